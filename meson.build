@@ -1,0 +1,44 @@
+project('sonde', 'c',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DSONDE_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wformat=2', '-Wno-format-nonliteral', '-Wstrict-prototypes', '-Wmissing-prototypes',
+  '-Wundef', '-Wvla', '-Wwrite-strings', '-Wimplicit-fallthrough',
+  '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+  language: 'c',
+)
+
+libraries = [
+  cc.find_library('iberty'),
+  cc.find_library('m'),
+  dependency('libdeflate'),
+  dependency('libdw'),
+  dependency('libelf'),
+  dependency('liblzma'),
+  dependency('libtraceevent').as_system(),
+  dependency('libzstd'),
+  dependency('threads'),
+]
+
+includes = include_directories('src')
+sources = []
+cli_sources = []
+foreach layer : ['base', 'arch', 'binary', 'event', 'perfdata', 'unwind', 'capture', 'profile',
+                 'probe', 'annotate', 'count', 'trace', 'record', 'view', 'cli']
+  subdir('src' / layer)
+endforeach
+
+core = declare_dependency(
+  link_with: static_library('sonde', sources, include_directories: includes,
+                            dependencies: libraries),
+  include_directories: includes,
+  dependencies: libraries,
+)
+sonde = executable('sonde', cli_sources, dependencies: core, install: true)
+
+subdir('tests/unit')

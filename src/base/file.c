@@ -1,0 +1,129 @@
+#include "base/file.h"
+
+#include "base/out.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+void close_at(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+int write_all(int fd, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(fd, (const char *)bytes + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return errno;
+        done += (size_t)MAX(written, 0);
+    }
+    return 0;
+}
+
+struct error *file_open_regular(const char *path, int *fd, struct stat *status)
+{
+    /* Opening a device can have effects, so look first; the name may change, so look again. */
+    *fd = -1;
+    if (stat(path, status) < 0)
+        return error_errno(errno, "cannot open %s", path);
+    if (S_ISREG(status->st_mode)) {
+        *fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        if (*fd < 0)
+            return error_errno(errno, "cannot open %s", path);
+        if (fstat(*fd, status) == 0 && S_ISREG(status->st_mode))
+            return NULL;
+        close_at(fd);
+    }
+    return error_new("%s is not a regular file", path);
+}
+
+struct error *file_read(const char *path, char **data, size_t *size)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(errno, "cannot open %s", path);
+    AUTO(out_deinit) struct out buffer = {0};
+    for (ssize_t got = -1; got;) {
+        char *room = out_reserve(&buffer, 4096);
+        got = read(fd, room, buffer.capacity - buffer.length - 1);
+        if (got < 0 && errno != EINTR)
+            return error_errno(errno, "cannot read %s", path);
+        buffer.length += (size_t)MAX(got, 0);
+    }
+    if (size)
+        *size = buffer.length;
+    *data = out_take(&buffer);
+    return NULL;
+}
+
+__attribute__((format(printf, 1, 0))) static char *read_trimmed(const char *path_format,
+                                                                va_list arguments)
+{
+    AUTO_FREE char *path = xvasprintf(path_format, arguments);
+    AUTO_FREE char *text = NULL;
+    error_free(file_read(path, &text, NULL));
+    return text ? xstrdup(text_trim(text)) : NULL;
+}
+
+char *file_read_trimmed(const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    char *text = read_trimmed(path_format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+int64_t file_read_number(int64_t otherwise, const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    AUTO_FREE char *text = read_trimmed(path_format, arguments);
+    va_end(arguments);
+    int64_t value;
+    return text && parse_i64(text, &value) ? value : otherwise;
+}
+
+struct error *file_list(const char *directory, struct arena *arena, string_vec *names)
+{
+    DIR *stream = opendir(directory);
+    if (!stream)
+        return error_errno(errno, "cannot list %s", directory);
+    size_t first = names->count;
+    for (struct dirent *entry; (entry = readdir(stream));)
+        if (entry->d_name[0] != '.')
+            VEC_PUSH(names, arena_strdup(arena, entry->d_name));
+    closedir(stream);
+    if (names->count > first)
+        qsort(names->items + first, names->count - first, sizeof(char *), compare_strings);
+    return NULL;
+}
+
+struct error *mapped_file_init(struct mapped_file *file, const char *path)
+{
+    *file = (struct mapped_file){0};
+    AUTO_CLOSE int fd = -1;
+    struct stat status;
+    TRY(file_open_regular(path, &fd, &status));
+    if (status.st_size == 0)
+        return NULL;
+    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (data == MAP_FAILED)
+        return error_errno(errno, "cannot map %s", path);
+    *file = (struct mapped_file){data, (size_t)status.st_size};
+    return NULL;
+}
+
+void mapped_file_deinit(struct mapped_file *file)
+{
+    if (file->data)
+        munmap((void *)file->data, file->size);
+    *file = (struct mapped_file){0};
+}

@@ -1,0 +1,16 @@
+sources += files(
+  'arena.c',
+  'cursor.c',
+  'error.c',
+  'escape.c',
+  'file.c',
+  'intern.c',
+  'library.c',
+  'map.c',
+  'memory.c',
+  'out.c',
+  'parallel.c',
+  'sort.c',
+  'text.c',
+  'vec.c',
+)

@@ -1,0 +1,151 @@
+#include "base/out.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    DRAIN_SIZE = 64 << 10,
+    NUMBER_SIZE = 24
+};
+
+struct error *out_open(struct out *out, const char *path)
+{
+    *out = out_to_fd(STDOUT_FILENO);
+    if (!path || strcmp(path, "-") == 0)
+        return NULL;
+    out->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (out->fd < 0)
+        return error_errno(errno, "cannot create %s", path);
+    out->owns_fd = true;
+    out->path = path;
+    return NULL;
+}
+
+static void drain(struct out *out, struct out *from)
+{
+    if (!out->failure)
+        out->failure = write_all(out->fd, from->data, from->length);
+    from->length = 0;
+}
+
+void out_flush(struct out *out)
+{
+    if (out->drains)
+        drain(out, out);
+}
+
+struct error *out_finish(struct out *out)
+{
+    out_flush(out);
+    if (out->owns_fd && close(out->fd) < 0 && !out->failure)
+        out->failure = errno;
+    out->owns_fd = false;
+    if (!out->failure)
+        return NULL;
+    return error_errno(out->failure, "cannot write %s", out->path ? out->path : "the output");
+}
+
+void out_deinit(struct out *out)
+{
+    if (out->owns_fd)
+        close(out->fd);
+    free(out->data);
+    *out = (struct out){0};
+}
+
+void out_make_room(struct out *out, size_t size)
+{
+    out_flush(out);
+    if (size < out->capacity - out->length)
+        return;
+    size_t least = out->drains ? DRAIN_SIZE : 128;
+    out->capacity = MAX(MAX(out->capacity * 2, out->length + size + 1), least);
+    out->data = xreallocarray(out->data, out->capacity, 1);
+}
+
+const char *out_peek(struct out *out)
+{
+    *out_reserve(out, 0) = '\0';
+    return out->data;
+}
+
+char *out_take(struct out *out)
+{
+    out_peek(out);
+    char *text = out->data;
+    *out = (struct out){0};
+    return text;
+}
+
+void out_move(struct out *out, struct out *from)
+{
+    if (out->drains && from->length >= DRAIN_SIZE / 4) {
+        out_flush(out);
+        drain(out, from);
+    }
+    out_bytes(out, from->data, from->length);
+    from->length = 0;
+}
+
+void out_repeat(struct out *out, char character, ptrdiff_t count)
+{
+    if (count > 0) {
+        memset(out_reserve(out, (size_t)count), character, (size_t)count);
+        out->length += (size_t)count;
+    }
+}
+
+void out_printf(struct out *out, const char *format, ...)
+{
+    for (size_t room = 64;;) {
+        char *at = out_reserve(out, room);
+        va_list arguments;
+        va_start(arguments, format);
+        int size = vsnprintf(at, out->capacity - out->length, format, arguments);
+        va_end(arguments);
+        room = (size_t)MAX(size, 0);
+        if (room < out->capacity - out->length) {
+            out->length += room;
+            return;
+        }
+    }
+}
+
+static inline void put_number(struct out *out, uint64_t value, unsigned base, bool negative,
+                              int width, char fill)
+{
+    char digits[NUMBER_SIZE], *first = digits + sizeof digits;
+    do
+        *--first = "0123456789abcdef"[value % base];
+    while (value /= base);
+    if (negative)
+        *--first = '-';
+    ptrdiff_t size = digits + sizeof digits - first;
+    out_repeat(out, fill, width - size);
+    out_bytes(out, first, (size_t)size);
+    out_repeat(out, fill, -width - size);
+}
+
+void out_unsigned(struct out *out, uint64_t value, int width)
+{
+    put_number(out, value, 10, false, width, ' ');
+}
+
+void out_signed(struct out *out, int64_t value, int width)
+{
+    put_number(out, value < 0 ? -(uint64_t)value : (uint64_t)value, 10, value < 0, width, ' ');
+}
+
+void out_hex(struct out *out, uint64_t value, int width)
+{
+    put_number(out, value, 16, false, width, ' ');
+}
+
+void out_zero_padded(struct out *out, uint64_t value, int digits)
+{
+    put_number(out, value, 10, false, digits, '0');
+}

@@ -1,0 +1,26 @@
+/* Threads and locks. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <pthread.h>
+
+enum {
+    MOST_WORKERS = 16
+};
+
+/* The CPUs that this process may use, up to MOST_WORKERS. SONDE_THREADS overrides it. */
+unsigned parallel_workers(void);
+
+/* Calls `task` for each index below `count`, in rising order of start, on at most `workers`
+ * threads, and waits. The caller's thread is worker 0. */
+void parallel_for(unsigned workers, size_t count,
+                  void (*task)(void *context, size_t index, unsigned worker), void *context);
+
+/* Starts a thread that takes no asynchronous signal, so that they all reach the main one. */
+MUST_USE struct error *thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* Holds the mutex until the end of the scope. */
+DEFINE_AUTO(pthread_mutex_t, pthread_mutex_unlock)
+#define LOCK_SCOPE(mutex)                                                                          \
+    AUTO_PTR(pthread_mutex_unlock) pthread_mutex_t *held_ = (pthread_mutex_lock(mutex), (mutex))

@@ -1,0 +1,63 @@
+#include "base/sort.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+enum {
+    DIGIT_BITS = 11,
+    DIGITS = 1 << DIGIT_BITS,
+    FEW_ITEMS = 48
+};
+
+static void insertion_sort(struct keyed *items, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        struct keyed item = items[i];
+        size_t place = i;
+        for (; place && items[place - 1].key > item.key; place--)
+            items[place] = items[place - 1];
+        items[place] = item;
+    }
+}
+
+static void sort_by_digit(const struct keyed *from, struct keyed *to, size_t count, int shift)
+{
+    size_t starts[DIGITS] = {0}, total = 0;
+    for (size_t i = 0; i < count; i++)
+        starts[(from[i].key >> shift) % DIGITS]++;
+    for (size_t digit = 0; digit < DIGITS; digit++) {
+        total += starts[digit];
+        starts[digit] = total - starts[digit];
+    }
+    for (size_t i = 0; i < count; i++)
+        to[starts[(from[i].key >> shift) % DIGITS]++] = from[i];
+}
+
+void sort_keyed(struct keyed *items, size_t count)
+{
+    if (count <= FEW_ITEMS) {
+        insertion_sort(items, count);
+        return;
+    }
+    uint64_t varying = 0;
+    bool sorted = true;
+    for (size_t i = 1; i < count; i++) {
+        varying |= items[i].key ^ items[0].key;
+        sorted &= items[i - 1].key <= items[i].key;
+    }
+    if (sorted)
+        return;
+
+    AUTO_FREE struct keyed *spare = xreallocarray(NULL, count, sizeof *spare);
+    struct keyed *from = items, *to = spare;
+    while (varying) {
+        int shift = __builtin_ctzll(varying);
+        sort_by_digit(from, to, count, shift);
+        varying &= ~((uint64_t)(DIGITS - 1) << shift);
+        to = from;
+        from = from == items ? spare : items;
+    }
+    if (from != items)
+        memcpy(items, from, count * sizeof *items);
+}

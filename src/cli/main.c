@@ -1,0 +1,87 @@
+#include "base/text.h"
+#include "cli/help.h"
+#include "cli/options.h"
+
+#include <locale.h>
+#include <unistd.h>
+
+enum {
+    STATUS_FAILURE = 1,
+    STATUS_USAGE = 129 /* as in perf and git */
+};
+
+const struct command *const all_commands[] = {
+#define COMMAND(name) &name##_command,
+#include "cli/commands.def"
+#undef COMMAND
+    NULL,
+};
+
+static struct error *find_command(const char *name, const struct command **found)
+{
+    struct nearest nearest = {.wanted = name};
+    for (const struct command *const *command = all_commands; *command; command++) {
+        *found = *command;
+        if (text_equals((*command)->name, name))
+            return NULL;
+        nearest_offer(&nearest, (*command)->name);
+    }
+    return nearest_hint(&nearest,
+                        error_usage("'%s' is not a sonde command; see 'sonde --help'", name));
+}
+
+static struct error *print_help(const struct command *command)
+{
+    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
+    if (command)
+        help_command(&out, command);
+    else
+        help_overview(&out);
+    return out_finish(&out);
+}
+
+static struct error *run_command(const struct command *command, char **arguments,
+                                 struct invocation *invocation)
+{
+    AUTO_FREE void *settings = command->defaults
+                                   ? xmemdup(command->defaults, command->settings_size)
+                                   : xcalloc(1, command->settings_size);
+    bool wants_help = false;
+    struct error *error = options_parse(command, arguments, settings, invocation, &wants_help);
+    AUTO_FREE char **parsed = invocation->arguments;
+    if (error)
+        error = error_hint(error, "see 'sonde %s --help'", command->name);
+    else
+        error = wants_help ? print_help(command) : command->run(settings, invocation);
+    options_release(command, settings);
+    return error;
+}
+
+static struct error *dispatch(char **arguments, struct invocation *invocation)
+{
+    const char *name = *arguments;
+    const struct command *command = NULL;
+    if (!name || text_equals(name, "help") || text_equals(name, "--help") ||
+        text_equals(name, "-h")) {
+        if (name && arguments[1])
+            TRY(find_command(arguments[1], &command));
+        invocation->status = name ? 0 : STATUS_USAGE;
+        return print_help(command);
+    }
+    if (text_equals(name, "--version") || text_equals(name, "-v"))
+        name = "version";
+    TRY(find_command(name, &command));
+    return run_command(command, arguments + 1, invocation);
+}
+
+int main(int argc, char **argv)
+{
+    /* Names are UTF-8 and numbers have a decimal point, whatever the user's locale. */
+    (void)setlocale(LC_CTYPE, "C.UTF-8");
+    struct invocation invocation = {.command_line = argv};
+    AUTO_PTR(error_free) struct error *error = dispatch(argv + (argc > 0), &invocation);
+    if (!error)
+        return invocation.status;
+    notice("%s", error->message);
+    return error->usage ? STATUS_USAGE : STATUS_FAILURE;
+}

@@ -1,0 +1,6 @@
+cli_sources += files(
+  'help.c',
+  'main.c',
+  'options.c',
+  'version.c',
+)

@@ -1,0 +1,221 @@
+#include "cli/options.h"
+
+#include "base/text.h"
+
+#include <limits.h>
+
+struct parser {
+    const struct command *command;
+    option_vec options;
+    string_vec lacked; /* "-W", "--weight" */
+    struct arena arena;
+    char **rest;
+    char *settings;
+    bool wants_help;
+};
+
+static void parser_deinit(struct parser *parser)
+{
+    VEC_FREE(&parser->options);
+    VEC_FREE(&parser->lacked);
+    arena_deinit(&parser->arena);
+}
+
+static void splice(const struct option *table, size_t offset, option_vec *options)
+{
+    for (; table->kind != OPTION_END; table++) {
+        if (table->kind == OPTION_GROUP) {
+            splice(table->group, offset + table->offset, options);
+        } else {
+            VEC_PUSH(options, *table);
+            VEC_LAST(options).offset += offset;
+        }
+    }
+}
+
+void options_flatten(const struct command *command, option_vec *options)
+{
+    splice(command->options, 0, options);
+}
+
+static struct error *store(const struct option *option, void *field, const char *value)
+{
+    int64_t number;
+    switch (option->kind) {
+    case OPTION_FLAG:
+        *(bool *)field = true;
+        return NULL;
+    case OPTION_COUNT:
+        ++*(int *)field;
+        return NULL;
+    case OPTION_STRING:
+        *(const char **)field = value;
+        return NULL;
+    case OPTION_STRINGS:
+        VEC_PUSH((string_vec *)field, value);
+        return NULL;
+    case OPTION_INT:
+        if (!parse_i64(value, &number) || number < INT_MIN || number > INT_MAX)
+            return error_usage("expected a whole number, not '%s'", value);
+        *(int *)field = (int)number;
+        return NULL;
+    case OPTION_U64:
+        return parse_u64(value, field)
+                   ? NULL
+                   : error_usage("expected a whole number of 0 or more, not '%s'", value);
+    case OPTION_DOUBLE:
+        return parse_double(value, field) ? NULL
+                                          : error_usage("expected a number, not '%s'", value);
+    default:
+        return option->parse(field, value);
+    }
+}
+
+/* `value` is what was attached to the option, or NULL. */
+static struct error *apply(struct parser *parser, const struct option *option, const char *spelling,
+                           const char *value)
+{
+    const char *next = *parser->rest;
+    if (value && !option->value)
+        return error_usage("%s takes no value", spelling);
+    if (!value && option->value) {
+        if (option->rule == VALUE_REQUIRED && !next)
+            return error_usage("%s needs a value: %s", spelling, option->value);
+        bool takes_next = option->rule == VALUE_REQUIRED ||
+                          (option->rule == VALUE_IF_PRESENT && next && *next != '-');
+        value = takes_next ? *parser->rest++ : option->implied;
+    }
+    struct error *error = store(option, parser->settings + option->offset, value);
+    if (error)
+        error->usage = true;
+    return error_context(error, "%s", spelling);
+}
+
+static struct error *refuse(struct parser *parser, const char *spelling)
+{
+    VEC_FOREACH (lacked, &parser->lacked)
+        if (text_equals(*lacked, spelling))
+            return error_usage("%s is an option of perf %s that sonde does not support", spelling,
+                               parser->command->name);
+    struct nearest nearest = {.wanted = spelling};
+    VEC_FOREACH (option, &parser->options)
+        if (option->name && spelling[1] == '-')
+            nearest_offer(&nearest, arena_printf(&parser->arena, "--%s", option->name));
+    return nearest_hint(&nearest, error_usage("%s is not an option that sonde %s supports",
+                                              spelling, parser->command->name));
+}
+
+static struct error *parse_letters(struct parser *parser, const char *letters)
+{
+    for (; *letters; letters++) {
+        const char spelling[] = {'-', *letters, '\0'};
+        const struct option *found = NULL;
+        VEC_FOREACH (option, &parser->options)
+            if (!found && option->letter == *letters)
+                found = option;
+        if (!found) {
+            parser->wants_help = *letters == 'h';
+            return parser->wants_help ? NULL : refuse(parser, spelling);
+        }
+        if (found->value)
+            return apply(parser, found, spelling, letters[1] ? letters + 1 : NULL);
+        TRY(apply(parser, found, spelling, NULL));
+    }
+    return NULL;
+}
+
+static const char *opposite_name(struct parser *parser, const struct option *option)
+{
+    const char *positive = text_after(option->name, "no-");
+    return positive ? positive : arena_printf(&parser->arena, "no-%s", option->name);
+}
+
+struct match {
+    const struct option *option;
+    bool negated;
+    size_t count;
+};
+
+static struct match match_name(struct parser *parser, const char *name, bool by_prefix)
+{
+    struct match match = {0};
+    size_t size = strlen(name) + !by_prefix;
+    for (int negated = 0; negated < 2 && !match.count; negated++)
+        VEC_FOREACH (option, &parser->options) {
+            if (!option->name || (negated && option->kind != OPTION_FLAG) ||
+                strncmp(negated ? opposite_name(parser, option) : option->name, name, size) != 0)
+                continue;
+            if (!match.count)
+                match = (struct match){option, negated, 1};
+            else if (by_prefix && match.option->offset != option->offset)
+                match.count++;
+        }
+    return match;
+}
+
+static struct error *parse_long(struct parser *parser, const char *argument)
+{
+    size_t size = strcspn(argument, "=");
+    const char *spelling = arena_copy(&parser->arena, argument, size);
+    const char *value = argument[size] ? argument + size + 1 : NULL;
+    struct match match = match_name(parser, spelling + 2, false);
+    if (!match.count) {
+        /* A prefix of an option that we lack may mean that option. */
+        VEC_FOREACH (lacked, &parser->lacked)
+            if (text_equals(*lacked, spelling))
+                return refuse(parser, spelling);
+        match = match_name(parser, spelling + 2, true);
+        VEC_FOREACH (lacked, &parser->lacked)
+            match.count += text_after(*lacked, spelling) != NULL;
+    }
+    if (match.count > 1)
+        return error_usage("%s is ambiguous; spell the option out", spelling);
+    if (!match.option)
+        return refuse(parser, spelling);
+    TRY(apply(parser, match.option, spelling, value));
+    if (match.negated)
+        *(bool *)(parser->settings + match.option->offset) = false;
+    return NULL;
+}
+
+struct error *options_parse(const struct command *command, char **arguments, void *settings,
+                            struct invocation *invocation, bool *wants_help)
+{
+    AUTO(parser_deinit) struct parser parser = {command, .rest = arguments, .settings = settings};
+    options_flatten(command, &parser.options);
+    text_split(command->lacks ? command->lacks : "", " ,", &parser.arena, &parser.lacked);
+
+    AUTO_VEC VEC(char *) others = {0};
+    for (bool options_ended = false; *parser.rest && !parser.wants_help;) {
+        char *argument = *parser.rest++;
+        if (options_ended || argument[0] != '-' || !argument[1]) {
+            if (command->arguments == ARGUMENTS_NONE)
+                return error_usage("unexpected argument '%s'", argument);
+            VEC_PUSH(&others, argument);
+            options_ended |= command->arguments == ARGUMENTS_COMMAND;
+        } else if (text_equals(argument, "--")) {
+            options_ended = true;
+        } else if (text_equals(argument, "--help")) {
+            parser.wants_help = true;
+        } else {
+            TRY(argument[1] == '-' ? parse_long(&parser, argument)
+                                   : parse_letters(&parser, argument + 1));
+        }
+    }
+    *wants_help = parser.wants_help;
+    invocation->argument_count = (int)others.count;
+    VEC_PUSH(&others, NULL);
+    invocation->arguments = STEAL(others.items);
+    return NULL;
+}
+
+void options_release(const struct command *command, void *settings)
+{
+    if (command->deinit)
+        command->deinit(settings);
+    AUTO_VEC option_vec options = {0};
+    options_flatten(command, &options);
+    VEC_FOREACH (option, &options)
+        if (option->kind == OPTION_STRINGS)
+            VEC_FREE((string_vec *)(void *)((char *)settings + option->offset));
+}

@@ -1,0 +1,9 @@
+unit_tests = [
+  'base',
+]
+
+cmocka = dependency('cmocka', required: false)
+foreach name : cmocka.found() ? unit_tests : []
+  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka],
+                        build_by_default: false))
+endforeach
