@@ -1,0 +1,50 @@
+/* The binaries of one analysis or one recorder, shared by its threads. */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/memory.h"
+#include "binary/build_id.h"
+
+struct catalog_options {
+    const char *symfs;
+    const char *kallsyms;
+    const char *vmlinux;
+    bool no_demangle;
+    int verbose;
+};
+
+enum binary_kind {
+    BINARY_FILE,   /* offsets are file offsets */
+    BINARY_VDSO,   /* offsets count from the image's start */
+    BINARY_JIT,    /* a process's anonymous code; offsets are addresses */
+    BINARY_KERNEL, /* offsets are addresses, as they were when recorded */
+    BINARY_MODULE, /* likewise */
+    BINARY_OPAQUE, /* only a name: [stack], [heap], [uprobes] */
+};
+
+/* Where a recording was made. */
+struct binary_origin {
+    enum arch arch;
+    const char *kernel_release; /* NULL if not recorded */
+    struct build_id kernel_build_id;
+    bool live; /* the processes run here and now */
+};
+
+struct binary_key {
+    enum binary_kind kind;
+    const char *path; /* as recorded; the kernel's is "[kernel.kallsyms]" */
+    struct build_id build_id;
+    uint64_t inode;               /* 0 if not recorded */
+    int pid;                      /* a process that maps it; identifies a BINARY_JIT */
+    uint64_t start, end;          /* where it is mapped; identifies kernels and modules */
+    const char *reference_symbol; /* a kernel's "_text" or "_stext", or NULL */
+    uint64_t reference_address;   /* and where that was */
+    const struct binary_origin *origin;
+};
+
+ALLOCATOR struct catalog *catalog_create(const struct catalog_options *options);
+void catalog_destroy(struct catalog *catalog);
+DEFINE_AUTO(struct catalog, catalog_destroy)
+
+/* The one binary with this identity. It copies what it keeps of the key, and opens no file. */
+struct binary *catalog_get(struct catalog *catalog, const struct binary_key *key);

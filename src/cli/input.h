@@ -1,0 +1,28 @@
+/* The options of the commands that read recordings. */
+#pragma once
+
+#include "cli/command.h"
+#include "profile/profile.h"
+
+struct input_settings {
+    string_vec paths;
+    bool force;
+    bool quiet;
+    struct profile_options profile; /* the command adds what it needs */
+    struct sample_filter filter;
+};
+
+/* All three are groups for a struct input_settings. */
+extern const struct option input_options[];  /* -i, -f, -q, -v, --symfs, --kallsyms, --vmlinux... */
+extern const struct option stack_options[];  /* --max-stack, --no-inline */
+extern const struct option filter_options[]; /* --comms, --dsos, --symbols, --pid, --cpu, --time */
+
+void input_settings_deinit(struct input_settings *input);
+
+/* Fills in the default if no -i was given: standard input if it is a pipe, else perf.data. */
+const string_vec *input_paths(struct input_settings *input);
+/* The same, for a command that reads one recording. */
+MUST_USE struct error *input_path(struct input_settings *input, const char **path);
+
+/* Reads and merges the recordings, and says on stderr what would mislead. */
+MUST_USE struct error *input_read_profile(struct input_settings *input, struct profile **profile);

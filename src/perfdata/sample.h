@@ -1,0 +1,57 @@
+/* PERF_RECORD_SAMPLE, decoded in place. */
+#pragma once
+
+#include "perfdata/recording.h"
+
+/* Words inside a record, which need not be aligned. */
+typedef uint64_t record_word __attribute__((aligned(1)));
+
+struct sample_branch {
+    record_word from, to, flags;
+};
+
+/* One counter of PERF_SAMPLE_READ: its total so far, not the increase. */
+struct sample_count {
+    uint64_t id, value;
+};
+
+/* Fields that the event does not sample are 0, but pid, tid and cpu are -1 and the period is the
+ * attr's. */
+struct sample {
+    const void *record;
+    const struct recording_event *event;
+    uint16_t misc; /* from the header; holds the cpumode */
+    int32_t pid, tid, cpu;
+    uint64_t ip, time, addr, id, stream_id, period;
+
+    const record_word *callchain; /* with the kernel's PERF_CONTEXT_ markers */
+    uint32_t callchain_count;
+
+    const uint8_t *raw;
+    uint32_t raw_size;
+
+    const struct sample_branch *branches;
+    uint32_t branch_count;
+
+    const record_word *read; /* see sample_count_at() */
+    uint32_t read_count;
+    uint64_t time_enabled, time_running;
+
+    uint64_t user_abi;                 /* PERF_SAMPLE_REGS_ABI_ */
+    const record_word *user_registers; /* one for each bit of attr.sample_regs_user, or NULL */
+    const uint8_t *user_stack;
+    uint64_t user_stack_size; /* the bytes that were really copied */
+
+    uint64_t weight, data_src;
+};
+
+/* False if the record is damaged or belongs to no event. */
+MUST_USE bool sample_decode(const struct recording *recording, const void *record,
+                            struct sample *sample);
+/* Why sample_decode() refused a record, naming `file_offset`. */
+ERROR_CONSTRUCTOR struct error *sample_error(const struct recording *recording, const void *record,
+                                             uint64_t file_offset);
+/* Only the time, for sorting: 0 if it has none. */
+uint64_t sample_time(const struct recording *recording, const void *record);
+
+struct sample_count sample_count_at(const struct sample *sample, uint32_t index);

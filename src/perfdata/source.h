@@ -1,0 +1,36 @@
+/* A stream of records, in blocks: from a file, a pipe or live rings. */
+#pragma once
+
+#include "perfdata/recording.h"
+
+enum {
+    RECORD_BLOCK_SIZE = 512 << 10 /* what a source aims for: one worker's unit of work */
+};
+
+/* Whole records, back to back, in our byte order, each with a size that was checked against the
+ * block's. Compressed records are expanded, and payloads that follow a record (AUX data, tracing
+ * data) are left out. Records may be misaligned in old and foreign files. */
+struct record_block {
+    const uint8_t *data;
+    size_t size;
+    uint64_t file_offset; /* for errors */
+    u32_vec others;       /* the offsets of the records that are not samples, in order */
+    uint32_t sample_count;
+    /* How many rounds end in or with it. A record is never older than one that came two ends of
+     * rounds before it. A source without that promise gives 0 and is ordered as a whole. */
+    uint32_t rounds;
+    void *owned; /* the source's to release */
+};
+
+struct record_source {
+    /* Complete before the first call to `next`, and unchanged after it. */
+    struct recording *recording;
+    /* Fills a zeroed block, or sets `end`. A live source waits for a short while at most, and may
+     * give an empty block that only ends a round. One thread calls at a time, not always the same
+     * one, and perhaps while others read earlier blocks. */
+    struct error *(*next)(struct record_source *source, struct record_block *block, bool *end);
+    /* Frees a block, `others` included. Never called during `next`. */
+    void (*release)(struct record_source *source, struct record_block *block);
+    /* Someone is waiting: handle blocks as they settle, not in large batches. */
+    bool live;
+};

@@ -1,0 +1,40 @@
+/* What each thread was called and what each process had mapped, at any moment. Because the past is
+ * kept, samples need no global order. Any number of threads may look things up, but not while
+ * history_apply() runs. */
+#pragma once
+
+#include "perfdata/sideband.h"
+#include "profile/space.h"
+
+struct task {
+    int32_t pid, tid;
+    const char *comm; /* equal names are equal pointers; NULL if it was never named */
+};
+
+/* A thread at one moment. */
+struct task_view {
+    struct task task;
+    const struct space *space; /* NULL if nothing was mapped */
+    struct moment moment;      /* when to look in `space` */
+};
+
+ALLOCATOR struct history *history_create(const struct recording *recording,
+                                         struct catalog *catalog);
+void history_destroy(struct history *history);
+DEFINE_AUTO(struct history, history_destroy)
+
+/* Takes records in time order. `position` rises with a record's place in the stream. */
+void history_apply(struct history *history, const struct sideband *record, uint64_t position);
+
+struct task_view history_task(const struct history *history, int32_t pid, int32_t tid,
+                              struct moment moment);
+const struct space *history_kernel(const struct history *history);
+/* NULL until the kernel's own mapping has been applied. */
+struct binary *history_kernel_binary(const struct history *history);
+
+enum {
+    TASK_NAME_SIZE = 16
+};
+
+/* The comm, or else ":TID", written in `buffer`. */
+const char *task_name(const struct task *task, char buffer[TASK_NAME_SIZE]);

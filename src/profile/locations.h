@@ -1,0 +1,82 @@
+/* Each distinct place in the code exists once, so its symbol, name, lines and inlined frames are
+ * worked out once, when first asked for. Any thread may call any function, and what is returned
+ * lasts until the set is destroyed. */
+#pragma once
+
+#include "binary/binary.h"
+
+#include <stdatomic.h>
+
+enum code_level {
+    LEVEL_USER,
+    LEVEL_KERNEL,
+    LEVEL_GUEST_USER,
+    LEVEL_GUEST_KERNEL,
+    LEVEL_HYPERVISOR,
+};
+
+enum function_kind {
+    FUNCTION_SYMBOL,
+    FUNCTION_INLINED,
+    FUNCTION_UNNAMED, /* one address that has no symbol */
+    FUNCTION_LABEL,   /* not code: why a stack was cut, or what a thread waited for */
+};
+
+struct function {
+    uint32_t id; /* 0, 1, 2... */
+    enum function_kind kind;
+    enum code_level level;
+    struct binary *binary;       /* NULL for a label or an unmapped address */
+    const struct symbol *symbol; /* only for FUNCTION_SYMBOL */
+    const char *raw_name;        /* NULL for FUNCTION_UNNAMED */
+    uint64_t offset;             /* only for FUNCTION_UNNAMED */
+    _Atomic(char *) name;        /* see function_name() */
+};
+
+/* A function, and a line in it where that is known and was asked for. */
+struct frame {
+    const struct function *function;
+    const char *file; /* equal paths are equal pointers */
+    unsigned line;
+};
+
+struct frame_list {
+    size_t count;
+    struct frame frames[]; /* innermost first; the last is never inlined */
+};
+
+struct location {
+    uint32_t id; /* 0, 1, 2... */
+    enum code_level level;
+    struct binary *binary; /* NULL for a label or an unmapped address */
+    uint64_t offset;       /* inside the instruction; the address itself without a binary */
+    const char *label;     /* or NULL */
+    _Atomic(const struct function *) function;
+    _Atomic(const struct frame_list *) frames;
+};
+
+/* With `by_name`, functions with equal names in equally named binaries are one, as merging and
+ * comparing recordings of different builds needs. */
+ALLOCATOR struct locations *locations_create(bool by_name);
+void locations_destroy(struct locations *locations);
+
+const struct location *locations_get(struct locations *locations, struct binary *binary,
+                                     uint64_t offset, enum code_level level);
+const struct location *locations_label(struct locations *locations, const char *label);
+/* Bounds on the ids so far. */
+size_t locations_count(struct locations *locations);
+size_t locations_function_count(struct locations *locations);
+
+/* The real function, not one inlined into it. */
+const struct function *location_function(struct locations *locations,
+                                         const struct location *location);
+/* One frame or more. This reads debug information. */
+const struct frame_list *location_frames(struct locations *locations,
+                                         const struct location *location);
+
+/* Demangled; an unnamed function is its offset, as "0x0000000000001234". Untrusted text. */
+const char *function_name(const struct function *function);
+/* binary_name(), or "[unknown]". */
+const char *function_binary_name(const struct function *function);
+/* perf's mark for the level: '.', 'k', 'u', 'g' or 'H'. */
+char code_level_mark(enum code_level level);

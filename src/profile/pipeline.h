@@ -1,0 +1,60 @@
+/* The one path from records to samples, for files, pipes and live rings. */
+#pragma once
+
+#include "base/out.h"
+#include "perfdata/source.h"
+#include "profile/resolver.h"
+
+struct pipeline_worker {
+    unsigned index;            /* below MOST_WORKERS, for the sink's own state per worker */
+    struct resolver *resolver; /* has the current sample, or the record's thread, selected */
+    struct out *out;           /* what is put here reaches the sink's `out` in the sink's order */
+};
+
+enum pipeline_order {
+    ORDER_STREAM, /* as the source gave them */
+    ORDER_TIME,
+};
+
+struct pipeline_sink {
+    enum pipeline_order order;
+    /* One worker sees everything, in order. Otherwise workers take stretches side by side. */
+    bool serial;
+    /* A sample that carries a group's counts comes once per member that advanced, with that
+     * member's event and the increase as its period. Such recordings are always serial and in time
+     * order. With `as_recorded`, it comes once, unchanged. */
+    bool as_recorded;
+    bool wants_kernel_symbols; /* load them on the side, ahead of need */
+    struct out *out;           /* may be NULL */
+    void *context;
+
+    void (*sample)(void *context, struct pipeline_worker *worker, const struct sample *sample);
+    /* The other records. May be NULL. */
+    void (*record)(void *context, struct pipeline_worker *worker, const struct sideband *record);
+    /* Between batches and after the last, on the caller's thread while no worker runs. Setting
+     * `stop` ends the run. May be NULL. */
+    struct error *(*pause)(void *context, bool *stop);
+};
+
+struct pipeline_totals {
+    uint64_t samples;
+    uint64_t lost_records; /* dropped by full rings */
+    uint64_t lost_samples; /* reported by the events, which count the same drops among others */
+    uint64_t throttles;
+    uint64_t bytes;
+};
+
+struct pipeline {
+    struct record_source *source;
+    struct history *history;
+    struct locations *locations;
+    struct pipeline_totals totals; /* so far */
+};
+
+/* Runs until the source ends. If it fails, what came before has still been delivered. */
+MUST_USE struct error *pipeline_run(struct pipeline *pipeline, const struct pipeline_sink *sink);
+
+static inline uint64_t pipeline_lost(const struct pipeline_totals *totals)
+{
+    return MAX(totals->lost_records, totals->lost_samples);
+}

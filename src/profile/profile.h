@@ -1,0 +1,139 @@
+/* The one model that every view draws: distinct stacks, and a total for each distinct combination
+ * of event, task, place and stack. Its size follows what is distinct, not the recording's length.
+ */
+#pragma once
+
+#include "profile/filter.h"
+#include "profile/pipeline.h"
+
+/* What makes two frames of a stack the same. */
+enum stack_detail {
+    STACKS_NONE, /* keep no stacks */
+    STACKS_BY_FUNCTION,
+    STACKS_BY_LINE,
+    STACKS_BY_ADDRESS,
+};
+
+struct profile_options {
+    struct catalog_options names;
+    enum stack_detail stacks;
+    bool no_inline;
+    int max_stack;     /* the innermost frames to keep; 0 for all */
+    bool by_cpu;       /* keep each entry's `cpu` */
+    bool branches;     /* count branch records, not samples */
+    bool timeline;     /* keep each sample's time */
+    bool by_name;      /* see locations_create() */
+    string_vec fields; /* tracepoint fields to keep, as "FIELD" or "EVENT.FIELD" */
+    /* Its time and CPUs apply as samples are read. Tables apply the rest, unless `filter_early`
+     * says to leave what does not pass out of the profile. May be NULL. */
+    struct sample_filter *filter;
+    bool filter_early;
+};
+
+struct profile_input {
+    const struct recording *recording;
+    struct history *history;
+    struct reader *reader; /* NULL if live */
+    struct pipeline_totals totals;
+};
+
+/* Events of several inputs are one if they have the same name. */
+struct profile_event {
+    const char *name;
+    const struct recording_event *recorded; /* in the first input that has it */
+    uint32_t leader, member_count;          /* as there, but indexes of the profile's events */
+    bool has_stacks;
+    bool in_nanoseconds; /* the weight is time */
+    uint64_t samples, weight;
+    uint64_t stacks_by_end[UNWIND_END_COUNT]; /* samples whose stack's end is known */
+};
+
+struct profile_task {
+    const char *comm; /* never NULL; equal names are equal pointers */
+    int32_t pid, tid;
+    uint32_t input;
+};
+
+struct profile_frame {
+    struct frame frame;              /* has a line from STACKS_BY_LINE on */
+    const struct location *location; /* only for STACKS_BY_ADDRESS */
+};
+
+/* A stack is its innermost frame and the stack of its caller, which has a lower index. */
+struct profile_stack {
+    uint32_t caller;
+    uint32_t frame;
+};
+
+enum {
+    EMPTY_STACK = 0 /* the caller of every root; it has no frame */
+};
+
+struct profile_key {
+    const struct location *leaf; /* the sampled instruction, or a branch's source */
+    uint32_t event, task;
+    uint32_t stack;  /* ends in the leaf's frames; EMPTY_STACK only for STACKS_NONE */
+    int32_t cpu;     /* -1 unless `by_cpu` */
+    uint32_t detail; /* see profile_branch() and profile_field() */
+    uint32_t unused;
+};
+
+struct profile_entry {
+    struct profile_key key;
+    uint64_t samples, weight; /* a weight is a sum of periods */
+};
+
+struct profile_sample {
+    uint64_t time, weight;
+    uint32_t entry;
+};
+
+struct profile_branch {
+    const struct location *target;
+    uint64_t flags; /* the kernel's: mispredicted, predicted, in a transaction, aborted, cycles */
+};
+
+struct profile {
+    struct profile_options options;
+    struct catalog *catalog;
+    struct locations *locations;
+    VEC(struct profile_input) inputs;
+    VEC(struct profile_event) events;
+    VEC(struct profile_task) tasks;
+    VEC(struct profile_frame) frames;
+    VEC(struct profile_stack) stacks;
+    VEC(struct profile_entry) entries;   /* in no particular order */
+    VEC(struct profile_sample) timeline; /* by time */
+    uint64_t first_time, last_time;
+    struct profile_index *index;
+};
+
+/* What the options point to must outlive the profile. */
+ALLOCATOR struct profile *profile_create(const struct profile_options *options);
+void profile_destroy(struct profile *profile);
+DEFINE_AUTO(struct profile, profile_destroy)
+
+/* Adds a recording: a path or "-". */
+MUST_USE struct error *profile_read(struct profile *profile, const char *path);
+
+/* Adds a source, which must outlive the profile. `watch` may be NULL. It is called between batches
+ * of records; for a live source the profile then holds all that came so far, and it may draw or
+ * decay it. Setting `stop` ends the reading. */
+MUST_USE struct error *profile_add(struct profile *profile, struct record_source *source,
+                                   struct error *(*watch)(void *context, bool *stop),
+                                   void *context);
+
+/* Scales every total, and forgets the entries and stacks that come to nothing. Indexes change. */
+void profile_decay(struct profile *profile, double factor);
+
+const struct profile_branch *profile_branch(const struct profile *profile,
+                                            const struct profile_entry *entry);
+/* The text of options.fields[index], or NULL if the entry's event has no such field. */
+const char *profile_field(const struct profile *profile, const struct profile_entry *entry,
+                          size_t index);
+
+static inline const struct function *profile_stack_function(const struct profile *profile,
+                                                            uint32_t stack)
+{
+    return profile->frames.items[profile->stacks.items[stack].frame].frame.function;
+}

@@ -1,0 +1,42 @@
+/* Registers and stack bytes in, return addresses out, and why there are no more. */
+#pragma once
+
+#include "binary/binary.h"
+#include "perfdata/sample.h"
+
+/* These numbers are stored in recordings: only ever add to them. */
+enum unwind_end {
+    UNWIND_WHOLE = 0,
+    UNWIND_DUMP_ENDED = 1, /* the stack goes on past the copied bytes */
+    UNWIND_NO_RULES = 2,   /* code without unwind information or a frame pointer */
+    UNWIND_NO_BINARY = 3,  /* the recorded build of a binary is not at hand */
+    UNWIND_UNMAPPED = 4,   /* an address outside every known mapping */
+    UNWIND_BAD_FRAME = 5,  /* the rules gave an impossible frame */
+    UNWIND_TOO_DEEP = 6,   /* more frames than a chain may hold */
+    UNWIND_NO_STACK = 7,   /* the kernel copied no stack */
+    UNWIND_END_COUNT
+};
+
+/* A stored chain that was cut ends with this address plus the reason. No CPU can run code there,
+ * and other readers show it as one unknown frame. */
+#define UNWIND_CUT_MARK UINT64_C(0x50dec07000000000)
+
+/* The root that a cut stack is shown under: "[cut: stack deeper than its dump]". */
+const char *unwind_end_name(enum unwind_end end);
+
+/* The sampled process's mappings. `find` returns NULL for an address that is not mapped. */
+struct unwind_space {
+    struct binary *(*find)(void *context, uint64_t address, uint64_t *offset);
+    void *context;
+};
+
+/* One thread's caches. */
+ALLOCATOR struct unwinder *unwinder_create(void);
+void unwinder_destroy(struct unwinder *unwinder);
+
+/* Unwinds the user part of a sample that has user registers. addresses[0] is the sampled
+ * instruction. Each later one is one past a byte of the calling or interrupted instruction, as
+ * return addresses are. A user part in the sample's own call chain is the frame-pointer chain. */
+enum unwind_end unwind_sample(struct unwinder *unwinder, enum arch arch,
+                              const struct unwind_space *space, const struct sample *sample,
+                              uint64_t *addresses, size_t capacity, size_t *count);
