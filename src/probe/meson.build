@@ -1,2 +1,5 @@
 sources += files(
+  'pattern.c',
+  'spec.c',
+  'spec_argument.c',
 )

@@ -1,0 +1,26 @@
+/* How probes are resolved. A zeroed struct asks for the running kernel, with perf's defaults. */
+#pragma once
+
+#include <stdbool.h>
+
+enum {
+    DEFAULT_MAX_PROBES = 128
+};
+
+struct probe_options {
+    const char *exec;   /* a program or library */
+    const char *module; /* a name, or the path of a .ko */
+    const char *vmlinux;
+    const char *source_root;
+    const char *symfs;
+    int target_ns;  /* a pid in whose mount namespace `exec` is, or 0 */
+    int max_probes; /* for one spec; 0 is the default */
+    int verbose;
+    bool quiet;
+    bool force;
+    bool no_inlines;
+    bool no_demangle;
+    bool demangle_kernel;
+    bool offline; /* nothing is added, so files need not match the running kernel */
+    bool decimal; /* unsigned integers are shown in decimal, not in hexadecimal as by perf */
+};

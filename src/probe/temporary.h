@@ -1,0 +1,58 @@
+/* Probes that last for one run. They are ordinary tracepoints in a group of the run's own, so they
+ * are opened through the event parser like any other.
+ *
+ * The kernel refuses to remove a probe that is in use: close its events and unmap their rings
+ * before temporary_probes_destroy(). What a killed run leaves, the next one removes. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+#include "probe/options.h"
+
+/* Where names are sought when the options give neither a program nor a module: in the command or
+ * the processes, then in their libraries, then in the kernel. */
+struct probe_subjects {
+    const char *command; /* as typed, so PATH is searched; or NULL */
+    const int *pids;
+    size_t pid_count;
+};
+
+enum probe_role {
+    PROBE_HIT,
+    PROBE_ENTRY, /* these two come from temporary_probes_add_latency() */
+    PROBE_EXIT,
+};
+
+/* Entries and exits have these fields after the user's. Their sum is the stack pointer as it was
+ * on entry, so it is the same for the entry and the exit of one call. */
+#define PROBE_FIELD_SP "sonde_sp"             /* u64 */
+#define PROBE_FIELD_SP_DELTA "sonde_sp_delta" /* s32 */
+
+struct temporary_event {
+    const char *tracepoint; /* "GROUP:EVENT", for event_list_parse() */
+    const char *label;      /* "EVENT", for people */
+    enum probe_role role;
+};
+typedef VEC(struct temporary_event) temporary_event_vec; /* its strings last until destroy */
+
+/* Touches nothing until a probe is added. It borrows what both arguments point to. */
+ALLOCATOR struct temporary_probes *temporary_probes_create(const struct probe_options *options,
+                                                           const struct probe_subjects *subjects);
+/* Removes the probes. One that cannot be removed is reported on stderr. */
+void temporary_probes_destroy(struct temporary_probes *probes);
+DEFINE_AUTO(struct temporary_probes, temporary_probes_destroy)
+
+/* Adds a `sonde probe` spec and appends its events. There are several for a wildcard, and when an
+ * argument is optimised out at some of the sites: those get an event without that field. */
+MUST_USE struct error *temporary_probes_add(struct temporary_probes *probes, const char *spec,
+                                            temporary_event_vec *events);
+
+/* `spec` is "FUNC[@SRC] [ARG...]". Appends entry events, which have the arguments, and exit events
+ * on the function's return and tail-call instructions. Inlined copies have no exits and are left
+ * out, with a notice. An entry can lack its exit: an exception or longjmp passed through. */
+MUST_USE struct error *temporary_probes_add_latency(struct temporary_probes *probes,
+                                                    const char *spec, temporary_event_vec *events);
+
+/* An event_list's resolve_marker, whose context is the struct temporary_probes. */
+struct error *temporary_probes_resolve_marker(void *probes, const char *system, const char *name,
+                                              struct arena *arena, string_vec *tracepoints);
