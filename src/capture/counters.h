@@ -1,0 +1,62 @@
+/* Events, opened on every thread and CPU of a target. Counting and sampling both start here. */
+#pragma once
+
+#include "capture/target.h"
+
+struct counter {
+    int fd;
+    int cpu;                     /* -1 if it follows its thread everywhere */
+    struct target_thread thread; /* both -1 if it counts all that runs on its CPU */
+};
+
+/* One event. */
+struct counter_set {
+    const struct event *event;
+    /* The caller fills in what it wants, but for `size`, `disabled` and `enable_on_exec`. Opening
+     * leaves what the kernel accepted. */
+    struct perf_event_attr attr;
+    const char *name;   /* the event's, with ":u" if only user space was permitted */
+    const char *cgroup; /* or NULL */
+    uint32_t leader;    /* an index of a set; its own once a weak group has been split */
+    bool tracking;      /* runs from the start, on every CPU, whatever is switched on or off */
+    /* If it was left out, the errno value that says why; see open_failure_explain(). EACCES also
+     * stands for an event that would count a false zero in user space alone. */
+    int failure;
+    VEC(struct counter) counters; /* empty if left out, and for a tool event */
+    int cgroup_fd;
+};
+
+struct counters {
+    /* The caller sets these. */
+    const struct target *target;
+    bool per_cpu;      /* follow threads with one counter for each CPU, as rings need */
+    bool start_off;    /* do not start at the command's exec; watch_starts_off() tells */
+    bool skip_refused; /* leave out unsupported and forbidden events instead of failing */
+    /* Called for each new counter, before it can count. May be NULL. */
+    struct error *(*opened)(void *context, struct counter_set *set, const struct counter *counter);
+    void *context;
+
+    VEC(struct counter_set) sets;
+    size_t refused_threads; /* of a -u target: those that we may not observe */
+    struct arena arena;
+};
+
+void counters_deinit(struct counters *counters);
+
+/* Adds a set for each selected event, at the same index, with the event's attr. */
+void counters_select(struct counters *counters, const struct selection *selection);
+/* Adds a set that leads itself. The pointer lasts until the next is added. */
+struct counter_set *counters_add(struct counters *counters, const struct event *event);
+
+/* Opens them all, switched off, and applies their filters. On the way it raises the limit on
+ * descriptors, finds the highest precision for :P, narrows events to user space where no more is
+ * permitted, splits weak groups that do not fit, refuses groups that could never be scheduled,
+ * leaves out optional events that cannot be opened, and passes over threads that have exited. */
+MUST_USE struct error *counters_open(struct counters *counters);
+/* Opens them on one more thread. */
+MUST_USE struct error *counters_attach(struct counters *counters, struct target_thread thread);
+
+/* Starts what the command's exec will not start. */
+void counters_start(struct counters *counters);
+/* Switches the events with this name, or all for NULL. False if none has the name. */
+bool counters_switch(struct counters *counters, const char *name, bool on);

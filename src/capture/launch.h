@@ -1,0 +1,31 @@
+/* The launched command: forked first, so that events can be opened on it, and let go later. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+/* A zeroed launch has no command. */
+struct launch {
+    pid_t pid;
+    const char *program;
+    int channel; /* to the child, until it is let go */
+    bool released, ended;
+    int wait_status;     /* once it has ended */
+    struct rusage usage; /* likewise */
+};
+
+/* Forks a child that waits, and will run `command` with `signal_mask`. With `spare_stdout` its
+ * output goes to standard error, because ours carries data. */
+MUST_USE struct error *launch_init(struct launch *launch, char **command,
+                                   const sigset_t *signal_mask, bool spare_stdout);
+/* Ends a command that was never let go, or that still runs, and reaps it. */
+void launch_deinit(struct launch *launch);
+
+/* Lets it go. Fails if it cannot be executed. */
+MUST_USE struct error *launch_release(struct launch *launch);
+/* Whether it has ended. Never waits. */
+bool launch_poll(struct launch *launch);
+/* As a shell gives it: the exit status, or 128 plus the signal. */
+int launch_status(const struct launch *launch);

@@ -1,0 +1,51 @@
+/* Sampling as a source of records: what `record`, `top` and `trace` read. A thread of its own
+ * drains the kernel's rings, so a slow reader costs memory, up to a limit, before it costs samples.
+ *
+ * The records come in time order, but for a rare one that the kernel was still writing, and begin
+ * with made-up ones for the kernel and for what already runs. Mappings and tasks have rings of
+ * their own, so lost samples never cost one of them. Losses come as PERF_RECORD_LOST. Stack dumps
+ * hold only the bytes that were copied, and the reader unwinds them. */
+#pragma once
+
+#include "capture/sampling_plan.h"
+#include "capture/watch.h"
+#include "perfdata/source.h"
+
+struct live_options {
+    struct selection *selection; /* gains the default event if it has none; must outlive us */
+    char **command;              /* NULL or empty for none */
+    struct sampling_options sampling;
+    struct watch_options watch; /* its `quiet` silences our notices too */
+    uint64_t ring_size;         /* bytes for each CPU; 0 to choose */
+    unsigned tick_ms;           /* the longest that `next` waits; 0 for 100 */
+    int realtime_priority;      /* of the draining thread; 0 to choose */
+    bool spare_stdout;          /* see launch_init() */
+    bool no_existing_tasks, no_existing_mappings; /* make up no records for them */
+    int verbose;
+};
+
+struct live;
+
+/* Forks the command and opens the events; nothing runs yet. Blocks SIGINT, SIGTERM and SIGHUP,
+ * which from now on end the source in good order. */
+MUST_USE struct error *live_create(const struct live_options *options, struct live **live);
+/* Ends the command if it still runs. */
+void live_destroy(struct live *live);
+DEFINE_AUTO(struct live, live_destroy)
+
+/* Its recording has the selected events that could be opened, in order, and after them a dummy
+ * event for the records that are not samples. */
+struct record_source *live_source(struct live *live);
+/* The set behind one of the recording's events. */
+const struct counter_set *live_counter_set(const struct live *live, uint32_t event_index);
+/* 0 without a command. */
+pid_t live_command_pid(const struct live *live);
+
+/* Starts the events and the command. Fails if that cannot be executed. */
+MUST_USE struct error *live_start(struct live *live);
+/* Makes the source end soon, after the records that were taken so far. Any thread may call it. */
+void live_stop(struct live *live);
+/* Whether SIGUSR2 or a control command asked for a snapshot at the end of the last block read. */
+bool live_snapshot_due(const struct live *live);
+/* Stops if need be, ends the command, and returns the exit status of watch_finish(). */
+int live_finish(struct live *live);

@@ -1,0 +1,38 @@
+/* From a command's options and each event's own parameters to the attrs that sample them. */
+#pragma once
+
+#include "capture/counters.h"
+
+enum {
+    DEFAULT_FREQUENCY = 4000
+};
+
+#define HIGHEST_FREQUENCY UINT64_MAX /* -F max */
+
+/* Zeros are the defaults. */
+struct sampling_options {
+    uint64_t frequency, period; /* with neither, tracepoints sample every hit */
+    bool strict_frequency;
+    struct call_graph call_graph; /* -g is CALL_GRAPH_DWARF */
+    bool keep_stacks;             /* the stack dumps will be stored, not unwound */
+    bool kernel_chains_only, user_chains_only;
+    bool kernel_only, user_only;
+    uint64_t branch_sample_type;
+    uint64_t sample_type; /* PERF_SAMPLE_ bits to add to the usual ones */
+    bool running_time;
+    bool no_samples;
+    enum choice inherit;
+    bool has_clock;
+    clockid_t clock;
+    bool data_mappings, switch_events, namespaces, cgroup_events;
+    bool wall; /* also sample the stacks that block, and record the switches */
+};
+
+/* Adds the events that the options imply: the default one if there is none, and those of `wall`. */
+MUST_USE struct error *sampling_add_events(const struct sampling_options *options,
+                                           struct selection *selection, bool quiet);
+
+/* Completes the attr of each set, and adds the set that tracks tasks and mappings. Every sample
+ * gets a time and an identifier, whatever its event says, because rings are merged by them. */
+MUST_USE struct error *sampling_plan(const struct sampling_options *options,
+                                     struct counters *counters, bool quiet);

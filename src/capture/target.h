@@ -1,0 +1,61 @@
+/* What is measured: a launched command, running threads, or CPUs. */
+#pragma once
+
+#include "event/event.h"
+
+#include <sys/types.h>
+
+/* What the command line selects. Events are part of it because -G refers to those before it. */
+struct selection {
+    struct event_list events;
+    string_vec pids, tids; /* each a list, as typed */
+    const char *user;
+    const char *cpus;
+    bool all_cpus;
+    string_vec cgroups;    /* by the index of the event; NULL or past the end for none */
+    const char *in_cgroup; /* a -G that came before any event, and holds for all */
+};
+
+void selection_deinit(struct selection *selection);
+/* -G: hands out the names to the events so far that have none yet. One name serves them all. */
+MUST_USE struct error *selection_add_cgroups(struct selection *selection, const char *names);
+/* NULL if the event is not confined to a cgroup. */
+const char *selection_cgroup(const struct selection *selection, size_t event_index);
+
+enum target_kind {
+    TARGET_COMMAND, /* the launched command; see target_set_command() */
+    TARGET_TASKS,   /* -p, -t, -u */
+    TARGET_CPUS,    /* -a, -C, -G, or nothing at all */
+};
+
+struct target_thread {
+    pid_t pid, tid;
+};
+
+typedef VEC(struct target_thread) thread_vec;
+
+struct target {
+    enum target_kind kind;
+    thread_vec threads; /* empty for TARGET_CPUS */
+    int_vec cpus;       /* those of -C, else all that are online */
+    int_vec online_cpus;
+    bool cpus_given;
+    int_vec pids, tids; /* of -p and -t */
+    bool by_user;
+    uid_t uid;
+};
+
+/* Fails if a process, thread, user or CPU does not exist. */
+MUST_USE struct error *target_init(struct target *target, const struct selection *selection,
+                                   bool has_command);
+void target_deinit(struct target *target);
+
+/* Makes this process the one thread of a TARGET_COMMAND. Other kinds stay as they are. */
+void target_set_command(struct target *target, pid_t pid);
+/* Appends the threads that belong to a TARGET_TASKS now. */
+void target_list_threads(const struct target *target, thread_vec *threads);
+/* Whether all that -p and -t named has exited. */
+bool target_has_ended(const struct target *target);
+
+/* Opens the directory of a cgroup, named by its path from the root of the hierarchy. */
+MUST_USE struct error *cgroup_open(const char *name, int *fd);
