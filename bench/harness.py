@@ -1,0 +1,139 @@
+"""Declares benchmark rows and measures commands. Each file in rows/ holds the rows of one topic:
+
+    @row("script-node", "`script`, node, 219 k samples", target="20x")
+    def _():
+        return side_by_side("script", "-i", recording("node"))
+
+A row returns {tool: figure}, with sonde's first. A figure is a Timing, any text, or None for a missing tool.
+Rows run in an empty scratch folder.
+"""
+import os
+import select
+import shutil
+import signal
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parent.parent
+WORKLOADS = TOP / "bench" / "workloads"
+SONDE = TOP / os.environ.get("SONDE", "build/sonde")
+CACHE = Path(os.environ.get("SONDE_DEV_CACHE")
+             or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "sonde-dev"), "bench")
+# The newest perf on PATH. Rows that want the distribution's as well name "perf".
+PERF = "perf-new" if shutil.which("perf-new") else "perf"
+ROWS = []
+
+
+class Skip(Exception):
+    """The row cannot run here, for the reason given."""
+
+
+@dataclass
+class Timing:
+    seconds: float
+    memory: int = 0  # peak anonymous memory in bytes, so without mapped files; 0 if the run was too short to see
+    capped: bool = False
+
+    def __str__(self):
+        text = f"{self.seconds:.2f} s" if self.seconds >= 1 else f"{self.seconds * 1000:.3g} ms"
+        return ("over " if self.capped else "") + text + (f", {self.memory / 1e6:.0f} MB" if self.memory else "")
+
+
+def row(name, work, target=""):
+    def register(function):
+        ROWS.append((name, work, target, function))
+        return function
+    return register
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            raise Skip(f"{program} is not on PATH")
+
+
+def need_root():
+    if os.geteuid() != 0:
+        raise Skip("needs root")
+
+
+def environment(home):
+    kept = {name: value for name, value in os.environ.items() if name not in ("XDG_CACHE_HOME", "DEBUGINFOD_URLS")}
+    return {**kept, "HOME": str(home)}
+
+
+def run(*command, **options):
+    """Runs a step that is not timed, and returns its stdout."""
+    options.setdefault("env", environment(CACHE))
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace", **options)
+    if done.returncode != 0:
+        raise RuntimeError(f"{' '.join(done.args)}: status {done.returncode}\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def compiled(source, *flags, cc="gcc"):
+    """Compiles a file in workloads/, or at any absolute path, into the scratch folder."""
+    program = Path(Path(source).stem).resolve()
+    run(cc, "-O2", "-g", "-pthread", WORKLOADS / source, *flags, "-o", program)
+    return program
+
+
+def anonymous_memory(pid):
+    status = Path(f"/proc/{pid}/status").read_bytes()
+    return int(status.partition(b"RssAnon:")[2].split()[0]) * 1024 if b"RssAnon:" in status else 0
+
+
+def time_once(command, cap, watch_memory, status):
+    # sonde starts with an empty cache every time. The peers keep theirs.
+    with tempfile.TemporaryDirectory(dir=".") as fresh, tempfile.TemporaryFile() as errors:
+        home = Path(fresh).resolve() if command[0] == str(SONDE) else CACHE
+        env, memory, start = environment(home), 0, time.perf_counter()
+        process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors)
+        with open(os.pidfd_open(process.pid)) as ended:
+            while (seconds := time.perf_counter() - start) < cap:
+                if select.select([ended], [], [], min(0.05, 0.002 + seconds / 50) if watch_memory else cap)[0]:
+                    break
+                memory = max(memory, anonymous_memory(process.pid))
+            seconds = time.perf_counter() - start
+            if seconds >= cap:
+                process.send_signal(signal.SIGINT)
+                if not select.select([ended], [], [], 2)[0]:
+                    process.kill()
+        if process.wait() != status and seconds < cap:
+            errors.seek(0)
+            raise RuntimeError(f"{' '.join(command)}: status {process.returncode}\n"
+                               + errors.read()[-2000:].decode(errors="replace"))
+    return Timing(min(seconds, cap), memory, seconds >= cap)
+
+
+def timed(*command, cap=25, runs=None, status=0, after=None):
+    """The command's median time with its output discarded, or None if it is not installed.
+
+    A first run warms the page cache and measures memory. Up to 15 more follow within a second, so a slow command
+    runs only once, unless `runs` says otherwise. A run is stopped at `cap` seconds. `after()` cleans up after each.
+    """
+    command = list(map(str, command))
+    if not shutil.which(command[0]):
+        return None
+
+    def once(watch_memory):
+        try:
+            return time_once(command, cap, watch_memory, status)
+        finally:
+            if after:
+                after()
+
+    first = once(True)
+    more = runs - 1 if runs else min(15, int(1.5 / first.seconds))
+    times = [once(False).seconds for _ in range(0 if first.capped else more)]
+    times += [first.seconds] if runs or not times else []
+    return Timing(statistics.median(times), first.memory, first.capped)
+
+
+def side_by_side(*args, peers=(PERF,), **options):
+    """Times sonde and each peer with the same arguments."""
+    return {"sonde": timed(SONDE, *args, **options), **{peer: timed(peer, *args, **options) for peer in peers}}
