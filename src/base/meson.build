@@ -11,6 +11,7 @@ sources += files(
   'out.c',
   'parallel.c',
   'sort.c',
+  'terminal.c',
   'text.c',
   'vec.c',
 )

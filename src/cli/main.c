@@ -1,12 +1,16 @@
+#include "base/terminal.h"
 #include "base/text.h"
 #include "cli/help.h"
 #include "cli/options.h"
 
+#include <errno.h>
 #include <locale.h>
+#include <signal.h>
 #include <unistd.h>
 
 enum {
     STATUS_FAILURE = 1,
+    STATUS_CLOSED_PIPE = 128 + SIGPIPE,
     STATUS_USAGE = 129 /* as in perf and git */
 };
 
@@ -32,6 +36,7 @@ static struct error *find_command(const char *name, const struct command **found
 
 static struct error *print_help(const struct command *command)
 {
+    AUTO(pager_deinit) struct pager pager = pager_start();
     AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
     if (command)
         help_command(&out, command);
@@ -59,6 +64,10 @@ static struct error *run_command(const struct command *command, char **arguments
 
 static struct error *dispatch(char **arguments, struct invocation *invocation)
 {
+    if (*arguments && text_equals(*arguments, "--no-pager")) {
+        setenv("SONDE_PAGER", "", true);
+        arguments++;
+    }
     const char *name = *arguments;
     const struct command *command = NULL;
     if (!name || text_equals(name, "help") || text_equals(name, "--help") ||
@@ -82,6 +91,9 @@ int main(int argc, char **argv)
     AUTO_PTR(error_free) struct error *error = dispatch(argv + (argc > 0), &invocation);
     if (!error)
         return invocation.status;
+    /* The reader has left. Where SIGPIPE is ignored, end as quietly as it would have ended us. */
+    if (error->code == EPIPE)
+        return STATUS_CLOSED_PIPE;
     notice("%s", error->message);
     return error->usage ? STATUS_USAGE : STATUS_FAILURE;
 }
