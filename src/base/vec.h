@@ -57,5 +57,5 @@ ALLOCATOR void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t it
 
 /* `item` points at each item in turn. */
 #define VEC_FOREACH(item, vec)                                                                     \
-    for (__typeof__((vec)->items)(item) = (vec)->items;                                            \
+    for (__typeof__(*(vec)->items) *(item) = (vec)->items;                                         \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)

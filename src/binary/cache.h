@@ -1,0 +1,49 @@
+/* The private store of files by build-id, under $XDG_CACHE_HOME/sonde, and perf's under ~/.debug,
+ * which is only read. docs/cache.md gives the layout. Returned paths are the caller's to free. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+#include "binary/build_id.h"
+
+/* The files of an entry. */
+#define CACHE_ELF "elf"
+#define CACHE_DEBUG "debug"
+#define CACHE_KALLSYMS "kallsyms"
+#define CACHE_PROBES "probes" /* never evicted */
+#define CACHE_ORIGIN "origin" /* the path that the file had */
+
+/* An entry's file in our cache, or in perf's. NULL if it does not exist, or if another user could
+ * have put it there. */
+MUST_USE char *cache_find(const struct build_id *id, const char *file);
+MUST_USE char *cache_find_in_perf(const struct build_id *id, const char *file);
+
+/* Replaces an entry's file in one step, making the entry if need be. `origin` is the program's
+ * path, for listings. */
+MUST_USE struct error *cache_write(const struct build_id *id, const char *origin, const char *file,
+                                   const void *bytes, size_t size);
+/* Removes one file of an entry or, given NULL, the whole entry. What is absent is no error. */
+MUST_USE struct error *cache_remove(const struct build_id *id, const char *file);
+
+struct cache_entry {
+    struct build_id id;
+    const char *origin; /* "" if unknown */
+    const char *directory;
+};
+typedef VEC(struct cache_entry) cache_entry_vec;
+
+/* Appends the entries, sorted by id. */
+void cache_list(struct arena *arena, cache_entry_vec *entries);
+void cache_list_perf(struct arena *arena, cache_entry_vec *entries);
+
+/* The same as cache_write(), with all that `fd` holds. The copy is kept only if it turns out to be
+ * an ELF file of that build. */
+MUST_USE struct error *cache_write_elf(const struct build_id *id, const char *origin,
+                                       const char *file, int fd);
+/* Marks an entry as used now. */
+void cache_touch(const struct build_id *id);
+
+/* SONDE_CACHE_SIZE, or 2 GB. */
+uint64_t cache_size_cap(void);
+/* Removes the least recently used files until the rest fit under the cap. */
+void cache_evict(void);

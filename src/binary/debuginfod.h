@@ -1,0 +1,20 @@
+/* Downloads from the servers that DEBUGINFOD_URLS names. Any number of threads may ask. */
+#pragma once
+
+#include "binary/build_id.h"
+
+struct debuginfod;
+
+/* Fails if the variable is empty or libdebuginfod is not installed. */
+MUST_USE struct error *debuginfod_create(struct debuginfod **client);
+void debuginfod_destroy(struct debuginfod *client);
+
+enum download {
+    DOWNLOAD_DEBUG,
+    DOWNLOAD_EXECUTABLE
+};
+
+/* The local path of the file, for the caller to free, or NULL. A progress line on stderr calls it
+ * `name`. Once the servers have stayed silent for a few seconds, they are not asked again. */
+MUST_USE char *debuginfod_fetch(struct debuginfod *client, enum download what,
+                                const struct build_id *id, const char *name);

@@ -1,0 +1,14 @@
+/* C++ and Rust (legacy and v0) names, as people read them. */
+#pragma once
+
+#include "base/memory.h"
+
+enum demangle_style {
+    DEMANGLE_NAME,     /* "ns::f", as perf shows it */
+    DEMANGLE_SIGNATURE /* "ns::f(int) const" */
+};
+
+/* For the caller to free; NULL if the name is not mangled. "@plt" and "@VERSION" are kept. A
+ * clone's suffix (.cold, .isra.0, .llvm.123) is dropped from a name and kept after a C++ signature.
+ */
+MUST_USE char *demangle(const char *name, enum demangle_style style);
