@@ -14,6 +14,7 @@ add_project_arguments(
 )
 
 libraries = [
+  cc.find_library('Zydis'),
   cc.find_library('iberty'),
   cc.find_library('m'),
   dependency('libdeflate'),

@@ -1,0 +1,231 @@
+/*
+ * A symbolic run of the code that is still to come. Running forwards needs no symbols and no
+ * function start, and it treats prologues, bodies and epilogues alike: whatever a function does to
+ * the stack, it undoes before it returns.
+ */
+#include "arch/frame_shape.h"
+
+#include <string.h>
+
+#include "arch/arm64.h"
+#include "arch/x86_64.h"
+
+enum {
+    MAX_INSTRUCTIONS = 600,
+    MAX_PATHS = 48,
+    MAX_STORES = 4,
+    MAX_ENTRY_BYTES = 160
+};
+
+/* A register's value at the start, plus an offset; or the memory at that address. */
+struct value {
+    enum frame_register base; /* FRAME_OTHER if unknown */
+    bool loaded;
+    int64_t offset;
+};
+
+static const struct value unknown = {.base = FRAME_OTHER};
+
+struct path {
+    size_t at;
+    struct value registers[FRAME_OTHER + 1];
+    struct {
+        struct value address, value;
+    } stores[MAX_STORES];
+    unsigned store_count;
+    struct value sp_at_doubtful_call;
+};
+
+struct search {
+    enum arch arch;
+    const uint8_t *code;
+    size_t size;
+    struct path paths[MAX_PATHS];
+    size_t starts[MAX_PATHS];
+    unsigned path_count, budget;
+};
+
+static bool same_value(struct value a, struct value b)
+{
+    return a.base != FRAME_OTHER && a.base == b.base && a.loaded == b.loaded &&
+           a.offset == b.offset;
+}
+
+static struct value plus(struct value value, int64_t offset)
+{
+    return value.loaded ? unknown
+                        : (struct value){.base = value.base, .offset = value.offset + offset};
+}
+
+static struct value load(const struct path *path, struct value address)
+{
+    for (unsigned i = path->store_count; i-- > 0;)
+        if (same_value(path->stores[i].address, address))
+            return path->stores[i].value;
+    address.loaded = true;
+    return address;
+}
+
+static void apply(struct path *path, const struct effect *effect)
+{
+    struct value address = plus(path->registers[effect->base], effect->offset);
+
+    if (effect->kind == EFFECT_SET) {
+        path->registers[effect->reg] = address;
+    } else if (effect->kind == EFFECT_LOAD) {
+        path->registers[effect->reg] = load(path, address);
+    } else if (address.base != FRAME_OTHER && path->store_count < MAX_STORES) {
+        path->stores[path->store_count].address = address;
+        path->stores[path->store_count++].value = path->registers[effect->reg];
+    }
+}
+
+/* Accepts a value that is either still in `reg`, or in a slot that the CFA locates. */
+static bool locate(struct value value, enum frame_register reg, struct value cfa, bool *saved,
+                   int64_t *offset)
+{
+    *saved = value.loaded;
+    *offset = value.loaded ? value.offset - cfa.offset : 0;
+    return value.loaded ? value.base == cfa.base && *offset < 0
+                        : value.base == reg && value.offset == 0;
+}
+
+static bool conclude(enum arch arch, const struct path *path, struct frame_shape *shape)
+{
+    struct value sp = path->registers[FRAME_SP];
+    struct value cfa = plus(sp, arch == ARCH_X86_64 ? 8 : 0);
+    struct value return_address =
+        arch == ARCH_X86_64 ? load(path, plus(sp, 0)) : path->registers[FRAME_LR];
+
+    if ((cfa.base != FRAME_SP && cfa.base != FRAME_FP) ||
+        cfa.offset < (arch == ARCH_X86_64 ? 8 : 0) || same_value(sp, path->sp_at_doubtful_call))
+        return false;
+    shape->cfa_from_fp = cfa.base == FRAME_FP;
+    shape->cfa_offset = cfa.offset;
+    return locate(return_address, FRAME_LR, cfa, &shape->return_saved, &shape->return_offset) &&
+           locate(path->registers[FRAME_FP], FRAME_FP, cfa, &shape->fp_saved, &shape->fp_offset);
+}
+
+/* The jump into the dynamic linker at the head of a PLT leaves two words on the stack, which its
+ * target pops. */
+static bool enters_lazy_binding(const struct search *search, size_t at)
+{
+    if (search->arch == ARCH_X86_64)
+        return at >= 6 && memcmp(search->code + at - 6, "\xff\x35", 2) == 0; /* push GOT+8(%rip) */
+    return at >= 16 &&
+           arm64_word(search->code + at - 16) == 0xa9bf7bf0; /* stp x16, x30, [sp, #-16]! */
+}
+
+static void queue(struct search *search, const struct path *path, uint64_t at)
+{
+    if (at >= search->size || search->path_count == MAX_PATHS)
+        return;
+    for (unsigned i = 0; i < search->path_count; i++)
+        if (search->starts[i] == at)
+            return;
+    search->starts[search->path_count] = at;
+    search->paths[search->path_count] = *path;
+    search->paths[search->path_count++].at = at;
+}
+
+/*
+ * After a call that never returns comes the next function, whose return would be taken for ours. It
+ * would find its return address where the stack pointer was at the call, so that result is refused
+ * where a function may begin.
+ */
+static void note_call(const struct search *search, struct path *path, size_t next)
+{
+    if (next < search->size &&
+        (next % 16 == 0 ||
+         instruction_decode(search->arch, search->code + next, search->size - next, next).kind ==
+             INSTRUCTION_NOP))
+        path->sp_at_doubtful_call = path->registers[FRAME_SP];
+}
+
+static bool follow(struct search *search, struct path *path, struct frame_shape *shape)
+{
+    for (; search->budget && path->at < search->size; search->budget--) {
+        struct instruction instruction = {.address = path->at, .kind = INSTRUCTION_INVALID};
+        struct effects effects = {0};
+
+        (search->arch == ARCH_X86_64 ? x86_64_decode : arm64_decode)(
+            search->code + path->at, search->size - path->at, &instruction, &effects);
+        for (unsigned i = 0; i < effects.count; i++)
+            apply(path, &effects.list[i]);
+        if (effects.leaves && enters_lazy_binding(search, path->at))
+            path->registers[FRAME_SP] = plus(path->registers[FRAME_SP], 16);
+        if (effects.leaves || instruction.kind == INSTRUCTION_RETURN)
+            return conclude(search->arch, path, shape);
+        path->at += instruction.length;
+        if (instruction.target_kind == TARGET_CODE && instruction.kind != INSTRUCTION_CALL)
+            queue(search, path, instruction.target);
+        if (instruction.kind ==
+            INSTRUCTION_CALL) { /* paths without calls are surer, so they go first */
+            note_call(search, path, path->at);
+            queue(search, path, path->at);
+        }
+        if (instruction.kind != INSTRUCTION_OTHER && instruction.kind != INSTRUCTION_NOP &&
+            instruction.kind != INSTRUCTION_BRANCH)
+            return false;
+    }
+    return false;
+}
+
+bool frame_shape_infer(enum arch arch, const uint8_t *code, size_t size, size_t at,
+                       struct frame_shape *shape)
+{
+    struct search search = {.arch = arch, .code = code, .size = size, .budget = MAX_INSTRUCTIONS};
+    struct path first = {
+        .registers = {{.base = FRAME_SP}, {.base = FRAME_FP}, {.base = FRAME_LR}, unknown},
+        .sp_at_doubtful_call = unknown,
+    };
+
+    if (at <= size && instruction_ends_in_call(arch, code, at))
+        note_call(&search, &first, at);
+    queue(&search, &first, at);
+    for (unsigned i = 0; i < search.path_count; i++)
+        if (follow(&search, &search.paths[i], shape))
+            return true;
+    return false;
+}
+
+static bool starts_with(const uint8_t *code, size_t size, size_t at, const char *bytes,
+                        size_t length)
+{
+    return at <= size && length <= size - at && memcmp(code + at, bytes, length) == 0;
+}
+
+bool frame_is_signal_return(enum arch arch, const uint8_t *code, size_t size, size_t at)
+{
+    if (arch == ARCH_X86_64) /* mov $15, %rax or %eax; syscall */
+        return starts_with(code, size, at, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9) ||
+               starts_with(code, size, at, "\xb8\x0f\0\0\0\x0f\x05", 7);
+    return starts_with(code, size, at, "\x68\x11\x80\xd2\x01\0\0\xd4",
+                       8); /* mov x8, #139; svc #0 */
+}
+
+bool frame_is_entry_code(enum arch arch, const uint8_t *code, size_t size, size_t entry, size_t at)
+{
+    bool calls = false;
+    for (size_t next = entry; next < size && at >= entry && next - entry < MAX_ENTRY_BYTES;) {
+        struct instruction instruction = instruction_decode(arch, code + next, size - next, next);
+        next += instruction.length;
+        calls |= instruction.kind == INSTRUCTION_CALL;
+        if (instruction.kind == INSTRUCTION_JUMP || instruction.kind == INSTRUCTION_TRAP)
+            return calls && at < next;
+        if (instruction.kind == INSTRUCTION_RETURN || instruction.kind == INSTRUCTION_INVALID)
+            break;
+    }
+    return false;
+}
+
+bool frame_is_stack_bottom(enum arch arch, const uint8_t *code, size_t size, size_t at)
+{
+    if (arch != ARCH_X86_64)
+        return false;
+    if (starts_with(code, size, at, "\xf3\x0f\x1e\xfa", 4)) /* endbr64 */
+        at += 4;
+    /* glibc's __start_context: mov %rbx,%rsp; mov (%rsp),%rdi. musl's __clone: exit(%eax). */
+    return starts_with(code, size, at, "\x48\x89\xdc\x48\x8b\x3c\x24", 7) ||
+           starts_with(code, size, at, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05", 8);
+}

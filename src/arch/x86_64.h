@@ -1,0 +1,14 @@
+/* x86-64 instructions, over Zydis. Private to src/arch. */
+#pragma once
+
+#include "arch/disassembler.h"
+#include "arch/effect.h"
+#include "arch/instruction.h"
+
+/* Completes `instruction`, whose address is set, or leaves it as it is if the bytes are invalid.
+ * `effects` may be NULL. */
+void x86_64_decode(const uint8_t *code, size_t size, struct instruction *instruction,
+                   struct effects *effects);
+
+bool x86_64_format(const uint8_t *code, size_t size, enum syntax syntax,
+                   struct instruction_text *text);
