@@ -43,3 +43,9 @@ size_t binary_source_frames(struct binary *binary, uint64_t offset, struct sourc
 bool binary_offset_at_time(struct binary *binary, uint64_t time, uint64_t *offset);
 /* A process that has this JIT binary also mapped a jitdump file at `path`. */
 void binary_add_jitdump(struct binary *binary, const char *path);
+
+/* The file with the code, and the one with the DWARF. NULL if the recorded build is not at hand. */
+const struct elf_file *binary_elf(struct binary *binary);
+const struct elf_file *binary_debug_elf(struct binary *binary);
+/* The binary's one table: see unwind_table.h. */
+struct unwind_table *binary_unwind_table(struct binary *binary);

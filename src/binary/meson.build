@@ -10,4 +10,5 @@ sources += files(
   'libdw_handle.c',
   'search.c',
   'trust.c',
+  'unwind_table.c',
 )

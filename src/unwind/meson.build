@@ -1,2 +1,6 @@
 sources += files(
+  'code_cache.c',
+  'expression.c',
+  'sample.c',
+  'unwind.c',
 )

@@ -1,8 +1,10 @@
 /* Registers and stack bytes in, return addresses out, and why there are no more. */
 #pragma once
 
+#include "arch/registers.h"
 #include "binary/binary.h"
 #include "perfdata/sample.h"
+#include "unwind/stack_memory.h"
 
 /* These numbers are stored in recordings: only ever add to them. */
 enum unwind_end {
@@ -30,9 +32,10 @@ struct unwind_space {
     void *context;
 };
 
-/* One thread's caches. */
+/* One thread's caches, for the binaries of one catalog. */
 ALLOCATOR struct unwinder *unwinder_create(void);
 void unwinder_destroy(struct unwinder *unwinder);
+DEFINE_AUTO(struct unwinder, unwinder_destroy)
 
 /* Unwinds the user part of a sample that has user registers. addresses[0] is the sampled
  * instruction. Each later one is one past a byte of the calling or interrupted instruction, as
@@ -40,3 +43,18 @@ void unwinder_destroy(struct unwinder *unwinder);
 enum unwind_end unwind_sample(struct unwinder *unwinder, enum arch arch,
                               const struct unwind_space *space, const struct sample *sample,
                               uint64_t *addresses, size_t capacity, size_t *count);
+
+/* A thread as it was sampled. */
+struct unwind_input {
+    enum arch arch;
+    struct registers registers;
+    struct stack_memory memory;
+    const record_word *chain; /* the kernel's walk along the frame pointers, from the sampled */
+    size_t chain_count;       /* instruction on; may be empty */
+};
+
+/* The halves of unwind_sample(), for a stack that was copied by other means. */
+void unwind_input_init(struct unwind_input *input, enum arch arch, const struct sample *sample);
+enum unwind_end unwind_stack(struct unwinder *unwinder, const struct unwind_space *space,
+                             const struct unwind_input *input, uint64_t *addresses, size_t capacity,
+                             size_t *count);

@@ -1,0 +1,64 @@
+/* One function's instructions and source lines, with their costs. Names, paths and source text are
+ * untrusted: write them with out_text() or its kin.
+ *
+ *     hot_symbols_init(&hot, profile);
+ *     sources = source_files_create(&(struct source_options){0});
+ *     TRY(annotation_init(&annotation, hot_symbols_find(&hot, function), hot.event_count, sources,
+ * SYNTAX_ATT));
+ */
+#pragma once
+
+#include "annotate/hot_symbols.h"
+#include "annotate/source_files.h"
+#include "arch/disassembler.h"
+
+#define NO_INSTRUCTION UINT32_MAX
+
+struct annotated_instruction {
+    struct instruction decoded; /* its addresses are the file's own, as objdump shows them */
+    const uint8_t *bytes;
+    const char *mnemonic;
+    /* With `ends_in_target`, the view appends the target; else a target is a remark. */
+    const char *operands;
+    bool ends_in_target;
+    bool is_jump_target;
+    uint32_t jumps_to;       /* the index of a target within this function, or NO_INSTRUCTION */
+    const char *target_name; /* of the symbol that holds the target, or NULL */
+    uint64_t target_offset;  /* within that symbol */
+    const struct source_file *file; /* of the innermost inlined function; NULL if unknown */
+    unsigned line;
+    const char *inlined;      /* that function's name, or NULL for the symbol's own code */
+    const struct cost *costs; /* NULL if no sample fell on it */
+};
+
+struct annotated_line {
+    const struct source_file *file;
+    unsigned line;
+    const char *inlined; /* only in `source` */
+    struct cost *costs;
+};
+
+struct annotation {
+    const struct hot_symbol *symbol;
+    size_t event_count;
+    enum arch arch;
+    time_t built;                                   /* for source_file_state() */
+    VEC(struct annotated_instruction) instructions; /* one or more */
+    /* Each instruction's innermost line, once, if it has a cost. The costliest is first. */
+    VEC(struct annotated_line) summary;
+    /* Every line that has code: the symbol's own, then those of each inlined function, by file and
+     * number. A line's cost includes the code that was inlined there. */
+    VEC(struct annotated_line) source;
+    struct arena arena;
+};
+
+/* Fails if the code is not at hand. Threads may annotate side by side with the same `sources`.
+ * Call annotation_deinit() in either case. */
+MUST_USE struct error *annotation_init(struct annotation *annotation,
+                                       const struct hot_symbol *symbol, size_t event_count,
+                                       struct source_files *sources, enum syntax syntax);
+void annotation_deinit(struct annotation *annotation);
+
+/* Appends "call   1030 <strlen@plt>", escaped as by out_text(). */
+void annotation_write_instruction(struct out *out, const struct annotation *annotation,
+                                  const struct annotated_instruction *instruction);

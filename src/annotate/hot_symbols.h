@@ -1,0 +1,42 @@
+/* The functions that samples fell in, with the cost of each sampled instruction. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct cost {
+    uint64_t samples, weight;
+};
+
+static inline void cost_add(struct cost *sum, struct cost cost)
+{
+    sum->samples += cost.samples;
+    sum->weight += cost.weight;
+}
+
+struct hit {
+    uint64_t offset; /* in the binary */
+    uint32_t event;
+    struct cost cost;
+};
+
+/* Here and in annotations, `costs` has one element for each of the profile's events. */
+struct hot_symbol {
+    const struct function *function; /* a FUNCTION_SYMBOL */
+    struct cost *costs;
+    VEC(struct hit) hits; /* by offset, which can repeat */
+};
+
+struct hot_symbols {
+    VEC(struct hot_symbol) symbols; /* costliest first, by the first event in which they differ */
+    size_t event_count;
+    struct cost *totals; /* of the whole profile */
+    struct arena arena;
+};
+
+/* Applies the profile's filter. */
+void hot_symbols_init(struct hot_symbols *hot, const struct profile *profile);
+void hot_symbols_deinit(struct hot_symbols *hot);
+
+/* NULL if no sample fell in the function itself. */
+const struct hot_symbol *hot_symbols_find(const struct hot_symbols *hot,
+                                          const struct function *function);

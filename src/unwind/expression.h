@@ -1,0 +1,28 @@
+/* The DWARF expressions of unwind tables: PLT stubs, realigned stacks, signal frames, assembly. */
+#pragma once
+
+#include "arch/registers.h"
+#include "binary/unwind_table.h"
+#include "unwind/stack_memory.h"
+
+enum expression_result {
+    EXPRESSION_OK,
+    EXPRESSION_NEEDS_REGISTER,
+    EXPRESSION_NEEDS_MEMORY,
+    EXPRESSION_INVALID,
+};
+
+struct expression_frame {
+    const struct registers *registers;
+    const struct stack_memory *memory;
+    uint64_t cfa;
+};
+
+/* The value of an expression, as for the CFA. */
+enum expression_result expression_value(const struct unwind_expression *expression,
+                                        const struct expression_frame *frame, uint64_t *value);
+/* What is in the place that an expression describes, as for a saved register. */
+enum expression_result expression_contents(const struct unwind_expression *expression,
+                                           const struct expression_frame *frame, uint64_t *value);
+/* Whether that place is an address, and not a register or the value itself. */
+bool expression_is_in_memory(const struct unwind_expression *expression);

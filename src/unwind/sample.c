@@ -1,0 +1,59 @@
+/* The unwinder's side that faces recordings. */
+#include "unwind/unwind.h"
+
+const char *unwind_end_name(enum unwind_end end)
+{
+    static const char *const names[UNWIND_END_COUNT] = {
+        [UNWIND_WHOLE] = "[whole]",
+        [UNWIND_DUMP_ENDED] = "[cut: stack deeper than its dump]",
+        [UNWIND_NO_RULES] = "[cut: no unwind information]",
+        [UNWIND_NO_BINARY] = "[cut: binary not found]",
+        [UNWIND_UNMAPPED] = "[cut: unmapped address]",
+        [UNWIND_BAD_FRAME] = "[cut: damaged frame]",
+        [UNWIND_TOO_DEEP] = "[cut: too many frames]",
+        [UNWIND_NO_STACK] = "[cut: no stack copied]",
+    };
+    return (unsigned)end < UNWIND_END_COUNT ? names[end] : "[cut]";
+}
+
+void unwind_input_init(struct unwind_input *input, enum arch arch, const struct sample *sample)
+{
+    const struct register_roles *roles = register_roles(arch);
+    input->arch = sample->user_abi == PERF_SAMPLE_REGS_ABI_64 ? arch : ARCH_OTHER;
+    input->registers.known = 0;
+    input->memory = (struct stack_memory){0};
+    input->chain = NULL;
+    input->chain_count = 0;
+    if (roles && sample->user_registers)
+        registers_from_sample(&input->registers, arch, sample->event->attr.base.sample_regs_user,
+                              sample->user_registers);
+    if (roles && registers_have(&input->registers, roles->sp))
+        input->memory.parts[0] = (struct stack_part){input->registers.values[roles->sp],
+                                                     sample->user_stack_size, sample->user_stack};
+    for (uint32_t i = 0; i < sample->callchain_count && !input->chain; i++) {
+        if (sample->callchain[i] == PERF_CONTEXT_USER) {
+            input->chain = sample->callchain + i + 1;
+            input->chain_count = sample->callchain_count - i - 1;
+        }
+    }
+}
+
+enum unwind_end unwind_sample(struct unwinder *unwinder, enum arch arch,
+                              const struct unwind_space *space, const struct sample *sample,
+                              uint64_t *addresses, size_t capacity, size_t *count)
+{
+    struct unwind_input input;
+    unwind_input_init(&input, arch, sample);
+    *count = 0;
+    if (sample->user_abi == PERF_SAMPLE_REGS_ABI_NONE) /* a kernel thread */
+        return UNWIND_WHOLE;
+    enum unwind_end end = unwind_stack(unwinder, space, &input, addresses, capacity, count);
+    /* What cannot be unwound, such as a 32-bit process, still has the place where it was. */
+    if (*count == 0 && capacity) {
+        if (input.chain_count)
+            addresses[(*count)++] = input.chain[0];
+        else if ((sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
+            addresses[(*count)++] = sample->ip;
+    }
+    return end;
+}
