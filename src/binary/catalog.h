@@ -10,6 +10,7 @@ struct catalog_options {
     const char *kallsyms;
     const char *vmlinux;
     bool no_demangle;
+    bool debuginfod;
     int verbose;
 };
 
@@ -27,7 +28,12 @@ struct binary_origin {
     enum arch arch;
     const char *kernel_release; /* NULL if not recorded */
     struct build_id kernel_build_id;
-    bool live; /* the processes run here and now */
+    bool live;            /* the processes run here and now */
+    const char *hostname; /* NULL if not recorded */
+    int64_t finished;     /* when the recording's file was last written, as a time_t; or 0 */
+    bool monotonic;       /* its times are CLOCK_MONOTONIC's, as a jitdump's are */
+    const void *names;    /* the contents of its names section, or NULL */
+    size_t names_size;
 };
 
 struct binary_key {

@@ -1,0 +1,22 @@
+/* Makes names outlive the program. While recording, it opens each binary as it is mapped and copies
+ * it to the cache on a thread of its own. At the end it writes the names section. */
+#pragma once
+
+#include "base/out.h"
+#include "perfdata/sideband.h"
+
+/* Without `copies` nothing is put in the cache. `kernel` says that kernel code may be sampled. */
+ALLOCATOR struct keeper *keeper_create(bool copies, bool kernel);
+/* Waits for the copies, then trims the cache. */
+void keeper_destroy(struct keeper *keeper);
+DEFINE_AUTO(struct keeper, keeper_destroy)
+
+/* Takes every MMAP, MMAP2 and EXIT record, the synthesized ones too, as soon as it leaves the ring:
+ * the process may not live much longer. Any thread may call it. A repeat costs one hash lookup, and
+ * a new file an open(). */
+void keeper_observe(struct keeper *keeper, const struct sideband *record);
+
+/* Reads the recording at `path`, whose records are all written though it need not be finished, and
+ * appends the contents of its names section to `section`. */
+MUST_USE struct error *keeper_write_names(struct keeper *keeper, const char *path,
+                                          struct out *section);
