@@ -1,2 +1,17 @@
 sources += files(
+  'access.c',
+  'breakpoint.c',
+  'describe.c',
+  'event.c',
+  'generic.c',
+  'modifiers.c',
+  'pmu.c',
+  'point.c',
+  'resolve.c',
+  'sampling.c',
+  'syntax.c',
+  'terms.c',
+  'tracefs.c',
+  'tracepoint.c',
+  'vendor.c',
 )

@@ -1,0 +1,57 @@
+/* The shape of event text, apart from what its names mean, and errors that point into it. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+
+/* A piece of the text. */
+struct word {
+    const char *text; /* a copy, without quotes; NULL if the piece is absent */
+    const char *at;   /* where it stands */
+    size_t size;
+};
+
+struct term {
+    struct word key, value;
+};
+
+/* HEAD, or HEAD/TERMS/MODIFIERS. Modifiers after a colon are part of the head, since only the
+ * names tell cycles:k from a tracepoint. */
+struct event_syntax {
+    struct word whole, head, modifiers;
+    bool has_terms;
+    const struct term *terms;
+    size_t term_count;
+};
+
+struct scanner {
+    const char *text; /* all of it */
+    const char *at;
+    struct arena *arena;
+};
+
+/* Returns whether the space held a line break. */
+bool scan_space(struct scanner *scanner);
+/* Takes the character if it is next. */
+bool scan_char(struct scanner *scanner, char character);
+struct word scan_word(struct scanner *scanner, size_t size);
+struct word scan_letters(struct scanner *scanner);
+MUST_USE struct error *scan_event(struct scanner *scanner, struct event_syntax *event);
+
+/* `size` characters of an unquoted word, from `start`. */
+struct word word_part(struct arena *arena, struct word word, size_t start, size_t size);
+/* Cuts `word` at its last colon and returns what followed, or an absent word if it has none. */
+struct word word_cut_last(struct arena *arena, struct word *word);
+
+/* Decimal, or hexadecimal after 0x. */
+MUST_USE struct error *word_number(const struct scanner *scanner, struct word word,
+                                   uint64_t *value);
+
+/* Adds the text, with a caret under `word`, after the error's first line. NULL stays NULL. */
+MUST_USE struct error *syntax_point(const struct scanner *scanner, struct word word,
+                                    struct error *error);
+ERROR_CONSTRUCTOR PRINTF_LIKE(3) struct error *syntax_error(const struct scanner *scanner,
+                                                            struct word word, const char *format,
+                                                            ...);
+/* "expected WHAT", at the scanner's place. */
+ERROR_CONSTRUCTOR struct error *syntax_expected(const struct scanner *scanner, const char *what);
