@@ -20,7 +20,7 @@ struct launch {
  * output goes to standard error, because ours carries data. */
 MUST_USE struct error *launch_init(struct launch *launch, char **command,
                                    const sigset_t *signal_mask, bool spare_stdout);
-/* Ends a command that was never let go, or that still runs, and reaps it. */
+/* Ends a command that was never let go, and sends SIGTERM to one that still runs. */
 void launch_deinit(struct launch *launch);
 
 /* Lets it go. Fails if it cannot be executed. */
