@@ -11,6 +11,7 @@
 #include "annotate/hot_symbols.h"
 #include "annotate/source_files.h"
 #include "arch/disassembler.h"
+#include "base/intern.h"
 
 #define NO_INSTRUCTION UINT32_MAX
 
@@ -22,9 +23,12 @@ struct annotated_instruction {
     const char *operands;
     bool ends_in_target;
     bool is_jump_target;
+    bool is_relocated;       /* in a module's file, where only the name tells the target */
     uint32_t jumps_to;       /* the index of a target within this function, or NO_INSTRUCTION */
     const char *target_name; /* of the symbol that holds the target, or NULL */
     uint64_t target_offset;  /* within that symbol */
+    const struct symbol
+        *callee; /* the other function of this binary that the target is in, or NULL */
     const struct source_file *file; /* of the innermost inlined function; NULL if unknown */
     unsigned line;
     const char *inlined;      /* that function's name, or NULL for the symbol's own code */
@@ -37,6 +41,7 @@ struct annotated_line {
     const char *inlined; /* only in `source` */
     struct cost *costs;
 };
+typedef VEC(struct annotated_line) annotated_line_vec;
 
 struct annotation {
     const struct hot_symbol *symbol;
@@ -45,10 +50,11 @@ struct annotation {
     time_t built;                                   /* for source_file_state() */
     VEC(struct annotated_instruction) instructions; /* one or more */
     /* Each instruction's innermost line, once, if it has a cost. The costliest is first. */
-    VEC(struct annotated_line) summary;
+    annotated_line_vec summary;
     /* Every line that has code: the symbol's own, then those of each inlined function, by file and
      * number. A line's cost includes the code that was inlined there. */
-    VEC(struct annotated_line) source;
+    annotated_line_vec source;
+    struct interner names; /* so that equal names are equal pointers */
     struct arena arena;
 };
 
@@ -59,6 +65,12 @@ MUST_USE struct error *annotation_init(struct annotation *annotation,
                                        struct source_files *sources, enum syntax syntax);
 void annotation_deinit(struct annotation *annotation);
 
+/* The index of the instruction that holds one of the binary's offsets within the symbol. */
+uint32_t annotation_index_of(const struct annotation *annotation, uint64_t offset);
+
 /* Appends "call   1030 <strlen@plt>", escaped as by out_text(). */
 void annotation_write_instruction(struct out *out, const struct annotation *annotation,
                                   const struct annotated_instruction *instruction);
+/* Its parts: all before the target, and "strlen@plt" or "main+0x1c" if there is a name. */
+void annotation_write_mnemonic(struct out *out, const struct annotated_instruction *instruction);
+void annotation_write_target_name(struct out *out, const struct annotated_instruction *instruction);

@@ -13,6 +13,9 @@ static inline void cost_add(struct cost *sum, struct cost cost)
     sum->weight += cost.weight;
 }
 
+/* For sorting, costliest first: by the first of `count` events in which they differ. */
+int costs_compare(const struct cost *a, const struct cost *b, size_t count);
+
 struct hit {
     uint64_t offset; /* in the binary */
     uint32_t event;
@@ -22,6 +25,7 @@ struct hit {
 /* Here and in annotations, `costs` has one element for each of the profile's events. */
 struct hot_symbol {
     const struct function *function; /* a FUNCTION_SYMBOL */
+    enum arch arch;
     struct cost *costs;
     VEC(struct hit) hits; /* by offset, which can repeat */
 };

@@ -1,2 +1,5 @@
 sources += files(
+  'hot_symbols.c',
+  'listing.c',
+  'source_files.c',
 )

@@ -6,7 +6,7 @@
 #include <time.h>
 
 struct source_options {
-    const char *prefix; /* replaces the first `prefix_strip` directories of absolute paths */
+    const char *prefix; /* replaces the first `prefix_strip` directories of each path */
     int prefix_strip;
 };
 

@@ -3,4 +3,5 @@ cli_sources += files(
   'main.c',
   'options.c',
   'version.c',
+  'annotate_options.c',
 )

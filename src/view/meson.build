@@ -1,2 +1,6 @@
 sources += files(
+  'annotate_columns.c',
+  'annotate_json.c',
+  'annotate_report.c',
+  'annotate_text.c',
 )

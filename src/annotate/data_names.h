@@ -1,0 +1,17 @@
+/* Names for what instructions refer to besides functions: variables, the slots through which calls
+ * to other libraries go, and the targets that a kernel module leaves to its loader. */
+#pragma once
+
+#include "binary/binary.h"
+
+struct data_name {
+    const char *raw_name;          /* NULL if there is none */
+    uint64_t offset;               /* within what it names */
+    const struct symbol *function; /* if it is one of this binary's */
+};
+
+/* The variable at one of the file's addresses, or the function that a GOT slot there leads to. */
+struct data_name data_name_at(struct binary *binary, uint64_t address);
+
+/* In a relocatable file, what the instruction in these bytes will refer to once it is loaded. */
+struct data_name data_name_relocated(struct binary *binary, uint64_t address, unsigned length);

@@ -1,0 +1,82 @@
+#include "annotate/hot_symbols.h"
+
+int costs_compare(const struct cost *a, const struct cost *b, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (a[i].weight != b[i].weight)
+            return COMPARE(b[i].weight, a[i].weight);
+    return 0;
+}
+
+static int compare_symbols(const void *left, const void *right, void *event_count)
+{
+    const struct hot_symbol *a = left, *b = right;
+    int order = costs_compare(a->costs, b->costs, *(size_t *)event_count);
+    order = order ? order : strcmp(a->function->raw_name, b->function->raw_name);
+    return order ? order : COMPARE(a->function->symbol->start, b->function->symbol->start);
+}
+
+static int compare_hits(const void *a, const void *b)
+{
+    return COMPARE(((const struct hit *)a)->offset, ((const struct hit *)b)->offset);
+}
+
+static bool passes(const struct sample_filter *filter, const struct profile_task *task,
+                   const struct function *function)
+{
+    return !filter ||
+           (sample_filter_passes_function(filter, function) &&
+            sample_filter_passes_task(
+                filter, &(struct task){.comm = task->comm, .pid = task->pid, .tid = task->tid}));
+}
+
+void hot_symbols_init(struct hot_symbols *hot, const struct profile *profile)
+{
+    AUTO(map_deinit) struct map by_function = {0};
+    *hot = (struct hot_symbols){.event_count = profile->events.count};
+    hot->totals = ARENA_ARRAY(&hot->arena, struct cost, hot->event_count);
+    VEC_FOREACH (entry, &profile->entries) {
+        const struct location *leaf = entry->key.leaf;
+        const struct function *function = location_function(profile->locations, leaf);
+        const struct profile_task *task = &profile->tasks.items[entry->key.task];
+        struct hit hit = {leaf->offset, entry->key.event, {entry->samples, entry->weight}};
+        cost_add(&hot->totals[hit.event], hit.cost);
+        /* Functions merged by name have the code of only one of their builds. */
+        if (function->kind != FUNCTION_SYMBOL || function->binary != leaf->binary ||
+            !passes(profile->options.filter, task, function))
+            continue;
+        uint64_t *position = map_at(&by_function, function->id);
+        if (!*position) {
+            VEC_PUSH(&hot->symbols,
+                     (struct hot_symbol){function,
+                                         profile->inputs.items[task->input].recording->origin.arch,
+                                         ARENA_ARRAY(&hot->arena, struct cost, hot->event_count)});
+            *position = hot->symbols.count;
+        }
+        struct hot_symbol *symbol = &hot->symbols.items[*position - 1];
+        cost_add(&symbol->costs[hit.event], hit.cost);
+        VEC_PUSH(&symbol->hits, hit);
+    }
+    VEC_FOREACH (symbol, &hot->symbols)
+        VEC_SORT(&symbol->hits, compare_hits);
+    if (hot->symbols.count)
+        qsort_r(hot->symbols.items, hot->symbols.count, sizeof *hot->symbols.items, compare_symbols,
+                &hot->event_count);
+}
+
+void hot_symbols_deinit(struct hot_symbols *hot)
+{
+    VEC_FOREACH (symbol, &hot->symbols)
+        VEC_FREE(&symbol->hits);
+    VEC_FREE(&hot->symbols);
+    arena_deinit(&hot->arena);
+}
+
+const struct hot_symbol *hot_symbols_find(const struct hot_symbols *hot,
+                                          const struct function *function)
+{
+    VEC_FOREACH (symbol, &hot->symbols)
+        if (symbol->function == function)
+            return symbol;
+    return NULL;
+}

@@ -1,0 +1,41 @@
+#include "cli/annotate_options.h"
+
+#include <strings.h>
+
+static struct error *parse_syntax(void *field, const char *value)
+{
+    if (strcasecmp(value, "intel") != 0 && strcasecmp(value, "att") != 0)
+        return error_usage("unknown style '%s': use att or intel", value);
+    *(enum syntax *)field = strcasecmp(value, "intel") == 0 ? SYNTAX_INTEL : SYNTAX_ATT;
+    return NULL;
+}
+
+static struct error *parse_percent_type(void *field, const char *value)
+{
+    static const char *const names[] = {"local-period",  "local-hits",   "global-period",
+                                        "global-hits",   "period-local", "hits-local",
+                                        "period-global", "hits-global"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcasecmp(value, names[i]) == 0) {
+            *(struct percent_type *)field = (struct percent_type){.global = i & 2, .hits = i & 1};
+            return NULL;
+        }
+    }
+    return error_usage(
+        "unknown type '%s': use local-period, local-hits, global-period or global-hits", value);
+}
+
+#define SETTINGS struct annotate_style
+const struct option annotate_style_options[] = {
+    {OPTION(CUSTOM, 'M', "disassembler-style", syntax), "STYLE",
+     "write x86 instructions in att or intel syntax", .parse = parse_syntax},
+    {OPTION(FLAG, 0, "asm-raw", asm_raw), NULL, "show each instruction's bytes"},
+    {OPTION(FLAG, 0, "no-source", no_source), NULL, "show no source among the instructions"},
+    {OPTION(CUSTOM, 0, "percent-type", percent_type), "TYPE",
+     "take percentages of the function (local-period, local-hits) or of the recording "
+     "(global-period, global-hits)",
+     .parse = parse_percent_type},
+    {OPTION(STRING, 0, "prefix", sources.prefix), "DIR", "look for source files under DIR"},
+    {OPTION(INT, 0, "prefix-strip", sources.prefix_strip), "N",
+     "drop the first N directories of source paths before adding --prefix"},
+    {0}};

@@ -1,0 +1,212 @@
+#include "view/annotate_report.h"
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "view/annotate_json.h"
+
+enum {
+    BATCH = 128 /* functions that are annotated side by side before they are written */
+};
+
+struct job {
+    const struct hot_symbol *symbol;
+    const struct annotate_columns *columns;
+    struct out text;
+    struct error *error;
+};
+typedef VEC(struct job) job_vec;
+
+struct report {
+    const struct annotate_request *request;
+    const struct profile *profile;
+    struct hot_symbols hot;
+    struct source_files *sources;
+    VEC(struct annotate_columns) groups;
+    job_vec jobs;
+    struct job *batch;
+};
+
+static void report_deinit(struct report *report)
+{
+    VEC_FOREACH (job, &report->jobs) {
+        out_deinit(&job->text);
+        error_free(job->error);
+    }
+    VEC_FOREACH (columns, &report->groups)
+        annotate_columns_deinit(columns);
+    VEC_FREE(&report->jobs);
+    VEC_FREE(&report->groups);
+    source_files_destroy(report->sources);
+    hot_symbols_deinit(&report->hot);
+}
+
+/* A ratio's two events have to stand side by side. */
+static uint32_t group_of(const struct report *report, uint32_t event)
+{
+    const struct annotate_request *request = report->request;
+    if (request->grouping == GROUPS_ONE || request->ratios.count ||
+        request->layout == ANNOTATE_JSON)
+        return 0;
+    return request->grouping == GROUPS_NONE ? event : report->profile->events.items[event].leader;
+}
+
+static bool is_tracking_event(const struct profile_event *event)
+{
+    const struct perf_event_attr *attr = &event->recorded->attr.base;
+    return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY &&
+           !event->samples;
+}
+
+static struct error *make_groups(struct report *report)
+{
+    const struct annotate_request *request = report->request;
+    const struct profile *profile = report->profile;
+    AUTO_VEC ratio_vec ratios = {0};
+    TRY(ratios_choose(profile, &request->ratios, request->grouping == GROUPS_ONE, &ratios));
+    for (uint32_t group = 0; group < profile->events.count; group++) {
+        struct annotate_columns columns = {&request->style, profile, report->hot.totals,
+                                           .colour = request->colour};
+        for (uint32_t event = group; event < profile->events.count; event++)
+            if (group_of(report, event) == group &&
+                !is_tracking_event(&profile->events.items[event]) &&
+                (!request->skip_empty || report->hot.totals[event].samples))
+                VEC_PUSH(&columns.events, event);
+        if (!columns.events.count)
+            continue;
+        VEC_FOREACH (ratio, &ratios)
+            if (group_of(report, ratio->numerator) == group &&
+                group_of(report, ratio->denominator) == group)
+                VEC_PUSH(&columns.ratios, *ratio);
+        VEC_PUSH(&report->groups, columns);
+    }
+    return NULL;
+}
+
+/* A name also stands for its versions: "malloc" for "malloc@@GLIBC_2.2.5". */
+static bool is_named(const struct function *function, const char *name)
+{
+    const char *rest = text_after(function_name(function), name);
+    return text_equals(function->raw_name, name) ||
+           (rest && (!*rest || (*rest == '@' && !text_equals(rest, "@plt"))));
+}
+
+static bool is_wanted(const struct report *report, const struct annotate_columns *columns,
+                      const struct hot_symbol *symbol)
+{
+    if (report->request->symbol && !is_named(symbol->function, report->request->symbol))
+        return false;
+    VEC_FOREACH (event, &columns->events)
+        if (symbol->costs[*event].samples &&
+            100.0 * (double)symbol->costs[*event].weight >=
+                report->request->percent_limit * (double)columns->totals[*event].weight)
+            return true;
+    return false;
+}
+
+static int compare_jobs(const void *left, const void *right)
+{
+    const struct job *a = left, *b = right;
+    if (a->columns != b->columns)
+        return COMPARE(a->columns, b->columns);
+    uint32_t leader = a->columns->events.items[0];
+    int order = costs_compare(a->symbol->costs + leader, b->symbol->costs + leader, 1);
+    return order ? order : COMPARE(a->symbol, b->symbol);
+}
+
+static struct error *nothing_wanted(const struct report *report)
+{
+    struct nearest nearest = {report->request->symbol};
+    if (!nearest.wanted)
+        return error_new(report->hot.symbols.count
+                             ? "no function reaches --percent-limit"
+                             : "no samples fell in a known function that the filters allow");
+    VEC_FOREACH (symbol, &report->hot.symbols) {
+        if (is_named(symbol->function, nearest.wanted))
+            return error_new("'%s' does not reach --percent-limit", nearest.wanted);
+        nearest_offer(&nearest, function_name(symbol->function));
+    }
+    return nearest_hint(&nearest, error_new("no samples fell in a function named '%s' (an inlined "
+                                            "function is annotated within its callers)",
+                                            nearest.wanted));
+}
+
+static void run_job(void *context, size_t index, unsigned worker)
+{
+    static annotation_writer *const writers[] = {[ANNOTATE_STDIO] = annotate_write_stdio,
+                                                 [ANNOTATE_STDIO2] = annotate_write_stdio2,
+                                                 [ANNOTATE_SOURCE] = annotate_write_source,
+                                                 [ANNOTATE_JSON] = annotate_write_json};
+    struct report *report = context;
+    struct job *job = &report->batch[index];
+    AUTO(annotation_deinit) struct annotation annotation;
+    job->error = annotation_init(&annotation, job->symbol, report->hot.event_count, report->sources,
+                                 report->request->style.syntax);
+    if (!job->error)
+        writers[report->request->layout](&job->text, job->columns, &annotation);
+}
+
+/* One notice for each binary. Returns the first failure instead if nothing was annotated. */
+static struct error *mention_failures(struct report *report, size_t written)
+{
+    AUTO(map_deinit) struct map failures = {0};
+    struct error *first = NULL;
+    VEC_FOREACH (job, &report->jobs)
+        if (job->error)
+            ++*map_at(&failures, binary_id(job->symbol->function->binary));
+    VEC_FOREACH (job, &report->jobs) {
+        const struct function *function = job->symbol->function;
+        uint64_t count = job->error && !report->request->skip_missing
+                             ? map_get(&failures, binary_id(function->binary))
+                             : 0;
+        if (!count)
+            continue;
+        map_remove(&failures, binary_id(function->binary));
+        if (count == 1)
+            job->error = error_context(job->error, "cannot annotate %s", function_name(function));
+        else
+            job->error = error_context(job->error, "cannot annotate %ju functions of %s",
+                                       (uintmax_t)count, binary_name(function->binary));
+        if (written || first)
+            notice("%s", job->error->message);
+        else
+            first = STEAL(job->error);
+    }
+    return first;
+}
+
+struct error *annotate_report(struct out *out, const struct profile *profile,
+                              const struct annotate_request *request)
+{
+    AUTO(report_deinit)
+    struct report report = {request, profile,
+                            .sources = source_files_create(&request->style.sources)};
+    hot_symbols_init(&report.hot, profile);
+    TRY(make_groups(&report));
+    VEC_FOREACH (columns, &report.groups)
+        VEC_FOREACH (symbol, &report.hot.symbols)
+            if (is_wanted(&report, columns, symbol))
+                VEC_PUSH(&report.jobs, (struct job){symbol, columns});
+    if (!report.jobs.count)
+        return nothing_wanted(&report);
+    VEC_SORT(&report.jobs, compare_jobs);
+
+    bool json = request->layout == ANNOTATE_JSON;
+    size_t written = 0;
+    if (json)
+        annotate_write_json_start(out, report.jobs.items[0].columns);
+    for (size_t done = 0; done < report.jobs.count && !out->failure; done += BATCH) {
+        size_t count = MIN(BATCH, report.jobs.count - done);
+        report.batch = report.jobs.items + done;
+        parallel_for(parallel_workers(), count, run_job, &report);
+        for (struct job *job = report.batch; job < report.batch + count; job++) {
+            if (!job->error && written++)
+                out_string(out, json ? "," : "\n");
+            out_move(out, &job->text);
+            out_deinit(&job->text);
+            job->text = (struct out){0};
+        }
+    }
+    out_string(out, json ? ANNOTATE_JSON_END : "");
+    out_flush(out);
+    return mention_failures(&report, written);
+}
