@@ -47,5 +47,8 @@ MUST_USE struct error *live_start(struct live *live);
 void live_stop(struct live *live);
 /* Whether SIGUSR2 or a control command asked for a snapshot at the end of the last block read. */
 bool live_snapshot_due(const struct live *live);
+/* Whether samples may have been lost between two times on CLOCK_MONOTONIC. Unlike
+ * PERF_RECORD_LOST, it knows as soon as a record from `to` or later has been read. */
+bool live_lost_between(struct live *live, uint64_t from, uint64_t to);
 /* Stops if need be, ends the command, and returns the exit status of watch_finish(). */
 int live_finish(struct live *live);

@@ -1,4 +1,5 @@
 sources += files(
+  'bpf.c',
   'control.c',
   'counters.c',
   'features.c',

@@ -27,7 +27,7 @@ enum {
 
 struct watch {
     struct watch_options options;
-    sigset_t command_mask;
+    sigset_t earlier_mask, command_mask;
     int signal_fd;
     struct control control;
     bool starts_off;
@@ -92,7 +92,12 @@ struct error *watch_create(const struct watch_options *options, struct watch **c
     AUTO_PTR(watch_destroy) struct watch *watch = NEW(struct watch);
     watch->options = *options;
     watch->signal_fd = -1;
-    pthread_sigmask(SIG_BLOCK, NULL, &watch->command_mask);
+    pthread_sigmask(SIG_BLOCK, NULL, &watch->earlier_mask);
+    /* Temporary probes hold these back until they are removed, which is nothing to the command. */
+    static const int ending[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
+    watch->command_mask = watch->earlier_mask;
+    for (size_t i = 0; i < COUNT_OF(ending); i++)
+        sigdelset(&watch->command_mask, ending[i]);
     TRY(control_init(&watch->control, options->control));
     if (options->delay)
         TRY(parse_delay(watch, options->delay));
@@ -110,7 +115,7 @@ void watch_destroy(struct watch *watch)
     while (watch->signal_fd >= 0 && read(watch->signal_fd, &late, sizeof late) > 0)
         continue;
     close_at(&watch->signal_fd);
-    pthread_sigmask(SIG_SETMASK, &watch->command_mask, NULL);
+    pthread_sigmask(SIG_SETMASK, &watch->earlier_mask, NULL);
     control_deinit(&watch->control);
     VEC_FREE(&watch->switch_times);
     free(watch);

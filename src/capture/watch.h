@@ -38,7 +38,7 @@ MUST_USE struct error *watch_create(const struct watch_options *options, struct 
 void watch_destroy(struct watch *watch);
 DEFINE_AUTO(struct watch, watch_destroy)
 
-/* The signal mask that we started with. */
+/* The signal mask to give the command. */
 const sigset_t *watch_command_mask(const struct watch *watch);
 bool watch_starts_off(const struct watch *watch);
 bool watch_is_on(const struct watch *watch);

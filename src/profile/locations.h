@@ -59,6 +59,7 @@ struct location {
  * comparing recordings of different builds needs. */
 ALLOCATOR struct locations *locations_create(bool by_name);
 void locations_destroy(struct locations *locations);
+DEFINE_AUTO(struct locations, locations_destroy)
 
 const struct location *locations_get(struct locations *locations, struct binary *binary,
                                      uint64_t offset, enum code_level level);

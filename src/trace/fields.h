@@ -1,0 +1,25 @@
+/* The fields of an event's samples, as values. */
+#pragma once
+
+#include "perfdata/sample.h"
+#include "trace/hit.h"
+
+/* Zero it, then call event_fields_init(). */
+struct event_fields {
+    struct hit_type type;
+    VEC(struct field_layout) layouts; /* of a tracepoint's fields */
+    value_vec values;
+    VEC(struct out) texts; /* behind the values */
+};
+
+/* A tracepoint has those of its format, less the ones that pair calls. Other events have "period"
+ * and "ip", and "addr" if they sample it. Borrows the name and the event. */
+void event_fields_init(struct event_fields *fields, const char *name,
+                       const struct recording_event *event);
+void event_fields_deinit(struct event_fields *fields);
+
+/* The values last until the next call. What the sample is too short for is absent. */
+const struct value *event_fields_read(struct event_fields *fields, const struct sample *sample);
+
+/* Reads a number by itself: 0 if the sample is too short. */
+uint64_t raw_number(const struct sample *sample, size_t offset, size_t size, bool is_signed);

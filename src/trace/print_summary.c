@@ -1,0 +1,291 @@
+#include "trace/print.h"
+
+#include "base/clock.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+    BAR_WIDTH = 40,
+    FIGURE_COUNT = 6
+};
+
+static const char *const figure_names[FIGURE_COUNT] = {"min", "mean", "p50", "p90", "p99", "max"};
+
+static wide_number figure(const struct histogram *spread, int index)
+{
+    static const unsigned percents[] = {50, 90, 99};
+    if (index < 2)
+        return index ? spread->sum / spread->count : spread->min;
+    return index == FIGURE_COUNT - 1 ? spread->max
+                                     : histogram_percentile(spread, percents[index - 2]);
+}
+
+static void print_json_spread(struct out *out, const struct histogram *spread)
+{
+    for (int i = 0; i < FIGURE_COUNT; i++) {
+        out_printf(out, ", \"%s\": ", figure_names[i]);
+        if (spread->count)
+            out_wide_number(out, figure(spread, i));
+        else
+            out_string(out, "null");
+    }
+    AUTO_VEC histogram_bar_vec bars = {0};
+    histogram_bars(spread, &bars);
+    out_string(out, ", \"histogram\": [");
+    VEC_FOREACH (bar, &bars) {
+        out_string(out, bar == bars.items ? "{\"min\": " : ", {\"min\": ");
+        out_wide_number(out, bar->min);
+        out_string(out, ", \"max\": ");
+        out_wide_number(out, bar->max);
+        out_printf(out, ", \"count\": %" PRIu64 "}", bar->count);
+    }
+    out_char(out, ']');
+}
+
+static void print_json_row(struct out *out, const struct summary_query *query,
+                           const struct summary_row *row)
+{
+    const char *packed = row->keys;
+    out_char(out, '{');
+    VEC_FOREACH (key, &query->keys) {
+        struct value value = value_unpack(&packed);
+        out_json_field_name(out, key->name, true);
+        out_json_value(out, &value);
+        out_string(out, ", ");
+    }
+    out_string(out, "\"count\": ");
+    out_unsigned(out, row->count, 0);
+    if (query->per_thread)
+        out_printf(out, ", \"errors\": %" PRIu64, row->errors);
+    if (query->sum.name || query->per_thread) {
+        out_string(out, ", \"sum\": ");
+        out_wide_number(out, query->per_thread ? row->spread->sum : row->sum);
+    }
+    if (row->spread)
+        print_json_spread(out, row->spread);
+    out_char(out, '}');
+}
+
+static void out_amount(struct out *out, wide_number amount, const struct key *key)
+{
+    static const char *const units[] = {"us", "ms", "s"};
+    if (key->kind != KEY_DURATION || amount < 1000) {
+        out_wide_number(out, amount);
+        out_string(out, key->kind == KEY_DURATION ? "ns" : "");
+        return;
+    }
+    double scaled = (double)amount / 1000;
+    size_t unit = 0;
+    for (; scaled >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
+        scaled /= 1000;
+    out_printf(out, "%.*f%s", (scaled < 9.995) + (scaled < 99.95), scaled, units[unit]);
+}
+
+/* Cells are written as lines of tab-ended text, which escaped values never hold, and aligned later.
+ */
+static void write_header(struct out *cells, const struct summary_query *query)
+{
+    out_string(cells, "count\t");
+    if (query->sum.name)
+        out_printf(cells, "sum(%s)\t", query->sum.name);
+    for (int i = 0; query->spread.name && i < FIGURE_COUNT; i++)
+        out_printf(cells, "%s\t", figure_names[i]);
+    VEC_FOREACH (key, &query->keys)
+        if (key->kind != KEY_STACK)
+            out_printf(cells, "%s\t", key->name);
+}
+
+static void write_cells(struct out *cells, const struct summary_query *query,
+                        const struct summary_row *row)
+{
+    out_unsigned(cells, row->count, 0);
+    out_char(cells, '\t');
+    if (query->sum.name) {
+        out_amount(cells, row->sum, &query->sum);
+        out_char(cells, '\t');
+    }
+    for (int i = 0; row->spread && i < FIGURE_COUNT; i++) {
+        if (row->spread->count)
+            out_amount(cells, figure(row->spread, i), &query->spread);
+        out_string(cells, row->spread->count ? "\t" : "?\t");
+    }
+    const char *packed = row->keys;
+    VEC_FOREACH (key, &query->keys) {
+        struct value value = value_unpack(&packed);
+        if (key->kind != KEY_STACK) {
+            out_value(cells, &value, false);
+            out_char(cells, '\t');
+        }
+    }
+}
+
+struct layout {
+    size_t columns;
+    size_t number_columns; /* these come first, and are aligned on the right */
+    size_t *widths;
+};
+
+/* Also ends each cell with a zero byte. */
+static void measure_cells(struct layout *layout, char *cells)
+{
+    enum {
+        WIDEST_COLUMN = 60
+    };
+    for (size_t column = 0; *cells; column = (column + 1) % layout->columns) {
+        char *end = strchr(cells, '\t');
+        *end = 0;
+        layout->widths[column] = MAX(layout->widths[column], MIN(text_width(cells), WIDEST_COLUMN));
+        cells = end + 1;
+    }
+}
+
+/* Returns the cells of the next line. */
+static const char *print_cells(struct out *out, const struct layout *layout, const char *cells)
+{
+    for (size_t column = 0; column < layout->columns; column++) {
+        ptrdiff_t padding = (ptrdiff_t)layout->widths[column] - (ptrdiff_t)text_width(cells);
+        bool on_right = column < layout->number_columns;
+        out_repeat(out, ' ', 2 + (on_right ? padding : 0));
+        out_string(out, cells);
+        out_repeat(out, ' ', on_right || column + 1 == layout->columns ? 0 : padding);
+        cells += strlen(cells) + 1;
+    }
+    out_char(out, '\n');
+    return cells;
+}
+
+static void print_stacks(struct out *out, const struct summary_query *query,
+                         const struct summary_row *row)
+{
+    const char *packed = row->keys;
+    for (size_t key = 0; key < query->keys.count; key++) {
+        struct value value = value_unpack(&packed);
+        for (size_t i = 0; value.kind == VALUE_STACK && i < value.number; i++) {
+            out_repeat(out, ' ', 12);
+            out_text(out, function_name(value.stack[i]));
+            out_char(out, '\n');
+        }
+    }
+}
+
+static void print_bars(struct out *out, const struct histogram *spread, const struct key *key)
+{
+    AUTO_VEC histogram_bar_vec bars = {0};
+    histogram_bars(spread, &bars);
+    uint64_t most = 1;
+    VEC_FOREACH (bar, &bars)
+        most = MAX(most, bar->count);
+    out_char(out, '\n');
+    VEC_FOREACH (bar, &bars) {
+        AUTO(out_deinit) struct out range = {0};
+        out_amount(&range, bar->min, key);
+        if (bar->max != bar->min) {
+            out_string(&range, " .. ");
+            out_amount(&range, bar->max, key);
+        }
+        out_text_padded(out, out_peek(&range), 28);
+        out_unsigned(out, bar->count, 11);
+        out_string(out, " |");
+        out_repeat(out, '#', (ptrdiff_t)((bar->count * BAR_WIDTH + most - 1) / most));
+        out_char(out, '\n');
+    }
+    out_char(out, '\n');
+}
+
+static void print_table(struct out *out, const struct summary *summary)
+{
+    const struct summary_query *query = summary->query;
+    AUTO(out_deinit) struct out cells = {0};
+    write_header(&cells, query);
+    struct layout layout = {.number_columns = 1 + (query->sum.name != NULL) +
+                                              (query->spread.name ? FIGURE_COUNT : 0)};
+    for (size_t i = 0; i < cells.length; i++)
+        layout.columns += cells.data[i] == '\t';
+    VEC_FOREACH (row, &summary->rows)
+        write_cells(&cells, query, row);
+    AUTO_FREE size_t *widths = layout.widths = NEW_ARRAY(size_t, layout.columns);
+    measure_cells(&layout, (char *)out_peek(&cells));
+
+    const char *next = print_cells(out, &layout, cells.data);
+    VEC_FOREACH (row, &summary->rows) {
+        next = print_cells(out, &layout, next);
+        print_stacks(out, query, row);
+        if (row->spread && row->spread->count)
+            print_bars(out, row->spread, &query->spread);
+    }
+}
+
+/* The standard error of the mean, as a percentage of the mean: what perf calls stddev. */
+static double relative_error(const struct histogram *spread)
+{
+    if (spread->count < 2 || !spread->sum)
+        return 0;
+    double count = (double)spread->count, mean = (double)spread->sum / count;
+    double variance = MAX(spread->squares - count * mean * mean, 0) / (count - 1);
+    return 100 * sqrt(variance / count) / mean;
+}
+
+static void print_syscall_row(struct out *out, const char *name, const struct summary_row *row)
+{
+    const struct histogram *spread = row->spread;
+    out_printf(out, "   %-19s %8" PRIu64 " %7" PRIu64, name, row->count, row->errors);
+    out_milliseconds(out, (uint64_t)spread->sum, 11);
+    out_milliseconds(out, (uint64_t)spread->min, 10);
+    out_milliseconds(out, (uint64_t)(spread->sum / MAX(spread->count, 1)), 10);
+    out_milliseconds(out, (uint64_t)spread->max, 10);
+    out_printf(out, " %8.2f%%\n", relative_error(spread));
+}
+
+static void print_threads(struct out *out, const struct summary *summary)
+{
+    uint64_t all = 0;
+    VEC_FOREACH (row, &summary->rows)
+        all += row->count;
+    out_string(out, "\n Summary of events:\n");
+    const struct summary_row *end = summary->rows.items; /* of the rows of one thread */
+    VEC_FOREACH (row, &summary->rows) {
+        const char *packed = row->keys;
+        struct value comm = value_unpack(&packed), tid = value_unpack(&packed);
+        if (row == end) {
+            uint64_t calls = 0;
+            while (end <= &VEC_LAST(&summary->rows) && summary_compare_keys(row, end, 2) == 0)
+                calls += end++->count;
+            out_string(out, "\n ");
+            out_text(out, comm.text);
+            out_printf(out, " (%d), %" PRIu64 " calls, %.1f%%\n\n", (int)tid.number, calls,
+                       100.0 * (double)calls / (double)all);
+            out_string(out, "   syscall                calls  errors      total       min       avg"
+                            "       max    stddev\n"
+                            "                                            (msec)    (msec)    (msec)"
+                            "    (msec)       (%)\n"
+                            "   ------------------- -------- ------- ---------- --------- ---------"
+                            " --------- ---------\n");
+        }
+        print_syscall_row(out, value_unpack(&packed).text, row);
+    }
+}
+
+void print_summary(const struct printer *printer, const struct summary *summary, uint64_t lost,
+                   uint64_t time)
+{
+    struct out *out = printer->out;
+    if (printer->json) {
+        out_string(out, "{\"rows\": [");
+        VEC_FOREACH (row, &summary->rows) {
+            out_string(out, row == summary->rows.items ? "" : ", ");
+            print_json_row(out, summary->query, row);
+        }
+        out_printf(out, "], \"lost\": %" PRIu64, lost);
+        if (time)
+            out_printf(out, ", \"time\": %" PRIu64, time);
+        out_string(out, "}\n");
+        return;
+    }
+    if (time)
+        out_printf(out, "\n# at %.3f s\n", (double)(time - printer->start_time) / NS_PER_S);
+    (summary->query->per_thread ? print_threads : print_table)(out, summary);
+    if (lost)
+        out_printf(out, "# %" PRIu64 " events were lost, and are missing from these counts\n",
+                   lost);
+}

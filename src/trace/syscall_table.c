@@ -1,0 +1,166 @@
+#include "trace/syscall_table.h"
+
+#include "base/file.h"
+#include "trace/syscall_names.h"
+
+#include <asm/unistd.h>
+#include <fnmatch.h>
+
+#define SYSCALL(name) [__NR_##name] = #name,
+static const char *const known_to_headers[SYSCALL_LIMIT] = {SYSCALL_NAMES};
+
+/* Calls since Linux 6.1, which have the same numbers on every architecture. */
+enum {
+    FIRST_NEWER = 451
+};
+static const char *const newer[] = {
+    "cachestat",         "fchmodat2",         "map_shadow_stack", "futex_wake",
+    "futex_wait",        "futex_requeue",     "statmount",        "listmount",
+    "lsm_get_self_attr", "lsm_set_self_attr", "lsm_list_modules", "mseal",
+    "setxattrat",        "getxattrat",        "listxattrat",      "removexattrat",
+    "open_tree_attr",    "file_getattr",      "file_setattr",     "listns",
+};
+
+/* Calls that tracefs knows by the name of their implementation. */
+static const char *const renamed[][2] = {
+    {"stat", "newstat"},           {"fstat", "newfstat"},      {"lstat", "newlstat"},
+    {"uname", "newuname"},         {"sendfile", "sendfile64"}, {"umount2", "umount"},
+#ifdef __aarch64__
+    {"fadvise64", "fadvise64_64"},
+#endif
+};
+
+const char *syscall_name(long number)
+{
+    if (number >= FIRST_NEWER && number < FIRST_NEWER + (long)COUNT_OF(newer))
+        return newer[number - FIRST_NEWER];
+    return number >= 0 && number < SYSCALL_LIMIT ? known_to_headers[number] : NULL;
+}
+
+bool syscall_set_match(struct syscall_set *set, const char *glob, bool wanted)
+{
+    bool matched = false;
+    for (long number = 0; number < SYSCALL_LIMIT; number++) {
+        const char *name = syscall_name(number);
+        if (name ? fnmatch(glob, name, FNM_CASEFOLD) == 0 : text_equals(glob, "*")) {
+            set->has[number] = wanted;
+            matched = true;
+        }
+    }
+    return matched;
+}
+
+void syscall_set_filter(const struct syscall_set *set, struct out *filter)
+{
+    if (!memchr(set->has, false, sizeof set->has))
+        return;
+    /* The exit of rt_sigreturn has lost its number. */
+    out_string(filter, set->has[__NR_rt_sigreturn] ? "id == -1" : "");
+    for (int first = 0, end; first < SYSCALL_LIMIT; first = end + 1) {
+        for (end = first; end < SYSCALL_LIMIT && set->has[end];)
+            end++;
+        out_string(filter, end > first && filter->length ? " || " : "");
+        if (end == first + 1)
+            out_printf(filter, "id == %d", first);
+        else if (end > first)
+            out_printf(filter, "(id >= %d && id < %d)", first, end);
+    }
+}
+
+void syscalls_offer(struct nearest *nearest)
+{
+    for (long number = 0; number < SYSCALL_LIMIT; number++)
+        if (syscall_name(number))
+            nearest_offer(nearest, syscall_name(number));
+}
+
+static bool is_one_of(const char *word, const char *words)
+{
+    size_t size = strlen(word);
+    for (const char *at = words; (at = strstr(at, word)); at += size)
+        if ((at == words || at[-1] == ',') && (at[size] == ',' || !at[size]))
+            return true;
+    return false;
+}
+
+static bool is_string(const char *call, const char *type, const char *name)
+{
+    if (text_equals(type, "const char *"))
+        return !is_one_of(name, "buf,u_msg_ptr,cmdline_ptr");
+    return text_equals(type, "char *") && is_one_of(call, "mount,umount2,utime,utimes");
+}
+
+static struct hit_field describe_argument(const char *call, const char *type, const char *name)
+{
+    struct hit_field field = {name, VALUE_UNSIGNED, syscall_argument_style(call, name), .size = 8};
+    const char *bare = text_after(type, "const ") ? text_after(type, "const ") : type;
+    if (strchr(type, '*') || text_after(bare, "cap_user_")) {
+        field.kind = is_string(call, type, name) ? VALUE_TEXT : VALUE_UNSIGNED;
+        field.style = &hex_style;
+    } else if (is_one_of(bare, "int,__s32,pid_t,clockid_t,key_t,key_serial_t,mqd_t,timer_t") ||
+               text_equals(name, "fd")) {
+        field.kind = VALUE_SIGNED;
+        field.size = 4;
+    } else if (is_one_of(bare, "unsigned,unsigned int,u32,__u32,uid_t,gid_t,qid_t,rwf_t") ||
+               text_after(bare, "enum ")) {
+        field.size = 4;
+    } else if (is_one_of(bare, "long,off_t,loff_t")) {
+        field.kind = VALUE_SIGNED;
+    } else if (text_equals(bare, "umode_t")) {
+        field.size = 2;
+        field.style = &octal_style;
+    }
+    return field;
+}
+
+/* Each is a line such as "\tfield:const char * filename;\toffset:24;...". */
+static void read_arguments(struct hit_type *type, char *format, struct arena *arena)
+{
+    char *next = strstr(format, "__syscall_nr;");
+    while (next && type->fields.count < SYSCALL_MOST_ARGUMENTS &&
+           (next = strstr(next, "\tfield:"))) {
+        next += strlen("\tfield:");
+        char *declaration = strsep(&next, ";"), *space = strrchr(declaration, ' ');
+        if (!space || text_after(declaration, "__data_loc"))
+            break;
+        *space = 0;
+        VEC_PUSH(&type->fields,
+                 describe_argument(type->name, declaration, arena_strdup(arena, space + 1)));
+    }
+}
+
+void syscall_describe(struct hit_type *type, const char *name, const char *tracefs,
+                      struct arena *arena)
+{
+    type->name = name;
+    type->shape = HIT_SYSCALL;
+    for (size_t i = 0; i < COUNT_OF(renamed); i++)
+        name = text_equals(name, renamed[i][0]) ? renamed[i][1] : name;
+    AUTO_FREE char *format =
+        tracefs ? file_read_trimmed("%s/events/syscalls/sys_enter_%s/format", tracefs, name) : NULL;
+    if (format)
+        read_arguments(type, format, arena);
+    for (int i = 0; !format && i < SYSCALL_MOST_ARGUMENTS; i++)
+        VEC_PUSH(&type->fields, (struct hit_field){arena_printf(arena, "arg%d", i), VALUE_UNSIGNED,
+                                                   &hex_style, .size = 8});
+    bool gives_address = is_one_of(type->name, "mmap,mremap,brk,shmat");
+    VEC_PUSH(&type->fields,
+             (struct hit_field){"ret", VALUE_SIGNED, gives_address ? &hex_style : NULL});
+    VEC_PUSH(&type->fields, (struct hit_field){"errno", VALUE_TEXT});
+}
+
+const char *syscall_error_name(int64_t result)
+{
+    enum {
+        FIRST_INTERNAL = 512,
+        LAST_ERROR = 4095
+    };
+    static const char *const internal[] = {"ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND",
+                                           "ENOIOCTLCMD", "ERESTART_RESTARTBLOCK"};
+    if (result >= 0 || result < -LAST_ERROR)
+        return NULL;
+    if (-result >= FIRST_INTERNAL && -result < FIRST_INTERNAL + (int)COUNT_OF(internal))
+        return internal[-result - FIRST_INTERNAL];
+    const char *name = strerrorname_np((int)-result);
+    return name ? name : "EUNKNOWN";
+}

@@ -1,0 +1,135 @@
+#include "trace/trace.h"
+
+#include "base/clock.h"
+#include "profile/pipeline.h"
+#include "trace/decoder.h"
+
+#include <inttypes.h>
+
+enum {
+    TICK_MS = 10,
+    /* An interval without later hits is closed once its own must have arrived. */
+    SETTLING_MS = 100,
+};
+
+struct session {
+    struct pipeline pipeline;
+    struct decoder *decoder;
+    struct answer *answer;
+    struct out *out;
+    uint64_t samples_at_pause;
+};
+
+static void take_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
+{
+    struct session *session = context;
+    answer_advance(session->answer, sample->time);
+    decoder_take_sample(session->decoder, sample, worker->resolver);
+}
+
+static void take_record(void *context, struct pipeline_worker *worker,
+                        const struct sideband *record)
+{
+    decoder_take_record(((struct session *)context)->decoder, record);
+}
+
+static struct error *between_batches(void *context, bool *stop)
+{
+    struct session *session = context;
+    const struct pipeline_totals *totals = &session->pipeline.totals;
+    session->answer->lost = pipeline_lost(totals);
+    if (totals->samples == session->samples_at_pause)
+        answer_advance(session->answer, clock_ns(CLOCK_MONOTONIC) - SETTLING_MS * NS_PER_MS);
+    session->samples_at_pause = totals->samples;
+    decoder_tidy(session->decoder);
+    out_flush(session->out);
+    *stop = answer_is_full(session->answer) || session->out->failure;
+    return NULL;
+}
+
+static void report_gaps(const struct pipeline_totals *totals)
+{
+    if (pipeline_lost(totals))
+        notice("%" PRIu64 " events were lost, because they came faster than they could be read\n"
+               "select fewer with --filter, or enlarge the buffers with -m",
+               pipeline_lost(totals));
+    if (totals->throttles)
+        notice("the kernel throttled sampling %" PRIu64 " times, so counts are too low\n"
+               "sample less often with -c or -F",
+               totals->throttles);
+}
+
+static struct error *follow(struct trace_options *options, const struct trace_plan *plan,
+                            struct answer *answer, int *status)
+{
+    AUTO_PTR(live_destroy) struct live *live = NULL;
+    TRY(live_create(&options->live, &live));
+    AUTO_PTR(decoder_destroy) struct decoder *decoder = NULL;
+    TRY(decoder_create(plan, &options->live, live, answer, &decoder));
+    AUTO(out_deinit) struct out out = {0};
+    TRY(out_open(&out, options->output));
+
+    struct record_source *source = live_source(live);
+    AUTO_PTR(catalog_destroy)
+    struct catalog *catalog = catalog_create(&(struct catalog_options){
+        .vmlinux = options->probe.vmlinux, .verbose = options->live.verbose});
+    AUTO_PTR(history_destroy) struct history *history = history_create(source->recording, catalog);
+    AUTO_PTR(locations_destroy) struct locations *locations = locations_create(false);
+    struct session session = {{source, history, locations}, decoder, answer, &out};
+    answer_start(answer, &out, locations, decoder_has_stacks(decoder));
+    TRY(live_start(live));
+    struct error *error =
+        pipeline_run(&session.pipeline, &(struct pipeline_sink){.order = ORDER_TIME,
+                                                                .serial = true,
+                                                                .context = &session,
+                                                                .sample = take_sample,
+                                                                .record = take_record,
+                                                                .pause = between_batches});
+    *status = live_finish(live);
+    decoder_finish(decoder);
+    answer_finish(answer);
+    error = error_first(error, out_finish(&out));
+    report_gaps(&session.pipeline.totals);
+    return error;
+}
+
+static struct error *choose_sampling(struct trace_options *options, const struct answer *answer,
+                                     const struct trace_plan *plan)
+{
+    struct live_options *live = &options->live;
+    struct call_graph *call_graph = &live->sampling.call_graph;
+    bool by_stack = answer_has_key(answer, KEY_STACK);
+    if (by_stack && call_graph->mode == CALL_GRAPH_NONE)
+        return error_usage("--by stack needs stacks, which --call-graph turns off");
+    if (!call_graph->mode && (by_stack || (plan->has_latency && options->answer.slower_than)))
+        call_graph->mode = CALL_GRAPH_DWARF;
+    live->sampling.sample_type |= PERF_SAMPLE_CPU;
+    live->sampling.has_clock = true;
+    live->sampling.clock = CLOCK_MONOTONIC;
+    live->tick_ms = TICK_MS;
+    live->spare_stdout =
+        options->answer.json && (!options->output || text_equals(options->output, "-"));
+    return NULL;
+}
+
+struct error *trace_run(struct trace_options *options, int *status)
+{
+    struct live_options *live = &options->live;
+    AUTO(target_deinit) struct target target = {0};
+    TRY(target_init(&target, live->selection, live->command[0] != NULL));
+    AUTO_VEC int_vec pids = {0};
+    VEC_FOREACH (thread, &target.threads)
+        if (!pids.count || VEC_LAST(&pids) != thread->pid)
+            VEC_PUSH(&pids, thread->pid);
+    struct probe_subjects subjects = {live->command[0], pids.items, pids.count};
+    options->probe.decimal = true;
+    AUTO_PTR(temporary_probes_destroy)
+    struct temporary_probes *probes = temporary_probes_create(&options->probe, &subjects);
+
+    AUTO(trace_plan_deinit) struct trace_plan plan = {0};
+    TRY(trace_plan_init(&plan, &options->requests, options->all_syscalls, probes, live));
+    AUTO(answer_deinit) struct answer answer = {0};
+    TRY(answer_init(&answer, &options->answer, plan.has_latency));
+    TRY(choose_sampling(options, &answer, &plan));
+    return follow(options, &plan, &answer, status);
+}
