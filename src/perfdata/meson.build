@@ -1,2 +1,6 @@
 sources += files(
+  'format.c',
+  'recording.c',
+  'sample.c',
+  'sideband.c',
 )

@@ -6,6 +6,9 @@
 /* Words inside a record, which need not be aligned. */
 typedef uint64_t record_word __attribute__((aligned(1)));
 
+/* PERF_SAMPLE_BRANCH_COUNTERS, which our headers lack. */
+#define BRANCH_SAMPLE_COUNTERS (UINT64_C(1) << 19)
+
 struct sample_branch {
     record_word from, to, flags;
 };
@@ -42,7 +45,12 @@ struct sample {
     const uint8_t *user_stack;
     uint64_t user_stack_size; /* the bytes that were really copied */
 
+    uint64_t interrupt_abi;
+    const record_word *interrupt_registers; /* for attr.sample_regs_intr, or NULL */
+
     uint64_t weight, data_src;
+    uint16_t instruction_latency, retire_latency;
+    uint64_t physical_address, cgroup, data_page_size, code_page_size;
 };
 
 /* False if the record is damaged or belongs to no event. */
@@ -51,6 +59,8 @@ MUST_USE bool sample_decode(const struct recording *recording, const void *recor
 /* Why sample_decode() refused a record, naming `file_offset`. */
 ERROR_CONSTRUCTOR struct error *sample_error(const struct recording *recording, const void *record,
                                              uint64_t file_offset);
+/* Where a sample holds its event's id, in words after the header; -1 if it has none. */
+int sample_id_position(uint64_t sample_type);
 /* Only the time, for sorting: 0 if it has none. */
 uint64_t sample_time(const struct recording *recording, const void *record);
 

@@ -11,13 +11,14 @@ struct sideband {
     /* From the sample_id trailer: NULL, 0 or -1 where there is none. */
     const struct recording_event *event;
     uint64_t time;
-    int32_t cpu;
+    int32_t cpu, writer_pid, writer_tid;
     /* From the body where that has them, else from the trailer. */
     int32_t pid, tid;
 
     union {
-        struct { /* MMAP and MMAP2 */
-            uint64_t start, size, offset, inode;
+        struct { /* MMAP and MMAP2; RECORD_BUILD_ID has only `build_id` and `path` */
+            uint64_t start, size, offset, inode, inode_generation;
+            uint32_t major, minor;
             uint32_t prot, flags; /* for MMAP, prot is inferred from misc */
             struct build_id build_id;
             const char *path;
@@ -33,12 +34,19 @@ struct sideband {
         struct { /* KSYMBOL */
             uint64_t start;
             uint32_t size;
-            uint16_t flags;
+            uint16_t type, flags;
             const char *name;
         } ksymbol;
+        struct { /* CGROUP */
+            uint64_t id;
+            const char *path;
+        } cgroup;
     };
 };
 
 /* Fails, naming `file_offset`, if the record is damaged. An unknown type is not an error. */
 MUST_USE struct error *sideband_decode(const struct recording *recording, const void *record,
                                        uint64_t file_offset, struct sideband *sideband);
+
+/* The bytes of the sample_id trailer that ends the event's records other than samples. */
+size_t sideband_trailer_size(const struct perf_event_attr *attr);

@@ -1,0 +1,8 @@
+/* Describes this machine in the header of a new recording. */
+#pragma once
+
+#include "perfdata/recording.h"
+
+/* Sets the features, `hostname` and `origin`. Call it once the events are added, for the sake of
+ * their clock. `command_line` ends with NULL. */
+void recording_describe_machine(struct recording *recording, char *const *command_line);
