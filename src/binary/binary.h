@@ -3,18 +3,9 @@
 #pragma once
 
 #include "binary/catalog.h"
+#include "binary/symbol.h"
 
-/* Its address identifies it. */
-struct symbol {
-    uint64_t start, end; /* in the binary's offsets */
-    const char *raw_name;
-};
-
-struct source_frame {
-    const char *raw_name; /* of an inlined function; NULL for the outermost, the symbol */
-    const char *file;     /* NULL if unknown */
-    unsigned line;
-};
+struct names_section;
 
 /* 0, 1, 2... within the catalog. */
 uint32_t binary_id(const struct binary *binary);
@@ -24,6 +15,8 @@ const char *binary_path(const struct binary *binary);
 /* As `perf report` shows it: "libc.so.6", "[kernel.kallsyms]", "[ext4]", "[JIT] tid 42". */
 const char *binary_name(const struct binary *binary);
 const struct build_id *binary_build_id(const struct binary *binary);
+/* The key that it was first asked for by. */
+const struct binary_key *binary_key(const struct binary *binary);
 
 /* Loads the symbols now, so that an idle thread can do it ahead of need. */
 void binary_load_symbols(struct binary *binary);
@@ -38,14 +31,34 @@ ALLOCATOR char *binary_demangle(const struct binary *binary, const char *raw_nam
 size_t binary_source_frames(struct binary *binary, uint64_t offset, struct source_frame *frames,
                             size_t capacity);
 
-/* JIT code can reuse an address. If this binary knows when its code was loaded, turns an address
- * into an offset that is unique to the code there at `time`, and returns true. */
+/* JIT code can reuse an address. If this one was, turns it into an offset that is unique to the code
+ * there at `time`, and returns true. */
 bool binary_offset_at_time(struct binary *binary, uint64_t time, uint64_t *offset);
-/* A process that has this JIT binary also mapped a jitdump file at `path`. */
-void binary_add_jitdump(struct binary *binary, const char *path);
+/* A process that has this JIT binary also mapped a jitdump file at `path`, at `time`. */
+void binary_add_jitdump(struct binary *binary, const char *path, uint64_t time);
 
 /* The file with the code, and the one with the DWARF. NULL if the recorded build is not at hand. */
 const struct elf_file *binary_elf(struct binary *binary);
 const struct elf_file *binary_debug_elf(struct binary *binary);
 /* The binary's one table: see unwind_table.h. */
 struct unwind_table *binary_unwind_table(struct binary *binary);
+/* The file that dwz shares DWARF in, and one that has the symbols that the code's file lacks. */
+const struct elf_file *binary_dwz_elf(struct binary *binary);
+const struct elf_file *binary_symbol_elf(struct binary *binary);
+
+/* The address that objdump would show for `offset`. Without a file to tell, it is the offset itself,
+ * and the result is false. */
+bool binary_address(struct binary *binary, uint64_t offset, uint64_t *address);
+/* Up to `size` bytes of machine code, from the ELF file, /proc/kcore or the jitdump; empty if they
+ * are not at hand. */
+struct cursor binary_code(struct binary *binary, uint64_t offset, size_t size);
+
+/* Why some of the binary's code has no name or only a made-up one, and what to do about it. Both
+ * are lower-case phrases, and may hold untrusted text. */
+struct naming_gap {
+    const char *reason, *remedy;
+};
+struct naming_gap binary_naming_gap(struct binary *binary);
+
+/* Adds every function that binary_symbol() has returned. */
+void binary_record_names(struct binary *binary, struct names_section *section);

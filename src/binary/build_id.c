@@ -1,7 +1,9 @@
 #include "binary/build_id.h"
 
-#include <ctype.h>
 #include <elf.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 struct build_id build_id_from(const void *bytes, size_t size)
 {
@@ -50,4 +52,11 @@ struct build_id build_id_in_notes(struct cursor notes)
         cursor_bytes(&notes, ALIGN_UP(size, 4) - size);
     }
     return (struct build_id){0};
+}
+
+struct build_id build_id_of_contents(const void *bytes, size_t size)
+{
+    XXH128_canonical_t hash;
+    XXH128_canonicalFromHash(&hash, XXH3_128bits(bytes, size));
+    return build_id_from(hash.digest, CONTENT_ID_SIZE);
 }

@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 
 enum {
+    CONTENT_ID_SIZE = 16,
     BUILD_ID_MAX = 20 /* what the kernel and perf.data hold; a longer id is cut to it */
 };
 
@@ -25,3 +26,5 @@ struct build_id_text build_id_text(const struct build_id *id);
 MUST_USE bool build_id_parse(const char *text, struct build_id *id);
 /* The id in a sequence of ELF notes. */
 struct build_id build_id_in_notes(struct cursor notes);
+/* Stands in for the id of something that has none. */
+struct build_id build_id_of_contents(const void *bytes, size_t size);

@@ -134,7 +134,7 @@ static struct error *copy_elf(int to, const struct source *source, const char *p
             return error_errno(errno, "cannot write %s", path);
     AUTO_PTR(elf_file_close) struct elf_file *copy = NULL;
     TRY(elf_file_from_fd(to, path, &copy));
-    if (!build_id_equals(&copy->build_id, source->id))
+    if (!elf_file_is_build(copy, source->id))
         return error_new("cannot write %s: the file changed while it was copied", path);
     return NULL;
 }

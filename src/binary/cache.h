@@ -10,6 +10,8 @@
 #define CACHE_ELF "elf"
 #define CACHE_DEBUG "debug"
 #define CACHE_KALLSYMS "kallsyms"
+#define CACHE_PERF_MAP "perf-map"
+#define CACHE_JITDUMP "jitdump"
 #define CACHE_PROBES "probes" /* never evicted */
 #define CACHE_ORIGIN "origin" /* the path that the file had */
 

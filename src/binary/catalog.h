@@ -11,9 +11,11 @@ struct catalog_options {
     const char *vmlinux;
     bool no_demangle;
     bool debuginfod;
+    bool force; /* believe JIT files whoever owns them */
     int verbose;
 };
 
+/* These numbers are stored in recordings: only ever add to them. */
 enum binary_kind {
     BINARY_FILE,   /* offsets are file offsets */
     BINARY_VDSO,   /* offsets count from the image's start */
@@ -48,9 +50,17 @@ struct binary_key {
     const struct binary_origin *origin;
 };
 
+/* Fails if an option names something that cannot be used. */
+MUST_USE struct error *catalog_check_options(const struct catalog_options *options);
+
 ALLOCATOR struct catalog *catalog_create(const struct catalog_options *options);
 void catalog_destroy(struct catalog *catalog);
 DEFINE_AUTO(struct catalog, catalog_destroy)
 
-/* The one binary with this identity. It copies what it keeps of the key, and opens no file. */
+/* The one binary with this identity. It copies what it keeps of the key. It opens no file,
+ * except that a live process's is opened at once, while the process is there. */
 struct binary *catalog_get(struct catalog *catalog, const struct binary_key *key);
+
+/* The binaries so far, by id. */
+size_t catalog_count(struct catalog *catalog);
+struct binary *catalog_binary(struct catalog *catalog, uint32_t id);

@@ -60,12 +60,18 @@ static int on_progress(debuginfod_client *handle, long received, long total)
     return client->gave_up;
 }
 
-struct error *debuginfod_create(struct debuginfod **result)
+struct error *debuginfod_check(void)
 {
     const char *urls = getenv("DEBUGINFOD_URLS");
     if (!urls || !*urls)
         return error_new("--debuginfod has no server to ask; set DEBUGINFOD_URLS, for instance to "
                          "https://debuginfod.debian.net");
+    return NULL;
+}
+
+struct error *debuginfod_create(struct debuginfod **result)
+{
+    TRY(debuginfod_check());
     AUTO_FREE struct debuginfod *client = NEW(struct debuginfod);
     TRY(library_load("libdebuginfod.so.1", "libdebuginfod1", symbols, COUNT_OF(symbols),
                      &client->call));

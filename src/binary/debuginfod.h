@@ -5,7 +5,9 @@
 
 struct debuginfod;
 
-/* Fails if the variable is empty or libdebuginfod is not installed. */
+/* Fails if the variable is empty. */
+MUST_USE struct error *debuginfod_check(void);
+/* Also fails if libdebuginfod is not installed. */
 MUST_USE struct error *debuginfod_create(struct debuginfod **client);
 void debuginfod_destroy(struct debuginfod *client);
 

@@ -371,6 +371,19 @@ struct cursor elf_file_bytes_at(const struct elf_file *file, uint64_t address)
     return bytes_at_offset(file, offset, MIN(size, file->size - offset));
 }
 
+struct build_id elf_file_identity(const struct elf_file *file)
+{
+    return file->build_id.size ? file->build_id : build_id_of_contents(file->data, file->size);
+}
+
+bool elf_file_is_build(const struct elf_file *file, const struct build_id *id)
+{
+    if (!file->build_id.size && id->size != CONTENT_ID_SIZE)
+        return false;
+    struct build_id identity = elf_file_identity(file);
+    return build_id_equals(&identity, id);
+}
+
 bool elf_file_has_dwarf(const struct elf_file *file)
 {
     return elf_file_section(file, ".debug_info") != NULL;

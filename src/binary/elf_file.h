@@ -68,6 +68,11 @@ MUST_USE bool elf_file_address_to_offset(const struct elf_file *file, uint64_t a
 /* The bytes from `address` to the end of its segment; empty if the file does not hold them. */
 struct cursor elf_file_bytes_at(const struct elf_file *file, uint64_t address);
 
+/* The build-id or, in a file that has none, a 16-byte hash of the contents. */
+struct build_id elf_file_identity(const struct elf_file *file);
+/* An id that is such a hash is matched too. */
+bool elf_file_is_build(const struct elf_file *file, const struct build_id *id);
+
 bool elf_file_has_dwarf(const struct elf_file *file);
 /* False for a file that only holds debug information. */
 bool elf_file_has_code(const struct elf_file *file);

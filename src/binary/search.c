@@ -52,7 +52,7 @@ static const char *find_fault(struct search *search, const struct wanted *wanted
                               const struct elf_file *file)
 {
     bool has_id = wanted->id && wanted->id->size;
-    if (has_id ? !build_id_equals(wanted->id, &file->build_id)
+    if (has_id ? !elf_file_is_build(file, wanted->id)
                : wanted->checksum &&
                      libdeflate_crc32(0, file->data, file->size) != *wanted->checksum) {
         search->other_build = true;

@@ -1,0 +1,193 @@
+#include "binary/debuginfod.h"
+#include "binary/elf_functions.h"
+#include "binary/internal.h"
+#include "binary/kallsyms.h"
+#include "binary/source_lines.h"
+#include "binary/unwind_table.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <sys/utsname.h>
+
+static const char *keep(struct catalog *catalog, const char *text)
+{
+    return text ? arena_strdup(&catalog->arena, text) : NULL;
+}
+
+static struct error *check_file(const char *option, const char *path, bool directory)
+{
+    struct stat status;
+    if (path && stat(path, &status) != 0)
+        return error_errno(errno, "%s: cannot open %s", option, path);
+    if (path && S_ISDIR(status.st_mode) != directory)
+        return error_new("%s: %s is %s directory", option, path, directory ? "not a" : "a");
+    return NULL;
+}
+
+struct error *catalog_check_options(const struct catalog_options *options)
+{
+    TRY(check_file("--symfs", options->symfs, true));
+    TRY(check_file("--kallsyms", options->kallsyms, false));
+    TRY(check_file("--vmlinux", options->vmlinux, false));
+    AUTO_PTR(elf_file_close) struct elf_file *vmlinux = NULL;
+    if (options->vmlinux)
+        TRY(error_hint(elf_file_open(options->vmlinux, &vmlinux),
+                       "--vmlinux takes the uncompressed kernel, not vmlinuz"));
+    return options->debuginfod ? debuginfod_check() : NULL;
+}
+
+struct catalog *catalog_create(const struct catalog_options *options)
+{
+    struct catalog *catalog = NEW(struct catalog);
+    catalog->options = *options;
+    catalog->options.symfs = keep(catalog, options->symfs);
+    catalog->options.kallsyms = keep(catalog, options->kallsyms);
+    catalog->options.vmlinux = keep(catalog, options->vmlinux);
+    if (options->debuginfod) {
+        AUTO_PTR(error_free) struct error *error = debuginfod_create(&catalog->debuginfod);
+        if (error)
+            notice("%s", error->message);
+    }
+    return catalog;
+}
+
+static void binary_destroy(struct binary *binary)
+{
+    if (binary->unwind_table)
+        unwind_table_destroy(binary->unwind_table);
+    source_lines_destroy(binary->lines);
+    elf_functions_destroy(binary->functions);
+    kallsyms_destroy(binary->kernel.own_listing);
+    jit_deinit(binary);
+    elf_file_close(binary->kernel.core);
+    elf_file_close(binary->dwz);
+    if (binary->debug != binary->elf)
+        elf_file_close(binary->debug);
+    if (binary->symbol_file != binary->debug)
+        elf_file_close(binary->symbol_file);
+    elf_file_close(binary->elf);
+    map_deinit(&binary->symbols);
+    arena_deinit(&binary->arena);
+}
+
+void catalog_destroy(struct catalog *catalog)
+{
+    if (!catalog)
+        return;
+    VEC_FOREACH (binary, &catalog->binaries)
+        binary_destroy(*binary);
+    VEC_FOREACH (origin, &catalog->origins) {
+        names_section_deinit(&(*origin)->names);
+        map_deinit(&(*origin)->runtime_by_pid);
+    }
+    for (size_t i = 0; i < COUNT_OF(catalog->listings); i++)
+        kallsyms_destroy(catalog->listings[i]);
+    debuginfod_destroy(catalog->debuginfod);
+    VEC_FREE(&catalog->binaries);
+    VEC_FREE(&catalog->origins);
+    interner_deinit(&catalog->origin_keys);
+    interner_deinit(&catalog->binary_keys);
+    arena_deinit(&catalog->arena);
+    free(catalog);
+}
+
+static uint32_t find_origin(struct catalog *catalog, const struct binary_origin *given)
+{
+    struct binary_origin facts = given ? *given : (struct binary_origin){ARCH_HOST};
+    /* The pointer is not enough: the next recording may get the same one. */
+    uint64_t identity[] = {(uintptr_t)given, (uint64_t)facts.finished, facts.names_size,
+                           facts.names ? hash_bytes(facts.names, MIN(facts.names_size, 256)) : 0};
+    uint32_t id = intern(&catalog->origin_keys, identity, sizeof identity);
+    if (id < catalog->origins.count)
+        return id;
+
+    struct origin *origin = ARENA_NEW(&catalog->arena, struct origin);
+    if (facts.names) {
+        AUTO_PTR(error_free)
+        struct error *error = names_section_read(&origin->names, facts.names, facts.names_size);
+        if (error)
+            notice("%s; the names are sought in the binaries", error->message);
+    }
+    struct utsname host;
+    origin->this_host = facts.live || (facts.hostname && uname(&host) == 0 &&
+                                       text_equals(facts.hostname, host.nodename));
+    facts.kernel_release = keep(catalog, facts.kernel_release);
+    facts.hostname = NULL;
+    facts.names = NULL;
+    origin->facts = facts;
+    VEC_PUSH(&catalog->origins, origin);
+    return id;
+}
+
+static void give_names(struct catalog *catalog, struct binary *binary)
+{
+    const struct binary_key *key = &binary->key;
+    binary->path = key->path;
+    binary->name = *key->path == '[' ? key->path : path_basename(key->path);
+    if (key->kind == BINARY_JIT) {
+        binary->path = arena_printf(&catalog->arena, "/tmp/perf-%d.map", key->pid);
+        binary->name = arena_printf(&catalog->arena, "[JIT] tid %d", key->pid);
+    } else if (key->kind == BINARY_MODULE && *key->path != '[') {
+        AUTO_FREE char *module = kernel_module_name(key->path);
+        binary->name = arena_printf(&catalog->arena, "[%s]", module);
+    }
+}
+
+static struct binary *add_binary(struct catalog *catalog, const struct binary_key *key,
+                                 struct origin *origin)
+{
+    struct binary *binary = ARENA_NEW(&catalog->arena, struct binary);
+    *binary = (struct binary){catalog, origin, (uint32_t)catalog->binaries.count, *key};
+    binary->key.path = keep(catalog, key->path);
+    binary->key.reference_symbol = keep(catalog, key->reference_symbol);
+    binary->key.origin = &origin->facts;
+    binary->recorded = names_section_find(&origin->names, key);
+    give_names(catalog, binary);
+    if (key->kind == BINARY_KERNEL) {
+        if (!key->build_id.size)
+            binary->key.build_id = origin->facts.kernel_build_id;
+        if (!origin->kernel)
+            origin->kernel = binary;
+    }
+    VEC_PUSH(&catalog->binaries, binary);
+    return binary;
+}
+
+struct binary *catalog_get(struct catalog *catalog, const struct binary_key *key)
+{
+    const char *path = key->kind == BINARY_JIT ? "" : key->path;
+    struct {
+        uint64_t number, path_hash;
+        uint32_t origin, kind;
+        uint8_t build_id[BUILD_ID_MAX + 4];
+    } identity = {names_number_of(key), hash_bytes(path, strlen(path)), 0, key->kind};
+    memcpy(identity.build_id, key->build_id.bytes, MIN(key->build_id.size, BUILD_ID_MAX));
+
+    struct binary *binary;
+    {
+        LOCK_SCOPE(&catalog->lock);
+        identity.origin = find_origin(catalog, key->origin);
+        struct origin *origin = catalog->origins.items[identity.origin];
+        origin_note_runtime(origin, key);
+        uint32_t id = intern(&catalog->binary_keys, &identity, sizeof identity);
+        if (id < catalog->binaries.count)
+            return catalog->binaries.items[id];
+        binary = add_binary(catalog, key, origin);
+    }
+    if (key->kind == BINARY_FILE && binary->origin->facts.live)
+        binary_open_live(binary, key);
+    return binary;
+}
+
+size_t catalog_count(struct catalog *catalog)
+{
+    LOCK_SCOPE(&catalog->lock);
+    return catalog->binaries.count;
+}
+
+struct binary *catalog_binary(struct catalog *catalog, uint32_t id)
+{
+    LOCK_SCOPE(&catalog->lock);
+    return catalog->binaries.items[id];
+}

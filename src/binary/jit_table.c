@@ -1,0 +1,259 @@
+#include "binary/jit_table.h"
+
+#include "base/map.h"
+#include "base/sort.h"
+
+#define JITDUMP_MAGIC 0x4a695444
+#define LARGEST_FUNCTION (UINT64_C(1) << 31)
+
+enum {
+    JIT_CODE_LOAD = 0,
+    JIT_CODE_MOVE = 1,
+    JIT_CODE_DEBUG_INFO = 2,
+    RECORD_HEADER_SIZE = 16,
+    FILE_HEADER_SIZE = 40,
+    FLAG_ARCH_TIMESTAMP = 1,
+};
+
+void jit_table_deinit(struct jit_table *table)
+{
+    VEC_FREE(&table->functions);
+    VEC_FREE(&table->contested);
+    arena_deinit(&table->arena);
+}
+
+void jit_table_add(struct jit_table *table, struct jit_function function)
+{
+    function.order = (uint32_t)table->functions.count;
+    if (function.size && function.size <= LARGEST_FUNCTION && function.address < JIT_CONTESTED / 2)
+        VEC_PUSH(&table->functions, function);
+}
+
+static bool is_blank(char character)
+{
+    return character == ' ' || character == '\t' || character == '\r';
+}
+
+static bool read_hex(const char **text, const char *end, uint64_t *value)
+{
+    const char *at = *text;
+    while (at < end && is_blank(*at))
+        at++;
+    if (end - at > 2 && at[0] == '0' && (at[1] | 32) == 'x')
+        at += 2;
+    const char *first = at;
+    for (*value = 0; at < end && !is_blank(*at); at++) {
+        unsigned digit = (unsigned)*at - '0', letter = (unsigned)(*at | 32) - 'a';
+        if (digit > 9 && letter > 5)
+            return false;
+        *value = *value << 4 | (digit <= 9 ? digit : letter + 10);
+    }
+    *text = at;
+    return at > first && at - first <= 16;
+}
+
+size_t jit_table_read_map(struct jit_table *table, const char *text, size_t size, size_t from)
+{
+    for (const char *end; from < size && (end = memchr(text + from, '\n', size - from));) {
+        const char *at = text + from;
+        from = (size_t)(end - text) + 1;
+        struct jit_function function = {0};
+        if (!read_hex(&at, end, &function.address) || !read_hex(&at, end, &function.size))
+            continue;
+        while (at < end && is_blank(*at))
+            at++;
+        while (at < end && is_blank(end[-1]))
+            end--;
+        function.name = arena_copy(&table->arena, at, (size_t)(end - at));
+        if (*function.name)
+            jit_table_add(table, function);
+    }
+    return from;
+}
+
+/* What a jitdump's records leave for later ones. */
+struct dump_reader {
+    struct jit_table *table;
+    struct map lines_by_address, function_by_index;
+    VEC(struct cursor) lines;
+};
+
+static void read_load(struct dump_reader *reader, struct cursor *in, uint64_t time)
+{
+    cursor_bytes(in, 16); /* pid, tid, vma */
+    struct jit_function function = {.time = time, .address = cursor_u64(in)};
+    function.first_address = function.address;
+    function.size = cursor_u64(in);
+    uint64_t index = cursor_u64(in);
+    function.name = cursor_string(in);
+    function.code = cursor_bytes(in, function.size);
+    uint64_t lines = map_get(&reader->lines_by_address, function.address);
+    if (lines) {
+        function.lines = reader->lines.items[lines - 1].at;
+        function.lines_size = (uint32_t)cursor_left(&reader->lines.items[lines - 1]);
+        map_remove(&reader->lines_by_address, function.address);
+    }
+    size_t count = reader->table->functions.count;
+    if (!in->overrun)
+        jit_table_add(reader->table, function);
+    if (reader->table->functions.count > count)
+        *map_at(&reader->function_by_index, index) = count + 1;
+}
+
+static void read_move(struct dump_reader *reader, struct cursor *in, uint64_t time)
+{
+    cursor_bytes(in, 24); /* pid, tid, vma, the old address */
+    uint64_t address = cursor_u64(in);
+    cursor_u64(in);
+    uint64_t loaded = map_get(&reader->function_by_index, cursor_u64(in));
+    if (in->overrun || !loaded)
+        return;
+    struct jit_function function = reader->table->functions.items[loaded - 1];
+    function.address = address;
+    function.time = time;
+    jit_table_add(reader->table, function);
+}
+
+static void read_record(struct dump_reader *reader, uint32_t kind, struct cursor *in, uint64_t time)
+{
+    if (kind == JIT_CODE_LOAD) {
+        read_load(reader, in, time);
+    } else if (kind == JIT_CODE_MOVE) {
+        read_move(reader, in, time);
+    } else if (kind == JIT_CODE_DEBUG_INFO) {
+        uint64_t address = cursor_u64(in);
+        VEC_PUSH(&reader->lines, *in);
+        *map_at(&reader->lines_by_address, address) = reader->lines.count;
+    }
+}
+
+size_t jit_table_read_dump(struct jit_table *table, const uint8_t *data, size_t size, size_t from)
+{
+    struct cursor in = cursor_over(data, size, "jitdump", 0);
+    uint32_t magic = cursor_u32(&in);
+    table->swap = in.swap = magic == bswap_32(JITDUMP_MAGIC);
+    cursor_u32(&in); /* version */
+    uint32_t header_size = cursor_u32(&in);
+    table->machine = (uint16_t)cursor_u32(&in);
+    cursor_bytes(&in, 8); /* padding, pid */
+    uint64_t opened = cursor_u64(&in);
+    bool counts_cycles = cursor_u64(&in) & FLAG_ARCH_TIMESTAMP;
+    if ((magic != JITDUMP_MAGIC && !in.swap) || header_size < FILE_HEADER_SIZE || in.overrun)
+        return from;
+
+    struct dump_reader reader = {table};
+    cursor_bytes(&in, MAX(from, header_size) - FILE_HEADER_SIZE);
+    while (!in.overrun) {
+        from = cursor_offset(&in);
+        uint32_t kind = cursor_u32(&in), record_size = cursor_u32(&in);
+        uint64_t time = cursor_u64(&in);
+        struct cursor record = cursor_take(&in, (uint64_t)record_size - RECORD_HEADER_SIZE);
+        if (in.overrun)
+            break;
+        /* V8 puts the time of day in the header, so that is believed only if it fits. */
+        if (!table->began && !counts_cycles)
+            table->began = time - opened < 1000000000 ? opened : time;
+        read_record(&reader, kind, &record, counts_cycles ? 0 : time);
+    }
+    map_deinit(&reader.lines_by_address);
+    map_deinit(&reader.function_by_index);
+    VEC_FREE(&reader.lines);
+    return from;
+}
+
+void jit_table_finish(struct jit_table *table)
+{
+    size_t count = table->functions.count;
+    if (!count)
+        return;
+    AUTO_FREE struct keyed *order = NEW_ARRAY(struct keyed, count);
+    AUTO_FREE struct jit_function *unsorted = table->functions.items;
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct keyed){unsorted[i].address, i};
+    sort_keyed(order, count);
+
+    struct jit_function *functions = NEW_ARRAY(struct jit_function, count);
+    table->functions.items = functions;
+    table->functions.capacity = count;
+    uint64_t reach = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        struct jit_function *function = &functions[i];
+        *function = unsorted[order[i].value];
+        uint64_t end = function->address + function->size;
+        bool overlaps = reach > function->address || (i + 1 < count && order[i + 1].key < end);
+        function->reach = reach = MAX(reach, end);
+        function->offset = function->address;
+        if (overlaps && function->time) {
+            function->offset = JIT_CONTESTED + table->next_offset;
+            table->next_offset += ALIGN_UP(function->size, 16);
+            VEC_PUSH(&table->contested, i);
+        }
+    }
+}
+
+static bool is_later(const struct jit_function *a, const struct jit_function *b)
+{
+    return a->time != b->time ? a->time > b->time : a->order > b->order;
+}
+
+const struct jit_function *jit_table_at_time(const struct jit_table *table, uint64_t address,
+                                             uint64_t time)
+{
+    const struct jit_function *functions = table->functions.items, *latest = NULL, *next = NULL;
+    size_t count = count_at_most(functions, table->functions.count, sizeof *functions, address);
+    while (count && functions[count - 1].reach > address) {
+        const struct jit_function *function = &functions[--count];
+        if (address - function->address >= function->size)
+            continue;
+        if (function->time <= time)
+            latest = !latest || is_later(function, latest) ? function : latest;
+        else
+            next = !next || is_later(next, function) ? function : next;
+    }
+    return latest ? latest : next;
+}
+
+const struct jit_function *jit_table_at_offset(const struct jit_table *table, uint64_t offset)
+{
+    if (offset < JIT_CONTESTED) {
+        const struct jit_function *function = jit_table_at_time(table, offset, UINT64_MAX);
+        return function && function->offset == function->address ? function : NULL;
+    }
+    for (size_t low = 0, high = table->contested.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        const struct jit_function *function = &table->functions.items[table->contested.items[middle]];
+        if (offset - function->offset < function->size)
+            return function;
+        if (function->offset < offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NULL;
+}
+
+bool jit_table_line(const struct jit_table *table, const struct jit_function *function,
+                    uint64_t offset, struct source_frame *frame)
+{
+    /* V8 adds the size of the ELF header that `perf inject` once put before the code. */
+    enum {
+        V8_SHIFT = 0x40
+    };
+    struct cursor in = cursor_over(function->lines, function->lines_size, "jitdump", 0);
+    in.swap = table->swap;
+    bool from_v8 = !strncmp(function->name, "JS:", 3) || !strncmp(function->name, "LazyCompile:", 12);
+    uint64_t address = offset - function->offset + function->first_address + from_v8 * V8_SHIFT;
+    const char *file = NULL;
+    *frame = (struct source_frame){0};
+    for (uint64_t left = cursor_u64(&in); left--;) {
+        uint64_t start = cursor_u64(&in);
+        uint32_t line = cursor_u32(&in);
+        cursor_u32(&in); /* column */
+        const char *name = cursor_string(&in);
+        if (in.overrun || (start > address && frame->file))
+            break;
+        file = strcmp(name, "\xff") ? name : file; /* which stands for the one before */
+        *frame = (struct source_frame){NULL, file, line};
+    }
+    return frame->file;
+}

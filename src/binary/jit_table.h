@@ -1,0 +1,52 @@
+/* The functions that a runtime generated, from its perf map or its jitdump. Once finished, a table
+ * may be used by any number of threads.
+ *
+ * A function's offsets are its addresses, unless other code was at some of them at another time.
+ * Then it is contested, and gets offsets of its own above JIT_CONTESTED. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "base/vec.h"
+#include "binary/symbol.h"
+
+#define JIT_CONTESTED (UINT64_C(1) << 62)
+
+struct jit_function {
+    uint64_t address, size;
+    uint64_t time; /* of its loading; 0 in a perf map, where the later line wins */
+    const char *name;
+    const uint8_t *code, *lines; /* in the jitdump, or NULL */
+    uint32_t lines_size;
+    uint32_t order;
+    uint64_t first_address; /* before any move; its lines refer to this */
+    uint64_t offset;
+    uint64_t reach; /* the highest end of this and all functions at lower addresses */
+};
+
+/* A zeroed table is empty. */
+struct jit_table {
+    VEC(struct jit_function) functions;
+    u32_vec contested;
+    uint64_t next_offset; /* above JIT_CONTESTED; set it to follow on from another table */
+    bool swap;
+    uint16_t machine;
+    uint64_t began;    /* when the jitdump was opened, on its own clock; 0 if that is not a time */
+    struct arena arena;
+};
+
+void jit_table_deinit(struct jit_table *table);
+
+/* These add the whole lines or records from `from` on, and return where they stopped. Whatever is
+ * malformed is skipped. A jitdump's bytes must outlive the table. */
+size_t jit_table_read_map(struct jit_table *table, const char *text, size_t size, size_t from);
+size_t jit_table_read_dump(struct jit_table *table, const uint8_t *data, size_t size, size_t from);
+void jit_table_add(struct jit_table *table, struct jit_function function);
+void jit_table_finish(struct jit_table *table);
+
+/* What was at `address` at `time` or, if nothing was yet, what came first. */
+const struct jit_function *jit_table_at_time(const struct jit_table *table, uint64_t address,
+                                             uint64_t time);
+const struct jit_function *jit_table_at_offset(const struct jit_table *table, uint64_t offset);
+MUST_USE bool jit_table_line(const struct jit_table *table, const struct jit_function *function,
+                             uint64_t offset, struct source_frame *frame);

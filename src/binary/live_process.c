@@ -1,0 +1,180 @@
+#include "binary/live_process.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int open_as_path(int directory, const char *path, int flags)
+{
+    return openat(directory, path, O_PATH | O_CLOEXEC | flags);
+}
+
+/* Symbolic links are resolved as the process would. Kernels before 5.6 cannot do that. */
+static int open_in_root(int root, const char *path, int flags)
+{
+    struct open_how how = {.flags = (uint64_t)(O_PATH | O_CLOEXEC | flags),
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    if (fd < 0 && (errno == ENOSYS || errno == EPERM))
+        return open_as_path(root, path + strspn(path, "/"), flags);
+    return fd;
+}
+
+/* Turns an O_PATH descriptor, which it closes, into a readable one if the file is regular. */
+static int reopen_regular(int handle, struct stat *status)
+{
+    AUTO_CLOSE int held = handle;
+    if (held < 0 || fstat(held, status) != 0 || !S_ISREG(status->st_mode))
+        return -1;
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", held);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+PRINTF_LIKE(1) static int open_in_proc(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *path = xvasprintf(format, arguments);
+    va_end(arguments);
+    return open_as_path(AT_FDCWD, path, 0);
+}
+
+enum route {
+    BY_ROOT,
+    BY_MAPPING, /* needs privilege, but reaches deleted files */
+    BY_PROGRAM,
+    BY_OUR_PATH,
+    ROUTE_COUNT
+};
+
+static int open_by_route(const struct binary_key *key, enum route route)
+{
+    if (route == BY_MAPPING)
+        return open_in_proc("/proc/%d/map_files/%lx-%lx", key->pid, key->start, key->end);
+    if (route == BY_PROGRAM)
+        return open_in_proc("/proc/%d/exe", key->pid);
+    if (route == BY_OUR_PATH)
+        return open_as_path(AT_FDCWD, key->path, 0);
+    AUTO_CLOSE int root = open_in_proc("/proc/%d/root", key->pid);
+    return root < 0 ? -1 : open_in_root(root, key->path, 0);
+}
+
+struct elf_file *live_open_binary(const struct binary_key *key, int *result_fd)
+{
+    for (enum route route = 0; route < ROUTE_COUNT; route++) {
+        struct stat status;
+        AUTO_CLOSE int fd = reopen_regular(open_by_route(key, route), &status);
+        AUTO_PTR(elf_file_close) struct elf_file *file = NULL;
+        if (fd >= 0)
+            error_free(elf_file_from_fd(fd, key->path, &file));
+        if (!file)
+            continue;
+        if (key->build_id.size ? !build_id_equals(&key->build_id, &file->build_id)
+            : key->inode       ? key->inode != status.st_ino
+                               : route == BY_PROGRAM)
+            continue;
+        if (result_fd) {
+            *result_fd = fd;
+            fd = -1;
+        }
+        return STEAL(file);
+    }
+    return NULL;
+}
+
+struct elf_file *live_open_vdso(void)
+{
+    const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    if (!header)
+        return NULL;
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    struct elf_file *file = NULL;
+    error_free(elf_file_from_memory(xmemdup(header, size), size, "[vdso]", &file));
+    return file;
+}
+
+/* The last number on the line of /proc/PID/status that starts with `label`. */
+static long last_number(const char *status, const char *label, long otherwise)
+{
+    const char *line = strstr(status, label);
+    const char *end = line ? strchrnul(line + 1, '\n') : NULL;
+    const char *tab = line ? memrchr(line, '\t', (size_t)(end - line)) : NULL;
+    return tab ? strtol(tab, NULL, 10) : otherwise;
+}
+
+static time_t start_time(int pid)
+{
+    enum {
+        FIELDS_AFTER_NAME = 20
+    };
+    AUTO_FREE char *fields = file_read_trimmed("/proc/%d/stat", pid);
+    const char *at = fields ? strrchr(fields, ')') : NULL;
+    for (int i = 0; at && i < FIELDS_AFTER_NAME; i++)
+        at = strchr(at + 1, ' ');
+    if (!at)
+        return 0;
+    time_t booted = (time_t)((clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME)) / NS_PER_S);
+    return booted + strtol(at, NULL, 10) / sysconf(_SC_CLK_TCK);
+}
+
+bool live_jit_init(struct live_jit *jit, int pid)
+{
+    *jit = (struct live_jit){pid, pid, geteuid(), start_time(pid)};
+    jit->root_fd = open_in_proc("/proc/%d/root", pid);
+    AUTO_FREE char *status = file_read_trimmed("/proc/%d/status", pid);
+    if (status) {
+        jit->inner_pid = (int)last_number(status, "\nNSpid:", pid);
+        jit->uid = (uid_t)last_number(status, "\nUid:", jit->uid);
+    }
+    bool alive = jit->root_fd >= 0;
+    if (!alive) {
+        jit->root_fd = open_as_path(AT_FDCWD, "/", 0);
+        jit->inner_pid = pid;
+    }
+    jit->tmp_fd = open_in_root(jit->root_fd, "/tmp", O_DIRECTORY);
+    return alive;
+}
+
+void live_jit_deinit(struct live_jit *jit)
+{
+    close_at(&jit->root_fd);
+    close_at(&jit->tmp_fd);
+}
+
+static int open_if_trusted(int handle, uid_t owner, time_t not_before)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = reopen_regular(handle, &status);
+    bool ours = fd >= 0 && (status.st_uid == geteuid() || status.st_uid == 0);
+    /* A second link to a file of ours may be another user's doing. */
+    bool trusted = fd >= 0 && (ours ? status.st_nlink <= 1 : status.st_uid == owner);
+    int result = trusted && status.st_mtime >= not_before ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+    int code = fd >= 0 && !trusted ? EPERM : ENOENT;
+    close_at(&fd);
+    errno = code;
+    return result;
+}
+
+int jit_file_open(int directory, const char *path, uid_t owner)
+{
+    return open_if_trusted(open_as_path(directory, path, O_NOFOLLOW), owner, 0);
+}
+
+int live_jit_open_map(const struct live_jit *jit)
+{
+    AUTO_FREE char *name = xasprintf("perf-%d.map", jit->inner_pid);
+    /* An older file was left by an earlier process with this id. */
+    return open_if_trusted(open_as_path(jit->tmp_fd, name, O_NOFOLLOW), jit->uid, jit->started - 1);
+}
+
+int live_jit_open_dump(const struct live_jit *jit, const char *path)
+{
+    return open_if_trusted(open_in_root(jit->root_fd, path, O_NOFOLLOW), jit->uid, 0);
+}

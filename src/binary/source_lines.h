@@ -1,0 +1,17 @@
+/* Source lines and inlined calls by address, from DWARF 2 to 5. Only the units that are asked about
+ * are read. Any number of threads may ask at once. */
+#pragma once
+
+#include "binary/search.h"
+#include "binary/symbol.h"
+
+/* `dwz` may be NULL. `path` is the program's, beside which split DWARF is also sought. The files,
+ * the path and what `search` points to must outlive the result. */
+ALLOCATOR struct source_lines *source_lines_create(const struct elf_file *debug,
+                                                   const struct elf_file *dwz, const char *path,
+                                                   const struct search *search);
+void source_lines_destroy(struct source_lines *lines);
+
+/* As binary_source_frames(), for an address of the file. */
+size_t source_lines_find(struct source_lines *lines, uint64_t address, struct source_frame *frames,
+                         size_t capacity);
