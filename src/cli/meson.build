@@ -1,7 +1,11 @@
 cli_sources += files(
+  'capture.c',
+  'doctor.c',
   'help.c',
+  'list.c',
   'main.c',
   'options.c',
+  'stat.c',
   'version.c',
   'annotate_options.c',
 )

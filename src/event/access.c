@@ -48,8 +48,7 @@ bool open_failure_is_unsupported(int code)
            code == EINVAL;
 }
 
-/* System calls and uprobes fire with the user's registers. */
-static bool tracepoint_fires_in_user_space(const struct event *event)
+static bool fires_in_user_space(const struct event *event)
 {
     AUTO_FREE char *tracefs = NULL;
     AUTO_PTR(error_free) struct error *error = tracefs_locate(&tracefs);
@@ -61,19 +60,15 @@ static bool tracepoint_fires_in_user_space(const struct event *event)
     error = tracepoint_id(tracefs, name, &id);
     if (error || id != event->attr.config)
         name = tracepoint_with_id(tracefs, event->attr.config, &arena);
-    if (!name || text_after(name, "syscalls:"))
-        return name != NULL;
     AUTO_FREE char *uprobes = file_read_trimmed("%s/uprobe_events", tracefs);
-    char *defined = arena_printf(&arena, ":%s ", name);
-    *strchr(defined + 1, ':') = '/';
-    return uprobes && strstr(uprobes, defined);
+    return name && tracepoint_fires_in_user_space(name, uprobes);
 }
 
 bool event_needs_kernel(const struct event *event)
 {
     const struct perf_event_attr *attr = &event->attr;
     if (attr->type == PERF_TYPE_TRACEPOINT)
-        return !tracepoint_fires_in_user_space(event);
+        return !fires_in_user_space(event);
     return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
                                                 attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
                                                 attr->config == PERF_COUNT_SW_CGROUP_SWITCHES);
@@ -190,7 +185,7 @@ static struct error *explain_unsupported(const struct perf_event_attr *attr, int
     return error_errno(code, "not supported on this machine");
 }
 
-static struct error *explain(const struct perf_event_attr *attr, pid_t pid, int code)
+struct error *open_failure_reason(const struct perf_event_attr *attr, pid_t pid, int code)
 {
     if (access_call_is_blocked())
         return access_blocked_error();
@@ -222,7 +217,8 @@ static struct error *explain(const struct perf_event_attr *attr, pid_t pid, int 
 struct error *open_failure_explain(const char *name, const struct perf_event_attr *attr, pid_t pid,
                                    int code)
 {
-    struct error *error = error_context(explain(attr, pid, code), "cannot open '%s'", name);
+    struct error *error =
+        error_context(open_failure_reason(attr, pid, code), "cannot open '%s'", name);
     error->code = code;
     return error;
 }

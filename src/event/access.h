@@ -26,6 +26,10 @@ bool event_needs_kernel(const struct event *event);
 ERROR_CONSTRUCTOR struct error *
 open_failure_explain(const char *name, const struct perf_event_attr *attr, pid_t pid, int code);
 
+/* The same without the name. */
+ERROR_CONSTRUCTOR struct error *open_failure_reason(const struct perf_event_attr *attr, pid_t pid,
+                                                    int code);
+
 /* What decides this process's access. */
 struct access {
     int paranoid;    /* kernel.perf_event_paranoid; INT_MAX if the kernel has no perf events */

@@ -173,29 +173,35 @@ void pmu_list_aliases(const struct pmu *pmu, struct arena *arena, string_vec *na
             VEC_PUSH(names, *file);
 }
 
+static const char *find_alias_file(const struct pmu *pmu, const char *name, struct arena *arena)
+{
+    const char *path = arena_printf(arena, "%s/events/%s", pmu->path, name);
+    if (!strchr(name, '.') && access(path, F_OK) == 0)
+        return path;
+    AUTO_VEC string_vec names = {0};
+    pmu_list_aliases(pmu, arena, &names);
+    VEC_FOREACH (file, &names)
+        if (strcasecmp(*file, name) == 0)
+            return arena_printf(arena, "%s/events/%s", pmu->path, *file);
+    return NULL;
+}
+
 bool pmu_read_alias(const struct pmu *pmu, const char *name, struct arena *arena,
                     struct pmu_alias *alias)
 {
     AUTO(arena_deinit) struct arena scratch = {0};
-    AUTO_VEC string_vec names = {0};
-    pmu_list_aliases(pmu, &scratch, &names);
-    VEC_FOREACH (file, &names) {
-        if (strcasecmp(*file, name) != 0)
-            continue;
-        const char *path = arena_printf(&scratch, "%s/events/%s", pmu->path, *file);
-        AUTO_FREE char *terms = file_read_trimmed("%s", path);
-        AUTO_FREE char *unit = file_read_trimmed("%s.unit", path);
-        AUTO_FREE char *scale = file_read_trimmed("%s.scale", path);
-        if (!terms)
-            return false;
-        *alias = (struct pmu_alias){
-            .terms = arena_strdup(arena, terms),
-            .unit = arena_strdup(arena, unit ? unit : ""),
-            .snapshot = file_read_number(0, "%s.snapshot", path) != 0,
-        };
-        if (!scale || !parse_double(scale, &alias->scale))
-            alias->scale = 1;
-        return true;
-    }
-    return false;
+    const char *path = find_alias_file(pmu, name, &scratch);
+    AUTO_FREE char *terms = path ? file_read_trimmed("%s", path) : NULL;
+    if (!terms)
+        return false;
+    AUTO_FREE char *unit = file_read_trimmed("%s.unit", path);
+    AUTO_FREE char *scale = file_read_trimmed("%s.scale", path);
+    *alias = (struct pmu_alias){
+        .terms = arena_strdup(arena, terms),
+        .unit = arena_strdup(arena, unit ? unit : ""),
+        .snapshot = file_read_number(0, "%s.snapshot", path) != 0,
+    };
+    if (!scale || !parse_double(scale, &alias->scale))
+        alias->scale = 1;
+    return true;
 }

@@ -54,8 +54,8 @@ struct error *tracefs_locate(char **path)
     const char *chosen = getenv("SONDE_TRACEFS");
     AUTO_FREE char *found = chosen && *chosen ? xstrdup(chosen) : find_mount();
     if (!found)
-        return error_new("tracefs is not mounted; mount it with 'sudo mount -t tracefs nodev %s'",
-                         usual_place);
+        return error_hint(error_new("tracefs is not mounted"),
+                          "mount it with 'sudo mount -t tracefs nodev %s'", usual_place);
     AUTO_FREE char *events = xasprintf("%s/events", found);
     if (eaccess(events, R_OK | X_OK) != 0)
         return explain_denial(error_errno(errno, "cannot read %s", events), found);
@@ -130,4 +130,11 @@ const char *tracepoint_with_id(const char *tracefs, uint64_t id, struct arena *a
             return *name;
     }
     return NULL;
+}
+
+bool tracepoint_fires_in_user_space(const char *name, const char *uprobes)
+{
+    int system_size = (int)strcspn(name, ":");
+    AUTO_FREE char *defined = xasprintf(":%.*s/%s ", system_size, name, name + system_size + 1);
+    return text_after(name, "syscalls:") || (uprobes && strstr(uprobes, defined));
 }

@@ -17,3 +17,6 @@ MUST_USE struct error *tracepoints_match(const char *tracefs, const char *system
 MUST_USE struct error *tracepoint_id(const char *tracefs, const char *name, uint64_t *id);
 /* The "SYSTEM:NAME" that has this id, or NULL. It reads every id, so use it sparingly. */
 const char *tracepoint_with_id(const char *tracefs, uint64_t id, struct arena *arena);
+/* System calls and uprobes fire with the user's registers, and all else in the kernel. `uprobes` is
+ * the text of uprobe_events, or NULL. */
+bool tracepoint_fires_in_user_space(const char *name, const char *uprobes);

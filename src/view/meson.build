@@ -3,4 +3,7 @@ sources += files(
   'annotate_json.c',
   'annotate_report.c',
   'annotate_text.c',
+  'counts.c',
+  'counts_text.c',
+  'machine.c',
 )

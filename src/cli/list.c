@@ -1,0 +1,70 @@
+#include "base/terminal.h"
+#include "cli/command.h"
+#include "view/machine.h"
+
+struct settings {
+    struct listing_style style;
+    const char *pmu, *output;
+    bool json, raw_dump;
+};
+
+#define SETTINGS struct settings
+static const struct option options[] = {
+    {OPTION(FLAG, 'd', "desc", style.descriptions), NULL,
+     "show descriptions, which is the default; --no-desc does not"},
+    {OPTION(FLAG, 'v', "long-desc", style.descriptions)},
+    {OPTION(FLAG, 0, "details", style.details), NULL, "show how each event is encoded"},
+    {OPTION(STRING, 0, "unit", pmu), "PMU", "list only this PMU's events"},
+    {OPTION(STRING, 0, "cputype", pmu), "TYPE"},
+    {OPTION(FLAG, 'j', "json", json), NULL, "print JSON"},
+    {OPTION(FLAG, 0, "raw-dump", raw_dump), NULL, "print only the names, split by spaces"},
+    {OPTION(STRING, 'o', "output", output), "FILE", "write to FILE"},
+    {0},
+};
+
+static struct error *run(void *untyped, struct invocation *invocation)
+{
+    const struct settings *settings = untyped;
+    AUTO(inventory_deinit) struct inventory inventory = {0};
+    TRY(inventory_init(&inventory, &(struct inventory_query){invocation->arguments, settings->pmu,
+                                                             settings->raw_dump}));
+    AUTO(pager_deinit) struct pager pager = settings->output ? (struct pager){0} : pager_start();
+    AUTO(out_deinit) struct out out = {0};
+    TRY(out_open(&out, settings->output));
+    if (settings->raw_dump)
+        inventory_put_names(&out, &inventory);
+    else if (settings->json)
+        inventory_put_json(&out, &inventory);
+    else
+        inventory_put_text(&out, &inventory, &settings->style);
+    return out_finish(&out);
+}
+
+const struct command list_command = {
+    .name = "list",
+    .summary = "list the events that -e takes",
+    .usage = "[OPTIONS] [hw|sw|cache|pmu|stap|vendor|tracepoint|GLOB]...",
+    .description =
+        "Lists events by kind or by glob, and marks those that this machine or this user cannot "
+        "open. A word that matches no name is sought inside the names. 'pmu' also shows each "
+        "PMU's parameters and those that any event takes; 'stap' shows SystemTap's probe points, "
+        "and 'vendor' the names that libpfm4 knows for this CPU.\n\n"
+        "An event is a name, rHEX, PMU/TERMS/, SYSTEM:TRACEPOINT, mem:ADDRESS[/LENGTH][:rwx] or a "
+        "perf.* probe point. Parameters go between slashes, as in cycles/period=100000/. Braces "
+        "make a group that is counted together.\n\n"
+        "Modifiers follow a colon or the last slash: u user space, k kernel, h hypervisor, I not "
+        "idle, G guest, H host, p more precise, P most precise, S read counts with each sample, D "
+        "pinned, W weak group, e exclusive.",
+    .examples = "# The scheduler's tracepoints\n"
+                "sonde list 'sched:*'\n"
+                "# Each PMU's events and parameters\n"
+                "sonde list pmu\n"
+                "# Everything about caches, for a program to read\n"
+                "sonde list --json '*cache*'\n",
+    .options = options,
+    .lacks = "--debug --deprecated",
+    .arguments = ARGUMENTS_MIXED,
+    .settings_size = sizeof(struct settings),
+    .defaults = &(const struct settings){.style.descriptions = true},
+    .run = run,
+};

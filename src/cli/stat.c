@@ -1,0 +1,235 @@
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/capture.h"
+#include "count/count.h"
+#include "view/counts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+struct settings {
+    struct count_options count;
+    struct counts_style style;
+    const char *output;
+    int log_fd;
+    bool append, big_numbers, hybrid_merge;
+};
+
+static struct error *parse_milliseconds(void *ns, const char *text)
+{
+    if (!parse_duration(text, NS_PER_MS, ns) || *(uint64_t *)ns < NS_PER_MS)
+        return error_usage("expected 1 or more milliseconds, or a time such as 2s, not '%s'", text);
+    return NULL;
+}
+
+static struct error *parse_separator(void *field, const char *text)
+{
+    *(const char **)field = text_equals(text, "\\t") ? "\t" : text;
+    return *text ? NULL : error_usage("the separator is empty");
+}
+
+static struct error *set_aggregation(struct count_options *options, enum aggregation kind)
+{
+    if (options->aggregation && options->aggregation != kind)
+        return error_usage("only one of -A and the --per- options can be given");
+    options->aggregation = kind;
+    return NULL;
+}
+
+#define AGGREGATION_PARSER(name, kind)                                                             \
+    static struct error *name(void *options, const char *text)                                     \
+    {                                                                                              \
+        return set_aggregation(options, kind);                                                     \
+    }
+AGGREGATION_PARSER(per_thread, AGGREGATE_THREAD)
+AGGREGATION_PARSER(per_cpu, AGGREGATE_CPU)
+AGGREGATION_PARSER(per_core, AGGREGATE_CORE)
+AGGREGATION_PARSER(per_cluster, AGGREGATE_CLUSTER)
+AGGREGATION_PARSER(per_die, AGGREGATE_DIE)
+AGGREGATION_PARSER(per_socket, AGGREGATE_SOCKET)
+AGGREGATION_PARSER(per_node, AGGREGATE_NODE)
+
+static struct error *per_cache(void *field, const char *level)
+{
+    struct count_options *options = field;
+    if (level && (strlen(level) != 2 || !strchr("Ll", level[0]) || !strchr("1234", level[1])))
+        return error_usage("expected a level from L1 to L4, not '%s'", level);
+    options->cache_level = level ? level[1] - '0' : 0;
+    return set_aggregation(options, AGGREGATE_CACHE);
+}
+
+#define SETTINGS struct settings
+static const struct option options[] = {
+    {OPTIONS_OF(count.selection, event_options)},
+    {OPTION(COUNT, 'd', "detailed", count.detail), NULL,
+     "add the data caches' events; twice, the TLBs' too; three times, prefetches"},
+    {OPTION(FLAG, 'n', "null", count.no_events), NULL, "count nothing, and only take the time"},
+    {OPTION(FLAG, 0, "all-user", count.all_user), NULL, "count every event in user space only"},
+    {OPTION(FLAG, 0, "all-kernel", count.all_kernel), NULL, "count every event in the kernel only"},
+    {OPTIONS_OF(count.selection, target_options)},
+    {OPTION(STRING, 0, "for-each-cgroup", count.for_each_cgroup), "NAMES",
+     "count all the events in each of these cgroups, which may be regular expressions"},
+    {OPTION(FLAG, 'i', "no-inherit", count.no_inherit), NULL, "leave out child tasks"},
+    {OPTIONS_OF(count.watch, control_options)},
+    {OPTION(CUSTOM, 0, "timeout", count.watch.duration_ns), "MS",
+     "stop, and end the command, after MS milliseconds", .parse = parse_milliseconds},
+    {OPTION(INT, 'r', "repeat", count.repeat), "N",
+     "run the command N times and show each mean with its standard error; 0 repeats for ever"},
+    {OPTION(FLAG, 0, "table", style.run_table), NULL, "with -r, show the time of each run"},
+    {OPTION(STRING, 0, "pre", count.before), "COMMAND", "run a shell command before each run"},
+    {OPTION(STRING, 0, "post", count.after), "COMMAND", "run a shell command after each run"},
+    {OPTION(FLAG, 'S', "sync", count.sync), NULL, "call sync() before each run"},
+    {OPTION(CUSTOM, 'I', "interval-print", count.interval_ns), "MS",
+     "show the counts of every MS milliseconds", .parse = parse_milliseconds},
+    {OPTION(INT, 0, "interval-count", count.interval_count), "N", "stop after N intervals"},
+    {OPTION(FLAG, 0, "interval-clear", style.clears_screen), NULL,
+     "clear the screen before each interval"},
+    {OPTION(FLAG, 0, "summary", count.summary), NULL, "show the totals after the intervals"},
+    {OPTION(FLAG, 0, "no-csv-summary", style.unmarked_summary), NULL,
+     "with -x, do not start the totals' lines with 'summary'"},
+    {OPTION(CUSTOM, 'A', "no-aggr", count), NULL, "show each CPU", .parse = per_cpu},
+    {OPTION(CUSTOM, 0, "per-thread", count), NULL, "show each thread", .parse = per_thread},
+    {OPTION(CUSTOM, 0, "per-core", count), NULL, "show each core", .parse = per_core},
+    {OPTION(CUSTOM, 0, "per-cache", count), "LEVEL",
+     "show the CPUs that share each cache of LEVEL (L1 to L4), by default the last",
+     VALUE_IF_ATTACHED, .parse = per_cache},
+    {OPTION(CUSTOM, 0, "per-cluster", count), NULL, "show each cluster", .parse = per_cluster},
+    {OPTION(CUSTOM, 0, "per-die", count), NULL, "show each die", .parse = per_die},
+    {OPTION(CUSTOM, 0, "per-socket", count), NULL, "show each socket", .parse = per_socket},
+    {OPTION(CUSTOM, 0, "per-node", count), NULL, "show each memory node", .parse = per_node},
+    {OPTION(FLAG, 0, "no-merge", count.no_merge), NULL,
+     "split an event by PMU: by kind of core on a hybrid CPU, or by uncore unit"},
+    {OPTION(FLAG, 0, "hybrid-merge", hybrid_merge), NULL,
+     "sum the kinds of core of a hybrid CPU, as is the default"},
+    {OPTION(STRING, 0, "cputype", count.cpu_type), "TYPE",
+     "show only one kind of core, such as core or atom"},
+    {OPTION(FLAG, 0, "no-scale", count.no_scale), NULL,
+     "show multiplexed counts as read, not scaled to the whole time"},
+    {OPTION(FLAG, 0, "metric-only", style.metrics_only), NULL, "show only the derived figures"},
+    {OPTION(FLAG, 'B', "big-num", big_numbers), NULL,
+     "group digits as the locale does, which is the default; --no-big-num does not"},
+    {OPTION(CUSTOM, 'x', "field-separator", style.separator), "SEP",
+     "print values separated by SEP", .parse = parse_separator},
+    {OPTION(FLAG, 'j', "json-output", style.json), NULL, "print a JSON object for each count"},
+    {OPTION(STRING, 'o', "output", output), "FILE",
+     "write to FILE, not to standard error; - is standard output"},
+    {OPTION(FLAG, 0, "append", append), NULL, "add to FILE instead of replacing it"},
+    {OPTION(INT, 0, "log-fd", log_fd), "FD", "write to this descriptor"},
+    {OPTION(FLAG, 0, "quiet", count.watch.quiet), NULL, "print no counts and no notices"},
+    {OPTION(COUNT, 'v', "verbose", count.verbose), NULL,
+     "say why events cannot be opened; twice, show each perf_event_attr"},
+    {0},
+};
+
+/* The file is emptied only when there are counts to put in it. */
+struct output {
+    const struct settings *settings;
+    struct counts_view view;
+    int fd;
+    bool is_file, started;
+};
+
+static void output_deinit(struct output *output)
+{
+    out_deinit(&output->view.out);
+    if (output->is_file)
+        close_at(&output->fd);
+}
+
+static struct error *output_init(struct output *output, const struct settings *settings)
+{
+    const char *path = settings->output;
+    *output = (struct output){settings, {settings->style}, settings->log_fd};
+    output->view.style.plain_numbers = !settings->big_numbers;
+    output->view.style.unscaled = settings->count.no_scale;
+    if (path && settings->log_fd != STDERR_FILENO)
+        return error_usage("-o and --log-fd exclude each other");
+    if (settings->style.json && settings->style.separator)
+        return error_usage("-j and -x exclude each other");
+    if (path && text_equals(path, "-")) {
+        output->fd = STDOUT_FILENO;
+    } else if (path) {
+        output->fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+        output->is_file = true;
+        if (output->fd < 0)
+            return error_errno(errno, "cannot write to %s", path);
+    }
+    if (fcntl(output->fd, F_GETFL) < 0)
+        return error_errno(errno, "cannot write to descriptor %d", output->fd);
+    return NULL;
+}
+
+static struct error *show(void *context, const struct count_table *table)
+{
+    struct output *output = context;
+    const struct settings *settings = output->settings;
+    struct out *out = &output->view.out;
+    if (settings->count.watch.quiet)
+        return NULL;
+    if (output->is_file && !output->started) {
+        if (!settings->append && ftruncate(output->fd, 0) != 0 && errno != EINVAL)
+            return error_errno(errno, "cannot write to %s", settings->output);
+        time_t start = time(NULL) - (time_t)table->elapsed.value;
+        if (!settings->style.json)
+            out_printf(out, "# started on %s\n", ctime_r(&start, (char[32]){0}));
+    }
+    output->started = true;
+    counts_put(&output->view, table);
+    int failure = write_all(output->fd, out->data, out->length);
+    out->length = 0;
+    return failure ? error_errno(failure, "cannot write the counts") : NULL;
+}
+
+static struct error *run(void *untyped, struct invocation *invocation)
+{
+    struct settings *settings = untyped;
+    const char *first = invocation->arguments[0];
+    if (first && (text_equals(first, "record") || text_equals(first, "report")))
+        return error_usage("'perf stat %s' is not supported; keep counts with -j or -x and -o",
+                           first);
+    settings->count.by_place = settings->style.metrics_only;
+    AUTO(output_deinit) struct output output = {0};
+    TRY(output_init(&output, settings));
+    TRY(count_run(&settings->count, invocation->arguments, &(struct count_sink){show, &output},
+                  &invocation->status));
+    exit_if_interrupted(invocation->status);
+    return NULL;
+}
+
+static void deinit(void *settings)
+{
+    selection_deinit(&((struct settings *)settings)->count.selection);
+}
+
+const struct command stat_command = {
+    .name = "stat",
+    .summary = "count events over a command, processes or CPUs",
+    .usage = "[OPTIONS] [--] [COMMAND...]",
+    .description =
+        "Counts events while a command runs, or in running processes or on CPUs until interrupted, "
+        "and prints the counts on standard error with figures derived from them. The exit status "
+        "is the command's.\n\n"
+        "When there are more events than counters, they take turns. Such a count is scaled to the "
+        "whole time, and the share of the time that it ran follows in parentheses.",
+    .examples = "# The usual counts of a command\n"
+                "sonde stat -- make\n"
+                "# The mean of ten runs, with its error\n"
+                "sonde stat -r 10 -e task-clock,page-faults -- ./program\n"
+                "# Two events on the counters together, in user space\n"
+                "sonde stat -e '{cycles,instructions}:u' -- ./program\n"
+                "# A process's system calls each second, as CSV\n"
+                "sonde stat -I 1000 -x , -e raw_syscalls:sys_enter -p 1234\n",
+    .options = options,
+    .lacks = "-b,--bpf-prog --bpf-counters --bpf-attr-map -g,--group --iostat -M,--metrics "
+             "--metric-no-group --metric-no-merge --metric-no-threshold --no-affinity "
+             "--percore-show-thread --pfm-events --pmu-filter --record-tpebs --smi-cost "
+             "--td-level --topdown --tpebs-mode -T,--transaction --input",
+    .arguments = ARGUMENTS_COMMAND,
+    .settings_size = sizeof(struct settings),
+    .defaults =
+        &(const struct settings){.count.repeat = 1, .log_fd = STDERR_FILENO, .big_numbers = true},
+    .deinit = deinit,
+    .run = run,
+};

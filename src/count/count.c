@@ -1,0 +1,218 @@
+#include "count/count.h"
+
+#include "base/clock.h"
+#include "base/out.h"
+#include "count/plan.h"
+#include "count/tally.h"
+#include "event/access.h"
+#include "event/describe.h"
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct session {
+    struct count_options *options;
+    char **command;
+    const struct count_sink *sink;
+    struct target target;
+    struct watch *watch;
+    struct tally totals, interval;
+    bool first_run;
+};
+
+static void session_deinit(struct session *session)
+{
+    tally_deinit(&session->totals);
+    tally_deinit(&session->interval);
+    target_deinit(&session->target);
+    if (session->watch)
+        watch_destroy(session->watch);
+}
+
+static struct error *run_hook(const struct session *session, const char *option, const char *script)
+{
+    if (!script)
+        return NULL;
+    AUTO_FREE char *copy = xstrdup(script);
+    char *arguments[] = {(char[]){"sh"}, (char[]){"-c"}, copy, NULL};
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, watch_command_mask(session->watch));
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    pid_t pid;
+    int status = 0, failure = posix_spawn(&pid, "/bin/sh", NULL, &attributes, arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    if (failure)
+        return error_errno(failure, "cannot run /bin/sh for %s", option);
+    if (waitpid(pid, &status, 0) != pid || status)
+        return error_new("the command of %s failed: %s", option, script);
+    return NULL;
+}
+
+static struct error *refusal_of(const struct session *session, const struct counter_set *set)
+{
+    const thread_vec *threads = &session->target.threads;
+    struct perf_event_attr attr = set->attr;
+    attr.exclude_kernel = set->event->attr.exclude_kernel;
+    pid_t pid = threads->count && !set->event->uncore ? threads->items[0].tid : -1;
+    return open_failure_explain(set->event->name, &attr, pid, set->failure);
+}
+
+/* A gate that refused everything is an error. One that refused some events is named once. */
+static struct error *explain_refusals(const struct session *session,
+                                      const struct counters *counters)
+{
+    const struct counter_set *forbidden = NULL;
+    bool any_open = false;
+    VEC_FOREACH (set, &counters->sets) {
+        any_open |= set->counters.count > 0;
+        if (set->failure && session->options->verbose) {
+            AUTO_PTR(error_free) struct error *error = refusal_of(session, set);
+            notice("%s", error->message);
+        }
+        if (set->failure && !forbidden && !open_failure_is_unsupported(set->failure))
+            forbidden = set;
+    }
+    if (!forbidden)
+        return NULL;
+    AUTO_PTR(error_free) struct error *error = refusal_of(session, forbidden);
+    bool own_tasks_allowed = !event_try(
+        &(struct event){.attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY}});
+    if (!any_open && (session->target.kind != TARGET_COMMAND || !own_tasks_allowed))
+        return STEAL(error);
+    if (!session->options->verbose && !session->options->watch.quiet)
+        notice("%s", error->message);
+    return NULL;
+}
+
+static void show_attrs(const struct counters *counters)
+{
+    AUTO(out_deinit) struct out out = out_to_fd(STDERR_FILENO);
+    VEC_FOREACH (set, &counters->sets) {
+        out_text(&out, set->event->name);
+        out_string(&out, ":\n");
+        attr_put_fields(&out, &set->attr, ATTR_LINES);
+    }
+    out_flush(&out);
+}
+
+static struct error *open_counters(struct session *session, struct counters *counters)
+{
+    const struct count_options *options = session->options;
+    *counters = (struct counters){.target = &session->target,
+                                  .start_off = watch_starts_off(session->watch),
+                                  .skip_refused = true};
+    counters_select(counters, &options->selection);
+    VEC_FOREACH (set, &counters->sets) {
+        enum choice inherit = set->event->params.inherit;
+        set->attr.inherit = inherit ? inherit == CHOICE_YES : !options->no_inherit;
+        set->attr.inherit_thread &= set->attr.inherit;
+        set->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    }
+    if (options->verbose > 1 && session->first_run)
+        show_attrs(counters);
+    TRY(counters_open(counters));
+    if (session->first_run)
+        TRY(explain_refusals(session, counters));
+    tally_attach(&session->totals, counters);
+    if (options->interval_ns)
+        tally_attach(&session->interval, counters);
+    return NULL;
+}
+
+/* The time for which the events were switched on. */
+struct stopwatch {
+    uint64_t start, mark, total;
+    bool on;
+};
+
+static uint64_t stopwatch_update(struct stopwatch *stopwatch, bool on)
+{
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    stopwatch->total += stopwatch->on ? now - stopwatch->mark : 0;
+    stopwatch->mark = now;
+    stopwatch->on = on;
+    return stopwatch->total;
+}
+
+static struct error *show_interval(struct session *session, uint64_t elapsed_ns, uint64_t time_ns)
+{
+    struct tally *tally = &session->interval;
+    tally_clear(tally);
+    TRY(tally_read(tally, elapsed_ns, NULL));
+    tally->table.is_interval = true;
+    tally->table.time_ns = time_ns;
+    return tally_show(tally, session->sink);
+}
+
+static struct error *wait_for_end(struct session *session, struct stopwatch *stopwatch)
+{
+    uint64_t step = session->options->interval_ns, shown_ns = 0;
+    for (int shown = 0;;) {
+        /* Deadlines keep to a grid, and skip those that have passed. */
+        uint64_t since_start = stopwatch->mark - stopwatch->start;
+        uint64_t deadline = step ? stopwatch->mark - since_start % step + step : UINT64_MAX;
+        enum watch_event event = watch_wait(session->watch, -1, deadline);
+        uint64_t total = stopwatch_update(stopwatch, watch_is_on(session->watch));
+        if (step && (event == WATCH_ENDED || stopwatch->mark >= deadline)) {
+            TRY(show_interval(session, total - shown_ns, stopwatch->mark - stopwatch->start));
+            shown_ns = total;
+            if (++shown == session->options->interval_count)
+                return NULL;
+        }
+        if (event == WATCH_ENDED)
+            return NULL;
+    }
+}
+
+static struct error *run_once(struct session *session, int *status)
+{
+    AUTO(launch_deinit) struct launch launch = {0};
+    AUTO(counters_deinit) struct counters counters = {0};
+    if (session->options->sync)
+        sync();
+    if (*session->command) {
+        TRY(launch_init(&launch, session->command, watch_command_mask(session->watch), false));
+        target_set_command(&session->target, launch.pid);
+    }
+    TRY(open_counters(session, &counters));
+
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    struct stopwatch stopwatch = {now, now, 0, !watch_starts_off(session->watch)};
+    TRY(watch_begin(session->watch, &launch, &counters));
+    TRY(wait_for_end(session, &stopwatch));
+    counters_switch(&counters, NULL, false);
+    bool ended_by_itself = launch.ended && !watch_signal(session->watch);
+    *status = watch_finish(session->watch);
+    if (ended_by_itself && WIFSIGNALED(launch.wait_status) && !session->options->watch.quiet)
+        notice("%s: %s", launch.program, strsignal(WTERMSIG(launch.wait_status)));
+    bool has_usage = session->target.kind == TARGET_COMMAND;
+    return tally_read(&session->totals, stopwatch.total, has_usage ? &launch.usage : NULL);
+}
+
+struct error *count_run(struct count_options *options, char **command,
+                        const struct count_sink *sink, int *status)
+{
+    AUTO(session_deinit)
+    struct session session = {
+        options,          command, sink, .totals.options = options, .interval.options = options,
+        .first_run = true};
+    TRY(count_plan(options, command, &session.target));
+    TRY(watch_create(&options->watch, &session.watch));
+    session.totals.table.subject =
+        count_subject(&options->selection, &session.target, command, &session.totals.arena);
+    bool shows_totals = !options->interval_ns || options->summary, for_ever = !options->repeat;
+    for (int run = 0; (for_ever || run < options->repeat) && !watch_signal(session.watch);
+         run += !for_ever) {
+        TRY(run_hook(&session, "--pre", options->before));
+        TRY(run_once(&session, status));
+        session.first_run = false;
+        TRY(run_hook(&session, "--post", options->after));
+        if (for_ever && shows_totals)
+            TRY(tally_show(&session.totals, sink));
+        if (for_ever)
+            tally_clear(&session.totals);
+    }
+    return shows_totals && !for_ever ? tally_show(&session.totals, sink) : NULL;
+}

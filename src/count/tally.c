@@ -1,0 +1,283 @@
+#include "count/tally.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "count/metrics.h"
+#include "count/plan.h"
+#include "count/topology.h"
+#include "event/access.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    VALUE,
+    ENABLED,
+    RUNNING
+};
+
+void tally_deinit(struct tally *tally)
+{
+    VEC_FREE(&tally->table.rows);
+    VEC_FREE(&tally->table.elapsed_by_run);
+    VEC_FREE(&tally->meters);
+    map_deinit(&tally->row_by_key);
+    map_deinit(&tally->place_by_cpu);
+    arena_deinit(&tally->arena);
+}
+
+static struct place place_of(struct tally *tally, const struct event *event,
+                             const struct counter *counter)
+{
+    enum aggregation kind = tally->options->aggregation;
+    if (kind == AGGREGATE_CPU && event->per_core)
+        kind = AGGREGATE_CORE;
+    if (kind == AGGREGATE_THREAD && counter->thread.tid >= 0)
+        return (struct place){kind, counter->thread.tid};
+    if (kind <= AGGREGATE_THREAD || counter->cpu < 0)
+        return (struct place){AGGREGATE_ALL, 0, ""};
+    struct place *place = map_get_pointer(&tally->place_by_cpu, key_pair(kind, counter->cpu));
+    if (!place) {
+        place = ARENA_NEW(&tally->arena, struct place);
+        *place = place_of_cpu(counter->cpu, kind, tally->options->cache_level, &tally->arena);
+        map_set_pointer(&tally->place_by_cpu, key_pair(kind, counter->cpu), place);
+    }
+    return *place;
+}
+
+static size_t row_for(struct tally *tally, const struct counters *counters, size_t index,
+                      const struct counter *counter)
+{
+    const struct count_options *options = tally->options;
+    const struct counter_set *set = &counters->sets.items[index];
+    const struct event *event = set->event;
+    bool merges = !options->no_merge && !options->cpu_type &&
+                  (options->aggregation != AGGREGATE_CPU || !event->uncore);
+    struct place place = place_of(tally, event, counter);
+    const uint64_t key[] = {merges ? event->logical : index, place.key, set->failure};
+    uint64_t *slot = map_at(&tally->row_by_key, hash_bytes(key, sizeof key));
+    if (*slot)
+        return *slot - 1;
+    *slot = tally->table.rows.count + 1;
+
+    if (!place.label) {
+        AUTO_FREE char *comm = file_read_trimmed("/proc/%d/comm", counter->thread.tid);
+        place.label = arena_printf(&tally->arena, "%s-%d", comm ? comm : "", counter->thread.tid);
+    }
+    /* An event that failed on only one kind of core must not pass for the whole. */
+    VEC_FOREACH (other, &counters->sets)
+        if (event->cpu_count && other->event->logical == event->logical)
+            merges &= other->failure == set->failure;
+    const char *name = merges ? event->logical_name : event->name;
+    bool narrowed = set->attr.exclude_kernel && !event->attr.exclude_kernel && !set->failure;
+    struct count_row row = {
+        .event = event,
+        .event_index = index,
+        .name = narrowed ? event_name_with_modifiers(&tally->arena, name, "u") : name,
+        .cgroup = set->cgroup,
+        .place = place,
+    };
+    if (set->failure)
+        row.state =
+            open_failure_is_unsupported(set->failure) ? COUNT_NOT_SUPPORTED : COUNT_NOT_PERMITTED;
+    tally->table.has_cgroups |= set->cgroup != NULL;
+    VEC_PUSH(&tally->table.rows, row);
+    return tally->table.rows.count - 1;
+}
+
+/* An event that has no counter still has a row wherever the others do. */
+static void add_empty_rows(struct tally *tally, const struct counters *counters, size_t index)
+{
+    const struct target *target = counters->target;
+    if (target->kind == TARGET_CPUS && !counters->sets.items[index].event->tool)
+        VEC_FOREACH (cpu, &target->cpus)
+            row_for(tally, counters, index, &(struct counter){.cpu = *cpu, .thread = {-1, -1}});
+    else if (target->kind == TARGET_CPUS && target->cpus.count)
+        row_for(tally, counters, index,
+                &(struct counter){.cpu = target->cpus.items[0], .thread = {-1, -1}});
+    else if (target->threads.count)
+        row_for(tally, counters, index,
+                &(struct counter){.cpu = -1, .thread = target->threads.items[0]});
+}
+
+void tally_attach(struct tally *tally, const struct counters *counters)
+{
+    AUTO(map_deinit) struct map shares = {0};
+    AUTO(map_deinit) struct map row_cpus = {0};
+    tally->table.aggregation = tally->options->aggregation;
+    tally->meters.count = tally->share_count = 0;
+    VEC_FOREACH (row, &tally->table.rows)
+        row->cpu_count = 0;
+    for (size_t index = 0; index < counters->sets.count; index++) {
+        const struct counter_set *set = &counters->sets.items[index];
+        bool shown = event_is_on_cpu_type(set->event, tally->options->cpu_type);
+        size_t before = tally->meters.count;
+        VEC_FOREACH (counter, &set->counters) {
+            if (!event_covers_thread(set->event, counters->target, counter->thread.pid))
+                continue;
+            struct meter meter = {set, counter->fd, SIZE_MAX};
+            if (shown) {
+                meter.row = row_for(tally, counters, index, counter);
+                uint64_t *seen = map_at(&row_cpus, key_pair(meter.row, counter->cpu));
+                tally->table.rows.items[meter.row].cpu_count += !(*seen)++;
+            }
+            uint64_t *share =
+                counter->thread.tid < 0
+                    ? &(uint64_t){0}
+                    : map_at(&shares, key_pair(set->event->logical, counter->thread.tid));
+            *share = *share ? *share : ++tally->share_count;
+            meter.share = *share - 1;
+            VEC_PUSH(&tally->meters, meter);
+        }
+        if (shown && tally->meters.count == before && !set->event->optional)
+            add_empty_rows(tally, counters, index);
+    }
+}
+
+/* On a hybrid CPU a task has a counter for each kind of core. Each is enabled all the time and runs
+ * for its part, so only the time that none of them ran was lost to multiplexing. */
+struct share {
+    uint64_t enabled, running;
+    size_t last_row; /* plus one */
+};
+
+struct sum {
+    double count, enabled, running;
+    double unseen; /* the enabled time of counters that never ran */
+};
+
+static struct error *read_meter(struct meter *meter, uint64_t change[3])
+{
+    uint64_t now[3];
+    ssize_t size = read(meter->fd, now, sizeof now);
+    if (size < 0)
+        return error_errno(errno, "cannot read the count of '%s'", meter->set->name);
+    if (size != sizeof now) /* a pinned event that found no counter */
+        return NULL;
+    for (int i = VALUE; i <= RUNNING; i++)
+        change[i] = now[i] - meter->reading[i];
+    if (meter->set->event->snapshot)
+        change[VALUE] = now[VALUE];
+    memcpy(meter->reading, now, sizeof now);
+    return NULL;
+}
+
+static struct error *sum_meters(struct tally *tally, struct sum *sums)
+{
+    AUTO_FREE uint64_t(*changes)[3] = xcalloc(tally->meters.count, sizeof *changes);
+    AUTO_FREE struct share *shares = NEW_ARRAY(struct share, tally->share_count);
+    for (size_t i = 0; i < tally->meters.count; i++) {
+        struct share *share = &shares[tally->meters.items[i].share];
+        TRY(read_meter(&tally->meters.items[i], changes[i]));
+        share->enabled = MAX(share->enabled, changes[i][ENABLED]);
+        share->running = MIN(share->running + changes[i][RUNNING], share->enabled);
+    }
+    for (size_t i = 0; i < tally->meters.count; i++) {
+        const struct meter *meter = &tally->meters.items[i];
+        if (meter->row == SIZE_MAX)
+            continue;
+        struct share *share = &shares[meter->share];
+        struct sum *sum = &sums[meter->row];
+        bool scales =
+            !tally->options->no_scale && share->running && share->running < share->enabled;
+        sum->count += (double)changes[i][VALUE] *
+                      (scales ? (double)share->enabled / (double)share->running : 1);
+        if (share->last_row == meter->row + 1)
+            continue;
+        share->last_row = meter->row + 1;
+        sum->enabled += (double)share->enabled;
+        sum->running += (double)share->running;
+        sum->unseen += share->running ? 0 : (double)share->enabled;
+    }
+    return NULL;
+}
+
+static double seconds_of(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+static struct sum sum_of_tool(enum event_tool tool, uint64_t elapsed_ns, const struct rusage *usage)
+{
+    double elapsed = (double)elapsed_ns;
+    if (tool == TOOL_DURATION_TIME)
+        return (struct sum){elapsed, elapsed, elapsed};
+    if (!usage)
+        return (struct sum){0};
+    double seconds = seconds_of(tool == TOOL_USER_TIME ? usage->ru_utime : usage->ru_stime);
+    return (struct sum){seconds * NS_PER_S, elapsed, elapsed};
+}
+
+struct error *tally_read(struct tally *tally, uint64_t elapsed_ns, const struct rusage *usage)
+{
+    struct count_table *table = &tally->table;
+    AUTO_FREE struct sum *sums = NEW_ARRAY(struct sum, table->rows.count);
+    TRY(sum_meters(tally, sums));
+    VEC_FOREACH (row, &table->rows) {
+        struct sum sum = row->event->tool ? sum_of_tool(row->event->tool, elapsed_ns, usage)
+                                          : sums[row - table->rows.items];
+        mean_add(&row->enabled, sum.enabled);
+        mean_add(&row->running, sum.running);
+        if (sum.running <= 0)
+            continue;
+        if (sum.unseen > 0 && !tally->options->no_scale)
+            sum.count *= sum.enabled / (sum.enabled - sum.unseen);
+        row->state = COUNT_COUNTED;
+        mean_add(&row->count, sum.count);
+    }
+    mean_add(&table->elapsed, (double)elapsed_ns / NS_PER_S);
+    VEC_PUSH(&table->elapsed_by_run, (double)elapsed_ns / NS_PER_S);
+    table->has_usage = usage != NULL;
+    if (usage) {
+        mean_add(&table->user, seconds_of(usage->ru_utime));
+        mean_add(&table->system, seconds_of(usage->ru_stime));
+    }
+    return NULL;
+}
+
+void tally_clear(struct tally *tally)
+{
+    struct count_table *table = &tally->table;
+    VEC_FOREACH (row, &table->rows) {
+        row->count = row->enabled = row->running = (struct mean){0};
+        if (row->state == COUNT_COUNTED)
+            row->state = COUNT_NOT_COUNTED;
+    }
+    table->elapsed = table->user = table->system = (struct mean){0};
+    table->elapsed_by_run.count = 0;
+}
+
+/* As in perf: CPUs and threads within each event, the busiest thread first; events within each
+ * core or socket. */
+static int compare_rows(const void *a, const void *b, void *tally)
+{
+    const struct count_row *left = a, *right = b;
+    const struct count_options *options = ((struct tally *)tally)->options;
+    enum aggregation kind = options->aggregation;
+    int by_event = COMPARE(left->event->logical, right->event->logical);
+    int by_place = COMPARE(left->place.key, right->place.key);
+    int by_count = kind == AGGREGATE_THREAD ? COMPARE(right->count.value, left->count.value) : 0;
+    if ((kind > AGGREGATE_CPU || options->by_place) && by_place)
+        return by_place;
+    if (by_event || by_count)
+        return by_event ? by_event : by_count;
+    return by_place ? by_place : COMPARE(left->event_index, right->event_index);
+}
+
+struct error *tally_show(struct tally *tally, const struct count_sink *sink)
+{
+    struct count_table table = tally->table;
+    const struct selection *selection = &tally->options->selection;
+    bool of_every_thread =
+        table.aggregation == AGGREGATE_THREAD && !selection->pids.count && !selection->tids.count;
+    memset(&table.rows, 0, sizeof table.rows);
+    VEC_FOREACH (row, &tally->table.rows)
+        if (!of_every_thread || row->count.value > 0 || row->state > COUNT_COUNTED)
+            VEC_PUSH(&table.rows, *row);
+    if (table.rows.count)
+        qsort_r(table.rows.items, table.rows.count, sizeof *table.rows.items, compare_rows, tally);
+    metrics_derive(&table);
+    struct error *error = sink->show(sink->context, &table);
+    VEC_FREE(&table.rows);
+    return error;
+}

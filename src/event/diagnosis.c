@@ -1,0 +1,245 @@
+#include "event/diagnosis.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "event/access.h"
+#include "event/pmu.h"
+#include "event/tracefs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+enum {
+    USUAL_RATE = 4000,
+    AMPLE_RING_KB = 2048, /* for each CPU: some 30 stack dumps */
+    MOST_COUNTERS = 64,
+};
+
+static PRINTF_LIKE(3) void pass(struct diagnosis *diagnosis, const char *topic, const char *format,
+                                ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *detail = xvasprintf(format, arguments);
+    va_end(arguments);
+    VEC_PUSH(&diagnosis->findings,
+             (struct finding){topic, true, arena_strdup(&diagnosis->arena, detail)});
+}
+
+static void gap(struct diagnosis *diagnosis, const char *topic, const char *detail,
+                const char *remedy)
+{
+    VEC_PUSH(&diagnosis->findings, (struct finding){topic, false, detail, remedy});
+}
+
+/* An error's first line is the problem, and the rest the remedy. Takes the error. */
+static void gap_from(struct diagnosis *diagnosis, const char *topic, struct error *error)
+{
+    char *remedy = arena_strdup(&diagnosis->arena, error->message);
+    const char *detail = strsep(&remedy, "\n");
+    gap(diagnosis, topic, detail, remedy ? remedy : "see dmesg for the kernel's reason");
+    error_free(error);
+}
+
+static struct error *try_attr(struct perf_event_attr attr)
+{
+    attr.disabled = 1;
+    AUTO_CLOSE int fd = attr_open(&attr, 0, -1, -1, 0);
+    return fd < 0 ? open_failure_reason(&attr, 0, -fd) : NULL;
+}
+
+static void check_permissions(struct diagnosis *diagnosis)
+{
+    struct access access = access_read();
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .exclude_kernel = 1};
+    struct error *error = try_attr(attr);
+    diagnosis->can_measure = !error;
+    if (error)
+        gap_from(diagnosis, "own processes", error);
+    else
+        pass(diagnosis, "own processes", "kernel.perf_event_paranoid is %d%s", access.paranoid,
+             access.privileged ? ", and this user is exempt from it" : "");
+
+    attr.exclude_kernel = 0;
+    if ((error = try_attr(attr)))
+        gap_from(diagnosis, "kernel", error);
+    else
+        pass(diagnosis, "kernel", "kernel time, stacks and events such as context switches");
+
+    if (access_call_is_blocked())
+        gap_from(diagnosis, "whole CPUs", access_blocked_error());
+    else if (access.privileged || access.paranoid <= 0)
+        pass(diagnosis, "whole CPUs", "-a, -C and -G are permitted");
+    else
+        gap_from(diagnosis, "whole CPUs",
+                 access_paranoid_error(access.paranoid, 0, "measuring whole CPUs"));
+}
+
+static int count_counters(struct perf_event_attr attr)
+{
+    int fds[MOST_COUNTERS], count = 0;
+    for (; count < MOST_COUNTERS; count++) {
+        attr.disabled = count == 0;
+        if ((fds[count] = attr_open(&attr, 0, -1, count ? fds[0] : -1, 0)) < 0)
+            break;
+    }
+    for (int i = 0; i < count; i++)
+        close(fds[i]);
+    return count;
+}
+
+static void check_hardware(struct diagnosis *diagnosis)
+{
+    struct perf_event_attr attr = {.type = PERF_TYPE_HARDWARE, .exclude_kernel = 1};
+    AUTO_PTR(pmu_set_destroy) struct pmu_set *pmus = pmu_set_create();
+    const char *names = "";
+    VEC_FOREACH (core, pmu_cores(pmus))
+        names = arena_printf(&diagnosis->arena, "%s%s, ", names, (*core)->name);
+    struct error *error = try_attr(attr);
+    if (!*names && error) {
+        error_free(error);
+        gap(diagnosis, "hardware PMU", "this machine has none, so sampling uses the clock",
+            "in a virtual machine, have the host pass the PMU through");
+        return;
+    }
+    if (error) {
+        gap_from(diagnosis, "hardware PMU", error);
+        return;
+    }
+    pass(diagnosis, "hardware PMU", "%sup to %d events at once", names, count_counters(attr));
+    if (file_read_number(0, "/proc/sys/kernel/nmi_watchdog") > 0)
+        gap(diagnosis, "NMI watchdog", "it may hold one hardware counter",
+            "free that with 'sudo sysctl kernel.nmi_watchdog=0'");
+
+    attr.sample_period = 1000000;
+    attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
+    attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
+    AUTO_PTR(error_free) struct error *no_branches = try_attr(attr);
+    if (no_branches)
+        gap(diagnosis, "branch stacks", "this PMU records no branches, so -b and -j do not work",
+            "use a CPU with LBR or BRBE, outside a virtual machine");
+    else
+        pass(diagnosis, "branch stacks", "-b and -j work");
+}
+
+static void check_probes(struct diagnosis *diagnosis, const char *tracefs, const char *topic,
+                         const char *file, const char *config)
+{
+    struct arena *arena = &diagnosis->arena;
+    const char *path = tracefs ? arena_printf(arena, "%s/%s", tracefs, file) : NULL;
+    AUTO_CLOSE int fd = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+    int code = errno;
+    AUTO_PTR(pmu_set_destroy) struct pmu_set *pmus = pmu_set_create();
+    if (fd >= 0)
+        pass(diagnosis, topic, "%s is writable", path);
+    else if (path ? code == ENOENT : !pmu_named(pmus, arena_copy(arena, topic, strlen(topic) - 1)))
+        gap(diagnosis, topic, "this kernel was built without them",
+            arena_printf(arena, "use a kernel with %s", config));
+    else if (!path)
+        gap(diagnosis, topic, "they are defined through tracefs", "run as root");
+    else
+        gap(diagnosis, topic, arena_printf(arena, "cannot write to %s: %s", path, strerror(code)),
+            geteuid() ? "run as root" : "remount tracefs read-write, or turn off kernel lockdown");
+}
+
+static void check_tracing(struct diagnosis *diagnosis)
+{
+    AUTO_FREE char *tracefs = NULL;
+    struct error *error = tracefs_locate(&tracefs);
+    if (error)
+        gap_from(diagnosis, "tracefs", error);
+    else
+        pass(diagnosis, "tracefs", "readable at %s", tracefs);
+    check_probes(diagnosis, tracefs, "uprobes", "uprobe_events", "CONFIG_UPROBE_EVENTS");
+    check_probes(diagnosis, tracefs, "kprobes", "kprobe_events", "CONFIG_KPROBE_EVENTS");
+}
+
+static bool kernel_addresses_are_shown(void)
+{
+    char text[8192] = {0};
+    AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+    for (ssize_t size = 0, got = 1; fd >= 0 && got > 0; size += got)
+        got = read(fd, text + size, sizeof text - 1 - size);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        if (strtoull(line, NULL, 16))
+            return true;
+    return false;
+}
+
+static void check_symbols(struct diagnosis *diagnosis)
+{
+    int64_t restriction = file_read_number(0, "/proc/sys/kernel/kptr_restrict");
+    struct access access = access_read();
+    bool exempt = access_has_capability(CAP_SYSLOG);
+    if (kernel_addresses_are_shown())
+        pass(diagnosis, "kernel symbols", "/proc/kallsyms shows their addresses");
+    else if (restriction > exempt)
+        gap(diagnosis, "kernel symbols",
+            arena_printf(&diagnosis->arena, "kernel.kptr_restrict is %" PRId64 ", which hides them",
+                         restriction),
+            exempt                ? "show them with 'sudo sysctl kernel.kptr_restrict=1'"
+            : access.paranoid > 1 ? "show them with 'sudo sysctl kernel.kptr_restrict=0 "
+                                    "kernel.perf_event_paranoid=1'"
+                                  : "show them with 'sudo sysctl kernel.kptr_restrict=0'");
+    else if (access.paranoid > 1 && !exempt)
+        gap_from(diagnosis, "kernel symbols",
+                 access_paranoid_error(access.paranoid, 1, "reading their addresses"));
+    else
+        gap(diagnosis, "kernel symbols", "/proc/kallsyms is missing or empty",
+            "give report the kernel's image with --vmlinux");
+}
+
+static void check_limits(struct diagnosis *diagnosis)
+{
+    struct arena *arena = &diagnosis->arena;
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    uint64_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    uint64_t each_kb = file_read_number(0, "/proc/sys/kernel/perf_event_mlock_kb") +
+                       limit.rlim_cur / 1024 / MAX(cpus, 1);
+    if (limit.rlim_cur == RLIM_INFINITY || access_has_capability(CAP_IPC_LOCK) ||
+        access_read().paranoid < 0)
+        pass(diagnosis, "locked memory", "no limit on ring buffers");
+    else if (each_kb > AMPLE_RING_KB)
+        pass(diagnosis, "locked memory", "%" PRIu64 " KB of ring buffer for each CPU", each_kb);
+    else
+        gap(diagnosis, "locked memory",
+            arena_printf(arena,
+                         "only %" PRIu64 " KB of ring buffer for each CPU, so -g may lose samples",
+                         each_kb),
+            "raise 'ulimit -l', or run 'sudo sysctl kernel.perf_event_mlock_kb=8196'");
+
+    int64_t rate = file_read_number(0, "/proc/sys/kernel/perf_event_max_sample_rate");
+    const char *detail = arena_printf(arena, "up to %" PRId64 " samples a second", rate);
+    if (rate >= USUAL_RATE)
+        pass(diagnosis, "sample rate", "%s", detail);
+    else
+        gap(diagnosis, "sample rate", detail,
+            "raise it with 'sudo sysctl kernel.perf_event_max_sample_rate=100000'");
+}
+
+void diagnosis_init(struct diagnosis *diagnosis)
+{
+    *diagnosis = (struct diagnosis){0};
+    struct utsname system = {0};
+    uname(&system);
+    pass(diagnosis, "system", "Linux %s on %s, as user %u", system.release, system.machine,
+         geteuid());
+    check_permissions(diagnosis);
+    check_hardware(diagnosis);
+    check_tracing(diagnosis);
+    check_symbols(diagnosis);
+    check_limits(diagnosis);
+}
+
+void diagnosis_deinit(struct diagnosis *diagnosis)
+{
+    VEC_FREE(&diagnosis->findings);
+    arena_deinit(&diagnosis->arena);
+}

@@ -1,0 +1,302 @@
+#include "event/inventory.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "event/access.h"
+#include "event/generic.h"
+#include "event/pmu.h"
+#include "event/tracefs.h"
+#include "event/vendor.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <strings.h>
+
+#define BIT(kind) (1U << KIND_##kind)
+
+static const struct {
+    const char *word;
+    unsigned kinds;
+} kind_words[] = {
+    {"hw", BIT(HARDWARE)},
+    {"hardware", BIT(HARDWARE)},
+    {"sw", BIT(SOFTWARE) | BIT(TOOL)},
+    {"software", BIT(SOFTWARE) | BIT(TOOL)},
+    {"cache", BIT(CACHE)},
+    {"hwcache", BIT(CACHE)},
+    {"pmu", BIT(PMU_EVENT) | BIT(FORM)},
+    {"stap", BIT(POINT)},
+    {"vendor", BIT(VENDOR)},
+    {"pfm", BIT(VENDOR)},
+    {"tracepoint", BIT(TRACEPOINT)},
+};
+
+static void add(struct inventory *inventory, struct listed_event event)
+{
+    VEC_PUSH(&inventory->events, event);
+}
+
+static const char *encoding_of(struct inventory *inventory, uint32_t type, uint64_t config)
+{
+    return arena_printf(&inventory->arena, "perf.type(%u).config(%#" PRIx64 ")", type, config);
+}
+
+static void add_generic(struct inventory *inventory)
+{
+    for (const struct generic_event *event = generic_events; event->name; event++) {
+        bool hardware = event->type == PERF_TYPE_HARDWARE;
+        add(inventory,
+            (struct listed_event){
+                event->tool ? KIND_TOOL
+                : hardware  ? KIND_HARDWARE
+                            : KIND_SOFTWARE,
+                event->name, event->alias, event->description,
+                event->tool ? "tool"
+                : hardware  ? "cpu"
+                            : "software",
+                event->tool ? NULL : encoding_of(inventory, event->type, event->config)});
+    }
+}
+
+static void add_cache(struct inventory *inventory, enum event_kind kind)
+{
+    struct arena *arena = &inventory->arena;
+    for (size_t i = 0; i < CACHE_EVENT_COUNT; i++) {
+        uint64_t config = cache_event_config(i);
+        const char *name = kind == KIND_POINT                  ? cache_event_point(config, arena)
+                           : cache_event_is_meaningful(config) ? cache_event_name(config, arena)
+                                                               : NULL;
+        if (name)
+            add(inventory,
+                (struct listed_event){kind, name, NULL, cache_event_description(config, arena),
+                                      "cpu", encoding_of(inventory, PERF_TYPE_HW_CACHE, config)});
+    }
+}
+
+static void add_points(struct inventory *inventory)
+{
+    for (const struct generic_event *event = generic_events; event->name; event++)
+        if (event->point)
+            add(inventory,
+                (struct listed_event){KIND_POINT, event->point, NULL, event->description,
+                                      event->type == PERF_TYPE_HARDWARE ? "cpu" : "software",
+                                      encoding_of(inventory, event->type, event->config)});
+    add_cache(inventory, KIND_POINT);
+}
+
+static void add_alias(struct inventory *inventory, const struct pmu *pmu, const char *name)
+{
+    struct arena *arena = &inventory->arena;
+    struct pmu_alias alias;
+    if (!pmu_read_alias(pmu, name, arena, &alias))
+        return;
+    AUTO_VEC string_vec terms = {0};
+    text_split(alias.terms, ",", arena, &terms);
+    const char *open_terms = "";
+    VEC_FOREACH (term, &terms)
+        if (text_ends_with(*term, "=?"))
+            open_terms = arena_printf(arena, "%s,%.*s0", open_terms, (int)strlen(*term) - 1, *term);
+    add(inventory, (struct listed_event){
+                       KIND_PMU_EVENT, arena_printf(arena, "%s/%s%s/", pmu->name, name, open_terms),
+                       .description = *open_terms ? "put your own value in place of each 0" : NULL,
+                       .pmu = arena_strdup(arena, pmu->name),
+                       .encoding = arena_printf(arena, "%s/%s/", pmu->name, alias.terms),
+                       .unit = *alias.unit ? alias.unit : NULL, .scale = alias.scale});
+}
+
+static void add_pmu_form(struct inventory *inventory, const struct pmu *pmu)
+{
+    struct arena *arena = &inventory->arena;
+    AUTO_VEC string_vec names = {0};
+    pmu_list_fields(pmu, arena, &names);
+    struct listed_parameter *parameters =
+        ARENA_ARRAY(arena, struct listed_parameter, names.count + 1);
+    size_t count = 0;
+    VEC_FOREACH (name, &names) {
+        struct pmu_field field;
+        error_free(pmu_read_field(pmu, *name, &field));
+        if (field.mask)
+            parameters[count++] = (struct listed_parameter){*name, pmu_field_limit(&field)};
+    }
+    if (count)
+        add(inventory,
+            (struct listed_event){KIND_FORM, arena_printf(arena, "%s/config=0/", pmu->name),
+                                  .description = "PMU/PARAMETER=VALUE,.../MODIFIERS",
+                                  .pmu = arena_strdup(arena, pmu->name), .parameters = parameters,
+                                  .parameter_count = count});
+}
+
+static void add_pmus(struct inventory *inventory)
+{
+    AUTO_PTR(pmu_set_destroy) struct pmu_set *set = pmu_set_create();
+    VEC_FOREACH (pmu, &set->pmus) {
+        AUTO_VEC string_vec names = {0};
+        pmu_list_aliases(pmu, &inventory->arena, &names);
+        VEC_FOREACH (name, &names)
+            add_alias(inventory, pmu, *name);
+    }
+    VEC_FOREACH (pmu, &set->pmus)
+        add_pmu_form(inventory, pmu);
+    add(inventory, (struct listed_event){KIND_FORM, "r1a8", NULL,
+                                         "rHEX: the CPU's own code for an event", "cpu"});
+    add(inventory, (struct listed_event){KIND_FORM, "mem:0x1000/8:w", NULL,
+                                         "mem:ADDRESS[/LENGTH][:r|w|rw|x]: a hardware breakpoint",
+                                         "breakpoint"});
+}
+
+static void add_vendor(struct inventory *inventory)
+{
+    AUTO_PTR(vendor_events_destroy) struct vendor_events *vendor = vendor_events_create();
+    AUTO_VEC vendor_event_vec events = {0};
+    vendor_list(vendor, &inventory->arena, &events);
+    VEC_FOREACH (event, &events)
+        add(inventory,
+            (struct listed_event){KIND_VENDOR, event->name, NULL, event->description, event->pmu,
+                                  encoding_of(inventory, event->type, event->config)});
+}
+
+static struct error *add_tracepoints(struct inventory *inventory)
+{
+    AUTO_FREE char *tracefs = NULL;
+    AUTO_VEC string_vec names = {0};
+    TRY(tracefs_locate(&tracefs));
+    TRY(tracepoints_match(tracefs, "*", "*", &inventory->arena, &names));
+    VEC_FOREACH (name, &names)
+        add(inventory, (struct listed_event){KIND_TRACEPOINT, *name, .pmu = "tracepoint"});
+    return NULL;
+}
+
+static int try_named(struct event_list *scratch, const char *name)
+{
+    scratch->events.count = 0;
+    AUTO_PTR(error_free) struct error *error = event_list_parse(scratch, name);
+    int failure = ENOENT;
+    VEC_FOREACH (event, &scratch->events)
+        failure = !failure || event->tool ? 0 : event_try(event);
+    return failure;
+}
+
+/* Closing a tracepoint waits for a grace period, and the first use of a software event patches the
+ * kernel's text, so those are judged by the gates alone. One vendor event speaks for its PMU. */
+static void try_all(struct inventory *inventory)
+{
+    AUTO(event_list_deinit) struct event_list scratch = {0};
+    int in_user = try_named(&scratch, "dummy"), in_kernel = try_named(&scratch, "dummy:k");
+    AUTO_FREE char *tracefs = NULL;
+    if (in_kernel)
+        error_free(tracefs_locate(&tracefs));
+    AUTO_FREE char *uprobes = tracefs ? file_read_trimmed("%s/uprobe_events", tracefs) : NULL;
+    const struct listed_event *previous = NULL;
+    VEC_FOREACH (event, &inventory->events) {
+        bool is_software = event->kind == KIND_SOFTWARE || text_after(event->name, "perf.sw.");
+        if (is_software) {
+            scratch.events.count = 0;
+            error_free(event_list_parse(&scratch, event->name));
+            event->failure = event_needs_kernel(scratch.events.items) ? in_kernel : in_user;
+        } else if (event->kind == KIND_TRACEPOINT) {
+            bool in_user_space = in_kernel && tracepoint_fires_in_user_space(event->name, uprobes);
+            event->failure = in_user_space ? in_user : in_kernel;
+        } else if (event->kind == KIND_VENDOR && previous && previous->pmu == event->pmu) {
+            event->failure = previous->failure;
+        } else if (event->kind != KIND_FORM || !event->parameter_count) {
+            event->failure =
+                try_named(&scratch, event->kind == KIND_VENDOR ? event->encoding : event->name);
+        }
+        previous = event;
+    }
+}
+
+static unsigned kinds_of_word(const char *word)
+{
+    for (size_t i = 0; i < COUNT_OF(kind_words); i++)
+        if (strcasecmp(word, kind_words[i].word) == 0)
+            return kind_words[i].kinds;
+    return 0;
+}
+
+static bool matches(const struct listed_event *event, const char *glob)
+{
+    /* The part after a PMU or a system also counts, as "tsc" does for msr/tsc/. */
+    const char *rest = event->name + strcspn(event->name, ":/");
+    AUTO_FREE char *own = *rest ? xstrndup(rest + 1, strcspn(rest + 1, "/")) : NULL;
+    return fnmatch(glob, event->name, FNM_CASEFOLD) == 0 ||
+           (event->alias && fnmatch(glob, event->alias, FNM_CASEFOLD) == 0) ||
+           (own && fnmatch(glob, own, FNM_CASEFOLD) == 0);
+}
+
+static struct error *choose(const struct inventory *inventory, const char *word, bool *chosen)
+{
+    unsigned kinds = kinds_of_word(word);
+    AUTO_FREE char *anywhere = xasprintf("*%s*", word);
+    struct nearest nearest = {.wanted = word};
+    bool found = false;
+    for (int pass = 0; pass < 2 && !found; pass++) {
+        VEC_FOREACH (event, &inventory->events) {
+            bool hit = kinds ? kinds >> event->kind & 1 : matches(event, pass ? anywhere : word);
+            chosen[event - inventory->events.items] |= hit;
+            found |= hit;
+        }
+    }
+    if (found || kinds)
+        return NULL;
+    VEC_FOREACH (event, &inventory->events)
+        nearest_offer(&nearest, event->name);
+    return nearest_hint(&nearest, error_new("no event matches '%s'", word));
+}
+
+static bool is_on_pmu(const struct listed_event *event, const char *pmu)
+{
+    const char *bare = text_after(event->pmu, "cpu_");
+    return !pmu || strcasecmp(event->pmu, pmu) == 0 || (bare && strcasecmp(bare, pmu) == 0);
+}
+
+static struct error *keep_chosen(struct inventory *inventory, const struct inventory_query *query)
+{
+    AUTO_FREE bool *chosen = NEW_ARRAY(bool, inventory->events.count);
+    for (char **word = query->words; *word; word++)
+        TRY(choose(inventory, *word, chosen));
+    size_t kept = 0;
+    for (size_t i = 0; i < inventory->events.count; i++)
+        if ((chosen[i] || !*query->words) && is_on_pmu(&inventory->events.items[i], query->pmu))
+            inventory->events.items[kept++] = inventory->events.items[i];
+    inventory->events.count = kept;
+    return kept || !query->pmu ? NULL : error_new("no event matches on the PMU '%s'", query->pmu);
+}
+
+struct error *inventory_init(struct inventory *inventory, const struct inventory_query *query)
+{
+    *inventory = (struct inventory){0};
+    unsigned kinds = *query->words ? 0 : ~0U;
+    for (char **word = query->words; *word; word++) {
+        if (strcasecmp(*word, "metric") == 0 || strcasecmp(*word, "metricgroup") == 0)
+            return error_usage("perf's metrics are not supported; stat derives the usual figures");
+        if (strcasecmp(*word, "sdt") == 0)
+            return error_usage("SDT markers need no cache, so they are listed by file: use "
+                               "'sonde probe -x FILE --list-markers'");
+        kinds |= kinds_of_word(*word) ? kinds_of_word(*word) : ~0U;
+    }
+    add_generic(inventory);
+    add_cache(inventory, KIND_CACHE);
+    if (kinds & BIT(PMU_EVENT))
+        add_pmus(inventory);
+    add_points(inventory);
+    if (kinds & BIT(VENDOR))
+        add_vendor(inventory);
+    AUTO_PTR(error_free)
+    struct error *closed = kinds & BIT(TRACEPOINT) ? add_tracepoints(inventory) : NULL;
+    if (closed && kinds == BIT(TRACEPOINT))
+        return STEAL(closed);
+    if (closed && !query->names_only)
+        notice("tracepoints are not listed: %s", closed->message);
+    TRY(keep_chosen(inventory, query));
+    if (!query->names_only)
+        try_all(inventory);
+    return NULL;
+}
+
+void inventory_deinit(struct inventory *inventory)
+{
+    VEC_FREE(&inventory->events);
+    arena_deinit(&inventory->arena);
+}
