@@ -2,4 +2,5 @@ sources += files(
   'hot_symbols.c',
   'listing.c',
   'source_files.c',
+  'annotation.c',
 )

@@ -1,6 +1,7 @@
 #include "binary/debuginfod.h"
 #include "binary/elf_functions.h"
 #include "binary/internal.h"
+#include "binary/data_names.h"
 #include "binary/kallsyms.h"
 #include "binary/source_lines.h"
 #include "binary/unwind_table.h"
@@ -56,6 +57,7 @@ static void binary_destroy(struct binary *binary)
 {
     if (binary->unwind_table)
         unwind_table_destroy(binary->unwind_table);
+    data_names_destroy(binary->data_names);
     source_lines_destroy(binary->lines);
     elf_functions_destroy(binary->functions);
     kallsyms_destroy(binary->kernel.own_listing);

@@ -59,13 +59,14 @@ struct binary {
     const struct named_binary *recorded; /* in the names section, or NULL */
 
     struct once elf_opened, symbols_opened, debug_opened, dwz_opened;
-    struct once functions_read, lines_opened, unwind_made;
+    struct once functions_read, lines_opened, unwind_made, data_names_read;
     struct elf_file *elf, *symbol_file, *debug, *dwz;
     uint64_t shift;   /* in a kernel or module: an offset less this is the ELF file's address */
     bool other_build; /* a file was passed over as another build */
     struct elf_functions *functions;
     struct source_lines *lines;
     struct unwind_table *unwind_table;
+    struct data_names *data_names;
     struct kernel_state kernel;
     struct jit_state jit;
 

@@ -26,4 +26,5 @@ sources += files(
   'names_section.c',
   'plt.c',
   'source_lines.c',
+  'data_names.c',
 )

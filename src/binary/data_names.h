@@ -10,8 +10,12 @@ struct data_name {
     const struct symbol *function; /* if it is one of this binary's */
 };
 
-/* The variable at one of the file's addresses, or the function that a GOT slot there leads to. */
+/* The variable or function at one of the file's addresses, or the function that a GOT slot there
+ * leads to. */
 struct data_name data_name_at(struct binary *binary, uint64_t address);
 
 /* In a relocatable file, what the instruction in these bytes will refer to once it is loaded. */
 struct data_name data_name_relocated(struct binary *binary, uint64_t address, unsigned length);
+
+struct data_names;
+void data_names_destroy(struct data_names *names);

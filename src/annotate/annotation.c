@@ -1,0 +1,303 @@
+#include "annotate/annotation.h"
+
+#include "base/sort.h"
+#include "binary/data_names.h"
+#include "binary/elf_file.h"
+
+enum {
+    MOST_INLINED = 64,
+    MOST_CODE_BYTES = 64 << 20
+};
+
+struct builder {
+    struct annotation *annotation;
+    struct binary *binary;
+    const struct symbol *symbol;
+    uint64_t address; /* of the symbol */
+    bool relocatable;
+    struct source_files *sources;
+    struct map files, names; /* by the address of a path or a raw name */
+    struct interner summary_keys, source_keys;
+};
+
+static const char *display_name(struct builder *builder, const char *raw_name)
+{
+    if (!raw_name)
+        return NULL;
+    uint64_t *known = map_at(&builder->names, (uintptr_t)raw_name);
+    if (!*known) {
+        AUTO_FREE char *name = binary_demangle(builder->binary, raw_name);
+        *known = (uintptr_t)intern_copy(&builder->annotation->names, name);
+    }
+    return (const char *)(uintptr_t)*known;
+}
+
+static const struct source_file *file_at(struct builder *builder, const char *path)
+{
+    uint64_t *known = map_at(&builder->files, (uintptr_t)path);
+    if (!*known)
+        *known = (uintptr_t)source_files_get(builder->sources, path);
+    return (const struct source_file *)(uintptr_t)*known;
+}
+
+static struct data_name name_of_target(struct builder *builder, const struct instruction *decoded)
+{
+    uint64_t offset = builder->symbol->start + (decoded->target - builder->address);
+    const struct symbol *symbol = NULL;
+    if (offset >= builder->symbol->start && offset < builder->symbol->end)
+        symbol = builder->symbol;
+    else if (decoded->target_kind == TARGET_CODE)
+        symbol = binary_symbol(builder->binary, offset);
+    if (symbol)
+        return (struct data_name){symbol->raw_name, offset - symbol->start, symbol};
+    return decoded->target_kind == TARGET_DATA ? data_name_at(builder->binary, decoded->target)
+                                               : (struct data_name){0};
+}
+
+static void name_target(struct builder *builder, struct annotated_instruction *instruction)
+{
+    struct instruction *decoded = &instruction->decoded;
+    struct data_name name = {0};
+    if (builder->relocatable)
+        name = data_name_relocated(builder->binary, decoded->address, decoded->length);
+    instruction->is_relocated = name.raw_name;
+    /* What adrp points at is only a page. */
+    if (!name.raw_name && decoded->target_kind != TARGET_NONE &&
+        strcmp(instruction->mnemonic, "adrp") != 0)
+        name = name_of_target(builder, decoded);
+    instruction->target_name = display_name(builder, name.raw_name);
+    instruction->target_offset = name.offset;
+    instruction->callee = name.function == builder->symbol ? NULL : name.function;
+}
+
+static void add_costs(struct cost *sums, const struct cost *costs, size_t count)
+{
+    for (size_t i = 0; costs && i < count; i++)
+        cost_add(&sums[i], costs[i]);
+}
+
+/* Returns the line's index. */
+static uint32_t find_line(struct annotation *annotation, annotated_line_vec *lines,
+                          struct interner *keys, struct annotated_line line)
+{
+    const uintptr_t key[] = {(uintptr_t)line.file, line.line, (uintptr_t)line.inlined};
+    uint32_t index = intern(keys, key, sizeof key);
+    if (index == lines->count) {
+        line.costs = ARENA_ARRAY(&annotation->arena, struct cost, annotation->event_count);
+        VEC_PUSH(lines, line);
+    }
+    return index;
+}
+
+static bool is_among(const uint32_t *numbers, size_t count, uint32_t number)
+{
+    while (count && numbers[count - 1] != number)
+        count--;
+    return count;
+}
+
+static void add_lines(struct builder *builder, struct annotated_instruction *instruction,
+                      uint64_t offset)
+{
+    struct annotation *annotation = builder->annotation;
+    struct source_frame frames[MOST_INLINED];
+    uint32_t credited[MOST_INLINED];
+    size_t count = binary_source_frames(builder->binary, offset, frames, COUNT_OF(frames)),
+           used = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!frames[i].file || !frames[i].line)
+            continue;
+        struct annotated_line line = {file_at(builder, frames[i].file), frames[i].line,
+                                      display_name(builder, frames[i].raw_name)};
+        if (!instruction->file) {
+            instruction->file = line.file;
+            instruction->line = line.line;
+            instruction->inlined = line.inlined;
+        }
+        /* A function inlined into itself has a line more than once. */
+        uint32_t index = find_line(annotation, &annotation->source, &builder->source_keys, line);
+        if (is_among(credited, used, index))
+            continue;
+        credited[used++] = index;
+        add_costs(annotation->source.items[index].costs, instruction->costs,
+                  annotation->event_count);
+    }
+    if (instruction->file && instruction->costs) {
+        uint32_t index = find_line(annotation, &annotation->summary, &builder->summary_keys,
+                                   (struct annotated_line){instruction->file, instruction->line});
+        add_costs(annotation->summary.items[index].costs, instruction->costs,
+                  annotation->event_count);
+    }
+}
+
+static void add_instructions(struct builder *builder, struct disassembler *disassembler,
+                             const uint8_t *code, size_t size)
+{
+    struct annotation *annotation = builder->annotation;
+    const struct hit *hit = annotation->symbol->hits.items,
+                     *end = hit + annotation->symbol->hits.count;
+    for (size_t at = 0; at < size;) {
+        struct instruction decoded =
+            instruction_decode(annotation->arch, code + at, size - at, builder->address + at);
+        struct instruction_text text;
+        disassembler_format(disassembler, &decoded, code + at, &text);
+        struct cost *costs = NULL;
+        for (; hit < end && hit->offset - builder->symbol->start < at + decoded.length; hit++) {
+            costs = costs ? costs
+                          : ARENA_ARRAY(&annotation->arena, struct cost, annotation->event_count);
+            cost_add(&costs[hit->event], hit->cost);
+        }
+        VEC_PUSH(&annotation->instructions,
+                 (struct annotated_instruction){
+                     .decoded = decoded,
+                     .bytes = code + at,
+                     .mnemonic = arena_strdup(&annotation->arena, text.mnemonic),
+                     .operands = arena_strdup(&annotation->arena, text.operands),
+                     .ends_in_target = text.ends_in_target,
+                     .jumps_to = NO_INSTRUCTION,
+                     .costs = costs});
+        name_target(builder, &VEC_LAST(&annotation->instructions));
+        add_lines(builder, &VEC_LAST(&annotation->instructions), builder->symbol->start + at);
+        at += decoded.length;
+    }
+}
+
+static void link_jumps(struct annotation *annotation)
+{
+    struct annotated_instruction *all = annotation->instructions.items;
+    VEC_FOREACH (jump, &annotation->instructions) {
+        if (jump->decoded.target_kind != TARGET_CODE || jump->decoded.kind == INSTRUCTION_CALL ||
+            jump->is_relocated)
+            continue;
+        size_t count =
+            count_at_most(all, annotation->instructions.count, sizeof *all, jump->decoded.target);
+        if (count && all[count - 1].decoded.address == jump->decoded.target) {
+            jump->jumps_to = (uint32_t)count - 1;
+            all[count - 1].is_jump_target = true;
+        }
+    }
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct annotated_line *a = left, *b = right;
+    int order = strcmp(a->inlined ? a->inlined : "", b->inlined ? b->inlined : "");
+    order = order ? order : strcmp(a->file->path, b->file->path);
+    return order ? order : COMPARE(a->line, b->line);
+}
+
+static int compare_line_costs(const void *a, const void *b, void *event_count)
+{
+    int order = costs_compare(((const struct annotated_line *)a)->costs,
+                              ((const struct annotated_line *)b)->costs, *(size_t *)event_count);
+    return order ? order : compare_places(a, b);
+}
+
+static enum arch arch_of(const struct elf_file *file, enum arch recorded)
+{
+    if (!file)
+        return recorded;
+    return file->machine == EM_X86_64    ? ARCH_X86_64
+           : file->machine == EM_AARCH64 ? ARCH_AARCH64
+                                         : ARCH_OTHER;
+}
+
+static struct error *no_code(struct binary *binary)
+{
+    switch (binary_kind(binary)) {
+    case BINARY_KERNEL:
+    case BINARY_MODULE:
+        return error_new(
+            "the kernel's code is not at hand: install its debug package, or give --vmlinux");
+    case BINARY_JIT:
+        return error_new("a perf map holds no code: have the program write a jitdump file");
+    default:
+        return error_new("the recorded build of %s is not at hand: -v shows where it was sought",
+                         binary_path(binary));
+    }
+}
+
+struct error *annotation_init(struct annotation *annotation, const struct hot_symbol *symbol,
+                              size_t event_count, struct source_files *sources, enum syntax syntax)
+{
+    struct builder builder = {annotation, symbol->function->binary, symbol->function->symbol,
+                              .sources = sources};
+    const struct elf_file *file = binary_elf(builder.binary);
+    *annotation = (struct annotation){symbol, event_count, arch_of(file, symbol->arch),
+                                      file ? file->status.st_mtime : 0};
+    uint64_t size = builder.symbol->end - builder.symbol->start;
+    if (size > MOST_CODE_BYTES)
+        return error_new("it has more than %d MB of code", MOST_CODE_BYTES >> 20);
+    struct cursor code = binary_code(builder.binary, builder.symbol->start, size);
+    if (!cursor_left(&code))
+        return no_code(builder.binary);
+    AUTO_PTR(disassembler_destroy) struct disassembler *disassembler = NULL;
+    TRY(disassembler_create(annotation->arch, syntax, &disassembler));
+    binary_address(builder.binary, builder.symbol->start, &builder.address);
+    builder.relocatable = file && file->type == ET_REL;
+
+    add_instructions(&builder, disassembler, code.at, MIN(size, cursor_left(&code)));
+    link_jumps(annotation);
+    VEC_SORT(&annotation->source, compare_places);
+    if (annotation->summary.count)
+        qsort_r(annotation->summary.items, annotation->summary.count,
+                sizeof *annotation->summary.items, compare_line_costs, &event_count);
+    map_deinit(&builder.files);
+    map_deinit(&builder.names);
+    interner_deinit(&builder.summary_keys);
+    interner_deinit(&builder.source_keys);
+    return NULL;
+}
+
+void annotation_deinit(struct annotation *annotation)
+{
+    VEC_FREE(&annotation->instructions);
+    VEC_FREE(&annotation->summary);
+    VEC_FREE(&annotation->source);
+    interner_deinit(&annotation->names);
+    arena_deinit(&annotation->arena);
+}
+
+uint32_t annotation_index_of(const struct annotation *annotation, uint64_t offset)
+{
+    const struct annotated_instruction *all = annotation->instructions.items;
+    uint64_t address =
+        all->decoded.address + (offset - annotation->symbol->function->symbol->start);
+    return (uint32_t)MAX(count_at_most(all, annotation->instructions.count, sizeof *all, address),
+                         1) -
+           1;
+}
+
+void annotation_write_mnemonic(struct out *out, const struct annotated_instruction *instruction)
+{
+    out_string(out, instruction->mnemonic);
+    if (*instruction->operands || instruction->ends_in_target)
+        out_repeat(out, ' ', MAX(1, 7 - (ptrdiff_t)strlen(instruction->mnemonic)));
+    out_string(out, instruction->operands);
+}
+
+void annotation_write_target_name(struct out *out, const struct annotated_instruction *instruction)
+{
+    out_text(out, instruction->target_name);
+    if (instruction->target_offset) {
+        out_string(out, "+0x");
+        out_hex(out, instruction->target_offset, 0);
+    }
+}
+
+void annotation_write_instruction(struct out *out, const struct annotation *annotation,
+                                  const struct annotated_instruction *instruction)
+{
+    annotation_write_mnemonic(out, instruction);
+    if (instruction->decoded.target_kind == TARGET_NONE && !instruction->is_relocated)
+        return;
+    if (!instruction->ends_in_target)
+        out_string(out, annotation->arch == ARCH_X86_64 ? "        # " : "        // ");
+    if (!instruction->is_relocated)
+        out_hex(out, instruction->decoded.target, 0);
+    if (instruction->target_name) {
+        out_string(out, instruction->is_relocated ? "<" : " <");
+        annotation_write_target_name(out, instruction);
+        out_char(out, '>');
+    }
+}

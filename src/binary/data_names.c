@@ -1,0 +1,142 @@
+#include "binary/data_names.h"
+
+#include "base/sort.h"
+#include "binary/elf_symbols.h"
+#include "binary/internal.h"
+
+struct entry {
+    uint64_t address, size;
+    const char *name; /* NULL for a slot that holds `addend`, an address in this file */
+    int64_t addend;
+    bool from_end; /* x86 counts from the end of the instruction, not from the field */
+};
+typedef VEC(struct entry) entry_vec;
+
+struct data_names {
+    entry_vec data, fixups; /* by address */
+};
+
+static int compare_entries(const void *a, const void *b)
+{
+    return COMPARE(((const struct entry *)a)->address, ((const struct entry *)b)->address);
+}
+
+static void add_variables(struct data_names *names, struct elf_symbols symbols)
+{
+    for (size_t i = 0; i < symbols.count; i++) {
+        struct elf_symbol symbol = elf_symbols_get(&symbols, i);
+        if (symbol.type == STT_OBJECT && symbol.section != SHN_UNDEF && symbol.size)
+            VEC_PUSH(&names->data, (struct entry){symbol.address, symbol.size, symbol.name});
+    }
+}
+
+static void add_relocations(struct data_names *names, const struct elf_file *file,
+                            const struct elf_section *section)
+{
+    bool relocatable = file->type == ET_REL;
+    const struct elf_section *code =
+        section->info < file->sections.count ? &file->sections.items[section->info] : NULL;
+    const struct elf_section *got = elf_file_section(file, ".got");
+    if (relocatable && (!code || !(code->flags & SHF_EXECINSTR)))
+        return;
+    struct elf_symbols symbols = elf_symbols_of(file, relocatable ? SHT_SYMTAB : SHT_DYNSYM);
+    struct cursor entries = elf_file_contents(file, section);
+    for (struct elf_relocation relocation;
+         elf_relocation_next(file, section, &entries, &relocation);) {
+        struct elf_symbol symbol = elf_symbols_get(&symbols, relocation.symbol);
+        struct entry entry = {relocation.offset, 8, *symbol.name ? symbol.name : NULL,
+                              relocation.addend};
+        if (relocatable) {
+            entry.address += code->address;
+            entry.addend += entry.name ? 0 : (int64_t)symbol.address;
+            entry.from_end = file->machine == EM_X86_64 && (relocation.type == R_X86_64_PC32 ||
+                                                            relocation.type == R_X86_64_PLT32);
+            VEC_PUSH(&names->fixups, entry);
+        } else if (relocation.type == R_X86_64_JUMP_SLOT ||
+                   (got && relocation.offset - got->address < got->size)) {
+            VEC_PUSH(&names->data, entry);
+        }
+    }
+}
+
+static struct data_names *create(struct binary *binary)
+{
+    struct data_names *names = NEW(struct data_names);
+    const struct elf_file *file = binary_elf(binary);
+    if (!file)
+        return names;
+    struct elf_symbols symbols = elf_symbols_of(file, SHT_SYMTAB);
+    if (!symbols.count && binary_debug_elf(binary))
+        symbols = elf_symbols_of(binary_debug_elf(binary), SHT_SYMTAB);
+    add_variables(names, symbols.count ? symbols : elf_symbols_of(file, SHT_DYNSYM));
+    VEC_FOREACH (section, &file->sections)
+        if (section->type == SHT_RELA && binary_kind(binary) != BINARY_KERNEL)
+            add_relocations(names, file, section);
+    VEC_SORT(&names->data, compare_entries);
+    VEC_SORT(&names->fixups, compare_entries);
+    return names;
+}
+
+static const struct data_names *names_of(struct binary *binary)
+{
+    ONCE(&binary->data_names_read)
+    binary->data_names = create(binary);
+    return binary->data_names;
+}
+
+void data_names_destroy(struct data_names *names)
+{
+    if (!names)
+        return;
+    VEC_FREE(&names->data);
+    VEC_FREE(&names->fixups);
+    free(names);
+}
+
+static const struct entry *last_at_most(const entry_vec *entries, uint64_t address)
+{
+    size_t count = count_at_most(entries->items, entries->count, sizeof *entries->items, address);
+    return count ? &entries->items[count - 1] : NULL;
+}
+
+static struct data_name variable_at(const struct data_names *names, uint64_t address)
+{
+    const struct entry *entry = last_at_most(&names->data, address);
+    if (!entry || address - entry->address >= entry->size)
+        return (struct data_name){0};
+    return (struct data_name){entry->name, address - entry->address};
+}
+
+static struct data_name anything_at(struct binary *binary, const struct data_names *names,
+                                    uint64_t address)
+{
+    const struct elf_file *file = binary_elf(binary);
+    const struct elf_section *section = file ? elf_file_section_at(file, address) : NULL;
+    uint64_t offset = address + binary->shift;
+    bool is_code = section && section->flags & SHF_EXECINSTR &&
+                   (binary_kind(binary) == BINARY_KERNEL || binary_kind(binary) == BINARY_MODULE ||
+                    elf_file_address_to_offset(file, address, &offset));
+    const struct symbol *symbol = is_code ? binary_symbol(binary, offset) : NULL;
+    return symbol ? (struct data_name){symbol->raw_name, offset - symbol->start, symbol}
+                  : variable_at(names, address);
+}
+
+struct data_name data_name_at(struct binary *binary, uint64_t address)
+{
+    const struct data_names *names = names_of(binary);
+    const struct entry *entry = last_at_most(&names->data, address);
+    bool is_slot = entry && entry->address == address && !entry->name;
+    return anything_at(binary, names, is_slot ? (uint64_t)entry->addend : address);
+}
+
+struct data_name data_name_relocated(struct binary *binary, uint64_t address, unsigned length)
+{
+    const struct data_names *names = names_of(binary);
+    const struct entry *entry = last_at_most(&names->fixups, address + length - 1);
+    if (!entry || entry->address < address)
+        return (struct data_name){0};
+    uint64_t offset =
+        (uint64_t)entry->addend + (entry->from_end ? address + length - entry->address : 0);
+    return entry->name ? (struct data_name){entry->name, offset}
+                       : anything_at(binary, names, offset);
+}
