@@ -27,4 +27,8 @@ sources += files(
   'plt.c',
   'source_lines.c',
   'data_names.c',
+  'dwarf_split.c',
+  'dwarf_unit.c',
+  'dwarf_value.c',
+  'line_table.c',
 )

@@ -1,0 +1,23 @@
+/* Finds the rest of a skeleton unit, in a .dwo file or in the program's .dwp. */
+#pragma once
+
+#include "binary/dwarf_unit.h"
+#include "binary/search.h"
+
+/* Shared by the units of one program, on any threads. */
+struct split_search {
+    struct search search;
+    const char *program;
+    struct once package_opened;
+    struct elf_file *package;
+};
+
+struct split_unit {
+    struct elf_file *dwo;
+    struct dwarf_file file;
+    const struct dwarf_unit *unit; /* NULL if it was not found */
+};
+
+void split_unit_init(struct split_unit *split, const struct dwarf_unit *skeleton,
+                     struct split_search *where);
+void split_unit_deinit(struct split_unit *split);
