@@ -46,6 +46,12 @@ static inline uint64_t map_get(const struct map *map, uint64_t key)
     return map->capacity ? map_probe(map, key)->value : 0;
 }
 
+static inline void map_prefetch(const struct map *map, uint64_t key)
+{
+    if (map->capacity)
+        __builtin_prefetch(&map->slots[hash_u64(key) & (map->capacity - 1)]);
+}
+
 /* The key's value. If it is 0 the key is new, and must be given a value before the next call. */
 static inline uint64_t *map_at(struct map *map, uint64_t key)
 {

@@ -52,6 +52,13 @@ ALLOCATOR void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t it
 
 #define VEC_LAST(vec) ((vec)->items[(vec)->count - 1])
 #define VEC_FREE(vec) (free((void *)(vec)->items), (void)memset(vec, 0, sizeof *(vec)))
+/* Takes the items away, leaving the vector empty. */
+#define STEAL_VEC(vec)                                                                             \
+    ({                                                                                             \
+        __typeof__(*(vec)) stolen_ = *(vec);                                                       \
+        memset(vec, 0, sizeof *(vec));                                                             \
+        stolen_;                                                                                   \
+    })
 #define VEC_SORT(vec, compare)                                                                     \
     ((vec)->count ? qsort((vec)->items, (vec)->count, VEC_ITEM_SIZE(vec), compare) : (void)0)
 

@@ -12,8 +12,9 @@ struct input_settings {
     struct sample_filter filter;
 };
 
-/* All three are groups for a struct input_settings. */
+/* Groups for a struct input_settings. */
 extern const struct option input_options[];  /* -i, -f, -q, -v, --symfs, --kallsyms, --vmlinux... */
+extern const struct option name_options[];   /* the same without -i */
 extern const struct option stack_options[];  /* --max-stack, --no-inline */
 extern const struct option filter_options[]; /* --comms, --dsos, --symbols, --pid, --cpu, --time */
 
@@ -24,5 +25,9 @@ const string_vec *input_paths(struct input_settings *input);
 /* The same, for a command that reads one recording. */
 MUST_USE struct error *input_path(struct input_settings *input, const char **path);
 
-/* Reads and merges the recordings, and says on stderr what would mislead. */
+/* Reads and merges the recordings. `first`, if not NULL, is the first one's reader, which the
+ * profile then owns. The caller destroys the profile, also after an error. */
+MUST_USE struct error *input_load_profile(struct input_settings *input, struct reader *first,
+                                          struct profile **profile);
+/* The same, and says on stderr what would mislead. */
 MUST_USE struct error *input_read_profile(struct input_settings *input, struct profile **profile);

@@ -9,6 +9,8 @@ struct time_range {
 
 struct sample_filter {
     string_vec comms, dsos, symbols;
+    const char *symbol_part;
+    bool named_only;
     int_vec pids, tids, cpus; /* sorted */
     const char *time;         /* as --time takes it */
     VEC(struct time_range) times;
@@ -31,3 +33,8 @@ bool sample_filter_passes_function(const struct sample_filter *filter,
 /* All three, for the selected sample and its leaf. */
 bool sample_filter_passes(const struct sample_filter *filter, const struct sample *sample,
                           struct resolver *resolver, struct locations *locations);
+
+static inline bool sample_filter_looks_at_functions(const struct sample_filter *filter)
+{
+    return filter->dsos.count || filter->symbols.count || filter->symbol_part || filter->named_only;
+}

@@ -3,6 +3,7 @@
  * history_apply() runs. */
 #pragma once
 
+#include "perfdata/sample.h"
 #include "perfdata/sideband.h"
 #include "profile/space.h"
 
@@ -31,6 +32,16 @@ struct task_view history_task(const struct history *history, int32_t pid, int32_
 const struct space *history_kernel(const struct history *history);
 /* NULL until the kernel's own mapping has been applied. */
 struct binary *history_kernel_binary(const struct history *history);
+
+/* False if the records that change mappings have no times, so that only their order counts. */
+bool history_is_timed(const struct history *history);
+
+/* The user part of a call chain can follow its sample in a record of its own. The record must stay
+ * valid until history_forget_deferred(). */
+void history_add_deferred(struct history *history, const void *record);
+void history_forget_deferred(struct history *history);
+/* NULL if it has not been seen. */
+const record_word *history_deferred(const struct history *history, uint64_t cookie, size_t *count);
 
 enum {
     TASK_NAME_SIZE = 16

@@ -18,12 +18,17 @@ struct profile_options {
     struct catalog_options names;
     enum stack_detail stacks;
     bool no_inline;
-    int max_stack;     /* the innermost frames to keep; 0 for all */
-    bool by_cpu;       /* keep each entry's `cpu` */
-    bool branches;     /* count branch records, not samples */
-    bool timeline;     /* keep each sample's time */
-    bool by_name;      /* see locations_create() */
-    string_vec fields; /* tracepoint fields to keep, as "FIELD" or "EVENT.FIELD" */
+    bool full_paths;       /* of source files, in sort keys */
+    bool no_symbols;       /* none will be asked for, so load none ahead of need */
+    int max_stack;         /* the innermost frames to keep; 0 for all */
+    bool by_cpu;           /* keep each entry's `cpu` */
+    bool branches;         /* count branch records, not samples */
+    bool timeline;         /* keep each sample's time */
+    bool by_name;          /* see locations_create() */
+    bool by_input;         /* keep the events of different inputs apart */
+    bool functions_only;   /* an entry's leaf may be any location in the sampled function */
+    uint64_t time_quantum; /* keep samples apart in stretches of this length; see profile_time() */
+    string_vec fields;     /* tracepoint fields to keep, as "FIELD" or "EVENT.FIELD" */
     /* Its time and CPUs apply as samples are read. Tables apply the rest, unless `filter_early`
      * says to leave what does not pass out of the profile. May be NULL. */
     struct sample_filter *filter;
@@ -42,9 +47,11 @@ struct profile_event {
     const char *name;
     const struct recording_event *recorded; /* in the first input that has it */
     uint32_t leader, member_count;          /* as there, but indexes of the profile's events */
+    uint32_t input;
     bool has_stacks;
     bool in_nanoseconds; /* the weight is time */
     uint64_t samples, weight;
+    uint64_t time_enabled, time_running;      /* of its counters; 0 if not recorded */
     uint64_t stacks_by_end[UNWIND_END_COUNT]; /* samples whose stack's end is known */
 };
 
@@ -88,10 +95,23 @@ struct profile_sample {
     uint32_t entry;
 };
 
+enum {
+    BRANCH_MISPREDICTED = 1,
+    BRANCH_PREDICTED = 2,
+    BRANCH_IN_TRANSACTION = 4,
+    BRANCH_ABORTED = 8,
+    BRANCH_CYCLES_SHIFT = 4,
+    BRANCH_KNOWN_FLAGS = 0xfffff,
+};
+
 struct profile_branch {
     const struct location *target;
-    uint64_t flags; /* the kernel's: mispredicted, predicted, in a transaction, aborted, cycles */
+    uint64_t flags;
 };
+
+typedef VEC(struct profile_stack) profile_stack_vec;
+typedef VEC(struct profile_entry) profile_entry_vec;
+typedef VEC(struct profile_sample) profile_sample_vec;
 
 struct profile {
     struct profile_options options;
@@ -101,9 +121,9 @@ struct profile {
     VEC(struct profile_event) events;
     VEC(struct profile_task) tasks;
     VEC(struct profile_frame) frames;
-    VEC(struct profile_stack) stacks;
-    VEC(struct profile_entry) entries;   /* in no particular order */
-    VEC(struct profile_sample) timeline; /* by time */
+    profile_stack_vec stacks;
+    profile_entry_vec entries;   /* in no particular order */
+    profile_sample_vec timeline; /* by time */
     uint64_t first_time, last_time;
     struct profile_index *index;
 };
@@ -116,6 +136,9 @@ DEFINE_AUTO(struct profile, profile_destroy)
 /* Adds a recording: a path or "-". */
 MUST_USE struct error *profile_read(struct profile *profile, const char *path);
 
+/* The same, for one that is open. The profile owns the reader, even on failure. */
+MUST_USE struct error *profile_add_reader(struct profile *profile, struct reader *reader);
+
 /* Adds a source, which must outlive the profile. `watch` may be NULL. It is called between batches
  * of records; for a live source the profile then holds all that came so far, and it may draw or
  * decay it. Setting `stop` ends the reading. */
@@ -127,10 +150,26 @@ MUST_USE struct error *profile_add(struct profile *profile, struct record_source
 void profile_decay(struct profile *profile, double factor);
 
 const struct profile_branch *profile_branch(const struct profile *profile,
-                                            const struct profile_entry *entry);
+                                            const struct profile_key *key);
+/* When the entry's stretch of time starts. */
+uint64_t profile_time(const struct profile *profile, const struct profile_key *key);
 /* The text of options.fields[index], or NULL if the entry's event has no such field. */
-const char *profile_field(const struct profile *profile, const struct profile_entry *entry,
+const char *profile_field(const struct profile *profile, const struct profile_key *key,
                           size_t index);
+
+/* Over all inputs. */
+struct profile_totals {
+    uint64_t samples, lost, throttles;
+};
+
+struct profile_totals profile_totals(const struct profile *profile);
+
+/* The event with this name, with or without its modifiers. For NULL, the first that has samples,
+ * with a notice if others have some too. */
+MUST_USE struct error *profile_choose_event(const struct profile *profile, const char *name,
+                                            uint32_t *event);
+
+bool event_has_stacks(const struct recording_event *event);
 
 static inline const struct function *profile_stack_function(const struct profile *profile,
                                                             uint32_t stack)

@@ -53,3 +53,5 @@ const struct location *resolver_cut(struct resolver *resolver, enum unwind_end e
 const struct mapping *resolver_last_mapping(const struct resolver *resolver);
 /* Whether that location depended on the sample's time as well as on the space's version. */
 bool resolver_last_was_timed(const struct resolver *resolver);
+/* While this and the view's space stay the same, so does the meaning of every address. */
+uint64_t resolver_version(const struct resolver *resolver);

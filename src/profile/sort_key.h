@@ -1,12 +1,13 @@
 /* The keys of --sort. */
 #pragma once
 
+#include "base/text.h"
 #include "profile/profile.h"
 
 /* What a key looks at: a sample's entry, or one of its callers. */
 struct sort_subject {
     const struct profile_key *key;
-    const struct function *function;
+    const struct function *function;    /* NULL for a sample if the options say `no_symbols` */
     const struct profile_frame *caller; /* NULL for the sampled instruction itself */
 };
 
@@ -18,8 +19,9 @@ struct sort_key {
 
 typedef VEC(struct sort_key) sort_key_vec;
 
-/* Parses "comm,dso,sym", and raises `options` to what the keys need. A name that is not a key is
- * taken for a tracepoint's field, which reading the profile checks. Strings go in the arena. */
+/* Parses "comm,dso,sym" and raises `options` to what the keys need, so set `stacks` and `branches`
+ * first. A name that is not a key is taken for a tracepoint's field, which reading the profile
+ * checks. Keys that are there already are left out. Strings go in the arena. */
 MUST_USE struct error *sort_keys_parse(const char *text, struct profile_options *options,
                                        struct arena *arena, sort_key_vec *keys);
 
@@ -28,3 +30,20 @@ const char *sort_key_name(const struct sort_key *key);
 /* Appends the value as perf shows it, unpadded and unescaped: "[.] main". */
 void sort_key_text(const struct sort_key *key, const struct profile *profile,
                    const struct sort_subject *subject, struct out *out);
+/* Subjects are in one row if their values are equal. */
+uint64_t sort_key_value(const struct sort_key *key, const struct profile *profile,
+                        const struct sort_subject *subject);
+
+enum sort_trait {
+    SORT_BY_CODE = 1,   /* a sample's callers have values of their own */
+    SORT_NUMERIC = 2,   /* ordered by value, not by text */
+    SORT_RIGHT = 4,     /* aligned on the right */
+    SORT_SYMBOLS = 8,   /* needs symbols */
+    SORT_LINES = 16,    /* needs source lines */
+    SORT_ADDRESS = 32,  /* needs each frame's address */
+    SORT_BRANCHES = 64, /* needs branch records */
+};
+
+bool sort_key_has(const struct sort_key *key, enum sort_trait trait);
+/* Offers the name of every key. */
+void sort_keys_offer(struct nearest *nearest);

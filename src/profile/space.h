@@ -37,8 +37,7 @@ void space_deinit(struct space *space);
 /* Covers whatever was there, from `mapping->since` on. The arena must outlive the space. */
 void space_map(struct space *space, const struct mapping *mapping, struct arena *arena);
 /* Gives an empty space what `from` held at `moment`. */
-void space_copy(struct space *space, const struct space *from, struct moment moment,
-                struct arena *arena);
+void space_copy(struct space *space, const struct space *from, struct moment moment);
 
 /* NULL if nothing was mapped there. `hint` is the caller's, to speed up nearby lookups. */
 const struct mapping *space_find(const struct space *space, uint64_t address, struct moment moment,

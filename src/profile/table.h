@@ -12,6 +12,7 @@ struct table_query {
     size_t event_count;
     bool children;                      /* also total what each row called */
     const struct sample_filter *filter; /* by task and function; may be NULL */
+    size_t lead_event;                  /* a position in `events` to order by before the others */
     bool relative;                      /* shares are of what passed the filter */
 };
 
@@ -26,6 +27,9 @@ struct table_row {
     /* Something that has the row's key values, for sort_key_text() and for zooming. */
     struct sort_subject subject;
     struct table_cost *costs; /* one per event of the query */
+    const uint64_t *values;   /* one per key */
+    const char **cells;       /* sort_key_text() for each key; equal values share a pointer */
+    uint32_t depth;           /* the least in any stack, with `children` */
 };
 
 struct table {
@@ -39,8 +43,24 @@ struct table {
 /* The profile must not change while the table lives. The query's arrays are copied. */
 ALLOCATOR struct table *table_create(const struct profile *profile,
                                      const struct table_query *query);
+/* One event by built-in keys that the profile can serve, such as "dso,sym". */
+ALLOCATOR struct table *table_by(const struct profile *profile, const char *keys, uint32_t event,
+                                 bool children);
 void table_destroy(struct table *table);
 DEFINE_AUTO(struct table, table_destroy)
+
+/* The row of a table whose keys are the first ones of `row`'s table, or NULL. */
+const struct table_row *table_find(const struct table *table, const struct table_row *row);
+/* Orders two rows by one key. */
+int table_compare_key(const struct table *table, const struct table_row *a,
+                      const struct table_row *b, size_t key);
+
+/* What a row is ordered and limited by. */
+static inline uint64_t table_weight(const struct table *table, const struct table_row *row,
+                                    size_t event)
+{
+    return table->query.children ? row->costs[event].children : row->costs[event].self;
+}
 
 static inline double percent_of(uint64_t part, uint64_t whole)
 {

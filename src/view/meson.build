@@ -6,4 +6,11 @@ sources += files(
   'counts.c',
   'counts_text.c',
   'machine.c',
+  'call_graph_text.c',
+  'folded.c',
+  'health_text.c',
+  'report.c',
+  'report_json.c',
+  'report_section.c',
+  'report_text.c',
 )

@@ -1,0 +1,177 @@
+#include "cli/input.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "profile/health.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+enum {
+    LARGEST_ID = 1 << 22 /* the kernel's limit on pids */
+};
+
+#define FILTER_OF(field, member)                                                                   \
+    ((struct sample_filter *)(void *)((char *)(field)-offsetof(struct sample_filter, member)))
+
+/* A comma between a template's or a function's brackets is part of the name. */
+static size_t name_length(const char *text)
+{
+    size_t size = 0;
+    for (int depth = 0; text[size] && (text[size] != ',' || depth > 0); size++)
+        depth +=
+            (text[size] == '<' || text[size] == '(') - (text[size] == '>' || text[size] == ')');
+    return size;
+}
+
+static struct error *add_names(struct sample_filter *filter, string_vec *names, const char *text)
+{
+    for (size_t size; *text; text += size + (text[size] == ',')) {
+        size = name_length(text);
+        const char *name = text_trim(arena_copy(&filter->arena, text, size));
+        const char *path = text_after(name, "file://");
+        if (path) {
+            AUTO_FREE char *lines = NULL;
+            TRY(file_read(path, &lines, NULL));
+            const char *unmarked = text_after(lines, "\xef\xbb\xbf");
+            text_split(unmarked ? unmarked : lines, "\r\n", &filter->arena, names);
+        } else if (*name) {
+            VEC_PUSH(names, name);
+        }
+    }
+    return names->count ? NULL : error_usage("expected names, or a file of them");
+}
+
+static struct error *parse_comms(void *field, const char *text)
+{
+    return add_names(FILTER_OF(field, comms), field, text);
+}
+
+static struct error *parse_dsos(void *field, const char *text)
+{
+    return add_names(FILTER_OF(field, dsos), field, text);
+}
+
+static struct error *parse_symbols(void *field, const char *text)
+{
+    return add_names(FILTER_OF(field, symbols), field, text);
+}
+
+static struct error *parse_numbers(void *field, const char *text)
+{
+    return parse_number_list(text, LARGEST_ID, field)
+               ? NULL
+               : error_usage("expected numbers up to %d, such as 1,4-6, not '%s'", LARGEST_ID,
+                             text);
+}
+
+static struct error *parse_depth(void *field, const char *text)
+{
+    uint64_t depth;
+    if (!parse_u64(text, &depth) || depth == 0)
+        return error_usage("expected a number of frames above 0, not '%s'", text);
+    *(int *)field = (int)MIN(depth, INT_MAX);
+    return NULL;
+}
+
+#define SETTINGS struct input_settings
+
+const struct option name_options[] = {
+    {OPTION(FLAG, 'f', "force", force), NULL,
+     "as in perf, which needs it for another user's file; sonde reads any"},
+    {OPTION(FLAG, 'q', "quiet", quiet), NULL, "print no warnings or comments"},
+    {OPTION(COUNT, 'v', "verbose", profile.names.verbose), NULL,
+     "say where binaries and debug files were sought"},
+    {OPTION(STRING, 0, "symfs", profile.names.symfs), "DIR", "look for binaries under DIR"},
+    {OPTION(STRING, 0, "kallsyms", profile.names.kallsyms), "FILE",
+     "take the kernel's symbols from FILE"},
+    {OPTION(STRING, 'k', "vmlinux", profile.names.vmlinux), "FILE", "the kernel's image"},
+    {OPTION(FLAG, 0, "no-demangle", profile.names.no_demangle), NULL,
+     "show C++ and Rust names as the linker sees them"},
+    {OPTION(FLAG, 0, "debuginfod", profile.names.debuginfod), NULL,
+     "fetch missing debug files from the servers in DEBUGINFOD_URLS"},
+    {0},
+};
+
+const struct option input_options[] = {
+    {OPTION(STRINGS, 'i', "input", paths), "FILE",
+     "the recording: perf.data by default, - for standard input"},
+    {OPTION_GROUP, .group = name_options},
+    {0},
+};
+
+const struct option stack_options[] = {
+    {OPTION(CUSTOM, 0, "max-stack", profile.max_stack), "N",
+     "keep only the innermost N frames of a stack", .parse = parse_depth},
+    {OPTION(FLAG, 0, "no-inline", profile.no_inline), NULL,
+     "leave inlined functions out of stacks"},
+    {OPTION(FLAG, 0, "full-source-path", profile.full_paths), NULL,
+     "show source files with their folders"},
+    {0},
+};
+
+const struct option filter_options[] = {
+    {OPTION(CUSTOM, 'c', "comms", filter.comms), "NAMES",
+     "only these commands; file://PATH lists one per line", .parse = parse_comms},
+    {OPTION(CUSTOM, 'd', "dsos", filter.dsos), "NAMES", "only these programs and libraries",
+     .parse = parse_dsos},
+    {OPTION(CUSTOM, 'S', "symbols", filter.symbols), "NAMES", "only these functions",
+     .parse = parse_symbols},
+    {OPTION(CUSTOM, 0, "pid", filter.pids), "PIDS", "only these processes", .parse = parse_numbers},
+    {OPTION(CUSTOM, 0, "tid", filter.tids), "TIDS", "only these threads", .parse = parse_numbers},
+    {OPTION(CUSTOM, 'C', "cpu", filter.cpus), "CPUS", "only these CPUs", .parse = parse_numbers},
+    {OPTION(STRING, 0, "time", filter.time), "RANGES",
+     "only these times: START,END in seconds, or shares such as 10%/2 and 0%-10%"},
+    {0},
+};
+
+void input_settings_deinit(struct input_settings *input)
+{
+    sample_filter_deinit(&input->filter);
+}
+
+const string_vec *input_paths(struct input_settings *input)
+{
+    struct stat status;
+    if (!input->paths.count)
+        VEC_PUSH(&input->paths,
+                 fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) ? "-" : "perf.data");
+    return &input->paths;
+}
+
+struct error *input_path(struct input_settings *input, const char **path)
+{
+    if (input_paths(input)->count > 1)
+        return error_usage("this reads one recording; give -i once");
+    *path = input->paths.items[0];
+    return NULL;
+}
+
+struct error *input_load_profile(struct input_settings *input, struct reader *first,
+                                 struct profile **profile)
+{
+    const string_vec *paths = input_paths(input);
+    input->profile.filter = &input->filter;
+    input->profile.by_name |= paths->count > 1;
+    *profile = profile_create(&input->profile);
+    if (first)
+        TRY(profile_add_reader(*profile, first));
+    for (size_t i = first != NULL; i < paths->count; i++)
+        TRY(profile_read(*profile, paths->items[i]));
+    return NULL;
+}
+
+struct error *input_read_profile(struct input_settings *input, struct profile **profile)
+{
+    struct error *error = input_load_profile(input, NULL, profile);
+    if (error) {
+        profile_destroy(STEAL(*profile));
+        return error;
+    }
+    if (!input->quiet) {
+        AUTO(health_deinit) struct health health;
+        health_init(&health, *profile);
+        health_warn(&health);
+    }
+    return NULL;
+}

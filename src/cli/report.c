@@ -1,0 +1,133 @@
+#include "base/clock.h"
+#include "base/terminal.h"
+#include "cli/input.h"
+#include "cli/report_options.h"
+#include "perfdata/reader.h"
+#include "view/health_text.h"
+#include "view/report_json.h"
+#include "view/report_text.h"
+
+#include <unistd.h>
+
+struct settings {
+    struct input_settings input;
+    struct report_settings report;
+    enum colour_choice colour;
+    bool stdio, json, health;
+};
+
+static struct error *parse_quantum(void *field, const char *text)
+{
+    if (!parse_duration(text, 1, field) || *(uint64_t *)field == 0)
+        return error_usage("expected a length of time such as 10ms, not '%s'", text);
+    return NULL;
+}
+
+#define SETTINGS struct settings
+
+static const struct option options[] = {
+    {OPTIONS_OF(input, input_options)},
+    {OPTION(FLAG, 0, "stdio", stdio), NULL, "print text, also on a terminal"},
+    {OPTION(CUSTOM, 0, "stdio-color", colour), "WHEN", "colour the text: always, never or auto",
+     VALUE_IF_PRESENT, "always", colour_choice_parse},
+    {OPTION(FLAG, 0, "json", json), NULL, "print one JSON object"},
+    {OPTION(FLAG, 0, "health", health), NULL, "say how far the profile can be trusted"},
+    {OPTIONS_OF(report, report_options)},
+    {OPTION(STRING, 'F', "fields", report.fields), "FIELDS",
+     "the columns, which also order the rows: overhead, overhead_children, overhead_sys, "
+     "overhead_us, sample, period and any sort key; a leading + adds to the usual ones"},
+    {OPTION(CUSTOM, 'g', "call-graph", report.call_graph), "STYLE",
+     "in any order: graph, fractal, flat, folded or none; a threshold in percent, then a limit; "
+     "caller or callee; function, srcline or address; percent, period or count",
+     VALUE_IF_PRESENT, .parse = call_graph_style_parse},
+    {OPTION(FLAG, 'G', "inverted", report.inverted), NULL, "the same as -g caller"},
+    {OPTION(FLAG, 'b', "branch-stack", report.branches), NULL,
+     "count branch records, which is the default if there are any"},
+    {OPTION(FLAG, 0, "no-branch-stack", report.no_branches), NULL,
+     "count samples, even if they have branch records"},
+    {OPTION(STRING, 't', "field-separator", report.separator), "SEP",
+     "put SEP between unpadded columns, and a dot where a name holds SEP"},
+    {OPTION(CUSTOM, 0, "time-quantum", input.profile.time_quantum), "TIME",
+     "the step of --sort time; 100ms by default", .parse = parse_quantum},
+    {OPTIONS_OF(input, stack_options)},
+    {OPTIONS_OF(input, filter_options)},
+    {OPTION(STRING, 0, "symbol-filter", input.filter.symbol_part), "TEXT",
+     "only functions whose names hold TEXT"},
+    {OPTION(FLAG, 'U', "hide-unresolved", input.filter.named_only), NULL,
+     "leave out addresses that are in no function"},
+    {0},
+};
+
+static struct error *show(struct settings *settings, struct report *report,
+                          const struct profile *profile)
+{
+    AUTO(health_deinit) struct health health;
+    health_init(&health, profile);
+    if (!settings->health && !settings->input.quiet)
+        health_warn(&health);
+    report->settings.colour = colour_is_wanted(settings->colour);
+    AUTO(pager_deinit) struct pager pager = settings->json ? (struct pager){0} : pager_start();
+    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
+    if (settings->health && settings->json) {
+        health_write_json(&out, &health);
+        out_char(&out, '\n');
+    } else if (settings->health) {
+        health_write_text(&out, &health);
+    } else if (settings->json) {
+        report_write_json(&out, report, profile, &health);
+    } else {
+        report_write_text(&out, report, profile);
+    }
+    return out_finish(&out);
+}
+
+static struct error *run(void *argument, struct invocation *invocation)
+{
+    struct settings *settings = argument;
+    struct input_settings *input = &settings->input;
+    if (invocation->argument_count > 1)
+        return error_usage("expected at most one text to look for in function names");
+    if (invocation->argument_count)
+        input->filter.symbol_part = invocation->arguments[0];
+    AUTO_PTR(reader_close) struct reader *reader = NULL;
+    TRY(reader_open(input_paths(input)->items[0], &reader));
+
+    settings->report.bare = input->quiet;
+    settings->report.no_branches |= settings->health;
+    if (settings->json && !settings->health)
+        settings->report.call_graph.form = GRAPH_NONE;
+    input->profile.filter = &input->filter;
+    AUTO(report_deinit) struct report report;
+    TRY(report_init(&report, &settings->report, reader_source(reader)->recording, &input->profile));
+    input->profile.no_inline |= settings->health;
+    AUTO_PTR(profile_destroy) struct profile *profile = NULL;
+    TRY(input_load_profile(input, STEAL(reader), &profile));
+    TRY(report_choose_ratios(&report, profile));
+    return show(settings, &report, profile);
+}
+
+static void deinit(void *settings)
+{
+    input_settings_deinit(&((struct settings *)settings)->input);
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "show where a recording's samples fell",
+    .usage = "[OPTIONS] [TEXT]",
+    .description = "Totals a recording's samples by command, library and function, or by other "
+                   "keys, and shows who called what. A sample weighs its period. Several -i "
+                   "merge recordings, also from different hosts. TEXT is the same as "
+                   "--symbol-filter.",
+    .examples = "# the hottest functions, with their callers\n"
+                "sonde report --stdio --no-children --percent-limit 1\n"
+                "# the hottest source lines\n"
+                "sonde report --stdio --sort srcline -g none --no-children\n"
+                "# whether the profile can be trusted\n"
+                "sonde report --health",
+    .options = options,
+    .arguments = ARGUMENTS_MIXED,
+    .settings_size = sizeof(struct settings),
+    .deinit = deinit,
+    .run = run,
+};

@@ -1,0 +1,49 @@
+#include "cli/report_options.h"
+
+#include <strings.h>
+
+struct error *percentage_parse(void *relative, const char *text)
+{
+    *(bool *)relative = strcasecmp(text, "relative") == 0;
+    if (!*(bool *)relative && strcasecmp(text, "absolute") != 0)
+        return error_usage("expected relative or absolute, not '%s'", text);
+    return NULL;
+}
+
+static struct error *parse_percent(void *field, const char *text)
+{
+    AUTO_FREE char *number = xstrndup(text, strcspn(text, "%"));
+    double *percent = field;
+    if (!parse_double(number, percent) || *percent < 0 || *percent > 100)
+        return error_usage("expected a percentage from 0 to 100, not '%s'", text);
+    return NULL;
+}
+
+#define SETTINGS struct report_settings
+
+const struct option report_options[] = {
+    {OPTION(STRING, 's', "sort", sort), "KEYS",
+     "group by comm, pid, tgid, host, cpu, time, dso, symbol, symoff, symbol_size, srcline, "
+     "srcfile, trace, trace_fields or a tracepoint's [EVENT.]FIELD; with branches also dso_from, "
+     "dso_to, symbol_from, symbol_to, srcline_from, srcline_to, mispredict, in_tx, abort, cycles"},
+    {OPTION(FLAG, 0, "no-children", no_children), NULL,
+     "show only each row's own cost, not that of what it called"},
+    {OPTION(FLAG, 'H', "hierarchy", hierarchy), NULL, "nest the rows, one level for each key"},
+    {OPTION(FLAG, 'n', "show-nr-samples", show_samples), NULL, "add a column of sample counts"},
+    {OPTION(FLAG, 0, "show-total-period", show_period), NULL, "add a column of summed periods"},
+    {OPTION(FLAG, 0, "show-cpu-utilization", show_modes), NULL,
+     "add columns for the shares in the kernel and outside it"},
+    {OPTION(FLAG, 0, "group", group), NULL,
+     "show the events side by side, even if they were not recorded as a group"},
+    {OPTION(FLAG, 0, "no-group", no_group), NULL, "show a group's events one after another"},
+    {OPTION(INT, 0, "group-sort-idx", group_sort_index), "N",
+     "order by a group's Nth event, from 0"},
+    {OPTION(STRINGS, 0, "ratio", ratios), "A/B", "add a column of event A divided by event B"},
+    {OPTION(CUSTOM, 0, "percent-limit", percent_limit), "PERCENT",
+     "leave out rows and branches under PERCENT", .parse = parse_percent},
+    {OPTION(CUSTOM, 0, "percentage", relative), "HOW",
+     "absolute: shares of all samples (the default); relative: of those that pass the filters",
+     .parse = percentage_parse},
+    {OPTION(STRING, 'w', "column-widths", widths), "WIDTHS", "the columns' widths; 0 fits one"},
+    {0},
+};

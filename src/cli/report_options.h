@@ -1,0 +1,11 @@
+/* The options that shape a report's rows and columns. */
+#pragma once
+
+#include "cli/command.h"
+#include "view/report.h"
+
+/* A group for a struct report_settings. It leaves out -g and -F, which differ between commands. */
+extern const struct option report_options[];
+
+/* For a custom option whose field is a bool that means "relative". */
+MUST_USE struct error *percentage_parse(void *relative, const char *text);

@@ -1,0 +1,123 @@
+#include "profile/fields.h"
+
+#include "perfdata/trace_text.h"
+#include "profile/sort_key.h"
+
+#include <traceevent/event-parse.h>
+
+/* Where one of the wanted fields is in one event. */
+struct field_source {
+    const struct tep_format_field *field;
+    struct trace_printer *printer; /* for the whole text */
+    bool raw;
+};
+
+struct field_reader {
+    size_t field_count, event_count;
+    struct field_source sources[]; /* by event, then by field */
+};
+
+void field_names(const struct recording *recording, string_vec *names)
+{
+    VEC_FOREACH (event, &recording->events) {
+        const struct tep_format_field *field =
+            (*event)->format ? (*event)->format->format.fields : NULL;
+        for (; field; field = field->next)
+            VEC_PUSH(names, field->name);
+    }
+}
+
+static bool event_matches(const struct recording_event *event, const char *wanted)
+{
+    uint64_t number;
+    if (*wanted == '%')
+        return parse_u64(wanted + 1, &number) && number == event->index + 1;
+    return strstr(event->name, wanted) || (event->tracepoint && strstr(event->tracepoint, wanted));
+}
+
+static struct error *no_such_key(const struct recording *recording, const char *name)
+{
+    AUTO_VEC string_vec fields = {0};
+    field_names(recording, &fields);
+    struct nearest nearest = {.wanted = name};
+    sort_keys_offer(&nearest);
+    VEC_FOREACH (field, &fields)
+        nearest_offer(&nearest, *field);
+    return nearest_hint(&nearest,
+                        error_usage("'%s' is not a sort key that sonde supports, nor a field of a "
+                                    "tracepoint in %s; see 'sonde report --help'",
+                                    name, recording->name));
+}
+
+static struct error *find_sources(struct field_reader *reader, const struct recording *recording,
+                                  const char *name, size_t index)
+{
+    AUTO_FREE char *copy = xstrdup(name);
+    bool raw = text_ends_with(copy, "/raw"), found = false;
+    copy[strlen(copy) - (raw ? strlen("/raw") : 0)] = '\0';
+    char *dot = strrchr(copy, '.');
+    if (dot)
+        *dot = '\0';
+    VEC_FOREACH (event, &recording->events) {
+        struct tep_event *format = (*event)->format;
+        if (!format || (dot && !event_matches(*event, copy)))
+            continue;
+        struct field_source *source =
+            &reader->sources[(*event)->index * reader->field_count + index];
+        if (text_equals(name, WHOLE_TRACE_FIELD))
+            source->printer = trace_printer_create(format);
+        else
+            *source =
+                (struct field_source){tep_find_any_field(format, dot ? dot + 1 : copy), .raw = raw};
+        found |= source->field || source->printer;
+    }
+    return found ? NULL : no_such_key(recording, name);
+}
+
+struct error *field_reader_create(const struct recording *recording, const string_vec *names,
+                                  struct field_reader **result)
+{
+    size_t count = names->count * recording->events.count;
+    struct field_reader *reader = xcalloc(1, sizeof *reader + count * sizeof *reader->sources);
+    *reader = (struct field_reader){names->count, recording->events.count};
+    for (size_t i = 0; i < names->count; i++) {
+        struct error *error = find_sources(reader, recording, names->items[i], i);
+        if (error) {
+            field_reader_destroy(reader);
+            return error;
+        }
+    }
+    *result = reader;
+    return NULL;
+}
+
+void field_reader_destroy(struct field_reader *reader)
+{
+    for (size_t i = 0; i < reader->field_count * reader->event_count; i++)
+        if (reader->sources[i].printer)
+            trace_printer_destroy(reader->sources[i].printer);
+    free(reader);
+}
+
+static bool is_number(const struct tep_format_field *field)
+{
+    return !(field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_STRING | TEP_FIELD_IS_DYNAMIC));
+}
+
+void field_reader_append(struct field_reader *reader, const struct sample *sample, struct out *out)
+{
+    const struct field_source *source =
+        &reader->sources[sample->event->index * reader->field_count];
+    for (size_t i = 0; i < reader->field_count; i++, source++) {
+        out_char(out, source->field || source->printer ? 1 : 0);
+        if (source->printer) {
+            trace_printer_put(source->printer, out, sample, NULL);
+        } else if (source->field && source->raw && is_number(source->field)) {
+            out_string(out, "0x");
+            out_hex(out, trace_field_number(source->field, sample), 0);
+        } else if (source->field) {
+            trace_put_field(out, source->field, sample);
+        }
+        out_char(out, '\0');
+    }
+}

@@ -1,0 +1,27 @@
+/* What keeps a profile's tasks, frames and details distinct. Workers share it under its lock. */
+#pragma once
+
+#include "base/intern.h"
+#include "base/parallel.h"
+#include "profile/store.h"
+
+struct profile_index {
+    pthread_mutex_t lock;
+    struct interner comms, tasks, frames, details;
+    struct store store;
+    uint64_t generation; /* rises when stacks are renumbered */
+    struct arena arena;
+};
+
+/* An entry's detail is this, and then for each kept field a byte that says whether the event has
+ * it and its text with a zero byte. */
+struct profile_detail {
+    struct profile_branch branch;
+    uint64_t time;
+    char fields[];
+};
+
+uint32_t profile_intern_task(struct profile *profile, const struct task *task, uint32_t input);
+uint32_t profile_intern_frame(struct profile *profile, struct frame frame,
+                              const struct location *location);
+uint32_t profile_intern_detail(struct profile *profile, const void *detail, size_t size);

@@ -1,0 +1,262 @@
+/* Each batch is cut into stretches for the workers, and one of them meanwhile reads the next batch.
+ * The history changes only between batches, so lookups take no lock. */
+#include "profile/pipeline.h"
+
+#include "base/parallel.h"
+#include "profile/window.h"
+
+enum {
+    FIRST_BATCH_BYTES = 2 << 20,
+    BATCH_BYTES = 16 << 20,
+    /* A stretch's text should fit in a core's cache. */
+    STRETCH_BYTES = 128 << 10,
+    LEAST_STRETCH = 64,
+};
+
+struct worker {
+    struct pipeline_worker public;
+    struct out text;
+    struct error *error;
+    uint64_t error_position;
+} __attribute__((aligned(64)));
+
+struct run {
+    struct pipeline *pipeline;
+    const struct recording *recording;
+    struct pipeline_sink sink;
+    struct window window;
+    struct worker workers[MOST_WORKERS];
+    struct map counts; /* the last value of each counter, plus one */
+
+    size_t stretch_count, stretch_size;
+    bool reads_ahead;
+    pthread_mutex_t lock;
+    pthread_cond_t turn_changed;
+    size_t turn; /* the stretch whose text goes out next */
+
+    bool loads_kernel;
+    pthread_t kernel_loader;
+};
+
+static void deliver_counts(struct run *run, struct worker *worker, struct sample *sample)
+{
+    const struct recording_event *leader = sample->event;
+    for (uint32_t i = 0; i < sample->read_count; i++) {
+        struct sample_count count = sample_count_at(sample, i);
+        /* An inherited event counts each thread by itself. */
+        uint64_t thread = leader->attr.base.inherit ? (uint32_t)sample->tid : 0;
+        uint64_t *last = map_at(&run->counts, count.id ^ thread << 40);
+        uint64_t before = *last ? *last - 1 : 0;
+        *last = MAX(count.value + 1, 1);
+        struct sample member = *sample;
+        member.event = recording_event_by_id(run->recording, count.id);
+        if (!member.event && i == 0)
+            member.event = leader;
+        member.id = count.id;
+        member.period = count.value >= before ? count.value - before : count.value;
+        if (member.event && member.period)
+            run->sink.sample(run->sink.context, &worker->public, &member);
+    }
+}
+
+static void deliver(struct run *run, struct worker *worker, const struct window_block *held,
+                    size_t offset)
+{
+    const struct pipeline_sink *sink = &run->sink;
+    const uint8_t *record = held->block.data + offset;
+    struct resolver *resolver = worker->public.resolver;
+    uint64_t position = held->position + offset;
+    if (record_header(record).type != PERF_RECORD_SAMPLE) {
+        struct sideband other;
+        if (!sink->record)
+            return;
+        BUG_UNLESS(!sideband_decode(run->recording, record, 0, &other));
+        resolver_select_task(resolver, other.pid, other.tid, (struct moment){other.time, position});
+        sink->record(sink->context, &worker->public, &other);
+        return;
+    }
+    struct sample sample;
+    if (UNLIKELY(!sample_decode(run->recording, record, &sample))) {
+        if (!worker->error) {
+            worker->error = sample_error(run->recording, record, held->block.file_offset + offset);
+            worker->error_position = position;
+        }
+        return;
+    }
+    resolver_select(resolver, &sample, position);
+    if (sample.read_count && !sink->as_recorded)
+        deliver_counts(run, worker, &sample);
+    else
+        sink->sample(sink->context, &worker->public, &sample);
+}
+
+static void deliver_block(struct run *run, struct worker *worker, const struct window_block *held)
+{
+    for (size_t offset = 0; offset < held->block.size;) {
+        size_t next = offset + record_header(held->block.data + offset).size;
+        __builtin_prefetch(held->block.data + next);
+        __builtin_prefetch(held->block.data + next + (next - offset));
+        deliver(run, worker, held, offset);
+        offset = next;
+    }
+}
+
+static void deliver_records(struct run *run, struct worker *worker, size_t first, size_t end)
+{
+    const struct window_block *held = NULL;
+    for (size_t i = first; i < end; i++) {
+        uint64_t position = run->window.records.items[i].value;
+        if (!held || position - held->position >= held->block.size)
+            held = window_block_at(&run->window, position);
+        deliver(run, worker, held, position - held->position);
+    }
+}
+
+static void emit_in_turn(struct run *run, struct worker *worker, size_t stretch)
+{
+    pthread_mutex_lock(&run->lock);
+    while (run->turn != stretch)
+        pthread_cond_wait(&run->turn_changed, &run->lock);
+    pthread_mutex_unlock(&run->lock);
+    out_move(run->sink.out, &worker->text);
+    LOCK_SCOPE(&run->lock);
+    run->turn++;
+    pthread_cond_broadcast(&run->turn_changed);
+}
+
+static void deliver_stretch(struct run *run, struct worker *worker, size_t stretch)
+{
+    const struct window *window = &run->window;
+    if (window->by_time)
+        deliver_records(run, worker, stretch * run->stretch_size,
+                        MIN((stretch + 1) * run->stretch_size, window->ready_records));
+    else
+        deliver_block(run, worker, &window->blocks.items[stretch]);
+    if (run->sink.out)
+        emit_in_turn(run, worker, stretch);
+}
+
+static void do_task(void *context, size_t task, unsigned worker)
+{
+    struct run *run = context;
+    if (run->reads_ahead && task-- == 0)
+        window_read(&run->window, BATCH_BYTES);
+    else if (!run->sink.serial)
+        deliver_stretch(run, &run->workers[worker], task);
+    else
+        for (size_t stretch = 0; stretch < run->stretch_count; stretch++)
+            deliver_stretch(run, &run->workers[0], stretch);
+}
+
+static void *load_symbols(void *binary)
+{
+    binary_load_symbols(binary);
+    return NULL;
+}
+
+static void start_loading_kernel(struct run *run)
+{
+    struct binary *kernel = history_kernel_binary(run->pipeline->history);
+    if (run->loads_kernel || !kernel || !run->window.intake.saw_kernel_sample ||
+        !run->sink.wants_kernel_symbols)
+        return;
+    AUTO_PTR(error_free)
+    struct error *error = thread_start(&run->kernel_loader, load_symbols, kernel);
+    run->loads_kernel = !error;
+}
+
+static void run_batch(struct run *run, unsigned workers)
+{
+    const struct window *window = &run->window;
+    const struct intake *intake = &window->intake;
+    uint64_t record_size = intake->position / MAX(intake->samples, 1);
+    run->stretch_size = MAX(STRETCH_BYTES / MAX(record_size, 1), LEAST_STRETCH);
+    run->stretch_count =
+        window->by_time ? ALIGN_UP(window->ready_records, run->stretch_size) / run->stretch_size
+                        : window->ready_blocks;
+    run->turn = 0;
+    run->reads_ahead = !window->source->live && !intake->ended;
+    size_t tasks = run->sink.serial ? MIN(run->stretch_count, 1) : run->stretch_count;
+    parallel_for(workers, tasks + run->reads_ahead, do_task, run);
+}
+
+/* The error that came first in the stream. */
+static struct error *take_error(struct run *run)
+{
+    struct worker *first = NULL;
+    for (struct worker *worker = run->workers; worker < run->workers + MOST_WORKERS; worker++)
+        if (worker->error && (!first || worker->error_position < first->error_position))
+            first = worker;
+    return first ? STEAL(first->error) : NULL;
+}
+
+static struct error *run_batches(struct run *run, unsigned workers)
+{
+    const struct pipeline_sink *sink = &run->sink;
+    struct intake *intake = &run->window.intake;
+    for (bool stop = false, last = false; !stop && !last;) {
+        if (!run->reads_ahead)
+            window_read(&run->window, FIRST_BATCH_BYTES);
+        last = intake->ended;
+        run->pipeline->totals = (struct pipeline_totals){
+            intake->samples,   intake->lost_records, intake->lost_samples,
+            intake->throttles, intake->position,
+        };
+        window_advance(&run->window);
+        start_loading_kernel(run);
+        run_batch(run, workers);
+        if (sink->pause)
+            TRY(sink->pause(sink->context, &stop));
+        TRY(take_error(run));
+        stop |= sink->out && sink->out->failure;
+    }
+    return STEAL(intake->error);
+}
+
+static bool has_counts(const struct recording *recording)
+{
+    VEC_FOREACH (event, &recording->events)
+        if ((*event)->attr.base.sample_type & PERF_SAMPLE_READ)
+            return true;
+    return false;
+}
+
+struct error *pipeline_run(struct pipeline *pipeline, const struct pipeline_sink *sink)
+{
+    struct run run = {
+        .pipeline = pipeline,
+        .recording = pipeline->source->recording,
+        .sink = *sink,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .turn_changed = PTHREAD_COND_INITIALIZER,
+    };
+    if (!sink->as_recorded && has_counts(run.recording)) {
+        run.sink.serial = true;
+        run.sink.order = ORDER_TIME;
+    }
+    run.window = (struct window){
+        .source = pipeline->source,
+        .history = pipeline->history,
+        .by_time = run.sink.order == ORDER_TIME,
+        .wants_others = sink->record != NULL,
+        .looks_for_kernel = sink->wants_kernel_symbols,
+    };
+    unsigned workers = parallel_workers();
+    for (unsigned i = 0; i < workers; i++)
+        run.workers[i].public = (struct pipeline_worker){
+            i, resolver_create(run.recording, pipeline->history, pipeline->locations),
+            &run.workers[i].text};
+
+    struct error *error = run_batches(&run, workers);
+
+    if (run.loads_kernel)
+        pthread_join(run.kernel_loader, NULL);
+    for (unsigned i = 0; i < workers; i++) {
+        resolver_destroy(run.workers[i].public.resolver);
+        out_deinit(&run.workers[i].text);
+        error_free(run.workers[i].error);
+    }
+    map_deinit(&run.counts);
+    window_deinit(&run.window);
+    return error;
+}

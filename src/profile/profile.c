@@ -1,0 +1,263 @@
+#include "profile/profile.h"
+
+#include "base/sort.h"
+#include "base/text.h"
+#include "perfdata/reader.h"
+#include "profile/collector.h"
+#include "profile/index.h"
+
+#include <strings.h>
+
+struct profile *profile_create(const struct profile_options *options)
+{
+    struct profile *profile = NEW(struct profile);
+    profile->options = *options;
+    profile->catalog = catalog_create(&options->names);
+    profile->locations = locations_create(options->by_name);
+    profile->index = NEW(struct profile_index);
+    pthread_mutex_init(&profile->index->lock, NULL);
+    store_init(&profile->index->store, &profile->stacks, &profile->entries, &profile->timeline);
+
+    /* Detail 0 is that of the entries that have none. */
+    size_t size = sizeof(struct profile_detail) + 2 * options->fields.count;
+    profile_intern_detail(profile, arena_alloc(&profile->index->arena, size), size);
+    return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    struct profile_index *index = profile->index;
+    store_deinit(&index->store);
+    interner_deinit(&index->comms);
+    interner_deinit(&index->tasks);
+    interner_deinit(&index->frames);
+    interner_deinit(&index->details);
+    arena_deinit(&index->arena);
+    pthread_mutex_destroy(&index->lock);
+    free(index);
+    locations_destroy(profile->locations);
+    catalog_destroy(profile->catalog);
+    VEC_FOREACH (input, &profile->inputs) {
+        history_destroy(input->history);
+        if (input->reader)
+            reader_close(input->reader);
+    }
+    VEC_FREE(&profile->inputs);
+    VEC_FREE(&profile->events);
+    VEC_FREE(&profile->tasks);
+    VEC_FREE(&profile->frames);
+    free(profile);
+}
+
+struct profile_totals profile_totals(const struct profile *profile)
+{
+    struct profile_totals totals = {0};
+    VEC_FOREACH (input, &profile->inputs) {
+        totals.samples += input->totals.samples;
+        totals.lost += pipeline_lost(&input->totals);
+        totals.throttles += input->totals.throttles;
+    }
+    return totals;
+}
+
+struct error *profile_choose_event(const struct profile *profile, const char *name,
+                                   uint32_t *chosen)
+{
+    AUTO(out_deinit) struct out names = {0};
+    size_t matches = 0, size = name ? strlen(name) : 0;
+    *chosen = 0;
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        const struct profile_event *event = &profile->events.items[i];
+        out_printf(&names, "%s%s", i ? ", " : "", event->name);
+        bool match = name ? !strncasecmp(event->name, name, size) && strchr(":/", event->name[size])
+                          : event->samples > 0;
+        if (match && (!matches++ || (name && !event->name[size])))
+            *chosen = i;
+    }
+    if (name && !matches)
+        return error_usage("no event is called '%s'; the recording has %s", name, out_peek(&names));
+    if (!name && matches > 1)
+        notice("using the event %s; --event chooses among %s", profile->events.items[*chosen].name,
+               out_peek(&names));
+    return profile->events.count ? NULL : error_new("the recording has no events");
+}
+
+bool event_has_stacks(const struct recording_event *event)
+{
+    const struct perf_event_attr *attr = &event->attr.base;
+    return (attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) ||
+           ((attr->sample_type & PERF_SAMPLE_BRANCH_STACK) &&
+            (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK));
+}
+
+static bool counts_time(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/* The events of earlier inputs that have been matched are marked in `taken`. */
+static uint32_t find_or_add_event(struct profile *profile, const struct recording_event *recorded,
+                                  bool *taken, size_t earlier)
+{
+    for (uint32_t i = 0; i < earlier && !profile->options.by_input; i++) {
+        struct profile_event *event = &profile->events.items[i];
+        if (!taken[i] && text_equals(event->name, recorded->name)) {
+            taken[i] = true;
+            return i;
+        }
+    }
+    uint32_t id = (uint32_t)profile->events.count;
+    VEC_PUSH(&profile->events, (struct profile_event){
+                                   .name = recorded->name,
+                                   .recorded = recorded,
+                                   .leader = id,
+                                   .member_count = 1,
+                                   .input = (uint32_t)profile->inputs.count - 1,
+                                   .in_nanoseconds = counts_time(&recorded->attr.base),
+                               });
+    return id;
+}
+
+static uint32_t *add_events(struct profile *profile, const struct recording *recording)
+{
+    size_t earlier = profile->events.count;
+    AUTO_FREE bool *taken = NEW_ARRAY(bool, earlier);
+    uint32_t *ids = NEW_ARRAY(uint32_t, recording->events.count);
+    for (size_t i = 0; i < recording->events.count; i++) {
+        const struct recording_event *recorded = recording->events.items[i];
+        ids[i] = find_or_add_event(profile, recorded, taken, earlier);
+        struct profile_event *event = &profile->events.items[ids[i]];
+        event->has_stacks |= event_has_stacks(recorded);
+        if (recorded->leader >= i || ids[recorded->leader] < earlier)
+            continue;
+        struct profile_event *leader = &profile->events.items[ids[recorded->leader]];
+        if (ids[i] == leader->leader + leader->member_count && leader->member_count) {
+            leader->member_count++;
+            event->leader = leader->leader;
+            event->member_count = 0;
+        }
+    }
+    return ids;
+}
+
+static void sort_timeline(struct profile *profile)
+{
+    size_t count = profile->timeline.count;
+    AUTO_FREE struct keyed *order = xreallocarray(NULL, count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct keyed){profile->timeline.items[i].time, i};
+    sort_keyed(order, count);
+    struct profile_sample *sorted = xreallocarray(NULL, count, sizeof *sorted);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = profile->timeline.items[order[i].value];
+    free(profile->timeline.items);
+    profile->timeline = (profile_sample_vec){sorted, count, count};
+}
+
+struct reading {
+    struct profile *profile;
+    struct pipeline pipeline;
+    struct collector *collector;
+    struct error *(*watch)(void *context, bool *stop);
+    void *context;
+};
+
+static void on_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
+{
+    collector_sample(((struct reading *)context)->collector, worker, sample);
+}
+
+static void on_record(void *context, struct pipeline_worker *worker, const struct sideband *record)
+{
+    collector_record(((struct reading *)context)->collector, worker, record);
+}
+
+static struct error *on_pause(void *context, bool *stop)
+{
+    struct reading *reading = context;
+    VEC_LAST(&reading->profile->inputs).totals = reading->pipeline.totals;
+    if (reading->pipeline.source->live)
+        collector_flush(reading->collector);
+    return reading->watch ? reading->watch(reading->context, stop) : NULL;
+}
+
+static struct error *add_input(struct profile *profile, struct record_source *source,
+                               struct reader *reader, struct reading *reading)
+{
+    const struct recording *recording = source->recording;
+    struct history *history = history_create(recording, profile->catalog);
+    VEC_PUSH(&profile->inputs, (struct profile_input){recording, history, reader});
+    if (profile->options.filter)
+        TRY(sample_filter_prepare(profile->options.filter, recording));
+    AUTO_FREE uint32_t *event_ids = add_events(profile, recording);
+    AUTO_PTR(collector_destroy) struct collector *collector = NULL;
+    TRY(collector_create(profile, event_ids, &collector));
+
+    reading->profile = profile;
+    reading->pipeline = (struct pipeline){source, history, profile->locations};
+    reading->collector = collector;
+    struct pipeline_sink sink = {
+        .wants_kernel_symbols = !profile->options.no_symbols,
+        .context = reading,
+        .sample = on_sample,
+        .record = on_record,
+        .pause = on_pause,
+    };
+    struct error *error = pipeline_run(&reading->pipeline, &sink);
+    collector_flush(collector);
+    if (profile->timeline.count)
+        sort_timeline(profile);
+    return error;
+}
+
+struct error *profile_add(struct profile *profile, struct record_source *source,
+                          struct error *(*watch)(void *context, bool *stop), void *context)
+{
+    return add_input(profile, source, NULL, &(struct reading){.watch = watch, .context = context});
+}
+
+struct error *profile_add_reader(struct profile *profile, struct reader *reader)
+{
+    return add_input(profile, reader_source(reader), reader, &(struct reading){0});
+}
+
+struct error *profile_read(struct profile *profile, const char *path)
+{
+    struct reader *reader = NULL;
+    TRY(reader_open(path, &reader));
+    return profile_add_reader(profile, reader);
+}
+
+/* Rounding down alone would drop every entry of one sample at once, so the fractions are carried.
+ */
+static uint64_t scale_fairly(uint64_t count, double factor, double *carry)
+{
+    double exact = (double)count * factor + *carry;
+    *carry = exact - (double)(uint64_t)exact;
+    return (uint64_t)exact;
+}
+
+void profile_decay(struct profile *profile, double factor)
+{
+    double carry = 0;
+    profile_stack_vec stacks = STEAL_VEC(&profile->stacks);
+    profile_entry_vec entries = STEAL_VEC(&profile->entries);
+    profile_sample_vec timeline = STEAL_VEC(&profile->timeline);
+    VEC_FOREACH (event, &profile->events)
+        event->samples = event->weight = 0;
+    VEC_FOREACH (entry, &entries) {
+        struct profile_event *event = &profile->events.items[entry->key.event];
+        double period = (double)entry->weight / (double)MAX(entry->samples, 1);
+        entry->samples = scale_fairly(entry->samples, factor, &carry);
+        entry->weight = (uint64_t)(period * (double)entry->samples);
+        event->samples += entry->samples;
+        event->weight += entry->weight;
+    }
+    struct store *store = &profile->index->store;
+    store_deinit(store);
+    store_init(store, &profile->stacks, &profile->entries, &profile->timeline);
+    AUTO(store_deinit) struct store old = {&stacks, &entries, &timeline};
+    store_merge(store, &old);
+    profile->index->generation++;
+}

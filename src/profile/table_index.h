@@ -1,0 +1,45 @@
+/* What a table keeps for its children totals and call trees. */
+#pragma once
+
+#include "base/intern.h"
+#include "base/parallel.h"
+#include "profile/table.h"
+
+/* The profile's stacks once more, parted by the keys that do not look at code, with each frame
+ * tied to its row. Under each stack hang its entries, as nodes without a frame. Node 0 is the root,
+ * and a node comes after its parent. */
+struct row_node {
+    uint32_t parent, first_child, next_sibling;
+    uint32_t frame;           /* NO_ID for an entry */
+    uint32_t row;             /* its id, or NO_ID if it was filtered out */
+    uint32_t outer;           /* the nearest ancestor in the same row, or 0 */
+    uint32_t next_in_row;     /* or 0 */
+    uint64_t weight, samples; /* of the first event, descendants included */
+};
+
+struct table_index {
+    struct interner row_ids; /* by the keys' values */
+    uint32_t *positions;     /* in `rows`, by id */
+    uint32_t *entry_rows;    /* by entry; NO_ID if its leaf was filtered out */
+    uint32_t *columns;       /* by event; NO_ID if the query does not have it */
+    bool *passing_tasks;
+    uint64_t *values; /* scratch */
+
+    pthread_mutex_t lock; /* for building the nodes on demand */
+    VEC(struct row_node) nodes;
+    u32_vec first_in_row; /* by id */
+    struct arena arena;
+};
+
+/* Whether an entry's event and task are the table's. */
+static inline bool table_counts(const struct table *table, const struct profile_entry *entry)
+{
+    return table->index->columns[entry->key.event] != NO_ID &&
+           table->index->passing_tasks[entry->key.task];
+}
+
+/* The id of the subject's row, which is added if it is new. NO_ID if the filter leaves it out. */
+uint32_t table_row_of(struct table *table, const struct sort_subject *subject);
+
+/* With `children`, this adds the callers' rows and totals, so it must precede their sorting. */
+void table_build_nodes(struct table *table);

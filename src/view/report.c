@@ -1,0 +1,240 @@
+/* From settings to keys and columns. */
+#include "view/report.h"
+
+#include "profile/fields.h"
+
+#include <strings.h>
+
+static const double DEFAULT_THRESHOLD = 0.5;
+
+static const char *const number_fields[COLUMN_KEY] = {
+    [COLUMN_CHILDREN] = "overhead_children",
+    [COLUMN_SELF] = "overhead",
+    [COLUMN_KERNEL] = "overhead_sys",
+    [COLUMN_USER] = "overhead_us",
+    [COLUMN_SAMPLES] = "sample",
+    [COLUMN_PERIOD] = "period",
+};
+
+struct traits {
+    bool stacks, branches, only_tracepoints;
+};
+
+static struct traits traits_of(const struct recording *recording)
+{
+    struct traits traits = {0};
+    size_t tracepoints = 0, others = 0;
+    VEC_FOREACH (event, &recording->events) {
+        const struct perf_event_attr *attr = &(*event)->attr.base;
+        traits.stacks |= event_has_stacks(*event);
+        traits.branches |= (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) &&
+                           !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+        if ((*event)->format)
+            tracepoints++;
+        else if (attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY)
+            others++;
+    }
+    traits.only_tracepoints = tracepoints && !others;
+    return traits;
+}
+
+static void add_column(struct report *report, enum column_kind kind, size_t key)
+{
+    VEC_FOREACH (column, &report->columns)
+        if (column->kind == kind && column->key == key)
+            return;
+    if (kind != COLUMN_CHILDREN || !report->settings.no_children)
+        VEC_PUSH(&report->columns, (struct column){kind, key});
+}
+
+static struct error *add_key_column(struct report *report, const char *name,
+                                    struct profile_options *options)
+{
+    size_t count = report->keys.count;
+    TRY(sort_keys_parse(name, options, &report->arena, &report->keys));
+    if (report->keys.count > count)
+        add_column(report, COLUMN_KEY, count);
+    return NULL;
+}
+
+static struct error *add_trace_fields(struct report *report, const struct recording *recording,
+                                      struct profile_options *options)
+{
+    AUTO_VEC string_vec names = {0};
+    field_names(recording, &names);
+    VEC_FOREACH (name, &names)
+        TRY(add_key_column(report, arena_printf(&report->arena, ".%s", *name), options));
+    return NULL;
+}
+
+static struct error *add_named_columns(struct report *report, const char *text,
+                                       const struct recording *recording,
+                                       struct profile_options *options)
+{
+    AUTO_VEC string_vec names = {0};
+    text_split(text, ", ", &report->arena, &names);
+    VEC_FOREACH (name, &names) {
+        enum column_kind kind = COLUMN_CHILDREN;
+        while (kind < COLUMN_KEY && strcasecmp(*name, number_fields[kind]) != 0)
+            kind++;
+        if (kind == COLUMN_SELF)
+            add_column(report, COLUMN_CHILDREN, 0);
+        if (kind < COLUMN_KEY)
+            add_column(report, kind, 0);
+        else if (text_equals(*name, "trace_fields"))
+            TRY(add_trace_fields(report, recording, options));
+        else
+            TRY(add_key_column(report, *name, options));
+    }
+    return NULL;
+}
+
+static const char *default_sort(const struct report *report, struct traits traits)
+{
+    if (report->settings.branches)
+        return "comm,dso_from,symbol_from,symbol_to,cycles";
+    return traits.only_tracepoints ? WHOLE_TRACE_FIELD : "comm,dso,symbol";
+}
+
+static struct error *choose_columns(struct report *report, const struct recording *recording,
+                                    struct traits traits, struct profile_options *options)
+{
+    const struct report_settings *settings = &report->settings;
+    const char *fields = settings->fields ? settings->fields : "+";
+    const char *sort = settings->sort ? settings->sort : "+";
+    bool own_fields = *fields != '+';
+    /* As in perf, keys that are named before "overhead" order the rows first. */
+    report->ordered_by_columns = own_fields || strcasestr(sort, "overhead");
+    if (!own_fields && !report->ordered_by_columns)
+        TRY(add_named_columns(report, "overhead", recording, options));
+    if (own_fields)
+        TRY(add_named_columns(report, fields, recording, options));
+    if (settings->show_modes)
+        TRY(add_named_columns(report, "overhead_sys,overhead_us", recording, options));
+    if (settings->show_samples)
+        add_column(report, COLUMN_SAMPLES, 0);
+    if (settings->show_period)
+        add_column(report, COLUMN_PERIOD, 0);
+    if (!own_fields)
+        TRY(add_named_columns(report, fields + 1, recording, options));
+    if (*sort == '+' && (!own_fields || settings->sort))
+        TRY(add_named_columns(report, default_sort(report, traits), recording, options));
+    return add_named_columns(report, sort + (*sort == '+'), recording, options);
+}
+
+static struct error *parse_widths(struct report *report)
+{
+    AUTO_VEC string_vec parts = {0};
+    text_split(report->settings.widths ? report->settings.widths : "", ",", &report->arena, &parts);
+    VEC_FOREACH (part, &parts)
+        if (!parse_u64(*part, VEC_ADD(&report->widths)) || VEC_LAST(&report->widths) > UINT16_MAX)
+            return error_usage("--column-widths: '%s' is not a width from 0 to %d", *part,
+                               UINT16_MAX);
+    return NULL;
+}
+
+static void settle_stacks(struct report *report, struct traits traits,
+                          struct profile_options *options)
+{
+    struct report_settings *settings = &report->settings;
+    struct call_graph_style *graph = &settings->call_graph;
+    if (!traits.stacks || settings->branches)
+        graph->form = GRAPH_NONE;
+    settings->no_children |= !traits.stacks || settings->branches || settings->hierarchy;
+    if (!graph->has_order)
+        graph->order = settings->no_children && !settings->inverted ? CALLEES_FIRST : CALLERS_FIRST;
+    if (!graph->has_threshold)
+        graph->threshold =
+            settings->percent_limit > 0 ? settings->percent_limit : DEFAULT_THRESHOLD;
+
+    if (graph->form != GRAPH_NONE || !settings->no_children)
+        options->stacks = MAX(options->stacks, MAX(graph->detail, STACKS_BY_FUNCTION));
+    options->branches = settings->branches;
+    options->no_symbols = options->stacks == STACKS_NONE &&
+                          !(options->filter && sample_filter_looks_at_functions(options->filter));
+    options->functions_only = true;
+}
+
+struct error *report_init(struct report *report, const struct report_settings *settings,
+                          const struct recording *recording, struct profile_options *options)
+{
+    *report = (struct report){*settings, options->filter};
+    struct traits traits = traits_of(recording);
+    if (settings->branches && !traits.branches)
+        return error_new("%s has no branch records; record with -b or -j", recording->name);
+    if (settings->hierarchy && settings->fields && *settings->fields != '+')
+        return error_usage("--hierarchy takes its levels from --sort; leave out --fields");
+    if (settings->separator && !*settings->separator)
+        return error_usage("--field-separator cannot be empty");
+    report->settings.branches = traits.branches && !settings->no_branches;
+    report->settings.group |= settings->ratios.count > 0;
+    settle_stacks(report, traits, options);
+    TRY(parse_widths(report));
+    return choose_columns(report, recording, traits, options);
+}
+
+void report_deinit(struct report *report)
+{
+    VEC_FREE(&report->keys);
+    VEC_FREE(&report->columns);
+    VEC_FREE(&report->widths);
+    VEC_FREE(&report->ratios);
+    arena_deinit(&report->arena);
+}
+
+struct error *report_choose_ratios(struct report *report, const struct profile *profile)
+{
+    report->ratios.count = 0;
+    return ratios_choose(profile, &report->settings.ratios, report->settings.group,
+                         &report->ratios);
+}
+
+static bool has_groups(const struct profile *profile)
+{
+    VEC_FOREACH (event, &profile->events)
+        if (event->member_count > 1)
+            return true;
+    return false;
+}
+
+static bool only_tracks(const struct profile_event *event)
+{
+    const struct perf_event_attr *attr = &event->recorded->attr.base;
+    return !event->samples && attr->type == PERF_TYPE_SOFTWARE &&
+           attr->config == PERF_COUNT_SW_DUMMY;
+}
+
+bool report_next_span(const struct report *report, const struct profile *profile,
+                      struct event_span *span)
+{
+    const struct report_settings *settings = &report->settings;
+    const struct profile_event *events = profile->events.items;
+    bool as_one = settings->group && (settings->ratios.count || !has_groups(profile));
+    while ((span->first += span->count) < profile->events.count) {
+        span->count = 1;
+        if (only_tracks(&events[span->first]))
+            continue;
+        if (as_one)
+            span->count = (uint32_t)profile->events.count - span->first;
+        else if (!settings->no_group)
+            span->count = MAX(events[span->first].member_count, 1);
+        while (span->count > 1 && only_tracks(&events[span->first + span->count - 1]))
+            span->count--;
+        for (uint32_t i = 0; i < span->count; i++)
+            if (events[span->first + i].samples)
+                return true;
+    }
+    return false;
+}
+
+void report_span_name(struct out *out, const struct profile *profile, struct event_span span)
+{
+    const struct profile_event *events = profile->events.items + span.first;
+    bool real_group = span.count > 1 && events->member_count == span.count;
+    const char *group = events->recorded->group_name;
+    if (real_group)
+        out_printf(out, "%s { ", group && *group != '{' ? group : "anon group");
+    for (uint32_t i = 0; i < span.count; i++)
+        out_printf(out, "%s%s", i ? ", " : "", events[i].name);
+    out_string(out, real_group ? " }" : "");
+}

@@ -1,0 +1,213 @@
+/* One event's or group's rows, and the text of their cells. */
+#include "base/terminal.h"
+#include "view/report.h"
+
+enum {
+    PERCENT_WIDTH = 8,
+    COUNT_WIDTH = 12
+};
+
+static uint64_t number_of(enum column_kind kind, const struct table_cost *cost)
+{
+    switch (kind) {
+    case COLUMN_CHILDREN:
+        return cost->children;
+    case COLUMN_KERNEL:
+        return cost->kernel;
+    case COLUMN_USER:
+        return cost->self - cost->kernel;
+    case COLUMN_SAMPLES:
+        return cost->samples;
+    default:
+        return cost->self;
+    }
+}
+
+static int compare_by_columns(const void *left, const void *right, void *context)
+{
+    const struct report_section *section = context;
+    const struct table_row *a = *(const struct table_row *const *)left;
+    const struct table_row *b = *(const struct table_row *const *)right;
+    size_t lead = section->table->query.lead_event;
+    VEC_FOREACH (column, &section->columns) {
+        int order = 0;
+        if (column->kind == COLUMN_KEY)
+            order = table_compare_key(section->table, a, b, column->key);
+        else if (column->kind != COLUMN_RATIO)
+            order = COMPARE(number_of(column->kind, &b->costs[lead]),
+                            number_of(column->kind, &a->costs[lead]));
+        if (order)
+            return order;
+    }
+    return COMPARE(a, b);
+}
+
+static bool within_limit(const struct report_section *section, const struct table_row *row)
+{
+    const struct table *table = section->table;
+    for (size_t i = 0; i < table->query.event_count; i++)
+        if (percent_of(table_weight(table, row, i), table->totals[i].self) >=
+            section->report->settings.percent_limit)
+            return true;
+    return false;
+}
+
+static void choose_rows(struct report_section *section)
+{
+    size_t limit = section->report->settings.row_limit;
+    VEC_FOREACH (row, &section->table->rows)
+        if (within_limit(section, row) && (!limit || section->rows.count < limit))
+            VEC_PUSH(&section->rows, row);
+    if (section->report->ordered_by_columns && section->rows.count)
+        qsort_r(section->rows.items, section->rows.count, sizeof(void *), compare_by_columns,
+                section);
+}
+
+static void add_ratio_columns(struct report_section *section, struct event_span span)
+{
+    VEC_FOREACH (ratio, &section->report->ratios) {
+        struct column column = {COLUMN_RATIO, .ratio = *ratio};
+        column.ratio.numerator -= span.first;
+        column.ratio.denominator -= span.first;
+        if (column.ratio.numerator < span.count && column.ratio.denominator < span.count)
+            VEC_PUSH(&section->columns, column);
+    }
+}
+
+static void choose_columns(struct report_section *section, struct event_span span)
+{
+    bool has_ratios = false;
+    VEC_FOREACH (column, &section->report->columns) {
+        if (column->kind == COLUMN_KEY && !has_ratios) {
+            add_ratio_columns(section, span);
+            has_ratios = true;
+        }
+        if (column->kind != COLUMN_KEY || column->key < section->table->query.key_count)
+            VEC_PUSH(&section->columns, *column);
+    }
+    if (!has_ratios)
+        add_ratio_columns(section, span);
+}
+
+static size_t widest_cell(const struct report_section *section, const struct column *column)
+{
+    size_t width = column->kind < COLUMN_SAMPLES ? PERCENT_WIDTH : COUNT_WIDTH;
+    if (column->kind == COLUMN_RATIO)
+        return RATIO_WIDTH;
+    if (column->kind != COLUMN_KEY)
+        return width * section->table->query.event_count;
+    width = 0;
+    const char *last = NULL;
+    VEC_FOREACH (row, &section->rows) {
+        const char *cell = (*row)->cells[column->key];
+        size_t cell_width = cell == last ? 0 : text_width(cell);
+        width = MAX(width, cell_width);
+        last = cell;
+    }
+    return width;
+}
+
+static void measure_columns(struct report_section *section)
+{
+    static const char *const headers[] = {"Children", "Overhead", "sys",
+                                          "usr",      "Samples",  "Period"};
+    const struct report *report = section->report;
+    for (size_t i = 0; i < section->columns.count; i++) {
+        struct column *column = &section->columns.items[i];
+        if (column->kind == COLUMN_KEY)
+            column->header = report->keys.items[column->key].header;
+        else if (column->kind == COLUMN_RATIO)
+            column->header = column->ratio.name;
+        else if (column->kind == COLUMN_SELF && !report->settings.no_children)
+            column->header = "Self";
+        else
+            column->header = headers[column->kind];
+        column->width = i < report->widths.count ? report->widths.items[i] : 0;
+        if (!column->width) {
+            size_t widest = widest_cell(section, column);
+            column->width = MAX(text_width(column->header), widest);
+        }
+    }
+}
+
+void report_section_init(struct report_section *section, const struct report *report,
+                         const struct profile *profile, struct event_span span, size_t key_count,
+                         const struct sample_filter *filter)
+{
+    const struct report_settings *settings = &report->settings;
+    AUTO_FREE uint32_t *events = NEW_ARRAY(uint32_t, span.count);
+    for (uint32_t i = 0; i < span.count; i++)
+        events[i] = span.first + i;
+    size_t lead = (size_t)settings->group_sort_index;
+    struct table_query query = {
+        .keys = report->keys.items,
+        .key_count = key_count,
+        .events = events,
+        .event_count = span.count,
+        .children = !settings->no_children,
+        .filter = filter,
+        .lead_event = lead < span.count ? lead : 0,
+        .relative = settings->relative,
+    };
+    *section = (struct report_section){report, table_create(profile, &query)};
+    section->has_call_graphs =
+        settings->call_graph.form != GRAPH_NONE && profile->events.items[span.first].has_stacks;
+    choose_columns(section, span);
+    choose_rows(section);
+    measure_columns(section);
+}
+
+void report_section_deinit(struct report_section *section)
+{
+    if (section->table)
+        table_destroy(section->table);
+    VEC_FREE(&section->columns);
+    VEC_FREE(&section->rows);
+    section->table = NULL;
+}
+
+bool column_is_on_the_right(const struct report_section *section, const struct column *column)
+{
+    return column->kind != COLUMN_KEY ||
+           sort_key_has(&section->report->keys.items[column->key], SORT_RIGHT);
+}
+
+struct ratio_value report_ratio_of(const struct column *column, const struct table_row *row)
+{
+    const struct table_cost *a = &row->costs[column->ratio.numerator];
+    const struct table_cost *b = &row->costs[column->ratio.denominator];
+    return ratio_of(a->self, a->samples, b->self, b->samples);
+}
+
+static void write_numbers(struct out *out, const struct table *table, const struct column *column,
+                          const struct table_row *row, bool colour)
+{
+    size_t events = table->query.event_count;
+    for (size_t i = 0; i < events; i++) {
+        int width = (int)(column->width / events + (i ? 0 : column->width % events));
+        uint64_t number = number_of(column->kind, &row->costs[i]);
+        if (column->kind >= COLUMN_SAMPLES) {
+            out_char(out, ' ');
+            out_unsigned(out, number, MAX(width - 1, 0));
+            continue;
+        }
+        double percent = percent_of(number, table->totals[i].self);
+        out_printf(out, "%s %*.2f%%%s", heat_start(colour, percent), MAX(width - 2, 0), percent,
+                   heat_end(colour, percent));
+    }
+}
+
+void report_cell_write(struct out *out, const struct report_section *section,
+                       const struct column *column, const struct table_row *row, bool colour)
+{
+    if (column->kind == COLUMN_RATIO) {
+        ratio_write(out, &column->ratio, report_ratio_of(column, row), (int)column->width);
+    } else if (column->kind != COLUMN_KEY) {
+        write_numbers(out, section->table, column, row, colour);
+    } else {
+        const char *cell = row->cells[column->key];
+        size_t width = column_is_on_the_right(section, column) ? text_width(cell) : column->width;
+        out_repeat(out, ' ', (ptrdiff_t)column->width - (ptrdiff_t)width);
+        out_text_fitted(out, cell, MIN(width, column->width));
+    }
+}

@@ -1,0 +1,8 @@
+/* The report as perf prints it with --stdio. */
+#pragma once
+
+#include "view/report.h"
+
+void report_write_text(struct out *out, const struct report *report, const struct profile *profile);
+/* Only one section's column headers and rows. */
+void report_write_section(struct out *out, const struct report_section *section);
