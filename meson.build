@@ -17,6 +17,7 @@ libraries = [
   cc.find_library('Zydis'),
   cc.find_library('iberty'),
   cc.find_library('m'),
+  dependency('libbpf'),
   dependency('libdeflate'),
   dependency('libdw'),
   dependency('libelf'),

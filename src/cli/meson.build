@@ -5,6 +5,7 @@ cli_sources += files(
   'list.c',
   'main.c',
   'options.c',
+  'probe.c',
   'stat.c',
   'version.c',
   'annotate_options.c',

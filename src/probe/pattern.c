@@ -145,15 +145,25 @@ struct error *name_filter_parse(const char *text, struct arena *arena,
     return NULL;
 }
 
-bool name_filter_passes(const struct name_filter *filter, const char *name)
+static bool passes(const struct name_filter *filter, const char *name, const char *long_name)
 {
-    if (!filter)
-        return true;
     if (filter->kind == FILTER_GLOB)
-        return glob_matches(filter->glob, name) != filter->negated;
+        return (glob_matches(filter->glob, name) ||
+                (long_name && glob_matches(filter->glob, long_name))) != filter->negated;
     bool decisive = filter->kind == FILTER_ANY;
     for (const struct name_filter *operand = filter->first; operand; operand = operand->next)
-        if (name_filter_passes(operand, name) == decisive)
+        if (passes(operand, name, long_name) == decisive)
             return decisive != filter->negated;
     return decisive == filter->negated;
+}
+
+bool name_filter_passes(const struct name_filter *filter, const char *name)
+{
+    return !filter || passes(filter, name, NULL);
+}
+
+bool event_filter_passes(const struct name_filter *filter, const char *group, const char *event)
+{
+    AUTO_FREE char *both = xasprintf("%s:%s", group, event);
+    return !filter || passes(filter, event, both);
 }

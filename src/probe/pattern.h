@@ -22,3 +22,5 @@ MUST_USE struct error *name_filter_parse(const char *text, struct arena *arena,
                                          const struct name_filter **filter);
 /* A NULL filter passes everything. */
 bool name_filter_passes(const struct name_filter *filter, const char *name);
+/* Each glob may match EVENT or GROUP:EVENT. */
+bool event_filter_passes(const struct name_filter *filter, const char *group, const char *event);

@@ -1,0 +1,18 @@
+/* The actions of `sonde probe`. */
+#pragma once
+
+#include "base/vec.h"
+#include "probe/options.h"
+
+struct probe_request {
+    struct probe_options options;
+    string_vec add, define, remove, variables;
+    const char *list;      /* a filter, or NULL if not asked for */
+    const char *functions; /* likewise, and "" for the default */
+    const char *line;
+    const char *filter;
+    bool cache, dry_run, bootconfig, externs, ranges;
+};
+
+/* Checks that the request is one action, or --del and then --add, and carries it out. */
+MUST_USE struct error *probe_request_run(struct probe_request *request);

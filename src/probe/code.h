@@ -1,0 +1,37 @@
+/* A function's instructions, and the order in which they can run. */
+#pragma once
+
+#include "arch/instruction.h"
+#include "probe/site.h"
+
+struct code {
+    VEC(struct instruction) instructions; /* by address */
+    uint64_t entry;
+};
+
+/* The function that holds the site, cold part included. It is empty if the code is not at hand. */
+void code_init(struct code *code, struct image *image, struct site *site);
+void code_deinit(struct code *code);
+
+/* The instruction that holds `address`, or NULL. */
+const struct instruction *code_at(const struct code *code, uint64_t address);
+/* Whether a later instruction jumps back to `address`. */
+bool code_loops_to(const struct code *code, uint64_t address);
+
+struct flow_mark {
+    uint64_t address;
+    enum {
+        MARK_CANDIDATE,
+        MARK_RESET, /* after it, a candidate counts again */
+        MARK_OTHER, /* a statement starts here, so a jump table may lead here */
+    } kind;
+    bool first;
+};
+typedef VEC(struct flow_mark) flow_mark_vec;
+
+/* Sets `first` on the candidates that can run with no other candidate since the entry or the last
+ * reset. The marks are in order of address, and then of execution. */
+void code_find_first(const struct code *code, flow_mark_vec *marks);
+
+/* Fails if the site is inside an instruction, or if that cannot be ruled out. */
+MUST_USE struct error *code_check_boundary(struct image *image, struct site *site);

@@ -1,0 +1,156 @@
+#include "probe/line_table.h"
+
+#include "base/text.h"
+#include "probe/dies.h"
+
+#include <unistd.h>
+
+static struct line_row row_of(Dwarf_Line *line)
+{
+    struct line_row row = {.file = dwarf_linesrc(line, NULL, NULL)};
+    int number = 0, column = 0;
+    dwarf_lineaddr(line, &row.address);
+    dwarf_lineno(line, &number);
+    dwarf_linecol(line, &column);
+    dwarf_lineprologueend(line, &row.ends_prologue);
+    row.line = (unsigned)number;
+    row.column = (unsigned)column;
+    return row;
+}
+
+void line_rows_of(Dwarf_Die *die, line_row_vec *rows)
+{
+    Dwarf_Die unit = die_line_unit(die);
+    Dwarf_Lines *lines;
+    size_t count;
+    if (dwarf_getsrclines(&unit, &lines, &count))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Line *line = dwarf_onesrcline(lines, i);
+        bool statement = false, past_end = false;
+        dwarf_linebeginstatement(line, &statement);
+        dwarf_lineendsequence(line, &past_end);
+        struct line_row row = row_of(line);
+        if ((statement || row.ends_prologue) && !past_end && row.file)
+            VEC_PUSH(rows, row);
+    }
+}
+
+bool line_row_at(Dwarf_Die *die, uint64_t address, struct line_row *row)
+{
+    AUTO_VEC line_row_vec rows = {0};
+    line_rows_of(die, &rows);
+    *row = (struct line_row){0};
+    VEC_FOREACH (candidate, &rows) {
+        if (candidate->address <= address && candidate->line)
+            *row = *candidate;
+    }
+    return row->file != NULL;
+}
+
+uint64_t prologue_end(struct site *site)
+{
+    AUTO_VEC line_row_vec rows = {0};
+    line_rows_of(&site->frame, &rows);
+    uint64_t second = site->frame_entry;
+    size_t seen = 0;
+    VEC_FOREACH (row, &rows) {
+        if (row->address < site->frame_entry)
+            continue;
+        if (dwarf_haspc(&site->frame, row->address) <= 0)
+            break;
+        if (row->ends_prologue)
+            return row->address;
+        if (++seen == 2)
+            second = row->address;
+    }
+    return die_is_from_gcc(&site->frame) ? second : site->frame_entry;
+}
+
+/* Removes "." and "NAME/.." by their text, so that one file has one name. */
+static void tidy_path(char *path)
+{
+    char *end = path;
+    for (const char *at = path; *at;) {
+        size_t length = 1 + strcspn(at + 1, "/");
+        char *parent = memrchr(path, '/', (size_t)(end - path));
+        if (length == 3 && text_after(at, "/..") && parent && !text_after(parent, "/.."))
+            end = parent;
+        else if (length != 2 || !text_after(at, "/."))
+            end = (char *)memmove(end, at, length) + length;
+        at += length;
+    }
+    *end = '\0';
+}
+
+const char *source_path(Dwarf_Die *die, const char *file, struct arena *arena)
+{
+    Dwarf_Die unit = die_line_unit(die);
+    const char *directory = die_string(&unit, DW_AT_comp_dir);
+    /* libdw has already put a relative directory before the files that are directly in it. */
+    const char *below = directory ? text_after(file, directory) : NULL;
+    char *path = *file == '/' || !directory || (below && *below == '/')
+                     ? arena_strdup(arena, file)
+                     : arena_printf(arena, "%s/%s", directory, file);
+    tidy_path(path);
+    return path;
+}
+
+static bool is_tail(const char *tail, const char *path)
+{
+    while (text_after(tail, "./") || text_after(tail, "../"))
+        tail = strchr(tail, '/') + 1;
+    size_t skipped = strlen(path) - strlen(tail);
+    return *tail != '/' && text_ends_with(path, tail) && (!skipped || path[skipped - 1] == '/');
+}
+
+bool source_paths_equal(const char *a, const char *b)
+{
+    if (!a || !b || !text_equals(path_basename(a), path_basename(b)))
+        return false;
+    if (text_equals(a, b) || is_tail(a, b) || is_tail(b, a))
+        return true;
+    AUTO_FREE char *tidy_a = xstrdup(a);
+    AUTO_FREE char *tidy_b = xstrdup(b);
+    tidy_path(tidy_a);
+    tidy_path(tidy_b);
+    return text_equals(tidy_a, tidy_b);
+}
+
+static char *find_source(const struct image *image, const char *path)
+{
+    const char *root = image->options->source_root;
+    for (const char *tail = path; root && tail; tail = strchr(tail + 1, '/')) {
+        AUTO_FREE char *candidate = xasprintf("%s/%s", root, tail + (*tail == '/'));
+        if (access(candidate, R_OK) == 0)
+            return STEAL(candidate);
+    }
+    return xstrdup(path);
+}
+
+struct error *source_text_init(struct source_text *text, const struct image *image,
+                               const char *path)
+{
+    *text = (struct source_text){0};
+    AUTO_FREE char *found = find_source(image, path);
+    AUTO(mapped_file_deinit) struct mapped_file file = {0};
+    struct error *error = mapped_file_init(&file, found);
+    if (error && image->options->source_root)
+        return error_hint(error, "nor is this source file under %s", image->options->source_root);
+    if (error)
+        return error_hint(error, "give the directory that holds the source to -s");
+
+    text->data = xstrndup(file.size ? (const char *)file.data : "", file.size);
+    for (char *rest = text->data, *line; rest && *rest && (line = strsep(&rest, "\n"));) {
+        if (text_ends_with(line, "\r"))
+            line[strlen(line) - 1] = '\0';
+        VEC_PUSH(&text->lines, line);
+    }
+    return NULL;
+}
+
+void source_text_deinit(struct source_text *text)
+{
+    free(text->data);
+    VEC_FREE(&text->lines);
+}

@@ -1,0 +1,355 @@
+/* Runs a DWARF expression on operands in place of numbers. What a fetch cannot express, such as the
+ * sum of two registers, makes that piece unavailable. */
+#include "probe/location.h"
+
+#include "arch/registers.h"
+#include "probe/dies.h"
+
+#define WHY_COMPUTED "optimized out: the compiler computes it in a way that the kernel cannot"
+
+enum {
+    STACK_SIZE = 16
+};
+
+struct machine {
+    struct image *image;
+    struct site *site;
+    Dwarf_Attribute *attribute;
+    bool before_prologue;
+    bool whole_life; /* the expression is not from a list */
+    struct operand stack[STACK_SIZE];
+    size_t depth;
+    struct place place; /* of the piece so far; PLACE_MEMORY until an operation says otherwise */
+};
+
+static void give_up(struct machine *machine, const char *why_not)
+{
+    if (machine->place.kind != PLACE_NONE)
+        machine->place = (struct place){PLACE_NONE, .why_not = why_not};
+}
+
+static void push(struct machine *machine, struct operand operand)
+{
+    if (machine->depth == STACK_SIZE)
+        give_up(machine, WHY_COMPUTED);
+    else
+        machine->stack[machine->depth++] = operand;
+}
+
+static struct operand pop(struct machine *machine)
+{
+    if (!machine->depth)
+        give_up(machine, WHY_OPTIMISED_OUT);
+    return machine->depth ? machine->stack[--machine->depth] : (struct operand){0};
+}
+
+static void push_register(struct machine *machine, uint64_t number, uint64_t offset)
+{
+    const char *fetch = register_fetch(machine->image->arch, number);
+    if (!fetch)
+        give_up(machine, WHY_FLOAT);
+    push(machine, (struct operand){fetch, offset});
+}
+
+static bool names_register(const Dwarf_Op *operation, uint64_t *number)
+{
+    bool small = operation->atom >= DW_OP_reg0 && operation->atom <= DW_OP_reg31;
+    *number = small ? (uint64_t)operation->atom - DW_OP_reg0 : operation->number;
+    return small || operation->atom == DW_OP_regx || operation->atom == DW_OP_regval_type ||
+           operation->atom == DW_OP_GNU_regval_type;
+}
+
+static bool offsets_register(const Dwarf_Op *operation, uint64_t *number, uint64_t *offset)
+{
+    bool small = operation->atom >= DW_OP_breg0 && operation->atom <= DW_OP_breg31;
+    *number = small ? (uint64_t)operation->atom - DW_OP_breg0 : operation->number;
+    *offset = small ? operation->number : operation->number2;
+    return small || operation->atom == DW_OP_bregx;
+}
+
+static void push_cfa(struct machine *machine, uint64_t offset)
+{
+    struct frame_address cfa = frame_address_on_entry(machine->image->arch);
+    if (machine->site->address != machine->site->frame_entry &&
+        !frame_address_at(machine->image, machine->site->address, &cfa))
+        give_up(machine, "in a stack frame that the unwind tables do not locate here");
+    if (machine->before_prologue && machine->whole_life && (int64_t)offset < 0)
+        give_up(machine, WHY_NOT_STORED);
+    push_register(machine, cfa.register_number, (uint64_t)cfa.offset + offset);
+}
+
+static void push_frame_base(struct machine *machine, uint64_t offset)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *base;
+    size_t count;
+    uint64_t number, more = 0;
+    if (!dwarf_attr(site_frame(machine->site), DW_AT_frame_base, &attribute) ||
+        dwarf_getlocation_addr(&attribute, machine->site->address, &base, &count, 1) != 1 ||
+        count != 1)
+        give_up(machine, WHY_COMPUTED);
+    else if (base->atom == DW_OP_call_frame_cfa)
+        push_cfa(machine, offset);
+    else if (machine->before_prologue)
+        give_up(machine, WHY_NOT_STORED);
+    else if (names_register(base, &number) || offsets_register(base, &number, &more))
+        push_register(machine, number, offset + more);
+    else
+        give_up(machine, WHY_COMPUTED);
+}
+
+/* A register's value on entry is at hand only while no instruction has run. */
+static void push_entry_value(struct machine *machine, const Dwarf_Op *operation)
+{
+    Dwarf_Attribute inner;
+    Dwarf_Op *operations;
+    size_t count;
+    uint64_t number;
+    if (machine->site->address == machine->site->frame_entry &&
+        dwarf_getlocation_attr(machine->attribute, operation, &inner) == 0 &&
+        dwarf_getlocation(&inner, &operations, &count) == 0 && count == 1 &&
+        names_register(operations, &number))
+        push_register(machine, number, 0);
+    else
+        give_up(machine, WHY_OPTIMISED_OUT);
+}
+
+static void push_indexed(struct machine *machine, const Dwarf_Op *operation)
+{
+    Dwarf_Attribute slot;
+    Dwarf_Addr address;
+    if (dwarf_getlocation_attr(machine->attribute, operation, &slot) == 0 &&
+        dwarf_formaddr(&slot, &address) == 0)
+        push(machine, (struct operand){NULL, address, true});
+    else
+        give_up(machine, WHY_OPTIMISED_OUT);
+}
+
+static void load(struct machine *machine)
+{
+    const char *why_not = NULL;
+    const char *fetch = operand_load(machine->image, machine->site, pop(machine), false, &why_not);
+    if (!fetch)
+        give_up(machine, why_not);
+    push(machine, (struct operand){fetch});
+}
+
+static bool is_number(struct operand operand)
+{
+    return !operand.fetch && !operand.in_image;
+}
+
+static void combine(struct machine *machine, uint8_t atom)
+{
+    struct operand right = pop(machine), left = pop(machine);
+    if (atom == DW_OP_plus && is_number(left)) {
+        right.offset += left.offset;
+        push(machine, right);
+        return;
+    }
+    if (is_number(right) && (atom == DW_OP_plus || atom == DW_OP_minus))
+        left.offset += atom == DW_OP_plus ? right.offset : -right.offset;
+    else if (is_number(right) && is_number(left) && atom == DW_OP_shl && right.offset < 64)
+        left.offset <<= right.offset;
+    else
+        give_up(machine, WHY_COMPUTED);
+    push(machine, left);
+}
+
+static void set_implicit(struct machine *machine, const Dwarf_Op *operation)
+{
+    struct place place = {PLACE_POINTS, {.offset = operation->number2}};
+    Dwarf_Block block;
+    if (operation->atom == DW_OP_implicit_value) {
+        if (dwarf_getlocation_implicit_value(machine->attribute, operation, &block) == 0)
+            machine->place = (struct place){PLACE_BYTES, .bytes = block.data, .size = block.length};
+    } else if (dwarf_getlocation_die(machine->attribute, operation, &place.pointee) == 0) {
+        machine->place = place;
+    }
+}
+
+static bool step_on_register(struct machine *machine, const Dwarf_Op *operation)
+{
+    const struct register_roles *roles = register_roles(machine->image->arch);
+    uint64_t number, offset;
+    if (names_register(operation, &number)) {
+        push_register(machine, number, 0);
+        if (operation->atom <= DW_OP_regx && machine->place.kind != PLACE_NONE)
+            machine->place.kind = PLACE_VALUE;
+        return true;
+    }
+    if (!offsets_register(operation, &number, &offset))
+        return false;
+    if (machine->before_prologue && machine->whole_life &&
+        (number == roles->sp || number == roles->fp))
+        give_up(machine, WHY_NOT_STORED);
+    push_register(machine, number, offset);
+    return true;
+}
+
+static void step(struct machine *machine, const Dwarf_Op *operation)
+{
+    uint8_t atom = operation->atom;
+    if (step_on_register(machine, operation))
+        return;
+    switch (atom) {
+    case DW_OP_lit0 ... DW_OP_lit31:
+        push(machine, (struct operand){.offset = (uint64_t)atom - DW_OP_lit0});
+        break;
+    case DW_OP_const1u ... DW_OP_consts:
+    case DW_OP_addr:
+        push(machine, (struct operand){NULL, operation->number, atom == DW_OP_addr});
+        break;
+    case DW_OP_addrx:
+    case DW_OP_GNU_addr_index:
+        push_indexed(machine, operation);
+        break;
+    case DW_OP_fbreg:
+        push_frame_base(machine, operation->number);
+        break;
+    case DW_OP_call_frame_cfa:
+        push_cfa(machine, 0);
+        break;
+    case DW_OP_entry_value:
+    case DW_OP_GNU_entry_value:
+        push_entry_value(machine, operation);
+        break;
+    case DW_OP_deref:
+        load(machine);
+        break;
+    case DW_OP_plus_uconst:
+        push(machine, (struct operand){.offset = operation->number});
+        combine(machine, DW_OP_plus);
+        break;
+    case DW_OP_plus:
+    case DW_OP_minus:
+    case DW_OP_shl:
+        combine(machine, atom);
+        break;
+    case DW_OP_stack_value:
+        machine->place.kind = PLACE_VALUE;
+        break;
+    case DW_OP_implicit_value:
+    case DW_OP_implicit_pointer:
+    case DW_OP_GNU_implicit_pointer:
+        set_implicit(machine, operation);
+        break;
+    case DW_OP_form_tls_address:
+    case DW_OP_GNU_push_tls_address:
+    case DW_OP_constx:
+    case DW_OP_GNU_const_index:
+        give_up(machine, "thread-local, and the kernel cannot fetch the thread pointer");
+        break;
+    case DW_OP_GNU_parameter_ref:
+    case DW_OP_GNU_uninit:
+        give_up(machine, WHY_OPTIMISED_OUT);
+        break;
+    case DW_OP_nop:
+        break;
+    default:
+        give_up(machine, WHY_COMPUTED);
+    }
+}
+
+static struct place finish_piece(struct machine *machine)
+{
+    if (machine->place.kind == PLACE_MEMORY || machine->place.kind == PLACE_VALUE) {
+        struct operand top = pop(machine);
+        machine->place.operand = top;
+        /* A linker leaves this address to a variable that it discarded. */
+        if (top.in_image && (!top.offset || top.offset == UINT64_MAX) &&
+            machine->image->kind == IMAGE_USER)
+            give_up(machine, WHY_OPTIMISED_OUT);
+    }
+    struct place place = machine->place;
+    machine->depth = 0;
+    machine->place = (struct place){PLACE_MEMORY};
+    return place;
+}
+
+static struct location run(struct machine *machine, const Dwarf_Op *operations, size_t count)
+{
+    struct location location = {ARENA_ARRAY(&machine->image->arena, struct piece, count + 1)};
+    uint64_t next_bit = 0;
+    machine->place = (struct place){PLACE_MEMORY};
+    for (const Dwarf_Op *operation = operations; operation < operations + count; operation++) {
+        bool in_bits = operation->atom == DW_OP_bit_piece;
+        if (in_bits || operation->atom == DW_OP_piece) {
+            uint64_t bits = operation->number * (in_bits ? 1 : 8);
+            location.pieces[location.count++] = (struct piece){
+                next_bit, bits, in_bits ? operation->number2 : 0, finish_piece(machine)};
+            next_bit += bits;
+        } else if (machine->place.kind != PLACE_NONE) {
+            step(machine, operation);
+        }
+    }
+    if (!location.count)
+        location.pieces[location.count++] = (struct piece){0, UINT64_MAX, 0, finish_piece(machine)};
+    return location;
+}
+
+struct location location_whole(struct image *image, struct place place)
+{
+    struct piece piece = {0, UINT64_MAX, 0, place};
+    return (struct location){arena_copy(&image->arena, &piece, sizeof piece), 1};
+}
+
+static struct place constant_place(Dwarf_Attribute *attribute)
+{
+    Dwarf_Block block;
+    Dwarf_Word number;
+    const char *text = dwarf_formstring(attribute);
+    if (text)
+        return (struct place){PLACE_BYTES, .bytes = (const uint8_t *)text,
+                              .size = strlen(text) + 1};
+    if (dwarf_formblock(attribute, &block) == 0)
+        return (struct place){PLACE_BYTES, .bytes = block.data, .size = block.length};
+    if (dwarf_formudata(attribute, &number) == 0)
+        return (struct place){PLACE_VALUE, {.offset = number}};
+    return (struct place){PLACE_NONE, .why_not = WHY_OPTIMISED_OUT};
+}
+
+/* Where a call begins, an empty range holds a parameter's value from before the first statement. */
+static bool expression_at(struct machine *machine, bool as_passed, Dwarf_Op **operations,
+                          size_t *count)
+{
+    Dwarf_Addr base, start, end, address = machine->site->address;
+    for (ptrdiff_t at = 0; (at = dwarf_getlocations(machine->attribute, at, &base, &start, &end,
+                                                    operations, count)) > 0;) {
+        machine->whole_life = start == 0 && end == UINT64_MAX;
+        if (start <= address && (address < end || (as_passed && start == end && end == address)))
+            return true;
+    }
+    return false;
+}
+
+struct location location_of_die(struct image *image, struct site *site, Dwarf_Die *die,
+                                bool before_prologue)
+{
+    Dwarf_Attribute attribute;
+    struct machine machine = {image, site, &attribute, before_prologue};
+    Dwarf_Op *operations;
+    size_t count;
+    bool as_passed = site->begins_scope && dwarf_tag(die) == DW_TAG_formal_parameter;
+    if (dwarf_attr(die, DW_AT_const_value, &attribute))
+        return location_whole(image, constant_place(&attribute));
+    if (dwarf_attr_integrate(die, DW_AT_location, &attribute)) {
+        if (expression_at(&machine, as_passed, &operations, &count))
+            return run(&machine, operations, count);
+    } else if (dwarf_attr_integrate(die, DW_AT_const_value, &attribute)) {
+        return location_whole(image, constant_place(&attribute));
+    }
+    return location_whole(image, (struct place){PLACE_NONE, .why_not = WHY_OPTIMISED_OUT});
+}
+
+bool die_lives_in_frame(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *operations;
+    size_t count;
+    uint64_t number, offset;
+    return dwarf_getlocation(dwarf_attr(die, DW_AT_location, &attribute), &operations, &count) ==
+               0 &&
+           count &&
+           (operations->atom == DW_OP_fbreg || offsets_register(operations, &number, &offset));
+}

@@ -1,0 +1,133 @@
+#include "probe/needles.h"
+
+#include <string.h>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#else
+#include <arm_neon.h>
+#endif
+
+enum {
+    STRING_BUCKET = 7
+};
+
+void needles_deinit(struct needles *needles)
+{
+    map_deinit(&needles->words);
+}
+
+static void enter(struct needles *needles, unsigned bucket, const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < NEEDLE_PREFIX; i++) {
+        for (unsigned nibble = 0; nibble < 16; nibble++) {
+            needles->low[i][nibble] |= (i >= size || nibble == (bytes[i] & 15U)) << bucket;
+            needles->high[i][nibble] |= (i >= size || nibble == bytes[i] >> 4U) << bucket;
+        }
+    }
+}
+
+void needles_add_word(struct needles *needles, uint32_t word)
+{
+    enter(needles, needles->words.count % STRING_BUCKET, (const uint8_t *)&word, sizeof word);
+    *map_at(&needles->words, word) = 1;
+}
+
+void needles_add_string(struct needles *needles, const char *bytes, size_t size)
+{
+    BUG_UNLESS(needles->string_count < NEEDLE_STRINGS);
+    enter(needles, STRING_BUCKET, (const uint8_t *)bytes, size);
+    needles->strings[needles->string_count].bytes = bytes;
+    needles->strings[needles->string_count++].size = size;
+}
+
+static inline bool is_needle(const struct needles *needles, const uint8_t *at, size_t left)
+{
+    uint32_t word;
+    if (left >= sizeof word) {
+        memcpy(&word, at, sizeof word);
+        if (map_get(&needles->words, word))
+            return true;
+    }
+    for (size_t i = 0; i < needles->string_count; i++)
+        if (needles->strings[i].size <= left && *at == (uint8_t)needles->strings[i].bytes[0] &&
+            memcmp(at, needles->strings[i].bytes, needles->strings[i].size) == 0)
+            return true;
+    return false;
+}
+
+/* Each of these returns the position of a needle, or the first that it did not look at. */
+
+#ifdef __x86_64__
+
+__attribute__((target("avx2"))) static inline __m256i table_of(const uint8_t *buckets)
+{
+    return _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)buckets));
+}
+
+__attribute__((target("avx2"))) static inline __m256i buckets_of(const uint8_t *at, __m256i low,
+                                                                 __m256i high)
+{
+    __m256i bytes = _mm256_loadu_si256((const __m256i *)at), nibble = _mm256_set1_epi8(15);
+    return _mm256_shuffle_epi8(low, bytes & nibble) &
+           _mm256_shuffle_epi8(high, _mm256_srli_epi16(bytes, 4) & nibble);
+}
+
+__attribute__((target("avx2"))) static size_t skim_avx2(const struct needles *needles,
+                                                        const uint8_t *data, size_t size, size_t at)
+{
+    __m256i low[NEEDLE_PREFIX], high[NEEDLE_PREFIX];
+    for (size_t i = 0; i < NEEDLE_PREFIX; i++) {
+        low[i] = table_of(needles->low[i]);
+        high[i] = table_of(needles->high[i]);
+    }
+    for (; size - at >= sizeof(__m256i) + NEEDLE_PREFIX; at += sizeof(__m256i)) {
+        __m256i buckets = buckets_of(data + at, low[0], high[0]) &
+                          buckets_of(data + at + 1, low[1], high[1]) &
+                          buckets_of(data + at + 2, low[2], high[2]);
+        uint32_t passed =
+            ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(buckets, _mm256_setzero_si256()));
+        for (; passed; passed &= passed - 1) {
+            size_t position = at + (size_t)__builtin_ctz(passed);
+            if (is_needle(needles, data + position, size - position))
+                return position;
+        }
+    }
+    return at;
+}
+
+static size_t skim(const struct needles *needles, const uint8_t *data, size_t size, size_t at)
+{
+    return __builtin_cpu_supports("avx2") ? skim_avx2(needles, data, size, at) : at;
+}
+
+#else
+
+static size_t skim(const struct needles *needles, const uint8_t *data, size_t size, size_t at)
+{
+    for (; size - at >= sizeof(uint8x16_t) + NEEDLE_PREFIX; at += sizeof(uint8x16_t)) {
+        uint8x16_t buckets = vdupq_n_u8(0xff);
+        for (size_t i = 0; i < NEEDLE_PREFIX; i++) {
+            uint8x16_t bytes = vld1q_u8(data + at + i);
+            buckets &= vqtbl1q_u8(vld1q_u8(needles->low[i]), bytes & vdupq_n_u8(15)) &
+                       vqtbl1q_u8(vld1q_u8(needles->high[i]), vshrq_n_u8(bytes, 4));
+        }
+        if (!vmaxvq_u8(buckets))
+            continue;
+        for (size_t i = 0; i < sizeof buckets; i++)
+            if (buckets[i] && is_needle(needles, data + at + i, size - at - i))
+                return at + i;
+    }
+    return at;
+}
+
+#endif
+
+size_t needles_find(const struct needles *needles, const uint8_t *data, size_t size, size_t from)
+{
+    for (size_t at = from < size ? skim(needles, data, size, from) : size; at < size; at++)
+        if ((needles->low[0][data[at] & 15] & needles->high[0][data[at] >> 4]) &&
+            is_needle(needles, data + at, size - at))
+            return at;
+    return size;
+}

@@ -1,0 +1,33 @@
+/* Finds any of many 32-bit words, or of a few strings, at any alignment in a large section.
+ *
+ * Each needle's first three bytes are entered, nibble by nibble, in one of eight buckets. A table
+ * lookup per nibble tests a whole vector of positions against all buckets at once, and only the
+ * positions that pass are compared in full. */
+#pragma once
+
+#include "base/map.h"
+
+enum {
+    NEEDLE_PREFIX = 3,
+    NEEDLE_STRINGS = 2
+};
+
+/* A zeroed set is empty. */
+struct needles {
+    uint8_t low[NEEDLE_PREFIX][16], high[NEEDLE_PREFIX][16]; /* the buckets that allow a nibble */
+    struct map words;
+    struct {
+        const char *bytes;
+        size_t size;
+    } strings[NEEDLE_STRINGS];
+    size_t string_count;
+};
+
+void needles_deinit(struct needles *needles);
+/* In the host's byte order. */
+void needles_add_word(struct needles *needles, uint32_t word);
+/* The bytes are borrowed. */
+void needles_add_string(struct needles *needles, const char *bytes, size_t size);
+
+/* The first position at or after `from` where a needle lies wholly within the data, or `size`. */
+size_t needles_find(const struct needles *needles, const uint8_t *data, size_t size, size_t from);

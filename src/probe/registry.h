@@ -1,0 +1,31 @@
+/* The kernel's probes, in tracefs. */
+#pragma once
+
+#include "probe/definition.h"
+
+#include <signal.h>
+
+struct registry {
+    char *tracefs;
+};
+
+MUST_USE struct error *registry_init(struct registry *registry);
+void registry_deinit(struct registry *registry);
+
+bool registry_has_kernel_probes(const struct registry *registry);
+/* Appends the kernel's and the users' probes, whoever made them. */
+MUST_USE struct error *registry_read(const struct registry *registry, struct arena *arena,
+                                     definition_vec *definitions);
+/* Whether any tracepoint has the definition's name. */
+bool registry_has_event(const struct registry *registry, const struct definition *definition);
+
+/* Adds all or none; the events must be new. With `skip_refused`, a site that the kernel refuses is
+ * dropped from the vector with a notice, as long as one is left. */
+MUST_USE struct error *registry_add(const struct registry *registry, definition_vec *definitions,
+                                    bool skip_refused);
+/* Removes the event that the definition belongs to, with all its sites. */
+MUST_USE struct error *registry_remove(const struct registry *registry,
+                                       const struct definition *definition);
+
+/* Holds back the signals that end a program, and gives the mask to restore. */
+void block_ending_signals(sigset_t *previous);

@@ -1,0 +1,291 @@
+#include "probe/resolve.h"
+
+#include "base/text.h"
+#include "probe/dies.h"
+#include "probe/exits.h"
+#include "probe/fields.h"
+#include "probe/instances.h"
+#include "probe/line_table.h"
+#include "probe/markers.h"
+#include "probe/points.h"
+#include "probe/saved.h"
+#include "probe/temporary.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+
+enum {
+    MOST_TIMED_CALLS = 4096 /* the kernel's limit on the calls that one return probe follows */
+};
+
+static const char *group_for(struct image *image)
+{
+    if (image->kind != IMAGE_USER)
+        return "probe";
+    const char *name = path_basename(image->path);
+    int length = 0;
+    while (isalnum((unsigned char)name[length]) || name[length] == '_')
+        length++;
+    return legal_name(arena_printf(&image->arena, "probe_%.*s", length, name), "", EVENT_NAME_MAX,
+                      &image->arena);
+}
+
+static const char *suffix_for(struct image *image, const struct probe_spec *spec,
+                              const struct site *site)
+{
+    const struct probe_point *point = &spec->point;
+    if (site->kind != SITE_PLAIN)
+        return spec->event && text_ends_with(spec->event, "__return") ? "" : "__return";
+    if (point->kind == POINT_LINE && point->number && !spec->event &&
+        !point_names_file(image, point))
+        return arena_printf(&image->arena, "_L%" PRIu64, point->number);
+    return "";
+}
+
+static const char *describe(struct image *image, const struct probe_spec *spec,
+                            const struct site *site)
+{
+    const struct probe_point *point = &spec->point;
+    bool by_file = (point->kind == POINT_LINE || point->kind == POINT_PATTERN) &&
+                   point_names_file(image, point);
+    AUTO(out_deinit) struct out text = {0};
+    out_printf(&text, "on %s", point->glob && !by_file ? site->function : point->name);
+    if (point->source && !strchr(site->function, '@'))
+        out_printf(&text, "@%s", point->source);
+    if (point->kind == POINT_LINE || point->kind == POINT_OFFSET)
+        out_printf(&text, "%c%" PRIu64, point->kind == POINT_LINE ? ':' : '+', point->number);
+    else if (point->kind == POINT_PATTERN)
+        out_printf(&text, ";%s", point->pattern);
+    else if (point->kind == POINT_RETURN)
+        out_string(&text, "%return");
+    if (image->kind != IMAGE_KERNEL)
+        out_printf(&text, " in %s", image->module ? image->module : image->path);
+    for (size_t i = 0; i < spec->argument_count; i++)
+        out_printf(&text, "%s %s", i ? "" : " with", spec->arguments[i].text);
+    return arena_strdup(&image->arena, out_peek(&text));
+}
+
+static struct error *set_place(struct image *image, const struct site *site,
+                               struct definition *definition)
+{
+    if (image->kind == IMAGE_USER) {
+        definition->path = image->path;
+        if (!elf_file_address_to_offset(image->binary, site->address, &definition->offset))
+            return error_new(
+                "%s does not hold the code of %s\ngive -x the program itself, not its debug file",
+                image->name, site->function);
+        return NULL;
+    }
+    definition->place = image_kernel_address(image, site->symbol, site->address);
+    if (!definition->place)
+        return error_new(
+            "cannot tell the kernel which %s is meant: several have that name, and their "
+            "addresses are hidden (kernel.kptr_restrict) or have no unique neighbour",
+            site->function);
+    if (image->module)
+        definition->place = arena_printf(&image->arena, "%s:%s", image->module, definition->place);
+    return NULL;
+}
+
+static struct error *define(struct image *image, const struct probe_spec *spec,
+                            const struct site *site, const probe_field_vec *fields,
+                            definition_vec *definitions)
+{
+    struct arena *arena = &image->arena;
+    struct definition definition = {
+        .group = spec->group ? spec->group : group_for(image),
+        .event = legal_name(spec->event ? spec->event : site->function,
+                            suffix_for(image, spec, site), EVENT_NAME_MAX, arena),
+        .is_return = site->kind == SITE_KERNEL_RETURN,
+        .fields = fields->count
+                      ? arena_copy(arena, fields->items, fields->count * sizeof *fields->items)
+                      : NULL,
+        .field_count = fields->count,
+        .spec = spec->text,
+        .description = describe(image, spec, site),
+        .named_by_user = spec->event != NULL,
+    };
+    if (strlen(definition.group) > EVENT_NAME_MAX)
+        return error_usage("a group's name may have at most %d characters", EVENT_NAME_MAX);
+    TRY(set_place(image, site, &definition));
+
+    /* Aliases that match one wildcard come to one place, which an event takes only once. */
+    for (size_t i = definitions->count; i-- && definitions->items[i].spec == spec->text;) {
+        const struct definition *other = &definitions->items[i];
+        if (definitions_share_event(other, &definition) && other->path == definition.path &&
+            (other->path ? other->offset == definition.offset
+                         : text_equals(other->place, definition.place)))
+            return NULL;
+    }
+    VEC_PUSH(definitions, definition);
+    return NULL;
+}
+
+static struct error *check_count(const struct image *image, const struct probe_spec *spec,
+                                 size_t count)
+{
+    size_t limit =
+        image->options->max_probes ? (size_t)image->options->max_probes : DEFAULT_MAX_PROBES;
+    if (count <= limit)
+        return NULL;
+    return error_new("too many probe points: %s has %zu, and the limit is %zu\n"
+                     "raise it with --max-probes, or narrow the probe%s",
+                     spec->point.name, count, limit,
+                     image->options->no_inlines ? "" : ", as --no-inlines does");
+}
+
+static bool reads_raw_registers(const struct probe_spec *spec)
+{
+    for (size_t i = 0; i < spec->argument_count; i++)
+        if (spec->arguments[i].kind == ARGUMENT_RAW && strpbrk(spec->arguments[i].base, "%$") &&
+            !text_equals(spec->arguments[i].base, "$comm"))
+            return true;
+    return false;
+}
+
+static void adjust_entry(struct image *image, const struct probe_spec *spec, struct site *site)
+{
+    if (site->by_address || site->kind != SITE_PLAIN || site->address != site->frame_entry)
+        return;
+    /* Go starts a function again after growing its stack, which would count as a second call. */
+    if (site_frame(site) && image_is_go(image) && die_language(&site->frame) == DW_LANG_Go)
+        site->address = prologue_end(site);
+    else if (spec_reads_variables(spec) && !reads_raw_registers(spec))
+        site_skip_prologue(image, site);
+}
+
+static bool reads_result(const struct probe_spec *spec)
+{
+    for (size_t i = 0; i < spec->argument_count; i++)
+        if (strstr(spec->arguments[i].text, "$retval"))
+            return true;
+    return false;
+}
+
+static struct error *replace_with_exits(struct image *image, const struct probe_spec *spec,
+                                        site_vec *sites)
+{
+    AUTO_VEC site_vec entries = *sites;
+    *sites = (site_vec){0};
+    VEC_FOREACH (entry, &entries) {
+        TRY(exits_for_return(image, entry, reads_result(spec), sites));
+    }
+    return NULL;
+}
+
+static struct error *resolve_point(struct image *image, const struct probe_spec *spec,
+                                   definition_vec *definitions)
+{
+    AUTO_VEC site_vec sites = {0};
+    TRY(point_sites(image, &spec->point, &sites));
+    TRY(check_count(image, spec, sites.count));
+    if (spec->point.kind == POINT_RETURN)
+        TRY(replace_with_exits(image, spec, &sites));
+
+    AUTO(field_builder_deinit) struct field_builder builder;
+    field_builder_init(&builder, image, spec);
+    VEC_FOREACH (site, &sites) {
+        AUTO_VEC probe_field_vec fields = {0};
+        adjust_entry(image, spec, site);
+        TRY(field_builder_add(&builder, site, &fields));
+        TRY(define(image, spec, site, &fields, definitions));
+    }
+    return field_builder_finish(&builder);
+}
+
+static struct error *resolve_named(struct image *image, const struct probe_spec *spec,
+                                   definition_vec *definitions)
+{
+    size_t before = definitions->count;
+    if (image->kind == IMAGE_USER)
+        TRY(markers_resolve(image, spec, definitions));
+    if (definitions->count == before)
+        saved_probes_resolve(image, spec, definitions);
+    if (definitions->count == before)
+        return markers_not_found(image, &spec->point);
+    return spec->argument_count
+               ? error_usage(
+                     "a marker or a cached probe brings its own arguments, and takes no others")
+               : NULL;
+}
+
+struct error *probe_resolve(struct image *image, const struct probe_spec *spec,
+                            definition_vec *definitions)
+{
+    if (spec->point.kind == POINT_NAMED)
+        return resolve_named(image, spec, definitions);
+    size_t before = definitions->count;
+    struct error *error = resolve_point(image, spec, definitions);
+    if (!error)
+        return NULL;
+    /* The cache keeps a probe usable after the debug information has gone. */
+    definitions->count = before;
+    if (!image_dwarf(image))
+        saved_probes_resolve(image, spec, definitions);
+    if (definitions->count == before)
+        return error;
+    error_free(error);
+    return NULL;
+}
+
+static struct error *add_stack_pointer(struct image *image, const struct site *site,
+                                       probe_field_vec *fields)
+{
+    struct frame_address initial = frame_address_on_entry(image->arch), cfa = initial;
+    if (site->kind == SITE_KERNEL_RETURN)
+        cfa.offset = 0;
+    else if (site->kind == SITE_PLAIN && site->address != site->frame_entry &&
+             !frame_address_at(image, site->address, &cfa))
+        return error_new("the unwind tables do not locate the frame of %s\nleave out the arguments",
+                         site->function);
+    VEC_PUSH(fields, (struct probe_field){PROBE_FIELD_SP,
+                                          register_fetch(image->arch, cfa.register_number), "u64"});
+    VEC_PUSH(fields,
+             (struct probe_field){
+                 PROBE_FIELD_SP_DELTA,
+                 arena_printf(&image->arena, "\\%" PRId64, cfa.offset - initial.offset), "s32"});
+    return NULL;
+}
+
+static struct error *define_exits(struct image *image, const struct probe_spec *spec,
+                                  struct site *entry, definition_vec *definitions)
+{
+    AUTO_VEC site_vec exits = {0};
+    TRY(exits_for_latency(image, entry, &exits));
+    VEC_FOREACH (site, &exits) {
+        AUTO_VEC probe_field_vec fields = {0};
+        TRY(add_stack_pointer(image, site, &fields));
+        TRY(define(image, spec, site, &fields, definitions));
+        VEC_LAST(definitions).is_exit = true;
+        VEC_LAST(definitions).most_active = image->kind == IMAGE_USER ? 0 : MOST_TIMED_CALLS;
+    }
+    return NULL;
+}
+
+struct error *probe_resolve_latency(struct image *image, const struct probe_spec *spec,
+                                    definition_vec *definitions)
+{
+    if (spec->point.kind != POINT_ENTRY)
+        return error_usage("'%s' is not a function; a latency is measured from a function's entry",
+                           spec->text);
+    AUTO_VEC site_vec sites = {0};
+    TRY(point_sites(image, &spec->point, &sites));
+    TRY(sites_keep_callable(image, spec->point.name, "a latency", &sites));
+    TRY(check_count(image, spec, sites.count));
+
+    AUTO(field_builder_deinit) struct field_builder builder;
+    field_builder_init(&builder, image, spec);
+    VEC_FOREACH (site, &sites) {
+        if (site > sites.items && site->frame_entry == site[-1].frame_entry)
+            continue; /* an alias */
+        /* The kernel runs the newest probe of an instruction first, and an entry may be an exit. */
+        TRY(define_exits(image, spec, site, definitions));
+        AUTO_VEC probe_field_vec fields = {0};
+        adjust_entry(image, spec, site);
+        TRY(field_builder_add(&builder, site, &fields));
+        TRY(add_stack_pointer(image, site, &fields));
+        TRY(define(image, spec, site, &fields, definitions));
+    }
+    return field_builder_finish(&builder);
+}

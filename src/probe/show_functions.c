@@ -1,0 +1,100 @@
+#include "probe/show.h"
+
+#include "base/text.h"
+#include "probe/function_name.h"
+#include "probe/kernel_text.h"
+#include "probe/spec.h"
+
+struct entry {
+    uint64_t prefix; /* the name's first bytes, in their order */
+    struct function_name name;
+    const char *version; /* only an old one */
+};
+
+static uint64_t prefix_of(const char *name)
+{
+    uint64_t prefix = 0;
+    memcpy(&prefix, name, strnlen(name, sizeof prefix));
+    return be64toh(prefix);
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    const struct entry *x = *(const struct entry *const *)a, *y = *(const struct entry *const *)b;
+    if (x->prefix != y->prefix)
+        return COMPARE(x->prefix, y->prefix);
+    int order = strcmp(x->name.name, y->name.name);
+    if (!order)
+        order = strcmp(x->name.parameters ? x->name.parameters : "",
+                       y->name.parameters ? y->name.parameters : "");
+    return order ? order : strcmp(x->version ? x->version : "", y->version ? y->version : "");
+}
+
+static bool reads_back(const char *text, const struct function_name *name, struct arena *arena)
+{
+    struct name_query query = name_query_of(text, false, arena);
+    return spec_takes_name(text) && name_query_may_match(&query, name->raw) &&
+           name_query_rank(&query, name) == RANK_WHOLE;
+}
+
+/* The shortest spelling that means this function: overloads have their parameters. */
+static const char *spelling(const struct function_name *name, bool overloaded, struct arena *arena)
+{
+    if (name->name == name->raw)
+        return is_identifier(name->raw) ? name->raw : spec_escape_name(name->raw, arena);
+    if (!overloaded && reads_back(name->name, name, arena))
+        return name->name;
+    const char *signature =
+        arena_printf(arena, "%s%s", name->name, name->parameters ? name->parameters : "");
+    return reads_back(signature, name, arena) ? signature : spec_escape_name(name->raw, arena);
+}
+
+static bool overloads(const struct entry *a, const struct entry *b)
+{
+    return text_equals(a->name.name, b->name.name) && a->name.parameters && b->name.parameters &&
+           !text_equals(a->name.parameters, b->name.parameters);
+}
+
+void show_functions(struct image *image, const struct name_filter *filter, struct out *out)
+{
+    struct arena *arena = &image->arena;
+    bool demangles =
+        image->kind == IMAGE_USER ? !image->options->no_demangle : image->options->demangle_kernel;
+    AUTO(kernel_text_deinit) struct kernel_text text;
+    kernel_text_init(&text, image);
+    AUTO_VEC VEC(const struct entry *) entries = {0};
+    VEC_FOREACH (symbol, &image->symbols) {
+        if (!symbol_is_code(symbol))
+            continue;
+        bool mangled = symbol_name_is_mangled(symbol->name);
+        struct entry entry = {
+            0, {symbol->name, symbol->name}, symbol->old_version ? symbol->version : NULL};
+        if (mangled && demangles)
+            entry.name = function_name_of(symbol->name, arena);
+        bool hidden =
+            !filter && *entry.name.name == '_' && !symbol_name_is_mangled(entry.name.name);
+        if (hidden || !name_filter_passes(filter, entry.name.name) ||
+            kernel_text_refusal(&text, symbol->address, symbol))
+            continue;
+        entry.prefix = prefix_of(entry.name.name);
+        VEC_PUSH(&entries, arena_copy(arena, &entry, sizeof entry));
+    }
+    VEC_SORT(&entries, compare_entries);
+
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct entry *const *at = &entries.items[i], *entry = *at;
+        if (i && compare_entries(at - 1, at) == 0)
+            continue;
+        size_t next = i + 1;
+        while (next < entries.count && compare_entries(&entries.items[next], at) == 0)
+            next++;
+        bool overloaded = (i && overloads(at[-1], entry)) ||
+                          (next < entries.count && overloads(entry, entries.items[next]));
+        out_text(out, spelling(&entry->name, overloaded, arena));
+        if (entry->version) {
+            out_char(out, '@');
+            out_text(out, entry->version);
+        }
+        out_char(out, '\n');
+    }
+}

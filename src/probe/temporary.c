@@ -1,0 +1,191 @@
+/* A run's group is named after a random number, and while the run lives it holds a lock on the byte
+ * of tracefs's README at that offset. Locks end with their process, and every container sees the
+ * same tracefs, so a group without its lock is a dead run's, whatever became of the pid. */
+#include "probe/temporary.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "event/tracefs.h"
+#include "probe/registry.h"
+#include "probe/resolver.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#define GROUP_PREFIX "sonde_"
+
+enum {
+    NUMBER_BITS = 40,
+    CHECK_BITS = 24,
+    REMOVAL_TRIES = 200,
+    REMOVAL_PAUSE_US = 5000,
+};
+
+struct temporary_probes {
+    struct probe_options options;
+    struct probe_resolver resolver;
+    struct registry registry;
+    int lock; /* negative until the first probe */
+    const char *group;
+    definition_vec added;
+    sigset_t signal_mask;
+};
+
+struct temporary_probes *temporary_probes_create(const struct probe_options *options,
+                                                 const struct probe_subjects *subjects)
+{
+    struct temporary_probes *probes = NEW(struct temporary_probes);
+    probes->options = *options;
+    probes->options.decimal = true;
+    probes->resolver = (struct probe_resolver){&probes->options, *subjects};
+    probes->lock = -1;
+    return probes;
+}
+
+/* The check digits keep a name that somebody chose from ever passing for one of ours. */
+static const char *group_name(uint64_t number, struct arena *arena)
+{
+    uint64_t check = (number + 1) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CHECK_BITS);
+    return arena_printf(arena, GROUP_PREFIX "%016" PRIx64, number << CHECK_BITS | check);
+}
+
+static struct flock byte_lock(short type, uint64_t number)
+{
+    return (struct flock){
+        .l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)number, .l_len = 1};
+}
+
+static bool is_abandoned(struct temporary_probes *probes, const char *group)
+{
+    const char *digits = text_after(group, GROUP_PREFIX);
+    uint64_t number = digits ? strtoull(digits, NULL, 16) >> CHECK_BITS : 0;
+    struct flock lock = byte_lock(F_WRLCK, number);
+    return digits && text_equals(group, group_name(number, &probes->resolver.arena)) &&
+           fcntl(probes->lock, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
+}
+
+static struct error *remove_abandoned(struct temporary_probes *probes)
+{
+    AUTO_VEC definition_vec existing = {0};
+    TRY(registry_read(&probes->registry, &probes->resolver.arena, &existing));
+    VEC_FOREACH (definition, &existing) {
+        /* Another run may be at the same work, and somebody may have the event open. */
+        if (is_abandoned(probes, definition->group))
+            error_free(registry_remove(&probes->registry, definition));
+    }
+    return NULL;
+}
+
+static struct error *begin(struct temporary_probes *probes)
+{
+    if (probes->lock >= 0)
+        return NULL;
+    registry_deinit(&probes->registry);
+    TRY(registry_init(&probes->registry));
+    const char *path = arena_printf(&probes->resolver.arena, "%s/README", probes->registry.tracefs);
+    uint64_t number;
+    if (getrandom(&number, sizeof number, 0) < 0)
+        return error_errno(errno, "cannot name the probes");
+    number >>= 64 - NUMBER_BITS;
+    struct flock lock = byte_lock(F_RDLCK, number);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || fcntl(fd, F_OFD_SETLK, &lock))
+        return error_hint(error_errno(errno, "cannot lock %s", path), "adding probes needs root");
+
+    probes->lock = fd;
+    fd = -1;
+    probes->group = group_name(number, &probes->resolver.arena);
+    probes->resolver.may_try_kernel = registry_has_kernel_probes(&probes->registry);
+    pthread_sigmask(SIG_BLOCK, NULL, &probes->signal_mask);
+    return remove_abandoned(probes);
+}
+
+void temporary_probes_destroy(struct temporary_probes *probes)
+{
+    int tries = 0;
+    VEC_FOREACH (definition, &probes->added) {
+        if (!definition_starts_event(&probes->added, definition))
+            continue;
+        /* The kernel lets go of an event a moment after its last descriptor is closed. */
+        struct error *error;
+        while ((error = registry_remove(&probes->registry, definition)) && error->code == EBUSY &&
+               tries++ < REMOVAL_TRIES) {
+            error_free(error);
+            usleep(REMOVAL_PAUSE_US);
+        }
+        if (error && error->code != ENOENT)
+            notice("%s", error->message);
+        error_free(error);
+    }
+    if (probes->added.count)
+        pthread_sigmask(SIG_SETMASK, &probes->signal_mask, NULL);
+    close_at(&probes->lock);
+    VEC_FREE(&probes->added);
+    registry_deinit(&probes->registry);
+    probe_resolver_deinit(&probes->resolver);
+    free(probes);
+}
+
+static struct error *add(struct temporary_probes *probes, const char *spec, bool latency,
+                         temporary_event_vec *events)
+{
+    struct arena *arena = &probes->resolver.arena;
+    AUTO_VEC definition_vec definitions = {0};
+    TRY(begin(probes));
+    TRY(probe_resolver_add(&probes->resolver, spec, latency, &definitions));
+    VEC_FOREACH (definition, &definitions) {
+        definition->group = probes->group;
+    }
+    TRY(definitions_settle_names(&definitions, &probes->added, true, arena));
+
+    sigset_t before;
+    block_ending_signals(&before);
+    struct error *error = registry_add(&probes->registry, &definitions, probes->options.force);
+    if (error) {
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        return error;
+    }
+    VEC_FOREACH (definition, &definitions) {
+        VEC_PUSH(&probes->added, *definition);
+        if (definition_starts_event(&definitions, definition))
+            VEC_PUSH(events, (struct temporary_event){
+                                 arena_printf(arena, "%s:%s", probes->group, definition->event),
+                                 definition->event,
+                                 definition->is_exit ? PROBE_EXIT
+                                 : latency           ? PROBE_ENTRY
+                                                     : PROBE_HIT});
+    }
+    return NULL;
+}
+
+struct error *temporary_probes_add(struct temporary_probes *probes, const char *spec,
+                                   temporary_event_vec *events)
+{
+    return add(probes, spec, false, events);
+}
+
+struct error *temporary_probes_add_latency(struct temporary_probes *probes, const char *spec,
+                                           temporary_event_vec *events)
+{
+    return add(probes, spec, true, events);
+}
+
+struct error *temporary_probes_resolve_marker(void *context, const char *system, const char *name,
+                                              struct arena *arena, string_vec *tracepoints)
+{
+    struct temporary_probes *probes = context;
+    TRY(begin(probes));
+    /* One that `sonde probe` or perf added is used as it is. */
+    TRY(tracepoints_match(probes->registry.tracefs, system, name, arena, tracepoints));
+    if (tracepoints->count)
+        return NULL;
+    AUTO_VEC temporary_event_vec events = {0};
+    TRY(add(probes, arena_printf(arena, "%%%s:%s", system, name), false, &events));
+    VEC_FOREACH (event, &events) {
+        VEC_PUSH(tracepoints, arena_strdup(arena, event->tracepoint));
+    }
+    return NULL;
+}
