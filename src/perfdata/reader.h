@@ -1,6 +1,7 @@
 /* Reads perf.data: a file, a directory of them, or a pipe. */
 #pragma once
 
+#include "perfdata/file_header.h"
 #include "perfdata/source.h"
 
 struct reader;
@@ -13,5 +14,17 @@ DEFINE_AUTO(struct reader, reader_close)
 /* The records can be read once. A file that was cut ends after its last whole record. */
 struct record_source *reader_source(struct reader *reader);
 
+/* Calls `visit` with each record that is left, in stored order, and its offset for errors. */
+MUST_USE struct error *reader_each_record(struct reader *reader,
+                                          struct error *(*visit)(void *context, const void *record,
+                                                                 uint64_t file_offset),
+                                          void *context);
+
 /* After the last block: one line that tells of a cut, or of what was not decoded; else NULL. */
 const char *reader_caveat(const struct reader *reader);
+
+const struct file_layout *reader_layout(const struct reader *reader);
+/* Complete after the last block. */
+const struct stream_totals *reader_totals(const struct reader *reader);
+/* The bytes of records in a file, for showing progress; 0 for a pipe. */
+uint64_t reader_size(const struct reader *reader);

@@ -1,0 +1,347 @@
+#include "perfdata/reader.h"
+
+#include "base/file.h"
+#include "base/out.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    READ_AHEAD_MAX = 64, /* blocks in which a pipe may still describe itself */
+    PIPE_CAPACITY = 1 << 20,
+};
+
+/* The file, or one file of a directory. */
+struct part {
+    struct stream_input input;
+    size_t file_size;
+};
+
+struct reader {
+    struct record_source source; /* first, so that it converts to the reader */
+    struct recording recording;
+    struct file_layout layout;
+    VEC(struct part) parts;
+    size_t current;
+    struct stream stream;
+    VEC(struct record_block) ahead;
+    size_t ahead_taken;
+    struct stream_totals totals;
+    const char *caveat;
+};
+
+void reader_close(struct reader *reader)
+{
+    for (size_t i = reader->ahead_taken; i < reader->ahead.count; i++)
+        stream_free_block(&reader->ahead.items[i]);
+    VEC_FREE(&reader->ahead);
+    stream_deinit(&reader->stream);
+    VEC_FOREACH (part, &reader->parts) {
+        if (part->input.mapping)
+            munmap((void *)part->input.mapping, part->file_size);
+        close_at(&part->input.fd);
+    }
+    VEC_FREE(&reader->parts);
+    recording_deinit(&reader->recording);
+    free(reader);
+}
+
+struct record_source *reader_source(struct reader *reader)
+{
+    return &reader->source;
+}
+
+const char *reader_caveat(const struct reader *reader)
+{
+    return reader->caveat;
+}
+
+const struct file_layout *reader_layout(const struct reader *reader)
+{
+    return &reader->layout;
+}
+
+const struct stream_totals *reader_totals(const struct reader *reader)
+{
+    return &reader->totals;
+}
+
+uint64_t reader_size(const struct reader *reader)
+{
+    uint64_t size = 0;
+    VEC_FOREACH (part, &reader->parts)
+        size += part->input.seekable ? part->input.end - part->input.start : 0;
+    return size;
+}
+
+static void write_caveat(struct reader *reader)
+{
+    const struct stream_totals *totals = &reader->totals;
+    const struct stream_input *input = &reader->parts.items[0].input;
+    AUTO(out_deinit) struct out text = {0};
+    if (input->unfinished)
+        out_printf(&text,
+                   "; the recording was cut at offset 0x%" PRIx64
+                   ", as its recorder did not finish it: `sonde repair` makes a whole file of it",
+                   totals->offset);
+    else if (totals->cut || (input->open_ended && !reader->layout.pipe))
+        out_printf(&text,
+                   "; the recording was cut: its records end at offset 0x%" PRIx64
+                   ", and `sonde repair` makes a whole file of them",
+                   totals->offset);
+    else if (reader->layout.features_cut)
+        out_printf(&text,
+                   "; the recording was cut at offset 0x%" PRIx64
+                   ": it has all its records, but not all of its description",
+                   reader->layout.file_size);
+    if (totals->aux_bytes)
+        out_printf(&text, "; %" PRIu64 " bytes of AUX data (a hardware trace) were not decoded",
+                   totals->aux_bytes);
+    if (totals->unknown_records)
+        out_printf(&text, "; %" PRIu64 " records of unknown types, such as %u, were not decoded",
+                   totals->unknown_records, totals->unknown_type);
+    if (text.length)
+        reader->caveat = arena_printf(&reader->recording.arena, "%s:%s", reader->recording.name,
+                                      out_peek(&text) + 1);
+}
+
+static void finish_part(struct reader *reader)
+{
+    struct stream_totals *sum = &reader->totals;
+    const struct stream_totals *part = &reader->stream.totals;
+    sum->compressed[0] += part->compressed[0];
+    sum->compressed[1] += part->compressed[1];
+    sum->aux_bytes += part->aux_bytes;
+    sum->unknown_records += part->unknown_records;
+    sum->unknown_type = MAX(sum->unknown_type, part->unknown_type);
+    if (!sum->cut)
+        sum->offset = part->offset;
+    sum->cut |= part->cut;
+    stream_deinit(&reader->stream);
+    if (++reader->current < reader->parts.count)
+        stream_init(&reader->stream, &reader->parts.items[reader->current].input,
+                    &reader->recording);
+    else
+        write_caveat(reader);
+}
+
+static struct error *next_block(struct record_source *source, struct record_block *block, bool *end)
+{
+    struct reader *reader = (struct reader *)source;
+    *end = reader->ahead_taken == reader->ahead.count;
+    if (!*end)
+        *block = reader->ahead.items[reader->ahead_taken++];
+    while (*end && reader->current < reader->parts.count) {
+        TRY(stream_next(&reader->stream, block, end));
+        if (*end)
+            finish_part(reader);
+    }
+    if (reader->parts.count > 1) /* each file has its own order */
+        block->rounds = 0;
+    return NULL;
+}
+
+static void release_block(struct record_source *source, struct record_block *block)
+{
+    stream_free_block(block);
+}
+
+struct error *reader_each_record(struct reader *reader,
+                                 struct error *(*visit)(void *, const void *, uint64_t),
+                                 void *context)
+{
+    for (bool end = false; !end;) {
+        AUTO(stream_free_block) struct record_block block = {0};
+        TRY(next_block(&reader->source, &block, &end));
+        for (size_t at = 0; at < block.size; at += record_header(block.data + at).size)
+            TRY(visit(context, block.data + at, block.file_offset + at));
+    }
+    return NULL;
+}
+
+/* A file that cannot be mapped, as under a limit on address space, is read like a pipe. */
+static void map_part(struct part *part, const struct stat *status)
+{
+    part->input.seekable = true;
+    part->input.end = part->file_size = (size_t)status->st_size;
+    void *mapping = mmap(NULL, part->file_size, PROT_READ, MAP_SHARED, part->input.fd, 0);
+    part->input.mapping = mapping == MAP_FAILED ? NULL : mapping;
+}
+
+static struct error *open_part(struct reader *reader, const char *path, struct stat *status)
+{
+    bool standard = text_equals(path, "-");
+    struct part *part = VEC_ADD(&reader->parts);
+    part->input = (struct stream_input){
+        .name = arena_strdup(&reader->recording.arena, standard ? "standard input" : path),
+        .fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC),
+        .end = UINT64_MAX,
+        .open_ended = true,
+    };
+    if (part->input.fd < 0 || fstat(part->input.fd, status) != 0)
+        return error_errno(errno, "cannot open %s", part->input.name);
+    if (S_ISREG(status->st_mode))
+        map_part(part, status);
+    else if (S_ISFIFO(status->st_mode))
+        fcntl(part->input.fd, F_SETPIPE_SZ, PIPE_CAPACITY);
+    return NULL;
+}
+
+/* `perf record --threads` writes the header to DIRECTORY/data, and the records to data.0... */
+static struct error *open_other_parts(struct reader *reader, const char *directory)
+{
+    AUTO_VEC string_vec names = {0};
+    TRY(file_list(directory, &reader->recording.arena, &names));
+    VEC_FOREACH (name, &names) {
+        if (!text_after(*name, "data."))
+            continue;
+        AUTO_FREE char *path = xasprintf("%s/%s", directory, *name);
+        struct stat status;
+        if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+            continue;
+        TRY(open_part(reader, path, &status));
+        VEC_LAST(&reader->parts).input.swap = reader->parts.items[0].input.swap;
+    }
+    return NULL;
+}
+
+static struct error *read_start(const struct stream_input *input, uint8_t *start, size_t *size)
+{
+    while (*size < PIPE_HEADER_SIZE) {
+        size_t room = PIPE_HEADER_SIZE - *size;
+        ssize_t got = input->seekable ? pread(input->fd, start + *size, room, (off_t)*size)
+                                      : read(input->fd, start + *size, room);
+        if (got < 0)
+            return error_errno(errno, "cannot read %s", input->name);
+        if (!got)
+            break;
+        *size += (size_t)got;
+    }
+    return NULL;
+}
+
+/* A file's description comes last, so one that arrives through a pipe has to be stored first. */
+static struct error *spool(struct part *part, const uint8_t *start)
+{
+    const char *directory = getenv("TMPDIR");
+    directory = directory && *directory ? directory : "/var/tmp";
+    AUTO_CLOSE int pipe_fd = part->input.fd;
+    part->input.fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    int code = part->input.fd < 0 ? errno : write_all(part->input.fd, start, PIPE_HEADER_SIZE);
+    AUTO_FREE char *buffer = xmalloc(PIPE_CAPACITY);
+    for (ssize_t got; !code && (got = read(pipe_fd, buffer, PIPE_CAPACITY)) != 0;)
+        code = got < 0 ? errno : write_all(part->input.fd, buffer, (size_t)got);
+    struct stat status;
+    if (code || fstat(part->input.fd, &status) != 0)
+        return error_errno(code ? code : errno, "cannot store %s in %s", part->input.name, directory);
+    map_part(part, &status);
+    return NULL;
+}
+
+/* A pipe describes itself among its first records. */
+static struct error *read_ahead(struct reader *reader, struct description *description)
+{
+    reader->stream.describe = description_add_record;
+    reader->stream.context = description;
+    for (bool end = false; !end && reader->ahead.count < READ_AHEAD_MAX;) {
+        struct record_block block = {0};
+        struct error *error = stream_next(&reader->stream, &block, &end);
+        if (error && !reader->recording.events.count)
+            return error;
+        if (error)
+            reader->stream.failure = error;
+        if (!end)
+            VEC_PUSH(&reader->ahead, block);
+        end |= block.sample_count || block.rounds;
+    }
+    reader->stream.describe = NULL;
+    reader->source.live = reader->stream.waited;
+    return NULL;
+}
+
+static struct error *add_late_build_id(void *description, struct perf_event_header header,
+                                       struct cursor body)
+{
+    return header.type == RECORD_BUILD_ID ? description_add_record(description, header, body) : NULL;
+}
+
+/* Without a table of build-ids, they may be among the records. Damage is reported later. */
+static void find_build_ids(struct reader *reader, struct description *description)
+{
+    AUTO(stream_deinit) struct stream stream;
+    stream_init(&stream, &reader->parts.items[0].input, &reader->recording);
+    stream.describe = add_late_build_id;
+    stream.context = description;
+    stream.skip_compressed = true;
+    for (bool end = false; !end;) {
+        AUTO(stream_free_block) struct record_block block = {0};
+        error_free(stream_next(&stream, &block, &end));
+    }
+}
+
+static bool mappings_have_build_ids(const struct recording *recording)
+{
+    VEC_FOREACH (event, &recording->events)
+        if ((*event)->attr.base.build_id)
+            return true;
+    return false;
+}
+
+static struct error *describe(struct reader *reader)
+{
+    struct part *part = &reader->parts.items[0];
+    struct file_layout *layout = &reader->layout;
+    AUTO(description_deinit) struct description description = {.recording = &reader->recording};
+    uint8_t start[PIPE_HEADER_SIZE];
+    size_t size = 0;
+    TRY(read_start(&part->input, start, &size));
+    TRY(file_header_identify(start, size, &part->input, layout));
+    if (!layout->pipe && !part->input.seekable)
+        TRY(spool(part, start));
+    layout->file_size = part->file_size;
+    part->input.start = PIPE_HEADER_SIZE;
+    if (!layout->pipe)
+        TRY(file_header_read(&part->input, layout, &description));
+    stream_init(&reader->stream, &part->input, &reader->recording);
+    if (layout->pipe)
+        TRY(read_ahead(reader, &description));
+    if (part->input.seekable && part->input.open_ended &&
+        !(layout->pipe && mappings_have_build_ids(&reader->recording)))
+        find_build_ids(reader, &description);
+    return description_complete(&description);
+}
+
+static struct error *open_recording(struct reader *reader, const char *path)
+{
+    struct stat status;
+    bool directory = !text_equals(path, "-") && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    AUTO_FREE char *first = directory ? xasprintf("%s/data", path) : xstrdup(path);
+    if (directory && access(first, F_OK) != 0 && errno == ENOENT)
+        return error_new("%s is a directory without a recording: it has no file named data", path);
+    TRY(open_part(reader, first, &status));
+    if (isatty(reader->parts.items[0].input.fd))
+        return error_new("cannot read a recording from a terminal: name a file with -i");
+    reader->recording.name = reader->parts.items[0].input.name;
+    reader->recording.origin.finished = S_ISREG(status.st_mode) ? status.st_mtime : 0;
+    TRY(describe(reader));
+    if (directory)
+        return open_other_parts(reader, path);
+    if (reader->recording.features[FEATURE_DIR_FORMAT].data)
+        return error_new("%s is only a part of a recording: name the directory that holds it",
+                         reader->recording.name);
+    return NULL;
+}
+
+struct error *reader_open(const char *path, struct reader **result)
+{
+    AUTO_PTR(reader_close) struct reader *reader = NEW(struct reader);
+    reader->source = (struct record_source){&reader->recording, next_block, release_block};
+    TRY(open_recording(reader, path));
+    *result = STEAL(reader);
+    return NULL;
+}

@@ -1,0 +1,353 @@
+#include "perfdata/stream.h"
+
+#include "perfdata/swap.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <unistd.h>
+#include <zstd.h>
+
+enum {
+    HEADER_SIZE = sizeof(struct perf_event_header),
+    WINDOW_SIZE = 256 << 10,
+    TRACING_DATA_MAX = 256 << 20,
+    PREFETCH_DISTANCE = 4096,
+};
+
+void stream_init(struct stream *stream, const struct stream_input *input,
+                 const struct recording *recording)
+{
+    *stream = (struct stream){.input = *input, .recording = recording, .offset = input->start};
+    stream->totals.offset = input->start;
+    if (input->mapping) {
+        stream->stored.at = input->mapping + input->start;
+        stream->stored.end = input->mapping + input->end;
+        stream->drained = true;
+    } else {
+        stream->stored.at = stream->stored.end = stream->stored.buffer = xmalloc(WINDOW_SIZE);
+    }
+}
+
+void stream_deinit(struct stream *stream)
+{
+    free(stream->stored.buffer);
+    free(stream->expanded.buffer);
+    ZSTD_freeDCtx(stream->zstd);
+    error_free(stream->failure);
+    *stream = (struct stream){0};
+}
+
+void stream_free_block(struct record_block *block)
+{
+    VEC_FREE(&block->others);
+    free(STEAL(block->owned));
+}
+
+static size_t window_size(const struct stream_window *window)
+{
+    return (size_t)(window->end - window->at);
+}
+
+/* Moves the unread bytes to the front, and returns how many they are. */
+static size_t window_compact(struct stream_window *window)
+{
+    size_t size = window_size(window);
+    if (size)
+        memmove(window->buffer, window->at, size);
+    window->at = window->buffer;
+    window->end = window->buffer + size;
+    return size;
+}
+
+#define STREAM_ERROR(stream, ...)                                                                  \
+    cursor_error(&(struct cursor){.file = (stream)->input.name, .origin = (stream)->offset},       \
+                 __VA_ARGS__)
+
+/* Reads until `wanted` bytes are in the window, or there are no more. */
+static struct error *fill(struct stream *stream, size_t wanted)
+{
+    struct stream_window *window = &stream->stored;
+    while (window_size(window) < wanted && !stream->drained) {
+        size_t held = window_compact(window);
+        uint64_t offset = stream->offset + held;
+        size_t room = MIN(WINDOW_SIZE - held, stream->input.end - offset);
+        ssize_t got = stream->input.seekable
+                          ? pread(stream->input.fd, window->buffer + held, room, (off_t)offset)
+                          : read(stream->input.fd, window->buffer + held, room);
+        if (got < 0 && errno != EINTR)
+            return error_errno(errno, "cannot read %s", stream->input.name);
+        window->end += MAX(got, 0);
+        stream->drained = got == 0;
+    }
+    return NULL;
+}
+
+static void advance(struct stream *stream, size_t size)
+{
+    stream->stored.at += size;
+    stream->offset += size;
+}
+
+static struct perf_event_header header_at(const struct stream *stream, const uint8_t *record)
+{
+    struct perf_event_header header = record_header(record);
+    if (!stream->input.swap)
+        return header;
+    return (struct perf_event_header){bswap_32(header.type), bswap_16(header.misc),
+                                      bswap_16(header.size)};
+}
+
+static struct cursor stored_body(const struct stream *stream, struct perf_event_header header)
+{
+    struct cursor body = cursor_over(stream->stored.at + HEADER_SIZE, header.size - HEADER_SIZE,
+                                     stream->input.name, stream->offset + HEADER_SIZE);
+    body.swap = stream->input.swap;
+    return body;
+}
+
+/* The stored bytes end inside a record. */
+static struct error *run_out(struct stream *stream)
+{
+    if (!stream->input.open_ended)
+        return STREAM_ERROR(stream, "a record goes on past the end of the data section");
+    stream->ended = stream->totals.cut = true;
+    return NULL;
+}
+
+static struct error *size_error(const struct stream *stream, struct perf_event_header header)
+{
+    return error_hint(STREAM_ERROR(stream, "a record of type %u has the impossible size %u",
+                                   header.type, header.size),
+                      "`sonde repair` saves the records before the damage");
+}
+
+/* Enters the record that the block ends with. */
+static void note_record(struct stream *stream, struct record_block *block, uint32_t type,
+                        size_t size)
+{
+    if (type == PERF_RECORD_SAMPLE) {
+        block->sample_count++;
+    } else {
+        VEC_PUSH(&block->others, (uint32_t)block->size);
+        block->rounds += type == RECORD_FINISHED_ROUND;
+        if (UNLIKELY(!record_type_name(type))) {
+            stream->totals.unknown_records++;
+            stream->totals.unknown_type = type;
+        }
+    }
+    block->size += size;
+}
+
+static void copy_record(struct stream *stream, struct record_block *block, const uint8_t *record,
+                        struct perf_event_header header)
+{
+    if (!block->owned)
+        block->data = block->owned = xmalloc(RECORD_BLOCK_SIZE + RECORD_SIZE_MAX);
+    uint8_t *copy = memcpy((uint8_t *)block->owned + block->size, record, header.size);
+    if (UNLIKELY(stream->input.swap))
+        swap_record(stream->recording, copy, header.size);
+    note_record(stream, block, header.type, header.size);
+}
+
+/* The fast path. It stops at anything but a whole, plain record. */
+static void walk_in_place(struct stream *stream, struct record_block *block)
+{
+    const uint8_t *data = stream->stored.at;
+    size_t available = window_size(&stream->stored);
+    while (block->size < RECORD_BLOCK_SIZE && available - block->size >= HEADER_SIZE) {
+        struct perf_event_header header = record_header(data + block->size);
+        if (UNLIKELY(header.size < HEADER_SIZE || header.size > available - block->size ||
+                     (header.type >= RECORD_ATTR && header.type != RECORD_FINISHED_ROUND)))
+            break;
+        /* Each header's address depends on the one before, so guess where later ones are. */
+        size_t ahead = header.size < PREFETCH_DISTANCE ? PREFETCH_DISTANCE : 4 * header.size;
+        __builtin_prefetch(data + MIN(block->size + ahead, available));
+        note_record(stream, block, header.type, header.size);
+    }
+    block->data = data;
+    advance(stream, block->size);
+    stream->totals.offset = stream->offset;
+}
+
+static struct error *start_expanding(struct stream *stream, struct perf_event_header header)
+{
+    struct cursor body = stored_body(stream, header);
+    uint64_t size = header.type == RECORD_COMPRESSED2 ? cursor_u64(&body) : cursor_left(&body);
+    stream->totals.compressed[header.type == RECORD_COMPRESSED2]++;
+    const uint8_t *packed = cursor_bytes(&body, size);
+    TRY(cursor_check(&body, "a compressed record"));
+    if (stream->skip_compressed)
+        return NULL;
+    if (!stream->zstd) {
+        stream->zstd = ZSTD_createDCtx();
+        if (!stream->zstd)
+            return error_errno(ENOMEM, "cannot expand %s", stream->input.name);
+        stream->expanded.buffer = xmalloc(WINDOW_SIZE);
+        stream->expanded.at = stream->expanded.end = stream->expanded.buffer;
+    }
+    stream->packed = packed;
+    stream->packed_end = packed + size;
+    stream->zstd_has_more = true;
+    return NULL;
+}
+
+/* All compressed records form one zstd stream, and a record may be split between two of them. */
+static struct error *expand(struct stream *stream)
+{
+    struct stream_window *window = &stream->expanded;
+    ZSTD_outBuffer out = {window->buffer, WINDOW_SIZE, window_compact(window)};
+    ZSTD_inBuffer in = {stream->packed, (size_t)(stream->packed_end - stream->packed), 0};
+    size_t result = ZSTD_decompressStream(stream->zstd, &out, &in);
+    if (ZSTD_isError(result))
+        return STREAM_ERROR(stream, "the compressed record that ends here is damaged: %s",
+                            ZSTD_getErrorName(result));
+    stream->packed += in.pos;
+    window->end = window->buffer + out.pos;
+    stream->zstd_has_more = in.pos < in.size || out.pos == out.size;
+    return NULL;
+}
+
+static struct error *take_expanded(struct stream *stream, struct record_block *block)
+{
+    struct stream_window *window = &stream->expanded;
+    while (block->size < RECORD_BLOCK_SIZE) {
+        if (window_size(window) >= HEADER_SIZE) {
+            struct perf_event_header header = header_at(stream, window->at);
+            if (header.size < HEADER_SIZE)
+                return size_error(stream, header);
+            if (header.size <= window_size(window)) {
+                copy_record(stream, block, window->at, header);
+                window->at += header.size;
+                continue;
+            }
+        }
+        if (!stream->zstd_has_more)
+            break;
+        TRY(expand(stream));
+    }
+    return NULL;
+}
+
+/* Passes over the bytes that follow some records, and gives tracing data to `describe`. */
+static struct error *take_payload(struct stream *stream, struct perf_event_header header,
+                                  uint64_t size)
+{
+    bool wanted = stream->describe && header.type == RECORD_TRACING_DATA;
+    if (wanted && size > TRACING_DATA_MAX)
+        return STREAM_ERROR(stream, "tracing data of %" PRIu64 " bytes is over the limit of %d MB",
+                            size, TRACING_DATA_MAX >> 20);
+    AUTO_VEC VEC(uint8_t) payload = {0};
+    uint64_t start = stream->offset;
+    while (size) {
+        TRY(fill(stream, 1));
+        size_t piece = MIN(size, window_size(&stream->stored));
+        if (!piece)
+            return run_out(stream);
+        if (wanted)
+            memcpy(VEC_EXTEND(&payload, piece), stream->stored.at, piece);
+        advance(stream, piece);
+        size -= piece;
+    }
+    return wanted ? stream->describe(stream->context, header,
+                                     cursor_over(payload.items, payload.count, stream->input.name,
+                                                 start))
+                  : NULL;
+}
+
+static struct error *take_record(struct stream *stream, struct record_block *block,
+                                 struct perf_event_header header)
+{
+    struct cursor body = stored_body(stream, header);
+    uint64_t payload = 0;
+    if (header.type == RECORD_COMPRESSED || header.type == RECORD_COMPRESSED2) {
+        TRY(start_expanding(stream, header));
+        advance(stream, header.size);
+        return NULL;
+    }
+    if (header.type == RECORD_AUXTRACE)
+        stream->totals.aux_bytes += payload = cursor_u64(&body);
+    else if (header.type == RECORD_TRACING_DATA)
+        payload = cursor_u32(&body);
+    else if (header.type >= RECORD_ATTR && stream->describe)
+        TRY(stream->describe(stream->context, header, body));
+    copy_record(stream, block, stream->stored.at, header);
+    advance(stream, header.size);
+    return payload ? take_payload(stream, header, payload) : NULL;
+}
+
+static struct error *take_stored(struct stream *stream, struct record_block *block)
+{
+    TRY(fill(stream, HEADER_SIZE));
+    if (!window_size(&stream->stored)) {
+        stream->ended = true;
+        stream->totals.cut = window_size(&stream->expanded) > 0;
+        return NULL;
+    }
+    if (window_size(&stream->stored) < HEADER_SIZE)
+        return run_out(stream);
+    struct perf_event_header header = header_at(stream, stream->stored.at);
+    if (header.size < HEADER_SIZE)
+        return stream->input.unfinished ? run_out(stream) : size_error(stream, header);
+    TRY(fill(stream, header.size));
+    if (window_size(&stream->stored) < header.size)
+        return run_out(stream);
+    TRY(take_record(stream, block, header));
+    if (!stream->ended)
+        stream->totals.offset = stream->offset;
+    return NULL;
+}
+
+static bool would_wait(const struct stream *stream)
+{
+    struct pollfd input = {.fd = stream->input.fd, .events = POLLIN};
+    enum {
+        PATIENCE_MS = 20 /* a pipe that is merely slower than we are is not live */
+    };
+    return !stream->input.seekable && !window_size(&stream->stored) &&
+           poll(&input, 1, PATIENCE_MS) == 0;
+}
+
+static bool can_walk_in_place(const struct stream *stream)
+{
+    return stream->input.mapping && !stream->input.swap && !stream->zstd;
+}
+
+static bool next_is_kernel_record(const struct stream *stream)
+{
+    return window_size(&stream->stored) >= HEADER_SIZE &&
+           record_header(stream->stored.at).type < RECORD_ATTR;
+}
+
+static struct error *fill_block(struct stream *stream, struct record_block *block)
+{
+    if (can_walk_in_place(stream)) {
+        walk_in_place(stream, block);
+        if (block->size)
+            return NULL;
+    }
+    while (!stream->ended) {
+        TRY(take_expanded(stream, block));
+        if (block->size >= RECORD_BLOCK_SIZE)
+            break;
+        stream->waited = block->rounds && would_wait(stream);
+        if (stream->waited)
+            break;
+        TRY(take_stored(stream, block));
+        if (block->size && can_walk_in_place(stream) && next_is_kernel_record(stream))
+            break;
+    }
+    return NULL;
+}
+
+struct error *stream_next(struct stream *stream, struct record_block *block, bool *end)
+{
+    block->file_offset = stream->offset;
+    if (!stream->failure && !stream->ended)
+        stream->failure = fill_block(stream, block);
+    *end = !block->size;
+    if (block->size)
+        return NULL;
+    stream->ended = true;
+    return STEAL(stream->failure);
+}
