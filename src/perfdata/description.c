@@ -125,12 +125,9 @@ void description_add_event_type(struct description *description, struct cursor e
 
 static void update_event(struct recording *recording, struct cursor body)
 {
-    enum {
-        UPDATE_NAME = 2
-    };
     uint64_t kind = cursor_u64(&body);
     struct recording_event *event = map_get_pointer(&recording->event_by_id, cursor_u64(&body));
-    if (event && kind == UPDATE_NAME)
+    if (event && kind == EVENT_UPDATE_NAME)
         event->name = copy_rest(recording, body);
 }
 

@@ -38,6 +38,7 @@ struct error *file_header_identify(const void *start, size_t size, struct stream
         return ERROR_AT(input, 0, "not a perf.data file: it does not start with PERFILE2");
     TRY(cursor_check(&cursor, "the file's header"));
     input->swap = first_version ? header_size > UINT32_MAX : magic != FILE_MAGIC;
+    layout->swapped = input->swap;
     layout->header.size = input->swap ? bswap_64(header_size) : header_size;
     layout->pipe = layout->header.size == PIPE_HEADER_SIZE;
     if (!layout->pipe && layout->header.size != OLD_HEADER_SIZE &&

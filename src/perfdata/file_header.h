@@ -6,6 +6,7 @@
 
 struct file_layout {
     bool pipe;               /* the format, wherever it is stored */
+    bool swapped;
     struct file_header header; /* in our byte order */
     uint64_t file_size;
     bool features_cut;

@@ -21,6 +21,7 @@ struct file_header {
 enum {
     PIPE_HEADER_SIZE = 16,
     RECORD_SIZE_MAX = UINT16_MAX,
+    EVENT_UPDATE_NAME = 2, /* the kind of an EVENT_UPDATE record */
     MISC_BUILD_ID_SIZE = 1 << 15, /* a build-id record has its id's size in the 21st byte */
 };
 

@@ -1,4 +1,9 @@
 sources += files(
+  'feature_out.c',
+  'machine.c',
+  'output_file.c',
+  'rewrite.c',
+  'writer.c',
   'description.c',
   'file_header.c',
   'reader.c',

@@ -50,3 +50,9 @@ MUST_USE struct error *sideband_decode(const struct recording *recording, const 
 
 /* The bytes of the sample_id trailer that ends the event's records other than samples. */
 size_t sideband_trailer_size(const struct perf_event_attr *attr);
+
+/* Whether a mapping or a build-id is the kernel's or a module's. */
+static inline bool sideband_is_kernel(const struct sideband *sideband)
+{
+    return (sideband->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}

@@ -1,0 +1,78 @@
+#include "perfdata/rewrite.h"
+
+#include "perfdata/sample.h"
+
+struct rewrite {
+    const struct rewrite_options *options;
+    const struct recording *recording;
+    struct writer *writer;
+    bool ordered;      /* its rounds mean something */
+    bool output_failed; /* the error is not the input's */
+    bool swapped;
+};
+
+/* The writer describes the recording anew. perf's other records are kept only if they are as we
+ * would write them: in our byte order. */
+static bool is_copied(const struct rewrite *rewrite, uint32_t type)
+{
+    switch (type) {
+    case RECORD_ATTR:
+    case RECORD_EVENT_TYPE:
+    case RECORD_TRACING_DATA:
+    case RECORD_FEATURE:
+    case RECORD_BUILD_ID:
+    case RECORD_AUXTRACE:
+    case RECORD_AUXTRACE_INFO:
+        return false;
+    case RECORD_FINISHED_ROUND:
+        return rewrite->ordered;
+    default:
+        return record_type_name(type) && (type < RECORD_ATTR || !rewrite->swapped);
+    }
+}
+
+static struct error *copy_record(void *context, const void *record, uint64_t file_offset)
+{
+    struct rewrite *rewrite = context;
+    struct perf_event_header header = record_header(record);
+    struct error *error = NULL;
+    if (header.type == PERF_RECORD_SAMPLE) {
+        struct sample sample;
+        if (!sample_decode(rewrite->recording, record, &sample))
+            return sample_error(rewrite->recording, record, file_offset);
+    } else {
+        struct sideband sideband;
+        TRY(sideband_decode(rewrite->recording, record, file_offset, &sideband));
+        if (header.type == RECORD_BUILD_ID && !rewrite->swapped)
+            error = writer_add_build_id(rewrite->writer, sideband.mmap.path, &sideband.mmap.build_id,
+                                        sideband_is_kernel(&sideband));
+        else if (rewrite->options->observe)
+            error = rewrite->options->observe(rewrite->options->context, rewrite->writer, &sideband);
+    }
+    if (!error && is_copied(rewrite, header.type))
+        error = writer_add(rewrite->writer, record, header.size);
+    rewrite->output_failed = error;
+    return error;
+}
+
+struct error *rewrite_recording(struct reader *reader, const struct rewrite_options *options,
+                                struct writer_totals *totals)
+{
+    struct recording *recording = reader_source(reader)->recording;
+    AUTO_PTR(writer_destroy) struct writer *writer = NULL;
+    TRY(writer_create(&options->output, recording, &writer));
+    struct rewrite rewrite = {options, recording, writer,
+                              .ordered = !recording->features[FEATURE_DIR_FORMAT].data,
+                              .swapped = reader_layout(reader)->swapped};
+    struct error *error = reader_each_record(reader, copy_record, &rewrite);
+    if (error && (rewrite.output_failed || !options->salvage))
+        return error;
+    if (error)
+        notice("%.*s: the rest is left out", (int)strcspn(error->message, "\n"), error->message);
+    error_free(error);
+    if (reader_totals(reader)->aux_bytes)
+        notice("the AUX data (a hardware trace) of %s is left out", recording->name);
+    TRY(writer_finish(writer));
+    *totals = writer_totals(writer);
+    return writer_commit(writer);
+}

@@ -1,0 +1,18 @@
+/* Copies a recording into a new, whole one: what `repair` and `inject` do. */
+#pragma once
+
+#include "perfdata/reader.h"
+#include "perfdata/sideband.h"
+#include "perfdata/writer.h"
+
+struct rewrite_options {
+    struct writer_options output;
+    bool salvage; /* damage ends the copy with a notice, instead of failing it */
+    /* Sees each record that is not a sample before it is copied, and may add others. May be NULL. */
+    struct error *(*observe)(void *context, struct writer *writer, const struct sideband *record);
+    void *context;
+};
+
+/* The output gets its name only when it is complete. */
+MUST_USE struct error *rewrite_recording(struct reader *reader, const struct rewrite_options *options,
+                                         struct writer_totals *totals);
