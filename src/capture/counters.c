@@ -30,7 +30,7 @@ struct counter_set *counters_add(struct counters *counters, const struct event *
 {
     struct counter_set *set = VEC_ADD(&counters->sets);
     set->event = event;
-    set->attr = event->attr;
+    set->full_attr = event_full_attr(event);
     set->name = event->name;
     set->leader = (uint32_t)counters->sets.count - 1;
     set->cgroup_fd = -1;
@@ -46,7 +46,7 @@ void counters_select(struct counters *counters, const struct selection *selectio
     }
 }
 
-static size_t group_end(const struct counters *counters, size_t leader)
+size_t counters_group_end(const struct counters *counters, size_t leader)
 {
     size_t end = leader + 1;
     while (end < counters->sets.count && counters->sets.items[end].leader == leader)
@@ -64,7 +64,7 @@ static bool follows_threads(const struct counters *counters, const struct counte
     return counters->target->kind != TARGET_CPUS && !set->event->uncore;
 }
 
-static bool raise_descriptor_limit(void)
+bool raise_descriptor_limit(void)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur == limit.rlim_max)
@@ -99,7 +99,7 @@ static int open_conceding(struct counters *counters, struct counter_set *set,
     attr->inherit &= place->thread.tid > 0;
     if (set->event->precise_max)
         attr->precise_ip = 3;
-    attr_set_size(attr);
+    attr_set_size(&set->full_attr);
     int fd = open_once(set, place, group_fd);
     while (fd < 0 && concede(set, -fd, &counters->arena))
         fd = open_once(set, place, group_fd);
@@ -134,7 +134,7 @@ static struct error *unschedulable(const struct counter_set *leader, size_t size
 
 static void split_group(struct counters *counters, size_t leader)
 {
-    for (size_t i = leader, end = group_end(counters, leader); i < end; i++)
+    for (size_t i = leader, end = counters_group_end(counters, leader); i < end; i++)
         counters->sets.items[i].leader = (uint32_t)i;
 }
 
@@ -155,7 +155,7 @@ static struct error *handle_refusal(struct counters *counters, struct counter_se
         *regrouped = true;
         if (set != leader && opens_alone(counters, set, place)) {
             if (!set->event->weak_group && !leader->event->weak_group)
-                return unschedulable(leader, group_end(counters, set->leader) - set->leader);
+                return unschedulable(leader, counters_group_end(counters, set->leader) - set->leader);
             split_group(counters, set->leader);
             return NULL;
         }
@@ -184,7 +184,7 @@ static struct error *open_group_at(struct counters *counters, size_t leader, str
                                    bool *regrouped)
 {
     struct counter_set *first = &counters->sets.items[leader], *set;
-    struct counter_set *end = first + (group_end(counters, leader) - leader);
+    struct counter_set *end = first + (counters_group_end(counters, leader) - leader);
     for (set = first; set < end; set++) {
         if (is_left_out(set))
             continue;
@@ -232,7 +232,7 @@ struct error *counters_attach(struct counters *counters, struct target_thread th
 {
     for (size_t leader = 0; leader < counters->sets.count;) {
         struct counter_set *sets = counters->sets.items;
-        size_t end = group_end(counters, leader);
+        size_t end = counters_group_end(counters, leader);
         if (is_left_out(&sets[leader])) {
             leader++;
             for (size_t member = leader; member < end; member++)
@@ -277,7 +277,7 @@ static struct error *check_groups(struct counters *counters, bool *split)
 {
     for (size_t leader = 0, end; leader < counters->sets.count; leader = end) {
         const struct counter_set *set = &counters->sets.items[leader];
-        end = group_end(counters, leader);
+        end = counters_group_end(counters, leader);
         if (group_gets_scheduled(set, end - leader))
             continue;
         if (!set->event->weak_group)

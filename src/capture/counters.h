@@ -14,7 +14,10 @@ struct counter_set {
     const struct event *event;
     /* The caller fills in what it wants, but for `size`, `disabled` and `enable_on_exec`. Opening
      * leaves what the kernel accepted. */
-    struct perf_event_attr attr;
+    union {
+        struct perf_event_attr attr;
+        struct event_attr full_attr;
+    };
     const char *name;   /* the event's, with ":u" if only user space was permitted */
     const char *cgroup; /* or NULL */
     uint32_t leader;    /* an index of a set; its own once a weak group has been split */
@@ -24,6 +27,7 @@ struct counter_set {
     int failure;
     VEC(struct counter) counters; /* empty if left out, and for a tool event */
     int cgroup_fd;
+    uint64_t first_id; /* for a sampler to keep the id of its first counter */
 };
 
 struct counters {
@@ -47,6 +51,11 @@ void counters_deinit(struct counters *counters);
 void counters_select(struct counters *counters, const struct selection *selection);
 /* Adds a set that leads itself. The pointer lasts until the next is added. */
 struct counter_set *counters_add(struct counters *counters, const struct event *event);
+
+/* One past the last set of the group that `leader` leads. */
+size_t counters_group_end(const struct counters *counters, size_t leader);
+/* Raises the soft limit to the hard one. False if it was there already. */
+bool raise_descriptor_limit(void);
 
 /* Opens them all, switched off, and applies their filters. On the way it raises the limit on
  * descriptors, finds the highest precision for :P, narrows events to user space where no more is

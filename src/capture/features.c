@@ -23,13 +23,13 @@ struct perf_event_attr dummy_attr(void)
     };
 }
 
-void attr_set_size(struct perf_event_attr *attr)
+void attr_set_size(struct event_attr *attr)
 {
     const uint8_t *bytes = (const uint8_t *)attr;
     size_t size = sizeof *attr;
     while (size > PERF_ATTR_SIZE_VER5 && !bytes[size - 1])
         size--;
-    attr->size = (uint32_t)ALIGN_UP(size, sizeof(uint64_t));
+    attr->base.size = (uint32_t)ALIGN_UP(size, sizeof(uint64_t));
 }
 
 static bool opens(const struct perf_event_attr *attr)

@@ -18,7 +18,7 @@ struct kernel_features kernel_features_probe(void);
 /* An event that does nothing, and that any user of perf events may open on a thread of theirs. */
 struct perf_event_attr dummy_attr(void);
 /* Sets `size` to the smallest that holds the attr, which the oldest kernels and readers accept. */
-void attr_set_size(struct perf_event_attr *attr);
+void attr_set_size(struct event_attr *attr);
 
 /* After the kernel refused a set with `code`, gives up the next thing that the user did not ask for
  * by name. False if there is none. */

@@ -7,6 +7,7 @@
  * hold only the bytes that were copied, and the reader unwinds them. */
 #pragma once
 
+#include "capture/backlog.h"
 #include "capture/sampling_plan.h"
 #include "capture/watch.h"
 #include "perfdata/source.h"
@@ -14,6 +15,7 @@
 struct live_options {
     struct selection *selection; /* gains the default event if it has none; must outlive us */
     char **command;              /* NULL or empty for none */
+    char **command_line;         /* ours, for the recording's header; may be NULL */
     struct sampling_options sampling;
     struct watch_options watch; /* its `quiet` silences our notices too */
     uint64_t ring_size;         /* bytes for each CPU; 0 to choose */
@@ -22,6 +24,13 @@ struct live_options {
     bool spare_stdout;          /* see launch_init() */
     bool no_existing_tasks, no_existing_mappings; /* make up no records for them */
     int verbose;
+};
+
+struct live_losses {
+    uint64_t samples;
+    uint64_t tracking;  /* records of tasks and mappings */
+    uint64_t ring_size; /* of the sample rings */
+    bool ring_limited;  /* by the limit on locked memory */
 };
 
 struct live;
@@ -45,10 +54,17 @@ pid_t live_command_pid(const struct live *live);
 MUST_USE struct error *live_start(struct live *live);
 /* Makes the source end soon, after the records that were taken so far. Any thread may call it. */
 void live_stop(struct live *live);
-/* Whether SIGUSR2 or a control command asked for a snapshot at the end of the last block read. */
-bool live_snapshot_due(const struct live *live);
-/* Whether samples may have been lost between two times on CLOCK_MONOTONIC. Unlike
- * PERF_RECORD_LOST, it knows as soon as a record from `to` or later has been read. */
+/* What happened at the end of the last block read. For the reader's thread. */
+struct live_mark live_last_mark(const struct live *live);
+/* Whether samples may have been lost strictly between two times. It knows of every loss before the
+ * records that were read so far, which PERF_RECORD_LOST does not. Any thread may call it. */
 bool live_lost_between(struct live *live, uint64_t from, uint64_t to);
+/* Once the source has ended. */
+struct live_losses live_losses(const struct live *live);
+const struct target *live_target(const struct live *live);
+/* Whether any event may take samples in the kernel. */
+bool live_samples_kernel(const struct live *live);
 /* Stops if need be, ends the command, and returns the exit status of watch_finish(). */
 int live_finish(struct live *live);
+/* Whether there was a command, and it ended by exiting. */
+bool live_command_exited(const struct live *live);

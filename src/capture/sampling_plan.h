@@ -7,6 +7,10 @@ enum {
     DEFAULT_FREQUENCY = 4000
 };
 
+/* The events of `wall`. */
+#define WALL_CLOCK_NAME "wall-clock"
+#define WALL_SWITCH_NAME "wall-switches"
+
 #define HIGHEST_FREQUENCY UINT64_MAX /* -F max */
 
 /* Zeros are the defaults. */
@@ -19,12 +23,13 @@ struct sampling_options {
     bool kernel_only, user_only;
     uint64_t branch_sample_type;
     uint64_t sample_type; /* PERF_SAMPLE_ bits to add to the usual ones */
+    uint64_t user_registers, interrupt_registers; /* masks */
     bool running_time;
     bool no_samples;
     enum choice inherit;
     bool has_clock;
     clockid_t clock;
-    bool data_mappings, switch_events, namespaces, cgroup_events;
+    bool data_mappings, switch_events;
     bool wall; /* also sample the stacks that block, and record the switches */
 };
 
@@ -32,7 +37,13 @@ struct sampling_options {
 MUST_USE struct error *sampling_add_events(const struct sampling_options *options,
                                            struct selection *selection, bool quiet);
 
-/* Completes the attr of each set, and adds the set that tracks tasks and mappings. Every sample
- * gets a time and an identifier, whatever its event says, because rings are merged by them. */
+/* Completes the attr of each set, and adds the set that tracks tasks and mappings. Every record
+ * gets RING_SAMPLE_TYPE, whatever its event says, because rings are merged by it. */
 MUST_USE struct error *sampling_plan(const struct sampling_options *options,
                                      struct counters *counters, bool quiet);
+
+/* The options' call graph, with what the event's own parameters override. */
+struct call_graph sampling_call_graph(const struct sampling_options *options,
+                                      const struct event *event);
+/* The clock of the records: CLOCK_MONOTONIC, which JIT runtimes use too, unless one was chosen. */
+clockid_t sampling_clock(const struct sampling_options *options);

@@ -1,0 +1,265 @@
+/* A pass first finds the latest time in any ring, then looks at every ring again and takes what is
+ * no later. Whatever caused a record, such as the mapping that a sample ran in, was written before
+ * that time, so it is in the same pass or an earlier one, whichever CPU it happened on. */
+#include "capture/drain.h"
+
+#include "arch/registers.h"
+#include "base/clock.h"
+#include "capture/layout.h"
+
+#include <unistd.h>
+
+enum {
+    WORD = sizeof(uint64_t),
+    RING_INDEX_SHIFT = 40,           /* an entry of `order` is a ring's index and an offset in it */
+    LARGEST_PLAIN_RECORD = 16 << 10, /* without a stack dump */
+};
+
+void drain_deinit(struct drain *drain)
+{
+    map_deinit(&drain->set_by_id);
+    program_filter_deinit(&drain->programs);
+    gaps_deinit(&drain->gaps);
+    batch_destroy(drain->batch);
+    VEC_FREE(&drain->order);
+    VEC_FREE(&drain->tails);
+    VEC_FREE(&drain->dropped);
+    holes_deinit(&drain->holes);
+}
+
+static struct record_view view_at(const struct ring *ring, uint64_t position)
+{
+    return (struct record_view){ring->data, position, ring->size - 1};
+}
+
+/* The time of the last record from `position` on, or 0. */
+static uint64_t last_time(const struct ring *ring, uint64_t position)
+{
+    uint64_t head = ring_head(ring);
+    if (position == head)
+        return 0;
+    for (uint64_t next; (next = position + view_header(view_at(ring, position)).size) < head;)
+        position = next;
+    return view_time(view_at(ring, position));
+}
+
+static void list_records(struct drain *drain, size_t index, uint64_t until)
+{
+    const struct ring *ring = &drain->rings->all.items[index];
+    uint64_t position = ring->control->data_tail;
+    for (uint64_t head = ring_head(ring); position < head;) {
+        struct record_view view = view_at(ring, position);
+        uint64_t time = view_time(view);
+        if (time > until)
+            break;
+        VEC_PUSH(&drain->order,
+                 (struct keyed){time, index << RING_INDEX_SHIFT | (position & view.mask)});
+        position += view_header(view).size;
+    }
+    VEC_PUSH(&drain->tails, position);
+}
+
+static struct out *open_batch(struct drain *drain)
+{
+    if (!drain->batch)
+        drain->batch = backlog_fresh(drain->backlog);
+    else if (drain->batch->bytes.length >= RECORD_BLOCK_SIZE)
+        drain->batch = backlog_push(drain->backlog, drain->batch);
+    return &drain->batch->bytes;
+}
+
+static void put_loss(struct drain *drain, uint32_t type, const struct counter_set *set,
+                     uint64_t count)
+{
+    struct record_trailer trailer = {-1, -1, drain->latest_time, .id = set->first_id};
+    uint64_t body[] = {set->first_id, count};
+    size_t skipped = type == PERF_RECORD_LOST_SAMPLES, start = open_batch(drain)->length;
+    record_put(&drain->batch->bytes, type, 0, body + skipped, sizeof body - skipped * WORD, NULL,
+               &trailer);
+    batch_index(drain->batch, start);
+}
+
+static void fill_hole(struct drain *drain, const struct perf_event_attr *attr, const char *record,
+                      struct sample_layout layout, uint64_t copied, uint64_t room)
+{
+    const struct sample_head *head = (const void *)record;
+    struct registers registers = {0};
+    registers_from_sample(&registers, ARCH_HOST, attr->sample_regs_user,
+                          record + layout.registers + WORD);
+    uint64_t sp = registers.values[register_roles(ARCH_HOST)->sp];
+    holes_fill(&drain->holes, head->tid, sp + copied, sp + room, head->time);
+}
+
+/* A dump takes its full size in the ring. Only the bytes that were copied leave it. */
+static void copy_sample(struct drain *drain, const struct perf_event_attr *attr,
+                        struct record_view view, struct out *out)
+{
+    size_t size = view_header(view).size, start = out->length;
+    struct sample_layout layout = {0};
+    if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+        layout = sample_layout(attr, view);
+    if (layout.rest - layout.stack <= WORD) {
+        view_copy(view, 0, size, out);
+        return;
+    }
+    uint64_t room = view_word(view, layout.stack), copied = view_word(view, layout.rest - WORD);
+    uint64_t kept = MAX(ALIGN_UP(copied, WORD), WORD);
+    view_copy(view, 0, layout.stack, out);
+    out_word(out, kept);
+    view_copy(view, layout.stack + WORD, layout.stack + WORD + kept, out);
+    view_copy(view, layout.rest - WORD, size, out);
+    record_close(out, start);
+    if (copied < room)
+        fill_hole(drain, attr, out->data + start, layout, copied, room);
+}
+
+static void take_sample(struct drain *drain, struct record_view view, struct out *out)
+{
+    uint64_t id = view_word(view, offsetof(struct sample_head, id));
+    size_t number = map_get(&drain->set_by_id, id);
+    pid_t pid = (pid_t)view_word(view, offsetof(struct sample_head, pid));
+    if (!number || !program_filter_passes(&drain->programs, number - 1, pid))
+        return;
+    if (UNLIKELY(drain->backlog->size > BACKLOG_LIMIT)) {
+        drain->dropped.items[number - 1]++;
+        return;
+    }
+    copy_sample(drain, &drain->counters->sets.items[number - 1].attr, view, out);
+    drain->batch->sample_count++;
+}
+
+static void take_other(struct drain *drain, struct record_view view, bool tracking, struct out *out)
+{
+    struct perf_event_header header = view_header(view);
+    uint64_t second_word = view_word(view, sizeof header + WORD);
+    if (header.type == PERF_RECORD_LOST && tracking) {
+        drain->lost_tracking += second_word;
+        return;
+    }
+    if (header.type == PERF_RECORD_LOST)
+        drain->lost_in_rings += second_word;
+    if (header.type == PERF_RECORD_FORK && drain->births)
+        *map_at(drain->births, (uint32_t)second_word) = 1;
+    size_t start = out->length;
+    view_copy(view, 0, header.size, out);
+    VEC_PUSH(&drain->batch->others, (uint32_t)start);
+    if (tracking && drain->programs.active && drain->recording->events.count)
+        program_filter_observe(&drain->programs, drain->recording, out->data + start);
+}
+
+static void report_dropped(struct drain *drain, uint64_t since)
+{
+    for (size_t i = 0; i < drain->dropped.count; i++) {
+        uint64_t *count = &drain->dropped.items[i];
+        if (!*count)
+            continue;
+        gaps_add(&drain->gaps, since, drain->latest_time + 1);
+        put_loss(drain, PERF_RECORD_LOST, &drain->counters->sets.items[i], *count);
+        drain->lost_in_backlog += *count;
+        *count = 0;
+    }
+}
+
+static uint64_t largest_record(const struct drain *drain)
+{
+    uint64_t largest = MIN(LARGEST_PLAIN_RECORD, drain->rings->sample_size / 2);
+    VEC_FOREACH (set, &drain->counters->sets)
+        largest = MAX(largest, MIN(set->attr.sample_stack_user + LARGEST_PLAIN_RECORD, UINT16_MAX) *
+                                   (set->attr.sample_stack_user > 0));
+    return largest;
+}
+
+/* Frees what was taken, and notes a gap if the ring had been too full for another record. */
+static void release_ring(struct drain *drain, const struct ring *ring, uint64_t tail,
+                         uint64_t largest)
+{
+    uint64_t old_tail = ring->control->data_tail;
+    if (tail == old_tail)
+        return;
+    uint64_t full_since = ring_head(ring) - old_tail > ring->size / 4 ? last_time(ring, old_tail)
+                                                                      : drain->latest_time;
+    ring_set_tail(ring, tail);
+    if (!ring->tracking && ring_head(ring) - old_tail + largest > ring->size)
+        gaps_add(&drain->gaps, full_since, clock_ns(drain->clock));
+}
+
+bool drain_pass(struct drain *drain)
+{
+    const struct ring *rings = drain->rings->all.items;
+    size_t ring_count = drain->rings->all.count;
+    uint64_t until = 0, since = drain->latest_time;
+    for (size_t i = 0; i < ring_count; i++) {
+        uint64_t time = last_time(&rings[i], rings[i].control->data_tail);
+        until = MAX(until, time);
+    }
+    if (!until)
+        return false;
+    drain->latest_time = MAX(since, until);
+    drain->order.count = drain->tails.count = 0;
+    for (size_t i = 0; i < ring_count; i++)
+        list_records(drain, i, until);
+    sort_keyed(drain->order.items, drain->order.count);
+
+    VEC_EXTEND(&drain->dropped, drain->counters->sets.count - drain->dropped.count);
+    bool news = false;
+    VEC_FOREACH (entry, &drain->order) {
+        const struct ring *ring = &rings[entry->value >> RING_INDEX_SHIFT];
+        struct record_view view = view_at(ring, entry->value);
+        if (view_header(view).type == PERF_RECORD_SAMPLE)
+            take_sample(drain, view, open_batch(drain));
+        else
+            take_other(drain, view, ring->tracking, open_batch(drain));
+        news |= ring->tracking;
+    }
+    uint64_t largest = largest_record(drain);
+    for (size_t i = 0; i < ring_count; i++)
+        release_ring(drain, &rings[i], drain->tails.items[i], largest);
+    report_dropped(drain, since);
+    return news;
+}
+
+void drain_prepend(struct drain *drain, struct out *records)
+{
+    struct batch *batch = NEW(struct batch);
+    out_move(&batch->bytes, records);
+    batch_index(batch, 0);
+    VEC_FOREACH (offset, &batch->others)
+        program_filter_observe(&drain->programs, drain->recording, batch->bytes.data + *offset);
+    backlog_prepend(drain->backlog, batch);
+}
+
+void drain_publish(struct drain *drain, struct live_mark mark)
+{
+    open_batch(drain);
+    drain->batch->mark = mark;
+    drain->batch = backlog_push(drain->backlog, drain->batch);
+}
+
+static uint64_t lost_by_set(const struct counter_set *set)
+{
+    uint64_t total = 0, words[3]; /* the count, the id and the losses */
+    if (set->attr.read_format == (PERF_FORMAT_ID | PERF_FORMAT_LOST))
+        VEC_FOREACH (counter, &set->counters)
+            total += read(counter->fd, words, sizeof words) == sizeof words ? words[2] : 0;
+    return total;
+}
+
+void drain_settle_losses(struct drain *drain)
+{
+    uint64_t total = 0;
+    const struct counter_set *loser = NULL;
+    VEC_FOREACH (set, &drain->counters->sets) {
+        uint64_t lost = lost_by_set(set);
+        if (set->tracking) {
+            drain->lost_tracking = MAX(drain->lost_tracking, lost);
+        } else if (lost) {
+            put_loss(drain, PERF_RECORD_LOST_SAMPLES, set, lost);
+            total += lost;
+            loser = set;
+        }
+    }
+    if (loser && total > drain->lost_in_rings) {
+        put_loss(drain, PERF_RECORD_LOST, loser, total - drain->lost_in_rings);
+        drain->lost_in_rings = total;
+    }
+}

@@ -1,0 +1,42 @@
+/* Moves records from the rings to the backlog, merged by time. One thread at a time. */
+#pragma once
+
+#include "base/sort.h"
+#include "capture/backlog.h"
+#include "capture/gaps.h"
+#include "capture/holes.h"
+#include "capture/program_filter.h"
+#include "capture/rings.h"
+
+struct drain {
+    /* The owner sets these. */
+    const struct rings *rings;
+    const struct counters *counters;
+    const struct recording *recording;
+    struct backlog *backlog;
+    clockid_t clock;
+    struct map set_by_id; /* an index plus one */
+    struct map *births;   /* if not NULL, gains the id of each thread that is forked */
+    struct program_filter programs;
+
+    uint64_t lost_in_rings, lost_in_backlog, lost_tracking; /* as reported so far */
+    struct gaps gaps;
+
+    struct batch *batch;
+    VEC(struct keyed) order;
+    u64_vec tails;
+    u64_vec dropped; /* by set, and not yet reported */
+    uint64_t latest_time;
+    struct holes holes;
+};
+
+void drain_deinit(struct drain *drain);
+
+/* Takes what the rings hold. Returns whether that had news of tasks or mappings. */
+bool drain_pass(struct drain *drain);
+/* Puts made-up records before all others. Only before the backlog has a reader. */
+void drain_prepend(struct drain *drain, struct out *records);
+/* Hands over what was taken, even if it is nothing. */
+void drain_publish(struct drain *drain, struct live_mark mark);
+/* After the last pass: reports the losses that the kernel had no later record to report with. */
+void drain_settle_losses(struct drain *drain);

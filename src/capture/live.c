@@ -1,0 +1,409 @@
+#include "capture/live.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "capture/drain.h"
+#include "capture/existing.h"
+#include "capture/features.h"
+#include "capture/live_recording.h"
+#include "event/access.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* After news of tasks or mappings, more of it waits this long, so a busy build wakes us less. */
+#define NEWS_INTERVAL_NS NS_PER_MS
+
+enum {
+    DEFAULT_TICK_MS = 100,
+    DUMP_RING_SIZE = 16 << 20,
+    BUSY_RING_SIZE = 8 << 20, /* events that sample by period can come at any rate */
+    TIMED_RING_SIZE = 1 << 20,
+    ALL_RINGS_SIZE = 256 << 20,
+    FEWEST_DUMPS_IN_RING = 4,
+    COUNTERS_PER_PASS = 256,
+    ATTACH_ROUNDS = 4,
+    SHORTEST_SLICE_NS = 100000,
+};
+
+struct live {
+    struct record_source source; /* first, so that its callbacks find the rest */
+    struct live_options options;
+    struct watch *watch;
+    struct target target;
+    struct launch launch;
+    struct counters counters;
+    struct rings rings;
+    struct recording recording;
+    struct backlog backlog;
+    struct drain drain;
+    struct map births;
+    pthread_t drainer;
+    sem_t begun;
+    struct error *begin_error;
+    bool draining;
+    atomic_bool stopping;
+    struct live_mark last_mark;
+};
+
+static uint64_t usual_ring_size(const struct live *live)
+{
+    uint64_t size = TIMED_RING_SIZE;
+    VEC_FOREACH (set, &live->counters.sets) {
+        if (set->attr.sample_type & PERF_SAMPLE_STACK_USER)
+            size = DUMP_RING_SIZE;
+        else if ((set->attr.sample_period && !set->attr.freq) || set->attr.context_switch)
+            size = MAX(size, BUSY_RING_SIZE);
+    }
+    while (size > TIMED_RING_SIZE && size * live->target.cpus.count > ALL_RINGS_SIZE)
+        size /= 2;
+    return size;
+}
+
+static struct error *create_rings(struct live *live)
+{
+    const struct live_options *options = &live->options;
+    uint64_t size = options->ring_size ? options->ring_size : usual_ring_size(live), least = 0;
+    VEC_FOREACH (set, &live->counters.sets)
+        least = MAX(least, (uint64_t)set->attr.sample_stack_user * FEWEST_DUMPS_IN_RING);
+    struct error *error = rings_init(&live->rings, &live->target, live->drain.clock, MAX(size, least));
+    if (error && !error->code) {
+        /* What keeps us from a ring keeps us from the events, and is best told of them. */
+        const struct counter_set *set = live->counters.sets.items;
+        int code = event_try(set->event);
+        pid_t pid = live->target.kind == TARGET_CPUS ? -1 : 0;
+        struct perf_event_attr attr = set->attr;
+        attr.exclude_kernel |= !set->event->levels_given && !event_needs_kernel(set->event);
+        if (code) {
+            error_free(error);
+            error = open_failure_explain(set->name, &attr, pid, code);
+        }
+    }
+    TRY(error);
+    VEC_FOREACH (set, &live->counters.sets)
+        set->attr.sample_stack_user = (uint32_t)MIN(set->attr.sample_stack_user,
+                                                    live->rings.sample_size / FEWEST_DUMPS_IN_RING);
+    return NULL;
+}
+
+static struct error *connect_counter(void *context, struct counter_set *set,
+                                     const struct counter *counter)
+{
+    struct live *live = context;
+    uint64_t id;
+    if (ioctl(counter->fd, PERF_EVENT_IOC_ID, &id) < 0)
+        return error_errno(errno, "cannot identify '%s'", set->name);
+    if (set->counters.count == 1)
+        set->first_id = id;
+    *map_at(&live->drain.set_by_id, id) = (uint64_t)(set - live->counters.sets.items) + 1;
+    TRY(ring_attach(&live->rings, counter->fd, counter->cpu, set->tracking));
+    /* From here on the thread's children announce themselves, which attach_latecomers() needs. */
+    if (set->tracking && live->target.kind != TARGET_COMMAND)
+        ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
+    if (live->drain.set_by_id.count % COUNTERS_PER_PASS == 0)
+        drain_pass(&live->drain);
+    return NULL;
+}
+
+/* A thread born while we attach has inherited the events if its birth was recorded. If not, its
+ * parent had not been reached yet. */
+static struct error *attach_latecomers(struct live *live)
+{
+    struct target *target = &live->target;
+    VEC_FOREACH (thread, &target->threads)
+        *map_at(&live->births, (uint32_t)thread->tid) = 1;
+    for (size_t round = 0, known = 0; round < ATTACH_ROUNDS && known < target->threads.count;
+         round++) {
+        known = target->threads.count;
+        AUTO_VEC thread_vec threads = {0};
+        target_list_threads(target, &threads);
+        drain_pass(&live->drain);
+        VEC_FOREACH (thread, &threads) {
+            if ((*map_at(&live->births, (uint32_t)thread->tid))++)
+                continue;
+            VEC_PUSH(&target->threads, *thread);
+            TRY(counters_attach(&live->counters, *thread));
+        }
+    }
+    return NULL;
+}
+
+static struct error *open_events(struct live *live)
+{
+    live->drain.births = &live->births;
+    TRY(counters_open(&live->counters));
+    if (live->target.kind == TARGET_TASKS)
+        TRY(attach_latecomers(live));
+    live->drain.births = NULL;
+    bool any = false;
+    VEC_FOREACH (set, &live->counters.sets)
+        any |= !set->tracking && set->counters.count;
+    if (!any)
+        return error_new("none of the events can be sampled here");
+    if (live->counters.refused_threads && !live->options.watch.quiet)
+        notice("some threads of that user may not be observed without privilege, and are left out");
+    return NULL;
+}
+
+static struct error *next_block(struct record_source *source, struct record_block *block, bool *end)
+{
+    struct live *live = (struct live *)source;
+    struct batch *batch = live->draining ? backlog_pop(&live->backlog) : NULL;
+    *end = !batch;
+    if (batch) {
+        *block = (struct record_block){(const uint8_t *)batch->bytes.data,
+                                       batch->bytes.length,
+                                       .others = batch->others,
+                                       .sample_count = batch->sample_count,
+                                       .rounds = 1,
+                                       .owned = batch};
+        live->last_mark = batch->mark;
+    }
+    return NULL;
+}
+
+static void release_block(struct record_source *source, struct record_block *block)
+{
+    if (block->owned)
+        backlog_recycle(&((struct live *)source)->backlog, block->owned);
+    *block = (struct record_block){0};
+}
+
+static bool has_command(const struct live_options *options)
+{
+    return options->command && *options->command;
+}
+
+struct error *live_create(const struct live_options *options, struct live **created)
+{
+    AUTO_PTR(live_destroy) struct live *live = NEW(struct live);
+    live->options = *options;
+    live->source = (struct record_source){&live->recording, next_block, release_block, true};
+    backlog_init(&live->backlog);
+    live->drain = (struct drain){&live->rings, &live->counters, &live->recording, &live->backlog,
+                                 sampling_clock(&options->sampling)};
+    TRY(watch_create(&options->watch, &live->watch));
+    TRY(target_init(&live->target, options->selection, has_command(options)));
+    TRY(sampling_add_events(&options->sampling, options->selection, options->watch.quiet));
+    if (has_command(options))
+        TRY(launch_init(&live->launch, options->command, watch_command_mask(live->watch),
+                        options->spare_stdout));
+    target_set_command(&live->target, live->launch.pid);
+
+    live->counters = (struct counters){&live->target, .per_cpu = true,
+                                       .start_off = watch_starts_off(live->watch),
+                                       .opened = connect_counter, .context = live};
+    counters_select(&live->counters, options->selection);
+    TRY(sampling_plan(&options->sampling, &live->counters, options->watch.quiet));
+    TRY(program_filter_init(&live->drain.programs, &live->counters, live->launch.program));
+    TRY(create_rings(live));
+    TRY(open_events(live));
+    TRY(live_recording_init(&live->recording, &live->counters, &live->drain.set_by_id, options->command_line));
+    if (options->verbose)
+        live_recording_describe(&live->recording, live->rings.sample_size, options->verbose > 1);
+    *created = STEAL(live);
+    return NULL;
+}
+
+static void stop_draining(struct live *live)
+{
+    live_stop(live);
+    if (live->draining)
+        pthread_join(live->drainer, NULL);
+    live->draining = false;
+}
+
+void live_destroy(struct live *live)
+{
+    if (!live)
+        return;
+    stop_draining(live);
+    launch_deinit(&live->launch);
+    drain_deinit(&live->drain);
+    counters_deinit(&live->counters);
+    rings_deinit(&live->rings);
+    backlog_deinit(&live->backlog);
+    recording_deinit(&live->recording);
+    target_deinit(&live->target);
+    map_deinit(&live->births);
+    watch_destroy(live->watch);
+    free(live);
+}
+
+static void describe_processes(struct live *live, struct existing *existing)
+{
+    AUTO_VEC thread_vec threads = {0};
+    target_list_threads(&live->target, &threads);
+    for (size_t first = 0, end = 0; first < threads.count; first = end) {
+        const struct target_thread *thread = &threads.items[first];
+        while (end < threads.count && threads.items[end].pid == thread->pid)
+            end++;
+        existing_threads(existing, thread, end - first);
+        size_t length = existing->records.length;
+        /* A main thread that has exited shows no mappings. */
+        for (size_t i = first; !live->options.no_existing_mappings && i < MIN(end, first + 2) &&
+                               existing->records.length == length;
+             i++)
+            existing_mappings(existing, thread->pid, threads.items[i].tid);
+        drain_pass(&live->drain);
+    }
+}
+
+/* What was tracked since the events were opened is later than these records, so it goes after. */
+static void describe_existing(struct live *live)
+{
+    const struct counter_set *tracking = &VEC_LAST(&live->counters.sets);
+    AUTO(existing_deinit)
+    struct existing existing = {tracking->first_id, live->options.sampling.data_mappings};
+    existing_kernel(&existing, live_samples_kernel(live));
+    if (live->target.kind == TARGET_COMMAND)
+        existing_name(&existing, live->target.threads.items[0], path_basename(live->launch.program));
+    else if (!live->options.no_existing_tasks)
+        describe_processes(live, &existing);
+    if (live->target.kind == TARGET_CPUS)
+        existing_name(&existing, (struct target_thread){0, 0}, "swapper");
+    drain_prepend(&live->drain, &existing.records);
+}
+
+/* The rings hold milliseconds, so this thread must run at once, also when every core is busy. */
+static void ask_for_priority(int priority)
+{
+    if (sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
+                           &(struct sched_param){MAX(priority, 1)}) == 0)
+        return;
+    if (priority)
+        notice("cannot take real-time priority %d: %s", priority, strerror(errno));
+    /* Since Linux 6.12 anyone may ask for a short slice, which wins wake-ups. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attr = {sizeof attr, SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
+              .runtime = SHORTEST_SLICE_NS};
+    syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
+static void drain_until_the_end(struct live *live)
+{
+    struct drain *drain = &live->drain;
+    uint64_t tick = (live->options.tick_ms ? live->options.tick_ms : DEFAULT_TICK_MS) * NS_PER_MS;
+    /* The first passes come early, to find holes in stacks before many samples meet them. */
+    uint64_t interval = NS_PER_MS, next_tick = clock_ns(CLOCK_MONOTONIC) + interval;
+    bool news = false;
+    while (!live->stopping) {
+        uint64_t deadline = news ? clock_ns(CLOCK_MONOTONIC) + NEWS_INTERVAL_NS : next_tick;
+        enum watch_event event = watch_wait(
+            live->watch, news ? live->rings.samples_ready : live->rings.any_ready, deadline);
+        if (event == WATCH_ENDED)
+            break;
+        struct live_mark mark = {clock_ns(drain->clock), watch_is_on(live->watch),
+                                 event == WATCH_SNAPSHOT};
+        news = drain_pass(drain);
+        uint64_t now = clock_ns(CLOCK_MONOTONIC);
+        if (news || now >= next_tick || event == WATCH_SNAPSHOT || event == WATCH_SWITCHED)
+            drain_publish(drain, mark);
+        if (now >= next_tick) {
+            interval = MIN(interval * 2, tick);
+            next_tick = now + interval;
+        }
+    }
+    struct live_mark mark = {clock_ns(drain->clock)};
+    counters_switch(&live->counters, NULL, false);
+    drain_pass(drain);
+    drain_settle_losses(drain);
+    drain_publish(drain, mark);
+}
+
+/* The thread starts the events itself, so that it is running by the time the rings fill. */
+static void *run_drainer(void *argument)
+{
+    struct live *live = argument;
+    ask_for_priority(live->options.realtime_priority);
+    drain_publish(&live->drain,
+                  (struct live_mark){clock_ns(live->drain.clock), !watch_starts_off(live->watch)});
+    struct error *error = watch_begin(live->watch, &live->launch, &live->counters);
+    live->begin_error = error;
+    sem_post(&live->begun);
+    if (!error)
+        drain_until_the_end(live);
+    backlog_close(&live->backlog);
+    return NULL;
+}
+
+struct error *live_start(struct live *live)
+{
+    describe_existing(live);
+    sem_init(&live->begun, 0, 0);
+    TRY(thread_start(&live->drainer, run_drainer, live));
+    live->draining = true;
+    TEMP_FAILURE_RETRY(sem_wait(&live->begun));
+    return STEAL(live->begin_error);
+}
+
+void live_stop(struct live *live)
+{
+    live->stopping = true;
+}
+
+int live_finish(struct live *live)
+{
+    stop_draining(live);
+    return watch_finish(live->watch);
+}
+
+bool live_command_exited(const struct live *live)
+{
+    return live->launch.ended && WIFEXITED(live->launch.wait_status);
+}
+
+struct record_source *live_source(struct live *live)
+{
+    return &live->source;
+}
+
+const struct counter_set *live_counter_set(const struct live *live, uint32_t event_index)
+{
+    uint64_t id = live->recording.events.items[event_index]->ids.items[0];
+    return &live->counters.sets.items[map_get(&live->drain.set_by_id, id) - 1];
+}
+
+pid_t live_command_pid(const struct live *live)
+{
+    return live->launch.pid;
+}
+
+const struct target *live_target(const struct live *live)
+{
+    return &live->target;
+}
+
+bool live_samples_kernel(const struct live *live)
+{
+    VEC_FOREACH (set, &live->counters.sets)
+        if (set->counters.count && !set->attr.exclude_kernel)
+            return true;
+    return false;
+}
+
+struct live_mark live_last_mark(const struct live *live)
+{
+    return live->last_mark;
+}
+
+bool live_lost_between(struct live *live, uint64_t from, uint64_t to)
+{
+    return gaps_between(&live->drain.gaps, from, to);
+}
+
+struct live_losses live_losses(const struct live *live)
+{
+    const struct drain *drain = &live->drain;
+    return (struct live_losses){drain->lost_in_rings + drain->lost_in_backlog, drain->lost_tracking,
+                                live->rings.sample_size, live->rings.limited};
+}

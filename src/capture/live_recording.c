@@ -1,0 +1,76 @@
+#include "capture/live_recording.h"
+
+#include "base/sort.h"
+#include "base/text.h"
+#include "event/describe.h"
+#include "perfdata/machine.h"
+#include "perfdata/tracing.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+/* Makes the last event a member of the group of the one before it. */
+static void join_group(struct recording *recording)
+{
+    struct recording_event **last = &VEC_LAST(&recording->events);
+    struct recording_event *leader = recording->events.items[last[-1]->leader];
+    (*last)->leader = leader->index;
+    (*last)->member_count = 0;
+    leader->member_count = (*last)->index - leader->index + 1;
+    if (!leader->group_name)
+        leader->group_name = "{anon_group}";
+}
+
+struct recording_event *live_recording_copy(struct recording *recording,
+                                            const struct recording_event *event)
+{
+    struct recording_event *copy = recording_add_event(recording, &event->attr, event->name);
+    copy->group_name = event->group_name;
+    copy->tracepoint = event->tracepoint;
+    VEC_FOREACH (id, &event->ids)
+        recording_add_id(recording, copy, *id);
+    if (event->leader != event->index)
+        join_group(recording);
+    return copy;
+}
+
+struct error *live_recording_init(struct recording *recording, const struct counters *counters,
+                                  const struct map *set_by_id, char *const *command_line)
+{
+    AUTO_VEC VEC(struct keyed) ids = {0};
+    for (size_t i = 0; i < set_by_id->capacity; i++)
+        if (set_by_id->slots[i].value)
+            VEC_PUSH(&ids, (struct keyed){set_by_id->slots[i].key, set_by_id->slots[i].value - 1});
+    sort_keyed(ids.items, ids.count);
+
+    recording->name = "the live recording";
+    for (size_t i = 0; i < counters->sets.count; i++) {
+        const struct counter_set *set = &counters->sets.items[i];
+        if (!set->counters.count)
+            continue;
+        struct recording_event *event = recording_add_event(recording, &set->full_attr, set->name);
+        VEC_FOREACH (id, &ids)
+            if (id->value == i && id->key >= set->first_id)
+                recording_add_id(recording, event, id->key);
+        if (set->leader != i)
+            join_group(recording);
+        else if (set->event->group_name && *set->event->group_name)
+            event->group_name = set->event->group_name;
+    }
+    recording_describe_machine(recording, command_line ? command_line : (char *const[]){NULL});
+    recording->origin.live = true;
+    return recording_load_formats(recording);
+}
+
+void live_recording_describe(const struct recording *recording, uint64_t ring_size, bool attrs)
+{
+    AUTO(out_deinit) struct out out = out_to_fd(STDERR_FILENO);
+    VEC_FOREACH (event, &recording->events) {
+        out_text(&out, (*event)->name);
+        out_printf(&out, ": %zu counters\n", (*event)->ids.count);
+        if (attrs)
+            attr_put_fields(&out, &(*event)->attr.base, ATTR_LINES);
+    }
+    out_printf(&out, "each CPU's ring holds %" PRIu64 " KB\n", ring_size >> 10);
+    out_flush(&out);
+}

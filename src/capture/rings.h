@@ -1,0 +1,41 @@
+/* The kernel's ring buffers: on each CPU one for samples, and one for the records of tasks and
+ * mappings, which a flood of samples therefore cannot push out. Each ring belongs to a dummy event
+ * on our own thread, so it outlives any thread of the target. */
+#pragma once
+
+#include "base/map.h"
+#include "capture/counters.h"
+
+struct ring {
+    int fd, cpu;
+    bool tracking;
+    struct perf_event_mmap_page *control;
+    const uint8_t *data;
+    uint64_t size; /* a power of two */
+};
+
+struct rings {
+    VEC(struct ring) all; /* the tracking rings first */
+    struct map by_cpu;
+    uint64_t sample_size, tracking_size;
+    bool limited;                 /* smaller than asked, for want of locked memory */
+    int any_ready, samples_ready; /* readable when a ring, or a sample ring, wants draining */
+};
+
+/* Sample rings get `size` bytes, or as much as may be locked. */
+MUST_USE struct error *rings_init(struct rings *rings, const struct target *target, clockid_t clock,
+                                  uint64_t size);
+void rings_deinit(struct rings *rings);
+
+/* Sends the records of an event on `cpu` to its ring. */
+MUST_USE struct error *ring_attach(const struct rings *rings, int fd, int cpu, bool tracking);
+
+static inline uint64_t ring_head(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+static inline void ring_set_tail(const struct ring *ring, uint64_t tail)
+{
+    __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_SEQ_CST);
+}

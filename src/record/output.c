@@ -1,0 +1,249 @@
+#include "record/output.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "perfdata/writer.h"
+#include "record/flight.h"
+#include "record/ledger.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define FLUSH_INTERVAL_NS (100 * NS_PER_MS)
+#define STAMP_UNIT_NS (10 * NS_PER_MS)
+
+struct output {
+    struct output_options options;
+    struct stored *stored;
+    struct keeper *keeper;
+    bool quiet;
+
+    struct writer *writer;
+    struct out pending;
+    uint64_t opened_at, flushed_at;
+    uint64_t preamble_bytes; /* of this file's records, those that only restate the ledger */
+    /* It holds samples as they are stored, and other records in the live layout. */
+    struct flight flight;
+    struct ledger ledger; /* as of the last record that was written or fell out of the flight */
+
+    VEC(char *) finished; /* the files that have a timestamp and are kept, oldest first */
+    uint64_t last_stamp;
+    struct output_totals totals;
+};
+
+static struct error *open_file(struct output *output)
+{
+    struct writer_options options = {output->options.path, output->options.compression};
+    struct recording *recording = &output->stored->recording;
+    recording->first_time = recording->last_time = 0;
+    output->opened_at = clock_ns(CLOCK_MONOTONIC);
+    return writer_create(&options, recording, &output->writer);
+}
+
+struct error *output_create(const struct output_options *options, struct stored *stored,
+                            struct keeper *keeper, size_t flight_size, bool quiet,
+                            struct output **created)
+{
+    struct output *output = *created = NEW(struct output);
+    *output = (struct output){*options, stored, keeper, quiet, .flight.capacity = flight_size};
+    output->options.path = options->path ? options->path : "perf.data";
+    output->options.timestamped |= options->switches;
+    if (output->options.timestamped && text_equals(output->options.path, "-"))
+        return error_usage("--switch-output and --timestamp-filename need a file, not a pipe");
+    TRY(open_file(output));
+    if (output->options.timestamped && !writer_path(output->writer))
+        return error_usage("--switch-output and --timestamp-filename need a regular file");
+    return NULL;
+}
+
+void output_destroy(struct output *output)
+{
+    if (!output)
+        return;
+    if (output->writer)
+        writer_destroy(output->writer);
+    out_deinit(&output->pending);
+    flight_deinit(&output->flight);
+    ledger_deinit(&output->ledger);
+    VEC_FOREACH (path, &output->finished)
+        free(*path);
+    VEC_FREE(&output->finished);
+    free(output);
+}
+
+struct error *output_commit(struct output *output)
+{
+    return writer_commit(output->writer);
+}
+
+static void trim_flight(struct output *output)
+{
+    while (flight_overflows(&output->flight))
+        ledger_apply(&output->ledger, flight_take(&output->flight));
+}
+
+void output_sample(struct output *output, const struct sample *sample, const u64_vec *chain)
+{
+    bool overwrites = output->stored->events.items[sample->event->index].overwrites;
+    stored_put_sample(output->stored, sample, chain,
+                      overwrites ? flight_end(&output->flight) : &output->pending);
+    if (overwrites)
+        trim_flight(output);
+}
+
+static void write_record(struct output *output, const void *record)
+{
+    stored_put_record(output->stored, record, &output->pending);
+    if (output->options.switches)
+        ledger_apply(&output->ledger, record);
+}
+
+void output_record(struct output *output, const void *record)
+{
+    if (output->stored->all_overwrite) {
+        out_bytes(flight_end(&output->flight), record, record_header(record).size);
+        trim_flight(output);
+    } else {
+        write_record(output, record);
+    }
+}
+
+static struct error *write_pending(struct output *output)
+{
+    size_t size = output->pending.length;
+    output->pending.length = 0;
+    return size ? writer_add(output->writer, output->pending.data, size) : NULL;
+}
+
+static void write_ledger(struct output *output)
+{
+    AUTO(out_deinit) struct out records = {0};
+    ledger_write(&output->ledger, &records);
+    for (size_t at = 0; at < records.length; at += record_header(records.data + at).size)
+        stored_put_record(output->stored, records.data + at, &output->pending);
+    output->preamble_bytes = output->pending.length;
+}
+
+static struct error *write_flight(struct output *output)
+{
+    if (output->stored->all_overwrite)
+        write_ledger(output);
+    for (const void *record; (record = flight_take(&output->flight));) {
+        if (record_header(record).type == PERF_RECORD_SAMPLE)
+            out_bytes(&output->pending, record, record_header(record).size);
+        else
+            write_record(output, record);
+        if (output->pending.length >= RECORD_BLOCK_SIZE)
+            TRY(write_pending(output));
+    }
+    return write_pending(output);
+}
+
+/* A recording without its names is still a recording. */
+static struct error *add_names(struct output *output)
+{
+    if (!output->keeper || !writer_path(output->writer))
+        return NULL;
+    TRY(writer_flush(output->writer));
+    AUTO(out_deinit) struct out names = {0};
+    AUTO_PTR(error_free)
+    struct error *error = keeper_write_names(output->keeper, writer_path(output->writer), &names);
+    if (error)
+        notice("the recording will not carry its functions' names: %s", error->message);
+    recording_set_feature(&output->stored->recording, FEATURE_SONDE_NAMES, out_peek(&names),
+                          error ? 0 : names.length);
+    return NULL;
+}
+
+/* As perf names them: NAME.YYYYmmddHHMMSScc. Two in one hundredth of a second still differ. */
+static char *stamped_name(struct output *output)
+{
+    output->last_stamp = MAX(clock_ns(CLOCK_REALTIME) / STAMP_UNIT_NS, output->last_stamp + 1);
+    time_t seconds = (time_t)(output->last_stamp / 100);
+    struct tm local;
+    char date[32] = "";
+    (void)strftime(date, sizeof date, "%Y%m%d%H%M%S", localtime_r(&seconds, &local));
+    return xasprintf("%s.%s%02u", output->options.path, date, (unsigned)(output->last_stamp % 100));
+}
+
+static struct error *stamp_file(struct output *output)
+{
+    AUTO_FREE char *name = stamped_name(output);
+    if (rename(writer_path(output->writer), name) < 0)
+        return error_errno(errno, "cannot rename the recording to '%s'", name);
+    if (!output->quiet && output->options.switches)
+        notice("wrote %s", name);
+    VEC_PUSH(&output->finished, STEAL(name));
+    if (output->finished.count > MAX(output->options.most_files, 1)) {
+        char **paths = output->finished.items;
+        if (output->options.most_files)
+            unlink(paths[0]);
+        free(paths[0]);
+        memmove(paths, paths + 1, --output->finished.count * sizeof *paths);
+    }
+    return NULL;
+}
+
+struct error *output_finish(struct output *output)
+{
+    TRY(write_pending(output));
+    TRY(write_flight(output));
+    TRY(add_names(output));
+    TRY(writer_finish(output->writer));
+    struct writer_totals totals = writer_totals(output->writer);
+    output->totals.samples += totals.samples;
+    output->totals.bytes += totals.file_bytes;
+    output->totals.files++;
+    return output->options.timestamped ? stamp_file(output) : NULL;
+}
+
+static struct error *switch_file(struct output *output)
+{
+    TRY(output_finish(output));
+    writer_destroy(STEAL(output->writer));
+    output->stored->recording.features[FEATURE_SONDE_NAMES] = (struct recording_feature){0};
+    TRY(open_file(output));
+    TRY(output_commit(output));
+    if (!output->stored->all_overwrite)
+        write_ledger(output);
+    return write_pending(output);
+}
+
+static bool switch_is_due(const struct output *output, struct live_mark mark, uint64_t now)
+{
+    const struct output_options *options = &output->options;
+    struct writer_totals totals = writer_totals(output->writer);
+    uint64_t size = options->compression ? totals.file_bytes
+                                         : totals.record_bytes - output->preamble_bytes;
+    return options->switches &&
+           (mark.snapshot || (options->switch_ns && now - output->opened_at >= options->switch_ns) ||
+            (options->switch_size && totals.samples && size >= options->switch_size));
+}
+
+struct error *output_end_block(struct output *output, struct live_mark mark, bool *full)
+{
+    bool any = output->pending.length;
+    TRY(write_pending(output));
+    /* The flight's samples come last in a file, and are older than much that is before them. */
+    if (any && !output->stored->any_overwrites)
+        TRY(writer_end_round(output->writer));
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    if (now - output->flushed_at >= FLUSH_INTERVAL_NS || writer_is_pipe(output->writer)) {
+        output->flushed_at = now;
+        TRY(writer_flush(output->writer));
+    }
+    uint64_t written = output->totals.bytes + writer_totals(output->writer).file_bytes;
+    *full = output->options.most_bytes && written >= output->options.most_bytes;
+    return switch_is_due(output, mark, now) ? switch_file(output) : NULL;
+}
+
+struct output_totals output_totals(const struct output *output)
+{
+    return output->totals;
+}
+
+const char *output_path(const struct output *output)
+{
+    return output->finished.count ? VEC_LAST(&output->finished) : output->options.path;
+}

@@ -1,0 +1,205 @@
+/* The live source's thread drains the rings. This one unwinds what it hands over and writes it. */
+#include "record/recorder.h"
+
+#include "base/text.h"
+#include "record/stack_chain.h"
+#include "record/verdict.h"
+#include "record/waits.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    FLIGHT_SIZE_PER_CPU = 512 << 10 /* perf's */
+};
+
+struct recorder {
+    const struct recorder_options *options;
+    struct live *live;
+    const struct recording *recording; /* the live one */
+    struct stored stored;
+    struct keeper *keeper;
+    struct output *output;
+    struct chains *chains; /* NULL if nothing is unwound */
+    struct waits *waits;   /* NULL without --wall */
+    u64_vec chain;
+    struct verdict verdict;
+};
+
+static void recorder_deinit(struct recorder *recorder)
+{
+    waits_destroy(recorder->waits);
+    chains_destroy(recorder->chains);
+    output_destroy(recorder->output);
+    if (recorder->keeper)
+        keeper_destroy(recorder->keeper);
+    stored_deinit(&recorder->stored);
+    live_destroy(recorder->live);
+    VEC_FREE(&recorder->chain);
+}
+
+static struct error *take_sample(struct recorder *recorder, const void *record)
+{
+    struct sample sample;
+    if (!sample_decode(recorder->recording, record, &sample))
+        return sample_error(recorder->recording, record, 0);
+    const struct stored_event *event = &recorder->stored.events.items[sample.event->index];
+    const u64_vec *chain = event->unwinds ? &recorder->chain : NULL;
+    if (chain) {
+        enum unwind_end end = chains_unwind(recorder->chains, &sample, event->most_frames,
+                                            stored_chain_room(&sample), &recorder->chain);
+        recorder->verdict.stacks_by_end[end]++;
+    }
+    recorder->verdict.samples++;
+    if (event->is_wall_clock)
+        waits_clock_sample(recorder->waits, &sample);
+    if (event->is_wall_switch)
+        waits_switch_sample(recorder->waits, &sample, chain);
+    else
+        output_sample(recorder->output, &sample, chain);
+    return NULL;
+}
+
+static void take_wait(void *context, const void *record, const u64_vec *chain)
+{
+    struct recorder *recorder = context;
+    struct sample sample;
+    BUG_UNLESS(sample_decode(recorder->recording, record, &sample));
+    output_sample(recorder->output, &sample, chain);
+}
+
+static struct error *take_other(struct recorder *recorder, const void *record)
+{
+    struct sideband other;
+    TRY(sideband_decode(recorder->recording, record, 0, &other));
+    bool is_switch = other.type == PERF_RECORD_SWITCH || other.type == PERF_RECORD_SWITCH_CPU_WIDE;
+    if (recorder->chains && !is_switch)
+        chains_observe(recorder->chains, &other);
+    if (recorder->waits)
+        waits_observe(recorder->waits, &other);
+    recorder->verdict.throttles += other.type == PERF_RECORD_THROTTLE;
+    if (!is_switch || recorder->options->live.sampling.switch_events)
+        output_record(recorder->output, record);
+    return NULL;
+}
+
+/* Ahead of the block's samples, since a process may not live much longer. */
+static struct error *keep_binaries(struct recorder *recorder, const struct record_block *block)
+{
+    VEC_FOREACH (offset, &block->others) {
+        uint32_t type = record_header(block->data + *offset).type;
+        struct sideband other;
+        if (type != PERF_RECORD_MMAP2 && type != PERF_RECORD_EXIT)
+            continue;
+        TRY(sideband_decode(recorder->recording, block->data + *offset, 0, &other));
+        keeper_observe(recorder->keeper, &other);
+    }
+    return NULL;
+}
+
+static struct error *take_block(struct recorder *recorder, const struct record_block *block,
+                                bool *full)
+{
+    struct live_mark mark = live_last_mark(recorder->live);
+    if (recorder->keeper)
+        TRY(keep_binaries(recorder, block));
+    if (recorder->waits)
+        waits_before_block(recorder->waits, mark);
+    for (size_t at = 0; at < block->size;) {
+        struct perf_event_header header = record_header(block->data + at);
+        TRY(header.type == PERF_RECORD_SAMPLE ? take_sample(recorder, block->data + at)
+                                              : take_other(recorder, block->data + at));
+        at += header.size;
+    }
+    if (recorder->waits)
+        waits_after_block(recorder->waits, mark);
+    return output_end_block(recorder->output, mark, full);
+}
+
+static struct error *take_all(struct recorder *recorder)
+{
+    struct record_source *source = live_source(recorder->live);
+    for (bool end = false, full = false;;) {
+        struct record_block block = {0};
+        TRY(source->next(source, &block, &end));
+        if (end)
+            return NULL;
+        struct error *error = full ? NULL : take_block(recorder, &block, &full);
+        source->release(source, &block);
+        TRY(error);
+        if (full)
+            live_stop(recorder->live);
+    }
+}
+
+static void prepare_waits(struct recorder *recorder)
+{
+    struct waits_options options = {live_target(recorder->live), .chains = recorder->chains,
+                                    .emit = take_wait, .context = recorder};
+    for (size_t i = 0; i < recorder->stored.events.count; i++) {
+        if (recorder->stored.events.items[i].is_wall_clock)
+            options.clock = recorder->recording->events.items[i];
+        options.sees_switches |= recorder->stored.events.items[i].is_wall_switch;
+    }
+    recorder->waits = waits_create(&options);
+    recorder->verdict.lacks_blocking_stacks = !options.sees_switches;
+}
+
+static struct error *prepare(struct recorder *recorder)
+{
+    const struct recorder_options *options = recorder->options;
+    struct live_options live = options->live;
+    live.spare_stdout |= options->output.path && text_equals(options->output.path, "-");
+    live.watch.takes_sigusr2 = options->output.switches || options->overwrite;
+    /* With --overwrite, -m sizes the flight recorder, and the kernel's rings only feed it. */
+    if (options->overwrite)
+        live.ring_size = 0;
+    TRY(live_create(&live, &recorder->live));
+    recorder->recording = live_source(recorder->live)->recording;
+    struct stored_options stored = {&options->live.sampling, options->live.command_line,
+                                    options->no_time, options->overwrite};
+    TRY(stored_init(&recorder->stored, recorder->live, &stored));
+    if (recorder->stored.any_unwinds)
+        recorder->chains = chains_create(recorder->recording);
+    if (live.sampling.wall)
+        prepare_waits(recorder);
+    if (!options->no_names)
+        recorder->keeper = keeper_create(!options->no_cache, live_samples_kernel(recorder->live));
+    uint64_t each = options->live.ring_size ? options->live.ring_size : FLIGHT_SIZE_PER_CPU;
+    return output_create(&options->output, &recorder->stored, recorder->keeper,
+                         each * live_target(recorder->live)->cpus.count, live.watch.quiet,
+                         &recorder->output);
+}
+
+static void tell(struct recorder *recorder, struct output_totals totals)
+{
+    AUTO(out_deinit) struct out text = {0};
+    out_printf(&text, "[ sonde record: Captured and wrote %.3f MB ", (double)totals.bytes / (1 << 20));
+    if (totals.files > 1)
+        out_printf(&text, "in %" PRIu64 " files, last ", totals.files);
+    out_text(&text, output_path(recorder->output));
+    (void)fprintf(stderr, "%s (%" PRIu64 " samples) ]\n", out_peek(&text), totals.samples);
+
+    text.length = 0;
+    recorder->verdict.losses = live_losses(recorder->live);
+    verdict_put(&recorder->verdict, &text);
+    if (text.length && !recorder->options->no_verdict)
+        notice("warning: %s", out_peek(&text));
+}
+
+struct error *recorder_run(const struct recorder_options *options, struct recorder_result *result)
+{
+    AUTO(recorder_deinit) struct recorder recorder = {options};
+    TRY(prepare(&recorder));
+    TRY(live_start(recorder.live));
+    struct error *error = output_commit(recorder.output);
+    if (!error)
+        error = take_all(&recorder);
+    if (!error)
+        error = output_finish(recorder.output);
+    *result = (struct recorder_result){live_finish(recorder.live), output_totals(recorder.output)};
+    result->by_signal = !live_command_exited(recorder.live);
+    if (!error && !options->live.watch.quiet)
+        tell(&recorder, result->totals);
+    return error;
+}

@@ -1,0 +1,25 @@
+/* A thread that was already blocked when the recording began takes no sample. /proc tells where it
+ * stopped, and its stack lies still, so one can be made for it. */
+#pragma once
+
+#include "capture/target.h"
+#include "perfdata/sample.h"
+
+enum thread_state {
+    THREAD_GONE,
+    THREAD_RUNNABLE, /* or running */
+    THREAD_BLOCKED,
+};
+
+enum thread_state thread_state_read(struct target_thread thread);
+
+struct sleeper {
+    struct sample sample;
+    struct recording_event event;
+    uint64_t registers[2];
+    uint8_t stack[256 << 10];
+};
+
+/* Fills in `sample`, with the stack and instruction pointers as its only registers. False if the
+ * thread is not blocked, or we may not look into it. */
+MUST_USE bool sleeper_sample(struct sleeper *sleeper, struct target_thread thread, uint64_t time);
