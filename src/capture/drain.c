@@ -6,8 +6,7 @@
 #include "arch/registers.h"
 #include "base/clock.h"
 #include "capture/layout.h"
-
-#include <unistd.h>
+#include "capture/totals.h"
 
 enum {
     WORD = sizeof(uint64_t),
@@ -68,15 +67,19 @@ static struct out *open_batch(struct drain *drain)
     return &drain->batch->bytes;
 }
 
-static void put_loss(struct drain *drain, uint32_t type, const struct counter_set *set,
-                     uint64_t count)
+static void put_own(struct drain *drain, uint32_t type, const struct counter_set *set,
+                    const uint64_t *body, size_t size)
 {
-    struct record_trailer trailer = {-1, -1, drain->latest_time, .id = set->first_id};
-    uint64_t body[] = {set->first_id, count};
-    size_t skipped = type == PERF_RECORD_LOST_SAMPLES, start = open_batch(drain)->length;
-    record_put(&drain->batch->bytes, type, 0, body + skipped, sizeof body - skipped * WORD, NULL,
-               &trailer);
+    size_t start = open_batch(drain)->length;
+    record_put(&drain->batch->bytes, type, 0, body, size, NULL,
+               &(struct record_trailer){-1, -1, drain->latest_time, .id = set->first_id});
     batch_index(drain->batch, start);
+}
+
+static void put_loss(struct drain *drain, const struct counter_set *set, uint64_t count)
+{
+    uint64_t body[] = {set->first_id, count};
+    put_own(drain, PERF_RECORD_LOST, set, body, sizeof body);
 }
 
 static void fill_hole(struct drain *drain, const struct perf_event_attr *attr, const char *record,
@@ -154,7 +157,7 @@ static void report_dropped(struct drain *drain, uint64_t since)
         if (!*count)
             continue;
         gaps_add(&drain->gaps, since, drain->latest_time + 1);
-        put_loss(drain, PERF_RECORD_LOST, &drain->counters->sets.items[i], *count);
+        put_loss(drain, &drain->counters->sets.items[i], *count);
         drain->lost_in_backlog += *count;
         *count = 0;
     }
@@ -235,31 +238,32 @@ void drain_publish(struct drain *drain, struct live_mark mark)
     drain->batch = backlog_push(drain->backlog, drain->batch);
 }
 
-static uint64_t lost_by_set(const struct counter_set *set)
+static void put_times(struct drain *drain, const struct counter_set *set, struct counter_totals totals)
 {
-    uint64_t total = 0, words[3]; /* the count, the id and the losses */
-    if (set->attr.read_format == (PERF_FORMAT_ID | PERF_FORMAT_LOST))
-        VEC_FOREACH (counter, &set->counters)
-            total += read(counter->fd, words, sizeof words) == sizeof words ? words[2] : 0;
-    return total;
+    uint64_t body[] = {UINT64_MAX, totals.count, totals.enabled, totals.running, set->first_id, totals.lost};
+    size_t size = sizeof body - (set->attr.read_format & PERF_FORMAT_LOST ? 0 : WORD);
+    put_own(drain, PERF_RECORD_READ, set, body, size);
 }
 
-void drain_settle_losses(struct drain *drain)
+void drain_settle(struct drain *drain)
 {
     uint64_t total = 0;
     const struct counter_set *loser = NULL;
     VEC_FOREACH (set, &drain->counters->sets) {
-        uint64_t lost = lost_by_set(set);
+        struct counter_totals totals = counter_totals_read(set, drain->counters->target);
+        uint64_t lost = totals.lost;
+        if (totals.multiplexed)
+            put_times(drain, set, totals);
         if (set->tracking) {
             drain->lost_tracking = MAX(drain->lost_tracking, lost);
         } else if (lost) {
-            put_loss(drain, PERF_RECORD_LOST_SAMPLES, set, lost);
+            put_own(drain, PERF_RECORD_LOST_SAMPLES, set, &lost, sizeof lost);
             total += lost;
             loser = set;
         }
     }
     if (loser && total > drain->lost_in_rings) {
-        put_loss(drain, PERF_RECORD_LOST, loser, total - drain->lost_in_rings);
+        put_loss(drain, loser, total - drain->lost_in_rings);
         drain->lost_in_rings = total;
     }
 }

@@ -316,7 +316,7 @@ static void drain_until_the_end(struct live *live)
     struct live_mark mark = {clock_ns(drain->clock)};
     counters_switch(&live->counters, NULL, false);
     drain_pass(drain);
-    drain_settle_losses(drain);
+    drain_settle(drain);
     drain_publish(drain, mark);
 }
 

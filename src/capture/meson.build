@@ -16,5 +16,6 @@ sources += files(
   'rings.c',
   'sampling_plan.c',
   'target.c',
+  'totals.c',
   'watch.c',
 )

@@ -14,6 +14,7 @@ enum {
     ROOM_AFTER_DUMP = 4096,
 };
 
+#define BOTH_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 #define FIELDS_AFTER_DUMP                                                                          \
     (PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |                          \
      PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE)
@@ -219,6 +220,9 @@ static struct error *plan_event(struct planner *planner, struct counter_set *set
     if (event->tool != TOOL_NONE)
         return error_usage("'%s' cannot be sampled; 'sonde stat' measures it", event->name);
     plan_common(planner, attr);
+    if (attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
+        attr->type != PERF_TYPE_BREAKPOINT)
+        attr->read_format |= BOTH_TIMES;
     if (options->user_only || options->kernel_only) {
         attr->exclude_kernel = options->user_only;
         attr->exclude_user = options->kernel_only;
@@ -265,8 +269,7 @@ static struct error *plan_group(struct planner *planner, struct counter_set *lea
         set->attr.sample_type |= PERF_SAMPLE_READ;
         set->attr.read_format = PERF_FORMAT_ID | (size > 1 ? PERF_FORMAT_GROUP : 0);
         if (planner->options->running_time)
-            set->attr.read_format |=
-                PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+            set->attr.read_format |= BOTH_TIMES;
     }
     return NULL;
 }

@@ -36,6 +36,7 @@ static void recorder_deinit(struct recorder *recorder)
     stored_deinit(&recorder->stored);
     live_destroy(recorder->live);
     VEC_FREE(&recorder->chain);
+    health_deinit(&recorder->verdict.health);
 }
 
 static struct error *take_sample(struct recorder *recorder, const void *record)
@@ -48,9 +49,9 @@ static struct error *take_sample(struct recorder *recorder, const void *record)
     if (chain) {
         enum unwind_end end = chains_unwind(recorder->chains, &sample, event->most_frames,
                                             stored_chain_room(&sample), &recorder->chain);
-        recorder->verdict.stacks_by_end[end]++;
+        recorder->verdict.health.stacks_by_end[end]++;
     }
-    recorder->verdict.samples++;
+    recorder->verdict.health.samples++;
     if (event->is_wall_clock)
         waits_clock_sample(recorder->waits, &sample);
     if (event->is_wall_switch)
@@ -77,7 +78,7 @@ static struct error *take_other(struct recorder *recorder, const void *record)
         chains_observe(recorder->chains, &other);
     if (recorder->waits)
         waits_observe(recorder->waits, &other);
-    recorder->verdict.throttles += other.type == PERF_RECORD_THROTTLE;
+    recorder->verdict.health.throttles += other.type == PERF_RECORD_THROTTLE;
     if (!is_switch || recorder->options->live.sampling.switch_events)
         output_record(recorder->output, record);
     return NULL;
@@ -179,12 +180,8 @@ static void tell(struct recorder *recorder, struct output_totals totals)
         out_printf(&text, "in %" PRIu64 " files, last ", totals.files);
     out_text(&text, output_path(recorder->output));
     (void)fprintf(stderr, "%s (%" PRIu64 " samples) ]\n", out_peek(&text), totals.samples);
-
-    text.length = 0;
-    recorder->verdict.losses = live_losses(recorder->live);
-    verdict_put(&recorder->verdict, &text);
-    if (text.length && !recorder->options->no_verdict)
-        notice("warning: %s", out_peek(&text));
+    if (!recorder->options->no_verdict)
+        verdict_tell(&recorder->verdict, recorder->live);
 }
 
 struct error *recorder_run(const struct recorder_options *options, struct recorder_result *result)

@@ -1,60 +1,49 @@
 #include "record/verdict.h"
 
+#include "base/out.h"
+#include "capture/totals.h"
+
 #include <inttypes.h>
 
-enum {
-    NOTABLE_CUT_PERCENT = 5,
-    FEWEST_NOTABLE_CUTS = 10
-};
-
-static struct out *clause(struct out *out, size_t start)
+static void add_events(struct health *health, struct live *live)
 {
-    if (out->length > start)
-        out_string(out, "; ");
-    return out;
-}
-
-static void put_losses(const struct verdict *verdict, struct out *out, size_t start)
-{
-    const struct live_losses *losses = &verdict->losses;
-    if (losses->samples)
-        out_printf(clause(out, start), "lost %" PRIu64 " samples (%.1f%%): sample less often, or %s",
-                   losses->samples,
-                   100.0 * (double)losses->samples / (double)(losses->samples + verdict->samples),
-                   losses->ring_limited ? "allow larger rings with 'ulimit -l'"
-                                        : "enlarge the rings with -m");
-    if (losses->tracking)
-        out_printf(clause(out, start),
-                   "lost %" PRIu64 " records of tasks and mappings, so some names may be wrong",
-                   losses->tracking);
-    if (verdict->throttles)
-        out_printf(clause(out, start),
-                   "the kernel throttled sampling %" PRIu64 " times: sample less often",
-                   verdict->throttles);
-}
-
-static void put_cuts(const struct verdict *verdict, struct out *out, size_t start)
-{
-    const uint64_t *by_end = verdict->stacks_by_end;
-    uint64_t cut = 0;
-    enum unwind_end commonest = UNWIND_WHOLE + 1;
-    for (enum unwind_end end = commonest; end < UNWIND_END_COUNT; end++) {
-        cut += by_end[end];
-        commonest = by_end[end] > by_end[commonest] ? end : commonest;
+    health->counts_all = true;
+    VEC_FOREACH (event, &live_source(live)->recording->events) {
+        const struct counter_set *set = live_counter_set(live, (*event)->index);
+        health->counts_all &= !set->attr.freq && set->attr.sample_period <= 1;
+        struct counter_totals totals = counter_totals_read(set, live_target(live));
+        if (totals.multiplexed)
+            VEC_PUSH(&health->multiplexed,
+                     (struct multiplexed_event){set->name,
+                                                (double)totals.running / (double)totals.enabled});
     }
-    uint64_t all = cut + by_end[UNWIND_WHOLE];
-    if (cut >= FEWEST_NOTABLE_CUTS && cut * 100 >= all * NOTABLE_CUT_PERCENT)
-        out_printf(clause(out, start), "%.0f%% of the stacks miss their root, mostly as %s",
-                   100.0 * (double)cut / (double)all, unwind_end_name(commonest));
 }
 
-void verdict_put(const struct verdict *verdict, struct out *out)
+void verdict_tell(struct verdict *verdict, struct live *live)
 {
-    size_t start = out->length;
-    put_losses(verdict, out, start);
-    put_cuts(verdict, out, start);
+    struct health *health = &verdict->health;
+    struct live_losses losses = live_losses(live);
+    health->lost = losses.samples;
+    add_events(health, live);
+    AUTO_VEC string_vec problems = {0};
+    health_problems(health, &problems);
+    if (losses.samples)
+        VEC_PUSH(&problems, losses.ring_limited
+                                ? "sample less often, or allow larger rings with 'ulimit -l'"
+                                : "sample less often, or enlarge the rings with -m");
+    if (losses.tracking)
+        VEC_PUSH(&problems, arena_printf(&health->arena,
+                                         "%" PRIu64 " records of tasks and mappings were lost, so "
+                                         "some names may be wrong",
+                                         losses.tracking));
     if (verdict->lacks_blocking_stacks)
-        out_string(clause(out, start),
-                   "waiting time is per thread, without the stacks that blocked: those need "
-                   "CAP_PERFMON or kernel.perf_event_paranoid=1");
+        VEC_PUSH(&problems, "waiting time is per thread, without the stacks that blocked, which "
+                            "need CAP_PERFMON or kernel.perf_event_paranoid=1");
+    AUTO(out_deinit) struct out line = {0};
+    VEC_FOREACH (problem, &problems) {
+        out_string(&line, line.length ? "; " : "");
+        out_text(&line, *problem);
+    }
+    if (line.length)
+        notice("%s", out_peek(&line));
 }
