@@ -7,6 +7,7 @@ cli_sources += files(
   'options.c',
   'probe.c',
   'stat.c',
+  'trace.c',
   'version.c',
   'annotate_options.c',
 )

@@ -205,10 +205,18 @@ void decoder_take_sample(struct decoder *decoder, const struct sample *sample,
         take_call_edge(decoder, event, sample, resolver, &hit);
         return;
     }
+    if (role == ROLE_EXEC_PATH) {
+        syscalls_note_exec(decoder->syscalls, sample,
+                           event_fields_read(&event->fields, sample)->text);
+        return;
+    }
     /* Printing our own system calls would make more of them, without end. */
     if (role != ROLE_HIT && sample->pid == decoder->own_pid)
         return;
-    if (event->needs_places && role != ROLE_SYSCALL_EXIT)
+    if (event->needs_places && role == ROLE_SYSCALL_ENTRY && !event->has_stacks &&
+        sample->user_registers)
+        VEC_PUSH(&decoder->places, resolver_address(resolver, sample->user_registers[0]));
+    else if (event->needs_places && role != ROLE_SYSCALL_EXIT)
         places_resolve(&decoder->places, resolver, event->has_stacks);
     if (role == ROLE_HIT) {
         hit.values = event_fields_read(&event->fields, sample);

@@ -1,6 +1,7 @@
 #include "trace/fields.h"
 
 #include "base/text.h"
+#include "event/signed_bits.h"
 #include "probe/temporary.h"
 
 #include <event-parse.h>
@@ -16,6 +17,7 @@ struct field_layout {
     const struct tep_format_field *format;
     enum field_form form;
     size_t item_size;
+    const struct tep_format_field *signed_bits; /* holds the width of a signed bit-field */
 };
 
 static bool is_number_size(size_t size)
@@ -57,14 +59,17 @@ static const struct number_style *style_of(const struct tep_format_field *format
 
 static bool is_plumbing(const char *name)
 {
-    return text_after(name, "__") || text_equals(name, PROBE_FIELD_SP) ||
-           text_equals(name, PROBE_FIELD_SP_DELTA);
+    return text_after(name, "__") || text_ends_with(name, SIGNED_BITS_SUFFIX) ||
+           text_equals(name, PROBE_FIELD_SP) || text_equals(name, PROBE_FIELD_SP_DELTA);
 }
 
 static void add_tracepoint_field(struct event_fields *fields, const struct tep_format_field *format)
 {
     struct field_layout layout = layout_of(format);
-    enum value_kind number = format->flags & TEP_FIELD_IS_SIGNED ? VALUE_SIGNED : VALUE_UNSIGNED;
+    AUTO_FREE char *companion = xasprintf("%s" SIGNED_BITS_SUFFIX, format->name);
+    layout.signed_bits = tep_find_field(format->event, companion);
+    bool is_signed = format->flags & TEP_FIELD_IS_SIGNED || layout.signed_bits;
+    enum value_kind number = is_signed ? VALUE_SIGNED : VALUE_UNSIGNED;
     VEC_PUSH(&fields->layouts, layout);
     VEC_PUSH(&fields->type.fields,
              (struct hit_field){
@@ -74,8 +79,17 @@ static void add_tracepoint_field(struct event_fields *fields, const struct tep_f
                  .size = (unsigned)layout.item_size,
                  /* The kernel takes a `char *` for the string that it points to. */
                  .in_kernel = layout.form == FORM_STRING ||
-                              (layout.form == FORM_NUMBER && !strstr(format->type, "char *")),
+                              (layout.form == FORM_NUMBER && !layout.signed_bits &&
+                               !strstr(format->type, "char *")),
              });
+}
+
+bool samples_address(const struct perf_event_attr *attr)
+{
+    bool is_fault = attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+                    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+                    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ;
+    return attr->type == PERF_TYPE_BREAKPOINT || (attr->type == PERF_TYPE_SOFTWARE && is_fault);
 }
 
 void event_fields_init(struct event_fields *fields, const char *name,
@@ -91,7 +105,7 @@ void event_fields_init(struct event_fields *fields, const char *name,
     } else {
         VEC_PUSH(&type->fields, (struct hit_field){"period", VALUE_UNSIGNED});
         VEC_PUSH(&type->fields, (struct hit_field){"ip", VALUE_UNSIGNED, &hex_style});
-        if (event->attr.base.sample_type & PERF_SAMPLE_ADDR)
+        if (samples_address(&event->attr.base))
             VEC_PUSH(&type->fields, (struct hit_field){"addr", VALUE_UNSIGNED, &hex_style});
     }
     VEC_EXTEND(&fields->values, type->fields.count);
@@ -156,6 +170,11 @@ static struct value read_number(const struct sample *sample, const struct field_
     bool is_signed = layout->format->flags & TEP_FIELD_IS_SIGNED;
     if (!holds(sample, offset, layout->item_size))
         return (struct value){0};
+    if (layout->signed_bits) {
+        uint64_t spare = -raw_number(sample, (size_t)layout->signed_bits->offset, 1, false) % 64;
+        return signed_value(
+            (int64_t)(raw_number(sample, offset, layout->item_size, false) << spare) >> spare);
+    }
     return (struct value){is_signed ? VALUE_SIGNED : VALUE_UNSIGNED,
                           raw_number(sample, offset, layout->item_size, is_signed), field->style};
 }

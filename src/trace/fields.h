@@ -13,13 +13,16 @@ struct event_fields {
 };
 
 /* A tracepoint has those of its format, less the ones that pair calls. Other events have "period"
- * and "ip", and "addr" if they sample it. Borrows the name and the event. */
+ * and "ip", and "addr" if samples_address(). Borrows the name and the event. */
 void event_fields_init(struct event_fields *fields, const char *name,
                        const struct recording_event *event);
 void event_fields_deinit(struct event_fields *fields);
 
 /* The values last until the next call. What the sample is too short for is absent. */
 const struct value *event_fields_read(struct event_fields *fields, const struct sample *sample);
+
+/* Whether the event is about a data address: a page fault or a breakpoint. */
+bool samples_address(const struct perf_event_attr *attr);
 
 /* Reads a number by itself: 0 if the sample is too short. */
 uint64_t raw_number(const struct sample *sample, size_t offset, size_t size, bool is_signed);

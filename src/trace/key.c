@@ -66,8 +66,6 @@ static struct error *unknown_key(const struct key *key, const hit_type_vec *type
     };
     struct error *error = error_usage("no event has a field '%s'", key->name);
     struct nearest nearest = {key->field};
-    for (size_t i = 0; i < COUNT_OF(common_keys); i++)
-        nearest_offer(&nearest, common_keys[i].name);
     VEC_FOREACH (type, types) {
         AUTO(out_deinit) struct out names = {0};
         VEC_FOREACH (field, &(*type)->fields) {
@@ -78,6 +76,8 @@ static struct error *unknown_key(const struct key *key, const hit_type_vec *type
             error = error_hint(error, "%s has %s", (*type)->name,
                                names.length ? out_peek(&names) : "no fields");
     }
+    for (size_t i = 0; i < COUNT_OF(common_keys); i++)
+        nearest_offer(&nearest, common_keys[i].name);
     error = error_hint(error, "all have comm, pid, tid, cpu, event, sym, dso, srcline and stack");
     if (key->kind == KEY_DURATION)
         return error_hint(error, "only system calls and the calls of --latency have a duration");

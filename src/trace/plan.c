@@ -1,5 +1,16 @@
 #include "trace/plan.h"
 
+#include "trace/fields.h"
+
+#include <asm/perf_regs.h>
+#include <asm/unistd.h>
+
+#ifdef __aarch64__
+#define SAMPLED_PC PERF_REG_ARM64_PC
+#else
+#define SAMPLED_PC PERF_REG_X86_IP
+#endif
+
 struct planner {
     struct trace_plan *plan;
     struct temporary_probes *probes;
@@ -114,6 +125,8 @@ static struct error *add_syscalls(struct planner *planner)
     planner->request = planner->plan->syscall_request;
     TRY(error_context(add_events(planner, "raw_syscalls:sys_enter", ROLE_SYSCALL_ENTRY, NULL),
                       "cannot trace system calls"));
+    if (planner->plan->syscalls.has[__NR_execve])
+        TRY(add_events(planner, "sched:sched_process_exec", ROLE_EXEC_PATH, NULL));
     return add_events(planner, "raw_syscalls:sys_exit", ROLE_SYSCALL_EXIT, NULL);
 }
 
@@ -123,7 +136,7 @@ static bool is_software(const struct event *event, uint64_t config)
 }
 
 static void adjust_sampling(struct event *event, enum event_role role,
-                            const struct sampling_options *sampling)
+                            struct sampling_options *sampling)
 {
     bool has_rate = event->params.period || event->params.freq || event->default_period ||
                     sampling->period || sampling->frequency;
@@ -133,18 +146,13 @@ static void adjust_sampling(struct event *event, enum event_role role,
     if (role != ROLE_HIT || (!has_rate && event->attr.type == PERF_TYPE_SOFTWARE && !is_clock))
         event->params.period = 1;
     /* One stack serves a pair. That of an exit costs the call nothing, but an exec has none. */
-    if (role == ROLE_CALL_ENTRY || role == ROLE_SYSCALL_EXIT)
+    if (role == ROLE_CALL_ENTRY || role == ROLE_SYSCALL_EXIT || role == ROLE_EXEC_PATH)
         event->params.call_graph.mode = CALL_GRAPH_NONE;
-    if (is_software(event, PERF_COUNT_SW_PAGE_FAULTS) ||
-        is_software(event, PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
-        is_software(event, PERF_COUNT_SW_PAGE_FAULTS_MAJ))
-        event->attr.sample_type |= PERF_SAMPLE_ADDR;
-    /* With any register comes the word that tells a 32-bit program. */
-    if (role == ROLE_SYSCALL_ENTRY || role == ROLE_SYSCALL_EXIT) {
-        event->attr.sample_type |= PERF_SAMPLE_REGS_USER;
-        event->attr.sample_regs_user |= 1;
-        event->attr.exclude_callchain_kernel = 1;
-    }
+    if (samples_address(&event->attr))
+        sampling->sample_type |= PERF_SAMPLE_ADDR;
+    /* This says where a call was made, and with it comes the word that tells a 32-bit program. */
+    if (role == ROLE_SYSCALL_ENTRY)
+        sampling->user_registers = UINT64_C(1) << SAMPLED_PC;
 }
 
 struct error *trace_plan_init(struct trace_plan *plan, const request_vec *requests,
@@ -166,6 +174,8 @@ struct error *trace_plan_init(struct trace_plan *plan, const request_vec *reques
         plan->has_syscalls = syscall_set_match(&plan->syscalls, "*", true);
         plan->syscall_request = (uint32_t)requests->count;
     }
+    live->sampling.user_chains_only =
+        !plan->events.count; /* the way into the kernel tells nothing */
     if (plan->has_syscalls)
         TRY(add_syscalls(&planner));
     for (size_t i = 0; i < plan->events.count; i++)

@@ -26,6 +26,7 @@ enum event_role {
     ROLE_CALL_EXIT,
     ROLE_SYSCALL_ENTRY,
     ROLE_SYSCALL_EXIT,
+    ROLE_EXEC_PATH, /* see syscalls_note_exec() */
 };
 
 struct planned_event {

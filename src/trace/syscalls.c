@@ -20,6 +20,7 @@ struct call {
     uint32_t kernel_tid;
     uint64_t arguments[SYSCALL_MOST_ARGUMENTS];
     location_vec places;
+    char *exec_path;
 };
 
 struct syscalls {
@@ -64,9 +65,11 @@ struct syscalls *syscalls_create(const struct syscall_options *options, hit_type
 
 static void call_destroy(struct call *call)
 {
-    if (call)
+    if (call) {
         VEC_FREE(&call->places);
-    free(call);
+        free(call->exec_path);
+        free(call);
+    }
 }
 
 void syscalls_destroy(struct syscalls *syscalls)
@@ -119,7 +122,7 @@ static void read_arguments(struct syscalls *syscalls, const struct call *call, u
                            bool succeeded, struct value *values)
 {
     const struct hit_type *type = call->hit.type;
-    const char *texts[SYSCALL_MOST_ARGUMENTS] = {0};
+    const char *texts[SYSCALL_MOST_ARGUMENTS] = {call->exec_path};
     if (syscalls->strings && string_mask(type))
         syscall_strings_take(syscalls->strings,
                              &(struct string_request){call->kernel_tid, call->hit.time, end,
@@ -194,6 +197,7 @@ void syscalls_enter(struct syscalls *syscalls, const struct sample *sample, cons
         return;
 
     call = syscalls->spare ? STEAL(syscalls->spare) : NEW(struct call);
+    free(call->exec_path);
     *call = (struct call){*at, number, foreign, kernel_tid, .places = call->places};
     call->hit.type = type_of(syscalls, number, foreign);
     call->hit.places = &call->places;
@@ -205,6 +209,14 @@ void syscalls_enter(struct syscalls *syscalls, const struct sample *sample, cons
     map_set_pointer(&syscalls->in_calls, kernel_tid, call);
     if (never_returns(call))
         finish(syscalls, call, at->time, NULL);
+}
+
+void syscalls_note_exec(struct syscalls *syscalls, const struct sample *sample, const char *path)
+{
+    struct call *call = map_get_pointer(&syscalls->in_calls, raw_number(sample, RAW_TID, 4, false));
+    if (path && call && !call->exec_path && !call->foreign && call->number == __NR_execve &&
+        !live_lost_between(syscalls->options.live, call->hit.time, sample->time))
+        call->exec_path = xstrdup(path);
 }
 
 static bool makes_task(const char *name)

@@ -25,6 +25,9 @@ MUST_USE struct error *syscalls_copy_strings(struct syscalls *syscalls,
 /* `at` has the time, task, CPU and places of the sample. */
 void syscalls_enter(struct syscalls *syscalls, const struct sample *sample, const struct hit *at);
 void syscalls_exit(struct syscalls *syscalls, const struct sample *sample, const struct hit *at);
+/* The kernel's own copy of the path of an execve() under way. Ours is missing if its page was not
+ * in memory, as is usual after a fork, and by the call's exit that page is gone. */
+void syscalls_note_exec(struct syscalls *syscalls, const struct sample *sample, const char *path);
 /* Call it between batches. */
 void syscalls_tidy(struct syscalls *syscalls);
 /* Gives the calls that have not returned, without a result. */

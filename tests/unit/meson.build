@@ -1,5 +1,6 @@
 unit_tests = [
   'base',
+  'trace',
 ]
 
 cmocka = dependency('cmocka', required: false)

@@ -1,0 +1,41 @@
+"""`sonde trace` on older kernels, on arm64, on the whole machine and on the kernel's own functions."""
+import re
+
+import pytest
+
+from support.tracing import counts, hits, rows
+
+
+@pytest.fixture(params=["guest", "guest_6_12", "arm64_guest"])
+def each_guest(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_system_calls_have_their_names_and_paths(each_guest):
+    found = hits(each_guest.sonde, "-e", "openat", "--failure", each_guest.build("file_calls.c", "-static"), status=7)
+    assert len(found) == 104
+    assert [hit["filename"] for hit in found[-3:]] == ["missing-untouched", "missing-in-thread", "missing-in-child"]
+
+
+def test_probes_and_latency_on_arm64(arm64_guest):
+    orders = arm64_guest.build("orders.c")
+    found = rows(arm64_guest.sonde, "--latency", "handle order->kind", "--by", "kind", "--", orders, 42)
+    assert {row["kind"]: row["count"] for row in found} == {0: 11, 1: 11, 2: 10, 3: 10}
+
+
+def test_the_whole_machine_is_traced_without_the_tracer_itself(guest):
+    text = guest.sh("""
+        mkfifo go
+        (read -r _ <go; cat outsider || :; echo >go) 2>/dev/null &
+        sonde trace -a -- sh -c 'echo >go; read -r _ <go'
+    """).stdout
+    assert re.search(r'openat\(dfd: CWD, filename: "outsider".* = -1 ENOENT', text)
+    assert not re.search(r"sonde/\d+ (write|poll|ppoll|futex)\(", text)
+
+
+def test_a_kernel_function_is_probed_and_timed(guest):
+    dd = ["--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1234", "count=25"]
+    assert counts(guest.sonde, "size", "--probe", "vfs_read size=count", *dd)[1234] == 25
+    row, = rows(guest.sonde, "--latency", "vfs_read size=count", "--filter", "size == 1234", *dd)
+    assert row["count"] == 25 and row["min"] > 0
+    assert guest.run("cat", "/sys/kernel/tracing/kprobe_events").stdout == ""
