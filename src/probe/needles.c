@@ -17,8 +17,19 @@ void needles_deinit(struct needles *needles)
     map_deinit(&needles->words);
 }
 
+static inline size_t sieve_index(const uint8_t *prefix)
+{
+    uint32_t word;
+    memcpy(&word, prefix, sizeof word);
+    return word * UINT32_C(0x9e3779b1) >> (32 - NEEDLE_SIEVE_BITS);
+}
+
 static void enter(struct needles *needles, unsigned bucket, const uint8_t *bytes, size_t size)
 {
+    if (size < NEEDLE_PREFIX)
+        needles->has_short = true;
+    else
+        needles->sieve[sieve_index(bytes)] = true;
     for (size_t i = 0; i < NEEDLE_PREFIX; i++) {
         for (unsigned nibble = 0; nibble < 16; nibble++) {
             needles->low[i][nibble] |= (i >= size || nibble == (bytes[i] & 15U)) << bucket;
@@ -45,6 +56,8 @@ static inline bool is_needle(const struct needles *needles, const uint8_t *at, s
 {
     uint32_t word;
     if (left >= sizeof word) {
+        if (LIKELY(!(needles->sieve[sieve_index(at)] | needles->has_short)))
+            return false;
         memcpy(&word, at, sizeof word);
         if (map_get(&needles->words, word))
             return true;
@@ -82,9 +95,9 @@ __attribute__((target("avx2"))) static size_t skim_avx2(const struct needles *ne
         high[i] = table_of(needles->high[i]);
     }
     for (; size - at >= sizeof(__m256i) + NEEDLE_PREFIX; at += sizeof(__m256i)) {
-        __m256i buckets = buckets_of(data + at, low[0], high[0]) &
-                          buckets_of(data + at + 1, low[1], high[1]) &
-                          buckets_of(data + at + 2, low[2], high[2]);
+        __m256i buckets =
+            buckets_of(data + at, low[0], high[0]) & buckets_of(data + at + 1, low[1], high[1]) &
+            buckets_of(data + at + 2, low[2], high[2]) & buckets_of(data + at + 3, low[3], high[3]);
         uint32_t passed =
             ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(buckets, _mm256_setzero_si256()));
         for (; passed; passed &= passed - 1) {

@@ -1,6 +1,6 @@
 /* Finds any of many 32-bit words, or of a few strings, at any alignment in a large section.
  *
- * Each needle's first three bytes are entered, nibble by nibble, in one of eight buckets. A table
+ * Each needle's first four bytes are entered, nibble by nibble, in one of eight buckets. A table
  * lookup per nibble tests a whole vector of positions against all buckets at once, and only the
  * positions that pass are compared in full. */
 #pragma once
@@ -8,13 +8,16 @@
 #include "base/map.h"
 
 enum {
-    NEEDLE_PREFIX = 3,
+    NEEDLE_PREFIX = 4,
+    NEEDLE_SIEVE_BITS = 15,
     NEEDLE_STRINGS = 2
 };
 
 /* A zeroed set is empty. */
 struct needles {
     uint8_t low[NEEDLE_PREFIX][16], high[NEEDLE_PREFIX][16]; /* the buckets that allow a nibble */
+    bool sieve[1 << NEEDLE_SIEVE_BITS]; /* by a hash of the prefix; many needles fill the buckets */
+    bool has_short; /* a needle is shorter than the prefix, so the sieve cannot tell */
     struct map words;
     struct {
         const char *bytes;

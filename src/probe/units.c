@@ -9,8 +9,9 @@
 #include <dwarf.h>
 
 enum {
-    MOST_NEEDLES = 4096, /* with more, nearly every unit has one */
-    UNIT_HEAD_SIZE = 96, /* holds a unit's own attributes, unless they have inline strings */
+    MOST_NEEDLES = 4096,  /* with more, nearly every unit has one */
+    SHORTEST_LITERAL = 3, /* likewise with a shorter one */
+    UNIT_HEAD_SIZE = 96,  /* holds a unit's own attributes, unless they have inline strings */
     BYTES_PER_WORKER = 4 << 20,
 };
 
@@ -271,7 +272,7 @@ static void scan_for_name(struct scan *scan, const struct die_name *name)
     AUTO_FREE char *literal =
         name->is_glob ? longest_literal(name->text, &is_prefix) : xstrdup(name->text);
     size_t length = strlen(literal);
-    scan->everything |= length < (name->is_glob ? NEEDLE_PREFIX : 1);
+    scan->everything |= length < (name->is_glob ? SHORTEST_LITERAL : 1);
     if (scan->everything)
         return;
 
