@@ -23,6 +23,7 @@ void selection_deinit(struct selection *selection)
     VEC_FREE(&selection->pids);
     VEC_FREE(&selection->tids);
     VEC_FREE(&selection->cgroups);
+    VEC_FREE(&selection->waiting);
 }
 
 struct error *selection_add_cgroups(struct selection *selection, const char *names)

@@ -5,6 +5,16 @@
 
 #include <sys/types.h>
 
+struct waiting_option {
+    enum {
+        WAITING_EVENTS,
+        WAITING_FILTER,
+        WAITING_CGROUPS,
+        WAITING_PROBE
+    } kind;
+    const char *text;
+};
+
 /* What the command line selects. Events are part of it because -G refers to those before it. */
 struct selection {
     struct event_list events;
@@ -14,6 +24,11 @@ struct selection {
     bool all_cpus;
     string_vec cgroups;    /* by the index of the event; NULL or past the end for none */
     const char *in_cgroup; /* a -G that came before any event, and holds for all */
+
+    /* Probes need the target, which is known last. From the first one on, the options that
+     * concern events wait here in their order; see cli/probing.h. */
+    VEC(struct waiting_option) waiting;
+    const char *probed_program, *probed_module;
 };
 
 void selection_deinit(struct selection *selection);

@@ -5,9 +5,13 @@
 #include <strings.h>
 #include <unistd.h>
 
-static struct error *parse_cgroups(void *selection, const char *names)
+static struct error *parse_cgroups(void *field, const char *names)
 {
-    return selection_add_cgroups(selection, names);
+    struct selection *selection = field;
+    if (!selection->waiting.count)
+        return selection_add_cgroups(selection, names);
+    VEC_PUSH(&selection->waiting, (struct waiting_option){WAITING_CGROUPS, names});
+    return NULL;
 }
 
 #define SETTINGS struct selection

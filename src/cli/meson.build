@@ -6,6 +6,7 @@ cli_sources += files(
   'main.c',
   'options.c',
   'probe.c',
+  'probing.c',
   'stat.c',
   'trace.c',
   'version.c',

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/capture.h"
+#include "cli/probing.h"
 #include "record/recorder.h"
 
 #include <strings.h>
@@ -35,8 +36,10 @@ static struct error *parse_clock(void *field, const char *text)
         const char *name, *short_name;
         clockid_t id;
     } clocks[] = {
-        {"monotonic", "mono", CLOCK_MONOTONIC}, {"monotonic_raw", "raw", CLOCK_MONOTONIC_RAW},
-        {"realtime", "real", CLOCK_REALTIME},   {"boottime", "boot", CLOCK_BOOTTIME},
+        {"monotonic", "mono", CLOCK_MONOTONIC},
+        {"monotonic_raw", "raw", CLOCK_MONOTONIC_RAW},
+        {"realtime", "real", CLOCK_REALTIME},
+        {"boottime", "boot", CLOCK_BOOTTIME},
         {"tai", "tai", CLOCK_TAI},
     };
     struct sampling_options *sampling = field;
@@ -44,14 +47,16 @@ static struct error *parse_clock(void *field, const char *text)
     int64_t number = -1;
     bool numeric = parse_i64(text, &number);
     for (size_t i = 0; i < COUNT_OF(clocks); i++) {
-        if (numeric ? number == clocks[i].id
-                    : !strcasecmp(name, clocks[i].name) || !strcasecmp(name, clocks[i].short_name)) {
+        if (numeric
+                ? number == clocks[i].id
+                : !strcasecmp(name, clocks[i].name) || !strcasecmp(name, clocks[i].short_name)) {
             sampling->has_clock = true;
             sampling->clock = clocks[i].id;
             return NULL;
         }
     }
-    return error_usage("expected monotonic, monotonic_raw, realtime, boottime or tai, not '%s'", text);
+    return error_usage("expected monotonic, monotonic_raw, realtime, boottime or tai, not '%s'",
+                       text);
 }
 
 static struct error *parse_up_to(int *field, const char *text, int highest)
@@ -75,7 +80,8 @@ static struct error *parse_priority(void *priority, const char *text)
 
 static struct error *parse_bytes(void *bytes, const char *text)
 {
-    return parse_size(text, bytes) ? NULL : error_usage("expected a size such as 100M, not '%s'", text);
+    return parse_size(text, bytes) ? NULL
+                                   : error_usage("expected a size such as 100M, not '%s'", text);
 }
 
 /* As in perf, m is minutes and M is megabytes. */
@@ -96,7 +102,8 @@ static struct error *parse_switch(void *field, const char *text)
             return NULL;
         }
     }
-    return error_usage("expected signal, a size such as 100M or a time such as 30s, not '%s'", text);
+    return error_usage("expected signal, a size such as 100M or a time such as 30s, not '%s'",
+                       text);
 }
 
 static struct error *parse_branches(void *type, const char *text)
@@ -153,7 +160,8 @@ static struct error *choose_no(void *choice, const char *text)
 #define SAMPLING recorder.live.sampling
 #define OUTPUT recorder.output
 static const struct option options[] = {
-    {OPTIONS_OF(selection, event_options)},
+    {OPTIONS_OF(selection, probing_options)},
+    {OPTION(STRING, 'x', NULL, selection.probed_program), "PATH", "the same as --exec"},
     {OPTIONS_OF(selection, target_options)},
     {OPTIONS_OF(SAMPLING, rate_and_stack_options)},
     {OPTION(FLAG, 0, "keep-stacks", SAMPLING.keep_stacks), NULL,
@@ -174,8 +182,8 @@ static const struct option options[] = {
     {OPTION(CUSTOM, 0, "per-thread", SAMPLING.inherit), .parse = choose_no},
     {OPTION(CUSTOM, 0, "inherit", SAMPLING.inherit), NULL, "follow them, also with -t",
      .parse = choose_yes},
-    {OPTION(CUSTOM, 'k', "clockid", SAMPLING), "CLOCK", "the clock of the times (default monotonic)",
-     .parse = parse_clock},
+    {OPTION(CUSTOM, 'k', "clockid", SAMPLING), "CLOCK",
+     "the clock of the times (default monotonic)", .parse = parse_clock},
     {OPTION(FLAG, 'q', "quiet", LIVE.watch.quiet), NULL, "print nothing but errors"},
     {OPTION(COUNT, 'v', "verbose", LIVE.verbose), NULL, "show what was opened; twice, its attrs"},
 
@@ -184,7 +192,8 @@ static const struct option options[] = {
     {OPTION(CUSTOM, 0, "switch-output", OUTPUT), "WHEN",
      "start a new file on SIGUSR2 (signal), at a size (100M) or after a time (30s)",
      VALUE_IF_ATTACHED, "signal", parse_switch},
-    {OPTION(U64, 0, "switch-max-files", OUTPUT.most_files), "N", "keep only the last N of those files"},
+    {OPTION(U64, 0, "switch-max-files", OUTPUT.most_files), "N",
+     "keep only the last N of those files"},
     {OPTION(FLAG, 0, "timestamp-filename", OUTPUT.timestamped), NULL,
      "add the time to the finished file's name"},
     {OPTION(CUSTOM, 0, "max-size", OUTPUT.most_bytes), "SIZE", "stop once this much is written",
@@ -195,7 +204,8 @@ static const struct option options[] = {
     {OPTION(CUSTOM, 'j', "branch-filter", SAMPLING.branch_sample_type), "KINDS",
      "sample the last branches of these kinds, such as any_call,u", .parse = parse_branches},
     {OPTION(FLAG, 0, "switch-events", SAMPLING.switch_events), NULL, "record context switches"},
-    {OPTION(FLAG, 'd', "data", fields.data), NULL, "sample data addresses, and record data mappings"},
+    {OPTION(FLAG, 'd', "data", fields.data), NULL,
+     "sample data addresses, and record data mappings"},
     {OPTION(FLAG, 0, "data-mmap", SAMPLING.data_mappings), NULL, "record data mappings"},
     {OPTION(FLAG, 0, "sample-mem-info", fields.memory), NULL, "sample where data came from"},
     {OPTION(FLAG, 0, "phys-data", fields.physical), NULL, "sample physical data addresses"},
@@ -230,7 +240,8 @@ static const struct option options[] = {
     {OPTION(FLAG, 0, "no-buffering", no_buffering), NULL, "pass records on every millisecond"},
     {OPTION(CUSTOM, 0, "synth", LIVE), "WHAT",
      "what to record of running processes: all, mmap, task or no", .parse = parse_synth},
-    {OPTION(FLAG, 'N', "no-buildid-cache", recorder.no_cache), NULL, "copy no binaries to the cache"},
+    {OPTION(FLAG, 'N', "no-buildid-cache", recorder.no_cache), NULL,
+     "copy no binaries to the cache"},
     {OPTION(FLAG, 'B', "no-buildid", recorder.no_names), NULL,
      "copy no binaries, and store no function names in the file"},
     {OPTION(FLAG, 0, "buildid-all", always_so), NULL, "record every binary's build-id, as always"},
@@ -263,6 +274,8 @@ static struct error *run(void *parsed, struct invocation *invocation)
 {
     struct settings *settings = parsed;
     struct live_options *live = &settings->recorder.live;
+    AUTO_PTR(temporary_probes_destroy) struct temporary_probes *probes = NULL;
+    TRY(probing_start(&settings->selection, *invocation->arguments, live->watch.quiet, &probes));
     if (settings->dry_run)
         return NULL;
     live->selection = &settings->selection;
@@ -273,6 +286,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
     live->sampling.data_mappings |= settings->fields.data;
     struct recorder_result result;
     TRY(recorder_run(&settings->recorder, &result));
+    temporary_probes_destroy(STEAL(probes));
     if (result.by_signal)
         exit_if_interrupted(result.status);
     invocation->status = result.status;

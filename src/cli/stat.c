@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/capture.h"
+#include "cli/probing.h"
 #include "count/count.h"
 #include "view/counts.h"
 
@@ -26,7 +27,13 @@ static struct error *parse_milliseconds(void *ns, const char *text)
 
 static struct error *parse_separator(void *field, const char *text)
 {
-    *(const char **)field = text_equals(text, "\\t") ? "\t" : text;
+    /* Elsewhere -x names the program to probe, and no separator is a program's path. */
+    struct settings *settings = field;
+    struct stat status;
+    if (strchr(text, '/') && stat(text, &status) == 0 && S_ISREG(status.st_mode))
+        settings->count.selection.probed_program = text;
+    else
+        settings->style.separator = text_equals(text, "\\t") ? "\t" : text;
     return *text ? NULL : error_usage("the separator is empty");
 }
 
@@ -62,7 +69,7 @@ static struct error *per_cache(void *field, const char *level)
 
 #define SETTINGS struct settings
 static const struct option options[] = {
-    {OPTIONS_OF(count.selection, event_options)},
+    {OPTIONS_OF(count.selection, probing_options)},
     {OPTION(COUNT, 'd', "detailed", count.detail), NULL,
      "add the data caches' events; twice, the TLBs' too; three times, prefetches"},
     {OPTION(FLAG, 'n', "null", count.no_events), NULL, "count nothing, and only take the time"},
@@ -110,8 +117,8 @@ static const struct option options[] = {
     {OPTION(FLAG, 0, "metric-only", style.metrics_only), NULL, "show only the derived figures"},
     {OPTION(FLAG, 'B', "big-num", big_numbers), NULL,
      "group digits as the locale does, which is the default; --no-big-num does not"},
-    {OPTION(CUSTOM, 'x', "field-separator", style.separator), "SEP",
-     "print values separated by SEP", .parse = parse_separator},
+    {OPTION_CUSTOM, 'x', "field-separator", 0, "SEP", "print values separated by SEP",
+     .parse = parse_separator},
     {OPTION(FLAG, 'j', "json-output", style.json), NULL, "print a JSON object for each count"},
     {OPTION(STRING, 'o', "output", output), "FILE",
      "write to FILE, not to standard error; - is standard output"},
@@ -192,8 +199,12 @@ static struct error *run(void *untyped, struct invocation *invocation)
     settings->count.by_place = settings->style.metrics_only;
     AUTO(output_deinit) struct output output = {0};
     TRY(output_init(&output, settings));
+    AUTO_PTR(temporary_probes_destroy) struct temporary_probes *probes = NULL;
+    TRY(probing_start(&settings->count.selection, *invocation->arguments,
+                      settings->count.watch.quiet, &probes));
     TRY(count_run(&settings->count, invocation->arguments, &(struct count_sink){show, &output},
                   &invocation->status));
+    temporary_probes_destroy(STEAL(probes));
     exit_if_interrupted(invocation->status);
     return NULL;
 }

@@ -40,8 +40,9 @@ struct event {
     struct perf_event_attr attr;
     __u64 config3, config4; /* newer than some of the headers that we build against */
     struct event_params params;
-    const char *name;   /* for output and files: name=, or else the user's spelling */
-    const char *filter; /* for PERF_EVENT_IOC_SET_FILTER, or NULL */
+    const char *name;       /* for output and files: name=, or else the user's spelling */
+    const char *tracepoint; /* "SYSTEM:NAME" in tracefs, or NULL */
+    const char *filter;     /* for PERF_EVENT_IOC_SET_FILTER, or NULL */
 
     /* A group's events are consecutive, leader first. A lone event leads a group of one. */
     uint32_t leader;        /* an index into the list */

@@ -24,7 +24,8 @@ void offer_tracepoints(struct arena *arena, struct nearest *nearest)
 
 static struct error *add_tracepoint(struct resolver *resolver, const char *name, uint64_t id)
 {
-    struct event event = {.attr = {.type = PERF_TYPE_TRACEPOINT, .config = id}, .name = name};
+    struct event event = {
+        .attr = {.type = PERF_TYPE_TRACEPOINT, .config = id}, .name = name, .tracepoint = name};
     return resolver_add(resolver, event);
 }
 

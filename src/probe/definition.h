@@ -30,6 +30,7 @@ struct definition {
     /* For one that a spec gave. */
     const char *spec;
     const char *description; /* "on handle:3 in ./app with n" */
+    const char *usual_group; /* of a temporary probe: the one that it would have had */
     bool named_by_user;
     bool is_exit; /* of a pair that times a call */
 };

@@ -24,6 +24,10 @@ enum {
     REMOVAL_PAUSE_US = 5000,
 };
 
+struct alias {
+    const char *tracepoint, *name;
+};
+
 struct temporary_probes {
     struct probe_options options;
     struct probe_resolver resolver;
@@ -31,6 +35,7 @@ struct temporary_probes {
     int lock; /* negative until the first probe */
     const char *group;
     definition_vec added;
+    VEC(struct alias) aliases;
     sigset_t signal_mask;
 };
 
@@ -105,6 +110,8 @@ static struct error *begin(struct temporary_probes *probes)
 
 void temporary_probes_destroy(struct temporary_probes *probes)
 {
+    if (!probes)
+        return;
     int tries = 0;
     VEC_FOREACH (definition, &probes->added) {
         if (!definition_starts_event(&probes->added, definition))
@@ -124,6 +131,7 @@ void temporary_probes_destroy(struct temporary_probes *probes)
         pthread_sigmask(SIG_SETMASK, &probes->signal_mask, NULL);
     close_at(&probes->lock);
     VEC_FREE(&probes->added);
+    VEC_FREE(&probes->aliases);
     registry_deinit(&probes->registry);
     probe_resolver_deinit(&probes->resolver);
     free(probes);
@@ -137,6 +145,7 @@ static struct error *add(struct temporary_probes *probes, const char *spec, bool
     TRY(begin(probes));
     TRY(probe_resolver_add(&probes->resolver, spec, latency, &definitions));
     VEC_FOREACH (definition, &definitions) {
+        definition->usual_group = definition->group;
         definition->group = probes->group;
     }
     TRY(definitions_settle_names(&definitions, &probes->added, true, arena));
@@ -150,14 +159,23 @@ static struct error *add(struct temporary_probes *probes, const char *spec, bool
     }
     VEC_FOREACH (definition, &definitions) {
         VEC_PUSH(&probes->added, *definition);
-        if (definition_starts_event(&definitions, definition))
-            VEC_PUSH(events, (struct temporary_event){
-                                 arena_printf(arena, "%s:%s", probes->group, definition->event),
-                                 definition->event,
-                                 definition->is_exit ? PROBE_EXIT
-                                 : latency           ? PROBE_ENTRY
-                                                     : PROBE_HIT});
+        if (!definition_starts_event(&definitions, definition))
+            continue;
+        struct alias alias = {
+            arena_printf(arena, "%s:%s", probes->group, definition->event),
+            arena_printf(arena, "%s:%s", definition->usual_group, definition->event)};
+        enum probe_role role = definition->is_exit ? PROBE_EXIT : latency ? PROBE_ENTRY : PROBE_HIT;
+        VEC_PUSH(&probes->aliases, alias);
+        VEC_PUSH(events, (struct temporary_event){alias.tracepoint, definition->event, role});
     }
+    return NULL;
+}
+
+const char *temporary_probes_name(const struct temporary_probes *probes, const char *tracepoint)
+{
+    VEC_FOREACH (alias, &probes->aliases)
+        if (text_equals(alias->tracepoint, tracepoint))
+            return alias->name;
     return NULL;
 }
 

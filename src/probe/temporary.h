@@ -53,6 +53,10 @@ MUST_USE struct error *temporary_probes_add(struct temporary_probes *probes, con
 MUST_USE struct error *temporary_probes_add_latency(struct temporary_probes *probes,
                                                     const char *spec, temporary_event_vec *events);
 
+/* The name that `sonde probe` would have given one of these tracepoints, such as
+ * "probe_app:handle". NULL for any other. */
+const char *temporary_probes_name(const struct temporary_probes *probes, const char *tracepoint);
+
 /* An event_list's resolve_marker, whose context is the struct temporary_probes. */
 struct error *temporary_probes_resolve_marker(void *probes, const char *system, const char *name,
                                               struct arena *arena, string_vec *tracepoints);

@@ -1,0 +1,117 @@
+#include "cli/probing.h"
+
+#include "base/out.h"
+#include "base/text.h"
+
+#include <limits.h>
+
+static struct error *parse_events(void *field, const char *text)
+{
+    struct selection *selection = field;
+    if (!selection->waiting.count && !strstr(text, "sdt_"))
+        return event_list_parse(&selection->events, text);
+    VEC_PUSH(&selection->waiting, (struct waiting_option){WAITING_EVENTS, text});
+    return NULL;
+}
+
+static struct error *parse_filter(void *field, const char *text)
+{
+    struct selection *selection = field;
+    if (!selection->waiting.count)
+        return event_list_filter(&selection->events, text);
+    VEC_PUSH(&selection->waiting, (struct waiting_option){WAITING_FILTER, text});
+    return NULL;
+}
+
+static struct error *parse_probe(void *field, const char *text)
+{
+    struct selection *selection = field;
+    VEC_PUSH(&selection->waiting, (struct waiting_option){WAITING_PROBE, text});
+    return NULL;
+}
+
+#define SETTINGS struct selection
+const struct option probing_options[] = {
+    {OPTION_CUSTOM, 'e', "event", 0, "EVENTS", "the events to measure; see 'sonde list'",
+     .parse = parse_events},
+    {OPTION_CUSTOM, 0, "probe", 0, "PROBE",
+     "measure a probe that lasts for this run; see 'sonde probe'", .parse = parse_probe},
+    {OPTION_CUSTOM, 0, "filter", 0, "FILTER",
+     "a filter for the tracepoints of the last -e or --probe", .parse = parse_filter},
+    {OPTION(STRING, 0, "exec", probed_program), "PATH",
+     "find probes and markers in this file, not in the target and its libraries"},
+    {OPTION(STRING, 0, "module", probed_module), "NAME", "find probes in this kernel module"},
+    {0},
+};
+
+/* A list that is not well formed is reported when the target is made. */
+static void add_tasks(const string_vec *lists, int_vec *tasks)
+{
+    VEC_FOREACH (list, lists) {
+        AUTO(arena_deinit) struct arena arena = {0};
+        AUTO_VEC string_vec words = {0};
+        text_split(*list, ",", &arena, &words);
+        uint64_t task;
+        VEC_FOREACH (word, &words) {
+            if (parse_u64(*word, &task) && task <= INT_MAX)
+                VEC_PUSH(tasks, (int)task);
+        }
+    }
+}
+
+static struct error *add_probe(struct event_list *list, struct temporary_probes *probes,
+                               const char *spec)
+{
+    AUTO_VEC temporary_event_vec events = {0};
+    TRY(temporary_probes_add(probes, spec, &events));
+    AUTO(out_deinit) struct out text = {0};
+    VEC_FOREACH (event, &events) {
+        out_printf(&text, "%s%s", text.length ? "," : "", event->tracepoint);
+    }
+    return event_list_parse(list, out_peek(&text));
+}
+
+static struct error *apply(struct selection *selection, struct temporary_probes *probes,
+                           const struct waiting_option *option)
+{
+    switch (option->kind) {
+    case WAITING_EVENTS:
+        return event_list_parse(&selection->events, option->text);
+    case WAITING_FILTER:
+        return event_list_filter(&selection->events, option->text);
+    case WAITING_CGROUPS:
+        return selection_add_cgroups(selection, option->text);
+    default:
+        return add_probe(&selection->events, probes, option->text);
+    }
+}
+
+struct error *probing_start(struct selection *selection, const char *command, bool quiet,
+                            struct temporary_probes **probes)
+{
+    struct event_list *list = &selection->events;
+    struct probe_options options = {selection->probed_program, selection->probed_module,
+                                    .quiet = quiet};
+    AUTO_VEC int_vec tasks = {0};
+    add_tasks(&selection->pids, &tasks);
+    add_tasks(&selection->tids, &tasks);
+    int *kept =
+        tasks.count ? arena_copy(&list->arena, tasks.items, tasks.count * sizeof(int)) : NULL;
+    *probes =
+        temporary_probes_create(&options, &(struct probe_subjects){command, kept, tasks.count});
+    if ((options.exec || options.module) && !selection->waiting.count)
+        return error_usage("a program or a module to probe is given, and no --probe or marker");
+
+    list->resolve_marker = temporary_probes_resolve_marker;
+    list->marker_context = *probes;
+    VEC_FOREACH (option, &selection->waiting) {
+        TRY(apply(selection, *probes, option));
+    }
+    VEC_FOREACH (event, &list->events) {
+        const char *name =
+            event->tracepoint ? temporary_probes_name(*probes, event->tracepoint) : NULL;
+        if (name && text_after(event->name, event->tracepoint))
+            event->name = event->logical_name = arena_strdup(&list->arena, name);
+    }
+    return NULL;
+}
