@@ -1,4 +1,6 @@
 sources += files(
+  'trace_expression.c',
+  'trace_text.c',
   'feature_out.c',
   'machine.c',
   'output_file.c',

@@ -20,6 +20,7 @@ struct recording_event {
     const char *group_name;   /* on a leader, or NULL */
     struct tep_event *format; /* a tracepoint's, or NULL */
     const char *tracepoint;   /* "SYSTEM:NAME", which `name` need not be; may be NULL */
+    const struct map *kernel_strings; /* the recording's */
 };
 
 /* One section of the header, in our byte order. */
@@ -44,6 +45,7 @@ struct recording {
     uint64_t first_time, last_time; /* of the samples; 0 if not recorded */
     struct recording_feature features[FEATURE_LIMIT];
     struct tep_handle *formats; /* NULL without tracing data */
+    struct map kernel_strings;  /* the constants that tracepoints point at, by address */
     struct map event_by_id;
     struct interner build_id_paths; /* numbered as `build_ids` */
     struct arena arena;

@@ -27,19 +27,22 @@ static void parse_formats(struct tep_handle *tep, struct cursor *data, const cha
 }
 
 /* Lines of `0xADDRESS : "TEXT"`, for fields that point at the kernel's constant strings. */
-static void parse_kernel_strings(struct tep_handle *tep, struct cursor list)
+static void parse_kernel_strings(struct recording *recording, struct cursor list)
 {
     AUTO_FREE char *text = xstrndup((const char *)list.at, cursor_left(&list));
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         char *after;
         uint64_t address = strtoull(line, &after, 16);
-        if (text_after(after, " : \"") && strlen(after) > 5 && text_ends_with(after, "\""))
-            tep_register_print_string(tep, after + 3, address);
+        const char *quoted = text_after(after, " : \"");
+        if (quoted && *quoted)
+            map_set_pointer(&recording->kernel_strings, address,
+                            arena_copy(&recording->arena, quoted, strlen(quoted) - 1));
     }
 }
 
-static struct error *parse_tracing_data(struct tep_handle *tep, struct cursor data)
+static struct error *parse_tracing_data(struct recording *recording, struct cursor data)
 {
+    struct tep_handle *tep = recording->formats;
     const void *magic = cursor_bytes(&data, sizeof tracing_magic - 1);
     if (!magic || memcmp(magic, tracing_magic, sizeof tracing_magic - 1) != 0)
         return cursor_error(&data, "the tracepoint formats are damaged: their mark is missing");
@@ -56,7 +59,7 @@ static struct error *parse_tracing_data(struct tep_handle *tep, struct cursor da
     for (uint32_t left = cursor_u32(&data); left && !data.overrun; left--)
         parse_formats(tep, &data, cursor_string(&data));
     cursor_take(&data, cursor_u32(&data));
-    parse_kernel_strings(tep, cursor_take(&data, cursor_u32(&data)));
+    parse_kernel_strings(recording, cursor_take(&data, cursor_u32(&data)));
     return cursor_check(&data, "the tracepoint formats");
 }
 
@@ -67,7 +70,7 @@ struct error *recording_parse_formats(struct recording *recording)
     tep_set_loglevel(TEP_LOG_NONE);
     recording->formats = tep_alloc();
     BUG_UNLESS(recording->formats);
-    TRY(parse_tracing_data(recording->formats, recording_feature(recording, FEATURE_TRACING_DATA)));
+    TRY(parse_tracing_data(recording, recording_feature(recording, FEATURE_TRACING_DATA)));
     VEC_FOREACH (slot, &recording->events) {
         struct recording_event *event = *slot;
         if (event->attr.base.type != PERF_TYPE_TRACEPOINT)

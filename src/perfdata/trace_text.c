@@ -1,0 +1,313 @@
+#include "perfdata/trace_text.h"
+
+#include "base/text.h"
+#include "perfdata/trace_expression.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <event-parse.h>
+
+enum {
+    WIDTH_MAX = 256
+};
+
+/* Literal text, and the conversion after it. */
+struct step {
+    const char *text;
+    size_t text_size;
+    char conversion; /* 0 for none */
+    const char *extension; /* the letters after %p */
+    bool left, zeros, alternate, plus;
+    int width, precision; /* the precision is -1 if there is none */
+    size_t size;          /* of a number */
+    const struct trace_expression *argument, *width_argument, *precision_argument;
+};
+
+struct trace_printer {
+    struct tep_event *format;
+    bool compiled; /* if not, every field is shown as NAME=VALUE */
+    VEC(struct step) steps;
+    struct arena arena;
+};
+
+struct compiler {
+    struct trace_printer *printer;
+    const char *at;
+    const struct tep_print_arg *next;
+};
+
+static const struct trace_expression *take_argument(struct compiler *compiler)
+{
+    struct trace_printer *printer = compiler->printer;
+    const struct trace_expression *argument =
+        trace_expression_compile(&printer->arena, printer->format, compiler->next);
+    printer->compiled &= argument != NULL;
+    compiler->next = compiler->next ? compiler->next->next : NULL;
+    return argument;
+}
+
+static int take_size(struct compiler *compiler, const struct trace_expression **argument)
+{
+    int size = 0;
+    if (*compiler->at == '*') {
+        compiler->at++;
+        *argument = take_argument(compiler);
+    }
+    for (; isdigit((uint8_t)*compiler->at); compiler->at++)
+        size = MIN(size * 10 + *compiler->at - '0', WIDTH_MAX);
+    return size;
+}
+
+static void take_conversion(struct compiler *compiler, struct step *step)
+{
+    for (; *compiler->at && strchr("-0#+ ", *compiler->at); compiler->at++) {
+        step->left |= *compiler->at == '-';
+        step->zeros |= *compiler->at == '0';
+        step->alternate |= *compiler->at == '#';
+        step->plus |= *compiler->at == '+';
+    }
+    step->width = take_size(compiler, &step->width_argument);
+    step->precision = -1;
+    if (*compiler->at == '.') {
+        compiler->at++;
+        step->precision = take_size(compiler, &step->precision_argument);
+    }
+    size_t word = (size_t)tep_get_long_size(compiler->printer->format->tep);
+    step->size = sizeof(int);
+    for (const char *first = compiler->at; *compiler->at && strchr("hlLzZtj", *compiler->at);
+         compiler->at++)
+        step->size = *compiler->at == 'h'                                   ? step->size / 2
+                     : compiler->at > first || strchr("Lj", *compiler->at) ? sizeof(uint64_t)
+                                                                            : word;
+    step->conversion = *compiler->at;
+    compiler->printer->compiled &= step->conversion && step->size && strchr("diuxXocsp", *compiler->at);
+    compiler->at += step->conversion != 0;
+    size_t letters = 0;
+    while (step->conversion == 'p' && isalnum((uint8_t)compiler->at[letters]))
+        letters++;
+    step->extension = arena_copy(&compiler->printer->arena, compiler->at, letters);
+    compiler->at += letters;
+    step->argument = take_argument(compiler);
+}
+
+static void compile_format(struct trace_printer *printer, char *text)
+{
+    if (text_ends_with(text, "\n"))
+        text[strlen(text) - 1] = 0;
+    struct compiler compiler = {printer, text, printer->format->print_fmt.args};
+    while (*compiler.at && printer->compiled) {
+        size_t size = strcspn(compiler.at, "%");
+        bool percent = text_after(compiler.at + size, "%%");
+        AUTO(out_deinit) struct out literal = {0};
+        out_text_bytes(&literal, compiler.at, size + percent);
+        struct step *step = VEC_ADD(&printer->steps);
+        step->text = arena_strdup(&printer->arena, out_peek(&literal));
+        step->text_size = literal.length;
+        compiler.at += size + 2 * (size_t)percent;
+        if (!percent && *compiler.at) {
+            compiler.at++;
+            take_conversion(&compiler, step);
+        }
+    }
+}
+
+struct trace_printer *trace_printer_create(struct tep_event *format)
+{
+    struct trace_printer *printer = NEW(struct trace_printer);
+    printer->format = format;
+    printer->compiled = !(format->flags & TEP_EVENT_FL_FAILED) && format->print_fmt.format;
+    if (printer->compiled)
+        compile_format(printer, trace_unescape(&printer->arena, format->print_fmt.format));
+    return printer;
+}
+
+void trace_printer_destroy(struct trace_printer *printer)
+{
+    VEC_FREE(&printer->steps);
+    arena_deinit(&printer->arena);
+    free(printer);
+}
+
+void trace_put_field(struct out *out, const struct tep_format_field *field,
+                     const struct sample *sample)
+{
+    if (field->flags & TEP_FIELD_IS_STRING) {
+        trace_put_string(out, trace_field_bytes(field, sample));
+    } else if (field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC) || field->size > 8) {
+        out_string(out, "ARRAY[");
+        trace_put_hex(out, trace_field_bytes(field, sample), ", ");
+        out_char(out, ']');
+    } else if (field->flags & TEP_FIELD_IS_POINTER) {
+        out_string(out, "0x");
+        out_hex(out, trace_field_number(field, sample), 0);
+    } else if (field->flags & TEP_FIELD_IS_SIGNED) {
+        out_signed(out, (int64_t)trace_field_number(field, sample), 0);
+    } else {
+        out_unsigned(out, trace_field_number(field, sample), 0);
+    }
+}
+
+/* Inserts `count` characters at `position`. */
+static void insert(struct out *out, size_t position, char character, ptrdiff_t count)
+{
+    if (count <= 0)
+        return;
+    size_t moved = out->length - position;
+    out_repeat(out, character, count);
+    memmove(out->data + position + count, out->data + position, moved);
+    memset(out->data + position, character, (size_t)count);
+}
+
+static void put_number(struct out *out, const struct step *step, uint64_t value, int width,
+                       int precision)
+{
+    size_t start = out->length, unused = 64 - 8 * step->size;
+    bool is_signed = step->conversion == 'd' || step->conversion == 'i';
+    bool negative = is_signed && (int64_t)(value << unused) < 0;
+    value = (negative ? -value : value) << unused >> unused;
+    if (negative || (is_signed && step->plus))
+        out_char(out, negative ? '-' : '+');
+    else if (step->alternate && value && !is_signed && step->conversion != 'u')
+        out_string(out, step->conversion == 'o' ? "0" : step->conversion == 'x' ? "0x" : "0X");
+    size_t digits = out->length;
+    if (step->conversion == 'x')
+        out_hex(out, value, 0);
+    else if (step->conversion == 'X' || step->conversion == 'o')
+        out_printf(out, step->conversion == 'X' ? "%llX" : "%llo", (unsigned long long)value);
+    else
+        out_unsigned(out, value, 0);
+    if (precision >= 0)
+        insert(out, digits, '0', precision - (ptrdiff_t)(out->length - digits));
+    else if (step->zeros && !step->left)
+        insert(out, digits, '0', width - (ptrdiff_t)(out->length - start));
+}
+
+static void put_ip_address(struct out *out, int family, const uint8_t *address, bool compact)
+{
+    char text[INET6_ADDRSTRLEN];
+    if (compact) {
+        out_string(out, inet_ntop(family, address, text, sizeof text));
+        return;
+    }
+    for (size_t i = 0; i < sizeof(struct in6_addr); i += 2)
+        out_printf(out, "%s%02x%02x", i ? ":" : "", address[i], address[i + 1]);
+}
+
+static bool put_socket_address(struct out *out, struct trace_bytes bytes, const char *extension)
+{
+    struct sockaddr_in6 address = {0};
+    memcpy(&address, bytes.data, MIN(bytes.size, sizeof address));
+    bool port = strchr(extension, 'p'), long_form = address.sin6_family == AF_INET6;
+    if (!long_form && address.sin6_family != AF_INET)
+        return false;
+    out_string(out, port && long_form ? "[" : "");
+    if (long_form)
+        put_ip_address(out, AF_INET6, address.sin6_addr.s6_addr, strchr(extension, 'c'));
+    else
+        put_ip_address(out, AF_INET, (const uint8_t *)&address.sin6_flowinfo, true);
+    if (port)
+        out_printf(out, "%s:%u", long_form ? "]" : "", ntohs(address.sin6_port));
+    return true;
+}
+
+/* The kernel's extensions of %p that show what it points at. */
+static bool put_pointed_at(struct out *out, const char *extension, struct trace_bytes bytes,
+                           int width)
+{
+    enum {
+        MAC_SIZE = 6,
+        UUID_SIZE = 16
+    };
+    if (text_after(extension, "I4") && bytes.size >= sizeof(struct in_addr)) {
+        put_ip_address(out, AF_INET, bytes.data, true);
+    } else if (text_after(extension, "I6") && bytes.size >= sizeof(struct in6_addr)) {
+        put_ip_address(out, AF_INET6, bytes.data, extension[2] == 'c');
+    } else if (text_after(extension, "IS") && bytes.size) {
+        return put_socket_address(out, bytes, extension);
+    } else if (tolower(*extension) == 'm' && bytes.size >= MAC_SIZE) {
+        trace_put_hex(out, (struct trace_bytes){bytes.data, MAC_SIZE}, *extension == 'M' ? ":" : "");
+    } else if (*extension == 'U' && bytes.size >= UUID_SIZE) {
+        for (size_t i = 0; i < UUID_SIZE; i++)
+            out_printf(out, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", bytes.data[i]);
+    } else if (*extension == 'h') {
+        trace_put_hex(out, (struct trace_bytes){bytes.data, MIN(bytes.size, (size_t)MAX(width, 1))},
+                      extension[1] == 'C' ? ":" : extension[1] == 'N' ? "" : " ");
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void put_pointer(struct out *out, const struct step *step, const struct sample *sample,
+                        const struct trace_symbols *symbols, int width)
+{
+    char kind = *step->extension;
+    if (kind &&
+        put_pointed_at(out, step->extension, trace_expression_bytes(step->argument, sample), width))
+        return;
+    uint64_t address = trace_expression_number(step->argument, sample), offset = 0;
+    bool is_code = kind && strchr("sSfFB", kind);
+    const char *name = is_code && symbols ? symbols->find(symbols->context, address, &offset) : NULL;
+    if (name)
+        out_text(out, name);
+    if (name && islower(kind))
+        return;
+    out_string(out, name ? "+0x" : address || is_code ? "0x" : "(nil)");
+    if (address || is_code)
+        out_hex(out, name ? offset : address, 0);
+}
+
+static int size_of(const struct trace_expression *argument, int fixed, const struct sample *sample)
+{
+    return argument ? (int)MIN(trace_expression_number(argument, sample), UINT16_MAX) : fixed;
+}
+
+static void put_conversion(struct out *out, const struct step *step, const struct sample *sample,
+                           const struct trace_symbols *symbols)
+{
+    int width = size_of(step->width_argument, step->width, sample);
+    int precision = size_of(step->precision_argument, step->precision, sample);
+    size_t start = out->length;
+    if (step->conversion == 's') {
+        struct trace_bytes bytes = {0};
+        if (precision >= 0 && (bytes = trace_expression_bytes(step->argument, sample)).size)
+            trace_put_string(out, (struct trace_bytes){bytes.data, MIN(bytes.size, (size_t)precision)});
+        else
+            trace_expression_put(step->argument, out, sample);
+    } else if (step->conversion == 'p') {
+        put_pointer(out, step, sample, symbols, width);
+    } else if (step->conversion == 'c') {
+        char character = (char)trace_expression_number(step->argument, sample);
+        out_text_bytes(out, &character, character != 0);
+    } else {
+        put_number(out, step, trace_expression_number(step->argument, sample), width,
+                   MIN(precision, WIDTH_MAX));
+    }
+    ptrdiff_t missing = MIN(width, WIDTH_MAX) - (ptrdiff_t)(out->length - start);
+    insert(out, step->left ? out->length : start, ' ', missing);
+}
+
+void trace_printer_put(const struct trace_printer *printer, struct out *out,
+                       const struct sample *sample, const struct trace_symbols *symbols)
+{
+    /* Padding moves text that was put before, so none of it may drain in the meantime. */
+    bool drains = out->drains;
+    out_reserve(out, WIDTH_MAX);
+    out->drains = false;
+    if (printer->compiled) {
+        VEC_FOREACH (step, &printer->steps) {
+            out_bytes(out, step->text, step->text_size);
+            if (step->conversion)
+                put_conversion(out, step, sample, symbols);
+        }
+    } else {
+        for (const struct tep_format_field *field = printer->format->format.fields; field;
+             field = field->next) {
+            out_text(out, field->name);
+            out_char(out, '=');
+            trace_put_field(out, field, sample);
+            out_string(out, field->next ? " " : "");
+        }
+    }
+    out->drains = drains;
+}
