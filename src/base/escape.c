@@ -179,3 +179,13 @@ void out_csv_field(struct out *out, const char *text, const char *separator)
     out_text(out, text);
     out_char(out, '"');
 }
+
+void out_separated_field(struct out *out, const char *text, const char *separator)
+{
+    text += strspn(text, " ");
+    for (const char *found; (found = strstr(text, separator)); text = found + strlen(separator)) {
+        out_text_bytes(out, text, (size_t)(found - text));
+        out_char(out, '.');
+    }
+    out_text(out, text);
+}

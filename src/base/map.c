@@ -9,6 +9,11 @@ uint64_t hash_bytes(const void *bytes, size_t size)
     return XXH3_64bits(bytes, size);
 }
 
+uint64_t hash_text(const char *text)
+{
+    return hash_bytes(text, strlen(text));
+}
+
 void map_deinit(struct map *map)
 {
     free(map->slots);

@@ -27,6 +27,7 @@ static inline uint64_t hash_u64(uint64_t value)
 }
 
 uint64_t hash_bytes(const void *bytes, size_t size);
+uint64_t hash_text(const char *text);
 
 static inline uint64_t key_pair(uint32_t high, uint32_t low)
 {

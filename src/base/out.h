@@ -96,3 +96,5 @@ void out_markup(struct out *out, const char *text);
 void out_shell_word(struct out *out, const char *text);
 /* One field of a line split by `separator`, quoted as in RFC 4180 only if it has to be. */
 void out_csv_field(struct out *out, const char *text, const char *separator);
+/* The same in perf's manner: a dot stands for each `separator`, which is not empty. */
+void out_separated_field(struct out *out, const char *text, const char *separator);

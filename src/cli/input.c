@@ -42,7 +42,7 @@ static struct error *add_names(struct sample_filter *filter, string_vec *names, 
     return names->count ? NULL : error_usage("expected names, or a file of them");
 }
 
-static struct error *parse_comms(void *field, const char *text)
+struct error *comms_parse(void *field, const char *text)
 {
     return add_names(FILTER_OF(field, comms), field, text);
 }
@@ -112,7 +112,7 @@ const struct option stack_options[] = {
 
 const struct option filter_options[] = {
     {OPTION(CUSTOM, 'c', "comms", filter.comms), "NAMES",
-     "only these commands; file://PATH lists one per line", .parse = parse_comms},
+     "only these commands; file://PATH lists one per line", .parse = comms_parse},
     {OPTION(CUSTOM, 'd', "dsos", filter.dsos), "NAMES", "only these programs and libraries",
      .parse = parse_dsos},
     {OPTION(CUSTOM, 'S', "symbols", filter.symbols), "NAMES", "only these functions",

@@ -18,6 +18,9 @@ extern const struct option name_options[];   /* the same without -i */
 extern const struct option stack_options[];  /* --max-stack, --no-inline */
 extern const struct option filter_options[]; /* --comms, --dsos, --symbols, --pid, --cpu, --time */
 
+/* What --comms does, for a command that gives it another letter. */
+MUST_USE struct error *comms_parse(void *comms, const char *text);
+
 void input_settings_deinit(struct input_settings *input);
 
 /* Fills in the default if no -i was given: standard input if it is a pipe, else perf.data. */

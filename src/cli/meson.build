@@ -11,4 +11,9 @@ cli_sources += files(
   'trace.c',
   'version.c',
   'annotate_options.c',
+  'input.c',
+  'report.c',
+  'report_options.c',
+  'export.c',
+  'diff.c',
 )

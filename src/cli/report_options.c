@@ -10,13 +10,19 @@ struct error *percentage_parse(void *relative, const char *text)
     return NULL;
 }
 
-static struct error *parse_percent(void *field, const char *text)
+struct error *percent_parse(void *field, const char *text)
 {
     AUTO_FREE char *number = xstrndup(text, strcspn(text, "%"));
     double *percent = field;
-    if (!parse_double(number, percent) || *percent < 0 || *percent > 100)
-        return error_usage("expected a percentage from 0 to 100, not '%s'", text);
+    if (!parse_double(number, percent) || *percent < 0)
+        return error_usage("expected a percentage of 0 or more, not '%s'", text);
     return NULL;
+}
+
+struct error *separator_parse(void *field, const char *text)
+{
+    *(const char **)field = text;
+    return *text ? NULL : error_usage("the separator cannot be empty");
 }
 
 #define SETTINGS struct report_settings
@@ -40,7 +46,7 @@ const struct option report_options[] = {
      "order by a group's Nth event, from 0"},
     {OPTION(STRINGS, 0, "ratio", ratios), "A/B", "add a column of event A divided by event B"},
     {OPTION(CUSTOM, 0, "percent-limit", percent_limit), "PERCENT",
-     "leave out rows and branches under PERCENT", .parse = parse_percent},
+     "leave out rows and branches under PERCENT", .parse = percent_parse},
     {OPTION(CUSTOM, 0, "percentage", relative), "HOW",
      "absolute: shares of all samples (the default); relative: of those that pass the filters",
      .parse = percentage_parse},

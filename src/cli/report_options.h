@@ -9,3 +9,7 @@ extern const struct option report_options[];
 
 /* For a custom option whose field is a bool that means "relative". */
 MUST_USE struct error *percentage_parse(void *relative, const char *text);
+/* For a double: "5" or "5%". */
+MUST_USE struct error *percent_parse(void *percent, const char *text);
+/* For a string that may not be empty. */
+MUST_USE struct error *separator_parse(void *separator, const char *text);

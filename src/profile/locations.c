@@ -15,7 +15,7 @@ enum {
 
 struct locations {
     pthread_mutex_t lock;
-    bool by_name;
+    enum function_identity identity;
     VEC(struct map) by_offset; /* per binary and level */
     struct map labels;         /* by interned text */
     size_t count;
@@ -26,11 +26,11 @@ struct locations {
     struct arena arena;
 };
 
-struct locations *locations_create(bool by_name)
+struct locations *locations_create(enum function_identity identity)
 {
     struct locations *locations = NEW(struct locations);
     pthread_mutex_init(&locations->lock, NULL);
-    locations->by_name = by_name;
+    locations->identity = identity;
     return locations;
 }
 
@@ -99,17 +99,15 @@ size_t locations_function_count(struct locations *locations)
 static const struct function *intern_function(struct locations *locations,
                                               const struct function *wanted)
 {
-    bool by_name = locations->by_name;
+    bool by_name = locations->identity != SAME_SYMBOL;
     const uint64_t identity[] = {key_pair(wanted->kind, wanted->level), wanted->offset,
                                  by_name ? 0 : (uintptr_t)wanted->binary,
                                  by_name ? 0 : (uintptr_t)wanted->symbol};
     struct out *key = &locations->key;
     key->length = 0;
     out_bytes(key, identity, sizeof identity);
-    if (by_name) {
-        /* JIT code is named after a pid, which differs from run to run. */
-        bool jit = wanted->binary && binary_kind(wanted->binary) == BINARY_JIT;
-        out_string(key, jit ? "" : function_binary_name(wanted));
+    if (locations->identity == SAME_NAMES || (by_name && !wanted->raw_name)) {
+        out_string(key, binary_lasting_name(wanted->binary));
         out_char(key, '\0');
     }
     if (wanted->raw_name && (by_name || !wanted->symbol))
@@ -206,6 +204,11 @@ const char *function_name(const struct function *function)
 const char *function_binary_name(const struct function *function)
 {
     return function->binary ? binary_name(function->binary) : "[unknown]";
+}
+
+const char *binary_lasting_name(const struct binary *binary)
+{
+    return !binary ? "[unknown]" : binary_kind(binary) == BINARY_JIT ? "[JIT]" : binary_name(binary);
 }
 
 char code_level_mark(enum code_level level)

@@ -55,9 +55,14 @@ struct location {
     _Atomic(const struct frame_list *) frames;
 };
 
-/* With `by_name`, functions with equal names in equally named binaries are one, as merging and
- * comparing recordings of different builds needs. */
-ALLOCATOR struct locations *locations_create(bool by_name);
+/* What makes two functions the same. */
+enum function_identity {
+    SAME_SYMBOL,
+    SAME_NAMES, /* its own and its binary's, to merge recordings of different builds */
+    SAME_NAME,  /* its own, to compare programs that were renamed */
+};
+
+ALLOCATOR struct locations *locations_create(enum function_identity identity);
 void locations_destroy(struct locations *locations);
 DEFINE_AUTO(struct locations, locations_destroy)
 
@@ -79,5 +84,7 @@ const struct frame_list *location_frames(struct locations *locations,
 const char *function_name(const struct function *function);
 /* binary_name(), or "[unknown]". */
 const char *function_binary_name(const struct function *function);
+/* The same for any binary, but one name for all JIT code, whose pids differ from run to run. */
+const char *binary_lasting_name(const struct binary *binary);
 /* perf's mark for the level: '.', 'k', 'u', 'g' or 'H'. */
 char code_level_mark(enum code_level level);

@@ -19,4 +19,5 @@ sources += files(
   'table.c',
   'table_nodes.c',
   'window.c',
+  'comparison.c',
 )

@@ -13,7 +13,7 @@ struct profile *profile_create(const struct profile_options *options)
     struct profile *profile = NEW(struct profile);
     profile->options = *options;
     profile->catalog = catalog_create(&options->names);
-    profile->locations = locations_create(options->by_name);
+    profile->locations = locations_create(!options->by_name ? SAME_SYMBOL : options->by_input ? SAME_NAME : SAME_NAMES);
     profile->index = NEW(struct profile_index);
     pthread_mutex_init(&profile->index->lock, NULL);
     store_init(&profile->index->store, &profile->stacks, &profile->entries, &profile->timeline);
@@ -46,6 +46,7 @@ void profile_destroy(struct profile *profile)
     VEC_FREE(&profile->events);
     VEC_FREE(&profile->tasks);
     VEC_FREE(&profile->frames);
+    map_deinit(&profile->renamed_binaries);
     free(profile);
 }
 

@@ -24,8 +24,8 @@ struct profile_options {
     bool by_cpu;           /* keep each entry's `cpu` */
     bool branches;         /* count branch records, not samples */
     bool timeline;         /* keep each sample's time */
-    bool by_name;          /* see locations_create() */
-    bool by_input;         /* keep the events of different inputs apart */
+    bool by_name;          /* functions with the same names are one */
+    bool by_input;         /* keep the inputs' events apart, to compare them */
     bool functions_only;   /* an entry's leaf may be any location in the sampled function */
     uint64_t time_quantum; /* keep samples apart in stretches of this length; see profile_time() */
     string_vec fields;     /* tracepoint fields to keep, as "FIELD" or "EVENT.FIELD" */
@@ -125,6 +125,7 @@ struct profile {
     profile_entry_vec entries;   /* in no particular order */
     profile_sample_vec timeline; /* by time */
     uint64_t first_time, last_time;
+    struct map renamed_binaries; /* by the hash of a name, the name to show it under */
     struct profile_index *index;
 };
 

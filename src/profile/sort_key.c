@@ -27,11 +27,6 @@ struct sort_kind {
     uint64_t flag; /* of a branch */
 };
 
-static uint64_t hash_text(const char *text)
-{
-    return hash_bytes(text, strlen(text));
-}
-
 static const struct profile_task *task_of(const struct facet *facet)
 {
     return &facet->profile->tasks.items[facet->subject.key->task];
@@ -110,16 +105,18 @@ static void time_text(const struct facet *facet, struct out *out)
 
 static const char *dso_of(const struct facet *facet)
 {
-    if (!facet->location)
-        return function_binary_name(facet->subject.function);
-    return facet->location->binary ? binary_name(facet->location->binary) : "[unknown]";
+    const struct binary *binary =
+        facet->location ? facet->location->binary : facet->subject.function->binary;
+    const struct profile *profile = facet->profile;
+    if (!profile->options.by_name)
+        return binary ? binary_name(binary) : "[unknown]";
+    const char *name = binary_lasting_name(binary);
+    const char *earlier = map_get_pointer(&profile->renamed_binaries, hash_text(name));
+    return earlier ? earlier : name;
 }
 
 static uint64_t dso_value(const struct facet *facet)
 {
-    /* Functions that were merged by name must not be parted again by their JIT's pid. */
-    if (facet->profile->options.by_name && facet->subject.function)
-        return hash_text(function_binary_name(facet->subject.function));
     return hash_text(dso_of(facet));
 }
 

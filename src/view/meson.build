@@ -13,4 +13,5 @@ sources += files(
   'report_json.c',
   'report_section.c',
   'report_text.c',
+  'diff_text.c',
 )

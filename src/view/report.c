@@ -164,8 +164,6 @@ struct error *report_init(struct report *report, const struct report_settings *s
         return error_new("%s has no branch records; record with -b or -j", recording->name);
     if (settings->hierarchy && settings->fields && *settings->fields != '+')
         return error_usage("--hierarchy takes its levels from --sort; leave out --fields");
-    if (settings->separator && !*settings->separator)
-        return error_usage("--field-separator cannot be empty");
     report->settings.branches = traits.branches && !settings->no_branches;
     report->settings.group |= settings->ratios.count > 0;
     settle_stacks(report, traits, options);

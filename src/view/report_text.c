@@ -17,25 +17,6 @@ static void trim_end(struct out *text)
         text->length--;
 }
 
-/* With a separator nothing is padded, and it appears nowhere else in the line. */
-static void put_separated(struct out *line, struct out *cell, const char *separator, bool numbers)
-{
-    const char *text = out_peek(cell);
-    for (text += strspn(text, " "); *text;) {
-        size_t gap = numbers ? strspn(text, " ") : 0;
-        if (gap) {
-            out_string(line, text[gap] ? separator : "");
-            text += gap;
-        } else if (!numbers && text_after(text, separator)) {
-            out_char(line, '.');
-            text += strlen(separator);
-        } else {
-            out_char(line, *text++);
-        }
-    }
-    cell->length = 0;
-}
-
 static void put_headers(struct out *out, const struct report_section *section)
 {
     const char *separator = section->report->settings.separator;
@@ -47,8 +28,7 @@ static void put_headers(struct out *out, const struct report_section *section)
             size_t repeats = column->kind < COLUMN_KEY ? section->table->query.event_count : 1;
             for (size_t i = 0; i < repeats; i++) {
                 out_string(&names, first && !i ? "" : separator);
-                out_text(&dots, column->header);
-                put_separated(&names, &dots, separator, false);
+                out_separated_field(&names, column->header, separator);
             }
             continue;
         }
@@ -71,12 +51,21 @@ static void put_separated_cells(struct out *line, const struct report_section *s
     const char *separator = section->report->settings.separator;
     AUTO(out_deinit) struct out cell = {0};
     VEC_FOREACH (column, &section->columns) {
-        out_string(line, column == section->columns.items ? "" : separator);
-        if (column->kind == COLUMN_KEY)
-            out_text(&cell, row->cells[column->key]);
-        else
-            report_cell_write(&cell, section, column, row, false);
-        put_separated(line, &cell, separator, column->kind != COLUMN_KEY);
+        const char *before = column == section->columns.items ? "" : separator;
+        if (column->kind == COLUMN_KEY) {
+            out_string(line, before);
+            out_separated_field(line, row->cells[column->key], separator);
+            continue;
+        }
+        /* The cell holds a number for each event. */
+        cell.length = 0;
+        report_cell_write(&cell, section, column, row, false);
+        for (const char *text = out_peek(&cell); *(text += strspn(text, " ")); before = separator) {
+            size_t size = strcspn(text, " ");
+            out_string(line, before);
+            out_bytes(line, text, size);
+            text += size;
+        }
     }
 }
 

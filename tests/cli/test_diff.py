@@ -1,0 +1,72 @@
+"""`diff` on two builds of a program that knows how many page faults each function takes."""
+import re
+
+import pytest
+
+from support import TOP
+from support.perfdata import Event
+from support.report import KernelProfile, rows, totals
+
+
+@pytest.fixture(scope="module")
+def builds(build, recording, perf):
+    programs = (build("two_costs.c", name="old"),
+                build("two_costs.c", "-DFIRST=3000", "-DSECOND=3000", "-O1", "-falign-functions=512", name="new"))
+    return [recording("-e", "page-faults:u", "-c", "1", "--", program, tool=perf) for program in programs]
+
+
+def by_symbol(text):
+    return {row[-1].removeprefix("[.] "): row[:-1] for row in rows(text)}
+
+
+@pytest.mark.quick
+def test_delta_across_renamed_builds(sonde, builds):
+    before, after = (totals(sonde, data, "sym") for data in builds)
+    assert (before["[.] first"], after["[.] first"]) == (1000, 3000)
+    text = sonde("diff", "-t", "\t", *builds).stdout
+    assert "new is taken for another build of old" in text
+    share = 100 * 1000 / before.total()
+    assert by_symbol(text)["first"] == [f"{share:.2f}%", f"{100 * 3000 / after.total() - share:+.2f}%", "old"]
+
+
+def test_ratio_and_noise(sonde, builds):
+    table = by_symbol(sonde("diff", "-c", "ratio", "-p", "-t", "\t", *builds).stdout)
+    assert table["first"][1:4] == ["1000", "3.000000", "3000"]
+    assert table["second"][2] == "~1.000000"
+    assert by_symbol(sonde("diff", "-c", "wdiff:2,3", "-t", "\t", *builds).stdout)["first"][1] == "7000"
+
+
+def test_fail_over(sonde, builds):
+    assert "first grew by 2" in sonde("diff", "--fail-over", "10", *builds, status=2).stderr
+    sonde("diff", "--fail-over", "30%", *builds)
+    sonde("diff", "--fail-over", "0", builds[0], builds[0])
+    sonde("diff", "-c", "ratio", "--fail-over", "150", *builds, status=2)
+
+
+def test_source_lines(sonde, builds):
+    lines = totals(sonde, builds[0], "srcline", "-d", "old")
+    source = (TOP / "tests/programs/two_costs.c").read_text().splitlines()
+    for value, faults in ((1, 1000), (2, 3000)):
+        assert lines[f"two_costs.c:{source.index(f'        memory[i * page] = {value};') + 1}"] == faults
+
+
+def shares(path, counts, event=None):
+    profile = KernelProfile(["a", "b"], event or Event(period=100))
+    for name, count in zip("ab", counts):
+        for _ in range(count):
+            profile.add("app", name, 100)
+    return profile.write(path)[2:]
+
+
+def test_noise_depends_on_the_number_of_samples(sonde, tmp_path):
+    for scale, status in ((1, 0), (100, 2)):
+        shares(tmp_path / "perf.data.old", (5 * scale, 5 * scale))
+        names = shares(tmp_path / "perf.data", (7 * scale, 3 * scale))
+        text = sonde("diff", "--fail-over", "5", *names, status=status).stdout
+        assert re.search(r"50.00% +(~?)\+20.00%", text)[1] == ("" if status else "~")
+
+
+def test_recordings_need_an_event_in_common(sonde, tmp_path):
+    shares(tmp_path / "a", (1, 1))
+    shares(tmp_path / "b", (1, 1), Event("page-faults", config=2))
+    assert "no event with samples in common" in sonde.fails("diff", "a", "b")
