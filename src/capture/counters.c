@@ -150,6 +150,10 @@ static struct error *handle_refusal(struct counters *counters, struct counter_se
         counters->refused_threads++;
         return NULL;
     }
+    if (code == ENOENT && set->cgroup && event_try(set->event) == 0)
+        return error_hint(error_new("the cgroup '%s' has no perf_event controller", set->cgroup),
+                          "enable any controller in the root's cgroup.subtree_control, such as "
+                          "+pids: Linux adds perf_event along with it");
     struct counter_set *leader = &counters->sets.items[set->leader];
     if (!set->counters.count) {
         *regrouped = true;

@@ -142,10 +142,10 @@ static struct error *explain_denial(const struct perf_event_attr *attr, pid_t pi
             return access_paranoid_error(level, -1, "reading this tracepoint's fields");
         if (pid == -1 && level > 0)
             return access_paranoid_error(level, 0, "measuring whole CPUs");
-        if (!attr->exclude_kernel && level > 1)
-            return access_paranoid_error(level, 1, "measuring the kernel");
         if (own < 0 && level > 2)
             return access_paranoid_error(level, 2, "perf events to all but root");
+        if (!attr->exclude_kernel && level > 1)
+            return access_paranoid_error(level, 1, "measuring the kernel");
         if (own >= 0)
             return error_hint(error_new("the kernel keeps this event for privileged users"),
                               "run with CAP_PERFMON or as root");

@@ -67,7 +67,11 @@ static void check_permissions(struct diagnosis *diagnosis)
              access.privileged ? ", and this user is exempt from it" : "");
 
     attr.exclude_kernel = 0;
-    if ((error = try_attr(attr)))
+    if (!access.privileged && access.paranoid > 1 && !access_call_is_blocked())
+        error = access_paranoid_error(access.paranoid, 1, "measuring the kernel");
+    else
+        error = try_attr(attr);
+    if (error)
         gap_from(diagnosis, "kernel", error);
     else
         pass(diagnosis, "kernel", "kernel time, stacks and events such as context switches");

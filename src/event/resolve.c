@@ -245,12 +245,12 @@ static struct error *unknown_name(struct resolver *resolver, struct word name)
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC string_vec names = {0};
     bool has_terms = resolver->syntax.has_terms;
+    struct nearest nearest = {.wanted = name.text};
     VEC_FOREACH (pmu, &resolver_pmus(resolver)->pmus) {
         pmu_list_aliases(pmu, &arena, &names);
         if (has_terms)
-            VEC_PUSH(&names, pmu->name);
+            nearest_offer(&nearest, pmu->name);
     }
-    struct nearest nearest = {.wanted = name.text};
     for (const struct generic_event *event = generic_events; event->name; event++) {
         nearest_offer(&nearest, event->name);
         nearest_offer(&nearest, event->alias ? event->alias : event->name);
@@ -310,9 +310,9 @@ struct error *resolve_event(struct resolver *resolver)
     AUTO_PTR(error_free) struct error *tracepoint_error = resolve_tracepoint(resolver);
     if (resolver->list->events.count > before || (tracepoint_error && tracepoint_error->usage))
         return STEAL(tracepoint_error);
+    ATTEMPT(resolve_vendor(resolver));
     if (one_name)
         ATTEMPT(resolve_named(resolver, name));
-    ATTEMPT(resolve_vendor(resolver));
     if (tracepoint_error && !(one_name && ends_in_modifiers))
         return error_context(STEAL(tracepoint_error), "cannot find the tracepoint '%s'", head.text);
     return unknown_name(resolver, ends_in_modifiers ? name : head);

@@ -167,9 +167,8 @@ static void list_if_valid(const struct lister *lister, const char *name, const c
 static void list_event(const struct lister *lister, const pfm_event_info_t *event)
 {
     struct arena *arena = lister->arena;
-    const char *name = lister->pmu.is_dfl
-                           ? event->name
-                           : arena_printf(arena, "%s::%s", lister->pmu.name, event->name);
+    bool unambiguous = lister->vendor->pfm_find_event(event->name) == event->idx;
+    const char *name = unambiguous && lister->pmu.type == PFM_PMU_TYPE_CORE ? event->name : arena_printf(arena, "%s::%s", lister->pmu.name, event->name);
     list_if_valid(lister, name, event->desc);
     pfm_event_attr_info_t mask;
     for (int i = 0; i < event->nattrs; i++)

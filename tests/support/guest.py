@@ -42,7 +42,7 @@ class GuestTool(Tool):
             script = shlex.join(["exec", "su", "tester", "-c", script])
         folder = shlex.quote(str(self.guest.folder))
         status, output, errors = self.guest.machine.run(f"cd {folder} && {script}", input or b"", timeout)
-        return subprocess.CompletedProcess(command, 128 - status if status > 128 else status, output, errors)
+        return subprocess.CompletedProcess(command, 128 - status if status > 129 else status, output, errors)
 
 
 class Guest:
