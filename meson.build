@@ -43,4 +43,5 @@ core = declare_dependency(
 )
 sonde = executable('sonde', cli_sources, dependencies: core, install: true)
 
+subdir('packaging')
 subdir('tests/unit')

@@ -78,3 +78,5 @@ struct command {
 
 /* In the order of commands.def; ends with NULL. */
 extern const struct command *const all_commands[];
+/* The error suggests the nearest name, or says that the command is perf's alone. */
+MUST_USE struct error *command_find(const char *name, const struct command **found);

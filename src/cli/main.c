@@ -1,6 +1,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/help.h"
+#include "cli/lacking.h"
 #include "cli/options.h"
 
 #include <errno.h>
@@ -21,7 +22,7 @@ const struct command *const all_commands[] = {
     NULL,
 };
 
-static struct error *find_command(const char *name, const struct command **found)
+struct error *command_find(const char *name, const struct command **found)
 {
     struct nearest nearest = {.wanted = name};
     for (const struct command *const *command = all_commands; *command; command++) {
@@ -30,6 +31,7 @@ static struct error *find_command(const char *name, const struct command **found
             return NULL;
         nearest_offer(&nearest, (*command)->name);
     }
+    TRY(refuse_lacking_command(name));
     return nearest_hint(&nearest,
                         error_usage("'%s' is not a sonde command; see 'sonde --help'", name));
 }
@@ -73,13 +75,13 @@ static struct error *dispatch(char **arguments, struct invocation *invocation)
     if (!name || text_equals(name, "help") || text_equals(name, "--help") ||
         text_equals(name, "-h")) {
         if (name && arguments[1])
-            TRY(find_command(arguments[1], &command));
+            TRY(command_find(arguments[1], &command));
         invocation->status = name ? 0 : STATUS_USAGE;
         return print_help(command);
     }
     if (text_equals(name, "--version") || text_equals(name, "-v"))
         name = "version";
-    TRY(find_command(name, &command));
+    TRY(command_find(name, &command));
     return run_command(command, arguments + 1, invocation);
 }
 

@@ -1,0 +1,103 @@
+#include "cli/options.h"
+#include "cli/roff.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct settings {
+    const char *folder;
+    bool json;
+};
+
+#define SETTINGS struct settings
+static const struct option options[] = {
+    {OPTION(STRING, 0, "folder", folder), "DIR", "write every page into DIR"},
+    {OPTION(FLAG, 0, "json", json), NULL,
+     "print each command's options, and those of perf that it refuses, as JSON"},
+    {0},
+};
+
+/* A NULL command is the overview. */
+static struct error *write_page(const struct command *command, const char *folder)
+{
+    AUTO_FREE char *path = folder ? xasprintf("%s/sonde%s%s.1", folder, command ? "-" : "",
+                                              command ? command->name : "")
+                                  : NULL;
+    AUTO(out_deinit) struct out out = {0};
+    TRY(out_open(&out, path));
+    if (command)
+        roff_command(&out, command);
+    else
+        roff_overview(&out);
+    return out_finish(&out);
+}
+
+static struct error *write_all_pages(const char *folder)
+{
+    if (mkdir(folder, 0777) != 0 && errno != EEXIST)
+        return error_errno(errno, "cannot make %s", folder);
+    for (const struct command *const *command = all_commands; *command; command++)
+        TRY(write_page(*command, folder));
+    return write_page(NULL, folder);
+}
+
+static void put_json_options(struct out *out, const struct command *command)
+{
+    AUTO_VEC option_vec table = {0};
+    options_flatten(command, &table);
+    VEC_FOREACH (option, &table) {
+        out_string(out, option == table.items ? "\n  {\"letter\": " : ",\n  {\"letter\": ");
+        out_json_string(out, option->letter ? (char[]){option->letter, 0} : NULL);
+        out_string(out, ", \"name\": ");
+        out_json_string(out, option->name);
+        out_string(out, ", \"value\": ");
+        out_json_string(out, option->value);
+        out_string(out, ", \"help\": ");
+        out_json_string(out, option->help);
+        out_printf(out, ", \"flag\": %s}", option->kind == OPTION_FLAG ? "true" : "false");
+    }
+}
+
+static struct error *write_json(void)
+{
+    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
+    for (const struct command *const *command = all_commands; *command; command++) {
+        out_printf(&out, "%s\"%s\": {\"lacks\": ", command == all_commands ? "{" : ",\n",
+                   (*command)->name);
+        out_json_string(&out, (*command)->lacks ? (*command)->lacks : "");
+        out_string(&out, ", \"options\": [");
+        put_json_options(&out, *command);
+        out_string(&out, "]}");
+    }
+    out_string(&out, "}\n");
+    return out_finish(&out);
+}
+
+static struct error *run(void *untyped, struct invocation *invocation)
+{
+    const struct settings *settings = untyped;
+    if (invocation->argument_count + settings->json + !!settings->folder > 1)
+        return error_usage("give one command, or --folder, or --json");
+    if (settings->json)
+        return write_json();
+    if (settings->folder)
+        return write_all_pages(settings->folder);
+    const struct command *command = NULL;
+    if (invocation->argument_count)
+        TRY(command_find(invocation->arguments[0], &command));
+    return write_page(command, NULL);
+}
+
+const struct command manual_command = {
+    .name = "manual",
+    .summary = "write the manual pages",
+    .usage = "[OPTIONS] [NAME]",
+    .description = "Prints the manual page of the command NAME, or that of sonde itself, in roff. "
+                   "Installing sonde installs them all.",
+    .examples = "# Read a page without installing it\nsonde manual stat | man -l -\n",
+    .options = options,
+    .arguments = ARGUMENTS_MIXED,
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};

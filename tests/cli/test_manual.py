@@ -1,0 +1,151 @@
+"""The manual pages, completion, and the account of what perf has and sonde lacks."""
+import gzip
+import os
+import pty
+import re
+import select
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import TOP, wait_for
+
+# sonde trace shares only its name with perf trace.
+UNLIKE_PERF = {"trace"}
+
+
+@pytest.fixture(scope="module")
+def commands(sonde):
+    return sonde.json("manual", "--json")
+
+
+def spellings(command):
+    for option in command["options"]:
+        if option["letter"]:
+            yield "-" + option["letter"]
+        if option["name"]:
+            yield "--" + option["name"]
+        if option["name"] and option["flag"]:
+            yield "--" + (option["name"][3:] if option["name"].startswith("no-") else "no-" + option["name"])
+
+
+def perf_commands(perf):
+    return set(perf("--list-cmds").stdout.split()) - {"help"}
+
+
+def perf_options(perf, name):
+    """From its usage text, and from its manual page where that is installed."""
+    usage = perf(name, "-h", status=None)
+    lines = re.findall(r"^ {4}(?:(-\w)\b,? ?| {4})(--[\w-]+)?", usage.stdout + usage.stderr, re.M)
+    found = {spelling for line in lines for spelling in line if spelling}
+    page = Path(os.environ.get("PERF_MANUAL", "/usr/share/man/man1"), f"perf-{name}.1.gz")
+    if page.exists():
+        text = gzip.decompress(page.read_bytes()).decode().replace("\\-", "-")
+        for term in re.findall(r"^\.PP\n(-.*)\n\.RS", text, re.M):
+            found.update(re.findall(r"(?:^|, )(--[a-z][\w-]*|-\w\b)", term))
+    return found - {"-h", "--help"}
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("peer", ["perf", "perf_new"])
+def test_every_option_of_perf_is_ours_or_refused_by_name(sonde, commands, peer, request):
+    perf = request.getfixturevalue(peer)
+    assert len(perf_options(perf, "record")) > 80
+    unaccounted = {}
+    for name in perf_commands(perf) - UNLIKE_PERF:
+        if name not in commands:
+            assert f"'{name}' is a command of perf" in sonde.fails(name)
+        elif name != "archive":
+            known = {*spellings(commands[name]), *re.split("[ ,]", commands[name]["lacks"])}
+            unaccounted[name] = sorted(perf_options(perf, name) - known)
+    assert not {name: options for name, options in unaccounted.items() if options}
+
+
+@pytest.mark.unsanitized
+def test_lacking_options_are_refused_by_name(sonde, commands):
+    for name, command in commands.items():
+        lacking = command["lacks"].replace(",", " ").split()
+        assert not set(lacking) & set(spellings(command)), name
+        for option in lacking:
+            assert f"{option} is an option of perf {name}" in sonde.fails(name, option)
+    assert "--buildid-dir is an option of perf" in sonde.fails("--buildid-dir=x", "list")
+
+
+def test_the_table_of_differences_is_current(sonde, run):
+    run(TOP / "scripts/update-differences", "--check", sonde.path)
+
+
+def test_manual_pages_hold_every_option_and_example(sonde, run, commands, tmp_path):
+    sonde("manual", "--folder", "pages")
+
+    def rendered(page):
+        result = run("groff", "-man", "-ww", "-Tutf8", "-P-cbou", "-rLL=2000n", tmp_path / "pages" / page)
+        assert not result.stderr, page
+        return " ".join(result.stdout.split())
+
+    overview = rendered("sonde.1")
+    for name, command in commands.items():
+        text = rendered(f"sonde-{name}.1")
+        assert f"sonde-{name}(1)" in overview
+        examples = sonde(name, "--help").stdout.partition("\nexamples:\n")[2].splitlines()
+        assert examples, name
+        for line in examples + [option["help"] for option in command["options"] if option["help"]]:
+            assert " ".join(line.split()) in text, name
+    assert sonde("manual", "stat").stdout == (tmp_path / "pages/sonde-stat.1").read_text()
+
+
+def complete(sonde, *words):
+    return [line.split("\t")[0] for line in sonde("complete", "--", *words).stdout.splitlines()]
+
+
+def test_completion_of_commands_options_and_events(sonde):
+    assert complete(sonde, "doc") == complete(sonde, "help", "doc") == ["doctor"]
+    assert complete(sonde, "stat", "--per-s") == ["--per-socket"]
+    assert complete(sonde, "stat", "-ae", "{cs,major") == ["{cs,major-faults"]
+    assert complete(sonde, "stat", "--event=perf.sw.cpu_c") == ["--event=perf.sw.cpu_clock"]
+    assert complete(sonde, "stat", "-o", "") == complete(sonde, "stat", "make", "--per") == []
+
+
+def test_completion_of_functions(sonde, build, recording):
+    program = build("counted.c", "-O0")
+    assert complete(sonde, "probe", "-x", program, "wait_") == ["wait_for_input"]
+    assert complete(sonde, "probe", f"--exec={program}", "--add", "name=start_t") == ["name=start_threads"]
+    data = recording("--", program, "loops", 100_000_000)
+    assert complete(sonde, "annotate", "-i", data, "main") == ["main"]
+    assert complete(sonde, "annotate", "-i", data, "start_threads") == []
+
+
+@pytest.mark.needs("tracefs")
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_the_shells_complete_at_a_tab(sonde, run, shell, tmp_path):
+    """After the tab, the line is made an argument of echo, so that the shell writes out what it became."""
+    (tmp_path / "sonde").symlink_to(sonde.path)
+    (tmp_path / "some-file").touch()
+    shutil.copy(TOP / "packaging/sonde.zsh", tmp_path / "_sonde")
+    setup = {"bash": f"source {TOP}/packaging/sonde.bash",
+             "zsh": f"bindkey -e; fpath+=({tmp_path}); autoload compinit; compinit -u -D"}[shell]
+    expected = {"sonde docto": "sonde doctor",
+                "sonde stat -e cs,sched:sched_swit": "sonde stat -e cs,sched:sched_switch",
+                "sonde stat --event=major": "sonde stat --event=major-faults",
+                "sonde stat -o some-f": "sonde stat -o some-file"}
+    master, terminal = pty.openpty()
+    run.start("setsid", "-wc", shell, *(["--norc", "-i"] if shell == "bash" else ["-f"]), stdin=terminal,
+              stdout=terminal, stderr=terminal, start_new_session=False,
+              env={"PATH": f"{tmp_path}:{os.environ['PATH']}", "TERM": "dumb"})
+    os.write(master, f"{setup}\n".encode())
+    lines = tmp_path / "lines"
+    lines.touch()
+
+    def has_lines(count):
+        while select.select([master], [], [], 0)[0]:
+            os.read(master, 4096)
+        return lines.read_text().count("\n") == count
+
+    for count, typed in enumerate(expected, 1):
+        os.write(master, f"{typed}\t\x01echo >>lines \n".encode())
+        wait_for(lambda: has_lines(count))
+    os.write(master, b"exit\n")
+    os.close(terminal)
+    os.close(master)
+    assert lines.read_text().splitlines() == list(expected.values())
