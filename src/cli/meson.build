@@ -9,6 +9,7 @@ cli_sources += files(
   'main.c',
   'manual.c',
   'options.c',
+  'record.c',
   'probe.c',
   'probing.c',
   'roff.c',

@@ -1,0 +1,113 @@
+"""The recorder when it is killed, starved of disk, locked memory or time, or kept running."""
+import os
+import random
+import re
+import resource
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from support import wait_for
+from support.recorder import EVERY_FAULT, Controlled, folded, leaves, order, samples, weight
+from support.tool import end
+
+pytestmark = pytest.mark.unsanitized
+
+
+@pytest.fixture
+def puppet(build):
+    return build("puppet.c")
+
+
+def limit(kind, value):
+    return lambda: resource.setrlimit(kind, (value, value))
+
+
+def test_a_recorder_killed_at_any_moment_leaves_a_file_that_opens(sonde, puppet):
+    moments = random.Random(1)
+    for round_ in range(100):
+        options = moments.choice([["-g"], ["-z"], ["-g", "-z"], EVERY_FAULT])
+        work = ["first", 10**9] if round_ % 4 else ["first", 1000]  # some are killed while they finish
+        process = sonde.start("record", *options, "-o", "killed", puppet, *work)
+        wait_for(lambda: os.path.exists("killed"))
+        time.sleep(moments.random() ** 4 / 8)
+        process.kill()
+        end(process)
+        sonde("report", "--stats", "-i", "killed")
+        os.remove("killed")
+
+
+@pytest.mark.parametrize("options", [[], ["-z"]])
+def test_the_file_keeps_up_and_has_names_without_being_finished(sonde, puppet, options):
+    recorder = Controlled(sonde, "-e", "page-faults/name=mine/u", "-c", 1, *options, puppet)
+    order(recorder.process, "first 100")
+    wait_for(lambda: leaves(sonde)["first"] == 100, timeout=20)
+    recorder.process.kill()
+    assert leaves(sonde, event="mine")["first"] == 100
+    assert str(puppet) in sonde("buildid-list").stdout
+
+
+def test_a_full_disk_is_an_error_and_what_was_written_opens(sonde, puppet):
+    errors = sonde.fails("record", *EVERY_FAULT, puppet, "first", 10**9,
+                         preexec_fn=limit(resource.RLIMIT_FSIZE, 200_000))
+    assert "perf.data" in errors
+    assert leaves(sonde)["first"] > 4000
+    assert "No space left" in sonde.fails("record", "-o", "/dev/full", "true")
+
+
+def test_a_closed_pipe_ends_the_recording_and_the_command(sonde, puppet):
+    process = sonde.start("record", *EVERY_FAULT, "-o", "-", puppet, "first", 10**9, text=False)
+    process.stdout.read(1000)
+    process.stdout.close()
+    assert process.wait(60) != 0
+
+
+def test_lost_samples_are_counted_and_cost_no_mapping(sonde, perf, puppet):
+    recorder = Controlled(sonde, *EVERY_FAULT, "-m", 1, puppet)
+    recorder.process.send_signal(signal.SIGSTOP)
+    wait_for(lambda: all(") T " in task.read_text() for task in Path(f"/proc/{recorder.process.pid}").glob("task/*/stat")))
+    order(recorder.process, "first 5000")
+    order(recorder.process, "processes 20")
+    recorder.process.send_signal(signal.SIGCONT)
+    lost = int(re.search(r"(\d+) samples \(.*\) were lost", recorder.finish()).group(1))
+    assert lost > 4000 and lost + len(samples(perf)) > 5060
+    mappings = perf("script", "--show-mmap-events", "-F", "comm").stdout
+    assert len(re.findall(rf"r-xp {re.escape(str(puppet))}$", mappings, re.M)) == 21
+    assert f"{lost} samples" in sonde("report", "--stdio").stderr
+
+
+def test_little_locked_memory_gives_smaller_rings(unprivileged, puppet):
+    result = unprivileged("record", "-g", "-v", "-e", "cpu-clock", "-F", 200, puppet, "spin", 100,
+                          preexec_fn=limit(resource.RLIMIT_MEMLOCK, 0))
+    assert int(re.search(r"ring holds (\d+) KB", result.stderr).group(1)) < 4096
+    assert weight(folded(unprivileged), "main", "spin") > 0
+
+
+def test_thousands_of_short_processes_keep_their_names_and_stacks(sonde, build):
+    program = build("puppet.c", "-static")
+    result = sonde("record", *EVERY_FAULT, "--call-graph", "dwarf,1024", "sh", "-c",
+                   '"$0" processes 2500 & "$0" processes 2500; wait', program)
+    assert "tasks and mappings" not in result.stderr
+    stacks = folded(sonde)
+    lost = re.search(r"(\d+) samples \(.*\) were lost", result.stderr)
+    assert 0 <= 15_000 - weight(stacks, "main", "obey", "first") <= (int(lost.group(1)) if lost else 0)
+    assert weight(stacks, "first") == weight(stacks, "main", "obey", "first")
+
+
+def test_memory_stays_flat(sonde, build):
+    recorder = Controlled(sonde, "-e", "page-faults:u", "-c", 1, "--call-graph", "dwarf,512", "--overwrite",
+                          build("puppet.c", "-static"))
+
+    def settled_memory():
+        order(recorder.process, "first 100000")
+        for _ in range(12_000):
+            order(recorder.process, "thread 1")
+        order(recorder.process, "nap 200")
+        return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{recorder.process.pid}/status").read_text()).group(1))
+
+    early = settled_memory()
+    settled_memory()
+    assert settled_memory() - early < 12_000  # KB; the samples of one round alone are 60 MB
+    recorder.finish()

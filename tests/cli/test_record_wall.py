@@ -1,0 +1,77 @@
+"""`record --wall`: time on and off the CPU adds up to the time that the program measured itself."""
+import time
+
+import pytest
+
+from support import wait_for
+from support.recorder import Controlled, folded, order, samples, weight
+
+UNSEEN = "[blocked: stack needs privilege]"
+
+
+@pytest.fixture
+def puppet(build):
+    return build("puppet.c")
+
+
+def measured(output, name):
+    return sum(int(line.split()[1]) for line in output.splitlines() if line.startswith(name))
+
+
+@pytest.mark.needs("kernel")
+@pytest.mark.threads
+def test_work_and_sleep_get_their_shares(sonde, perf, puppet):
+    result = sonde("record", "--wall", puppet, *["spin", 100, "nap", 300] * 2)
+    stacks = folded(sonde)
+    assert weight(stacks, "main", "nap") == pytest.approx(measured(result.stdout, "nap"), rel=0.05)
+    assert weight(stacks, "main", "nap", "[blocked]") >= 0.98 * 600e6
+    assert weight(stacks, "main", "spin") == pytest.approx(measured(result.stdout, "spin"), rel=0.25)
+    assert weight(stacks, "spin", "[blocked]") < 20e6
+    assert {sample.event for sample in samples(perf)} == {"wall-clock"}
+    assert "[blocked]" in sonde("report", "--stdio").stdout
+
+
+@pytest.mark.needs("kernel")
+def test_time_spent_runnable_is_apart(sonde, puppet):
+    result = sonde("record", "--wall", "sh", "-c", 'cpu=$(cut -d" " -f39 /proc/self/stat); '
+                   'for i in 1 2 3; do taskset -c $cpu "$0" spin 60 & done; wait', puppet)
+    stacks = folded(sonde)
+    waited = measured(result.stdout, "spin") - 180e6
+    assert weight(stacks, "spin", "[runnable]") == pytest.approx(waited, rel=0.1, abs=40e6)
+    assert weight(stacks, "spin", "[blocked]") < 20e6
+
+
+def test_without_privilege_waits_are_per_thread(unprivileged, puppet):
+    result = unprivileged("record", "--wall", puppet, "spin", 50, "nap", 150)
+    stacks = folded(unprivileged)
+    if not weight(stacks, "nap", "[blocked]"):
+        assert weight(stacks, "puppet", UNSEEN) >= 0.98 * 150e6
+        assert "CAP_PERFMON" in result.stderr
+    assert sum(stacks.values()) >= 0.9 * (measured(result.stdout, "spin") + measured(result.stdout, "nap"))
+
+
+@pytest.mark.needs("root")
+def test_threads_that_never_run_are_shown_where_they_wait(sonde, run, puppet):
+    target = run.start(puppet)
+    order(target, "threads 3")
+    wait_for(lambda: run("sh", "-c", f"cat /proc/{target.pid}/task/*/stat").stdout.count(") S ") == 4)
+    start = time.monotonic_ns()
+    sonde("record", "--wall", "-p", target.pid, "sleep", 0.2)
+    elapsed = time.monotonic_ns() - start
+    stacks = folded(sonde)
+    assert 200e6 <= weight(stacks, "main", "[blocked]") <= elapsed
+    assert weight(stacks, "await_order", "[blocked]") == 3 * weight(stacks, "main", "[blocked]")
+
+
+def test_waits_count_only_while_events_are_on(sonde, puppet):
+    recorder = Controlled(sonde, "--wall", "-D", -1, puppet)
+    order(recorder.process, "nap 300")
+    start = time.monotonic_ns()
+    recorder.tell("enable")
+    napped = order(recorder.process, "nap 100")
+    recorder.tell("disable")
+    recorder.tell("ping")
+    elapsed = time.monotonic_ns() - start
+    order(recorder.process, "nap 300")
+    recorder.finish()
+    assert 0.9 * napped <= sum(folded(sonde).values()) <= elapsed + 2e6
