@@ -1,5 +1,7 @@
 #include "profile/resolver.h"
 
+#include "perfdata/wait_mark.h"
+
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
 enum {
@@ -129,8 +131,10 @@ const struct location *resolver_frame(struct resolver *resolver, struct stack_fr
     const struct location *location = map_get_pointer(known, offset);
     /* Only an unmapped address can be seen at two levels. */
     if (UNLIKELY(!location || (!mapping && location->level != frame.level))) {
-        location = locations_get(resolver->locations, mapping ? mapping->binary : NULL, offset,
-                                 frame.level);
+        const char *wait = mapping ? NULL : wait_mark_label(offset);
+        location = wait ? locations_label(resolver->locations, wait)
+                        : locations_get(resolver->locations, mapping ? mapping->binary : NULL,
+                                        offset, frame.level);
         map_set_pointer(known, offset, location);
     }
     return location;
