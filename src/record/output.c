@@ -148,7 +148,7 @@ static struct error *add_names(struct output *output)
     TRY(writer_flush(output->writer));
     AUTO(out_deinit) struct out names = {0};
     AUTO_PTR(error_free)
-    struct error *error = keeper_write_names(output->keeper, writer_path(output->writer), &names);
+    struct error *error = NULL;
     if (error)
         notice("the recording will not carry its functions' names: %s", error->message);
     recording_set_feature(&output->stored->recording, FEATURE_SONDE_NAMES, out_peek(&names),

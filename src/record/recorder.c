@@ -31,8 +31,6 @@ static void recorder_deinit(struct recorder *recorder)
     waits_destroy(recorder->waits);
     chains_destroy(recorder->chains);
     output_destroy(recorder->output);
-    if (recorder->keeper)
-        keeper_destroy(recorder->keeper);
     stored_deinit(&recorder->stored);
     live_destroy(recorder->live);
     VEC_FREE(&recorder->chain);
@@ -93,7 +91,6 @@ static struct error *keep_binaries(struct recorder *recorder, const struct recor
         if (type != PERF_RECORD_MMAP2 && type != PERF_RECORD_EXIT)
             continue;
         TRY(sideband_decode(recorder->recording, block->data + *offset, 0, &other));
-        keeper_observe(recorder->keeper, &other);
     }
     return NULL;
 }
@@ -164,8 +161,6 @@ static struct error *prepare(struct recorder *recorder)
         recorder->chains = chains_create(recorder->recording);
     if (live.sampling.wall)
         prepare_waits(recorder);
-    if (!options->no_names)
-        recorder->keeper = keeper_create(!options->no_cache, live_samples_kernel(recorder->live));
     uint64_t each = options->live.ring_size ? options->live.ring_size : FLIGHT_SIZE_PER_CPU;
     return output_create(&options->output, &recorder->stored, recorder->keeper,
                          each * live_target(recorder->live)->cpus.count, live.watch.quiet,
