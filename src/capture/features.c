@@ -66,6 +66,12 @@ bool concede(struct counter_set *set, int code, struct arena *arena)
     struct perf_event_attr *attr = &set->attr;
     const struct event *event = set->event;
     if (code == EACCES || code == EPERM) {
+        /* Newer kernels refuse a chain that could have a kernel part, even if none ever does. */
+        if (attr->exclude_kernel && attr->sample_type & PERF_SAMPLE_CALLCHAIN &&
+            !attr->exclude_callchain_kernel) {
+            attr->exclude_callchain_kernel = 1;
+            return true;
+        }
         if (attr->exclude_kernel || event->levels_given || event_needs_kernel(event))
             return false;
         attr->exclude_kernel = attr->exclude_hv = 1;
