@@ -6,7 +6,6 @@
 #include "binary/live_process.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #define REFRESH_NS (50 * NS_PER_MS)
@@ -50,7 +49,8 @@ static void publish(struct binary *binary, struct jit_layer *layer)
     binary->jit.layers = layer;
 }
 
-/* Reads what the file has gained, and closes it. Its writer may truncate it, so it is not mapped. */
+/* Reads what the file has gained, and closes it. Its writer may truncate it, so it is not mapped.
+ */
 static void read_file(struct binary *binary, int given_fd, bool is_dump)
 {
     struct jit_state *jit = &binary->jit;
@@ -86,12 +86,11 @@ static void read_file(struct binary *binary, int given_fd, bool is_dump)
     publish(binary, layer);
 }
 
-static int open_told(const struct binary *binary, const char *path, uid_t owner)
+static int open_told(const struct binary *binary, const char *path, time_t not_before)
 {
     struct stat status;
-    if (binary->catalog->options.force && lstat(path, &status) == 0)
-        owner = status.st_uid;
-    int fd = jit_file_open(AT_FDCWD, path, owner), code = errno;
+    bool forced = binary->catalog->options.force && lstat(path, &status) == 0;
+    int fd = jit_file_open(path, forced ? status.st_uid : geteuid(), not_before), code = errno;
     if (binary->catalog->options.verbose > 0)
         notice("looking at %s: %s", path,
                fd >= 0         ? "found"
@@ -107,7 +106,7 @@ static bool read_kept(struct binary *binary)
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         AUTO_FREE char *path = cache_find(binary_cache_id(binary), files[i]);
         if (path)
-            read_file(binary, open_told(binary, path, geteuid()), i == 1);
+            read_file(binary, open_told(binary, path, 0), i == 1);
     }
     cache_touch(binary_cache_id(binary));
     return binary->jit.has_file;
@@ -120,8 +119,9 @@ static bool read_recorded(struct binary *binary)
     struct jit_layer *layer = begin_layer(binary);
     VEC_FOREACH (function, &binary->recorded->functions) {
         const struct symbol *symbol = &function->symbol;
-        jit_table_add(&layer->table, (struct jit_function){symbol->start, symbol->end - symbol->start,
-                                                           function->time, symbol->raw_name});
+        jit_table_add(&layer->table,
+                      (struct jit_function){symbol->start, symbol->end - symbol->start,
+                                            function->time, symbol->raw_name});
     }
     publish(binary, layer);
     return binary->jit.has_file = true;
@@ -145,10 +145,13 @@ static bool read_from_process(struct binary *binary)
 static void read_by_path(struct binary *binary)
 {
     const char *symfs = binary->catalog->options.symfs;
+    /* If the recorder saw that there was none, only a later file can be this process's. */
+    bool was_absent = binary->recorded && !binary->recorded->kept.size && !symfs;
+    time_t not_before = was_absent ? binary->origin->facts.finished : 0;
     const char *paths[] = {binary->path, binary->jit.dump_path};
     for (size_t i = 0; i < COUNT_OF(paths) && paths[i]; i++) {
         AUTO_FREE char *path = xasprintf("%s%s", symfs ? symfs : "", paths[i]);
-        read_file(binary, open_told(binary, path, geteuid()), i == 1);
+        read_file(binary, open_told(binary, path, not_before), i == 1);
     }
 }
 

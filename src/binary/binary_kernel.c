@@ -67,8 +67,8 @@ static bool has_reference(const struct binary *kernel)
 
 static struct kallsyms *cached_listing(struct binary *kernel, bool in_perf)
 {
-    AUTO_FREE char *path = (in_perf ? cache_find_in_perf : cache_find)(&kernel->key.build_id,
-                                                                       CACHE_KALLSYMS);
+    AUTO_FREE char *path =
+        (in_perf ? cache_find_in_perf : cache_find)(&kernel->key.build_id, CACHE_KALLSYMS);
     return kernel->kernel.own_listing = read_listing(kernel, path);
 }
 
@@ -105,7 +105,8 @@ static void read_module(struct binary *module)
     bool is_loaded = kernel_is_running(module) && build_id_equals(&loaded, &module->key.build_id);
     bool unchecked = !module->key.build_id.size || !loaded.size;
 
-    struct kallsyms *listing = kernel && kernel_read_listing(kernel) ? kernel->kernel.listing : NULL;
+    struct kallsyms *listing =
+        kernel && kernel_read_listing(kernel) ? kernel->kernel.listing : NULL;
     uint64_t start = listing ? kallsyms_module_start(listing, name) : 0;
     bool in_place = start == module->key.start && (is_loaded || unchecked);
     if (!in_place && !module->catalog->options.kallsyms && kernel_is_running(module)) {
@@ -129,14 +130,23 @@ bool kernel_read_listing(struct binary *binary)
 bool kernel_find_listed(struct binary *binary, uint64_t offset, struct symbol *function)
 {
     const struct kernel_state *state = &binary->kernel;
-    const char *module;
-    if (!kallsyms_find(state->listing, offset - state->shift, function, &module))
-        return false;
+    const char *module = NULL;
+    bool found = kallsyms_find(state->listing, offset - state->shift, function, &module);
     function->start += state->shift;
     function->end += state->shift;
-    /* What lies outside the kernel's image did not move with it, and may be long gone. */
-    if (binary->key.kind == BINARY_KERNEL)
-        return !module || (!state->shift && !state->own_listing);
+    if (binary->key.kind == BINARY_KERNEL && !state->own_listing)
+        return found && (!module || !state->shift);
+    if (binary->key.kind == BINARY_KERNEL) {
+        /* What lies outside the kernel's image did not move with it, so a copy cannot tell. */
+        if (found && !module)
+            return true;
+        const struct kallsyms *running = kernel_is_running(binary) && is_this_boot(binary)
+                                             ? shared_listing(binary, RUNNING)
+                                             : NULL;
+        return running && kallsyms_find(running, offset, function, &module);
+    }
+    if (!found)
+        return false;
     AUTO_FREE char *name = kernel_module_name(binary->path);
     return module && text_equals(module, name);
 }
@@ -148,8 +158,9 @@ static struct elf_file *open_vmlinux(struct binary *kernel, struct search *searc
     if (!id.size && kernel_is_running(kernel))
         id = kernel_build_id();
     AUTO_PTR(elf_file_close)
-    struct elf_file *file = given ? search_try(search, &id, "%s", given)
-                                  : search_vmlinux(search, kernel->origin->facts.kernel_release, &id);
+    struct elf_file *file = given
+                                ? search_try(search, &id, "%s", given)
+                                : search_vmlinux(search, kernel->origin->facts.kernel_release, &id);
     if (given && !file)
         notice("not using %s: it is not the recorded kernel, whose build-id is %s", given,
                build_id_text(&id).text);
@@ -173,7 +184,8 @@ struct elf_file *kernel_open_elf(struct binary *binary, struct search *search)
         id = kernel_module_build_id(name);
     struct elf_file *file = *binary->path == '/' ? search_binary(search, binary->path, &id) : NULL;
     return file ? file
-                : search_module(search, binary->origin->facts.kernel_release, name, &id, NEED_SYMTAB);
+                : search_module(search, binary->origin->facts.kernel_release, name, &id,
+                                NEED_SYMTAB);
 }
 
 struct cursor kernel_code_in_core(struct binary *binary, uint64_t offset, size_t size)

@@ -115,15 +115,15 @@ void cache_touch(const struct build_id *id)
         utimensat(AT_FDCWD, entry, NULL, 0);
 }
 
-/* What to write: bytes, or the ELF file that a descriptor holds. */
+/* What to write: bytes or, without them, what a descriptor holds. */
 struct source {
     const void *bytes;
     size_t size;
     int fd;
-    const struct build_id *id;
+    const struct build_id *id; /* that the copy must have, or NULL */
 };
 
-static struct error *copy_elf(int to, const struct source *source, const char *path)
+static struct error *copy_file(int to, const struct source *source, const char *path)
 {
     off_t offset = 0;
     /* This shares the blocks where the file system can, and refuses to cross to another. */
@@ -132,6 +132,8 @@ static struct error *copy_elf(int to, const struct source *source, const char *p
     for (ssize_t sent; (sent = sendfile(to, source->fd, &offset, INT32_MAX));)
         if (sent < 0 && errno != EINTR)
             return error_errno(errno, "cannot write %s", path);
+    if (!source->id)
+        return NULL;
     AUTO_PTR(elf_file_close) struct elf_file *copy = NULL;
     TRY(elf_file_from_fd(to, path, &copy));
     if (!elf_file_is_build(copy, source->id))
@@ -146,10 +148,10 @@ static struct error *write_file(const char *entry, const char *file, const struc
     AUTO_CLOSE int fd = mkostemp(partial, O_CLOEXEC);
     if (fd < 0)
         return error_errno(errno, "cannot write %s", path);
-    int code = source->id ? 0 : write_all(fd, source->bytes, source->size);
-    struct error *error = source->id ? copy_elf(fd, source, path)
-                          : code     ? error_errno(code, "cannot write %s", path)
-                                     : NULL;
+    int code = !source->bytes ? 0 : write_all(fd, source->bytes, source->size);
+    struct error *error = !source->bytes ? copy_file(fd, source, path)
+                          : code         ? error_errno(code, "cannot write %s", path)
+                                         : NULL;
     if (!error && rename(partial, path) != 0)
         error = error_errno(errno, "cannot write %s", path);
     if (error)
@@ -184,13 +186,13 @@ static struct error *write_entry(const struct build_id *id, const char *origin, 
 struct error *cache_write(const struct build_id *id, const char *origin, const char *file,
                           const void *bytes, size_t size)
 {
-    return write_entry(id, origin, file, &(struct source){bytes, size});
+    return write_entry(id, origin, file, &(struct source){bytes ? bytes : "", size});
 }
 
-struct error *cache_write_elf(const struct build_id *id, const char *origin, const char *file,
-                              int fd)
+struct error *cache_copy(const struct build_id *id, const char *origin, const char *file, int fd)
 {
-    return write_entry(id, origin, file, &(struct source){.fd = fd, .id = id});
+    return write_entry(id, origin, file,
+                       &(struct source){NULL, 0, fd, text_equals(file, CACHE_ELF) ? id : NULL});
 }
 
 static string_vec list_names(const char *directory, struct arena *arena)

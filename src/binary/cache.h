@@ -38,10 +38,10 @@ typedef VEC(struct cache_entry) cache_entry_vec;
 void cache_list(struct arena *arena, cache_entry_vec *entries);
 void cache_list_perf(struct arena *arena, cache_entry_vec *entries);
 
-/* The same as cache_write(), with all that `fd` holds. The copy is kept only if it turns out to be
- * an ELF file of that build. */
-MUST_USE struct error *cache_write_elf(const struct build_id *id, const char *origin,
-                                       const char *file, int fd);
+/* The same as cache_write(), with all that `fd` holds. A CACHE_ELF is kept only if the copy turns
+ * out to be that build. */
+MUST_USE struct error *cache_copy(const struct build_id *id, const char *origin, const char *file,
+                                  int fd);
 /* Marks an entry as used now. */
 void cache_touch(const struct build_id *id);
 

@@ -162,9 +162,9 @@ static int open_if_trusted(int handle, uid_t owner, time_t not_before)
     return result;
 }
 
-int jit_file_open(int directory, const char *path, uid_t owner)
+int jit_file_open(const char *path, uid_t owner, time_t not_before)
 {
-    return open_if_trusted(open_as_path(directory, path, O_NOFOLLOW), owner, 0);
+    return open_if_trusted(open_as_path(AT_FDCWD, path, O_NOFOLLOW), owner, not_before);
 }
 
 int live_jit_open_map(const struct live_jit *jit)

@@ -27,4 +27,4 @@ void live_jit_deinit(struct live_jit *jit);
 int live_jit_open_map(const struct live_jit *jit);
 int live_jit_open_dump(const struct live_jit *jit, const char *path);
 /* The same test for any path; `owner` is the one other user that is believed. */
-int jit_file_open(int directory, const char *path, uid_t owner);
+int jit_file_open(const char *path, uid_t owner, time_t not_before);

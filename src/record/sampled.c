@@ -1,0 +1,79 @@
+#include "record/sampled.h"
+
+#include "base/parallel.h"
+#include "base/sort.h"
+#include "perfdata/reader.h"
+#include "profile/pipeline.h"
+
+struct visit {
+    struct locations *locations;
+    struct {
+        _Alignas(64) u64_vec frames; /* by binary */
+    } workers[MOST_WORKERS];
+};
+
+static void visit_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
+{
+    struct visit *visit = context;
+    u64_vec *counts = &visit->workers[worker->index].frames;
+    const struct sample_stack *stack = resolver_stack(worker->resolver);
+    for (size_t i = 0; i <= stack->count; i++) {
+        const struct location *location = i < stack->count
+                                              ? resolver_frame(worker->resolver, stack->frames[i])
+                                              : resolver_leaf(worker->resolver);
+        if (!location->binary)
+            continue;
+        location_function(visit->locations, location);
+        size_t id = binary_id(location->binary);
+        if (id >= counts->count)
+            VEC_EXTEND(counts, id + 1 - counts->count);
+        counts->items[id] += i < stack->count ? 1 : STACK_CAPACITY;
+    }
+}
+
+static void rank(struct sampled *sampled, struct visit *visit)
+{
+    size_t count = catalog_count(sampled->catalog);
+    AUTO_FREE struct keyed *ranks = NEW_ARRAY(struct keyed, count + 1);
+    for (size_t id = 0; id < count; id++)
+        ranks[id] = (struct keyed){UINT64_MAX, id};
+    for (size_t i = 0; i < MOST_WORKERS; i++) {
+        u64_vec *frames = &visit->workers[i].frames;
+        for (size_t id = 0; id < frames->count; id++)
+            ranks[id].key -= frames->items[id];
+        VEC_FREE(frames);
+    }
+    sort_keyed(ranks, count);
+    for (size_t i = 0; i < count && ranks[i].key != UINT64_MAX; i++)
+        VEC_PUSH(&sampled->binaries, catalog_binary(sampled->catalog, (uint32_t)ranks[i].value));
+}
+
+struct error *sampled_read(struct sampled *sampled, const char *path,
+                           const struct catalog_options *options, const void *names,
+                           size_t names_size)
+{
+    AUTO_PTR(reader_close) struct reader *reader = NULL;
+    TRY(reader_open(path, &reader));
+    struct record_source *source = reader_source(reader);
+    if (names) {
+        source->recording->origin.names = names;
+        source->recording->origin.names_size = names_size;
+    }
+    sampled->catalog = catalog_create(options);
+    AUTO_PTR(history_destroy)
+    struct history *history = history_create(source->recording, sampled->catalog);
+    struct visit visit = {locations_create(false)};
+    struct pipeline pipeline = {source, history, visit.locations};
+    struct error *error = pipeline_run(
+        &pipeline,
+        &(struct pipeline_sink){.as_recorded = true, .context = &visit, .sample = visit_sample});
+    locations_destroy(visit.locations);
+    rank(sampled, &visit);
+    return error;
+}
+
+void sampled_deinit(struct sampled *sampled)
+{
+    catalog_destroy(sampled->catalog);
+    VEC_FREE(&sampled->binaries);
+}

@@ -1,0 +1,18 @@
+/* The binaries and functions that a recording's samples touch. */
+#pragma once
+
+#include "base/vec.h"
+#include "binary/catalog.h"
+
+typedef VEC(struct binary *) binary_vec;
+
+struct sampled {
+    struct catalog *catalog; /* each sampled function has been looked up in it */
+    binary_vec binaries;     /* those with a sample or a frame, most often sampled first */
+};
+
+/* `names`, if not NULL, stands in for the recording's names section. */
+MUST_USE struct error *sampled_read(struct sampled *sampled, const char *path,
+                                    const struct catalog_options *options, const void *names,
+                                    size_t names_size);
+void sampled_deinit(struct sampled *sampled);

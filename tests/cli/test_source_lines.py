@@ -1,0 +1,137 @@
+"""Lines and inline chains, against llvm-symbolizer, wherever the debug information is kept."""
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import OUTER_ENVIRONMENT, PROGRAMS
+from support.symbolize import code_addresses, functions, llvm_frames, sections, symbolize  # noqa: F401
+
+# flake8: noqa: F811
+
+
+def agree(run, symbolize, path, most=4000, reference=None):
+    """Asserts that every address with a line has llvm-symbolizer's frames, and that many have one."""
+    addresses = code_addresses(run, path, most)
+    pairs = zip(addresses, symbolize(path, addresses), llvm_frames(run, reference or path, addresses), strict=True)
+    known = [(hex(address), ours.frames, theirs) for address, ours, theirs in pairs if theirs]
+    assert [row for row in known if row[1] != row[2]][:3] == []
+    assert len(known) > len(addresses) / 4
+    assert any(len(theirs) > 2 for _, _, theirs in known)
+
+
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+@pytest.mark.parametrize("flags", ["-gdwarf-3", "-gdwarf-4", "-gdwarf-5", "-gdwarf-5 -gdwarf64", "-gz=zlib",
+                                   "-ffunction-sections -Wl,--gc-sections -fuse-ld=gold", "-fuse-ld=lld"])
+def test_c(run, symbolize, build, cc, flags):
+    agree(run, symbolize, build("layers.c", *flags.split(), cc=cc))
+
+
+@pytest.mark.parametrize("cc, version", [("g++", 5), ("clang++", 4)])
+def test_templates(run, symbolize, build, cc, version):
+    agree(run, symbolize, build("templates.cc", f"-gdwarf-{version}", cc=cc), 20000)
+
+
+def test_rust(run, symbolize, build):
+    agree(run, symbolize, build("ledger.rs"), 20000)
+
+
+@pytest.mark.parametrize("name", ["python3-dbg", "libc.so.6"])
+def test_system_binary(run, symbolize, name):
+    path = shutil.which(name) or run("gcc", f"-print-file-name={name}").stdout.strip()
+    agree(run, symbolize, Path(path).resolve(), 20000)
+
+
+def test_link_time_optimisation(run, symbolize, build):
+    """Its entries refer to other units."""
+    program = build("layers.c", "-flto")
+    chains = {tuple(name for name, _, _ in answer.frames)
+              for answer in symbolize(program, code_addresses(run, program, 4000))}
+    assert ("inner_inline", "outer_inline", "") in chains
+
+
+def compile_split(run, cc, version):
+    run(cc, "-O2", f"-gdwarf-{version}", "-gsplit-dwarf", "-c", PROGRAMS / "layers.c")
+    run(cc, "layers.o", "-o", "split")
+    run(cc, "-O2", f"-gdwarf-{version}", PROGRAMS / "layers.c", "-o", "whole")
+
+
+@pytest.mark.parametrize("place", ["built", "moved", "package"])
+@pytest.mark.parametrize("cc, version", [("gcc", 4), ("gcc", 5), ("clang", 4), ("clang", 5)])
+def test_split_dwarf(run, symbolize, tmp_path, cc, version, place):
+    compile_split(run, cc, version)
+    program = tmp_path / "split"
+    if place == "moved":
+        (tmp_path / "moved").mkdir()
+        shutil.move("layers.dwo", "moved")
+        program = shutil.move(program, tmp_path / "moved")
+    elif place == "package":
+        if (cc, version) == ("gcc", 5):
+            return  # neither packer of this age can read it
+        run("llvm-dwp", "layers.dwo", "-o", "split.dwp")
+        Path("layers.dwo").unlink()
+    agree(run, symbolize, program, reference="whole")
+
+
+def test_dwo_of_another_build_is_not_used(run, symbolize):
+    compile_split(run, "gcc", 5)
+    run("gcc", "-O2", "-g", "-gsplit-dwarf", "-Dinner_inline=impostor", "-c", PROGRAMS / "layers.c")
+    answers = symbolize("split", code_addresses(run, "split", 4000))
+    assert {len(answer.frames) for answer in answers} == {0, 1}
+
+
+@pytest.mark.parametrize("link", ["relative", "absolute", "standard"])
+def test_dwz(run, symbolize, build, tmp_path, link):
+    original = build("templates.cc", "-gdwarf-5", cc="g++")
+    for name in "ab":
+        shutil.copy(original, name)
+    options = {"relative": ["-r"], "absolute": ["-M", tmp_path / "common"], "standard": ["-r", "-5"]}[link]
+    run("dwz", "-m", "common", *options, "a", "b")
+    agree(run, symbolize, tmp_path / "a", reference=original)
+
+
+@pytest.mark.parametrize("method", ["zlib-gnu", "zstd"])
+def test_compressed_sections(run, symbolize, build, method):
+    run("objcopy", f"--compress-debug-sections={method}", build("layers.c"), "packed")
+    agree(run, symbolize, "packed", reference=build("layers.c"))
+
+
+def test_relocatable_file(run, symbolize, tmp_path):
+    """As a kernel module is."""
+    run("gcc", "-O2", "-g", "-fno-reorder-functions", "-c", PROGRAMS / "layers.c", "-o", "layers.ko")
+    start, size = functions(run, "layers.ko")["hot_static"]
+    answers = symbolize(tmp_path / "layers.ko", range(start, start + size))
+    assert {answer.name for answer in answers} == {"hot_static"}
+    assert [answer.frames for answer in answers] == llvm_frames(run, "layers.ko", range(start, start + size))
+
+
+def test_go_table_gives_what_its_dwarf_gives(run, symbolize, products):
+    def make(path):
+        environment = {**OUTER_ENVIRONMENT, "CGO_ENABLED": "0"}
+        run("go", "build", "-o", path, PROGRAMS / "ledger.go", env=environment)
+
+    program = products.get("ledger", "go", make)
+    run("strip", program, "-o", "stripped")
+    addresses = code_addresses(run, program, 5000)
+    pairs = [(ours, full) for ours, full in zip(symbolize("stripped", addresses), symbolize(program, addresses))
+             if full.name and full.frames and ours.frames]
+    assert len(pairs) > 4000
+    assert sum(ours.frames[0][1:] == full.frames[0][1:] for ours, full in pairs) > 0.99 * len(pairs)
+    assert sum(ours.name == full.name.removesuffix(".abi0") for ours, full in pairs) > 0.97 * len(pairs)
+
+
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_damage_never_crashes(run, symbolize, build, cc):
+    program = build("layers.c", cc=cc)
+    image, addresses = program.read_bytes(), code_addresses(run, program, 200)
+    parts = [(offset, size) for name, (_, offset, size) in sections(run, program).items() if size and name != ".bss"]
+    parts += [(0, 800), (len(image) - 2500, 2500)] * 4
+    chance = random.Random(1)
+    for _ in range(100):
+        damaged = bytearray(image)
+        for offset, size in chance.sample(parts, 6):
+            for _ in range(chance.randint(1, 6)):
+                damaged[offset + chance.randrange(size)] = chance.choice([0, 1, 0x7f, 0x80, 0xff, chance.randrange(256)])
+        Path("damaged").write_bytes(damaged[:chance.choice([len(image)] * 9 + [chance.randrange(len(image))])])
+        assert len(symbolize("damaged", addresses, status=None)) in (0, len(addresses))
