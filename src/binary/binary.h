@@ -62,5 +62,17 @@ struct naming_gap {
 };
 struct naming_gap binary_naming_gap(struct binary *binary);
 
+struct binary_file {
+    struct build_id id;
+    const char *role; /* its name in the cache's entry */
+    const char *origin;
+    const void *bytes;
+    size_t size;
+};
+typedef void binary_file_visitor(void *context, const struct binary_file *file);
+/* Shows each of the binary's files, with the split DWARF that lookups have opened so far. False if
+ * none is at hand. No other thread may be using the binary. */
+bool binary_visit_files(struct binary *binary, binary_file_visitor *visitor, void *context);
+
 /* Adds every function that binary_symbol() has returned. */
 void binary_record_names(struct binary *binary, struct names_section *section);

@@ -69,12 +69,17 @@ static struct kallsyms *cached_listing(struct binary *kernel, bool in_perf)
 {
     AUTO_FREE char *path =
         (in_perf ? cache_find_in_perf : cache_find)(&kernel->key.build_id, CACHE_KALLSYMS);
-    return kernel->kernel.own_listing = read_listing(kernel, path);
+    kernel->kernel.own_listing = read_listing(kernel, path);
+    LOCK_SCOPE(&kernel->lock);
+    if (kernel->kernel.own_listing)
+        kernel->kernel.listing_path = arena_strdup(&kernel->arena, path);
+    return kernel->kernel.own_listing;
 }
 
 static struct kallsyms *choose_kernel_listing(struct binary *kernel)
 {
     const struct catalog_options *options = &kernel->catalog->options;
+    kernel->kernel.listing_path = options->kallsyms ? options->kallsyms : "/proc/kallsyms";
     if (options->kallsyms)
         return shared_listing(kernel, GIVEN);
     if (options->vmlinux && binary_elf(kernel))

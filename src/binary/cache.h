@@ -9,6 +9,7 @@
 /* The files of an entry. */
 #define CACHE_ELF "elf"
 #define CACHE_DEBUG "debug"
+#define CACHE_SPLIT "split" /* a .dwo under its own id, or a .dwp under its program's */
 #define CACHE_KALLSYMS "kallsyms"
 #define CACHE_PERF_MAP "perf-map"
 #define CACHE_JITDUMP "jitdump"

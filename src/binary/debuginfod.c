@@ -1,6 +1,7 @@
 #include "binary/debuginfod.h"
 
 #include "base/clock.h"
+#include "base/intern.h"
 #include "base/library.h"
 #include "base/out.h"
 #include "base/parallel.h"
@@ -33,6 +34,8 @@ struct debuginfod {
     debuginfod_client *handle;
     pthread_mutex_t lock; /* one download at a time */
     bool gave_up;
+    struct interner asked;
+    VEC(char *) answers; /* by id in `asked` */
 
     long received;
     uint64_t advanced_at, drawn_at;
@@ -86,15 +89,19 @@ struct error *debuginfod_create(struct debuginfod **result)
 
 void debuginfod_destroy(struct debuginfod *client)
 {
-    if (client)
-        client->call.debuginfod_end(client->handle);
+    if (!client)
+        return;
+    client->call.debuginfod_end(client->handle);
+    VEC_FOREACH (answer, &client->answers)
+        free(*answer);
+    VEC_FREE(&client->answers);
+    interner_deinit(&client->asked);
     free(client);
 }
 
-char *debuginfod_fetch(struct debuginfod *client, enum download what, const struct build_id *id,
-                       const char *name)
+static char *download(struct debuginfod *client, enum download what, const struct build_id *id,
+                      const char *name)
 {
-    LOCK_SCOPE(&client->lock);
     if (client->gave_up || !id->size)
         return NULL;
     notice("asking debuginfod for %s of %s", what == DOWNLOAD_DEBUG ? "debug info" : "the code",
@@ -113,4 +120,15 @@ char *debuginfod_fetch(struct debuginfod *client, enum download what, const stru
         return NULL;
     close(fd);
     return path;
+}
+
+char *debuginfod_fetch(struct debuginfod *client, enum download what, const struct build_id *id,
+                       const char *name)
+{
+    AUTO_FREE char *question = xasprintf("%d %s", what, build_id_text(id).text);
+    LOCK_SCOPE(&client->lock);
+    uint32_t index = intern_string(&client->asked, question);
+    if (index == client->answers.count)
+        VEC_PUSH(&client->answers, download(client, what, id, name));
+    return client->answers.items[index] ? xstrdup(client->answers.items[index]) : NULL;
 }

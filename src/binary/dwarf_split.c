@@ -1,6 +1,7 @@
 #include "binary/dwarf_split.h"
 
 #include "base/text.h"
+#include "binary/cache.h"
 #include "binary/dwarf_value.h"
 
 #include <dwarf.h>
@@ -73,17 +74,22 @@ static bool try_package(struct split_unit *split, const struct dwarf_unit *skele
     return find_unit(split, skeleton);
 }
 
-static bool try_file(struct split_unit *split, const struct dwarf_unit *skeleton,
-                     struct search search, const char *directory, int length, const char *name)
+struct build_id split_unit_id(const struct dwarf_unit *unit)
 {
-    split->dwo = search_try(&search, NULL, "%s%.*s%s%s", search.symfs ? search.symfs : "", length,
-                            directory, length ? "/" : "", name);
+    uint64_t id = htobe64(unit->dwo_id);
+    return build_id_from(&id, sizeof id);
+}
+
+static bool try_file(struct split_unit *split, const struct dwarf_unit *skeleton,
+                     struct search *search, const char *path)
+{
+    split->dwo = path ? search_try(search, NULL, "%s", path) : NULL;
     if (!split->dwo)
         return false;
     dwarf_file_init(&split->file, split->dwo, ".dwo");
     bool found = find_unit(split, skeleton);
-    if (!found && search.verbose)
-        notice("not using %s: it is of a different build", name);
+    if (!found && search->verbose)
+        notice("not using %s: it is of a different build", path);
     return found;
 }
 
@@ -94,18 +100,30 @@ void split_unit_init(struct split_unit *split, const struct dwarf_unit *skeleton
     const char *name = dwarf_string(skeleton, skeleton->root.at[AT_DWO_NAME]);
     if (!name)
         return;
+    struct search search = where->search;
+    const char *symfs = search.symfs ? search.symfs : "";
     ONCE (&where->package_opened) {
-        struct search search = where->search;
-        where->package =
-            search_try(&search, NULL, "%s%s.dwp", search.symfs ? search.symfs : "", where->program);
+        AUTO_FREE char *cached = cache_find(where->id, CACHE_SPLIT);
+        where->package = cached ? search_try(&search, NULL, "%s", cached)
+                                : search_try(&search, NULL, "%s%s.dwp", symfs, where->program);
     }
     if (where->package && try_package(split, skeleton, where->package))
         return;
+
     const char *built_in = dwarf_string(skeleton, skeleton->root.at[AT_COMP_DIR]);
-    built_in = built_in && *name != '/' ? built_in : "";
-    int beside = MAX((int)(path_basename(where->program) - where->program) - 1, 0);
-    if (!try_file(split, skeleton, where->search, built_in, (int)strlen(built_in), name) &&
-        (*name == '/' || !try_file(split, skeleton, where->search, where->program, beside, name)) &&
-        strchr(name, '/'))
-        try_file(split, skeleton, where->search, where->program, beside, path_basename(name));
+    int beside = (int)(path_basename(where->program) - where->program);
+    struct build_id id = split_unit_id(skeleton);
+    char *paths[] = {
+        built_in && *name != '/' ? xasprintf("%s%s/%s", symfs, built_in, name)
+                                 : xasprintf("%s%s", symfs, name),
+        *name != '/' ? xasprintf("%s%.*s%s", symfs, beside, where->program, name) : NULL,
+        strchr(name, '/') ? xasprintf("%s%.*s%s", symfs, beside, where->program, path_basename(name))
+                          : NULL,
+        cache_find(&id, CACHE_SPLIT),
+    };
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        found = found || try_file(split, skeleton, &search, paths[i]);
+        free(paths[i]);
+    }
 }

@@ -8,6 +8,7 @@
 struct split_search {
     struct search search;
     const char *program;
+    const struct build_id *id;
     struct once package_opened;
     struct elf_file *package;
 };
@@ -21,3 +22,6 @@ struct split_unit {
 void split_unit_init(struct split_unit *split, const struct dwarf_unit *skeleton,
                      struct split_search *where);
 void split_unit_deinit(struct split_unit *split);
+
+/* What the cache knows a unit's .dwo file by. */
+struct build_id split_unit_id(const struct dwarf_unit *unit);

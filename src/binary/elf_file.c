@@ -147,6 +147,10 @@ static struct error *read_headers(struct elf_file *file)
     file->contents = NEW_ARRAY(struct elf_contents, file->sections.count + 1);
     for (size_t i = 0; i < file->sections.count; i++)
         pthread_mutex_init(&file->contents[i].lock, NULL);
+    const char *name;
+    struct build_id checksum = elf_file_supplement(file, &name);
+    if (checksum.size && !*name)
+        file->build_id = checksum;
     return NULL;
 }
 
@@ -382,6 +386,15 @@ bool elf_file_is_build(const struct elf_file *file, const struct build_id *id)
         return false;
     struct build_id identity = elf_file_identity(file);
     return build_id_equals(&identity, id);
+}
+
+struct build_id elf_file_supplement(const struct elf_file *file, const char **name)
+{
+    struct cursor in = elf_file_contents(file, elf_file_section(file, ".debug_sup"));
+    cursor_bytes(&in, 3); /* version, whether this is the dwz file */
+    *name = cursor_string(&in);
+    struct cursor checksum = cursor_take(&in, cursor_uleb128(&in));
+    return build_id_from(checksum.at, cursor_left(&checksum));
 }
 
 bool elf_file_has_dwarf(const struct elf_file *file)

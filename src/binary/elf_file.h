@@ -73,6 +73,10 @@ struct build_id elf_file_identity(const struct elf_file *file);
 /* An id that is such a hash is matched too. */
 bool elf_file_is_build(const struct elf_file *file, const struct build_id *id);
 
+/* From .debug_sup, DWARF 5's link to a dwz file: its checksum, and its name or, in the dwz file
+ * itself, "". The checksum stands in for that file's build-id. */
+struct build_id elf_file_supplement(const struct elf_file *file, const char **name);
+
 bool elf_file_has_dwarf(const struct elf_file *file);
 /* False for a file that only holds debug information. */
 bool elf_file_has_code(const struct elf_file *file);

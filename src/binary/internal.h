@@ -35,6 +35,7 @@ struct catalog {
 struct kernel_state {
     struct once read;
     struct kallsyms *listing, *own_listing;
+    const char *listing_path;
     uint64_t shift; /* a recorded address less this is the listing's */
     struct once core_opened;
     struct elf_file *core; /* the headers of /proc/kcore */

@@ -31,4 +31,6 @@ sources += files(
   'dwarf_unit.c',
   'dwarf_value.c',
   'line_table.c',
+  'binary_visit.c',
+  'cache_edit.c',
 )

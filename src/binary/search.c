@@ -198,9 +198,10 @@ struct elf_file *search_dwz_file(struct search *search, const struct elf_file *d
 {
     struct cursor link = elf_file_contents(debug, elf_file_section(debug, ".gnu_debugaltlink"));
     const char *name = cursor_string(&link);
-    if (link.overrun)
+    struct build_id id =
+        link.overrun ? elf_file_supplement(debug, &name) : build_id_from(link.at, cursor_left(&link));
+    if (!*name)
         return NULL;
-    struct build_id id = build_id_from(link.at, cursor_left(&link));
     struct wanted wanted = {&id};
     struct elf_file *found = NULL;
     if (*name == '/') {

@@ -1,6 +1,7 @@
 #include "binary/source_lines.h"
 
 #include "base/parallel.h"
+#include "binary/cache.h"
 #include "binary/dwarf_split.h"
 #include "binary/line_table.h"
 
@@ -49,7 +50,7 @@ struct source_lines *source_lines_create(const struct elf_file *debug, const str
                                          const char *path, const struct search *search)
 {
     struct source_lines *lines = NEW(struct source_lines);
-    *lines = (struct source_lines){debug, dwz, {*search, path}};
+    *lines = (struct source_lines){debug, dwz, {*search, path, &debug->build_id}};
     return lines;
 }
 
@@ -252,4 +253,22 @@ size_t source_lines_find(struct source_lines *lines, uint64_t address, struct so
             NULL, line_table_path(&known->table, scope->call_file), scope->call_line};
     }
     return has_line || count > 1 ? count : 0;
+}
+
+void source_lines_visit_split(const struct source_lines *lines,
+                              void (*visit)(void *context, const struct build_id *id,
+                                            const char *role, const char *origin,
+                                            const struct elf_file *file),
+                              void *context)
+{
+    const struct split_search *where = &lines->split_search;
+    if (where->package && where->id->size)
+        visit(context, where->id, CACHE_SPLIT, where->program, where->package);
+    for (size_t i = 0; i < lines->units.capacity; i++) {
+        const struct unit_lines *known = (void *)(uintptr_t)lines->units.slots[i].value;
+        if (!known || !known->split.dwo)
+            continue;
+        struct build_id id = split_unit_id(known->unit);
+        visit(context, &id, CACHE_SPLIT, known->split.dwo->path, known->split.dwo);
+    }
 }

@@ -38,8 +38,7 @@ static enum binary_kind kind_of(const struct sideband *record)
     return *path == '[' ? BINARY_OPAQUE : BINARY_FILE;
 }
 
-static struct binary_key key_of_mmap(const struct sideband *record,
-                                     const struct recording *recording)
+struct binary_key mapping_key(const struct sideband *record, const struct recording *recording)
 {
     struct binary_key key = {
         .kind = kind_of(record),
@@ -55,10 +54,15 @@ static struct binary_key key_of_mmap(const struct sideband *record,
         key.reference_address = record->mmap.offset;
         key.path = KERNEL_PATH;
     }
-    const struct build_id *listed = recording_build_id(recording, key.path);
+    const struct build_id *listed = recording ? recording_build_id(recording, key.path) : NULL;
     if (!key.build_id.size && listed)
         key.build_id = *listed;
     return key;
+}
+
+bool mapping_is_jitdump(const struct binary_key *key)
+{
+    return key->kind == BINARY_FILE && fnmatch("jit-[0-9]*.dump*", path_basename(key->path), 0) == 0;
 }
 
 struct mapping mapping_from_record(const struct sideband *record, const struct recording *recording,
@@ -66,7 +70,7 @@ struct mapping mapping_from_record(const struct sideband *record, const struct r
 {
     struct binary_key key =
         record->type != PERF_RECORD_KSYMBOL
-            ? key_of_mmap(record, recording)
+            ? mapping_key(record, recording)
             : (struct binary_key){.kind = BINARY_OPAQUE,
                                   .path = record->ksymbol.name,
                                   .start = record->ksymbol.start,
@@ -85,8 +89,7 @@ struct mapping mapping_from_record(const struct sideband *record, const struct r
         return mapping;
 
     mapping.bias = key.start - record->mmap.offset;
-    /* A runtime maps its jitdump file only to say where it is. */
-    if (fnmatch("jit-[0-9]*.dump", path_basename(key.path), 0) == 0) {
+    if (mapping_is_jitdump(&key)) {
         struct binary_key jit = {BINARY_JIT, "//anon", .pid = key.pid, .origin = key.origin};
         binary_add_jitdump(catalog_get(catalog, &jit), key.path, record->time);
     }

@@ -1,5 +1,10 @@
 sources += files(
+  'archive.c',
   'flight.c',
+  'keeper.c',
+  'kept_jit.c',
+  'sampled.c',
+  'tar.c',
   'ledger.c',
   'output.c',
   'recorder.c',

@@ -1,12 +1,15 @@
 #include "record/sampled.h"
 
+#include "base/file.h"
 #include "base/parallel.h"
 #include "base/sort.h"
+#include "binary/cache.h"
 #include "perfdata/reader.h"
 #include "profile/pipeline.h"
 
 struct visit {
     struct locations *locations;
+    bool with_lines;
     struct {
         _Alignas(64) u64_vec frames; /* by binary */
     } workers[MOST_WORKERS];
@@ -24,6 +27,8 @@ static void visit_sample(void *context, struct pipeline_worker *worker, const st
         if (!location->binary)
             continue;
         location_function(visit->locations, location);
+        if (visit->with_lines)
+            location_frames(visit->locations, location);
         size_t id = binary_id(location->binary);
         if (id >= counts->count)
             VEC_EXTEND(counts, id + 1 - counts->count);
@@ -62,7 +67,7 @@ struct error *sampled_read(struct sampled *sampled, const char *path,
     sampled->catalog = catalog_create(options);
     AUTO_PTR(history_destroy)
     struct history *history = history_create(source->recording, sampled->catalog);
-    struct visit visit = {locations_create(false)};
+    struct visit visit = {locations_create(false), sampled->with_lines};
     struct pipeline pipeline = {source, history, visit.locations};
     struct error *error = pipeline_run(
         &pipeline,
@@ -76,4 +81,34 @@ void sampled_deinit(struct sampled *sampled)
 {
     catalog_destroy(sampled->catalog);
     VEC_FREE(&sampled->binaries);
+}
+
+struct error *sampled_list_uncached(const char *path, struct out *out)
+{
+    AUTO(sampled_deinit) struct sampled sampled = {0};
+    TRY(sampled_read(&sampled, path, &(struct catalog_options){0}, NULL, 0));
+    VEC_FOREACH (binary, &sampled.binaries) {
+        const struct build_id *id = binary_build_id(*binary);
+        AUTO_FREE char *copy =
+            cache_find(id, binary_kind(*binary) == BINARY_KERNEL ? CACHE_KALLSYMS : CACHE_ELF);
+        if (copy || !id->size)
+            continue;
+        out_printf(out, "%s ", build_id_text(id).text);
+        out_text(out, binary_path(*binary));
+        out_char(out, '\n');
+    }
+    return NULL;
+}
+
+void sampled_prefetch(const char *path, const struct catalog_options *options,
+                      struct catalog *catalog)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || S_ISFIFO(status.st_mode))
+        return; /* it can be read only once */
+    struct catalog_options local = {options->symfs, options->kallsyms};
+    AUTO(sampled_deinit) struct sampled sampled = {0};
+    error_free(sampled_read(&sampled, path, &local, NULL, 0));
+    VEC_FOREACH (binary, &sampled.binaries)
+        binary_debug_elf(catalog_get(catalog, binary_key(*binary)));
 }

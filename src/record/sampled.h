@@ -1,12 +1,14 @@
 /* The binaries and functions that a recording's samples touch. */
 #pragma once
 
+#include "base/out.h"
 #include "base/vec.h"
 #include "binary/catalog.h"
 
 typedef VEC(struct binary *) binary_vec;
 
 struct sampled {
+    bool with_lines;         /* set it to have source lines looked up too */
     struct catalog *catalog; /* each sampled function has been looked up in it */
     binary_vec binaries;     /* those with a sample or a frame, most often sampled first */
 };
@@ -16,3 +18,9 @@ MUST_USE struct error *sampled_read(struct sampled *sampled, const char *path,
                                     const struct catalog_options *options, const void *names,
                                     size_t names_size);
 void sampled_deinit(struct sampled *sampled);
+
+/* A line "ID PATH" for each sampled build that the cache lacks. */
+MUST_USE struct error *sampled_list_uncached(const char *path, struct out *out);
+/* Has `catalog` fetch the debug files of the recording's binaries, the most often sampled first. */
+void sampled_prefetch(const char *path, const struct catalog_options *options,
+                      struct catalog *catalog);
