@@ -2,7 +2,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "perfdata/reader.h"
 #include "profile/health.h"
+#include "record/sampled.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -77,8 +79,7 @@ static struct error *parse_depth(void *field, const char *text)
 #define SETTINGS struct input_settings
 
 const struct option name_options[] = {
-    {OPTION(FLAG, 'f', "force", force), NULL,
-     "as in perf, which needs it for another user's file; sonde reads any"},
+    {OPTION(FLAG, 'f', "force", force), NULL, "believe JIT maps that another user owns"},
     {OPTION(FLAG, 'q', "quiet", quiet), NULL, "print no warnings or comments"},
     {OPTION(COUNT, 'v', "verbose", profile.names.verbose), NULL,
      "say where binaries and debug files were sought"},
@@ -144,18 +145,24 @@ struct error *input_path(struct input_settings *input, const char **path)
     if (input_paths(input)->count > 1)
         return error_usage("this reads one recording; give -i once");
     *path = input->paths.items[0];
-    return NULL;
+    input->profile.names.force = input->force;
+    return catalog_check_options(&input->profile.names);
 }
 
 struct error *input_load_profile(struct input_settings *input, struct reader *first,
                                  struct profile **profile)
 {
+    AUTO_PTR(reader_close) struct reader *held = first;
     const string_vec *paths = input_paths(input);
     input->profile.filter = &input->filter;
     input->profile.by_name |= paths->count > 1;
+    input->profile.names.force = input->force;
     *profile = profile_create(&input->profile);
-    if (first)
-        TRY(profile_add_reader(*profile, first));
+    TRY(catalog_check_options(&input->profile.names));
+    for (size_t i = 0; input->profile.names.debuginfod && i < paths->count; i++)
+        sampled_prefetch(paths->items[i], &input->profile.names, (*profile)->catalog);
+    if (held)
+        TRY(profile_add_reader(*profile, STEAL(held)));
     for (size_t i = first != NULL; i < paths->count; i++)
         TRY(profile_read(*profile, paths->items[i]));
     return NULL;

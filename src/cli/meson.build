@@ -1,4 +1,6 @@
 cli_sources += files(
+  'archive.c',
+  'buildid_cache.c',
   'capture.c',
   'complete.c',
   'complete_names.c',

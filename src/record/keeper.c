@@ -42,6 +42,8 @@ struct keeper {
     VEC(struct copy) queue;
     VEC(struct kept_jit) jits;
     struct names_section kept; /* the cache entries that build-ids do not lead to */
+
+    struct sampled sampled; /* of the last recording written */
 };
 
 /* The recording is still good, and says so once. */
@@ -332,13 +334,28 @@ struct error *keeper_write_names(struct keeper *keeper, const char *path, struct
     pthread_mutex_unlock(&keeper->lock);
 
     AUTO(names_section_deinit) struct names_section names = {0};
-    AUTO(sampled_deinit) struct sampled sampled = {0};
+    sampled_deinit(&keeper->sampled);
     TRY(names_section_read(&names, kept.data, kept.length));
-    TRY(sampled_read(&sampled, path, &(struct catalog_options){0}, kept.data, kept.length));
-    VEC_FOREACH (binary, &sampled.binaries)
+    TRY(sampled_read(&keeper->sampled, path, &(struct catalog_options){0}, kept.data, kept.length));
+    VEC_FOREACH (binary, &keeper->sampled.binaries)
         binary_record_names(*binary, &names);
     names_section_write(&names, section);
     return NULL;
+}
+
+void keeper_add_unnamed(const struct keeper *keeper, struct health *health)
+{
+    VEC_FOREACH (binary, &keeper->sampled.binaries) {
+        uint64_t samples = keeper->sampled.unnamed.items[binary_id(*binary)];
+        if (!samples)
+            continue;
+        struct unnamed_module module = {binary_name(*binary), binary_naming_gap(*binary), samples};
+        VEC_PUSH(&health->unnamed, module);
+        if (samples > health->unnamed.items->samples) { /* the worst goes first */
+            VEC_LAST(&health->unnamed) = *health->unnamed.items;
+            *health->unnamed.items = module;
+        }
+    }
 }
 
 void keeper_destroy(struct keeper *keeper)
@@ -359,6 +376,7 @@ void keeper_destroy(struct keeper *keeper)
     VEC_FREE(&keeper->jits);
     VEC_FREE(&keeper->queue);
     map_deinit(&keeper->attempts);
+    sampled_deinit(&keeper->sampled);
     names_section_deinit(&keeper->kept);
     free(keeper);
 }

@@ -4,6 +4,7 @@
 
 #include "base/out.h"
 #include "perfdata/sideband.h"
+#include "profile/health.h"
 
 /* Without `copies` nothing is put in the cache. `kernel` says that kernel code may be sampled. */
 ALLOCATOR struct keeper *keeper_create(bool copies, bool kernel);
@@ -11,7 +12,7 @@ ALLOCATOR struct keeper *keeper_create(bool copies, bool kernel);
 void keeper_destroy(struct keeper *keeper);
 DEFINE_AUTO(struct keeper, keeper_destroy)
 
-/* Takes every MMAP, MMAP2 and EXIT record, the synthesized ones too, as soon as it leaves the ring:
+/* Takes every MMAP2 and EXIT record, the synthesized ones too, as soon as it leaves the ring:
  * the process may not live much longer. Any thread may call it. A repeat costs one hash lookup, and
  * a new file an open(). */
 void keeper_observe(struct keeper *keeper, const struct sideband *record);
@@ -20,3 +21,5 @@ void keeper_observe(struct keeper *keeper, const struct sideband *record);
  * appends the contents of its names section to `section`. */
 MUST_USE struct error *keeper_write_names(struct keeper *keeper, const char *path,
                                           struct out *section);
+/* Adds the unnamed code of the last such recording. It lasts as long as the keeper. */
+void keeper_add_unnamed(const struct keeper *keeper, struct health *health);

@@ -148,7 +148,7 @@ static struct error *add_names(struct output *output)
     TRY(writer_flush(output->writer));
     AUTO(out_deinit) struct out names = {0};
     AUTO_PTR(error_free)
-    struct error *error = NULL;
+    struct error *error = keeper_write_names(output->keeper, writer_path(output->writer), &names);
     if (error)
         notice("the recording will not carry its functions' names: %s", error->message);
     recording_set_feature(&output->stored->recording, FEATURE_SONDE_NAMES, out_peek(&names),
@@ -214,10 +214,11 @@ static bool switch_is_due(const struct output *output, struct live_mark mark, ui
 {
     const struct output_options *options = &output->options;
     struct writer_totals totals = writer_totals(output->writer);
-    uint64_t size = options->compression ? totals.file_bytes
-                                         : totals.record_bytes - output->preamble_bytes;
+    uint64_t size =
+        options->compression ? totals.file_bytes : totals.record_bytes - output->preamble_bytes;
     return options->switches &&
-           (mark.snapshot || (options->switch_ns && now - output->opened_at >= options->switch_ns) ||
+           (mark.snapshot ||
+            (options->switch_ns && now - output->opened_at >= options->switch_ns) ||
             (options->switch_size && totals.samples && size >= options->switch_size));
 }
 

@@ -31,6 +31,8 @@ static void recorder_deinit(struct recorder *recorder)
     waits_destroy(recorder->waits);
     chains_destroy(recorder->chains);
     output_destroy(recorder->output);
+    if (recorder->keeper)
+        keeper_destroy(recorder->keeper);
     stored_deinit(&recorder->stored);
     live_destroy(recorder->live);
     VEC_FREE(&recorder->chain);
@@ -91,6 +93,7 @@ static struct error *keep_binaries(struct recorder *recorder, const struct recor
         if (type != PERF_RECORD_MMAP2 && type != PERF_RECORD_EXIT)
             continue;
         TRY(sideband_decode(recorder->recording, block->data + *offset, 0, &other));
+        keeper_observe(recorder->keeper, &other);
     }
     return NULL;
 }
@@ -161,6 +164,8 @@ static struct error *prepare(struct recorder *recorder)
         recorder->chains = chains_create(recorder->recording);
     if (live.sampling.wall)
         prepare_waits(recorder);
+    if (!options->no_names)
+        recorder->keeper = keeper_create(!options->no_cache, live_samples_kernel(recorder->live));
     uint64_t each = options->live.ring_size ? options->live.ring_size : FLIGHT_SIZE_PER_CPU;
     return output_create(&options->output, &recorder->stored, recorder->keeper,
                          each * live_target(recorder->live)->cpus.count, live.watch.quiet,
@@ -170,7 +175,8 @@ static struct error *prepare(struct recorder *recorder)
 static void tell(struct recorder *recorder, struct output_totals totals)
 {
     AUTO(out_deinit) struct out text = {0};
-    out_printf(&text, "[ sonde record: Captured and wrote %.3f MB ", (double)totals.bytes / (1 << 20));
+    out_printf(&text, "[ sonde record: Captured and wrote %.3f MB ",
+               (double)totals.bytes / (1 << 20));
     if (totals.files > 1)
         out_printf(&text, "in %" PRIu64 " files, last ", totals.files);
     out_text(&text, output_path(recorder->output));

@@ -7,18 +7,22 @@
 #include "perfdata/reader.h"
 #include "profile/pipeline.h"
 
+struct counts {
+    uint64_t weight, unnamed;
+};
+
 struct visit {
     struct locations *locations;
     bool with_lines;
     struct {
-        _Alignas(64) u64_vec frames; /* by binary */
+        _Alignas(64) VEC(struct counts) by_binary;
     } workers[MOST_WORKERS];
 };
 
 static void visit_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
 {
     struct visit *visit = context;
-    u64_vec *counts = &visit->workers[worker->index].frames;
+    __auto_type counts = &visit->workers[worker->index].by_binary;
     const struct sample_stack *stack = resolver_stack(worker->resolver);
     for (size_t i = 0; i <= stack->count; i++) {
         const struct location *location = i < stack->count
@@ -26,13 +30,15 @@ static void visit_sample(void *context, struct pipeline_worker *worker, const st
                                               : resolver_leaf(worker->resolver);
         if (!location->binary)
             continue;
-        location_function(visit->locations, location);
+        const struct symbol *symbol = location_function(visit->locations, location)->symbol;
         if (visit->with_lines)
             location_frames(visit->locations, location);
         size_t id = binary_id(location->binary);
         if (id >= counts->count)
             VEC_EXTEND(counts, id + 1 - counts->count);
-        counts->items[id] += i < stack->count ? 1 : STACK_CAPACITY;
+        bool is_leaf = i == stack->count;
+        counts->items[id].weight += is_leaf ? STACK_CAPACITY : 1;
+        counts->items[id].unnamed += is_leaf && (!symbol || symbol->nameless);
     }
 }
 
@@ -40,13 +46,16 @@ static void rank(struct sampled *sampled, struct visit *visit)
 {
     size_t count = catalog_count(sampled->catalog);
     AUTO_FREE struct keyed *ranks = NEW_ARRAY(struct keyed, count + 1);
+    VEC_EXTEND(&sampled->unnamed, count);
     for (size_t id = 0; id < count; id++)
         ranks[id] = (struct keyed){UINT64_MAX, id};
     for (size_t i = 0; i < MOST_WORKERS; i++) {
-        u64_vec *frames = &visit->workers[i].frames;
-        for (size_t id = 0; id < frames->count; id++)
-            ranks[id].key -= frames->items[id];
-        VEC_FREE(frames);
+        __auto_type counts = &visit->workers[i].by_binary;
+        for (size_t id = 0; id < counts->count; id++) {
+            ranks[id].key -= counts->items[id].weight;
+            sampled->unnamed.items[id] += counts->items[id].unnamed;
+        }
+        VEC_FREE(counts);
     }
     sort_keyed(ranks, count);
     for (size_t i = 0; i < count && ranks[i].key != UINT64_MAX; i++)
@@ -79,8 +88,9 @@ struct error *sampled_read(struct sampled *sampled, const char *path,
 
 void sampled_deinit(struct sampled *sampled)
 {
-    catalog_destroy(sampled->catalog);
+    catalog_destroy(STEAL(sampled->catalog));
     VEC_FREE(&sampled->binaries);
+    VEC_FREE(&sampled->unnamed);
 }
 
 struct error *sampled_list_uncached(const char *path, struct out *out)

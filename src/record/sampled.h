@@ -11,6 +11,7 @@ struct sampled {
     bool with_lines;         /* set it to have source lines looked up too */
     struct catalog *catalog; /* each sampled function has been looked up in it */
     binary_vec binaries;     /* those with a sample or a frame, most often sampled first */
+    u64_vec unnamed;         /* by binary id: the samples taken in code without a name */
 };
 
 /* `names`, if not NULL, stands in for the recording's names section. */

@@ -50,8 +50,12 @@ static const char zeros[2 * BLOCK];
 
 void tar_add(struct tar_writer *writer, const char *name, const void *bytes, size_t size)
 {
-    struct tar_header header = {.mode = "0000600", "0000000", "0000000", .time = "00000000000",
-                                .type = '0',       .magic = "ustar  "};
+    struct tar_header header = {.mode = "0000600",
+                                "0000000",
+                                "0000000",
+                                .time = "00000000000",
+                                .type = '0',
+                                .magic = "ustar  "};
     memcpy(header.name, name, strnlen(name, sizeof header.name - 1));
     bool binary = size >> 33; /* too large for eleven octal digits */
     for (size_t i = sizeof header.size - !binary, rest = size; i--; rest >>= binary ? 8 : 3)
@@ -102,13 +106,28 @@ static struct error *unpack(struct tar_reader *reader, void *bytes, size_t size)
     return NULL;
 }
 
+/* The stream's checksum comes after the padding. */
+static struct error *drain(struct tar_reader *reader)
+{
+    char padding[BLOCK];
+    for (size_t outcome = 1; outcome;) {
+        ZSTD_outBuffer plain = {padding, sizeof padding};
+        outcome = ZSTD_decompressStream(reader->unpacker, &plain, &reader->in);
+        if (ZSTD_isError(outcome))
+            return damaged(reader, ZSTD_getErrorName(outcome));
+        if (outcome && !plain.pos && reader->in.pos == reader->in.size)
+            return damaged(reader, "it ends too soon");
+    }
+    return NULL;
+}
+
 struct error *tar_next(struct tar_reader *reader, bool *end)
 {
     struct tar_header header = {0};
     TRY(unpack(reader, &header, sizeof header));
     *end = !*header.name;
-    if (*end) /* the second block of zeros, and with it the stream's checksum */
-        return unpack(reader, &header, sizeof header);
+    if (*end)
+        return drain(reader);
     unsigned checksum = checksum_of(header);
     header.checksum[sizeof header.checksum - 1] = 0;
     if (strtoul(header.checksum, NULL, 8) != checksum)
@@ -116,8 +135,8 @@ struct error *tar_next(struct tar_reader *reader, bool *end)
     bool binary = header.size[0] & 0x80;
     reader->size = 0;
     for (size_t i = binary; i < sizeof header.size - !binary; i++)
-        reader->size = binary ? reader->size << 8 | header.size[i]
-                              : reader->size << 3 | (header.size[i] & 7);
+        reader->size =
+            binary ? reader->size << 8 | header.size[i] : reader->size << 3 | (header.size[i] & 7);
     memcpy(reader->name, header.type == '0' ? header.name : zeros, sizeof header.name);
     return NULL;
 }
