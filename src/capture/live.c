@@ -258,7 +258,7 @@ static void describe_existing(struct live *live)
 {
     const struct counter_set *tracking = &VEC_LAST(&live->counters.sets);
     AUTO(existing_deinit)
-    struct existing existing = {tracking->first_id, live->options.sampling.data_mappings};
+    struct existing existing = {tracking->first_id, tracking->attr.mmap_data};
     existing_kernel(&existing, live_samples_kernel(live));
     if (live->target.kind == TARGET_COMMAND)
         existing_name(&existing, live->target.threads.items[0], path_basename(live->launch.program));

@@ -278,9 +278,12 @@ static void add_tracking(const struct planner *planner, struct counters *counter
 {
     static const struct event dummy = {.name = "dummy:u", .logical_name = "dummy:u"};
     const struct sampling_options *options = planner->options;
-    bool inherit = false;
-    VEC_FOREACH (set, &counters->sets)
+    bool inherit = false, data_mappings = options->data_mappings;
+    VEC_FOREACH (set, &counters->sets) {
         inherit |= set->attr.inherit;
+        /* perf's unwinder finds a binary's base by its first mapping, which holds no code. */
+        data_mappings |= options->keep_stacks && set->attr.sample_type & PERF_SAMPLE_STACK_USER;
+    }
     struct counter_set *set = counters_add(counters, &dummy);
     struct perf_event_attr *attr = &set->attr;
     set->tracking = true;
@@ -288,7 +291,7 @@ static void add_tracking(const struct planner *planner, struct counters *counter
     plan_common(planner, attr);
     attr->inherit = inherit;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
-    attr->mmap_data = options->data_mappings;
+    attr->mmap_data = data_mappings;
     attr->build_id = planner->kernel.build_ids;
     attr->ksymbol = planner->kernel.kernel_symbols && planner->kernel.kernel_sampling;
 }
