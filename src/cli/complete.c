@@ -35,15 +35,16 @@ static bool is_named(const struct option *option, const char *name)
     return option->name && text_equals(option->name, name);
 }
 
-static void note_value(struct completion *completion, const struct option *option, const char *value)
+static void note_value(struct completion *completion, const struct option *option,
+                       const char *value)
 {
     if (is_named(option, "exec"))
         completion->program = value;
     if (is_named(option, "input"))
         completion->recording = value;
     if (is_named(option, "pid"))
-        completion->program = arena_printf(&completion->arena, "/proc/%d/exe",
-                                           (int)strtol(value, NULL, 10));
+        completion->program =
+            arena_printf(&completion->arena, "/proc/%d/exe", (int)strtol(value, NULL, 10));
 }
 
 static void complete_value(struct completion *completion, const struct option *option)

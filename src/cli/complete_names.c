@@ -64,12 +64,14 @@ static void offer_function(struct completion *completion, const char *symbol)
     completion_offer(completion, name, NULL);
 }
 
-static void offer_symbols(struct completion *completion, const struct elf_file *file, uint32_t table)
+static void offer_symbols(struct completion *completion, const struct elf_file *file,
+                          uint32_t table)
 {
     struct elf_symbols symbols = elf_symbols_of(file, table);
     for (size_t i = 0; i < symbols.count; i++) {
         struct elf_symbol symbol = elf_symbols_get(&symbols, i);
-        if (symbol.section != SHN_UNDEF && (symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC))
+        if (symbol.section != SHN_UNDEF &&
+            (symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC))
             offer_function(completion, symbol.name);
     }
 }

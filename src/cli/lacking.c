@@ -24,8 +24,9 @@ const struct lacking_command lacking_commands[] = {
 };
 
 static const char *const lacking_options[] = {
-    "--buildid-dir", "--debug",     "--debug-file", "--debugfs-dir", "--exec-path", "--html-path",
-    "--list-cmds",   "--list-opts", "--paginate",   "-p",            "-vv",
+    "--buildid-dir", "--debug",     "--debug-file", "--debugfs-dir",
+    "--exec-path",   "--html-path", "--list-cmds",  "--list-opts",
+    "--paginate",    "-p",          "-vv",
 };
 
 struct error *refuse_lacking_command(const char *name)

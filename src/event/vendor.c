@@ -168,7 +168,9 @@ static void list_event(const struct lister *lister, const pfm_event_info_t *even
 {
     struct arena *arena = lister->arena;
     bool unambiguous = lister->vendor->pfm_find_event(event->name) == event->idx;
-    const char *name = unambiguous && lister->pmu.type == PFM_PMU_TYPE_CORE ? event->name : arena_printf(arena, "%s::%s", lister->pmu.name, event->name);
+    const char *name = unambiguous && lister->pmu.type == PFM_PMU_TYPE_CORE
+                           ? event->name
+                           : arena_printf(arena, "%s::%s", lister->pmu.name, event->name);
     list_if_valid(lister, name, event->desc);
     pfm_event_attr_info_t mask;
     for (int i = 0; i < event->nattrs; i++)
