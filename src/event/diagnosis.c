@@ -89,7 +89,8 @@ static int count_counters(struct perf_event_attr attr)
 {
     int fds[MOST_COUNTERS], count = 0;
     for (; count < MOST_COUNTERS; count++) {
-        attr.disabled = count == 0;
+        /* arm64 reserves no counter for a leader that nothing will enable. */
+        attr.disabled = attr.enable_on_exec = count == 0;
         if ((fds[count] = attr_open(&attr, 0, -1, count ? fds[0] : -1, 0)) < 0)
             break;
     }

@@ -76,6 +76,12 @@ def test_filter(sonde):
     assert "no_field" in sonde.fails("stat", "-e", event, "--filter", "no_field == 1", "true")
 
 
+@pytest.mark.needs("uprobes")
+def test_a_probe_for_the_run(sonde, build):
+    [row] = count(sonde, "--probe", "calls", build("counted.c", "-O0"), "calls", 1, "fork", 3, "calls", 1).values()
+    assert row.value == 4 and "calls" in row.name
+
+
 def test_children_are_counted_unless_told_otherwise(sonde, counted, writes):
     workload = [counted, "writes", 5, "fork", 3, "writes", 10]
     own = writes.removesuffix(":u") + "/no-inherit,name=own/u"

@@ -44,7 +44,8 @@ def test_uncore_units_and_kinds_of_core_are_summed(guest, tmp_path):
     pmu = {"type": 1, "format": {"event": "config:0-7"}}
     events = {"pages": "event=2", "pages.scale": "0.00390625", "pages.unit": "MiB"}
     env = mock_sysfs(tmp_path / "sys", {
-        "uncore_mem_0": {**pmu, "cpumask": 0, "events": events}, "uncore_mem_1": {**pmu, "cpumask": 1, "events": events},
+        "uncore_mem_0": {**pmu, "cpumask": 0, "events": events},
+        "uncore_mem_1": {**pmu, "cpumask": 1, "events": events},
         "cpu_core": {**pmu, "cpus": 0}, "cpu_atom": {**pmu, "cpus": 1}})
     write_tree(tmp_path / "sys/devices/system/cpu", {
         f"cpu{cpu}": {"topology": {"physical_package_id": 1 - cpu}} for cpu in (0, 1)})
@@ -78,7 +79,7 @@ def test_running_processes_are_found_by_their_program(guest):
     program = guest.build("counted.c")
     script = f"""mkfifo go; {program} wait 1 faults 3000 <go >ready & exec 3>go; until [ -s ready ]; do sleep 0.1; done
                  sonde stat -j -a -e 'perf.sw.page_faults.process("{program}")' \\
-                     sh -c "echo >&3; ls -R /sys/bus >/dev/null; while grep -q 'State:.[RS]' /proc/$!/status; do :; done"
+                     sh -c "echo >&3; ls -R /sys/bus >/dev/null; while test -e /proc/$!/exe; do :; done"
               """
     [row] = json_counts(guest.sh(script).stderr)
     assert 3000 <= row["value"] < 3100
