@@ -1,8 +1,14 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+enum {
+    HUGE_PAGE = 2 << 20
+};
 
 static void *or_exit(void *memory)
 {
@@ -18,14 +24,26 @@ void *xmalloc(size_t size)
     return or_exit(malloc(MAX(size, 1)));
 }
 
+/* Large tables are read at random, which on small pages costs a page-table walk nearly each time.
+ */
+static void *on_huge_pages(void *memory)
+{
+    size_t size = malloc_usable_size(memory);
+    if (size >= HUGE_PAGE) {
+        size_t misalignment = (uintptr_t)memory % (size_t)getpagesize();
+        madvise((char *)memory - misalignment, size + misalignment, MADV_HUGEPAGE);
+    }
+    return memory;
+}
+
 void *xcalloc(size_t count, size_t size)
 {
-    return or_exit(calloc(MAX(count, 1), MAX(size, 1)));
+    return on_huge_pages(or_exit(calloc(MAX(count, 1), MAX(size, 1))));
 }
 
 void *xreallocarray(void *memory, size_t count, size_t size)
 {
-    return or_exit(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+    return on_huge_pages(or_exit(reallocarray(memory, MAX(count, 1), MAX(size, 1))));
 }
 
 void *xmemdup(const void *memory, size_t size)

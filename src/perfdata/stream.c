@@ -13,6 +13,7 @@ enum {
     WINDOW_SIZE = 256 << 10,
     TRACING_DATA_MAX = 256 << 20,
     PREFETCH_DISTANCE = 4096,
+    CACHE_LINE = 64,
 };
 
 void stream_init(struct stream *stream, const struct stream_input *input,
@@ -150,6 +151,18 @@ static void copy_record(struct stream *stream, struct record_block *block, const
     note_record(stream, block, header.type, header.size);
 }
 
+/* Each header's address depends on the one before, so a walk would wait for memory at every record.
+ * Small records are streamed in whole. Large ones are stack dumps, and mostly of one size. */
+static void prefetch_ahead(const uint8_t *record, size_t size, size_t available)
+{
+    if (size >= PREFETCH_DISTANCE) {
+        __builtin_prefetch(record + MIN(4 * size, available));
+    } else if (available > PREFETCH_DISTANCE + size) {
+        for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+            __builtin_prefetch(record + PREFETCH_DISTANCE + offset);
+    }
+}
+
 /* The fast path. It stops at anything but a whole, plain record. */
 static void walk_in_place(struct stream *stream, struct record_block *block)
 {
@@ -160,9 +173,7 @@ static void walk_in_place(struct stream *stream, struct record_block *block)
         if (UNLIKELY(header.size < HEADER_SIZE || header.size > available - block->size ||
                      (header.type >= RECORD_ATTR && header.type != RECORD_FINISHED_ROUND)))
             break;
-        /* Each header's address depends on the one before, so guess where later ones are. */
-        size_t ahead = header.size < PREFETCH_DISTANCE ? PREFETCH_DISTANCE : 4 * header.size;
-        __builtin_prefetch(data + MIN(block->size + ahead, available));
+        prefetch_ahead(data + block->size, header.size, available - block->size);
         note_record(stream, block, header.type, header.size);
     }
     block->data = data;
@@ -249,9 +260,9 @@ static struct error *take_payload(struct stream *stream, struct perf_event_heade
         advance(stream, piece);
         size -= piece;
     }
-    return wanted ? stream->describe(stream->context, header,
-                                     cursor_over(payload.items, payload.count, stream->input.name,
-                                                 start))
+    return wanted ? stream->describe(
+                        stream->context, header,
+                        cursor_over(payload.items, payload.count, stream->input.name, start))
                   : NULL;
 }
 

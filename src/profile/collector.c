@@ -85,7 +85,8 @@ static struct lane *create_lane(struct profile *profile, bool first)
     struct lane *lane = NEW(struct lane);
     lane->store = first ? &profile->index->store : &lane->own_store;
     if (!first)
-        store_init(lane->store, &lane->stacks, &lane->entries, &lane->timeline);
+        store_init(lane->store, &lane->stacks, &lane->entries, &lane->timeline,
+                   profile->options.timeline);
     lane->builder = (struct stack_builder){profile, lane->store};
     lane->tallies = ARENA_ARRAY(&lane->arena, struct event_tally, profile->events.count);
     lane->first_time = UINT64_MAX;
@@ -191,15 +192,13 @@ static void add_key(struct collector *collector, struct pipeline_worker *worker,
                     const struct profile_key *key, uint64_t time, uint64_t weight)
 {
     struct lane *lane = lane_of(collector, worker);
-    uint32_t entry = store_add(lane->store, key, 1, weight);
+    store_add(lane->store, key, time, weight);
     lane->tallies[key->event].samples++;
     lane->tallies[key->event].weight += weight;
     if (time) {
         lane->first_time = MIN(lane->first_time, time);
         lane->last_time = MAX(lane->last_time, time);
     }
-    if (collector->options->timeline)
-        VEC_PUSH(lane->store->timeline, (struct profile_sample){time, weight, entry});
 }
 
 /* As in perf, each branch counts once, whatever the sample's period. */
@@ -278,19 +277,22 @@ static void flush_tallies(struct profile *profile, struct lane *lane)
 
 void collector_flush(struct collector *collector)
 {
-    struct profile_index *index = collector->profile->index;
+    struct profile *profile = collector->profile;
+    struct profile_index *index = profile->index;
     for (size_t i = 0; i < MOST_WORKERS; i++) {
         struct lane *lane = collector->lanes[i];
         if (!lane)
             continue;
-        flush_tallies(collector->profile, lane);
+        flush_tallies(profile, lane);
+        store_flush(lane->store);
         if (lane->store == &index->store || !lane->entries.count)
             continue;
         map_deinit(&lane->store->stack_ids);
         map_deinit(&lane->store->entry_ids);
         store_merge(&index->store, lane->store);
         store_deinit(lane->store);
-        store_init(lane->store, &lane->stacks, &lane->entries, &lane->timeline);
+        store_init(lane->store, &lane->stacks, &lane->entries, &lane->timeline,
+                   profile->options.timeline);
         index->generation++;
     }
 }

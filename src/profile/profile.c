@@ -13,10 +13,13 @@ struct profile *profile_create(const struct profile_options *options)
     struct profile *profile = NEW(struct profile);
     profile->options = *options;
     profile->catalog = catalog_create(&options->names);
-    profile->locations = locations_create(!options->by_name ? SAME_SYMBOL : options->by_input ? SAME_NAME : SAME_NAMES);
+    profile->locations = locations_create(!options->by_name   ? SAME_SYMBOL
+                                          : options->by_input ? SAME_NAME
+                                                              : SAME_NAMES);
     profile->index = NEW(struct profile_index);
     pthread_mutex_init(&profile->index->lock, NULL);
-    store_init(&profile->index->store, &profile->stacks, &profile->entries, &profile->timeline);
+    store_init(&profile->index->store, &profile->stacks, &profile->entries, &profile->timeline,
+               profile->options.timeline);
 
     /* Detail 0 is that of the entries that have none. */
     size_t size = sizeof(struct profile_detail) + 2 * options->fields.count;
@@ -257,7 +260,8 @@ void profile_decay(struct profile *profile, double factor)
     }
     struct store *store = &profile->index->store;
     store_deinit(store);
-    store_init(store, &profile->stacks, &profile->entries, &profile->timeline);
+    store_init(store, &profile->stacks, &profile->entries, &profile->timeline,
+               profile->options.timeline);
     AUTO(store_deinit) struct store old = {&stacks, &entries, &timeline};
     store_merge(store, &old);
     profile->index->generation++;

@@ -1,13 +1,9 @@
 #include "profile/store.h"
 
-enum {
-    LOOK_AHEAD = 8
-};
-
 void store_init(struct store *store, profile_stack_vec *stacks, profile_entry_vec *entries,
-                profile_sample_vec *timeline)
+                profile_sample_vec *timeline, bool keeps_timeline)
 {
-    *store = (struct store){stacks, entries, timeline};
+    *store = (struct store){stacks, entries, timeline, keeps_timeline};
     VEC_PUSH(stacks, (struct profile_stack){EMPTY_STACK, UINT32_MAX});
 }
 
@@ -27,22 +23,62 @@ static uint64_t hash_key(const struct profile_key *key)
     return hash ^ key_pair((uint32_t)key->cpu, key->detail);
 }
 
-uint32_t store_add(struct store *store, const struct profile_key *key, uint64_t samples,
-                   uint64_t weight)
+static void enqueue(struct store *store, const struct profile_entry *entry, uint64_t time)
 {
-    for (uint64_t hash = hash_key(key);; hash++) {
+    uint64_t hash = hash_key(&entry->key);
+    map_prefetch(&store->entry_ids, hash);
+    store->queue[store->queued++] = (struct queued_entry){*entry, hash, time};
+}
+
+static uint32_t add_entry(struct store *store, const struct profile_entry *added, uint64_t hash)
+{
+    for (;; hash++) {
         uint64_t *id = map_at(&store->entry_ids, hash);
         if (!*id) {
-            VEC_PUSH(store->entries, (struct profile_entry){*key});
+            VEC_PUSH(store->entries, (struct profile_entry){added->key});
             *id = store->entries->count;
         }
         struct profile_entry *entry = &store->entries->items[*id - 1];
-        if (LIKELY(memcmp(&entry->key, key, sizeof *key) == 0)) {
-            entry->samples += samples;
-            entry->weight += weight;
+        if (LIKELY(memcmp(&entry->key, &added->key, sizeof entry->key) == 0)) {
+            entry->samples += added->samples;
+            entry->weight += added->weight;
             return (uint32_t)(*id - 1);
         }
     }
+}
+
+/* Returns how many were queued. */
+static size_t drain_queue(struct store *store)
+{
+    size_t count = store->queued;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t id = map_get(&store->entry_ids, store->queue[i].hash);
+        if (id) {
+            __builtin_prefetch(&store->entries->items[id - 1].key);
+            __builtin_prefetch(&store->entries->items[id - 1].weight);
+        }
+    }
+    for (struct queued_entry *queued = store->queue; queued < store->queue + count; queued++)
+        queued->index = add_entry(store, &queued->entry, queued->hash);
+    store->queued = 0;
+    return count;
+}
+
+void store_flush(struct store *store)
+{
+    size_t count = drain_queue(store);
+    for (size_t i = 0; store->keeps_timeline && i < count; i++) {
+        const struct queued_entry *queued = &store->queue[i];
+        VEC_PUSH(store->timeline,
+                 (struct profile_sample){queued->time, queued->entry.weight, queued->index});
+    }
+}
+
+void store_add(struct store *store, const struct profile_key *key, uint64_t time, uint64_t weight)
+{
+    enqueue(store, &(struct profile_entry){*key, 1, weight}, time);
+    if (store->queued == STORE_QUEUE)
+        store_flush(store);
 }
 
 void store_merge(struct store *store, const struct store *from)
@@ -62,16 +98,15 @@ void store_merge(struct store *store, const struct store *from)
 
     AUTO_FREE uint32_t *entries = NEW_ARRAY(uint32_t, from->entries->count);
     for (size_t i = 0; i < from->entries->count; i++) {
-        if (i + LOOK_AHEAD < from->entries->count) {
-            struct profile_key next = from->entries->items[i + LOOK_AHEAD].key;
-            next.stack = stacks[next.stack];
-            map_prefetch(&store->entry_ids, hash_key(&next));
-        }
         struct profile_entry entry = from->entries->items[i];
         entry.key.stack = stacks[entry.key.stack];
-        entries[i] = entry.samples || entry.weight
-                         ? store_add(store, &entry.key, entry.samples, entry.weight)
-                         : UINT32_MAX;
+        entries[i] = UINT32_MAX;
+        /* Here the place of the time serves to remember where the entry came from. */
+        if (entry.samples || entry.weight)
+            enqueue(store, &entry, i);
+        if (store->queued == STORE_QUEUE || i + 1 == from->entries->count)
+            for (size_t k = drain_queue(store); k-- > 0;)
+                entries[store->queue[k].time] = store->queue[k].index;
     }
     VEC_FOREACH (sample, from->timeline)
         if (entries[sample->entry] != UINT32_MAX)

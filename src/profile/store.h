@@ -5,31 +5,52 @@
 #include "base/map.h"
 #include "profile/profile.h"
 
+enum {
+    STORE_QUEUE = 32
+};
+
+struct queued_entry {
+    struct profile_entry entry;
+    uint64_t hash, time;
+    uint32_t index; /* once it has been added */
+};
+
 struct store {
     profile_stack_vec *stacks;
     profile_entry_vec *entries;
     profile_sample_vec *timeline;
+    bool keeps_timeline;
     struct map stack_ids, entry_ids;
+    /* Entries are added some at a time, so that their waits for memory overlap. */
+    struct queued_entry queue[STORE_QUEUE];
+    size_t queued;
 };
 
 void store_init(struct store *store, profile_stack_vec *stacks, profile_entry_vec *entries,
-                profile_sample_vec *timeline);
+                profile_sample_vec *timeline, bool keeps_timeline);
 /* Also frees the three vectors. */
 void store_deinit(struct store *store);
 
-/* The stack of `frame` called from `caller`. */
+/* The stack of `frame` called from `caller`. New stacks come in runs, each the caller of the next.
+ * Those are found by looking next to the caller, which spares most stacks a slot in the map. */
 static inline uint32_t store_stack(struct store *store, uint32_t caller, uint32_t frame)
 {
-    uint64_t *id = map_at(&store->stack_ids, key_pair(caller, frame));
-    if (!*id) {
-        *id = store->stacks->count;
-        VEC_PUSH(store->stacks, (struct profile_stack){caller, frame});
+    uint64_t next = (uint64_t)caller + 1, *id = &next;
+    if (next < store->stacks->count) {
+        const struct profile_stack *neighbour = &store->stacks->items[next];
+        if (neighbour->caller == caller && neighbour->frame == frame)
+            return (uint32_t)next;
+        id = map_at(&store->stack_ids, key_pair(caller, frame));
+        if (*id)
+            return (uint32_t)*id;
     }
+    *id = store->stacks->count;
+    VEC_PUSH(store->stacks, (struct profile_stack){caller, frame});
     return (uint32_t)*id;
 }
 
-/* Returns the entry's index. */
-uint32_t store_add(struct store *store, const struct profile_key *key, uint64_t samples,
-                   uint64_t weight);
+/* Adds a sample, which shows in the vectors only after store_flush(). */
+void store_add(struct store *store, const struct profile_key *key, uint64_t time, uint64_t weight);
+void store_flush(struct store *store);
 /* Adds the entries of `from` that are not empty, with their stacks and timeline. */
 void store_merge(struct store *store, const struct store *from);

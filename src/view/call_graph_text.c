@@ -121,6 +121,11 @@ static void put_prefix(struct printer *printer)
     out_bytes(printer->out, printer->prefix.data, printer->prefix.length);
 }
 
+static bool goes_on_without_a_choice(const struct call_node *node)
+{
+    return node->child_count == 1 && !node->end_samples;
+}
+
 /* Prints the node and those that follow it without a choice, and returns the last. */
 static struct call_node *put_run(struct printer *printer, struct call_node *node)
 {
@@ -128,7 +133,7 @@ static struct call_node *put_run(struct printer *printer, struct call_node *node
         call_frame_write(printer->out, printer->profile, node->frame);
         out_char(printer->out, '\n');
         call_tree_open(printer->tree, node);
-        if (node->child_count != 1 || node->end_samples)
+        if (!goes_on_without_a_choice(node))
             return node;
         put_prefix(printer);
     }
@@ -168,13 +173,19 @@ static void put_branches(struct printer *printer, const struct call_node *node, 
     }
 }
 
-static void put_graph(struct printer *printer, const struct call_node *root)
+/* `shown` is the function that the row itself starts with, which perf does not repeat; or NULL. */
+static void put_graph(struct printer *printer, struct call_node *root, const struct function *shown)
 {
     bool fractal = printer->style->form == GRAPH_FRACTAL;
     if (!shown_children(printer, root, fractal ? root->weight : printer->total))
         return;
     out_repeat(&printer->prefix, ' ', MARGIN);
-    if (root->child_count == 1 && !root->end_samples) {
+    if (goes_on_without_a_choice(root) && root->children->frame->frame.function == shown &&
+        !root->children->frame->frame.file) {
+        root = root->children;
+        call_tree_open(printer->tree, root);
+    }
+    if (goes_on_without_a_choice(root)) {
         out_printf(printer->out, "%*s|\n%*s---", MARGIN, "", MARGIN, "");
         out_string(&printer->prefix, "   ");
         root = put_run(printer, root->children);
@@ -244,11 +255,13 @@ void call_graph_write(struct out *out, struct table *table, const struct table_r
     if (style->form != GRAPH_FRACTAL &&
         !reaches(&printer, table_weight(table, row, 0), printer.total))
         return;
+    bool by_symbol =
+        table->query.key_count && text_equals(sort_key_name(table->query.keys), "symbol");
     printer.tree = call_tree_create(table, row, style->order);
     if (style->form == GRAPH_FLAT || style->form == GRAPH_FOLDED)
         put_chains(&printer, call_tree_root(printer.tree));
     else
-        put_graph(&printer, call_tree_root(printer.tree));
+        put_graph(&printer, call_tree_root(printer.tree), by_symbol ? row->subject.function : NULL);
     call_tree_destroy(printer.tree);
     out_deinit(&printer.prefix);
     out_deinit(&printer.chain_text);

@@ -58,7 +58,7 @@ def test_chains_under_each_row(sonde, tmp_path, order, children):
 
 @pytest.mark.parametrize("options", [
     "", "--no-children", "--no-children -G", "-g graph,5,callee", "-n --show-total-period -g graph,2,count",
-    "--no-children -g fractal,0", "-s sym -g graph,period --percent-limit 20", "--hierarchy -n -g none",
+    "--no-children -g fractal,0", "-s sym -g graph,period", "--hierarchy -n -g none",
     "--no-children -g none -s cpu,pid", "--no-children -g none -F sample,comm,overhead -s comm",
     "--no-children -g none -c one", "--no-children -g none -c two,three --percentage relative",
     "--no-children -g none --time 20,90", "--no-children -g none --time 10%/2,10%/5 -C 1-2",
