@@ -7,6 +7,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+enum {
+    IMPOSSIBLE_FRAME_POINTER = 1
+};
+
 enum thread_state thread_state_read(struct target_thread thread)
 {
     AUTO_FREE char *stat = file_read_trimmed("/proc/%d/task/%d/stat", thread.pid, thread.tid);
@@ -16,7 +20,7 @@ enum thread_state thread_state_read(struct target_thread thread)
     return after_name[2] == 'R' ? THREAD_RUNNABLE : THREAD_BLOCKED;
 }
 
-/* In a sample of either architecture, the stack pointer comes before the instruction pointer. */
+/* In a sample of either architecture, the order is frame, stack and instruction pointer. */
 static uint64_t pointers_mask(void)
 {
     const struct register_roles *roles = register_roles(ARCH_HOST);
@@ -24,7 +28,7 @@ static uint64_t pointers_mask(void)
     for (uint64_t bit = 1; bit; bit <<= 1) {
         struct registers one = {0};
         registers_from_sample(&one, ARCH_HOST, bit & roles->sample_mask, &mask);
-        mask |= registers_have(&one, roles->sp) || registers_have(&one, roles->pc) ? bit : 0;
+        mask |= registers_have(&one, roles->fp) || registers_have(&one, roles->sp) || registers_have(&one, roles->pc) ? bit : 0;
     }
     return mask;
 }
@@ -36,7 +40,8 @@ bool sleeper_sample(struct sleeper *sleeper, struct target_thread thread, uint64
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC string_vec words = {0};
     text_split(call ? call : "", " ", &arena, &words);
-    uint64_t *sp = &sleeper->registers[0], *pc = &sleeper->registers[1];
+    sleeper->registers[0] = IMPOSSIBLE_FRAME_POINTER;
+    uint64_t *sp = &sleeper->registers[1], *pc = &sleeper->registers[2];
     if (words.count < 3 || !parse_u64(words.items[words.count - 2], sp) ||
         !parse_u64(VEC_LAST(&words), pc) || !*pc)
         return false;

@@ -102,8 +102,8 @@ def test_a_process_point_samples_only_that_program(sonde, perf, puppet):
 @pytest.mark.needs("tracefs")
 def test_tracepoints_and_filters(sonde, perf, puppet):
     sonde("record", "-e", "syscalls:sys_enter_write", "--filter", "count >= 90 && fd != 1", puppet, "calls", 100)
-    counts = re.findall(r"count: (0x\w+)", perf("script").stdout)
-    assert [int(count, 16) for count in counts] == list(range(90, 100))
+    counts = re.findall(r"count(?:: |=)(\w+)", perf("script").stdout)
+    assert [int(count, 0) for count in counts] == list(range(90, 100))
     assert "no_field" in sonde.fails("record", "-e", "syscalls:sys_enter_write", "--filter", "no_field == 1", "true")
 
 

@@ -14,7 +14,7 @@ def set_paranoid(guest, level):
 
 def test_all_cpus_with_kernel_frames_and_what_already_ran(each_x86_guest):
     guest = each_x86_guest
-    puppet = guest.put(guest.build("puppet.c"))
+    puppet = guest.build("puppet.c")
     guest.sh(f"""
         {puppet} first 1 spin 100000 >started &
         until [ -s started ]; do sleep 0.1; done
@@ -28,7 +28,7 @@ def test_all_cpus_with_kernel_frames_and_what_already_ran(each_x86_guest):
 
 
 def test_chosen_cpus(guest):
-    puppet = guest.put(guest.build("puppet.c"))
+    puppet = guest.build("puppet.c")
     guest.sh(f"{guest.sonde.path} record -C 1 {FAULTS} sh -c "
              f"'taskset 1 {puppet} first 50; taskset 2 {puppet} second 70'")
     counts = leaves(guest.perf)
@@ -36,7 +36,7 @@ def test_chosen_cpus(guest):
 
 
 def test_cgroups_apply_to_the_events_before_them(guest):
-    puppet = guest.put(guest.build("puppet.c"))
+    puppet = guest.build("puppet.c")
     guest.sh(f"""
         grep -q cgroup2 /proc/mounts || mount -t cgroup2 none /sys/fs/cgroup
         mkdir -p /sys/fs/cgroup/inner
@@ -49,7 +49,7 @@ def test_cgroups_apply_to_the_events_before_them(guest):
 
 
 def test_a_user_records_their_own_processes(guest):
-    puppet = guest.put(guest.build("puppet.c"))
+    puppet = guest.build("puppet.c")
     guest.unprivileged.other("sh")("-c", f"""
         mkfifo orders done
         {puppet} <orders >done &

@@ -38,7 +38,8 @@ class Controlled:
         """Ends it with a signal, or waits for it if `how` is None. Returns its stderr."""
         if how:
             self.process.send_signal(how)
-        errors = self.process.communicate(timeout=120)[1]
+        self.process.wait(120)
+        errors = self.process.stderr.read()
         os.close(self._commands)
         os.close(self._acks)
         assert self.process.returncode == (-how if how and status is None else status or 0), errors
