@@ -159,7 +159,8 @@ static struct error *handle_refusal(struct counters *counters, struct counter_se
         *regrouped = true;
         if (set != leader && opens_alone(counters, set, place)) {
             if (!set->event->weak_group && !leader->event->weak_group)
-                return unschedulable(leader, counters_group_end(counters, set->leader) - set->leader);
+                return unschedulable(leader,
+                                     counters_group_end(counters, set->leader) - set->leader);
             split_group(counters, set->leader);
             return NULL;
         }
@@ -177,9 +178,9 @@ static struct error *adopt(struct counters *counters, struct counter_set *set,
 {
     const char *filter = set->event->filter;
     if (filter && ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, filter) < 0)
-        return error_hint(error_errno(errno, "the kernel refuses filter '%s' on '%s'", filter,
-                                      set->name),
-                          "a filter compares the event's fields, as in 'fd == 1 && count > 4096'");
+        return error_hint(
+            error_errno(errno, "the kernel refuses filter '%s' on '%s'", filter, set->name),
+            "a filter compares the event's fields, as in 'fd == 1 && count > 4096'");
     return counters->opened ? counters->opened(counters->context, set, counter) : NULL;
 }
 
@@ -267,7 +268,8 @@ static struct error *check_opened(const struct counters *counters)
         if (set->counters.count)
             return NULL;
     if (counters->refused_threads)
-        return error_new("not permitted to observe that user's processes; run as that user or root");
+        return error_new(
+            "not permitted to observe that user's processes; run as that user or root");
     VEC_FOREACH (set, &counters->sets)
         if (!is_left_out(set))
             return counters->target->kind == TARGET_TASKS

@@ -238,9 +238,11 @@ void drain_publish(struct drain *drain, struct live_mark mark)
     drain->batch = backlog_push(drain->backlog, drain->batch);
 }
 
-static void put_times(struct drain *drain, const struct counter_set *set, struct counter_totals totals)
+static void put_times(struct drain *drain, const struct counter_set *set,
+                      struct counter_totals totals)
 {
-    uint64_t body[] = {UINT64_MAX, totals.count, totals.enabled, totals.running, set->first_id, totals.lost};
+    uint64_t body[] = {UINT64_MAX,     totals.count,  totals.enabled,
+                       totals.running, set->first_id, totals.lost};
     size_t size = sizeof body - (set->attr.read_format & PERF_FORMAT_LOST ? 0 : WORD);
     put_own(drain, PERF_RECORD_READ, set, body, size);
 }

@@ -38,5 +38,6 @@ bool drain_pass(struct drain *drain);
 void drain_prepend(struct drain *drain, struct out *records);
 /* Hands over what was taken, even if it is nothing. */
 void drain_publish(struct drain *drain, struct live_mark mark);
-/* After the last pass: reports multiplexing, and the losses that the kernel had no later record to report with. */
+/* After the last pass: reports multiplexing, and the losses that the kernel had no later record to
+ * report with. */
 void drain_settle(struct drain *drain);

@@ -162,9 +162,8 @@ static struct build_id read_build_id(const struct mmap2_body *body, pid_t tid, c
     return (struct build_id){0};
 }
 
-static const struct build_id *find_build_id(struct existing *existing,
-                                            const struct mmap2_body *body, pid_t tid,
-                                            const char *path)
+static const struct build_id *
+find_build_id(struct existing *existing, const struct mmap2_body *body, pid_t tid, const char *path)
 {
     if (!body->inode || !(body->prot & PROT_EXEC))
         return NULL;

@@ -32,6 +32,7 @@ bool gaps_between(struct gaps *gaps, uint64_t from, uint64_t to)
     if (gaps->latest <= from || !to)
         return false;
     LOCK_SCOPE(&gaps->lock);
-    size_t begun = count_at_most(gaps->sorted.items, gaps->sorted.count, sizeof(struct gap), to - 1);
+    size_t begun =
+        count_at_most(gaps->sorted.items, gaps->sorted.count, sizeof(struct gap), to - 1);
     return begun && gaps->sorted.items[begun - 1].to > from;
 }

@@ -52,8 +52,8 @@ struct error *launch_init(struct launch *launch, char **command, const sigset_t 
 static bool reap(struct launch *launch, int flags)
 {
     if (!launch->ended)
-        launch->ended =
-            TEMP_FAILURE_RETRY(wait4(launch->pid, &launch->wait_status, flags, &launch->usage)) != 0;
+        launch->ended = TEMP_FAILURE_RETRY(
+                            wait4(launch->pid, &launch->wait_status, flags, &launch->usage)) != 0;
     return launch->ended;
 }
 

@@ -70,7 +70,8 @@ static struct error *create_rings(struct live *live)
     uint64_t size = options->ring_size ? options->ring_size : usual_ring_size(live), least = 0;
     VEC_FOREACH (set, &live->counters.sets)
         least = MAX(least, (uint64_t)set->attr.sample_stack_user * FEWEST_DUMPS_IN_RING);
-    struct error *error = rings_init(&live->rings, &live->target, live->drain.clock, MAX(size, least));
+    struct error *error =
+        rings_init(&live->rings, &live->target, live->drain.clock, MAX(size, least));
     if (error && !error->code) {
         /* What keeps us from a ring keeps us from the events, and is best told of them. */
         const struct counter_set *set = live->counters.sets.items;
@@ -155,12 +156,9 @@ static struct error *next_block(struct record_source *source, struct record_bloc
     struct batch *batch = live->draining ? backlog_pop(&live->backlog) : NULL;
     *end = !batch;
     if (batch) {
-        *block = (struct record_block){(const uint8_t *)batch->bytes.data,
-                                       batch->bytes.length,
-                                       .others = batch->others,
-                                       .sample_count = batch->sample_count,
-                                       .rounds = 1,
-                                       .owned = batch};
+        *block = (struct record_block){
+            (const uint8_t *)batch->bytes.data,  batch->bytes.length, .others = batch->others,
+            .sample_count = batch->sample_count, .rounds = 1,         .owned = batch};
         live->last_mark = batch->mark;
     }
     return NULL;
@@ -202,7 +200,8 @@ struct error *live_create(const struct live_options *options, struct live **crea
     TRY(program_filter_init(&live->drain.programs, &live->counters, live->launch.program));
     TRY(create_rings(live));
     TRY(open_events(live));
-    TRY(live_recording_init(&live->recording, &live->counters, &live->drain.set_by_id, options->command_line));
+    TRY(live_recording_init(&live->recording, &live->counters, &live->drain.set_by_id,
+                            options->command_line));
     if (options->verbose)
         live_recording_describe(&live->recording, live->rings.sample_size, options->verbose > 1);
     *created = STEAL(live);
@@ -261,7 +260,8 @@ static void describe_existing(struct live *live)
     struct existing existing = {tracking->first_id, tracking->attr.mmap_data};
     existing_kernel(&existing, live_samples_kernel(live));
     if (live->target.kind == TARGET_COMMAND)
-        existing_name(&existing, live->target.threads.items[0], path_basename(live->launch.program));
+        existing_name(&existing, live->target.threads.items[0],
+                      path_basename(live->launch.program));
     else if (!live->options.no_existing_tasks)
         describe_processes(live, &existing);
     if (live->target.kind == TARGET_CPUS)

@@ -17,11 +17,11 @@ struct live_options {
     char **command;              /* NULL or empty for none */
     char **command_line;         /* ours, for the recording's header; may be NULL */
     struct sampling_options sampling;
-    struct watch_options watch; /* its `quiet` silences our notices too */
-    uint64_t ring_size;         /* bytes for each CPU; 0 to choose */
-    unsigned tick_ms;           /* the longest that `next` waits; 0 for 100 */
-    int realtime_priority;      /* of the draining thread; 0 to choose */
-    bool spare_stdout;          /* see launch_init() */
+    struct watch_options watch;                   /* its `quiet` silences our notices too */
+    uint64_t ring_size;                           /* bytes for each CPU; 0 to choose */
+    unsigned tick_ms;                             /* the longest that `next` waits; 0 for 100 */
+    int realtime_priority;                        /* of the draining thread; 0 to choose */
+    bool spare_stdout;                            /* see launch_init() */
     bool no_existing_tasks, no_existing_mappings; /* make up no records for them */
     int verbose;
 };

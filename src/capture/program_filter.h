@@ -6,7 +6,7 @@
 #include "perfdata/recording.h"
 
 struct program_filter {
-    VEC(char *) paths; /* resolved; by the index of the set, NULL where it has no program */
+    VEC(char *) paths;  /* resolved; by the index of the set, NULL where it has no program */
     struct map running; /* set index and pid */
     bool active;
 };

@@ -58,7 +58,8 @@ static struct error *add_wall_events(struct event_list *list, bool quiet)
 {
     struct event *clock = NULL;
     VEC_FOREACH (event, &list->events)
-        clock = !clock && is_clock(event) && event->group_size == 1 && !event->sample_read ? event : clock;
+        clock = !clock && is_clock(event) && event->group_size == 1 && !event->sample_read ? event
+                                                                                           : clock;
     if (!clock) {
         TRY(event_list_parse(list, "cpu-clock"));
         clock = &VEC_LAST(&list->events);
@@ -261,9 +262,9 @@ static struct error *plan_group(struct planner *planner, struct counter_set *lea
         /* The kernel inherits whole groups, and perf reads a member through its leader's layout. */
         set->attr.inherit = inherit;
         if (!samples && set != leader)
-            set->attr.sample_type = leader->attr.sample_type & ~(uint64_t)PERF_SAMPLE_BRANCH_STACK &
-                                    ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
-                                                PERF_SAMPLE_REGS_INTR);
+            set->attr.sample_type =
+                leader->attr.sample_type & ~(uint64_t)PERF_SAMPLE_BRANCH_STACK &
+                ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_INTR);
         if (!reads)
             continue;
         set->attr.sample_type |= PERF_SAMPLE_READ;

@@ -22,7 +22,7 @@ struct sampling_options {
     bool kernel_chains_only, user_chains_only;
     bool kernel_only, user_only;
     uint64_t branch_sample_type;
-    uint64_t sample_type; /* PERF_SAMPLE_ bits to add to the usual ones */
+    uint64_t sample_type;                         /* PERF_SAMPLE_ bits to add to the usual ones */
     uint64_t user_registers, interrupt_registers; /* masks */
     bool running_time;
     bool no_samples;

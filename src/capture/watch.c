@@ -272,7 +272,8 @@ enum watch_event watch_wait(struct watch *watch, int fd, uint64_t deadline_ns)
         enum watch_event event = take_commands(watch);
         if (event == WATCH_DEADLINE)
             event = keep_schedule(watch, clock_ns(CLOCK_MONOTONIC), &next);
-        struct pollfd fds[] = {{watch->signal_fd, POLLIN}, {watch->control.fd, POLLIN}, {fd, POLLIN}};
+        struct pollfd fds[] = {
+            {watch->signal_fd, POLLIN}, {watch->control.fd, POLLIN}, {fd, POLLIN}};
         if (event == WATCH_DEADLINE)
             poll_until(fds, COUNT_OF(fds), next);
         if (fds[0].revents)

@@ -138,12 +138,14 @@ static void add_mapping(struct process *process, const void *record, size_t size
 
 static void apply_fork(struct ledger *ledger, const union body *body, bool made_up)
 {
-    const struct thread *parent = map_get_pointer(&ledger->threads, (uint32_t)body->task.parent_tid);
+    const struct thread *parent =
+        map_get_pointer(&ledger->threads, (uint32_t)body->task.parent_tid);
     name_thread(ledger, body->task.pid, body->task.tid, parent ? parent->name : "");
     if (body->task.pid == body->task.parent_pid || made_up)
         return;
     struct process *child = process_at(ledger, body->task.pid);
-    const struct process *from = map_get_pointer(&ledger->processes, (uint32_t)body->task.parent_pid);
+    const struct process *from =
+        map_get_pointer(&ledger->processes, (uint32_t)body->task.parent_pid);
     child->mappings.length = 0;
     if (from)
         out_bytes(&child->mappings, from->mappings.data, from->mappings.length);
@@ -162,7 +164,8 @@ void ledger_apply(struct ledger *ledger, const void *record)
         add_mapping(process_at(ledger, KERNEL_PID), record, header.size);
         break;
     case PERF_RECORD_COMM:
-        name_thread(ledger, body->comm.pid, body->comm.tid, (const char *)body + offsetof(union body, comm.name));
+        name_thread(ledger, body->comm.pid, body->comm.tid,
+                    (const char *)body + offsetof(union body, comm.name));
         if (header.misc & PERF_RECORD_MISC_COMM_EXEC)
             process_at(ledger, body->comm.pid)->mappings.length = 0;
         break;

@@ -28,7 +28,10 @@ static uint64_t pointers_mask(void)
     for (uint64_t bit = 1; bit; bit <<= 1) {
         struct registers one = {0};
         registers_from_sample(&one, ARCH_HOST, bit & roles->sample_mask, &mask);
-        mask |= registers_have(&one, roles->fp) || registers_have(&one, roles->sp) || registers_have(&one, roles->pc) ? bit : 0;
+        mask |= registers_have(&one, roles->fp) || registers_have(&one, roles->sp) ||
+                        registers_have(&one, roles->pc)
+                    ? bit
+                    : 0;
     }
     return mask;
 }

@@ -20,6 +20,7 @@ struct sleeper {
     uint8_t stack[256 << 10];
 };
 
-/* Fills in `sample`, with the stack and instruction pointers as its only true registers. Its stack is
- * cut where a frame needs a frame pointer that no callee saved. False if the thread is not blocked, or we may not look into it. */
+/* Fills in `sample`, with the stack and instruction pointers as its only true registers. Its stack
+ * is cut where a frame needs a frame pointer that no callee saved. False if the thread is not
+ * blocked, or we may not look into it. */
 MUST_USE bool sleeper_sample(struct sleeper *sleeper, struct target_thread thread, uint64_t time);

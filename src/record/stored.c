@@ -83,8 +83,7 @@ struct error *stored_init(struct stored *stored, struct live *live,
         if (event->is_wall_switch)
             continue;
         const struct recording_event *original = from->events.items[i];
-        struct recording_event *copy =
-            live_recording_copy(&stored->recording, original);
+        struct recording_event *copy = live_recording_copy(&stored->recording, original);
         struct perf_event_attr *attr = &copy->attr.base;
         attr->sample_type &=
             ~unasked_fields(live_counter_set(live, i), options, live_target(live), kept);
@@ -134,7 +133,8 @@ void stored_put_sample(const struct stored *stored, const struct sample *sample,
         out_word(out, chain->count);
         out_bytes(out, chain->items, chain->count * WORD);
     }
-    out_bytes(out, record + at.raw, (type & PERF_SAMPLE_REGS_USER ? at.stack : at.registers) - at.raw);
+    out_bytes(out, record + at.raw,
+              (type & PERF_SAMPLE_REGS_USER ? at.stack : at.registers) - at.raw);
     size_t rest = type & PERF_SAMPLE_STACK_USER ? at.stack : at.rest;
     out_bytes(out, record + rest, size - rest);
     record_close(out, start);

@@ -86,8 +86,8 @@ void waits_destroy(struct waits *waits)
 {
     if (!waits)
         return;
-    FOR_EACH_WAITER (waiter, waits)
-        waiter_destroy(waiter);
+    FOR_EACH_WAITER(waiter, waits)
+    waiter_destroy(waiter);
     map_deinit(&waits->waiters);
     out_deinit(&waits->record);
     VEC_FREE(&waits->chain);
@@ -192,21 +192,22 @@ void waits_before_block(struct waits *waits, struct live_mark mark)
     waits->on = true;
     waits->next_pieces = mark.time + PIECE_NS;
     AUTO_FREE struct sleeper *sleeper = NEW(struct sleeper);
-    FOR_EACH_WAITER (waiter, waits)
-        look_at(waits, waiter, sleeper, mark.time);
+    FOR_EACH_WAITER(waiter, waits)
+    look_at(waits, waiter, sleeper, mark.time);
 }
 
 void waits_after_block(struct waits *waits, struct live_mark mark)
 {
     if (!waits->on || !mark.time || (mark.on && !mark.snapshot && mark.time < waits->next_pieces))
         return;
-    FOR_EACH_WAITER (waiter, waits)
-        settle_all_of(waits, waiter, mark.time);
+    FOR_EACH_WAITER(waiter, waits)
+    settle_all_of(waits, waiter, mark.time);
     waits->next_pieces = mark.time + PIECE_NS;
     waits->on = mark.on;
 }
 
-static void observe_switch(struct waits *waits, struct waiter *waiter, const struct sideband *record)
+static void observe_switch(struct waits *waits, struct waiter *waiter,
+                           const struct sideband *record)
 {
     waiter->cpu = (uint32_t)record->cpu;
     if (record->misc & PERF_RECORD_MISC_SWITCH_OUT) {
