@@ -67,7 +67,8 @@ def test_a_closed_pipe_ends_the_recording_and_the_command(sonde, puppet):
 def test_lost_samples_are_counted_and_cost_no_mapping(sonde, perf, puppet):
     recorder = Controlled(sonde, *EVERY_FAULT, "-m", 1, puppet)
     recorder.process.send_signal(signal.SIGSTOP)
-    wait_for(lambda: all(") T " in task.read_text() for task in Path(f"/proc/{recorder.process.pid}").glob("task/*/stat")))
+    tasks = Path(f"/proc/{recorder.process.pid}/task")
+    wait_for(lambda: all(") T " in task.read_text() for task in tasks.glob("*/stat")))
     order(recorder.process, "first 5000")
     order(recorder.process, "processes 20")
     recorder.process.send_signal(signal.SIGCONT)
