@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/input.h"
 #include "view/folded.h"
+#include "view/html.h"
 
 #include <strings.h>
 
@@ -11,12 +12,14 @@ struct format {
 
 static const struct format formats[] = {
     {"folded", folded_write},
+    {"html"},
 };
 
 struct settings {
     struct input_settings input;
     const struct format *format;
     const char *output, *event;
+    bool source;
 };
 
 static struct error *parse_format(void *field, const char *text)
@@ -36,10 +39,11 @@ static struct error *parse_format(void *field, const char *text)
 
 static const struct option options[] = {
     {OPTIONS_OF(input, input_options)},
-    {OPTION(CUSTOM, 0, "format", format), "FORMAT", "folded", .parse = parse_format},
+    {OPTION(CUSTOM, 0, "format", format), "FORMAT", "folded or html", .parse = parse_format},
     {OPTION(STRING, 'o', "output", output), "FILE",
      "where to write; - is standard output, the default"},
     {OPTION(STRING, 'e', "event", event), "NAME", "the event to export; the first by default"},
+    {OPTION(FLAG, 0, "source", source), NULL, "put the text of the hot source lines in the html"},
     {OPTIONS_OF(input, stack_options)},
     {OPTIONS_OF(input, filter_options)},
     {0},
@@ -53,13 +57,18 @@ static struct error *run(void *argument, struct invocation *invocation)
     settings->input.profile.stacks = STACKS_BY_FUNCTION;
     settings->input.profile.functions_only = true;
     settings->input.profile.filter_early = true;
+    if (!settings->format->write)
+        html_prepare(&settings->input.profile);
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_read_profile(&settings->input, &profile));
     uint32_t event;
     TRY(profile_choose_event(profile, settings->event, &event));
     AUTO(out_deinit) struct out out = {0};
     TRY(out_open(&out, settings->output));
-    settings->format->write(&out, profile, event);
+    if (settings->format->write)
+        settings->format->write(&out, profile, event);
+    else
+        html_write(&out, profile, &(struct html_options){.source = settings->source, .event = event});
     return out_finish(&out);
 }
 

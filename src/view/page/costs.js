@@ -1,0 +1,102 @@
+// The costs of the selected samples. A sample counts once for a function however often it recurses:
+// nodes are in preorder, so after counting a node it is enough to skip to the end of its subtree.
+
+/**
+ * @typedef {object} Scope
+ * @property {number} event
+ * @property {Set<number>} threads empty for all
+ * @property {number} from the first slice
+ * @property {number} to the slice after the last
+ */
+
+class Costs {
+    /** @param {Profile} profile @param {Scope} scope */
+    constructor(profile, scope) {
+        this.profile = profile;
+        this.isTime = profile.events[scope.event].isTime;
+        this.samples = 0;
+        this.byStack = new Float64Array(profile.stackNode.length);
+        this.nodeSelf = new Float64Array(profile.parent.length);
+        this.nodeTotal = new Float64Array(profile.parent.length);
+        this.self = new Float64Array(profile.names.length);
+        this.total = new Float64Array(profile.names.length);
+        this.addCells(profile.cells[scope.event], scope);
+        this.addNodes();
+        this.whole = this.nodeTotal[0];
+    }
+
+    /** @param {Cells} cells @param {Scope} scope */
+    addCells({runThread, runSlice, runLength, stack, samples, weight}, {threads, from, to}) {
+        for (let run = 0, start = 0; run < runLength.length; start += runLength[run++]) {
+            if (runSlice[run] < from || runSlice[run] >= to) continue;
+            if (threads.size && !threads.has(runThread[run])) continue;
+            for (let cell = start; cell < start + runLength[run]; cell++) {
+                this.byStack[stack[cell]] += weight[cell];
+                this.samples += samples[cell];
+            }
+        }
+    }
+
+    addNodes() {
+        const {stackNode, parent, end, functionOf} = this.profile;
+        const {byStack, nodeSelf, nodeTotal, self, total} = this;
+        for (let stack = 0; stack < byStack.length; stack++) nodeSelf[stackNode[stack]] += byStack[stack];
+        nodeTotal.set(nodeSelf);
+        for (let node = parent.length - 1; node > 0; node--) nodeTotal[parent[node]] += nodeTotal[node];
+        const countedTo = new Uint32Array(total.length);
+        for (let node = 0; node < parent.length; node++) {
+            const fn = functionOf[node];
+            self[fn] += nodeSelf[node];
+            if (node < countedTo[fn]) continue;
+            total[fn] += nodeTotal[node];
+            countedTo[fn] = end[node];
+        }
+    }
+
+    /** The nodes with a cost whose function is wanted, and which lie under no other such node.
+     * @param {(fn: number) => boolean} wanted */
+    outermost(wanted) {
+        const {end, functionOf} = this.profile, nodes = [];
+        for (let node = 1; node < end.length;) {
+            if (this.nodeTotal[node] && !wanted(functionOf[node])) {
+                node++;
+                continue;
+            }
+            if (this.nodeTotal[node]) nodes.push(node);
+            node = end[node];
+        }
+        return nodes;
+    }
+
+    /** The costs of the calls into and out of a function, heaviest first.
+     * @param {number} fn */
+    calls(fn) {
+        const {parent, end, functionOf} = this.profile;
+        /** @param {(caller: number, callee: number) => number} otherEnd 0 for a call to ignore */
+        const sum = (otherEnd) => {
+            /** @type {Map<number, number>} */
+            const weights = new Map(), countedTo = new Uint32Array(this.total.length);
+            for (let node = 1; node < parent.length; node++) {
+                const other = otherEnd(functionOf[parent[node]], functionOf[node]);
+                if (!other || node < countedTo[other] || !this.nodeTotal[node]) continue;
+                weights.set(other, (weights.get(other) ?? 0) + this.nodeTotal[node]);
+                countedTo[other] = end[node];
+            }
+            return [...weights].sort((a, b) => b[1] - a[1]);
+        };
+        return {
+            callers: sum((caller, callee) => callee === fn ? caller : 0),
+            callees: sum((caller, callee) => caller === fn ? callee : 0),
+        };
+    }
+
+    /** @param {number} weight */
+    percent(weight) {
+        return formatPercent(weight, this.whole);
+    }
+
+    /** @param {number} weight */
+    amount(weight) {
+        return this.isTime ? formatTime(weight) : `${formatCount(weight)} events`;
+    }
+}

@@ -1,0 +1,60 @@
+// A colour stands for a group of code, the same in every view: each of the heaviest modules, the
+// other modules, JIT code, the kernel, and the ways of waiting.
+
+/** @typedef {{label: string, hue: number, saturation: number}} Group */
+
+const MODULE_HUES = [212, 42, 268, 178, 328];
+
+class Palette {
+    /** @param {Costs} costs of the whole recording */
+    constructor(costs) {
+        const {modules, module, kind} = costs.profile;
+        const weights = modules.map(() => 0);
+        kind.forEach((value, fn) => {
+            if ((value & ~Kind.INLINED) === Kind.USER) weights[module[fn]] += costs.self[fn] + costs.total[fn] / 1e3;
+        });
+        const heaviest = [...weights.keys()].filter((index) => weights[index])
+            .sort((a, b) => weights[b] - weights[a]).slice(0, MODULE_HUES.length);
+        /** @type {Group[]} */
+        this.groups = heaviest.map((index, rank) => ({label: modules[index], hue: MODULE_HUES[rank], saturation: 78}));
+        /** @param {string} label @param {number} hue @param {number} saturation */
+        const add = (label, hue, saturation) => this.groups.push({label, hue, saturation}) - 1;
+        const byKind = {
+            [Kind.USER]: add('other modules', 70, 42),
+            [Kind.JIT]: add('JIT code', 132, 52),
+            [Kind.KERNEL]: add('kernel', 16, 88),
+            [Kind.MARKER]: add('', 220, 8),
+            [Kind.RUNNABLE]: add('waiting for a CPU', 352, 70),
+            [Kind.BLOCKED]: add('blocked', 215, 16),
+        };
+        this.groupOf = kind.map((value, fn) => {
+            const plain = value & ~Kind.INLINED, rank = heaviest.indexOf(module[fn]);
+            return plain === Kind.USER && rank >= 0 ? rank : byKind[plain];
+        });
+        this.dark = false;
+    }
+
+    /** For swatches and the timeline.
+     * @param {number} group */
+    strong(group) {
+        const {hue, saturation} = this.groups[group];
+        return `hsl(${hue} ${saturation * 0.9}% ${this.dark ? 54 : 62}%)`;
+    }
+
+    /** To write on. Functions of a group differ a little.
+     * @param {number} fn */
+    frame(fn, faded = false) {
+        const {hue, saturation} = this.groups[this.groupOf[fn]];
+        const shift = (Math.imul(fn, 0x9e3779b1) >>> 24) / 256 - 0.5;
+        if (faded) return `hsl(${hue} 10% ${this.dark ? 18 : 93}%)`;
+        return this.dark ? `hsl(${hue + 10 * shift} ${saturation * 0.6}% ${32 + 7 * shift}%)`
+            : `hsl(${hue + 10 * shift} ${saturation}% ${79 + 8 * shift}%)`;
+    }
+
+    /** @param {number} group */
+    swatch(group) {
+        const swatch = make('span', 'swatch');
+        swatch.style.background = this.strong(group);
+        return swatch;
+    }
+}
