@@ -24,6 +24,7 @@ libraries = [
   dependency('liblzma'),
   dependency('libtraceevent').as_system(),
   dependency('libzstd'),
+  dependency('ncursesw'),
   dependency('threads'),
 ]
 

@@ -73,10 +73,19 @@ enum heat heat_of(double percent)
     return percent >= 5 ? HEAT_HOT : percent >= 0.5 ? HEAT_WARM : HEAT_NONE;
 }
 
+static const char *const heat_starts[] = {"", [HEAT_WARM] = "\033[32m", [HEAT_HOT] = "\033[31m"};
+
 const char *heat_start(bool colour, double percent)
 {
-    static const char *const starts[] = {"", [HEAT_WARM] = "\033[32m", [HEAT_HOT] = "\033[31m"};
-    return starts[colour ? heat_of(percent) : HEAT_NONE];
+    return heat_starts[colour ? heat_of(percent) : HEAT_NONE];
+}
+
+enum heat heat_started_by(const char *text)
+{
+    enum heat heat = HEAT_HOT;
+    while (!text_after(text, heat_starts[heat]))
+        heat--;
+    return heat;
 }
 
 const char *heat_end(bool colour, double percent)
@@ -97,12 +106,12 @@ static void end_after_pager(int number)
     (void)raise(number);
 }
 
-static void replace_ending_handlers(sighandler_t old, sighandler_t new)
+void replace_signal_handlers(const int *signals, size_t count, void (*old)(int), void (*new)(int))
 {
-    for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
+    for (size_t i = 0; i < count; i++) {
         struct sigaction action;
-        if (sigaction(ending_signals[i], NULL, &action) == 0 && action.sa_handler == old)
-            (void)signal(ending_signals[i], new);
+        if (sigaction(signals[i], NULL, &action) == 0 && action.sa_handler == old)
+            (void)signal(signals[i], new);
     }
 }
 
@@ -150,7 +159,7 @@ struct pager pager_start(void)
     if (pager.pid) {
         pager.saved_output = redirect(STDOUT_FILENO, ends[1]);
         pager.saved_error = isatty(STDERR_FILENO) ? redirect(STDERR_FILENO, ends[1]) : -1;
-        replace_ending_handlers(SIG_DFL, end_after_pager);
+        replace_signal_handlers(ending_signals, COUNT_OF(ending_signals), SIG_DFL, end_after_pager);
     }
     close(ends[0]);
     close(ends[1]);
@@ -165,7 +174,7 @@ void pager_deinit(struct pager *pager)
     restore(STDERR_FILENO, pager->saved_error);
     while (waitpid(pager->pid, NULL, 0) < 0 && errno == EINTR)
         continue;
-    replace_ending_handlers(end_after_pager, SIG_DFL);
+    replace_signal_handlers(ending_signals, COUNT_OF(ending_signals), end_after_pager, SIG_DFL);
     *pager = (struct pager){0};
 }
 

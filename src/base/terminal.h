@@ -11,6 +11,9 @@ bool terminal_is_capable(int fd);
 int terminal_columns(int fd, int otherwise);
 int terminal_rows(int fd, int otherwise);
 
+/* For those of the signals whose handler is `old`, so that ignored ones stay ignored. */
+void replace_signal_handlers(const int *signals, size_t count, void (*old)(int), void (*new)(int));
+
 /* Whether NO_COLOR is unset or empty. */
 bool colour_is_allowed(void);
 
@@ -35,6 +38,8 @@ enum heat heat_of(double percent);
 /* The escape sequences to put around a percentage. Both are empty without `colour`. */
 const char *heat_start(bool colour, double percent);
 const char *heat_end(bool colour, double percent);
+/* The heat whose sequence the text starts with. */
+enum heat heat_started_by(const char *text);
 
 /* From pager_start() until pager_deinit(), standard output and a terminal's standard error go
  * through $SONDE_PAGER, $PAGER or less. Start it once the work is done and the text is about to be

@@ -1,5 +1,6 @@
 #include "cli/capture.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #include <strings.h>
@@ -86,6 +87,13 @@ const struct option rate_and_stack_options[] = {
      "take stacks by dwarf[,BYTES] (as -g does), fp[,FRAMES] or lbr", .parse = parse_call_graph},
     {0},
 };
+
+struct error *seconds_option(void *ns, const char *text)
+{
+    if (!parse_duration(text, NS_PER_S, ns) || *(uint64_t *)ns < NS_PER_MS)
+        return error_usage("expected seconds, or a time from 1ms such as 500ms, not '%s'", text);
+    return NULL;
+}
 
 struct error *ring_size_option(void *field, const char *text)
 {

@@ -14,3 +14,5 @@ extern const struct option rate_and_stack_options[]; /* -F, -c, -g, --call-graph
 
 /* The `parse` function of -m, for a uint64_t of bytes. */
 struct error *ring_size_option(void *bytes, const char *text);
+/* For a uint64_t of nanoseconds, given in seconds or with a unit. */
+struct error *seconds_option(void *ns, const char *text);

@@ -79,6 +79,7 @@ static struct error *parse_depth(void *field, const char *text)
 #define SETTINGS struct input_settings
 
 const struct option name_options[] = {
+    /* First, for live_input_options to leave out. */
     {OPTION(FLAG, 'f', "force", force), NULL, "believe JIT maps that another user owns"},
     {OPTION(FLAG, 'q', "quiet", quiet), NULL, "print no warnings or comments"},
     {OPTION(COUNT, 'v', "verbose", profile.names.verbose), NULL,
@@ -123,6 +124,17 @@ const struct option filter_options[] = {
     {OPTION(CUSTOM, 'C', "cpu", filter.cpus), "CPUS", "only these CPUs", .parse = parse_numbers},
     {OPTION(STRING, 0, "time", filter.time), "RANGES",
      "only these times: START,END in seconds, or shares such as 10%/2 and 0%-10%"},
+    {0},
+};
+
+const struct option live_input_options[] = {
+    {OPTION(CUSTOM, 0, "comms", filter.comms), "NAMES", "only these commands",
+     .parse = comms_parse},
+    {OPTION(CUSTOM, 0, "dsos", filter.dsos), "NAMES", "only these programs and libraries",
+     .parse = parse_dsos},
+    {OPTION(CUSTOM, 0, "symbols", filter.symbols), "NAMES", "only these functions",
+     .parse = parse_symbols},
+    {OPTION_GROUP, .group = name_options + 1},
     {0},
 };
 

@@ -17,6 +17,8 @@ extern const struct option input_options[];  /* -i, -f, -q, -v, --symfs, --kalls
 extern const struct option name_options[];   /* the same without -i */
 extern const struct option stack_options[];  /* --max-stack, --no-inline */
 extern const struct option filter_options[]; /* --comms, --dsos, --symbols, --pid, --cpu, --time */
+/* Names and filters, without the letters that mean something else to a command that measures. */
+extern const struct option live_input_options[];
 
 /* What --comms does, for a command that gives it another letter. */
 MUST_USE struct error *comms_parse(void *comms, const char *text);

@@ -18,6 +18,8 @@ cli_sources += files(
   'stat.c',
   'trace.c',
   'version.c',
+  'profile.c',
+  'top.c',
   'annotate_options.c',
   'input.c',
   'report.c',

@@ -1,9 +1,11 @@
 #include "base/clock.h"
 #include "base/terminal.h"
+#include "cli/annotate_options.h"
 #include "cli/input.h"
 #include "cli/report_options.h"
 #include "perfdata/reader.h"
 #include "view/health_text.h"
+#include "view/report_browser.h"
 #include "view/report_json.h"
 #include "view/report_text.h"
 
@@ -13,7 +15,8 @@ struct settings {
     struct input_settings input;
     struct report_settings report;
     enum colour_choice colour;
-    bool stdio, json, health;
+    struct annotate_style annotate;
+    bool tui, stdio, json, health;
 };
 
 static struct error *parse_quantum(void *field, const char *text)
@@ -28,6 +31,7 @@ static struct error *parse_quantum(void *field, const char *text)
 static const struct option options[] = {
     {OPTIONS_OF(input, input_options)},
     {OPTION(FLAG, 0, "stdio", stdio), NULL, "print text, also on a terminal"},
+    {OPTION(FLAG, 0, "tui", tui), NULL, "insist on the terminal UI, which is the default on a terminal"},
     {OPTION(CUSTOM, 0, "stdio-color", colour), "WHEN", "colour the text: always, never or auto",
      VALUE_IF_PRESENT, "always", colour_choice_parse},
     {OPTION(FLAG, 0, "json", json), NULL, "print one JSON object"},
@@ -55,8 +59,22 @@ static const struct option options[] = {
      "only functions whose names hold TEXT"},
     {OPTION(FLAG, 'U', "hide-unresolved", input.filter.named_only), NULL,
      "leave out addresses that are in no function"},
+    {OPTIONS_OF(annotate, annotate_style_options)},
     {0},
 };
+
+static struct error *browse(const struct settings *settings, const struct report *report,
+                            const struct profile *profile, struct health *health)
+{
+    AUTO_VEC string_vec problems = {0};
+    if (!settings->input.quiet)
+        health_problems(health, &problems);
+    AUTO_PTR(screen_close) struct screen *screen = NULL;
+    TRY(screen_open(&screen));
+    report_browse(screen, &(struct report_browsing){report, profile, NULL, settings->annotate,
+                                                    problems.count ? *problems.items : NULL});
+    return NULL;
+}
 
 static struct error *show(struct settings *settings, struct report *report,
                           const struct profile *profile)
@@ -65,6 +83,8 @@ static struct error *show(struct settings *settings, struct report *report,
     health_init(&health, profile);
     if (!settings->health && !settings->input.quiet)
         health_warn(&health);
+    if (settings->tui)
+        return browse(settings, report, profile, &health);
     report->settings.colour = colour_is_wanted(settings->colour);
     AUTO(pager_deinit) struct pager pager = settings->json ? (struct pager){0} : pager_start();
     AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
@@ -89,6 +109,9 @@ static struct error *run(void *argument, struct invocation *invocation)
         return error_usage("expected at most one text to look for in function names");
     if (invocation->argument_count)
         input->filter.symbol_part = invocation->arguments[0];
+    bool text = settings->stdio || settings->json || settings->health ||
+                settings->report.hierarchy || settings->report.separator;
+    TRY(screen_choose(settings->tui, text, &settings->tui));
     AUTO_PTR(reader_close) struct reader *reader = NULL;
     TRY(reader_open(input_paths(input)->items[0], &reader));
 
@@ -99,6 +122,7 @@ static struct error *run(void *argument, struct invocation *invocation)
     input->profile.filter = &input->filter;
     AUTO(report_deinit) struct report report;
     TRY(report_init(&report, &settings->report, reader_source(reader)->recording, &input->profile));
+    input->profile.functions_only &= !settings->tui;
     input->profile.no_inline |= settings->health;
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_load_profile(input, STEAL(reader), &profile));

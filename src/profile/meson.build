@@ -12,6 +12,7 @@ sources += files(
   'pipeline.c',
   'profile.c',
   'resolver.c',
+  'rolling.c',
   'sort_key.c',
   'space.c',
   'stack_builder.c',

@@ -14,4 +14,18 @@ sources += files(
   'report_section.c',
   'report_text.c',
   'diff_text.c',
+  'annotate_browser.c',
+  'annotate_pane.c',
+  'dialog.c',
+  'facts.c',
+  'html.c',
+  'html_code.c',
+  'html_pack.c',
+  'outline.c',
+  'report_browser.c',
+  'report_pane.c',
+  'screen.c',
+  'summary.c',
+  'top.c',
 )
+subdir('page')

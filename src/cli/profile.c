@@ -1,0 +1,175 @@
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "cli/capture.h"
+#include "cli/input.h"
+#include "record/recorder.h"
+#include "view/html.h"
+#include "view/summary.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <unistd.h>
+
+enum {
+    COLUMNS_OFF_A_TERMINAL = 100
+};
+
+struct settings {
+    struct selection selection;
+    struct recorder_options recorder;
+    struct input_settings input;
+    const char *page;
+    bool no_source;
+};
+
+#define SETTINGS struct settings
+#define LIVE recorder.live
+
+static const struct option options[] = {
+    {OPTION(STRING, 'o', "output", page), "FILE", "the web page (default profile.html)"},
+    {OPTION(STRING, 0, "recording", recorder.output.path), "FILE",
+     "the recording (default perf.data)"},
+    {OPTION(CUSTOM, 0, "duration", LIVE.watch.duration_ns), "TIME",
+     "stop after this long, such as 10 or 500ms", .parse = seconds_option},
+    {OPTION(FLAG, 0, "wall", LIVE.sampling.wall), NULL,
+     "profile elapsed time: add the time that threads wait, under the stacks that waited"},
+    {OPTION(FLAG, 0, "no-source", no_source), NULL, "put no source text in the page"},
+    {OPTIONS_OF(selection, target_options)},
+    {OPTIONS_OF(selection, event_options)},
+    {OPTIONS_OF(LIVE.sampling, rate_and_stack_options)},
+    {OPTIONS_OF(LIVE.watch, control_options)},
+    {OPTION(CUSTOM, 'm', "mmap-pages", LIVE.ring_size), "SIZE",
+     "each CPU's ring, in pages or as a size", .parse = ring_size_option},
+    {OPTIONS_OF(input, live_input_options)},
+    {OPTIONS_OF(input, stack_options)},
+    {0},
+};
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return text_equals(a, b) || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
+                                 first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
+/* Before the run, which may be long, and without touching an existing page. */
+static struct error *check_outputs(const char *page, const char *recording)
+{
+    if (text_equals(page, "-") || text_equals(recording, "-"))
+        return error_usage("standard output is for the summary; name a file");
+    if (is_same_file(page, recording) || text_ends_with(page, ".data"))
+        return error_usage("-o names the web page, not the recording; see --recording");
+    AUTO_FREE char *copy = xstrdup(page);
+    struct stat status;
+    bool exists = stat(page, &status) == 0;
+    if (exists && S_ISDIR(status.st_mode))
+        return error_errno(EISDIR, "cannot create %s", page);
+    if (access(exists ? page : dirname(copy), W_OK) < 0)
+        return error_errno(errno, "cannot create %s", page);
+    return NULL;
+}
+
+static struct error *write_page(const struct settings *settings, const struct profile *profile,
+                                uint32_t event, char **command, size_t *source_lines)
+{
+    AUTO(out_deinit) struct out title = {0};
+    for (char **word = command; *word; word++) {
+        out_repeat(&title, ' ', word != command);
+        out_shell_word(&title, *word);
+    }
+    AUTO(out_deinit) struct out page = {0};
+    TRY(out_open(&page, settings->page));
+    struct html_options html = {*command ? out_peek(&title) : NULL, event, !settings->no_source};
+    *source_lines = html_write(&page, profile, &html);
+    return out_finish(&page);
+}
+
+static struct error *show(struct settings *settings, char **command)
+{
+    const char *recording = settings->recorder.output.path;
+    VEC_PUSH(&settings->input.paths, recording);
+    html_prepare(&settings->input.profile);
+    AUTO_PTR(profile_destroy) struct profile *profile = NULL;
+    TRY(input_read_profile(&settings->input, &profile));
+    uint32_t event;
+    TRY(profile_choose_event(profile, NULL, &event));
+    size_t source_lines;
+    TRY(write_page(settings, profile, event, command, &source_lines));
+
+    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
+    summary_write(&out, profile, event,
+                  (size_t)terminal_columns(STDOUT_FILENO, COLUMNS_OFF_A_TERMINAL) - 1,
+                  colour_is_wanted(COLOUR_AUTO));
+    out_char(&out, '\n');
+    TRY(out_finish(&out));
+    if (settings->input.quiet)
+        return NULL;
+    if (source_lines)
+        notice("wrote %s, and %s, which holds %zu lines of your source", recording, settings->page,
+               source_lines);
+    else
+        notice("wrote %s and %s", recording, settings->page);
+    return NULL;
+}
+
+static struct error *run(void *parsed, struct invocation *invocation)
+{
+    struct settings *settings = parsed;
+    const struct selection *selection = &settings->selection;
+    if (!invocation->argument_count && !selection->pids.count && !selection->tids.count &&
+        !selection->user && !selection->cpus && !selection->all_cpus && !selection->in_cgroup &&
+        !selection->cgroups.count)
+        return error_usage("there is nothing to profile; give a command, -p PID or -a");
+    TRY(check_outputs(settings->page, settings->recorder.output.path));
+
+    struct live_options *live = &settings->recorder.live;
+    live->selection = &settings->selection;
+    live->command = invocation->arguments;
+    live->command_line = invocation->command_line;
+    live->watch.quiet = settings->input.quiet;
+    struct recorder_result result;
+    TRY(recorder_run(&settings->recorder, &result));
+    TRY(show(settings, invocation->arguments));
+    if (result.by_signal)
+        exit_if_interrupted(result.status);
+    invocation->status = result.status;
+    return NULL;
+}
+
+static void deinit(void *parsed)
+{
+    struct settings *settings = parsed;
+    selection_deinit(&settings->selection);
+    input_settings_deinit(&settings->input);
+    VEC_FREE(&settings->input.paths);
+}
+
+const struct command profile_command = {
+    .name = "profile",
+    .summary = "record a command, and show where its time goes",
+    .usage = "[OPTIONS] [--] [COMMAND [ARGUMENT...]]",
+    .description =
+        "Records with whole stacks until the command ends, the duration has passed or Ctrl-C. Then "
+        "prints the hottest functions and lines, and leaves the recording and a web page with a "
+        "flame graph. The command's exit status is passed on.\n\n"
+        "The page is one file that works offline. It holds the command line and the source text "
+        "around the hot lines. To share one without them, use 'sonde export --format html'.",
+    .examples = "# a command\n"
+                "sonde profile -- ./server --bench\n"
+                "# ten seconds of a running process, with the time that it waits\n"
+                "sonde profile --wall -p 1234 --duration 10",
+    .options = options,
+    .arguments = ARGUMENTS_COMMAND,
+    .settings_size = sizeof(struct settings),
+    .defaults =
+        &(const struct settings){
+            .recorder = {.live.sampling.call_graph = {CALL_GRAPH_DWARF},
+                         .output.path = "perf.data",
+                         .no_verdict = true},
+            .page = "profile.html",
+        },
+    .deinit = deinit,
+    .run = run,
+};

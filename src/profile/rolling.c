@@ -1,0 +1,130 @@
+#include "profile/rolling.h"
+
+#include "base/clock.h"
+#include "profile/index.h"
+
+#define EARLY_INTERVAL (300 * NS_PER_MS)
+static const double KEPT_SHARE = 7.0 / 8; /* as in perf */
+
+struct rolling {
+    struct profile *profile;
+    struct record_source *source;
+    uint64_t next_copy;
+    pthread_t thread;
+    struct error *error;
+
+    pthread_mutex_t lock; /* for the rest */
+    pthread_cond_t changed;
+    struct rolling_options options;
+    struct profile *newest;
+    bool ended;
+};
+
+#define DUPLICATE(vec)                                                                             \
+    ((vec)->items = (vec)->count ? xmemdup((vec)->items, (vec)->count * VEC_ITEM_SIZE(vec)) : NULL)
+
+/* What the vectors point to never moves, and locations can be shared between threads. */
+static struct profile *copy_of(const struct profile *profile)
+{
+    struct profile *copy = xmemdup(profile, sizeof *profile);
+    DUPLICATE(&copy->inputs);
+    DUPLICATE(&copy->events);
+    DUPLICATE(&copy->tasks);
+    DUPLICATE(&copy->frames);
+    DUPLICATE(&copy->stacks);
+    DUPLICATE(&copy->entries);
+    DUPLICATE(&copy->timeline);
+    copy->index = NEW(struct profile_index);
+    copy->index->details.keys = profile->index->details.keys;
+    DUPLICATE(&copy->index->details.keys);
+    return copy;
+}
+
+void rolling_release(struct profile *copy)
+{
+    if (!copy)
+        return;
+    VEC_FREE(&copy->inputs);
+    VEC_FREE(&copy->events);
+    VEC_FREE(&copy->tasks);
+    VEC_FREE(&copy->frames);
+    VEC_FREE(&copy->stacks);
+    VEC_FREE(&copy->entries);
+    VEC_FREE(&copy->timeline);
+    VEC_FREE(&copy->index->details.keys);
+    free(copy->index);
+    free(copy);
+}
+
+/* Returns the share of the profile to keep. */
+static double publish(struct rolling *rolling, bool last)
+{
+    struct profile *copy = copy_of(rolling->profile);
+    LOCK_SCOPE(&rolling->lock);
+    rolling_release(rolling->newest);
+    rolling->newest = copy;
+    rolling->ended = last;
+    pthread_cond_signal(&rolling->changed);
+    return rolling->options.zero ? 0 : KEPT_SHARE;
+}
+
+static struct error *watch(void *context, bool *stop)
+{
+    struct rolling *rolling = context;
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    if (now >= rolling->next_copy) {
+        profile_decay(rolling->profile, publish(rolling, false));
+        rolling->next_copy = now + rolling->options.interval;
+    }
+    return NULL;
+}
+
+static void *read_source(void *context)
+{
+    struct rolling *rolling = context;
+    rolling->error = profile_add(rolling->profile, rolling->source, watch, rolling);
+    publish(rolling, true);
+    if (rolling->options.ended)
+        rolling->options.ended(rolling->options.context);
+    return NULL;
+}
+
+struct error *rolling_start(struct profile *profile, struct record_source *source,
+                            const struct rolling_options *options, struct rolling **started)
+{
+    AUTO_FREE struct rolling *rolling = NEW(struct rolling);
+    uint64_t wait =
+        options->early_start ? MIN(EARLY_INTERVAL, options->interval) : options->interval;
+    *rolling = (struct rolling){profile,
+                                source,
+                                clock_ns(CLOCK_MONOTONIC) + wait,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .changed = PTHREAD_COND_INITIALIZER,
+                                .options = *options};
+    TRY(thread_start(&rolling->thread, read_source, rolling));
+    *started = STEAL(rolling);
+    return NULL;
+}
+
+struct error *rolling_finish(struct rolling *rolling)
+{
+    pthread_join(rolling->thread, NULL);
+    struct error *error = rolling->error;
+    rolling_release(rolling->newest);
+    free(rolling);
+    return error;
+}
+
+struct profile *rolling_take(struct rolling *rolling, bool wait)
+{
+    LOCK_SCOPE(&rolling->lock);
+    while (wait && !rolling->newest && !rolling->ended)
+        pthread_cond_wait(&rolling->changed, &rolling->lock);
+    return STEAL(rolling->newest);
+}
+
+bool rolling_toggle_zero(struct rolling *rolling)
+{
+    LOCK_SCOPE(&rolling->lock);
+    return rolling->options.zero = !rolling->options.zero;
+}

@@ -1,0 +1,59 @@
+"""Fixtures and recordings that the tests of the page and of the terminal share."""
+import pytest
+
+from support.browser import Browser
+from support.terminal import Terminal
+
+HOSTILE_THREAD = b'<i>"\x1b[2J\xff\xe5\xb9\x85'
+HOSTILE_NAMES = {
+    "early": b"</script><img src=x onerror=alert(1)><!--",
+    "late": b"\x1b]0;owned\x07\x1b[2J\xff'\"&amp;`${x}`%s%n",
+    "touch_pages": "幅広い名前e\u0301".encode() * 12,
+}
+
+
+@pytest.fixture(scope="session")
+def views_program(build):
+    return build("views.c")
+
+
+def record_views(recording, program, *arguments):
+    """A clock, then page faults, with whole stacks."""
+    return recording("-g", "-e", "cpu-clock/period=1000000/u", "-e", "page-faults/period=20/u", "--", program,
+                     *arguments)
+
+
+@pytest.fixture(scope="session")
+def views_recording(recording, views_program):
+    return record_views(recording, views_program, "worker")
+
+
+@pytest.fixture(scope="session")
+def hostile_recording(recording, views_program, products, run):
+    def rename(path):
+        run("objcopy", *(b"--redefine-sym=%s=%s" % (old.encode(), new.replace(b"=", b":"))
+                         for old, new in HOSTILE_NAMES.items()), views_program, path)
+    return record_views(recording, products.get("<b>&'views", "hostile names", rename), HOSTILE_THREAD)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    browser = Browser()
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def browser(chromium):
+    """A test fails if its page throws, logs, opens a dialog or loads anything but itself."""
+    yield chromium
+    chromium.settle()
+    assert chromium.problems == []
+    assert len(chromium.requests) == 1
+
+
+@pytest.fixture
+def terminal():
+    terminal = Terminal()
+    yield terminal
+    terminal.close()
