@@ -6,7 +6,7 @@
 #include "binary/elf_symbols.h"
 #include "binary/kernel.h"
 #include "cli/input.h"
-#include "event/inventory.h"
+#include "probe/marker_events.h"
 
 void completion_deinit(struct completion *completion)
 {
@@ -40,8 +40,10 @@ void complete_events(struct completion *completion)
 {
     skip_past(completion, ",{");
     AUTO(inventory_deinit) struct inventory inventory = {0};
-    error_free(inventory_init(&inventory,
-                              &(struct inventory_query){(char *[]){NULL}, .names_only = true}));
+    struct inventory_query query = {(char *[]){NULL}, .names_only = true,
+                                    .list_markers = marker_events_list,
+                                    .marked_file = completion->program};
+    error_free(inventory_init(&inventory, &query));
     VEC_FOREACH (event, &inventory.events) {
         if (event->kind != KIND_FORM)
             completion_offer(completion, event->name, event->description);

@@ -1,10 +1,11 @@
 #include "base/terminal.h"
 #include "cli/command.h"
+#include "probe/marker_events.h"
 #include "view/machine.h"
 
 struct settings {
     struct listing_style style;
-    const char *pmu, *output;
+    const char *pmu, *output, *program;
     bool json, raw_dump;
 };
 
@@ -16,6 +17,8 @@ static const struct option options[] = {
     {OPTION(FLAG, 0, "details", style.details), NULL, "show how each event is encoded"},
     {OPTION(STRING, 0, "unit", pmu), "PMU", "list only this PMU's events"},
     {OPTION(STRING, 0, "cputype", pmu), "TYPE"},
+    {OPTION(STRING, 'x', "exec", program), "PATH",
+     "list the SDT markers of this file, not those of the cached files"},
     {OPTION(FLAG, 'j', "json", json), NULL, "print JSON"},
     {OPTION(FLAG, 0, "raw-dump", raw_dump), NULL, "print only the names, split by spaces"},
     {OPTION(STRING, 'o', "output", output), "FILE", "write to FILE"},
@@ -27,7 +30,8 @@ static struct error *run(void *untyped, struct invocation *invocation)
     const struct settings *settings = untyped;
     AUTO(inventory_deinit) struct inventory inventory = {0};
     TRY(inventory_init(&inventory, &(struct inventory_query){invocation->arguments, settings->pmu,
-                                                             settings->raw_dump}));
+                                                             settings->raw_dump, marker_events_list,
+                                                             settings->program}));
     AUTO(pager_deinit) struct pager pager = settings->output ? (struct pager){0} : pager_start();
     AUTO(out_deinit) struct out out = {0};
     TRY(out_open(&out, settings->output));
@@ -43,12 +47,13 @@ static struct error *run(void *untyped, struct invocation *invocation)
 const struct command list_command = {
     .name = "list",
     .summary = "list the events that -e takes",
-    .usage = "[OPTIONS] [hw|sw|cache|pmu|stap|vendor|tracepoint|GLOB]...",
+    .usage = "[OPTIONS] [hw|sw|cache|pmu|stap|vendor|tracepoint|sdt|GLOB]...",
     .description =
         "Lists events by kind or by glob, and marks those that this machine or this user cannot "
         "open. A word that matches no name is sought inside the names. 'pmu' also shows each "
         "PMU's parameters and those that any event takes; 'stap' shows SystemTap's probe points, "
-        "and 'vendor' the names that libpfm4 knows for this CPU.\n\n"
+        "and 'vendor' the names that libpfm4 knows for this CPU. 'sdt' shows the markers of the "
+        "files in the build-id cache, or of -x.\n\n"
         "An event is a name, rHEX, PMU/TERMS/, SYSTEM:TRACEPOINT, mem:ADDRESS[/LENGTH][:rwx] or a "
         "perf.* probe point. Parameters go between slashes, as in cycles/period=100000/. Braces "
         "make a group that is counted together.\n\n"

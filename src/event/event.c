@@ -61,6 +61,7 @@ static void split_by_pmu(struct event_list *list, size_t first, const char *name
             size_t *logical = &moved_to[member.logical - first];
             *logical = *logical ? *logical : list->events.count + 1;
             member.logical = *logical - 1;
+            member.uncore = host->uncore;
             member.cpus = host->cpus;
             member.cpu_count = host->cpu_count;
             VEC_PUSH(&list->events, member);
@@ -69,11 +70,24 @@ static void split_by_pmu(struct event_list *list, size_t first, const char *name
     }
 }
 
+static size_t count_logical(const struct event_list *list, size_t first, size_t end)
+{
+    size_t count = 0;
+    for (size_t i = first; i < end; i++)
+        count += list->events.items[i].logical == i;
+    return count;
+}
+
 static void form_groups(struct event_list *list, size_t first, const char *name)
 {
     for (size_t i = first; i < list->events.count; i++) {
         if (list->events.items[i].cpu_count) {
+            size_t asked = count_logical(list, first, list->events.count);
             split_by_pmu(list, first, name);
+            const struct event *leader = &list->events.items[first];
+            if (count_logical(list, first, first + leader->group_size) < asked)
+                notice("the group of '%s' spans PMUs, so it becomes one group on each",
+                       leader->logical_name);
             return;
         }
     }

@@ -12,6 +12,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <strings.h>
+#include <unistd.h>
 
 #define BIT(kind) (1U << KIND_##kind)
 
@@ -30,6 +31,7 @@ static const struct {
     {"vendor", BIT(VENDOR)},
     {"pfm", BIT(VENDOR)},
     {"tracepoint", BIT(TRACEPOINT)},
+    {"sdt", BIT(MARKER)},
 };
 
 static void add(struct inventory *inventory, struct listed_event event)
@@ -177,6 +179,12 @@ static int try_named(struct event_list *scratch, const char *name)
     return failure;
 }
 
+static bool may_define_uprobes(const char *tracefs)
+{
+    AUTO_FREE char *path = tracefs ? xasprintf("%s/uprobe_events", tracefs) : NULL;
+    return path && eaccess(path, W_OK) == 0;
+}
+
 /* Closing a tracepoint waits for a grace period, and the first use of a software event patches the
  * kernel's text, so those are judged by the gates alone. One vendor event speaks for its PMU. */
 static void try_all(struct inventory *inventory)
@@ -184,9 +192,9 @@ static void try_all(struct inventory *inventory)
     AUTO(event_list_deinit) struct event_list scratch = {0};
     int in_user = try_named(&scratch, "dummy"), in_kernel = try_named(&scratch, "dummy:k");
     AUTO_FREE char *tracefs = NULL;
-    if (in_kernel)
-        error_free(tracefs_locate(&tracefs));
-    AUTO_FREE char *uprobes = tracefs ? file_read_trimmed("%s/uprobe_events", tracefs) : NULL;
+    error_free(tracefs_locate(&tracefs));
+    AUTO_FREE char *uprobes =
+        tracefs && in_kernel ? file_read_trimmed("%s/uprobe_events", tracefs) : NULL;
     const struct listed_event *previous = NULL;
     VEC_FOREACH (event, &inventory->events) {
         bool is_software = event->kind == KIND_SOFTWARE || text_after(event->name, "perf.sw.");
@@ -197,6 +205,8 @@ static void try_all(struct inventory *inventory)
         } else if (event->kind == KIND_TRACEPOINT) {
             bool in_user_space = in_kernel && tracepoint_fires_in_user_space(event->name, uprobes);
             event->failure = in_user_space ? in_user : in_kernel;
+        } else if (event->kind == KIND_MARKER) {
+            event->failure = may_define_uprobes(tracefs) ? in_user : EACCES;
         } else if (event->kind == KIND_VENDOR && previous && previous->pmu == event->pmu) {
             event->failure = previous->failure;
         } else if (event->kind != KIND_FORM || !event->parameter_count) {
@@ -268,12 +278,11 @@ struct error *inventory_init(struct inventory *inventory, const struct inventory
 {
     *inventory = (struct inventory){0};
     unsigned kinds = *query->words ? 0 : ~0U;
+    bool wants_markers = query->marked_file != NULL;
     for (char **word = query->words; *word; word++) {
         if (strcasecmp(*word, "metric") == 0 || strcasecmp(*word, "metricgroup") == 0)
             return error_usage("perf's metrics are not supported; stat derives the usual figures");
-        if (strcasecmp(*word, "sdt") == 0)
-            return error_usage("SDT markers need no cache, so they are listed by file: use "
-                               "'sonde probe -x FILE --list-markers'");
+        wants_markers |= strncasecmp(*word, "sdt", 3) == 0;
         kinds |= kinds_of_word(*word) ? kinds_of_word(*word) : ~0U;
     }
     add_generic(inventory);
@@ -289,6 +298,8 @@ struct error *inventory_init(struct inventory *inventory, const struct inventory
         return STEAL(closed);
     if (closed && !query->names_only)
         notice("tracepoints are not listed: %s", closed->message);
+    if (wants_markers && query->list_markers)
+        TRY(query->list_markers(query->marked_file, &inventory->arena, &inventory->events));
     TRY(keep_chosen(inventory, query));
     if (!query->names_only)
         try_all(inventory);

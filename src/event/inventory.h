@@ -14,7 +14,7 @@ enum event_kind {
     KIND_POINT,
     KIND_VENDOR,
     KIND_TRACEPOINT,
-    KIND_COUNT
+    KIND_MARKER,
 };
 
 struct listed_parameter {
@@ -36,14 +36,19 @@ struct listed_event {
     int failure; /* the errno value with which it would fail to open, or 0 */
 };
 
+typedef VEC(struct listed_event) listed_event_vec;
+
 struct inventory_query {
     char **words;    /* kinds and globs, ending with NULL; none means all */
     const char *pmu; /* only this PMU's, where "core" also means "cpu_core"; or NULL */
     bool names_only; /* do not try to open them */
+    /* Finds the SDT markers of `marked_file`, if that is given or the words ask; may be NULL. */
+    struct error *(*list_markers)(const char *file, struct arena *arena, listed_event_vec *events);
+    const char *marked_file;
 };
 
 struct inventory {
-    VEC(struct listed_event) events; /* by kind */
+    listed_event_vec events; /* by kind */
     struct arena arena;
 };
 

@@ -20,6 +20,7 @@ sources += files(
   'kernel_types.c',
   'line_table.c',
   'location.c',
+  'marker_events.c',
   'marker_operand.c',
   'markers.c',
   'needles.c',

@@ -20,6 +20,7 @@ static const char *const kind_titles[] = {
     [KIND_POINT] = "SystemTap probe point",
     [KIND_VENDOR] = "Vendor event",
     [KIND_TRACEPOINT] = "Tracepoint event",
+    [KIND_MARKER] = "SDT event",
 };
 
 static const char *reason_of(const struct listed_event *event)

@@ -137,6 +137,14 @@ def test_hybrid_events_and_groups_are_made_for_each_kind_of_core(sonde, hybrid):
         ("cpu_atom/instructions/", 0, atom | 1)]
 
 
+def test_a_group_across_pmus_is_split_with_a_notice(sonde, hybrid):
+    def stderr(text):
+        return sonde("stat", "-e", text, "true", env=hybrid).stderr
+
+    assert "spans PMUs" in stderr("{cpu_core/cycles/,cpu_atom/cycles/}")
+    assert "spans PMUs" not in stderr("{cycles,instructions,faults}")
+
+
 def test_every_probe_point_has_its_number(sonde, intel):
     hardware = "cpu_cycles instructions cache_references cache_misses branch_instructions branch_misses bus_cycles"
     software = ("cpu_clock task_clock page_faults context_switches cpu_migrations page_faults_min page_faults_maj "

@@ -59,6 +59,15 @@ def test_tracepoints_are_perfs(sonde, perf):
     assert sonde("list", "--raw-dump", "sched:*").stdout.split() == sorted(theirs)
 
 
+def test_markers_of_a_file_and_of_the_cache(sonde, run):
+    library = os.path.realpath(run("g++", "-print-file-name=libstdc++.so.6").stdout.strip())
+    expected = ["sdt_libstdcxx:catch", "sdt_libstdcxx:rethrow", "sdt_libstdcxx:throw"]
+    assert sorted(names(sonde, "sdt", "-x", library)) == expected
+    assert names(sonde, "sdt") == []
+    sonde("buildid-cache", "--add", library)
+    assert sorted(names(sonde, "sdt_lib*")) == expected
+
+
 def test_marks_agree_with_what_opens(unprivileged):
     listed = unprivileged.json("list", "--json", "hw", "sw")
     counts = csv_counts(unprivileged("stat", "-x,", *(f"-e{event['EventName']}" for event in listed), "true").stderr)
