@@ -9,6 +9,10 @@
 #include <stdlib.h>
 #include <sys/param.h> /* MIN and MAX */
 
+enum {
+    CACHE_LINE = 64
+};
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define ALIGN_UP(value, alignment) (((value) + (alignment)-1) / (alignment) * (alignment))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)

@@ -12,8 +12,6 @@ enum {
     HEADER_SIZE = sizeof(struct perf_event_header),
     WINDOW_SIZE = 256 << 10,
     TRACING_DATA_MAX = 256 << 20,
-    PREFETCH_DISTANCE = 4096,
-    CACHE_LINE = 64,
 };
 
 void stream_init(struct stream *stream, const struct stream_input *input,
@@ -151,29 +149,17 @@ static void copy_record(struct stream *stream, struct record_block *block, const
     note_record(stream, block, header.type, header.size);
 }
 
-/* Each header's address depends on the one before, so a walk would wait for memory at every record.
- * Small records are streamed in whole. Large ones are stack dumps, and mostly of one size. */
-static void prefetch_ahead(const uint8_t *record, size_t size, size_t available)
-{
-    if (size >= PREFETCH_DISTANCE) {
-        __builtin_prefetch(record + MIN(4 * size, available));
-    } else if (available > PREFETCH_DISTANCE + size) {
-        for (size_t offset = 0; offset < size; offset += CACHE_LINE)
-            __builtin_prefetch(record + PREFETCH_DISTANCE + offset);
-    }
-}
-
 /* The fast path. It stops at anything but a whole, plain record. */
 static void walk_in_place(struct stream *stream, struct record_block *block)
 {
     const uint8_t *data = stream->stored.at;
-    size_t available = window_size(&stream->stored);
+    size_t available = window_size(&stream->stored), swept = 0;
     while (block->size < RECORD_BLOCK_SIZE && available - block->size >= HEADER_SIZE) {
         struct perf_event_header header = record_header(data + block->size);
         if (UNLIKELY(header.size < HEADER_SIZE || header.size > available - block->size ||
                      (header.type >= RECORD_ATTR && header.type != RECORD_FINISHED_ROUND)))
             break;
-        prefetch_ahead(data + block->size, header.size, available - block->size);
+        records_look_ahead(data, block->size, available, &swept);
         note_record(stream, block, header.type, header.size);
     }
     block->data = data;

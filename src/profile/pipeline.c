@@ -11,6 +11,8 @@ enum {
     /* A stretch's text should fit in a core's cache. */
     STRETCH_BYTES = 128 << 10,
     LEAST_STRETCH = 64,
+    LOOK_AHEAD = 4, /* records */
+    LOOK_AHEAD_BYTES = 256,
 };
 
 struct worker {
@@ -18,7 +20,7 @@ struct worker {
     struct out text;
     struct error *error;
     uint64_t error_position;
-} __attribute__((aligned(64)));
+} __attribute__((aligned(CACHE_LINE)));
 
 struct run {
     struct pipeline *pipeline;
@@ -92,12 +94,11 @@ static void deliver(struct run *run, struct worker *worker, const struct window_
 
 static void deliver_block(struct run *run, struct worker *worker, const struct window_block *held)
 {
-    for (size_t offset = 0; offset < held->block.size;) {
-        size_t next = offset + record_header(held->block.data + offset).size;
-        __builtin_prefetch(held->block.data + next);
-        __builtin_prefetch(held->block.data + next + (next - offset));
+    const struct record_block *block = &held->block;
+    for (size_t offset = 0, swept = 0; offset < block->size;
+         offset += record_header(block->data + offset).size) {
+        records_look_ahead(block->data, offset, block->size, &swept);
         deliver(run, worker, held, offset);
-        offset = next;
     }
 }
 
@@ -108,6 +109,10 @@ static void deliver_records(struct run *run, struct worker *worker, size_t first
         uint64_t position = run->window.records.items[i].value;
         if (!held || position - held->position >= held->block.size)
             held = window_block_at(&run->window, position);
+        uint64_t ahead = run->window.records.items[MIN(i + LOOK_AHEAD, end - 1)].value;
+        if (ahead - held->position < held->block.size)
+            for (size_t line = 0; line < LOOK_AHEAD_BYTES; line += CACHE_LINE)
+                __builtin_prefetch(held->block.data + (ahead - held->position) + line);
         deliver(run, worker, held, position - held->position);
     }
 }
