@@ -147,6 +147,8 @@ static void put_operand(struct writer *out, const struct decoded *d,
         put(out, "*");
     if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
         put_memory(out, d, operand);
+    } else if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && !d->is.raw.imm[0].size) {
+        put(out, "1");
     } else if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
         unsigned bits = operand->imm.is_signed ? d->is.operand_width : operand->size;
 
@@ -162,7 +164,8 @@ static void put_operand(struct writer *out, const struct decoded *d,
     if (operand == d->shown[0] && d->is.avx.mask.reg > ZYDIS_REGISTER_K0) {
         put(out, "{");
         put_register(out, d, d->is.avx.mask.reg);
-        put(out, d->is.avx.mask.mode == ZYDIS_MASK_MODE_ZEROING ? "}{z}" : "}");
+        put(out,
+            d->is.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX && d->is.raw.evex.z ? "}{z}" : "}");
     }
 }
 

@@ -26,4 +26,5 @@ cli_sources += files(
   'report_options.c',
   'export.c',
   'diff.c',
+  'annotate.c',
 )

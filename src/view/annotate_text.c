@@ -326,6 +326,9 @@ void annotate_write_source(struct out *out, const struct annotate_columns *colum
                      " : no line information: build with -g, or install the debug package\n");
     const struct annotated_line *previous = NULL;
     VEC_FOREACH (line, &annotation->source) {
+        if (source_file_state(line->file, 0) == SOURCE_MISSING &&
+            annotate_highest_percent(columns, annotation->symbol, line->costs) == 0)
+            continue;
         if (previous && previous->file == line->file && previous->inlined == line->inlined) {
             write_gap(out, columns, line->file, previous->line, line->line);
         } else {

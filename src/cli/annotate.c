@@ -1,0 +1,116 @@
+#include "base/terminal.h"
+#include "cli/annotate_options.h"
+#include "cli/input.h"
+#include "view/annotate_report.h"
+
+#include <unistd.h>
+
+struct annotate_settings {
+    struct input_settings input;
+    struct annotate_request request;
+    enum colour_choice colour;
+    bool stdio, stdio2, source_only, json;
+    bool group, no_group;
+    bool modules;
+};
+
+#define SETTINGS struct annotate_settings
+static const struct option options[] = {
+    {OPTION(STRING, 's', "symbol", request.symbol), "NAME", "annotate this function"},
+    {OPTION(FLAG, 0, "stdio", stdio), NULL, "print source and instructions, with addresses"},
+    {OPTION(FLAG, 0, "stdio2", stdio2), NULL, "print them with labels and arrows for jumps"},
+    {OPTION(FLAG, 0, "source-only", source_only), NULL,
+     "print the source with costs by line, inlined code included"},
+    {OPTION(FLAG, 0, "json", json), NULL, "print the same data as JSON"},
+    {OPTION(FLAG, 'l', "print-line", request.style.print_line), NULL,
+     "begin with the hottest source lines, and mark their instructions"},
+    {OPTION(FLAG, 'P', "full-paths", request.style.full_paths), NULL, "do not shorten paths"},
+    {OPTION(FLAG, 'n', "show-nr-samples", request.style.show_samples), NULL,
+     "show samples in place of percentages"},
+    {OPTION(FLAG, 0, "show-total-period", request.style.show_period), NULL,
+     "show the sum of periods in place of percentages"},
+    {OPTION(FLAG, 0, "group", group), NULL,
+     "show all events side by side, even if they were not one group"},
+    {OPTION(FLAG, 0, "no-group", no_group), NULL, "show each event by itself"},
+    {OPTION(STRINGS, 0, "ratio", request.ratios), "A/B", "add a column for event A over event B"},
+    {OPTION(DOUBLE, 0, "percent-limit", request.percent_limit), "PERCENT",
+     "leave out functions below this share of the recording"},
+    {OPTION(FLAG, 0, "skip-empty", request.skip_empty), NULL,
+     "give no column to events without samples"},
+    {OPTION(FLAG, 0, "skip-missing", request.skip_missing), NULL,
+     "say nothing of functions whose code is not at hand"},
+    {OPTION(FLAG, 'm', "modules", modules), NULL,
+     "load the symbols of kernel modules, which is always done"},
+    {OPTION(CUSTOM, 0, "stdio-color", colour), "WHEN", "use colour: always, never or auto",
+     VALUE_IF_PRESENT, "always", colour_choice_parse},
+    {OPTIONS_OF(request.style, annotate_style_options)},
+    {OPTIONS_OF(input, input_options)},
+    {OPTIONS_OF(input, filter_options)},
+    {0}};
+
+static struct error *complete_request(struct annotate_settings *settings,
+                                      const struct invocation *invocation)
+{
+    struct annotate_request *request = &settings->request;
+    if (invocation->argument_count + (request->symbol != NULL) > 1)
+        return error_usage("more than one function was named: give one, or a list with --symbols");
+    if (request->style.sources.prefix_strip && !request->style.sources.prefix)
+        return error_usage("--prefix-strip needs --prefix");
+    if (request->style.sources.prefix_strip < 0 || request->percent_limit < 0)
+        return error_usage("--prefix-strip and --percent-limit cannot be negative");
+    if (settings->source_only && request->style.no_source)
+        return error_usage("--source-only and --no-source leave nothing to show");
+    if (invocation->argument_count)
+        request->symbol = invocation->arguments[0];
+    request->layout = settings->json          ? ANNOTATE_JSON
+                      : settings->source_only ? ANNOTATE_SOURCE
+                      : settings->stdio2      ? ANNOTATE_STDIO2
+                                              : ANNOTATE_STDIO;
+    request->grouping = settings->no_group ? GROUPS_NONE
+                        : settings->group  ? GROUPS_ONE
+                                           : GROUPS_AS_RECORDED;
+    request->colour = colour_is_wanted(settings->colour);
+    return NULL;
+}
+
+static struct error *run(void *opaque, struct invocation *invocation)
+{
+    struct annotate_settings *settings = opaque;
+    AUTO_PTR(profile_destroy) struct profile *profile = NULL;
+    TRY(complete_request(settings, invocation));
+    TRY(input_read_profile(&settings->input, &profile));
+    AUTO(pager_deinit) struct pager pager = pager_start();
+    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
+    TRY(annotate_report(&out, profile, &settings->request));
+    return out_finish(&out);
+}
+
+static void deinit(void *settings)
+{
+    input_settings_deinit(&((struct annotate_settings *)settings)->input);
+}
+
+const struct command annotate_command = {
+    .name = "annotate",
+    .summary = "show the cost of each source line and instruction",
+    .usage = "[OPTION...] [FUNCTION]",
+    .description = "Lists the instructions of one function, or of every function that has samples, "
+                   "among their source lines and beside their costs. "
+                   "The events of a group get one column each, and IPC and miss rates appear when "
+                   "the group holds their events.\n\n"
+                   "It reads x86-64 and arm64 code on either machine: programs, libraries, the "
+                   "vDSO, jitdump files, the kernel and its modules.",
+    .examples = "# The hottest lines of one function, for each event of a group\n"
+                "sonde annotate --group --stdio --print-line parse\n"
+                "# Only the source, for all functions with 5% or more\n"
+                "sonde annotate --source-only --percent-limit 5\n"
+                "# Page faults for each nanosecond\n"
+                "sonde annotate --ratio page-faults/cpu-clock parse",
+    .options = options,
+    .lacks = "-D,--dump-raw-trace --itrace --gtk --objdump --addr2line --data-type --type-stat "
+             "--insn-stat --code-with-type --ignore-vmlinux",
+    .arguments = ARGUMENTS_MIXED,
+    .settings_size = sizeof(struct annotate_settings),
+    .deinit = deinit,
+    .run = run,
+};
