@@ -24,6 +24,7 @@ struct walk {
     const struct unwind_input *input;
     const struct register_roles *roles;
     bool thorough;
+    bool guessed;            /* some step had no unwind table behind it */
     struct registers others; /* of the current frame, where known; `frame` overrules them */
     uint64_t *addresses;
     size_t count, capacity;
@@ -59,10 +60,12 @@ static bool find_caller(const struct walk *walk, struct frame *frame, uint64_t p
     return false;
 }
 
-/* By convention a return address of zero ends a stack. */
+/* By convention a return address of zero ends a stack. It is also what a wrong guess soon meets. */
 static int return_to(const struct walk *walk, struct frame *frame, uint64_t pc)
 {
-    return find_caller(walk, frame, pc) ? STEP_TAKEN : pc ? UNWIND_UNMAPPED : UNWIND_WHOLE;
+    return find_caller(walk, frame, pc) ? STEP_TAKEN
+           : pc || walk->guessed        ? UNWIND_UNMAPPED
+                                        : UNWIND_WHOLE;
 }
 
 static bool has_frame_record(union unwind_rule rule)
@@ -117,6 +120,7 @@ static int step_by_frame_pointer(struct walk *walk, struct frame *frame, bool go
         return UNWIND_DUMP_ENDED;
     if (!find_caller(walk, frame, pc) || !code_is_return_address(walk->unwinder, &frame->code))
         return UNWIND_NO_RULES;
+    walk->guessed = true;
     frame->sp = frame->fp + 16;
     frame->sp_uncertain = walk->input->arch == ARCH_AARCH64;
     frame->fp = fp;
@@ -127,6 +131,7 @@ static int step_by_frame_pointer(struct walk *walk, struct frame *frame, bool go
 static int step_by_inferred_rule(struct walk *walk, struct frame *frame, union unwind_rule rule)
 {
     struct frame caller = *frame;
+    walk->guessed = true;
     int step = step_by_rule(walk, &caller, rule);
     if (step == UNWIND_DUMP_ENDED)
         return step;
@@ -336,6 +341,7 @@ enum unwind_end unwind_stack(struct unwinder *unwinder, const struct unwind_spac
     while ((end = walk_to_root(&walk)) == STEP_NEEDS_ALL_REGISTERS)
         walk.thorough = true;
     *count = walk.count;
-    return end == UNWIND_DUMP_ENDED && !input->memory.parts[0].size ? UNWIND_NO_STACK
-                                                                    : (enum unwind_end)end;
+    return end == UNWIND_DUMP_ENDED && !input->memory.dump.size && !input->memory.overflow.count
+               ? UNWIND_NO_STACK
+               : (enum unwind_end)end;
 }

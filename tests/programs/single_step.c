@@ -1,4 +1,4 @@
-/* single_step DUMPS TRUTH PROGRAM [ARGUMENT...]
+/* single_step DUMPS TRUTH PROGRAM [with-loader]
  *
  * Steps through a program and keeps its true stack by watching calls and returns. At each distinct
  * instruction it adds a sample to two recordings: one gets the registers and the stack's bytes,
@@ -26,6 +26,7 @@ enum {
     PC = 8
 };
 static const uint64_t register_mask = 0xff01ff;
+#define ILLEGAL_INSTRUCTION 0x0b0fL
 #else
 enum {
     REGISTERS = 33,
@@ -33,6 +34,7 @@ enum {
     PC = 32
 };
 static const uint64_t register_mask = (1ULL << 33) - 1;
+#define ILLEGAL_INSTRUCTION 0L
 #endif
 
 enum {
@@ -40,7 +42,9 @@ enum {
     MOST_FRAMES = 256,
     DUMP_SIZE = 32768,
     RECORD_ATTR = 64,
-    RECORD_FEATURE = 80
+    RECORD_FEATURE = 80,
+    FEATURE_RELEASE = 4,
+    FEATURE_ARCH = 6
 };
 
 static FILE *files[2];
@@ -60,6 +64,17 @@ static void write_record(FILE *file, uint32_t type, const void *body, size_t siz
     fwrite(body, size, 1, file);
 }
 
+static void write_feature(FILE *file, uint64_t number, const char *text)
+{
+    struct {
+        uint64_t number;
+        uint32_t size;
+        char text[68];
+    } feature = {number, sizeof feature.text, ""};
+    snprintf(feature.text, sizeof feature.text, "%s", text);
+    write_record(file, RECORD_FEATURE, &feature, sizeof feature);
+}
+
 static FILE *start_recording(const char *path, struct perf_event_attr attr)
 {
     FILE *file = fopen(path, "w");
@@ -71,15 +86,10 @@ static FILE *start_recording(const char *path, struct perf_event_attr attr)
     attr.sample_period = 1;
     attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_CALLCHAIN;
     write_record(file, RECORD_ATTR, &attr, sizeof attr);
-    struct {
-        uint64_t feature;
-        uint32_t size;
-        char text[68];
-    } arch = {6, 68, ""};
     struct utsname system;
     uname(&system);
-    memcpy(arch.text, system.machine, sizeof system.machine);
-    write_record(file, RECORD_FEATURE, &arch, sizeof arch);
+    write_feature(file, FEATURE_RELEASE, system.release);
+    write_feature(file, FEATURE_ARCH, system.machine);
     return file;
 }
 
@@ -197,6 +207,24 @@ static void follow(const uint64_t *before, const uint64_t *after, int signalled)
         depth--;
 }
 
+/* The dynamic loader takes most of the steps. The stack is empty again when it has finished. */
+static void skip_loader(void)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/auxv", pid);
+    FILE *vector = fopen(path, "r");
+    uint64_t pair[2] = {0};
+    while (vector && fread(pair, sizeof pair, 1, vector) && pair[0] != AT_ENTRY)
+        continue;
+    uint64_t code = peek(pair[1]);
+    ptrace(PTRACE_POKETEXT, pid, pair[1], ILLEGAL_INSTRUCTION);
+    ptrace(PTRACE_CONT, pid, 0, 0);
+    waitpid(pid, NULL, 0);
+    ptrace(PTRACE_POKETEXT, pid, pair[1], code);
+    if (vector)
+        fclose(vector);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 4)
@@ -216,6 +244,8 @@ int main(int argc, char **argv)
     waitpid(pid, &status, 0);
     snprintf(path, sizeof path, "/proc/%d/mem", pid);
     memory = open(path, O_RDONLY);
+    if (argc == 4)
+        skip_loader();
     uint64_t before[REGISTERS], after[REGISTERS];
     for (read_registers(before);; memcpy(before, after, sizeof before)) {
         if (is_new(before[PC]))

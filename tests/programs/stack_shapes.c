@@ -85,28 +85,34 @@ FUNCTION static void deep(void)
 
 FUNCTION static void deeper(void)
 {
-    nest(9000);
+    nest(6000);
     KEEP(0);
 }
 
-FUNCTION static void one_part(void (*big)(long))
+FUNCTION static void one_part(void (*big)(long), long unit)
 {
-    big(1000000);
+    big(unit);
     KEEP(0);
 }
 
-FUNCTION static void three_parts(void (*big)(long))
+FUNCTION static void three_parts(void (*big)(long), long unit)
 {
-    big(3000000);
+    big(3 * unit);
     KEEP(0);
+}
+
+/* So that the turns do not keep step with the sampling timer. */
+static long varied(long turn)
+{
+    return 200000 + turn * 618034 % 1000003;
 }
 
 #define IN_TURN(name, big)                                                                         \
     FUNCTION static void name(void)                                                                \
     {                                                                                              \
-        while (has_time()) {                                                                       \
-            one_part(big);                                                                         \
-            three_parts(big);                                                                      \
+        for (long i = 0; has_time(); i++) {                                                        \
+            one_part(big, varied(i));                                                              \
+            three_parts(big, varied(i));                                                           \
         }                                                                                          \
     }
 IN_TURN(turns_70k, frame_70k)
@@ -234,14 +240,44 @@ FUNCTION static void coroutine_body(void)
     KEEP(0);
 }
 
-FUNCTION static void coroutine(void)
+static void run_on(void *stack, void (*body)(void))
 {
     static ucontext_t outer, inner;
     getcontext(&inner);
-    inner.uc_stack = (stack_t){.ss_sp = new_pages(1 << 18), .ss_size = 1 << 18};
+    inner.uc_stack = (stack_t){.ss_sp = stack, .ss_size = 1 << 18};
     inner.uc_link = &outer;
-    makecontext(&inner, coroutine_body, 0);
+    makecontext(&inner, body, 0);
     swapcontext(&outer, &inner);
+}
+
+FUNCTION static void coroutine(void)
+{
+    run_on(new_pages(1 << 18), coroutine_body);
+}
+
+FUNCTION static void heap_body(void)
+{
+    while (has_time())
+        frame_70k(2000000);
+}
+
+/* Nothing tells where a stack in the middle of a large mapping ends. */
+FUNCTION static void heap_coroutine(void)
+{
+    run_on(memset(new_pages(64 << 20), 1, 1 << 20), heap_body);
+}
+
+FUNCTION static void write_some(long rounds)
+{
+    KEEP(write(-1, "abc", (size_t)rounds));
+}
+
+FUNCTION static void writers(void)
+{
+    for (long i = 0; i < budget_ms; i++) {
+        one_part(write_some, 1);
+        three_parts(write_some, 1);
+    }
 }
 
 /* Code in anonymous memory that keeps a frame pointer and calls its first argument. */
@@ -291,12 +327,26 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } shapes[] = {
-        {"sparse", sparse},   {"bottomless", bottomless}, {"deep", deep},
-        {"deeper", deeper},   {"turns_70k", turns_70k},   {"turns_300k", turns_300k},
-        {"edges", edges},     {"stubs", stubs},           {"vdso", vdso},
-        {"kernel", kernel},   {"signalled", signalled},   {"alternate", alternate},
-        {"threads", threads}, {"coroutine", coroutine},   {"jit", jit},
-        {"smashed", smashed}, {"faults", faults},         {"calls", calls},
+        {"sparse", sparse},
+        {"bottomless", bottomless},
+        {"deep", deep},
+        {"deeper", deeper},
+        {"turns_70k", turns_70k},
+        {"turns_300k", turns_300k},
+        {"edges", edges},
+        {"stubs", stubs},
+        {"vdso", vdso},
+        {"kernel", kernel},
+        {"signalled", signalled},
+        {"alternate", alternate},
+        {"threads", threads},
+        {"coroutine", coroutine},
+        {"jit", jit},
+        {"smashed", smashed},
+        {"faults", faults},
+        {"calls", calls},
+        {"writers", writers},
+        {"heap_coroutine", heap_coroutine},
     };
     for (size_t i = 0; argc == 3 && i < sizeof shapes / sizeof *shapes; i++) {
         if (strcmp(argv[1], shapes[i].name) == 0) {

@@ -1,0 +1,56 @@
+"""Reading the stacks of a recording, and what those of tests/programs/stack_shapes.c must be."""
+import re
+from collections import Counter
+
+NO_FRAME_POINTERS = ("-fomit-frame-pointer", "-fno-builtin")
+
+# Patterns for the whole stack of a sample in spin().
+MAIN = r"_start;__libc_start_main[^;]*;(?:[^;]+;)?main"
+SIGNAL = r"interrupted;(?:[^;]+;){2,4}handler;burn;spin"
+TRUE_STACKS = {
+    "sparse": rf"{MAIN};sparse;frame_40k;burn;spin",
+    "deep": rf"{MAIN};deep;(?:nest;){{900}}burn;spin",
+    "deeper": rf"{MAIN};deeper;(?:nest;){{6000}}burn;spin",
+    "signalled": rf"{MAIN};signalled;{SIGNAL}",
+    "alternate": rf"{MAIN};alternate;{SIGNAL}",
+    "threads": r"[^;\[]+;[^;]+;thread_body;sparse;frame_40k;burn;spin",
+    "coroutine": r"[^;\[]+;coroutine_body;sparse;frame_40k;burn;spin",
+    "jit": rf"{MAIN};jit;[^;]+;burn;spin",
+}
+
+
+def stacks(sonde, data="perf.data"):
+    """Each stack as "root;...;leaf", without the command, and its weight."""
+    result = Counter()
+    for line in sonde("export", "--format", "folded", "--no-inline", "-i", data, "-o", "-").stdout.splitlines():
+        stack, weight = line.rsplit(" ", 1)
+        result[stack.partition(";")[2]] += int(weight)
+    return result
+
+
+def ending_in(found, leaf):
+    """The stacks whose innermost frame matches `leaf`."""
+    return Counter({stack: weight for stack, weight in found.items() if re.fullmatch(leaf, stack.rpartition(";")[2])})
+
+
+def share(found, pattern):
+    """The part of the weight whose whole stack matches `pattern`."""
+    assert found, "no samples"
+    return sum(weight for stack, weight in found.items() if re.fullmatch(pattern, stack)) / sum(found.values())
+
+
+def assert_true_stacks(found, shape, least=0.99):
+    spinning = ending_in(found, "spin")
+    assert share(spinning, TRUE_STACKS[shape]) >= least, spinning.most_common(3)
+    assert share(spinning, rf"{TRUE_STACKS[shape]}|\[cut: .*") == 1, "a stack is neither true nor marked as cut"
+
+
+def assert_same_chains(sonde, dumps, truth):
+    """Compares the two recordings that tests/programs/single_step.c makes."""
+    def chains(data):
+        return sonde("script", "--no-inline", "-F", "ip,sym,dso", "-i", data).stdout.strip().split("\n\n")
+
+    unwound, expected = chains(dumps), chains(truth)
+    assert len(unwound) == len(expected) > 1000
+    wrong = [f"{ours}\n  should be\n{true}" for ours, true in zip(unwound, expected) if ours != true]
+    assert not wrong, f"{len(wrong)} of {len(expected)} stacks are wrong:\n" + "\n\n".join(wrong[:3])
