@@ -14,12 +14,21 @@ void backlog_init(struct backlog *backlog)
     pthread_cond_init(&backlog->filled, NULL);
 }
 
+static void free_overflows(struct batch *batch)
+{
+    VEC_FOREACH (overflow, &batch->overflows)
+        free(*overflow);
+    VEC_FREE(&batch->overflows);
+    batch->overflow_size = 0;
+}
+
 void batch_destroy(struct batch *batch)
 {
     while (batch) {
         struct batch *next = batch->next;
         out_deinit(&batch->bytes);
         VEC_FREE(&batch->others);
+        free_overflows(batch);
         free(batch);
         batch = next;
     }
@@ -50,6 +59,7 @@ static void batch_clear(struct batch *batch)
     batch->bytes.length = batch->others.count = batch->sample_count = 0;
     batch->mark = (struct live_mark){0};
     batch->next = NULL;
+    free_overflows(batch);
 }
 
 static struct batch *take_spare(struct backlog *backlog)
@@ -83,11 +93,12 @@ struct batch *backlog_push(struct backlog *backlog, struct batch *batch)
                                      .length = batch->bytes.length,
                                      .capacity = batch->bytes.length};
         memset(&batch->others, 0, sizeof batch->others);
+        memset(&batch->overflows, 0, sizeof batch->overflows);
         batch_clear(batch);
     } else {
         batch = backlog_fresh(backlog);
     }
-    backlog->size += queued->bytes.length;
+    backlog->size += queued->bytes.length + queued->overflow_size;
     pthread_mutex_lock(&backlog->lock);
     *backlog->last = queued;
     backlog->last = &queued->next;
@@ -123,7 +134,7 @@ struct batch *backlog_pop(struct backlog *backlog)
         backlog->first = STEAL(batch->next);
         if (!backlog->first)
             backlog->last = &backlog->first;
-        backlog->size -= batch->bytes.length;
+        backlog->size -= batch->bytes.length + batch->overflow_size;
     }
     return batch;
 }

@@ -24,6 +24,8 @@ struct batch {
     u32_vec others;
     uint32_t sample_count;
     struct live_mark mark;
+    VEC(void *) overflows; /* the parts of stacks that its samples refer to */
+    size_t overflow_size;
 };
 
 struct backlog {

@@ -27,7 +27,8 @@ struct counter_set {
     int failure;
     VEC(struct counter) counters; /* empty if left out, and for a tool event */
     int cgroup_fd;
-    uint64_t first_id; /* for a sampler to keep the id of its first counter */
+    uint32_t stack_copy_limit; /* if not 0, the stack copier serves it, with this many bytes */
+    uint64_t first_id;         /* for a sampler to keep the id of its first counter */
 };
 
 struct counters {

@@ -62,7 +62,7 @@ static struct out *open_batch(struct drain *drain)
 {
     if (!drain->batch)
         drain->batch = backlog_fresh(drain->backlog);
-    else if (drain->batch->bytes.length >= RECORD_BLOCK_SIZE)
+    else if (drain->batch->bytes.length + drain->batch->overflow_size >= RECORD_BLOCK_SIZE)
         drain->batch = backlog_push(drain->backlog, drain->batch);
     return &drain->batch->bytes;
 }
@@ -82,14 +82,20 @@ static void put_loss(struct drain *drain, const struct counter_set *set, uint64_
     put_own(drain, PERF_RECORD_LOST, set, body, sizeof body);
 }
 
+static uint64_t stack_pointer(const struct perf_event_attr *attr, const char *record,
+                              struct sample_layout layout)
+{
+    struct registers registers = {0};
+    registers_from_sample(&registers, ARCH_HOST, attr->sample_regs_user,
+                          record + layout.registers + WORD);
+    return registers.values[register_roles(ARCH_HOST)->sp];
+}
+
 static void fill_hole(struct drain *drain, const struct perf_event_attr *attr, const char *record,
                       struct sample_layout layout, uint64_t copied, uint64_t room)
 {
     const struct sample_head *head = (const void *)record;
-    struct registers registers = {0};
-    registers_from_sample(&registers, ARCH_HOST, attr->sample_regs_user,
-                          record + layout.registers + WORD);
-    uint64_t sp = registers.values[register_roles(ARCH_HOST)->sp];
+    uint64_t sp = stack_pointer(attr, record, layout);
     holes_fill(&drain->holes, head->tid, sp + copied, sp + room, head->time);
 }
 
@@ -116,7 +122,35 @@ static void copy_sample(struct drain *drain, const struct perf_event_attr *attr,
         fill_hole(drain, attr, out->data + start, layout, copied, room);
 }
 
-static void take_sample(struct drain *drain, struct record_view view, struct out *out)
+/* The stack copier's copy takes the place of the dump. */
+static void join_sample(struct drain *drain, size_t set_index, const struct ring *ring,
+                        struct record_view view, struct out *out)
+{
+    const struct counter_set *set = &drain->counters->sets.items[set_index];
+    struct sample_layout layout = sample_layout(&set->attr, view);
+    size_t size = view_header(view).size, start = out->length;
+    view_copy(view, 0, layout.stack, out);
+    if (layout.rest - layout.stack > WORD) {
+        uint64_t tail = ring->control->data_tail;
+        struct copied_sample sample = {ring->cpu,
+                                       tail + ((view.start - tail) & view.mask),
+                                       stack_pointer(&set->attr, out->data + start, layout),
+                                       set_index,
+                                       set->stack_copy_limit,
+                                       UINT16_MAX - size};
+        void *overflow;
+        drain->batch->overflow_size += stack_copier_write(drain->copier, &sample, out, &overflow);
+        if (overflow)
+            VEC_PUSH(&drain->batch->overflows, overflow);
+    } else {
+        out_word(out, 0);
+    }
+    view_copy(view, layout.rest, size, out);
+    record_close(out, start);
+}
+
+static void take_sample(struct drain *drain, const struct ring *ring, struct record_view view,
+                        struct out *out)
 {
     uint64_t id = view_word(view, offsetof(struct sample_head, id));
     size_t number = map_get(&drain->set_by_id, id);
@@ -127,7 +161,11 @@ static void take_sample(struct drain *drain, struct record_view view, struct out
         drain->dropped.items[number - 1]++;
         return;
     }
-    copy_sample(drain, &drain->counters->sets.items[number - 1].attr, view, out);
+    const struct counter_set *set = &drain->counters->sets.items[number - 1];
+    if (set->stack_copy_limit)
+        join_sample(drain, number - 1, ring, view, out);
+    else
+        copy_sample(drain, &set->attr, view, out);
     drain->batch->sample_count++;
 }
 
@@ -191,6 +229,8 @@ bool drain_pass(struct drain *drain)
     const struct ring *rings = drain->rings->all.items;
     size_t ring_count = drain->rings->all.count;
     uint64_t until = 0, since = drain->latest_time;
+    if (drain->copier)
+        stack_copier_release(drain->copier, drain->rings);
     for (size_t i = 0; i < ring_count; i++) {
         uint64_t time = last_time(&rings[i], rings[i].control->data_tail);
         until = MAX(until, time);
@@ -209,7 +249,7 @@ bool drain_pass(struct drain *drain)
         const struct ring *ring = &rings[entry->value >> RING_INDEX_SHIFT];
         struct record_view view = view_at(ring, entry->value);
         if (view_header(view).type == PERF_RECORD_SAMPLE)
-            take_sample(drain, view, open_batch(drain));
+            take_sample(drain, ring, view, open_batch(drain));
         else
             take_other(drain, view, ring->tracking, open_batch(drain));
         news |= ring->tracking;

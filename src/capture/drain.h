@@ -7,6 +7,7 @@
 #include "capture/holes.h"
 #include "capture/program_filter.h"
 #include "capture/rings.h"
+#include "capture/stack_copier.h"
 
 struct drain {
     /* The owner sets these. */
@@ -18,6 +19,7 @@ struct drain {
     struct map set_by_id; /* an index plus one */
     struct map *births;   /* if not NULL, gains the id of each thread that is forked */
     struct program_filter programs;
+    struct stack_copier *copier; /* or NULL */
 
     uint64_t lost_in_rings, lost_in_backlog, lost_tracking; /* as reported so far */
     struct gaps gaps;

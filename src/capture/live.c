@@ -54,7 +54,7 @@ static uint64_t usual_ring_size(const struct live *live)
 {
     uint64_t size = TIMED_RING_SIZE;
     VEC_FOREACH (set, &live->counters.sets) {
-        if (set->attr.sample_type & PERF_SAMPLE_STACK_USER)
+        if (set->attr.sample_type & PERF_SAMPLE_STACK_USER && !set->stack_copy_limit)
             size = DUMP_RING_SIZE;
         else if ((set->attr.sample_period && !set->attr.freq) || set->attr.context_switch)
             size = MAX(size, BUSY_RING_SIZE);
@@ -102,6 +102,7 @@ static struct error *connect_counter(void *context, struct counter_set *set,
         set->first_id = id;
     *map_at(&live->drain.set_by_id, id) = (uint64_t)(set - live->counters.sets.items) + 1;
     TRY(ring_attach(&live->rings, counter->fd, counter->cpu, set->tracking));
+    TRY(stack_copier_attach(live->drain.copier, set, counter));
     /* From here on the thread's children announce themselves, which attach_latecomers() needs. */
     if (set->tracking && live->target.kind != TARGET_COMMAND)
         ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
@@ -198,10 +199,16 @@ struct error *live_create(const struct live_options *options, struct live **crea
     counters_select(&live->counters, options->selection);
     TRY(sampling_plan(&options->sampling, &live->counters, options->watch.quiet));
     TRY(program_filter_init(&live->drain.programs, &live->counters, live->launch.program));
+    AUTO_PTR(error_free)
+    struct error *no_copier =
+        stack_copier_create(&live->counters, &options->sampling, &live->drain.copier);
     TRY(create_rings(live));
+    if (live->drain.copier)
+        TRY(stack_copier_connect(live->drain.copier, &live->rings, &live->target));
     TRY(open_events(live));
     TRY(live_recording_init(&live->recording, &live->counters, &live->drain.set_by_id,
                             options->command_line));
+    stack_copier_describe(&live->recording, &live->counters, no_copier);
     if (options->verbose)
         live_recording_describe(&live->recording, live->rings.sample_size, options->verbose > 1);
     *created = STEAL(live);
@@ -224,6 +231,7 @@ void live_destroy(struct live *live)
     launch_deinit(&live->launch);
     drain_deinit(&live->drain);
     counters_deinit(&live->counters);
+    stack_copier_destroy(live->drain.copier);
     rings_deinit(&live->rings);
     backlog_deinit(&live->backlog);
     recording_deinit(&live->recording);

@@ -50,6 +50,7 @@ struct error *live_recording_init(struct recording *recording, const struct coun
             continue;
         struct recording_event *event = recording_add_event(recording, &set->full_attr, set->name);
         event->tracepoint = set->event ? set->event->tracepoint : NULL;
+        event->has_stack_overflow = set->stack_copy_limit;
         VEC_FOREACH (id, &ids)
             if (id->value == i && id->key >= set->first_id)
                 recording_add_id(recording, event, id->key);

@@ -1,3 +1,4 @@
+#include "capture/stack_copier.h"
 #include "cli/command.h"
 #include "view/machine.h"
 
@@ -18,6 +19,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
     const struct settings *settings = untyped;
     AUTO(diagnosis_deinit) struct diagnosis diagnosis = {0};
     diagnosis_init(&diagnosis);
+    stack_copier_diagnose(&diagnosis);
     AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
     if (settings->json)
         diagnosis_put_json(&out, &diagnosis);

@@ -49,7 +49,8 @@ struct error *description_add_event(struct description *description, struct curs
         return cursor_error(&attr, "an event's attributes have the impossible size %zu",
                             cursor_left(&attr));
     if (recording->events.count == EVENTS_MAX)
-        return cursor_error(&attr, "the recording has more events than the limit of %d", EVENTS_MAX);
+        return cursor_error(&attr, "the recording has more events than the limit of %d",
+                            EVENTS_MAX);
     struct cursor start = attr;
     cursor_u32(&start);
     size_t stated = cursor_u32(&start);
@@ -75,7 +76,8 @@ static struct error *add_build_id(struct recording *recording, uint16_t misc, st
     struct build_id id = build_id_from(bytes, size);
     unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
     recording_add_build_id(recording, path, &id,
-                           mode == PERF_RECORD_MISC_KERNEL || mode == PERF_RECORD_MISC_GUEST_KERNEL);
+                           mode == PERF_RECORD_MISC_KERNEL ||
+                               mode == PERF_RECORD_MISC_GUEST_KERNEL);
     return NULL;
 }
 
@@ -92,7 +94,8 @@ static struct error *add_build_ids(struct recording *recording, struct cursor li
 
 bool description_wants_feature(uint64_t id)
 {
-    return (id > 0 && id < FEATURE_PERF_END) || id == FEATURE_SONDE_NAMES;
+    return (id > 0 && id < FEATURE_PERF_END) || id == FEATURE_SONDE_NAMES ||
+           id == FEATURE_SONDE_STACKS;
 }
 
 struct error *description_add_feature(struct description *description, uint64_t id,
@@ -148,7 +151,8 @@ struct error *description_add_record(void *context, struct perf_event_header hea
         uint64_t id = cursor_u64(&body);
         /* The end of the features is marked by an empty one with the writer's first unused id. */
         bool is_flag = id == FEATURE_BRANCH_STACK || id == FEATURE_AUXTRACE || id == FEATURE_STAT;
-        return cursor_left(&body) || is_flag ? description_add_feature(description, id, body) : NULL;
+        return cursor_left(&body) || is_flag ? description_add_feature(description, id, body)
+                                             : NULL;
     }
     case RECORD_TRACING_DATA:
         return description_add_feature(description, FEATURE_TRACING_DATA, body);

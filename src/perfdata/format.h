@@ -21,7 +21,7 @@ struct file_header {
 enum {
     PIPE_HEADER_SIZE = 16,
     RECORD_SIZE_MAX = UINT16_MAX,
-    EVENT_UPDATE_NAME = 2, /* the kind of an EVENT_UPDATE record */
+    EVENT_UPDATE_NAME = 2,        /* the kind of an EVENT_UPDATE record */
     MISC_BUILD_ID_SIZE = 1 << 15, /* a build-id record has its id's size in the 21st byte */
 };
 
@@ -61,7 +61,8 @@ enum feature_id {
     FEATURE_E_MACHINE,
     FEATURE_CLN_SIZE,
     FEATURE_PERF_END,
-    FEATURE_SONDE_NAMES = 240, /* ours; its contents carry their own version */
+    FEATURE_SONDE_NAMES = 240,  /* ours; its contents carry their own version */
+    FEATURE_SONDE_STACKS = 241, /* ours: how stacks were copied, as text that ends with a zero */
     FEATURE_LIMIT = 256,
 };
 

@@ -21,6 +21,7 @@ struct recording_event {
     struct tep_event *format; /* a tracepoint's, or NULL */
     const char *tracepoint;   /* "SYSTEM:NAME", which `name` need not be; may be NULL */
     const struct map *kernel_strings; /* the recording's */
+    bool has_stack_overflow; /* see unwind/stack_memory.h; never set by what a file holds */
 };
 
 /* One section of the header, in our byte order. */

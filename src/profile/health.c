@@ -108,6 +108,11 @@ void health_init(struct health *health, const struct profile *profile)
     VEC_FOREACH (input, &profile->inputs)
         if (input->reader && reader_caveat(input->reader))
             VEC_PUSH(&health->caveats, reader_caveat(input->reader));
+    VEC_FOREACH (input, &profile->inputs) {
+        struct cursor method = recording_feature(input->recording, FEATURE_SONDE_STACKS);
+        if (cursor_left(&method))
+            health->stack_method = cursor_string(&method);
+    }
     if (!profile->options.no_symbols)
         find_unnamed(health, profile);
 }

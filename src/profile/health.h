@@ -23,6 +23,7 @@ struct health {
     uint64_t samples, lost, throttles;
     uint64_t stacks_by_end[UNWIND_END_COUNT];
     uint64_t unchecked_stacks; /* frame-pointer chains, which may stop anywhere */
+    const char *stack_method;  /* how the stacks were copied, and why; NULL if not recorded */
     bool counts_all;           /* every occurrence was sampled, so few samples are no fault */
     VEC(struct unnamed_module) unnamed; /* the most samples first */
     VEC(struct multiplexed_event) multiplexed;

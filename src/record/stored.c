@@ -97,6 +97,9 @@ struct error *stored_init(struct stored *stored, struct live *live,
     VEC_ADD(&stored->events);
     appoint_host(stored, &VEC_LAST(&from->events)->attr.base);
     recording_describe_machine(&stored->recording, options->command_line);
+    const struct recording_feature *method = &from->features[FEATURE_SONDE_STACKS];
+    if (method->data)
+        recording_set_feature(&stored->recording, FEATURE_SONDE_STACKS, method->data, method->size);
     return recording_load_formats(&stored->recording);
 }
 

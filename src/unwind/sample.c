@@ -28,14 +28,28 @@ void unwind_input_init(struct unwind_input *input, enum arch arch, const struct 
         registers_from_sample(&input->registers, arch, sample->event->attr.base.sample_regs_user,
                               sample->user_registers);
     if (roles && registers_have(&input->registers, roles->sp))
-        input->memory.parts[0] = (struct stack_part){input->registers.values[roles->sp],
-                                                     sample->user_stack_size, sample->user_stack};
+        input->memory.dump = (struct stack_part){input->registers.values[roles->sp],
+                                                 sample->user_stack_size, sample->user_stack};
+    if (sample->event->has_stack_overflow && sample->user_stack)
+        memcpy(&input->memory.overflow, sample->user_stack + sample->user_stack_size,
+               sizeof input->memory.overflow);
     for (uint32_t i = 0; i < sample->callchain_count && !input->chain; i++) {
         if (sample->callchain[i] == PERF_CONTEXT_USER) {
             input->chain = sample->callchain + i + 1;
             input->chain_count = sample->callchain_count - i - 1;
         }
     }
+}
+
+/* A stack inside a heap has no known top, and copying costs, so the copies grow only on demand. */
+static void ask_for_more(const struct stack_memory *memory)
+{
+    const struct stack_overflow *overflow = &memory->overflow;
+    const struct stack_part *last =
+        overflow->count ? &overflow->parts[overflow->count - 1] : &memory->dump;
+    uint64_t reach = MIN(last->address + last->size - memory->dump.address, 1U << 28);
+    uint32_t guess = __atomic_load_n(overflow->guess, __ATOMIC_RELAXED);
+    __atomic_store_n(overflow->guess, MAX(guess, (uint32_t)reach * 4), __ATOMIC_RELAXED);
 }
 
 enum unwind_end unwind_sample(struct unwinder *unwinder, enum arch arch,
@@ -48,6 +62,8 @@ enum unwind_end unwind_sample(struct unwinder *unwinder, enum arch arch,
     if (sample->user_abi == PERF_SAMPLE_REGS_ABI_NONE) /* a kernel thread */
         return UNWIND_WHOLE;
     enum unwind_end end = unwind_stack(unwinder, space, &input, addresses, capacity, count);
+    if (end == UNWIND_DUMP_ENDED && input.memory.overflow.guess)
+        ask_for_more(&input.memory);
     /* What cannot be unwound, such as a 32-bit process, still has the place where it was. */
     if (*count == 0 && capacity) {
         if (input.chain_count)

@@ -38,6 +38,11 @@ static void put_stacks(struct out *out, const struct health *health)
         put_label(out, label);
         out_string(out, "not recorded; record with -g\n");
     }
+    if (health->stack_method) {
+        put_label(out, "copied by");
+        out_text(out, health->stack_method);
+        out_char(out, '\n');
+    }
 }
 
 static void put_unnamed(struct out *out, const struct health *health)
@@ -118,7 +123,9 @@ static void put_stacks_json(struct out *out, const struct health *health)
             out_printf(out, ": %" PRIu64, health->stacks_by_end[end]);
             separator = ", ";
         }
-    out_string(out, "}}");
+    out_string(out, "}, \"copied_by\": ");
+    out_json_string(out, health->stack_method);
+    out_char(out, '}');
 }
 
 void health_write_json(struct out *out, struct health *health)
