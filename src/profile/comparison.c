@@ -19,7 +19,8 @@ struct error *comparison_measure_parse(void *field, const char *text)
         }
     AUTO_FREE char *copy = xstrdup(text);
     char *second = copy, *name = strsep(&second, ":"), *first = strsep(&second, ",");
-    if (strcasecmp(name, "wdiff") != 0 || !second || !parse_double(first, &method->baseline_factor) ||
+    if (strcasecmp(name, "wdiff") != 0 || !second ||
+        !parse_double(first, &method->baseline_factor) ||
         !parse_double(second, &method->other_factor))
         return error_usage("'%s' is not supported; expected delta, delta-abs, ratio or wdiff:A,B",
                            text);
@@ -43,7 +44,8 @@ void comparison_pair_binaries(struct profile *profile, renaming_vec *renamings)
             location_function(profile->locations, entry->key.leaf);
     }
 
-    /* A function belongs to the binary in which it was first seen: now the baseline's, if it is there. */
+    /* A function belongs to the binary in which it was first seen: now the baseline's, if it is
+     * there. */
     VEC_FOREACH (entry, &profile->entries) {
         const char *name = binary_lasting_name(entry->key.leaf->binary);
         const char *earlier =
@@ -101,7 +103,8 @@ struct change comparison_change(const struct comparison *comparison, const struc
     struct change change = {.defined = a->samples || b->samples};
     double difference, variance;
     if (method->measure == MEASURE_DELTA || method->measure == MEASURE_DELTA_ABS) {
-        double share_a = percent_of(a->self, all_a->self), share_b = percent_of(b->self, all_b->self);
+        double share_a = percent_of(a->self, all_a->self),
+               share_b = percent_of(b->self, all_b->self);
         double count_a = (double)MAX(all_a->samples, 1), count_b = (double)MAX(all_b->samples, 1);
         double pooled = (share_a * count_a + share_b * count_b) / (count_a + count_b);
         change.value = difference = share_b - share_a;
@@ -151,8 +154,12 @@ void comparison_init(struct comparison *comparison, const struct profile *profil
                      const sort_key_vec *keys, const uint32_t *events,
                      const struct comparison_method *method)
 {
-    struct table_query query = {keys->items, keys->count, events, profile->inputs.count,
-                                .filter = profile->options.filter, .relative = method->relative};
+    struct table_query query = {keys->items,
+                                keys->count,
+                                events,
+                                profile->inputs.count,
+                                .filter = profile->options.filter,
+                                .relative = method->relative};
     *comparison = (struct comparison){table_create(profile, &query), *method};
     VEC_FOREACH (row, &comparison->table->rows)
         if (row->costs[0].samples || !method->baseline_only)

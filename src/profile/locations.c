@@ -208,7 +208,9 @@ const char *function_binary_name(const struct function *function)
 
 const char *binary_lasting_name(const struct binary *binary)
 {
-    return !binary ? "[unknown]" : binary_kind(binary) == BINARY_JIT ? "[JIT]" : binary_name(binary);
+    return !binary                             ? "[unknown]"
+           : binary_kind(binary) == BINARY_JIT ? "[JIT]"
+                                               : binary_name(binary);
 }
 
 char code_level_mark(enum code_level level)

@@ -62,7 +62,8 @@ struct binary_key mapping_key(const struct sideband *record, const struct record
 
 bool mapping_is_jitdump(const struct binary_key *key)
 {
-    return key->kind == BINARY_FILE && fnmatch("jit-[0-9]*.dump*", path_basename(key->path), 0) == 0;
+    return key->kind == BINARY_FILE &&
+           fnmatch("jit-[0-9]*.dump*", path_basename(key->path), 0) == 0;
 }
 
 struct mapping mapping_from_record(const struct sideband *record, const struct recording *recording,

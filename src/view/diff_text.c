@@ -112,8 +112,8 @@ static void put_comments(struct out *out, const struct table *table, const renam
     for (size_t i = 0; i < table->query.event_count; i++) {
         out_printf(out, "#  [%zu] ", i);
         out_text(out, profile->inputs.items[i].recording->name);
-        out_printf(out, "%s: %" PRIu64 " samples, event count %" PRIu64 "\n", i ? "" : " (Baseline)",
-                   table->totals[i].samples, table->totals[i].self);
+        out_printf(out, "%s: %" PRIu64 " samples, event count %" PRIu64 "\n",
+                   i ? "" : " (Baseline)", table->totals[i].samples, table->totals[i].self);
     }
     VEC_FOREACH (renaming, renamings) {
         out_string(out, "#  ");

@@ -31,7 +31,8 @@ def test_self_and_children_count_recursion_once(sonde, tmp_path, count, threads)
         profile.samples, lambda sample: [(sample.comm, sample.stack[-1])])
     assert {(row["comm"], row["symbol"]): row["children"] for row in event["rows"]} == summed(
         profile.samples, lambda sample: {(sample.comm, name) for name in sample.stack})
-    assert [row["children"] for row in event["rows"]] == sorted((row["children"] for row in event["rows"]), reverse=True)
+    order = [row["children"] for row in event["rows"]]
+    assert order == sorted(order, reverse=True)
 
 
 @pytest.mark.threads
@@ -97,7 +98,8 @@ def test_options_as_people_type_them(sonde, tmp_path):
     (tmp_path / "names").write_bytes(b"\xef\xbb\xbfparse \r\n\r\n emit\r\n")
     assert sonde("report", *data, "--sort= Comm, SYM,", "-S", "file://names", "-g", "Graph, 0.5, Callee",
                  "--time", "1, 2", "--percent-limit=1%").stdout == sonde(
-        "report", *data, "-s", "comm,sym", "-S", "parse,emit", "-g", "callee", "--time", "1,2", "--percent-l", "1").stdout
+        "report", *data, "-s", "comm,sym", "-S", "parse,emit", "-g", "callee", "--time", "1,2",
+        "--percent-l", "1").stdout
 
 
 def test_max_stack_keeps_the_innermost_frames(sonde, tmp_path):
@@ -128,7 +130,7 @@ def test_groups_stand_side_by_side(sonde, tmp_path):
     data = profile.write(tmp_path / "a.data")
     assert sonde("report", *data).stdout.count("# Samples") == 2
     weights = [summed([s for s in profile.samples if s.event == event], lambda s: [s.comm]) for event in (0, 1)]
-    table = rows(sonde("report", *data, "--group", "-g", "none", "--no-children", "-F", "period,comm", "-t", "\t").stdout)
+    table = rows(sonde("report", *data, "--group", "-gnone", "--no-children", "-F", "period,comm", "-t\t").stdout)
     assert len(table) == 3
     for cycles, instructions, ipc, comm in table:
         assert (int(cycles), int(instructions)) == (weights[0][comm], weights[1][comm])
@@ -140,7 +142,8 @@ def test_leader_samples_credit_each_member(sonde, tmp_path):
               for name, config in (("cpu-clock", 0), ("faults", 2))]
     profile = KernelProfile(["work", "touch"], *events)
     profile.recording.groups = [("{anon_group}", 0, 2)]
-    profile.add("app", "work", counts=[100, 0]).add("app", "touch", counts=[150, 9]).add("app", "work", counts=[400, 10])
+    profile.add("app", "work", counts=[100, 0]).add("app", "touch", counts=[150, 9])
+    profile.add("app", "work", counts=[400, 10])
     report = sonde.json("report", "--json", "--ratio", "faults/cpu-clock", *profile.write(tmp_path / "a.data"))
     assert [{row["symbol"]: row["self"] for row in event["rows"]} for event in report["events"]] == [
         {"work": 350, "touch": 50}, {"work": 1, "touch": 9}]
