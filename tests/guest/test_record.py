@@ -39,6 +39,7 @@ def test_cgroups_apply_to_the_events_before_them(guest):
     puppet = guest.build("puppet.c")
     guest.sh(f"""
         grep -q cgroup2 /proc/mounts || mount -t cgroup2 none /sys/fs/cgroup
+        echo +pids >/sys/fs/cgroup/cgroup.subtree_control
         mkdir -p /sys/fs/cgroup/inner
         {guest.sonde.path} record -c 1 -e page-faults/name=in/u -G inner -a -e page-faults/name=all/u sh -c '
             {puppet} first 50; echo $$ >/sys/fs/cgroup/inner/cgroup.procs; {puppet} second 70'

@@ -49,7 +49,8 @@ class Controlled:
 
 def samples(tool, path="perf.data"):
     """The samples as `tool script` shows them, with the names of their frames from the innermost on."""
-    text = tool("script", "-i", path, "--no-inline", "--max-stack", "1000", "-F", "comm,pid,tid,event,ip,sym").stdout
+    text = tool("script", "-f", "-i", path, "--no-inline", "--max-stack", "1000",
+                "-F", "comm,pid,tid,event,ip,sym").stdout
     found = []
     for line in text.splitlines():
         if head := re.match(r" *(\S.*?) +(-?\d+)/(-?\d+) +(\S+): *(?:[0-9a-f]+ (.*))?$", line):
@@ -68,13 +69,13 @@ def leaves(tool, path="perf.data", event=None):
 
 def attrs(perf, path="perf.data"):
     """{event: its attr as text}, in the file's order."""
-    return dict(line.split(": ", 1) for line in perf("evlist", "-v", "-i", path).stdout.splitlines()
+    return dict(line.split(": ", 1) for line in perf("evlist", "-f", "-v", "-i", path).stdout.splitlines()
                 if not line.startswith("#"))
 
 
 def folded(sonde, path="perf.data"):
     """{stack as a tuple from the comm to the leaf: weight}"""
-    lines = sonde("export", "--format", "folded", "--no-inline", "-i", path, "-o", "-").stdout.splitlines()
+    lines = sonde("export", "--format", "folded", "--no-inline", "-f", "-i", path, "-o", "-").stdout.splitlines()
     return {tuple(stack.split(";")): int(weight) for stack, weight in (line.rsplit(" ", 1) for line in lines)}
 
 
