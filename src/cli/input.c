@@ -78,9 +78,26 @@ static struct error *parse_depth(void *field, const char *text)
 
 #define SETTINGS struct input_settings
 
+static const struct option path_option[] = {
+    {OPTION(STRINGS, 'i', "input", paths), "FILE",
+     "the recording: perf.data by default, - for standard input"},
+    {0},
+};
+
+static const struct option force_option[] = {
+    {OPTION(FLAG, 'f', "force", force), NULL, "believe JIT maps that another user owns"},
+    {0},
+};
+
+const struct option file_options[] = {
+    {OPTION_GROUP, .group = path_option},
+    {OPTION_GROUP, .group = force_option},
+    {0},
+};
+
 const struct option name_options[] = {
     /* First, for live_input_options to leave out. */
-    {OPTION(FLAG, 'f', "force", force), NULL, "believe JIT maps that another user owns"},
+    {OPTION_GROUP, .group = force_option},
     {OPTION(FLAG, 'q', "quiet", quiet), NULL, "print no warnings or comments"},
     {OPTION(COUNT, 'v', "verbose", profile.names.verbose), NULL,
      "say where binaries and debug files were sought"},
@@ -96,8 +113,7 @@ const struct option name_options[] = {
 };
 
 const struct option input_options[] = {
-    {OPTION(STRINGS, 'i', "input", paths), "FILE",
-     "the recording: perf.data by default, - for standard input"},
+    {OPTION_GROUP, .group = path_option},
     {OPTION_GROUP, .group = name_options},
     {0},
 };
@@ -159,6 +175,19 @@ struct error *input_path(struct input_settings *input, const char **path)
     *path = input->paths.items[0];
     input->profile.names.force = input->force;
     return catalog_check_options(&input->profile.names);
+}
+
+struct error *input_open(struct input_settings *input, struct reader **reader)
+{
+    const char *path = NULL;
+    TRY(input_path(input, &path));
+    return reader_open(path, reader);
+}
+
+void input_tell_caveat(const struct input_settings *input, const struct reader *reader)
+{
+    if (reader_caveat(reader) && !input->quiet)
+        notice("%s", reader_caveat(reader));
 }
 
 struct error *input_load_profile(struct input_settings *input, struct reader *first,

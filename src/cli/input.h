@@ -14,6 +14,7 @@ struct input_settings {
 
 /* Groups for a struct input_settings. */
 extern const struct option input_options[];  /* -i, -f, -q, -v, --symfs, --kallsyms, --vmlinux... */
+extern const struct option file_options[];   /* -i and -f */
 extern const struct option name_options[];   /* the same without -i */
 extern const struct option stack_options[];  /* --max-stack, --no-inline */
 extern const struct option filter_options[]; /* --comms, --dsos, --symbols, --pid, --cpu, --time */
@@ -29,6 +30,11 @@ void input_settings_deinit(struct input_settings *input);
 const string_vec *input_paths(struct input_settings *input);
 /* The same, for a command that reads one recording. */
 MUST_USE struct error *input_path(struct input_settings *input, const char **path);
+
+/* Opens that recording. */
+MUST_USE struct error *input_open(struct input_settings *input, struct reader **reader);
+/* After the last record: says on stderr if the recording was cut or not wholly decoded. */
+void input_tell_caveat(const struct input_settings *input, const struct reader *reader);
 
 /* Reads and merges the recordings. `first`, if not NULL, is the first one's reader, which the
  * profile then owns. The caller destroys the profile, also after an error. */

@@ -1,6 +1,11 @@
 cli_sources += files(
+  'script.c',
   'archive.c',
   'buildid_cache.c',
+  'summary.c',
+  'repair.c',
+  'evlist.c',
+  'buildid_list.c',
   'capture.c',
   'complete.c',
   'complete_names.c',

@@ -3,7 +3,7 @@
 #include "cli/annotate_options.h"
 #include "cli/input.h"
 #include "cli/report_options.h"
-#include "perfdata/reader.h"
+#include "cli/summary.h"
 #include "view/health_text.h"
 #include "view/report_browser.h"
 #include "view/report_json.h"
@@ -14,6 +14,7 @@
 struct settings {
     struct input_settings input;
     struct report_settings report;
+    struct summary_settings summary;
     enum colour_choice colour;
     struct annotate_style annotate;
     bool tui, stdio, json, health;
@@ -37,6 +38,8 @@ static const struct option options[] = {
      VALUE_IF_PRESENT, "always", colour_choice_parse},
     {OPTION(FLAG, 0, "json", json), NULL, "print one JSON object"},
     {OPTION(FLAG, 0, "health", health), NULL, "say how far the profile can be trusted"},
+    {OPTIONS_OF(summary, header_options)},
+    {OPTION(FLAG, 0, "stats", summary.stats), NULL, "only count the records and each event's samples"},
     {OPTIONS_OF(report, report_options)},
     {OPTION(STRING, 'F', "fields", report.fields), "FIELDS",
      "the columns, which also order the rows: overhead, overhead_children, overhead_sys, "
@@ -116,6 +119,10 @@ static struct error *run(void *argument, struct invocation *invocation)
     TRY(screen_choose(settings->tui, text, &settings->tui));
     AUTO_PTR(reader_close) struct reader *reader = NULL;
     TRY(reader_open(input_paths(input)->items[0], &reader));
+    bool done;
+    TRY(summary_print(&settings->summary, input, reader, &done));
+    if (done)
+        return NULL;
 
     settings->report.bare = input->quiet;
     settings->report.no_branches |= settings->health;

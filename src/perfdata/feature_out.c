@@ -122,6 +122,6 @@ bool put_feature(struct out *out, const struct recording *recording, enum featur
         return false;
     default:
         out_bytes(out, recording->features[id].data, recording->features[id].size);
-        return recording->features[id].data;
+        return recording->features[id].size || (id == FEATURE_STAT && recording->features[id].data);
     }
 }

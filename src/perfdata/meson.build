@@ -1,4 +1,5 @@
 sources += files(
+  'census.c',
   'trace_expression.c',
   'trace_text.c',
   'feature_out.c',

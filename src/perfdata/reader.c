@@ -284,14 +284,6 @@ static void find_build_ids(struct reader *reader, struct description *descriptio
     }
 }
 
-static bool mappings_have_build_ids(const struct recording *recording)
-{
-    VEC_FOREACH (event, &recording->events)
-        if ((*event)->attr.base.build_id)
-            return true;
-    return false;
-}
-
 static struct error *describe(struct reader *reader)
 {
     struct part *part = &reader->parts.items[0];
@@ -311,7 +303,7 @@ static struct error *describe(struct reader *reader)
     if (layout->pipe)
         TRY(read_ahead(reader, &description));
     if (part->input.seekable && part->input.open_ended &&
-        !(layout->pipe && mappings_have_build_ids(&reader->recording)))
+        !(layout->pipe && recording_maps_with_build_ids(&reader->recording)))
         find_build_ids(reader, &description);
     return description_complete(&description);
 }

@@ -68,3 +68,11 @@ struct cursor recording_feature(const struct recording *recording, enum feature_
     const struct recording_feature *feature = &recording->features[id];
     return cursor_over(feature->data, feature->size, recording->name, feature->file_offset);
 }
+
+bool recording_maps_with_build_ids(const struct recording *recording)
+{
+    VEC_FOREACH (event, &recording->events)
+        if ((*event)->attr.base.build_id)
+            return true;
+    return false;
+}

@@ -72,3 +72,5 @@ struct cursor recording_feature(const struct recording *recording, enum feature_
 const struct recording_event *recording_event_by_id(const struct recording *recording, uint64_t id);
 /* NULL if none was recorded for the path. */
 const struct build_id *recording_build_id(const struct recording *recording, const char *path);
+/* Whether the kernel was asked to put build-ids in the MMAP2 records. */
+bool recording_maps_with_build_ids(const struct recording *recording);

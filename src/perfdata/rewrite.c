@@ -1,6 +1,8 @@
 #include "perfdata/rewrite.h"
 
+#include "base/clock.h"
 #include "perfdata/sample.h"
+#include "perfdata/tracing.h"
 
 struct rewrite {
     const struct rewrite_options *options;
@@ -12,10 +14,10 @@ struct rewrite {
 };
 
 /* The writer describes the recording anew. perf's other records are kept only if they are as we
- * would write them: in our byte order. */
-static bool is_copied(const struct rewrite *rewrite, uint32_t type)
+ * would write them: aligned and in our byte order. */
+static bool is_copied(const struct rewrite *rewrite, struct perf_event_header header)
 {
-    switch (type) {
+    switch (header.type) {
     case RECORD_ATTR:
     case RECORD_EVENT_TYPE:
     case RECORD_TRACING_DATA:
@@ -27,7 +29,8 @@ static bool is_copied(const struct rewrite *rewrite, uint32_t type)
     case RECORD_FINISHED_ROUND:
         return rewrite->ordered;
     default:
-        return record_type_name(type) && (type < RECORD_ATTR || !rewrite->swapped);
+        return record_type_name(header.type) &&
+               (header.type < RECORD_ATTR || (!rewrite->swapped && header.size % 8 == 0));
     }
 }
 
@@ -49,16 +52,42 @@ static struct error *copy_record(void *context, const void *record, uint64_t fil
         else if (rewrite->options->observe)
             error = rewrite->options->observe(rewrite->options->context, rewrite->writer, &sideband);
     }
-    if (!error && is_copied(rewrite, header.type))
+    if (!error && is_copied(rewrite, header))
         error = writer_add(rewrite->writer, record, header.size);
     rewrite->output_failed = error;
     return error;
+}
+
+/* perf writes the formats last. A tracepoint keeps its id only until the next boot. */
+static void restore_formats(struct recording *recording)
+{
+    bool lacking = false;
+    VEC_FOREACH (event, &recording->events)
+        lacking |= (*event)->attr.base.type == PERF_TYPE_TRACEPOINT && !recording->formats;
+    if (!lacking)
+        return;
+    uint64_t boot = (clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME)) / NS_PER_S;
+    AUTO_PTR(error_free) struct error *error =
+        recording->origin.finished < (int64_t)boot
+            ? error_new("it was not written since this machine started")
+            : recording_load_formats(recording);
+    if (error) {
+        notice("%s lacks its tracepoints' formats, so their fields cannot be shown: %s",
+               recording->name, error->message);
+        return;
+    }
+    notice("%s lacks its tracepoints' formats: this kernel's are used", recording->name);
+    VEC_FOREACH (event, &recording->events)
+        if ((*event)->tracepoint && !recording->features[FEATURE_EVENT_DESC].data)
+            (*event)->name = (*event)->tracepoint;
 }
 
 struct error *rewrite_recording(struct reader *reader, const struct rewrite_options *options,
                                 struct writer_totals *totals)
 {
     struct recording *recording = reader_source(reader)->recording;
+    if (options->salvage)
+        restore_formats(recording);
     AUTO_PTR(writer_destroy) struct writer *writer = NULL;
     TRY(writer_create(&options->output, recording, &writer));
     struct rewrite rewrite = {options, recording, writer,

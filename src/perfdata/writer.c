@@ -272,11 +272,12 @@ static struct error *put_pipe_start(struct writer *writer)
             return error_new("%s has %zu counters, more than a pipe can list: write to a file",
                              (*event)->name, (*event)->ids.count);
     }
-    /* perf refuses a pipe with a feature that it does not know, so the newest are left out. */
+    /* perf refuses a pipe with a feature that it does not know, so the newest are left out. So
+     * is the topology, whose optional parts perf misjudges in a pipe. */
     for (unsigned id = FEATURE_HOSTNAME; id <= LAST_FEATURE_MARK; id++) {
         size_t start = record_begin(out, RECORD_FEATURE, 0);
         put_u64(out, id);
-        if (id == LAST_FEATURE_MARK || put_own_feature(writer, out, id))
+        if (id == LAST_FEATURE_MARK || (id != FEATURE_CPU_TOPOLOGY && put_own_feature(writer, out, id)))
             record_end(out, start);
         else
             out->length = start;

@@ -1,4 +1,5 @@
 sources += files(
+  'replay.c',
   'ratio.c',
   'call_tree.c',
   'collector.c',

@@ -148,7 +148,7 @@ const struct location *resolver_address(struct resolver *resolver, uint64_t addr
                           (struct stack_frame){address, kernel ? LEVEL_KERNEL : LEVEL_USER});
 }
 
-static struct stack_frame sampled_frame(const struct sample *sample)
+struct stack_frame sampled_frame(const struct sample *sample)
 {
     static const enum code_level levels[PERF_RECORD_MISC_CPUMODE_MASK + 1] = {
         [PERF_RECORD_MISC_KERNEL] = LEVEL_KERNEL,

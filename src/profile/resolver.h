@@ -40,6 +40,7 @@ void resolver_select_task(struct resolver *resolver, int32_t pid, int32_t tid,
 const struct task *resolver_task(const struct resolver *resolver);
 const struct task_view *resolver_view(const struct resolver *resolver);
 /* Where the sample was taken. */
+struct stack_frame sampled_frame(const struct sample *sample);
 const struct location *resolver_leaf(struct resolver *resolver);
 /* From the call chain, the stack dump or the branch-record call stack. A mark of a cut is not
  * among the frames: see `end` and resolver_cut(). */

@@ -74,8 +74,9 @@ static struct error *index_other(struct window *window, struct window_block *hel
                         held->block.file_offset + offset, &record));
     note_other(&window->intake, &record, held->position + offset);
     held->last_time = MAX(held->last_time, record.time);
+    uint64_t time = record.type == RECORD_FINISHED_ROUND ? window->intake.last_time : record.time;
     if (window->by_time && window->wants_others)
-        VEC_PUSH(&window->intake.records, (struct keyed){record.time, held->position + offset});
+        VEC_PUSH(&window->intake.records, (struct keyed){time, held->position + offset});
     return NULL;
 }
 

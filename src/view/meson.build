@@ -1,4 +1,12 @@
 sources += files(
+  'script_records.c',
+  'script_frames.c',
+  'script_fields.c',
+  'script_extras.c',
+  'script.c',
+  'census.c',
+  'events.c',
+  'header.c',
   'annotate_columns.c',
   'annotate_json.c',
   'annotate_report.c',

@@ -1,0 +1,94 @@
+#include "binary/elf_file.h"
+#include "binary/kernel.h"
+#include "cli/input.h"
+#include "perfdata/reader.h"
+#include "profile/replay.h"
+
+#include <unistd.h>
+
+struct settings {
+    struct input_settings input;
+    bool with_hits, kernel;
+};
+
+#define SETTINGS struct settings
+
+static const struct option options[] = {
+    {OPTIONS_OF(input, file_options)},
+    {OPTION(FLAG, 'H', "with-hits", with_hits), NULL, "only the files that samples were in"},
+    {OPTION(FLAG, 'k', "kernel", kernel), NULL, "print the running kernel's build-id instead"},
+    {OPTION(COUNT, 'v', "verbose", input.profile.names.verbose), NULL,
+     "say where binaries were sought"},
+    {0},
+};
+
+static void put_line(struct out *out, const struct build_id *id, const char *path)
+{
+    out_printf(out, "%-*s ", 2 * BUILD_ID_MAX, build_id_text(id).text);
+    out_text(out, path);
+    out_char(out, '\n');
+}
+
+static struct error *put_lone_id(struct out *out, struct build_id id, const char *owner)
+{
+    if (!id.size)
+        return error_new("%s has no build-id", owner);
+    out_printf(out, "%s\n", build_id_text(&id).text);
+    return NULL;
+}
+
+static struct error *put_recorded(struct out *out, struct settings *settings, struct reader *reader)
+{
+    const struct recording *recording = reader_source(reader)->recording;
+    if (recording->features[FEATURE_BUILD_ID].data && !settings->with_hits &&
+        !recording_maps_with_build_ids(recording)) {
+        VEC_FOREACH (entry, &recording->build_ids)
+            put_line(out, &entry->id, entry->path);
+        return NULL;
+    }
+    AUTO(replay_deinit) struct replay replay;
+    replay_init(&replay, reader_source(reader), &settings->input.profile.names);
+    AUTO_VEC binary_vec binaries = {0};
+    TRY(replay_find_hit_binaries(&replay, &binaries));
+    VEC_FOREACH (binary, &binaries)
+        if (binary_build_id(*binary)->size || binary_kind(*binary) == BINARY_FILE)
+            put_line(out, binary_build_id(*binary), binary_path(*binary));
+    input_tell_caveat(&settings->input, reader);
+    return NULL;
+}
+
+static struct error *put_list(struct out *out, struct settings *settings)
+{
+    if (settings->kernel)
+        return put_lone_id(out, kernel_build_id(), "the running kernel");
+    const char *path;
+    TRY(input_path(&settings->input, &path));
+    AUTO_PTR(elf_file_close) struct elf_file *program = NULL;
+    error_free(elf_file_open(path, &program));
+    if (program)
+        return put_lone_id(out, program->build_id, path);
+    AUTO_PTR(reader_close) struct reader *reader = NULL;
+    TRY(reader_open(path, &reader));
+    return put_recorded(out, settings, reader);
+}
+
+static struct error *run(void *argument, struct invocation *invocation)
+{
+    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
+    TRY(put_list(&out, argument));
+    return out_finish(&out);
+}
+
+const struct command buildid_list_command = {
+    .name = "buildid-list",
+    .summary = "list the build-ids in a recording",
+    .usage = "[OPTIONS]",
+    .description = "Prints the build-id and the path of each program and library that a recording "
+                   "needs for its names. Given an ELF file, it prints that file's build-id.",
+    .examples = "# what to fetch for reading a recording on another machine\n"
+                "sonde buildid-list -i perf.data",
+    .options = options,
+    .lacks = "-m,--kernel-maps",
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};

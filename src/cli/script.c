@@ -1,0 +1,131 @@
+#include "view/script.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "cli/summary.h"
+#include "profile/health.h"
+#include "profile/replay.h"
+
+#include <unistd.h>
+
+struct settings {
+    struct input_settings input;
+    struct summary_settings summary;
+    struct script_options script;
+    const char *stop;
+};
+
+#define SETTINGS struct settings
+
+static const struct option options[] = {
+    {OPTIONS_OF(input, input_options)},
+    {OPTION(CUSTOM, 'F', "fields", script.fields), "[TYPE:]FIELDS",
+     "what to print, or with + and - what to add and remove, for all events or those of the type "
+     "hw, sw, trace, raw or break: comm, pid, tid, cpu, misc, tod, time, period, event, trace, "
+     "addr, weight, ins_lat, retire_lat, ip, sym, symoff, dso, dsoff, srcline, iregs, uregs, "
+     "brstack, brstacksym, brstackoff, phys_addr, data_page_size, code_page_size",
+     .parse = script_fields_parse},
+    {OPTION(FLAG, 'G', "hide-call-graph", script.hide_stacks), NULL,
+     "print the sampled address instead of the stack"},
+    {OPTIONS_OF(input, stack_options)},
+    {OPTION(STRING, 0, "stop-bt", stop), "NAMES", "end each stack at one of these functions"},
+    {OPTION(FLAG, 0, "ns", script.nanoseconds), NULL, "print times to the nanosecond"},
+    {OPTION(FLAG, 0, "reltime", script.since_start), NULL, "count times from the first sample"},
+    {OPTION(FLAG, 0, "deltatime", script.since_previous), NULL,
+     "count each time from the sample before"},
+    {OPTIONS_OF(summary, header_options)},
+    {OPTION(FLAG, 0, "show-task-events", script.records.tasks), NULL,
+     "also print forks, exits and changes of name"},
+    {OPTION(FLAG, 0, "show-mmap-events", script.records.mappings), NULL, "also print mappings"},
+    {OPTION(FLAG, 0, "show-switch-events", script.records.switches), NULL,
+     "also print context switches"},
+    {OPTION(FLAG, 0, "show-namespace-events", script.records.namespaces), NULL,
+     "also print changes of namespace"},
+    {OPTION(FLAG, 0, "show-cgroup-events", script.records.cgroups), NULL, "also print new cgroups"},
+    {OPTION(FLAG, 0, "show-lost-events", script.records.losses), NULL, "also print losses"},
+    {OPTION(FLAG, 0, "show-round-events", script.records.rounds), NULL,
+     "also print the ends of the recorder's rounds"},
+    {OPTION(FLAG, 0, "show-bpf-events", script.records.bpf), NULL, "also print BPF programs"},
+    {OPTION(FLAG, 0, "show-text-poke-events", script.records.text_pokes), NULL,
+     "also print changes to the kernel's code"},
+    {OPTIONS_OF(input, filter_options)},
+    {OPTION(STRING, 0, "switch-on", script.switch_on), "EVENT", "print only after this event"},
+    {OPTION(STRING, 0, "switch-off", script.switch_off), "EVENT", "stop printing at this event"},
+    {OPTION(FLAG, 0, "show-on-off-events", script.show_switching), NULL,
+     "also print the two events that switch"},
+    {0},
+};
+
+static void warn(const struct reader *reader, const struct pipeline_totals *totals)
+{
+    AUTO(health_deinit) struct health health = {
+        .samples = totals->samples,
+        .lost = pipeline_lost(totals),
+        .throttles = totals->throttles,
+        .counts_all = true, /* no shares are shown */
+    };
+    if (reader_caveat(reader))
+        VEC_PUSH(&health.caveats, reader_caveat(reader));
+    health_warn(&health);
+}
+
+static struct error *run(void *argument, struct invocation *invocation)
+{
+    struct settings *settings = argument;
+    struct input_settings *input = &settings->input;
+    struct script_options *script = &settings->script;
+    if (script->since_start && script->since_previous)
+        return error_usage("give either --reltime or --deltatime");
+    AUTO_PTR(reader_close) struct reader *reader = NULL;
+    TRY(input_open(input, &reader));
+    struct record_source *source = reader_source(reader);
+    TRY(sample_filter_prepare(&input->filter, source->recording));
+    TRY(script_fields_check(&script->fields, source->recording));
+    AUTO(pager_deinit) struct pager pager = source->live ? (struct pager){0} : pager_start();
+    bool done;
+    TRY(summary_print(&settings->summary, input, reader, &done));
+    if (done)
+        return NULL;
+
+    AUTO_VEC string_vec stop = {0};
+    text_split(settings->stop ? settings->stop : "", ",", &input->filter.arena, &stop);
+    script->filter = &input->filter;
+    script->frames = (struct frame_style){input->profile.no_inline, input->profile.full_paths,
+                                          input->profile.max_stack, &stop};
+    AUTO(replay_deinit) struct replay replay;
+    replay_init(&replay, source, &input->profile.names);
+    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
+    struct error *error = script_write(&out, &replay.pipeline, script);
+    TRY(error_first(error, out_finish(&out)));
+    if (!input->quiet)
+        warn(reader, &replay.pipeline.totals);
+    return NULL;
+}
+
+static void deinit(void *settings)
+{
+    input_settings_deinit(&((struct settings *)settings)->input);
+}
+
+const struct command script_command = {
+    .name = "script",
+    .summary = "print each sample of a recording",
+    .usage = "[OPTIONS]",
+    .description = "Prints the samples in time order, with their stacks and their tracepoints' "
+                   "fields, in the layout of `perf script`, which flame graph tools read.",
+    .examples = "# every sample, with its stack\n"
+                "sonde script -i perf.data\n"
+                "# source lines, and no periods\n"
+                "sonde script -F +srcline,-period\n"
+                "# watch a tracepoint as it fires\n"
+                "sonde record -e sched:sched_process_exec -o - -- make | sonde script",
+    .options = options,
+    .lacks = "-s,--script -g,--gen-script -l,--list -a,--all-cpus -D,--dump-raw-trace -L,--Latency "
+             "--debug-mode --dump-unsorted-raw-trace --dlfilter --dlarg --list-dlfilters --itrace "
+             "--call-trace --call-ret-trace --insn-trace --xed --graph-function --max-blocks "
+             "--addr-range --addr2line --per-event-dump --show-kernel-path --stitch-lbr "
+             "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux "
+             "--demangle-kernel --merge-callchains --unwind-style",
+    .settings_size = sizeof(struct settings),
+    .deinit = deinit,
+    .run = run,
+};

@@ -1,0 +1,15 @@
+/* A recording's events, as `evlist` shows them. */
+#pragma once
+
+#include "base/out.h"
+#include "perfdata/recording.h"
+
+struct event_list_style {
+    bool frequency, attributes, groups, trace_fields;
+};
+
+void event_list_write(struct out *out, const struct recording *recording,
+                      const struct event_list_style *style);
+/* "NAME{cycles,instructions}" */
+void group_write(struct out *out, const struct recording *recording,
+                 const struct recording_event *leader);
