@@ -1,6 +1,7 @@
 """Fixtures and recordings that the tests of the page and of the terminal share."""
 import pytest
 
+from support import PROGRAMS
 from support.browser import Browser
 from support.terminal import Terminal
 
@@ -57,3 +58,8 @@ def terminal():
     terminal = Terminal()
     yield terminal
     terminal.close()
+
+
+def line_number(mark):
+    return next(number for number, line in enumerate((PROGRAMS / "views.c").read_text().splitlines(), 1)
+                if mark in line)

@@ -38,11 +38,17 @@ class Costs {
     }
 
     addNodes() {
-        const {stackNode, parent, end, functionOf} = this.profile;
+        const {stackNode, parent, end, functionOf, kind} = this.profile;
         const {byStack, nodeSelf, nodeTotal, self, total} = this;
         for (let stack = 0; stack < byStack.length; stack++) nodeSelf[stackNode[stack]] += byStack[stack];
         nodeTotal.set(nodeSelf);
-        for (let node = parent.length - 1; node > 0; node--) nodeTotal[parent[node]] += nodeTotal[node];
+        for (let node = parent.length - 1; node > 0; node--) {
+            nodeTotal[parent[node]] += nodeTotal[node];
+            // As in a report, inlined code is the self cost of the function that holds it.
+            if (!(kind[functionOf[node]] & Kind.INLINED) || !parent[node]) continue;
+            nodeSelf[parent[node]] += nodeSelf[node];
+            nodeSelf[node] = 0;
+        }
         const countedTo = new Uint32Array(total.length);
         for (let node = 0; node < parent.length; node++) {
             const fn = functionOf[node];

@@ -11,7 +11,7 @@ class DetailView {
     constructor(page) {
         this.page = page;
         this.body = byId('detail-body');
-        this.tab = page.profile.hasSource ? 'lines' : 'calls';
+        this.tab = Object.keys(page.profile.lines).length ? 'lines' : 'calls';
         /** @type {{row: HTMLElement, weight: number}[]} */
         this.hotRows = [];
         this.nextHot = 0;

@@ -1,9 +1,19 @@
 // The flame graph. The canvas is only as large as the window onto the graph.
 
-/** @typedef {{frame: Frame, x: number, width: number}} Box */
+/**
+ * @typedef {object} Box
+ * @property {Frame} frame
+ * @property {Frame[] | null} folded the frames that it stands for, of which `frame` is the last
+ * @property {Box | null} above
+ * @property {number} row
+ * @property {number} x
+ * @property {number} width
+ */
 
 const ROW_HEIGHT = 18;
 const NARROWEST_BOX = 0.75;
+/** A wide chain of calls that pass nearly all of their cost on would push the rest out of sight. */
+const FOLD = {leastFrames: 3, leastWidth: 0.4, passedOn: 0.97};
 
 class FlameView {
     /** @param {Page} page */
@@ -12,22 +22,23 @@ class FlameView {
         this.element = byId('flame');
         this.canvas = /** @type {HTMLCanvasElement} */ (byId('flame-canvas'));
         this.root = this.zoomed = this.cursor = Frame.root(page.costs, false, 0);
-        /** @type {Box[][]} by depth */
+        /** @type {Box[][]} */
         this.rows = [];
+        this.folding = true;
         this.element.onscroll = this.element.onfocus = this.element.onblur = () => this.draw();
         new ResizeObserver(() => this.layOut()).observe(this.element);
         this.canvas.onpointermove = (event) => this.showTip(event);
         this.canvas.onpointerleave = () => byId('tip').hidden = true;
         this.canvas.onclick = (event) => {
-            const frame = this.frameAt(event);
-            if (frame) this.zoom(frame);
+            const box = this.boxAt(event);
+            if (box) this.open(box);
         };
         onKeys(this.element, {
-            ArrowUp: () => this.moveTo(this.cursor.parent),
-            ArrowDown: () => this.moveTo(this.rows[this.cursor.depth + 1]?.find((box) => box.frame.parent === this.cursor)?.frame),
+            ArrowUp: () => this.moveTo(this.cursorBox().above),
+            ArrowDown: () => this.moveTo(this.rows[this.cursorBox().row + 1]?.find((box) => box.above?.frame === this.cursor)),
             ArrowLeft: () => this.moveSideways(-1),
             ArrowRight: () => this.moveSideways(1),
-            Enter: () => this.zoom(this.cursor),
+            Enter: () => this.open(this.cursorBox()),
         });
     }
 
@@ -41,55 +52,100 @@ class FlameView {
         this.layOut();
     }
 
-    /** @param {Frame} frame */
-    zoom(frame) {
-        this.zoomed = frame;
+    /** @param {boolean} folding */
+    fold(folding) {
+        this.folding = folding;
         this.layOut();
-        // A frame that is low in the window moves up, to show what is under it.
-        const top = frame.depth * ROW_HEIGHT, {scrollTop, clientHeight} = this.element;
-        if (top > scrollTop + clientHeight / 2) this.element.scrollTop = top - 3 * ROW_HEIGHT;
-        byId('tip').hidden = true;
-        this.moveTo(frame);
     }
 
-    /** @param {Frame | null | undefined} frame */
-    moveTo(frame) {
-        if (!frame) return;
-        this.cursor = frame;
-        const top = frame.depth * ROW_HEIGHT, {scrollTop, clientHeight} = this.element;
+    /** @param {Box} box */
+    open(box) {
+        byId('tip').hidden = true;
+        if (box.folded) this.fold(false);
+        else this.zoom(box.frame);
+    }
+
+    /** @param {Frame} frame */
+    zoom(frame) {
+        this.cursor = this.zoomed = frame;
+        this.layOut();
+        // A frame that is low in the window moves up, to show what is under it.
+        const box = this.cursorBox(), {scrollTop, clientHeight} = this.element;
+        if (box.row * ROW_HEIGHT > scrollTop + clientHeight / 2) this.element.scrollTop = (box.row - 3) * ROW_HEIGHT;
+        this.moveTo(box);
+    }
+
+    cursorBox() {
+        return this.rows.flat().find((box) => box.frame === this.cursor) ?? this.rows[0][0];
+    }
+
+    /** @param {Box | null | undefined} box */
+    moveTo(box) {
+        if (!box) return;
+        const frame = this.cursor = box.frame, top = box.row * ROW_HEIGHT, {scrollTop, clientHeight} = this.element;
         this.element.scrollTop = clamp(scrollTop, top + ROW_HEIGHT - clientHeight, top);
-        byId('spoken').textContent = `${this.page.profile.names[frame.fn]}, ${frame.costs.percent(frame.weight)}`;
-        if (frame.fn) this.page.choose(frame.fn);
+        byId('spoken').textContent = `${this.label(box)}, ${frame.costs.percent(frame.weight)}`;
+        if (frame.fn && !box.folded) this.page.choose(frame.fn);
         else this.draw();
     }
 
     /** @param {number} step */
     moveSideways(step) {
-        const row = this.rows[this.cursor.depth] ?? [];
-        this.moveTo(row[row.findIndex((box) => box.frame === this.cursor) + step]?.frame);
+        const box = this.cursorBox(), row = this.rows[box.row];
+        this.moveTo(row[row.indexOf(box) + step]);
+    }
+
+    /** The frames from `first` on that can fold into one box, or null.
+     * @param {Frame} first */
+    foldable(first) {
+        const chain = [];
+        for (let frame = first, next; this.folding; frame = next) {
+            next = frame.children()[0];
+            if (!next || next.weight < FOLD.passedOn * first.weight) break;
+            chain.push(frame);
+        }
+        return chain.length >= FOLD.leastFrames ? chain : null;
+    }
+
+    /** The zoomed frame and its ancestors, at full width.
+     * @param {number} width */
+    layOutPath(width) {
+        const path = this.zoomed.path(), middle = path.slice(1, -2), folds = this.folding && middle.length >= FOLD.leastFrames;
+        this.rows = [];
+        for (const frame of folds ? [path[0], ...path.slice(-3)] : path) {
+            const row = this.rows.length, folded = folds && row === 1 ? middle : null;
+            this.rows.push([{frame, folded, above: this.rows[row - 1]?.[0] ?? null, row, x: 0, width}]);
+        }
     }
 
     layOut() {
-        const extent = byId('flame-extent'), width = extent.clientWidth;
-        const scale = width / this.zoomed.weight;
-        this.rows = this.zoomed.path().map((frame) => [{frame, x: 0, width}]);
-        for (let row = this.rows[this.zoomed.depth]; ;) {
-            /** @type {Box[]} */
-            const next = [];
-            for (let {frame, x} of row) {
-                for (const child of frame.children()) {
-                    const box = {frame: child, x, width: child.weight * scale};
-                    if (box.width < NARROWEST_BOX) break;
-                    next.push(box);
-                    x += box.width;
+        const extent = byId('flame-extent'), full = extent.clientWidth, scale = full / this.zoomed.weight;
+        this.layOutPath(full);
+        for (let row = this.rows.length; this.rows[row - 1]; row++) {
+            for (const above of this.rows[row - 1]) {
+                let {x} = above;
+                // The frame that starts a chain stays, as does the one that ends it.
+                for (const child of above.frame.children()) {
+                    const width = child.weight * scale;
+                    if (width < NARROWEST_BOX) break;
+                    const inChain = width > FOLD.leastWidth * full && !above.folded && above.frame.fn &&
+                        child.weight >= FOLD.passedOn * above.frame.weight;
+                    const folded = inChain ? this.foldable(child) : null;
+                    (this.rows[row] ??= []).push({frame: folded?.[folded.length - 1] ?? child, folded, above, row, x, width});
+                    x += width;
                 }
             }
-            if (!next.length) break;
-            this.rows.push(row = next);
         }
         extent.style.height = `${this.rows.length * ROW_HEIGHT}px`;
         byId('unzoom').hidden = this.zoomed === this.root;
+        byId('fold').setAttribute('aria-pressed', String(this.folding));
         this.draw();
+    }
+
+    /** @param {Box} box */
+    label({frame, folded}) {
+        const {names} = this.page.profile;
+        return folded ? `${folded.length} frames: ${folded.slice(0, 40).map(({fn}) => names[fn]).join(' › ')}` : names[frame.fn];
     }
 
     draw() {
@@ -102,27 +158,28 @@ class FlameView {
             accent: style.getPropertyValue('--accent'), letter: context.measureText('m').width,
         };
         const last = Math.min(this.rows.length, (scrollTop + height) / ROW_HEIGHT);
-        for (let depth = Math.floor(scrollTop / ROW_HEIGHT); depth < last; depth++)
-            for (const box of this.rows[depth]) this.drawBox(context, ink, box, depth * ROW_HEIGHT - scrollTop);
+        for (let row = Math.floor(scrollTop / ROW_HEIGHT); row < last; row++)
+            for (const box of this.rows[row]) this.drawBox(context, ink, box, row * ROW_HEIGHT - scrollTop);
     }
 
     /** @param {CanvasRenderingContext2D} context
      * @param {{text: string, dim: string, accent: string, letter: number}} ink
      * @param {Box} box @param {number} y */
-    drawBox(context, ink, {frame, x, width}, y) {
-        const {palette, matched, chosen, profile} = this.page;
-        const faded = matched ? !matched[frame.fn] : frame.depth < this.zoomed.depth;
+    drawBox(context, ink, box, y) {
+        const {palette, matched, chosen} = this.page, {frame, folded, x, width} = box;
+        const faded = matched ? !(folded ?? [frame]).some(({fn}) => matched[fn]) : !!folded || frame.depth < this.zoomed.depth;
         const inner = width > 2.5 ? width - 1 : width;
         context.fillStyle = palette.frame(frame.fn, faded);
         context.fillRect(x, y, inner, ROW_HEIGHT - 1);
         const isCursor = frame === this.cursor && document.activeElement === this.element;
-        if (isCursor || (frame.fn && frame.fn === chosen && width > 4)) {
+        if (isCursor || (!folded && frame.fn && frame.fn === chosen && width > 4)) {
             context.strokeStyle = isCursor ? ink.accent : ink.text;
             const line = context.lineWidth = isCursor ? 2 : 1;
             context.strokeRect(x + line / 2, y + line / 2, inner - line, ROW_HEIGHT - 1 - line);
         }
-        const room = Math.floor((width - 7) / ink.letter), name = profile.names[frame.fn];
+        const room = Math.floor((width - 7) / ink.letter);
         if (room < 3) return;
+        const name = this.label(box);
         context.fillStyle = faded ? ink.dim : ink.text;
         context.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + 4, y + 12.5, width - 6);
         if (room < name.length + 9) return;
@@ -133,21 +190,23 @@ class FlameView {
     }
 
     /** @param {MouseEvent} event */
-    frameAt({offsetX, offsetY}) {
+    boxAt({offsetX, offsetY}) {
         const row = this.rows[Math.floor((offsetY + this.element.scrollTop) / ROW_HEIGHT)];
-        return row?.find((box) => offsetX >= box.x && offsetX < box.x + box.width)?.frame;
+        return row?.find((box) => offsetX >= box.x && offsetX < box.x + box.width);
     }
 
     /** @param {MouseEvent} event */
     showTip(event) {
-        const frame = this.frameAt(event), tip = byId('tip'), {costs, profile} = this.page;
-        tip.hidden = !frame;
-        if (!frame) return;
-        const {fn, weight} = frame;
+        const box = this.boxAt(event), tip = byId('tip'), {costs, profile} = this.page;
+        tip.hidden = !box;
+        if (!box) return;
+        const {frame} = box, {fn, weight} = frame;
         const zoomShare = frame.depth > this.zoomed.depth && this.zoomed.depth
             ? ` · ${formatPercent(weight, this.zoomed.weight)} of the zoom` : '';
-        tip.replaceChildren(make('b', '', profile.names[fn]), `${costs.percent(weight)} · ${costs.amount(weight)}${zoomShare}`);
-        if (fn) {
+        tip.replaceChildren(make('b', '', this.label(box)), `${costs.percent(weight)} · ${costs.amount(weight)}${zoomShare}`);
+        if (box.folded) {
+            tip.append(make('div', 'dim', 'Click to show every frame.'));
+        } else if (fn) {
             tip.append(make('div', 'dim', `Over all calls: ${costs.percent(costs.self[fn])} self, ${costs.percent(costs.total[fn])} total`),
                 make('div', 'dim', profile.modules[profile.module[fn]], profile.kind[fn] & Kind.INLINED ? ' (inlined)' : ''));
         }

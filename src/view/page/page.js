@@ -47,6 +47,7 @@ class Page {
             'bottom-up': () => this.reshape(true, this.focus),
             'focus': () => this.reshape(this.inverted, this.focus === this.chosen ? 0 : this.chosen),
             'unfocus': () => this.reshape(this.inverted, 0),
+            'fold': () => this.flame.fold(!this.flame.folding),
             'unzoom': () => this.flame.zoom(this.flame.root),
             'clear': () => this.selectAll(),
             'theme': () => this.switchTheme(!this.palette.dark),
@@ -57,6 +58,7 @@ class Page {
         onKeys(document, {
             '/': () => searchBox.select(),
             'i': () => this.reshape(!this.inverted, this.focus),
+            'c': clicks.fold,
             'f': clicks.focus,
             'e': () => this.pickEvent((this.scope.event + 1) % events.length),
             'n': () => this.detail.showNextHottest(),
@@ -69,7 +71,7 @@ class Page {
     }
 
     connectDivider() {
-        let upper = 56;
+        let upper = 58;
         /** @param {number} percent */
         const resize = (percent) => document.body.style.setProperty('--upper', String(upper = clamp(percent, 5, 95)));
         byId('divider').onpointerdown = (press) => drag(press, (event) => {
