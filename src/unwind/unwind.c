@@ -297,6 +297,16 @@ static enum unwind_end follow_kernel_chain(struct walk *walk, struct frame *fram
     return rule.kind == RULE_ROOT ? UNWIND_WHOLE : UNWIND_DUMP_ENDED;
 }
 
+/* Each frame's place depends on the one before, so without this every frame waits for memory. */
+static uint64_t prefetch(const struct stack_part *dump, uint64_t fetched, uint64_t sp)
+{
+    enum { LINE = 64, AHEAD = 12 * LINE };
+    uint64_t at = sp - dump->address, end = MIN(at + AHEAD, dump->size);
+    for (fetched = MAX(fetched, at); fetched < end; fetched += LINE)
+        __builtin_prefetch(dump->bytes + fetched);
+    return fetched;
+}
+
 static int walk_to_root(struct walk *walk)
 {
     const struct registers *first = &walk->input->registers;
@@ -307,7 +317,9 @@ static int walk_to_root(struct walk *walk)
     walk->addresses[0] = first->values[walk->roles->pc];
     if (!find_code(walk, &frame, walk->addresses[0], false))
         return UNWIND_UNMAPPED;
+    uint64_t fetched = 0;
     for (;;) {
+        fetched = prefetch(&walk->input->memory.dump, fetched, frame.sp);
         union unwind_rule rule = code_rule(walk->unwinder, &frame.code);
         int outcome = step(walk, &frame, rule);
         if (outcome != STEP_TAKEN)

@@ -324,10 +324,13 @@ void annotate_write_source(struct out *out, const struct annotate_columns *colum
     if (!annotation->source.count)
         write_margin(out, columns,
                      " : no line information: build with -g, or install the debug package\n");
+    AUTO(map_deinit) struct map costly = {0}; /* the inlined functions that have samples */
+    VEC_FOREACH (line, &annotation->source)
+        if (annotate_highest_percent(columns, annotation->symbol, line->costs) > 0)
+            *map_at(&costly, (uintptr_t)line->inlined) = 1;
     const struct annotated_line *previous = NULL;
     VEC_FOREACH (line, &annotation->source) {
-        if (source_file_state(line->file, 0) == SOURCE_MISSING &&
-            annotate_highest_percent(columns, annotation->symbol, line->costs) == 0)
+        if (!map_get(&costly, (uintptr_t)line->inlined) || (source_file_state(line->file, 0) == SOURCE_MISSING && annotate_highest_percent(columns, annotation->symbol, line->costs) == 0))
             continue;
         if (previous && previous->file == line->file && previous->inlined == line->inlined) {
             write_gap(out, columns, line->file, previous->line, line->line);
