@@ -79,8 +79,8 @@ static struct data_names *create(struct binary *binary)
 
 static const struct data_names *names_of(struct binary *binary)
 {
-    ONCE(&binary->data_names_read)
-    binary->data_names = create(binary);
+    ONCE (&binary->data_names_read)
+        binary->data_names = create(binary);
     return binary->data_names;
 }
 

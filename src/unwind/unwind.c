@@ -300,7 +300,10 @@ static enum unwind_end follow_kernel_chain(struct walk *walk, struct frame *fram
 /* Each frame's place depends on the one before, so without this every frame waits for memory. */
 static uint64_t prefetch(const struct stack_part *dump, uint64_t fetched, uint64_t sp)
 {
-    enum { LINE = 64, AHEAD = 12 * LINE };
+    enum {
+        LINE = 64,
+        AHEAD = 12 * LINE
+    };
     uint64_t at = sp - dump->address, end = MIN(at + AHEAD, dump->size);
     for (fetched = MAX(fetched, at); fetched < end; fetched += LINE)
         __builtin_prefetch(dump->bytes + fetched);

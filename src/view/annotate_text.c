@@ -330,7 +330,9 @@ void annotate_write_source(struct out *out, const struct annotate_columns *colum
             *map_at(&costly, (uintptr_t)line->inlined) = 1;
     const struct annotated_line *previous = NULL;
     VEC_FOREACH (line, &annotation->source) {
-        if (!map_get(&costly, (uintptr_t)line->inlined) || (source_file_state(line->file, 0) == SOURCE_MISSING && annotate_highest_percent(columns, annotation->symbol, line->costs) == 0))
+        if (!map_get(&costly, (uintptr_t)line->inlined) ||
+            (source_file_state(line->file, 0) == SOURCE_MISSING &&
+             annotate_highest_percent(columns, annotation->symbol, line->costs) == 0))
             continue;
         if (previous && previous->file == line->file && previous->inlined == line->inlined) {
             write_gap(out, columns, line->file, previous->line, line->line);

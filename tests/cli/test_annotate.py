@@ -48,7 +48,8 @@ class Made:
         self.last = max(objdump(program, "--disassemble=work"))
         recording = recording_of(program, Event("cycles", HARDWARE, 0), Event("instructions", HARDWARE, 1))
         recording.groups = [("{anon_group}", 0, 2)] * group
-        for event, address, count, period in [(0, self.first, 30, 100), (0, self.second, 10, 700), (1, self.first, 30, 250),
+        for event, address, count, period in [(0, self.first, 30, 100), (0, self.second, 10, 700),
+                                              (1, self.first, 30, 250),
                                               (0, symbols["main"], 10, 1000), (1, self.last, 2, 10)]:
             for _ in range(count):
                 recording.sample(1, BASE + address, period=period, event=event, cpu=address == symbols["main"])
@@ -77,7 +78,8 @@ def test_faults_and_time_each_have_their_column(sonde, grouped):
     by_line = {int(place.removeprefix("line_costs.c:")): costs for costs, place in rows}
     assert by_line[LINE["TIME"]][0] > 40 and by_line[LINE["TIME"]][1] == 0
     assert by_line[LINE["FAULTS"]][0] < 25 and by_line[LINE["FAULTS"]][1] > 99
-    assert re.search(rf": {LINE['FAULTS']} +pages\[i \* 4096\] = 0; /\* FAULTS \*/\n.* movb .*line_costs.c:{LINE['FAULTS']}", text)
+    line = LINE["FAULTS"]
+    assert re.search(rf": {line} +pages\[i \* 4096\] = 0; /\* FAULTS \*/\n.* movb .*line_costs.c:{line}", text)
 
 
 def test_costs_agree_with_perf(sonde, perf, grouped):
@@ -128,7 +130,8 @@ def test_selection(made):
 
 def test_targets_have_names_and_the_plt_is_not_local(made):
     work, = made.sonde.json("annotate", "--json", "work")["symbols"]
-    targets = {(row["kind"], row["target"]["name"], row["target"]["local"]) for row in work["instructions"] if "target" in row}
+    targets = {(row["kind"], row["target"]["name"], row["target"]["local"]) for row in work["instructions"]
+               if "target" in row}
     assert targets == {("branch", "work", True), ("other", "total", False), ("jump", "strlen@plt", False)}
     text = made("--stdio2", "work")
     assert re.search(r"→ jmp +strlen@plt\n", text)
@@ -172,7 +175,8 @@ def test_json_has_the_same_data(made):
 def test_source_that_moved_changed_or_is_odd(sonde, run, tmp_path):
     source = tmp_path / "old/src/costs.c"
     source.parent.mkdir(parents=True)
-    odd = SOURCE.read_bytes().replace(b"        pages[", b"\t/* \xe6\x97\xa5\xff\x1b */\tpages[").replace(b"\n", b"\r\n")
+    odd = SOURCE.read_bytes().replace(b"        pages[", b"\t/* \xe6\x97\xa5\xff\x1b */\tpages[").replace(b"\n",
+                                                                                                          b"\r\n")
     source.write_bytes(odd)
     run("gcc", "-O2", "-g", source, "-o", "costs")
     made = Made(sonde, tmp_path / "costs")

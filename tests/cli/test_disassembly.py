@@ -19,7 +19,8 @@ def annotate_all(sonde, path, *options, arch="x86_64"):
     recording = recording_of(path, arch=arch)
     for address in set(functions(path).values()):
         recording.sample(1, BASE + address)
-    listing = sonde("annotate", "--stdio", "--no-source", "--asm-raw", *options, "-i", recording.write("all.data")).stdout
+    listing = sonde("annotate", "--stdio", "--no-source", "--asm-raw", *options, "-i",
+                    recording.write("all.data")).stdout
     return {int(address, 16): (code.replace(" ", ""), text) for address, code, text
             in re.findall(r" :   (\w+):   ((?:[0-9a-f]{2} )+|[0-9a-f]{8} ) *(\S.*)", listing)}
 
@@ -77,4 +78,5 @@ def test_rust(sonde, tmp_path):
 
 def test_arm64_libc(sonde):
     path = system_library("aarch64-linux-gnu-gcc", "libc.so.6")
-    assert_agree(annotate_all(sonde, path, arch="aarch64"), objdump(path, tool="aarch64-linux-gnu-objdump"), arm64_form, 0.99)
+    assert_agree(annotate_all(sonde, path, arch="aarch64"), objdump(path, tool="aarch64-linux-gnu-objdump"), arm64_form,
+                 0.99)

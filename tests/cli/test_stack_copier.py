@@ -33,7 +33,8 @@ def health(sonde):
     return sonde("report", "--stdio", "--health").stdout
 
 
-@pytest.mark.parametrize("shape", [pytest.param("sparse", marks=pytest.mark.threads), "deep", "deeper", "signalled", "alternate", "threads", "coroutine", "jit"])
+@pytest.mark.parametrize("shape", [pytest.param("sparse", marks=pytest.mark.threads), "deep", "deeper", "signalled",
+                                   "alternate", "threads", "coroutine", "jit"])
 def test_every_stack_is_whole(record, shape):
     assert_true_stacks(record(shape, 100), shape, least=1)
 
@@ -46,12 +47,14 @@ def test_stack_in_a_heap_is_copied_further_on_demand(record):
 
 def test_callers_of_a_300_kb_frame_get_their_shares(record):
     spinning = ending_in(record("turns_300k", 500), "spin")
-    one, three = (share(spinning, rf"{MAIN};turns_300k;{caller};frame_300k;spin") for caller in ("one_part", "three_parts"))
+    one, three = (share(spinning, rf"{MAIN};turns_300k;{caller};frame_300k;spin")
+                  for caller in ("one_part", "three_parts"))
     assert one + three == pytest.approx(1) and 0.15 < one < 0.35
 
 
 def test_deeper_than_the_limit_is_cut(record):
-    assert share(ending_in(record("bottomless", 100), "spin"), r"\[cut: stack deeper than its dump\];frame_3m;burn;spin") == 1
+    assert share(ending_in(record("bottomless", 100), "spin"),
+                 r"\[cut: stack deeper than its dump\];frame_3m;burn;spin") == 1
     spinning = ending_in(record("deep", 100, options=("-e", "cpu-clock/stack-size=1600/")), "spin")
     assert share(spinning, r"\[cut: stack deeper than its dump\];(nest;){40,100}burn;spin") == 1
 
@@ -63,7 +66,8 @@ def test_samples_in_the_kernel(record):
 @pytest.mark.unsanitized
 def test_every_page_fault_has_its_stack(record):
     found = record("faults", 100000, options=("-e", "page-faults", "-c", "1"))
-    assert sum(weight for stack, weight in found.items() if re.fullmatch(rf"{MAIN};faults", stack)) in range(100000, 100010)
+    assert sum(weight for stack, weight in found.items()
+               if re.fullmatch(rf"{MAIN};faults", stack)) in range(100000, 100010)
 
 
 @pytest.mark.unsanitized

@@ -39,7 +39,8 @@ BUILDS = {
 }
 
 
-@pytest.mark.parametrize("name", ["bfd", *(pytest.param(name, marks=pytest.mark.unsanitized) for name in list(BUILDS)[1:])])
+@pytest.mark.parametrize("name",
+                         ["bfd", *(pytest.param(name, marks=pytest.mark.unsanitized) for name in list(BUILDS)[1:])])
 def test_every_instruction_unwinds_to_its_true_stack(sonde, run, build, name):
     """Prologues, epilogues, PLT stubs, lazy binding, the vDSO, a signal, and for one build the loader."""
     cc, *flags = BUILDS[name]
@@ -51,7 +52,8 @@ def test_every_instruction_unwinds_to_its_true_stack(sonde, run, build, name):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("shape", ["sparse", "threads", "coroutine"])
 def test_untouched_pages_do_not_cut_stacks(record, shapes, shape):
-    assert_true_stacks(record(shapes, shape, 700 if shape == "sparse" else 300), shape, 0.99 if shape == "sparse" else 0.9)
+    assert_true_stacks(record(shapes, shape, 700 if shape == "sparse" else 300), shape, 0.99
+                       if shape == "sparse" else 0.9)
 
 
 @pytest.mark.parametrize("shape", [pytest.param("deep", marks=pytest.mark.quick), "signalled", "jit"])
@@ -68,7 +70,8 @@ def test_whole_stacks_need_no_privilege(unprivileged, shapes):
 @pytest.mark.threads
 @pytest.mark.parametrize("shape", ["deep", "signalled", "jit"])
 def test_perfs_dumps_unwind_alike(sonde, perf, recording, shapes, shape):
-    data = recording("--call-graph", "dwarf,32768", "-e", "cpu-clock:u", "-F", "500", "--", shapes, shape, 100, tool=perf)
+    data = recording("--call-graph", "dwarf,32768", "-e", "cpu-clock:u", "-F", "500", "--", shapes, shape, 100,
+                     tool=perf)
     assert_true_stacks(stacks(sonde, data), shape)
 
 
@@ -93,12 +96,14 @@ def test_a_caller_is_never_given_anothers_time(record, shapes):
 def test_frame_pointers_lead_on_from_the_end_of_the_dump(record, build):
     program = build("stack_shapes.c", "-fno-omit-frame-pointer")
     spinning = ending_in(record(program, "turns_70k", 400), "spin")
-    one, three = (share(spinning, rf".*;main;turns_70k;{caller};frame_70k;spin") for caller in ("one_part", "three_parts"))
+    one, three = (share(spinning, rf".*;main;turns_70k;{caller};frame_70k;spin")
+                  for caller in ("one_part", "three_parts"))
     assert one + three == pytest.approx(1) and 0.15 < one < 0.35
 
 
-@pytest.mark.parametrize("shape, reason", [("smashed", "unmapped address"), ("bottomless", "stack deeper than its dump"),
-                                           ("alternate", "stack deeper than its dump")])
+@pytest.mark.parametrize("shape, reason",
+                         [("smashed", "unmapped address"), ("bottomless", "stack deeper than its dump"),
+                         ("alternate", "stack deeper than its dump")])
 def test_cut_stack_sits_under_its_reason(sonde, record, shapes, shape, reason):
     assert share(ending_in(record(shapes, shape, 100), "spin"), rf"\[cut: {reason}\];.*burn;spin") == 1
     report = sonde("report", "--stdio", "-g", "none", "--sort", "sym")
@@ -107,7 +112,8 @@ def test_cut_stack_sits_under_its_reason(sonde, record, shapes, shape, reason):
 
 def test_missing_binary_is_the_reason(sonde, perf, shapes, tmp_path):
     program = shutil.copy(shapes, tmp_path / "gone")
-    perf("record", "-o", "perf.data", "-N", "--call-graph", "dwarf", "-e", "cpu-clock:u", "-F", "500", "--", program, "jit", 100)
+    perf("record", "-o", "perf.data", "-N", "--call-graph", "dwarf", "-e", "cpu-clock:u", "-F", "500", "--", program,
+         "jit", 100)
     program.unlink()
     assert share(stacks(sonde), r"\[cut: binary not found\];.*") > 0.8
 
@@ -130,7 +136,8 @@ def test_stripped_go_unwinds_by_its_frame_pointers(record, run, products):
     program = products.get("goroutines", "stripped", lambda path: run(
         "go", "build", "-ldflags=-s -w", "-o", path, TOP / "tests/programs/goroutines.go", env={"CGO_ENABLED": "0"}))
     found = record(program)
-    assert share(ending_in(found, r"main\.spin"), r"runtime\.goexit;(main\.main\.\w+;)?main\.worker;main\.middle;main\.spin") == 1
+    assert share(ending_in(found, r"main\.spin"),
+                 r"runtime\.goexit;(main\.main\.\w+;)?main\.worker;main\.middle;main\.spin") == 1
     assert share(found, r"\[cut.*") < 0.05
 
 

@@ -21,7 +21,8 @@ def test_kernel_from_kcore(guest):
         mount -t tmpfs none /usr/lib/debug
         trap 'umount /usr/lib/debug' EXIT
         sonde annotate vfs_read""").stdout
-    assert re.search(r"call +ffffffff\w+ <(rw_verify_area|security_file_permission)>", text) and "read_write.c" not in text
+    assert re.search(r"call +ffffffff\w+ <(rw_verify_area|security_file_permission)>", text)
+    assert "read_write.c" not in text
 
 
 def test_module(guest):
@@ -36,7 +37,8 @@ def test_module(guest):
 
 def test_hardware_group_has_ipc(arm64_guest):
     """The emulator takes one cycle for each instruction."""
-    arm64_guest.sonde("record", "-e", "{cycles,instructions}:u", "-c", "200000", "--", arm64_guest.build("line_costs.c"))
+    arm64_guest.sonde("record", "-e", "{cycles,instructions}:u", "-c", "200000", "--",
+                      arm64_guest.build("line_costs.c"))
     data = arm64_guest.sonde.json("annotate", "--json", "work")
     assert data["ratios"] == ["IPC"]
     assert data["symbols"][0]["ratios"] == [{"value": pytest.approx(1, abs=0.05), "uncertain": False}]

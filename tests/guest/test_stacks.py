@@ -4,6 +4,7 @@ import pytest
 from support.stacks import MAIN, NO_FRAME_POINTERS, assert_same_chains, assert_true_stacks, ending_in, share, stacks
 
 CLOCK = ("-e", "cpu-clock", "-F", "200")
+NO_TABLES = ("-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 
 
 @pytest.fixture(params=["guest", "guest_6_12", "arm64_guest"])
@@ -31,22 +32,26 @@ def test_tracepoint_with_a_filter(each_guest):
 def test_kprobe_on_all_cpus(each_guest):
     each_guest.sh("echo 'p:test/write ksys_write' >/sys/kernel/tracing/kprobe_events")
     found = record(each_guest, ("-a", "-e", "test:write"), "writers", 50)
-    assert sum(weight for stack, weight in found.items() if stack.startswith("_start;") and ";write_some;" in stack) == 100
+    assert sum(weight for stack, weight in found.items()
+               if stack.startswith("_start;") and ";write_some;" in stack) == 100
 
 
 def test_tracepoint_in_a_cgroup(guest):
     program = guest.build("stack_shapes.c", *NO_FRAME_POINTERS)
     guest.sh("""
         grep -q cgroup2 /proc/mounts || mount -t cgroup2 none /sys/fs/cgroup
+        echo +pids >/sys/fs/cgroup/cgroup.subtree_control
         mkdir -p /sys/fs/cgroup/copied
         sonde record -g -e syscalls:sys_enter_write -G copied -- \\
             sh -c '$0 writers 20; echo $$ >/sys/fs/cgroup/copied/cgroup.procs; exec $0 writers 30' $1""", program)
-    assert sum(weight for stack, weight in stacks(guest.sonde).items() if stack.startswith("_start;") and ";write_some;" in stack) == 60
+    assert sum(weight for stack, weight in stacks(guest.sonde).items()
+               if stack.startswith("_start;") and ";write_some;" in stack) == 60
 
 
 def test_hardware_event(arm64_guest):
     spinning = ending_in(record(arm64_guest, ("-e", "cycles", "-c", "500000"), "turns_300k", 200), "spin")
-    one, three = (share(spinning, rf"{MAIN};turns_300k;{caller};frame_300k;spin") for caller in ("one_part", "three_parts"))
+    one, three = (share(spinning, rf"{MAIN};turns_300k;{caller};frame_300k;spin")
+                  for caller in ("one_part", "three_parts"))
     assert one + three == pytest.approx(1) and 0.2 < one < 0.3
 
 
@@ -55,7 +60,8 @@ def test_arm64_with_the_kernels_dump(arm64_guest, shape):
     assert_true_stacks(record(arm64_guest, CLOCK, shape, 100, tool=arm64_guest.unprivileged), shape)
 
 
-@pytest.mark.parametrize("flags", [("-mbranch-protection=standard",), ("-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")], ids=["tables", "no-tables"])
+@pytest.mark.parametrize("flags", [("-mbranch-protection=standard",), NO_TABLES], ids=["tables", "no-tables"])
 def test_arm64_at_every_instruction(arm64_guest, flags):
-    arm64_guest.run(arm64_guest.build("single_step.c"), "dumps.data", "truth.data", arm64_guest.build("every_frame.c", *flags))
+    arm64_guest.run(arm64_guest.build("single_step.c"), "dumps.data", "truth.data",
+                    arm64_guest.build("every_frame.c", *flags))
     assert_same_chains(arm64_guest.sonde, "dumps.data", "truth.data")

@@ -21,13 +21,18 @@
 /* Keeps the call before it from becoming a jump, and `pointer`'s array alive. */
 #define KEEP(pointer) ({ __asm__ volatile("" : : "r"(pointer) : "memory"); })
 
-static long budget_ms;
+static long budget_ms, start_ms;
 
-static inline __attribute__((always_inline)) int has_time(void)
+static inline __attribute__((always_inline)) long cpu_ms(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000 < budget_ms;
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static inline __attribute__((always_inline)) int has_time(void)
+{
+    return cpu_ms() - start_ms < budget_ms;
 }
 
 FUNCTION static void spin(long rounds)
@@ -351,6 +356,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; argc == 3 && i < sizeof shapes / sizeof *shapes; i++) {
         if (strcmp(argv[1], shapes[i].name) == 0) {
             budget_ms = strtol(argv[2], NULL, 10);
+            start_ms = cpu_ms();
             shapes[i].run();
             return 0;
         }

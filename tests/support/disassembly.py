@@ -14,7 +14,8 @@ def output(*command):
 def functions(path):
     """{name: address}, from the symbol table or else the dynamic one."""
     listing = output("readelf", "-sW", path)
-    return {name: int(address, 16) for address, name in re.findall(r": (\w+) +[1-9]\w* FUNC +\w+ +\w+ +\d+ (\S+)", listing)}
+    return {name: int(address, 16)
+            for address, name in re.findall(r": (\w+) +[1-9]\w* FUNC +\w+ +\w+ +\d+ (\S+)", listing)}
 
 
 def recording_of(path, *events, arch="x86_64"):
