@@ -1,6 +1,7 @@
 #include "perfdata/trace_expression.h"
 
 #include "base/text.h"
+#include "event/signed_bits.h"
 #include "perfdata/trace_text.h"
 
 #include <event-parse.h>
@@ -29,7 +30,7 @@ struct named_value {
 struct trace_expression {
     enum expression_kind kind;
     const struct trace_expression *operands[3];
-    const struct tep_format_field *field;
+    const struct tep_format_field *field, *width;
     uint64_t value;   /* a constant; an operator's characters; a cast's or an element's bytes */
     const char *text; /* a constant's, or what goes between flags or bytes */
     bool is_unsigned;
@@ -52,9 +53,9 @@ static uint64_t load(const struct tep_format_field *field, const uint8_t *bytes,
                                                              : value;
 }
 
-static uint64_t narrow(uint64_t value, size_t size, bool is_unsigned)
+static uint64_t narrow(uint64_t value, size_t bits, bool is_unsigned)
 {
-    size_t unused = size && size < sizeof value ? 64 - 8 * size : 0;
+    size_t unused = bits && bits < 64 ? 64 - bits : 0;
     return is_unsigned ? value << unused >> unused : (uint64_t)((int64_t)(value << unused) >> unused);
 }
 
@@ -64,11 +65,43 @@ static struct trace_bytes raw_part(const struct sample *sample, uint64_t offset,
     return inside ? (struct trace_bytes){sample->raw + offset, size} : (struct trace_bytes){0};
 }
 
-uint64_t trace_field_number(const struct tep_format_field *field, const struct sample *sample)
+static uint64_t stored_number(const struct tep_format_field *field, const struct sample *sample)
 {
     struct trace_bytes bytes = raw_part(sample, (uint64_t)field->offset, (uint64_t)field->size);
-    return narrow(load(field, bytes.data, bytes.size), bytes.size,
+    return narrow(load(field, bytes.data, bytes.size), 8 * bytes.size,
                   !(field->flags & TEP_FIELD_IS_SIGNED));
+}
+
+const struct tep_format_field *trace_field_width(const struct tep_format_field *field)
+{
+    size_t size = strlen(field->name);
+    for (const struct tep_format_field *other = field->next; other; other = other->next)
+        if (strncmp(other->name, field->name, size) == 0 &&
+            text_equals(other->name + size, SIGNED_BITS_SUFFIX))
+            return other;
+    return NULL;
+}
+
+bool trace_field_is_width(const struct tep_format_field *field)
+{
+    return text_ends_with(field->name, SIGNED_BITS_SUFFIX);
+}
+
+static uint64_t field_number(const struct tep_format_field *field,
+                             const struct tep_format_field *width, const struct sample *sample)
+{
+    uint64_t value = stored_number(field, sample);
+    return width ? narrow(value, stored_number(width, sample), false) : value;
+}
+
+uint64_t trace_field_number(const struct tep_format_field *field, const struct sample *sample)
+{
+    return field_number(field, trace_field_width(field), sample);
+}
+
+const struct tep_format_field *trace_expression_field(const struct trace_expression *expression)
+{
+    return expression && expression->kind == FIELD ? expression->field : NULL;
 }
 
 struct trace_bytes trace_field_bytes(const struct tep_format_field *field,
@@ -77,7 +110,7 @@ struct trace_bytes trace_field_bytes(const struct tep_format_field *field,
     uint64_t offset = (uint64_t)field->offset, size = (uint64_t)field->size;
     if (!(field->flags & TEP_FIELD_IS_DYNAMIC)) /* an array of no size takes the rest */
         return raw_part(sample, offset, size ? size : sample->raw_size - offset);
-    uint32_t place = (uint32_t)trace_field_number(field, sample);
+    uint32_t place = (uint32_t)stored_number(field, sample);
     uint64_t base = field->flags & TEP_FIELD_IS_RELATIVE ? offset + size : 0;
     return raw_part(sample, base + (place & UINT16_MAX), place >> 16);
 }
@@ -169,6 +202,7 @@ static bool compile_field(struct trace_expression *result, enum expression_kind 
 {
     result->kind = kind;
     result->field = field;
+    result->width = field ? trace_field_width(field) : NULL;
     result->is_unsigned = field && field->size == 8 && !(field->flags & TEP_FIELD_IS_SIGNED);
     return field;
 }
@@ -282,7 +316,7 @@ uint64_t trace_expression_number(const struct trace_expression *expression,
     case CONSTANT:
         return expression->value;
     case FIELD:
-        return trace_field_number(expression->field, sample);
+        return field_number(expression->field, expression->width, sample);
     case FIELD_SIZE:
         return trace_field_bytes(expression->field, sample).size;
     case ELEMENT: {
@@ -292,7 +326,7 @@ uint64_t trace_expression_number(const struct trace_expression *expression,
                                          : 0;
     }
     case CAST:
-        return narrow(trace_expression_number(operands[0], sample), expression->value,
+        return narrow(trace_expression_number(operands[0], sample), 8 * expression->value,
                       expression->is_unsigned);
     case OPERATOR:
         return operate(expression->value, trace_expression_number(operands[0], sample),
@@ -311,6 +345,8 @@ struct trace_bytes trace_expression_bytes(const struct trace_expression *express
     while (expression->kind == CAST ||
            (expression->kind == OPERATOR && expression->value == OPERATOR_CODE('&', 0)))
         expression = expression->operands[expression->kind == OPERATOR];
+    if (expression->kind == CHOICE)
+        return trace_expression_bytes(chosen(expression, sample), sample);
     return expression->kind == FIELD ? trace_field_bytes(expression->field, sample)
                                      : (struct trace_bytes){0};
 }
@@ -409,7 +445,7 @@ static void put_field_as_string(const struct tep_format_field *field, struct out
         trace_put_string(out, trace_field_bytes(field, sample));
         return;
     }
-    uint64_t address = trace_field_number(field, sample);
+    uint64_t address = stored_number(field, sample);
     const char *text = map_get_pointer(sample->event->kernel_strings, address);
     if (text)
         out_text(out, text);

@@ -27,6 +27,11 @@ struct trace_bytes trace_expression_bytes(const struct trace_expression *express
 void trace_expression_put(const struct trace_expression *expression, struct out *out,
                           const struct sample *sample);
 
+/* NULL unless it is just a field. */
+const struct tep_format_field *trace_expression_field(const struct trace_expression *expression);
+/* The field that holds the width of a signed bit-field, or NULL: see event/signed_bits.h. */
+const struct tep_format_field *trace_field_width(const struct tep_format_field *field);
+
 /* A field's contents, wherever they are stored; empty if they are not inside the hit. */
 struct trace_bytes trace_field_bytes(const struct tep_format_field *field,
                                      const struct sample *sample);

@@ -90,6 +90,18 @@ static void take_conversion(struct compiler *compiler, struct step *step)
     step->argument = take_argument(compiler);
 }
 
+static void extend_sign(struct trace_printer *printer, struct step *step)
+{
+    const struct tep_format_field *field = trace_expression_field(step->argument);
+    if (field && trace_field_is_width(field)) {
+        printer->steps.count--;
+    } else if (field && trace_field_width(field)) {
+        step->text_size -= step->conversion == 'x' && text_ends_with(step->text, "0x") ? 2 : 0;
+        step->conversion = 'd';
+        step->size = sizeof(uint64_t);
+    }
+}
+
 static void compile_format(struct trace_printer *printer, char *text)
 {
     if (text_ends_with(text, "\n"))
@@ -107,6 +119,7 @@ static void compile_format(struct trace_printer *printer, char *text)
         if (!percent && *compiler.at) {
             compiler.at++;
             take_conversion(&compiler, step);
+            extend_sign(printer, step);
         }
     }
 }
@@ -140,7 +153,7 @@ void trace_put_field(struct out *out, const struct tep_format_field *field,
     } else if (field->flags & TEP_FIELD_IS_POINTER) {
         out_string(out, "0x");
         out_hex(out, trace_field_number(field, sample), 0);
-    } else if (field->flags & TEP_FIELD_IS_SIGNED) {
+    } else if (field->flags & TEP_FIELD_IS_SIGNED || trace_field_width(field)) {
         out_signed(out, (int64_t)trace_field_number(field, sample), 0);
     } else {
         out_unsigned(out, trace_field_number(field, sample), 0);
@@ -193,13 +206,13 @@ static void put_ip_address(struct out *out, int family, const uint8_t *address, 
         out_printf(out, "%s%02x%02x", i ? ":" : "", address[i], address[i + 1]);
 }
 
-static bool put_socket_address(struct out *out, struct trace_bytes bytes, const char *extension)
+static void put_socket_address(struct out *out, struct trace_bytes bytes, const char *extension)
 {
     struct sockaddr_in6 address = {0};
     memcpy(&address, bytes.data, MIN(bytes.size, sizeof address));
     bool port = strchr(extension, 'p'), long_form = address.sin6_family == AF_INET6;
     if (!long_form && address.sin6_family != AF_INET)
-        return false;
+        return;
     out_string(out, port && long_form ? "[" : "");
     if (long_form)
         put_ip_address(out, AF_INET6, address.sin6_addr.s6_addr, strchr(extension, 'c'));
@@ -207,7 +220,6 @@ static bool put_socket_address(struct out *out, struct trace_bytes bytes, const 
         put_ip_address(out, AF_INET, (const uint8_t *)&address.sin6_flowinfo, true);
     if (port)
         out_printf(out, "%s:%u", long_form ? "]" : "", ntohs(address.sin6_port));
-    return true;
 }
 
 /* The kernel's extensions of %p that show what it points at. */
@@ -223,7 +235,7 @@ static bool put_pointed_at(struct out *out, const char *extension, struct trace_
     } else if (text_after(extension, "I6") && bytes.size >= sizeof(struct in6_addr)) {
         put_ip_address(out, AF_INET6, bytes.data, extension[2] == 'c');
     } else if (text_after(extension, "IS") && bytes.size) {
-        return put_socket_address(out, bytes, extension);
+        put_socket_address(out, bytes, extension);
     } else if (tolower(*extension) == 'm' && bytes.size >= MAC_SIZE) {
         trace_put_hex(out, (struct trace_bytes){bytes.data, MAC_SIZE}, *extension == 'M' ? ":" : "");
     } else if (*extension == 'U' && bytes.size >= UUID_SIZE) {
@@ -303,10 +315,12 @@ void trace_printer_put(const struct trace_printer *printer, struct out *out,
     } else {
         for (const struct tep_format_field *field = printer->format->format.fields; field;
              field = field->next) {
+            if (trace_field_is_width(field))
+                continue;
+            out_string(out, field == printer->format->format.fields ? "" : " ");
             out_text(out, field->name);
             out_char(out, '=');
             trace_put_field(out, field, sample);
-            out_string(out, field->next ? " " : "");
         }
     }
     out->drains = drains;

@@ -14,6 +14,9 @@ void trace_put_field(struct out *out, const struct tep_format_field *field,
 /* The value of a field of 1, 2, 4 or 8 bytes, with its sign extended if it has one. */
 uint64_t trace_field_number(const struct tep_format_field *field, const struct sample *sample);
 
+/* Whether the field only says how wide another is, and so is not for showing. */
+bool trace_field_is_width(const struct tep_format_field *field);
+
 /* Names kernel addresses for %ps and %pS. `find` returns NULL if it knows no name. */
 struct trace_symbols {
     const char *(*find)(void *context, uint64_t address, uint64_t *offset);

@@ -16,13 +16,32 @@ static struct cursor take_sized(struct cursor *data)
     return cursor_take(data, cursor_u64(data));
 }
 
+/* Spells out a macro that is newer than the library. */
+static void put_expanded(struct out *out, const char *text)
+{
+    static const char macro[] = "__print_dynamic_array(";
+    for (const char *found; (found = strstr(text, macro));) {
+        const char *name = found + strlen(macro);
+        int size = (int)strcspn(name, ",");
+        out_bytes(out, text, (size_t)(found - text));
+        /* The count is in bytes, and no more is shown than the array holds. */
+        out_printf(out, "__print_array(__get_dynamic_array(%.*s), __get_dynamic_array_len(%.*s)",
+                   size, name, size, name);
+        text = name + size;
+    }
+    out_string(out, text);
+}
+
 /* A format that the library cannot parse leaves its events without one. */
 static void parse_formats(struct tep_handle *tep, struct cursor *data, const char *system)
 {
     for (uint32_t left = cursor_u32(data); left && !data->overrun; left--) {
-        struct cursor text = take_sized(data);
-        if (cursor_left(&text))
-            tep_parse_event(tep, (const char *)text.at, cursor_left(&text), system);
+        struct cursor stored = take_sized(data);
+        AUTO_FREE char *text = xstrndup((const char *)stored.at, cursor_left(&stored));
+        AUTO(out_deinit) struct out format = {0};
+        put_expanded(&format, text);
+        if (format.length)
+            tep_parse_event(tep, format.data, format.length, system);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "view/events.h"
 
 #include "event/describe.h"
+#include "perfdata/trace_text.h"
 
 #include <event-parse.h>
 
@@ -24,8 +25,10 @@ static void put_trace_fields(struct out *out, const struct recording_event *even
     const struct tep_format_field *field = event->format ? event->format->format.fields : NULL;
     out_string(out, field ? "trace_fields: " : "(no trace field)");
     for (; field; field = field->next) {
+        if (trace_field_is_width(field))
+            continue;
+        out_string(out, field == event->format->format.fields ? "" : ",");
         out_text(out, field->name);
-        out_string(out, field->next ? "," : "");
     }
 }
 

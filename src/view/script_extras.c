@@ -115,9 +115,11 @@ static void put_branches(struct frame_printer *printer, struct out *out, struct 
                          const struct sample *sample, uint32_t fields)
 {
     uint32_t forms = fields & (SHOW_BRSTACK | SHOW_BRSTACKSYM | SHOW_BRSTACKOFF);
+    bool follows_address = fields & SHOW_IP;
     fields = (fields & (SHOW_DSO | SHOW_DSOFF)) | (forms & -forms);
     for (uint32_t i = 0; forms && i < sample->branch_count; i++) {
-        out_char(out, ' ');
+        if (!(fields & SHOW_BRSTACKSYM) || (i == 0 && follows_address))
+            out_char(out, ' ');
         frame_put_branch_end(printer, out, resolver, sample->branches[i].from, fields);
         out_char(out, '/');
         frame_put_branch_end(printer, out, resolver, sample->branches[i].to, fields);

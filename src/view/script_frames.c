@@ -106,7 +106,7 @@ static void put_names(const struct frame_printer *printer, struct out *out,
 static void render_code(const struct frame_printer *printer, struct out *out,
                         const struct place *place, bool in_stack, uint32_t fields)
 {
-    bool inlines = in_stack && !printer->style->no_inline && fields & (SHOW_SYM | SHOW_SRCLINE);
+    bool inlines = in_stack && !printer->style->no_inline;
     struct frame only = {place->function};
     const struct frame_list *list = inlines || fields & SHOW_SRCLINE
                                         ? location_frames(printer->locations, place->location)
@@ -130,7 +130,7 @@ static void render_branch_end(struct out *out, const struct place *place, uint32
         put_symbol(out, place, place->function, true);
     } else {
         out_string(out, "0x");
-        out_hex(out, fields & SHOW_BRSTACKOFF && !place->in_kernel ? place->offset : place->address, 0);
+        out_hex(out, fields & SHOW_BRSTACKOFF ? place->offset : place->address, 0);
     }
     if (fields & SHOW_DSO)
         put_binary(out, place, fields);
@@ -163,6 +163,8 @@ make_text(struct frame_printer *printer, struct resolver *resolver, struct stack
     struct place place = place_of(printer, location, frame.address, fields);
     place.address -= kind == TEXT_UNWOUND && frame.returns;
     place.offset += kind == TEXT_STACK && frame.returns && location->binary;
+    if (fields & SHOW_BRSTACKOFF && kind == TEXT_BRANCH && place.in_kernel)
+        place.offset = frame.address - resolver_last_mapping(resolver)->start;
     struct out *out = &printer->scratch;
     out->length = 0;
     if (kind == TEXT_BRANCH)
