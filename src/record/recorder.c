@@ -181,6 +181,8 @@ static void tell(struct recorder *recorder, struct output_totals totals)
         out_printf(&text, "in %" PRIu64 " files, last ", totals.files);
     out_text(&text, output_path(recorder->output));
     (void)fprintf(stderr, "%s (%" PRIu64 " samples) ]\n", out_peek(&text), totals.samples);
+    if (recorder->keeper && totals.files == 1)
+        keeper_add_unnamed(recorder->keeper, &recorder->verdict.health);
     if (!recorder->options->no_verdict)
         verdict_tell(&recorder->verdict, recorder->live);
 }

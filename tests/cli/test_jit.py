@@ -1,0 +1,163 @@
+"""Generated code, named from perf maps and jitdump files with no inject step."""
+import os
+import shutil
+import struct
+from pathlib import Path
+
+import pytest
+
+from support import PROGRAMS, wait_for
+from support.names import forget, hottest, hottest_line, stacks, symbols
+from support.perfdata import Recording
+from support.report import totals
+
+pytestmark = pytest.mark.needs("events")
+
+
+def share(sonde, name):
+    names = symbols(sonde)
+    return names[f"[.] {name}"] / (names["[.] first"] + names["[.] second"])
+
+
+def heaviest_stack(sonde, holding):
+    return max((weight, stack) for stack, weight in stacks(sonde).items() if holding in stack[-1])[1]
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("kind", ["map", "dump"])
+def test_names_outlive_the_file_and_the_cache(sonde, build, home, kind):
+    os.unlink(sonde("record", "-g", "--", build("tiny_jit.c"), kind).stdout.strip())
+    before = symbols(sonde)
+    if kind == "dump":
+        assert 0.15 < share(sonde, "first") < 0.35
+        assert hottest_line(sonde) == "toy.src:11"
+        assert "dec" in sonde("annotate", "--stdio", "second").stdout
+    else:
+        assert share(sonde, "second") == 1
+    assert heaviest_stack(sonde, "spin")[-4:-2] == ("main", "call_generated")
+    forget(home)
+    assert symbols(sonde) == before
+
+
+@pytest.mark.parametrize("clock", [[], ["-k", "mono"]])
+def test_jitdump_in_perfs_recording(sonde, perf, build, clock):
+    perf("record", *clock, "--", build("tiny_jit.c"), "dump")
+    assert 0.15 < share(sonde, "first") < 0.35
+
+
+def holds(recorder, name):
+    def target(link):
+        try:
+            return os.readlink(link)
+        except OSError:
+            return ""
+    return any(target(link).endswith(name) for link in Path(f"/proc/{recorder.pid}/fd").iterdir())
+
+
+@pytest.mark.needs("root")
+@pytest.mark.parametrize("kind", ["map", "dump"])
+def test_inside_pid_and_mount_namespaces(sonde, build, kind):
+    """As another user, with a /tmp that vanishes."""
+    script = ('exec 3<"$0"; mount -t tmpfs none /tmp; cd /tmp; cat <&3 >jit; chmod +x jit; '
+              'exec setpriv --reuid 54321 ./jit "$1"')
+    recorder = sonde.start("record", "--", "unshare", "--pid", "--fork", "--mount", "sh", "-ec", script,
+                           build("tiny_jit.c"), kind)
+    name = recorder.stdout.readline().strip()
+    assert name in ("/tmp/perf-1.map", "jit-1.dump")
+    wait_for(lambda: holds(recorder, name))
+    recorder.communicate("\n")
+    assert hottest(sonde) == "second"
+
+
+def test_map_deleted_while_recording(sonde, build):
+    recorder = sonde.start("record", "--", build("tiny_jit.c"), "map")
+    name = recorder.stdout.readline().strip()
+    wait_for(lambda: holds(recorder, name))
+    os.unlink(name)
+    recorder.communicate("\n")
+    assert hottest(sonde) == "second"
+
+
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
+def test_node(sonde, flag):
+    pid = sonde("record", "-g", "--", "node", flag, PROGRAMS / "busy.js").stdout.strip()
+    Path(f"/tmp/perf-{pid}.map" if "basic" in flag else f"jit-{pid}.dump").unlink()
+    assert "crunch" in hottest(sonde) or "busy.js" in hottest(sonde)
+    assert any(frame.startswith("node::Start") for frame in heaviest_stack(sonde, hottest(sonde)[:4]))
+    if flag == "--perf-prof":
+        assert hottest_line(sonde) == "busy.js:3"
+
+
+@pytest.fixture(scope="module")
+def java(products, run):
+    def make(path):
+        run("javac", "-d", path, PROGRAMS / "Busy.java")
+
+    return "java", "-Xshare:auto", "-XX:TieredStopAtLevel=1", "-cp", products.get("classes", "Busy", make)
+
+
+def test_java(sonde, java):
+    flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:+PreserveFramePointer"]
+    pid = sonde("record", "-g", "--", *java, *flags, "Busy").stdout.strip()
+    os.unlink(f"/tmp/perf-{pid}.map")
+    assert hottest(sonde) == "long Busy.crunch(long)"
+    assert "JavaMain" in heaviest_stack(sonde, "crunch")
+
+
+def test_missing_flag_is_named(sonde, java):
+    for command, flag in [(["node", PROGRAMS / "busy.js"], "--perf-basic-prof"), ([*java, "Busy"], "DumpPerfMapAtExit")]:
+        assert flag in sonde("record", "--", *command).stderr
+        assert flag in sonde("report", "--health").stdout
+
+
+def made_up(samples, dump=None):
+    """A recording of process 77, whose files are sought under the current folder."""
+    Path("tmp").mkdir()
+    recording = Recording()
+    recording.mmap(77, 0x10000, 0x10000, "//anon")
+    if dump:
+        recording.mmap(77, 0x90000, 0x1000, "/jit-77.dump")
+        Path("jit-77.dump").write_bytes(dump)
+    for address, time in samples:
+        recording.sample(77, address, time=time)
+    recording.write(Path("perf.data"))
+
+
+def test_map_as_runtimes_and_people_write_it(sonde):
+    made_up([(0x10000 + 0x100 * index, 1) for index in range(5)])
+    Path("tmp/perf-77.map").write_bytes(b"10000 10 plain name\r\n\nrubbish\n0x0000000000010100 0x10 prefixed\n"
+                                        b"10200\tA\tTABS  \n10300 0 empty\n10400 10 unfinished")
+    assert set(symbols(sonde, "--symfs", ".")) == {"[.] plain name", "[.] prefixed", "[.] TABS", "[.] unfinished",
+                                                   "[.] 0x0000000000010300"}
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_moved_code_and_a_cut_record(sonde, order):
+    def record(kind, time, body):
+        return struct.pack(order + "IIQ", kind, 16 + len(body), time) + body
+
+    def load(time, address, index, name):
+        return record(0, time, struct.pack(order + "II4Q", 77, 77, address, address, 16, index) + name + bytes(17))
+
+    dump = (struct.pack(order + "6I2Q", 0x4a695444, 1, 40, 62, 0, 77, 1, 0) + load(10, 0x10000, 1, b"mover")
+            + record(1, 20, struct.pack(order + "II5Q", 77, 77, 0x11000, 0x10000, 0x11000, 16, 1))
+            + record(99, 25, b"unknown") + load(30, 0x10008, 2, b"heir") + load(40, 0x11000, 3, b"cut")[:-1])
+    made_up([(0x10008, 15), (0x11008, 21), (0x10008, 35), (0x11008, 50)], dump)
+    assert symbols(sonde, "--symfs", ".") == {"[.] mover": 3, "[.] heir": 1}
+
+
+@pytest.mark.needs("root")
+@pytest.mark.parametrize("plant", ["owned", "symlink", "hard link", "fifo"])
+def test_root_does_not_believe_a_planted_map(sonde, plant):
+    made_up([(0x10000, 1)])
+    Path("secret").write_text("10000 10 planted\n")
+    path = Path("tmp/perf-77.map")
+    if plant == "owned":
+        os.chown(shutil.copy("secret", path), 54321, 54321)
+    else:
+        {"symlink": lambda: path.symlink_to("../secret"), "hard link": lambda: os.link("secret", path),
+         "fifo": lambda: os.mkfifo(path)}[plant]()
+    assert "planted" not in sonde("report", "--stdio", "--symfs", ".").stdout
+    if plant == "owned":
+        assert "another user" in sonde("report", "--health", "--symfs", ".").stdout
+        assert set(totals(sonde, "perf.data", "sym", "--symfs", ".", "--force")) == {"[.] planted"}
