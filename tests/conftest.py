@@ -9,6 +9,7 @@ import pytest
 from support import SANITIZER, TOP
 from support.privileges import require
 from support.products import Products, compile_program, make_recording
+from support.symbolize import make_symbolizer
 from support.tool import Tool, end
 
 
@@ -149,3 +150,9 @@ def recording(products, sonde):
     """`recording("-g", "--", program, tool=perf)` is the path of a shared recording that lost no samples."""
     require("events")
     return lambda *args, tool=sonde: make_recording(products, tool, args)
+
+
+@pytest.fixture(scope="session")
+def symbolize(products, run):
+    """`symbolize(path, addresses)` gives each one's function and its frames: (inlined function, file, line)."""
+    return make_symbolizer(products, run)

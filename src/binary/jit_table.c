@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/sort.h"
+#include "base/text.h"
 
 #define JITDUMP_MAGIC 0x4a695444
 #define LARGEST_FUNCTION (UINT64_C(1) << 31)
@@ -78,6 +79,17 @@ struct dump_reader {
     VEC(struct cursor) lines;
 };
 
+/* V8 calls a function "JS:*NAME SCRIPT:LINE:COLUMN". */
+static const char *script_of(const char *name, struct arena *arena)
+{
+    if (!text_after(name, "JS:") && !text_after(name, "LazyCompile:"))
+        return NULL;
+    const char *start = strstr(name, " /"), *end = strrchr(name, ':');
+    start = start ? start : strrchr(name, ' ');
+    end = start && start < end ? memrchr(start, ':', (size_t)(end - start)) : NULL;
+    return end ? arena_copy(arena, start + 1, (size_t)(end - start - 1)) : "";
+}
+
 static void read_load(struct dump_reader *reader, struct cursor *in, uint64_t time)
 {
     cursor_bytes(in, 16); /* pid, tid, vma */
@@ -91,6 +103,7 @@ static void read_load(struct dump_reader *reader, struct cursor *in, uint64_t ti
     if (lines) {
         function.lines = reader->lines.items[lines - 1].at;
         function.lines_size = (uint32_t)cursor_left(&reader->lines.items[lines - 1]);
+        function.script = script_of(function.name, &reader->table->arena);
         map_remove(&reader->lines_by_address, function.address);
     }
     size_t count = reader->table->functions.count;
@@ -232,6 +245,21 @@ const struct jit_function *jit_table_at_offset(const struct jit_table *table, ui
     return NULL;
 }
 
+/* Node 20 writes a script's name after freeing it, so that its first bytes are the allocator's. */
+static const char *read_file_name(struct cursor *in, const char *script)
+{
+    enum {
+        CLOBBERED = 16
+    };
+    size_t size = script ? strlen(script) : 0, head = MIN(size, (size_t)CLOBBERED);
+    if (size && size < cursor_left(in) && !memcmp(in->at + head, script + head, size - head + 1)) {
+        for (size_t i = 0; i < head; i++)
+            if ((in->at[i] < ' ' || in->at[i] > '~'))
+                return cursor_bytes(in, size + 1) ? script : "";
+    }
+    return cursor_string(in);
+}
+
 bool jit_table_line(const struct jit_table *table, const struct jit_function *function,
                     uint64_t offset, struct source_frame *frame)
 {
@@ -241,15 +269,14 @@ bool jit_table_line(const struct jit_table *table, const struct jit_function *fu
     };
     struct cursor in = cursor_over(function->lines, function->lines_size, "jitdump", 0);
     in.swap = table->swap;
-    bool from_v8 = !strncmp(function->name, "JS:", 3) || !strncmp(function->name, "LazyCompile:", 12);
-    uint64_t address = offset - function->offset + function->first_address + from_v8 * V8_SHIFT;
+    uint64_t address = offset - function->offset + function->first_address + (function->script ? V8_SHIFT : 0);
     const char *file = NULL;
     *frame = (struct source_frame){0};
     for (uint64_t left = cursor_u64(&in); left--;) {
         uint64_t start = cursor_u64(&in);
         uint32_t line = cursor_u32(&in);
         cursor_u32(&in); /* column */
-        const char *name = cursor_string(&in);
+        const char *name = read_file_name(&in, function->script);
         if (in.overrun || (start > address && frame->file))
             break;
         file = strcmp(name, "\xff") ? name : file; /* which stands for the one before */

@@ -17,6 +17,7 @@ struct jit_function {
     uint64_t time; /* of its loading; 0 in a perf map, where the later line wins */
     const char *name;
     const uint8_t *code, *lines; /* in the jitdump, or NULL */
+    const char *script;          /* the source file of a function of V8's, or NULL */
     uint32_t lines_size;
     uint32_t order;
     uint64_t first_address; /* before any move; its lines refer to this */

@@ -41,7 +41,7 @@ def test_names_outlive_the_file_and_the_cache(sonde, build, home, kind):
 
 @pytest.mark.parametrize("clock", [[], ["-k", "mono"]])
 def test_jitdump_in_perfs_recording(sonde, perf, build, clock):
-    perf("record", *clock, "--", build("tiny_jit.c"), "dump")
+    perf("record", "-o", "perf.data", *clock, "--", build("tiny_jit.c"), "dump")
     assert 0.15 < share(sonde, "first") < 0.35
 
 

@@ -46,7 +46,7 @@ def test_two_builds_at_one_path_in_one_recording(sonde, build):
 
 def test_perfs_recording_never_gets_another_builds_names(sonde, perf, build):
     program = place(build("layers.c"))
-    perf("record", "--no-buildid-cache", "--", program, 50)
+    perf("record", "-o", "perf.data", "--no-buildid-cache", "--", program, 50)
     change(program, build("layers.c", "-DHOT=impostor"), "overwritten")
     assert hottest(sonde).startswith("0x")
     assert "different build" in sonde("report", "--health").stdout
@@ -57,7 +57,7 @@ def test_perfs_recording_never_gets_another_builds_names(sonde, perf, build):
 
 def test_without_any_id_a_later_file_is_not_used(sonde, perf, build):
     program = place(build("layers.c"))
-    perf("record", "--no-buildid", "--", program, 50)
+    perf("record", "-o", "perf.data", "--no-buildid", "--", program, 50)
     assert hottest(sonde) == "hot_static"
     change(program, build("layers.c", "-DHOT=impostor"), "overwritten")
     os.utime(program, (Path("perf.data").stat().st_mtime + 2,) * 2)
@@ -66,7 +66,7 @@ def test_without_any_id_a_later_file_is_not_used(sonde, perf, build):
 
 def test_perfs_cache_is_read(sonde, perf, build):
     program = place(build("layers.c"))
-    perf("record", "--", program, 50)
+    perf("record", "-o", "perf.data", "--", program, 50)
     program.unlink()
     assert hottest(sonde) == "hot_static"
 

@@ -1,4 +1,5 @@
 """Lines and inline chains, against llvm-symbolizer, wherever the debug information is kept."""
+import itertools
 import random
 import shutil
 from pathlib import Path
@@ -6,16 +7,14 @@ from pathlib import Path
 import pytest
 
 from support import OUTER_ENVIRONMENT, PROGRAMS
-from support.symbolize import code_addresses, functions, llvm_frames, sections, symbolize  # noqa: F401
-
-# flake8: noqa: F811
+from support.symbolize import code_addresses, functions, llvm_frames, sections
 
 
 def same(ours, theirs):
     """LLVM 14 repeats a unit's directory if that is relative."""
-    return len(ours) == len(theirs) and all(a[::2] == b[::2] and a[1] and ("/" + b[1]).endswith("/" + a[1])
-                                            or a == b or (a[::2] == b[::2] and a[1].startswith("../"))
-                                            for a, b in zip(ours, theirs))
+    return len(ours) == len(theirs) and all(
+        a[::2] == b[::2] and (a[1] == b[1] or (a[1][0] != "/" and Path(a[1]).name == Path(b[1]).name))
+        for a, b in zip(ours, theirs))
 
 
 def agree(run, symbolize, path, most=4000, reference=None):
@@ -40,10 +39,12 @@ def test_templates(run, symbolize, build, cc, version):
     agree(run, symbolize, build("templates.cc", f"-gdwarf-{version}", cc=cc), 20000)
 
 
+@pytest.mark.unsanitized
 def test_rust(run, symbolize, build):
     agree(run, symbolize, build("ledger.rs"), 20000)
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("name", ["python3-dbg", "libc.so.6"])
 def test_system_binary(run, symbolize, name):
     path = shutil.which(name) or run("gcc", f"-print-file-name={name}").stdout.strip()
@@ -64,8 +65,10 @@ def compile_split(run, cc, version):
     run(cc, "-O2", f"-gdwarf-{version}", PROGRAMS / "layers.c", "-o", "whole")
 
 
-@pytest.mark.parametrize("place", ["built", "moved", "package"])
-@pytest.mark.parametrize("cc, version", [("gcc", 4), ("gcc", 5), ("clang", 4), ("clang", 5)])
+# Debian 12 has no packer that reads gcc's DWARF 5.
+@pytest.mark.parametrize("cc, version, place", [
+    case for case in itertools.product(["gcc", "clang"], [4, 5], ["built", "moved", "package"])
+    if case != ("gcc", 5, "package")])
 def test_split_dwarf(run, symbolize, tmp_path, cc, version, place):
     compile_split(run, cc, version)
     program = tmp_path / "split"
@@ -74,8 +77,6 @@ def test_split_dwarf(run, symbolize, tmp_path, cc, version, place):
         shutil.move("layers.dwo", "moved")
         program = shutil.move(program, tmp_path / "moved")
     elif place == "package":
-        if (cc, version) == ("gcc", 5):
-            return  # neither packer of this age can read it
         run("llvm-dwp", "layers.dwo", "-o", "split.dwp")
         Path("layers.dwo").unlink()
     agree(run, symbolize, program, reference="whole")

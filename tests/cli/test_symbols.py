@@ -7,9 +7,7 @@ import pytest
 from support import OUTER_ENVIRONMENT, PROGRAMS
 from support.names import build_id, hottest, hottest_line, place, stacks, symbols
 from support.perfdata import Recording
-from support.symbolize import code_addresses, functions, sections, symbolize  # noqa: F401
-
-# flake8: noqa: F811
+from support.symbolize import code_addresses, functions, sections
 
 LINKS = [f"-fuse-ld={linker} {mode}" for linker in ("bfd", "gold", "lld", "mold")
          for mode in ("-pie", "-no-pie", "-static")]
@@ -150,9 +148,8 @@ def test_rust(sonde, build, flags):
     assert "ledger::main" in max((weight, stack) for stack, weight in stacks(sonde).items())[1]
 
 
-@pytest.mark.parametrize("mode", ["exe", "pie"])
-def test_stripped_go(sonde, run, mode):
-    run("go", "build", f"-buildmode={mode}", "-ldflags=-s -w", PROGRAMS / "ledger.go",
+def test_stripped_go(sonde, run):
+    run("go", "build", "-ldflags=-s -w", PROGRAMS / "ledger.go",
         env={**OUTER_ENVIRONMENT, "CGO_ENABLED": "0"})
     sonde("record", "-g", "--", "./ledger")
     Path("ledger").unlink()

@@ -5,16 +5,13 @@ import re
 import shutil
 import subprocess
 
-import pytest
-
 from support import OUTER_ENVIRONMENT, TOP
 
 Answer = collections.namedtuple("Answer", "name start end frames")
 
 
-@pytest.fixture(scope="session")
-def symbolize(products, run):
-    """`symbolize(path, addresses)` gives an Answer for each. A frame is (inlined function, file, line)."""
+def make_symbolizer(products, run):
+    """See the `symbolize` fixture."""
     folder = (TOP / os.environ.get("SONDE", "build/sonde")).parent
 
     def make(path):
@@ -67,4 +64,4 @@ def code_addresses(run, path, most):
 def functions(run, path):
     """{name: (address, size)}"""
     rows = (line.split() for line in run("nm", "-S", "--defined-only", path).stdout.splitlines())
-    return {row[3]: (int(row[0], 16), int(row[1], 16)) for row in rows if len(row) == 4 and row[2] in "tTwW"}
+    return {row[3]: (int(row[0], 16), int(row[1], 16)) for row in rows if len(row) == 4 and row[2] in "tTwWi"}
