@@ -85,10 +85,11 @@ static struct kallsyms *choose_kernel_listing(struct binary *kernel)
     if (options->vmlinux && binary_elf(kernel))
         return NULL;
     /* A copy is read ten times faster than /proc/kallsyms. */
-    struct kallsyms *listing = has_reference(kernel) ? cached_listing(kernel, false) : NULL;
-    if (!listing && kernel_is_running(kernel) && (has_reference(kernel) || is_this_boot(kernel)))
-        listing = shared_listing(kernel, RUNNING);
-    return listing || !has_reference(kernel) ? listing : cached_listing(kernel, true);
+    if (has_reference(kernel) && (cached_listing(kernel, false) || cached_listing(kernel, true)))
+        return kernel->kernel.own_listing;
+    return kernel_is_running(kernel) && (has_reference(kernel) || is_this_boot(kernel))
+               ? shared_listing(kernel, RUNNING)
+               : NULL;
 }
 
 static void read_kernel(struct binary *kernel)

@@ -1,5 +1,4 @@
 use std::collections::BTreeMap;
-use std::hint::black_box;
 
 mod shop {
     pub struct Ledger<T>(pub T);
@@ -13,7 +12,8 @@ mod shop {
 }
 
 fn main() {
+    let rounds = 1_000_000 * std::env::args().count() as u64;
     let totals: BTreeMap<u32, u64> =
-        (0..100).map(|key| (key, shop::Ledger(key).total(black_box(1_000_000)))).collect();
+        (0..100).map(|key| (key, shop::Ledger(key).total(rounds))).collect();
     println!("{}", totals.values().max().unwrap());
 }
