@@ -173,12 +173,8 @@ static void take_other(struct drain *drain, struct record_view view, bool tracki
 {
     struct perf_event_header header = view_header(view);
     uint64_t second_word = view_word(view, sizeof header + WORD);
-    if (header.type == PERF_RECORD_LOST && tracking) {
-        drain->lost_tracking += second_word;
-        return;
-    }
     if (header.type == PERF_RECORD_LOST)
-        drain->lost_in_rings += second_word;
+        *(tracking ? &drain->lost_tracking : &drain->lost_in_rings) += second_word;
     if (header.type == PERF_RECORD_FORK && drain->births)
         *map_at(drain->births, (uint32_t)second_word) = 1;
     size_t start = out->length;

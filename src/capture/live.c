@@ -399,6 +399,11 @@ bool live_samples_kernel(const struct live *live)
     return false;
 }
 
+bool live_has_backlog(const struct live *live)
+{
+    return live->backlog.size > 0;
+}
+
 struct live_mark live_last_mark(const struct live *live)
 {
     return live->last_mark;

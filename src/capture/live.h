@@ -54,6 +54,8 @@ pid_t live_command_pid(const struct live *live);
 MUST_USE struct error *live_start(struct live *live);
 /* Makes the source end soon, after the records that were taken so far. Any thread may call it. */
 void live_stop(struct live *live);
+/* Whether records wait to be read, so that `next` would not. */
+bool live_has_backlog(const struct live *live);
 /* What happened at the end of the last block read. For the reader's thread. */
 struct live_mark live_last_mark(const struct live *live);
 /* Whether samples may have been lost strictly between two times. It knows of every loss before the

@@ -34,6 +34,28 @@ struct recording_event *live_recording_copy(struct recording *recording,
     return copy;
 }
 
+/* Readers give a member that only counts the samples of its group, so it must describe them. */
+static void describe_members(struct recording *recording)
+{
+    VEC_FOREACH (sampler, &recording->events) {
+        const struct perf_event_attr *from = &(*sampler)->attr.base;
+        if (!from->sample_period || !(from->sample_type & PERF_SAMPLE_READ))
+            continue;
+        VEC_FOREACH (member, &recording->events) {
+            struct perf_event_attr *attr = &(*member)->attr.base;
+            if ((*member)->leader != (*sampler)->leader || attr->sample_period)
+                continue;
+            attr->sample_type = from->sample_type;
+            attr->branch_sample_type = from->branch_sample_type;
+            attr->sample_regs_user = from->sample_regs_user;
+            attr->sample_regs_intr = from->sample_regs_intr;
+            attr->sample_stack_user = from->sample_stack_user;
+            attr->sample_max_stack = from->sample_max_stack;
+            (*member)->has_stack_overflow = (*sampler)->has_stack_overflow;
+        }
+    }
+}
+
 struct error *live_recording_init(struct recording *recording, const struct counters *counters,
                                   const struct map *set_by_id, char *const *command_line)
 {
@@ -49,7 +71,7 @@ struct error *live_recording_init(struct recording *recording, const struct coun
         if (!set->counters.count)
             continue;
         struct recording_event *event = recording_add_event(recording, &set->full_attr, set->name);
-        event->tracepoint = set->event ? set->event->tracepoint : NULL;
+        event->tracepoint = set->event->tracepoint;
         event->has_stack_overflow = set->stack_copy_limit;
         VEC_FOREACH (id, &ids)
             if (id->value == i && id->key >= set->first_id)
@@ -59,6 +81,7 @@ struct error *live_recording_init(struct recording *recording, const struct coun
         else if (set->event->group_name && *set->event->group_name)
             event->group_name = set->event->group_name;
     }
+    describe_members(recording);
     recording_describe_machine(recording, command_line ? command_line : (char *const[]){NULL});
     recording->origin.live = true;
     return recording_load_formats(recording);

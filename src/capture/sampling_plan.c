@@ -259,12 +259,13 @@ static struct error *plan_group(struct planner *planner, struct counter_set *lea
         const struct event *event = set->event;
         bool samples = !event->counter && (set == leader || !by_leader);
         TRY(plan_event(planner, set, samples && !planner->options->no_samples));
-        /* The kernel inherits whole groups, and perf reads a member through its leader's layout. */
         set->attr.inherit = inherit;
-        if (!samples && set != leader)
-            set->attr.sample_type =
-                leader->attr.sample_type & ~(uint64_t)PERF_SAMPLE_BRANCH_STACK &
-                ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_INTR);
+        enum choice own = event->params.inherit;
+        if (set != leader && own &&
+            inherits(planner, own) != inherits(planner, leader->event->params.inherit))
+            return error_usage(
+                "a group is inherited as a whole; give the inherit term of '%s' to its leader",
+                event->name);
         if (!reads)
             continue;
         set->attr.sample_type |= PERF_SAMPLE_READ;

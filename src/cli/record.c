@@ -6,6 +6,7 @@
 #include "record/recorder.h"
 
 #include <strings.h>
+#include <sys/prctl.h>
 
 enum {
     HIGHEST_ZSTD_LEVEL = 22,
@@ -20,9 +21,6 @@ struct settings {
             transaction, memory;
     } fields;
     bool no_buffering, dry_run;
-    /* For perf's options that ask for what we always do. */
-    bool always_so;
-    int writes_in_flight;
 };
 
 static void deinit(void *settings)
@@ -155,6 +153,21 @@ static struct error *choose_no(void *choice, const char *text)
     return NULL;
 }
 
+/* For perf's options that ask for what we always do. */
+static struct error *always_so(void *field, const char *text)
+{
+    return NULL;
+}
+
+/* By name, which all our threads share. */
+static struct error *exclude_ourselves(void *events, const char *text)
+{
+    char name[TASK_NAME_SIZE] = "";
+    prctl(PR_GET_NAME, name);
+    AUTO_FREE char *filter = xasprintf("COMM != \"%s\"", name);
+    return event_list_filter(events, filter);
+}
+
 #define SETTINGS struct settings
 #define LIVE recorder.live
 #define SAMPLING recorder.live.sampling
@@ -162,6 +175,8 @@ static struct error *choose_no(void *choice, const char *text)
 static const struct option options[] = {
     {OPTIONS_OF(selection, probing_options)},
     {OPTION(STRING, 'x', NULL, selection.probed_program), "PATH", "the same as --exec"},
+    {OPTION(CUSTOM, 0, "exclude-perf", selection.events), NULL,
+     "leave our own hits out of the tracepoints of the last -e", .parse = exclude_ourselves},
     {OPTIONS_OF(selection, target_options)},
     {OPTIONS_OF(SAMPLING, rate_and_stack_options)},
     {OPTION(FLAG, 0, "keep-stacks", SAMPLING.keep_stacks), NULL,
@@ -214,7 +229,7 @@ static const struct option options[] = {
     {OPTION(FLAG, 0, "sample-cpu", fields.cpu), NULL, "sample the CPU"},
     {OPTION(FLAG, 0, "sample-identifier", fields.identifier), NULL, "sample the event's id"},
     {OPTION(FLAG, 0, "no-timestamp", recorder.no_time), NULL, "leave the time out of samples"},
-    {OPTION(FLAG, 'T', NULL, always_so), NULL, "sample the time, as is the default"},
+    {OPTION_CUSTOM, 'T', .help = "sample the time, as is the default", .parse = always_so},
     {OPTION(FLAG, 'P', "period", fields.period), NULL, "sample the period, also when it is fixed"},
     {OPTION(FLAG, 'R', "raw-samples", fields.raw), NULL, "sample the raw data of every event"},
     {OPTION(FLAG, 'W', "weight", fields.weight), NULL, "sample the hardware's weight"},
@@ -244,12 +259,13 @@ static const struct option options[] = {
      "copy no binaries to the cache"},
     {OPTION(FLAG, 'B', "no-buildid", recorder.no_names), NULL,
      "copy no binaries, and store no function names in the file"},
-    {OPTION(FLAG, 0, "buildid-all", always_so), NULL, "record every binary's build-id, as always"},
-    {OPTION(FLAG, 0, "buildid-mmap", always_so)},
-    {OPTION(FLAG, 0, "timestamp-boundary", always_so), NULL,
-     "store the times of the first and last samples, as always"},
-    {OPTION(INT, 0, "aio", writes_in_flight), "N", "write apart from draining the rings, as always",
-     VALUE_IF_ATTACHED, "1"},
+    {OPTION_CUSTOM, 0, "buildid-all", .help = "record every binary's build-id, as always",
+     .parse = always_so},
+    {OPTION_CUSTOM, 0, "buildid-mmap", .parse = always_so},
+    {OPTION_CUSTOM, 0, "timestamp-boundary",
+     .help = "store the times of the first and last samples, as always", .parse = always_so},
+    {OPTION_CUSTOM, 0, "aio", 0, "N", "write apart from draining the rings, as always",
+     VALUE_IF_ATTACHED, .parse = always_so},
     {OPTION(FLAG, 0, "dry-run", dry_run), NULL, "check the options and exit"},
     {0},
 };
@@ -313,7 +329,7 @@ const struct command record_command = {
                 "sonde record -g --overwrite --switch-output -p 1234",
     .options = options,
     .lacks = "-s,--stat -S,--snapshot --aux-sample --affinity --mmap-flush --kcore --threads "
-             "--off-cpu --off-cpu-thresh --latency --namespaces --all-cgroups --exclude-perf "
+             "--off-cpu --off-cpu-thresh --latency --namespaces --all-cgroups "
              "--tail-synthesize --switch-output-event --proc-map-timeout --vmlinux --debuginfod "
              "--num-thread-synthesize --setup-filter --clang-path --clang-opt --group --pfm-events",
     .arguments = ARGUMENTS_COMMAND,

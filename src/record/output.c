@@ -83,7 +83,7 @@ static void trim_flight(struct output *output)
         ledger_apply(&output->ledger, flight_take(&output->flight));
 }
 
-void output_sample(struct output *output, const struct sample *sample, const u64_vec *chain)
+void output_sample(struct output *output, const struct sample *sample, const struct chain *chain)
 {
     bool overwrites = output->stored->events.items[sample->event->index].overwrites;
     stored_put_sample(output->stored, sample, chain,

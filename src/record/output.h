@@ -30,7 +30,7 @@ void output_destroy(struct output *output);
 MUST_USE struct error *output_commit(struct output *output);
 
 /* These take records in the live layout. `chain` is as for stored_put_sample(). */
-void output_sample(struct output *output, const struct sample *sample, const u64_vec *chain);
+void output_sample(struct output *output, const struct sample *sample, const struct chain *chain);
 void output_record(struct output *output, const void *record);
 /* Writes what the block gave, and switches files if it is time. Sets `full` at `most_bytes`. */
 MUST_USE struct error *output_end_block(struct output *output, struct live_mark mark, bool *full);

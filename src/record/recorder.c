@@ -1,7 +1,10 @@
-/* The live source's thread drains the rings. This one unwinds what it hands over and writes it. */
+/* The live source's thread drains the rings. This one takes what has piled up as one round: it
+ * learns the mappings, has the stacks unwound, and writes the records in order. The further it
+ * falls behind, the larger a round gets, and the more threads unwind it. */
 #include "record/recorder.h"
 
 #include "base/text.h"
+#include "capture/layout.h"
 #include "record/stack_chain.h"
 #include "record/verdict.h"
 #include "record/waits.h"
@@ -10,7 +13,13 @@
 #include <stdio.h>
 
 enum {
-    FLIGHT_SIZE_PER_CPU = 512 << 10 /* perf's */
+    FLIGHT_SIZE_PER_CPU = 512 << 10, /* perf's */
+    MOST_BLOCKS_PER_ROUND = 64,
+};
+
+struct marked_block {
+    struct record_block block;
+    struct live_mark mark;
 };
 
 struct recorder {
@@ -22,7 +31,7 @@ struct recorder {
     struct output *output;
     struct chains *chains; /* NULL if nothing is unwound */
     struct waits *waits;   /* NULL without --wall */
-    u64_vec chain;
+    VEC(struct marked_block) round;
     struct verdict verdict;
 };
 
@@ -35,8 +44,13 @@ static void recorder_deinit(struct recorder *recorder)
         keeper_destroy(recorder->keeper);
     stored_deinit(&recorder->stored);
     live_destroy(recorder->live);
-    VEC_FREE(&recorder->chain);
+    VEC_FREE(&recorder->round);
     health_deinit(&recorder->verdict.health);
+}
+
+static bool is_switch(uint32_t type)
+{
+    return type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
 }
 
 static struct error *take_sample(struct recorder *recorder, const void *record)
@@ -45,11 +59,10 @@ static struct error *take_sample(struct recorder *recorder, const void *record)
     if (!sample_decode(recorder->recording, record, &sample))
         return sample_error(recorder->recording, record, 0);
     const struct stored_event *event = &recorder->stored.events.items[sample.event->index];
-    const u64_vec *chain = event->unwinds ? &recorder->chain : NULL;
-    if (chain) {
-        enum unwind_end end = chains_unwind(recorder->chains, &sample, event->most_frames,
-                                            stored_chain_room(&sample), &recorder->chain);
-        recorder->verdict.health.stacks_by_end[end]++;
+    struct chain chain = {sample.callchain, sample.callchain_count};
+    if (event->unwinds) {
+        chain = chains_take(recorder->chains);
+        recorder->verdict.health.stacks_by_end[chain.end]++;
     }
     recorder->verdict.health.samples++;
     if (event->is_wall_clock)
@@ -57,11 +70,11 @@ static struct error *take_sample(struct recorder *recorder, const void *record)
     if (event->is_wall_switch)
         waits_switch_sample(recorder->waits, &sample, chain);
     else
-        output_sample(recorder->output, &sample, chain);
+        output_sample(recorder->output, &sample, event->unwinds ? &chain : NULL);
     return NULL;
 }
 
-static void take_wait(void *context, const void *record, const u64_vec *chain)
+static void take_wait(void *context, const void *record, const struct chain *chain)
 {
     struct recorder *recorder = context;
     struct sample sample;
@@ -73,13 +86,10 @@ static struct error *take_other(struct recorder *recorder, const void *record)
 {
     struct sideband other;
     TRY(sideband_decode(recorder->recording, record, 0, &other));
-    bool is_switch = other.type == PERF_RECORD_SWITCH || other.type == PERF_RECORD_SWITCH_CPU_WIDE;
-    if (recorder->chains && !is_switch)
-        chains_observe(recorder->chains, &other);
     if (recorder->waits)
         waits_observe(recorder->waits, &other);
     recorder->verdict.health.throttles += other.type == PERF_RECORD_THROTTLE;
-    if (!is_switch || recorder->options->live.sampling.switch_events)
+    if (!is_switch(other.type) || recorder->options->live.sampling.switch_events)
         output_record(recorder->output, record);
     return NULL;
 }
@@ -98,12 +108,27 @@ static struct error *keep_binaries(struct recorder *recorder, const struct recor
     return NULL;
 }
 
-static struct error *take_block(struct recorder *recorder, const struct record_block *block,
-                                bool *full)
+static struct error *queue_stacks(struct recorder *recorder, const struct record_block *block)
 {
-    struct live_mark mark = live_last_mark(recorder->live);
-    if (recorder->keeper)
-        TRY(keep_binaries(recorder, block));
+    for (size_t at = 0; at < block->size; at += record_header(block->data + at).size) {
+        const struct sample_head *head = (const void *)(block->data + at);
+        if (head->header.type == PERF_RECORD_SAMPLE) {
+            uint32_t index = recording_event_by_id(recorder->recording, head->id)->index;
+            const struct stored_event *event = &recorder->stored.events.items[index];
+            if (event->unwinds)
+                chains_queue(recorder->chains, head, event->most_frames);
+        } else if (!is_switch(head->header.type)) {
+            struct sideband other;
+            TRY(sideband_decode(recorder->recording, head, 0, &other));
+            chains_observe(recorder->chains, &other);
+        }
+    }
+    return NULL;
+}
+
+static struct error *take_block(struct recorder *recorder, const struct record_block *block,
+                                struct live_mark mark, bool *full)
+{
     if (recorder->waits)
         waits_before_block(recorder->waits, mark);
     for (size_t at = 0; at < block->size;) {
@@ -117,20 +142,49 @@ static struct error *take_block(struct recorder *recorder, const struct record_b
     return output_end_block(recorder->output, mark, full);
 }
 
+static struct error *gather_round(struct recorder *recorder, bool *end)
+{
+    struct record_source *source = live_source(recorder->live);
+    do {
+        struct record_block block = {0};
+        TRY(source->next(source, &block, end));
+        if (*end)
+            break;
+        VEC_PUSH(&recorder->round, (struct marked_block){block, live_last_mark(recorder->live)});
+        if (recorder->keeper)
+            TRY(keep_binaries(recorder, &block));
+    } while (recorder->round.count < MOST_BLOCKS_PER_ROUND && live_has_backlog(recorder->live));
+    return NULL;
+}
+
+static struct error *take_round(struct recorder *recorder, bool *end)
+{
+    TRY(gather_round(recorder, end));
+    if (recorder->chains) {
+        chains_begin(recorder->chains);
+        VEC_FOREACH (marked, &recorder->round)
+            TRY(queue_stacks(recorder, &marked->block));
+        chains_run(recorder->chains);
+    }
+    bool full = false;
+    VEC_FOREACH (marked, &recorder->round)
+        if (!full)
+            TRY(take_block(recorder, &marked->block, marked->mark, &full));
+    *end |= full;
+    return NULL;
+}
+
 static struct error *take_all(struct recorder *recorder)
 {
     struct record_source *source = live_source(recorder->live);
-    for (bool end = false, full = false;;) {
-        struct record_block block = {0};
-        TRY(source->next(source, &block, &end));
-        if (end)
-            return NULL;
-        struct error *error = full ? NULL : take_block(recorder, &block, &full);
-        source->release(source, &block);
-        TRY(error);
-        if (full)
-            live_stop(recorder->live);
+    struct error *error = NULL;
+    for (bool end = false; !end && !error; recorder->round.count = 0) {
+        error = take_round(recorder, &end);
+        VEC_FOREACH (marked, &recorder->round)
+            source->release(source, &marked->block);
     }
+    live_stop(recorder->live);
+    return error;
 }
 
 static void prepare_waits(struct recorder *recorder)
@@ -151,7 +205,7 @@ static struct error *prepare(struct recorder *recorder)
     const struct recorder_options *options = recorder->options;
     struct live_options live = options->live;
     live.spare_stdout |= options->output.path && text_equals(options->output.path, "-");
-    live.watch.takes_sigusr2 = options->output.switches || options->overwrite;
+    live.watch.takes_sigusr2 = true;
     /* With --overwrite, -m sizes the flight recorder, and the kernel's rings only feed it. */
     if (options->overwrite)
         live.ring_size = 0;

@@ -6,14 +6,28 @@
 #include "perfdata/sideband.h"
 #include "unwind/unwind.h"
 
+/* A whole stack as a call chain holds it: with its context marks, and with a cut mark if it does
+ * not reach its root. */
+struct chain {
+    const record_word *words;
+    size_t count;
+    enum unwind_end end;
+};
+
 ALLOCATOR struct chains *chains_create(const struct recording *recording);
 void chains_destroy(struct chains *chains);
 
-/* Takes the records that are not samples, in order. */
+/* Work goes in rounds: begin, then observe and queue records in order, then run and take. */
+void chains_begin(struct chains *chains);
+/* Takes a record that is not a sample. */
 void chains_observe(struct chains *chains, const struct sideband *record);
+/* The sample's record must last until the run. `most_frames` is 0 for no limit of the user's. */
+void chains_queue(struct chains *chains, const void *record, uint32_t most_frames);
+/* Unwinds the queued samples, on as many threads as their number is worth. */
+void chains_run(struct chains *chains);
+/* The next of their chains, which lasts until the next round. */
+struct chain chains_take(struct chains *chains);
 
-/* Replaces `chain` by the sample's whole stack as a call chain holds it, with its context marks,
- * and with a cut mark if it does not reach its root. `most_frames` is 0 for no limit of the user's.
- * `most_words` is the room that the record has. */
-enum unwind_end chains_unwind(struct chains *chains, const struct sample *sample,
-                              uint32_t most_frames, size_t most_words, u64_vec *chain);
+/* Unwinds one sample now, into at most `most_words` words, and appends them. */
+void chains_unwind(struct chains *chains, const struct sample *sample, size_t most_words,
+                   u64_vec *words);

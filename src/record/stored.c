@@ -11,13 +11,15 @@ enum {
 };
 
 static struct stored_event plan_event(const struct counter_set *set,
+                                      const struct recording_event *live_event,
                                       const struct stored_options *options)
 {
     const struct sampling_options *sampling = options->sampling;
     enum choice overwrite = set->event->params.overwrite;
     return (struct stored_event){
         .most_frames = sampling_call_graph(sampling, set->event).max_stack,
-        .unwinds = set->attr.sample_type & PERF_SAMPLE_STACK_USER && !sampling->keep_stacks,
+        .unwinds =
+            live_event->attr.base.sample_type & PERF_SAMPLE_STACK_USER && !sampling->keep_stacks,
         .overwrites = overwrite ? overwrite == CHOICE_YES : options->overwrite,
         .is_wall_clock = sampling->wall && text_equals(set->event->name, WALL_CLOCK_NAME),
         .is_wall_switch = sampling->wall && text_equals(set->event->name, WALL_SWITCH_NAME),
@@ -74,7 +76,8 @@ struct error *stored_init(struct stored *stored, struct live *live,
     *stored = (struct stored){.all_overwrite = true};
     size_t kept = 0, count = from->events.count - 1; /* the last one tracks */
     for (uint32_t i = 0; i < count; i++) {
-        VEC_PUSH(&stored->events, plan_event(live_counter_set(live, i), options));
+        VEC_PUSH(&stored->events,
+                 plan_event(live_counter_set(live, i), from->events.items[i], options));
         kept += !VEC_LAST(&stored->events).is_wall_switch;
     }
     for (uint32_t i = 0; i < count; i++) {
@@ -109,17 +112,8 @@ void stored_deinit(struct stored *stored)
     VEC_FREE(&stored->events);
 }
 
-size_t stored_chain_room(const struct sample *sample)
-{
-    struct record_view view = view_of(sample->record);
-    struct sample_layout layout = sample_layout(&sample->event->attr.base, view);
-    size_t others =
-        view_header(view).size - (layout.rest - layout.stack) - (layout.raw - layout.chain);
-    return (UINT16_MAX - others) / WORD - 1;
-}
-
 void stored_put_sample(const struct stored *stored, const struct sample *sample,
-                       const u64_vec *chain, struct out *out)
+                       const struct chain *chain, struct out *out)
 {
     uint64_t type = stored->events.items[sample->event->index].in_file->attr.base.sample_type;
     const char *record = sample->record;
@@ -134,7 +128,7 @@ void stored_put_sample(const struct stored *stored, const struct sample *sample,
     out_bytes(out, record + at.cpu + WORD, (chain ? at.chain : at.raw) - at.cpu - WORD);
     if (chain && type & PERF_SAMPLE_CALLCHAIN) {
         out_word(out, chain->count);
-        out_bytes(out, chain->items, chain->count * WORD);
+        out_bytes(out, chain->words, chain->count * WORD);
     }
     out_bytes(out, record + at.raw,
               (type & PERF_SAMPLE_REGS_USER ? at.stack : at.registers) - at.raw);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/live.h"
-#include "perfdata/sample.h"
+#include "record/stack_chain.h"
 
 struct stored_options {
     const struct sampling_options *sampling;
@@ -31,10 +31,8 @@ MUST_USE struct error *stored_init(struct stored *stored, struct live *live,
                                    const struct stored_options *options);
 void stored_deinit(struct stored *stored);
 
-/* The words that a sample's record has room for in its call chain. */
-size_t stored_chain_room(const struct sample *sample);
 /* Appends a sample. `chain` replaces its own call chain unless it is NULL. */
 void stored_put_sample(const struct stored *stored, const struct sample *sample,
-                       const u64_vec *chain, struct out *out);
+                       const struct chain *chain, struct out *out);
 /* Appends any other record. */
 void stored_put_record(const struct stored *stored, const void *record, struct out *out);

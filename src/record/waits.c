@@ -135,7 +135,8 @@ static void emit(struct waits *waits, const struct waiter *waiter, enum wait_kin
         memcpy(VEC_EXTEND(&waits->chain, count), waiter->stack.items, count * sizeof(uint64_t));
     if (count == MOST_CHAIN_WORDS)
         VEC_LAST(&waits->chain) = UNWIND_CUT_MARK + UNWIND_TOO_DEEP;
-    waits->options.emit(waits->options.context, record->data, &waits->chain);
+    waits->options.emit(waits->options.context, record->data,
+                        &(struct chain){waits->chain.items, waits->chain.count});
 }
 
 /* Accounts for the time up to `time` in what the thread is known to be doing. */
@@ -182,7 +183,7 @@ static void look_at(struct waits *waits, struct waiter *waiter, struct sleeper *
     bool blocked = thread_state_read(waiter->thread) == THREAD_BLOCKED;
     begin(waits, waiter->thread, blocked ? BLOCKED : RUNNABLE_OR_RUNNING, time);
     if (blocked && waits->options.chains && sleeper_sample(sleeper, waiter->thread, time))
-        chains_unwind(waits->options.chains, &sleeper->sample, 0, MOST_CHAIN_WORDS, &waiter->stack);
+        chains_unwind(waits->options.chains, &sleeper->sample, MOST_CHAIN_WORDS, &waiter->stack);
 }
 
 void waits_before_block(struct waits *waits, struct live_mark mark)
@@ -257,15 +258,13 @@ void waits_clock_sample(struct waits *waits, const struct sample *sample)
         found_running(waiter, sample->time);
 }
 
-void waits_switch_sample(struct waits *waits, const struct sample *sample, const u64_vec *chain)
+void waits_switch_sample(struct waits *waits, const struct sample *sample, struct chain chain)
 {
     struct waiter *waiter = find(waits, sample->tid);
     if (!waiter)
         return;
-    size_t count = chain ? chain->count : sample->callchain_count;
     waiter->stack.count = 0;
-    if (count)
-        memcpy(VEC_EXTEND(&waiter->stack, count),
-               chain ? (const void *)chain->items : (const void *)sample->callchain,
-               count * sizeof(uint64_t));
+    if (chain.count)
+        memcpy(VEC_EXTEND(&waiter->stack, chain.count), chain.words,
+               chain.count * sizeof(uint64_t));
 }

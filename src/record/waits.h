@@ -11,7 +11,7 @@ struct waits_options {
     struct chains *chains;               /* NULL if nothing is unwound */
     bool sees_switches;                  /* context switches are sampled */
     /* Takes a sample in the live layout, and the chain to store with it. */
-    void (*emit)(void *context, const void *record, const u64_vec *chain);
+    void (*emit)(void *context, const void *record, const struct chain *chain);
     void *context;
 };
 
@@ -25,4 +25,4 @@ void waits_after_block(struct waits *waits, struct live_mark mark);
 void waits_observe(struct waits *waits, const struct sideband *record);
 void waits_clock_sample(struct waits *waits, const struct sample *sample);
 /* The stack at which a thread is about to leave the CPU. */
-void waits_switch_sample(struct waits *waits, const struct sample *sample, const u64_vec *chain);
+void waits_switch_sample(struct waits *waits, const struct sample *sample, struct chain chain);

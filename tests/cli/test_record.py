@@ -57,6 +57,22 @@ def test_stacks_reach_main_without_frame_pointers(sonde, unprivileged, perf, pup
         assert ("STACK_USER" in attrs(perf)["page-faults:u"]) == ("--keep-stacks" in options)
 
 
+@pytest.mark.threads
+def test_a_pile_of_stacks_is_unwound_side_by_side_and_stays_in_order(sonde, perf, puppet):
+    recorder = Controlled(sonde, *EVERY_FAULT, "--call-graph", "dwarf,1024", puppet,
+                          env={"SONDE_THREADS": 4, "SONDE_STACKS": "dump"})
+    order(recorder.process, "first 1")
+    recorder.process.send_signal(signal.SIGSTOP)
+    for _ in range(5):
+        order(recorder.process, "first 100")
+        order(recorder.process, "child 100")
+    recorder.process.send_signal(signal.SIGCONT)
+    recorder.finish()
+    found = [sample.frames for sample in samples(perf) if sample.frames[0] in ("first", "second")]
+    assert [stack[0] for stack in found] == ["first"] + (["first"] * 100 + ["second"] * 100) * 5
+    assert all("main" in stack for stack in found)
+
+
 @pytest.mark.needs("kernel")
 def test_kernel_frames_lie_above_the_user_stack(sonde, perf, puppet):
     sonde("record", "-g", "-e", "context-switches", "-c", 1, puppet, "nap", 5)

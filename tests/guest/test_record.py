@@ -113,6 +113,22 @@ def test_leader_sampling_follows_children_or_says_that_it_cannot(each_x86_guest)
     assert counts["second"] >= 18 or "6.12" in result.stderr
 
 
+def test_our_own_hits_can_be_left_out(guest):
+    guest.sonde("record", "-a", "-e", "syscalls:sys_enter_write", "--exclude-perf", guest.build("puppet.c"), "calls", 5)
+    names = {sample.comm for sample in samples(guest.perf)}
+    assert "puppet" in names and "sonde" not in names
+
+
+def test_a_full_disk(guest):
+    guest.sh("mkdir small; mount -t tmpfs -o size=128k none small")
+    try:
+        errors = guest.sonde.fails("record", *FAULTS.split(), "-o", "small/x", guest.build("puppet.c"), "first", 10**9)
+        assert "No space left" in errors
+        assert leaves(guest.sonde, "small/x")["first"] > 2000
+    finally:
+        guest.sh("umount small")
+
+
 def test_wall_time_on_all_cpus(guest):
     result = guest.sonde("record", "-a", "--wall", "-F", 100, guest.build("puppet.c"), "nap", 300)
     napped = int(result.stdout.split()[1])
