@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define FLUSH_INTERVAL_NS (100 * NS_PER_MS)
@@ -18,6 +19,7 @@ struct output {
     struct stored *stored;
     struct keeper *keeper;
     bool quiet;
+    bool provisional; /* it has its name, but the recording has yet to start */
 
     struct writer *writer;
     struct out pending;
@@ -54,13 +56,18 @@ struct error *output_create(const struct output_options *options, struct stored 
     TRY(open_file(output));
     if (output->options.timestamped && !writer_path(output->writer))
         return error_usage("--switch-output and --timestamp-filename need a regular file");
-    return NULL;
+    /* With no earlier file to protect, this one can be there before the command is. */
+    output->provisional =
+        writer_path(output->writer) && lstat(output->options.path, &(struct stat){0}) < 0;
+    return output->provisional ? writer_commit(output->writer) : NULL;
 }
 
 void output_destroy(struct output *output)
 {
     if (!output)
         return;
+    if (output->provisional)
+        unlink(output->options.path);
     if (output->writer)
         writer_destroy(output->writer);
     out_deinit(&output->pending);
@@ -74,7 +81,9 @@ void output_destroy(struct output *output)
 
 struct error *output_commit(struct output *output)
 {
-    return writer_commit(output->writer);
+    bool named = output->provisional;
+    output->provisional = false;
+    return named ? NULL : writer_commit(output->writer);
 }
 
 static void trim_flight(struct output *output)

@@ -21,7 +21,8 @@ struct output_totals {
 
 struct output;
 
-/* The file opens from now on, but takes its name only with output_commit(). `keeper` may be NULL.
+/* The file opens from now on, but is kept, and displaces an earlier one, only with output_commit().
+ * `keeper` may be NULL.
  */
 MUST_USE struct error *output_create(const struct output_options *options, struct stored *stored,
                                      struct keeper *keeper, size_t flight_size, bool quiet,

@@ -163,6 +163,8 @@ def test_a_signal_finishes_the_file_and_ends_the_command(sonde, perf, puppet, ho
 
 
 def test_the_old_file_is_kept_and_a_failed_start_leaves_it_alone(sonde):
+    sonde.fails("record", "no-such-program")
+    assert not os.listdir()
     Path("perf.data").write_text("precious")
     assert "no-such-program" in sonde.fails("record", "no-such-program")
     sonde.fails("record", "-e", "no-such-event", "true")

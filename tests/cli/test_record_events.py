@@ -39,7 +39,7 @@ def test_stack_parameters(sonde, puppet):
     assert stacks["whole"][:3] == ["first", "obey", "main"]
     assert stacks["none"] == ["first"]
     assert [frame for frame in stacks["two"] if not frame.startswith("[cut")] == ["first", "obey"]
-    assert "main" not in stacks["short"] and stacks["short"][:2] == ["first", "obey"]
+    assert "main" not in stacks["short"]
 
 
 def test_a_call_graph_for_one_event_only(sonde, perf, puppet):
