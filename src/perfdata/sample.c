@@ -120,6 +120,8 @@ static bool decode_tail(struct cursor body, const struct perf_event_attr *attr,
         sample->user_stack_size = cursor_u64(&body);
         if (sample->user_stack_size > stack_size)
             return false;
+        if (sample->event->has_stack_overflow && sample->user_stack)
+            sample->stack_overflow = sample->user_stack + sample->user_stack_size;
     }
     sample->weight = optional_word(&body, type & PERF_SAMPLE_WEIGHT_TYPE);
     if (type & PERF_SAMPLE_WEIGHT_STRUCT) {

@@ -43,7 +43,8 @@ struct sample {
     uint64_t user_abi;                 /* PERF_SAMPLE_REGS_ABI_ */
     const record_word *user_registers; /* one for each bit of attr.sample_regs_user, or NULL */
     const uint8_t *user_stack;
-    uint64_t user_stack_size; /* the bytes that were really copied */
+    uint64_t user_stack_size;   /* the bytes that were really copied */
+    const void *stack_overflow; /* see unwind/stack_memory.h; NULL but for some live sources */
 
     uint64_t interrupt_abi;
     const record_word *interrupt_registers; /* for attr.sample_regs_intr, or NULL */

@@ -309,7 +309,7 @@ const struct sample_stack *resolver_stack(struct resolver *resolver)
         read_chain(resolver);
     bool has_user_frames = stack->count && stack->frames[stack->count - 1].level == LEVEL_USER;
     if (sample->user_registers && (attr->sample_type & PERF_SAMPLE_STACK_USER) &&
-        (sample->user_stack_size || !has_user_frames))
+        (sample->user_stack || !has_user_frames))
         unwind_dump(resolver);
     else if (sample->branch_count && (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
         read_branch_calls(resolver);

@@ -53,8 +53,8 @@ static inline uint64_t code_ask(struct unwinder *unwinder, const struct code *co
 static inline union unwind_rule code_rule(struct unwinder *unwinder, const struct code *code)
 {
     union unwind_rule rule = {.bits = code_ask(unwinder, code, ASK_RULE)};
-    /* The compilers whose code has no file keep frame pointers. An old vDSO does too. */
-    if (UNLIKELY(!rule.bits || (rule.kind == RULE_NO_BINARY && unwinder->kind == BINARY_VDSO)))
+    /* The compilers whose code has no file keep frame pointers. */
+    if (UNLIKELY(!rule.bits))
         rule.kind = unwinder->kind == BINARY_OPAQUE ? RULE_NO_BINARY : RULE_NONE;
     return rule;
 }

@@ -30,9 +30,8 @@ void unwind_input_init(struct unwind_input *input, enum arch arch, const struct 
     if (roles && registers_have(&input->registers, roles->sp))
         input->memory.dump = (struct stack_part){input->registers.values[roles->sp],
                                                  sample->user_stack_size, sample->user_stack};
-    if (sample->event->has_stack_overflow && sample->user_stack)
-        memcpy(&input->memory.overflow, sample->user_stack + sample->user_stack_size,
-               sizeof input->memory.overflow);
+    if (sample->stack_overflow)
+        memcpy(&input->memory.overflow, sample->stack_overflow, sizeof input->memory.overflow);
     for (uint32_t i = 0; i < sample->callchain_count && !input->chain; i++) {
         if (sample->callchain[i] == PERF_CONTEXT_USER) {
             input->chain = sample->callchain + i + 1;

@@ -50,7 +50,7 @@ def whole_libc(build):
 @pytest.mark.threads
 @pytest.mark.parametrize("syntax", ["att", "intel"])
 def test_libc(sonde, whole_libc, syntax):
-    assert_agree(annotate_all(sonde, whole_libc, "-M", syntax), objdump(whole_libc, "-M", syntax), x86_form, 0.9995)
+    assert_agree(annotate_all(sonde, whole_libc, "-M", syntax), objdump(whole_libc, "-M", syntax), x86_form, 0.9999)
 
 
 @pytest.mark.unsanitized

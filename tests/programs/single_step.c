@@ -43,6 +43,7 @@ enum {
     DUMP_SIZE = 32768,
     RECORD_ATTR = 64,
     RECORD_FEATURE = 80,
+    FEATURE_HOST = 3,
     FEATURE_RELEASE = 4,
     FEATURE_ARCH = 6
 };
@@ -88,6 +89,7 @@ static FILE *start_recording(const char *path, struct perf_event_attr attr)
     write_record(file, RECORD_ATTR, &attr, sizeof attr);
     struct utsname system;
     uname(&system);
+    write_feature(file, FEATURE_HOST, system.nodename);
     write_feature(file, FEATURE_RELEASE, system.release);
     write_feature(file, FEATURE_ARCH, system.machine);
     return file;

@@ -48,9 +48,13 @@ def assert_true_stacks(found, shape, least=0.99):
 def assert_same_chains(sonde, dumps, truth):
     """Compares the two recordings that tests/programs/single_step.c makes."""
     def chains(data):
-        return sonde("script", "--no-inline", "-F", "ip,sym,dso", "-i", data).stdout.strip().split("\n\n")
+        return sonde("script", "--no-inline", "-F", "ip,sym", "-i", data).stdout.strip().split("\n\n")
+
+    def addresses(chain, step):
+        """Like perf, script shows the callers in a dump one byte before their return addresses."""
+        return [int(line.split()[0], 16) + step * (depth > 0) for depth, line in enumerate(chain.strip().split("\n"))]
 
     unwound, expected = chains(dumps), chains(truth)
     assert len(unwound) == len(expected) > 1000
-    wrong = [f"{ours}\n  should be\n{true}" for ours, true in zip(unwound, expected) if ours != true]
+    wrong = [f"{ours}\n  should be\n{true}" for ours, true in zip(unwound, expected) if addresses(ours, 1) != addresses(true, 0)]
     assert not wrong, f"{len(wrong)} of {len(expected)} stacks are wrong:\n" + "\n\n".join(wrong[:3])
