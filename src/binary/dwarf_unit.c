@@ -13,24 +13,41 @@ uint64_t dwarf_lowest_code(const struct elf_file *elf)
     return lowest;
 }
 
+struct wanted_section {
+    const char *name;
+    struct cursor *contents;
+    const struct elf_file *elf;
+    const struct elf_section *section;
+};
+
+static void load_section(void *context, size_t index, unsigned worker)
+{
+    struct wanted_section *wanted = (struct wanted_section *)context + index;
+    *wanted->contents = elf_file_contents(wanted->elf, wanted->section);
+    wanted->contents->origin = 0;
+}
+
 void dwarf_file_init(struct dwarf_file *file, const struct elf_file *elf, const char *suffix)
 {
+    enum {
+        WORTH_THREADS = 256 << 10 /* compressed bytes */
+    };
     *file = (struct dwarf_file){.lowest_code = dwarf_lowest_code(elf)};
-    const struct {
-        const char *name;
-        struct cursor *contents;
-    } sections[] = {
-        {"info", &file->info},         {"abbrev", &file->abbrev},
-        {"str", &file->str},           {"str_offsets", &file->str_offsets},
-        {"line_str", &file->line_str}, {"line", &file->line},
-        {"addr", &file->addr},         {"ranges", &file->ranges},
-        {"rnglists", &file->rnglists},
+    struct wanted_section sections[] = {
+        {"info", &file->info},         {"line", &file->line},
+        {"str", &file->str},           {"abbrev", &file->abbrev},
+        {"rnglists", &file->rnglists}, {"ranges", &file->ranges},
+        {"line_str", &file->line_str}, {"str_offsets", &file->str_offsets},
+        {"addr", &file->addr},
     };
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
         AUTO_FREE char *name = xasprintf(".debug_%s%s", sections[i].name, suffix);
-        *sections[i].contents = elf_file_contents(elf, elf_file_section(elf, name));
-        sections[i].contents->origin = 0;
+        sections[i].elf = elf;
+        sections[i].section = elf_file_section(elf, name);
     }
+    const struct elf_section *info = sections[0].section;
+    bool slow = info && (info->flags & SHF_COMPRESSED) && info->size > WORTH_THREADS;
+    parallel_for(slow ? MIN(parallel_workers(), 3) : 1, COUNT_OF(sections), load_section, sections);
 }
 
 void dwarf_file_deinit(struct dwarf_file *file)
