@@ -242,7 +242,8 @@ void binary_record_names(struct binary *binary, struct names_section *section)
         const struct jit_function *code = pointer;
         struct named_function function = {0};
         if (is_jit) {
-            function.symbol = (struct symbol){code->address, code->address + code->size, code->name};
+            function.symbol =
+                (struct symbol){code->address, code->address + code->size, code->name};
             function.time = code->time ? code->time - binary->jit.clock_shift : 0;
         } else {
             function.symbol = *(const struct symbol *)pointer;

@@ -31,10 +31,11 @@ ALLOCATOR char *binary_demangle(const struct binary *binary, const char *raw_nam
 size_t binary_source_frames(struct binary *binary, uint64_t offset, struct source_frame *frames,
                             size_t capacity);
 /* Only the innermost file and line, which takes less reading. */
-MUST_USE bool binary_source_line(struct binary *binary, uint64_t offset, struct source_frame *frame);
+MUST_USE bool binary_source_line(struct binary *binary, uint64_t offset,
+                                 struct source_frame *frame);
 
-/* JIT code can reuse an address. If this one was, turns it into an offset that is unique to the code
- * there at `time`, and returns true. */
+/* JIT code can reuse an address. If this one was, turns it into an offset that is unique to the
+ * code there at `time`, and returns true. */
 bool binary_offset_at_time(struct binary *binary, uint64_t time, uint64_t *offset);
 /* A process that has this JIT binary also mapped a jitdump file at `path`, at `time`. */
 void binary_add_jitdump(struct binary *binary, const char *path, uint64_t time);
@@ -48,8 +49,8 @@ struct unwind_table *binary_unwind_table(struct binary *binary);
 const struct elf_file *binary_dwz_elf(struct binary *binary);
 const struct elf_file *binary_symbol_elf(struct binary *binary);
 
-/* The address that objdump would show for `offset`. Without a file to tell, it is the offset itself,
- * and the result is false. */
+/* The address that objdump would show for `offset`. Without a file to tell, it is the offset
+ * itself, and the result is false. */
 bool binary_address(struct binary *binary, uint64_t offset, uint64_t *address);
 /* Up to `size` bytes of machine code, from the ELF file, /proc/kcore or the jitdump; empty if they
  * are not at hand. */

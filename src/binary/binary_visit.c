@@ -8,11 +8,12 @@ struct visit {
     void *context;
 };
 
-static void visit_elf(void *context, const struct build_id *id, const char *role, const char *origin,
-                      const struct elf_file *file)
+static void visit_elf(void *context, const struct build_id *id, const char *role,
+                      const char *origin, const struct elf_file *file)
 {
     const struct visit *visit = context;
-    visit->visitor(visit->context, &(struct binary_file){*id, role, origin, file->data, file->size});
+    visit->visitor(visit->context,
+                   &(struct binary_file){*id, role, origin, file->data, file->size});
 }
 
 static bool visit_text(const struct visit *visit, const struct binary *binary, const char *role,

@@ -35,7 +35,8 @@ struct error *cache_edit_add(const struct cache_edit *edit, const char *path)
     /* A stripped program does not replace the copy that has the symbols. */
     AUTO_FREE char *held_path = cache_find(&id, CACHE_ELF);
     AUTO_PTR(elf_file_close)
-    struct elf_file *held = held_path ? search_try(&(struct search){0}, &id, "%s", held_path) : NULL;
+    struct elf_file *held =
+        held_path ? search_try(&(struct search){0}, &id, "%s", held_path) : NULL;
     if (!held || held->size <= file->size || !elf_file_has_code(file))
         TRY(cache_write(&id, origin, elf_file_has_code(file) ? CACHE_ELF : CACHE_DEBUG, file->data,
                         file->size));

@@ -1,7 +1,7 @@
+#include "binary/data_names.h"
 #include "binary/debuginfod.h"
 #include "binary/elf_functions.h"
 #include "binary/internal.h"
-#include "binary/data_names.h"
 #include "binary/kallsyms.h"
 #include "binary/source_lines.h"
 #include "binary/unwind_table.h"

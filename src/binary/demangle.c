@@ -2,9 +2,10 @@
 
 #include "base/text.h"
 
-#define xmemdup libiberty_xmemdup /* it declares another function of this name */
+#include <libiberty/ansidecl.h>
+
+#define LIBIBERTY_H /* keeps out libiberty.h, which has its own xmalloc() and the like */
 #include <libiberty/demangle.h>
-#undef xmemdup
 
 enum {
     LONGEST_MANGLED = 16384, /* the demangler's stack use grows with the name */

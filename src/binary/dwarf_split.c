@@ -43,7 +43,8 @@ static struct cursor *section_of_column(struct dwarf_file *file, uint32_t kind, 
     }
 }
 
-/* The index is a hash table of ids, then a table of offsets and one of sizes, by unit and section. */
+/* The index is a hash table of ids, then a table of offsets and one of sizes, by unit and section.
+ */
 static bool try_package(struct split_unit *split, const struct dwarf_unit *skeleton,
                         const struct elf_file *package)
 {
@@ -64,7 +65,8 @@ static bool try_package(struct split_unit *split, const struct dwarf_unit *skele
 
     dwarf_file_init(&split->file, package, ".dwo");
     while (cursor_left(&kinds)) {
-        struct cursor *part = section_of_column(&split->file, cursor_u32(&kinds), skeleton->version);
+        struct cursor *part =
+            section_of_column(&split->file, cursor_u32(&kinds), skeleton->version);
         uint32_t offset = cursor_u32(&offsets), size = cursor_u32(&sizes);
         if (part) {
             *part = cursor_slice(part, offset, size);
@@ -117,8 +119,9 @@ void split_unit_init(struct split_unit *split, const struct dwarf_unit *skeleton
         built_in && *name != '/' ? xasprintf("%s%s/%s", symfs, built_in, name)
                                  : xasprintf("%s%s", symfs, name),
         *name != '/' ? xasprintf("%s%.*s%s", symfs, beside, where->program, name) : NULL,
-        strchr(name, '/') ? xasprintf("%s%.*s%s", symfs, beside, where->program, path_basename(name))
-                          : NULL,
+        strchr(name, '/')
+            ? xasprintf("%s%.*s%s", symfs, beside, where->program, path_basename(name))
+            : NULL,
         cache_find(&id, CACHE_SPLIT),
     };
     bool found = false;

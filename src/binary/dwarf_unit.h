@@ -100,7 +100,8 @@ static inline uint64_t dwarf_uleb(struct cursor *in)
 uint64_t dwarf_read_sized(struct cursor *in, unsigned size);
 /* Reads a length, which also tells the size of offsets, and takes that many bytes. */
 struct cursor dwarf_take_block(struct cursor *in, uint8_t *offset_size);
-struct dwarf_value dwarf_read_value(const struct dwarf_unit *unit, struct cursor *in, uint32_t form);
+struct dwarf_value dwarf_read_value(const struct dwarf_unit *unit, struct cursor *in,
+                                    uint32_t form);
 
 const struct dwarf_abbrev *dwarf_find_abbrev(const struct dwarf_unit *unit, uint64_t code);
 /* Reads the attributes that follow an entry's code. */

@@ -125,8 +125,8 @@ static bool find_frame(struct elf_functions *functions, uint64_t address, struct
     struct keyed before = count ? frames->items[count - 1] : (struct keyed){0};
     bool inside = address < before.value;
     uint64_t next = count < frames->count ? frames->items[count].key : UINT64_MAX;
-    *range = inside ? (struct symbol){before.key, before.value}
-                    : (struct symbol){before.value, next};
+    *range =
+        inside ? (struct symbol){before.key, before.value} : (struct symbol){before.value, next};
     return inside;
 }
 
@@ -134,8 +134,8 @@ static bool find_frame(struct elf_functions *functions, uint64_t address, struct
 static bool stretch_label(struct elf_functions *functions, const struct elf_symbol *label,
                           uint64_t address, struct symbol *function)
 {
-    const struct elf_file *file = functions->files.code ? functions->files.code
-                                                        : functions->files.debug;
+    const struct elf_file *file =
+        functions->files.code ? functions->files.code : functions->files.debug;
     const struct elf_section *section = elf_file_section_at(file, label->address);
     if (!section)
         return false;

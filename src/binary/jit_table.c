@@ -234,7 +234,8 @@ const struct jit_function *jit_table_at_offset(const struct jit_table *table, ui
     }
     for (size_t low = 0, high = table->contested.count; low < high;) {
         size_t middle = (low + high) / 2;
-        const struct jit_function *function = &table->functions.items[table->contested.items[middle]];
+        const struct jit_function *function =
+            &table->functions.items[table->contested.items[middle]];
         if (offset - function->offset < function->size)
             return function;
         if (function->offset < offset)
@@ -269,7 +270,8 @@ bool jit_table_line(const struct jit_table *table, const struct jit_function *fu
     };
     struct cursor in = cursor_over(function->lines, function->lines_size, "jitdump", 0);
     in.swap = table->swap;
-    uint64_t address = offset - function->offset + function->first_address + (function->script ? V8_SHIFT : 0);
+    uint64_t address =
+        offset - function->offset + function->first_address + (function->script ? V8_SHIFT : 0);
     const char *file = NULL;
     *frame = (struct source_frame){0};
     for (uint64_t left = cursor_u64(&in); left--;) {

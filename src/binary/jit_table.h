@@ -32,7 +32,7 @@ struct jit_table {
     uint64_t next_offset; /* above JIT_CONTESTED; set it to follow on from another table */
     bool swap;
     uint16_t machine;
-    uint64_t began;    /* when the jitdump was opened, on its own clock; 0 if that is not a time */
+    uint64_t began; /* when the jitdump was opened, on its own clock; 0 if that is not a time */
     struct arena arena;
 };
 

@@ -34,7 +34,8 @@ uint64_t names_number_of(const struct binary_key *key)
     }
 }
 
-/* A finished recording may list a build-id that the mapping records lack, and the other way round. */
+/* A finished recording may list a build-id that the mapping records lack, and the other way round.
+ */
 static bool is_same_file(const struct named_binary *binary, const struct binary_key *key)
 {
     if (binary->build_id.size)

@@ -16,9 +16,9 @@ struct named_function {
 struct named_binary {
     enum binary_kind kind;
     const char *path;
-    struct build_id build_id; /* as the recording's records give it */
-    uint64_t number;          /* see names_number_of() */
-    struct build_id kept;     /* the cache entry, if that is not the build-id */
+    struct build_id build_id;             /* as the recording's records give it */
+    uint64_t number;                      /* see names_number_of() */
+    struct build_id kept;                 /* the cache entry, if that is not the build-id */
     VEC(struct named_function) functions; /* sorted, except that JIT code is in order of loading */
 };
 

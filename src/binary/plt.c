@@ -36,9 +36,9 @@ static void find_x86(const struct elf_file *file, const struct elf_section *sect
                      uint64_t address, struct plt_stub *stub)
 {
     const uint8_t *first = section->data;
-    bool short_stubs = section->entry_size == 8 ||
-                       (section->size >= 8 && first[0] == 0xff && first[1] == 0x25 &&
-                        first[6] != 0x68 && (section->size < 16 || first[8] == 0xff));
+    bool short_stubs =
+        section->entry_size == 8 || (section->size >= 8 && first[0] == 0xff && first[1] == 0x25 &&
+                                     first[6] != 0x68 && (section->size < 16 || first[8] == 0xff));
     uint64_t size = short_stubs ? 8 : 16;
     stub->start = address - (address - section->address) % size;
     stub->end = stub->start + size;

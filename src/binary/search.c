@@ -198,8 +198,8 @@ struct elf_file *search_dwz_file(struct search *search, const struct elf_file *d
 {
     struct cursor link = elf_file_contents(debug, elf_file_section(debug, ".gnu_debugaltlink"));
     const char *name = cursor_string(&link);
-    struct build_id id =
-        link.overrun ? elf_file_supplement(debug, &name) : build_id_from(link.at, cursor_left(&link));
+    struct build_id id = link.overrun ? elf_file_supplement(debug, &name)
+                                      : build_id_from(link.at, cursor_left(&link));
     if (!*name)
         return NULL;
     struct wanted wanted = {&id};

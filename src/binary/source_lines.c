@@ -162,7 +162,8 @@ static struct unit_lines *find_unit(struct source_lines *lines, uint64_t address
 }
 
 /* Returns the scope that the entry's children are in. */
-static uint32_t add_scope(struct unit_lines *known, const struct dwarf_entry *entry, uint32_t caller)
+static uint32_t add_scope(struct unit_lines *known, const struct dwarf_entry *entry,
+                          uint32_t caller)
 {
     size_t before = known->ranges.count;
     dwarf_ranges_add(&known->ranges, known->unit, entry, (uint32_t)known->scopes.count);
@@ -216,7 +217,8 @@ static bool find_line(struct unit_lines *known, uint64_t address, struct source_
     return row;
 }
 
-bool source_lines_find_line(struct source_lines *lines, uint64_t address, struct source_frame *frame)
+bool source_lines_find_line(struct source_lines *lines, uint64_t address,
+                            struct source_frame *frame)
 {
     struct unit_lines *known = find_unit(lines, address);
     if (!known)

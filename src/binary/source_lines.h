@@ -19,7 +19,8 @@ size_t source_lines_find(struct source_lines *lines, uint64_t address, struct so
 MUST_USE bool source_lines_find_line(struct source_lines *lines, uint64_t address,
                                      struct source_frame *frame);
 
-/* Shows each .dwo and .dwp file that has been opened, with the id that the cache would hold it by. */
+/* Shows each .dwo and .dwp file that has been opened, with the id that the cache would hold it by.
+ */
 void source_lines_visit_split(const struct source_lines *lines,
                               void (*visit)(void *context, const struct build_id *id,
                                             const char *role, const char *origin,

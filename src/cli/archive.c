@@ -13,7 +13,8 @@ struct settings {
 
 static const struct option options[] = {
     {OPTIONS_OF(input, input_options)},
-    {OPTION(STRING, 'o', "output", output), "FILE", "the bundle; the recording's name plus .tar.zst by default"},
+    {OPTION(STRING, 'o', "output", output), "FILE",
+     "the bundle; the recording's name plus .tar.zst by default"},
     {OPTION(FLAG, 0, "all", all), NULL, "put the recording in the bundle too"},
     {OPTION(FLAG, 0, "unpack", unpack), NULL,
      "put a bundle's files in the cache, and its recording in the current directory"},

@@ -51,7 +51,8 @@ static struct error *pack(struct out *out, const struct sampled *sampled, const 
     VEC_FOREACH (binary, &sampled->binaries) {
         if (binary_visit_files(*binary, add_file, &packing))
             continue;
-        notice("not in the bundle: %s: %s", binary_path(*binary), binary_naming_gap(*binary).reason);
+        notice("not in the bundle: %s: %s", binary_path(*binary),
+               binary_naming_gap(*binary).reason);
         totals->missing++;
     }
     if (recording)

@@ -105,7 +105,7 @@ def test_java(sonde, java):
 
 
 def test_missing_flag_is_named(sonde, java):
-    for command, flag in [(["node", PROGRAMS / "busy.js"], "--perf-basic-prof"), ([*java, "Busy"], "DumpPerfMapAtExit")]:
+    for flag, *command in [("--perf-basic-prof", "node", PROGRAMS / "busy.js"), ("DumpPerfMapAtExit", *java, "Busy")]:
         assert flag in sonde("record", "--", *command).stderr
         assert flag in sonde("report", "--health").stdout
 

@@ -140,6 +140,6 @@ def test_damage_never_crashes(run, symbolize, build, cc):
         damaged = bytearray(image)
         for offset, size in chance.sample(parts, 6):
             for _ in range(chance.randint(1, 6)):
-                damaged[offset + chance.randrange(size)] = chance.choice([0, 1, 0x7f, 0x80, 0xff, chance.randrange(256)])
+                damaged[offset + chance.randrange(size)] = chance.choice([0, 1, 127, 128, 255, chance.randrange(256)])
         Path("damaged").write_bytes(damaged[:chance.choice([len(image)] * 9 + [chance.randrange(len(image))])])
         assert len(symbolize("damaged", addresses, status=None)) in (0, len(addresses))

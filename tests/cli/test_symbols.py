@@ -176,8 +176,8 @@ def test_hostile_name_stays_text(sonde, run, build):
         assert "\x1b" not in result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("option, value, cause", [("--symfs", "absent", "No such file"), ("--kallsyms", ".", "directory"),
-                                                  ("--vmlinux", __file__, "not an ELF file")])
+@pytest.mark.parametrize("option, value, cause", [
+    ("--symfs", "absent", "No such file"), ("--kallsyms", ".", "directory"), ("--vmlinux", __file__, "not an ELF file")])
 def test_unusable_option_is_refused(sonde, option, value, cause):
     Recording().write(Path("perf.data"))
     assert cause in sonde.fails("report", "--stdio", option, value)

@@ -84,7 +84,8 @@ int main(int argc, char **argv)
     char path[64];
     (void)snprintf(path, sizeof path, dump ? "jit-%d.dump" : "/tmp/perf-%d.map", getpid());
     file = fopen(path, "w+");
-    void *memory = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *memory =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (!file || memory == MAP_FAILED)
         return 1;
     if (dump) {
