@@ -234,7 +234,7 @@ const struct command stat_command = {
                 "sonde stat -I 1000 -x , -e raw_syscalls:sys_enter -p 1234\n",
     .options = options,
     .lacks = "-b,--bpf-prog --bpf-counters --bpf-attr-map -g,--group --iostat -M,--metrics "
-             "--metric-no-group --metric-no-merge --metric-no-threshold --no-affinity "
+             "--metric-no-group --metric-no-merge --metric-no-threshold --affinity --no-affinity "
              "--percore-show-thread --pfm-events --pmu-filter --record-tpebs --smi-cost "
              "--td-level --topdown --tpebs-mode -T,--transaction --input",
     .arguments = ARGUMENTS_COMMAND,

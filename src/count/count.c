@@ -104,6 +104,8 @@ static struct error *open_counters(struct session *session, struct counters *cou
                                   .start_off = watch_starts_off(session->watch),
                                   .skip_refused = true};
     counters_select(counters, &options->selection);
+    if (session->target.kind == TARGET_TASKS && session->target.cpus_given)
+        counters_add(counters, &tally_time_base);
     VEC_FOREACH (set, &counters->sets) {
         enum choice inherit = set->event->params.inherit;
         set->attr.inherit = inherit ? inherit == CHOICE_YES : !options->no_inherit;

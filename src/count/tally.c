@@ -16,6 +16,8 @@ enum {
     RUNNING
 };
 
+#define NOWHERE SIZE_MAX
+
 void tally_deinit(struct tally *tally)
 {
     VEC_FREE(&tally->table.rows);
@@ -45,16 +47,27 @@ static struct place place_of(struct tally *tally, const struct event *event,
     return *place;
 }
 
+static bool fared_differently(const struct counters *counters, const struct counter_set *set)
+{
+    if (!set->event->cpu_count)
+        return false;
+    VEC_FOREACH (other, &counters->sets)
+        if (other->event->logical == set->event->logical && other->failure != set->failure)
+            return true;
+    return false;
+}
+
 static size_t row_for(struct tally *tally, const struct counters *counters, size_t index,
                       const struct counter *counter)
 {
     const struct count_options *options = tally->options;
     const struct counter_set *set = &counters->sets.items[index];
     const struct event *event = set->event;
-    bool merges = !options->no_merge && !options->cpu_type &&
+    /* An event that failed on only one kind of core must not pass for the whole. */
+    bool merges = !fared_differently(counters, set) && !options->no_merge && !options->cpu_type &&
                   (options->aggregation != AGGREGATE_CPU || !event->uncore);
     struct place place = place_of(tally, event, counter);
-    const uint64_t key[] = {merges ? event->logical : index, place.key, set->failure};
+    const uint64_t key[] = {merges ? event->logical : index, place.key};
     uint64_t *slot = map_at(&tally->row_by_key, hash_bytes(key, sizeof key));
     if (*slot)
         return *slot - 1;
@@ -64,10 +77,6 @@ static size_t row_for(struct tally *tally, const struct counters *counters, size
         AUTO_FREE char *comm = file_read_trimmed("/proc/%d/comm", counter->thread.tid);
         place.label = arena_printf(&tally->arena, "%s-%d", comm ? comm : "", counter->thread.tid);
     }
-    /* An event that failed on only one kind of core must not pass for the whole. */
-    VEC_FOREACH (other, &counters->sets)
-        if (event->cpu_count && other->event->logical == event->logical)
-            merges &= other->failure == set->failure;
     const char *name = merges ? event->logical_name : event->name;
     bool narrowed = set->attr.exclude_kernel && !event->attr.exclude_kernel && !set->failure;
     struct count_row row = {
@@ -100,6 +109,26 @@ static void add_empty_rows(struct tally *tally, const struct counters *counters,
                 &(struct counter){.cpu = -1, .thread = target->threads.items[0]});
 }
 
+const struct event tally_time_base = {
+    .attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY},
+    .name = "dummy",
+    .logical_name = "dummy",
+    .logical = UINT32_MAX,
+    .group_size = 1,
+};
+
+/* The counters of one event on one thread have a share in common. A CPU's has its own. */
+static size_t share_for(struct tally *tally, struct map *shares, const struct event *event,
+                        pid_t tid)
+{
+    if (tid < 0)
+        return tally->share_count++;
+    uint64_t *share = map_at(shares, key_pair(event->logical, tid));
+    if (!*share)
+        *share = ++tally->share_count;
+    return *share - 1;
+}
+
 void tally_attach(struct tally *tally, const struct counters *counters)
 {
     AUTO(map_deinit) struct map shares = {0};
@@ -108,28 +137,27 @@ void tally_attach(struct tally *tally, const struct counters *counters)
     tally->meters.count = tally->share_count = 0;
     VEC_FOREACH (row, &tally->table.rows)
         row->cpu_count = 0;
-    for (size_t index = 0; index < counters->sets.count; index++) {
-        const struct counter_set *set = &counters->sets.items[index];
-        bool shown = event_is_on_cpu_type(set->event, tally->options->cpu_type);
-        size_t before = tally->meters.count;
+    VEC_FOREACH (set, &counters->sets) {
+        const struct event *event = set->event;
+        size_t index = set - counters->sets.items, before = tally->meters.count;
+        bool shown =
+            event != &tally_time_base && event_is_on_cpu_type(event, tally->options->cpu_type);
         VEC_FOREACH (counter, &set->counters) {
-            if (!event_covers_thread(set->event, counters->target, counter->thread.pid))
+            pid_t tid = counter->thread.tid;
+            if (!event_covers_thread(event, counters->target, counter->thread.pid))
                 continue;
-            struct meter meter = {set, counter->fd, SIZE_MAX};
+            struct meter meter = {set, counter->fd, NOWHERE, share_for(tally, &shares, event, tid),
+                                  NOWHERE};
+            if (tid >= 0 && counter->cpu >= 0)
+                meter.time_base = share_for(tally, &shares, &tally_time_base, tid);
             if (shown) {
                 meter.row = row_for(tally, counters, index, counter);
                 uint64_t *seen = map_at(&row_cpus, key_pair(meter.row, counter->cpu));
                 tally->table.rows.items[meter.row].cpu_count += !(*seen)++;
             }
-            uint64_t *share =
-                counter->thread.tid < 0
-                    ? &(uint64_t){0}
-                    : map_at(&shares, key_pair(set->event->logical, counter->thread.tid));
-            *share = *share ? *share : ++tally->share_count;
-            meter.share = *share - 1;
             VEC_PUSH(&tally->meters, meter);
         }
-        if (shown && tally->meters.count == before && !set->event->optional)
+        if (shown && tally->meters.count == before && !event->optional)
             add_empty_rows(tally, counters, index);
     }
 }
@@ -162,6 +190,18 @@ static struct error *read_meter(struct meter *meter, uint64_t change[3])
     return NULL;
 }
 
+/* A thread's counter is also enabled while the thread runs on CPUs that -C left out. */
+static uint64_t time_on_chosen_cpus(const struct meter *meter, const struct share *own,
+                                    const struct share *base)
+{
+    uint32_t type = meter->set->attr.type;
+    bool multiplexes =
+        type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT && type != PERF_TYPE_BREAKPOINT;
+    /* The two were not switched on and off at quite the same moment. */
+    bool lost_time = own->running < base->running - base->running / 1000;
+    return multiplexes && lost_time ? base->running : own->running;
+}
+
 static struct error *sum_meters(struct tally *tally, struct sum *sums)
 {
     AUTO_FREE uint64_t(*changes)[3] = xcalloc(tally->meters.count, sizeof *changes);
@@ -174,9 +214,11 @@ static struct error *sum_meters(struct tally *tally, struct sum *sums)
     }
     for (size_t i = 0; i < tally->meters.count; i++) {
         const struct meter *meter = &tally->meters.items[i];
-        if (meter->row == SIZE_MAX)
+        if (meter->row == NOWHERE)
             continue;
         struct share *share = &shares[meter->share];
+        if (meter->time_base != NOWHERE)
+            share->enabled = time_on_chosen_cpus(meter, share, &shares[meter->time_base]);
         struct sum *sum = &sums[meter->row];
         bool scales =
             !tally->options->no_scale && share->running && share->running < share->enabled;

@@ -9,7 +9,8 @@ struct meter {
     const struct counter_set *set;
     int fd;
     size_t row;
-    size_t share; /* meters that split one task's time between them have the same */
+    size_t share;     /* meters that split one task's time between them have the same */
+    size_t time_base; /* for a thread on chosen CPUs, the share of its tally_time_base */
     uint64_t reading[3];
 };
 
@@ -21,6 +22,9 @@ struct tally {
     struct map row_by_key, place_by_cpu;
     struct arena arena;
 };
+
+/* To be counted too where threads are followed on only some CPUs. It gets no row. */
+extern const struct event tally_time_base;
 
 void tally_deinit(struct tally *tally);
 

@@ -31,6 +31,14 @@ def test_cpus_and_their_sums(guest):
     assert clock["metric-value"] == pytest.approx(2, rel=0.3)
 
 
+def test_threads_on_chosen_cpus_are_not_scaled(guest):
+    workload = on_each_cpu(guest, "calls", 1000, 5000)[-1]
+    script = f"""mkfifo go done; sh -c 'read a <go; {workload}; echo >done' &
+                 sonde stat -j -e {CALLS} -C 1 -p $! sh -c 'echo >go; read a <done'"""
+    [row] = json_counts(guest.sh(script).stderr)
+    assert (row["value"], row["pcnt-running"]) == (5000, 100)
+
+
 def test_sockets_and_csv_columns_are_perfs(guest):
     for option in ("-A", "--per-core", "--per-die", "--per-socket", "--per-node"):
         ours, theirs = ([line.split(",") for line in tool("stat", "-x,", "-a", option, "-e", "major-faults", "true")
