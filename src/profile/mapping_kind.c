@@ -38,6 +38,15 @@ static enum binary_kind kind_of(const struct sideband *record)
     return *path == '[' ? BINARY_OPAQUE : BINARY_FILE;
 }
 
+/* perf names the kernel after its image if it was given one while recording. */
+static const char *kernel_path(const struct recording *recording)
+{
+    VEC_FOREACH (listed, &recording->build_ids)
+        if (listed->kernel && text_after(path_basename(listed->path), "vmlinux"))
+            return "[kernel.vmlinux]";
+    return KERNEL_PATH;
+}
+
 struct binary_key mapping_key(const struct sideband *record, const struct recording *recording)
 {
     struct binary_key key = {
@@ -52,7 +61,7 @@ struct binary_key mapping_key(const struct sideband *record, const struct record
         const char *symbol = text_after(key.path, KERNEL_PATH);
         key.reference_symbol = symbol && *symbol ? symbol : NULL;
         key.reference_address = record->mmap.offset;
-        key.path = KERNEL_PATH;
+        key.path = kernel_path(recording);
     }
     const struct build_id *listed = recording ? recording_build_id(recording, key.path) : NULL;
     if (!key.build_id.size && listed)
