@@ -27,8 +27,12 @@ static void splice(const struct option *table, size_t offset, option_vec *option
         if (table->kind == OPTION_GROUP) {
             splice(table->group, offset + table->offset, options);
         } else {
-            VEC_PUSH(options, *table);
-            VEC_LAST(options).offset += offset;
+            struct option option = *table;
+            option.offset += offset;
+            /* A command may use for itself a letter that a shared option has elsewhere. */
+            VEC_FOREACH (earlier, options)
+                option.letter = (char)(earlier->letter == option.letter ? 0 : option.letter);
+            VEC_PUSH(options, option);
         }
     }
 }
