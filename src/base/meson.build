@@ -1,4 +1,5 @@
 sources += files(
+  'gzip.c',
   'arena.c',
   'cursor.c',
   'error.c',

@@ -1,18 +1,28 @@
+#include "base/gzip.h"
 #include "base/text.h"
 #include "cli/input.h"
+#include "view/firefox.h"
+#include "view/flame_graph.h"
 #include "view/folded.h"
 #include "view/html.h"
+#include "view/pprof.h"
 
 #include <strings.h>
+#include <unistd.h>
 
 struct format {
     const char *name;
     void (*write)(struct out *out, const struct profile *profile, uint32_t event);
+    enum stack_detail stacks;
+    bool timeline, gzipped;
 };
 
 static const struct format formats[] = {
-    {"folded", folded_write},
-    {"html"},
+    {"folded", folded_write, STACKS_BY_FUNCTION},
+    {"pprof", pprof_write, STACKS_BY_ADDRESS, .gzipped = true},
+    {"firefox", firefox_write, STACKS_BY_ADDRESS, .timeline = true},
+    {"svg", flame_graph_write, STACKS_BY_FUNCTION},
+    {"html", NULL, STACKS_BY_FUNCTION},
 };
 
 struct settings {
@@ -39,9 +49,9 @@ static struct error *parse_format(void *field, const char *text)
 
 static const struct option options[] = {
     {OPTIONS_OF(input, input_options)},
-    {OPTION(CUSTOM, 0, "format", format), "FORMAT", "folded or html", .parse = parse_format},
+    {OPTION(CUSTOM, 0, "format", format), "FORMAT", "folded, pprof, firefox, svg or html", .parse = parse_format},
     {OPTION(STRING, 'o', "output", output), "FILE",
-     "where to write; - is standard output, the default"},
+     "where to write; - is standard output, the default. A name that ends in .gz is compressed"},
     {OPTION(STRING, 'e', "event", event), "NAME", "the event to export; the first by default"},
     {OPTION(FLAG, 0, "source", source), NULL, "put the text of the hot source lines in the html"},
     {OPTIONS_OF(input, stack_options)},
@@ -54,7 +64,13 @@ static struct error *run(void *argument, struct invocation *invocation)
     struct settings *settings = argument;
     if (!settings->format)
         return error_usage("say what to write with --format; see 'sonde export --help'");
-    settings->input.profile.stacks = STACKS_BY_FUNCTION;
+    const char *path = settings->output ? settings->output : "-";
+    if (settings->format->gzipped && text_equals(path, "-") && isatty(STDOUT_FILENO))
+        return error_usage("%s is not text: name a file with -o", settings->format->name);
+    if (settings->source && settings->format->write)
+        return error_usage("--source is for --format html");
+    settings->input.profile.stacks = settings->format->stacks;
+    settings->input.profile.timeline = settings->format->timeline;
     settings->input.profile.functions_only = true;
     settings->input.profile.filter_early = true;
     if (!settings->format->write)
@@ -65,10 +81,14 @@ static struct error *run(void *argument, struct invocation *invocation)
     TRY(profile_choose_event(profile, settings->event, &event));
     AUTO(out_deinit) struct out out = {0};
     TRY(out_open(&out, settings->output));
+    AUTO(out_deinit) struct out plain = {0};
+    struct out *text = text_ends_with(path, ".gz") && !settings->format->gzipped ? &plain : &out;
     if (settings->format->write)
-        settings->format->write(&out, profile, event);
+        settings->format->write(text, profile, event);
     else
-        html_write(&out, profile, &(struct html_options){.source = settings->source, .event = event});
+        html_write(text, profile, &(struct html_options){.source = settings->source, .event = event});
+    if (text == &plain)
+        gzip_move(&out, &plain);
     return out_finish(&out);
 }
 
@@ -84,7 +104,11 @@ const struct command export_command = {
     .description = "Writes a profile in another format. Several -i merge recordings, also from "
                    "different hosts.",
     .examples = "# a line for each stack, for flame graph tools\n"
-                "sonde export --format folded -i perf.data -o stacks.txt",
+                "sonde export --format folded -i perf.data -o stacks.txt\n"
+                "# two hosts in one profile, for pprof, Pyroscope or Parca\n"
+                "sonde export --format pprof -i web1.data -i web2.data -o fleet.pb.gz\n"
+                "# for profiler.firefox.com\n"
+                "sonde export --format firefox -o profile.json.gz",
     .options = options,
     .settings_size = sizeof(struct settings),
     .deinit = deinit,

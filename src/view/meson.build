@@ -1,4 +1,7 @@
 sources += files(
+  'pprof.c',
+  'flame_graph.c',
+  'firefox.c',
   'script_records.c',
   'script_frames.c',
   'script_fields.c',
