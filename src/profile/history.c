@@ -105,9 +105,6 @@ static void apply_mapping(struct history *history, const struct sideband *record
     if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
         return;
     struct mapping mapping = mapping_from_record(record, history->recording, history->catalog);
-    /* A recorder that may not see kernel addresses takes every module to start at 0. */
-    if (mapping.kind == BINARY_MODULE && mapping.start == 0)
-        return;
     mapping.since = now;
     if (mapping.kind == BINARY_KERNEL && !history->kernel_binary)
         history->kernel_binary = mapping.binary;
