@@ -103,8 +103,15 @@ struct batch *backlog_push(struct backlog *backlog, struct batch *batch)
     *backlog->last = queued;
     backlog->last = &queued->next;
     pthread_mutex_unlock(&backlog->lock);
-    pthread_cond_signal(&backlog->filled);
+    backlog->unannounced = true;
     return batch;
+}
+
+void backlog_announce(struct backlog *backlog)
+{
+    if (backlog->unannounced)
+        pthread_cond_signal(&backlog->filled);
+    backlog->unannounced = false;
 }
 
 void backlog_prepend(struct backlog *backlog, struct batch *batch)

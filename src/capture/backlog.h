@@ -35,6 +35,7 @@ struct backlog {
     struct batch *spare; /* full-sized ones, kept so that their pages stay mapped */
     size_t spare_count;
     bool closed;
+    bool unannounced; /* the writer's own */
     atomic_size_t size;
 };
 
@@ -49,6 +50,8 @@ void batch_destroy(struct batch *batch);
 struct batch *backlog_fresh(struct backlog *backlog);
 /* Queues what a batch holds, and returns the batch to fill next. */
 MUST_USE struct batch *backlog_push(struct backlog *backlog, struct batch *batch);
+/* Wakes the reader if batches were queued. That may cost the caller its CPU, so it comes last. */
+void backlog_announce(struct backlog *backlog);
 void backlog_prepend(struct backlog *backlog, struct batch *batch);
 void backlog_close(struct backlog *backlog);
 

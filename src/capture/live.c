@@ -27,7 +27,7 @@ enum {
     FEWEST_DUMPS_IN_RING = 4,
     COUNTERS_PER_PASS = 256,
     ATTACH_ROUNDS = 4,
-    SHORTEST_SLICE_NS = 100000,
+    SHORT_SLICE_NS = 400000, /* below any default, and enough for a pass */
 };
 
 struct live {
@@ -293,7 +293,7 @@ static void ask_for_priority(int priority)
         uint32_t priority;
         uint64_t runtime, deadline, period;
     } attr = {sizeof attr, SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
-              .runtime = SHORTEST_SLICE_NS};
+              .runtime = SHORT_SLICE_NS};
     syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
@@ -316,6 +316,7 @@ static void drain_until_the_end(struct live *live)
         uint64_t now = clock_ns(CLOCK_MONOTONIC);
         if (news || now >= next_tick || event == WATCH_SNAPSHOT || event == WATCH_SWITCHED)
             drain_publish(drain, mark);
+        backlog_announce(&live->backlog);
         if (now >= next_tick) {
             interval = MIN(interval * 2, tick);
             next_tick = now + interval;

@@ -10,6 +10,7 @@
 #include "record/waits.h"
 
 #include <inttypes.h>
+#include <sched.h>
 #include <stdio.h>
 
 enum {
@@ -178,11 +179,17 @@ static struct error *take_all(struct recorder *recorder)
 {
     struct record_source *source = live_source(recorder->live);
     struct error *error = NULL;
+    /* A batch thread does not preempt the draining thread that wakes it. */
+    const struct sched_param none = {0};
+    bool batched =
+        sched_getscheduler(0) == SCHED_OTHER && sched_setscheduler(0, SCHED_BATCH, &none) == 0;
     for (bool end = false; !end && !error; recorder->round.count = 0) {
         error = take_round(recorder, &end);
         VEC_FOREACH (marked, &recorder->round)
             source->release(source, &marked->block);
     }
+    if (batched)
+        sched_setscheduler(0, SCHED_OTHER, &none);
     live_stop(recorder->live);
     return error;
 }
