@@ -109,9 +109,8 @@ struct batch *backlog_push(struct backlog *backlog, struct batch *batch)
 
 void backlog_announce(struct backlog *backlog)
 {
-    if (backlog->unannounced)
+    if (atomic_exchange(&backlog->unannounced, false))
         pthread_cond_signal(&backlog->filled);
-    backlog->unannounced = false;
 }
 
 void backlog_prepend(struct backlog *backlog, struct batch *batch)

@@ -35,7 +35,7 @@ struct backlog {
     struct batch *spare; /* full-sized ones, kept so that their pages stay mapped */
     size_t spare_count;
     bool closed;
-    bool unannounced; /* the writer's own */
+    atomic_bool unannounced;
     atomic_size_t size;
 };
 

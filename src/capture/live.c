@@ -2,21 +2,13 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/drain.h"
 #include "capture/existing.h"
-#include "capture/features.h"
 #include "capture/live_recording.h"
+#include "capture/pump.h"
 #include "event/access.h"
 
 #include <errno.h>
-#include <sched.h>
-#include <semaphore.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-/* After news of tasks or mappings, more of it waits this long, so a busy build wakes us less. */
-#define NEWS_INTERVAL_NS NS_PER_MS
 
 enum {
     DEFAULT_TICK_MS = 100,
@@ -27,7 +19,6 @@ enum {
     FEWEST_DUMPS_IN_RING = 4,
     COUNTERS_PER_PASS = 256,
     ATTACH_ROUNDS = 4,
-    SHORT_SLICE_NS = 400000, /* below any default, and enough for a pass */
 };
 
 struct live {
@@ -42,11 +33,7 @@ struct live {
     struct backlog backlog;
     struct drain drain;
     struct map births;
-    pthread_t drainer;
-    sem_t begun;
-    struct error *begin_error;
-    bool draining;
-    atomic_bool stopping;
+    struct pump pump;
     struct live_mark last_mark;
 };
 
@@ -154,7 +141,7 @@ static struct error *open_events(struct live *live)
 static struct error *next_block(struct record_source *source, struct record_block *block, bool *end)
 {
     struct live *live = (struct live *)source;
-    struct batch *batch = live->draining ? backlog_pop(&live->backlog) : NULL;
+    struct batch *batch = live->pump.running ? backlog_pop(&live->backlog) : NULL;
     *end = !batch;
     if (batch) {
         *block = (struct record_block){
@@ -215,19 +202,11 @@ struct error *live_create(const struct live_options *options, struct live **crea
     return NULL;
 }
 
-static void stop_draining(struct live *live)
-{
-    live_stop(live);
-    if (live->draining)
-        pthread_join(live->drainer, NULL);
-    live->draining = false;
-}
-
 void live_destroy(struct live *live)
 {
     if (!live)
         return;
-    stop_draining(live);
+    pump_join(&live->pump);
     launch_deinit(&live->launch);
     drain_deinit(&live->drain);
     counters_deinit(&live->counters);
@@ -277,92 +256,29 @@ static void describe_existing(struct live *live)
     drain_prepend(&live->drain, &existing.records);
 }
 
-/* The rings hold milliseconds, so this thread must run at once, also when every core is busy. */
-static void ask_for_priority(int priority)
-{
-    if (sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
-                           &(struct sched_param){MAX(priority, 1)}) == 0)
-        return;
-    if (priority)
-        notice("cannot take real-time priority %d: %s", priority, strerror(errno));
-    /* Since Linux 6.12 anyone may ask for a short slice, which wins wake-ups. */
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attr = {sizeof attr, SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
-              .runtime = SHORT_SLICE_NS};
-    syscall(SYS_sched_setattr, 0, &attr, 0);
-}
-
-static void drain_until_the_end(struct live *live)
-{
-    struct drain *drain = &live->drain;
-    uint64_t tick = (live->options.tick_ms ? live->options.tick_ms : DEFAULT_TICK_MS) * NS_PER_MS;
-    /* The first passes come early, to find holes in stacks before many samples meet them. */
-    uint64_t interval = NS_PER_MS, next_tick = clock_ns(CLOCK_MONOTONIC) + interval;
-    bool news = false;
-    while (!live->stopping) {
-        uint64_t deadline = news ? clock_ns(CLOCK_MONOTONIC) + NEWS_INTERVAL_NS : next_tick;
-        enum watch_event event = watch_wait(
-            live->watch, news ? live->rings.samples_ready : live->rings.any_ready, deadline);
-        if (event == WATCH_ENDED)
-            break;
-        struct live_mark mark = {clock_ns(drain->clock), watch_is_on(live->watch),
-                                 event == WATCH_SNAPSHOT};
-        news = drain_pass(drain);
-        uint64_t now = clock_ns(CLOCK_MONOTONIC);
-        if (news || now >= next_tick || event == WATCH_SNAPSHOT || event == WATCH_SWITCHED)
-            drain_publish(drain, mark);
-        backlog_announce(&live->backlog);
-        if (now >= next_tick) {
-            interval = MIN(interval * 2, tick);
-            next_tick = now + interval;
-        }
-    }
-    struct live_mark mark = {clock_ns(drain->clock)};
-    counters_switch(&live->counters, NULL, false);
-    drain_pass(drain);
-    drain_settle(drain);
-    drain_publish(drain, mark);
-}
-
-/* The thread starts the events itself, so that it is running by the time the rings fill. */
-static void *run_drainer(void *argument)
-{
-    struct live *live = argument;
-    ask_for_priority(live->options.realtime_priority);
-    drain_publish(&live->drain,
-                  (struct live_mark){clock_ns(live->drain.clock), !watch_starts_off(live->watch)});
-    struct error *error = watch_begin(live->watch, &live->launch, &live->counters);
-    live->begin_error = error;
-    sem_post(&live->begun);
-    if (!error)
-        drain_until_the_end(live);
-    backlog_close(&live->backlog);
-    return NULL;
-}
-
 struct error *live_start(struct live *live)
 {
+    const struct live_options *options = &live->options;
     describe_existing(live);
-    sem_init(&live->begun, 0, 0);
-    TRY(thread_start(&live->drainer, run_drainer, live));
-    live->draining = true;
-    TEMP_FAILURE_RETRY(sem_wait(&live->begun));
-    return STEAL(live->begin_error);
+    live->pump = (struct pump){&live->drain,
+                               live->watch,
+                               &live->launch,
+                               &live->counters,
+                               (options->tick_ms ? options->tick_ms : DEFAULT_TICK_MS) * NS_PER_MS,
+                               options->realtime_priority};
+    VEC_FOREACH (set, &live->counters.sets)
+        live->pump.fills_fast |= set->attr.sample_stack_user && !set->stack_copy_limit;
+    return pump_start(&live->pump);
 }
 
 void live_stop(struct live *live)
 {
-    live->stopping = true;
+    pump_stop(&live->pump);
 }
 
 int live_finish(struct live *live)
 {
-    stop_draining(live);
+    pump_join(&live->pump);
     return watch_finish(live->watch);
 }
 

@@ -13,6 +13,7 @@ sources += files(
   'live.c',
   'live_recording.c',
   'program_filter.c',
+  'pump.c',
   'rings.c',
   'sampling_plan.c',
   'target.c',

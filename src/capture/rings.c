@@ -51,6 +51,7 @@ static struct error *add_ring(struct rings *rings, struct ring ring, clockid_t c
         close(ring.fd);
         return error_errno(code, "cannot map a ring");
     }
+    ring.wake_at = wake_at;
     ring.control = memory;
     ring.data = (const uint8_t *)memory + page_size();
     VEC_PUSH(&rings->all, ring);
@@ -154,6 +155,12 @@ void rings_deinit(struct rings *rings)
     close_at(&rings->samples_ready);
     unmap_all(rings);
     map_deinit(&rings->by_cpu);
+}
+
+void ring_watch_apart(const struct rings *rings, const struct ring *ring)
+{
+    epoll_ctl(rings->any_ready, EPOLL_CTL_DEL, ring->fd, NULL);
+    epoll_ctl(rings->samples_ready, EPOLL_CTL_DEL, ring->fd, NULL);
 }
 
 struct error *ring_attach(const struct rings *rings, int fd, int cpu, bool tracking)

@@ -11,7 +11,8 @@ struct ring {
     bool tracking;
     struct perf_event_mmap_page *control;
     const uint8_t *data;
-    uint64_t size; /* a power of two */
+    uint64_t size;    /* a power of two */
+    uint64_t wake_at; /* its descriptor turns readable each time this much was written */
 };
 
 struct rings {
@@ -30,9 +31,18 @@ void rings_deinit(struct rings *rings);
 /* Sends the records of an event on `cpu` to its ring. */
 MUST_USE struct error *ring_attach(const struct rings *rings, int fd, int cpu, bool tracking);
 
+/* Leaves a ring out of `any_ready` and `samples_ready`, for one who polls it directly. */
+void ring_watch_apart(const struct rings *rings, const struct ring *ring);
+
 static inline uint64_t ring_head(const struct ring *ring)
 {
     return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+static inline bool ring_wants_draining(const struct ring *ring)
+{
+    uint64_t tail = __atomic_load_n(&ring->control->data_tail, __ATOMIC_RELAXED);
+    return ring_head(ring) - tail >= ring->wake_at / 2;
 }
 
 static inline void ring_set_tail(const struct ring *ring, uint64_t tail)
