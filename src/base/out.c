@@ -32,6 +32,12 @@ static void drain(struct out *out, struct out *from)
     from->length = 0;
 }
 
+bool out_is_file(const struct out *out)
+{
+    struct stat status;
+    return out->drains && fstat(out->fd, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 void out_flush(struct out *out)
 {
     if (out->drains)

@@ -22,6 +22,8 @@ static inline struct out out_to_fd(int fd)
 
 /* Creates or truncates `path`, with mode 0666 less the umask. NULL and "-" are standard output. */
 MUST_USE struct error *out_open(struct out *out, const char *path);
+/* Whether it drains into a regular file, where nobody is watching. */
+bool out_is_file(const struct out *out);
 void out_flush(struct out *out);
 /* Flushes and closes, and reports any write that failed. */
 MUST_USE struct error *out_finish(struct out *out);

@@ -2,6 +2,7 @@
 #include "cli/annotate_options.h"
 #include "cli/input.h"
 #include "view/annotate_report.h"
+#include "view/screen.h"
 
 #include <unistd.h>
 
@@ -9,7 +10,7 @@ struct annotate_settings {
     struct input_settings input;
     struct annotate_request request;
     enum colour_choice colour;
-    bool stdio, stdio2, source_only, json;
+    bool tui, stdio, stdio2, source_only, json;
     bool group, no_group;
     bool modules;
 };
@@ -17,6 +18,8 @@ struct annotate_settings {
 #define SETTINGS struct annotate_settings
 static const struct option options[] = {
     {OPTION(STRING, 's', "symbol", request.symbol), "NAME", "annotate this function"},
+    {OPTION(FLAG, 0, "tui", tui), NULL,
+     "insist on the terminal UI, which is the default on a terminal"},
     {OPTION(FLAG, 0, "stdio", stdio), NULL, "print source and instructions, with addresses"},
     {OPTION(FLAG, 0, "stdio2", stdio2), NULL, "print them with labels and arrows for jumps"},
     {OPTION(FLAG, 0, "source-only", source_only), NULL,
@@ -62,7 +65,11 @@ static struct error *complete_request(struct annotate_settings *settings,
         return error_usage("--source-only and --no-source leave nothing to show");
     if (invocation->argument_count)
         request->symbol = invocation->arguments[0];
-    request->layout = settings->json          ? ANNOTATE_JSON
+    bool text = settings->stdio || settings->stdio2 || settings->source_only || settings->json ||
+                request->style.print_line;
+    TRY(screen_choose(settings->tui, text, &settings->tui));
+    request->layout = settings->tui           ? ANNOTATE_SCREEN
+                      : settings->json        ? ANNOTATE_JSON
                       : settings->source_only ? ANNOTATE_SOURCE
                       : settings->stdio2      ? ANNOTATE_STDIO2
                                               : ANNOTATE_STDIO;
@@ -79,7 +86,7 @@ static struct error *run(void *opaque, struct invocation *invocation)
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(complete_request(settings, invocation));
     TRY(input_read_profile(&settings->input, &profile));
-    AUTO(pager_deinit) struct pager pager = pager_start();
+    AUTO(pager_deinit) struct pager pager = settings->tui ? (struct pager){0} : pager_start();
     AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
     TRY(annotate_report(&out, profile, &settings->request));
     return out_finish(&out);

@@ -39,7 +39,8 @@ static const struct option options[] = {
     {OPTION(FLAG, 0, "json", json), NULL, "print one JSON object"},
     {OPTION(FLAG, 0, "health", health), NULL, "say how far the profile can be trusted"},
     {OPTIONS_OF(summary, header_options)},
-    {OPTION(FLAG, 0, "stats", summary.stats), NULL, "only count the records and each event's samples"},
+    {OPTION(FLAG, 0, "stats", summary.stats), NULL,
+     "only count the records and each event's samples"},
     {OPTIONS_OF(report, report_options)},
     {OPTION(STRING, 'F', "fields", report.fields), "FIELDS",
      "the columns, which also order the rows: overhead, overhead_children, overhead_sys, "

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/out.h"
+#include "base/terminal.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -155,9 +156,13 @@ struct error *reader_each_record(struct reader *reader,
                                  struct error *(*visit)(void *, const void *, uint64_t),
                                  void *context)
 {
+    AUTO(progress_deinit) struct progress progress = progress_start("reading", reader_size(reader));
+    uint64_t done = 0;
     for (bool end = false; !end;) {
         AUTO(stream_free_block) struct record_block block = {0};
         TRY(next_block(&reader->source, &block, &end));
+        if (!reader->source.live)
+            progress_update(&progress, done += block.size);
         for (size_t at = 0; at < block.size; at += record_header(block.data + at).size)
             TRY(visit(context, block.data + at, block.file_offset + at));
     }
@@ -238,7 +243,8 @@ static struct error *spool(struct part *part, const uint8_t *start)
         code = got < 0 ? errno : write_all(part->input.fd, buffer, (size_t)got);
     struct stat status;
     if (code || fstat(part->input.fd, &status) != 0)
-        return error_errno(code ? code : errno, "cannot store %s in %s", part->input.name, directory);
+        return error_errno(code ? code : errno, "cannot store %s in %s", part->input.name,
+                           directory);
     map_part(part, &status);
     return NULL;
 }
@@ -267,7 +273,8 @@ static struct error *read_ahead(struct reader *reader, struct description *descr
 static struct error *add_late_build_id(void *description, struct perf_event_header header,
                                        struct cursor body)
 {
-    return header.type == RECORD_BUILD_ID ? description_add_record(description, header, body) : NULL;
+    return header.type == RECORD_BUILD_ID ? description_add_record(description, header, body)
+                                          : NULL;
 }
 
 /* Without a table of build-ids, they may be among the records. Damage is reported later. */
@@ -334,6 +341,7 @@ struct error *reader_open(const char *path, struct reader **result)
     AUTO_PTR(reader_close) struct reader *reader = NEW(struct reader);
     reader->source = (struct record_source){&reader->recording, next_block, release_block};
     TRY(open_recording(reader, path));
+    reader->source.size = reader_size(reader);
     *result = STEAL(reader);
     return NULL;
 }

@@ -25,7 +25,8 @@ struct record_block {
 /* For a walk over `size` bytes of records that has come to `offset`; `swept` starts at 0. Each
  * header's address depends on the one before, so the walk would wait for memory at every record.
  * Reading the lines ahead in one sweep is five times faster. */
-static inline void records_look_ahead(const uint8_t *data, size_t offset, size_t size, size_t *swept)
+static inline void records_look_ahead(const uint8_t *data, size_t offset, size_t size,
+                                      size_t *swept)
 {
     enum {
         LARGE_RECORD = 4096, /* a stack dump; those are mostly of one size */
@@ -50,4 +51,5 @@ struct record_source {
     void (*release)(struct record_source *source, struct record_block *block);
     /* Someone is waiting: handle blocks as they settle, not in large batches. */
     bool live;
+    uint64_t size; /* about how many bytes of records there are, for progress; 0 if unknown */
 };

@@ -3,6 +3,7 @@
 #include "profile/pipeline.h"
 
 #include "base/parallel.h"
+#include "base/terminal.h"
 #include "profile/window.h"
 
 enum {
@@ -199,6 +200,11 @@ static struct error *run_batches(struct run *run, unsigned workers)
 {
     const struct pipeline_sink *sink = &run->sink;
     struct intake *intake = &run->window.intake;
+    const struct record_source *source = run->pipeline->source;
+    AUTO(progress_deinit) struct progress progress = {0};
+    /* Text that streams to a person shows the progress by itself. */
+    if (!sink->out || out_is_file(sink->out))
+        progress = progress_start("reading", source->size);
     for (bool stop = false, last = false; !stop && !last;) {
         if (!run->reads_ahead)
             window_read(&run->window, FIRST_BATCH_BYTES);
@@ -207,6 +213,8 @@ static struct error *run_batches(struct run *run, unsigned workers)
             intake->samples,   intake->lost_records, intake->lost_samples,
             intake->throttles, intake->position,
         };
+        if (!source->live)
+            progress_update(&progress, intake->position);
         window_advance(&run->window);
         start_loading_kernel(run);
         run_batch(run, workers);

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "view/annotate_browser.h"
 #include "view/annotate_json.h"
 
 enum {
@@ -174,6 +175,17 @@ static struct error *mention_failures(struct report *report, size_t written)
     return first;
 }
 
+static struct error *browse(const struct report *report)
+{
+    AUTO_VEC VEC(struct annotate_page) pages = {0};
+    VEC_FOREACH (job, &report->jobs)
+        VEC_PUSH(&pages, (struct annotate_page){job->symbol->function, job->columns});
+    struct annotate_style style = report->request->style;
+    const struct profile *profile = report->profile;
+    return annotate_browse(NULL, &(struct annotate_browsing){profile, profile->options.filter, NULL,
+                                                             &style, pages.items, pages.count});
+}
+
 struct error *annotate_report(struct out *out, const struct profile *profile,
                               const struct annotate_request *request)
 {
@@ -189,6 +201,8 @@ struct error *annotate_report(struct out *out, const struct profile *profile,
     if (!report.jobs.count)
         return nothing_wanted(&report);
     VEC_SORT(&report.jobs, compare_jobs);
+    if (request->layout == ANNOTATE_SCREEN)
+        return browse(&report);
 
     bool json = request->layout == ANNOTATE_JSON;
     size_t written = 0;

@@ -8,6 +8,7 @@ enum annotate_layout {
     ANNOTATE_STDIO2,
     ANNOTATE_SOURCE,
     ANNOTATE_JSON,
+    ANNOTATE_SCREEN, /* the terminal UI; nothing is written */
 };
 
 enum annotate_grouping {

@@ -1,9 +1,12 @@
 """A shell in a tmux server of its own, to run a command as a person would."""
 import os
+import re
 import shlex
 import subprocess
 import tempfile
 import time
+
+REVERSE = re.compile(r"\x1b\[(\d+;)*7m")
 
 
 class Terminal:
@@ -47,7 +50,7 @@ class Terminal:
     def state(self, name):
         return self.tmux("display-message", "-p", f"#{{{name}}}").strip()
 
-    def wait(self, *present, without=(), until=lambda screen: True, styled=False, timeout=120):
+    def wait(self, *present, without=(), until=lambda screen: True, styled=False, timeout=int(os.environ.get("T", 120))):
         """Returns the screen once it shows all of `present` and none of `without`."""
         deadline = time.monotonic() + timeout
         while True:
@@ -61,7 +64,7 @@ class Terminal:
     def selected(self, text):
         """Waits until the line in reverse video holds the text, and returns that line."""
         def line(screen):
-            return next((line for line in screen.splitlines() if "\x1b[7m" in line and text in line), None)
+            return next((line for line in screen.splitlines() if REVERSE.search(line) and text in line), None)
         return line(self.wait(until=line, styled=True))
 
     def finish(self, status=0):

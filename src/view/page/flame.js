@@ -13,7 +13,19 @@
 const ROW_HEIGHT = 18;
 const NARROWEST_BOX = 0.75;
 /** A wide chain of calls that pass nearly all of their cost on would push the rest out of sight. */
-const FOLD = {leastFrames: 3, leastWidth: 0.4, passedOn: 0.97};
+const FOLD = {leastFrames: 3, leastWidth: 0.15, passedOn: 0.97};
+
+/** Drops template arguments, folders and then leading namespaces, until the name fits.
+ * @param {string} name @param {number} room */
+function shorten(name, room) {
+    if (name.length <= room || name.length > 4000) return name;
+    for (let before = ''; before !== name && !name.startsWith('<');)
+        [before, name] = [name, name.replace(/<[^<>]+>/g, '')];
+    name = name.replace(/(?:file:\/\/)?\/[^ ]*\//, '');
+    const parts = name.split('::');
+    while (parts.length > 1 && parts.join('::').length > room) parts.shift();
+    return parts.join('::');
+}
 
 class FlameView {
     /** @param {Page} page */
@@ -179,7 +191,7 @@ class FlameView {
         }
         const room = Math.floor((width - 7) / ink.letter);
         if (room < 3) return;
-        const name = this.label(box);
+        const label = this.label(box), name = folded ? label : shorten(label, room);
         context.fillStyle = faded ? ink.dim : ink.text;
         context.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + 4, y + 12.5, width - 6);
         if (room < name.length + 9) return;

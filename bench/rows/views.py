@@ -1,0 +1,125 @@
+"""The web page, the terminal UI and top."""
+import contextlib
+import os
+import select
+import statistics
+import subprocess
+import sys
+import termios
+import time
+from pathlib import Path
+
+from harness import CACHE, PERF, SONDE, TOP, Timing, compiled, environment, need, row, run, timed
+from recordings import recording
+
+sys.path.append(str(TOP / "tests"))
+from support.browser import Browser  # noqa: E402
+
+EXPORT = (SONDE, "export", "--format", "html", "-o", "page.html", "-i")
+KEYS = ["\x1bOB", "\r", "e", "E", "\x1b[6~", "\x1bOF", "C", "\x1bOH", "t", "t", "d", "d", "F", "a"]
+
+
+@row("page-export", "The web page, node, 1 M samples", target="3x")
+def _():
+    path = recording("node-1m")
+    return {"sonde": timed(*EXPORT, path, runs=3),
+            "samply": timed("samply", "import", "-s", "--unstable-presymbolicate", "-o", "out.json", path)}
+
+
+@row("page-draw", "That page in Chromium", target="under 10 MB, drawn in 1 s, zoomed in 100 ms")
+def _():
+    need("chromium")
+    run(*EXPORT, recording("node-1m"))
+    with contextlib.closing(Browser()) as browser:
+        drawn = statistics.median(browser.open("page.html") for _ in range(3))
+        zooms = []
+        for inverted in ("false", "true"):
+            browser.js(f"page.reshape({inverted}, 0)")
+            for _ in range(4):
+                browser.settle()
+                start = browser.js("""(() => {
+                    const start = performance.now(), {flame} = page;
+                    flame.zoom(flame.zoomed.children()[0] ?? flame.root);
+                    return start;
+                })()""")
+                zooms.append(browser.settle() - start)
+    size = Path("page.html").stat().st_size
+    return {"sonde": f"{size / 1e6:.1f} MB, drawn in {drawn:.0f} ms, slowest of 8 zooms {max(zooms):.0f} ms"}
+
+
+@contextlib.contextmanager
+def on_a_terminal(*command):
+    """Yields the process and the terminal's other end."""
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (50, 160))
+    process = subprocess.Popen(["setsid", "--ctty", *map(str, command)], stdin=theirs, stdout=theirs, stderr=theirs,
+                               env={**environment(CACHE), "TERM": "xterm-256color"})
+    try:
+        yield process, ours
+    finally:
+        process.kill()
+        process.wait()
+        os.close(ours)
+        os.close(theirs)
+
+
+def read_until(terminal, text, seconds):
+    """Returns how long the text took to come, or `seconds`."""
+    start, seen = time.perf_counter(), b""
+    while text not in seen:
+        if not select.select([terminal], [], [], max(0, start + seconds - time.perf_counter()))[0]:
+            return seconds
+        seen += os.read(terminal, 1 << 16)
+    return time.perf_counter() - start
+
+
+def first_screen(path):
+    with on_a_terminal(SONDE, "report", "-i", path) as (_, terminal):
+        return read_until(terminal, b"Children", 30)
+
+
+@row("tui-first", "The terminal UI's first screen, node, 1 M samples", target="0.5 s")
+def _():
+    path = recording("node-1m")
+    return {"sonde": Timing(statistics.median(first_screen(path) for _ in range(3)))}
+
+
+@row("tui-keys", "Its slowest key, of moving, opening all, zooming and annotating", target="50 ms")
+def _():
+    times = {}
+    with on_a_terminal(SONDE, "report", "-i", recording("node-1m")) as (_, terminal):
+        read_until(terminal, b"Children", 30)
+        for key in KEYS:
+            read_until(terminal, b"\0", 0.1)
+            os.write(terminal, key.encode())
+            times[key] = max(times.get(key, 0), read_until(terminal, b"\x1b", 5))
+    slowest = max(times, key=times.get)
+    return {"sonde": f"{Timing(times[slowest])} ({slowest!r})"}
+
+
+def cpu_seconds(pid):
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def cost_of_top(tool, *options, seconds=2):
+    """Its share of a core over one update, after it has started."""
+    target = subprocess.Popen([compiled(TOP / "tests/programs/views.c")], env={"ROUNDS": "1000"})
+    try:
+        with on_a_terminal(tool, "top", *options, "-p", target.pid) as (top, terminal):
+            read_until(terminal, b"\0", 1)
+            before = cpu_seconds(top.pid)
+            read_until(terminal, b"\0", seconds)
+            return f"{(cpu_seconds(top.pid) - before) / seconds:.1%}"
+    finally:
+        target.kill()
+        target.wait()
+
+
+@row("top", "`top` on one busy process, share of a core", target="under 3%")
+def _():
+    return {"sonde": cost_of_top(SONDE), PERF: cost_of_top(PERF)}
+
+
+@row("top-stacks", "`top -g` on that", target="under 3%")
+def _():
+    return {"sonde": cost_of_top(SONDE, "-g")}

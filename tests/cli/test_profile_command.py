@@ -1,0 +1,88 @@
+"""`sonde profile`: from a program to its hot lines and a page, in one step."""
+import os
+import re
+import signal
+
+import pytest
+
+from support import wait_for
+from support.views import HOSTILE_THREAD, line_number
+
+pytestmark = pytest.mark.needs("events")
+
+
+def start_rounds(run, program):
+    process = run.start(program, env={"ROUNDS": 100000})
+    wait_for(lambda: os.path.realpath(f"/proc/{process.pid}/exe") == str(program.resolve()))
+    return process
+
+
+def first_function(summary):
+    return re.search(r"Function +Module\n +([\d.]+)% +[\d.]+%  (\S+)", summary).group(2, 1)
+
+
+def test_one_screen_a_recording_and_a_page(sonde, views_program, browser):
+    result = sonde("profile", "--", views_program, HOSTILE_THREAD)
+    name, share = first_function(result.stdout)
+    assert name == "churn" and float(share) > 70
+    assert re.search(rf"%  views\.c:{line_number('the inlined line')} +return value \* value", result.stdout)
+    lines = (result.stdout + result.stderr).splitlines()
+    assert len(lines) <= 24 and max(map(len, result.stdout.splitlines())) < 100
+    assert re.search(r"perf\.data, and profile\.html, which holds \d+ lines of your source", result.stderr)
+    assert re.search(r"_start;.*;main;late(;recurse){4};churn", sonde("export", "--format", "folded").stdout)
+
+    browser.open("profile.html")
+    assert str(views_program) in browser.text("#title")
+    assert "the hot line" in browser.text("#detail-body")
+    assert float(browser.cells("#function-rows tr")[0][0].rstrip("%")) == pytest.approx(float(share), abs=0.06)
+
+
+def test_other_names_and_no_source(sonde, views_program, browser, tmp_path):
+    result = sonde("profile", "-o", "a.html", "--recording", "a.data", "--no-source", views_program)
+    assert "wrote a.data and a.html" in result.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.data", "a.html"]
+    browser.open("a.html")
+    assert browser.js("page.profile.lines") == {}
+
+
+def test_a_running_process_for_a_duration(sonde, run, views_program):
+    process = start_rounds(run, views_program)
+    assert first_function(sonde("profile", "-p", process.pid, "--duration", "1").stdout)[0] == "churn"
+    assert process.poll() is None
+
+
+def test_an_interrupt_still_gives_the_result(sonde, run, views_program, tmp_path):
+    profile = sonde.start("profile", "-p", start_rounds(run, views_program).pid)
+    wait_for(lambda: (tmp_path / "perf.data").exists()
+             and "churn" in sonde("export", "--format", "folded", status=None).stdout)
+    profile.send_signal(signal.SIGINT)
+    assert "churn" in profile.communicate()[0]
+    assert (tmp_path / "profile.html").exists()
+
+
+def test_the_status_is_the_commands(sonde, tmp_path):
+    assert "samples of" in sonde("profile", "sh", "-c", "exit 7", status=7).stdout
+    (tmp_path / "profile.html").write_text("kept")
+    assert "no-such-program" in sonde.fails("profile", "no-such-program")
+    assert (tmp_path / "profile.html").read_text() == "kept"
+
+
+def test_without_privilege(unprivileged, views_program):
+    assert first_function(unprivileged("profile", views_program).stdout)[0] == "churn"
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("options, message", [
+    (["-o", "missing/page.html"], "cannot create missing/page.html"),
+    (["-o", "."], "cannot create"),
+    (["-o", "perf.data"], "not the recording"),
+    (["-o", "-"], "standard output"),
+    (["--duration", "soon"], "expected seconds"),
+])
+def test_refusals_come_before_the_run(sonde, tmp_path, options, message):
+    assert message in sonde.fails("profile", *options, "touch", "ran")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_it_needs_a_target(sonde):
+    assert "give a command" in sonde.fails("profile")
