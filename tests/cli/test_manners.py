@@ -60,7 +60,7 @@ def test_a_closed_pipe_ends_us_quietly(sonde, views_recording, words, ignored):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("words", ["report --stdio", "export --format html", "script", "inject -o copy.data"])
+@pytest.mark.parametrize("words", ["report --stdio", "export --format html", "script", "report --stats"])
 def test_long_work_shows_progress_on_a_terminal_only(sonde, terminal, build, views_recording, tmp_path, words):
     hasty = build("hasty_clock.c", "-shared", "-fPIC")
     arguments = command_line(words, views_recording)

@@ -50,7 +50,7 @@ class Terminal:
     def state(self, name):
         return self.tmux("display-message", "-p", f"#{{{name}}}").strip()
 
-    def wait(self, *present, without=(), until=lambda screen: True, styled=False, timeout=int(os.environ.get("T", 120))):
+    def wait(self, *present, without=(), until=lambda screen: True, styled=False, timeout=120):
         """Returns the screen once it shows all of `present` and none of `without`."""
         deadline = time.monotonic() + timeout
         while True:
