@@ -144,8 +144,12 @@ void code_find_first(const struct code *code, flow_mark_vec *marks)
     struct flow flow = {code, marks, nodes};
     link_nodes(&flow);
     arrive(&flow, code->entry);
+    bool has_table = false;
+    for (size_t i = 0; i < count; i++)
+        has_table |= code->instructions.items[i].kind == INSTRUCTION_JUMP &&
+                     code->instructions.items[i].target_kind == TARGET_NONE;
     for (size_t i = 0; i < count; i++) {
-        if (nodes[i].mark_count && !nodes[i].entered)
+        if (has_table && nodes[i].mark_count && !nodes[i].entered)
             arrive(&flow, code->instructions.items[i].address);
         pass(&flow, i, false);
     }

@@ -1,5 +1,6 @@
 #include "probe/dies.h"
 
+#include "arch/instruction.h"
 #include "base/text.h"
 #include "probe/function_name.h"
 
@@ -148,6 +149,15 @@ bool die_is_optimised(Dwarf_Die *function)
                                            dwarf_hasattr(function, DW_AT_GNU_all_call_sites);
 }
 
+bool die_touches(Dwarf_Die *die, uint64_t address)
+{
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+        if (start == address || (start < address && address < end))
+            return true;
+    return false;
+}
+
 struct walk {
     function_die_vec *functions;
     bool types_hold_code;
@@ -220,6 +230,21 @@ static bool own_entry(struct image *image, Dwarf_Die *die, uint64_t *entry)
     return false;
 }
 
+uint64_t skip_padding(const struct image *image, uint64_t start, uint64_t end)
+{
+    for (uint64_t at = start; at < end;) {
+        struct cursor code = image_bytes(image, at);
+        if (!cursor_left(&code))
+            break;
+        struct instruction instruction =
+            instruction_decode(image->arch, code.at, cursor_left(&code), at);
+        if (instruction.kind != INSTRUCTION_NOP)
+            return at;
+        at += instruction.length;
+    }
+    return start;
+}
+
 bool function_entry(struct image *image, const function_die_vec *functions, int index,
                     uint64_t *entry)
 {
@@ -231,10 +256,13 @@ bool function_entry(struct image *image, const function_die_vec *functions, int 
     if (dwarf_ranges(frame, 0, &base, &start, &end) <= 0 || !image_is_code(image, start))
         return false;
 
-    if (dwarf_entrypc(&function->die, entry) == 0 && dwarf_haspc(frame, *entry) > 0)
+    if (dwarf_hasattr(&function->die, DW_AT_entry_pc) &&
+        dwarf_entrypc(&function->die, entry) == 0 && dwarf_haspc(frame, *entry) > 0)
         return true;
-    return dwarf_ranges(&function->die, 0, &base, entry, &end) > 0 &&
-           dwarf_haspc(frame, *entry) > 0;
+    if (dwarf_ranges(&function->die, 0, &base, &start, &end) <= 0)
+        return false;
+    *entry = skip_padding(image, start, end);
+    return dwarf_haspc(frame, *entry) > 0;
 }
 
 int function_holding(const function_die_vec *functions, uint64_t address)

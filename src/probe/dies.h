@@ -37,6 +37,10 @@ bool die_is_optimised(Dwarf_Die *function);
 /* Optimising gcc marks where each statement and each inlined call begins, in every copy of it. */
 bool die_has_statement_marks(Dwarf_Die *die);
 
+/* Whether its code holds the address, or has an empty range there, as gcc gives to each copy of an
+ * inlined call's first statement. */
+bool die_touches(Dwarf_Die *die, uint64_t address);
+
 /* One function of a unit: its abstract definition, its own code, or an inlined copy. */
 struct function_die {
     Dwarf_Die die;
@@ -48,6 +52,8 @@ typedef VEC(struct function_die) function_die_vec;
 
 /* Replaces the vector's contents. Callers come before what is inlined into them. */
 void unit_functions(Dwarf_Die *unit, function_die_vec *functions);
+/* clang may start a range at the padding before a loop, which runs once for all its rounds. */
+uint64_t skip_padding(const struct image *image, uint64_t start, uint64_t end);
 /* Where a function's code is entered. False if the linker discarded it. */
 MUST_USE bool function_entry(struct image *image, const function_die_vec *functions, int index,
                              uint64_t *entry);

@@ -140,6 +140,9 @@ static void append_kernel_return(site_vec *sites, const struct site *entry)
 {
     VEC_PUSH(sites, *entry);
     VEC_LAST(sites).kind = SITE_KERNEL_RETURN;
+    /* The kernel wants the very first instruction, even if that is only there to be patched. */
+    if (entry->symbol && entry->frame.addr)
+        VEC_LAST(sites).address = entry->symbol->address;
 }
 
 struct error *exits_for_return(struct image *image, struct site *entry, bool needs_value,

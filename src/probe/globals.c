@@ -79,7 +79,7 @@ bool global_anywhere(struct image *image, const struct global_query *query, Dwar
     struct search search = {image, query};
     AUTO_VEC die_vec units = {0};
     if (query->base)
-        units_with_name(image, &(struct die_name){query->base, .anywhere = true}, &units);
+        units_with_name(image, &(struct die_name){query->base}, &units);
     for (size_t i = 0; i < units.count && !search.whole.addr; i++)
         globals_visit(&units.items[i], consider, &search);
     return conclude(&search, found);

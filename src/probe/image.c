@@ -252,6 +252,8 @@ void image_close(struct image *image)
         if (files[i])
             elf_file_close(files[i]);
     free(image->kallsyms);
+    free(image->by_address);
+    map_deinit(&image->by_name);
     VEC_FREE(&image->units);
     VEC_FREE(&image->symbols);
     out_deinit(&image->trail);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "base/map.h"
 #include "base/out.h"
 #include "binary/libdw_handle.h"
 #include "probe/options.h"
@@ -54,6 +55,11 @@ struct image {
     VEC(Dwarf_Die) units;
     struct kernel_types *btf;
     char *kallsyms;
+    struct keyed *by_address; /* to indexes of symbols; made once lookups prove to be many */
+    uint64_t longest_function;
+    struct map
+        by_name; /* likewise: a name's hash to its address plus 1, or UINT64_MAX for several */
+    unsigned address_lookups, name_lookups;
 };
 
 /* Opens what the options name. They must outlive the image. */
@@ -90,12 +96,12 @@ static inline bool symbol_is_code(const struct image_symbol *symbol)
 }
 
 /* The function, or else the variable, that holds an address; or NULL. */
-const struct image_symbol *image_function_at(const struct image *image, uint64_t address);
-const struct image_symbol *image_data_at(const struct image *image, uint64_t address);
+const struct image_symbol *image_function_at(struct image *image, uint64_t address);
+const struct image_symbol *image_data_at(struct image *image, uint64_t address);
 /* A global definition is preferred. */
 const struct image_symbol *image_symbol_named(const struct image *image, const char *name);
 /* Whether no symbol at another address has its name. */
-bool image_symbol_is_unique(const struct image *image, const struct image_symbol *symbol);
+bool image_symbol_is_unique(struct image *image, const struct image_symbol *symbol);
 /* The address as the kernel can look it up: "vfs_read+4", or an offset from another symbol where
  * the name is ambiguous. NULL if there is no such way. */
 const char *image_kernel_address(struct image *image, const struct image_symbol *symbol,

@@ -7,6 +7,12 @@
 
 #include <inttypes.h>
 
+/* An index of a kernel's symbols costs as much as this many passes over them. */
+enum {
+    LOOKUPS_WITHOUT_INDEX = 8,
+    NAME_LOOKUPS_WITHOUT_INDEX = 24
+};
+
 /* Padding before kernel functions, and arm64's marks between code and data. */
 static bool is_filler(const char *name)
 {
@@ -57,14 +63,22 @@ void image_add_symbols(struct image *image, const struct elf_file *file, uint32_
     }
 }
 
+static void index_by_address(struct image *image)
+{
+    image->by_address = NEW_ARRAY(struct keyed, image->symbols.count + 1);
+    for (size_t i = 0; i < image->symbols.count; i++) {
+        image->by_address[i] = (struct keyed){image->symbols.items[i].address, i};
+        if (symbol_is_code(&image->symbols.items[i]))
+            image->longest_function = MAX(image->longest_function, image->symbols.items[i].size);
+    }
+    sort_keyed(image->by_address, image->symbols.count);
+}
+
 static void size_by_neighbours(struct image *image)
 {
-    size_t count = image->symbols.count;
-    AUTO_FREE struct keyed *order = NEW_ARRAY(struct keyed, count + 1);
-    for (size_t i = 0; i < count; i++)
-        order[i] = (struct keyed){image->symbols.items[i].address, i};
-    sort_keyed(order, count);
-    for (size_t i = 0, next = 0; i < count; i++) {
+    index_by_address(image);
+    const struct keyed *order = image->by_address;
+    for (size_t i = 0, next = 0, count = image->symbols.count; i < count; i++) {
         while (next < count && order[next].key <= order[i].key)
             next++;
         if (next < count)
@@ -106,22 +120,32 @@ static bool is_better_alias(const struct image_symbol *a, const struct image_sym
     return strspn(a->name, "_") < strspn(b->name, "_");
 }
 
-static const struct image_symbol *symbol_at(const struct image *image, uint64_t address, bool code)
+static void prefer(const struct image_symbol **best, const struct image_symbol *symbol)
 {
+    if (!*best || symbol->address > (*best)->address ||
+        (symbol->address == (*best)->address &&
+         (is_better_alias(symbol, *best) || (!is_better_alias(*best, symbol) && symbol < *best))))
+        *best = symbol;
+}
+
+static const struct image_symbol *symbol_at(struct image *image, uint64_t address, bool code)
+{
+    if (!image->by_address && ++image->address_lookups > LOOKUPS_WITHOUT_INDEX)
+        index_by_address(image);
+    const struct keyed *order = image->by_address;
     const struct image_symbol *sized = NULL, *nearest = NULL;
-    VEC_FOREACH (symbol, &image->symbols) {
-        if (symbol->address > address || (nearest && symbol->address < nearest->address &&
-                                          address - symbol->address >= symbol->size))
+    size_t count = image->symbols.count;
+    for (size_t i = order ? count_at_most(order, count, sizeof *order, address) : count; i--;) {
+        const struct image_symbol *symbol = &image->symbols.items[order ? order[i].value : i];
+        if (symbol->address > address ||
+            (code ? !symbol_is_code(symbol) : symbol->kind != SYMBOL_DATA))
             continue;
-        if (code ? !symbol_is_code(symbol) : symbol->kind != SYMBOL_DATA)
-            continue;
-        if (!nearest || symbol->address > nearest->address ||
-            (symbol->address == nearest->address && is_better_alias(symbol, nearest)))
-            nearest = symbol;
-        if (address - symbol->address < symbol->size &&
-            (!sized || symbol->address > sized->address ||
-             (symbol->address == sized->address && is_better_alias(symbol, sized))))
-            sized = symbol;
+        if (order && nearest && symbol->address < nearest->address &&
+            (sized || (code && address - symbol->address >= image->longest_function)))
+            break;
+        prefer(&nearest, symbol);
+        if (address - symbol->address < symbol->size)
+            prefer(&sized, symbol);
     }
     /* A label without a size reaches to the next symbol, except where that may be stripped. */
     if (sized || !nearest || nearest->size)
@@ -129,12 +153,12 @@ static const struct image_symbol *symbol_at(const struct image *image, uint64_t 
     return nearest->address == address || image->kind != IMAGE_USER ? nearest : NULL;
 }
 
-const struct image_symbol *image_function_at(const struct image *image, uint64_t address)
+const struct image_symbol *image_function_at(struct image *image, uint64_t address)
 {
     return symbol_at(image, address, true);
 }
 
-const struct image_symbol *image_data_at(const struct image *image, uint64_t address)
+const struct image_symbol *image_data_at(struct image *image, uint64_t address)
 {
     return symbol_at(image, address, false);
 }
@@ -150,8 +174,21 @@ const struct image_symbol *image_symbol_named(const struct image *image, const c
     return best;
 }
 
-bool image_symbol_is_unique(const struct image *image, const struct image_symbol *wanted)
+static void index_by_name(struct image *image)
 {
+    VEC_FOREACH (symbol, &image->symbols) {
+        uint64_t *address = map_at(&image->by_name, hash_bytes(symbol->name, strlen(symbol->name)));
+        *address = *address && *address != symbol->address + 1 ? UINT64_MAX : symbol->address + 1;
+    }
+}
+
+bool image_symbol_is_unique(struct image *image, const struct image_symbol *wanted)
+{
+    if (++image->name_lookups == NAME_LOOKUPS_WITHOUT_INDEX)
+        index_by_name(image);
+    if (image->by_name.count)
+        return map_get(&image->by_name, hash_bytes(wanted->name, strlen(wanted->name))) !=
+               UINT64_MAX;
     VEC_FOREACH (symbol, &image->symbols) {
         if (symbol->name[0] == wanted->name[0] && symbol->address != wanted->address &&
             text_equals(symbol->name, wanted->name))
@@ -161,7 +198,7 @@ bool image_symbol_is_unique(const struct image *image, const struct image_symbol
 }
 
 /* A module's sections move apart when it is loaded, so the anchor must be in the same one. */
-static const struct image_symbol *module_anchor(const struct image *image,
+static const struct image_symbol *module_anchor(struct image *image,
                                                 const struct image_symbol *symbol)
 {
     const struct elf_section *section =

@@ -56,7 +56,7 @@ static void marked_entries(struct image *image, const function_die_vec *function
         }
         previous = at_name ? row : NULL;
         if (at_name && source_paths_equal(row->file, file) &&
-            dwarf_haspc(&site->scope, row->address) > 0 &&
+            die_touches(&site->scope, row->address) &&
             !enters_another(image, functions, site, row->address))
             VEC_PUSH(entries, row->address);
     }
@@ -74,7 +74,7 @@ static void first_ranges(struct image *image, struct site *site, u64_vec *entrie
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(&site->scope, at, &base, &start, &end)) > 0;)
         if (start < end)
-            VEC_PUSH(&marks, (struct flow_mark){start, MARK_CANDIDATE});
+            VEC_PUSH(&marks, (struct flow_mark){skip_padding(image, start, end), MARK_CANDIDATE});
     if (marks.count < 2 || dwarf_hasattr(&site->scope, DW_AT_entry_pc)) {
         VEC_PUSH(entries, site->address);
         return;

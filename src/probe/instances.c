@@ -1,5 +1,6 @@
 #include "probe/instances.h"
 
+#include "arch/instruction.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "probe/dies.h"
@@ -81,7 +82,8 @@ static void add_instance(struct finder *finder, const function_die_vec *function
 static void search_dwarf(struct finder *finder)
 {
     struct die_name wanted = {finder->query.base,
-                              finder->query.is_glob && glob_has_wildcard(finder->query.base)};
+                              finder->query.is_glob && glob_has_wildcard(finder->query.base),
+                              .is_function = true};
     AUTO_VEC die_vec units = {0};
     AUTO_VEC function_die_vec functions = {0};
     units_with_name(finder->image, &wanted, &units);
@@ -103,10 +105,39 @@ static void search_dwarf(struct finder *finder)
     }
 }
 
+/* The instruction after a no-op near a function's start, or 0. Debug information may begin a
+ * function after the no-ops that are there to be patched. */
+static uint64_t after_patch_space(struct image *image, uint64_t start, uint64_t address)
+{
+    enum {
+        MOST_PATCH_BYTES = 32
+    };
+    struct cursor code = image_bytes(image, address);
+    if (!cursor_left(&code) || address - start >= MOST_PATCH_BYTES)
+        return 0;
+    struct instruction instruction =
+        instruction_decode(image->arch, code.at, cursor_left(&code), address);
+    return instruction.kind == INSTRUCTION_NOP ? address + instruction.length : 0;
+}
+
+/* The function's own entry, with its debug information if there is any. */
+static struct site entry_at(struct image *image, uint64_t address)
+{
+    for (uint64_t at = address; at && image_dwarf(image);
+         at = after_patch_space(image, address, at)) {
+        struct site site = site_at(image, at);
+        if (site_frame(&site) && site.frame_entry == at)
+            return (struct site){at, .frame_entry = at, .frame = site.frame, .scope = site.frame};
+    }
+    return (struct site){address, .frame_entry = address};
+}
+
 static void add_address(struct finder *finder, uint64_t address, const char *name,
                         enum name_rank rank, bool fragment)
 {
-    uint64_t known = map_get(&finder->entries, address);
+    uint64_t known = 0;
+    for (uint64_t at = address; at && !known; at = after_patch_space(finder->image, address, at))
+        known = map_get(&finder->entries, at);
     if (known) {
         /* A static C++ function's parameters are only in its symbol. Its copies share the rank. */
         struct match *found = &finder->matches.items[known - 1];
@@ -120,16 +151,10 @@ static void add_address(struct finder *finder, uint64_t address, const char *nam
         }
         return;
     }
-    struct site site = site_at(finder->image, address);
-    if (site.frame_entry != address)
-        site.frame = (Dwarf_Die){0};
-    site = (struct site){address,
-                         .function = name,
-                         .frame_entry = address,
-                         .frame = site.frame,
-                         .scope = site.frame,
-                         .begins_scope = true,
-                         .fragment = fragment};
+    struct site site = entry_at(finder->image, address);
+    site.function = name;
+    site.begins_scope = true;
+    site.fragment = fragment;
     *map_at(&finder->entries, address) = finder->matches.count + 1;
     VEC_PUSH(&finder->matches, (struct match){site, rank});
 }

@@ -5,8 +5,6 @@
 #include "arch/registers.h"
 #include "probe/dies.h"
 
-#define WHY_COMPUTED "optimized out: the compiler computes it in a way that the kernel cannot"
-
 enum {
     STACK_SIZE = 16
 };
@@ -125,10 +123,45 @@ static void push_indexed(struct machine *machine, const Dwarf_Op *operation)
         give_up(machine, WHY_OPTIMISED_OUT);
 }
 
+static struct operand pop_whole(struct machine *machine)
+{
+    struct operand operand = pop(machine);
+    if (operand.width)
+        give_up(machine, WHY_COMPUTED);
+    return operand;
+}
+
+/* Keeps `width` bits from `shift` on, which the kernel can do with a bit-field. */
+static void narrow(struct machine *machine, uint64_t shift, uint64_t width)
+{
+    struct operand operand = pop(machine);
+    uint64_t known = operand.width ? operand.width : 64;
+    if (!operand.fetch || operand.offset || shift >= known || !width) {
+        give_up(machine, WHY_COMPUTED);
+        return;
+    }
+    operand.shift += (uint8_t)shift;
+    operand.width = (uint8_t)MIN(known - shift, width);
+    push(machine, operand);
+}
+
+static void convert(struct machine *machine, const Dwarf_Op *operation)
+{
+    Dwarf_Die type;
+    if (!operation->number)
+        return; /* to the generic type */
+    if (dwarf_getlocation_die(machine->attribute, operation, &type) == 0 &&
+        die_number(&type, DW_AT_encoding, DW_ATE_float) != DW_ATE_float)
+        narrow(machine, 0, die_number(&type, DW_AT_byte_size, 0) * 8);
+    else
+        give_up(machine, WHY_COMPUTED);
+}
+
 static void load(struct machine *machine)
 {
     const char *why_not = NULL;
-    const char *fetch = operand_load(machine->image, machine->site, pop(machine), false, &why_not);
+    const char *fetch =
+        operand_load(machine->image, machine->site, pop_whole(machine), false, &why_not);
     if (!fetch)
         give_up(machine, why_not);
     push(machine, (struct operand){fetch});
@@ -141,7 +174,16 @@ static bool is_number(struct operand operand)
 
 static void combine(struct machine *machine, uint8_t atom)
 {
-    struct operand right = pop(machine), left = pop(machine);
+    struct operand right = pop_whole(machine);
+    if (is_number(right) && (atom == DW_OP_shr || atom == DW_OP_shra)) {
+        narrow(machine, right.offset, 64);
+        return;
+    }
+    if (is_number(right) && atom == DW_OP_and && !(right.offset & (right.offset + 1))) {
+        narrow(machine, 0, (uint64_t)__builtin_popcountll(right.offset));
+        return;
+    }
+    struct operand left = pop_whole(machine);
     if (atom == DW_OP_plus && is_number(left)) {
         right.offset += left.offset;
         push(machine, right);
@@ -217,6 +259,14 @@ static void step(struct machine *machine, const Dwarf_Op *operation)
     case DW_OP_deref:
         load(machine);
         break;
+    case DW_OP_deref_size:
+        load(machine);
+        narrow(machine, 0, operation->number * 8);
+        break;
+    case DW_OP_convert:
+    case DW_OP_GNU_convert:
+        convert(machine, operation);
+        break;
     case DW_OP_plus_uconst:
         push(machine, (struct operand){.offset = operation->number});
         combine(machine, DW_OP_plus);
@@ -224,6 +274,9 @@ static void step(struct machine *machine, const Dwarf_Op *operation)
     case DW_OP_plus:
     case DW_OP_minus:
     case DW_OP_shl:
+    case DW_OP_shr:
+    case DW_OP_shra:
+    case DW_OP_and:
         combine(machine, atom);
         break;
     case DW_OP_stack_value:
@@ -254,7 +307,7 @@ static void step(struct machine *machine, const Dwarf_Op *operation)
 static struct place finish_piece(struct machine *machine)
 {
     if (machine->place.kind == PLACE_MEMORY || machine->place.kind == PLACE_VALUE) {
-        struct operand top = pop(machine);
+        struct operand top = machine->place.kind == PLACE_VALUE ? pop(machine) : pop_whole(machine);
         machine->place.operand = top;
         /* A linker leaves this address to a variable that it discarded. */
         if (top.in_image && (!top.offset || top.offset == UINT64_MAX) &&

@@ -8,8 +8,9 @@
 struct operand {
     const char *fetch; /* in tracefs syntax: "%di", "+8(%di)"; NULL counts as 0 */
     uint64_t offset;
-    bool in_image;  /* there is no fetch, and `offset` is an address that moves with the image */
-    bool is_symbol; /* `fetch` is the name of a kernel symbol, and stands for its address */
+    bool in_image; /* there is no fetch, and `offset` is an address that moves with the image */
+    uint8_t shift, width; /* only `width` bits from `shift` on are known; 0 and 0 for all */
+    bool is_symbol;       /* `fetch` is the name of a kernel symbol, and stands for its address */
 };
 
 enum place_kind {
@@ -42,6 +43,7 @@ struct location {
 };
 
 #define WHY_OPTIMISED_OUT "optimized out"
+#define WHY_COMPUTED "optimized out: the compiler computes it in a way that the kernel cannot"
 #define WHY_NOT_STORED "not stored yet"
 #define WHY_FLOAT "in a floating-point or vector register, which the kernel cannot fetch"
 

@@ -1,4 +1,5 @@
 sources += files(
+  'abbreviations.c',
   'actions.c',
   'code.c',
   'convention.c',

@@ -9,7 +9,8 @@
 #endif
 
 enum {
-    STRING_BUCKET = 7
+    STRING_BUCKET = 7,
+    PREFETCH_DISTANCE = 4096, /* the CPU does not prefetch across pages */
 };
 
 void needles_deinit(struct needles *needles)
@@ -31,6 +32,8 @@ static void enter(struct needles *needles, unsigned bucket, const uint8_t *bytes
     else
         needles->sieve[sieve_index(bytes)] = true;
     for (size_t i = 0; i < NEEDLE_PREFIX; i++) {
+        for (unsigned seven = 0; seven < 128; seven++)
+            needles->sevens[i][seven] |= (i >= size || seven == (bytes[i] & 127U)) << bucket;
         for (unsigned nibble = 0; nibble < 16; nibble++) {
             needles->low[i][nibble] |= (i >= size || nibble == (bytes[i] & 15U)) << bucket;
             needles->high[i][nibble] |= (i >= size || nibble == bytes[i] >> 4U) << bucket;
@@ -73,6 +76,17 @@ static inline bool is_needle(const struct needles *needles, const uint8_t *at, s
 
 #ifdef __x86_64__
 
+static inline bool find_among(const struct needles *needles, const uint8_t *data, size_t size,
+                              size_t at, uint64_t passed, size_t *found)
+{
+    for (; passed; passed &= passed - 1) {
+        *found = at + (size_t)__builtin_ctzll(passed);
+        if (is_needle(needles, data + *found, size - *found))
+            return true;
+    }
+    return false;
+}
+
 __attribute__((target("avx2"))) static inline __m256i table_of(const uint8_t *buckets)
 {
     return _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)buckets));
@@ -95,22 +109,45 @@ __attribute__((target("avx2"))) static size_t skim_avx2(const struct needles *ne
         high[i] = table_of(needles->high[i]);
     }
     for (; size - at >= sizeof(__m256i) + NEEDLE_PREFIX; at += sizeof(__m256i)) {
+        __builtin_prefetch(data + at + PREFETCH_DISTANCE);
         __m256i buckets =
             buckets_of(data + at, low[0], high[0]) & buckets_of(data + at + 1, low[1], high[1]) &
             buckets_of(data + at + 2, low[2], high[2]) & buckets_of(data + at + 3, low[3], high[3]);
         uint32_t passed =
             ~(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(buckets, _mm256_setzero_si256()));
-        for (; passed; passed &= passed - 1) {
-            size_t position = at + (size_t)__builtin_ctz(passed);
-            if (is_needle(needles, data + position, size - position))
-                return position;
-        }
+        size_t found;
+        if (find_among(needles, data, size, at, passed, &found))
+            return found;
     }
     return at;
 }
 
+__attribute__((target("avx512bw,avx512vbmi"))) static size_t
+skim_avx512(const struct needles *needles, const uint8_t *data, size_t size, size_t at)
+{
+    __m512i low[NEEDLE_PREFIX], high[NEEDLE_PREFIX];
+    for (size_t i = 0; i < NEEDLE_PREFIX; i++) {
+        low[i] = _mm512_loadu_si512(needles->sevens[i]);
+        high[i] = _mm512_loadu_si512(needles->sevens[i] + sizeof(__m512i));
+    }
+    for (; size - at >= sizeof(__m512i) + NEEDLE_PREFIX; at += sizeof(__m512i)) {
+        __builtin_prefetch(data + at + PREFETCH_DISTANCE);
+        __m512i buckets = _mm512_set1_epi8(-1);
+#pragma GCC unroll 4
+        for (size_t i = 0; i < NEEDLE_PREFIX; i++)
+            buckets &= _mm512_permutex2var_epi8(low[i], _mm512_loadu_si512(data + at + i), high[i]);
+        size_t found;
+        if (find_among(needles, data, size, at, _mm512_test_epi8_mask(buckets, buckets), &found))
+            return found;
+    }
+    return at;
+}
+
+/* What is too short for the wider vectors goes on to the narrower. */
 static size_t skim(const struct needles *needles, const uint8_t *data, size_t size, size_t at)
 {
+    if (__builtin_cpu_supports("avx512vbmi"))
+        at = skim_avx512(needles, data, size, at);
     return __builtin_cpu_supports("avx2") ? skim_avx2(needles, data, size, at) : at;
 }
 

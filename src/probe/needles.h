@@ -16,6 +16,7 @@ enum {
 /* A zeroed set is empty. */
 struct needles {
     uint8_t low[NEEDLE_PREFIX][16], high[NEEDLE_PREFIX][16]; /* the buckets that allow a nibble */
+    uint8_t sevens[NEEDLE_PREFIX][128]; /* the same by seven bits, for CPUs that look up so many */
     bool sieve[1 << NEEDLE_SIEVE_BITS]; /* by a hash of the prefix; many needles fill the buckets */
     bool has_short; /* a needle is shorter than the prefix, so the sieve cannot tell */
     struct map words;

@@ -77,8 +77,8 @@ static struct error *offset_sites(struct image *image, const struct probe_point 
             return error_new("offset %" PRIu64 " is beyond the end of %s, which has %" PRIu64
                              " bytes",
                              point->number, symbol->name, symbol->size);
-        TRY(place_by_address(image, entry->address + point->number, entry->function,
-                             VEC_ADD(sites)));
+        TRY(place_by_address(image, (symbol ? symbol->address : entry->address) + point->number,
+                             entry->function, VEC_ADD(sites)));
     }
     return sites->count ? NULL : sites_keep_callable(image, point->name, "an offset", &entries);
 }

@@ -105,7 +105,7 @@ static void find_owner(const struct view *view, struct start *start)
         if (functions[i].frame != start->frame || (view->marked && !fits))
             continue;
         Dwarf_Addr entry;
-        bool holds = dwarf_haspc(&die, start->address) > 0 ||
+        bool holds = die_touches(&die, start->address) ||
                      (view->marked && dwarf_entrypc(&die, &entry) == 0 && entry == start->address);
         innermost = holds ? i : innermost;
         if (fits && holds && (holding < 0 || view->declared[i] >= view->declared[holding]))
@@ -282,8 +282,7 @@ static void add_group(struct view *view, const struct start *member, site_vec *s
             (!by_column || (start->kind == START_ROW && start->column == column)))
             mark.kind = MARK_CANDIDATE;
         else if (by_column && start->kind == START_ROW &&
-                 start->function_line == member->function_line &&
-                 (start->line != member->line || start->column != column))
+                 start->function_line == member->function_line && start->line != member->line)
             mark.kind = MARK_RESET;
         VEC_PUSH(&marks, mark);
     }

@@ -1,6 +1,7 @@
 #include "probe/resolve.h"
 
 #include "base/text.h"
+#include "probe/code.h"
 #include "probe/dies.h"
 #include "probe/exits.h"
 #include "probe/fields.h"
@@ -153,6 +154,15 @@ static void adjust_entry(struct image *image, const struct probe_spec *spec, str
         site->address = prologue_end(site);
     else if (spec_reads_variables(spec) && !reads_raw_registers(spec))
         site_skip_prologue(image, site);
+
+    if (image->kind != IMAGE_USER || site->address != site->frame_entry)
+        return;
+    AUTO(code_deinit) struct code code;
+    code_init(&code, image, site);
+    if (code_loops_to(&code, site->address))
+        IMAGE_NOTICE(image,
+                     "%s jumps back to its first instruction, and each such jump counts as a call",
+                     site->function);
 }
 
 static bool reads_result(const struct probe_spec *spec)

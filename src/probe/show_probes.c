@@ -10,6 +10,10 @@
 
 #include <inttypes.h>
 
+enum {
+    PATCH_SPACE = 32 /* debug information may begin a function after its no-ops */
+};
+
 /* The image of the probes being listed. Those of one file mostly follow each other. */
 struct lister {
     struct probe_options options;
@@ -176,7 +180,10 @@ static void describe_place(struct lister *lister, const struct definition *defin
     struct image *image = known ? lister->image : NULL;
     bool returns =
         definition->is_return || (image && is_exit_probe(image, address, definition->event));
-    if (!image || !describe_by_source(image, address, definition->event, returns, out)) {
+    if (!image ||
+        !describe_by_source(image,
+                            returns ? skip_padding(image, address, address + PATCH_SPACE) : address,
+                            definition->event, returns, out)) {
         const struct image_symbol *symbol = image ? image_function_at(image, address) : NULL;
         if (symbol)
             out_string(out, symbol_name_is_mangled(symbol->name)

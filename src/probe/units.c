@@ -3,10 +3,13 @@
 #include "base/parallel.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "probe/abbreviations.h"
 #include "probe/needles.h"
 #include "probe/pattern.h"
 
 #include <dwarf.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     MOST_NEEDLES = 4096,  /* with more, nearly every unit has one */
@@ -17,12 +20,14 @@ enum {
 
 struct scan {
     struct image *image;
-    struct cursor info;
+    struct cursor info, abbreviations;
     struct needles needles;
     uint64_t *starts; /* of each unit in .debug_info, and the end of the last */
     bool *wanted;     /* by unit */
     size_t count;
     bool everything;
+    bool functions_only;
+    const char *inner_literal; /* of a glob, if it need not start the name */
 };
 
 bool die_name_matches(const struct die_name *wanted, const char *name)
@@ -39,11 +44,34 @@ bool die_name_matches(const struct die_name *wanted, const char *name)
     return bare && glob_matches(wanted->text, bare);
 }
 
+static struct cursor section_of(const struct elf_file *file, const char *name)
+{
+    return file ? elf_file_contents(file, elf_file_section(file, name))
+                : cursor_over(NULL, 0, "", 0);
+}
+
+static unsigned workers_for(struct cursor section)
+{
+    return (unsigned)MIN(parallel_workers(), cursor_left(&section) / BYTES_PER_WORKER + 1);
+}
+
+static void map_chunk(void *section, size_t index, unsigned worker)
+{
+    struct cursor *bytes = section;
+    const uint8_t *start = bytes->start + index * BYTES_PER_WORKER;
+    size_t skew = (uintptr_t)start % (size_t)getpagesize();
+    (void)madvise((void *)(start - skew), BYTES_PER_WORKER + skew, MADV_POPULATE_READ);
+}
+
 static void list_units(struct image *image)
 {
     Dwarf *dwarf = image_dwarf(image);
     if (!dwarf || image->units.count)
         return;
+    /* The units' headers are all over the section, and page faults are most of reading them. */
+    struct cursor info = section_of(image->debug, ".debug_info");
+    parallel_for(workers_for(info), cursor_left(&info) / BYTES_PER_WORKER, map_chunk, &info);
+
     Dwarf_Off next;
     size_t header_size;
     Dwarf_Die unit;
@@ -51,12 +79,6 @@ static void list_units(struct image *image)
                            dwarf_offdie(dwarf, at + header_size, &unit);
          at = next)
         VEC_PUSH(&image->units, unit);
-}
-
-static struct cursor section_of(const struct elf_file *file, const char *name)
-{
-    return file ? elf_file_contents(file, elf_file_section(file, name))
-                : cursor_over(NULL, 0, "", 0);
 }
 
 static void scan_deinit(struct scan *scan)
@@ -70,8 +92,10 @@ static struct scan scan_init(struct image *image)
 {
     list_units(image);
     size_t count = image->units.count;
+    const struct elf_file *file = count ? image->debug : NULL;
     struct scan scan = {.image = image,
-                        .info = section_of(count ? image->debug : NULL, ".debug_info"),
+                        .info = section_of(file, ".debug_info"),
+                        .abbreviations = section_of(file, ".debug_abbrev"),
                         .starts = NEW_ARRAY(uint64_t, count + 1),
                         .wanted = NEW_ARRAY(bool, count + 1),
                         .count = count,
@@ -153,12 +177,31 @@ static void add_string_offsets(struct needles *needles, struct cursor strings,
     }
 }
 
+static uint64_t abbreviation_offset(const struct scan *scan, size_t index)
+{
+    Dwarf_Die unit;
+    Dwarf_Off offset = 0;
+    dwarf_cu_die(scan->image->units.items[index].cu, &unit, NULL, &offset, NULL, NULL, NULL, NULL);
+    return MIN(offset, cursor_left(&scan->abbreviations));
+}
+
+/* Most units that hold a function's name only declare it, which the byte before the name tells. */
 static void scan_unit(void *context, size_t index, unsigned worker)
 {
     struct scan *scan = context;
-    size_t end = scan->starts[index + 1];
-    if (needles_find(&scan->needles, scan->info.start, end, scan->starts[index]) < end)
-        scan->wanted[index] = true;
+    const uint8_t *data = scan->info.start;
+    size_t start = scan->starts[index], end = scan->starts[index + 1];
+    size_t at = needles_find(&scan->needles, data, end, start);
+    if (at < end && scan->functions_only) {
+        struct cursor bytes = scan->abbreviations;
+        cursor_bytes(&bytes, abbreviation_offset(scan, index));
+        AUTO(abbreviations_deinit) struct abbreviations table;
+        abbreviations_init(&table, bytes);
+        while (at < end && !abbreviations_allow_function(&table, data + start, data + at) &&
+               !(scan->inner_literal && data[at] == (uint8_t)*scan->inner_literal))
+            at = needles_find(&scan->needles, data, end, at + 1);
+    }
+    scan->wanted[index] |= at < end;
 }
 
 /* Tables in another section, each led by its length, that units point into by an attribute. */
@@ -209,23 +252,11 @@ static void want_owners(struct scan *scan, const struct tables *tables,
     }
 }
 
-static bool refers_outside(struct cursor abbreviations)
+static bool refers_outside(struct cursor bytes)
 {
-    while (cursor_uleb128(&abbreviations)) {
-        cursor_uleb128(&abbreviations);
-        cursor_u8(&abbreviations);
-        for (;;) {
-            uint64_t name = cursor_uleb128(&abbreviations), form = cursor_uleb128(&abbreviations);
-            if (!name && !form)
-                break;
-            if (form == DW_FORM_implicit_const)
-                cursor_sleb128(&abbreviations);
-            if ((name == DW_AT_abstract_origin || name == DW_AT_specification) &&
-                (form < DW_FORM_ref1 || form > DW_FORM_ref_udata))
-                return true;
-        }
-    }
-    return false;
+    AUTO(abbreviations_deinit) struct abbreviations table;
+    abbreviations_init(&table, bytes);
+    return table.refers_outside;
 }
 
 /* After link-time optimisation or dwz, an entry's name can be in another unit or file. */
@@ -233,7 +264,7 @@ static void want_borrowers(struct scan *scan)
 {
     static const uint8_t forms[] = {DW_FORM_ref_addr, DW_FORM_indirect, DW_FORM_ref_sup4,
                                     DW_FORM_ref_sup8, (DW_FORM_GNU_ref_alt & 0x7f) | 0x80};
-    struct cursor section = section_of(scan->image->debug, ".debug_abbrev");
+    struct cursor section = scan->abbreviations;
     size_t size = cursor_left(&section);
     AUTO(needles_deinit) struct needles names = {0};
     needles_add_string(&names, (const char[]){DW_AT_abstract_origin}, 1);
@@ -246,15 +277,11 @@ static void want_borrowers(struct scan *scan)
         return;
 
     AUTO_FREE struct keyed *tables = NEW_ARRAY(struct keyed, scan->count);
-    for (size_t i = 0; i < scan->count; i++) {
-        Dwarf_Die unit;
-        tables[i].value = i;
-        dwarf_cu_die(scan->image->units.items[i].cu, &unit, NULL, &tables[i].key, NULL, NULL, NULL,
-                     NULL);
-    }
+    for (size_t i = 0; i < scan->count; i++)
+        tables[i] = (struct keyed){abbreviation_offset(scan, i), i};
     sort_keyed(tables, scan->count);
     for (size_t first = 0, next = 0; first < scan->count; first = next) {
-        uint64_t start = MIN(tables[first].key, size);
+        uint64_t start = tables[first].key;
         while (next < scan->count && tables[next].key == tables[first].key)
             next++;
         size_t before = count_at_most(suspects.items, suspects.count, sizeof(uint64_t), start);
@@ -292,16 +319,16 @@ static void scan_for_name(struct scan *scan, const struct die_name *name)
     needles_add_string(&scan->needles, literal, length + whole);
     if (whole)
         needles_add_string(&scan->needles, generic, length + 1);
-    unsigned workers =
-        (unsigned)MIN(parallel_workers(), cursor_left(&scan->info) / BYTES_PER_WORKER + 1);
-    parallel_for(workers, scan->count, scan_unit, scan);
+    scan->functions_only = name->is_function;
+    scan->inner_literal = is_prefix ? NULL : literal;
+    parallel_for(workers_for(scan->info), scan->count, scan_unit, scan);
     want_borrowers(scan);
 }
 
 void units_with_name(struct image *image, const struct die_name *name, die_vec *units)
 {
     AUTO(scan_deinit) struct scan scan = scan_init(image);
-    scan.everything |= name->anywhere && image->dwz;
+    scan.everything |= !name->is_function && image->dwz;
     if (scan.count)
         scan_for_name(&scan, name);
     collect(&scan, true, units);

@@ -13,7 +13,7 @@ typedef VEC(Dwarf_Die) die_vec;
 struct die_name {
     const char *text;
     bool is_glob;
-    bool anywhere; /* the entry may also be in a unit that another imports from a dwz file */
+    bool is_function; /* only definitions of functions are sought, and their instances */
 };
 
 bool die_name_matches(const struct die_name *wanted, const char *name);

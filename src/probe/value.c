@@ -53,9 +53,11 @@ struct error *value_part(const struct value *value, uint64_t bits, struct part *
     if (place->kind == PLACE_BYTES ||
         (place->kind == PLACE_VALUE && !place->operand.fetch && !place->operand.in_image))
         return fold_constant(value, bits, part);
-    return part->shift < 64 && bits <= 64 - part->shift
-               ? NULL
-               : value_unavailable(value, WHY_OPTIMISED_OUT);
+    uint64_t known = place->operand.width ? place->operand.width : 64;
+    if (part->shift >= known || bits > known - part->shift)
+        return value_unavailable(value, WHY_COMPUTED);
+    part->shift += place->operand.shift;
+    return NULL;
 }
 
 struct error *value_load(const struct value *value, const struct part *part, const char **fetch)

@@ -238,7 +238,7 @@ static struct place place_by_symbol(struct image *image, struct site *site,
     if (image->kind == IMAGE_MODULE)
         return (struct place){PLACE_MEMORY, {name, .is_symbol = true}};
     uint64_t slot = image->kind == IMAGE_USER ? image_got_slot(image, name) : 0;
-    const char *why_not = "declared here, and defined in another file";
+    const char *why_not = "optimized out, or defined in another file";
     const char *fetch =
         slot ? operand_load(image, site, (struct operand){NULL, slot, true}, false, &why_not)
              : NULL;
@@ -247,8 +247,11 @@ static struct place place_by_symbol(struct image *image, struct site *site,
 
 static bool is_lost(struct location location)
 {
-    const struct place *place = &location.pieces[0].place;
-    return place->kind == PLACE_NONE && !text_equals(place->why_not, WHY_FLOAT);
+    for (size_t i = 0; i < location.count; i++)
+        if (location.pieces[i].place.kind == PLACE_NONE &&
+            !text_equals(location.pieces[i].place.why_not, WHY_FLOAT))
+            return true;
+    return false;
 }
 
 struct location variable_location(struct image *image, struct site *site,

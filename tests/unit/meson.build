@@ -1,6 +1,7 @@
 unit_tests = [
   'base',
   'tally',
+  'probe',
   'trace',
 ]
 
