@@ -2,10 +2,13 @@
  * needed. Any thread may call any function, and what is returned lasts as long as the catalog. */
 #pragma once
 
+#include "base/vec.h"
 #include "binary/catalog.h"
 #include "binary/symbol.h"
 
 struct names_section;
+
+typedef VEC(struct binary *) binary_vec;
 
 /* 0, 1, 2... within the catalog. */
 uint32_t binary_id(const struct binary *binary);

@@ -2,6 +2,7 @@
 #include "cli/input.h"
 #include "cli/report_options.h"
 #include "view/diff_text.h"
+#include "view/flame_graph.h"
 
 #include <unistd.h>
 
@@ -13,7 +14,7 @@ struct settings {
     struct input_settings input;
     struct comparison_method method;
     struct diff_style style;
-    const char *sort;
+    const char *sort, *svg;
     double fail_over;
 };
 
@@ -38,6 +39,8 @@ static const struct option options[] = {
     {OPTION(CUSTOM, 0, "percentage", method.relative), "HOW",
      "absolute: shares of all samples (the default); relative: of those that pass the filters",
      .parse = percentage_parse},
+    {OPTION(STRING, 0, "svg", svg), "FILE",
+     "also write a differential flame graph of the first event, for the last file"},
     {OPTIONS_OF(input, name_options)},
     {OPTION(CUSTOM, 'C', NULL, input.filter.comms), "NAMES", "the same as --comms, as in perf diff",
      .parse = comms_parse},
@@ -63,6 +66,15 @@ static bool warn_of_growth(const struct comparison *comparison, double limit)
     return grew;
 }
 
+static struct error *write_svg(const char *path, const struct profile *profile,
+                               const uint32_t *events)
+{
+    AUTO(out_deinit) struct out out = {0};
+    TRY(out_open(&out, path));
+    flame_graph_write_diff(&out, profile, events[0], events[profile->inputs.count - 1]);
+    return out_finish(&out);
+}
+
 static struct error *compare(const struct settings *settings, struct profile *profile,
                              const sort_key_vec *keys, int *status)
 {
@@ -80,6 +92,8 @@ static struct error *compare(const struct settings *settings, struct profile *pr
         out_string(&out, compared++ ? "\n" : "");
         diff_write_text(&out, &comparison, &renamings, &settings->style);
         out_flush(&out);
+        if (settings->svg && compared == 1)
+            TRY(write_svg(settings->svg, profile, events));
         if (settings->fail_over >= 0 && warn_of_growth(&comparison, settings->fail_over))
             *status = STATUS_OVER_LIMIT;
     }
@@ -110,6 +124,8 @@ static struct error *run(void *argument, struct invocation *invocation)
         return error_usage("--sort: expected at least one key");
     settings->style.bare = input->quiet;
     input->profile.by_input = true;
+    if (settings->svg)
+        input->profile.stacks = STACKS_BY_FUNCTION;
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_read_profile(input, &profile));
     return compare(settings, profile, &keys, &invocation->status);

@@ -1,4 +1,5 @@
 cli_sources += files(
+  'inject.c',
   'script.c',
   'archive.c',
   'buildid_cache.c',

@@ -4,6 +4,9 @@
 #include "perfdata/sample.h"
 #include "perfdata/tracing.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 struct rewrite {
     const struct rewrite_options *options;
     const struct recording *recording;
@@ -54,6 +57,8 @@ static struct error *copy_record(void *context, const void *record, uint64_t fil
     }
     if (!error && is_copied(rewrite, header))
         error = writer_add(rewrite->writer, record, header.size);
+    if (!error && header.type == RECORD_FINISHED_ROUND && writer_is_pipe(rewrite->writer))
+        error = writer_flush(rewrite->writer); /* the input may be live */
     rewrite->output_failed = error;
     return error;
 }
@@ -82,6 +87,14 @@ static void restore_formats(struct recording *recording)
             (*event)->name = (*event)->tracepoint;
 }
 
+/* It tells whether a binary or a JIT map can be the one that was sampled. */
+static void keep_time(const struct writer *writer, const struct recording *recording)
+{
+    struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = recording->origin.finished}};
+    if (recording->origin.finished && writer_path(writer))
+        utimensat(AT_FDCWD, writer_path(writer), times, 0);
+}
+
 struct error *rewrite_recording(struct reader *reader, const struct rewrite_options *options,
                                 struct writer_totals *totals)
 {
@@ -101,7 +114,12 @@ struct error *rewrite_recording(struct reader *reader, const struct rewrite_opti
     error_free(error);
     if (reader_totals(reader)->aux_bytes)
         notice("the AUX data (a hardware trace) of %s is left out", recording->name);
+    TRY(writer_flush(writer));
+    keep_time(writer, recording);
+    if (options->complete)
+        TRY(options->complete(options->context, writer));
     TRY(writer_finish(writer));
+    keep_time(writer, recording);
     *totals = writer_totals(writer);
     return writer_commit(writer);
 }

@@ -13,7 +13,5 @@ void replay_init(struct replay *replay, struct record_source *source,
                  const struct catalog_options *names);
 void replay_deinit(struct replay *replay);
 
-typedef VEC(struct binary *) binary_vec;
-
 /* Runs the pipeline, and appends the binaries that a sample, a stack or a branch was in. */
 MUST_USE struct error *replay_find_hit_binaries(struct replay *replay, binary_vec *binaries);

@@ -1,4 +1,5 @@
 sources += files(
+  'inject.c',
   'archive.c',
   'flight.c',
   'keeper.c',

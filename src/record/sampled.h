@@ -3,9 +3,7 @@
 
 #include "base/out.h"
 #include "base/vec.h"
-#include "binary/catalog.h"
-
-typedef VEC(struct binary *) binary_vec;
+#include "binary/binary.h"
 
 struct sampled {
     bool with_lines;         /* set it to have source lines looked up too */

@@ -1,0 +1,52 @@
+#include "record/inject.h"
+#include "cli/input.h"
+
+struct settings {
+    struct input_settings input;
+    struct inject_options inject;
+};
+
+#define SETTINGS struct settings
+
+static const struct option options[] = {
+    {OPTION(STRINGS, 'i', "input", input.paths), "FILE", "the recording; standard input by default"},
+    {OPTION(STRING, 'o', "output", inject.output), "FILE", "the copy; standard output by default"},
+    {OPTION(FLAG, 'b', "build-ids", inject.build_ids), NULL,
+     "add the build-ids of the mapped files that have not changed since"},
+    {OPTION(FLAG, 0, "buildid-all", inject.build_ids)},
+    {OPTION(FLAG, 'j', "jit", inject.names), NULL,
+     "store the names of the sampled functions in the copy, so that it needs no jitdump or map"},
+    {OPTIONS_OF(input, name_options)},
+    {0},
+};
+
+static struct error *run(void *argument, struct invocation *invocation)
+{
+    struct settings *settings = argument;
+    if (!settings->input.paths.count)
+        VEC_PUSH(&settings->input.paths, "-");
+    AUTO_PTR(reader_close) struct reader *reader = NULL;
+    TRY(input_open(&settings->input, &reader));
+    settings->inject.search = &settings->input.profile.names;
+    TRY(inject(reader, &settings->inject));
+    input_tell_caveat(&settings->input, reader);
+    return NULL;
+}
+
+const struct command inject_command = {
+    .name = "inject",
+    .summary = "copy a recording, adding build-ids or the names of JIT code",
+    .usage = "[-b] [--jit] [-i FILE] [-o FILE]",
+    .description = "sonde reads jitdump files by itself and records build-ids as it goes, so it "
+                   "needs no such step. This command keeps scripts that were written for perf "
+                   "working. Unlike perf's, it writes no jitted-*.so files.",
+    .examples = "# as in a script for perf\n"
+                "sonde inject --jit -i perf.data -o perf.jit.data",
+    .options = options,
+    .lacks = "-B,--mmap2-buildids --mmap2-buildid-all --known-build-ids -s,--sched-stat --itrace "
+             "--strip --aslr --convert-callchain --unwind-style --guest-data --guestmount "
+             "--ignore-vmlinux --vm-time-correlation",
+    .settings_size = sizeof(struct settings),
+    .defaults = &(const struct settings){.inject.output = "-"},
+    .run = run,
+};
