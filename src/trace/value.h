@@ -58,8 +58,8 @@ static inline bool kind_is_number(enum value_kind kind)
     return kind == VALUE_SIGNED || kind == VALUE_UNSIGNED;
 }
 
-/* Wide enough to compare and add numbers of either sign. */
-typedef __int128 wide_number;
+/* Wide enough to compare and add numbers of either sign. Arenas align to no more than 8. */
+typedef __int128 wide_number __attribute__((aligned(8)));
 
 static inline wide_number value_number(const struct value *value)
 {
