@@ -109,7 +109,7 @@ void complete_sampled_functions(struct completion *completion)
         AUTO(hot_symbols_deinit) struct hot_symbols hot = {0};
         hot_symbols_init(&hot, profile);
         VEC_FOREACH (symbol, &hot.symbols)
-            completion_offer(completion, symbol->function->name, NULL);
+            completion_offer(completion, function_name(symbol->function), NULL);
     }
     if (profile)
         profile_destroy(profile);
