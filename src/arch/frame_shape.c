@@ -11,7 +11,7 @@
 #include "arch/x86_64.h"
 
 enum {
-    MAX_INSTRUCTIONS = 600,
+    MAX_INSTRUCTIONS = 4000,
     MAX_PATHS = 48,
     MAX_STORES = 4,
     MAX_ENTRY_BYTES = 160

@@ -22,7 +22,7 @@ struct frame_shape {
 
 /*
  * Follows the instructions from code[at] to a return or a tail call. Returns false if no path
- * within a few hundred instructions gets there with the stack accounted for. The result is very
+ * within a few thousand instructions gets there with the stack accounted for. The result is very
  * likely but not certain.
  */
 bool frame_shape_infer(enum arch arch, const uint8_t *code, size_t size, size_t at,

@@ -203,6 +203,18 @@ static union unwind_rule rule_of_code(const struct unwind_table *table, const st
     return rule.kind == RULE_ROW ? otherwise : rule;
 }
 
+/* What starts a coroutine plants a function's address as a return address, where no call left it.
+ */
+static bool is_stack_bottom(struct unwind_table *table, const struct place *place)
+{
+    if (frame_is_stack_bottom(table->arch, place->code, place->size, place->at))
+        return true;
+    if (instruction_ends_in_call(table->arch, place->code, place->at))
+        return false;
+    AUTO_FREE Dwarf_Frame *frame = find_frame(table, place->address, false);
+    return frame && rule_of_frame(table->arch, frame).kind == RULE_ROOT;
+}
+
 static union unwind_rule work_out_rule(struct unwind_table *table, uint64_t offset, bool returning)
 {
     struct place place;
@@ -217,7 +229,7 @@ static union unwind_rule work_out_rule(struct unwind_table *table, uint64_t offs
         return rule;
     if (frame_is_signal_return(table->arch, place.code, place.size, place.at))
         return rule_of_kind(RULE_SIGNAL_RETURN);
-    if (returning && frame_is_stack_bottom(table->arch, place.code, place.size, place.at))
+    if (returning && is_stack_bottom(table, &place))
         return rule_of_kind(RULE_ROOT);
     if (frame)
         return rule;

@@ -51,6 +51,18 @@ static void ask_for_more(const struct stack_memory *memory)
     __atomic_store_n(overflow->guess, MAX(guess, (uint32_t)reach * 4), __ATOMIC_RELAXED);
 }
 
+/* exec and exit go on in the kernel after the program's memory has gone, and its registers remain.
+ * Then its code is not mapped any more, or the kernel begins no chain for it. */
+static bool program_is_gone(const struct sample *sample, const struct unwind_input *input,
+                            enum unwind_end end, size_t count)
+{
+    if ((sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL || count > 1 ||
+        input->memory.dump.size || input->memory.overflow.count)
+        return false;
+    return end == UNWIND_UNMAPPED || (sample->callchain_count && !input->chain &&
+                                      !sample->event->attr.base.exclude_callchain_user);
+}
+
 enum unwind_end unwind_sample(struct unwinder *unwinder, enum arch arch,
                               const struct unwind_space *space, const struct sample *sample,
                               uint64_t *addresses, size_t capacity, size_t *count)
@@ -61,6 +73,10 @@ enum unwind_end unwind_sample(struct unwinder *unwinder, enum arch arch,
     if (sample->user_abi == PERF_SAMPLE_REGS_ABI_NONE) /* a kernel thread */
         return UNWIND_WHOLE;
     enum unwind_end end = unwind_stack(unwinder, space, &input, addresses, capacity, count);
+    if (program_is_gone(sample, &input, end, *count)) {
+        *count = 0;
+        return UNWIND_WHOLE;
+    }
     if (end == UNWIND_DUMP_ENDED && input.memory.overflow.guess)
         ask_for_more(&input.memory);
     /* What cannot be unwound, such as a 32-bit process, still has the place where it was. */

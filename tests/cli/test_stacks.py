@@ -5,6 +5,8 @@ import shutil
 import pytest
 
 from support import TOP
+from support.disassembly import functions, objdump
+from support.perfdata import IP, REGS_USER, STACK_USER, TID, Event, Recording
 from support.stacks import MAIN, NO_FRAME_POINTERS, assert_same_chains, assert_true_stacks, ending_in, share, stacks
 
 pytestmark = pytest.mark.needs("events")
@@ -167,3 +169,18 @@ def test_exec(record, build):
 @pytest.mark.needs("root")
 def test_reused_pid(record, build):
     assert_both_have_their_own_stacks(record(build("remapping.c"), "reuse", *variants(build, "-no-pie")))
+
+
+def test_signed_return_addresses_of_an_arm64_recording(sonde, run, tmp_path):
+    """work() is sampled as it starts, below main(), which has signed the address that it saved."""
+    run("aarch64-linux-gnu-gcc", "-O0", "-static", "-mbranch-protection=pac-ret", TOP / "tests/programs/line_costs.c",
+        "-o", "signed")
+    code = objdump("signed", tool="aarch64-linux-gnu-objdump")
+    in_main, in_start = (next(address + 4 for address, (_, text) in code.items() if re.match(f"bl.*<{callee}>", text))
+                         for callee in ("work", "__libc_start_main"))
+    recording = Recording(Event(sample_type=IP | TID | REGS_USER | STACK_USER, regs_user=2**33 - 1), arch="aarch64")
+    recording.mmap(1, 0x400000, 0x100000, tmp_path / "signed")
+    sp, pc = 0xffffe0000000, functions("signed")["work"]
+    stack = recording.words([0, in_start | 0x2f << 48, *[0] * 30])
+    recording.sample(1, pc, regs=[*[0] * 29, sp, in_main, sp, pc], stack=stack)
+    assert list(stacks(sonde, recording.write("perf.data"))) == ["_start;main;work"]

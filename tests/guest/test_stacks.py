@@ -12,8 +12,8 @@ def each_guest(request):
     return request.getfixturevalue(request.param)
 
 
-def record(guest, options, *arguments, tool=None):
-    (tool or guest.sonde)("record", "-g", *options, "--", guest.build("stack_shapes.c", *NO_FRAME_POINTERS), *arguments)
+def record(guest, options, *arguments):
+    guest.sonde("record", "-g", *options, "--", guest.build("stack_shapes.c", *NO_FRAME_POINTERS), *arguments)
     return stacks(guest.sonde)
 
 
@@ -55,9 +55,10 @@ def test_hardware_event(arm64_guest):
     assert one + three == pytest.approx(1) and 0.2 < one < 0.3
 
 
-@pytest.mark.parametrize("shape", ["deep", "jit"])
-def test_arm64_with_the_kernels_dump(arm64_guest, shape):
-    assert_true_stacks(record(arm64_guest, CLOCK, shape, 100, tool=arm64_guest.unprivileged), shape)
+@pytest.mark.parametrize("shape, flags", [("deep", NO_FRAME_POINTERS), ("jit", ())], ids=["deep", "jit"])
+def test_arm64_with_the_kernels_dump(arm64_guest, shape, flags):
+    arm64_guest.unprivileged("record", "-g", *CLOCK, "--", arm64_guest.build("stack_shapes.c", *flags), shape, 100)
+    assert_true_stacks(stacks(arm64_guest.sonde), shape)
 
 
 @pytest.mark.parametrize("flags", [("-mbranch-protection=standard",), NO_TABLES], ids=["tables", "no-tables"])

@@ -209,6 +209,30 @@ static void follow(const uint64_t *before, const uint64_t *after, int signalled)
         depth--;
 }
 
+static void run_to(uint64_t address)
+{
+    uint64_t code = peek(address);
+    ptrace(PTRACE_POKETEXT, pid, address, ILLEGAL_INSTRUCTION);
+    ptrace(PTRACE_CONT, pid, 0, 0);
+    waitpid(pid, NULL, 0);
+    ptrace(PTRACE_POKETEXT, pid, address, code);
+}
+
+/* Returns the status of the wait. */
+static int step(const uint64_t *registers, int signal)
+{
+    int status = W_STOPCODE(SIGTRAP);
+#ifdef __aarch64__
+    /* A step after an exclusive load makes its store fail for ever. They are in leaf functions. */
+    if ((peek(registers[PC]) & 0x3fc00000) == 0x08400000) {
+        run_to(registers[30]);
+        return status;
+    }
+#endif
+    ptrace(PTRACE_SINGLESTEP, pid, 0, signal);
+    return waitpid(pid, &status, 0) < 0 ? W_EXITCODE(1, 0) : status;
+}
+
 /* The dynamic loader takes most of the steps. The stack is empty again when it has finished. */
 static void skip_loader(void)
 {
@@ -218,11 +242,7 @@ static void skip_loader(void)
     uint64_t pair[2] = {0};
     while (vector && fread(pair, sizeof pair, 1, vector) && pair[0] != AT_ENTRY)
         continue;
-    uint64_t code = peek(pair[1]);
-    ptrace(PTRACE_POKETEXT, pid, pair[1], ILLEGAL_INSTRUCTION);
-    ptrace(PTRACE_CONT, pid, 0, 0);
-    waitpid(pid, NULL, 0);
-    ptrace(PTRACE_POKETEXT, pid, pair[1], code);
+    run_to(pair[1]);
     if (vector)
         fclose(vector);
 }
@@ -252,8 +272,8 @@ int main(int argc, char **argv)
     for (read_registers(before);; memcpy(before, after, sizeof before)) {
         if (is_new(before[PC]))
             write_samples(before);
-        ptrace(PTRACE_SINGLESTEP, pid, 0, pending);
-        if (waitpid(pid, &status, 0) < 0 || !WIFSTOPPED(status))
+        status = step(before, pending);
+        if (!WIFSTOPPED(status))
             break;
         read_registers(after);
         follow(before, after, pending);
