@@ -61,7 +61,7 @@ struct binary_key mapping_key(const struct sideband *record, const struct record
         const char *symbol = text_after(key.path, KERNEL_PATH);
         key.reference_symbol = symbol && *symbol ? symbol : NULL;
         key.reference_address = record->mmap.offset;
-        key.path = kernel_path(recording);
+        key.path = recording ? kernel_path(recording) : KERNEL_PATH;
     }
     const struct build_id *listed = recording ? recording_build_id(recording, key.path) : NULL;
     if (!key.build_id.size && listed)
