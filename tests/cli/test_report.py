@@ -68,6 +68,7 @@ def test_text_is_perfs(sonde, perf, tmp_path, options):
     arguments = ["report", "--stdio", *random_profile(4, 200, recursion=False).write(tmp_path / "a.data"),
                  *options.split()]
     ours, theirs = (body(tool(*arguments).stdout) for tool in (sonde, perf))
+    theirs = theirs.replace("[...] (inlined)", "[...]")  # perf adds this at random
     # Only the widths of the name columns may differ.
     assert re.sub(r"(?<=[\w%\]]) +", " ", ours) == re.sub(r"(?<=[\w%\]]) +", " ", theirs)
 
