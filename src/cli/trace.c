@@ -98,6 +98,8 @@ static const struct option options[] = {
     {OPTION(CUSTOM, 0, "duration", trace.live.watch.duration_ns), "TIME",
      "end after this long (in seconds unless a unit is given)", .parse = parse_run_time},
     {OPTION(U64, 0, "max-events", trace.answer.max_events), "N", "end after N hits"},
+    {OPTION(FLAG, 'T', "time", trace.answer.clock_times), NULL,
+     "show times by the monotonic clock, not since the start"},
     {OPTION(FLAG, 0, "json", trace.answer.json), NULL, "print JSON, one object to a line"},
     {OPTION(STRING, 'o', "output", trace.output), "FILE", "write to FILE, not to standard output"},
     {OPTIONS_OF(selection, target_options)},
@@ -105,7 +107,7 @@ static const struct option options[] = {
     {OPTIONS_OF(trace.live.watch, control_options)},
     {OPTION(CUSTOM, 'm', "mmap-pages", trace.live.ring_size), "SIZE",
      "each CPU's ring, in pages or with a unit", .parse = ring_size_option},
-    {OPTION(FLAG, 'i', "no-inherit", no_inherit), NULL, "do not follow new threads and processes"},
+    {OPTION(FLAG, 0, "no-inherit", no_inherit), NULL, "do not follow new threads and processes"},
     {OPTION(FLAG, 'q', "quiet", trace.live.watch.quiet), NULL, "print no notices but of losses"},
     {OPTION(COUNT, 'v', "verbose", trace.live.verbose), NULL,
      "show what is opened, and what the kernel filters"},
@@ -154,10 +156,10 @@ const struct command trace_command = {
                 "# how large are its writes?\n"
                 "sonde trace -e write --by fd --hist count -- ./app",
     .options = options,
-    .lacks = "-T,--time --comm --pf --tool_stats --sched --filter-pids --errno-summary "
+    .lacks = "--comm --pf --tool_stats --sched --filter-pids --errno-summary "
              "--summary-mode --bpf-summary --min-stack --max-stack --kernel-syscall-graph "
              "--print-sample --libtraceevent_print --sort-events --switch-on --switch-off "
-             "--show-on-off-events --proc-map-timeout --map-dump --force-btf --input",
+             "--show-on-off-events --proc-map-timeout --map-dump --force-btf -i,--input",
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct settings),
     .deinit = deinit,

@@ -108,7 +108,8 @@ void answer_start(struct answer *answer, struct out *out, struct locations *loca
     const struct answer_options *options = answer->options;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
     answer->reader.locations = locations;
-    answer->printer = (struct printer){out, &answer->reader, options->json, stacks, now};
+    answer->printer = (struct printer){out, &answer->reader, options->json, stacks,
+                                       options->clock_times ? 0 : now};
     answer->interval_end = options->interval ? now + options->interval : UINT64_MAX;
 }
 

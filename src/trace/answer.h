@@ -8,7 +8,7 @@ struct answer_options {
     string_vec by; /* each a list, as typed */
     const char *sum, *hist;
     bool per_thread, with_hits; /* -s and -S */
-    bool json, only_failures;
+    bool json, only_failures, clock_times;
     uint64_t slower_than; /* 0 for no threshold */
     uint64_t interval;    /* 0 for none */
     uint64_t max_events;  /* 0 for no limit */

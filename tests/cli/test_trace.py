@@ -4,6 +4,7 @@ import random
 import re
 import shutil
 import signal
+import time
 from collections import Counter
 
 import pytest
@@ -47,6 +48,12 @@ def test_text_has_one_line_for_each_hit_whatever_its_strings_hold(sonde, orders)
         'handle: id=1 kind=1 change=-2 name="pear"',
         r'handle: id=2 kind=2 change=-1 name="a \"fig\"\x1b[0m\x0a"',
     ]
+
+
+def test_times_can_be_those_of_the_clock(sonde, orders):
+    before = time.monotonic()
+    milliseconds = float(sonde("trace", "-T", "--probe", "handle", "--", orders, 1).stdout.split()[0])
+    assert before < milliseconds / 1000 < time.monotonic()
 
 
 @pytest.mark.threads
