@@ -69,6 +69,7 @@ def environment(home):
 def run(*command, **options):
     """Runs a step that is not timed, and returns its stdout."""
     options.setdefault("env", environment(CACHE))
+    options.setdefault("stdin", None if "input" in options else subprocess.DEVNULL)
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace", **options)
     if done.returncode != 0:
         raise RuntimeError(f"{' '.join(done.args)}: status {done.returncode}\n{done.stderr[-2000:]}")

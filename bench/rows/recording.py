@@ -14,8 +14,10 @@ ROOT_FRAME = re.compile(r"\b(__libc_start_main\w*|start_thread|_dl_start|_start)
 
 
 def share_reaching_root(tool, *options):
-    run(tool, "record", "-e", "cpu-clock", "-F", "200", *options, "--", *COMPILE)
-    stacks = run(tool, "script", "-F", "tid,ip,sym", "--no-inline", "--max-stack", "10000").strip().split("\n\n")
+    run(tool, "record", "-e", "cpu-clock", "-F", "200", "-o", "perf.data", *options, "--", *COMPILE)
+    text = run(tool, "script", "-i", "perf.data", "-F", "tid,ip,sym", "--no-inline", "--max-stack", "10000")
+    stacks = text.strip().split("\n\n")
+    assert len(stacks) == count_samples("perf.data")[0]
     return f"{sum(bool(ROOT_FRAME.search(stack)) for stack in stacks) / len(stacks):.1%}"
 
 
