@@ -221,8 +221,12 @@ bool frame_is_entry_code(enum arch arch, const uint8_t *code, size_t size, size_
 
 bool frame_is_stack_bottom(enum arch arch, const uint8_t *code, size_t size, size_t at)
 {
-    if (arch != ARCH_X86_64)
-        return false;
+    /* glibc's __startcontext: nop or bti; mov x0, x19; cbnz x0, setcontext */
+    if (arch == ARCH_AARCH64)
+        return at <= size && size - at >= 12 &&
+               (arm64_word(code + at) & 0xfffff01f) == 0xd503201f &&
+               arm64_word(code + at + 4) == 0xaa1303e0 &&
+               (arm64_word(code + at + 8) & 0xff00001f) == 0xb5000000;
     if (starts_with(code, size, at, "\xf3\x0f\x1e\xfa", 4)) /* endbr64 */
         at += 4;
     /* glibc's __start_context: mov %rbx,%rsp; mov (%rsp),%rdi. musl's __clone: exit(%eax). */

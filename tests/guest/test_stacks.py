@@ -63,6 +63,7 @@ def test_arm64_with_the_kernels_dump(arm64_guest, shape, flags):
 
 @pytest.mark.parametrize("flags", [("-mbranch-protection=standard",), NO_TABLES], ids=["tables", "no-tables"])
 def test_arm64_at_every_instruction(arm64_guest, flags):
-    arm64_guest.run(arm64_guest.build("single_step.c"), "dumps.data", "truth.data",
-                    arm64_guest.build("every_frame.c", *flags))
+    program = arm64_guest.build("every_frame.c", *flags)
+    arm64_guest.run("touch", program)  # the guest's clock lags, and these recordings have no build-ids
+    arm64_guest.run(arm64_guest.build("single_step.c"), "dumps.data", "truth.data", program)
     assert_same_chains(arm64_guest.sonde, "dumps.data", "truth.data")
