@@ -197,11 +197,21 @@ static bool starts_with(const uint8_t *code, size_t size, size_t at, const char 
 
 bool frame_is_signal_return(enum arch arch, const uint8_t *code, size_t size, size_t at)
 {
-    if (arch == ARCH_X86_64) /* mov $15, %rax or %eax; syscall */
-        return starts_with(code, size, at, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9) ||
-               starts_with(code, size, at, "\xb8\x0f\0\0\0\x0f\x05", 7);
-    return starts_with(code, size, at, "\x68\x11\x80\xd2\x01\0\0\xd4",
-                       8); /* mov x8, #139; svc #0 */
+    static const struct {
+        enum arch arch;
+        const char *bytes;
+        size_t length, second;
+    } forms[] = {
+        {ARCH_X86_64, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9, 7}, /* mov $15,%rax; syscall */
+        {ARCH_X86_64, "\xb8\x0f\0\0\0\x0f\x05", 7, 5},
+        {ARCH_AARCH64, "\x68\x11\x80\xd2\x01\0\0\xd4", 8, 4}, /* mov x8, #139; svc #0 */
+    };
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        if (forms[i].arch == arch &&
+            (starts_with(code, size, at, forms[i].bytes, forms[i].length) ||
+             starts_with(code, size, at - forms[i].second, forms[i].bytes, forms[i].length)))
+            return true;
+    return false;
 }
 
 bool frame_is_entry_code(enum arch arch, const uint8_t *code, size_t size, size_t entry, size_t at)

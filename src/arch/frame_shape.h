@@ -28,7 +28,7 @@ struct frame_shape {
 bool frame_shape_infer(enum arch arch, const uint8_t *code, size_t size, size_t at,
                        struct frame_shape *shape);
 
-/* Whether code[at] starts the instructions that return from a signal handler. */
+/* Whether code[at] is one of the two instructions that return from a signal handler. */
 bool frame_is_signal_return(enum arch arch, const uint8_t *code, size_t size, size_t at);
 
 /* Whether code[at] belongs to the start-up code at code[entry], which calls and never returns. */

@@ -180,6 +180,13 @@ static union unwind_rule rule_of_frame(enum arch arch, Dwarf_Frame *frame)
     shape.cfa_offset = (int64_t)cfa->number2;
     shape.return_saved = return_address == SAVING_AT_CFA;
     shape.fp_saved = fp == SAVING_AT_CFA;
+    /* A frame includes its return address. arm64's lazy binding forgets the words that the PLT
+     * pushed. */
+    if (shape.return_saved && shape.return_offset == 8 && !shape.fp_saved &&
+        shape.cfa_offset < INT32_MAX) {
+        shape.cfa_offset += 16;
+        shape.return_offset = -8;
+    }
     return rule_of_shape(&shape);
 }
 
@@ -215,6 +222,18 @@ static bool is_stack_bottom(struct unwind_table *table, const struct place *plac
     return frame && rule_of_frame(table->arch, frame).kind == RULE_ROOT;
 }
 
+/* The loader's entry point has no table. Where there is one, it also tells where that code ends. */
+static bool is_entry_code(struct unwind_table *table, const struct place *place, bool returning)
+{
+    uint64_t entry = table->file->entry;
+    if (table->is_go ||
+        !frame_is_entry_code(table->arch, place->code, place->size,
+                             entry - (place->address - place->at), place->at - returning))
+        return false;
+    AUTO_FREE Dwarf_Frame *frame = find_frame(table, entry, false);
+    return !frame;
+}
+
 static union unwind_rule work_out_rule(struct unwind_table *table, uint64_t offset, bool returning)
 {
     struct place place;
@@ -233,9 +252,7 @@ static union unwind_rule work_out_rule(struct unwind_table *table, uint64_t offs
         return rule_of_kind(RULE_ROOT);
     if (frame)
         return rule;
-    if (!table->is_go &&
-        frame_is_entry_code(table->arch, place.code, place.size,
-                            table->file->entry - (place.address - place.at), place.at - returning))
+    if (is_entry_code(table, &place, returning))
         return rule_of_kind(RULE_ROOT);
     if (!is_stub(table, running))
         frame = find_frame(table, running, true);

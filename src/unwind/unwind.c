@@ -157,6 +157,8 @@ static int step_over_signal(struct walk *walk, struct frame *frame)
 {
     const struct register_roles *roles = walk->roles;
     struct registers caller = {0};
+    if (frame->sp_uncertain)
+        return UNWIND_NO_RULES;
     for (uint64_t i = 0, value; i < roles->count; i++) {
         if (!read_word(walk, frame->sp + roles->signal_offset + 8 * i, &value))
             return UNWIND_DUMP_ENDED;

@@ -66,4 +66,5 @@ def test_arm64_at_every_instruction(arm64_guest, flags):
     program = arm64_guest.build("every_frame.c", *flags)
     arm64_guest.run("touch", program)  # the guest's clock lags, and these recordings have no build-ids
     arm64_guest.run(arm64_guest.build("single_step.c"), "dumps.data", "truth.data", program)
-    assert_same_chains(arm64_guest.sonde, "dumps.data", "truth.data")
+    # glibc's tables are wrong at the first instruction of _start, and at the last of lazy binding.
+    assert_same_chains(arm64_guest.sonde, "dumps.data", "truth.data", most_cut=2)

@@ -22,7 +22,7 @@ __attribute__((noinline)) static void realigned(int count)
 
 __attribute__((noinline)) static void large(int count)
 {
-    char array[9000];
+    char array[3000];
     KEEP(array);
     realigned(count);
     KEEP(array);

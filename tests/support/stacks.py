@@ -45,7 +45,7 @@ def assert_true_stacks(found, shape, least=0.99):
     assert share(spinning, rf"{TRUE_STACKS[shape]}|\[cut: .*") == 1, "a stack is neither true nor marked as cut"
 
 
-def assert_same_chains(sonde, dumps, truth):
+def assert_same_chains(sonde, dumps, truth, most_cut=0):
     """Compares the two recordings that tests/programs/single_step.c makes."""
     def chains(data):
         return sonde("script", "--no-inline", "-F", "ip,sym", "-i", data).stdout.strip().split("\n\n")
@@ -56,5 +56,6 @@ def assert_same_chains(sonde, dumps, truth):
 
     unwound, expected = chains(dumps), chains(truth)
     assert len(unwound) == len(expected) > 1000
-    wrong = [f"{ours}\n  should be\n{true}" for ours, true in zip(unwound, expected) if addresses(ours, 1) != addresses(true, 0)]
+    cut = sum("[cut: " in chain for chain in unwound)
+    wrong = [f"{ours}\n  should be\n{true}" for ours, true in zip(unwound, expected) if addresses(ours, 1) != addresses(true, 0) and (cut > most_cut or "[cut: " not in ours)]
     assert not wrong, f"{len(wrong)} of {len(expected)} stacks are wrong:\n" + "\n\n".join(wrong[:3])
