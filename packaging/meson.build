@@ -8,5 +8,5 @@ install_subdir('../docs', install_dir: docdir)
 
 # The program writes its own manual, so a cross build has none.
 if meson.can_run_host_binaries()
-  meson.add_install_script('install-manual', sonde, get_option('mandir') / 'man1')
+  meson.add_install_script('install-manual', sonde.full_path(), get_option('mandir') / 'man1')
 endif
