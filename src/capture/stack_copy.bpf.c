@@ -311,7 +311,8 @@ static __always_inline bool is_target(const struct copy_settings *wanted,
         events = BPF_CORE_READ(task, perf_event_ctxp);
     else /* the software context, which always has our event for mappings and tasks */
         events = BPF_CORE_READ((struct task_struct___before_6_2 *)task, perf_event_ctxp[1]);
-    if (!events)
+    /* The loader has events of its own, for the rings. */
+    if (!events || (__u32)BPF_CORE_READ(task, tgid) == wanted->loader_tgid)
         return false;
     struct owner_search search = {&events->event_list, &events->event_list, wanted->loader_tgid};
     bpf_loop(MOST_EVENTS, find_our_event, &search, 0);

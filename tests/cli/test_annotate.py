@@ -82,6 +82,12 @@ def test_faults_and_time_each_have_their_column(sonde, grouped):
     assert re.search(rf": {line} +pages\[i \* 4096\] = 0; /\* FAULTS \*/\n.* movb .*line_costs.c:{line}", text)
 
 
+def test_members_of_a_group_that_only_its_leader_samples(sonde, recording, program):
+    data = recording("-e", "{cpu-clock,page-faults}:Su", "--no-inherit", "-c", 100000, "--", program)
+    work, = sonde.json("annotate", "--json", "-i", data, "work")["symbols"]
+    assert 2900 <= sum(row["costs"][1]["period"] for row in work["instructions"]) < 3200
+
+
 def test_costs_agree_with_perf(sonde, perf, grouped):
     options = ("annotate", "--group", "--stdio", "-n", "-i", grouped, "work")
     theirs = re.findall(r"^ +(\d+) +(\d+) +: +([0-9a-f]+): ", perf(*options).stdout, re.M)

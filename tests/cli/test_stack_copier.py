@@ -91,6 +91,15 @@ def test_filtered_hits_do_not_lend_their_stacks(record):
     assert share(found, rf"{MAIN};writers;three_parts;write_some;.*write.*") == 1
 
 
+def test_other_commands_get_deep_stacks(sonde, run, shapes):
+    """Only the copier sees past a frame of 300 KB."""
+    assert "three_parts" in sonde("trace", "--by", "stack", "-e", "cpu-clock", "--", shapes, "turns_300k", 50).stdout
+    sonde("record", "--wall", "--", shapes, "turns_300k", 50)
+    assert share(ending_in(stacks(sonde), "spin"), rf"{MAIN};turns_300k;.*") == 1
+    target = run.start(shapes, "turns_300k", 100000)
+    assert "three_parts" in sonde("top", "--stdio", "-g", "-F", 200, "--duration", "1s", "-p", target.pid).stdout
+
+
 def test_it_is_said_which_way_was_used(sonde, record, unprivileged, shapes):
     record("jit", 20)
     assert re.search(r"copied by +eBPF, up to 1048576 bytes", health(sonde))
