@@ -114,8 +114,8 @@ const struct command annotate_command = {
                 "# Page faults for each nanosecond\n"
                 "sonde annotate --ratio page-faults/cpu-clock parse",
     .options = options,
-    .lacks = "-D,--dump-raw-trace --itrace --gtk --objdump --addr2line --data-type --type-stat "
-             "--insn-stat --code-with-type --ignore-vmlinux",
+    .lacks = "--addr2line --code-with-type --data-type --demangle-kernel -D,--dump-raw-trace "
+             "--gtk --ignore-vmlinux --insn-stat --itrace --objdump --type-stat",
     .arguments = ARGUMENTS_MIXED,
     .settings_size = sizeof(struct annotate_settings),
     .deinit = deinit,

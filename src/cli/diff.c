@@ -147,6 +147,7 @@ const struct command diff_command = {
                 "# fail if a function's share grew by more than 5 points\n"
                 "sonde diff --fail-over 5 old.data new.data",
     .options = options,
+    .lacks = "--cycles-hist -D,--dump-raw-trace -F,--formula -m,--modules --stream",
     .arguments = ARGUMENTS_MIXED,
     .settings_size = sizeof(struct settings),
     .defaults = &(const struct settings){.method.order = 1, .sort = "dso,symbol", .fail_over = -1},

@@ -328,10 +328,10 @@ const struct command record_command = {
                 "# keep the latest samples, and write them out on each SIGUSR2\n"
                 "sonde record -g --overwrite --switch-output -p 1234",
     .options = options,
-    .lacks = "-s,--stat -S,--snapshot --aux-sample --affinity --mmap-flush --kcore --threads "
-             "--off-cpu --off-cpu-thresh --latency --namespaces --all-cgroups "
-             "--tail-synthesize --switch-output-event --proc-map-timeout --vmlinux --debuginfod "
-             "--num-thread-synthesize --setup-filter --clang-path --clang-opt --group --pfm-events",
+    .lacks = "--affinity --all-cgroups --aux-sample --clang-opt --clang-path --debuginfod --group "
+             "--kcore --latency --mmap-flush --namespaces --no-bpf-event --num-thread-synthesize "
+             "--off-cpu --off-cpu-thresh --pfm-events --proc-map-timeout --setup-filter "
+             "-S,--snapshot -s,--stat --switch-output-event --tail-synthesize --threads --vmlinux",
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct settings),
     .deinit = deinit,

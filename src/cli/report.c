@@ -160,6 +160,12 @@ const struct command report_command = {
                 "# whether the profile can be trusted\n"
                 "sonde report --health",
     .options = options,
+    .lacks = "--addr2line --addr2line-style --branch-history --demangle-kernel --disable-order "
+             "-D,--dump-raw-trace -x,--exclude-other --ignore-callees --ignore-vmlinux --itrace "
+             "--latency --mem-mode --mmaps -m,--modules --ns --objdump --parallelism -p,--parent "
+             "--pretty --raw-trace --samples --show-on-off-events --show-ref-call-graph "
+             "--skip-empty --socket-filter --stitch-lbr --switch-off --switch-on --tasks "
+             "-T,--threads --total-cycles --unwind-style",
     .arguments = ARGUMENTS_MIXED,
     .settings_size = sizeof(struct settings),
     .deinit = deinit,

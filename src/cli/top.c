@@ -98,11 +98,11 @@ const struct command top_command = {
                 "# the ten hottest functions of each second, as text\n"
                 "sonde top --stdio -z -d 1 -E 10",
     .options = options,
-    .lacks = "-f,--count-filter -r,--realtime -D,--dump-symtab -b,--branch-any -j,--branch-filter "
-             "--sym-annotate --ignore-vmlinux --ignore-callees --demangle-kernel --objdump "
-             "--addr2line --proc-map-timeout --raw-trace --overwrite --force --namespaces "
-             "--all-cgroups --num-thread-synthesize --switch-on --switch-off --show-on-off-events "
-             "--stitch-lbr --branch-history --pfm-events",
+    .lacks = "--addr2line --all-cgroups -b,--branch-any -j,--branch-filter --branch-history "
+             "-f,--count-filter --demangle-kernel -D,--dump-symtab --force --ignore-callees "
+             "--ignore-vmlinux --namespaces --no-bpf-event --num-thread-synthesize --objdump "
+             "--overwrite --pfm-events --proc-map-timeout --raw-trace -r,--realtime "
+             "--show-on-off-events --stitch-lbr --switch-off --switch-on --sym-annotate",
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct settings),
     .defaults = &(const struct settings){.top.interval = 2 * NS_PER_S},
