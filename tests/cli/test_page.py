@@ -115,7 +115,7 @@ def test_sorting_callers_and_callees(page):
     assert next(iter(totals)) == "churn"
     page.click("[data-sort=total]")
     order = [total for _, total in functions(page).values()]
-    assert order[0] > 95 and max(order[-3:]) < 5
+    assert order == sorted(order, reverse=True) and order[0] > order[-1]
     page.click("[data-sort=name]")
     ours = [name for name in functions(page) if name in ("main", "aside", "late", "churn")]
     assert ours == ["aside", "churn", "late", "main"]

@@ -132,7 +132,9 @@ class DetailView {
             for (let near = line - LINES_NEAR; near <= line + LINES_NEAR; near++)
                 if (lines[`${file}:${near}`] !== undefined) shown.add(near);
         }
-        const table = make('table', 'code lines', make('caption', '', remark ? `${path} (${remark})` : path));
+        const caption = make('caption', '', path.split('/').slice(-3).join('/'), remark && ` (${remark})`);
+        const table = make('table', 'code lines', caption);
+        caption.title = path;
         [...shown].sort((a, b) => a - b).forEach((line, index, sorted) => {
             const text = lines[`${file}:${line}`];
             if (index && line > sorted[index - 1] + 1 && text !== undefined) table.append(gapRow());
