@@ -132,7 +132,8 @@ static struct error *run(void *argument, struct invocation *invocation)
     input->profile.filter = &input->filter;
     AUTO(report_deinit) struct report report;
     TRY(report_init(&report, &settings->report, reader_source(reader)->recording, &input->profile));
-    input->profile.functions_only &= !settings->tui;
+    if (settings->tui)
+        report_browse_prepare(&input->profile);
     input->profile.no_inline |= settings->health;
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_load_profile(input, STEAL(reader), &profile));

@@ -73,7 +73,8 @@ static struct error *run(void *parsed, struct invocation *invocation)
     input->profile.filter = &input->filter;
     AUTO(report_deinit) struct report report;
     TRY(report_init(&report, &settings->report, live_source(live)->recording, &input->profile));
-    input->profile.functions_only = !browses;
+    if (browses)
+        report_browse_prepare(&input->profile);
     AUTO_PTR(profile_destroy) struct profile *profile = profile_create(&input->profile);
     settings->top.report = &report;
     return top_show(live, profile, &settings->top);

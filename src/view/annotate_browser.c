@@ -80,7 +80,8 @@ static struct error *show(struct viewer *viewer, size_t page, const struct funct
     pane->symbol = hot ? *hot
                        : (struct hot_symbol){
                              function, viewer->filtered.inputs.items->recording->origin.arch,
-                             ARENA_ARRAY(&viewer->hot.arena, struct cost, viewer->hot.event_count)};
+                             ARENA_ARRAY(&viewer->hot.arena, struct cost, viewer->hot.event_count),
+                             .hits.items = ARENA_NEW(&viewer->hot.arena, struct hit)};
     TRY(error_context(annotate_pane_init(pane, viewer->sources), "cannot annotate %s",
                       function_name(function)));
     pane_destroy(viewer->pane);

@@ -369,6 +369,11 @@ static int next_key(struct browser *browser)
     }
 }
 
+void report_browse_prepare(struct profile_options *options)
+{
+    options->functions_only = options->no_symbols = false;
+}
+
 void report_browse(struct screen *screen, const struct report_browsing *browsing)
 {
     AUTO(browser_deinit)

@@ -15,5 +15,7 @@ struct report_browsing {
     bool repaints;       /* something else writes to the terminal */
 };
 
+/* Raises the options, after report_init(), to what zooming and annotating need. */
+void report_browse_prepare(struct profile_options *options);
 /* Until the user leaves, or the screen is dismissed. */
 void report_browse(struct screen *screen, const struct report_browsing *browsing);

@@ -273,3 +273,15 @@ def test_a_damaged_page_says_so(browser, export, views_recording):
     path.write_text(re.sub(r'(octet-stream">.{400}).{400}', r"\1", path.read_text()))
     browser.open(path)
     assert "cannot be shown" in browser.text("#alert")
+
+
+@pytest.mark.parametrize("name", ["perf.data.callgraph-3.8", "perf.data.group_desc-4.14", "perf.data.raw-3.4",
+                                  "perf.data.piped.no_attr_ids-4.14", "perf.data.systemwide.0-3.4"])
+def test_other_peoples_recordings(browser, export, sonde, corpus, name):
+    path = corpus / "perf_data_converter" / name
+    browser.open(export(path))
+    shown = 0
+    for _ in range(browser.js("page.profile.events.length")):
+        shown += int(browser.text("#summary").split()[0].replace(",", ""))
+        browser.press("i", "3", "e")
+    assert shown == sonde.json("report", "--health", "--json", "-i", path)["samples"] > 0

@@ -1,5 +1,6 @@
 """The terminal UI of report and annotate, in tmux."""
 import os
+import random
 import re
 import select
 import signal
@@ -204,6 +205,22 @@ def test_hostile_and_wide_names_at_any_size(report, hostile_recording):
     terminal.wait("the faulting line")
     assert terminal.state("pane_title") == title
     terminal.press("q", "q")
+    terminal.finish()
+
+
+@pytest.mark.parametrize("options", [
+    "", "--no-children -g fractal,0,srcline", "--sort comm -g none --no-children", "--sort pid,srcline --group -n",
+    "--fields sample,dso --ratio page-faults/cpu-clock", "--comms nobody"])
+def test_random_keys_never_end_it(report, options):
+    terminal = report(*options.split())
+    keys = [*"+eEcCatdkmFHVi01sjJolpbn<>", "Enter", "Tab", "BTab", "NPage", "PPage", "End", "Home", "Left", "Right",
+            *["Enter", "Down", "Down", "Up"] * 3]
+    generator = random.Random(options)
+    for _ in range(25):
+        terminal.press(*generator.choices(keys, k=12), "Escape", "C-l")
+    terminal.press(*["Escape", "C-l"] * 12, "L")
+    terminal.wait("Hide what is under this")
+    terminal.press("0", "Enter", "q")
     terminal.finish()
 
 

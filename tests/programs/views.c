@@ -26,8 +26,8 @@ static double cpu_seconds(void)
 
 static inline __attribute__((always_inline)) unsigned long scramble(unsigned long value)
 {
-    return value * value % (sink | 1000003) %
-           (sink | 999983); /* the inlined line </script><!-- 幅広 */
+    unsigned long a = sink | 1000003, b = sink | 999983;
+    return value * value % a % b; /* the inlined line </script><!-- 幅広 */
 }
 
 KEPT static void churn(double seconds)

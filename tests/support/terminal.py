@@ -58,7 +58,8 @@ class Terminal:
             if all(text in screen for text in present) and not any(text in screen for text in without) \
                     and until(screen):
                 return screen
-            assert time.monotonic() < deadline, f"waited for {present} without {without}:\n{screen}"
+            ended = "status=" in screen and "status=" not in present
+            assert time.monotonic() < deadline and not ended, f"waited for {present}, not {without}:\n{screen}"
             time.sleep(0.02)
 
     def selected(self, text):

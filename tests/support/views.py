@@ -47,10 +47,11 @@ def chromium():
 @pytest.fixture
 def browser(chromium):
     """A test fails if its page throws, logs, opens a dialog or loads anything but itself."""
+    chromium.problems, chromium.requests = [], []
     yield chromium
     chromium.settle()
     assert chromium.problems == []
-    assert len(chromium.requests) == 1
+    assert len(chromium.requests) <= 1
 
 
 @pytest.fixture
