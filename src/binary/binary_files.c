@@ -50,15 +50,40 @@ void binary_open_live(struct binary *binary, const struct binary_key *key)
             binary->elf = STEAL(file);
 }
 
+/* Whether the mapping is as long as the file's code, or as all its segments together. */
+static bool has_shape_of_mapping(const struct binary *binary, const struct elf_file *file)
+{
+    static const uint64_t page_sizes[] = {4 << 10, 16 << 10, 64 << 10};
+    uint64_t size = binary->key.end - binary->key.start;
+    const struct elf_segment *first = elf_file_segment(file, PT_LOAD);
+    VEC_FOREACH (segment, &file->segments) {
+        for (size_t i = 0; i < COUNT_OF(page_sizes) && segment->type == PT_LOAD; i++) {
+            uint64_t page = page_sizes[i],
+                     end = ALIGN_UP(segment->address + segment->memory_size, page);
+            if (size == end - first->address / page * page ||
+                ((segment->flags & PF_X) && size == end - segment->address / page * page))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* With no id to go by, a file on the machine that recorded it must be the same inode, and must not
- * have been written since. */
+ * have been written since. On another machine, the system's files have the same paths whatever
+ * their build, so they must at least fit the mapping. */
 static bool may_be_recorded_file(const struct binary *binary, const struct elf_file *file)
 {
+    static const char *const system_folders[] = {"/usr/", "/lib", "/bin/", "/sbin/"};
     const struct origin *origin = binary->origin;
-    if (!origin->this_host || binary->catalog->options.symfs)
+    if (binary->catalog->options.symfs)
         return true;
-    return (!binary->key.inode || binary->key.inode == file->status.st_ino) &&
-           (!origin->facts.finished || file->status.st_mtime <= origin->facts.finished);
+    if (origin->this_host)
+        return (!binary->key.inode || binary->key.inode == file->status.st_ino) &&
+               (!origin->facts.finished || file->status.st_mtime <= origin->facts.finished);
+    for (size_t i = 0; i < COUNT_OF(system_folders) && origin->other_host; i++)
+        if (text_after(binary->path, system_folders[i]))
+            return has_shape_of_mapping(binary, file);
+    return true;
 }
 
 static struct elf_file *open_file(struct binary *binary, struct search *search)
@@ -72,7 +97,7 @@ static struct elf_file *open_file(struct binary *binary, struct search *search)
         return STEAL(file);
     search->other_build = true;
     if (search->verbose)
-        notice("not using %s: it has changed since it was recorded", file->path);
+        notice("not using %s: it is not the file that was recorded", file->path);
     return NULL;
 }
 
@@ -122,7 +147,7 @@ const struct elf_file *binary_debug_elf(struct binary *binary)
         struct search search = binary_search(binary);
         binary->debug = elf_file_has_dwarf(binary->elf)
                             ? binary->elf
-                            : find_debug_file(binary, &search, NEED_DWARF);
+                            : find_debug_file(binary, &search, NEED_SEPARATE_DWARF);
     }
     return binary->debug;
 }

@@ -72,13 +72,14 @@ static struct naming_gap file_gap(struct binary *binary)
                                    "install its debug package, or pass --debuginfod"};
     }
     const struct build_id *id = &binary->key.build_id;
+    const char *reason =
+        binary->other_build ? "the file is now a different build" : "the file is missing";
+    if (!id->size)
+        return (struct naming_gap){reason, "pass --symfs with a folder that has the recorded one"};
     LOCK_SCOPE(&binary->lock);
-    const char *build = arena_printf(&binary->arena, "the recorded build%s%s", id->size ? " " : "",
-                                     build_id_text(id).text);
-    return (struct naming_gap){
-        binary->other_build ? "the file is now a different build" : "the file is missing",
-        arena_printf(&binary->arena, "give %s to `sonde buildid-cache --add`, or pass --symfs",
-                     build)};
+    return (struct naming_gap){reason, arena_printf(&binary->arena,
+                                                    "give build %s to `sonde buildid-cache --add`",
+                                                    build_id_text(id).text)};
 }
 
 struct naming_gap binary_naming_gap(struct binary *binary)

@@ -17,13 +17,6 @@ struct jit_layer {
     struct jit_layer *older;
 };
 
-void binary_add_jitdump(struct binary *binary, const char *path, uint64_t time)
-{
-    LOCK_SCOPE(&binary->lock);
-    binary->jit.dump_path = arena_strdup(&binary->arena, path);
-    binary->jit.dump_mapped_at = time;
-}
-
 void jit_deinit(struct binary *binary)
 {
     for (struct jit_layer *layer = binary->jit.layers, *older; layer; layer = older) {
@@ -127,42 +120,60 @@ static bool read_recorded(struct binary *binary)
     return binary->jit.has_file = true;
 }
 
+/* False if a later process has taken the pid, and with it the name of the map. */
 static bool read_from_process(struct binary *binary)
 {
     const struct binary_origin *facts = &binary->origin->facts;
     if (!binary->origin->this_host || binary->catalog->options.symfs)
-        return false;
+        return true;
     AUTO(live_jit_deinit) struct live_jit process;
-    if (!live_jit_init(&process, binary->key.pid) ||
-        (facts->finished && process.started > facts->finished))
-        return false;
+    if (!live_jit_init(&process, binary->key.pid))
+        return true;
+    if (facts->finished && process.started > facts->finished) {
+        AUTO_CLOSE int fd = live_jit_open_map(&process);
+        return fd < 0;
+    }
     read_file(binary, live_jit_open_map(&process), false);
     if (binary->jit.dump_path)
         read_file(binary, live_jit_open_dump(&process, binary->jit.dump_path), true);
     return true;
 }
 
-static void read_by_path(struct binary *binary)
+static void read_by_path(struct binary *binary, const char *path, bool is_dump)
 {
-    const char *symfs = binary->catalog->options.symfs;
     /* If the recorder saw that there was none, only a later file can be this process's. */
-    bool was_absent = binary->recorded && !binary->recorded->kept.size && !symfs;
-    time_t not_before = was_absent ? binary->origin->facts.finished : 0;
-    const char *paths[] = {binary->path, binary->jit.dump_path};
-    for (size_t i = 0; i < COUNT_OF(paths) && paths[i]; i++) {
-        AUTO_FREE char *path = xasprintf("%s%s", symfs ? symfs : "", paths[i]);
-        read_file(binary, open_told(binary, path, not_before), i == 1);
-    }
+    bool was_absent = binary->recorded && !binary->recorded->kept.size;
+    const char *symfs = binary->catalog->options.symfs;
+    AUTO_FREE char *moved = symfs ? xasprintf("%s%s", symfs, path) : NULL;
+    int fd = moved ? open_told(binary, moved, 0) : -1;
+    if (!moved || (fd < 0 && errno != EPERM && !binary->origin->other_host))
+        fd = open_told(binary, path, was_absent ? binary->origin->facts.finished : 0);
+    read_file(binary, fd, is_dump);
 }
 
 void jit_read(struct binary *binary)
 {
-    ONCE (&binary->jit.read) {
+    struct jit_state *jit = &binary->jit;
+    ONCE (&jit->read) {
         LOCK_SCOPE(&binary->lock);
-        if (!read_kept(binary) && !read_recorded(binary) &&
-            !(read_from_process(binary) && binary->jit.has_file))
-            read_by_path(binary);
+        jit->is_complete = read_kept(binary) || read_recorded(binary);
+        if (!jit->is_complete && read_from_process(binary) && !jit->has_file)
+            read_by_path(binary, binary->path, false);
+        if (!jit->is_complete && jit->dump_path && !jit->dump_read)
+            read_by_path(binary, jit->dump_path, true);
     }
+}
+
+void binary_add_jitdump(struct binary *binary, const char *path, uint64_t time)
+{
+    struct jit_state *jit = &binary->jit;
+    LOCK_SCOPE(&binary->lock);
+    if (jit->dump_path)
+        return;
+    jit->dump_path = arena_strdup(&binary->arena, path);
+    jit->dump_mapped_at = time;
+    if (jit->read.done && !jit->is_complete && !binary->origin->facts.live)
+        read_by_path(binary, path, true); /* an agent was attached after code had been sampled */
 }
 
 /* A running process keeps adding code. */
@@ -197,7 +208,6 @@ const struct jit_function *jit_find(struct binary *binary, uint64_t offset,
 
 bool binary_offset_at_time(struct binary *binary, uint64_t time, uint64_t *offset)
 {
-    /* A recorder that only unwinds has no use for the names. */
     if (binary->key.kind != BINARY_JIT || !binary->jit.dump_path)
         return false;
     jit_read(binary);

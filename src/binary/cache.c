@@ -192,7 +192,7 @@ struct error *cache_write(const struct build_id *id, const char *origin, const c
 struct error *cache_copy(const struct build_id *id, const char *origin, const char *file, int fd)
 {
     return write_entry(id, origin, file,
-                       &(struct source){NULL, 0, fd, text_equals(file, CACHE_ELF) ? id : NULL});
+                       &(struct source){NULL, 0, fd, text_ends_with(file, CACHE_ELF) ? id : NULL});
 }
 
 static string_vec list_names(const char *directory, struct arena *arena)

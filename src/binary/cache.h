@@ -9,6 +9,10 @@
 /* The files of an entry. */
 #define CACHE_ELF "elf"
 #define CACHE_DEBUG "debug"
+/* Anyone can give a file another's build-id. So what the recorder copies from other users is kept
+ * apart: it is the last resort for code, and never the debug file of a trusted program. */
+#define CACHE_FOREIGN_ELF "foreign-elf"
+#define CACHE_FOREIGN_DEBUG "foreign-debug"
 #define CACHE_SPLIT "split" /* a .dwo under its own id, or a .dwp under its program's */
 #define CACHE_KALLSYMS "kallsyms"
 #define CACHE_PERF_MAP "perf-map"
@@ -39,7 +43,7 @@ typedef VEC(struct cache_entry) cache_entry_vec;
 void cache_list(struct arena *arena, cache_entry_vec *entries);
 void cache_list_perf(struct arena *arena, cache_entry_vec *entries);
 
-/* The same as cache_write(), with all that `fd` holds. A CACHE_ELF is kept only if the copy turns
+/* The same as cache_write(), with all that `fd` holds. A program is kept only if the copy turns
  * out to be that build. */
 MUST_USE struct error *cache_copy(const struct build_id *id, const char *origin, const char *file,
                                   int fd);

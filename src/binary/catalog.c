@@ -114,6 +114,7 @@ static uint32_t find_origin(struct catalog *catalog, const struct binary_origin 
     struct utsname host;
     origin->this_host = facts.live || (facts.hostname && uname(&host) == 0 &&
                                        text_equals(facts.hostname, host.nodename));
+    origin->other_host = facts.hostname && !origin->this_host;
     facts.kernel_release = keep(catalog, facts.kernel_release);
     facts.hostname = NULL;
     facts.names = NULL;

@@ -67,7 +67,7 @@ static uint64_t address_of(const struct dwarf_unit *unit, struct dwarf_value val
 }
 
 struct range_sink {
-    dwarf_range_vec *ranges;
+    range_vec *ranges;
     const struct dwarf_unit *unit;
     uint32_t owner;
 };
@@ -75,7 +75,7 @@ struct range_sink {
 static void add_range(const struct range_sink *sink, uint64_t start, uint64_t end)
 {
     if (start < end && start >= sink->unit->file->lowest_code)
-        VEC_PUSH(sink->ranges, (struct dwarf_range){start, end, sink->owner});
+        VEC_PUSH(sink->ranges, (struct range){start, end, sink->owner});
 }
 
 static void add_old_list(const struct range_sink *sink, struct cursor in, uint64_t base)
@@ -112,7 +112,7 @@ static void add_list(const struct range_sink *sink, struct cursor in, uint64_t b
     }
 }
 
-void dwarf_ranges_add(dwarf_range_vec *ranges, const struct dwarf_unit *unit,
+void dwarf_ranges_add(range_vec *ranges, const struct dwarf_unit *unit,
                       const struct dwarf_entry *entry, uint32_t owner)
 {
     struct range_sink sink = {ranges, unit, owner};
@@ -135,40 +135,6 @@ void dwarf_ranges_add(dwarf_range_vec *ranges, const struct dwarf_unit *unit,
         offset = unit->rnglists_base +
                  table_item(unit->file->rnglists, unit->rnglists_base, offset, unit->offset_size);
     add_list(&sink, from(unit->file->rnglists, offset), base);
-}
-
-void dwarf_ranges_sort(dwarf_range_vec *ranges)
-{
-    if (!ranges->count)
-        return;
-    AUTO_FREE struct keyed *order = NEW_ARRAY(struct keyed, ranges->count);
-    AUTO_FREE struct dwarf_range *unsorted = ranges->items;
-    for (size_t i = 0; i < ranges->count; i++)
-        order[i] = (struct keyed){unsorted[i].start, i};
-    sort_keyed(order, ranges->count);
-    struct dwarf_range *sorted = ranges->items = NEW_ARRAY(struct dwarf_range, ranges->count);
-    ranges->capacity = ranges->count;
-    for (uint32_t i = 0; i < ranges->count; i++) {
-        sorted[i] = unsorted[order[i].value];
-        uint32_t open = i;
-        while (open && sorted[open - 1].end <= sorted[i].start)
-            open = sorted[open - 1].enclosing;
-        sorted[i].enclosing = open;
-    }
-}
-
-const struct dwarf_range *dwarf_ranges_find(const dwarf_range_vec *ranges, uint64_t address,
-                                            bool highest)
-{
-    const struct dwarf_range *best = NULL;
-    size_t next = count_at_most(ranges->items, ranges->count, sizeof *best, address);
-    while (next) {
-        const struct dwarf_range *range = &ranges->items[next - 1];
-        if (address < range->end && (!best || (range->owner > best->owner) == highest))
-            best = range;
-        next = range->enclosing;
-    }
-    return best;
 }
 
 /* Moves `*unit` to the one that holds the entry, and gives the entry's offset in its section. */

@@ -12,7 +12,7 @@
 /* A recording, as its binaries see it. */
 struct origin {
     struct binary_origin facts;
-    bool this_host;
+    bool this_host, other_host; /* neither if the recording does not say */
     struct names_section names;
     struct map runtime_by_pid; /* to its entry in the table of JIT runtimes */
     _Atomic(struct binary *) kernel;
@@ -49,6 +49,7 @@ struct jit_state {
     size_t map_read, dump_read;
     uint64_t next_offset, clock_shift, refreshed_at;
     bool has_file, refused;
+    bool is_complete; /* it came from the recorder */
 };
 
 struct binary {

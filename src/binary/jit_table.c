@@ -1,7 +1,6 @@
 #include "binary/jit_table.h"
 
 #include "base/map.h"
-#include "base/sort.h"
 #include "base/text.h"
 
 #define JITDUMP_MAGIC 0x4a695444
@@ -19,6 +18,7 @@ enum {
 void jit_table_deinit(struct jit_table *table)
 {
     VEC_FREE(&table->functions);
+    VEC_FREE(&table->by_address);
     VEC_FREE(&table->contested);
     arena_deinit(&table->arena);
 }
@@ -147,8 +147,7 @@ size_t jit_table_read_dump(struct jit_table *table, const uint8_t *data, size_t 
     table->swap = in.swap = magic == bswap_32(JITDUMP_MAGIC);
     cursor_u32(&in); /* version */
     uint32_t header_size = cursor_u32(&in);
-    table->machine = (uint16_t)cursor_u32(&in);
-    cursor_bytes(&in, 8); /* padding, pid */
+    cursor_bytes(&in, 12); /* machine, padding, pid */
     uint64_t opened = cursor_u64(&in);
     bool counts_cycles = cursor_u64(&in) & FLAG_ARCH_TIMESTAMP;
     if ((magic != JITDUMP_MAGIC && !in.swap) || header_size < FILE_HEADER_SIZE || in.overrun)
@@ -176,31 +175,25 @@ size_t jit_table_read_dump(struct jit_table *table, const uint8_t *data, size_t 
 
 void jit_table_finish(struct jit_table *table)
 {
-    size_t count = table->functions.count;
-    if (!count)
-        return;
-    AUTO_FREE struct keyed *order = NEW_ARRAY(struct keyed, count);
-    AUTO_FREE struct jit_function *unsorted = table->functions.items;
-    for (size_t i = 0; i < count; i++)
-        order[i] = (struct keyed){unsorted[i].address, i};
-    sort_keyed(order, count);
-
-    struct jit_function *functions = NEW_ARRAY(struct jit_function, count);
-    table->functions.items = functions;
-    table->functions.capacity = count;
-    uint64_t reach = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        struct jit_function *function = &functions[i];
-        *function = unsorted[order[i].value];
-        uint64_t end = function->address + function->size;
-        bool overlaps = reach > function->address || (i + 1 < count && order[i + 1].key < end);
-        function->reach = reach = MAX(reach, end);
+    range_vec *addresses = &table->by_address;
+    for (uint32_t i = 0; i < table->functions.count; i++) {
+        struct jit_function *function = &table->functions.items[i];
         function->offset = function->address;
-        if (overlaps && function->time) {
-            function->offset = JIT_CONTESTED + table->next_offset;
-            table->next_offset += ALIGN_UP(function->size, 16);
-            VEC_PUSH(&table->contested, i);
-        }
+        VEC_PUSH(addresses,
+                 (struct range){function->address, function->address + function->size, i});
+    }
+    ranges_sort(addresses);
+    for (size_t i = 0; i < addresses->count; i++) {
+        const struct range *range = &addresses->items[i];
+        struct jit_function *function = &table->functions.items[range->owner];
+        bool overlaps =
+            range->enclosing || (i + 1 < addresses->count && range[1].start < range->end);
+        if (!overlaps || !function->time)
+            continue;
+        function->offset = JIT_CONTESTED + table->next_offset;
+        table->next_offset += ALIGN_UP(function->size, 16);
+        VEC_PUSH(&table->contested,
+                 (struct range){function->offset, function->offset + function->size, range->owner});
     }
 }
 
@@ -212,12 +205,10 @@ static bool is_later(const struct jit_function *a, const struct jit_function *b)
 const struct jit_function *jit_table_at_time(const struct jit_table *table, uint64_t address,
                                              uint64_t time)
 {
-    const struct jit_function *functions = table->functions.items, *latest = NULL, *next = NULL;
-    size_t count = count_at_most(functions, table->functions.count, sizeof *functions, address);
-    while (count && functions[count - 1].reach > address) {
-        const struct jit_function *function = &functions[--count];
-        if (address - function->address >= function->size)
-            continue;
+    const struct jit_function *latest = NULL, *next = NULL;
+    for (const struct range *range = NULL;
+         (range = ranges_next(&table->by_address, address, range));) {
+        const struct jit_function *function = &table->functions.items[range->owner];
         if (function->time <= time)
             latest = !latest || is_later(function, latest) ? function : latest;
         else
@@ -232,18 +223,8 @@ const struct jit_function *jit_table_at_offset(const struct jit_table *table, ui
         const struct jit_function *function = jit_table_at_time(table, offset, UINT64_MAX);
         return function && function->offset == function->address ? function : NULL;
     }
-    for (size_t low = 0, high = table->contested.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        const struct jit_function *function =
-            &table->functions.items[table->contested.items[middle]];
-        if (offset - function->offset < function->size)
-            return function;
-        if (function->offset < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return NULL;
+    const struct range *range = ranges_next(&table->contested, offset, NULL);
+    return range ? &table->functions.items[range->owner] : NULL;
 }
 
 /* Node 20 writes a script's name after freeing it, so that its first bytes are the allocator's. */

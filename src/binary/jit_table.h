@@ -7,7 +7,7 @@
 
 #include "base/arena.h"
 #include "base/cursor.h"
-#include "base/vec.h"
+#include "binary/ranges.h"
 #include "binary/symbol.h"
 
 #define JIT_CONTESTED (UINT64_C(1) << 62)
@@ -22,16 +22,14 @@ struct jit_function {
     uint32_t order;
     uint64_t first_address; /* before any move; its lines refer to this */
     uint64_t offset;
-    uint64_t reach; /* the highest end of this and all functions at lower addresses */
 };
 
 /* A zeroed table is empty. */
 struct jit_table {
     VEC(struct jit_function) functions;
-    u32_vec contested;
+    range_vec by_address, contested; /* owners are functions */
     uint64_t next_offset; /* above JIT_CONTESTED; set it to follow on from another table */
     bool swap;
-    uint16_t machine;
     uint64_t began; /* when the jitdump was opened, on its own clock; 0 if that is not a time */
     struct arena arena;
 };

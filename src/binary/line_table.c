@@ -101,7 +101,7 @@ static void end_sequence(struct line_table *table, size_t first, uint64_t end)
         table->rows.count = first;
         return;
     }
-    VEC_PUSH(&table->sequences, (struct dwarf_range){start, end, (uint32_t)table->sequences.count});
+    VEC_PUSH(&table->sequences, (struct range){start, end, (uint32_t)table->sequences.count});
     VEC_PUSH(&table->sequence_starts, (uint32_t)table->rows.count);
 }
 
@@ -167,14 +167,14 @@ static void run_program(struct line_table *table)
         }
     }
     table->program.at = table->program.end;
-    dwarf_ranges_sort(&table->sequences);
+    ranges_sort(&table->sequences);
 }
 
 const struct line_row *line_table_find(struct line_table *table, uint64_t address)
 {
     if (table->program.at != table->program.end)
         run_program(table);
-    const struct dwarf_range *sequence = dwarf_ranges_find(&table->sequences, address, false);
+    const struct range *sequence = ranges_find(&table->sequences, address, false);
     if (!sequence)
         return NULL;
     const uint32_t *bounds = &table->sequence_starts.items[sequence->owner];

@@ -26,8 +26,8 @@ struct line_table {
     } header;
     uint64_t lowest_code;
     VEC(struct line_row) rows;
-    u32_vec sequence_starts;   /* in `rows`, and then their count */
-    dwarf_range_vec sequences; /* owners are positions in `sequence_starts` */
+    u32_vec sequence_starts; /* in `rows`, and then their count */
+    range_vec sequences;     /* owners are positions in `sequence_starts` */
 };
 
 void line_table_init(struct line_table *table, const struct dwarf_unit *unit);

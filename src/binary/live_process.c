@@ -1,7 +1,7 @@
 #include "binary/live_process.h"
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "binary/trust.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -152,7 +152,7 @@ static int open_if_trusted(int handle, uid_t owner, time_t not_before)
 {
     struct stat status;
     AUTO_CLOSE int fd = reopen_regular(handle, &status);
-    bool ours = fd >= 0 && (status.st_uid == geteuid() || status.st_uid == 0);
+    bool ours = fd >= 0 && !is_foreign(&status);
     /* A second link to a file of ours may be another user's doing. */
     bool trusted = fd >= 0 && (ours ? status.st_nlink <= 1 : status.st_uid == owner);
     int result = trusted && status.st_mtime >= not_before ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;

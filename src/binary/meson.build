@@ -33,4 +33,5 @@ sources += files(
   'line_table.c',
   'binary_visit.c',
   'cache_edit.c',
+  'ranges.c',
 )

@@ -15,6 +15,7 @@ void names_section_deinit(struct names_section *section)
     VEC_FOREACH (binary, &section->binaries)
         VEC_FREE(&binary->functions);
     VEC_FREE(&section->binaries);
+    map_deinit(&section->by_place);
     arena_deinit(&section->arena);
 }
 
@@ -44,15 +45,33 @@ static bool is_same_file(const struct named_binary *binary, const struct binary_
            (!key->build_id.size || build_id_equals(&binary->kept, &key->build_id));
 }
 
+static uint64_t place_of(enum binary_kind kind, const char *path, uint64_t number)
+{
+    return (kind == BINARY_JIT ? 0 : hash_bytes(path, strlen(path))) +
+           (kind == BINARY_FILE ? 0 : number);
+}
+
+static void index_last(struct names_section *section)
+{
+    struct named_binary *binary = &VEC_LAST(&section->binaries);
+    uint64_t *last =
+        map_at(&section->by_place, place_of(binary->kind, binary->path, binary->number));
+    binary->same_place = *last;
+    *last = section->binaries.count;
+}
+
 struct named_binary *names_section_find(const struct names_section *section,
                                         const struct binary_key *key)
 {
     uint64_t number = names_number_of(key);
-    VEC_FOREACH (binary, &section->binaries)
+    for (size_t next = map_get(&section->by_place, place_of(key->kind, key->path, number)); next;) {
+        struct named_binary *binary = &section->binaries.items[next - 1];
         if (binary->kind == key->kind &&
             (key->kind == BINARY_FILE ? is_same_file(binary, key) : binary->number == number) &&
             (key->kind == BINARY_JIT || text_equals(binary->path, key->path)))
             return binary;
+        next = binary->same_place;
+    }
     return NULL;
 }
 
@@ -64,6 +83,7 @@ struct named_binary *names_section_add(struct names_section *section, const stru
     VEC_PUSH(&section->binaries,
              (struct named_binary){key->kind, arena_strdup(&section->arena, key->path),
                                    key->build_id, names_number_of(key)});
+    index_last(section);
     return &VEC_LAST(&section->binaries);
 }
 
@@ -107,6 +127,7 @@ struct error *names_section_read(struct names_section *section, const void *byte
         struct cursor entry = cursor_take(&in, cursor_uleb128(&in));
         read_binary(&entry, VEC_ADD(&section->binaries));
         TRY(cursor_check(&entry, "a binary's names"));
+        index_last(section);
     }
     return NULL;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/map.h"
 #include "base/out.h"
 #include "base/vec.h"
 #include "binary/catalog.h"
@@ -20,11 +21,13 @@ struct named_binary {
     uint64_t number;                      /* see names_number_of() */
     struct build_id kept;                 /* the cache entry, if that is not the build-id */
     VEC(struct named_function) functions; /* sorted, except that JIT code is in order of loading */
+    size_t same_place; /* the position, plus one, of an earlier binary with this path or pid */
 };
 
 /* A zeroed section is empty. */
 struct names_section {
     VEC(struct named_binary) binaries;
+    struct map by_place;
     struct arena arena;
 };
 

@@ -5,6 +5,7 @@
 #include "binary/debuginfod.h"
 #include "binary/decompress.h"
 #include "binary/kernel.h"
+#include "binary/trust.h"
 
 #include <errno.h>
 #include <libdeflate.h>
@@ -131,6 +132,16 @@ static void try_id(struct search *search, const struct wanted *wanted, struct el
     }
 }
 
+static void try_foreign(struct search *search, const struct wanted *wanted, struct elf_file **found,
+                        const char *file)
+{
+    if (*found || !wanted->id)
+        return;
+    *found = examine(search, wanted, cache_find(wanted->id, file));
+    if (*found)
+        cache_touch(wanted->id);
+}
+
 static void try_download(struct search *search, const struct wanted *wanted,
                          struct elf_file **found, const char *name)
 {
@@ -149,6 +160,7 @@ struct elf_file *search_binary(struct search *search, const char *path, const st
     if (path && search->symfs)
         try_path(search, &wanted, &found, "/%s", path_basename(path));
     try_id(search, &wanted, &found);
+    try_foreign(search, &wanted, &found, CACHE_FOREIGN_ELF);
     try_download(search, &wanted, &found, path ? path : "a binary");
     return found;
 }
@@ -180,7 +192,7 @@ struct elf_file *search_debug_file(struct search *search, const struct elf_file 
                                    enum debug_need need)
 {
     struct wanted wanted = {binary ? &binary->build_id : id,
-                            .contents = need == NEED_DWARF ? WANT_DWARF : WANT_SYMTAB};
+                            .contents = need == NEED_SYMTAB ? WANT_SYMTAB : WANT_DWARF};
     struct elf_file *found = NULL;
     try_id(search, &wanted, &found);
     if (binary && path)
@@ -190,6 +202,8 @@ struct elf_file *search_debug_file(struct search *search, const struct elf_file 
         try_path(search, &wanted, &found, DEBUG_ROOT "%s", path);
         try_path(search, &wanted, &found, "%s.debug", path);
     }
+    if (binary && (is_foreign(&binary->status) || text_ends_with(binary->path, CACHE_FOREIGN_ELF)))
+        try_foreign(search, &wanted, &found, CACHE_FOREIGN_DEBUG);
     try_download(search, &wanted, &found, path ? path : "a binary");
     return found;
 }
@@ -287,12 +301,12 @@ struct elf_file *search_module(struct search *search, const char *release, const
     };
     static const char *const roots[] = {"/lib/modules", DEBUG_ROOT "/lib/modules",
                                         DEBUG_ROOT "/usr/lib/modules"};
-    struct wanted wanted = {id, .contents = need == NEED_DWARF ? WANT_DWARF : WANT_SYMTAB};
+    struct wanted wanted = {id, .contents = need == NEED_SYMTAB ? WANT_SYMTAB : WANT_DWARF};
     struct elf_file *found = NULL;
     try_id(search, &wanted, &found);
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_FREE char *module = kernel_module_name(name);
-    for (size_t i = 0; release && i < COUNT_OF(roots) && !found; i++) {
+    for (size_t i = need == NEED_SEPARATE_DWARF; release && i < COUNT_OF(roots) && !found; i++) {
         const char *root = arena_printf(&arena, "%s%s/%s", symfs_of(search), roots[i], release);
         AUTO_VEC string_vec paths = {0};
         list_module(root, module, DEEPEST, &arena, &paths);

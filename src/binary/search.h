@@ -26,7 +26,8 @@ struct elf_file *search_binary(struct search *search, const char *path, const st
 
 enum debug_need {
     NEED_SYMTAB,
-    NEED_DWARF
+    NEED_DWARF,
+    NEED_SEPARATE_DWARF /* the installed file is known to have none */
 };
 
 /* The separate debug file of the program that was at `path`: by build-id, in the caches, by debug

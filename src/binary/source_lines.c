@@ -25,12 +25,12 @@ struct unit_lines {
     struct line_table table;
     struct split_unit split;
     VEC(struct scope) scopes;
-    dwarf_range_vec ranges; /* owners are scopes */
+    range_vec ranges; /* owners are scopes */
 };
 
 struct unit_index {
     struct once made;
-    dwarf_range_vec ranges; /* owners are positions in `offsets` */
+    range_vec ranges; /* owners are positions in `offsets` */
     u64_vec offsets;
 };
 
@@ -110,12 +110,12 @@ static void index_listed(struct unit_index *index, const struct elf_file *debug)
             uint64_t end = start + dwarf_read_sized(&in, (unsigned)size);
             if (start >= lowest && start < end)
                 VEC_PUSH(&index->ranges,
-                         (struct dwarf_range){start, end, (uint32_t)index->offsets.count});
+                         (struct range){start, end, (uint32_t)index->offsets.count});
         }
         if (index->ranges.count > before)
             VEC_PUSH(&index->offsets, unit);
     }
-    dwarf_ranges_sort(&index->ranges);
+    ranges_sort(&index->ranges);
 }
 
 static void index_unlisted(struct unit_index *index, struct source_lines *lines)
@@ -132,7 +132,7 @@ static void index_unlisted(struct unit_index *index, struct source_lines *lines)
         dwarf_ranges_add(&index->ranges, &unit, &unit.root, (uint32_t)index->offsets.count);
         VEC_PUSH(&index->offsets, *offset);
     }
-    dwarf_ranges_sort(&index->ranges);
+    ranges_sort(&index->ranges);
 }
 
 static struct unit_lines *find_unit(struct source_lines *lines, uint64_t address)
@@ -140,12 +140,12 @@ static struct unit_lines *find_unit(struct source_lines *lines, uint64_t address
     struct unit_index *index = &lines->listed;
     ONCE (&index->made)
         index_listed(index, lines->debug);
-    const struct dwarf_range *range = dwarf_ranges_find(&index->ranges, address, false);
+    const struct range *range = ranges_find(&index->ranges, address, false);
     if (!range) {
         index = &lines->unlisted;
         ONCE (&index->made)
             index_unlisted(index, lines);
-        range = dwarf_ranges_find(&index->ranges, address, false);
+        range = ranges_find(&index->ranges, address, false);
     }
     const struct dwarf_unit *unit =
         range ? dwarf_file_unit(open_sections(lines), index->offsets.items[range->owner]) : NULL;
@@ -203,7 +203,7 @@ static void read_scopes(struct unit_lines *known)
             current = inner;
         }
     }
-    dwarf_ranges_sort(&known->ranges);
+    ranges_sort(&known->ranges);
 }
 
 static bool find_line(struct unit_lines *known, uint64_t address, struct source_frame *frame)
@@ -242,7 +242,7 @@ size_t source_lines_find(struct source_lines *lines, uint64_t address, struct so
         read_scopes(known);
     }
 
-    const struct dwarf_range *range = dwarf_ranges_find(&known->ranges, address, true);
+    const struct range *range = ranges_find(&known->ranges, address, true);
     size_t count = 1;
     for (struct scope *scope = range ? &known->scopes.items[range->owner] : NULL;
          scope && scope->caller != NO_SCOPE; scope = &known->scopes.items[scope->caller]) {

@@ -2,6 +2,11 @@
 
 #include <unistd.h>
 
+bool is_foreign(const struct stat *status)
+{
+    return status->st_uid != 0 && status->st_uid != geteuid();
+}
+
 static bool only_root_can_change(const char *path)
 {
     struct stat status;

@@ -8,6 +8,7 @@
 #include "binary/kernel.h"
 #include "binary/names_section.h"
 #include "binary/search.h"
+#include "binary/trust.h"
 #include "profile/mapping_kind.h"
 #include "record/kept_jit.h"
 #include "record/sampled.h"
@@ -75,7 +76,7 @@ static bool is_cached(const struct build_id *id, const char *file)
 /* One that lies beside the program, or in its container, is likely to vanish with it. */
 static struct error *copy_debug_file(const struct binary_key *key, const struct elf_file *file)
 {
-    if (!file->build_id.size || elf_file_has_dwarf(file) || is_cached(&file->build_id, CACHE_DEBUG))
+    if (!file->build_id.size || elf_file_has_dwarf(file))
         return NULL;
     AUTO_FREE char *root = xasprintf("/proc/%d/root", key->pid);
     AUTO_PTR(elf_file_close)
@@ -83,9 +84,34 @@ static struct error *copy_debug_file(const struct binary_key *key, const struct 
         search_debug_file(&(struct search){0}, file, key->path, NULL, NEED_SYMTAB);
     if (!debug)
         debug = search_debug_file(&(struct search){root}, file, key->path, NULL, NEED_SYMTAB);
-    if (!debug || text_after(debug->path, "/usr/lib/debug/") || debug->size > cache_size_cap() / 2)
+    if (!debug || text_after(debug->path, "/usr/lib/debug/") ||
+        debug->size > cache_size_cap() / 2 ||
+        is_cached(&file->build_id, path_basename(debug->path)))
         return NULL;
-    return cache_write(&file->build_id, key->path, CACHE_DEBUG, debug->data, debug->size);
+    bool foreign = is_foreign(&file->status) || is_foreign(&debug->status);
+    return cache_write(&file->build_id, key->path, foreign ? CACHE_FOREIGN_DEBUG : CACHE_DEBUG,
+                       debug->data, debug->size);
+}
+
+/* The copy of another user's file may be a third user's forgery, so its id is not enough. */
+static bool has_foreign_copy(const struct build_id *id, int fd, size_t size)
+{
+    enum {
+        CHUNK = 64 << 10
+    };
+    AUTO_FREE char *path = cache_find(id, CACHE_FOREIGN_ELF);
+    AUTO(mapped_file_deinit) struct mapped_file held = {0};
+    if (path)
+        error_free(mapped_file_init(&held, path));
+    AUTO_FREE void *chunk = xmalloc(CHUNK);
+    for (size_t at = 0; held.size == size && at < size; at += CHUNK) {
+        size_t length = MIN(size - at, (size_t)CHUNK);
+        if (pread(fd, chunk, length, (off_t)at) != (ssize_t)length ||
+            memcmp(chunk, held.data + at, length) != 0)
+            return false;
+    }
+    cache_touch(id);
+    return held.size == size;
 }
 
 static void make_copy(struct keeper *keeper, struct copy *copy)
@@ -100,9 +126,12 @@ static void make_copy(struct keeper *keeper, struct copy *copy)
     struct build_id id = elf_file_identity(file);
     if (!copy->key.build_id.size)
         note_kept(keeper, &copy->key, &id);
-    if (!keeper->copies || file->size > cache_size_cap() || is_cached(&id, CACHE_ELF))
+    bool foreign = is_foreign(&file->status);
+    if (!keeper->copies || file->size > cache_size_cap() || is_cached(&id, CACHE_ELF) ||
+        (foreign && has_foreign_copy(&id, copy->fd, file->size)))
         return;
-    struct error *error = cache_copy(&id, copy->key.path, CACHE_ELF, copy->fd);
+    struct error *error =
+        cache_copy(&id, copy->key.path, foreign ? CACHE_FOREIGN_ELF : CACHE_ELF, copy->fd);
     note_outcome(keeper, error ? error : copy_debug_file(&copy->key, file));
 }
 
@@ -251,8 +280,8 @@ static void keep_vdso(struct keeper *keeper, const struct binary_key *key)
 /* Counts an attempt, or with `done` rules out more. */
 static bool may_attempt(struct keeper *keeper, const struct binary_key *key, bool done)
 {
-    uint64_t identity = key->build_id.size ? hash_bytes(key->build_id.bytes, key->build_id.size)
-                                           : hash_bytes(key->path, strlen(key->path)) ^ key->inode;
+    uint64_t identity = hash_bytes(key->build_id.bytes, key->build_id.size) ^
+                        hash_bytes(key->path, strlen(key->path)) ^ key->inode;
     LOCK_SCOPE(&keeper->lock);
     uint64_t *attempts = map_at(&keeper->attempts, identity);
     *attempts += done ? MOST_ATTEMPTS : 1;

@@ -101,7 +101,8 @@ struct error *sampled_list_uncached(const char *path, struct out *out)
         const struct build_id *id = binary_build_id(*binary);
         AUTO_FREE char *copy =
             cache_find(id, binary_kind(*binary) == BINARY_KERNEL ? CACHE_KALLSYMS : CACHE_ELF);
-        if (copy || !id->size)
+        AUTO_FREE char *foreign = cache_find(id, CACHE_FOREIGN_ELF);
+        if (copy || foreign || !id->size)
             continue;
         out_printf(out, "%s ", build_id_text(id).text);
         out_text(out, binary_path(*binary));

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.names import build_id, cached, hottest, place
+from support.names import build_id, cached, hottest, hottest_line, place
 from support.perfdata import Recording
 from support.symbolize import functions
 
@@ -109,6 +109,21 @@ def test_root_distrusts_what_another_user_could_have_planted(sonde, perf, run, b
         os.chown({"file": entry(home, ident) / "elf", "entry": entry(home, ident), "perf": home / ".debug"}[tamper],
                  54321, 54321)
     assert hottest(sonde).startswith("0x")
+
+
+@pytest.mark.needs("root")
+def test_another_users_forged_build_id_poisons_nothing(sonde, run, build):
+    same_id = "-Wl,--build-id=0x" + "ab" * 20
+    forged = place(build("layers.c", same_id, "-DHOT=forgery"), "forged")
+    os.chown(forged, 54321, 54321)
+    sonde("record", "--", forged, 30)
+    forged.unlink()
+    assert hottest_line(sonde).startswith("layers.c:")
+
+    run("strip", build("layers.c", same_id), "-o", "genuine")
+    sonde("record", "--", "./genuine", 30)
+    os.unlink("genuine")
+    assert hottest(sonde).startswith("genuine+0x")
 
 
 @pytest.mark.needs("events")

@@ -114,13 +114,17 @@ def test_aliases_are_chosen_as_perf_does(sonde, perf, run):
     libc = Path(run("gcc", "-print-file-name=libc.so.6").stdout.strip()).resolve()
     start, offset, size = sections(run, libc)[".text"]
     recording = Recording()
-    recording.mmap(1, 0x10000000, 0x1000000, str(libc))
+    recording.mmap(1, 0x10000000, 0x1000000, str(libc), build_id=bytes.fromhex(build_id(run, libc)))
     for address in sorted({int(line[:16], 16) for line in run("nm", "-D", "--defined-only", libc).stdout.splitlines()}):
         if start <= address < start + size:
             recording.sample(1, 0x10000000 + address - start + offset, time=1)
     recording.write(Path("perf.data"))
     ours = symbols(sonde)
     assert len(ours) > 1000 and ours == symbols(perf)
+
+
+# Each template argument holds the one before it twice.
+EXPLOSIVE = "_Z1fI1aIiiE" + "".join(f"S0_IS{digit}_S{digit}_E" for digit in "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") + "Evv"
 
 
 @pytest.mark.parametrize("mangled, plain", [
@@ -132,6 +136,8 @@ def test_aliases_are_chosen_as_perf_does(sonde, perf, run):
     ("_ZN4shop5total17h0123456789abcdefE.llvm.987", "shop::total"),
     ("_RNvNtCs1234_7mycrate4shop5total", "mycrate::shop::total"),
     ("_RNvNtCs1234_7mycrate4shop5total.llvm.987", "mycrate::shop::total"),
+    pytest.param("_ZN" + "5space" * 300 + "1fEv", "space::" * 300 + "f", id="long"),
+    pytest.param(EXPLOSIVE, EXPLOSIVE, id="explosive"),
     ("_Znot_mangled", "_Znot_mangled"),
     ("plain.isra.0", "plain.isra.0"),
 ])
@@ -163,6 +169,15 @@ def test_vdso_functions_have_names(sonde, run):
     names = symbols(sonde, "--dsos", "[vdso]")
     assert "clock_gettime" in names.most_common(1)[0][0]
     assert sum(count for name, count in names.items() if "0x" in name) < 0.2 * sum(names.values())
+
+
+def test_system_file_of_another_machine_without_an_id(sonde, run):
+    libc = Path(run("gcc", "-print-file-name=libc.so.6").stdout.strip()).resolve()
+    recording = Recording()
+    recording.mmap(1, 0x10000000, 0x7777000, str(libc))
+    recording.sample(1, 0x10000000 + sections(run, libc)[".text"][1], time=1)
+    recording.write(Path("perf.data"))
+    assert hottest(sonde).startswith("0x") and not hottest(sonde, "--symfs", "/").startswith("0x")
 
 
 def test_hostile_name_stays_text(sonde, run, build):
