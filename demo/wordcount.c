@@ -1,8 +1,8 @@
 /* The program that scripts/demo profiles. It makes up a text, counts its words and ranks them.
  * Its hash function is poor, which the profile should reveal. */
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define NOINLINE __attribute__((noinline))
 
@@ -25,7 +25,7 @@ struct table {
     size_t used;
 };
 
-static NOINLINE void invent_text(char (*words)[WORD_SIZE])
+NOINLINE void invent_text(char (*words)[WORD_SIZE])
 {
     unsigned state = 1;
     for (int i = 0; i < WORDS; i++) {
@@ -42,10 +42,17 @@ static unsigned hash(const char *word)
     return sum % BUCKETS;
 }
 
-static NOINLINE struct entry *find_word(struct table *table, const char *word)
+NOINLINE bool same_word(const char *a, const char *b)
+{
+    while (*a && *a == *b)
+        a++, b++;
+    return *a == *b;
+}
+
+NOINLINE struct entry *find_word(struct table *table, const char *word)
 {
     struct entry **link = &table->buckets[hash(word)];
-    while (*link && strcmp((*link)->word, word) != 0)
+    while (*link && !same_word((*link)->word, word))
         link = &(*link)->next;
     if (!*link) {
         *link = &table->entries[table->used++];
@@ -54,7 +61,7 @@ static NOINLINE struct entry *find_word(struct table *table, const char *word)
     return *link;
 }
 
-static NOINLINE void count_words(struct table *table, char (*words)[WORD_SIZE])
+NOINLINE void count_words(struct table *table, char (*words)[WORD_SIZE])
 {
     for (int i = 0; i < WORDS; i++)
         find_word(table, words[i])->count++;
@@ -65,7 +72,7 @@ static int by_count(const void *a, const void *b)
     return ((const struct entry *)b)->count - ((const struct entry *)a)->count;
 }
 
-static NOINLINE void print_most_common(struct table *table)
+NOINLINE void print_most_common(struct table *table)
 {
     qsort(table->entries, table->used, sizeof table->entries[0], by_count);
     printf("%zu distinct words; \"%s\" is the most common\n", table->used, table->entries[0].word);
