@@ -11,13 +11,13 @@
 #include "binary/plt.h"
 
 enum {
-    MOST_NESTED = 16 /* addresses with symbols between a function's start and a place in it */
+    MOST_NESTED = 64 /* symbols between a function's start and a place in it */
 };
 
 struct elf_functions {
     struct elf_function_files files;
     struct elf_symbols tables[2];
-    VEC(struct keyed) sorted; /* address; key_pair(table, index) */
+    VEC(struct keyed) sorted; /* address; key_pair(size, index * 2 + table) */
     bool has_frames;
     frame_range_vec frames;
     struct go_table go;
@@ -54,7 +54,10 @@ struct elf_functions *elf_functions_create(const struct elf_function_files *file
         for (uint32_t i = 0; i < tables[table].count; i++) {
             struct elf_symbol symbol = elf_symbols_get(&tables[table], i);
             if (is_code(tables[table].file, &symbol))
-                VEC_PUSH(&functions->sorted, (struct keyed){symbol.address, key_pair(table, i)});
+                VEC_PUSH(
+                    &functions->sorted,
+                    (struct keyed){symbol.address, key_pair((uint32_t)MIN(symbol.size, UINT32_MAX),
+                                                            i * 2 + table)});
         }
     }
     sort_keyed(functions->sorted.items, functions->sorted.count);
@@ -74,7 +77,7 @@ void elf_functions_destroy(struct elf_functions *functions)
 static struct elf_symbol symbol_at(const struct elf_functions *functions, size_t position)
 {
     uint64_t value = functions->sorted.items[position].value;
-    return elf_symbols_get(&functions->tables[value >> 32], (uint32_t)value);
+    return elf_symbols_get(&functions->tables[value % 2], (uint32_t)value / 2);
 }
 
 static size_t symbols_up_to(const struct elf_functions *functions, uint64_t address)
@@ -151,18 +154,27 @@ static bool stretch_label(struct elf_functions *functions, const struct elf_symb
 
 static bool find_symbol(struct elf_functions *functions, uint64_t address, struct symbol *function)
 {
-    size_t position = symbols_up_to(functions, address);
-    struct elf_symbol label = {0};
-    for (int step = 0; position && step < MOST_NESTED; step++) {
+    const struct keyed *items = functions->sorted.items;
+    size_t count = symbols_up_to(functions, address);
+    bool is_label = count;
+    for (size_t i = count; i && count - i < MOST_NESTED; i--) {
+        uint64_t start = items[i - 1].key, size = items[i - 1].value >> 32;
+        is_label &= !size || start != items[count - 1].key;
+        if (address - start >= size)
+            continue;
+        size_t position = i;
+        while (position < count && items[position].key == start)
+            position++;
         struct elf_symbol symbol = take_aliases(functions, &position);
-        if (address - symbol.address < symbol.size) {
-            *function = (struct symbol){symbol.address, symbol.address + symbol.size, symbol.name};
-            return true;
-        }
-        if (!step && !symbol.size)
-            label = symbol;
+        if (address - start >= symbol.size) /* a shorter alias */
+            symbol = symbol_at(functions, i - 1);
+        *function = (struct symbol){start, start + symbol.size, symbol.name};
+        return true;
     }
-    return label.name && stretch_label(functions, &label, address, function);
+    if (!is_label)
+        return false;
+    struct elf_symbol label = take_aliases(functions, &count);
+    return stretch_label(functions, &label, address, function);
 }
 
 static const char *keep_name(struct elf_functions *functions, char *made)

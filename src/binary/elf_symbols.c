@@ -28,28 +28,43 @@ static const char *name_at(const struct elf_symbols *symbols, uint32_t offset)
     return offset < cursor_left(&symbols->names) ? (const char *)symbols->names.at + offset : "";
 }
 
+static Elf64_Sym read_entry(const struct elf_file *file, struct cursor in)
+{
+    Elf64_Sym entry = {cursor_u32(&in)};
+    if (!file->is_64) {
+        entry.st_value = cursor_u32(&in);
+        entry.st_size = cursor_u32(&in);
+    }
+    entry.st_info = cursor_u8(&in);
+    entry.st_other = cursor_u8(&in);
+    entry.st_shndx = cursor_u16(&in);
+    if (file->is_64) {
+        entry.st_value = cursor_u64(&in);
+        entry.st_size = cursor_u64(&in);
+    }
+    return entry;
+}
+
 struct elf_symbol elf_symbols_get(const struct elf_symbols *symbols, size_t index)
 {
     if (index >= symbols->count)
         return (struct elf_symbol){.name = ""};
     const struct elf_file *file = symbols->file;
-    struct cursor in = symbols->entries;
-    in.at += index * entry_size(file);
-
-    struct elf_symbol symbol = {.name = name_at(symbols, cursor_u32(&in))};
-    if (!file->is_64) {
-        symbol.address = cursor_u32(&in);
-        symbol.size = cursor_u32(&in);
-    }
-    uint8_t info = cursor_u8(&in);
-    symbol.type = ELF64_ST_TYPE(info);
-    symbol.binding = ELF64_ST_BIND(info);
-    symbol.visibility = ELF64_ST_VISIBILITY(cursor_u8(&in));
-    symbol.section = cursor_u16(&in);
-    if (file->is_64) {
-        symbol.address = cursor_u64(&in);
-        symbol.size = cursor_u64(&in);
-    }
+    Elf64_Sym entry;
+    if (LIKELY(file->is_64 && !file->swap))
+        memcpy(&entry, symbols->entries.at + index * sizeof entry, sizeof entry);
+    else
+        entry = read_entry(
+            file, cursor_slice(&symbols->entries, index * entry_size(file), entry_size(file)));
+    struct elf_symbol symbol = {
+        name_at(symbols, entry.st_name),
+        entry.st_value,
+        entry.st_size,
+        entry.st_shndx,
+        ELF64_ST_TYPE(entry.st_info),
+        ELF64_ST_BIND(entry.st_info),
+        ELF64_ST_VISIBILITY(entry.st_other),
+    };
     if (file->type == ET_REL && symbol.section < file->sections.count)
         symbol.address += file->sections.items[symbol.section].address;
     if (file->machine == EM_ARM && symbol.type == STT_FUNC)

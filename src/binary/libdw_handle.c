@@ -8,6 +8,18 @@
 #include <gelf.h>
 #include <sys/mman.h>
 
+static bool point_at(Elf_Scn *section, const void *bytes, size_t size)
+{
+    Elf_Data *views[] = {elf_getdata(section, NULL), elf_rawdata(section, NULL)};
+    for (size_t i = 0; i < COUNT_OF(views); i++) {
+        if (!views[i])
+            return false;
+        views[i]->d_buf = (void *)bytes;
+        views[i]->d_size = size;
+    }
+    return true;
+}
+
 static bool substitute(Elf *elf, const struct elf_file *file, const struct elf_section *section)
 {
     struct cursor contents = elf_file_contents(file, section);
@@ -19,16 +31,8 @@ static bool substitute(Elf *elf, const struct elf_file *file, const struct elf_s
         return false;
     header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
     header.sh_addralign = 1;
-    if (!gelf_update_shdr(handle, &header))
-        return false;
-    Elf_Data *views[] = {elf_getdata(handle, NULL), elf_rawdata(handle, NULL)};
-    for (size_t i = 0; i < COUNT_OF(views); i++) {
-        if (!views[i])
-            return false;
-        views[i]->d_buf = (void *)contents.at;
-        views[i]->d_size = cursor_left(&contents);
-    }
-    return true;
+    return gelf_update_shdr(handle, &header) &&
+           point_at(handle, contents.at, cursor_left(&contents));
 }
 
 struct error *libdw_handle_open(const struct elf_file *debug, const struct elf_file *dwz,
@@ -76,4 +80,50 @@ void libdw_handle_close(struct libdw_handle *handle)
     elf_end(handle->elf);
     close_at(&handle->fd);
     free(handle);
+}
+
+/* libdw overlooks an .eh_frame_hdr that comes after .eh_frame, where gold puts it, and then reads
+ * every entry into a tree. So it is shown a file of just the two, in the order that it expects. */
+static Elf *reorder_frames(struct libdw_frames *frames, const struct elf_file *file,
+                           const struct elf_section *const sections[2])
+{
+    struct image {
+        Elf64_Ehdr header;
+        Elf64_Shdr sections[4];
+        char names[32];
+    } *image = frames->image = NEW(struct image);
+    *image = (struct image){.names = "\0.eh_frame_hdr\0.eh_frame"};
+    memcpy(&image->header, file->data, sizeof image->header);
+    image->header.e_phnum = 0;
+    image->header.e_shoff = offsetof(struct image, sections);
+    image->header.e_shnum = COUNT_OF(image->sections);
+    image->header.e_shstrndx = 3;
+    image->sections[1] = (Elf64_Shdr){1, SHT_PROGBITS, 0, sections[0]->address, 0, 1};
+    image->sections[2] = (Elf64_Shdr){15, SHT_PROGBITS, 0, sections[1]->address, 0, 1};
+    image->sections[3] =
+        (Elf64_Shdr){0, SHT_STRTAB, 0, 0, offsetof(struct image, names), sizeof image->names};
+    Elf *elf = elf_memory(frames->image, sizeof *image);
+    for (size_t i = 0; elf && i < 2; i++)
+        point_at(elf_getscn(elf, i + 1), sections[i]->data, sections[i]->size);
+    return elf;
+}
+
+void libdw_frames_init(struct libdw_frames *frames, const struct elf_file *file)
+{
+    *frames = (struct libdw_frames){0};
+    elf_version(EV_CURRENT);
+    const struct elf_section *const sections[] = {elf_file_section(file, ".eh_frame_hdr"),
+                                                  elf_file_section(file, ".eh_frame")};
+    frames->elf = sections[0] && sections[1] && sections[0] > sections[1]
+                      ? reorder_frames(frames, file, sections)
+                      : elf_memory((char *)file->data, file->size);
+    frames->cfi = frames->elf ? dwarf_getcfi_elf(frames->elf) : NULL;
+}
+
+void libdw_frames_deinit(struct libdw_frames *frames)
+{
+    if (frames->cfi)
+        dwarf_cfi_end(frames->cfi);
+    elf_end(frames->elf);
+    free(frames->image);
 }

@@ -20,3 +20,13 @@ MUST_USE struct error *libdw_handle_open(const struct elf_file *debug, const str
                                          struct libdw_handle **handle);
 void libdw_handle_close(struct libdw_handle *handle);
 DEFINE_AUTO(struct libdw_handle, libdw_handle_close)
+
+/* libdw's view of the .eh_frame of a 64-bit file in our byte order. */
+struct libdw_frames {
+    Dwarf_CFI *cfi; /* NULL if there is none */
+    Elf *elf;
+    void *image;
+};
+
+void libdw_frames_init(struct libdw_frames *frames, const struct elf_file *file);
+void libdw_frames_deinit(struct libdw_frames *frames);

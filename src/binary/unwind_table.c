@@ -15,8 +15,8 @@ struct unwind_table {
     bool opened, sought_debug_frame, is_go;
     const struct elf_file *file;
     enum arch arch;
-    Elf *elf;
-    Dwarf_CFI *eh_frame, *debug_frame;
+    struct libdw_frames eh_frame;
+    Dwarf_CFI *debug_frame;
     struct libdw_handle *debug;
     struct map rules, rows;
     struct arena arena;
@@ -39,9 +39,7 @@ struct unwind_table *unwind_table_create(struct binary *binary)
 
 void unwind_table_destroy(struct unwind_table *table)
 {
-    if (table->eh_frame)
-        dwarf_cfi_end(table->eh_frame);
-    elf_end(table->elf);
+    libdw_frames_deinit(&table->eh_frame);
     if (table->debug)
         libdw_handle_close(table->debug);
     map_deinit(&table->rules);
@@ -64,9 +62,7 @@ static void open_once(struct unwind_table *table)
     table->arch = file->machine == EM_X86_64 ? ARCH_X86_64 : ARCH_AARCH64;
     table->is_go =
         elf_file_section(file, ".note.go.buildid") || elf_file_section(file, ".go.buildinfo");
-    elf_version(EV_CURRENT);
-    table->elf = elf_memory((char *)file->data, file->size);
-    table->eh_frame = table->elf ? dwarf_getcfi_elf(table->elf) : NULL;
+    libdw_frames_init(&table->eh_frame, file);
 }
 
 /* Debug files are slow to open, and a program that has .eh_frame seldom has anything else. */
@@ -110,7 +106,7 @@ static bool find_place(struct unwind_table *table, uint64_t offset, bool returni
 static Dwarf_Frame *find_frame(struct unwind_table *table, uint64_t address, bool search)
 {
     Dwarf_Frame *frame;
-    if (table->eh_frame && dwarf_cfi_addrframe(table->eh_frame, address, &frame) == 0)
+    if (table->eh_frame.cfi && dwarf_cfi_addrframe(table->eh_frame.cfi, address, &frame) == 0)
         return frame;
     Dwarf_CFI *other = debug_frame(table, search);
     return other && dwarf_cfi_addrframe(other, address, &frame) == 0 ? frame : NULL;

@@ -39,6 +39,16 @@ def test_plt_stubs(run, build, symbolize, flags):
             "strlen@plt", "puts@plt"]
 
 
+@pytest.mark.parametrize("target", ["i386-linux-gnu", "powerpc64-linux-gnu", "armv7-linux-gnueabihf"])
+def test_other_classes_and_byte_orders(run, symbolize, target):
+    Path("small.c").write_text("volatile int x;\nstatic inline void in(void) { x++; }\nvoid _start(void) { in(); }\n")
+    flags = ["-mabi=elfv2"] * ("powerpc" in target) + ["-mthumb"] * ("arm" in target)
+    run("clang", f"--target={target}", *flags, "-O1", "-g", "-nostdlib", "-static", "-fuse-ld=lld", "small.c")
+    answers = symbolize("a.out", code_addresses(run, "a.out", 100))
+    assert answers[0].name == "_start"
+    assert [("in", 2), ("", 3)] in [[frame[::2] for frame in answer.frames] for answer in answers]
+
+
 def test_stub_of_an_indirect_function(run, build, symbolize):
     program = build("layers.c", "-static")
     code = run("objdump", "-d", "--disassemble=exported_neighbour", program).stdout
@@ -124,7 +134,7 @@ def test_aliases_are_chosen_as_perf_does(sonde, perf, run):
 
 
 # Each template argument holds the one before it twice.
-EXPLOSIVE = "_Z1fI1aIiiE" + "".join(f"S0_IS{digit}_S{digit}_E" for digit in "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") + "Evv"
+EXPLOSIVE = "_Z1fI1aIiiE" + "".join(f"S0_IS{n}_S{n}_E" for n in "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") + "Evv"
 
 
 @pytest.mark.parametrize("mangled, plain", [
