@@ -46,3 +46,4 @@ sonde = executable('sonde', cli_sources, dependencies: core, install: true)
 
 subdir('packaging')
 subdir('tests/unit')
+subdir('tests/fuzz')

@@ -292,3 +292,34 @@ class Recording:
     def write(self, path, pipe=False, compressed=0):
         Path(path).write_bytes(self.as_pipe(compressed) if pipe else self.as_file(compressed))
         return path
+
+
+def varied_recording(order="<"):
+    """A small recording with most kinds of records and sample fields."""
+    everything = (IP | TID | TIME | ADDR | CALLCHAIN | CPU | PERIOD | BRANCH_STACK | REGS_USER | STACK_USER
+                  | WEIGHT | IDENTIFIER)
+    point = Event("app:step", TRACEPOINT, 7, IP | TID | TIME | CPU | PERIOD | RAW | IDENTIFIER,
+                  fields=[("int count", 8, 4, 1), ("__data_loc char[] name", 12, 4, 0)],
+                  print_format='"count=%d name=%s %s", REC->count, __get_str(name), '
+                               '__print_flags(REC->count & 3, "|", { 1, "A" }, { 2, "B" })')
+    rec = Recording(Event(), Event("cycles", HARDWARE, 0, everything, regs_user=0x1C0, stack_user=64), point,
+                    order=order)
+    rec.groups.append(("{anon_group}", 0, 2))
+    rec.build_ids.append(("/bin/app", bytes(range(20))))
+    rec.mmap(-1, 2**64 - 2**31, 2**24, "[kernel.kallsyms]_text", offset=2**64 - 2**31)
+    rec.comm(100, "app", time=1000, exec=True)
+    rec.mmap(100, 0x400000, 0x1000, "/bin/app", time=2000)
+    rec.mmap(100, 0x500000, 0x1000, "/lib/other.so", time=2000, build_id=b"\1" * 20)
+    rec.fork(101, 100, time=3000)
+    rec.sample(100, 0x400010, time=4000, period=7, callchain=[USER, 0x400010, 0x500200])
+    rec.sample(101, 2**64 - 2**31 + 16, time=5000, period=11, cpu=1,
+               callchain=[KERNEL, 2**64 - 2**31 + 16, USER, 0x400020])
+    rec.round()
+    rec.sample(100, 0x400030, time=6000, period=13, event=1, callchain=[USER, 0x400030], addr=0x1234, weight=5,
+               branches=[(0x400010, 0x500010, 0)], regs=[0x7000, 0x7000, 0x400030], stack=bytes(64))
+    rec.sample(101, 0x400040, time=7000, event=2, raw=rec.pack("HBBiiI", 7, 0, 0, 101, -3, 4 << 16 | 16) + b"abc\0")
+    rec.switch(100, out=True, time=8000, preempted=True)
+    rec.switch(100, out=False, time=8500)
+    rec.exit(101, 100, time=9000)
+    rec.round()
+    return rec

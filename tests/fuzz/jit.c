@@ -1,0 +1,30 @@
+/* What names JIT code: a perf map, a jitdump, and a recording's section of names. */
+#include "binary/jit_table.h"
+#include "binary/names_section.h"
+#include "fuzz.h"
+
+static void look_up_all(struct jit_table *table, size_t size)
+{
+    jit_table_finish(table);
+    VEC_FOREACH (function, &table->functions) {
+        const struct jit_function *found = jit_table_at_time(table, function->address, function->time);
+        BUG_UNLESS(!found || function->address - found->address < found->size);
+        found = jit_table_at_offset(table, function->offset);
+        struct source_frame frame;
+        if (found && jit_table_line(table, found, function->offset, &frame))
+            BUG_UNLESS(!frame.file || strlen(frame.file) <= size);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO(jit_table_deinit) struct jit_table map = {0};
+    BUG_UNLESS(jit_table_read_map(&map, (const char *)data, size, 0) <= size);
+    look_up_all(&map, size);
+    AUTO(jit_table_deinit) struct jit_table dump = {0};
+    BUG_UNLESS(jit_table_read_dump(&dump, data, size, 0) <= size);
+    look_up_all(&dump, size);
+    AUTO(names_section_deinit) struct names_section names = {0};
+    error_free(names_section_read(&names, data, size));
+    return 0;
+}

@@ -1,0 +1,66 @@
+/* A recording, through the reader and all that `script`, `report` and `export` do with it. */
+#include "base/file.h"
+#include "fuzz.h"
+#include "perfdata/reader.h"
+#include "profile/replay.h"
+#include "view/census.h"
+#include "view/firefox.h"
+#include "view/flame_graph.h"
+#include "view/header.h"
+#include "view/pprof.h"
+#include "view/script.h"
+
+#include <sys/mman.h>
+
+/* A path in the input must not open a file of this machine. */
+static const struct catalog_options no_files = {.symfs = "/nonexistent", .kallsyms = "/dev/null"};
+
+static struct error *count(struct out *out, struct reader *reader)
+{
+    header_write(out, reader, true);
+    AUTO(census_deinit) struct census census;
+    TRY(census_take(&census, reader));
+    census_write(out, &census, reader_source(reader)->recording);
+    return NULL;
+}
+
+static struct error *print(struct out *out, struct reader *reader)
+{
+    struct script_options options = {.frames.stop = &(string_vec){0},
+                                     .filter = &(struct sample_filter){0}};
+    memset(&options.records, true, sizeof options.records);
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        options.fields.by_class[i].added = SHOW_TOD * 2 - 1;
+    AUTO(replay_deinit) struct replay replay;
+    replay_init(&replay, reader_source(reader), &no_files);
+    return script_write(out, &replay.pipeline, &options);
+}
+
+static struct error *export(struct out *out, struct reader *reader)
+{
+    AUTO_PTR(profile_destroy) struct profile *profile = profile_create(
+        &(struct profile_options){no_files, STACKS_BY_ADDRESS, .timeline = true});
+    TRY(profile_add(profile, reader_source(reader), NULL, NULL));
+    pprof_write(out, profile, 0);
+    firefox_write(out, profile, 0);
+    flame_graph_write(out, profile, 0);
+    return NULL;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static struct error *(*const uses[])(struct out *, struct reader *) = {count, print, export};
+    setenv("SONDE_THREADS", "1", false);
+    AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
+    BUG_UNLESS(fd >= 0 && write_all(fd, data, size) == 0);
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+    for (size_t i = 0; i < COUNT_OF(uses); i++) {
+        AUTO(out_deinit) struct out out = {0};
+        AUTO_PTR(reader_close) struct reader *reader = NULL;
+        AUTO_PTR(error_free) struct error *error = reader_open(path, &reader);
+        if (error)
+            break;
+        error = uses[i](&out, reader);
+    }
+    return 0;
+}

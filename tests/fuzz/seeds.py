@@ -1,0 +1,54 @@
+"""seeds.py TARGET FOLDER writes the valid inputs that a fuzzer starts from."""
+import random
+import struct
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from support import perfdata as pd  # noqa: E402
+
+
+def perfdata():
+    for order in "<>":
+        rec = pd.varied_recording(order)
+        yield from (rec.as_file(), rec.as_pipe(), rec.as_file(compressed=1), rec.as_pipe(compressed=2))
+
+
+def event():
+    yield from ("cycles:upp,instructions", "{cpu-clock,faults/period=3,name='a.b=c'/}:S", "r1a8:k", "mem:0x10/8:rw",
+                "software/config=1,call-graph=dwarf,stack-size=512/u", "L1-dcache-load-misses", "sched:sched_*",
+                'perf.sw.cpu_clock.hz(99).process("/bin/x")', 'perf.type(1).config(2).counter("c")', "perf.hw.**")
+
+
+def probe():
+    yield from ("group:name=f@a.c:12 x=a->b.c[2]:u32 $vars", "f%return $retval:string", "a.c;x=*y %ax @g+4:b3@2/32",
+                "%sdt_app:mark", "ns::C::m(int)+0x10 s:ustring p@user", "f@a.c:3-9", "a.c:3+4", "!(a* | b?) & [c-e]")
+
+
+def filters():
+    yield from ('(fd == 1 || fd >= 0x2) && !(comm ~ "ba*") && flags & 0x40 && duration > 5ms', "trace:+ip,-cpu",
+                "comm,tid,ip,sym", "1.5,2.25 3,", "10%/2,0%-10%")
+
+
+def jit():
+    def record(kind, time, body):
+        return struct.pack("<IIQ", kind, 16 + len(body), time) + body
+
+    def load(time, address):
+        return record(0, time, struct.pack("<IIQQQQ", 1, 1, address, address, 4, time) + b"name\0code")
+
+    yield "1000 10 first\n0x1008 20 JS:*second /a.js:3:4\r\n"
+    yield (struct.pack("<6IQQ", 0x4A695444, 1, 40, 62, 0, 1, 1, 0)
+           + record(2, 1, struct.pack("<QQQii", 0x1000, 1, 0x1000, 7, 0) + b"a.js\0") + load(2, 0x1000)
+           + load(3, 0x1002) + record(1, 4, struct.pack("<IIQQQQQ", 1, 1, 0x2000, 0x1000, 0x2000, 4, 2)))
+
+
+def unwind():
+    generator = random.Random(1)
+    for _ in range(20):
+        yield bytes(4) + generator.randbytes(1024)
+
+
+if __name__ == "__main__":
+    for index, seed in enumerate(globals()[sys.argv[1]]()):
+        Path(sys.argv[2], f"seed-{index}").write_bytes(seed.encode() if isinstance(seed, str) else seed)
