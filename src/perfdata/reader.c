@@ -256,11 +256,7 @@ static struct error *read_ahead(struct reader *reader, struct description *descr
     reader->stream.context = description;
     for (bool end = false; !end && reader->ahead.count < READ_AHEAD_MAX;) {
         struct record_block block = {0};
-        struct error *error = stream_next(&reader->stream, &block, &end);
-        if (error && !reader->recording.events.count)
-            return error;
-        if (error)
-            reader->stream.failure = error;
+        TRY(stream_next(&reader->stream, &block, &end));
         if (!end)
             VEC_PUSH(&reader->ahead, block);
         end |= block.sample_count || block.rounds;

@@ -47,6 +47,6 @@ def test_totals_by_comm_and_dso_agree_with_perf(sonde, perf, row):
     # perf forgets a thread's name when it exits, and calls its last samples ":TID".
     forgotten = sum(period for (task, _), period in expected.items() if "::" in task)
     by_comm = totals(sonde, row["path"], "comm", "--no-branch-stack")
-    named = Counter({comm: period for comm, period in totals(perf, theirs, "comm", "--no-branch-stack").items()
-                     if not comm.startswith(":")})
+    their_comms = totals(perf, theirs, "comm", "--no-branch-stack", "-w", "20,20")
+    named = Counter({comm: period for comm, period in their_comms.items() if not comm.startswith(":")})
     assert not named - by_comm and sum((by_comm - named).values()) <= forgotten

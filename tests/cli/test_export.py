@@ -42,7 +42,7 @@ def known(host="host", name="perf.data", leaf_weight=5):
     profile.add("app", "main middle leaf", period=leaf_weight)
     profile.add(HOSTILE, "main other", period=7)
     profile.add("app", "main middle middle", period=8)
-    return profile.write(name)
+    return profile.write(Path(name))
 
 
 def pprof_stacks(text):

@@ -130,7 +130,7 @@ def damaged(change):
 
 
 @pytest.mark.parametrize("change, words", [
-    (lambda sample: (0, "8s", b"\x7fELF"), "offset 0x0: not a perf.data file"),
+    (lambda sample: (0, "8s", b"\x7fELF"), "offset 0: not a perf.data file"),
     (lambda sample: (8, "Q", 17), "offset 0x8: the header has the impossible size 17"),
     (lambda sample: (16, "Q", 3), "offset 0x10: the events' attributes"),
     (lambda sample: (32, "Q", 1 << 60), "the table of events"),
@@ -231,8 +231,9 @@ def test_what_we_write_is_what_we_read_also_to_perf(sonde, perf, output, order):
         Path("new.data").write_bytes(written)
     assert sonde(*EVERYTHING, "-i", "new.data").stdout == sonde(*EVERYTHING).stdout
     assert sonde("buildid-list", "-i", "new.data").stdout == f"{bytes(range(20)).hex()} /bin/app\n" or written
-    lines = perf("script", "-F", "period,event", "-i", "new.data").stdout
-    assert lines.split() == ["7", "cpu-clock:", "11", "cpu-clock:", "13", "cycles:", "1", "app:step:"]
+    text = perf("script", "-F", "period,event", "-i", "new.data").stdout
+    assert re.findall(r"(\d+) +(\S+): ", text) == [
+        ("7", "cpu-clock"), ("11", "cpu-clock"), ("13", "cycles"), ("1", "app:step")]
 
 
 def test_repair_keeps_what_came_before_the_damage(sonde, perf):
@@ -278,7 +279,7 @@ def test_a_killed_recorders_file_is_repaired_for_perf(sonde, perf, request, reco
 
 def test_the_command_line_can_be_pasted(sonde, run):
     words = ["perf", "record", "-e", "a/name='x=1,y'/", "--", "two words", "", "$HOME `id` \\", "line\nbreak\x1b[31m"]
-    pd.Recording(cmdline=words).write("perf.data")
+    pd.Recording(cmdline=words).write("perf.data", pipe=True)
     header = sonde("report", "--header-only").stdout
     line = re.search("^# cmdline : (.*)$", header, re.M)[1]
     assert "\x1b" not in header

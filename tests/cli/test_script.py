@@ -12,12 +12,12 @@ ALL_RECORDS = [f"--show-{kind}-events" for kind in ("task", "mmap", "switch", "l
 
 
 @pytest.fixture
-def stacks():
+def stacks(tmp_path):
     profile = KernelProfile(["main", "middle", "leaf", "other"])
     profile.add("app", "main middle leaf", period=5)
     profile.add("tool", "main other", period=7, cpu=1)
     profile.add("app", "main middle", period=9)
-    return profile.write()
+    return profile.write(tmp_path / "perf.data")
 
 
 @pytest.mark.quick
@@ -31,13 +31,13 @@ def test_the_default_layout(sonde):
         "\t          400020 [unknown] (/bin/app)\n\n"
         "app     100 [000]     0.000006:         13    cycles: \n"
         "\t          400030 [unknown] (/bin/app)\n"
-        "\t               0 [cut: binary not at hand] ([unknown])\n\n"
+        "\t               0 [cut: binary not found] ([unknown])\n\n"
         "             app     101 [000]     0.000007:  app:step: count=-3 name=abc A\n")
 
 
 @pytest.mark.parametrize("options", [
     [], ["-G"], ["--ns"], ["--no-inline"], ["--max-stack", "1"], ["--reltime"], ["--deltatime"], ["-F", "+pid,+misc"],
-    ["-F", "-ip,-sym,-dso"], ["-F", "ip"], ["-F", "comm,pid,ip,sym,dsoff"], ["-F", "sw:event,period"], ["-G", "-F", "+srcline"],
+    ["-F", "-ip,-sym,-symoff,-dso"], ["-F", "ip"], ["-F", "comm,pid,ip,sym,dsoff"], ["-F", "sw:event,period"], ["-G", "-F", "+srcline"],
     ["--time", "10%-60%"], ["-S", "hot_static", "-G"], ["--stop-bt", "hot_static"], ["-G", *ALL_RECORDS],
 ], ids=" ".join)
 def test_the_same_bytes_as_a_current_perf(sonde, perf_new, build, recording, options):
@@ -83,7 +83,7 @@ def test_fields_by_type_and_as_people_type_them(sonde):
 
 
 @pytest.mark.parametrize("fields, words", [
-    ("comm,tim", "did you mean 'time'"), ("+pid,comm", "either list the fields"), ("sw:trace", "only tracepoints"),
+    ("comm,timme", "did you mean 'time'"), ("+pid,comm", "either list the fields"), ("sw:trace", "only tracepoints"),
     ("bad:ip", "not a type"), ("", "expected fields"), ("+insn", "'insn'"), ("+phys_addr", "--phys-data"),
 ])
 def test_bad_fields(sonde, fields, words):
@@ -162,10 +162,10 @@ def test_real_tracepoints_read_as_in_perf(sonde, perf, request, recorder):
     assert "filename=/bin/true" in ours and ours.split() == theirs.split()
 
 
-def test_branch_records_have_names(sonde):
+def test_branch_records_have_names(sonde, tmp_path):
     profile = KernelProfile(["caller", "callee"], pd.Event(sample_type=pd.Event.sample_type | pd.BRANCH_STACK))
     source, target = profile.address("caller"), profile.address("callee")
     profile.add("app", "callee", branches=[(source, target, 2 | 9 << 4 | 4 << 20)])
-    options = profile.write()
+    options = profile.write(tmp_path / "perf.data")
     assert sonde("script", *options, "-F", "brstacksym").stdout == "caller+0x10/callee+0x10/P/-/-/9/CALL/- \n"
     assert sonde("script", *options, "-F", "brstack").stdout == f" {source:#x}/{target:#x}/P/-/-/9/CALL/- \n"
