@@ -49,7 +49,8 @@ static struct error *parse_format(void *field, const char *text)
 
 static const struct option options[] = {
     {OPTIONS_OF(input, input_options)},
-    {OPTION(CUSTOM, 0, "format", format), "FORMAT", "folded, pprof, firefox, svg or html", .parse = parse_format},
+    {OPTION(CUSTOM, 0, "format", format), "FORMAT", "folded, pprof, firefox, svg or html",
+     .parse = parse_format},
     {OPTION(STRING, 'o', "output", output), "FILE",
      "where to write; - is standard output, the default. A name that ends in .gz is compressed"},
     {OPTION(STRING, 'e', "event", event), "NAME", "the event to export; the first by default"},
@@ -86,7 +87,8 @@ static struct error *run(void *argument, struct invocation *invocation)
     if (settings->format->write)
         settings->format->write(text, profile, event);
     else
-        html_write(text, profile, &(struct html_options){.source = settings->source, .event = event});
+        html_write(text, profile,
+                   &(struct html_options){.source = settings->source, .event = event});
     if (text == &plain)
         gzip_move(&out, &plain);
     return out_finish(&out);

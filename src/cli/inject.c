@@ -9,7 +9,8 @@ struct settings {
 #define SETTINGS struct settings
 
 static const struct option options[] = {
-    {OPTION(STRINGS, 'i', "input", input.paths), "FILE", "the recording; standard input by default"},
+    {OPTION(STRINGS, 'i', "input", input.paths), "FILE",
+     "the recording; standard input by default"},
     {OPTION(STRING, 'o', "output", inject.output), "FILE", "the copy; standard output by default"},
     {OPTION(FLAG, 'b', "build-ids", inject.build_ids), NULL,
      "add the build-ids of the mapped files that have not changed since"},

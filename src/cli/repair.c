@@ -12,7 +12,8 @@ struct settings {
 
 static const struct option options[] = {
     {OPTIONS_OF(input, file_options)},
-    {OPTION(STRING, 'o', "output", output.path), "FILE", "the new recording; - for standard output"},
+    {OPTION(STRING, 'o', "output", output.path), "FILE",
+     "the new recording; - for standard output"},
     {OPTION(INT, 'z', "compression-level", output.compression), "LEVEL",
      "compress it with zstd, at level 1 by default", VALUE_IF_ATTACHED, "1"},
     {0},

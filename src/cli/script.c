@@ -57,7 +57,8 @@ static const struct option options[] = {
 
 static void warn(const struct reader *reader, const struct pipeline_totals *totals)
 {
-    AUTO(health_deinit) struct health health = {
+    AUTO(health_deinit)
+    struct health health = {
         .samples = totals->samples,
         .lost = pipeline_lost(totals),
         .throttles = totals->throttles,

@@ -37,8 +37,8 @@ static struct error *count_record(void *context, const void *record, uint64_t fi
 struct error *census_take(struct census *census, struct reader *reader)
 {
     struct counting counting = {census, reader_source(reader)->recording};
-    *census = (struct census){
-        .by_event = NEW_ARRAY(struct event_census, counting.recording->events.count)};
+    *census = (struct census){.by_event =
+                                  NEW_ARRAY(struct event_census, counting.recording->events.count)};
     TRY(reader_each_record(reader, count_record, &counting));
     const uint64_t *compressed = reader_totals(reader)->compressed;
     census->by_type[RECORD_COMPRESSED] += compressed[0];

@@ -26,4 +26,5 @@ void put_build_id_record(struct out *out, const struct recording_build_id *entry
 
 /* Appends a feature's contents, from the recording's fields where it has them parsed, and returns
  * whether the recording has it. With `brief`, an event is listed with its first id only. */
-bool put_feature(struct out *out, const struct recording *recording, enum feature_id id, bool brief);
+bool put_feature(struct out *out, const struct recording *recording, enum feature_id id,
+                 bool brief);

@@ -43,7 +43,8 @@ struct error *file_header_identify(const void *start, size_t size, struct stream
     layout->pipe = layout->header.size == PIPE_HEADER_SIZE;
     if (!layout->pipe && layout->header.size != OLD_HEADER_SIZE &&
         layout->header.size < sizeof(struct file_header))
-        return ERROR_AT(input, 8, "the header has the impossible size %" PRIu64, layout->header.size);
+        return ERROR_AT(input, 8, "the header has the impossible size %" PRIu64,
+                        layout->header.size);
     return NULL;
 }
 
@@ -68,8 +69,8 @@ static struct error *read_section(struct header_reader *reader, struct file_sect
     reader->budget -= place.size;
     section->bytes = xmalloc(place.size);
     for (uint64_t done = 0; done < place.size;) {
-        ssize_t got =
-            pread(input->fd, section->bytes + done, place.size - done, (off_t)(place.offset + done));
+        ssize_t got = pread(input->fd, section->bytes + done, place.size - done,
+                            (off_t)(place.offset + done));
         if (got <= 0)
             return error_errno(got ? errno : EIO, "cannot read %s", input->name);
         done += (uint64_t)got;
@@ -132,7 +133,8 @@ static struct error *read_events(struct header_reader *reader)
     if (is_inside(reader->layout, header->event_types))
         TRY(read_section(reader, header->event_types, "the table of event names", &names));
     while (cursor_left(&names.cursor) >= EVENT_TYPE_SIZE)
-        description_add_event_type(reader->description, cursor_take(&names.cursor, EVENT_TYPE_SIZE));
+        description_add_event_type(reader->description,
+                                   cursor_take(&names.cursor, EVENT_TYPE_SIZE));
     return NULL;
 }
 
@@ -197,7 +199,8 @@ struct error *file_header_read(struct stream_input *input, struct file_layout *l
     TRY(read_preamble(&reader, &ours));
     if (header->data.offset < OLD_HEADER_SIZE || header->data.offset > layout->file_size)
         return ERROR_AT(input, offsetof(struct file_header, data),
-                        "the records start at 0x%" PRIx64 ", outside a file that ends at 0x%" PRIx64,
+                        "the records start at 0x%" PRIx64
+                        ", outside a file that ends at 0x%" PRIx64,
                         header->data.offset, layout->file_size);
 
     input->unfinished = ours ? !header->features[0] : !header->data.size;

@@ -1,4 +1,6 @@
 sources += files(
+  'trace_parse.c',
+  'trace_format.c',
   'census.c',
   'trace_expression.c',
   'trace_text.c',

@@ -11,7 +11,7 @@ struct rewrite {
     const struct rewrite_options *options;
     const struct recording *recording;
     struct writer *writer;
-    bool ordered;      /* its rounds mean something */
+    bool ordered;       /* its rounds mean something */
     bool output_failed; /* the error is not the input's */
     bool swapped;
 };
@@ -50,10 +50,11 @@ static struct error *copy_record(void *context, const void *record, uint64_t fil
         struct sideband sideband;
         TRY(sideband_decode(rewrite->recording, record, file_offset, &sideband));
         if (header.type == RECORD_BUILD_ID && !rewrite->swapped)
-            error = writer_add_build_id(rewrite->writer, sideband.mmap.path, &sideband.mmap.build_id,
-                                        sideband_is_kernel(&sideband));
+            error = writer_add_build_id(rewrite->writer, sideband.mmap.path,
+                                        &sideband.mmap.build_id, sideband_is_kernel(&sideband));
         else if (rewrite->options->observe)
-            error = rewrite->options->observe(rewrite->options->context, rewrite->writer, &sideband);
+            error =
+                rewrite->options->observe(rewrite->options->context, rewrite->writer, &sideband);
     }
     if (!error && is_copied(rewrite, header))
         error = writer_add(rewrite->writer, record, header.size);
@@ -72,10 +73,10 @@ static void restore_formats(struct recording *recording)
     if (!lacking)
         return;
     uint64_t boot = (clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME)) / NS_PER_S;
-    AUTO_PTR(error_free) struct error *error =
-        recording->origin.finished < (int64_t)boot
-            ? error_new("it was not written since this machine started")
-            : recording_load_formats(recording);
+    AUTO_PTR(error_free)
+    struct error *error = recording->origin.finished < (int64_t)boot
+                              ? error_new("it was not written since this machine started")
+                              : recording_load_formats(recording);
     if (error) {
         notice("%s lacks its tracepoints' formats, so their fields cannot be shown: %s",
                recording->name, error->message);

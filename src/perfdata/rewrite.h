@@ -8,7 +8,8 @@
 struct rewrite_options {
     struct writer_options output;
     bool salvage; /* damage ends the copy with a notice, instead of failing it */
-    /* Sees each record that is not a sample before it is copied, and may add others. May be NULL. */
+    /* Sees each record that is not a sample before it is copied, and may add others. May be NULL.
+     */
     struct error *(*observe)(void *context, struct writer *writer, const struct sideband *record);
     /* Called after the last record, to add features. May be NULL. */
     struct error *(*complete)(void *context, struct writer *writer);
@@ -17,5 +18,6 @@ struct rewrite_options {
 
 /* The output gets its name only when it is complete. It keeps the input's time of
  * modification, which is when the recording was made. */
-MUST_USE struct error *rewrite_recording(struct reader *reader, const struct rewrite_options *options,
+MUST_USE struct error *rewrite_recording(struct reader *reader,
+                                         const struct rewrite_options *options,
                                          struct writer_totals *totals);

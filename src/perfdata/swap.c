@@ -111,9 +111,9 @@ static const struct recording_event *event_with_id_at(const struct recording *re
 static void swap_ids(struct cursor *body, uint64_t type, uint64_t between_time_and_id)
 {
     swap_layout(body, type & PERF_SAMPLE_TID ? "44" : "");
-    swap_words(body, (uint64_t)__builtin_popcountll(
-                         type & (PERF_SAMPLE_TIME | between_time_and_id | PERF_SAMPLE_ID |
-                                 PERF_SAMPLE_STREAM_ID)));
+    swap_words(body,
+               (uint64_t)__builtin_popcountll(type & (PERF_SAMPLE_TIME | between_time_and_id |
+                                                      PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)));
     swap_layout(body, type & PERF_SAMPLE_CPU ? "44" : "");
 }
 

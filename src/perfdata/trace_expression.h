@@ -1,22 +1,67 @@
-/* The arguments of a tracepoint's print format. libtraceevent parses them, but its evaluator looks
- * up names at each hit, trusts offsets and is not for threads, so they are compiled to this form. */
+/* The arguments of a tracepoint's print format, parsed once and evaluated for each hit. */
 #pragma once
 
 #include "base/out.h"
 #include "perfdata/sample.h"
 
-struct tep_print_arg;
 struct tep_format_field;
-struct trace_expression;
+
+enum expression_kind {
+    EXPRESSION_CONSTANT,
+    EXPRESSION_FIELD,
+    EXPRESSION_FIELD_SIZE,
+    EXPRESSION_ELEMENT,
+    EXPRESSION_CAST,
+    EXPRESSION_OPERATOR,
+    EXPRESSION_CHOICE,
+    EXPRESSION_FLAGS,
+    EXPRESSION_SYMBOLIC,
+    EXPRESSION_HEX,
+    EXPRESSION_NUMBERS,
+    EXPRESSION_BIT_MASK,
+    EXPRESSION_CPU_LIST,
+};
+
+struct named_value {
+    uint64_t value;
+    const char *name;
+};
+
+struct trace_expression {
+    enum expression_kind kind;
+    const struct trace_expression *operands[3];
+    const struct tep_format_field *field, *width;
+    uint64_t value;   /* a constant; an operator's characters; a cast's or an element's bytes */
+    const char *text; /* a constant's, or what goes between flags or bytes */
+    bool is_unsigned;
+    unsigned height;
+    uint64_t element_size; /* of what a cast to a pointer points at, or 0 */
+    struct named_value *names;
+    size_t name_count;
+};
+
+#define OPERATOR_CODE(first, second) ((first) << 8 | (second))
 
 struct trace_bytes {
     const uint8_t *data;
     size_t size;
 };
 
-/* NULL if the argument uses something that only the kernel can evaluate. */
-const struct trace_expression *trace_expression_compile(struct arena *arena, struct tep_event *format,
-                                                        const struct tep_print_arg *argument);
+/* In trace_parse.c. What is returned is never NULL, but is not to be used once a flag is set. */
+struct trace_parser {
+    const char *at;
+    struct tep_event *format;
+    struct arena *arena;
+    unsigned depth;
+    bool failed;  /* it is malformed, or calls a function of the kernel's */
+    bool unknown; /* it has a constant whose value the kernel left out */
+};
+
+/* Skips space, and then the token if it is there. */
+bool trace_parser_accept(struct trace_parser *parser, const char *token);
+/* Adjacent literals, joined and with their escapes undone. */
+char *trace_parse_string(struct trace_parser *parser);
+struct trace_expression *trace_parse_expression(struct trace_parser *parser);
 
 uint64_t trace_expression_number(const struct trace_expression *expression,
                                  const struct sample *sample);
@@ -27,8 +72,6 @@ struct trace_bytes trace_expression_bytes(const struct trace_expression *express
 void trace_expression_put(const struct trace_expression *expression, struct out *out,
                           const struct sample *sample);
 
-/* NULL unless it is just a field. */
-const struct tep_format_field *trace_expression_field(const struct trace_expression *expression);
 /* The field that holds the width of a signed bit-field, or NULL: see event/signed_bits.h. */
 const struct tep_format_field *trace_field_width(const struct tep_format_field *field);
 
@@ -37,5 +80,3 @@ struct trace_bytes trace_field_bytes(const struct tep_format_field *field,
                                      const struct sample *sample);
 void trace_put_string(struct out *out, struct trace_bytes bytes);
 void trace_put_hex(struct out *out, struct trace_bytes bytes, const char *separator);
-/* A copy of a C string literal's text with its escapes undone. */
-char *trace_unescape(struct arena *arena, const char *text);

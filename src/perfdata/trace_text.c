@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "perfdata/trace_expression.h"
+#include "perfdata/trace_format.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -15,9 +16,10 @@ enum {
 struct step {
     const char *text;
     size_t text_size;
-    char conversion; /* 0 for none */
+    char conversion;       /* 0 for none */
     const char *extension; /* the letters after %p */
     bool left, zeros, alternate, plus;
+    bool unknown;         /* its value depends on a constant or a variable of the kernel's */
     int width, precision; /* the precision is -1 if there is none */
     size_t size;          /* of a number */
     const struct trace_expression *argument, *width_argument, *precision_argument;
@@ -33,16 +35,15 @@ struct trace_printer {
 struct compiler {
     struct trace_printer *printer;
     const char *at;
-    const struct tep_print_arg *next;
+    struct trace_parser arguments;
 };
 
 static const struct trace_expression *take_argument(struct compiler *compiler)
 {
-    struct trace_printer *printer = compiler->printer;
-    const struct trace_expression *argument =
-        trace_expression_compile(&printer->arena, printer->format, compiler->next);
-    printer->compiled &= argument != NULL;
-    compiler->next = compiler->next ? compiler->next->next : NULL;
+    struct trace_parser *parser = &compiler->arguments;
+    parser->failed |= !trace_parser_accept(parser, ",");
+    const struct trace_expression *argument = trace_parse_expression(parser);
+    compiler->printer->compiled &= !parser->failed;
     return argument;
 }
 
@@ -76,11 +77,12 @@ static void take_conversion(struct compiler *compiler, struct step *step)
     step->size = sizeof(int);
     for (const char *first = compiler->at; *compiler->at && strchr("hlLzZtj", *compiler->at);
          compiler->at++)
-        step->size = *compiler->at == 'h'                                   ? step->size / 2
+        step->size = *compiler->at == 'h'                                  ? step->size / 2
                      : compiler->at > first || strchr("Lj", *compiler->at) ? sizeof(uint64_t)
-                                                                            : word;
+                                                                           : word;
     step->conversion = *compiler->at;
-    compiler->printer->compiled &= step->conversion && step->size && strchr("diuxXocsp", *compiler->at);
+    compiler->printer->compiled &=
+        step->conversion && step->size && strchr("diuxXocsp", *compiler->at);
     compiler->at += step->conversion != 0;
     size_t letters = 0;
     while (step->conversion == 'p' && isalnum((uint8_t)compiler->at[letters]))
@@ -88,11 +90,14 @@ static void take_conversion(struct compiler *compiler, struct step *step)
     step->extension = arena_copy(&compiler->printer->arena, compiler->at, letters);
     compiler->at += letters;
     step->argument = take_argument(compiler);
+    step->unknown = compiler->arguments.unknown;
+    compiler->arguments.unknown = false;
 }
 
 static void extend_sign(struct trace_printer *printer, struct step *step)
 {
-    const struct tep_format_field *field = trace_expression_field(step->argument);
+    const struct tep_format_field *field =
+        step->argument->kind == EXPRESSION_FIELD ? step->argument->field : NULL;
     if (field && trace_field_is_width(field)) {
         printer->steps.count--;
     } else if (field && trace_field_width(field)) {
@@ -102,11 +107,15 @@ static void extend_sign(struct trace_printer *printer, struct step *step)
     }
 }
 
-static void compile_format(struct trace_printer *printer, char *text)
+static void compile_format(struct trace_printer *printer)
 {
+    struct trace_parser parser = {trace_format_print_text(printer->format), printer->format,
+                                  &printer->arena};
+    char *text = trace_parse_string(&parser);
+    printer->compiled = !parser.failed;
     if (text_ends_with(text, "\n"))
         text[strlen(text) - 1] = 0;
-    struct compiler compiler = {printer, text, printer->format->print_fmt.args};
+    struct compiler compiler = {printer, text, parser};
     while (*compiler.at && printer->compiled) {
         size_t size = strcspn(compiler.at, "%");
         bool percent = text_after(compiler.at + size, "%%");
@@ -128,9 +137,7 @@ struct trace_printer *trace_printer_create(struct tep_event *format)
 {
     struct trace_printer *printer = NEW(struct trace_printer);
     printer->format = format;
-    printer->compiled = !(format->flags & TEP_EVENT_FL_FAILED) && format->print_fmt.format;
-    if (printer->compiled)
-        compile_format(printer, trace_unescape(&printer->arena, format->print_fmt.format));
+    compile_format(printer);
     return printer;
 }
 
@@ -237,13 +244,16 @@ static bool put_pointed_at(struct out *out, const char *extension, struct trace_
     } else if (text_after(extension, "IS") && bytes.size) {
         put_socket_address(out, bytes, extension);
     } else if (tolower(*extension) == 'm' && bytes.size >= MAC_SIZE) {
-        trace_put_hex(out, (struct trace_bytes){bytes.data, MAC_SIZE}, *extension == 'M' ? ":" : "");
+        trace_put_hex(out, (struct trace_bytes){bytes.data, MAC_SIZE},
+                      *extension == 'M' ? ":" : "");
     } else if (*extension == 'U' && bytes.size >= UUID_SIZE) {
         for (size_t i = 0; i < UUID_SIZE; i++)
             out_printf(out, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", bytes.data[i]);
     } else if (*extension == 'h') {
         trace_put_hex(out, (struct trace_bytes){bytes.data, MIN(bytes.size, (size_t)MAX(width, 1))},
-                      extension[1] == 'C' ? ":" : extension[1] == 'N' ? "" : " ");
+                      extension[1] == 'C'   ? ":"
+                      : extension[1] == 'N' ? ""
+                                            : " ");
     } else {
         return false;
     }
@@ -259,7 +269,8 @@ static void put_pointer(struct out *out, const struct step *step, const struct s
         return;
     uint64_t address = trace_expression_number(step->argument, sample), offset = 0;
     bool is_code = kind && strchr("sSfFB", kind);
-    const char *name = is_code && symbols ? symbols->find(symbols->context, address, &offset) : NULL;
+    const char *name =
+        is_code && symbols ? symbols->find(symbols->context, address, &offset) : NULL;
     if (name)
         out_text(out, name);
     if (name && islower(kind))
@@ -280,10 +291,13 @@ static void put_conversion(struct out *out, const struct step *step, const struc
     int width = size_of(step->width_argument, step->width, sample);
     int precision = size_of(step->precision_argument, step->precision, sample);
     size_t start = out->length;
-    if (step->conversion == 's') {
+    if (step->unknown) {
+        out_char(out, '?');
+    } else if (step->conversion == 's') {
         struct trace_bytes bytes = {0};
         if (precision >= 0 && (bytes = trace_expression_bytes(step->argument, sample)).size)
-            trace_put_string(out, (struct trace_bytes){bytes.data, MIN(bytes.size, (size_t)precision)});
+            trace_put_string(out,
+                             (struct trace_bytes){bytes.data, MIN(bytes.size, (size_t)precision)});
         else
             trace_expression_put(step->argument, out, sample);
     } else if (step->conversion == 'p') {

@@ -4,6 +4,7 @@
 #include "base/out.h"
 #include "base/text.h"
 #include "event/tracefs.h"
+#include "perfdata/trace_format.h"
 
 #include <event-parse.h>
 #include <inttypes.h>
@@ -16,32 +17,12 @@ static struct cursor take_sized(struct cursor *data)
     return cursor_take(data, cursor_u64(data));
 }
 
-/* Spells out a macro that is newer than the library. */
-static void put_expanded(struct out *out, const char *text)
-{
-    static const char macro[] = "__print_dynamic_array(";
-    for (const char *found; (found = strstr(text, macro));) {
-        const char *name = found + strlen(macro);
-        int size = (int)strcspn(name, ",");
-        out_bytes(out, text, (size_t)(found - text));
-        /* The count is in bytes, and no more is shown than the array holds. */
-        out_printf(out, "__print_array(__get_dynamic_array(%.*s), __get_dynamic_array_len(%.*s)",
-                   size, name, size, name);
-        text = name + size;
-    }
-    out_string(out, text);
-}
-
-/* A format that the library cannot parse leaves its events without one. */
-static void parse_formats(struct tep_handle *tep, struct cursor *data, const char *system)
+static void parse_formats(struct recording *recording, struct cursor *data, const char *system)
 {
     for (uint32_t left = cursor_u32(data); left && !data->overrun; left--) {
         struct cursor stored = take_sized(data);
         AUTO_FREE char *text = xstrndup((const char *)stored.at, cursor_left(&stored));
-        AUTO(out_deinit) struct out format = {0};
-        put_expanded(&format, text);
-        if (format.length)
-            tep_parse_event(tep, format.data, format.length, system);
+        trace_format_add(recording->formats, system, text, &recording->arena);
     }
 }
 
@@ -74,9 +55,9 @@ static struct error *parse_tracing_data(struct recording *recording, struct curs
         cursor_string(&data);
         take_sized(&data);
     }
-    parse_formats(tep, &data, "ftrace");
+    parse_formats(recording, &data, "ftrace");
     for (uint32_t left = cursor_u32(&data); left && !data.overrun; left--)
-        parse_formats(tep, &data, cursor_string(&data));
+        parse_formats(recording, &data, cursor_string(&data));
     cursor_take(&data, cursor_u32(&data));
     parse_kernel_strings(recording, cursor_take(&data, cursor_u32(&data)));
     return cursor_check(&data, "the tracepoint formats");
@@ -96,8 +77,8 @@ struct error *recording_parse_formats(struct recording *recording)
             continue;
         event->format = tep_find_event(recording->formats, (int)event->attr.base.config);
         if (event->format)
-            event->tracepoint =
-                arena_printf(&recording->arena, "%s:%s", event->format->system, event->format->name);
+            event->tracepoint = arena_printf(&recording->arena, "%s:%s", event->format->system,
+                                             event->format->name);
     }
     return NULL;
 }
@@ -118,8 +99,8 @@ static struct error *put_file(struct out *out, size_t size_bytes, const char *tr
 static bool names_tracepoint(const char *tracefs, const char *name, uint64_t id)
 {
     uint64_t found = 0;
-    AUTO_PTR(error_free) struct error *error =
-        name && strchr(name, ':') ? tracepoint_id(tracefs, name, &found) : NULL;
+    AUTO_PTR(error_free)
+    struct error *error = name && strchr(name, ':') ? tracepoint_id(tracefs, name, &found) : NULL;
     return !error && found && found == id;
 }
 

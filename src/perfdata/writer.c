@@ -11,7 +11,8 @@
 
 enum {
     FLUSH_SIZE = 256 << 10,
-    /* What goes into one compressed record, which must have room for it even if it cannot shrink. */
+    /* What goes into one compressed record, which must have room for it even if it cannot shrink.
+     */
     PACK_SIZE = 64000,
     /* perf expands a record into a buffer of this size, with what is left of the one before. */
     EXPANDED_SIZE_MAX = 528384,
@@ -160,8 +161,8 @@ struct error *writer_end_round(struct writer *writer)
     return writer->round_is_open ? writer_add(writer, &round, sizeof round) : outcome(writer);
 }
 
-struct error *writer_add_build_id(struct writer *writer, const char *path, const struct build_id *id,
-                                  bool kernel)
+struct error *writer_add_build_id(struct writer *writer, const char *path,
+                                  const struct build_id *id, bool kernel)
 {
     if (recording_add_build_id(writer->recording, path, id, kernel))
         put_build_id_record(&writer->ready, &VEC_LAST(&writer->recording->build_ids));
@@ -179,7 +180,8 @@ static bool put_own_feature(struct writer *writer, struct out *out, enum feature
 {
     if (id == FEATURE_COMPRESSED && writer->zstd) {
         uint64_t stored = writer->header.data.size;
-        uint32_t ratio = stored ? (uint32_t)((writer->totals.record_bytes + stored / 2) / stored) : 0;
+        uint32_t ratio =
+            stored ? (uint32_t)((writer->totals.record_bytes + stored / 2) / stored) : 0;
         uint32_t fields[] = {0, COMPRESSION_ZSTD, (uint32_t)writer->compression, ratio,
                              EXPANDED_SIZE_MAX};
         out_bytes(out, fields, sizeof fields);
@@ -213,8 +215,8 @@ static void put_events(struct writer *writer)
         out_bytes(out, (*event)->ids.items, (*event)->ids.count * sizeof(uint64_t));
     writer->listed_ids = count_ids(recording);
     writer->header.attr_size = attr_size + sizeof ids;
-    writer->header.attrs = (struct file_section){writer->written + out->length,
-                                                 writer->header.attr_size * recording->events.count};
+    writer->header.attrs = (struct file_section){
+        writer->written + out->length, writer->header.attr_size * recording->events.count};
     VEC_FOREACH (event, &recording->events) {
         ids.size = (*event)->ids.count * sizeof(uint64_t);
         put_attr(out, *event, attr_size);
@@ -277,7 +279,8 @@ static struct error *put_pipe_start(struct writer *writer)
     for (unsigned id = FEATURE_HOSTNAME; id <= LAST_FEATURE_MARK; id++) {
         size_t start = record_begin(out, RECORD_FEATURE, 0);
         put_u64(out, id);
-        if (id == LAST_FEATURE_MARK || (id != FEATURE_CPU_TOPOLOGY && put_own_feature(writer, out, id)))
+        if (id == LAST_FEATURE_MARK ||
+            (id != FEATURE_CPU_TOPOLOGY && put_own_feature(writer, out, id)))
             record_end(out, start);
         else
             out->length = start;

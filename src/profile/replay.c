@@ -6,8 +6,8 @@ void replay_init(struct replay *replay, struct record_source *source,
                  const struct catalog_options *names)
 {
     replay->catalog = catalog_create(names);
-    replay->pipeline = (struct pipeline){
-        source, history_create(source->recording, replay->catalog), locations_create(false)};
+    replay->pipeline = (struct pipeline){source, history_create(source->recording, replay->catalog),
+                                         locations_create(false)};
 }
 
 void replay_deinit(struct replay *replay)

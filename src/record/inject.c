@@ -32,7 +32,8 @@ static bool is_mapped_file(const struct injection *injection, const struct sideb
            (!finished || status->st_mtime <= finished);
 }
 
-static struct error *add_build_id(void *context, struct writer *writer, const struct sideband *record)
+static struct error *add_build_id(void *context, struct writer *writer,
+                                  const struct sideband *record)
 {
     struct injection *injection = context;
     if ((record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) ||

@@ -33,7 +33,7 @@ struct firefox {
     struct out *out;
     const struct profile *profile;
     const struct profile_event *event;
-    bool weighted; /* the samples' weights differ */
+    bool weighted;    /* the samples' weights differ */
     uint64_t *starts; /* of each input's time */
     struct interner libraries;
     struct map tids; /* how often each was used */
@@ -109,8 +109,10 @@ static void number_stack(struct firefox *firefox, uint32_t stack)
             continue;
         uint64_t depth = 0;
         if (profile_stack_function(profile, stack)->kind == FUNCTION_INLINED)
-            depth = firefox->depths.items[number_of(&firefox->frames,
-                                                    profile->stacks.items[node.caller].frame)] + 1;
+            depth =
+                firefox->depths
+                    .items[number_of(&firefox->frames, profile->stacks.items[node.caller].frame)] +
+                1;
         VEC_PUSH(&firefox->depths, depth);
     }
 }
@@ -165,8 +167,10 @@ static void put_stacks_and_frames(struct firefox *firefox, struct interner *func
                                sizeof(struct function_row)));
     }
     PUT_COLUMN(out, "func", count, rows.items[i]);
-    PUT_COLUMN(out, "line", count, frames[ids[i]].frame.line ? (int64_t)frames[ids[i]].frame.line : NONE);
-    static const char *const unused[] = {"nativeSymbol", "innerWindowID", "implementation", "column"};
+    PUT_COLUMN(out, "line", count,
+               frames[ids[i]].frame.line ? (int64_t)frames[ids[i]].frame.line : NONE);
+    static const char *const unused[] = {"nativeSymbol", "innerWindowID", "implementation",
+                                         "column"};
     for (size_t i = 0; i < COUNT_OF(unused); i++)
         put_constant_column(out, unused[i], count, "null");
     out_char(out, '}');
@@ -273,7 +277,8 @@ static void put_thread(struct firefox *firefox, const struct keyed *samples, siz
     /* Ids must be unique, also among hosts and for a thread that changed its name. */
     out_printf(out, task->input ? ",\"pid\":\"%d.%u\"" : ",\"pid\":\"%d\"", task->pid, task->input);
     uint64_t repeats = (*map_at(&firefox->tids, (uint32_t)task->tid))++;
-    out_printf(out, repeats ? ",\"tid\":\"%d.%u\"" : ",\"tid\":\"%d\"", task->tid, (unsigned)repeats);
+    out_printf(out, repeats ? ",\"tid\":\"%d.%u\"" : ",\"tid\":\"%d\"", task->tid,
+               (unsigned)repeats);
     out_printf(out,
                ",\"isMainThread\":%s,\"processType\":\"default\",\"processStartupTime\":0,"
                "\"processShutdownTime\":null,\"registerTime\":0,\"unregisterTime\":null,"
@@ -282,8 +287,9 @@ static void put_thread(struct firefox *firefox, const struct keyed *samples, siz
                "\"length\":0,\"address\":[],\"functionSize\":[],\"libIndex\":[],\"name\":[]}",
                task->pid == task->tid && process_name == task->comm ? "true" : "false");
     for (size_t i = 0; i < count; i++)
-        number_stack(firefox,
-                     profile->entries.items[profile->timeline.items[samples[i].value].entry].key.stack);
+        number_stack(
+            firefox,
+            profile->entries.items[profile->timeline.items[samples[i].value].entry].key.stack);
     put_samples(firefox, samples, count, firefox->starts[task->input]);
     AUTO(interner_deinit) struct interner functions = {0};
     put_stacks_and_frames(firefox, &functions);
@@ -300,7 +306,8 @@ static void put_threads(struct firefox *firefox, uint32_t event)
     AUTO_VEC VEC(struct keyed) samples = {0};
     AUTO(map_deinit) struct map process_names = {0}; /* the last of each main thread */
     for (size_t i = profile->timeline.count; i--;) {
-        const struct profile_key *key = &profile->entries.items[profile->timeline.items[i].entry].key;
+        const struct profile_key *key =
+            &profile->entries.items[profile->timeline.items[i].entry].key;
         firefox->starts[profile->tasks.items[key->task].input] = profile->timeline.items[i].time;
     }
     for (size_t i = 0; i < profile->timeline.count; i++) {
@@ -329,7 +336,8 @@ static void put_threads(struct firefox *firefox, uint32_t event)
 static void put_library(struct out *out, const struct binary *binary)
 {
     static const uint8_t guid_order[] = {3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15};
-    static const char *const keys[] = {"{\"name\":", ",\"debugName\":", ",\"path\":", ",\"debugPath\":"};
+    static const char *const keys[] = {
+        "{\"name\":", ",\"debugName\":", ",\"path\":", ",\"debugPath\":"};
     const struct build_id *id = binary_build_id(binary);
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         out_string(out, keys[i]);

@@ -1,4 +1,5 @@
-/* The Firefox Profiler's processed format. The profile must have STACKS_BY_ADDRESS and a timeline. */
+/* The Firefox Profiler's processed format. The profile must have STACKS_BY_ADDRESS and a timeline.
+ */
 #pragma once
 
 #include "base/out.h"

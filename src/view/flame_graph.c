@@ -129,8 +129,8 @@ static void put_box(struct out *out, const struct graph *graph, const struct box
     out_printf(out, " (%" PRIu64 " samples, %.2f%%", box->samples, share);
     if (graph->baseline)
         out_printf(out, "; %+.2f points", box->change);
-    out_printf(out, ")</title><rect x=\"%.1f\" y=\"%zu\" width=\"%.1f\" height=\"%d\" fill=\"", x, y,
-               width, ROW_HEIGHT - 1);
+    out_printf(out, ")</title><rect x=\"%.1f\" y=\"%zu\" width=\"%.1f\" height=\"%d\" fill=\"", x,
+               y, width, ROW_HEIGHT - 1);
     put_colour(out, graph, box);
     out_string(out, "\"/>");
     put_label(out, box->name, x, y, width);
@@ -149,7 +149,8 @@ static void draw(struct out *out, const struct graph *graph, const struct profil
                "<text x=\"%d\" y=\"24\" font-size=\"16\">",
                PAGE_WIDTH, height, PAGE_WIDTH, height, FONT_SIZE, MARGIN);
     out_markup(out, event->name);
-    out_printf(out, ", %" PRIu64 " samples</text>\n<text x=\"%d\" y=\"42\" fill=\"#555\">%s</text>\n",
+    out_printf(out,
+               ", %" PRIu64 " samples</text>\n<text x=\"%d\" y=\"42\" fill=\"#555\">%s</text>\n",
                event->samples, MARGIN,
                graph->baseline ? "Red has a larger share than in the baseline, blue a smaller one. "
                                  "Stacks that only the baseline has are not drawn."
@@ -164,12 +165,14 @@ void flame_graph_write(struct out *out, const struct profile *profile, uint32_t 
 {
     AUTO_PTR(table_destroy) struct table *table = table_by(profile, "comm", event, false);
     struct graph graph = {.total = table->totals->self};
-    add_box(&graph, (struct box){"all", NULL, 0, graph.total, profile->events.items[event].samples});
+    add_box(&graph,
+            (struct box){"all", NULL, 0, graph.total, profile->events.items[event].samples});
     uint64_t left = 0;
     VEC_FOREACH (row, &table->rows) {
         if (!is_visible(&graph, row->costs->self))
             break;
-        add_box(&graph, (struct box){row->cells[0], NULL, left, row->costs->self, row->costs->samples, 1});
+        add_box(&graph,
+                (struct box){row->cells[0], NULL, left, row->costs->self, row->costs->samples, 1});
         graph.tree = call_tree_create(table, row, CALLERS_FIRST);
         add_callees(&graph, call_tree_root(graph.tree), NULL, left, 2);
         call_tree_destroy(graph.tree);
@@ -185,13 +188,16 @@ void flame_graph_write_diff(struct out *out, const struct profile *profile, uint
 {
     AUTO_PTR(table_destroy) struct table *before = table_by(profile, "comm", baseline, false);
     AUTO_PTR(table_destroy) struct table *after = table_by(profile, "comm", event, false);
-    AUTO_PTR(call_tree_destroy) struct call_tree *old = call_tree_create(before, NULL, CALLERS_FIRST);
-    AUTO_PTR(call_tree_destroy) struct call_tree *tree = call_tree_create(after, NULL, CALLERS_FIRST);
+    AUTO_PTR(call_tree_destroy)
+    struct call_tree *old = call_tree_create(before, NULL, CALLERS_FIRST);
+    AUTO_PTR(call_tree_destroy)
+    struct call_tree *tree = call_tree_create(after, NULL, CALLERS_FIRST);
     struct graph graph = {.total = after->totals->self,
                           .baseline_total = before->totals->self,
                           .tree = tree,
                           .baseline = old};
-    add_box(&graph, (struct box){"all", NULL, 0, graph.total, profile->events.items[event].samples});
+    add_box(&graph,
+            (struct box){"all", NULL, 0, graph.total, profile->events.items[event].samples});
     add_callees(&graph, call_tree_root(tree), call_tree_root(old), 0, 1);
     draw(out, &graph, &profile->events.items[event]);
     VEC_FREE(&graph.boxes);

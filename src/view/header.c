@@ -198,9 +198,11 @@ static void put_local_time(struct out *out, time_t seconds, const char *format)
 
 static void put_clock(const struct header_view *view, struct cursor *data)
 {
-    static const char *const names[] = {
-        [CLOCK_REALTIME] = "realtime", [CLOCK_MONOTONIC] = "monotonic",
-        [CLOCK_MONOTONIC_RAW] = "monotonic_raw", [CLOCK_BOOTTIME] = "boottime", [CLOCK_TAI] = "tai"};
+    static const char *const names[] = {[CLOCK_REALTIME] = "realtime",
+                                        [CLOCK_MONOTONIC] = "monotonic",
+                                        [CLOCK_MONOTONIC_RAW] = "monotonic_raw",
+                                        [CLOCK_BOOTTIME] = "boottime",
+                                        [CLOCK_TAI] = "tai"};
     cursor_u32(data);
     uint32_t id = cursor_u32(data);
     uint64_t day = cursor_u64(data), time = cursor_u64(data), micros = day % NS_PER_S / NS_PER_US;
@@ -208,7 +210,8 @@ static void put_clock(const struct header_view *view, struct cursor *data)
     out_printf(view->out, "# clockid: %s (%u)\n# reference time: ", name, id);
     put_local_time(view->out, (time_t)(day / NS_PER_S), "%F %T");
     out_printf(view->out,
-               ".%06" PRIu64 " = %" PRIu64 ".%06" PRIu64 " (TOD) = %" PRIu64 ".%09" PRIu64 " (%s)\n",
+               ".%06" PRIu64 " = %" PRIu64 ".%06" PRIu64 " (TOD) = %" PRIu64 ".%09" PRIu64
+               " (%s)\n",
                micros, day / NS_PER_S, micros, time / NS_PER_S, time % NS_PER_S, name);
 }
 
@@ -273,7 +276,8 @@ static const struct {
     [FEATURE_STAT] = {"STAT", .remark = "contains stat data"},
     [FEATURE_CACHE] = {"CACHE", put_caches, .extended = true},
     [FEATURE_SAMPLE_TIME] = {"SAMPLE_TIME", put_sample_times},
-    [FEATURE_MEM_TOPOLOGY] = {"MEM_TOPOLOGY", .remark = "MEM_TOPOLOGY is not decoded", .extended = true},
+    [FEATURE_MEM_TOPOLOGY] = {"MEM_TOPOLOGY", .remark = "MEM_TOPOLOGY is not decoded",
+                              .extended = true},
     [FEATURE_CLOCKID] = {"CLOCKID", put_clock_rate},
     [FEATURE_DIR_FORMAT] = {"DIR_FORMAT", put_directory_version},
     [FEATURE_BPF_PROG_INFO] = {"BPF_PROG_INFO", put_bpf_programs},

@@ -103,7 +103,8 @@ static uint64_t function_number(struct pprof *pprof, const struct frame *frame)
         const char *name = function_name(frame->function), *raw_name = frame->function->raw_name;
         uint64_t name_number = string_number(pprof, name);
         uint64_t raw_number = string_number(pprof, raw_name ? raw_name : name);
-        PUT_NUMBERS(&pprof->part, number, name_number, raw_number, string_number(pprof, frame->file));
+        PUT_NUMBERS(&pprof->part, number, name_number, raw_number,
+                    string_number(pprof, frame->file));
         put_part(&pprof->plain, PROFILE_FUNCTION, &pprof->part);
     }
     return number;
@@ -111,7 +112,8 @@ static uint64_t function_number(struct pprof *pprof, const struct frame *frame)
 
 static uint64_t base_address(const struct binary *binary, uint64_t number)
 {
-    bool counts_from_start = binary_kind(binary) == BINARY_FILE || binary_kind(binary) == BINARY_VDSO;
+    bool counts_from_start =
+        binary_kind(binary) == BINARY_FILE || binary_kind(binary) == BINARY_VDSO;
     return counts_from_start ? number << FILE_SPACING_SHIFT : 0;
 }
 
@@ -138,8 +140,9 @@ static uint32_t location_number(struct pprof *pprof, const struct profile_frame 
     uint64_t mapping = location->binary ? binary_number(pprof, location) : 0;
     PUT_NUMBERS(&pprof->message, number, mapping,
                 location->offset + (mapping ? base_address(location->binary, mapping) : 0));
-    const struct frame_list *list =
-        pprof->profile->options.no_inline ? NULL : location_frames(pprof->profile->locations, location);
+    const struct frame_list *list = pprof->profile->options.no_inline
+                                        ? NULL
+                                        : location_frames(pprof->profile->locations, location);
     for (size_t i = 0; i < (list ? list->count : 1); i++) {
         const struct frame *frame = list ? &list->frames[i] : &real->frame;
         uint64_t function = function_number(pprof, frame);
@@ -223,7 +226,8 @@ static size_t find_program(const struct pprof *pprof)
     return 0;
 }
 
-/* Everything is marked as named, so that pprof does not name it again from whatever has the path. */
+/* Everything is marked as named, so that pprof does not name it again from whatever has the path.
+ */
 static void put_mappings(struct pprof *pprof)
 {
     size_t program = find_program(pprof);

@@ -146,7 +146,8 @@ static void put_sample(void *context, struct pipeline_worker *worker, const stru
     if (!sample_filter_passes(script->options->filter, sample, resolver, frames->locations) ||
         is_switched_off(script, sample->event) || !fields)
         return;
-    put_start(script, worker, (struct lead_key){NULL, layout, sample->pid, sample->tid, sample->cpu},
+    put_start(script, worker,
+              (struct lead_key){NULL, layout, sample->pid, sample->tid, sample->cpu},
               sample->record, sample->time);
     if (fields & SHOW_PERIOD) {
         out_unsigned(out, sample->period, 10);
@@ -166,7 +167,8 @@ static void put_sample(void *context, struct pipeline_worker *worker, const stru
         frame_put_leaf(frames, out, resolver, sample, fields);
     }
     if (fields & LAST_FIELDS)
-        script_put_last_fields(frames, out, resolver, sample, fields, script->recording->origin.arch);
+        script_put_last_fields(frames, out, resolver, sample, fields,
+                               script->recording->origin.arch);
     out_char(out, '\n');
 }
 
@@ -182,8 +184,8 @@ static void put_record(void *context, struct pipeline_worker *worker, const stru
             return;
         struct lead_key key = {NULL, &script->layouts[0], record->pid, record->tid};
         if (record->event)
-            key = (struct lead_key){NULL, &script->layouts[record->event->index], record->writer_pid,
-                                    record->writer_tid, record->cpu};
+            key = (struct lead_key){NULL, &script->layouts[record->event->index],
+                                    record->writer_pid, record->writer_tid, record->cpu};
         put_start(script, worker, key, record->record, record->time);
     }
     script_put_record(worker->out, record);
@@ -262,15 +264,16 @@ struct error *script_write(struct out *out, struct pipeline *pipeline,
     for (size_t i = 0; i < MOST_WORKERS; i++)
         script.workers[i].frames = (struct frame_printer){pipeline->locations, &options->frames};
     uint32_t fields = lay_out_events(&script);
-    return pipeline_run(pipeline, &(struct pipeline_sink){
-                                      .order = ORDER_TIME,
-                                      .serial = options->since_start || options->since_previous ||
-                                                script.switch_on || script.switch_off,
-                                      .wants_kernel_symbols = fields & SHOW_SYM,
-                                      .out = out,
-                                      .context = &script,
-                                      .sample = put_sample,
-                                      .record = shows_any_record(&options->records) ? put_record : NULL,
-                                      .pause = flush,
-                                  });
+    return pipeline_run(pipeline,
+                        &(struct pipeline_sink){
+                            .order = ORDER_TIME,
+                            .serial = options->since_start || options->since_previous ||
+                                      script.switch_on || script.switch_off,
+                            .wants_kernel_symbols = fields & SHOW_SYM,
+                            .out = out,
+                            .context = &script,
+                            .sample = put_sample,
+                            .record = shows_any_record(&options->records) ? put_record : NULL,
+                            .pause = flush,
+                        });
 }

@@ -13,8 +13,8 @@ struct script_options {
     struct frame_style frames;
     const struct sample_filter *filter; /* prepared */
     bool hide_stacks, nanoseconds;
-    bool since_start, since_previous;     /* what times count from */
-    const char *switch_on, *switch_off;   /* events that start and stop the printing, or NULL */
+    bool since_start, since_previous;   /* what times count from */
+    const char *switch_on, *switch_off; /* events that start and stop the printing, or NULL */
     bool show_switching;
 };
 

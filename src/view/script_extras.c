@@ -11,7 +11,7 @@ enum {
 
 void script_put_misc(struct out *out, uint32_t type, uint16_t misc)
 {
-    static const char *const modes[PERF_RECORD_MISC_CPUMODE_MASK + 1] = {"", "K", "U", "H",
+    static const char *const modes[PERF_RECORD_MISC_CPUMODE_MASK + 1] = {"",  "K", "U", "H",
                                                                          "G", "g", "",  ""};
     const char *mode = modes[misc & PERF_RECORD_MISC_CPUMODE_MASK], *mark = "";
     bool marked = misc & PERF_RECORD_MISC_MMAP_DATA; /* one bit with a meaning for each type */
@@ -41,14 +41,13 @@ void script_put_time_of_day(struct out *out, const struct recording *recording, 
 
 static bool is_page_fault(const struct perf_event_attr *attr)
 {
-    return attr->type == PERF_TYPE_SOFTWARE &&
-           (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
-            attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
-            attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+    return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+                                                attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+                                                attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
-void script_put_data_fields(struct frame_printer *printer, struct out *out, struct resolver *resolver,
-                            const struct sample *sample, uint32_t fields)
+void script_put_data_fields(struct frame_printer *printer, struct out *out,
+                            struct resolver *resolver, const struct sample *sample, uint32_t fields)
 {
     if (fields & SHOW_ADDR) {
         out_hex(out, sample->addr, COLUMN_WIDTH);
@@ -88,9 +87,9 @@ static void put_branch_flags(struct out *out, uint64_t flags)
         NEW_TYPE_SHIFT = 26,
         EXTENDED_TYPE = 15,
     };
-    static const char *const types[] = {
-        "",         "COND",     "UNCOND", "IND", "CALL",   "IND_CALL", "RET", "SYSCALL", "SYSRET",
-        "COND_CALL", "COND_RET", "ERET",   "IRQ", "SERROR", "NO_TX"};
+    static const char *const types[] = {"",         "COND", "UNCOND",  "IND",    "CALL",
+                                        "IND_CALL", "RET",  "SYSCALL", "SYSRET", "COND_CALL",
+                                        "COND_RET", "ERET", "IRQ",     "SERROR", "NO_TX"};
     static const char *const new_types[16] = {"FAULT_ALGN", "FAULT_DATA", "FAULT_INST", "ARCH_1",
                                               "ARCH_2",     "ARCH_3",     "ARCH_4",     "ARCH_5"};
     static const char *const speculations[] = {"-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH",
@@ -103,7 +102,8 @@ static void put_branch_flags(struct out *out, uint64_t flags)
     out_bytes(out, marks, sizeof marks - 1);
     out_unsigned(out, (uint16_t)(flags >> BRANCH_CYCLES_SHIFT), 0);
     unsigned type = flags >> TYPE_SHIFT & 15;
-    const char *name = type == EXTENDED_TYPE ? new_types[flags >> NEW_TYPE_SHIFT & 15] : types[type];
+    const char *name =
+        type == EXTENDED_TYPE ? new_types[flags >> NEW_TYPE_SHIFT & 15] : types[type];
     out_char(out, '/');
     out_string(out, name ? name : "");
     out_char(out, '/');
@@ -138,8 +138,9 @@ static void put_page_size(struct out *out, uint64_t size)
         out_string(out, " N/A");
 }
 
-void script_put_last_fields(struct frame_printer *printer, struct out *out, struct resolver *resolver,
-                            const struct sample *sample, uint32_t fields, enum arch arch)
+void script_put_last_fields(struct frame_printer *printer, struct out *out,
+                            struct resolver *resolver, const struct sample *sample, uint32_t fields,
+                            enum arch arch)
 {
     const struct perf_event_attr *attr = &sample->event->attr.base;
     if (fields & SHOW_IREGS)

@@ -169,8 +169,8 @@ uint32_t script_fields_of(const struct script_fields *fields, const struct recor
     else
         shown |= SHOW_PERIOD | CODE_FIELDS;
     if (event->attr.base.type == PERF_TYPE_RAW)
-        shown |= SHOW_ADDR | WEIGHT_FIELDS | SHOW_PHYS_ADDR | SHOW_DATA_PAGE_SIZE |
-                 SHOW_CODE_PAGE_SIZE;
+        shown |=
+            SHOW_ADDR | WEIGHT_FIELDS | SHOW_PHYS_ADDR | SHOW_DATA_PAGE_SIZE | SHOW_CODE_PAGE_SIZE;
     shown = fields->by_class[class].replaced ? 0 : shown & ~fields->by_class[class].removed;
     shown |= fields->by_class[class].added;
     shown |= shown & SHOW_DSOFF ? SHOW_DSO : 0;

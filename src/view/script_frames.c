@@ -142,7 +142,8 @@ static struct place place_of(const struct frame_printer *printer, const struct l
     enum binary_kind kind = location->binary ? binary_kind(location->binary) : BINARY_OPAQUE;
     bool named = fields & (SHOW_SYM | SHOW_BRSTACKSYM) || printer->style->stop->count;
     return (struct place){location, named ? location_function(printer->locations, location) : NULL,
-                          address, location->offset, kind == BINARY_KERNEL || kind == BINARY_MODULE};
+                          address, location->offset,
+                          kind == BINARY_KERNEL || kind == BINARY_MODULE};
 }
 
 static bool stops_at(const struct frame_printer *printer, const struct place *place)
@@ -187,7 +188,8 @@ make_text(struct frame_printer *printer, struct resolver *resolver, struct stack
 }
 
 /* Returns the part of a text's context that is the same for all of the sample's addresses. */
-static uint64_t enter_scope(struct frame_printer *printer, struct resolver *resolver, uint32_t fields)
+static uint64_t enter_scope(struct frame_printer *printer, struct resolver *resolver,
+                            uint32_t fields)
 {
     if (UNLIKELY(printer->arena_size > TEXTS_SIZE_MAX)) {
         frame_printer_deinit(printer);
@@ -203,12 +205,14 @@ static uint64_t enter_scope(struct frame_printer *printer, struct resolver *reso
 }
 
 /* Returns whether a stack ends here. */
-static inline bool put_text(struct frame_printer *printer, struct out *out, struct resolver *resolver,
-                            struct stack_frame frame, enum text_kind kind, uint64_t scope)
+static inline bool put_text(struct frame_printer *printer, struct out *out,
+                            struct resolver *resolver, struct stack_frame frame,
+                            enum text_kind kind, uint64_t scope)
 {
     _Static_assert(FRAME_FIELDS % 128 == 0, "the low bits of the fields are free");
     uint64_t context = scope | kind << 4 | frame.level << 1 | frame.returns;
-    const struct frame_text *text = map_get_pointer(&printer->texts, frame.address ^ hash_u64(context));
+    const struct frame_text *text =
+        map_get_pointer(&printer->texts, frame.address ^ hash_u64(context));
     if (UNLIKELY(!text || text->address != frame.address || text->context != context))
         text = make_text(printer, resolver, frame, kind, (uint32_t)scope, context);
     char *to = out_reserve(out, (size_t)text->size + COPY_UNIT);
@@ -226,7 +230,8 @@ void frame_put_stack(struct frame_printer *printer, struct out *out, struct reso
     size_t limit = printer->style->max_stack ? (size_t)printer->style->max_stack : SIZE_MAX;
     for (size_t i = 0; i < stack->count; i++) {
         struct stack_frame frame = stack->frames[i];
-        enum text_kind kind = stack->unwound && frame.level == LEVEL_USER ? TEXT_UNWOUND : TEXT_STACK;
+        enum text_kind kind =
+            stack->unwound && frame.level == LEVEL_USER ? TEXT_UNWOUND : TEXT_STACK;
         if (put_text(printer, out, resolver, frame, kind, scope) || i + 1 == limit)
             return;
     }

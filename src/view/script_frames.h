@@ -6,7 +6,7 @@
 
 struct frame_style {
     bool no_inline, full_paths;
-    int max_stack;         /* 0 for all */
+    int max_stack;          /* 0 for all */
     const string_vec *stop; /* the functions at which a stack ends */
 };
 

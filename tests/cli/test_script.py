@@ -37,7 +37,8 @@ def test_the_default_layout(sonde):
 
 @pytest.mark.parametrize("options", [
     [], ["-G"], ["--ns"], ["--no-inline"], ["--max-stack", "1"], ["--reltime"], ["--deltatime"], ["-F", "+pid,+misc"],
-    ["-F", "-ip,-sym,-symoff,-dso"], ["-F", "ip"], ["-F", "comm,pid,ip,sym,dsoff"], ["-F", "sw:event,period"], ["-G", "-F", "+srcline"],
+    ["-F", "-ip,-sym,-symoff,-dso"], ["-F", "ip"], ["-F", "comm,pid,ip,sym,dsoff"],
+    ["-F", "sw:event,period"], ["-G", "-F", "+srcline"],
     ["--time", "10%-60%"], ["-S", "hot_static", "-G"], ["--stop-bt", "hot_static"], ["-G", *ALL_RECORDS],
 ], ids=" ".join)
 def test_the_same_bytes_as_a_current_perf(sonde, perf_new, build, recording, options):
@@ -144,8 +145,11 @@ RAW = (struct.pack("<HBBi", 7, 0, 0, 1) + struct.pack("<iBxhQ8s", -5, 200, -2, 2
     ('"%pI4 %pI6c %pM %p", REC->a, REC->a, REC->a, REC->l',
      "0.1.2.3 1:203:405:607:809:a0b:c0d:e0f 00:01:02:03:04:05 0xfffffffffffffff0"),
     ('"[%s] %d %d %d", __get_str(far), REC->outside, REC->a[99], REC->i / REC->outside', "[] 0 0 0"),
+    ('"%d %d", REC->i + KERNEL_CONSTANT, -(int)sizeof(u16) * 2 - ~0', "? -3"),
+    ('"%d", ' + "(" * 5000 + "1" + ")" * 5000, "i=-5 b=200"),
+    ('"%s", __print_symbolic(REC->b, {1 / 0, "X"', "i=-5 b=200"),
     ('"%d", kernel_function(REC->i)', "i=-5 b=200 h=-2 l=18446744073709551600 s=text"),
-])
+], ids=lambda text: text[:30])
 def test_print_formats(sonde, arguments, text):
     rec = pd.Recording(pd.Event("a:b", pd.TRACEPOINT, 7, pd.TID | pd.RAW, fields=FIELDS, print_format=arguments))
     rec.sample(1, 0, raw=RAW)

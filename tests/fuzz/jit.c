@@ -7,7 +7,8 @@ static void look_up_all(struct jit_table *table, size_t size)
 {
     jit_table_finish(table);
     VEC_FOREACH (function, &table->functions) {
-        const struct jit_function *found = jit_table_at_time(table, function->address, function->time);
+        const struct jit_function *found =
+            jit_table_at_time(table, function->address, function->time);
         BUG_UNLESS(!found || function->address - found->address < found->size);
         found = jit_table_at_offset(table, function->offset);
         struct source_frame frame;

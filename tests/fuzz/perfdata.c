@@ -38,8 +38,9 @@ static struct error *print(struct out *out, struct reader *reader)
 
 static struct error *export(struct out *out, struct reader *reader)
 {
-    AUTO_PTR(profile_destroy) struct profile *profile = profile_create(
-        &(struct profile_options){no_files, STACKS_BY_ADDRESS, .timeline = true});
+    AUTO_PTR(profile_destroy)
+    struct profile *profile =
+        profile_create(&(struct profile_options){no_files, STACKS_BY_ADDRESS, .timeline = true});
     TRY(profile_add(profile, reader_source(reader), NULL, NULL));
     pprof_write(out, profile, 0);
     firefox_write(out, profile, 0);

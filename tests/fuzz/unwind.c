@@ -32,8 +32,8 @@ static void open_library(struct library *library)
     Dl_info place;
     BUG_UNLESS(dladdr(dlsym(RTLD_DEFAULT, "getppid"), &place));
     library->catalog = catalog_create(&options);
-    library->binary = catalog_get(library->catalog,
-                                  &(struct binary_key){BINARY_FILE, place.dli_fname, .origin = &origin});
+    library->binary = catalog_get(
+        library->catalog, &(struct binary_key){BINARY_FILE, place.dli_fname, .origin = &origin});
     BUG_UNLESS(binary_elf(library->binary));
     library->size = binary_elf(library->binary)->size;
     library->unwinder = unwinder_create();
