@@ -79,15 +79,22 @@ struct dump_reader {
     VEC(struct cursor) lines;
 };
 
-/* V8 calls a function "JS:*NAME SCRIPT:LINE:COLUMN". */
+/* V8 calls a function "JS:*NAME SCRIPT:LINE:COLUMN". Older ones have other tags, and no column. */
 static const char *script_of(const char *name, struct arena *arena)
 {
-    if (!text_after(name, "JS:") && !text_after(name, "LazyCompile:"))
+    static const char *const tags[] = {"JS:", "LazyCompile:", "Function:", "Script:", "Eval:"};
+    size_t tag = 0;
+    while (tag < COUNT_OF(tags) && !text_after(name, tags[tag]))
+        tag++;
+    if (tag == COUNT_OF(tags))
         return NULL;
-    const char *start = strstr(name, " /"), *end = strrchr(name, ':');
+    const char *start = strstr(name, " /");
     start = start ? start : strrchr(name, ' ');
-    end = start && start < end ? memrchr(start, ':', (size_t)(end - start)) : NULL;
-    return end ? arena_copy(arena, start + 1, (size_t)(end - start - 1)) : "";
+    char *script = arena_strdup(arena, start ? start + 1 : "");
+    for (char *colon;
+         (colon = strrchr(script, ':')) && !colon[1 + strspn(colon + 1, "0123456789")];)
+        *colon = 0;
+    return script;
 }
 
 static void read_load(struct dump_reader *reader, struct cursor *in, uint64_t time)
@@ -227,14 +234,16 @@ const struct jit_function *jit_table_at_offset(const struct jit_table *table, ui
     return range ? &table->functions.items[range->owner] : NULL;
 }
 
-/* Node 20 writes a script's name after freeing it, so that its first bytes are the allocator's. */
+/* Node 18 and 20 write a script's name after freeing it, so that its first bytes are the
+ * allocator's. */
 static const char *read_file_name(struct cursor *in, const char *script)
 {
     enum {
         CLOBBERED = 16
     };
     size_t size = script ? strlen(script) : 0, head = MIN(size, (size_t)CLOBBERED);
-    if (size && size < cursor_left(in) && !memcmp(in->at + head, script + head, size - head + 1)) {
+    if (size && size < cursor_left(in) && memcmp(in->at, "\xff", 2) != 0 &&
+        !memcmp(in->at + head, script + head, size - head + 1)) {
         for (size_t i = 0; i < head; i++)
             if ((in->at[i] < ' ' || in->at[i] > '~'))
                 return cursor_bytes(in, size + 1) ? script : "";

@@ -38,8 +38,14 @@ def test_program_changes_after_recording(sonde, build, home, way, flags):
 
 
 def test_two_builds_at_one_path_in_one_recording(sonde, build):
-    script = 'cp "$0" program; ./program 100; cp "$1" program; ./program 100; rm program'
-    sonde("record", "-g", "--", "sh", "-c", script, build("layers.c"), build("layers.c", "-DHOT=second"))
+    script = 'for build; do cp "$build" program; ./program 100 wait; done; rm program'
+    recorder = sonde.start("record", "-g", "--", "sh", "-c", script, "sh", build("layers.c"),
+                           build("layers.c", "-DHOT=second"))
+    for count in (1, 2):
+        assert recorder.stdout.readline() == "done\n"
+        wait_for(lambda: sum(path.endswith("/program") for path in cached(sonde).values()) == count)
+        print(file=recorder.stdin, flush=True)
+    recorder.communicate()
     names = symbols(sonde)
     assert 0.5 < names["[.] hot_static"] / names["[.] second"] < 2
 
