@@ -9,8 +9,8 @@
 #include <inttypes.h>
 
 enum {
-    FUNCTION_ROWS = 9,
-    LINE_ROWS = 6,
+    FUNCTION_ROWS = 8,
+    LINE_ROWS = 5,
     SHARE_WIDTH = 8,
     WIDEST_MODULE = 22,
     WIDEST_PLACE = 28,
