@@ -14,6 +14,7 @@ sources += files(
   'profile.c',
   'resolver.c',
   'rolling.c',
+  'waits.c',
   'sort_key.c',
   'space.c',
   'stack_builder.c',

@@ -1,6 +1,7 @@
 #include "view/html_pack.h"
 
 #include "base/sort.h"
+#include "profile/waits.h"
 
 enum {
     MOST_SLICES = 1024,
@@ -52,8 +53,13 @@ static void column_move(struct out *out, struct column *column)
 
 static enum html_kind kind_of(const struct function *function)
 {
+    static const enum html_kind labels[] = {
+        [WAIT_BLOCKED] = HTML_BLOCKED,        [WAIT_RUNNABLE] = HTML_RUNNABLE,
+        [WAIT_BLOCKED_UNSEEN] = HTML_BLOCKED, [WAIT_IN_KERNEL] = HTML_KERNEL,
+        [WAIT_KIND_COUNT] = HTML_MARKER,
+    };
     if (function->kind == FUNCTION_LABEL)
-        return HTML_MARKER;
+        return labels[function_wait_kind(function)];
     enum html_kind inlined = function->kind == FUNCTION_INLINED ? HTML_INLINED : 0;
     if (function->level != LEVEL_USER && function->level != LEVEL_GUEST_USER)
         return HTML_KERNEL | inlined;
@@ -162,8 +168,9 @@ static void number_threads(struct packer *packer)
     }
 }
 
-/* What one slice holds of a sample. A sample of time lasts as long as its weight, so it may be
- * spread over several slices; it counts as a sample in the first. */
+/* What one slice holds of a sample. A sample of time stands for the stretch that leads up to it,
+ * so slices are cut from the end backwards, and it counts as a sample in the first that it meets.
+ */
 struct piece {
     uint64_t cell; /* its thread and stack */
     uint64_t weight;
@@ -219,7 +226,7 @@ static size_t pack_cells(const struct packer *packer, uint32_t event, struct out
     const struct html_pack *pack = packer->pack;
     struct cutter cutter = {0};
     VEC_RESERVE(&cutter.order, 1);
-    size_t next = 0;
+    size_t left = profile->timeline.count;
     for (uint64_t slice = 0, start = 0, end; slice < pack->slices; slice++, start = end) {
         bool last = slice + 1 == pack->slices;
         bool spreads = !last && profile->events.items[event].in_nanoseconds;
@@ -228,9 +235,9 @@ static size_t pack_cells(const struct packer *packer, uint32_t event, struct out
         cutter.unfinished.count = 0;
         for (size_t i = 0; i < carried; i++)
             cut_piece(&cutter, cutter.unfinished.items[i], spreads ? end - start : UINT64_MAX);
-        for (; next < profile->timeline.count; next++) {
-            const struct profile_sample *sample = &profile->timeline.items[next];
-            uint64_t time = sample->time - profile->timeline.items[0].time;
+        for (; left; left--) {
+            const struct profile_sample *sample = &profile->timeline.items[left - 1];
+            uint64_t time = VEC_LAST(&profile->timeline).time - sample->time;
             if (time >= end && !last)
                 break;
             const struct profile_key *key = &profile->entries.items[sample->entry].key;
@@ -241,7 +248,7 @@ static size_t pack_cells(const struct packer *packer, uint32_t event, struct out
             cut_piece(&cutter, (struct piece){cell, sample->weight, true},
                       spreads ? end - time : UINT64_MAX);
         }
-        finish_slice(&cutter, (uint32_t)slice);
+        finish_slice(&cutter, pack->slices - 1 - (uint32_t)slice);
     }
     size_t count = cutter.columns[CELL_STACK].count;
     for (size_t column = 0; column < CELL_COLUMNS; column++)
@@ -259,7 +266,7 @@ static uint64_t duration_of(const struct profile *profile)
         uint32_t event = profile->entries.items[sample->entry].key.event;
         uint64_t length = profile->events.items[event].in_nanoseconds ? sample->weight : 0;
         if (sample->time)
-            duration = MAX(duration, sample->time - profile->timeline.items[0].time + length);
+            duration = MAX(duration, VEC_LAST(&profile->timeline).time - sample->time + length);
     }
     return duration;
 }

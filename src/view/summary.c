@@ -5,12 +5,14 @@
 #include "base/sort.h"
 #include "base/terminal.h"
 #include "profile/table.h"
+#include "profile/waits.h"
 
 #include <inttypes.h>
 
 enum {
     FUNCTION_ROWS = 8,
     LINE_ROWS = 5,
+    WAIT_ROWS = 3, /* with their heading, they take the place of rows of the other two */
     SHARE_WIDTH = 8,
     WIDEST_MODULE = 22,
     WIDEST_PLACE = 28,
@@ -24,6 +26,7 @@ struct summary {
     uint32_t event;
     size_t columns;
     bool colour;
+    size_t function_rows, line_rows;
 };
 
 static void put_share(const struct summary *summary, uint64_t weight)
@@ -73,7 +76,7 @@ static void put_functions(const struct summary *summary)
     AUTO_FREE struct keyed *rows = NULL;
     size_t count = hottest_rows(table, &rows), names = strlen("Function"),
            modules = strlen("Module");
-    count = MIN(count, FUNCTION_ROWS);
+    count = MIN(count, summary->function_rows);
     for (size_t i = 0; i < count; i++) {
         const struct function *function = table->rows.items[rows[i].value].subject.function;
         names = MAX(names, text_width(function_name(function)));
@@ -104,17 +107,22 @@ static void put_lines(const struct summary *summary)
     AUTO_PTR(source_files_destroy)
     struct source_files *sources = source_files_create(&(struct source_options){0});
     const struct table_row *rows[LINE_ROWS];
+    bool lacks_lines = false;
     size_t count = 0, places = strlen("Line");
     VEC_FOREACH (row, &table->rows) {
-        if (count == LINE_ROWS || row->costs->self <= table->totals->self / LEAST_SHARE)
+        if (count == summary->line_rows || row->costs->self <= table->totals->self / LEAST_SHARE)
             break;
         if (location_frames(profile->locations, row->subject.key->leaf)->frames->file) {
             rows[count++] = row;
             places = MAX(places, text_width(row->cells[0]));
+        } else {
+            lacks_lines |=
+                row->subject.key->leaf->binary && row->subject.key->leaf->level == LEVEL_USER;
         }
     }
     if (!count) {
-        out_string(summary->out, "\nThe hot code has no line information; build it with -g.\n");
+        if (lacks_lines)
+            out_string(summary->out, "\nThe hot code has no line information; build it with -g.\n");
         return;
     }
     places = MIN(places, WIDEST_PLACE);
@@ -133,6 +141,22 @@ static void put_lines(const struct summary *summary)
     }
 }
 
+static void put_waits(const struct summary *summary, const wait_site_vec *sites)
+{
+    out_printf(summary->out, "\n%*s  Wait\n", SHARE_WIDTH, "Share");
+    for (size_t i = 0; i < MIN(sites->count, WAIT_ROWS); i++) {
+        const struct wait_site *site = &sites->items[i];
+        AUTO(out_deinit) struct out text = {0};
+        out_string(&text, function_name(site->label));
+        if (site->caller)
+            out_printf(&text, " in %s", function_name(site->caller));
+        if (site->callee)
+            out_printf(&text, ", calling %s", function_name(site->callee));
+        put_share(summary, site->weight);
+        put_cell(summary->out, out_peek(&text), room_after(summary, SHARE_WIDTH + 2), true);
+    }
+}
+
 void summary_write(struct out *out, const struct profile *profile, uint32_t event, size_t columns,
                    bool colour)
 {
@@ -147,7 +171,15 @@ void summary_write(struct out *out, const struct profile *profile, uint32_t even
                (double)(profile->last_time - profile->first_time) / NS_PER_S);
     if (!about->samples)
         return;
-    struct summary summary = {out, profile, event, columns, colour};
+    struct summary summary = {out, profile, event, columns, colour, FUNCTION_ROWS, LINE_ROWS};
+    AUTO_VEC wait_site_vec waits = {0};
+    wait_sites_find(profile, event, &waits);
+    if (waits.count) {
+        summary.function_rows -= WAIT_ROWS;
+        summary.line_rows -= 2;
+    }
     put_functions(&summary);
+    if (waits.count)
+        put_waits(&summary, &waits);
     put_lines(&summary);
 }

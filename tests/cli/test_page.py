@@ -166,6 +166,9 @@ def test_lines_and_instructions(page, sonde, run, views_program, views_recording
     lines = {int(number): (share(cost), text) for cost, number, text in page.cells("table.lines tr:not(.gap)")}
     hot = line_number("the hot line")
     assert "the hot line" in lines[hot][1] and lines[hot][0] + lines[hot - 1][0] > 90
+    page.click("button.inlined")
+    assert page.text("#chosen") == "scramble" and "the inlined line </script>" in page.text("#detail-body")
+    choose(page, "churn")
 
     page.press("3")
     shown = {row[1]: share(row[0]) for row in page.cells("table.instructions tr")}

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from support import wait_for
-from support.views import HOSTILE_THREAD, line_number
+from support import PROGRAMS, wait_for
+from support.views import HOSTILE_THREAD
 
 pytestmark = pytest.mark.needs("events")
 
@@ -25,7 +25,8 @@ def test_one_screen_a_recording_and_a_page(sonde, views_program, browser):
     result = sonde("profile", "--", views_program, HOSTILE_THREAD)
     name, share = first_function(result.stdout)
     assert name == "churn" and float(share) > 70
-    assert re.search(rf"%  views\.c:{line_number('the inlined line')} +return value \* value", result.stdout)
+    number, text = re.search(r"Line\n.*%  views\.c:(\d+) +(.{20})", result.stdout).groups()
+    assert (PROGRAMS / "views.c").read_text().splitlines()[int(number) - 1].strip().startswith(text)
     lines = (result.stdout + result.stderr).splitlines()
     assert len(lines) <= 24 and max(map(len, result.stdout.splitlines())) < 100
     assert re.search(r"perf\.data, and profile\.html, which holds \d+ lines of your source", result.stderr)
@@ -58,6 +59,28 @@ def test_an_interrupt_still_gives_the_result(sonde, run, views_program, tmp_path
     profile.send_signal(signal.SIGINT)
     assert "churn" in profile.communicate()[0]
     assert (tmp_path / "profile.html").exists()
+
+
+@pytest.mark.needs("kernel")
+def test_wall_time(sonde, build, browser):
+    summary = sonde("profile", "--wall", build("work_and_nap.c")).stdout
+    seconds = float(re.search(r"samples of wall-clock: ([\d.]+) s", summary)[1])
+    share = float(re.search(r"([\d.]+)%  \[blocked\] in nap, calling \w*nanosleep", summary)[1])
+    assert share / 100 * seconds > 0.58
+    assert len(summary.splitlines()) <= 20
+
+    browser.open("profile.html")
+    assert "blocked" in browser.text("#legend")
+    # The one thread fills every slice, and the last slices hold the second nap.
+    filled, napping = browser.js("""(() => {
+        const {slices, duration, names} = page.profile, nap = names.indexOf('nap');
+        const parts = [...Array(16).keys()].map((part) =>
+            new Costs(page.profile, {...page.scope, from: part * slices / 16, to: (part + 1) * slices / 16}));
+        const at = (ns) => Math.floor(slices * (1 - ns / duration));
+        const last = new Costs(page.profile, {...page.scope, from: at(290e6), to: slices});
+        return [parts.map(({whole}) => 16 * whole / duration), last.total[nap] / last.whole];
+    })()""")
+    assert sorted(filled)[4] > 0.8 and sorted(filled)[-4] < 1.2 and napping > 0.1
 
 
 def test_the_status_is_the_commands(sonde, tmp_path):

@@ -1,6 +1,7 @@
 // The chosen function: its callers and callees, its lines, or its instructions.
 
 /** @typedef {{listing: Listing, weights: number[], whole: number}} CodeCosts weights by instruction */
+/** @typedef {{weight: number, inlined: Map<number, number>}} LineCost with the weight of each function inlined there */
 
 const TABS = ['calls', 'lines', 'instructions'];
 const MOST_CALLS = 200;
@@ -80,7 +81,7 @@ class DetailView {
         const {profile, chosen} = this.page, copies = this.codeCosts();
         if (!copies.length) {
             const failure = profile.listings.find(({owner}) => owner === chosen)?.failure;
-            this.note(failure ? `No code: ${failure}` : 'The page holds the code of the functions with the most self cost only.');
+            if (profile.module[chosen]) this.note(failure ? `No code: ${failure}` : 'The page holds the code of the functions with the most self cost only.');
             return false;
         }
         if (this.tab !== 'lines' || !this.drawLines(copies)) this.drawInstructions(copies[0]);
@@ -105,14 +106,17 @@ class DetailView {
      * @param {CodeCosts[]} copies */
     drawLines(copies) {
         const {profile, costs, chosen} = this.page, whole = copies.reduce((sum, copy) => sum + copy.whole, 0);
-        /** @type {Map<number, Map<number, number>>} by file, then line */
+        /** @type {Map<number, Map<number, LineCost>>} by file, then line */
         const files = new Map();
         for (const {listing, weights} of copies) {
             listing.instructions.forEach(([, , , , , frames], index) => {
-                const frame = weights[index] && frames.find(([fn]) => fn === chosen);
-                if (!frame) return;
-                const [, file, line] = frame, lines = files.get(file) ?? new Map();
-                files.set(file, lines.set(line, (lines.get(line) ?? 0) + weights[index]));
+                const depth = weights[index] ? frames.findIndex(([fn]) => fn === chosen) : -1;
+                if (depth < 0) return;
+                const [, file, line] = frames[depth], lines = files.get(file) ?? new Map(), callee = frames[depth - 1]?.[0];
+                const cost = lines.get(line) ?? {weight: 0, inlined: new Map()};
+                files.set(file, lines.set(line, cost));
+                cost.weight += weights[index];
+                if (callee) cost.inlined.set(callee, (cost.inlined.get(callee) ?? 0) + weights[index]);
             });
         }
         if (!files.size) {
@@ -125,7 +129,7 @@ class DetailView {
         return true;
     }
 
-    /** @param {number} file @param {Map<number, number>} weights by line @param {number} whole */
+    /** @param {number} file @param {Map<number, LineCost>} weights by line @param {number} whole */
     drawFile(file, weights, whole) {
         const {files, lines} = this.page.profile, [path, remark] = files[file], shown = new Set(weights.keys());
         for (const line of weights.keys()) {
@@ -138,9 +142,23 @@ class DetailView {
         [...shown].sort((a, b) => a - b).forEach((line, index, sorted) => {
             const text = lines[`${file}:${line}`];
             if (index && line > sorted[index - 1] + 1 && text !== undefined) table.append(gapRow());
-            table.append(this.codeRow(weights.get(line) ?? 0, whole, String(line), text ?? ''));
+            const {weight, inlined} = weights.get(line) ?? {weight: 0, inlined: []};
+            const row = table.appendChild(this.codeRow(weight, whole, String(line), text ?? ''));
+            const [heaviest] = [...inlined].sort((a, b) => b[1] - a[1]);
+            if (heaviest) row.lastElementChild?.append(this.inlinedButton(heaviest[0]));
         });
         this.body.append(table);
+    }
+
+    /** @param {number} fn */
+    inlinedButton(fn) {
+        const button = make('button', 'inlined', '→');
+        button.title = button.ariaLabel = `The lines of ${this.page.profile.names[fn]}, which is inlined here`;
+        button.onclick = () => {
+            this.page.choose(fn);
+            this.body.focus();
+        };
+        return button;
     }
 
     /** @param {CodeCosts} code */

@@ -184,7 +184,7 @@ class FlameView {
         context.fillStyle = palette.frame(frame.fn, faded);
         context.fillRect(x, y, inner, ROW_HEIGHT - 1);
         const isCursor = frame === this.cursor && document.activeElement === this.element;
-        if (isCursor || (!folded && frame.fn && frame.fn === chosen && width > 4)) {
+        if (isCursor || (chosen && (folded ?? [frame]).some(({fn}) => fn === chosen) && width > 4)) {
             context.strokeStyle = isCursor ? ink.accent : ink.text;
             const line = context.lineWidth = isCursor ? 2 : 1;
             context.strokeRect(x + line / 2, y + line / 2, inner - line, ROW_HEIGHT - 1 - line);

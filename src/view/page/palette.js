@@ -31,6 +31,7 @@ class Palette {
             const plain = value & ~Kind.INLINED, rank = heaviest.indexOf(module[fn]);
             return plain === Kind.USER && rank >= 0 ? rank : byKind[plain];
         });
+        this.firstWait = byKind[Kind.RUNNABLE];
         this.dark = false;
     }
 
@@ -38,7 +39,8 @@ class Palette {
      * @param {number} group */
     strong(group) {
         const {hue, saturation} = this.groups[group];
-        return `hsl(${hue} ${saturation * 0.9}% ${this.dark ? 54 : 62}%)`;
+        // Waiting is paler than work.
+        return `hsl(${hue} ${saturation * 0.9}% ${this.dark ? 54 : 62}% / ${group >= this.firstWait ? 0.45 : 1})`;
     }
 
     /** To write on. Functions of a group differ a little.
