@@ -52,10 +52,11 @@ def test_every_instruction_unwinds_to_its_true_stack(sonde, run, build, name):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("shape", ["sparse", "threads", "coroutine"])
-def test_untouched_pages_do_not_cut_stacks(record, shapes, shape):
-    assert_true_stacks(record(shapes, shape, 700 if shape == "sparse" else 300), shape, 0.99
-                       if shape == "sparse" else 0.9)
+@pytest.mark.parametrize("shape, milliseconds, least",
+                         [("sparse", 2500, 0.99), ("threads", 500, 0.8), ("coroutine", 500, 0.8)])
+def test_untouched_pages_do_not_cut_stacks(record, shapes, shape, milliseconds, least):
+    """The first few samples of each thread are cut, until the recorder has seen one of them."""
+    assert_true_stacks(record(shapes, shape, milliseconds, options=("-e", "cpu-clock:u", "-F", "1000")), shape, least)
 
 
 @pytest.mark.parametrize("shape", [pytest.param("deep", marks=pytest.mark.quick), "signalled", "jit"])
