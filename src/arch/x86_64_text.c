@@ -176,16 +176,20 @@ static void put_operands(struct writer *out, const struct decoded *d)
     const char *rounding =
         d->is.avx.has_sae || d->is.avx.rounding.mode ? roundings[d->is.avx.rounding.mode] : NULL;
 
-    if (rounding && d->att) {
-        put(out, rounding);
-        put(out, ",");
-    }
+    /* It goes with the last operand that is not an immediate. */
+    unsigned last =
+        d->count - 1 - (d->count && d->shown[d->count - 1]->type == ZYDIS_OPERAND_TYPE_IMMEDIATE);
     for (unsigned i = 0; i < d->count; i++) {
+        unsigned index = d->att ? d->count - 1 - i : i;
         put(out, i ? "," : "");
-        put_operand(out, d, d->shown[d->att ? d->count - 1 - i : i]);
+        if (rounding && index == last && d->att) {
+            put(out, rounding);
+            put(out, ",");
+        }
+        put_operand(out, d, d->shown[index]);
+        if (rounding && index == last && !d->att)
+            put(out, rounding);
     }
-    if (rounding && !d->att)
-        put(out, rounding);
 }
 
 static const char *size_suffix(unsigned bits)

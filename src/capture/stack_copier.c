@@ -227,6 +227,8 @@ static size_t gather(const struct copy_piece *const *pieces, size_t count, uint6
     uint8_t *bytes = (uint8_t *)(parts + count);
     for (size_t i = 0; i < count && budget; i++) {
         const struct copy_piece *piece = pieces[i];
+        if (!piece->size)
+            continue;
         uint64_t taken = MIN(piece->size, budget);
         if (!last || last->address + last->size != piece->address) {
             last = &parts[overflow->count++];

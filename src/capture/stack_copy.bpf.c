@@ -120,6 +120,7 @@ struct copy {
     __u64 next, top;
     __u32 cpu, ring_size;
     __u8 first, guessed;
+    __u8 in_hole; /* then the next page is tried before room is taken for it */
 };
 
 static __always_inline __u64 kernel_word(const void *address)
@@ -151,6 +152,7 @@ static __always_inline void send(struct copy *copy, void *ring, __u64 used, __u6
     *piece =
         (struct copy_piece){copy->position, copy->sp, copy->next, size, copy->first, copy->guessed};
     copy->first = 0;
+    copy->in_hole = !size;
     __u64 step = copy->ring_size / 8;
     bool wakes = used / step != (used + sizeof *piece + room + BPF_RINGBUF_HDR_SZ) / step;
     bpf_ringbuf_submit(piece, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
@@ -169,7 +171,7 @@ static long copy_page(__u32 index, void *context)
     /* The last eighth is for empty copies, so that no sample is matched with an older one. */
     bool full = used > copy->ring_size - copy->ring_size / 8;
     char byte;
-    if (full || bpf_probe_read_user(&byte, 1, (const void *)copy->next) != 0) {
+    if (full || (copy->in_hole && bpf_probe_read_user(&byte, 1, (const void *)copy->next) != 0)) {
         if (copy->first)
             send(copy, ring, used, 0, 0);
     } else if (size <= COPY_PAGE / 16) {

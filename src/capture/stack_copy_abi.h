@@ -27,8 +27,8 @@ struct copy_piece {
     __u64 position; /* the head of the CPU's sample ring: the sample lies there or later */
     __u64 sp;
     __u64 address;
-    __u16 size;
-    __u8 first;   /* begins a copy, and then may be empty */
+    __u16 size;   /* 0 if the page could not be read */
+    __u8 first;   /* begins a copy */
     __u8 guessed; /* the copy ends at `guess` */
     __u32 padding;
     __u8 bytes[];
