@@ -10,7 +10,10 @@
 
 enum {
     WORD = sizeof(uint64_t),
-    RING_INDEX_SHIFT = 40,           /* an entry of `order` is a ring's index and an offset in it */
+    RING_INDEX_SHIFT = 40, /* an entry of `order` is a ring's index and an offset in it */
+    /* Newer kernels also count the ticks that a late timer skipped as lost. Where no ring was ever
+     * full, that is all there is, and under one in this many it is jitter. */
+    SKIPS_WORTH_TELLING = 100,
     LARGEST_PLAIN_RECORD = 16 << 10, /* without a stack dump */
 };
 
@@ -167,6 +170,7 @@ static void take_sample(struct drain *drain, const struct ring *ring, struct rec
     else
         copy_sample(drain, &set->attr, view, out);
     drain->batch->sample_count++;
+    drain->samples++;
 }
 
 static void take_other(struct drain *drain, struct record_view view, bool tracking, struct out *out)
@@ -294,7 +298,7 @@ void drain_settle(struct drain *drain)
             put_times(drain, set, totals);
         if (set->tracking) {
             drain->lost_tracking = MAX(drain->lost_tracking, lost);
-        } else if (lost) {
+        } else if (lost && (drain->gaps.latest || lost * SKIPS_WORTH_TELLING >= drain->samples)) {
             put_own(drain, PERF_RECORD_LOST_SAMPLES, set, &lost, sizeof lost);
             total += lost;
             loser = set;

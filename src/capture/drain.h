@@ -22,6 +22,7 @@ struct drain {
     struct stack_copier *copier; /* or NULL */
 
     uint64_t lost_in_rings, lost_in_backlog, lost_tracking; /* as reported so far */
+    uint64_t samples;
     struct gaps gaps;
 
     struct batch *batch;

@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 
 /* Where the kernel lies on both architectures, for when its address is hidden. */
 #define UPPER_HALF UINT64_C(0xffff000000000000)
@@ -77,6 +78,24 @@ static void list_modules(struct arena *arena, string_vec *names, u64_vec *ranges
     }
 }
 
+/* Maps the hash of each installed module's name to its file, by which perf finds its symbols. */
+static void list_module_files(struct arena *arena, struct map *files)
+{
+    struct utsname system;
+    uname(&system);
+    const char *root = arena_printf(arena, "/lib/modules/%s", system.release);
+    AUTO_FREE char *list = file_read_trimmed("%s/modules.dep", root);
+    if (!list)
+        list = file_read_trimmed("%s/modules.order", root);
+    for (char *rest = list; rest;) {
+        char *line = strsep(&rest, "\n");
+        const char *file = strsep(&line, ":");
+        AUTO_FREE char *name = kernel_module_name(file);
+        map_set_pointer(files, hash_bytes(name, strlen(name)),
+                        arena_printf(arena, "%s/%s", root, file));
+    }
+}
+
 void existing_kernel(struct existing *existing, bool with_modules)
 {
     AUTO_VEC string_vec names = {0};
@@ -96,15 +115,20 @@ void existing_kernel(struct existing *existing, bool with_modules)
     put_mapping(existing, PERF_RECORD_MISC_KERNEL, kernel_mapping(start, end - start, text), &id,
                 arena_printf(&existing->arena, "[kernel.kallsyms]%s", reference));
 
+    AUTO(map_deinit) struct map files = {0};
+    if (names.count)
+        list_module_files(&existing->arena, &files);
     for (size_t i = 0; i < names.count; i++) {
         /* Since Linux 6.4 a module's size includes data that lies elsewhere. */
         start = ranges.items[2 * i];
         end = ranges.items[2 * i + 1];
         for (size_t other = 0; other < ranges.count; other += 2)
             end = ranges.items[other] > start ? MIN(end, ranges.items[other]) : end;
-        id = kernel_module_build_id(names.items[i]);
+        const char *name = names.items[i];
+        const char *file = map_get_pointer(&files, hash_bytes(name, strlen(name)));
+        id = kernel_module_build_id(name);
         put_mapping(existing, PERF_RECORD_MISC_KERNEL, kernel_mapping(start, end - start, 0), &id,
-                    arena_printf(&existing->arena, "[%s]", names.items[i]));
+                    file ? file : arena_printf(&existing->arena, "[%s]", name));
     }
 }
 

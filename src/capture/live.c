@@ -335,5 +335,5 @@ struct live_losses live_losses(const struct live *live)
 {
     const struct drain *drain = &live->drain;
     return (struct live_losses){drain->lost_in_rings + drain->lost_in_backlog, drain->lost_tracking,
-                                live->rings.sample_size, live->rings.limited};
+                                drain->gaps.latest > 0, live->rings.limited};
 }

@@ -28,9 +28,9 @@ struct live_options {
 
 struct live_losses {
     uint64_t samples;
-    uint64_t tracking;  /* records of tasks and mappings */
-    uint64_t ring_size; /* of the sample rings */
-    bool ring_limited;  /* by the limit on locked memory */
+    uint64_t tracking; /* records of tasks and mappings */
+    bool overflowed;   /* if not, the samples were lost to a timer that could not keep up */
+    bool ring_limited; /* by the limit on locked memory */
 };
 
 struct live;

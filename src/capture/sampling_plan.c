@@ -278,7 +278,10 @@ static struct error *plan_group(struct planner *planner, struct counter_set *lea
 
 static void add_tracking(const struct planner *planner, struct counters *counters)
 {
-    static const struct event dummy = {.name = "dummy:u", .logical_name = "dummy:u"};
+    static const struct event dummy = {.attr = {PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY,
+                                                .exclude_kernel = 1, .exclude_hv = 1},
+                                       .name = "dummy:u",
+                                       .logical_name = "dummy:u"};
     const struct sampling_options *options = planner->options;
     bool inherit = false, data_mappings = options->data_mappings;
     VEC_FOREACH (set, &counters->sets) {
@@ -289,7 +292,6 @@ static void add_tracking(const struct planner *planner, struct counters *counter
     struct counter_set *set = counters_add(counters, &dummy);
     struct perf_event_attr *attr = &set->attr;
     set->tracking = true;
-    *attr = dummy_attr();
     plan_common(planner, attr);
     attr->inherit = inherit;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;

@@ -12,6 +12,8 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     FLIGHT_SIZE_PER_CPU = 512 << 10, /* perf's */
@@ -207,11 +209,20 @@ static void prepare_waits(struct recorder *recorder)
     recorder->verdict.lacks_blocking_stacks = !options.sees_switches;
 }
 
+static bool is_standard_output(const char *path)
+{
+    struct stat ours, named;
+    return path &&
+           (text_equals(path, "-") || (fstat(STDOUT_FILENO, &ours) == 0 &&
+                                       stat(path, &named) == 0 && !S_ISCHR(named.st_mode) &&
+                                       ours.st_dev == named.st_dev && ours.st_ino == named.st_ino));
+}
+
 static struct error *prepare(struct recorder *recorder)
 {
     const struct recorder_options *options = recorder->options;
     struct live_options live = options->live;
-    live.spare_stdout |= options->output.path && text_equals(options->output.path, "-");
+    live.spare_stdout |= is_standard_output(options->output.path);
     live.watch.takes_sigusr2 = true;
     /* With --overwrite, -m sizes the flight recorder, and the kernel's rings only feed it. */
     if (options->overwrite)

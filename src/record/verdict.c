@@ -27,7 +27,9 @@ void verdict_tell(struct verdict *verdict, struct live *live)
     add_events(health, live);
     AUTO_VEC string_vec problems = {0};
     health_problems(health, &problems);
-    if (losses.samples)
+    if (losses.samples && !losses.overflowed)
+        VEC_PUSH(&problems, "the kernel's timer cannot keep up, so sample less often");
+    else if (losses.samples)
         VEC_PUSH(&problems, losses.ring_limited
                                 ? "sample less often, or allow larger rings with 'ulimit -l'"
                                 : "sample less often, or enlarge the rings with -m");

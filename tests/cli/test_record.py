@@ -101,9 +101,9 @@ def test_the_default_event_is_cycles_or_else_the_clock_said_once(sonde, perf):
     assert sonde("record", "-q", "true").stderr == ""
 
 
-@pytest.mark.parametrize("compressed", [[], ["-z"]])
-def test_a_pipe_carries_the_data_and_not_the_commands_output(sonde, perf, puppet, compressed):
-    result = sonde("record", *EVERY_FAULT, *compressed, "-o", "-", puppet, "first", 100, text=False)
+@pytest.mark.parametrize("output", ["-o -", "-z -o -", "-o /dev/stdout"])
+def test_a_pipe_carries_the_data_and_not_the_commands_output(sonde, perf, puppet, output):
+    result = sonde("record", *EVERY_FAULT, *output.split(), puppet, "first", 100, text=False)
     assert "first 0" in result.stderr and not os.path.exists("perf.data")
     names = perf("script", "-i", "-", "-F", "ip,sym", input=result.stdout).stdout.split()
     assert names.count("first") == 100

@@ -12,8 +12,7 @@ def set_paranoid(guest, level):
     guest.sh(f"echo {level} >/proc/sys/kernel/perf_event_paranoid")
 
 
-def test_all_cpus_with_kernel_frames_and_what_already_ran(each_x86_guest):
-    guest = each_x86_guest
+def test_all_cpus_with_kernel_frames_and_what_already_ran(guest):
     puppet = guest.build("puppet.c")
     guest.sh(f"""
         {puppet} first 1 spin 100000 >started &
@@ -84,7 +83,7 @@ def test_each_paranoid_level_allows_what_it_may(guest):
 def test_hidden_kernel_addresses_do_not_stop_a_recording(guest):
     guest.sh("echo 2 >/proc/sys/kernel/kptr_restrict")
     try:
-        guest.sonde("record", "-g", "-F", 200, guest.build("puppet.c"), "first", 3000)
+        guest.sonde("record", "-g", "-F", 200, guest.build("puppet.c"), "first", 1000)
         assert weight(folded(guest.sonde), "main", "first") > 0
     finally:
         guest.sh("echo 0 >/proc/sys/kernel/kptr_restrict")
