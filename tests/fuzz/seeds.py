@@ -1,7 +1,9 @@
 """seeds.py TARGET FOLDER writes the valid inputs that a fuzzer starts from."""
 import random
 import struct
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -12,6 +14,25 @@ def perfdata():
     for order in "<>":
         rec = pd.varied_recording(order)
         yield from (rec.as_file(), rec.as_pipe(), rec.as_file(compressed=1), rec.as_pipe(compressed=2))
+
+
+def elf():
+    source = """
+        int outside(int);
+        static inline int inner(int x) { return x > 3 ? outside(x) : x * x; }
+        static inline int outer(int x) { return inner(x) + inner(x + 1); }
+        int f(int x) __asm__("_ZN1a1fIiEEvT_");
+        int f(int x) { return outer(x); }
+        __attribute__((section(".gopclntab"))) const unsigned go[] = {
+            0xfffffff1, 0x08010000, 1, 0, 1, 0, 1, 0, 72, 0, 76, 0, 72, 0, 80, 0, 84, 0, 'g', 0, 0x7f0400,
+            0, 12, 4096, 0, 0, 0, 0, 0, 1, 1, 0, 0};
+    """
+    for compiler in ("gcc -gdwarf-4", "gcc -gdwarf-5 -gz", "clang -gdwarf-5 -ffunction-sections", "gcc -g -c",
+                     "clang -g --target=aarch64-linux-gnu -fuse-ld=lld", "gcc -s"):
+        with tempfile.NamedTemporaryFile() as made:
+            subprocess.run([*compiler.split(), "-O2", "-fPIC", "-shared", "-nostdlib", "-xc", "-", "-o", made.name,
+                            "-Wl,-z,noseparate-code,-z,norelro"], input=source, text=True, check=True)
+            yield Path(made.name).read_bytes()
 
 
 def event():
