@@ -16,7 +16,7 @@ enum {
 };
 
 #define CHARACTER_WIDTH (0.61 * FONT_SIZE)
-#define NARROWEST_BOX 0.1
+#define NARROWEST_BOX 0.3
 
 struct box {
     const char *name;
