@@ -14,6 +14,7 @@ struct rewrite {
     bool ordered;       /* its rounds mean something */
     bool output_failed; /* the error is not the input's */
     bool swapped;
+    size_t damaged; /* records that were left out */
 };
 
 /* The writer describes the recording anew. perf's other records are kept only if they are as we
@@ -37,30 +38,51 @@ static bool is_copied(const struct rewrite *rewrite, struct perf_event_header he
     }
 }
 
+static struct error *check_record(const struct rewrite *rewrite, const void *record,
+                                  uint64_t file_offset, struct sideband *sideband)
+{
+    struct sample sample;
+    if (record_header(record).type != PERF_RECORD_SAMPLE)
+        return sideband_decode(rewrite->recording, record, file_offset, sideband);
+    return sample_decode(rewrite->recording, record, &sample)
+               ? NULL
+               : sample_error(rewrite->recording, record, file_offset);
+}
+
+static struct error *write_record(const struct rewrite *rewrite, const void *record,
+                                  const struct sideband *sideband)
+{
+    struct perf_event_header header = record_header(record);
+    if (header.type == RECORD_BUILD_ID && !rewrite->swapped)
+        return writer_add_build_id(rewrite->writer, sideband->mmap.path, &sideband->mmap.build_id,
+                                   sideband_is_kernel(sideband));
+    if (header.type != PERF_RECORD_SAMPLE && rewrite->options->observe)
+        TRY(rewrite->options->observe(rewrite->options->context, rewrite->writer, sideband));
+    if (is_copied(rewrite, header))
+        TRY(writer_add(rewrite->writer, record, header.size));
+    bool may_be_awaited = header.type == RECORD_FINISHED_ROUND && writer_is_pipe(rewrite->writer);
+    return may_be_awaited ? writer_flush(rewrite->writer) : NULL;
+}
+
+/* The rest of a message recommends `repair`. */
+static int first_line(const struct error *error)
+{
+    return (int)strcspn(error->message, "\n");
+}
+
 static struct error *copy_record(void *context, const void *record, uint64_t file_offset)
 {
     struct rewrite *rewrite = context;
-    struct perf_event_header header = record_header(record);
-    struct error *error = NULL;
-    if (header.type == PERF_RECORD_SAMPLE) {
-        struct sample sample;
-        if (!sample_decode(rewrite->recording, record, &sample))
-            return sample_error(rewrite->recording, record, file_offset);
-    } else {
-        struct sideband sideband;
-        TRY(sideband_decode(rewrite->recording, record, file_offset, &sideband));
-        if (header.type == RECORD_BUILD_ID && !rewrite->swapped)
-            error = writer_add_build_id(rewrite->writer, sideband.mmap.path,
-                                        &sideband.mmap.build_id, sideband_is_kernel(&sideband));
-        else if (rewrite->options->observe)
-            error =
-                rewrite->options->observe(rewrite->options->context, rewrite->writer, &sideband);
+    struct sideband sideband;
+    struct error *error = check_record(rewrite, record, file_offset, &sideband);
+    if (!error) {
+        error = write_record(rewrite, record, &sideband);
+        rewrite->output_failed = error;
+    } else if (rewrite->options->salvage) {
+        if (!rewrite->damaged++)
+            notice("%.*s", first_line(error), error->message);
+        error_free(STEAL(error));
     }
-    if (!error && is_copied(rewrite, header))
-        error = writer_add(rewrite->writer, record, header.size);
-    if (!error && header.type == RECORD_FINISHED_ROUND && writer_is_pipe(rewrite->writer))
-        error = writer_flush(rewrite->writer); /* the input may be live */
-    rewrite->output_failed = error;
     return error;
 }
 
@@ -111,8 +133,10 @@ struct error *rewrite_recording(struct reader *reader, const struct rewrite_opti
     if (error && (rewrite.output_failed || !options->salvage))
         return error;
     if (error)
-        notice("%.*s: the rest is left out", (int)strcspn(error->message, "\n"), error->message);
+        notice("%.*s: the rest is left out", first_line(error), error->message);
     error_free(error);
+    if (rewrite.damaged)
+        notice("damaged records that are left out: %zu", rewrite.damaged);
     if (reader_totals(reader)->aux_bytes)
         notice("the AUX data (a hardware trace) of %s is left out", recording->name);
     TRY(writer_flush(writer));

@@ -7,7 +7,7 @@
 
 struct rewrite_options {
     struct writer_options output;
-    bool salvage; /* damage ends the copy with a notice, instead of failing it */
+    bool salvage; /* what is damaged is left out with a notice, and is no failure */
     /* Sees each record that is not a sample before it is copied, and may add others. May be NULL.
      */
     struct error *(*observe)(void *context, struct writer *writer, const struct sideband *record);

@@ -191,10 +191,13 @@ struct error *sample_error(const struct recording *recording, const void *record
 {
     struct cursor place = cursor_over(record, 0, recording->name, file_offset);
     const struct recording_event *event = find_event(recording, record_body(record));
+    struct error *error;
     if (!event)
-        return cursor_error(&place, "a sample belongs to none of the recording's events");
-    return cursor_error(&place, "a sample of %u bytes is too short for the fields of %s",
-                        record_header(record).size, event->name);
+        error = cursor_error(&place, "a sample belongs to none of the recording's events");
+    else
+        error = cursor_error(&place, "a sample of %u bytes is too short for the fields of %s",
+                             record_header(record).size, event->name);
+    return error_hint(error, "`sonde repair` makes a copy without the damaged records");
 }
 
 uint64_t sample_time(const struct recording *recording, const void *record)

@@ -249,6 +249,12 @@ def test_repair_keeps_what_came_before_the_damage(sonde, perf):
     assert os.stat("new.data").st_mode & 0o777 == 0o600
 
 
+def test_repair_passes_over_a_damaged_sample(sonde, perf):
+    damaged(lambda sample: (sample + 56, "Q", 1 << 61))
+    assert "left out: 1" in sonde("repair", "-i", "bad.data", "-o", "new.data").stderr
+    assert samples(perf, "new.data") == 3
+
+
 def test_a_failed_repair_leaves_nothing_behind(sonde):
     long_recording(3000).write("perf.data")
     Path("new.data").write_text("earlier")
