@@ -106,6 +106,21 @@ struct error *file_list(const char *directory, struct arena *arena, string_vec *
     return NULL;
 }
 
+const char *file_find_program(const char *name, struct arena *arena)
+{
+    if (strchr(name, '/'))
+        return name;
+    const char *search = getenv("PATH");
+    for (char *rest = arena_strdup(arena, search ? search : "/bin:/usr/bin"), *directory;
+         (directory = strsep(&rest, ":"));) {
+        const char *path = arena_printf(arena, "%s/%s", *directory ? directory : ".", name);
+        struct stat status;
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0)
+            return path;
+    }
+    return NULL;
+}
+
 struct error *mapped_file_init(struct mapped_file *file, const char *path)
 {
     *file = (struct mapped_file){0};

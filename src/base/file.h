@@ -25,6 +25,9 @@ PRINTF_LIKE(2) int64_t file_read_number(int64_t otherwise, const char *path_form
 /* Appends a directory's names, sorted and without the hidden ones. */
 MUST_USE struct error *file_list(const char *directory, struct arena *arena, string_vec *names);
 
+/* The file that execvp() would run, or NULL. A name with a slash is returned as it is. */
+const char *file_find_program(const char *name, struct arena *arena);
+
 struct mapped_file {
     const uint8_t *data;
     size_t size;

@@ -1,25 +1,17 @@
 #include "capture/program_filter.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "perfdata/sideband.h"
 
 #include <unistd.h>
 
-/* As execvp() finds it, and with links resolved as in the kernel's records. */
+/* With links resolved, as in the kernel's records. */
 static char *find_program(const char *name)
 {
-    if (strchr(name, '/'))
-        return realpath(name, NULL);
     AUTO(arena_deinit) struct arena arena = {0};
-    AUTO_VEC string_vec directories = {0};
-    const char *search = getenv("PATH");
-    text_split(search ? search : "/usr/bin:/bin", ":", &arena, &directories);
-    VEC_FOREACH (directory, &directories) {
-        const char *path = arena_printf(&arena, "%s/%s", *directory, name);
-        if (access(path, X_OK) == 0)
-            return realpath(path, NULL);
-    }
-    return realpath(name, NULL);
+    const char *path = file_find_program(name, &arena);
+    return realpath(path ? path : name, NULL);
 }
 
 struct error *program_filter_init(struct program_filter *filter, const struct counters *counters,

@@ -29,6 +29,7 @@ struct selection {
      * concern events wait here in their order; see cli/probing.h. */
     VEC(struct waiting_option) waiting;
     const char *probed_program, *probed_module;
+    int max_probes;
 };
 
 void selection_deinit(struct selection *selection);

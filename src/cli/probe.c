@@ -5,11 +5,53 @@
 
 #include <unistd.h>
 
+static struct asked_probe asked(const struct probe_request *request, const char *text)
+{
+    return (struct asked_probe){text, request->options.exec, request->options.module};
+}
+
+static struct error *parse_add(void *settings, const char *text)
+{
+    struct probe_request *request = settings;
+    VEC_PUSH(&request->add, asked(request, text));
+    return NULL;
+}
+
+static struct error *parse_definition(void *settings, const char *text)
+{
+    struct probe_request *request = settings;
+    VEC_PUSH(&request->define, asked(request, text));
+    return NULL;
+}
+
+static struct error *parse_exec(void *field, const char *path)
+{
+    struct probe_options *options = field;
+    options->exec = path;
+    options->module = NULL;
+    return NULL;
+}
+
+static struct error *parse_module(void *field, const char *name)
+{
+    struct probe_options *options = field;
+    options->exec = NULL;
+    options->module = name;
+    return NULL;
+}
+
+static void deinit(void *settings)
+{
+    struct probe_request *request = settings;
+    VEC_FREE(&request->add);
+    VEC_FREE(&request->define);
+}
+
 #define SETTINGS struct probe_request
 
 static const struct option options[] = {
-    {OPTION(STRINGS, 'a', "add", add), "PROBE",
-     "add a probe; the same as giving it as an argument"},
+    {OPTION_CUSTOM, 'a', "add", 0, "PROBE", "add a probe; the same as giving it as an argument",
+     .parse = parse_add},
     {OPTION(STRINGS, 'd', "del", remove), "[GROUP:]EVENT",
      "delete the probes that match a glob or a filter"},
     {OPTION(STRING, 'l', "list", list), "[GROUP:]EVENT",
@@ -21,17 +63,18 @@ static const struct option options[] = {
     {OPTION(FLAG, 0, "range", ranges), NULL, "with --vars, show where each variable lives"},
     {OPTION(STRING, 'F', "funcs", functions), "FILTER", "show the functions that can be probed",
      VALUE_IF_PRESENT, ""},
-    {OPTION(STRINGS, 'D', "definition", define), "PROBE",
-     "print a probe's lines for tracefs, and add nothing"},
+    {OPTION_CUSTOM, 'D', "definition", 0, "PROBE",
+     "print a probe's lines for tracefs, and add nothing", .parse = parse_definition},
     {OPTION(FLAG, 0, "bootconfig", bootconfig), NULL,
      "with --definition, print them as boot configuration"},
     {OPTION(STRING, 0, "filter", filter), "FILTER",
      "with --vars or --funcs, globs joined by ! & | and ( )"},
     {OPTION(FLAG, 0, "cache", cache), NULL,
      "also keep added probes in the cache; list or delete those there"},
-    {OPTION(STRING, 'x', "exec", options.exec), "PATH", "probe this program or library"},
-    {OPTION(STRING, 'm', "module", options.module), "NAME|PATH",
-     "probe this kernel module; by path, it need not be loaded"},
+    {OPTION(CUSTOM, 'x', "exec", options), "PATH",
+     "put the probes that follow in this program or library", .parse = parse_exec},
+    {OPTION(CUSTOM, 'm', "module", options), "NAME|PATH",
+     "put them in this kernel module; by path, it need not be loaded", .parse = parse_module},
     {OPTION(STRING, 'k', "vmlinux", options.vmlinux), "PATH",
      "read the kernel's debug information from PATH"},
     {OPTION(STRING, 's', "source", options.source_root), "DIR", "look for source files under DIR"},
@@ -80,7 +123,15 @@ static struct error *run(void *settings, struct invocation *invocation)
     for (; *words; words++)
         out_printf(&spec, "%s%s", spec.length ? " " : "", *words);
     if (spec.length)
-        VEC_PUSH(&request->add, out_peek(&spec));
+        VEC_PUSH(&request->add, asked(request, out_peek(&spec)));
+
+    /* Both of perf's layouts are always searched. */
+    const char *symfs = request->options.symfs;
+    bool has_layout =
+        symfs && (text_ends_with(symfs, ",flat") || text_ends_with(symfs, ",hierarchy"));
+    AUTO_FREE char *directory =
+        has_layout ? xstrndup(symfs, (size_t)(strrchr(symfs, ',') - symfs)) : NULL;
+    request->options.symfs = directory ? directory : symfs;
     return probe_request_run(request);
 }
 
@@ -119,5 +170,6 @@ const struct command probe_command = {
     .arguments = ARGUMENTS_MIXED,
     .settings_size = sizeof(struct probe_request),
     .defaults = &(const struct probe_request){.options.max_probes = DEFAULT_MAX_PROBES},
+    .deinit = deinit,
     .run = run,
 };

@@ -10,7 +10,9 @@ static struct error *parse_events(void *field, const char *text)
     struct selection *selection = field;
     if (!selection->waiting.count && !strstr(text, "sdt_"))
         return event_list_parse(&selection->events, text);
-    VEC_PUSH(&selection->waiting, (struct waiting_option){WAITING_EVENTS, text});
+    /* The event syntax would take the slashes of sdt_PROVIDER:NAME@PATH for parameters. */
+    bool names_file = text_after(text, "sdt_") && strchr(text, '@');
+    VEC_PUSH(&selection->waiting, (struct waiting_option){names_file ? WAITING_PROBE : WAITING_EVENTS, text});
     return NULL;
 }
 
@@ -41,6 +43,7 @@ const struct option probing_options[] = {
     {OPTION(STRING, 0, "exec", probed_program), "PATH",
      "find probes and markers in this file, not in the target and its libraries"},
     {OPTION(STRING, 0, "module", probed_module), "NAME", "find probes in this kernel module"},
+    {OPTION(INT, 0, "max-probes", max_probes), "N", "allow a probe N sites (default: 128)"},
     {0},
 };
 
@@ -91,7 +94,7 @@ struct error *probing_start(struct selection *selection, const char *command, bo
 {
     struct event_list *list = &selection->events;
     struct probe_options options = {selection->probed_program, selection->probed_module,
-                                    .quiet = quiet};
+                                    .max_probes = MAX(selection->max_probes, 0), .quiet = quiet};
     AUTO_VEC int_vec tasks = {0};
     add_tasks(&selection->pids, &tasks);
     add_tasks(&selection->tids, &tasks);
@@ -107,11 +110,6 @@ struct error *probing_start(struct selection *selection, const char *command, bo
     VEC_FOREACH (option, &selection->waiting) {
         TRY(apply(selection, *probes, option));
     }
-    VEC_FOREACH (event, &list->events) {
-        const char *name =
-            event->tracepoint ? temporary_probes_name(*probes, event->tracepoint) : NULL;
-        if (name && text_after(event->name, event->tracepoint))
-            event->name = event->logical_name = arena_strdup(&list->arena, name);
-    }
+    temporary_probes_name_events(*probes, list);
     return NULL;
 }

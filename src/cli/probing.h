@@ -5,8 +5,8 @@
 #include "cli/command.h"
 #include "probe/temporary.h"
 
-/* A group for a struct selection, in place of event_options: -e, --filter, --probe, --exec and
- * --module. */
+/* A group for a struct selection, in place of event_options: -e, --filter, --probe and its
+ * companions. */
 extern const struct option probing_options[];
 
 /* Defines the probes and completes the selection's events. `command` may be NULL. `probes` is set

@@ -69,19 +69,10 @@ static bool same_file(const char *a, const char *b)
            left.st_ino == right.st_ino;
 }
 
-/* A name without a slash is sought in PATH, as by the shell. */
 static const char *find_program(const char *name, struct arena *arena)
 {
-    AUTO_VEC string_vec folders = {0};
-    const char *search = getenv("PATH");
-    if (search && !strchr(name, '/'))
-        text_split(search, ":", arena, &folders);
-    VEC_FOREACH (folder, &folders) {
-        const char *path = arena_printf(arena, "%s/%s", *folder, name);
-        if (access(path, X_OK) == 0)
-            return path;
-    }
-    return name;
+    const char *path = file_find_program(name, arena);
+    return path ? path : name;
 }
 
 bool event_covers_thread(const struct event *event, const struct target *target, pid_t pid)

@@ -14,6 +14,7 @@
 
 struct run {
     const struct probe_request *request;
+    struct probe_options options; /* for the probe at hand */
     struct probe_resolver resolver;
     struct registry registry;
     definition_vec existing, definitions;
@@ -43,10 +44,20 @@ static struct error *read_existing(struct run *run)
     return registry_read(&run->registry, &run->resolver.arena, &run->existing);
 }
 
-static struct error *resolve_all(struct run *run, const string_vec *specs)
+/* If no probe follows the last -x or -m, that is also for those that came before any. */
+static struct error *resolve_all(struct run *run, const asked_probe_vec *probes)
 {
-    VEC_FOREACH (spec, specs) {
-        TRY(probe_resolver_add(&run->resolver, *spec, false, &run->definitions));
+    const struct probe_options *last = &run->request->options;
+    struct probe_options *now = &run->options;
+    VEC_FOREACH (probe, probes) {
+        bool takes_last = !VEC_LAST(probes).exec && !VEC_LAST(probes).module;
+        const char *exec = takes_last ? last->exec : probe->exec,
+                   *module = takes_last ? last->module : probe->module;
+        if (exec != now->exec || module != now->module)
+            run->resolver.named = NULL;
+        now->exec = exec;
+        now->module = module;
+        TRY(probe_resolver_add(&run->resolver, probe->text, false, &run->definitions));
     }
     return NULL;
 }
@@ -286,8 +297,7 @@ static struct error *check(const struct probe_request *request)
                            actions ? "too many actions" : "nothing to do");
     if (options->quiet && options->verbose)
         return error_usage("-v and -q cannot be used together");
-    if (options->exec && options->module)
-        return error_usage("-x and -m cannot be used together");
+
     if (options->target_ns && !options->exec && !request->list && !request->remove.count)
         return error_usage("--target-ns needs the path of a program, after -x");
     if ((request->externs || request->ranges) && !request->variables.count)
@@ -305,7 +315,8 @@ struct error *probe_request_run(struct probe_request *request)
 {
     TRY(check(request));
     request->options.offline = !request->add.count;
-    AUTO(run_deinit) struct run run = {request, {&request->options}};
+    AUTO(run_deinit) struct run run = {request, request->options};
+    run.resolver.options = &run.options;
     if (!request->options.quiet)
         run.messages = out_to_fd(STDERR_FILENO);
     struct error *error = request->add.count || request->remove.count ? change(&run)

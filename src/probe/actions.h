@@ -4,9 +4,16 @@
 #include "base/vec.h"
 #include "probe/options.h"
 
+/* A spec, with the last -x or -m before it. */
+struct asked_probe {
+    const char *text, *exec, *module;
+};
+typedef VEC(struct asked_probe) asked_probe_vec;
+
 struct probe_request {
     struct probe_options options;
-    string_vec add, define, remove, variables;
+    asked_probe_vec add, define;
+    string_vec remove, variables;
     const char *list;      /* a filter, or NULL if not asked for */
     const char *functions; /* likewise, and "" for the default */
     const char *line;

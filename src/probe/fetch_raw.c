@@ -54,7 +54,8 @@ static struct error *resolve_symbol(struct image *image, struct site *site, stru
         return error_new("'%s' is a per-thread or per-CPU variable, which a probe cannot fetch",
                          name);
     core->size = image->binary && !*rest ? symbol->size : 0;
-    if (image->kind != IMAGE_USER)
+    if (image->kind == IMAGE_MODULE ||
+        (image->kind == IMAGE_KERNEL && !(image->running && image->binary)))
         return NULL;
 
     int64_t offset = 0;

@@ -93,8 +93,10 @@ static struct error *locate_program(struct image *image, const char *path, const
 static void find_program_debug(struct image *image, const char *inner)
 {
     struct search search = search_for(image);
-    if (image->options->symfs) {
-        image->debug = search_try(&search, &image->build_id, "%s/%s", search.symfs, inner);
+    const char *names[] = {inner, path_basename(inner),
+                           arena_printf(&image->arena, "%s.debug", path_basename(inner))};
+    for (size_t i = 0; search.symfs && !image->debug && i < COUNT_OF(names); i++) {
+        image->debug = search_try(&search, &image->build_id, "%s/%s", search.symfs, names[i]);
         if (image->debug && !elf_file_has_dwarf(image->debug))
             elf_file_close(STEAL(image->debug));
     }

@@ -223,8 +223,8 @@ const char *image_kernel_address(struct image *image, const struct image_symbol 
     if (image->kind == IMAGE_MODULE) {
         anchor = module_anchor(image, symbol);
     } else if (!symbol || !image_symbol_is_unique(image, symbol) ||
-               /* A module may reuse a static function's name, and the kernel then refuses it. */
-               (image->running && image->binary && symbol_is_code(symbol))) {
+               /* A module may reuse the name, and not every kernel knows its variables' names. */
+               (image->running && image->binary)) {
         anchor = image_symbol_named(image, image->arch == ARCH_X86_64 ? "_text" : "_stext");
     }
     if (!anchor || address - anchor->address > UINT32_MAX)

@@ -174,7 +174,7 @@ static struct error *search(struct attempt *attempt)
     if (has_subjects && !(is_marker && attempt->spec->point.source))
         TRY(try_subjects(attempt));
     size_t libraries = attempt->tried.count ? attempt->tried.count - 1 : 0;
-    if (!attempt->served.count && is_marker && !named)
+    if (!attempt->served.count && is_marker && !named && !resolver->subjects_only)
         TRY(try_cached_programs(attempt));
 
     bool kernel_too = has_subjects && resolver->may_try_kernel && !is_marker, found = false;

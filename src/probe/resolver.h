@@ -11,6 +11,7 @@ struct probe_resolver {
     const struct probe_options *options;
     struct probe_subjects subjects;
     bool may_try_kernel; /* after the subjects' files */
+    bool subjects_only;  /* markers are not sought in the cache */
     struct image *named; /* what the options name */
     VEC(struct image *) images;
     struct arena arena;

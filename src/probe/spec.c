@@ -228,6 +228,25 @@ static struct error *parse_event_name(const char **at, struct arena *arena, stru
     return check_identifier("an event", spec->event);
 }
 
+/* A pattern may have spaces. It takes the words up to the last that cannot be an argument. */
+static void extend_pattern(struct probe_point *point, string_vec *words, struct arena *arena)
+{
+    size_t taken = 0;
+    for (size_t i = 0; i < words->count; i++) {
+        struct probe_argument argument;
+        AUTO_PTR(error_free)
+        struct error *error = probe_argument_parse(words->items[i], arena, &argument);
+        taken = error ? i + 1 : taken;
+    }
+    for (size_t i = 0; i < words->count; i++) {
+        if (i < taken)
+            point->pattern = arena_printf(arena, "%s %s", point->pattern, words->items[i]);
+        else
+            words->items[i - taken] = words->items[i];
+    }
+    words->count -= taken;
+}
+
 static struct error *parse_spec(const char *at, struct arena *arena, struct probe_spec *spec)
 {
     TRY(parse_event_name(&at, arena, spec));
@@ -237,6 +256,8 @@ static struct error *parse_spec(const char *at, struct arena *arena, struct prob
     text_split(at, SPACE, arena, &words);
     if (words.count > SPEC_MAX_ARGUMENTS)
         return error_usage("the kernel allows at most %d arguments", SPEC_MAX_ARGUMENTS);
+    if (spec->point.kind == POINT_PATTERN)
+        extend_pattern(&spec->point, &words, arena);
     spec->arguments = ARENA_ARRAY(arena, struct probe_argument, words.count);
     VEC_FOREACH (word, &words) {
         struct probe_argument *argument = &spec->arguments[spec->argument_count++];

@@ -9,38 +9,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static bool is_runnable(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
-static const char *search_path(const char *name, struct arena *arena)
-{
-    if (strchr(name, '/'))
-        return name;
-    const char *variable = getenv("PATH");
-    for (char *rest = arena_strdup(arena, variable ? variable : "/bin:/usr/bin"), *directory;
-         (directory = strsep(&rest, ":"));) {
-        const char *path = arena_printf(arena, "%s/%s", *directory ? directory : ".", name);
-        if (is_runnable(path))
-            return path;
-    }
-    return NULL;
-}
-
 const char *command_program(const char *command, struct arena *arena)
 {
-    const char *path = search_path(command, arena);
-    AUTO_CLOSE int fd = path && is_runnable(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    const char *path = file_find_program(command, arena);
+    AUTO_CLOSE int fd = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     char head[256] = "";
-    if (fd < 0 || read(fd, head, sizeof head - 1) < 2 || !text_after(head, "#!"))
+    if (fd < 0 || pread(fd, head, sizeof head - 1, 0) < 2 || !text_after(head, "#!"))
         return path;
     head[strcspn(head, "\n")] = '\0';
     AUTO_VEC string_vec words = {0};
     text_split(head + 2, " \t", arena, &words);
     if (words.count > 1 && text_equals(path_basename(words.items[0]), "env"))
-        return search_path(words.items[1], arena);
+        return file_find_program(words.items[1], arena);
     return words.count ? words.items[0] : NULL;
 }
 

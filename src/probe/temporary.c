@@ -171,12 +171,12 @@ static struct error *add(struct temporary_probes *probes, const char *spec, bool
     return NULL;
 }
 
-const char *temporary_probes_name(const struct temporary_probes *probes, const char *tracepoint)
+void temporary_probes_name_events(const struct temporary_probes *probes, struct event_list *list)
 {
-    VEC_FOREACH (alias, &probes->aliases)
-        if (text_equals(alias->tracepoint, tracepoint))
-            return alias->name;
-    return NULL;
+    VEC_FOREACH (event, &list->events)
+        VEC_FOREACH (alias, &probes->aliases)
+            if (text_equals(event->name, alias->tracepoint))
+                event->name = event->logical_name = arena_strdup(&list->arena, alias->name);
 }
 
 struct error *temporary_probes_add(struct temporary_probes *probes, const char *spec,
@@ -195,15 +195,20 @@ struct error *temporary_probes_resolve_marker(void *context, const char *system,
                                               struct arena *arena, string_vec *tracepoints)
 {
     struct temporary_probes *probes = context;
+    const struct probe_resolver *resolver = &probes->resolver;
+    AUTO_VEC string_vec existing = {0};
     TRY(begin(probes));
-    /* One that `sonde probe` or perf added is used as it is. */
-    TRY(tracepoints_match(probes->registry.tracefs, system, name, arena, tracepoints));
-    if (tracepoints->count)
+    TRY(tracepoints_match(probes->registry.tracefs, system, name, arena, &existing));
+    /* An event of that name may be in another file, so the target's own marker comes first. */
+    if (existing.count && !resolver->subjects.command && !resolver->subjects.pid_count &&
+        !probes->options.exec)
         return NULL;
+    probes->resolver.subjects_only = existing.count;
     AUTO_VEC temporary_event_vec events = {0};
-    TRY(add(probes, arena_printf(arena, "%%%s:%s", system, name), false, &events));
-    VEC_FOREACH (event, &events) {
+    AUTO_PTR(error_free)
+    struct error *error = add(probes, arena_printf(arena, "%%%s:%s", system, name), false, &events);
+    probes->resolver.subjects_only = false;
+    VEC_FOREACH (event, &events)
         VEC_PUSH(tracepoints, arena_strdup(arena, event->tracepoint));
-    }
-    return NULL;
+    return existing.count ? NULL : STEAL(error);
 }

@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
+#include "event/event.h"
 #include "probe/options.h"
 
 /* Where names are sought when the options give neither a program nor a module: in the command or
@@ -53,9 +54,8 @@ MUST_USE struct error *temporary_probes_add(struct temporary_probes *probes, con
 MUST_USE struct error *temporary_probes_add_latency(struct temporary_probes *probes,
                                                     const char *spec, temporary_event_vec *events);
 
-/* The name that `sonde probe` would have given one of these tracepoints, such as
- * "probe_app:handle". NULL for any other. */
-const char *temporary_probes_name(const struct temporary_probes *probes, const char *tracepoint);
+/* Gives these probes' events the names that `sonde probe` would have, such as "probe_app:handle". */
+void temporary_probes_name_events(const struct temporary_probes *probes, struct event_list *list);
 
 /* An event_list's resolve_marker, whose context is the struct temporary_probes. */
 struct error *temporary_probes_resolve_marker(void *probes, const char *system, const char *name,

@@ -48,6 +48,7 @@ static struct error *add_events(struct planner *planner, const char *text, enum 
                                 const char *label)
 {
     TRY(event_list_parse(planner->list, text));
+    temporary_probes_name_events(planner->probes, planner->list);
     for (size_t i = planner->plan->events.count; i < planner->list->events.count; i++) {
         const char *name = label ? label : planner->list->events.items[i].logical_name;
         VEC_PUSH(&planner->plan->events, (struct planned_event){role, name, planner->request});

@@ -46,11 +46,17 @@ def test_ways_to_give_a_program(sonde, values, define, tmp_path):
     assert "probe_probe_values:handle " in sonde("probe", "-n", values, "handle", "number").stderr
 
 
+def test_each_probe_goes_in_the_program_before_it(sonde, build, values):
+    other = build("probe_tail.c")
+    lines = sonde("probe", "-x", values, "-D", "main", "-x", other, "-D", "main", "-D", "inner").stdout.splitlines()
+    assert [place.split(":")[0] for place in places(lines)] == [str(values), str(other), str(other)]
+
+
 def test_every_way_to_name_a_line(define):
     line = line_of("probe_values.c", "doubled")
     expected = places(define(line))
     assert len(expected) == 1
-    for spec in ["handle:4", "handle@probe_values.c:4", "handle:4@probe_values.c", "handle;total+=*",
+    for spec in ["handle:4", "handle@probe_values.c:4", "handle:4@probe_values.c", "handle;total += *",
                  "probe_values.c;total+=number*", f"programs/{line}", f"{PROGRAMS}/{line}"]:
         assert places(define(spec)) == expected, spec
     assert define("handle:4")[0].startswith("p:probe_probe_values/handle_L4 ")
@@ -171,6 +177,7 @@ def test_moved_source_and_debug_files(sonde, run, tmp_path):
     assert re.search("no debug information.*/usr/lib/debug.*-g", sonde.fails("probe", "-x", "app", "-D", "inner value"),
                      re.DOTALL)
     assert sonde("probe", "-x", "app", "--symfs", "root", "-D", "inner value").stdout == expected
+    assert sonde("probe", "-x", "app", f"--symfs=root{tmp_path},flat", "-D", "inner value").stdout == expected
 
 
 def test_variables(sonde, values):

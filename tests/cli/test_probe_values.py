@@ -123,6 +123,8 @@ def test_markers(sonde, build, cc, flags):
 def test_stat_counts_a_marker_by_its_name(sonde, build):
     assert ",sdt_shop:sale," in (text := sonde("stat", "-x,", "-e", "sdt_shop:sale", build("probe_markers.c")).stderr)
     assert text.startswith("9,")
+    program = build("probe_markers.c")
+    assert counts(sonde, ["env", program], extra=["-e", f"sdt_shop:sale@{program}"]) == {"sale": 9}
 
 
 def test_all_variables(sonde, build):
