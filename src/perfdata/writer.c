@@ -17,7 +17,6 @@ enum {
     /* perf expands a record into a buffer of this size, with what is left of the one before. */
     EXPANDED_SIZE_MAX = 528384,
     COMPRESSION_ZSTD = 1,
-    LAST_FEATURE_MARK = 32,
 };
 
 struct writer {
@@ -274,13 +273,13 @@ static struct error *put_pipe_start(struct writer *writer)
             return error_new("%s has %zu counters, more than a pipe can list: write to a file",
                              (*event)->name, (*event)->ids.count);
     }
-    /* perf refuses a pipe with a feature that it does not know, so the newest are left out. So
-     * is the topology, whose optional parts perf misjudges in a pipe. */
-    for (unsigned id = FEATURE_HOSTNAME; id <= LAST_FEATURE_MARK; id++) {
+    /* perf refuses a pipe with a feature that it does not know, so the newest are left out, and
+     * with them the mark of the last, which differs by version. So is the topology, whose optional
+     * parts perf misjudges in a pipe. */
+    for (unsigned id = FEATURE_HOSTNAME; id <= FEATURE_PMU_CAPS; id++) {
         size_t start = record_begin(out, RECORD_FEATURE, 0);
         put_u64(out, id);
-        if (id == LAST_FEATURE_MARK ||
-            (id != FEATURE_CPU_TOPOLOGY && put_own_feature(writer, out, id)))
+        if (id != FEATURE_CPU_TOPOLOGY && put_own_feature(writer, out, id))
             record_end(out, start);
         else
             out->length = start;

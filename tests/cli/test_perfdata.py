@@ -111,6 +111,18 @@ def test_a_cut_at_any_length_keeps_every_whole_record(sonde, pipe):
         assert "was cut" in result.stderr or (pipe and length in ends), length
 
 
+def test_our_file_keeps_its_description_wherever_it_is_cut(sonde):
+    sonde("repair", "-i", pd.varied_recording().write("first.data"), "-o", "whole.data")
+    whole = Path("whole.data").read_bytes()
+    last = [at + size for at, kind, size in pd.walk("whole.data") if kind == 9][-1]
+    for length in range(last, len(whole), 97):
+        Path("perf.data").write_bytes(whole[:length])
+        result = sonde("script", "--header")
+        assert "was cut" in result.stderr
+        for text in ("# cmdline : perf record", "{cpu-clock,cycles}", "app:step: count=-3 name=abc A"):
+            assert text in result.stdout
+
+
 def test_a_cut_in_compressed_data(sonde):
     whole = long_recording(3000).as_file(compressed=2)
     Path("cut.data").write_bytes(whole[:len(whole) // 2])
@@ -293,7 +305,8 @@ def test_the_command_line_can_be_pasted(sonde, run):
 
 
 def test_header_and_lists_agree_with_perf(sonde, perf, build, recording):
-    data = recording("-e", "{cpu-clock,faults}:u", "-k", "mono", "--", build("layers.c"), 30, tool=perf)
+    data = recording("-e", "{cpu-clock,faults}:u", "-k", "mono", "--no-bpf-event", "--", build("layers.c"), 30,
+                     tool=perf)
 
     def lines(tool, *command):
         return [line for line in tool(*command, "-i", data).stdout.splitlines() if not line.startswith("# Tip")]

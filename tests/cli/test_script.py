@@ -43,7 +43,8 @@ def test_the_default_layout(sonde):
 ], ids=" ".join)
 def test_the_same_bytes_as_a_current_perf(sonde, perf_new, build, recording, options):
     program = build("layers.c", "-fno-omit-frame-pointer")
-    data = recording("-e", "cpu-clock:u", "-g", "--switch-events", "--", program, 40, tool=perf_new)
+    data = recording("-e", "cpu-clock:u", "-g", "--switch-events", "--no-bpf-event", "--", program, 40,
+                     tool=perf_new)
 
     def own_code(tool):
         """The two choose different aliases in the C library, and may have different debug files for it."""
