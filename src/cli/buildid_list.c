@@ -1,3 +1,4 @@
+#include "base/terminal.h"
 #include "binary/elf_file.h"
 #include "binary/kernel.h"
 #include "cli/input.h"
@@ -74,6 +75,7 @@ static struct error *put_list(struct out *out, struct settings *settings)
 
 static struct error *run(void *argument, struct invocation *invocation)
 {
+    AUTO(pager_deinit) struct pager pager = pager_start();
     AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
     TRY(put_list(&out, argument));
     return out_finish(&out);

@@ -1,4 +1,5 @@
 #include "base/gzip.h"
+#include "base/terminal.h"
 #include "base/text.h"
 #include "cli/input.h"
 #include "view/firefox.h"
@@ -80,6 +81,8 @@ static struct error *run(void *argument, struct invocation *invocation)
     TRY(input_read_profile(&settings->input, &profile));
     uint32_t event;
     TRY(profile_choose_event(profile, settings->event, &event));
+    AUTO(pager_deinit)
+    struct pager pager = text_equals(path, "-") ? pager_start() : (struct pager){0};
     AUTO(out_deinit) struct out out = {0};
     TRY(out_open(&out, settings->output));
     AUTO(out_deinit) struct out plain = {0};

@@ -16,7 +16,7 @@ def command_line(words, recording):
     return [*words.split(), *([] if words in ("list", "--help") else ["-i", recording])]
 
 
-@pytest.mark.parametrize("words", [*READERS, "list", "--help"])
+@pytest.mark.parametrize("words", [*READERS, "export --format folded", "buildid-list", "list", "--help"])
 def test_long_text_goes_through_the_pager(sonde, terminal, views_recording, tmp_path, words):
     arguments = command_line(words, views_recording)
     terminal.start(sonde.path, *arguments, before="NO_COLOR=1 PAGER='cat >paged'", after="2>/dev/null")

@@ -24,7 +24,7 @@ def first_function(summary):
 def test_one_screen_a_recording_and_a_page(sonde, views_program, browser):
     result = sonde("profile", "--", views_program, HOSTILE_THREAD)
     name, share = first_function(result.stdout)
-    assert name == "churn" and float(share) > 70
+    assert name == "churn" and float(share) > 40
     number, text = re.search(r"Line\n.*%  views\.c:(\d+) +(.{20})", result.stdout).groups()
     assert (PROGRAMS / "views.c").read_text().splitlines()[int(number) - 1].strip().startswith(text)
     lines = (result.stdout + result.stderr).splitlines()

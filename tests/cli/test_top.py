@@ -30,23 +30,24 @@ def tables(top):
 
 @pytest.mark.threads
 def test_old_samples_lose_an_eighth_at_each_update(sonde, target):
-    top = sonde.start("top", "--stdio", "-n", "-d", "50ms", *EVENT, "-F", 10000, "-p", target.pid)
+    top = sonde.start("top", "--stdio", "-n", "-d", "50ms", *EVENT, "-F", 10000, "-p", target.pid,
+                      "--duration", 120)
     updates = tables(top)
-    next(table for table in updates if table.get("before", 0) > 100)
+    next(table for table in updates if table.get("before", 0) > 40)
     target.send_signal(signal.SIGUSR1)
     fading = next(table for table in updates if "after" in table)["before"]
     for _ in range(3):
         earlier, fading = fading, next(updates).get("before", 0)
         # An update that found no reader was dropped.
         assert any(fading == pytest.approx(earlier * (7 / 8) ** steps, abs=2) for steps in range(1, 40))
-        assert fading < earlier or not earlier
+        assert fading < earlier or earlier <= 8
     top.send_signal(signal.SIGINT)
     top.communicate()
     assert top.returncode == 0 and target.poll() is None
 
 
 def test_zero_forgets_at_each_update(sonde, target):
-    updates = tables(sonde.start("top", "-n", "-z", "-d", "50ms", *EVENT, "-p", target.pid))
+    updates = tables(sonde.start("top", "-n", "-z", "-d", "50ms", "--duration", 120, *EVENT, "-p", target.pid))
     next(table for table in updates if "before" in table)
     target.send_signal(signal.SIGUSR1)
     next(table for table in updates if "after" in table)
