@@ -185,5 +185,6 @@ bool name_query_may_match(const struct name_query *query, const char *symbol)
     }
     /* Some classes of std are mangled as abbreviations, and so are their constructors. */
     return query->is_glob || !is_identifier(query->base) || text_after(query->base, "operator") ||
-           text_after(query->name, "std::") || strstr(symbol, query->base);
+           text_after(query->base, "basic_") || text_equals(query->base, "allocator") ||
+           strstr(symbol, query->base);
 }

@@ -39,17 +39,20 @@ static void finder_deinit(struct finder *finder)
 static struct match rank_die(struct finder *finder, Dwarf_Die *die)
 {
     struct arena *arena = &finder->image->arena;
-    const char *linkage = die_linkage_name(die), *path = die_qualified_name(die, arena);
-    struct function_name names[2] = {{path, path, NULL}, {path, path, NULL}};
+    const char *linkage = die_linkage_name(die), *own = dwarf_diename(die);
+    struct function_name name = {0};
+    enum name_rank rank = RANK_NONE;
     if (linkage && symbol_name_is_mangled(linkage)) {
-        names[0] = function_name_of(linkage, arena);
-        names[1] = (struct function_name){names[0].raw, path, names[0].parameters};
+        name = function_name_of(linkage, arena);
+        rank = name_query_rank(&finder->query, &name);
     }
-    return (struct match){
-        .site = {.function = names[0].name, .begins_scope = true},
-        .rank = MAX(name_query_rank(&finder->query, &names[0]),
-                    name_query_rank(&finder->query, &names[1])),
-    };
+    /* Finding an entry's scopes is slow. A legacy Rust symbol needs them for its type arguments. */
+    if (!name.name || (!rank && strchr(own, '<') && text_ends_with(finder->query.name, own))) {
+        const char *path = die_qualified_name(die, arena);
+        name = (struct function_name){name.raw ? name.raw : path, path, name.parameters};
+        rank = name_query_rank(&finder->query, &name);
+    }
+    return (struct match){{.function = name.name, .begins_scope = true}, rank};
 }
 
 static void add_instance(struct finder *finder, const function_die_vec *functions, int index,

@@ -7,7 +7,8 @@
 #include <strings.h>
 
 enum {
-    MOST_SUGGESTIONS = 6
+    MOST_SUGGESTIONS = 6,
+    LONGEST_SUGGESTION = 80
 };
 
 static bool imports(const struct image *image, const char *name)
@@ -64,7 +65,8 @@ static void near_names(struct image *image, const struct name_query *query, stri
         if (base)
             nearest_offer(&nearest_base, base + 1);
         of_base = nearest_base.best != before ? name.name : of_base;
-        if (strlen(query->base) > 2 && strcasestr(name.name, query->base))
+        if (strlen(query->base) > 2 && strcasestr(base ? base : name.name, query->base) &&
+            strlen(name.name) < LONGEST_SUGGESTION)
             offer(&containing, name.name);
     }
     if (names->count)

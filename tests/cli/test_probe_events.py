@@ -49,11 +49,11 @@ def test_perf_records_and_deletes_ours(sonde, perf, app, group):
 
 
 def test_we_record_and_delete_perfs(sonde, perf, app, group):
-    perf("probe", "-x", app, f"{group}:hit=handle:3 doubled")
-    assert hits(sonde, [app], extra=["-e", f"{group}:hit"]) == {"hit": [{"doubled": 14}]}
-    assert re.fullmatch(rf"{group}:hit \(on handle:[34]@\S*probe_values.c in {app} with doubled\)",
-                        *listed(sonde, f"{group}:hit"))
-    assert sonde("probe", "-d", f"{group}:hit").stderr == f"Removed event: {group}:hit\n"
+    event = f"{group}:{group}"  # perf refuses a name that any group has
+    perf("probe", "-x", app, f"{event}=handle:3 doubled")
+    assert hits(sonde, [app], extra=["-e", event]) == {group: [{"doubled": 14}]}
+    assert re.fullmatch(rf"{event} \(on handle:[34]@probe_values.c in {app} with doubled\)", *listed(sonde, event))
+    assert sonde("probe", "-d", event).stderr == f"Removed event: {event}\n"
     assert not probes_of(app)
 
 
@@ -118,12 +118,12 @@ def test_the_cache(sonde, run, app, group):
 
 
 def test_perfs_cache(sonde, perf, app, group):
-    perf("probe", "--cache", "-x", app, f"{group}:kept=handle number")
+    spec = f"{group}:{group}=handle number"
+    perf("probe", "--cache", "-x", app, spec)
     perf("probe", "-d", f"{group}:*")
-    assert f"{group}:kept=handle number\n" in sonde("probe", "--cache", "--list").stdout
-    assert sonde("probe", "-D", f"%{group}:kept").stdout == perf("probe", "-x", app, "-D",
-                                                                 f"{group}:kept=handle number").stdout
-    assert "only read" in sonde.fails("probe", "--cache", "--del", "kept")
+    assert f"{spec}\n" in sonde("probe", "--cache", "--list").stdout
+    assert sonde("probe", "-D", f"%{group}:{group}").stdout == perf("probe", "-x", app, "-D", spec).stdout
+    assert "only read" in sonde.fails("probe", "--cache", "--del", group)
 
 
 def test_markers_by_every_spelling(sonde, build, group):
