@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "base/parallel.h"
+#include "base/text.h"
 #include "binary/libdw_handle.h"
 
 #include <dwarf.h>
@@ -222,12 +223,24 @@ static bool is_stack_bottom(struct unwind_table *table, const struct place *plac
 static bool is_entry_code(struct unwind_table *table, const struct place *place, bool returning)
 {
     uint64_t entry = table->file->entry;
-    if (table->is_go ||
-        !frame_is_entry_code(table->arch, place->code, place->size,
+    if (!frame_is_entry_code(table->arch, place->code, place->size,
                              entry - (place->address - place->at), place->at - returning))
         return false;
     AUTO_FREE Dwarf_Frame *frame = find_frame(table, entry, false);
     return !frame;
+}
+
+/* The end of the chain of frame pointers may be out of sight, on the goroutine's stack. */
+static bool is_go_root(const struct unwind_table *table, uint64_t offset)
+{
+    static const char *const roots[] = {"runtime.goexit", "runtime.mstart", "runtime.rt0_go"};
+    const struct symbol *symbol = binary_symbol(table->binary, offset);
+    for (size_t i = 0; symbol && i < COUNT_OF(roots); i++) {
+        const char *rest = text_after(symbol->raw_name, roots[i]);
+        if (rest && (!*rest || text_equals(rest, ".abi0")))
+            return true;
+    }
+    return false;
 }
 
 static union unwind_rule work_out_rule(struct unwind_table *table, uint64_t offset, bool returning)
@@ -248,7 +261,8 @@ static union unwind_rule work_out_rule(struct unwind_table *table, uint64_t offs
         return rule_of_kind(RULE_ROOT);
     if (frame)
         return rule;
-    if (is_entry_code(table, &place, returning))
+    if (table->is_go ? is_go_root(table, offset - returning)
+                     : is_entry_code(table, &place, returning))
         return rule_of_kind(RULE_ROOT);
     if (!is_stub(table, running))
         frame = find_frame(table, running, true);

@@ -17,7 +17,7 @@
 enum {
     WORD = sizeof(uint64_t),
     FIRST_GUESS = 64 << 10,
-    LARGEST_RING = 8 << 20,
+    LARGEST_RING = 16 << 20,
     SMALLEST_RING = 2 << 20,
     ALL_RINGS_SIZE = 256 << 20,
 };

@@ -86,6 +86,7 @@ enum {
 
 enum {
     MAIN_STACK_GAP = 128 << 20, /* the kernel maps nothing else this close below the main stack */
+    SHALLOW_STACK = 32 << 10,   /* not worth a closer look */
     LARGEST_STACK_MAPPING = 16 << 20,
     LARGEST_SIGNAL_FRAME = 32 << 10,
     MOST_EVENTS = 4096,
@@ -138,7 +139,8 @@ static __always_inline __u64 user_word(__u64 address)
 }
 
 /* The verifier wants a constant `room`. A page that was never touched cannot be read, and is left
- * out. Waking the reader costs an interrupt, so that waits until an eighth of the ring is full. */
+ * out. Waking the reader costs an interrupt, so that waits until a sixteenth of the ring is full.
+ */
 static __always_inline void send(struct copy *copy, void *ring, __u64 used, __u64 size,
                                  const __u64 room)
 {
@@ -153,7 +155,7 @@ static __always_inline void send(struct copy *copy, void *ring, __u64 used, __u6
         (struct copy_piece){copy->position, copy->sp, copy->next, size, copy->first, copy->guessed};
     copy->first = 0;
     copy->in_hole = !size;
-    __u64 step = copy->ring_size / 8;
+    __u64 step = copy->ring_size / 16;
     bool wakes = used / step != (used + sizeof *piece + room + BPF_RINGBUF_HDR_SZ) / step;
     bpf_ringbuf_submit(piece, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
@@ -168,8 +170,8 @@ static long copy_page(__u32 index, void *context)
     __u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
     __u64 end = (copy->next | (COPY_PAGE - 1)) + 1;
     __u64 size = (end < copy->top ? end : copy->top) - copy->next;
-    /* The last eighth is for empty copies, so that no sample is matched with an older one. */
-    bool full = used > copy->ring_size - copy->ring_size / 8;
+    /* The last part is for empty copies, so that no sample is matched with an older one. */
+    bool full = used > copy->ring_size - copy->ring_size / 16;
     char byte;
     if (full || (copy->in_hole && bpf_probe_read_user(&byte, 1, (const void *)copy->next) != 0)) {
         if (copy->first)
@@ -212,7 +214,9 @@ static __always_inline __u64 top_of_stack(struct task_struct *task, __u64 sp, __
         return top + 8;
     /* C libraries put a thread's own data at the top of its stack. */
     top = BPF_CORE_READ(task, THREAD_POINTER);
-    if (BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid) && top - sp - 1 < limit)
+    bool below_thread_data =
+        BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid) && top - sp - 1 < limit;
+    if (below_thread_data && top - sp < SHALLOW_STACK)
         return top;
     /* Go keeps the goroutine in a register, and that starts with its stack's bounds. */
     __u64 goroutine = kernel_word((const __u64 *)bpf_task_pt_regs(task) + GOROUTINE_WORD);
@@ -222,6 +226,8 @@ static __always_inline __u64 top_of_stack(struct task_struct *task, __u64 sp, __
         bounds.low <= sp && sp < bounds.high && bounds.high - bounds.low >= 2048 &&
         ((bounds.high - bounds.low) & (bounds.high - bounds.low - 1)) == 0)
         return bounds.high;
+    if (below_thread_data)
+        return top;
     if ((sp >= BPF_CORE_READ(memory, start_brk) && sp < BPF_CORE_READ(memory, brk)) ||
         bpf_find_vma(task, sp, note_mapping, &bounds, 0) != 0 ||
         bounds.high - bounds.low > LARGEST_STACK_MAPPING)

@@ -135,10 +135,12 @@ def test_linkers_give_the_same_stacks(record, build, flags):
 
 
 @pytest.mark.unsanitized
-def test_stripped_go_unwinds_by_its_frame_pointers(record, run, products):
+@pytest.mark.parametrize("way", ["dump", "ebpf"])
+def test_stripped_go_unwinds_by_its_frame_pointers(sonde, run, products, way):
     program = products.get("goroutines", "stripped", lambda path: run(
         "go", "build", "-ldflags=-s -w", "-o", path, TOP / "tests/programs/goroutines.go", env={"CGO_ENABLED": "0"}))
-    found = record(program)
+    sonde("record", "-g", *CLOCK, "--", program, env={"SONDE_STACKS": way})
+    found = stacks(sonde)
     assert share(ending_in(found, r"main\.spin"),
                  r"runtime\.goexit;(main\.main\.\w+;)?main\.worker;main\.middle;main\.spin") == 1
     assert share(found, r"\[cut.*") < 0.05

@@ -64,6 +64,14 @@ def jit():
            + load(3, 0x1002) + record(1, 4, struct.pack("<IIQQQQQ", 1, 1, 0x2000, 0x1000, 0x2000, 4, 2)))
 
 
+def code():
+    generator = random.Random(1)
+    for choice in range(16):
+        yield bytes([choice]) + generator.randbytes(64)
+    yield bytes.fromhex("00 9090 55 4889e5 4883ec20 7402 ffd0 c9 c3")
+    yield bytes.fromhex("01 1f2003d5 fd7bbea9 fd030091 fd7bc2a8 c0035fd6")
+
+
 def unwind():
     generator = random.Random(1)
     for _ in range(20):

@@ -1,6 +1,8 @@
 // Spends its time in main.spin, under main.middle, on a goroutine.
 package main
 
+import "runtime"
+
 //go:noinline
 func spin(x int) int { return x*x%7 + 1 }
 
@@ -13,7 +15,12 @@ func middle(rounds int) (sum int) {
 }
 
 //go:noinline
-func worker(done chan int) { done <- middle(60000000) }
+func worker(done chan int) {
+	for i := 0; i < 100; i++ {
+		runtime.GC() // much of it runs on the thread's own stack
+	}
+	done <- middle(60000000)
+}
 
 func main() {
 	done := make(chan int)

@@ -57,5 +57,6 @@ def assert_same_chains(sonde, dumps, truth, most_cut=0):
     unwound, expected = chains(dumps), chains(truth)
     assert len(unwound) == len(expected) > 1000
     cut = sum("[cut: " in chain for chain in unwound)
-    wrong = [f"{ours}\n  should be\n{true}" for ours, true in zip(unwound, expected) if addresses(ours, 1) != addresses(true, 0) and (cut > most_cut or "[cut: " not in ours)]
+    wrong = [f"{ours}\n  should be\n{true}" for ours, true in zip(unwound, expected)
+             if addresses(ours, 1) != addresses(true, 0) and (cut > most_cut or "[cut: " not in ours)]
     assert not wrong, f"{len(wrong)} of {len(expected)} stacks are wrong:\n" + "\n\n".join(wrong[:3])

@@ -1,0 +1,55 @@
+/* Arbitrary bytes as machine code, and as an expression of an unwind table. */
+#include "arch/disassembler.h"
+#include "arch/frame_shape.h"
+#include "base/cursor.h"
+#include "fuzz.h"
+#include "unwind/expression.h"
+
+enum {
+    MOST_OPERATIONS = 24
+};
+
+static void decode(enum arch arch, enum syntax syntax, const uint8_t *code, size_t size)
+{
+    AUTO_PTR(disassembler_destroy) struct disassembler *disassembler = NULL;
+    BUG_UNLESS(!disassembler_create(arch, syntax, &disassembler));
+    for (size_t at = 0; at < size;) {
+        struct instruction instruction = instruction_decode(arch, code + at, size - at, at);
+        struct instruction_text text;
+        BUG_UNLESS(instruction.length >= 1 && instruction.length <= size - at);
+        disassembler_format(disassembler, &instruction, code + at, &text);
+        BUG_UNLESS(*text.mnemonic && strlen(text.operands) < sizeof text.operands);
+        at += instruction.length;
+    }
+    struct frame_shape shape;
+    BUG_UNLESS(!frame_shape_infer(arch, code, size, size / 4, &shape) || shape.cfa_offset >= 0);
+    frame_is_entry_code(arch, code, size, 0, size / 2);
+}
+
+/* The stack is the input too, at address 0. */
+static void evaluate(struct cursor input)
+{
+    struct stack_memory memory = {{0, cursor_left(&input), input.at}};
+    struct registers registers = {.known = 0xffff};
+    Dwarf_Op ops[MOST_OPERATIONS];
+    size_t count = 0;
+    for (; count < MOST_OPERATIONS && cursor_left(&input); count++) {
+        ops[count] = (Dwarf_Op){.atom = cursor_u8(&input), .offset = 3 * count};
+        ops[count].number = (Dwarf_Word)cursor_sleb128(&input);
+    }
+    uint64_t value;
+    expression_contents(&(struct unwind_expression){ops, count},
+                        &(struct expression_frame){&registers, &memory}, &value);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct cursor input = cursor_over(data, size, "input", 0);
+    uint8_t choice = cursor_u8(&input);
+    if (choice & 4)
+        evaluate(input);
+    else
+        decode(choice & 1 ? ARCH_AARCH64 : ARCH_X86_64, choice & 2 ? SYNTAX_INTEL : SYNTAX_ATT,
+               input.at, cursor_left(&input));
+    return 0;
+}
