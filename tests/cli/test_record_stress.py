@@ -28,11 +28,11 @@ def limit(kind, value):
 def test_a_recorder_killed_at_any_moment_leaves_a_file_that_opens(sonde, puppet):
     moments = random.Random(1)
     for round_ in range(100):
-        options = moments.choice([["-g"], ["-z"], ["-g", "-z"], EVERY_FAULT])
+        options = moments.choice([["-g"], ["-z"], ["-z", *EVERY_FAULT], EVERY_FAULT, []])
         work = ["first", 10**9] if round_ % 4 else ["first", 1000]  # some are killed while they finish
         process = sonde.start("record", *options, "-o", "killed", puppet, *work)
         wait_for(lambda: os.path.exists("killed"))
-        time.sleep(moments.random() ** 4 / 8)
+        time.sleep(moments.random() ** 6 / 8)
         process.kill()
         end(process)
         sonde("report", "--stats", "-i", "killed")
@@ -101,14 +101,13 @@ def test_memory_stays_flat(sonde, build):
     recorder = Controlled(sonde, "-e", "page-faults:u", "-c", 1, "--call-graph", "dwarf,512", "--overwrite",
                           build("puppet.c", "-static"))
 
-    def settled_memory():
-        order(recorder.process, "first 100000")
-        for _ in range(12_000):
-            order(recorder.process, "thread 1")
+    def memory_after(rounds):
+        for _ in range(rounds):
+            for text in "first 20000", "threads 500", "each 1":
+                order(recorder.process, text)
         order(recorder.process, "nap 200")
         return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{recorder.process.pid}/status").read_text()).group(1))
 
-    early = settled_memory()
-    settled_memory()
-    assert settled_memory() - early < 12_000  # KB; the samples of one round alone are 60 MB
+    early = memory_after(1)
+    assert memory_after(5) - early < 25_000  # KB; these samples are 70 MB as they leave the rings
     recorder.finish()
