@@ -211,7 +211,7 @@ static struct error *open_group_at(struct counters *counters, size_t leader, str
     return NULL;
 }
 
-static bool serves_cpu(const struct event *event, int cpu)
+bool event_serves_cpu(const struct event *event, int cpu)
 {
     for (size_t i = 0; i < event->cpu_count; i++)
         if (event->cpus[i] == cpu)
@@ -228,7 +228,7 @@ static struct error *open_group(struct counters *counters, size_t leader,
         return open_group_at(counters, leader, (struct counter){-1, -1, thread}, regrouped);
     const int_vec *cpus = set->tracking ? &target->online_cpus : &target->cpus;
     VEC_FOREACH (cpu, cpus)
-        if (!*regrouped && serves_cpu(set->event, *cpu))
+        if (!*regrouped && event_serves_cpu(set->event, *cpu))
             TRY(open_group_at(counters, leader, (struct counter){-1, *cpu, thread}, regrouped));
     return NULL;
 }

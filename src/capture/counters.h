@@ -55,6 +55,8 @@ struct counter_set *counters_add(struct counters *counters, const struct event *
 
 /* One past the last set of the group that `leader` leads. */
 size_t counters_group_end(const struct counters *counters, size_t leader);
+/* False for the other cores of a hybrid CPU, and the CPUs that do not speak for an uncore PMU. */
+bool event_serves_cpu(const struct event *event, int cpu);
 /* Raises the soft limit to the hard one. False if it was there already. */
 bool raise_descriptor_limit(void);
 

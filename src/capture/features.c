@@ -93,15 +93,6 @@ bool concede(struct counter_set *set, int code, struct arena *arena)
     return false;
 }
 
-static bool can_count_here(const struct event *event)
-{
-    int cpu = sched_getcpu();
-    for (size_t i = 0; i < event->cpu_count; i++)
-        if (event->cpus[i] == cpu)
-            return true;
-    return !event->cpu_count;
-}
-
 static bool runs_in_trial(int fd, const struct event *event)
 {
     struct {
@@ -110,7 +101,8 @@ static bool runs_in_trial(int fd, const struct event *event)
     ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
     uint64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + SCHEDULING_TRIAL_NS;
     while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end)
-        if (!can_count_here(event) || read(fd, &count, sizeof count) < 0 || count.running)
+        if (!event_serves_cpu(event, sched_getcpu()) || read(fd, &count, sizeof count) < 0 ||
+            count.running)
             return true;
     return false;
 }

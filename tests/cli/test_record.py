@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support import wait_for
-from support.recorder import BURST, EVERY_FAULT, Controlled, attrs, leaves, order, samples
+from support.recorder import BURST, EVERY_FAULT, Controlled, attrs, leaves, one_cpu, order, samples
 
 
 @pytest.fixture
@@ -50,7 +50,8 @@ def test_no_inherit_keeps_to_the_first_thread(sonde, perf, puppet):
 @pytest.mark.parametrize("options", [["-g"], ["--call-graph", "dwarf,16384"], ["-g", "-z"], ["-g", "--keep-stacks"]])
 def test_stacks_reach_main_without_frame_pointers(sonde, unprivileged, perf, puppet, options):
     for tool in sonde, unprivileged:
-        tool("record", "-e", "page-faults:u", "-c", 20, *options, puppet, "first", 20 * BURST // 2)
+        tool("record", "-e", "page-faults:u", "-c", 20, *options, puppet, "first", 20 * BURST // 2,
+             preexec_fn=one_cpu)
         stacks = [sample.frames for sample in samples(perf) if sample.frames[:1] == ["first"]]
         assert len(stacks) == BURST // 2
         assert all(stack[:3] == ["first", "obey", "main"] and stack[-1] == "_start" for stack in stacks)
@@ -110,7 +111,7 @@ def test_a_pipe_carries_the_data_and_not_the_commands_output(sonde, perf, puppet
 
 
 def test_current_perf_and_samply_read_it(sonde, perf_new, samply, run, puppet):
-    sonde("record", "-g", "-e", "page-faults:u", "-c", 10, puppet, "first", 200)
+    sonde("record", "-g", "-e", "page-faults:u", "-c", 10, puppet, "first", 200, preexec_fn=one_cpu)
     assert sum(sample.frames[:3] == ["first", "obey", "main"] for sample in samples(perf_new)) == 20
     samply("import", "-s", "-o", "out.json", "perf.data")
     threads = run.json("cat", "out.json")["threads"]
@@ -285,10 +286,10 @@ def test_control_by_fifos_as_a_shell_script_uses_it(sonde, perf, puppet):
 
 
 @pytest.mark.parametrize("line", [
-    "-e cpu-clock -F 1000 -g",  # 0x
+    "-q '-F 99' -g",  # 0x
     "-F 997 --call-graph dwarf,64000 -g -z",  # cargo-flamegraph
     "--call-graph dwarf,8192 --aio -z -m 8M --sample-cpu --switch-events",  # hotspot
 ])
 def test_the_command_lines_of_tools_that_drive_perf(sonde, perf, puppet, line):
-    sonde("record", *line.split(), "-o", "out", "--", puppet, "spin", 50)
+    sonde("record", *shlex.split(line), "-o", "out", "--", puppet, "spin", 80)
     assert any(sample.frames[:3] == ["spin", "obey", "main"] for sample in samples(perf, "out"))

@@ -8,17 +8,12 @@ import signal
 import pytest
 
 from support import wait_for
-from support.recorder import EVERY_FAULT, Controlled, attrs, folded, leaves, order, samples, weight
+from support.recorder import EVERY_FAULT, Controlled, attrs, folded, leaves, one_cpu, order, samples, weight
 
 
 @pytest.fixture
 def puppet(build):
     return build("puppet.c")
-
-
-def one_cpu():
-    """Each CPU counts towards its own period, so an exact number of samples needs a single one."""
-    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
 
 def faults(*terms):

@@ -11,6 +11,11 @@ BURST = 40
 Sample = namedtuple("Sample", "comm pid tid event frames")
 
 
+def one_cpu():
+    """Each CPU counts towards its own period, so an exact number of samples needs a single one."""
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+
 def order(puppet, text):
     """Has a puppet that was started with `run.start` carry out an order, and returns its answer."""
     puppet.stdin.write(text + "\n")
