@@ -40,7 +40,7 @@ static struct error *parse_filter(struct run *run, const char *text,
 
 static struct error *read_existing(struct run *run)
 {
-    TRY(registry_init(&run->registry));
+    TRY(registry_init(&run->registry, run->options.quiet));
     return registry_read(&run->registry, &run->resolver.arena, &run->existing);
 }
 
@@ -155,7 +155,7 @@ static struct error *add(struct run *run)
         out_flush(&run->messages);
     }
     if (!request->dry_run)
-        TRY(registry_add(&run->registry, &run->definitions, request->options.force));
+        TRY(registry_add(&run->registry, &run->definitions));
     if (request->cache && !request->dry_run)
         TRY(save_added(run));
     report_added(run);

@@ -32,7 +32,8 @@ struct definition {
     const char *description; /* "on handle:3 in ./app with n" */
     const char *usual_group; /* of a temporary probe: the one that it would have had */
     bool named_by_user;
-    bool is_exit; /* of a pair that times a call */
+    bool dispensable; /* the user did not choose this site, so the kernel may refuse it */
+    bool is_exit;     /* of a pair that times a call */
 };
 typedef VEC(struct definition) definition_vec;
 

@@ -181,7 +181,9 @@ static struct error *open_module(struct image *image, const char *release)
     AUTO_FREE char *name = kernel_module_name(given);
     bool by_path = strchr(given, '/') || strstr(given, ".ko");
     struct search search = search_for(image);
-    if (by_path)
+    if (by_path) /* a search takes compressed files, and the plain way says what is wrong */
+        image->binary = search_try(&(struct search){0}, NULL, "%s", given);
+    if (by_path && !image->binary)
         TRY(elf_file_open(given, &image->binary));
     const char *declared = by_path ? declared_module_name(image->binary) : NULL;
     image->kind = IMAGE_MODULE;

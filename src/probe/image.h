@@ -49,7 +49,7 @@ struct image {
     /* Opened on demand. */
     struct elf_file *dwz, *minidebuginfo;
     struct libdw_handle *libdw;
-    bool libdw_tried;
+    bool libdw_tried, lacks_split_unit;
     Dwarf_CFI *eh_frame;
     Elf *eh_frame_elf;
     VEC(Dwarf_Die) units;

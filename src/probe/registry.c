@@ -12,9 +12,9 @@ enum {
     LINE_MAX_LENGTH = 4094 /* the kernel's */
 };
 
-struct error *registry_init(struct registry *registry)
+struct error *registry_init(struct registry *registry, bool quiet)
 {
-    *registry = (struct registry){0};
+    *registry = (struct registry){.quiet = quiet};
     return tracefs_locate(&registry->tracefs);
 }
 
@@ -163,8 +163,16 @@ void block_ending_signals(sigset_t *previous)
     pthread_sigmask(SIG_BLOCK, &signals, previous);
 }
 
-struct error *registry_add(const struct registry *registry, definition_vec *definitions,
-                           bool skip_refused)
+/* A spec's definitions are consecutive, and the first `added` are in the kernel. */
+static bool can_do_without(const definition_vec *definitions, size_t added, size_t index)
+{
+    const struct definition *all = definitions->items;
+    return all[index].dispensable &&
+           ((added && all[added - 1].spec == all[index].spec) ||
+            (index + 1 < definitions->count && all[index + 1].spec == all[index].spec));
+}
+
+struct error *registry_add(const struct registry *registry, definition_vec *definitions)
 {
     sigset_t previous;
     block_ending_signals(&previous);
@@ -175,8 +183,9 @@ struct error *registry_add(const struct registry *registry, definition_vec *defi
         error = add_one(registry, &definitions->items[i], &refused);
         if (!error) {
             definitions->items[added++] = definitions->items[i];
-        } else if (refused && skip_refused && (added || i + 1 < definitions->count)) {
-            notice("left out a site: %.*s", (int)strcspn(error->message, "\n"), error->message);
+        } else if (refused && can_do_without(definitions, added, i)) {
+            if (!registry->quiet)
+                notice("left out a site: %.*s", (int)strcspn(error->message, "\n"), error->message);
             error_free(STEAL(error));
         }
     }

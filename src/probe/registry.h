@@ -7,9 +7,10 @@
 
 struct registry {
     char *tracefs;
+    bool quiet;
 };
 
-MUST_USE struct error *registry_init(struct registry *registry);
+MUST_USE struct error *registry_init(struct registry *registry, bool quiet);
 void registry_deinit(struct registry *registry);
 
 bool registry_has_kernel_probes(const struct registry *registry);
@@ -19,10 +20,9 @@ MUST_USE struct error *registry_read(const struct registry *registry, struct are
 /* Whether any tracepoint has the definition's name. */
 bool registry_has_event(const struct registry *registry, const struct definition *definition);
 
-/* Adds all or none; the events must be new. With `skip_refused`, a site that the kernel refuses is
- * dropped from the vector with a notice, as long as one is left. */
-MUST_USE struct error *registry_add(const struct registry *registry, definition_vec *definitions,
-                                    bool skip_refused);
+/* Adds all or none; the events must be new. A dispensable site that the kernel refuses is
+ * dropped from the vector with a notice, as long as its spec has another. */
+MUST_USE struct error *registry_add(const struct registry *registry, definition_vec *definitions);
 /* Removes the event that the definition belongs to, with all its sites. */
 MUST_USE struct error *registry_remove(const struct registry *registry,
                                        const struct definition *definition);

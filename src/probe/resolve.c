@@ -106,6 +106,8 @@ static struct error *define(struct image *image, const struct probe_spec *spec,
         .spec = spec->text,
         .description = describe(image, spec, site),
         .named_by_user = spec->event != NULL,
+        .dispensable = image->options->force ||
+                       (image->kind != IMAGE_USER && (site->inlined || spec->point.glob)),
     };
     if (strlen(definition.group) > EVENT_NAME_MAX)
         return error_usage("a group's name may have at most %d characters", EVENT_NAME_MAX);

@@ -89,7 +89,7 @@ static struct error *begin(struct temporary_probes *probes)
     if (probes->lock >= 0)
         return NULL;
     registry_deinit(&probes->registry);
-    TRY(registry_init(&probes->registry));
+    TRY(registry_init(&probes->registry, probes->options.quiet));
     const char *path = arena_printf(&probes->resolver.arena, "%s/README", probes->registry.tracefs);
     uint64_t number;
     if (getrandom(&number, sizeof number, 0) < 0)
@@ -152,7 +152,7 @@ static struct error *add(struct temporary_probes *probes, const char *spec, bool
 
     sigset_t before;
     block_ending_signals(&before);
-    struct error *error = registry_add(&probes->registry, &definitions, probes->options.force);
+    struct error *error = registry_add(&probes->registry, &definitions);
     if (error) {
         pthread_sigmask(SIG_SETMASK, &before, NULL);
         return error;

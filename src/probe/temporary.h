@@ -54,7 +54,8 @@ MUST_USE struct error *temporary_probes_add(struct temporary_probes *probes, con
 MUST_USE struct error *temporary_probes_add_latency(struct temporary_probes *probes,
                                                     const char *spec, temporary_event_vec *events);
 
-/* Gives these probes' events the names that `sonde probe` would have, such as "probe_app:handle". */
+/* Gives these probes' events the names that `sonde probe` would have, such as "probe_app:handle".
+ */
 void temporary_probes_name_events(const struct temporary_probes *probes, struct event_list *list);
 
 /* An event_list's resolve_marker, whose context is the struct temporary_probes. */

@@ -4,6 +4,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "probe/abbreviations.h"
+#include "probe/dies.h"
 #include "probe/needles.h"
 #include "probe/pattern.h"
 
@@ -115,12 +116,23 @@ static uint8_t unit_type(Dwarf_Die *unit)
     return type;
 }
 
-static Dwarf_Die split_unit_or_self(Dwarf_Die *unit)
+static Dwarf_Die split_unit_or_self(struct image *image, Dwarf_Die *unit)
 {
     Dwarf_Die split = {0};
-    if (unit_type(unit) == DW_UT_skeleton)
-        dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
-    return split.addr ? split : *unit;
+    if (unit_type(unit) != DW_UT_skeleton)
+        return *unit;
+    dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    if (split.addr)
+        return split;
+    const char *name = die_string(unit, DW_AT_dwo_name);
+    name = name ? name : die_string(unit, DW_AT_GNU_dwo_name);
+    if (!image->lacks_split_unit && name)
+        IMAGE_NOTICE(image,
+                     "cannot find %s where it was built or beside %s, so its variables, lines and "
+                     "inlined functions are unknown",
+                     name, image->name);
+    image->lacks_split_unit = true;
+    return *unit;
 }
 
 static void collect(struct scan *scan, bool with_split_units, die_vec *units)
@@ -130,7 +142,7 @@ static void collect(struct scan *scan, bool with_split_units, die_vec *units)
         Dwarf_Die *unit = &scan->image->units.items[i];
         if (scan->everything || scan->wanted[i] ||
             (with_split_units && unit_type(unit) == DW_UT_skeleton))
-            VEC_PUSH(units, split_unit_or_self(unit));
+            VEC_PUSH(units, split_unit_or_self(scan->image, unit));
     }
     if (scan->image->options->verbose && scan->count)
         notice("reading %zu of %zu compilation units", units->count - before, scan->count);
@@ -374,6 +386,6 @@ bool unit_at(struct image *image, uint64_t address, Dwarf_Die *unit)
         }
     }
     if (found)
-        *unit = split_unit_or_self(unit);
+        *unit = split_unit_or_self(image, unit);
     return found;
 }

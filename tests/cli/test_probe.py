@@ -180,6 +180,13 @@ def test_moved_source_and_debug_files(sonde, run, tmp_path):
     assert sonde("probe", "-x", "app", f"--symfs=root{tmp_path},flat", "-D", "inner value").stdout == expected
 
 
+def test_a_missing_dwo_file_is_named(sonde, run, tmp_path):
+    run("gcc", "-g", "-gsplit-dwarf", PROGRAMS / "probe_tail.c", "-o", "app")
+    dwo, = tmp_path.glob("*.dwo")
+    dwo.unlink()
+    assert f"cannot find {dwo.name}" in sonde.fails("probe", "-x", "app", "-D", "inner value")
+
+
 def test_variables(sonde, values):
     def variables(*args):
         return sonde("probe", "-x", values, "-V", *args).stdout

@@ -102,6 +102,18 @@ def test_modules(each_guest):
         guest.sh("echo >/sys/kernel/tracing/kprobe_events; rmmod dummy")
 
 
+def test_the_manuals_wildcard(guest):
+    guest.sonde("probe", "schedule*")
+    assert counts(guest.sonde, ["sleep", "0.01"], extra=["-e", "probe:schedule"])["schedule"] >= 1
+    assert "Removed event: probe:schedule_timeout\n" in guest.sonde("probe", "--del=schedule*").stderr
+    assert kernel_probes(guest) == []
+
+
+def test_a_compressed_module_by_its_path(sonde, machines):
+    module = next((machines("amd64-6.12").kernel / "root/lib/modules").rglob("dummy.ko.xz"))
+    assert sonde("probe", "-m", module, "-D", "dummy_xmit").stdout == "p:probe/dummy_xmit dummy:dummy_xmit+0\n"
+
+
 def test_refusals(guest):
     sonde = guest.sonde
     assert "start-up code" in sonde.fails("probe", "start_kernel")
