@@ -5,6 +5,7 @@ import subprocess
 from support.perfdata import Recording
 
 BASE = 0x7f0000000000
+PAGE = 4096
 
 
 def output(*command):
@@ -22,7 +23,9 @@ def recording_of(path, *events, arch="x86_64"):
     """A Recording in which process 1 has the file's code mapped at BASE plus its addresses."""
     recording = Recording(*events, arch=arch)
     for offset, address, size in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E", output("readelf", "-lW", path)):
-        recording.mmap(1, BASE + int(address, 16), int(size, 16), path, int(offset, 16))
+        before = int(address, 16) % PAGE
+        pages = -(-(before + int(size, 16)) // PAGE)
+        recording.mmap(1, BASE + int(address, 16) - before, pages * PAGE, path, int(offset, 16) - before)
     return recording
 
 
