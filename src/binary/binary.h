@@ -74,9 +74,9 @@ struct binary_file {
     size_t size;
 };
 typedef void binary_file_visitor(void *context, const struct binary_file *file);
-/* Shows each of the binary's files, with the split DWARF that lookups have opened so far. False if
- * none is at hand. No other thread may be using the binary. */
-bool binary_visit_files(struct binary *binary, binary_file_visitor *visitor, void *context);
+/* Shows each of the binary's files, with the split DWARF that lookups have opened so far. Returns
+ * NULL, or why there is none. No other thread may be using the binary. */
+const char *binary_visit_files(struct binary *binary, binary_file_visitor *visitor, void *context);
 
 /* Adds every function that binary_symbol() has returned. */
 void binary_record_names(struct binary *binary, struct names_section *section);

@@ -4,6 +4,8 @@
 #include "binary/internal.h"
 #include "binary/live_process.h"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -68,6 +70,22 @@ static bool has_shape_of_mapping(const struct binary *binary, const struct elf_f
     return false;
 }
 
+static bool may_be_inode(const struct elf_file *file, uint64_t inode)
+{
+    /* An overlay shows other numbers than those of the files that are mapped. */
+    struct statfs system;
+    return !inode || inode == file->status.st_ino ||
+           (statfs(file->path, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC);
+}
+
+static bool is_newer(const struct elf_file *file, const struct binary_origin *recording)
+{
+    struct timespec written = file->status.st_mtim;
+    return recording->finished && written.tv_sec >= recording->finished &&
+           (written.tv_sec > recording->finished ||
+            (recording->finished_ns && written.tv_nsec > recording->finished_ns));
+}
+
 /* With no id to go by, a file on the machine that recorded it must be the same inode, and must not
  * have been written since. On another machine, the system's files have the same paths whatever
  * their build, so they must at least fit the mapping. */
@@ -78,8 +96,7 @@ static bool may_be_recorded_file(const struct binary *binary, const struct elf_f
     if (binary->catalog->options.symfs)
         return true;
     if (origin->this_host)
-        return (!binary->key.inode || binary->key.inode == file->status.st_ino) &&
-               (!origin->facts.finished || file->status.st_mtime <= origin->facts.finished);
+        return may_be_inode(file, binary->key.inode) && !is_newer(file, &origin->facts);
     for (size_t i = 0; i < COUNT_OF(system_folders) && origin->other_host; i++)
         if (text_after(binary->path, system_folders[i]))
             return has_shape_of_mapping(binary, file);

@@ -31,7 +31,7 @@ bool kernel_is_running(const struct binary *binary)
            text_equals(origin->facts.kernel_release, host.release);
 }
 
-static bool is_this_boot(const struct binary *binary)
+bool binary_is_of_this_boot(const struct binary *binary)
 {
     const struct origin *origin = binary->origin;
     int64_t booted = (int64_t)((clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME)) / NS_PER_S);
@@ -87,7 +87,7 @@ static struct kallsyms *choose_kernel_listing(struct binary *kernel)
     /* A copy is read ten times faster than /proc/kallsyms. */
     if (has_reference(kernel) && (cached_listing(kernel, false) || cached_listing(kernel, true)))
         return kernel->kernel.own_listing;
-    return kernel_is_running(kernel) && (has_reference(kernel) || is_this_boot(kernel))
+    return kernel_is_running(kernel) && (has_reference(kernel) || binary_is_of_this_boot(kernel))
                ? shared_listing(kernel, RUNNING)
                : NULL;
 }
@@ -107,8 +107,9 @@ static void read_module(struct binary *module)
 {
     struct binary *kernel = module->origin->kernel;
     AUTO_FREE char *name = kernel_module_name(module->path);
-    struct build_id loaded = kernel_module_build_id(name);
-    bool is_loaded = kernel_is_running(module) && build_id_equals(&loaded, &module->key.build_id);
+    struct build_id loaded =
+        kernel_is_running(module) ? kernel_module_build_id(name) : (struct build_id){0};
+    bool is_loaded = build_id_equals(&loaded, &module->key.build_id);
     bool unchecked = !module->key.build_id.size || !loaded.size;
 
     struct kallsyms *listing =
@@ -146,7 +147,7 @@ bool kernel_find_listed(struct binary *binary, uint64_t offset, struct symbol *f
         /* What lies outside the kernel's image did not move with it, so a copy cannot tell. */
         if (found && !module)
             return true;
-        const struct kallsyms *running = kernel_is_running(binary) && is_this_boot(binary)
+        const struct kallsyms *running = kernel_is_running(binary) && binary_is_of_this_boot(binary)
                                              ? shared_listing(binary, RUNNING)
                                              : NULL;
         return running && kallsyms_find(running, offset, function, &module);
@@ -201,7 +202,7 @@ struct cursor kernel_code_in_core(struct binary *binary, uint64_t offset, size_t
         LARGEST_READ = 16 << 20
     };
     struct cursor nothing = cursor_over(NULL, 0, binary->path, 0);
-    if (!kernel_is_running(binary) || !is_this_boot(binary) || size > LARGEST_READ)
+    if (!kernel_is_running(binary) || !binary_is_of_this_boot(binary) || size > LARGEST_READ)
         return nothing;
     AUTO_CLOSE int fd = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
     ONCE (&binary->kernel.core_opened) {

@@ -1,6 +1,7 @@
 /* The files that another machine needs in order to read a binary as this one does. */
 #include "binary/cache.h"
 #include "binary/internal.h"
+#include "binary/kernel.h"
 #include "binary/source_lines.h"
 
 struct visit {
@@ -37,8 +38,13 @@ static bool visit_cached(const struct visit *visit, const struct binary *binary,
 
 static bool visit_kallsyms(const struct visit *visit, struct binary *kernel)
 {
-    return kernel_read_listing(kernel) &&
-           visit_text(visit, kernel, CACHE_KALLSYMS, kernel->kernel.listing_path);
+    if (!kernel_read_listing(kernel))
+        return false;
+    /* A copy from another boot has the modules in the wrong places. */
+    bool is_current = kernel->kernel.own_listing && kernel_is_running(kernel) &&
+                      binary_is_of_this_boot(kernel) && kernel_symbol_address("_stext");
+    return visit_text(visit, kernel, CACHE_KALLSYMS,
+                      is_current ? "/proc/kallsyms" : kernel->kernel.listing_path);
 }
 
 static bool visit_elf_files(struct visit *visit, struct binary *binary)
@@ -59,21 +65,20 @@ static bool visit_elf_files(struct visit *visit, struct binary *binary)
     return true;
 }
 
-bool binary_visit_files(struct binary *binary, binary_file_visitor *visitor, void *context)
+const char *binary_visit_files(struct binary *binary, binary_file_visitor *visitor, void *context)
 {
     struct visit visit = {visitor, context};
-    switch (binary->key.kind) {
-    case BINARY_OPAQUE:
-        return true;
-    case BINARY_JIT: {
+    enum binary_kind kind = binary->key.kind;
+    if (kind == BINARY_OPAQUE)
+        return NULL;
+    if (kind == BINARY_JIT) {
         bool has_map = visit_cached(&visit, binary, CACHE_PERF_MAP);
-        return visit_cached(&visit, binary, CACHE_JITDUMP) || has_map;
+        return visit_cached(&visit, binary, CACHE_JITDUMP) || has_map
+                   ? NULL
+                   : "the recorder kept no copy; take the file along and pass --symfs";
     }
-    case BINARY_KERNEL: {
-        bool has_listing = visit_kallsyms(&visit, binary);
-        return visit_elf_files(&visit, binary) || has_listing;
-    }
-    default:
-        return visit_elf_files(&visit, binary);
-    }
+    if (!binary_cache_id(binary)->size)
+        return "the recording has no build-id for it; take the file along and pass --symfs";
+    bool has_listing = kind == BINARY_KERNEL && visit_kallsyms(&visit, binary);
+    return visit_elf_files(&visit, binary) || has_listing ? NULL : "the recorded build is not here";
 }

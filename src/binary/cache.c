@@ -21,6 +21,7 @@
 enum {
     ABANDONED_AFTER_S = 3600, /* a partial file's writer has surely been killed */
     WRITE_ATTEMPTS = 4,
+    MOST_ENTRIES = 4096, /* so that weighing them stays quick */
 };
 
 /* Resolves a directory, making what is missing only below a place that we trust. */
@@ -322,7 +323,8 @@ void cache_evict(void)
     }
     sort_keyed(by_use, entries.count);
     uint64_t cap = cache_size_cap();
-    for (size_t i = 0; i < entries.count && total > cap; i++) {
+    for (size_t i = 0; i < entries.count && (total > cap || entries.count - i > MOST_ENTRIES);
+         i++) {
         error_free(remove_files(entries.items[by_use[i].value].directory, NULL, CACHE_PROBES));
         total -= sizes[by_use[i].value];
     }

@@ -33,6 +33,7 @@ struct binary_origin {
     bool live;            /* the processes run here and now */
     const char *hostname; /* NULL if not recorded */
     int64_t finished;     /* when the recording's file was last written, as a time_t; or 0 */
+    long finished_ns;     /* and how far into that second; 0 if not known */
     bool monotonic;       /* its times are CLOCK_MONOTONIC's, as a jitdump's are */
     const void *names;    /* the contents of its names section, or NULL */
     size_t names_size;

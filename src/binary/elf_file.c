@@ -340,6 +340,13 @@ bool elf_file_offset_to_address(const struct elf_file *file, uint64_t offset, ui
             return true;
         }
     }
+    VEC_FOREACH (section, &file->sections) { /* as in the files of an old `perf inject --jit` */
+        if (!file->segments.count && (section->flags & SHF_EXECINSTR) &&
+            offset - section->offset < section->size) {
+            *address = offset - section->offset + section->address;
+            return true;
+        }
+    }
     return false;
 }
 
@@ -354,7 +361,7 @@ static uint64_t locate(const struct elf_file *file, uint64_t address, uint64_t *
         }
     }
     const struct elf_section *section =
-        file->type == ET_REL ? elf_file_section_at(file, address) : NULL;
+        file->segments.count ? NULL : elf_file_section_at(file, address);
     if (!section || !section->data)
         return 0;
     *offset = section->offset + (address - section->address);

@@ -92,6 +92,7 @@ bool kernel_read_listing(struct binary *binary);
 MUST_USE bool kernel_find_listed(struct binary *binary, uint64_t offset, struct symbol *function);
 struct cursor kernel_code_in_core(struct binary *binary, uint64_t offset, size_t size);
 bool kernel_is_running(const struct binary *binary);
+bool binary_is_of_this_boot(const struct binary *binary);
 
 /* binary_jit.c */
 void jit_read(struct binary *binary);

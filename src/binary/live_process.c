@@ -1,10 +1,12 @@
 #include "binary/live_process.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "binary/trust.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/auxv.h>
@@ -66,6 +68,20 @@ static int open_by_route(const struct binary_key *key, enum route route)
     return root < 0 ? -1 : open_in_root(root, key->path, 0);
 }
 
+static bool is_mapped_file(const struct binary_key *key, enum route route,
+                           const struct elf_file *file, int fd)
+{
+    if (key->build_id.size)
+        return build_id_equals(&key->build_id, &file->build_id);
+    if (route == BY_ROOT || route == BY_OUR_PATH)
+        return !key->inode || key->inode == file->status.st_ino;
+    /* These lead to what is mapped now, whatever inode an overlay shows for it. */
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+    char path[PATH_MAX] = "";
+    return key->inode == file->status.st_ino ||
+           (readlink(link, path, sizeof path - 1) > 0 && text_equals(path, key->path));
+}
+
 struct elf_file *live_open_binary(const struct binary_key *key, int *result_fd)
 {
     for (enum route route = 0; route < ROUTE_COUNT; route++) {
@@ -74,11 +90,7 @@ struct elf_file *live_open_binary(const struct binary_key *key, int *result_fd)
         AUTO_PTR(elf_file_close) struct elf_file *file = NULL;
         if (fd >= 0)
             error_free(elf_file_from_fd(fd, key->path, &file));
-        if (!file)
-            continue;
-        if (key->build_id.size ? !build_id_equals(&key->build_id, &file->build_id)
-            : key->inode       ? key->inode != status.st_ino
-                               : route == BY_PROGRAM)
+        if (!file || !is_mapped_file(key, route, file, fd))
             continue;
         if (result_fd) {
             *result_fd = fd;

@@ -323,6 +323,7 @@ static struct error *open_recording(struct reader *reader, const char *path)
         return error_new("cannot read a recording from a terminal: name a file with -i");
     reader->recording.name = reader->parts.items[0].input.name;
     reader->recording.origin.finished = S_ISREG(status.st_mode) ? status.st_mtime : 0;
+    reader->recording.origin.finished_ns = status.st_mtim.tv_nsec;
     TRY(describe(reader));
     if (directory)
         return open_other_parts(reader, path);

@@ -49,11 +49,9 @@ static struct error *pack(struct out *out, const struct sampled *sampled, const 
     struct packing packing = {.totals = totals};
     tar_writer_init(&packing.tar, out);
     VEC_FOREACH (binary, &sampled->binaries) {
-        if (binary_visit_files(*binary, add_file, &packing))
-            continue;
-        notice("not in the bundle: %s: %s", binary_path(*binary),
-               binary_naming_gap(*binary).reason);
-        totals->missing++;
+        const char *lack = binary_visit_files(*binary, add_file, &packing);
+        if (lack)
+            notice("not in the bundle: %s: %s", binary_path(*binary), lack);
     }
     if (recording)
         tar_add(&packing.tar, path_basename(recording), data.data, data.size);

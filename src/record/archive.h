@@ -5,7 +5,7 @@
 #include "binary/catalog.h"
 
 struct archive_totals {
-    unsigned files, missing;
+    unsigned files;
 };
 
 /* Says on stderr which binaries are missing. `with_recording` adds the recording itself. */

@@ -65,12 +65,15 @@ static void note_kept(struct keeper *keeper, const struct binary_key *key,
     names_section_add(&keeper->kept, key)->kept = *id;
 }
 
-static bool is_cached(const struct build_id *id, const char *file)
+/* A stripped program has the id of the whole one, and is smaller. */
+static bool is_cached(const struct build_id *id, const char *file, size_t least_size)
 {
     AUTO_FREE char *path = cache_find(id, file);
-    if (path)
-        cache_touch(id);
-    return path;
+    struct stat status;
+    if (!path || stat(path, &status) != 0)
+        return false;
+    cache_touch(id);
+    return (size_t)status.st_size >= least_size;
 }
 
 /* One that lies beside the program, or in its container, is likely to vanish with it. */
@@ -86,7 +89,7 @@ static struct error *copy_debug_file(const struct binary_key *key, const struct 
         debug = search_debug_file(&(struct search){root}, file, key->path, NULL, NEED_SYMTAB);
     if (!debug || text_after(debug->path, "/usr/lib/debug/") ||
         debug->size > cache_size_cap() / 2 ||
-        is_cached(&file->build_id, path_basename(debug->path)))
+        is_cached(&file->build_id, path_basename(debug->path), debug->size))
         return NULL;
     bool foreign = is_foreign(&file->status) || is_foreign(&debug->status);
     return cache_write(&file->build_id, key->path, foreign ? CACHE_FOREIGN_DEBUG : CACHE_DEBUG,
@@ -127,7 +130,7 @@ static void make_copy(struct keeper *keeper, struct copy *copy)
     if (!copy->key.build_id.size)
         note_kept(keeper, &copy->key, &id);
     bool foreign = is_foreign(&file->status);
-    if (!keeper->copies || file->size > cache_size_cap() || is_cached(&id, CACHE_ELF) ||
+    if (!keeper->copies || file->size > cache_size_cap() || is_cached(&id, CACHE_ELF, file->size) ||
         (foreign && has_foreign_copy(&id, copy->fd, file->size)))
         return;
     struct error *error =
@@ -219,7 +222,7 @@ static void *run_copier(void *argument)
 static void *copy_kallsyms(void *argument)
 {
     struct build_id id = kernel_build_id();
-    if (!id.size || is_cached(&id, CACHE_KALLSYMS) || !kernel_symbol_address("_stext"))
+    if (!id.size || is_cached(&id, CACHE_KALLSYMS, 0) || !kernel_symbol_address("_stext"))
         return NULL;
     AUTO_FREE char *text = NULL;
     size_t size = 0;
@@ -273,7 +276,7 @@ static void keep_vdso(struct keeper *keeper, const struct binary_key *key)
         return;
     struct build_id id = elf_file_identity(vdso);
     note_kept(keeper, key, &id);
-    if (keeper->copies && !is_cached(&id, CACHE_ELF))
+    if (keeper->copies && !is_cached(&id, CACHE_ELF, 0))
         note_outcome(keeper, cache_write(&id, key->path, CACHE_ELF, vdso->data, vdso->size));
 }
 
@@ -290,7 +293,9 @@ static bool may_attempt(struct keeper *keeper, const struct binary_key *key, boo
 
 static bool keep_file(struct keeper *keeper, const struct binary_key *key)
 {
-    if (key->build_id.size && (!keeper->copies || is_cached(&key->build_id, CACHE_ELF)))
+    struct stat status;
+    size_t size = stat(key->path, &status) == 0 ? (size_t)status.st_size : 0;
+    if (key->build_id.size && (!keeper->copies || is_cached(&key->build_id, CACHE_ELF, size)))
         return true;
     struct copy copy = {*key};
     AUTO_PTR(elf_file_close) struct elf_file *file = live_open_binary(key, &copy.fd);

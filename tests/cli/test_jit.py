@@ -45,6 +45,12 @@ def test_jitdump_in_perfs_recording(sonde, perf, build, clock):
     assert 0.15 < share(sonde, "first") < 0.35
 
 
+def test_what_perf_inject_makes_of_a_jitdump(sonde, perf, build):
+    perf("record", "-o", "raw.data", "-k", "mono", "--", build("tiny_jit.c"), "dump")
+    perf("inject", "--jit", "-i", "raw.data", "-o", "perf.data")
+    assert 0.15 < share(sonde, "first") < 0.35
+
+
 def holds(recorder, name):
     def target(link):
         try:

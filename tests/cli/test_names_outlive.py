@@ -66,7 +66,7 @@ def test_without_any_id_a_later_file_is_not_used(sonde, perf, build):
     perf("record", "-o", "perf.data", "--no-buildid", "--", program, 50)
     assert hottest(sonde) == "hot_static"
     change(program, build("layers.c", "-DHOT=impostor"), "overwritten")
-    os.utime(program, (Path("perf.data").stat().st_mtime + 2,) * 2)
+    os.utime(program, (Path("perf.data").stat().st_mtime + 0.01,) * 2)
     assert hottest(sonde).startswith("0x")
 
 
@@ -93,6 +93,31 @@ def test_private_mount_namespace(sonde, run, build, tmp_path, flags):
     wait_for(lambda: str(tmp_path / "bin/program") in cached(sonde).values(), "the copy")
     recorder.communicate("\n")
     assert hottest(sonde) == "hot_static" and hottest_line(sonde).startswith("layers.c:")
+
+
+@pytest.mark.needs("root")
+def test_program_without_an_id_on_an_overlay(sonde, build):
+    """As an older Go program in a container is."""
+    script = """
+        mkdir lower top merged; mount -t tmpfs none lower; mount -t tmpfs none top; mkdir top/upper top/work
+        cp "$0" lower/program
+        mount -t overlay -o lowerdir=lower,upperdir=top/upper,workdir=top/work none merged
+        touch merged/program; merged/program 100 wait"""
+    recorder = sonde.start("record", "--", "unshare", "--mount", "sh", "-ec", script,
+                           build("layers.c", "-Wl,--build-id=none"))
+    assert recorder.stdout.readline() == "done\n"
+    wait_for(lambda: any(path.endswith("merged/program") for path in cached(sonde).values()), "the copy", 30)
+    recorder.communicate("\n")
+    assert hottest(sonde) == "hot_static"
+
+
+def test_whole_program_replaces_its_stripped_copy(sonde, run, build):
+    run("strip", build("layers.c"), "-o", "bare")
+    sonde("record", "--", "./bare", 10)
+    program = place(build("layers.c"))
+    sonde("record", "--", program, 50)
+    program.unlink()
+    assert hottest_line(sonde).startswith("layers.c:")
 
 
 def test_program_deleted_before_attaching(sonde, run, build):

@@ -1,5 +1,6 @@
 """Lines and inline chains, against llvm-symbolizer, wherever the debug information is kept."""
 import itertools
+import os
 import random
 import shutil
 from pathlib import Path
@@ -129,17 +130,21 @@ def test_go_table_gives_what_its_dwarf_gives(run, symbolize, products):
     assert sum(ours.name == full.name.removesuffix(".abi0") for ours, full in pairs) > 0.97 * len(pairs)
 
 
+@pytest.mark.needs("events")
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
-def test_damage_never_crashes(run, symbolize, build, cc):
-    program = build("layers.c", cc=cc)
-    image, addresses = program.read_bytes(), code_addresses(run, program, 200)
-    parts = [(offset, size) for name, (_, offset, size) in sections(run, program).items() if size and name != ".bss"]
+def test_damage_never_crashes_a_report(sonde, run, build, cc):
+    program = Path(shutil.copy(build("layers.c", cc=cc), "program")).resolve()
+    sonde("record", "-N", "-e", "cpu-clock:u", "-g", "--keep-stacks", "--", program, 10)
+    image = program.read_bytes()
+    parts = [(offset, size) for name, (_, offset, size) in sections(run, program).items()
+             if size and name not in (".bss", ".note.gnu.build-id")]
     parts += [(0, 800), (len(image) - 2500, 2500)] * 4
     chance = random.Random(1)
-    for _ in range(100):
+    for _ in range(int(os.environ.get("SONDE_DAMAGE_ROUNDS", 15))):
         damaged = bytearray(image)
-        for offset, size in chance.sample(parts, 6):
-            for _ in range(chance.randint(1, 6)):
-                damaged[offset + chance.randrange(size)] = chance.choice([0, 1, 127, 128, 255, chance.randrange(256)])
-        Path("damaged").write_bytes(damaged[:chance.choice([len(image)] * 9 + [chance.randrange(len(image))])])
-        assert len(symbolize("damaged", addresses, status=None)) in (0, len(addresses))
+        for offset, size in chance.sample(parts, 8):
+            for at in chance.choices(range(offset, offset + size), k=4):
+                damaged[at] = chance.choice([0, 1, 127, 128, 255, chance.randrange(256)])
+        program.write_bytes(damaged[:chance.choice([len(image)] * 9 + [chance.randrange(len(image))])])
+        assert "program" in sonde("report", "--stdio", "--sort", "dso,sym,srcline").stdout
+        sonde("annotate", "--stdio", "--dsos", "program", status=None)

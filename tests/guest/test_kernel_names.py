@@ -47,8 +47,10 @@ def test_module_names_travel_with_the_recording(each_x86_guest, sonde):
     guest.sh("truncate -s 1M /tmp/disk; losetup /dev/loop5 /tmp/disk")
     guest.sonde("probe", "-m", "loop", "loop_queue_rq")
     guest.sonde("record", "-g", "-e", "probe:loop_queue_rq", "--", "dd", "if=/dev/loop5", "of=/dev/null")
+    guest.perf("record", "-o", "theirs.data", "-e", "probe:loop_queue_rq", "--", "dd", "if=/dev/loop5", "of=/dev/null")
     guest.sh("losetup -d /dev/loop5")
     expected = {("[loop]", "[k] loop_queue_rq")}
     assert set(totals(guest.sonde, "perf.data", "dso,sym")) == expected
+    assert set(totals(guest.sonde, "theirs.data", "dso,sym")) == expected
     assert all(line.startswith("loop.c:") for line in totals(guest.sonde, "perf.data", "srcline"))
     assert set(totals(sonde, guest.get("perf.data"), "dso,sym")) == expected
