@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import SANITIZER, TOP
-from support.privileges import require
+from support.privileges import mount_tracefs, require
 from support.products import Products, compile_program, make_recording
 from support.symbolize import make_symbolizer
 from support.tool import Tool, end
@@ -15,6 +15,7 @@ from support.tool import Tool, end
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config):
+    mount_tracefs()
     # pytest's own folder is closed to other users, and some tests run as one.
     if not config.option.basetemp:
         config.own_folder = Path(tempfile.mkdtemp(prefix="sonde-test-"))

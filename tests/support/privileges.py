@@ -1,10 +1,17 @@
 """What the user who runs the tests may do."""
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
 TRACEFS = Path("/sys/kernel/tracing")
+
+
+def mount_tracefs():
+    """A new machine or a container may have none. If this fails, the tests that need it say so."""
+    if os.geteuid() == 0 and not os.path.ismount(TRACEFS):
+        subprocess.run(["mount", "-t", "tracefs", "nodev", TRACEFS])
 
 
 def paranoid_level():
