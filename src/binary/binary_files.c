@@ -56,10 +56,11 @@ void binary_open_live(struct binary *binary, const struct binary_key *key)
 static bool has_shape_of_mapping(const struct binary *binary, const struct elf_file *file)
 {
     static const uint64_t page_sizes[] = {4 << 10, 16 << 10, 64 << 10};
+    size_t page_kinds = file->machine == EM_X86_64 ? 1 : COUNT_OF(page_sizes);
     uint64_t size = binary->key.end - binary->key.start;
     const struct elf_segment *first = elf_file_segment(file, PT_LOAD);
     VEC_FOREACH (segment, &file->segments) {
-        for (size_t i = 0; i < COUNT_OF(page_sizes) && segment->type == PT_LOAD; i++) {
+        for (size_t i = 0; i < page_kinds && segment->type == PT_LOAD; i++) {
             uint64_t page = page_sizes[i],
                      end = ALIGN_UP(segment->address + segment->memory_size, page);
             if (size == end - first->address / page * page ||
@@ -88,7 +89,7 @@ static bool is_newer(const struct elf_file *file, const struct binary_origin *re
 
 /* With no id to go by, a file on the machine that recorded it must be the same inode, and must not
  * have been written since. On another machine, the system's files have the same paths whatever
- * their build, so they must at least fit the mapping. */
+ * their build, so they must be the same inode, as in one container image, and fit the mapping. */
 static bool may_be_recorded_file(const struct binary *binary, const struct elf_file *file)
 {
     static const char *const system_folders[] = {"/usr/", "/lib", "/bin/", "/sbin/"};
@@ -99,7 +100,8 @@ static bool may_be_recorded_file(const struct binary *binary, const struct elf_f
         return may_be_inode(file, binary->key.inode) && !is_newer(file, &origin->facts);
     for (size_t i = 0; i < COUNT_OF(system_folders) && origin->other_host; i++)
         if (text_after(binary->path, system_folders[i]))
-            return has_shape_of_mapping(binary, file);
+            return (!binary->key.inode || binary->key.inode == file->status.st_ino) &&
+                   has_shape_of_mapping(binary, file);
     return true;
 }
 

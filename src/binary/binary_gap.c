@@ -74,6 +74,9 @@ static struct naming_gap file_gap(struct binary *binary)
     const struct build_id *id = &binary->key.build_id;
     const char *reason =
         binary->other_build ? "the file is now a different build" : "the file is missing";
+    if (!id->size && binary->other_build)
+        return (struct naming_gap){"it has no recorded build-id, and the file seems to be another",
+                                   "if it is the same, pass --symfs /"};
     if (!id->size)
         return (struct naming_gap){reason, "pass --symfs with a folder that has the recorded one"};
     LOCK_SCOPE(&binary->lock);

@@ -190,6 +190,12 @@ void input_tell_caveat(const struct input_settings *input, const struct reader *
         notice("%s", reader_caveat(reader));
 }
 
+void input_prefetch(const struct input_settings *input, struct catalog *catalog)
+{
+    for (size_t i = 0; input->profile.names.debuginfod && i < input->paths.count; i++)
+        sampled_prefetch(input->paths.items[i], &input->profile.names, catalog);
+}
+
 struct error *input_load_profile(struct input_settings *input, struct reader *first,
                                  struct profile **profile)
 {
@@ -200,8 +206,7 @@ struct error *input_load_profile(struct input_settings *input, struct reader *fi
     input->profile.names.force = input->force;
     *profile = profile_create(&input->profile);
     TRY(catalog_check_options(&input->profile.names));
-    for (size_t i = 0; input->profile.names.debuginfod && i < paths->count; i++)
-        sampled_prefetch(paths->items[i], &input->profile.names, (*profile)->catalog);
+    input_prefetch(input, (*profile)->catalog);
     if (held)
         TRY(profile_add_reader(*profile, STEAL(held)));
     for (size_t i = first != NULL; i < paths->count; i++)

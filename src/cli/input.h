@@ -42,3 +42,6 @@ MUST_USE struct error *input_load_profile(struct input_settings *input, struct r
                                           struct profile **profile);
 /* The same, and says on stderr what would mislead. */
 MUST_USE struct error *input_read_profile(struct input_settings *input, struct profile **profile);
+
+/* With --debuginfod, fetches the debug files of the most sampled binaries first. */
+void input_prefetch(const struct input_settings *input, struct catalog *catalog);

@@ -94,6 +94,7 @@ static struct error *run(void *argument, struct invocation *invocation)
                                           input->profile.max_stack, &stop};
     AUTO(replay_deinit) struct replay replay;
     replay_init(&replay, source, &input->profile.names);
+    input_prefetch(input, replay.catalog);
     AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
     struct error *error = script_write(&out, &replay.pipeline, script);
     TRY(error_first(error, out_finish(&out)));

@@ -1,4 +1,5 @@
 """Generated code, named from perf maps and jitdump files with no inject step."""
+import itertools
 import os
 import shutil
 import struct
@@ -108,6 +109,20 @@ def test_java(sonde, java):
     os.unlink(f"/tmp/perf-{pid}.map")
     assert hottest(sonde) == "long Busy.crunch(long)"
     assert "JavaMain" in heaviest_stack(sonde, "crunch")
+
+
+def test_live_view_follows_a_growing_map(sonde, run):
+    script = "function late() { for (let i = 0, x = 0; i < 1e6; i++) x ^= i; }; console.log(); " \
+             "process.stdin.on('data', () => { for (;;) late(); })"
+    node = run.start("node", "--perf-basic-prof", "-e", script)
+    node.stdout.readline()
+    top = sonde.start("top", "--stdio", "-d", "0.1", "-p", node.pid)
+    top.stdout.readline()
+    print(file=node.stdin, flush=True)
+    try:
+        assert any("JS:" in line and "[eval]" in line for line in itertools.islice(top.stdout, 2000))
+    finally:
+        os.unlink(f"/tmp/perf-{node.pid}.map")
 
 
 def test_missing_flag_is_named(sonde, java):

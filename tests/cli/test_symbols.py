@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support import OUTER_ENVIRONMENT, PROGRAMS
+from support import OUTER_ENVIRONMENT, PROGRAMS, corpus_manifest
 from support.names import build_id, hottest, hottest_line, place, stacks, symbols
 from support.perfdata import Recording
 from support.symbolize import code_addresses, functions, sections
@@ -188,6 +188,13 @@ def test_system_file_of_another_machine_without_an_id(sonde, run):
     recording.sample(1, 0x10000000 + sections(run, libc)[".text"][1], time=1)
     recording.write(Path("perf.data"))
     assert hottest(sonde).startswith("0x") and not hottest(sonde, "--symfs", "/").startswith("0x")
+
+
+def test_other_peoples_recordings_take_no_names_from_this_machine(sonde, corpus):
+    piped = [row["path"] for row in corpus_manifest() if "piped.header" in row["file"]]
+    assert piped
+    for path in piped:
+        assert all("0x" in name for name in symbols(sonde, data=path))
 
 
 def test_hostile_name_stays_text(sonde, run, build):
