@@ -115,7 +115,7 @@ static struct error *run(void *argument, struct invocation *invocation)
         return error_usage("expected at most one text to look for in function names");
     if (invocation->argument_count)
         input->filter.symbol_part = invocation->arguments[0];
-    bool text = settings->stdio || settings->json || settings->health ||
+    bool text = settings->stdio || settings->json || settings->health || settings->summary.header ||
                 settings->report.hierarchy || settings->report.separator;
     TRY(screen_choose(settings->tui, text, &settings->tui));
     AUTO_PTR(reader_close) struct reader *reader = NULL;
