@@ -33,6 +33,7 @@ struct files_struct {
 };
 struct perf_buffer {
     struct {
+        long unused; /* clang 19 crashes on a member of an empty type */
     } head;
 };
 enum perf_event_state {
