@@ -125,17 +125,28 @@ static struct error *define(struct image *image, const struct probe_spec *spec,
     return NULL;
 }
 
-static struct error *check_count(const struct image *image, const struct probe_spec *spec,
-                                 size_t count)
+/* A wildcard with too many sites does without its inlined copies, as in perf, if that is enough. */
+static struct error *keep_to_limit(const struct image *image, const struct probe_spec *spec,
+                                   site_vec *sites)
 {
     size_t limit =
         image->options->max_probes ? (size_t)image->options->max_probes : DEFAULT_MAX_PROBES;
+    size_t count = sites->count, own = 0;
     if (count <= limit)
         return NULL;
-    return error_new("too many probe points: %s has %zu, and the limit is %zu\n"
-                     "raise it with --max-probes, or narrow the probe%s",
-                     spec->point.name, count, limit,
-                     image->options->no_inlines ? "" : ", as --no-inlines does");
+    VEC_FOREACH (site, sites)
+        if (!site->inlined)
+            sites->items[own++] = *site;
+    sites->count = own;
+    if (!spec->point.glob || spec->point.kind != POINT_ENTRY || !own || own > limit)
+        return error_new("too many probe points: %s has %zu, and the limit is %zu\n"
+                         "raise it with --max-probes, or narrow the probe%s",
+                         spec->point.name, count, limit,
+                         own && own < count ? ", as --no-inlines does" : "");
+    IMAGE_NOTICE(image,
+                 "left out the %zu inlined copies that match %s; --max-probes=%zu takes them too",
+                 count - own, spec->point.name, count);
+    return NULL;
 }
 
 static bool reads_raw_registers(const struct probe_spec *spec)
@@ -191,7 +202,7 @@ static struct error *resolve_point(struct image *image, const struct probe_spec 
 {
     AUTO_VEC site_vec sites = {0};
     TRY(point_sites(image, &spec->point, &sites));
-    TRY(check_count(image, spec, sites.count));
+    TRY(keep_to_limit(image, spec, &sites));
     if (spec->point.kind == POINT_RETURN)
         TRY(replace_with_exits(image, spec, &sites));
 
@@ -284,7 +295,7 @@ struct error *probe_resolve_latency(struct image *image, const struct probe_spec
     AUTO_VEC site_vec sites = {0};
     TRY(point_sites(image, &spec->point, &sites));
     TRY(sites_keep_callable(image, spec->point.name, "a latency", &sites));
-    TRY(check_count(image, spec, sites.count));
+    TRY(keep_to_limit(image, spec, &sites));
 
     AUTO(field_builder_deinit) struct field_builder builder;
     field_builder_init(&builder, image, spec);

@@ -95,6 +95,7 @@ def test_wildcards_inlines_and_the_limit(sonde, build, define):
     assert len(define("split", program=copies)) >= 4
     assert len(define("split", "--no-inlines", program=copies)) == 1
     assert "--max-probes" in sonde.fails("probe", "-x", copies, "--max-probes=3", "-D", "split")
+    assert len(define("spli?", "--max-probes=3", program=copies)) == 1
     assert "only inlined" in sonde.fails("probe", "-x", copies, "-D", "inlined%return")
 
 
