@@ -52,9 +52,14 @@ static void read_file(struct binary *binary, int given_fd, bool is_dump)
     jit->has_file |= fd >= 0;
     size_t *done = is_dump ? &jit->dump_read : &jit->map_read;
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0 || (size_t)status.st_size <= *done ||
-        status.st_size > LARGEST_JIT_FILE)
+    if (fd < 0 || fstat(fd, &status) != 0 || (size_t)status.st_size <= *done)
         return;
+    if (status.st_size > LARGEST_JIT_FILE) {
+        notice("not reading the %s of process %d: it is over the limit of 4 GB",
+               is_dump ? "jitdump" : "perf map", binary->key.pid);
+        *done = SIZE_MAX;
+        return;
+    }
 
     /* The new part goes after the file's header, which a jitdump cannot be read without. */
     size_t head = MIN(*done, is_dump ? (size_t)256 : 0), size = head;

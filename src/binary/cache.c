@@ -116,6 +116,16 @@ void cache_touch(const struct build_id *id)
         utimensat(AT_FDCWD, entry, NULL, 0);
 }
 
+bool cache_holds(const struct build_id *id, const char *file, size_t least_size)
+{
+    AUTO_FREE char *path = cache_find(id, file);
+    struct stat status;
+    if (!path || stat(path, &status) != 0)
+        return false;
+    cache_touch(id);
+    return (size_t)status.st_size >= least_size;
+}
+
 /* What to write: bytes or, without them, what a descriptor holds. */
 struct source {
     const void *bytes;

@@ -2,26 +2,13 @@
  * between threads. */
 #include "binary/elf_file.h"
 
-#include "base/parallel.h"
 #include "base/text.h"
-#include "binary/decompress.h"
-#include "binary/elf_symbols.h"
+#include "binary/elf_contents.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 
-enum {
-    COMPRESSED_BY_ZSTD = 2 /* ELFCOMPRESS_ZSTD */
-};
-
-struct elf_contents {
-    pthread_mutex_t lock;
-    bool made;
-    uint8_t *bytes;
-    size_t size;
-};
-
-static struct cursor bytes_at_offset(const struct elf_file *file, uint64_t offset, uint64_t size)
+struct cursor elf_file_slice(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
     struct cursor whole = cursor_over(file->data, file->size, file->path, 0);
     whole.swap = file->swap;
@@ -53,7 +40,7 @@ static void read_sections(struct elf_file *file, uint64_t offset, uint64_t count
 {
     if (!offset || offset > file->size)
         return;
-    struct cursor in = bytes_at_offset(file, offset, file->size - offset), first_in = in;
+    struct cursor in = elf_file_slice(file, offset, file->size - offset), first_in = in;
     uint32_t name;
     struct elf_section first = read_section(file, &first_in, &name);
     count = count ? count : first.size;
@@ -75,7 +62,7 @@ static void read_sections(struct elf_file *file, uint64_t offset, uint64_t count
 static struct error *read_segments(struct elf_file *file, uint64_t offset, uint64_t count)
 {
     size_t entry_size = file->is_64 ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
-    struct cursor in = bytes_at_offset(file, count ? offset : 0, count * entry_size);
+    struct cursor in = elf_file_slice(file, count ? offset : 0, count * entry_size);
     for (uint64_t i = 0; i < count && !in.overrun; i++) {
         struct elf_segment segment = {.type = cursor_u32(&in)};
         if (file->is_64)
@@ -113,10 +100,10 @@ static struct build_id find_build_id(const struct elf_file *file)
     struct build_id id = {0};
     VEC_FOREACH (section, &file->sections)
         if (!id.size && section->type == SHT_NOTE)
-            id = build_id_in_notes(bytes_at_offset(file, section->offset, section->size));
+            id = build_id_in_notes(elf_file_slice(file, section->offset, section->size));
     VEC_FOREACH (segment, &file->segments)
         if (!id.size && segment->type == PT_NOTE)
-            id = build_id_in_notes(bytes_at_offset(file, segment->offset, segment->file_size));
+            id = build_id_in_notes(elf_file_slice(file, segment->offset, segment->file_size));
     return id;
 }
 
@@ -127,7 +114,7 @@ static struct error *read_headers(struct elf_file *file)
     file->is_64 = file->data[EI_CLASS] == ELFCLASS64;
     file->swap = (file->data[EI_DATA] == ELFDATA2MSB) != (BYTE_ORDER == BIG_ENDIAN);
 
-    struct cursor in = bytes_at_offset(file, EI_NIDENT, file->size - EI_NIDENT);
+    struct cursor in = elf_file_slice(file, EI_NIDENT, file->size - EI_NIDENT);
     file->type = cursor_u16(&in);
     file->machine = cursor_u16(&in);
     cursor_u32(&in); /* version */
@@ -144,9 +131,7 @@ static struct error *read_headers(struct elf_file *file)
     if (file->type == ET_REL)
         place_sections(file);
     file->build_id = find_build_id(file);
-    file->contents = NEW_ARRAY(struct elf_contents, file->sections.count + 1);
-    for (size_t i = 0; i < file->sections.count; i++)
-        pthread_mutex_init(&file->contents[i].lock, NULL);
+    file->contents = elf_contents_create(file->sections.count);
     const char *name;
     struct build_id checksum = elf_file_supplement(file, &name);
     if (checksum.size && !*name)
@@ -196,9 +181,7 @@ void elf_file_close(struct elf_file *file)
 {
     if (!file)
         return;
-    for (size_t i = 0; file->contents && i < file->sections.count; i++)
-        free(file->contents[i].bytes);
-    free(file->contents);
+    elf_contents_destroy(file->contents, file->sections.count);
     if (file->mapped)
         munmap((void *)file->data, file->size);
     else
@@ -244,92 +227,6 @@ const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t
         if (segment->type == type)
             return segment;
     return NULL;
-}
-
-static void decompress_section(const struct elf_file *file, const struct elf_section *section,
-                               struct elf_contents *contents)
-{
-    struct cursor in = bytes_at_offset(file, section->offset, section->size);
-    uint32_t kind = ELFCOMPRESS_ZLIB;
-    uint64_t size;
-    if (section->flags & SHF_COMPRESSED) {
-        kind = cursor_u32(&in);
-        cursor_bytes(&in, file->is_64 ? 4 : 0);
-        size = elf_file_word(file, &in);
-        elf_file_word(file, &in);
-    } else { /* .zdebug: "ZLIB" and a big-endian size */
-        cursor_u32(&in);
-        in.swap = BYTE_ORDER != BIG_ENDIAN;
-        size = cursor_u64(&in);
-    }
-    contents->bytes =
-        decompress_exactly(kind == COMPRESSED_BY_ZSTD ? COMPRESSION_ZSTD : COMPRESSION_ZLIB, in.at,
-                           cursor_left(&in), size);
-    contents->size = contents->bytes ? size : 0;
-}
-
-static size_t absolute_relocation_size(uint16_t machine, uint32_t type)
-{
-    if (machine == EM_X86_64)
-        return type == R_X86_64_64 ? 8 : type == R_X86_64_32 || type == R_X86_64_32S ? 4 : 0;
-    if (machine == EM_AARCH64)
-        return type == R_AARCH64_ABS64 ? 8 : type == R_AARCH64_ABS32 ? 4 : 0;
-    return 0;
-}
-
-static const struct elf_section *relocations_of(const struct elf_file *file,
-                                                const struct elf_section *target)
-{
-    if (file->type != ET_REL || (target->flags & SHF_ALLOC) || target->type != SHT_PROGBITS)
-        return NULL;
-    VEC_FOREACH (section, &file->sections)
-        if (section->type == SHT_RELA && section->info == target - file->sections.items)
-            return section;
-    return NULL;
-}
-
-static void relocate(const struct elf_file *file, const struct elf_section *relocations,
-                     struct elf_contents *contents)
-{
-    struct elf_symbols symbols = elf_symbols_of(file, SHT_SYMTAB);
-    struct cursor entries = elf_file_contents(file, relocations);
-    for (struct elf_relocation entry; elf_relocation_next(file, relocations, &entries, &entry);) {
-        size_t size = absolute_relocation_size(file->machine, entry.type);
-        if (!size || size > contents->size || entry.offset > contents->size - size)
-            continue;
-        uint64_t value = elf_symbols_get(&symbols, entry.symbol).address + (uint64_t)entry.addend;
-        for (size_t i = 0; i < size; i++) {
-            size_t place = file->data[EI_DATA] == ELFDATA2MSB ? size - 1 - i : i;
-            contents->bytes[entry.offset + place] = (uint8_t)(value >> 8 * i);
-        }
-    }
-}
-
-struct cursor elf_file_contents(const struct elf_file *file, const struct elf_section *section)
-{
-    if (!section || !section->data)
-        return bytes_at_offset(file, 0, 0);
-    bool compressed = (section->flags & SHF_COMPRESSED) || text_after(section->name, ".zdebug_");
-    const struct elf_section *relocations = relocations_of(file, section);
-    if (!compressed && !relocations)
-        return bytes_at_offset(file, section->offset, section->size);
-
-    struct elf_contents *contents = &file->contents[section - file->sections.items];
-    LOCK_SCOPE(&contents->lock);
-    if (!contents->made) {
-        contents->made = true;
-        if (compressed) {
-            decompress_section(file, section, contents);
-        } else {
-            contents->bytes = xmemdup(section->data, section->size);
-            contents->size = section->size;
-        }
-        if (relocations)
-            relocate(file, relocations, contents);
-    }
-    struct cursor result = cursor_over(contents->bytes, contents->size, file->path, 0);
-    result.swap = file->swap;
-    return result;
 }
 
 bool elf_file_offset_to_address(const struct elf_file *file, uint64_t offset, uint64_t *address)
@@ -378,8 +275,8 @@ struct cursor elf_file_bytes_at(const struct elf_file *file, uint64_t address)
     const struct elf_section *section = elf_file_section_at(file, address);
     uint64_t offset = 0, size = section && !section->data ? 0 : locate(file, address, &offset);
     if (offset > file->size)
-        return bytes_at_offset(file, 0, 0);
-    return bytes_at_offset(file, offset, MIN(size, file->size - offset));
+        return elf_file_slice(file, 0, 0);
+    return elf_file_slice(file, offset, MIN(size, file->size - offset));
 }
 
 struct build_id elf_file_identity(const struct elf_file *file)

@@ -56,6 +56,8 @@ const struct elf_section *elf_file_section_of_type(const struct elf_file *file, 
 const struct elf_section *elf_file_section_at(const struct elf_file *file, uint64_t address);
 const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t type);
 
+/* Bytes by their offset; overrun if they are not all there. */
+struct cursor elf_file_slice(const struct elf_file *file, uint64_t offset, uint64_t size);
 /* A section decompressed and, if it is a debug section, relocated. That is done once, and the bytes
  * last as long as the file. The cursor is empty if the section is NULL or damaged. */
 struct cursor elf_file_contents(const struct elf_file *file, const struct elf_section *section);

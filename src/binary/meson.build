@@ -34,4 +34,5 @@ sources += files(
   'binary_visit.c',
   'cache_edit.c',
   'ranges.c',
+  'elf_contents.c',
 )

@@ -2,14 +2,12 @@
 
 #include "base/clock.h"
 #include "base/parallel.h"
-#include "base/text.h"
 #include "binary/binary.h"
 #include "binary/cache.h"
 #include "binary/kernel.h"
 #include "binary/names_section.h"
-#include "binary/search.h"
-#include "binary/trust.h"
 #include "profile/mapping_kind.h"
+#include "record/kept_file.h"
 #include "record/kept_jit.h"
 #include "record/sampled.h"
 
@@ -65,58 +63,6 @@ static void note_kept(struct keeper *keeper, const struct binary_key *key,
     names_section_add(&keeper->kept, key)->kept = *id;
 }
 
-/* A stripped program has the id of the whole one, and is smaller. */
-static bool is_cached(const struct build_id *id, const char *file, size_t least_size)
-{
-    AUTO_FREE char *path = cache_find(id, file);
-    struct stat status;
-    if (!path || stat(path, &status) != 0)
-        return false;
-    cache_touch(id);
-    return (size_t)status.st_size >= least_size;
-}
-
-/* One that lies beside the program, or in its container, is likely to vanish with it. */
-static struct error *copy_debug_file(const struct binary_key *key, const struct elf_file *file)
-{
-    if (!file->build_id.size || elf_file_has_dwarf(file))
-        return NULL;
-    AUTO_FREE char *root = xasprintf("/proc/%d/root", key->pid);
-    AUTO_PTR(elf_file_close)
-    struct elf_file *debug =
-        search_debug_file(&(struct search){0}, file, key->path, NULL, NEED_SYMTAB);
-    if (!debug)
-        debug = search_debug_file(&(struct search){root}, file, key->path, NULL, NEED_SYMTAB);
-    if (!debug || text_after(debug->path, "/usr/lib/debug/") ||
-        debug->size > cache_size_cap() / 2 ||
-        is_cached(&file->build_id, path_basename(debug->path), debug->size))
-        return NULL;
-    bool foreign = is_foreign(&file->status) || is_foreign(&debug->status);
-    return cache_write(&file->build_id, key->path, foreign ? CACHE_FOREIGN_DEBUG : CACHE_DEBUG,
-                       debug->data, debug->size);
-}
-
-/* The copy of another user's file may be a third user's forgery, so its id is not enough. */
-static bool has_foreign_copy(const struct build_id *id, int fd, size_t size)
-{
-    enum {
-        CHUNK = 64 << 10
-    };
-    AUTO_FREE char *path = cache_find(id, CACHE_FOREIGN_ELF);
-    AUTO(mapped_file_deinit) struct mapped_file held = {0};
-    if (path)
-        error_free(mapped_file_init(&held, path));
-    AUTO_FREE void *chunk = xmalloc(CHUNK);
-    for (size_t at = 0; held.size == size && at < size; at += CHUNK) {
-        size_t length = MIN(size - at, (size_t)CHUNK);
-        if (pread(fd, chunk, length, (off_t)at) != (ssize_t)length ||
-            memcmp(chunk, held.data + at, length) != 0)
-            return false;
-    }
-    cache_touch(id);
-    return held.size == size;
-}
-
 static void make_copy(struct keeper *keeper, struct copy *copy)
 {
     AUTO_PTR(elf_file_close) struct elf_file *file = NULL;
@@ -129,13 +75,8 @@ static void make_copy(struct keeper *keeper, struct copy *copy)
     struct build_id id = elf_file_identity(file);
     if (!copy->key.build_id.size)
         note_kept(keeper, &copy->key, &id);
-    bool foreign = is_foreign(&file->status);
-    if (!keeper->copies || file->size > cache_size_cap() || is_cached(&id, CACHE_ELF, file->size) ||
-        (foreign && has_foreign_copy(&id, copy->fd, file->size)))
-        return;
-    struct error *error =
-        cache_copy(&id, copy->key.path, foreign ? CACHE_FOREIGN_ELF : CACHE_ELF, copy->fd);
-    note_outcome(keeper, error ? error : copy_debug_file(&copy->key, file));
+    if (keeper->copies && !kept_file_is_current(&id, file, copy->fd))
+        note_outcome(keeper, kept_file_store(&copy->key, &id, file, copy->fd));
 }
 
 static void store_jit(struct keeper *keeper, const struct kept_jit *jit)
@@ -222,7 +163,7 @@ static void *run_copier(void *argument)
 static void *copy_kallsyms(void *argument)
 {
     struct build_id id = kernel_build_id();
-    if (!id.size || is_cached(&id, CACHE_KALLSYMS, 0) || !kernel_symbol_address("_stext"))
+    if (!id.size || cache_holds(&id, CACHE_KALLSYMS, 0) || !kernel_symbol_address("_stext"))
         return NULL;
     AUTO_FREE char *text = NULL;
     size_t size = 0;
@@ -276,7 +217,7 @@ static void keep_vdso(struct keeper *keeper, const struct binary_key *key)
         return;
     struct build_id id = elf_file_identity(vdso);
     note_kept(keeper, key, &id);
-    if (keeper->copies && !is_cached(&id, CACHE_ELF, 0))
+    if (keeper->copies && !cache_holds(&id, CACHE_ELF, 0))
         note_outcome(keeper, cache_write(&id, key->path, CACHE_ELF, vdso->data, vdso->size));
 }
 
@@ -295,7 +236,7 @@ static bool keep_file(struct keeper *keeper, const struct binary_key *key)
 {
     struct stat status;
     size_t size = stat(key->path, &status) == 0 ? (size_t)status.st_size : 0;
-    if (key->build_id.size && (!keeper->copies || is_cached(&key->build_id, CACHE_ELF, size)))
+    if (key->build_id.size && (!keeper->copies || cache_holds(&key->build_id, CACHE_ELF, size)))
         return true;
     struct copy copy = {*key};
     AUTO_PTR(elf_file_close) struct elf_file *file = live_open_binary(key, &copy.fd);

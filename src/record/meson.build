@@ -3,6 +3,7 @@ sources += files(
   'archive.c',
   'flight.c',
   'keeper.c',
+  'kept_file.c',
   'kept_jit.c',
   'sampled.c',
   'tar.c',

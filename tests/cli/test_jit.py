@@ -152,6 +152,13 @@ def test_map_as_runtimes_and_people_write_it(sonde):
                                                    "[.] 0x0000000000010300"}
 
 
+def test_oversized_map_is_refused(sonde):
+    made_up([(0x10000, 1)])
+    with open("tmp/perf-77.map", "w") as sparse:
+        sparse.truncate(5 << 30)
+    assert "over the limit of 4 GB" in sonde("report", "--stdio", "--symfs", ".").stderr
+
+
 @pytest.mark.parametrize("order", "<>")
 def test_moved_code_and_a_cut_record(sonde, order):
     def record(kind, time, body):

@@ -106,6 +106,16 @@ def test_compressed_sections(run, symbolize, build, method):
     agree(run, symbolize, "packed", reference=build("layers.c"))
 
 
+@pytest.mark.parametrize("claimed", [1 << 30, 1 << 62])
+def test_section_that_claims_a_huge_size_is_passed_over(run, symbolize, build, claimed):
+    program = build("layers.c", "-gz=zlib")
+    image, at = bytearray(program.read_bytes()), sections(run, program)[".debug_info"][1] + 8
+    image[at:at + 8] = claimed.to_bytes(8, "little")
+    Path("huge").write_bytes(image)
+    answer, = symbolize("huge", [functions(run, program)["hot_static"][0]])
+    assert (answer.name, answer.frames) == ("hot_static", [])
+
+
 def test_relocatable_file(run, symbolize, tmp_path):
     """As a kernel module is."""
     run("gcc", "-O2", "-g", "-fno-reorder-functions", "-c", PROGRAMS / "layers.c", "-o", "layers.ko")

@@ -209,7 +209,8 @@ def test_hostile_name_stays_text(sonde, run, build):
 
 
 @pytest.mark.parametrize("option, value, cause", [
-    ("--symfs", "absent", "No such file"), ("--kallsyms", ".", "directory"), ("--vmlinux", __file__, "not an ELF file")])
+    ("--symfs", "absent", "No such file"), ("--kallsyms", ".", "directory"),
+    ("--vmlinux", __file__, "not an ELF file")])
 def test_unusable_option_is_refused(sonde, option, value, cause):
     Recording().write(Path("perf.data"))
     assert cause in sonde.fails("report", "--stdio", option, value)
