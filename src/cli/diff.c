@@ -1,6 +1,7 @@
 #include "base/terminal.h"
 #include "cli/input.h"
 #include "cli/report_options.h"
+#include "perfdata/output_file.h"
 #include "view/diff_text.h"
 #include "view/flame_graph.h"
 
@@ -116,6 +117,7 @@ static struct error *run(void *argument, struct invocation *invocation)
     AUTO_VEC string_vec paths = input->paths;
     if (settings->method.order < 0 || (size_t)settings->method.order >= paths.count)
         return error_usage("--order: expected 0 to %zu", paths.count - 1);
+    TRY(output_spare_recording(settings->svg));
 
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC sort_key_vec keys = {0};

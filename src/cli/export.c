@@ -2,6 +2,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/input.h"
+#include "perfdata/output_file.h"
 #include "view/firefox.h"
 #include "view/flame_graph.h"
 #include "view/folded.h"
@@ -71,6 +72,7 @@ static struct error *run(void *argument, struct invocation *invocation)
         return error_usage("%s is not text: name a file with -o", settings->format->name);
     if (settings->source && settings->format->write)
         return error_usage("--source is for --format html");
+    TRY(output_spare_recording(path));
     settings->input.profile.stacks = settings->format->stacks;
     settings->input.profile.timeline = settings->format->timeline;
     settings->input.profile.functions_only = true;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/capture.h"
 #include "cli/input.h"
+#include "perfdata/output_file.h"
 #include "record/recorder.h"
 #include "view/html.h"
 #include "view/summary.h"
@@ -68,7 +69,7 @@ static struct error *check_outputs(const char *page, const char *recording)
         return error_errno(EISDIR, "cannot create %s", page);
     if (access(exists ? page : dirname(copy), W_OK) < 0)
         return error_errno(errno, "cannot create %s", page);
-    return NULL;
+    return output_spare_recording(page);
 }
 
 static struct error *write_page(const struct settings *settings, const struct profile *profile,

@@ -4,6 +4,7 @@
 #include "cli/capture.h"
 #include "cli/probing.h"
 #include "count/count.h"
+#include "perfdata/output_file.h"
 #include "view/counts.h"
 
 #include <errno.h>
@@ -158,6 +159,7 @@ static struct error *output_init(struct output *output, const struct settings *s
     if (path && text_equals(path, "-")) {
         output->fd = STDOUT_FILENO;
     } else if (path) {
+        TRY(output_spare_recording(path));
         output->fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
         output->is_file = true;
         if (output->fd < 0)

@@ -26,6 +26,16 @@ struct section {
 #define ERROR_AT(input, offset, ...)                                                               \
     cursor_error(&(struct cursor){.file = (input)->name, .origin = (offset)}, __VA_ARGS__)
 
+static bool is_first_version(uint64_t magic)
+{
+    return memcmp(&magic, "PERFFILE", sizeof magic) == 0;
+}
+
+bool is_file_magic(uint64_t magic)
+{
+    return magic == FILE_MAGIC || magic == bswap_64(FILE_MAGIC) || is_first_version(magic);
+}
+
 struct error *file_header_identify(const void *start, size_t size, struct stream_input *input,
                                    struct file_layout *layout)
 {
@@ -33,11 +43,10 @@ struct error *file_header_identify(const void *start, size_t size, struct stream
         return error_new("%s is empty", input->name);
     struct cursor cursor = cursor_over(start, size, input->name, 0);
     uint64_t magic = cursor_u64(&cursor), header_size = cursor_u64(&cursor);
-    bool first_version = memcmp(&magic, "PERFFILE", sizeof magic) == 0;
-    if (magic != FILE_MAGIC && magic != bswap_64(FILE_MAGIC) && !first_version)
+    if (!is_file_magic(magic))
         return ERROR_AT(input, 0, "not a perf.data file: it does not start with PERFILE2");
     TRY(cursor_check(&cursor, "the file's header"));
-    input->swap = first_version ? header_size > UINT32_MAX : magic != FILE_MAGIC;
+    input->swap = is_first_version(magic) ? header_size > UINT32_MAX : magic != FILE_MAGIC;
     layout->swapped = input->swap;
     layout->header.size = input->swap ? bswap_64(header_size) : header_size;
     layout->pipe = layout->header.size == PIPE_HEADER_SIZE;

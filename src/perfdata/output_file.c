@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "perfdata/file_header.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -71,4 +72,16 @@ struct error *output_file_commit(struct output_file *file, const char *path)
     free(file->path);
     file->path = name;
     return NULL;
+}
+
+struct error *output_spare_recording(const char *path)
+{
+    struct stat status;
+    if (!path || text_equals(path, "-") || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return NULL;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    uint64_t magic;
+    if (fd < 0 || read(fd, &magic, sizeof magic) != sizeof magic || !is_file_magic(magic))
+        return NULL;
+    return error_usage("the output would overwrite the recording %s; name another file", path);
 }

@@ -18,3 +18,7 @@ MUST_USE struct error *output_file_init(struct output_file *file, const char *pa
 void output_file_deinit(struct output_file *file);
 /* Renames it to `path`, and a file with contents that had that name to PATH.old. */
 MUST_USE struct error *output_file_commit(struct output_file *file, const char *path);
+
+/* For output that is no recording: fails if `path` holds one, which writing there would destroy.
+ * NULL and "-" pass. */
+MUST_USE struct error *output_spare_recording(const char *path);

@@ -72,6 +72,18 @@ const struct stream_totals *reader_totals(const struct reader *reader)
     return &reader->totals;
 }
 
+bool reader_reads(const struct reader *reader, const char *path)
+{
+    struct stat named, read;
+    if (stat(path, &named) != 0 || !S_ISREG(named.st_mode))
+        return false;
+    VEC_FOREACH (part, &reader->parts)
+        if (fstat(part->input.fd, &read) == 0 && read.st_dev == named.st_dev &&
+            read.st_ino == named.st_ino)
+            return true;
+    return false;
+}
+
 uint64_t reader_size(const struct reader *reader)
 {
     uint64_t size = 0;

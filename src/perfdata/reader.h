@@ -28,3 +28,6 @@ const struct file_layout *reader_layout(const struct reader *reader);
 const struct stream_totals *reader_totals(const struct reader *reader);
 /* The bytes of records in a file, for showing progress; 0 for a pipe. */
 uint64_t reader_size(const struct reader *reader);
+
+/* Whether `path` is a name of the file that is read, or of one of a directory's. */
+bool reader_reads(const struct reader *reader, const char *path);

@@ -1,6 +1,7 @@
 #include "perfdata/rewrite.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "perfdata/sample.h"
 #include "perfdata/tracing.h"
 
@@ -118,10 +119,27 @@ static void keep_time(const struct writer *writer, const struct recording *recor
         utimensat(AT_FDCWD, writer_path(writer), times, 0);
 }
 
+/* A copy may leave things out, so it takes neither the input's name nor, by way of PATH.old, its
+ * place. */
+static struct error *spare_input(const struct reader *reader, const char *path)
+{
+    AUTO_FREE char *taken = text_equals(path, "-") ? NULL : realpath(path, NULL);
+    if (!taken)
+        return NULL;
+    AUTO_FREE char *old = xasprintf("%s.old", taken);
+    if (reader_reads(reader, taken))
+        return error_usage("the copy would overwrite the recording %s; give another -o", path);
+    if (reader_reads(reader, old))
+        return error_usage("keeping %s as %s would overwrite the recording; give another -o", path,
+                           old);
+    return NULL;
+}
+
 struct error *rewrite_recording(struct reader *reader, const struct rewrite_options *options,
                                 struct writer_totals *totals)
 {
     struct recording *recording = reader_source(reader)->recording;
+    TRY(spare_input(reader, options->output.path));
     if (options->salvage)
         restore_formats(recording);
     AUTO_PTR(writer_destroy) struct writer *writer = NULL;

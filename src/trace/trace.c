@@ -1,6 +1,7 @@
 #include "trace/trace.h"
 
 #include "base/clock.h"
+#include "perfdata/output_file.h"
 #include "profile/pipeline.h"
 #include "trace/decoder.h"
 
@@ -62,6 +63,7 @@ static void report_gaps(const struct pipeline_totals *totals)
 static struct error *follow(struct trace_options *options, const struct trace_plan *plan,
                             struct answer *answer, int *status)
 {
+    TRY(output_spare_recording(options->output));
     AUTO_PTR(live_destroy) struct live *live = NULL;
     TRY(live_create(&options->live, &live));
     AUTO_PTR(decoder_destroy) struct decoder *decoder = NULL;
