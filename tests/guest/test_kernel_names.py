@@ -4,10 +4,11 @@ import re
 from support.report import totals
 
 WORK = "dd if=/dev/zero of=/dev/null bs=64k count=3000"
+KERNEL = "[kernel.kallsyms],[kernel.vmlinux]"  # the second when perf found the image
 
 
 def kernel_symbols(tool, data, *options):
-    return totals(tool, data, "sym", "--dsos", "[kernel.kallsyms]", *options, field="sample")
+    return totals(tool, data, "sym", "--dsos", KERNEL, *options, field="sample")
 
 
 def test_kernel_names_here_and_elsewhere(each_x86_guest, sonde, home):
@@ -24,7 +25,7 @@ def test_kernel_names_here_and_elsewhere(each_x86_guest, sonde, home):
     # vmlinux is at its link address. It knows sizes and may prefer other aliases.
     by_vmlinux = kernel_symbols(sonde, data, "--vmlinux", guest.vmlinux)
     assert sum((by_vmlinux & there).values()) > 0.8 * sum(there.values())
-    lines = totals(sonde, data, "srcline", "--vmlinux", guest.vmlinux, "--dsos", "[kernel.kallsyms]")
+    lines = totals(sonde, data, "srcline", "--vmlinux", guest.vmlinux, "--dsos", KERNEL)
     assert re.match(r"[\w-]+\.[chS]:\d+", lines.most_common(1)[0][0])
 
     # A listing from another boot.
