@@ -328,6 +328,7 @@ void counters_start(struct counters *counters)
 bool counters_switch(struct counters *counters, const char *name, bool on)
 {
     bool found = false;
+    counters->switched = true;
     /* Backwards, so that a leader starts a group whose members are ready. */
     for (size_t i = counters->sets.count; i--;) {
         const struct counter_set *set = &counters->sets.items[i];

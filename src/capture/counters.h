@@ -44,6 +44,7 @@ struct counters {
     VEC(struct counter_set) sets;
     size_t refused_threads; /* of a -u target: those that we may not observe */
     struct arena arena;
+    bool switched; /* by counters_switch(), ever */
 };
 
 void counters_deinit(struct counters *counters);

@@ -20,6 +20,7 @@ enum {
 void drain_deinit(struct drain *drain)
 {
     map_deinit(&drain->set_by_id);
+    latecomers_deinit(&drain->latecomers);
     program_filter_deinit(&drain->programs);
     gaps_deinit(&drain->gaps);
     batch_destroy(drain->batch);
@@ -157,8 +158,10 @@ static void take_sample(struct drain *drain, const struct ring *ring, struct rec
 {
     uint64_t id = view_word(view, offsetof(struct sample_head, id));
     size_t number = map_get(&drain->set_by_id, id);
-    pid_t pid = (pid_t)view_word(view, offsetof(struct sample_head, pid));
-    if (!number || !program_filter_passes(&drain->programs, number - 1, pid))
+    uint64_t task = view_word(view, offsetof(struct sample_head, pid));
+    if (!number || !program_filter_passes(&drain->programs, number - 1, (pid_t)task) ||
+        !latecomers_keep(&drain->latecomers, (pid_t)(task >> 32),
+                         key_pair((uint32_t)number, (uint32_t)ring->cpu), id))
         return;
     if (UNLIKELY(drain->backlog->size > BACKLOG_LIMIT)) {
         drain->dropped.items[number - 1]++;
@@ -179,8 +182,10 @@ static void take_other(struct drain *drain, struct record_view view, bool tracki
     uint64_t second_word = view_word(view, sizeof header + WORD);
     if (header.type == PERF_RECORD_LOST)
         *(tracking ? &drain->lost_tracking : &drain->lost_in_rings) += second_word;
-    if (header.type == PERF_RECORD_FORK && drain->births)
-        *map_at(drain->births, (uint32_t)second_word) = 1;
+    if (header.type == PERF_RECORD_FORK)
+        latecomers_forked(&drain->latecomers, (pid_t)(second_word >> 32), (pid_t)second_word);
+    if (header.type == PERF_RECORD_EXIT)
+        latecomers_exited(&drain->latecomers, (pid_t)second_word);
     size_t start = out->length;
     view_copy(view, 0, header.size, out);
     VEC_PUSH(&drain->batch->others, (uint32_t)start);

@@ -5,6 +5,7 @@
 #include "capture/backlog.h"
 #include "capture/gaps.h"
 #include "capture/holes.h"
+#include "capture/latecomers.h"
 #include "capture/program_filter.h"
 #include "capture/rings.h"
 #include "capture/stack_copier.h"
@@ -17,7 +18,7 @@ struct drain {
     struct backlog *backlog;
     clockid_t clock;
     struct map set_by_id; /* an index plus one */
-    struct map *births;   /* if not NULL, gains the id of each thread that is forked */
+    struct latecomers latecomers;
     struct program_filter programs;
     struct stack_copier *copier; /* or NULL */
 

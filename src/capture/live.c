@@ -32,7 +32,6 @@ struct live {
     struct recording recording;
     struct backlog backlog;
     struct drain drain;
-    struct map births;
     struct pump pump;
     struct live_mark last_mark;
 };
@@ -78,6 +77,13 @@ static struct error *create_rings(struct live *live)
     return NULL;
 }
 
+/* Not before the thread's last event is open, so that a child that is announced has them all. */
+static void start_tracking(const struct counter_set *set, pid_t tid)
+{
+    for (size_t i = set->counters.count; i-- && set->counters.items[i].thread.tid == tid;)
+        ioctl(set->counters.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
 static struct error *connect_counter(void *context, struct counter_set *set,
                                      const struct counter *counter)
 {
@@ -90,21 +96,17 @@ static struct error *connect_counter(void *context, struct counter_set *set,
     *map_at(&live->drain.set_by_id, id) = (uint64_t)(set - live->counters.sets.items) + 1;
     TRY(ring_attach(&live->rings, counter->fd, counter->cpu, set->tracking));
     TRY(stack_copier_attach(live->drain.copier, set, counter));
-    /* From here on the thread's children announce themselves, which attach_latecomers() needs. */
-    if (set->tracking && live->target.kind != TARGET_COMMAND)
-        ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
+    if (set->tracking && live->target.kind != TARGET_COMMAND &&
+        counter->cpu == VEC_LAST(&live->target.online_cpus))
+        start_tracking(set, counter->thread.tid);
     if (live->drain.set_by_id.count % COUNTERS_PER_PASS == 0)
         drain_pass(&live->drain);
     return NULL;
 }
 
-/* A thread born while we attach has inherited the events if its birth was recorded. If not, its
- * parent had not been reached yet. */
 static struct error *attach_latecomers(struct live *live)
 {
     struct target *target = &live->target;
-    VEC_FOREACH (thread, &target->threads)
-        *map_at(&live->births, (uint32_t)thread->tid) = 1;
     for (size_t round = 0, known = 0; round < ATTACH_ROUNDS && known < target->threads.count;
          round++) {
         known = target->threads.count;
@@ -112,7 +114,7 @@ static struct error *attach_latecomers(struct live *live)
         target_list_threads(target, &threads);
         drain_pass(&live->drain);
         VEC_FOREACH (thread, &threads) {
-            if ((*map_at(&live->births, (uint32_t)thread->tid))++)
+            if (!latecomers_admit(&live->drain.latecomers, thread->tid))
                 continue;
             VEC_PUSH(&target->threads, *thread);
             TRY(counters_attach(&live->counters, *thread));
@@ -123,11 +125,13 @@ static struct error *attach_latecomers(struct live *live)
 
 static struct error *open_events(struct live *live)
 {
-    live->drain.births = &live->births;
+    live->drain.latecomers.attaching = true;
+    VEC_FOREACH (thread, &live->target.threads)
+        latecomers_expect(&live->drain.latecomers, thread->tid);
     TRY(counters_open(&live->counters));
     if (live->target.kind == TARGET_TASKS)
         TRY(attach_latecomers(live));
-    live->drain.births = NULL;
+    live->drain.latecomers.attaching = false;
     bool any = false;
     VEC_FOREACH (set, &live->counters.sets)
         any |= !set->tracking && set->counters.count;
@@ -215,7 +219,6 @@ void live_destroy(struct live *live)
     backlog_deinit(&live->backlog);
     recording_deinit(&live->recording);
     target_deinit(&live->target);
-    map_deinit(&live->births);
     watch_destroy(live->watch);
     free(live);
 }

@@ -8,6 +8,7 @@ sources += files(
   'features.c',
   'gaps.c',
   'holes.c',
+  'latecomers.c',
   'launch.c',
   'layout.c',
   'live.c',

@@ -37,7 +37,7 @@ struct watch {
     struct counters *counters;
     uint64_t start, next_target_check;
     size_t switches_done;
-    bool on, ended, from_terminal;
+    bool on, ended, from_terminal, started_again;
     int signal;
 };
 
@@ -152,7 +152,7 @@ struct error *watch_begin(struct watch *watch, struct launch *launch, struct cou
     watch->launch = launch && launch->pid ? launch : NULL;
     watch->counters = counters;
     watch->switches_done = 0;
-    watch->ended = false;
+    watch->ended = watch->started_again = false;
     watch->on = !watch->starts_off;
     if (!watch->on)
         announce(watch);
@@ -235,6 +235,14 @@ static enum watch_event take_signal(struct watch *watch)
     return WATCH_ENDED;
 }
 
+/* A thread that was being forked while the events were switched on may have copied them as off. */
+static void start_again(struct watch *watch)
+{
+    if (!watch->started_again && !watch->counters->switched)
+        counters_start(watch->counters);
+    watch->started_again = true;
+}
+
 /* Does what is due, and lowers `next` to when the next thing is. */
 static enum watch_event keep_schedule(struct watch *watch, uint64_t now, uint64_t *next)
 {
@@ -252,6 +260,7 @@ static enum watch_event keep_schedule(struct watch *watch, uint64_t now, uint64_
     if (now >= watch->next_target_check) {
         if (target_has_ended(watch->counters->target))
             return WATCH_ENDED;
+        start_again(watch);
         watch->next_target_check = now + TARGET_CHECK_NS;
     }
     *next = MIN(*next, watch->next_target_check);

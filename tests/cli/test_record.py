@@ -252,6 +252,20 @@ def test_attaching_to_2000_threads_that_come_and_go(sonde, perf, run, puppet):
     assert Counter(per_thread.values()) == {3: count}
 
 
+@pytest.mark.unsanitized
+def test_threads_born_while_attaching_are_not_sampled_twice(sonde, run, puppet):
+    count = min(1000, resource.getrlimit(resource.RLIMIT_NOFILE)[1] // (2 * os.cpu_count()) - 100)
+    for _ in range(3):
+        target = attached(run, puppet)
+        print(f"threads {count}", file=target.stdin, flush=True)
+        recorder = Controlled(sonde, *EVERY_FAULT, "-p", target.pid)
+        target.stdout.readline()
+        order(target, "each 3")
+        recorder.finish()
+        per_thread = Counter(sample.tid for sample in samples(sonde) if sample.frames == ["second"])
+        assert max(per_thread.values()) == 3
+
+
 def test_a_delay_leaves_the_start_out(sonde, perf, puppet):
     recorder = Controlled(sonde, *EVERY_FAULT, "-D", 100_000, puppet)
     order(recorder.process, "first 10")
