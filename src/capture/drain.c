@@ -35,15 +35,18 @@ static struct record_view view_at(const struct ring *ring, uint64_t position)
     return (struct record_view){ring->data, position, ring->size - 1};
 }
 
-/* The time of the last record from `position` on, or 0. */
+/* The latest time from `position` on, or 0. It need not be the last record's: an interrupt can
+ * write a record between another's stamping and writing, and some clocks step back. */
 static uint64_t last_time(const struct ring *ring, uint64_t position)
 {
-    uint64_t head = ring_head(ring);
-    if (position == head)
-        return 0;
-    for (uint64_t next; (next = position + view_header(view_at(ring, position)).size) < head;)
-        position = next;
-    return view_time(view_at(ring, position));
+    uint64_t latest = 0;
+    for (uint64_t head = ring_head(ring); position < head;) {
+        struct record_view view = view_at(ring, position);
+        uint64_t time = view_time(view);
+        latest = MAX(latest, time);
+        position += view_header(view).size;
+    }
+    return latest;
 }
 
 static void list_records(struct drain *drain, size_t index, uint64_t until)
