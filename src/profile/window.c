@@ -73,8 +73,8 @@ static struct error *index_other(struct window *window, struct window_block *hel
     TRY(sideband_decode(window->source->recording, held->block.data + offset,
                         held->block.file_offset + offset, &record));
     note_other(&window->intake, &record, held->position + offset);
-    held->last_time = MAX(held->last_time, record.time);
     uint64_t time = record.type == RECORD_FINISHED_ROUND ? window->intake.last_time : record.time;
+    held->last_time = MAX(held->last_time, time);
     if (window->by_time && window->wants_others)
         VEC_PUSH(&window->intake.records, (struct keyed){time, held->position + offset});
     return NULL;
