@@ -13,10 +13,10 @@ READERS = ["report --stdio", "annotate --stdio", "script", "diff"]
 def command_line(words, recording):
     if words == "diff":
         return [words, recording, recording]
-    return [*words.split(), *([] if words in ("list", "--help") else ["-i", recording])]
+    return [*words.split(), *([] if words in ("list sw", "--help") else ["-i", recording])]
 
 
-@pytest.mark.parametrize("words", [*READERS, "export --format folded", "buildid-list", "list", "--help"])
+@pytest.mark.parametrize("words", [*READERS, "export --format folded", "buildid-list", "list sw", "--help"])
 def test_long_text_goes_through_the_pager(sonde, terminal, views_recording, tmp_path, words):
     arguments = command_line(words, views_recording)
     terminal.start(sonde.path, *arguments, before="NO_COLOR=1 PAGER='cat >paged'", after="2>/dev/null")
@@ -48,7 +48,7 @@ def test_colour(sonde, terminal, views_recording, tmp_path, words, setting, colo
     assert "\x1b" not in sonde(*arguments).stdout
 
 
-@pytest.mark.parametrize("words", [*READERS, "export --format html", "export --format folded", "list", "--help"])
+@pytest.mark.parametrize("words", [*READERS, "export --format html", "export --format folded", "list sw", "--help"])
 @pytest.mark.parametrize("ignored", [False, True])
 def test_a_closed_pipe_ends_us_quietly(sonde, views_recording, words, ignored):
     reading, writing = os.pipe()

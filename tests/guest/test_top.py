@@ -7,7 +7,7 @@ import pytest
 @pytest.mark.parametrize("command", ["top --stdio -d 1", "profile -a --no-inline"])
 def test_all_cpus(guest, command):
     program = guest.build("phases.c")
-    text = guest.sh(f'"$1" >ready & until [ -s ready ]; do sleep 0.1; done; sonde {command} --duration 2 -F 200; kill $!',
-                    program).stdout
+    script = f'"$1" >ready & until [ -s ready ]; do sleep 0.1; done; sonde {command} --duration 2 -F 200; kill $!'
+    text = guest.sh(script, program).stdout
     assert re.search(r"% .* before\b", text)
     assert "[kernel.kallsyms]" in text
