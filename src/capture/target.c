@@ -117,7 +117,7 @@ static void list_ids(const char *directory, int_vec *ids)
     closedir(stream);
 }
 
-void process_list_threads(pid_t pid, thread_vec *threads)
+static void process_list_threads(pid_t pid, thread_vec *threads)
 {
     AUTO_FREE char *directory = xasprintf("/proc/%d/task", pid);
     AUTO_VEC int_vec tids = {0};

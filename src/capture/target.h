@@ -71,7 +71,6 @@ void target_set_command(struct target *target, pid_t pid);
 /* Appends the threads that belong to a TARGET_TASKS now, or all threads for a TARGET_CPUS. A
  * process's threads are consecutive. */
 void target_list_threads(const struct target *target, thread_vec *threads);
-void process_list_threads(pid_t pid, thread_vec *threads);
 /* Whether all that -p and -t named has exited. */
 bool target_has_ended(const struct target *target);
 

@@ -13,7 +13,7 @@ enum {
     PMU_TYPE_SHIFT = 32 /* a generic event's config names its PMU in the high half */
 };
 
-struct pmu_set *resolver_pmus(struct resolver *resolver)
+static struct pmu_set *resolver_pmus(struct resolver *resolver)
 {
     if (!resolver->list->pmus)
         resolver->list->pmus = pmu_set_create();

@@ -15,7 +15,6 @@ struct resolver {
 MUST_USE struct error *resolve_event(struct resolver *resolver);
 
 /* For the files that resolve one kind of event each. */
-struct pmu_set *resolver_pmus(struct resolver *resolver);
 /* Completes `event` by the syntax's terms and modifiers and appends it. The attr's type decides
  * its PMU: a hardware event is appended once for each kind of core. */
 MUST_USE struct error *resolver_add(struct resolver *resolver, struct event event);

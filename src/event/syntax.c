@@ -89,7 +89,8 @@ struct word scan_letters(struct scanner *scanner)
     return scan_word(scanner, size);
 }
 
-struct word word_part(struct arena *arena, struct word word, size_t start, size_t size)
+/* `size` characters of an unquoted word, from `start`. */
+static struct word word_part(struct arena *arena, struct word word, size_t start, size_t size)
 {
     return (struct word){arena_copy(arena, word.text + start, size), word.at + start, size};
 }

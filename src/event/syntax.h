@@ -38,8 +38,6 @@ struct word scan_word(struct scanner *scanner, size_t size);
 struct word scan_letters(struct scanner *scanner);
 MUST_USE struct error *scan_event(struct scanner *scanner, struct event_syntax *event);
 
-/* `size` characters of an unquoted word, from `start`. */
-struct word word_part(struct arena *arena, struct word word, size_t start, size_t size);
 /* Cuts `word` at its last colon and returns what followed, or an absent word if it has none. */
 struct word word_cut_last(struct arena *arena, struct word *word);
 

@@ -126,7 +126,8 @@ static const char *stored_type(const char *type)
     return type && *type == 'b' ? strchr(type, '/') : type;
 }
 
-bool definitions_can_share(const struct definition *a, const struct definition *b)
+/* Whether the kernel lets both be sites of one event. */
+static bool definitions_can_share(const struct definition *a, const struct definition *b)
 {
     if (a->is_return != b->is_return || a->is_exit != b->is_exit || !a->path != !b->path ||
         a->field_count != b->field_count)

@@ -52,8 +52,6 @@ bool definitions_share_event(const struct definition *a, const struct definition
 /* Whether it is the first in the vector of its event. */
 bool definition_starts_event(const definition_vec *definitions,
                              const struct definition *definition);
-/* Whether the kernel lets both be sites of one event. */
-bool definitions_can_share(const struct definition *a, const struct definition *b);
 
 /* A name that the kernel accepts, made of any text and a suffix that is kept. One that is too long
  * is cut, and ends in a hash of the whole. */

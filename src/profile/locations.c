@@ -83,18 +83,6 @@ const struct location *locations_label(struct locations *locations, const char *
                        &(struct location){.label = label});
 }
 
-size_t locations_count(struct locations *locations)
-{
-    LOCK_SCOPE(&locations->lock);
-    return locations->count;
-}
-
-size_t locations_function_count(struct locations *locations)
-{
-    LOCK_SCOPE(&locations->lock);
-    return locations->functions.count;
-}
-
 /* The caller holds the lock. */
 static const struct function *intern_function(struct locations *locations,
                                               const struct function *wanted)

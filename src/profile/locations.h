@@ -69,9 +69,6 @@ DEFINE_AUTO(struct locations, locations_destroy)
 const struct location *locations_get(struct locations *locations, struct binary *binary,
                                      uint64_t offset, enum code_level level);
 const struct location *locations_label(struct locations *locations, const char *label);
-/* Bounds on the ids so far. */
-size_t locations_count(struct locations *locations);
-size_t locations_function_count(struct locations *locations);
 
 /* The real function, not one inlined into it. */
 const struct function *location_function(struct locations *locations,

@@ -16,7 +16,8 @@ const char *unwind_end_name(enum unwind_end end)
     return (unsigned)end < UNWIND_END_COUNT ? names[end] : "[cut]";
 }
 
-void unwind_input_init(struct unwind_input *input, enum arch arch, const struct sample *sample)
+static void unwind_input_init(struct unwind_input *input, enum arch arch,
+                              const struct sample *sample)
 {
     const struct register_roles *roles = register_roles(arch);
     input->arch = sample->user_abi == PERF_SAMPLE_REGS_ABI_64 ? arch : ARCH_OTHER;

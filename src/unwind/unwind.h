@@ -53,8 +53,7 @@ struct unwind_input {
     size_t chain_count;       /* instruction on; may be empty */
 };
 
-/* The halves of unwind_sample(). */
-void unwind_input_init(struct unwind_input *input, enum arch arch, const struct sample *sample);
+/* The walk itself, for input that does not come from a sample. */
 enum unwind_end unwind_stack(struct unwinder *unwinder, const struct unwind_space *space,
                              const struct unwind_input *input, uint64_t *addresses, size_t capacity,
                              size_t *count);

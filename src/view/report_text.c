@@ -107,7 +107,8 @@ static void put_task_rows(void *context, size_t task, unsigned worker)
         put_row(&wave->texts[task], wave->section, wave->section->rows.items[i]);
 }
 
-void report_write_section(struct out *out, const struct report_section *section)
+/* Only one section's column headers and rows. */
+static void report_write_section(struct out *out, const struct report_section *section)
 {
     if (!section->report->settings.bare)
         put_headers(out, section);

@@ -4,5 +4,3 @@
 #include "view/report.h"
 
 void report_write_text(struct out *out, const struct report *report, const struct profile *profile);
-/* Only one section's column headers and rows. */
-void report_write_section(struct out *out, const struct report_section *section);
