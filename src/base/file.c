@@ -106,6 +106,12 @@ struct error *file_list(const char *directory, struct arena *arena, string_vec *
     return NULL;
 }
 
+bool same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && same_inode(&first, &second);
+}
+
 const char *file_find_program(const char *name, struct arena *arena)
 {
     if (strchr(name, '/'))

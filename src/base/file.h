@@ -25,6 +25,14 @@ PRINTF_LIKE(2) int64_t file_read_number(int64_t otherwise, const char *path_form
 /* Appends a directory's names, sorted and without the hidden ones. */
 MUST_USE struct error *file_list(const char *directory, struct arena *arena, string_vec *names);
 
+static inline bool same_inode(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Whether both paths lead to one file that exists. */
+bool same_file(const char *a, const char *b);
+
 /* The file that execvp() would run, or NULL. A name with a slash is returned as it is. */
 const char *file_find_program(const char *name, struct arena *arena);
 

@@ -48,19 +48,12 @@ static const struct option options[] = {
     {0},
 };
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return text_equals(a, b) || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
-                                 first.st_dev == second.st_dev && first.st_ino == second.st_ino);
-}
-
 /* Before the run, which may be long, and without touching an existing page. */
 static struct error *check_outputs(const char *page, const char *recording)
 {
     if (text_equals(page, "-") || text_equals(recording, "-"))
         return error_usage("standard output is for the summary; name a file");
-    if (is_same_file(page, recording) || text_ends_with(page, ".data"))
+    if (text_equals(page, recording) || same_file(page, recording) || text_ends_with(page, ".data"))
         return error_usage("-o names the web page, not the recording; see --recording");
     AUTO_FREE char *copy = xstrdup(page);
     struct stat status;

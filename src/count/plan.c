@@ -62,13 +62,6 @@ bool event_is_on_cpu_type(const struct event *event, const char *type)
     return strcasecmp(event->pmu, type) == 0 || (bare && strcasecmp(bare, type) == 0);
 }
 
-static bool same_file(const char *a, const char *b)
-{
-    struct stat left, right;
-    return stat(a, &left) == 0 && stat(b, &right) == 0 && left.st_dev == right.st_dev &&
-           left.st_ino == right.st_ino;
-}
-
 static const char *find_program(const char *name, struct arena *arena)
 {
     const char *path = file_find_program(name, arena);

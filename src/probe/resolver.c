@@ -51,8 +51,7 @@ static struct error *open_program(struct probe_resolver *resolver, const char *p
     VEC_FOREACH (known, &resolver->images) {
         const struct stat *other = (*known)->path ? &(*known)->binary->status : NULL;
         *image = *known;
-        if (other && stat(path, &status) == 0 && status.st_dev == other->st_dev &&
-            status.st_ino == other->st_ino)
+        if (other && stat(path, &status) == 0 && same_inode(&status, other))
             return NULL;
     }
     TRY(image_open_program(resolver->options, path, image));

@@ -77,8 +77,7 @@ static const char *reach(int pid, const char *link, const char *path, struct are
     if (stat(link, &mapped))
         return ways[1];
     for (size_t i = 0; i < COUNT_OF(ways); i++)
-        if (stat(ways[i], &found) == 0 && found.st_dev == mapped.st_dev &&
-            found.st_ino == mapped.st_ino)
+        if (stat(ways[i], &found) == 0 && same_inode(&found, &mapped))
             return arena_strdup(arena, ways[i]);
     return link;
 }

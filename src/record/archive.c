@@ -65,9 +65,7 @@ struct error *archive_write(const char *recording, const char *bundle,
                             const struct catalog_options *options, bool with_recording,
                             struct archive_totals *totals)
 {
-    struct stat from, to;
-    if (stat(recording, &from) == 0 && stat(bundle, &to) == 0 && from.st_ino == to.st_ino &&
-        from.st_dev == to.st_dev)
+    if (same_file(recording, bundle))
         return error_usage("the bundle would overwrite the recording; give another -o");
     TRY(catalog_check_options(options));
     AUTO(sampled_deinit) struct sampled sampled = {.with_lines = true};

@@ -3,6 +3,7 @@
  * falls behind, the larger a round gets, and the more threads unwind it. */
 #include "record/recorder.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "capture/layout.h"
 #include "record/stack_chain.h"
@@ -212,10 +213,9 @@ static void prepare_waits(struct recorder *recorder)
 static bool is_standard_output(const char *path)
 {
     struct stat ours, named;
-    return path &&
-           (text_equals(path, "-") || (fstat(STDOUT_FILENO, &ours) == 0 &&
-                                       stat(path, &named) == 0 && !S_ISCHR(named.st_mode) &&
-                                       ours.st_dev == named.st_dev && ours.st_ino == named.st_ino));
+    return path && (text_equals(path, "-") ||
+                    (fstat(STDOUT_FILENO, &ours) == 0 && stat(path, &named) == 0 &&
+                     !S_ISCHR(named.st_mode) && same_inode(&ours, &named)));
 }
 
 static struct error *prepare(struct recorder *recorder)
