@@ -1,6 +1,7 @@
 #include "binary/live_process.h"
 
 #include "base/clock.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "binary/trust.h"
 
@@ -112,28 +113,13 @@ struct elf_file *live_open_vdso(void)
     return file;
 }
 
-/* The last number on the line of /proc/PID/status that starts with `label`. */
-static long last_number(const char *status, const char *label, long otherwise)
-{
-    const char *line = strstr(status, label);
-    const char *end = line ? strchrnul(line + 1, '\n') : NULL;
-    const char *tab = line ? memrchr(line, '\t', (size_t)(end - line)) : NULL;
-    return tab ? strtol(tab, NULL, 10) : otherwise;
-}
-
 static time_t start_time(int pid)
 {
-    enum {
-        FIELDS_AFTER_NAME = 20
-    };
-    AUTO_FREE char *fields = file_read_trimmed("/proc/%d/stat", pid);
-    const char *at = fields ? strrchr(fields, ')') : NULL;
-    for (int i = 0; at && i < FIELDS_AFTER_NAME; i++)
-        at = strchr(at + 1, ' ');
-    if (!at)
+    struct proc_stat task;
+    if (!proc_stat_read(pid, pid, &task))
         return 0;
     time_t booted = (time_t)((clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME)) / NS_PER_S);
-    return booted + strtol(at, NULL, 10) / sysconf(_SC_CLK_TCK);
+    return booted + (time_t)task.start_ticks / sysconf(_SC_CLK_TCK);
 }
 
 bool live_jit_init(struct live_jit *jit, int pid)
@@ -142,8 +128,8 @@ bool live_jit_init(struct live_jit *jit, int pid)
     jit->root_fd = open_in_proc("/proc/%d/root", pid);
     AUTO_FREE char *status = file_read_trimmed("/proc/%d/status", pid);
     if (status) {
-        jit->inner_pid = (int)last_number(status, "\nNSpid:", pid);
-        jit->uid = (uid_t)last_number(status, "\nUid:", jit->uid);
+        jit->inner_pid = (int)proc_status_last(status, "\nNSpid:", pid);
+        jit->uid = (uid_t)proc_status_last(status, "\nUid:", jit->uid);
     }
     bool alive = jit->root_fd >= 0;
     if (!alive) {

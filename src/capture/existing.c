@@ -1,6 +1,7 @@
 #include "capture/existing.h"
 
 #include "base/file.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "binary/elf_file.h"
 #include "binary/kernel.h"
@@ -141,20 +142,17 @@ void existing_name(struct existing *existing, struct target_thread thread, const
 
 static void describe_thread(struct existing *existing, struct target_thread thread)
 {
-    /* TID (NAME) STATE PARENT ..., where the name may hold anything. */
-    AUTO_FREE char *stat = file_read_trimmed("/proc/%d/task/%d/stat", thread.pid, thread.tid);
-    char *name = stat ? strchr(stat, '(') : NULL, *end = name ? strrchr(name, ')') : NULL;
-    if (!end || strlen(end) < sizeof ") S ")
+    struct proc_stat task;
+    if (!proc_stat_read(thread.pid, thread.tid, &task))
         return;
-    *end = '\0';
-    pid_t parent = thread.tid == thread.pid ? (pid_t)strtol(end + 4, NULL, 10) : thread.pid;
+    pid_t parent = thread.tid == thread.pid ? task.parent : thread.pid;
     struct {
         int32_t pid, parent_pid, tid, parent_tid;
         uint64_t time;
     } fork = {thread.pid, parent, thread.tid, parent};
     record_put(&existing->records, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, &fork, sizeof fork,
                NULL, &(struct record_trailer){thread.pid, thread.tid, .id = existing->id});
-    existing_name(existing, thread, name + 1);
+    existing_name(existing, thread, task.name);
 }
 
 void existing_threads(struct existing *existing, const struct target_thread *threads, size_t count)
@@ -200,36 +198,32 @@ find_build_id(struct existing *existing, const struct mmap2_body *body, pid_t ti
     return map_get_pointer(&existing->build_id_by_file, key);
 }
 
-/* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH. Returns the path, or NULL. */
-static const char *parse_mapping(char *line, struct mmap2_body *body)
+/* As the kernel spells it in its own records. */
+static const char *recorded_path(const char *path)
 {
-    body->start = strtoull(line, &line, 16);
-    if (*line != '-')
-        return NULL;
-    body->size = strtoull(line + 1, &line, 16) - body->start;
-    if (strlen(line) < sizeof " rwxp 0 0:0")
-        return NULL;
-    body->prot = (line[1] == 'r' ? PROT_READ : 0) | (line[2] == 'w' ? PROT_WRITE : 0) |
-                 (line[3] == 'x' ? PROT_EXEC : 0);
-    body->flags = line[4] == 's' ? MAP_SHARED : MAP_PRIVATE;
-    body->offset = strtoull(line + 5, &line, 16);
-    body->major = (uint32_t)strtoul(line, &line, 16);
-    body->minor = (uint32_t)strtoul(line + (*line == ':'), &line, 16);
-    body->inode = strtoull(line, &line, 10);
-    line += strspn(line, " ");
-    if (!*line || text_after(line, "[anon:"))
+    if (!*path || text_after(path, "[anon:"))
         return "//anon";
-    return strlen(line) < PATH_MAX ? line : "//toolong";
+    return strlen(path) < PATH_MAX ? path : "//toolong";
 }
 
 void existing_mappings(struct existing *existing, pid_t pid, pid_t live_thread)
 {
     AUTO_FREE char *maps = file_read_trimmed("/proc/%d/maps", live_thread);
-    for (char *rest = maps; rest;) {
-        struct mmap2_body body = {pid, pid};
-        const char *path = parse_mapping(strsep(&rest, "\n"), &body);
+    struct proc_mapping line;
+    for (char *rest = maps; proc_mapping_next(&rest, &line);) {
+        struct mmap2_body body = {.pid = pid,
+                                  .tid = pid,
+                                  .start = line.start,
+                                  .size = line.end - line.start,
+                                  .offset = line.offset,
+                                  .major = line.major,
+                                  .minor = line.minor,
+                                  .inode = line.inode,
+                                  .prot = line.prot,
+                                  .flags = line.flags};
+        const char *path = recorded_path(line.path);
         bool code = body.prot & PROT_EXEC;
-        if (path && (code || (existing->data_mappings && body.prot & PROT_READ)))
+        if (code || (existing->data_mappings && body.prot & PROT_READ))
             put_mapping(existing, PERF_RECORD_MISC_USER | (code ? 0 : PERF_RECORD_MISC_MMAP_DATA),
                         body, find_build_id(existing, &body, live_thread, path), path);
     }

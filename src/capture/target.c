@@ -1,6 +1,7 @@
 #include "capture/target.h"
 
 #include "base/file.h"
+#include "base/proc.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -84,17 +85,10 @@ struct error *cgroup_open(const char *name, int *fd)
     return *fd < 0 ? error_errno(errno, "cannot open cgroup '%s' under %s", name, root) : NULL;
 }
 
-/* The first number of a line in /proc/TID/status, or -1. */
-static long status_number(const char *status, const char *line_start)
-{
-    const char *line = status ? strstr(status, line_start) : NULL;
-    return line ? strtol(line + strlen(line_start), NULL, 10) : -1;
-}
-
 static long task_number(pid_t tid, const char *line_start)
 {
     AUTO_FREE char *status = file_read_trimmed("/proc/%d/status", tid);
-    return status_number(status, line_start);
+    return proc_status_first(status, line_start, -1);
 }
 
 static bool task_has_ended(pid_t tid, bool whole_process)
@@ -102,7 +96,7 @@ static bool task_has_ended(pid_t tid, bool whole_process)
     AUTO_FREE char *status = file_read_trimmed("/proc/%d/status", tid);
     /* A main thread that left before the others stays a zombie until they are gone too. */
     return !status || (strstr(status, "\nState:\tZ") &&
-                       !(whole_process && status_number(status, "\nThreads:") > 1));
+                       !(whole_process && proc_status_first(status, "\nThreads:", 1) > 1));
 }
 
 static void list_ids(const char *directory, int_vec *ids)

@@ -1,11 +1,14 @@
 #include "probe/subjects.h"
 
 #include "base/out.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "binary/elf_file.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -91,16 +94,13 @@ struct error *process_files(int pid, struct arena *arena, string_vec *paths)
     char program[PATH_MAX] = "";
     if (readlink(link, program, sizeof program - 1) > 0)
         VEC_PUSH(paths, reach(pid, link, program, arena));
-    for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
-        char *after = line;
-        unsigned long long start = strtoull(after, &after, 16),
-                           end = *after ? strtoull(after + 1, &after, 16) : 0;
-        const char *path = strchr(line, '/');
-        if (path && strlen(after) > 3 && after[3] == 'x' && !text_equals(path, program))
-            VEC_PUSH(paths,
-                     reach(pid,
-                           arena_printf(arena, "/proc/%d/map_files/%llx-%llx", pid, start, end),
-                           path, arena));
+    struct proc_mapping line;
+    for (char *rest = maps; proc_mapping_next(&rest, &line);) {
+        if (*line.path != '/' || !(line.prot & PROT_EXEC) || text_equals(line.path, program))
+            continue;
+        link = arena_printf(arena, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, line.start,
+                            line.end);
+        VEC_PUSH(paths, reach(pid, link, line.path, arena));
     }
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "arch/registers.h"
 #include "base/file.h"
+#include "base/proc.h"
 #include "base/text.h"
 
 #include <fcntl.h>
@@ -13,11 +14,10 @@ enum {
 
 enum thread_state thread_state_read(struct target_thread thread)
 {
-    AUTO_FREE char *stat = file_read_trimmed("/proc/%d/task/%d/stat", thread.pid, thread.tid);
-    const char *after_name = stat ? strrchr(stat, ')') : NULL;
-    if (!after_name || !after_name[1] || strchr("ZX", after_name[2]))
+    struct proc_stat task;
+    if (!proc_stat_read(thread.pid, thread.tid, &task) || strchr("ZX", task.state))
         return THREAD_GONE;
-    return after_name[2] == 'R' ? THREAD_RUNNABLE : THREAD_BLOCKED;
+    return task.state == 'R' ? THREAD_RUNNABLE : THREAD_BLOCKED;
 }
 
 /* In a sample of either architecture, the order is frame, stack and instruction pointer. */

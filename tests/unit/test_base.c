@@ -3,10 +3,14 @@
 #include "base/cursor.h"
 #include "base/intern.h"
 #include "base/out.h"
+#include "base/proc.h"
 #include "base/sort.h"
 #include "base/text.h"
 
 #include <locale.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 static void map_agrees_with_an_array(void **state)
 {
@@ -96,6 +100,30 @@ static void numbers_parse_as_typed(void **state)
     assert_false(parse_number_list("0-8", 7, &numbers));
 }
 
+static void a_name_cannot_pose_as_fields_of_stat(void **state)
+{
+    assert_int_equal(prctl(PR_SET_NAME, "a) Z 1 (b"), 0);
+    struct proc_stat task;
+    assert_true(proc_stat_read(getpid(), getpid(), &task));
+    assert_string_equal(task.name, "a) Z 1 (b");
+    assert_int_equal(task.state, 'R');
+    assert_int_equal(task.parent, getppid());
+}
+
+static void mappings_keep_the_spaces_in_their_paths(void **state)
+{
+    char text[] = "1000-3000 r-xp 00002000 fe:01 77     /a b\nnoise\n4000-5000 rw-s 0 00:00 0\n";
+    char *rest = text;
+    struct proc_mapping line;
+    assert_true(proc_mapping_next(&rest, &line));
+    assert_true(line.end == 0x3000 && line.offset == 0x2000 && line.major == 0xfe &&
+                line.inode == 77);
+    assert_int_equal(line.prot, PROT_READ | PROT_EXEC);
+    assert_string_equal(line.path, "/a b");
+    assert_true(proc_mapping_next(&rest, &line) && line.flags == MAP_SHARED && !*line.path);
+    assert_false(proc_mapping_next(&rest, &line));
+}
+
 int main(void)
 {
     (void)setlocale(LC_CTYPE, "C.UTF-8");
@@ -106,6 +134,8 @@ int main(void)
         cmocka_unit_test(cursor_names_the_offset_of_an_overrun),
         cmocka_unit_test(text_stays_text),
         cmocka_unit_test(numbers_parse_as_typed),
+        cmocka_unit_test(a_name_cannot_pose_as_fields_of_stat),
+        cmocka_unit_test(mappings_keep_the_spaces_in_their_paths),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,69 @@
+#include "base/proc.h"
+
+#include "base/file.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+    START_FIELD = 20 /* counted from the one after the name */
+};
+
+bool proc_stat_read(pid_t pid, pid_t tid, struct proc_stat *result)
+{
+    /* TID (NAME) STATE PARENT ..., where the name may hold anything. */
+    AUTO_FREE char *text = file_read_trimmed("/proc/%d/task/%d/stat", pid, tid);
+    const char *name = text ? strchr(text, '(') : NULL, *end = name ? strrchr(name, ')') : NULL;
+    const char *start = end;
+    for (int i = 0; start && i < START_FIELD; i++)
+        start = strchr(start + 1, ' ');
+    if (!start)
+        return false;
+    *result = (struct proc_stat){.state = end[2],
+                                 .parent = (pid_t)strtol(end + 4, NULL, 10),
+                                 .start_ticks = strtoull(start, NULL, 10)};
+    memcpy(result->name, name + 1, MIN((size_t)(end - name - 1), sizeof result->name - 1));
+    return true;
+}
+
+long proc_status_first(const char *status, const char *label, long otherwise)
+{
+    const char *line = status ? strstr(status, label) : NULL;
+    return line ? strtol(line + strlen(label), NULL, 10) : otherwise;
+}
+
+long proc_status_last(const char *status, const char *label, long otherwise)
+{
+    const char *line = status ? strstr(status, label) : NULL;
+    const char *end = line ? strchrnul(line + 1, '\n') : NULL;
+    const char *tab = line ? memrchr(line, '\t', (size_t)(end - line)) : NULL;
+    return tab ? strtol(tab, NULL, 10) : otherwise;
+}
+
+/* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */
+static bool parse_mapping(char *line, struct proc_mapping *mapping)
+{
+    mapping->start = strtoull(line, &line, 16);
+    if (*line != '-')
+        return false;
+    mapping->end = strtoull(line + 1, &line, 16);
+    if (strlen(line) < sizeof " rwxp 0 0:0")
+        return false;
+    mapping->prot = (line[1] == 'r' ? PROT_READ : 0) | (line[2] == 'w' ? PROT_WRITE : 0) |
+                    (line[3] == 'x' ? PROT_EXEC : 0);
+    mapping->flags = line[4] == 's' ? MAP_SHARED : MAP_PRIVATE;
+    mapping->offset = strtoull(line + 5, &line, 16);
+    mapping->major = (uint32_t)strtoul(line, &line, 16);
+    mapping->minor = (uint32_t)strtoul(line + (*line == ':'), &line, 16);
+    mapping->inode = strtoull(line, &line, 10);
+    mapping->path = line + strspn(line, " ");
+    return true;
+}
+
+bool proc_mapping_next(char **text, struct proc_mapping *mapping)
+{
+    for (char *line; (line = strsep(text, "\n"));)
+        if (parse_mapping(line, mapping))
+            return true;
+    return false;
+}
