@@ -3,8 +3,9 @@
 #include "base/text.h"
 #include "event/signed_bits.h"
 #include "probe/function_name.h"
-#include "probe/line_table.h"
 #include "probe/regions.h"
+#include "probe/source.h"
+#include "probe/statements.h"
 
 #include <errno.h>
 

@@ -2,7 +2,8 @@
 
 #include "probe/code.h"
 #include "probe/function_name.h"
-#include "probe/line_table.h"
+#include "probe/source.h"
+#include "probe/statements.h"
 
 bool function_is_fragment(struct image *image, const function_die_vec *functions, int index)
 {

@@ -7,8 +7,8 @@
 #include "probe/function_name.h"
 #include "probe/ifunc.h"
 #include "probe/inlined_copies.h"
-#include "probe/line_table.h"
 #include "probe/pattern.h"
+#include "probe/source.h"
 #include "probe/suggest.h"
 #include "probe/units.h"
 

@@ -6,9 +6,9 @@
 #include "probe/function_name.h"
 #include "probe/instances.h"
 #include "probe/kernel_text.h"
-#include "probe/line_table.h"
 #include "probe/pattern.h"
 #include "probe/regions.h"
+#include "probe/source.h"
 
 #include <errno.h>
 #include <inttypes.h>

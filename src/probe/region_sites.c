@@ -9,7 +9,8 @@
 #include "probe/dies.h"
 #include "probe/function_name.h"
 #include "probe/inlined_copies.h"
-#include "probe/line_table.h"
+#include "probe/source.h"
+#include "probe/statements.h"
 
 /* A place where a line may begin. */
 struct start {

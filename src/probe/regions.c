@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "probe/dies.h"
 #include "probe/instances.h"
-#include "probe/line_table.h"
 #include "probe/pattern.h"
+#include "probe/source.h"
 
 #include <errno.h>
 

@@ -6,10 +6,10 @@
 #include "probe/exits.h"
 #include "probe/fields.h"
 #include "probe/instances.h"
-#include "probe/line_table.h"
 #include "probe/markers.h"
 #include "probe/points.h"
 #include "probe/saved.h"
+#include "probe/statements.h"
 #include "probe/temporary.h"
 
 #include <ctype.h>

@@ -1,8 +1,8 @@
 #include "probe/show.h"
 
 #include "base/text.h"
-#include "probe/line_table.h"
 #include "probe/regions.h"
+#include "probe/source.h"
 
 #include <inttypes.h>
 

@@ -5,7 +5,8 @@
 #include "event/signed_bits.h"
 #include "probe/dies.h"
 #include "probe/function_name.h"
-#include "probe/line_table.h"
+#include "probe/source.h"
+#include "probe/statements.h"
 #include "probe/units.h"
 
 #include <inttypes.h>

@@ -6,7 +6,7 @@
 #include "probe/dies.h"
 #include "probe/function_name.h"
 #include "probe/globals.h"
-#include "probe/line_table.h"
+#include "probe/statements.h"
 
 struct collector {
     variable_vec *variables;
