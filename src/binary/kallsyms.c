@@ -56,7 +56,7 @@ static const char *module_of(const struct kallsyms *kallsyms, const struct keyed
 
 static bool is_text(const struct kallsyms *kallsyms, const struct keyed *item)
 {
-    return strchr("tTwW", name_of(kallsyms, item)[-2]);
+    return kallsyms_type_is_code(name_of(kallsyms, item)[-2]);
 }
 
 static bool same_module(const char *a, const char *b)

@@ -17,6 +17,11 @@ struct kallsyms_entry {
     const char *module; /* without its brackets; NULL in the kernel proper */
 };
 
+static inline bool kallsyms_type_is_code(char type)
+{
+    return type == 't' || type == 'T' || type == 'w' || type == 'W';
+}
+
 /* Parses the line at `*text`, cuts its names out in place and steps to the next. Lines of another
  * shape are skipped. False at the terminating zero byte. */
 MUST_USE bool kallsyms_next(char **text, struct kallsyms_entry *entry);

@@ -93,7 +93,7 @@ void complete_functions(struct completion *completion)
     AUTO_FREE char *kallsyms = file_read_trimmed("/proc/kallsyms");
     struct kallsyms_entry entry;
     for (char *rest = kallsyms; rest && kallsyms_next(&rest, &entry);)
-        if (strchr("tTwW", entry.type) && !text_after(entry.name, "__pfx_"))
+        if (kallsyms_type_is_code(entry.type) && !text_after(entry.name, "__pfx_"))
             offer_function(completion, entry.name);
 }
 

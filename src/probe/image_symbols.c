@@ -98,11 +98,11 @@ struct error *image_add_kallsyms(struct image *image)
         /* Where addresses are hidden, a made-up one still tells the symbols apart. */
         uint64_t address =
             entry.address ? entry.address : (uint64_t)(image->symbols.count + 1) << 32;
-        VEC_PUSH(
-            &image->symbols,
-            (struct image_symbol){address, 0, entry.name,
-                                  .kind = strchr("tTwW", entry.type) ? SYMBOL_CODE : SYMBOL_DATA,
-                                  .global = entry.type < 'a'});
+        VEC_PUSH(&image->symbols,
+                 (struct image_symbol){address, 0, entry.name,
+                                       .kind = kallsyms_type_is_code(entry.type) ? SYMBOL_CODE
+                                                                                 : SYMBOL_DATA,
+                                       .global = entry.type < 'a'});
     }
     size_by_neighbours(image);
     return NULL;
