@@ -1,2 +1,9 @@
-"""Fixtures for the tests of the interactive views."""
+"""Fixtures that several files of tests share."""
+import pytest
+
 from support.views import browser, chromium, hostile_recording, terminal, views_program, views_recording  # noqa: F401
+
+
+@pytest.fixture
+def puppet(build):
+    return build("puppet.c")

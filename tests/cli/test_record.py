@@ -15,11 +15,6 @@ from support import wait_for
 from support.recorder import BURST, EVERY_FAULT, Controlled, attrs, leaves, one_cpu, order, samples
 
 
-@pytest.fixture
-def puppet(build):
-    return build("puppet.c")
-
-
 def attached(run, puppet):
     process = run.start(puppet)
     order(process, "first 1")

@@ -11,11 +11,6 @@ from support import wait_for
 from support.recorder import EVERY_FAULT, Controlled, attrs, folded, leaves, one_cpu, order, samples, weight
 
 
-@pytest.fixture
-def puppet(build):
-    return build("puppet.c")
-
-
 def faults(*terms):
     return [word for name, more in terms for word in ("-e", f"page-faults/name={name},{more}/u".replace(",/", "/"))]
 

@@ -16,11 +16,6 @@ from support.tool import end
 pytestmark = pytest.mark.unsanitized
 
 
-@pytest.fixture
-def puppet(build):
-    return build("puppet.c")
-
-
 def limit(kind, value):
     return lambda: resource.setrlimit(kind, (value, value))
 

@@ -9,11 +9,6 @@ from support.recorder import Controlled, folded, order, samples, weight
 UNSEEN = "[blocked: stack needs privilege]"
 
 
-@pytest.fixture
-def puppet(build):
-    return build("puppet.c")
-
-
 def measured(output, name):
     return sum(int(line.split()[1]) for line in output.splitlines() if line.startswith(name))
 

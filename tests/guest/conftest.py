@@ -64,3 +64,9 @@ def each_x86_guest(request):
 def arm64_guest(machines, arm64_sonde, products, tmp_path):
     """arm64 with one CPU and a PMU of seven counters, on Linux 6.1."""
     return Guest(machines("arm64-6.1"), arm64_sonde, products, tmp_path)
+
+
+@pytest.fixture(params=["guest", "guest_6_12", "arm64_guest"])
+def each_guest(request):
+    """Runs the test on both x86-64 kernels and on arm64."""
+    return request.getfixturevalue(request.param)

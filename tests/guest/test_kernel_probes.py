@@ -9,11 +9,6 @@ from support.probes import check_values, counts, hits, parse_hits
 READ = ["dd", "if=/init", "of=/dev/null", "bs=1234", "count=1"]
 
 
-@pytest.fixture(params=["guest", "guest_6_12", "arm64_guest"])
-def each_guest(request):
-    return request.getfixturevalue(request.param)
-
-
 @contextlib.contextmanager
 def stock(guest):
     """As if the debug package were not installed."""

@@ -7,11 +7,6 @@ CLOCK = ("-e", "cpu-clock", "-F", "200")
 NO_TABLES = ("-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 
 
-@pytest.fixture(params=["guest", "guest_6_12", "arm64_guest"])
-def each_guest(request):
-    return request.getfixturevalue(request.param)
-
-
 def record(guest, options, *arguments):
     guest.sonde("record", "-g", *options, "--", guest.build("stack_shapes.c", *NO_FRAME_POINTERS), *arguments)
     return stacks(guest.sonde)

@@ -1,14 +1,7 @@
 """`sonde trace` on older kernels, on arm64, on the whole machine and on the kernel's own functions."""
 import re
 
-import pytest
-
 from support.tracing import counts, hits, rows
-
-
-@pytest.fixture(params=["guest", "guest_6_12", "arm64_guest"])
-def each_guest(request):
-    return request.getfixturevalue(request.param)
 
 
 def test_system_calls_have_their_names_and_paths(each_guest):
