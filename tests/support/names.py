@@ -3,7 +3,7 @@ import re
 import shutil
 from pathlib import Path
 
-from support.report import totals
+from support.report import folded_stacks, totals
 
 
 def build_id(run, path):
@@ -26,8 +26,7 @@ def hottest_line(sonde, *options, data="perf.data"):
 
 def stacks(sonde, *options, data="perf.data"):
     """{tuple of frames from the root: weight}"""
-    lines = sonde("export", "--format", "folded", "-i", data, "-o", "-", *options).stdout.splitlines()
-    return {tuple(frames.split(";")[1:]): int(weight) for frames, weight in (line.rsplit(" ", 1) for line in lines)}
+    return {frames[1:]: weight for frames, weight in folded_stacks(sonde, data, *options)}
 
 
 def place(program, name="program"):

@@ -4,6 +4,8 @@ import re
 import signal
 from collections import Counter, namedtuple
 
+from support.report import folded_stacks
+
 EVERY_FAULT = ("-e", "page-faults:u", "-c", "1")
 # The kernel's dump takes 64 KB of a ring for each sample. Bursts of up to this many fit however late we drain.
 BURST = 40
@@ -80,8 +82,7 @@ def attrs(perf, path="perf.data"):
 
 def folded(sonde, path="perf.data"):
     """{stack as a tuple from the comm to the leaf: weight}"""
-    lines = sonde("export", "--format", "folded", "--no-inline", "-f", "-i", path, "-o", "-").stdout.splitlines()
-    return {tuple(stack.split(";")): int(weight) for stack, weight in (line.rsplit(" ", 1) for line in lines)}
+    return dict(folded_stacks(sonde, path, "--no-inline", "-f"))
 
 
 def weight(stacks, *frames):

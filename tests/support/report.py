@@ -24,6 +24,12 @@ def totals(tool, data, keys, *options, field="period"):
     return result
 
 
+def folded_stacks(sonde, data, *options):
+    """(frames from the command to the leaf, weight) for each line of the folded export."""
+    lines = sonde("export", "--format", "folded", "-i", data, "-o", "-", *options).stdout.splitlines()
+    return [(tuple(stack.split(";")), int(weight)) for stack, weight in (line.rsplit(" ", 1) for line in lines)]
+
+
 def body(text):
     """A report's lines without the comments, the blank lines at its ends, and the padding."""
     return "\n".join(line.rstrip() for line in text.splitlines() if not line.startswith("#")).strip("\n")

@@ -2,6 +2,8 @@
 import re
 from collections import Counter
 
+from support.report import folded_stacks
+
 NO_FRAME_POINTERS = ("-fomit-frame-pointer", "-fno-builtin")
 
 # Patterns for the whole stack of a sample in spin().
@@ -22,9 +24,8 @@ TRUE_STACKS = {
 def stacks(sonde, data="perf.data"):
     """Each stack as "root;...;leaf", without the command, and its weight."""
     result = Counter()
-    for line in sonde("export", "--format", "folded", "--no-inline", "-i", data, "-o", "-").stdout.splitlines():
-        stack, weight = line.rsplit(" ", 1)
-        result[stack.partition(";")[2]] += int(weight)
+    for frames, weight in folded_stacks(sonde, data, "--no-inline"):
+        result[";".join(frames[1:])] += weight
     return result
 
 
