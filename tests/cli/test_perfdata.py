@@ -284,7 +284,7 @@ def test_a_failed_repair_leaves_nothing_behind(sonde):
 def test_a_killed_recorders_file_is_repaired_for_perf(sonde, perf, request, recorder):
     process = request.getfixturevalue(recorder).start(
         "record", "-m", 16, "-o", "perf.data", "-e", "raw_syscalls:sys_enter", "--", "sh", "-c",
-        "dd if=/dev/zero of=/dev/null bs=1 count=20000; cat")
+        "while kill -0 $PPID; do dd if=/dev/zero of=/dev/null bs=1 count=200 status=none; sleep 0.01; done")
     wait_for(lambda: os.path.exists("perf.data") and os.path.getsize("perf.data") > 100000)
     process.kill()
     process.wait()

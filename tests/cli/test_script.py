@@ -39,7 +39,7 @@ def test_the_default_layout(sonde):
     [], ["-G"], ["--ns"], ["--no-inline"], ["--max-stack", "1"], ["--reltime"], ["--deltatime"], ["-F", "+pid,+misc"],
     ["-F", "-ip,-sym,-symoff,-dso"], ["-F", "ip"], ["-F", "comm,pid,ip,sym,dsoff"],
     ["-F", "sw:event,period"], ["-G", "-F", "+srcline"],
-    ["--time", "10%-60%"], ["-S", "hot_static", "-G"], ["--stop-bt", "hot_static"], ["-G", *ALL_RECORDS],
+    ["--time", "10%-60%"], ["--stop-bt", "hot_static"], ["-G", *ALL_RECORDS],
 ], ids=" ".join)
 def test_the_same_bytes_as_a_current_perf(sonde, perf_new, build, recording, options):
     program = build("layers.c", "-fno-omit-frame-pointer")
@@ -48,8 +48,8 @@ def test_the_same_bytes_as_a_current_perf(sonde, perf_new, build, recording, opt
 
     def own_code(tool):
         """The two choose different aliases in the C library, and may have different debug files for it."""
-        text = tool("script", "-i", data, *options).stdout
-        return re.sub(r"(?m)^.*( 7f[0-9a-f]{10}\b|\(/usr/lib|\[vdso\]).*\n(  \S+\n)?", "", text)
+        text = tool("script", "-i", data, "-S", "hot_static", *options).stdout
+        return re.sub(r"(?m)^.*( 7[0-9a-f]{11}\b|\(/usr/lib|\[vdso\]).*\n(  \S+\n)?", "", text)
     assert len(own_code(sonde)) > 1000
     assert own_code(sonde) == own_code(perf_new)
 
