@@ -12,7 +12,8 @@ static struct error *parse_events(void *field, const char *text)
         return event_list_parse(&selection->events, text);
     /* The event syntax would take the slashes of sdt_PROVIDER:NAME@PATH for parameters. */
     bool names_file = text_after(text, "sdt_") && strchr(text, '@');
-    VEC_PUSH(&selection->waiting, (struct waiting_option){names_file ? WAITING_PROBE : WAITING_EVENTS, text});
+    VEC_PUSH(&selection->waiting,
+             (struct waiting_option){names_file ? WAITING_PROBE : WAITING_EVENTS, text});
     return NULL;
 }
 

@@ -34,7 +34,8 @@ int main(int argc, char **argv)
     miss(path);
 
     int fd = open("made", O_RDWR | O_CREAT | O_CLOEXEC, 0640);
-    if (write(fd, "missing-untouched", 18) != 18 || pwrite(fd, "/proc/self/exe", 15, 4096) != 15 || rename("made", "moved \"\033") != 0)
+    if (write(fd, "missing-untouched", 18) != 18 || pwrite(fd, "/proc/self/exe", 15, 4096) != 15 ||
+        rename("made", "moved \"\033") != 0)
         return 1;
     miss(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, fd, 0)); /* a page that is not mapped in yet */
 
