@@ -31,13 +31,6 @@ clockid_t sampling_clock(const struct sampling_options *options)
     return options->has_clock ? options->clock : CLOCK_MONOTONIC;
 }
 
-static bool is_clock(const struct event *event)
-{
-    return event->attr.type == PERF_TYPE_SOFTWARE &&
-           (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
-            event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
-}
-
 static struct error *add_default_event(struct event_list *list, bool quiet)
 {
     AUTO(event_list_deinit) struct event_list trial = {0};
@@ -58,8 +51,10 @@ static struct error *add_wall_events(struct event_list *list, bool quiet)
 {
     struct event *clock = NULL;
     VEC_FOREACH (event, &list->events)
-        clock = !clock && is_clock(event) && event->group_size == 1 && !event->sample_read ? event
-                                                                                           : clock;
+        clock =
+            !clock && attr_is_clock(&event->attr) && event->group_size == 1 && !event->sample_read
+                ? event
+                : clock;
     if (!clock) {
         TRY(event_list_parse(list, "cpu-clock"));
         clock = &VEC_LAST(&list->events);
@@ -122,7 +117,7 @@ static struct error *plan_rate(struct planner *planner, const struct event *even
     if (!period)
         return plan_frequency(planner, frequency ? frequency : DEFAULT_FREQUENCY, attr);
     attr->sample_period = period;
-    if (options->wall && is_clock(event))
+    if (options->wall && attr_is_clock(&event->attr))
         attr->sample_type |= PERF_SAMPLE_PERIOD;
     return NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* A perf_event_attr of any size so far. Fields past `base` are reached by their offsets. */
@@ -9,3 +10,22 @@ struct event_attr {
     struct perf_event_attr base;
     uint64_t newer[8];
 };
+
+static inline bool attr_is_software(const struct perf_event_attr *attr, uint64_t config)
+{
+    return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
+}
+
+/* Such an event counts nanoseconds. */
+static inline bool attr_is_clock(const struct perf_event_attr *attr)
+{
+    return attr_is_software(attr, PERF_COUNT_SW_CPU_CLOCK) ||
+           attr_is_software(attr, PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static inline bool attr_is_page_fault(const struct perf_event_attr *attr)
+{
+    return attr_is_software(attr, PERF_COUNT_SW_PAGE_FAULTS) ||
+           attr_is_software(attr, PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
+           attr_is_software(attr, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}

@@ -65,9 +65,7 @@ static struct error *complete(struct resolver *resolver, const struct pmu *pmu, 
     event->unit = event->tool ? "ns" : "";
     TRY(terms_apply(resolver->scanner, syntax->terms, syntax->term_count, pmu, event));
     TRY(modifiers_apply(resolver->scanner, syntax->modifiers, true, event));
-    if (event->attr.type == PERF_TYPE_SOFTWARE &&
-        (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
-         event->attr.config == PERF_COUNT_SW_TASK_CLOCK)) {
+    if (attr_is_clock(&event->attr)) {
         event->scale = 1e-6;
         event->unit = "msec";
     }

@@ -94,12 +94,6 @@ bool event_has_stacks(const struct recording_event *event)
             (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK));
 }
 
-static bool counts_time(const struct perf_event_attr *attr)
-{
-    return attr->type == PERF_TYPE_SOFTWARE &&
-           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
-}
-
 /* The events of earlier inputs that have been matched are marked in `taken`. */
 static uint32_t find_or_add_event(struct profile *profile, const struct recording_event *recorded,
                                   bool *taken, size_t earlier)
@@ -118,7 +112,7 @@ static uint32_t find_or_add_event(struct profile *profile, const struct recordin
                                    .leader = id,
                                    .member_count = 1,
                                    .input = (uint32_t)profile->inputs.count - 1,
-                                   .in_nanoseconds = counts_time(&recorded->attr.base),
+                                   .in_nanoseconds = attr_is_clock(&recorded->attr.base),
                                });
     return id;
 }

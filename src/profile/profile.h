@@ -55,6 +55,12 @@ struct profile_event {
     uint64_t stacks_by_end[UNWIND_END_COUNT]; /* samples whose stack's end is known */
 };
 
+/* Whether it is there only to carry side-band records. */
+static inline bool event_only_tracks(const struct profile_event *event)
+{
+    return !event->samples && attr_is_software(&event->recorded->attr.base, PERF_COUNT_SW_DUMMY);
+}
+
 struct profile_task {
     const char *comm; /* never NULL; equal names are equal pointers */
     int32_t pid, tid;

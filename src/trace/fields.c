@@ -86,10 +86,7 @@ static void add_tracepoint_field(struct event_fields *fields, const struct tep_f
 
 bool samples_address(const struct perf_event_attr *attr)
 {
-    bool is_fault = attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
-                    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
-                    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ;
-    return attr->type == PERF_TYPE_BREAKPOINT || (attr->type == PERF_TYPE_SOFTWARE && is_fault);
+    return attr->type == PERF_TYPE_BREAKPOINT || attr_is_page_fault(attr);
 }
 
 void event_fields_init(struct event_fields *fields, const char *name,

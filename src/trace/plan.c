@@ -131,18 +131,12 @@ static struct error *add_syscalls(struct planner *planner)
     return add_events(planner, "raw_syscalls:sys_exit", ROLE_SYSCALL_EXIT, NULL);
 }
 
-static bool is_software(const struct event *event, uint64_t config)
-{
-    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
-}
-
 static void adjust_sampling(struct event *event, enum event_role role,
                             struct sampling_options *sampling)
 {
     bool has_rate = event->params.period || event->params.freq || event->default_period ||
                     sampling->period || sampling->frequency;
-    bool is_clock =
-        is_software(event, PERF_COUNT_SW_CPU_CLOCK) || is_software(event, PERF_COUNT_SW_TASK_CLOCK);
+    bool is_clock = attr_is_clock(&event->attr);
     /* Pairs need every hit. Other things that happen one by one get it unless told otherwise. */
     if (role != ROLE_HIT || (!has_rate && event->attr.type == PERF_TYPE_SOFTWARE && !is_clock))
         event->params.period = 1;

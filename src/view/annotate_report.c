@@ -51,13 +51,6 @@ static uint32_t group_of(const struct report *report, uint32_t event)
     return request->grouping == GROUPS_NONE ? event : report->profile->events.items[event].leader;
 }
 
-static bool is_tracking_event(const struct profile_event *event)
-{
-    const struct perf_event_attr *attr = &event->recorded->attr.base;
-    return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY &&
-           !event->samples;
-}
-
 static struct error *make_groups(struct report *report)
 {
     const struct annotate_request *request = report->request;
@@ -69,7 +62,7 @@ static struct error *make_groups(struct report *report)
                                            .colour = request->colour};
         for (uint32_t event = group; event < profile->events.count; event++)
             if (group_of(report, event) == group &&
-                !is_tracking_event(&profile->events.items[event]) &&
+                !event_only_tracks(&profile->events.items[event]) &&
                 (!request->skip_empty || report->hot.totals[event].samples))
                 VEC_PUSH(&columns.events, event);
         if (!columns.events.count)

@@ -31,7 +31,7 @@ static struct traits traits_of(const struct recording *recording)
                            !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
         if ((*event)->format)
             tracepoints++;
-        else if (attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY)
+        else if (!attr_is_software(attr, PERF_COUNT_SW_DUMMY))
             others++;
     }
     traits.only_tracepoints = tracepoints && !others;
@@ -195,13 +195,6 @@ static bool has_groups(const struct profile *profile)
     return false;
 }
 
-static bool only_tracks(const struct profile_event *event)
-{
-    const struct perf_event_attr *attr = &event->recorded->attr.base;
-    return !event->samples && attr->type == PERF_TYPE_SOFTWARE &&
-           attr->config == PERF_COUNT_SW_DUMMY;
-}
-
 bool report_next_span(const struct report *report, const struct profile *profile,
                       struct event_span *span)
 {
@@ -210,13 +203,13 @@ bool report_next_span(const struct report *report, const struct profile *profile
     bool as_one = settings->group && (settings->ratios.count || !has_groups(profile));
     while ((span->first += span->count) < profile->events.count) {
         span->count = 1;
-        if (only_tracks(&events[span->first]))
+        if (event_only_tracks(&events[span->first]))
             continue;
         if (as_one)
             span->count = (uint32_t)profile->events.count - span->first;
         else if (!settings->no_group)
             span->count = MAX(events[span->first].member_count, 1);
-        while (span->count > 1 && only_tracks(&events[span->first + span->count - 1]))
+        while (span->count > 1 && event_only_tracks(&events[span->first + span->count - 1]))
             span->count--;
         for (uint32_t i = 0; i < span->count; i++)
             if (events[span->first + i].samples)

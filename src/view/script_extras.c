@@ -39,19 +39,12 @@ void script_put_time_of_day(struct out *out, const struct recording *recording, 
     out_char(out, ' ');
 }
 
-static bool is_page_fault(const struct perf_event_attr *attr)
-{
-    return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
-                                                attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
-                                                attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
-}
-
 void script_put_data_fields(struct frame_printer *printer, struct out *out,
                             struct resolver *resolver, const struct sample *sample, uint32_t fields)
 {
     if (fields & SHOW_ADDR) {
         out_hex(out, sample->addr, COLUMN_WIDTH);
-        if (is_page_fault(&sample->event->attr.base))
+        if (attr_is_page_fault(&sample->event->attr.base))
             frame_put_data(printer, out, resolver, sample->addr, fields);
     }
     if (fields & SHOW_WEIGHT)
