@@ -105,6 +105,12 @@ void out_repeat(struct out *out, char character, ptrdiff_t count)
     }
 }
 
+void out_trim_spaces(struct out *out)
+{
+    while (out->length && out->data[out->length - 1] == ' ')
+        out->length--;
+}
+
 void out_printf(struct out *out, const char *format, ...)
 {
     for (size_t room = 64;;) {

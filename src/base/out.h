@@ -69,6 +69,8 @@ static inline void out_string(struct out *out, const char *text)
 void out_move(struct out *out, struct out *from);
 /* Nothing if `count` is not positive. */
 void out_repeat(struct out *out, char character, ptrdiff_t count);
+/* Drops the spaces at the end of what has not been drained. */
+void out_trim_spaces(struct out *out);
 PRINTF_LIKE(2) void out_printf(struct out *out, const char *format, ...);
 
 /* Numbers, without printf's cost. As in printf, spaces go on the left to reach `width`, or on the
@@ -78,6 +80,17 @@ void out_signed(struct out *out, int64_t value, int width);
 void out_hex(struct out *out, uint64_t value, int width);
 /* Decimal with leading zeros. */
 void out_zero_padded(struct out *out, uint64_t value, int digits);
+
+/* Unsigned LEB128, which protobuf calls a varint. */
+static inline void out_uleb128(struct out *out, uint64_t value)
+{
+    char *to = out_reserve(out, (64 + 6) / 7);
+    size_t size = 0;
+    for (; value >= 0x80; value >>= 7)
+        to[size++] = (char)(value | 0x80);
+    to[size++] = (char)value;
+    out->length += size;
+}
 
 /* The rest is in escape.c. */
 

@@ -132,16 +132,9 @@ struct error *names_section_read(struct names_section *section, const void *byte
     return NULL;
 }
 
-static void write_number(struct out *out, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        out_char(out, (char)(value | 0x80));
-    out_char(out, (char)value);
-}
-
 static void write_sized(struct out *out, const void *bytes, size_t size)
 {
-    write_number(out, size);
+    out_uleb128(out, size);
     out_bytes(out, bytes, size);
 }
 
@@ -150,15 +143,15 @@ static void write_binary(struct out *out, const struct named_binary *binary)
     out_char(out, (char)binary->kind);
     out_bytes(out, binary->path, strlen(binary->path) + 1);
     write_sized(out, binary->build_id.bytes, binary->build_id.size);
-    write_number(out, binary->number);
+    out_uleb128(out, binary->number);
     write_sized(out, binary->kept.bytes, binary->kept.size);
-    write_number(out, binary->functions.count);
+    out_uleb128(out, binary->functions.count);
     uint64_t start = 0;
     VEC_FOREACH (function, &binary->functions) {
-        write_number(out, function->symbol.start - start);
+        out_uleb128(out, function->symbol.start - start);
         start = function->symbol.start;
-        write_number(out, function->symbol.end - start);
-        write_number(out, function->time);
+        out_uleb128(out, function->symbol.end - start);
+        out_uleb128(out, function->time);
         out_char(out, function->symbol.nameless ? FLAG_NAMELESS : 0);
         out_bytes(out, function->symbol.raw_name, strlen(function->symbol.raw_name) + 1);
     }
@@ -167,7 +160,7 @@ static void write_binary(struct out *out, const struct named_binary *binary)
 void names_section_write(const struct names_section *section, struct out *out)
 {
     out_string(out, MAGIC);
-    write_number(out, VERSION);
+    out_uleb128(out, VERSION);
     VEC_FOREACH (binary, &section->binaries) {
         AUTO(out_deinit) struct out entry = {0};
         write_binary(&entry, binary);

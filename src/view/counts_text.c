@@ -41,8 +41,7 @@ static struct columns measure(const struct count_table *table)
 
 static void end_line(struct out *out)
 {
-    while (out->length && out->data[out->length - 1] == ' ')
-        out->length--;
+    out_trim_spaces(out);
     out_char(out, '\n');
 }
 

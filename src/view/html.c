@@ -115,7 +115,7 @@ size_t html_write(struct out *out, const struct profile *profile,
     out_char(&description, '}');
 
     AUTO(out_deinit) struct out plain = {0};
-    html_put_number(&plain, description.length);
+    out_uleb128(&plain, description.length);
     out_move(&plain, &description);
     out_move(&plain, &pack.columns);
 

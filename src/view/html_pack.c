@@ -31,22 +31,15 @@ struct packer {
     uint32_t *thread_of_task;
 };
 
-void html_put_number(struct out *out, uint64_t number)
-{
-    for (; number >= 0x80; number >>= 7)
-        out_char(out, (char)(number | 0x80));
-    out_char(out, (char)number);
-}
-
 static void column_add(struct column *column, uint64_t number)
 {
-    html_put_number(&column->bytes, number);
+    out_uleb128(&column->bytes, number);
     column->count++;
 }
 
 static void column_move(struct out *out, struct column *column)
 {
-    html_put_number(out, column->count);
+    out_uleb128(out, column->count);
     out_move(out, &column->bytes);
     out_deinit(&column->bytes);
 }

@@ -30,6 +30,3 @@ struct html_pack {
 void html_pack_init(struct html_pack *pack, const struct profile *profile,
                     const struct map *instructions);
 void html_pack_deinit(struct html_pack *pack);
-
-/* LEB128. */
-void html_put_number(struct out *out, uint64_t number);

@@ -16,7 +16,6 @@ enum { /* clang-format off */
 
 enum {
     WIRE_BYTES = 2,
-    VARINT_MAX = 10,
     MEMBER_SIZE = 32 << 20,
     FILE_SPACING_SHIFT = 36, /* files are given made-up addresses, this far apart */
 };
@@ -39,26 +38,11 @@ struct pprof {
     VEC(struct used_binary) binaries;
 };
 
-static inline size_t encode_varint(char *to, uint64_t value)
-{
-    size_t size = 0;
-    for (; value >= 0x80; value >>= 7)
-        to[size++] = (char)(value | 0x80);
-    to[size++] = (char)value;
-    return size;
-}
-
-static inline void put_varint(struct out *out, uint64_t value)
-{
-    char *to = out_reserve(out, VARINT_MAX);
-    out->length += encode_varint(to, value);
-}
-
 static void put_number(struct out *out, unsigned field, uint64_t value)
 {
     if (value) {
-        put_varint(out, field << 3);
-        put_varint(out, value);
+        out_uleb128(out, field << 3);
+        out_uleb128(out, value);
     }
 }
 
@@ -73,8 +57,8 @@ static void put_number(struct out *out, unsigned field, uint64_t value)
 /* Empties `contents`. */
 static void put_part(struct out *out, unsigned field, struct out *contents)
 {
-    put_varint(out, field << 3 | WIRE_BYTES);
-    put_varint(out, contents->length);
+    out_uleb128(out, field << 3 | WIRE_BYTES);
+    out_uleb128(out, contents->length);
     out_move(out, contents);
 }
 
@@ -203,10 +187,10 @@ static void put_samples(struct pprof *pprof, struct out *out, uint32_t event)
         if (!own_labels->length)
             put_labels(pprof, own_labels, &profile->tasks.items[entry->key.task]);
         for (uint32_t at = entry->key.stack; real[at].location; at = real[at].caller)
-            put_varint(&pprof->part, real[at].location);
+            out_uleb128(&pprof->part, real[at].location);
         put_part(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
-        put_varint(&pprof->part, entry->samples);
-        put_varint(&pprof->part, entry->weight);
+        out_uleb128(&pprof->part, entry->samples);
+        out_uleb128(&pprof->part, entry->weight);
         put_part(&pprof->message, SAMPLE_VALUES, &pprof->part);
         out_bytes(&pprof->message, own_labels->data, own_labels->length);
         put_part(&pprof->plain, PROFILE_SAMPLE, &pprof->message);

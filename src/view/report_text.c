@@ -11,12 +11,6 @@ enum {
     PLAIN_ROWS_PER_TASK = 512
 };
 
-static void trim_end(struct out *text)
-{
-    while (text->length && text->data[text->length - 1] == ' ')
-        text->length--;
-}
-
 static void put_headers(struct out *out, const struct report_section *section)
 {
     const char *separator = section->report->settings.separator;
@@ -39,7 +33,7 @@ static void put_headers(struct out *out, const struct report_section *section)
         out_repeat(&dots, ' ', first ? 0 : 2);
         out_repeat(&dots, '.', (ptrdiff_t)column->width);
     }
-    trim_end(&names);
+    out_trim_spaces(&names);
     out_printf(out, "# %s\n", out_peek(&names));
     if (!separator)
         out_printf(out, "# %s\n#\n", out_peek(&dots));
