@@ -6,8 +6,7 @@
 #include <unistd.h>
 
 enum {
-    STATUS_NOT_EXECUTED = 127,
-    STATUS_SIGNAL_BASE = 128
+    STATUS_NOT_EXECUTED = 127
 };
 
 /* A byte from the parent lets it go. The channel closes on exec, or carries back why that failed.

@@ -6,6 +6,10 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+enum {
+    STATUS_SIGNAL_BASE = 128
+};
+
 /* A zeroed launch has no command. */
 struct launch {
     pid_t pid;

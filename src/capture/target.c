@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "event/pmu.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -13,10 +14,6 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <unistd.h>
-
-enum {
-    HIGHEST_CPU = 65535
-};
 
 void selection_deinit(struct selection *selection)
 {

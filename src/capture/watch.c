@@ -21,10 +21,6 @@
 #define TERMINATE_GRACE_NS (10 * NS_PER_S)
 #define NEVER UINT64_MAX
 
-enum {
-    STATUS_SIGNAL_BASE = 128
-};
-
 struct watch {
     struct watch_options options;
     sigset_t earlier_mask, command_mask;

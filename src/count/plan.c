@@ -4,6 +4,7 @@
 #include "base/out.h"
 #include "base/text.h"
 #include "count/cgroups.h"
+#include "event/pmu.h"
 
 #include <strings.h>
 #include <unistd.h>
@@ -58,8 +59,7 @@ bool event_is_on_cpu_type(const struct event *event, const char *type)
 {
     if (!type || !event->pmu || !event->cpu_count || event->uncore)
         return true;
-    const char *bare = text_after(event->pmu, "cpu_");
-    return strcasecmp(event->pmu, type) == 0 || (bare && strcasecmp(bare, type) == 0);
+    return pmu_name_is(event->pmu, type);
 }
 
 static const char *find_program(const char *name, struct arena *arena)

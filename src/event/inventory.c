@@ -257,8 +257,7 @@ static struct error *choose(const struct inventory *inventory, const char *word,
 
 static bool is_on_pmu(const struct listed_event *event, const char *pmu)
 {
-    const char *bare = text_after(event->pmu, "cpu_");
-    return !pmu || strcasecmp(event->pmu, pmu) == 0 || (bare && strcasecmp(bare, pmu) == 0);
+    return !pmu || pmu_name_is(event->pmu, pmu);
 }
 
 static struct error *keep_chosen(struct inventory *inventory, const struct inventory_query *query)

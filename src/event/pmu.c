@@ -7,10 +7,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-enum {
-    HIGHEST_CPU = 65535
-};
-
 const char *sysfs_root(void)
 {
     const char *chosen = getenv("SYSFS_PATH");
@@ -74,6 +70,12 @@ struct pmu *pmu_with_type(struct pmu_set *set, uint32_t type)
         if (pmu_load(pmu)->type == type)
             return pmu;
     return NULL;
+}
+
+bool pmu_name_is(const char *name, const char *word)
+{
+    const char *bare = text_after(name, "cpu_");
+    return strcasecmp(name, word) == 0 || (bare && strcasecmp(bare, word) == 0);
 }
 
 static bool name_matches(const char *name, const char *pattern)

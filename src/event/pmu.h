@@ -8,6 +8,10 @@
 /* "/sys", or SYSFS_PATH, which perf honours too. */
 const char *sysfs_root(void);
 
+enum {
+    HIGHEST_CPU = 65535
+};
+
 struct pmu {
     const char *name;
     const char *path;
@@ -39,6 +43,8 @@ struct pmu *pmu_named(struct pmu_set *set, const char *name);
 struct pmu *pmu_with_type(struct pmu_set *set, uint32_t type);
 /* By glob, or by a name without its instance number; "uncore_" may be left out of either. */
 void pmus_matching(struct pmu_set *set, const char *pattern, pmu_vec *matches);
+/* Whether a user's word, in either case, names the PMU. "atom" will do for "cpu_atom". */
+bool pmu_name_is(const char *name, const char *word);
 /* More than one makes a hybrid CPU. */
 const pmu_vec *pmu_cores(struct pmu_set *set);
 

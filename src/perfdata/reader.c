@@ -78,8 +78,7 @@ bool reader_reads(const struct reader *reader, const char *path)
     if (stat(path, &named) != 0 || !S_ISREG(named.st_mode))
         return false;
     VEC_FOREACH (part, &reader->parts)
-        if (fstat(part->input.fd, &read) == 0 && read.st_dev == named.st_dev &&
-            read.st_ino == named.st_ino)
+        if (fstat(part->input.fd, &read) == 0 && same_inode(&read, &named))
             return true;
     return false;
 }

@@ -15,7 +15,7 @@ struct passing {
     } how;
     size_t words;
     bool is_integer[2]; /* by word */
-    bool has_float, has_integer, odd;
+    bool has_integer, odd;
 };
 
 const char *convention_register(enum arch arch, size_t index)
@@ -51,7 +51,6 @@ static void classify_part(struct image *image, struct ctype type, uint64_t offse
     } else {
         /* Wide and unaligned scalars have rules of their own. */
         passing->odd |= !shape.size || shape.size > WORD || offset % shape.size;
-        passing->has_float |= shape.kind == CTYPE_FLOAT;
         passing->has_integer |= shape.kind != CTYPE_FLOAT;
         if (shape.kind != CTYPE_FLOAT && offset < MOST_IN_REGISTERS)
             passing->is_integer[offset / WORD] = true;
