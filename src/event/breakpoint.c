@@ -20,7 +20,7 @@ static struct error *parse_access(const struct scanner *scanner, struct word let
     return NULL;
 }
 
-struct error *resolve_breakpoint(struct resolver *resolver)
+struct error *resolve_breakpoint(struct event_resolver *resolver)
 {
     struct word head = resolver->syntax.head;
     const char *end = head.at + head.size;
@@ -44,7 +44,7 @@ struct error *resolve_breakpoint(struct resolver *resolver)
     if (scanner.at < end) {
         if (scanner.at - head.at != strrchr(head.text, ':') - head.text)
             return syntax_expected(&scanner, "mem:ADDRESS[/LENGTH][:ACCESS][:MODIFIERS]");
-        TRY(resolver_take_modifiers(resolver));
+        TRY(event_resolver_take_modifiers(resolver));
     }
 #ifdef __x86_64__
     const uint64_t instruction_length = sizeof(long);
@@ -55,5 +55,5 @@ struct error *resolve_breakpoint(struct resolver *resolver)
         length = event.attr.bp_type == HW_BREAKPOINT_X ? instruction_length : HW_BREAKPOINT_LEN_4;
     event.attr.bp_addr = address;
     event.attr.bp_len = length;
-    return resolver_add(resolver, event);
+    return event_resolver_add(resolver, event);
 }

@@ -19,7 +19,7 @@ void event_list_deinit(struct event_list *list)
 
 static struct error *parse_event(struct event_list *list, struct scanner *scanner)
 {
-    struct resolver resolver = {list, scanner};
+    struct event_resolver resolver = {list, scanner};
     TRY(scan_event(scanner, &resolver.syntax));
     return resolve_event(&resolver);
 }

@@ -92,7 +92,7 @@ static struct error *scan_part(struct scanner *scanner, struct point *point)
     return scan_argument(scanner, part >= PART_PROCESS, &point->parts[part]);
 }
 
-static struct error *scan_point(struct resolver *resolver, struct point *point)
+static struct error *scan_point(struct event_resolver *resolver, struct point *point)
 {
     const struct event_syntax *syntax = &resolver->syntax;
     struct scanner scanner = *resolver->scanner;
@@ -110,7 +110,7 @@ static struct error *scan_point(struct resolver *resolver, struct point *point)
         return syntax_expected(&scanner, "'.', '?', modifiers or the end of the probe point");
     point->suffix = arena_printf(scanner.arena, "%.*s%s", (int)(parts_end - parts), parts,
                                  syntax->whole.text + scanned);
-    return scanned < syntax->head.size ? resolver_take_modifiers(resolver) : NULL;
+    return scanned < syntax->head.size ? event_resolver_take_modifiers(resolver) : NULL;
 }
 
 static struct error *read_parts(const struct scanner *scanner, const struct point *point,
@@ -201,13 +201,13 @@ static void report_dropped(struct dropped *dropped)
     out_deinit(&dropped->forbidden);
 }
 
-static struct error *add_point(struct resolver *resolver, struct event event, const char *name,
-                               const char *suffix, struct dropped *dropped)
+static struct error *add_point(struct event_resolver *resolver, struct event event,
+                               const char *name, const char *suffix, struct dropped *dropped)
 {
     struct event_list *list = resolver->list;
     size_t first = list->events.count, kept = first;
     event.name = arena_printf(&list->arena, "%s%s", name, suffix);
-    TRY(resolver_add(resolver, event));
+    TRY(event_resolver_add(resolver, event));
     if (!event.optional)
         return NULL;
     int failure = 0;
@@ -225,7 +225,7 @@ static struct error *add_point(struct resolver *resolver, struct event event, co
     return NULL;
 }
 
-struct error *resolve_probe_point(struct resolver *resolver)
+struct error *resolve_probe_point(struct event_resolver *resolver)
 {
     struct point point = {0};
     struct event event = {0};

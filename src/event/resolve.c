@@ -13,14 +13,14 @@ enum {
     PMU_TYPE_SHIFT = 32 /* a generic event's config names its PMU in the high half */
 };
 
-static struct pmu_set *resolver_pmus(struct resolver *resolver)
+static struct pmu_set *resolver_pmus(struct event_resolver *resolver)
 {
     if (!resolver->list->pmus)
         resolver->list->pmus = pmu_set_create();
     return resolver->list->pmus;
 }
 
-struct error *resolver_take_modifiers(struct resolver *resolver)
+struct error *event_resolver_take_modifiers(struct event_resolver *resolver)
 {
     struct event_syntax *syntax = &resolver->syntax;
     struct word letters = word_cut_last(&resolver->list->arena, &syntax->head);
@@ -41,7 +41,8 @@ static bool is_generic_hardware(const struct perf_event_attr *attr)
     return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 }
 
-static void place_on_pmu(struct resolver *resolver, const struct pmu *pmu, struct event *event)
+static void place_on_pmu(struct event_resolver *resolver, const struct pmu *pmu,
+                         struct event *event)
 {
     event->pmu = pmu->name;
     event->uncore = pmu->uncore;
@@ -57,7 +58,8 @@ static void place_on_pmu(struct resolver *resolver, const struct pmu *pmu, struc
 }
 
 /* Leaves `name` NULL unless a term gives one. */
-static struct error *complete(struct resolver *resolver, const struct pmu *pmu, struct event *event)
+static struct error *complete(struct event_resolver *resolver, const struct pmu *pmu,
+                              struct event *event)
 {
     const struct event_syntax *syntax = &resolver->syntax;
     event->name = NULL;
@@ -72,7 +74,7 @@ static struct error *complete(struct resolver *resolver, const struct pmu *pmu, 
     return NULL;
 }
 
-static struct error *append(struct resolver *resolver, struct event event, size_t logical)
+static struct error *append(struct event_resolver *resolver, struct event event, size_t logical)
 {
     struct event_list *list = resolver->list;
     if (list->events.count >= MOST_EVENTS)
@@ -85,7 +87,7 @@ static struct error *append(struct resolver *resolver, struct event event, size_
 }
 
 /* "PMU/FIRST,TERMS/MODIFIERS", for one of the PMUs that an event is spread over. */
-static const char *instance_name(struct resolver *resolver, const struct pmu *pmu,
+static const char *instance_name(struct event_resolver *resolver, const struct pmu *pmu,
                                  const char *first)
 {
     const struct event_syntax *syntax = &resolver->syntax;
@@ -96,7 +98,7 @@ static const char *instance_name(struct resolver *resolver, const struct pmu *pm
                         syntax->modifiers.text ? syntax->modifiers.text : "");
 }
 
-struct error *resolver_add(struct resolver *resolver, struct event event)
+struct error *event_resolver_add(struct event_resolver *resolver, struct event event)
 {
     const char *spelling = event.name;
     TRY(complete(resolver, NULL, &event));
@@ -127,7 +129,8 @@ struct error *resolver_add(struct resolver *resolver, struct event event)
 }
 
 /* As in perf, it is enough that the terms suit some of the PMUs. */
-static struct error *add_on_pmus(struct resolver *resolver, const pmu_vec *pmus, const char *alias)
+static struct error *add_on_pmus(struct event_resolver *resolver, const pmu_vec *pmus,
+                                 const char *alias)
 {
     AUTO_PTR(error_free) struct error *refusal = NULL;
     struct event_list *list = resolver->list;
@@ -150,7 +153,7 @@ static struct error *add_on_pmus(struct resolver *resolver, const pmu_vec *pmus,
 }
 
 /* An event that some PMUs name, written without them. */
-static struct error *resolve_alias(struct resolver *resolver, struct word name)
+static struct error *resolve_alias(struct event_resolver *resolver, struct word name)
 {
     struct arena *arena = &resolver->list->arena;
     AUTO_VEC pmu_vec pmus = {0};
@@ -160,7 +163,7 @@ static struct error *resolve_alias(struct resolver *resolver, struct word name)
             VEC_PUSH(&pmus, pmu_load(pmu));
     if (!pmus.count)
         return NULL;
-    TRY(resolver_take_modifiers(resolver));
+    TRY(event_resolver_take_modifiers(resolver));
     struct event_syntax *syntax = &resolver->syntax;
     struct term *terms = ARENA_ARRAY(arena, struct term, syntax->term_count + 1);
     terms[0].key = name;
@@ -190,16 +193,16 @@ static bool find_builtin(const char *name, struct event *event)
 }
 
 /* NAME or NAME:MODIFIERS, where the name is the kernel's. */
-static struct error *resolve_named(struct resolver *resolver, struct word name)
+static struct error *resolve_named(struct event_resolver *resolver, struct word name)
 {
     struct event event = {.name = resolver->syntax.whole.text};
     if (!find_builtin(name.text, &event))
         return resolve_alias(resolver, name);
-    TRY(resolver_take_modifiers(resolver));
-    return resolver_add(resolver, event);
+    TRY(event_resolver_take_modifiers(resolver));
+    return event_resolver_add(resolver, event);
 }
 
-static struct error *resolve_pmu(struct resolver *resolver)
+static struct error *resolve_pmu(struct event_resolver *resolver)
 {
     AUTO_VEC pmu_vec pmus = {0};
     const char *name = resolver->syntax.head.text;
@@ -215,7 +218,7 @@ static struct error *resolve_pmu(struct resolver *resolver)
     return add_on_pmus(resolver, &pmus, "");
 }
 
-static struct error *resolve_vendor(struct resolver *resolver)
+static struct error *resolve_vendor(struct event_resolver *resolver)
 {
     struct event_list *list = resolver->list;
     if (!list->vendor)
@@ -234,11 +237,11 @@ static struct error *resolve_vendor(struct resolver *resolver)
         return NULL;
     event.levels_given = event.attr.exclude_user || event.attr.exclude_kernel;
     if (has_modifiers)
-        TRY(resolver_take_modifiers(resolver));
-    return resolver_add(resolver, event);
+        TRY(event_resolver_take_modifiers(resolver));
+    return event_resolver_add(resolver, event);
 }
 
-static struct error *unknown_name(struct resolver *resolver, struct word name)
+static struct error *unknown_name(struct event_resolver *resolver, struct word name)
 {
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC string_vec names = {0};
@@ -283,7 +286,7 @@ static struct error *unknown_name(struct resolver *resolver, struct word name)
             return error_;                                                                         \
     } while (0)
 
-struct error *resolve_event(struct resolver *resolver)
+struct error *resolve_event(struct event_resolver *resolver)
 {
     struct word head = resolver->syntax.head, name = head;
     if (strncasecmp(head.text, "mem:", 4) == 0)

@@ -22,14 +22,14 @@ void offer_tracepoints(struct arena *arena, struct nearest *nearest)
     }
 }
 
-static struct error *add_tracepoint(struct resolver *resolver, const char *name, uint64_t id)
+static struct error *add_tracepoint(struct event_resolver *resolver, const char *name, uint64_t id)
 {
     struct event event = {
         .attr = {.type = PERF_TYPE_TRACEPOINT, .config = id}, .name = name, .tracepoint = name};
-    return resolver_add(resolver, event);
+    return event_resolver_add(resolver, event);
 }
 
-static struct error *no_such_tracepoint(struct resolver *resolver, const char *tracefs,
+static struct error *no_such_tracepoint(struct event_resolver *resolver, const char *tracefs,
                                         const char *system, struct word word)
 {
     AUTO(arena_deinit) struct arena arena = {0};
@@ -46,7 +46,7 @@ static struct error *no_such_tracepoint(struct resolver *resolver, const char *t
                                                word.text, system));
 }
 
-struct error *resolve_tracepoint(struct resolver *resolver)
+struct error *resolve_tracepoint(struct event_resolver *resolver)
 {
     struct event_list *list = resolver->list;
     struct word full = resolver->syntax.head;
@@ -77,7 +77,7 @@ struct error *resolve_tracepoint(struct resolver *resolver)
         return no_such_tracepoint(resolver, tracefs, system.text, full);
 
     if (has_modifiers)
-        TRY(resolver_take_modifiers(resolver));
+        TRY(event_resolver_take_modifiers(resolver));
     VEC_FOREACH (found, &names) {
         TRY(tracepoint_id(tracefs, *found, &id));
         TRY(add_tracepoint(resolver, *found, id));
