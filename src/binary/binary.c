@@ -163,10 +163,11 @@ static struct source_lines *open_lines(struct binary *binary)
     return binary->lines;
 }
 
-/* A `capacity` of 0 asks for the innermost line alone. */
-static size_t find_source(struct binary *binary, uint64_t offset, struct source_frame *frames,
-                          size_t capacity)
+size_t binary_source_frames(struct binary *binary, uint64_t offset, struct source_frame *frames,
+                            size_t capacity)
 {
+    if (!capacity)
+        return 0;
     if (binary->key.kind == BINARY_JIT) {
         const struct jit_table *table;
         const struct jit_function *function = jit_find(binary, offset, &table);
@@ -177,21 +178,9 @@ static size_t find_source(struct binary *binary, uint64_t offset, struct source_
         return 0;
     struct source_lines *lines = open_lines(binary);
     if (lines)
-        return capacity ? source_lines_find(lines, address, frames, capacity)
-                        : source_lines_find_line(lines, address, frames);
+        return source_lines_find(lines, address, frames, capacity);
     struct go_table go = go_table_of(binary->elf);
     return go_table_line(&go, address, frames);
-}
-
-size_t binary_source_frames(struct binary *binary, uint64_t offset, struct source_frame *frames,
-                            size_t capacity)
-{
-    return capacity ? find_source(binary, offset, frames, capacity) : 0;
-}
-
-bool binary_source_line(struct binary *binary, uint64_t offset, struct source_frame *frame)
-{
-    return find_source(binary, offset, frame, 0);
 }
 
 struct cursor binary_code(struct binary *binary, uint64_t offset, size_t size)

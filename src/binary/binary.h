@@ -33,9 +33,6 @@ ALLOCATOR char *binary_demangle(const struct binary *binary, const char *raw_nam
  * the outermost call. Returns how many were stored, or 0 without line information. */
 size_t binary_source_frames(struct binary *binary, uint64_t offset, struct source_frame *frames,
                             size_t capacity);
-/* Only the innermost file and line, which takes less reading. */
-MUST_USE bool binary_source_line(struct binary *binary, uint64_t offset,
-                                 struct source_frame *frame);
 
 /* JIT code can reuse an address. If this one was, turns it into an offset that is unique to the
  * code there at `time`, and returns true. */

@@ -217,16 +217,6 @@ static bool find_line(struct unit_lines *known, uint64_t address, struct source_
     return row;
 }
 
-bool source_lines_find_line(struct source_lines *lines, uint64_t address,
-                            struct source_frame *frame)
-{
-    struct unit_lines *known = find_unit(lines, address);
-    if (!known)
-        return false;
-    LOCK_SCOPE(&known->lock);
-    return find_line(known, address, frame);
-}
-
 size_t source_lines_find(struct source_lines *lines, uint64_t address, struct source_frame *frames,
                          size_t capacity)
 {

@@ -15,9 +15,6 @@ void source_lines_destroy(struct source_lines *lines);
 /* As binary_source_frames(), for an address of the file. */
 size_t source_lines_find(struct source_lines *lines, uint64_t address, struct source_frame *frames,
                          size_t capacity);
-/* Only the innermost file and line, which takes less reading. */
-MUST_USE bool source_lines_find_line(struct source_lines *lines, uint64_t address,
-                                     struct source_frame *frame);
 
 /* Shows each .dwo and .dwp file that has been opened, with the id that the cache would hold it by.
  */

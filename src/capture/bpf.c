@@ -135,7 +135,7 @@ struct error *bpf_map_set(int fd, const void *key, const void *value)
     return request(BPF_MAP_UPDATE_ELEM, &attr, "fill an eBPF map", &(int){0});
 }
 
-struct error *bpf_program_open(const struct bpf_code *code, enum bpf_prog_type type, int *fd)
+static struct error *bpf_program_open(const struct bpf_code *code, enum bpf_prog_type type, int *fd)
 {
     union bpf_attr attr;
     cleared(&attr)->prog_type = type;

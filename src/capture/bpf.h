@@ -53,7 +53,5 @@ void bpf_return_if(struct bpf_code *code, int condition, int source, int32_t num
 MUST_USE struct error *bpf_map_open(enum bpf_map_type type, uint32_t key_size, uint32_t value_size,
                                     uint32_t capacity, int *fd);
 MUST_USE struct error *bpf_map_set(int fd, const void *key, const void *value);
-MUST_USE struct error *bpf_program_open(const struct bpf_code *code, enum bpf_prog_type type,
-                                        int *fd);
 /* Runs the code at a raw tracepoint until the descriptor is closed. */
 MUST_USE struct error *bpf_attach_raw(const struct bpf_code *code, const char *tracepoint, int *fd);

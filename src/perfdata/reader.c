@@ -83,7 +83,8 @@ bool reader_reads(const struct reader *reader, const char *path)
     return false;
 }
 
-uint64_t reader_size(const struct reader *reader)
+/* The bytes of records in a file, for showing progress; 0 for a pipe. */
+static uint64_t reader_size(const struct reader *reader)
 {
     uint64_t size = 0;
     VEC_FOREACH (part, &reader->parts)

@@ -26,8 +26,6 @@ const char *reader_caveat(const struct reader *reader);
 const struct file_layout *reader_layout(const struct reader *reader);
 /* Complete after the last block. */
 const struct stream_totals *reader_totals(const struct reader *reader);
-/* The bytes of records in a file, for showing progress; 0 for a pipe. */
-uint64_t reader_size(const struct reader *reader);
 
 /* Whether `path` is a name of the file that is read, or of one of a directory's. */
 bool reader_reads(const struct reader *reader, const char *path);

@@ -48,11 +48,6 @@ struct error *writer_commit(struct writer *writer)
     return output_file_commit(&writer->file, writer->file.path);
 }
 
-struct error *writer_commit_as(struct writer *writer, const char *path)
-{
-    return output_file_commit(&writer->file, path);
-}
-
 const char *writer_path(const struct writer *writer)
 {
     const struct output_file *file = &writer->file;

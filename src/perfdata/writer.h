@@ -29,8 +29,6 @@ DEFINE_AUTO(struct writer, writer_destroy)
 
 /* Gives the file its name, and keeps a file that had that name as NAME.old. */
 MUST_USE struct error *writer_commit(struct writer *writer);
-/* The same under another name, which may be chosen as late as after writer_finish(). */
-MUST_USE struct error *writer_commit_as(struct writer *writer, const char *path);
 /* Where the file is now; NULL unless it is a regular file. */
 const char *writer_path(const struct writer *writer);
 bool writer_is_pipe(const struct writer *writer);
