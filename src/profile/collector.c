@@ -17,7 +17,8 @@ struct event_tally {
     uint64_t stacks_by_end[UNWIND_END_COUNT];
 };
 
-struct lane {
+/* What one worker has collected. */
+struct shard {
     struct store *store;
     struct store own_store;
     profile_stack_vec stacks;
@@ -42,7 +43,7 @@ struct collector {
     const uint32_t *event_ids;
     struct field_reader *fields;
     bool has_details;
-    struct lane *lanes[MOST_WORKERS];
+    struct shard *shards[MOST_WORKERS];
 };
 
 struct error *collector_create(struct profile *profile, const uint32_t *event_ids,
@@ -61,53 +62,54 @@ struct error *collector_create(struct profile *profile, const uint32_t *event_id
 void collector_destroy(struct collector *collector)
 {
     for (size_t i = 0; i < MOST_WORKERS; i++) {
-        struct lane *lane = collector->lanes[i];
-        if (!lane)
+        struct shard *shard = collector->shards[i];
+        if (!shard)
             continue;
-        if (lane->store == &lane->own_store)
-            store_deinit(lane->store);
-        stack_builder_deinit(&lane->builder);
-        map_deinit(&lane->tasks);
-        arena_deinit(&lane->arena);
-        VEC_FREE(&lane->leaves);
-        out_deinit(&lane->detail);
-        interner_deinit(&lane->details);
-        VEC_FREE(&lane->detail_ids);
-        free(lane);
+        if (shard->store == &shard->own_store)
+            store_deinit(shard->store);
+        stack_builder_deinit(&shard->builder);
+        map_deinit(&shard->tasks);
+        arena_deinit(&shard->arena);
+        VEC_FREE(&shard->leaves);
+        out_deinit(&shard->detail);
+        interner_deinit(&shard->details);
+        VEC_FREE(&shard->detail_ids);
+        free(shard);
     }
     if (collector->fields)
         field_reader_destroy(collector->fields);
     free(collector);
 }
 
-static struct lane *create_lane(struct profile *profile, bool first)
+static struct shard *create_shard(struct profile *profile, bool first)
 {
-    struct lane *lane = NEW(struct lane);
-    lane->store = first ? &profile->index->store : &lane->own_store;
+    struct shard *shard = NEW(struct shard);
+    shard->store = first ? &profile->index->store : &shard->own_store;
     if (!first)
-        store_init(lane->store, &lane->stacks, &lane->entries, &lane->timeline,
+        store_init(shard->store, &shard->stacks, &shard->entries, &shard->timeline,
                    profile->options.timeline);
-    lane->builder = (struct stack_builder){profile, lane->store};
-    lane->tallies = ARENA_ARRAY(&lane->arena, struct event_tally, profile->events.count);
-    lane->first_time = UINT64_MAX;
-    return lane;
+    shard->builder = (struct stack_builder){profile, shard->store};
+    shard->tallies = ARENA_ARRAY(&shard->arena, struct event_tally, profile->events.count);
+    shard->first_time = UINT64_MAX;
+    return shard;
 }
 
-static struct lane *lane_of(struct collector *collector, const struct pipeline_worker *worker)
+static struct shard *shard_of(struct collector *collector, const struct pipeline_worker *worker)
 {
-    struct lane **lane = &collector->lanes[worker->index];
-    return LIKELY(*lane) ? *lane : (*lane = create_lane(collector->profile, worker->index == 0));
+    struct shard **shard = &collector->shards[worker->index];
+    return LIKELY(*shard) ? *shard
+                          : (*shard = create_shard(collector->profile, worker->index == 0));
 }
 
-static const struct known_task *know_task(struct collector *collector, struct lane *lane,
+static const struct known_task *know_task(struct collector *collector, struct shard *shard,
                                           const struct task *task)
 {
-    struct known_task *known = map_get_pointer(&lane->tasks, (uint32_t)task->tid);
+    struct known_task *known = map_get_pointer(&shard->tasks, (uint32_t)task->tid);
     if (LIKELY(known && known->task.pid == task->pid && known->task.comm == task->comm))
         return known;
     if (!known) {
-        known = ARENA_NEW(&lane->arena, struct known_task);
-        map_set_pointer(&lane->tasks, (uint32_t)task->tid, known);
+        known = ARENA_NEW(&shard->arena, struct known_task);
+        map_set_pointer(&shard->tasks, (uint32_t)task->tid, known);
     }
     struct profile *profile = collector->profile;
     *known = (struct known_task){*task};
@@ -118,31 +120,31 @@ static const struct known_task *know_task(struct collector *collector, struct la
     return known;
 }
 
-static const struct location *leaf_for_function(struct collector *collector, struct lane *lane,
+static const struct location *leaf_for_function(struct collector *collector, struct shard *shard,
                                                 const struct location *leaf)
 {
     uint32_t id = location_function(collector->profile->locations, leaf)->id;
-    if (UNLIKELY(id >= lane->leaves.count))
-        VEC_EXTEND(&lane->leaves, id + 1 - lane->leaves.count);
-    if (!lane->leaves.items[id])
-        lane->leaves.items[id] = leaf;
-    return lane->leaves.items[id];
+    if (UNLIKELY(id >= shard->leaves.count))
+        VEC_EXTEND(&shard->leaves, id + 1 - shard->leaves.count);
+    if (!shard->leaves.items[id])
+        shard->leaves.items[id] = leaf;
+    return shard->leaves.items[id];
 }
 
-static uint32_t detail_of(struct collector *collector, struct lane *lane,
+static uint32_t detail_of(struct collector *collector, struct shard *shard,
                           const struct sample *sample, struct profile_branch branch)
 {
     uint64_t quantum = collector->options->time_quantum;
     struct profile_detail head = {branch, quantum ? sample->time - sample->time % quantum : 0};
-    lane->detail.length = 0;
-    out_bytes(&lane->detail, &head, sizeof head);
+    shard->detail.length = 0;
+    out_bytes(&shard->detail, &head, sizeof head);
     if (collector->fields)
-        field_reader_append(collector->fields, sample, &lane->detail);
-    uint32_t id = intern(&lane->details, lane->detail.data, lane->detail.length);
-    if (id == lane->detail_ids.count)
-        VEC_PUSH(&lane->detail_ids,
-                 profile_intern_detail(collector->profile, lane->detail.data, lane->detail.length));
-    return lane->detail_ids.items[id];
+        field_reader_append(collector->fields, sample, &shard->detail);
+    uint32_t id = intern(&shard->details, shard->detail.data, shard->detail.length);
+    if (id == shard->detail_ids.count)
+        VEC_PUSH(&shard->detail_ids, profile_intern_detail(collector->profile, shard->detail.data,
+                                                           shard->detail.length));
+    return shard->detail_ids.items[id];
 }
 
 static bool begin_key(struct collector *collector, struct pipeline_worker *worker,
@@ -151,7 +153,7 @@ static bool begin_key(struct collector *collector, struct pipeline_worker *worke
     if (collector->filter && !sample_filter_in_scope(collector->filter, sample->time, sample->cpu))
         return false;
     const struct known_task *known =
-        know_task(collector, lane_of(collector, worker), resolver_task(worker->resolver));
+        know_task(collector, shard_of(collector, worker), resolver_task(worker->resolver));
     *key = (struct profile_key){.event = collector->event_ids[sample->event->index],
                                 .task = known->id,
                                 .cpu = collector->options->by_cpu ? sample->cpu : -1};
@@ -172,32 +174,32 @@ static bool make_key(struct collector *collector, struct pipeline_worker *worker
 {
     if (!begin_key(collector, worker, sample, key))
         return false;
-    struct lane *lane = lane_of(collector, worker);
+    struct shard *shard = shard_of(collector, worker);
     key->leaf = resolver_leaf(worker->resolver);
     if (!passes_early(collector, key->leaf))
         return false;
     if (collector->options->stacks != STACKS_NONE) {
-        key->stack = stack_builder_add(&lane->builder, worker->resolver);
+        key->stack = stack_builder_add(&shard->builder, worker->resolver);
         const struct sample_stack *stack = resolver_stack(worker->resolver);
-        lane->tallies[key->event].stacks_by_end[stack->end] += stack->verified;
+        shard->tallies[key->event].stacks_by_end[stack->end] += stack->verified;
         if (collector->options->functions_only)
-            key->leaf = leaf_for_function(collector, lane, key->leaf);
+            key->leaf = leaf_for_function(collector, shard, key->leaf);
     }
     if (collector->has_details)
-        key->detail = detail_of(collector, lane, sample, (struct profile_branch){0});
+        key->detail = detail_of(collector, shard, sample, (struct profile_branch){0});
     return true;
 }
 
 static void add_key(struct collector *collector, struct pipeline_worker *worker,
                     const struct profile_key *key, uint64_t time, uint64_t weight)
 {
-    struct lane *lane = lane_of(collector, worker);
-    store_add(lane->store, key, time, weight);
-    lane->tallies[key->event].samples++;
-    lane->tallies[key->event].weight += weight;
+    struct shard *shard = shard_of(collector, worker);
+    store_add(shard->store, key, time, weight);
+    shard->tallies[key->event].samples++;
+    shard->tallies[key->event].weight += weight;
     if (time) {
-        lane->first_time = MIN(lane->first_time, time);
-        lane->last_time = MAX(lane->last_time, time);
+        shard->first_time = MIN(shard->first_time, time);
+        shard->last_time = MAX(shard->last_time, time);
     }
 }
 
@@ -215,11 +217,11 @@ static void add_branches(struct collector *collector, struct pipeline_worker *wo
             continue;
         struct profile_branch rest = {resolver_address(worker->resolver, branch->to),
                                       branch->flags & BRANCH_KNOWN_FLAGS};
-        key.detail = detail_of(collector, lane_of(collector, worker), sample, rest);
+        key.detail = detail_of(collector, shard_of(collector, worker), sample, rest);
         key.leaf = source;
         if (collector->options->stacks != STACKS_NONE)
             key.stack =
-                stack_builder_push(&lane_of(collector, worker)->builder, EMPTY_STACK, source);
+                stack_builder_push(&shard_of(collector, worker)->builder, EMPTY_STACK, source);
         add_key(collector, worker, &key, sample->time, 1);
     }
 }
@@ -229,7 +231,7 @@ static void add_times(struct collector *collector, struct pipeline_worker *worke
 {
     /* Only their ratio is used, so totals that repeat from sample to sample do no harm. */
     struct event_tally *tally =
-        &lane_of(collector, worker)->tallies[collector->event_ids[event->index]];
+        &shard_of(collector, worker)->tallies[collector->event_ids[event->index]];
     tally->time_enabled += enabled / NS_PER_US;
     tally->time_running += running / NS_PER_US;
 }
@@ -258,21 +260,21 @@ void collector_sample(void *context, struct pipeline_worker *worker, const struc
         add_key(collector, worker, &key, sample->time, sample->period);
 }
 
-static void flush_tallies(struct profile *profile, struct lane *lane)
+static void flush_tallies(struct profile *profile, struct shard *shard)
 {
     for (size_t i = 0; i < profile->events.count; i++) {
         struct profile_event *event = &profile->events.items[i];
-        event->samples += lane->tallies[i].samples;
-        event->weight += lane->tallies[i].weight;
-        event->time_enabled += lane->tallies[i].time_enabled;
-        event->time_running += lane->tallies[i].time_running;
+        event->samples += shard->tallies[i].samples;
+        event->weight += shard->tallies[i].weight;
+        event->time_enabled += shard->tallies[i].time_enabled;
+        event->time_running += shard->tallies[i].time_running;
         for (size_t end = 0; end < UNWIND_END_COUNT; end++)
-            event->stacks_by_end[end] += lane->tallies[i].stacks_by_end[end];
-        lane->tallies[i] = (struct event_tally){0};
+            event->stacks_by_end[end] += shard->tallies[i].stacks_by_end[end];
+        shard->tallies[i] = (struct event_tally){0};
     }
-    if (lane->last_time && (!profile->first_time || lane->first_time < profile->first_time))
-        profile->first_time = lane->first_time;
-    profile->last_time = MAX(profile->last_time, lane->last_time);
+    if (shard->last_time && (!profile->first_time || shard->first_time < profile->first_time))
+        profile->first_time = shard->first_time;
+    profile->last_time = MAX(profile->last_time, shard->last_time);
 }
 
 void collector_flush(struct collector *collector)
@@ -280,18 +282,18 @@ void collector_flush(struct collector *collector)
     struct profile *profile = collector->profile;
     struct profile_index *index = profile->index;
     for (size_t i = 0; i < MOST_WORKERS; i++) {
-        struct lane *lane = collector->lanes[i];
-        if (!lane)
+        struct shard *shard = collector->shards[i];
+        if (!shard)
             continue;
-        flush_tallies(profile, lane);
-        store_flush(lane->store);
-        if (lane->store == &index->store || !lane->entries.count)
+        flush_tallies(profile, shard);
+        store_flush(shard->store);
+        if (shard->store == &index->store || !shard->entries.count)
             continue;
-        map_deinit(&lane->store->stack_ids);
-        map_deinit(&lane->store->entry_ids);
-        store_merge(&index->store, lane->store);
-        store_deinit(lane->store);
-        store_init(lane->store, &lane->stacks, &lane->entries, &lane->timeline,
+        map_deinit(&shard->store->stack_ids);
+        map_deinit(&shard->store->entry_ids);
+        store_merge(&index->store, shard->store);
+        store_deinit(shard->store);
+        store_init(shard->store, &shard->stacks, &shard->entries, &shard->timeline,
                    profile->options.timeline);
         index->generation++;
     }
