@@ -187,6 +187,11 @@ struct error *exits_for_latency(struct image *image, struct site *entry, site_ve
     if (!exits.sites.count)
         return error_context(exits_for_return(image, entry, false, sites),
                              "found no return instruction");
+    if (exits.tail_calls)
+        IMAGE_NOTICE(image,
+                     "%s can end in a tail call; the time of the function that it jumps to is left "
+                     "out\ntime that function too, or build with -fno-optimize-sibling-calls",
+                     entry->function);
     if (exits.incomplete)
         IMAGE_NOTICE(image, "%s can also be left by a branch; calls that take it may not be timed",
                      entry->function);

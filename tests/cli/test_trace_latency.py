@@ -35,6 +35,8 @@ def test_each_call_gets_its_own_duration(sonde, program, function, calls, return
 @pytest.mark.parametrize("function", ["nothing", "forward"])
 def test_a_lone_return_and_a_tail_call_are_exits(sonde, program, function):
     assert rows(sonde, "--latency", function, "--", program, function, 50)[0]["count"] == 50
+    said = sonde("trace", "--latency", function, "--", program, function, 1).stderr
+    assert ("can end in a tail call" in said) == (function == "forward")
 
 
 @pytest.mark.quick
