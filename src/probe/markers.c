@@ -70,6 +70,36 @@ static void add_fields(struct image *image, const struct marker *marker,
     }
 }
 
+/* Keeps the fields that the spec names, under its labels and types. */
+static struct error *choose_fields(struct arena *arena, const struct probe_spec *spec,
+                                   struct definition *definition)
+{
+    struct probe_field *chosen = ARENA_ARRAY(arena, struct probe_field, spec->argument_count);
+    for (size_t i = 0; i < spec->argument_count; i++) {
+        const struct probe_argument *argument = &spec->arguments[i];
+        const char *name = argument->base ? argument->base + (*argument->base == '$') : "";
+        struct probe_field *field = &chosen[i];
+        for (size_t j = 0; j < definition->field_count && !argument->step_count; j++)
+            if (text_equals(definition->fields[j].name, name))
+                *field = definition->fields[j];
+        if (!field->fetch)
+            return error_usage("'%s' is not an argument that the marker %s can give\n"
+                               "write [NAME=]argN[:TYPE]; without any, all are recorded",
+                               argument->text, spec->point.name);
+        const char *type = argument->type;
+        if (type && (strstr(type, "string") || strchr(type, '[')))
+            field->fetch = arena_printf(arena, "+0(%s)", field->fetch);
+        if (type && type[1])
+            field->type = type;
+        else if (type && *field->type != 'b')
+            field->type = arena_printf(arena, "%c%s", *type, field->type + 1);
+        field->name = argument->label ? argument->label : field->name;
+    }
+    definition->fields = chosen;
+    definition->field_count = spec->argument_count;
+    return NULL;
+}
+
 struct error *markers_resolve(struct image *image, const struct probe_spec *spec,
                               definition_vec *definitions)
 {
@@ -96,6 +126,8 @@ struct error *markers_resolve(struct image *image, const struct probe_spec *spec
             return error_new("%s does not hold the code or the semaphore of the marker %s:%s",
                              image->name, marker->provider, marker->name);
         add_fields(image, marker, &definition);
+        if (spec->argument_count)
+            TRY(choose_fields(arena, spec, &definition));
         VEC_PUSH(definitions, definition);
     }
     return NULL;

@@ -223,13 +223,13 @@ static struct error *resolve_named(struct image *image, const struct probe_spec 
     size_t before = definitions->count;
     if (image->kind == IMAGE_USER)
         TRY(markers_resolve(image, spec, definitions));
-    if (definitions->count == before)
-        saved_probes_resolve(image, spec, definitions);
+    if (definitions->count > before)
+        return NULL;
+    saved_probes_resolve(image, spec, definitions);
     if (definitions->count == before)
         return markers_not_found(image, &spec->point);
     return spec->argument_count
-               ? error_usage(
-                     "a marker or a cached probe brings its own arguments, and takes no others")
+               ? error_usage("a cached probe brings its own arguments, and takes no others")
                : NULL;
 }
 

@@ -228,3 +228,11 @@ def test_different_events_are_not_added_up(sonde, build):
 def test_a_field_keeps_clear_of_the_names_that_json_uses(sonde):
     hit, = hits(sonde, "-e", "sched:sched_process_exit", "--", "true")
     assert (hit["field.comm"], hit["field.pid"] > 0, hit["comm"]) == ("true", True, "true")
+
+
+@pytest.mark.needs("uprobes")
+def test_a_markers_arguments_take_names_and_types(sonde, build):
+    program = build("marker_text.c")
+    found = hits(sonde, "--probe", "%shop:word text=arg2:string $arg1", "--", program, "tea", "milk")
+    assert [(hit["text"], hit["arg1"]) for hit in found] == [("tea", -1), ("milk", -2)]
+    assert "'arg3' is not an argument" in sonde.fails("trace", "--probe", "%shop:word arg3", "--", program)
