@@ -178,6 +178,8 @@ struct error *live_create(const struct live_options *options, struct live **crea
                                  sampling_clock(&options->sampling)};
     TRY(watch_create(&options->watch, &live->watch));
     TRY(target_init(&live->target, options->selection, has_command(options)));
+    if (!options->watch.quiet)
+        target_note_left_out_children(&live->target);
     TRY(sampling_add_events(&options->sampling, options->selection, options->watch.quiet));
     if (has_command(options))
         TRY(launch_init(&live->launch, options->command, watch_command_mask(live->watch),

@@ -189,6 +189,27 @@ static struct error *choose_cpus(struct target *target, const char *list)
     return NULL;
 }
 
+void target_note_left_out_children(const struct target *target)
+{
+    AUTO(arena_deinit) struct arena arena = {0};
+    AUTO_VEC string_vec children = {0};
+    VEC_FOREACH (pid, &target->pids) {
+        AUTO_FREE char *list = file_read_trimmed("/proc/%d/task/%d/children", *pid, *pid);
+        children.count = 0;
+        text_split(list ? list : "", " ", &arena, &children);
+        uint64_t id;
+        VEC_FOREACH (child, &children) {
+            if (!parse_u64(*child, &id) || (pid_t)id == getpid() ||
+                contains(&target->pids, (int)id) || task_has_ended((pid_t)id, true))
+                continue;
+            notice("-p leaves out the children that process %d already has; "
+                   "to add them, give -p %d,$(pgrep -d, -P %d)",
+                   *pid, *pid, *pid);
+            return;
+        }
+    }
+}
+
 struct error *target_init(struct target *target, const struct selection *selection,
                           bool has_command)
 {

@@ -71,6 +71,9 @@ void target_set_command(struct target *target, pid_t pid);
 /* Appends the threads that belong to a TARGET_TASKS now, or all threads for a TARGET_CPUS. A
  * process's threads are consecutive. */
 void target_list_threads(const struct target *target, thread_vec *threads);
+/* Says so if a process of -p already has children that -p does not name. The parent of a server's
+ * workers is often idle, and it is the process that users name. */
+void target_note_left_out_children(const struct target *target);
 /* Whether all that -p and -t named has exited. */
 bool target_has_ended(const struct target *target);
 

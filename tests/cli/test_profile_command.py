@@ -109,3 +109,10 @@ def test_refusals_come_before_the_run(sonde, tmp_path, options, message):
 
 def test_it_needs_a_target(sonde):
     assert "give a command" in sonde.fails("profile")
+
+
+def test_children_that_already_run_are_said_to_be_left_out(sonde, run):
+    parent = run.start("sh", "-c", "sleep 600 & echo $!; wait")
+    child = parent.stdout.readline().strip()
+    assert f"pgrep -d, -P {parent.pid}" in sonde("profile", "-p", parent.pid, "--duration", "0.05").stderr
+    assert "children" not in sonde("profile", "-p", f"{parent.pid},{child}", "--duration", "0.05").stderr
