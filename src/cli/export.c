@@ -51,7 +51,8 @@ static struct error *parse_format(void *field, const char *text)
 
 static const struct option options[] = {
     {OPTIONS_OF(input, input_options)},
-    {OPTION(CUSTOM, 0, "format", format), "FORMAT", "folded, pprof, firefox, svg or html",
+    {OPTION(CUSTOM, 0, "format", format), "FORMAT",
+     "folded, pprof, firefox, svg or html; by default, what the name of -o ends in",
      .parse = parse_format},
     {OPTION(STRING, 'o', "output", output), "FILE",
      "where to write; - is standard output, the default. A name that ends in .gz is compressed"},
@@ -62,11 +63,27 @@ static const struct option options[] = {
     {0},
 };
 
+/* NULL if the name does not tell. */
+static const struct format *format_of_path(const char *path)
+{
+    AUTO_FREE char *name = xstrdup(path ? path : "");
+    if (text_ends_with(name, ".gz"))
+        *strrchr(name, '.') = '\0';
+    const char *dot = strrchr(name, '.'), *ending = dot ? dot + 1 : "";
+    ending = strcasecmp(ending, "pb") ? ending : "pprof";
+    for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++)
+        if (strcasecmp(ending, format->name) == 0)
+            return format;
+    return NULL;
+}
+
 static struct error *run(void *argument, struct invocation *invocation)
 {
     struct settings *settings = argument;
     if (!settings->format)
-        return error_usage("say what to write with --format; see 'sonde export --help'");
+        settings->format = format_of_path(settings->output);
+    if (!settings->format)
+        return error_usage("say what to write with --format folded, pprof, firefox, svg or html");
     const char *path = settings->output ? settings->output : "-";
     if (settings->format->gzipped && text_equals(path, "-") && isatty(STDOUT_FILENO))
         return error_usage("%s is not text: name a file with -o", settings->format->name);

@@ -152,3 +152,10 @@ def test_a_recording_without_samples(sonde, form):
     pd.Recording().write("perf.data", pipe=True)
     result = sonde("export", "--format", form, status=None, text=False)
     assert result.stdout or "no samples" in result.stderr
+
+
+@pytest.mark.parametrize("name, kind", [("a.SVG", "svg"), ("a.folded", "folded"), ("a.pb.gz", "pprof")])
+def test_the_outputs_name_tells_the_format(sonde, real, name, kind):
+    sonde("export", "-i", real, "-o", name)
+    assert Path(name).read_bytes() == sonde("export", "-i", real, "--format", kind, text=False).stdout
+    assert "--format folded, pprof" in sonde.fails("export", "-i", real, "-o", "a.txt")
