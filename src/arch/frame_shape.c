@@ -189,6 +189,36 @@ bool frame_shape_infer(enum arch arch, const uint8_t *code, size_t size, size_t 
     return false;
 }
 
+bool frame_size_below_pointer(const uint8_t *code, size_t size, size_t start, size_t at,
+                              uint64_t *bytes)
+{
+    bool has_pointer = false, in_prologue = false, has_locals = false;
+    *bytes = 0;
+    for (size_t next = start; next < MIN(at, size);) {
+        struct instruction instruction = {.address = next, .kind = INSTRUCTION_INVALID};
+        struct effects effects = {0};
+        x86_64_decode(code + next, size - next, &instruction, &effects);
+        if (instruction.kind == INSTRUCTION_INVALID)
+            return false;
+        next += instruction.length;
+        in_prologue &= instruction.kind == INSTRUCTION_OTHER || instruction.kind == INSTRUCTION_NOP;
+        for (const struct effect *e = effects.list; e < effects.list + effects.count; e++) {
+            if (e->kind != EFFECT_SET)
+                continue;
+            if (!has_pointer && e->reg == FRAME_FP && e->base == FRAME_SP && !e->offset)
+                has_pointer = in_prologue = true;
+            if (e->reg == FRAME_SP && e->base == FRAME_OTHER)
+                return false;
+            /* A push after the room for the locals is an argument of the first call. */
+            if (in_prologue && e->reg == FRAME_SP && e->offset < (has_locals ? -8 : 0)) {
+                *bytes += (uint64_t)-e->offset;
+                has_locals |= e->offset < -8;
+            }
+        }
+    }
+    return has_pointer;
+}
+
 static bool starts_with(const uint8_t *code, size_t size, size_t at, const char *bytes,
                         size_t length)
 {

@@ -28,6 +28,11 @@ struct frame_shape {
 bool frame_shape_infer(enum arch arch, const uint8_t *code, size_t size, size_t at,
                        struct frame_shape *shape);
 
+/* How far the prologue of the x86-64 function at code[start] leaves the stack pointer below the
+ * frame pointer. False if it sets none before code[at], or the frame's size varies. */
+bool frame_size_below_pointer(const uint8_t *code, size_t size, size_t start, size_t at,
+                              uint64_t *bytes);
+
 /* Whether code[at] is one of the two instructions that return from a signal handler. */
 bool frame_is_signal_return(enum arch arch, const uint8_t *code, size_t size, size_t at);
 

@@ -335,3 +335,14 @@ bool unwind_table_is_return_address(struct unwind_table *table, uint64_t offset)
     return find_place(table, offset, true, &place) &&
            instruction_ends_in_call(table->arch, place.code, place.at);
 }
+
+bool unwind_table_frame_size(struct unwind_table *table, uint64_t offset, bool returning,
+                             uint64_t *bytes)
+{
+    const struct symbol *function = binary_symbol(table->binary, offset - returning);
+    LOCK_SCOPE(&table->lock);
+    struct place place;
+    return function && find_place(table, offset, returning, &place) && table->arch == ARCH_X86_64 &&
+           frame_size_below_pointer(place.code, place.size, place.at - (offset - function->start),
+                                    place.at, bytes);
+}

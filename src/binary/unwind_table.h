@@ -56,3 +56,6 @@ const struct unwind_row *unwind_table_row(struct unwind_table *table, uint64_t o
                                           bool returning);
 /* False if no call can have left `offset` on a stack. */
 bool unwind_table_is_return_address(struct unwind_table *table, uint64_t offset);
+/* How far the frame pointer is above the stack pointer there. False if the code does not tell. */
+bool unwind_table_frame_size(struct unwind_table *table, uint64_t offset, bool returning,
+                             uint64_t *bytes);

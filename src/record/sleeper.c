@@ -4,13 +4,10 @@
 #include "base/file.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "unwind/unwind.h"
 
 #include <fcntl.h>
 #include <unistd.h>
-
-enum {
-    IMPOSSIBLE_FRAME_POINTER = 1
-};
 
 enum thread_state thread_state_read(struct target_thread thread)
 {
@@ -43,7 +40,7 @@ bool sleeper_sample(struct sleeper *sleeper, struct target_thread thread, uint64
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC string_vec words = {0};
     text_split(call ? call : "", " ", &arena, &words);
-    sleeper->registers[0] = IMPOSSIBLE_FRAME_POINTER;
+    sleeper->registers[0] = UNWIND_UNKNOWN_FRAME_POINTER;
     uint64_t *sp = &sleeper->registers[1], *pc = &sleeper->registers[2];
     if (words.count < 3 || !parse_u64(words.items[words.count - 2], sp) ||
         !parse_u64(VEC_LAST(&words), pc) || !*pc)

@@ -246,6 +246,21 @@ static inline int step(struct walk *walk, struct frame *frame, union unwind_rule
     }
 }
 
+/* The function's prologue tells where an unknown frame pointer must be. */
+static int step_by_frame_size(struct walk *walk, struct frame *frame, union unwind_rule rule)
+{
+    uint64_t bytes;
+    if (!unwind_table_frame_size(binary_unwind_table(frame->code.binary), frame->code.offset,
+                                 frame->code.returning, &bytes))
+        return UNWIND_BAD_FRAME;
+    frame->fp = frame->sp + bytes;
+    walk->guessed = true;
+    return step_by_rule(walk, frame, rule) == STEP_TAKEN &&
+                   code_is_return_address(walk->unwinder, &frame->code)
+               ? STEP_TAKEN
+               : UNWIND_BAD_FRAME;
+}
+
 /* Whether the frame pointer points at this frame's own record of its caller. */
 static bool keeps_frame_pointer(const struct walk *walk, union unwind_rule rule)
 {
@@ -326,7 +341,10 @@ static int walk_to_root(struct walk *walk)
     for (;;) {
         fetched = prefetch(&walk->input->memory.dump, fetched, frame.sp);
         union unwind_rule rule = code_rule(walk->unwinder, &frame.code);
-        int outcome = step(walk, &frame, rule);
+        int outcome =
+            UNLIKELY(frame.fp == UNWIND_UNKNOWN_FRAME_POINTER) && rule.kind == RULE_FROM_FP
+                ? step_by_frame_size(walk, &frame, rule)
+                : step(walk, &frame, rule);
         if (outcome != STEP_TAKEN)
             return outcome == UNWIND_DUMP_ENDED ? (int)follow_kernel_chain(walk, &frame, rule)
                                                 : outcome;

@@ -45,6 +45,10 @@ enum unwind_end unwind_sample(struct unwinder *unwinder, enum arch arch,
                               uint64_t *addresses, size_t capacity, size_t *count);
 
 /* A thread as it was sampled. */
+enum {
+    UNWIND_UNKNOWN_FRAME_POINTER = 1 /* in place of the register, where it could not be read */
+};
+
 struct unwind_input {
     enum arch arch;
     struct registers registers;

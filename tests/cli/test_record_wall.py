@@ -1,5 +1,6 @@
 """`record --wall`: time on and off the CPU adds up to the time that the program measured itself."""
 import time
+from pathlib import Path
 
 import pytest
 
@@ -70,3 +71,14 @@ def test_waits_count_only_while_events_are_on(sonde, puppet):
     order(recorder.process, "nap 300")
     recorder.finish()
     assert 0.9 * napped <= sum(folded(sonde).values()) <= elapsed + 2e6
+
+
+@pytest.mark.needs("root")
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_sleeper_with_frame_pointers_has_a_whole_stack(sonde, run, build, level):
+    sleeper = run.start(build("framed_sleeper.c", level, "-fno-omit-frame-pointer"))
+    sleeper.stdout.readline()
+    wait_for(lambda: Path(f"/proc/{sleeper.pid}/stat").read_text().split()[2] == "S")
+    sonde("record", "--wall", "-p", sleeper.pid, "--", "sleep", "0.05")
+    stacks = sonde("export", "--format", "folded").stdout
+    assert ";_start;" in stacks and ";main;outer;inner;" in stacks and "[cut" not in stacks
