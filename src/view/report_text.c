@@ -264,6 +264,7 @@ void report_write_text(struct out *out, const struct report *report, const struc
     }
     if (comments)
         out_printf(out, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", profile_totals(profile).lost);
+    bool has_rows = false, has_table = false;
     for (struct event_span span = {0}; report_next_span(report, profile, &span);) {
         if (comments)
             put_heading(out, profile, span);
@@ -273,9 +274,14 @@ void report_write_text(struct out *out, const struct report *report, const struc
             AUTO(report_section_deinit) struct report_section section;
             report_section_init(&section, report, profile, span, report->keys.count,
                                 report->filter);
+            has_table = true;
+            has_rows |= section.rows.count > 0;
             drop_settled_columns(&section);
             report_write_section(out, &section);
         }
         out_string(out, comments ? "\n\n" : "\n");
     }
+    if (comments && has_table && !has_rows)
+        notice(
+            "no row passes the filters and limits; --comms, --dsos and --symbols take whole names");
 }

@@ -116,3 +116,8 @@ def test_children_that_already_run_are_said_to_be_left_out(sonde, run):
     child = parent.stdout.readline().strip()
     assert f"pgrep -d, -P {parent.pid}" in sonde("profile", "-p", parent.pid, "--duration", "0.05").stderr
     assert "children" not in sonde("profile", "-p", f"{parent.pid},{child}", "--duration", "0.05").stderr
+
+
+def test_a_filter_that_leaves_nothing_says_so(sonde, views_recording):
+    assert "no row passes" in sonde("report", "-i", views_recording, "--symbols", "no_such_name").stderr
+    assert "no row passes" not in sonde("report", "-i", views_recording).stderr
