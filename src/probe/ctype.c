@@ -74,6 +74,8 @@ static struct ctype_shape shape_of(struct image *image, struct ctype type, int d
     switch (tag) {
     case DW_TAG_base_type:
         shape.kind = kind_of_encoding(die_number(die, DW_AT_encoding, 0));
+        shape.is_real = die_number(die, DW_AT_encoding, 0) == DW_ATE_float &&
+                        (shape.size == 4 || shape.size == 8);
         break;
     case DW_TAG_enumeration_type:
         shape.kind = shape.element.die.addr

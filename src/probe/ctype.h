@@ -31,6 +31,7 @@ struct ctype_shape {
     uint64_t size;        /* 0 if unknown */
     struct ctype element; /* of a pointer, a reference or an array */
     struct ctype bare;
+    bool is_real;    /* an IEEE 754 float or double */
     bool incomplete; /* a record that is only declared */
 };
 

@@ -117,6 +117,7 @@ static struct error *fetch_number(struct value *value, struct ctype_shape shape,
                    ? value_unavailable(value, "part of a word, which cannot be cast that way")
                    : NULL;
     }
+    fetched->is_real = value->image->options->marks_reals && shape.is_real && !cast && !masked;
     fetched->signed_bits = masked && letter == 's' ? (unsigned)bits : 0;
     fetched->field.type =
         masked ? arena_printf(arena, "b%" PRIu64 "@%" PRIu64 "/%u", bits, part.shift, container)

@@ -8,6 +8,7 @@
 struct fetched {
     struct probe_field field; /* named after the variable or member, if there is one */
     unsigned signed_bits;     /* not 0 if the kernel reads as unsigned what is signed */
+    bool is_real;             /* the field holds the bits of a float or a double, and says so */
     const char *remark;       /* something to tell the user once, or NULL */
 };
 

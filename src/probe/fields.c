@@ -73,7 +73,10 @@ static struct error *append(struct field_builder *builder, struct site_fields *t
 {
     struct arena *arena = &builder->image->arena;
     const char *name = label ? label : fetched.field.name;
-    size_t limit = FIELD_NAME_MAX - (fetched.signed_bits ? strlen(SIGNED_BITS_SUFFIX) : 0);
+    const char *suffix = fetched.signed_bits ? SIGNED_BITS_SUFFIX
+                         : fetched.is_real   ? PROBE_REAL_SUFFIX
+                                             : "";
+    size_t limit = FIELD_NAME_MAX - strlen(suffix);
     if (label && (is_taken(to->fields, label) || strlen(label) > limit))
         return error_usage("'%s' cannot name a field: it is %s", label,
                            strlen(label) > limit ? "too long for the kernel" : "taken");
@@ -82,10 +85,10 @@ static struct error *append(struct field_builder *builder, struct site_fields *t
         fetched.field.name = legal_name(name, arena_printf(arena, "_%u", number), limit, arena);
     VEC_PUSH(to->fields, fetched.field);
 
-    if (fetched.signed_bits) {
+    if (*suffix) {
         name = name ? fetched.field.name : arena_printf(arena, "arg%zu", to->fields->count);
         VEC_PUSH(&to->companions,
-                 (struct probe_field){arena_printf(arena, "%s" SIGNED_BITS_SUFFIX, name),
+                 (struct probe_field){arena_printf(arena, "%s%s", name, suffix),
                                       arena_printf(arena, "\\%u", fetched.signed_bits), "u8"});
     }
     remark(builder, fetched.remark);

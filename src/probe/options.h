@@ -7,6 +7,8 @@ enum {
     DEFAULT_MAX_PROBES = 128
 };
 
+#define PROBE_REAL_SUFFIX "__real"
+
 struct probe_options {
     const char *exec;   /* a program or library */
     const char *module; /* a name, or the path of a .ko */
@@ -21,6 +23,7 @@ struct probe_options {
     bool no_inlines;
     bool no_demangle;
     bool demangle_kernel;
-    bool offline; /* nothing is added, so files need not match the running kernel */
-    bool decimal; /* unsigned integers are shown in decimal, not in hexadecimal as by perf */
+    bool offline;     /* nothing is added, so files need not match the running kernel */
+    bool marks_reals; /* a float or a double gets a second field, named with PROBE_REAL_SUFFIX */
+    bool decimal;     /* unsigned integers are shown in decimal, not in hexadecimal as by perf */
 };

@@ -60,7 +60,8 @@ static const struct number_style *style_of(const struct tep_format_field *format
 static bool is_plumbing(const char *name)
 {
     return text_after(name, "__") || text_ends_with(name, SIGNED_BITS_SUFFIX) ||
-           text_equals(name, PROBE_FIELD_SP) || text_equals(name, PROBE_FIELD_SP_DELTA);
+           text_ends_with(name, PROBE_REAL_SUFFIX) || text_equals(name, PROBE_FIELD_SP) ||
+           text_equals(name, PROBE_FIELD_SP_DELTA);
 }
 
 static void add_tracepoint_field(struct event_fields *fields, const struct tep_format_field *format)
@@ -70,6 +71,8 @@ static void add_tracepoint_field(struct event_fields *fields, const struct tep_f
     layout.signed_bits = tep_find_field(format->event, companion);
     bool is_signed = format->flags & TEP_FIELD_IS_SIGNED || layout.signed_bits;
     enum value_kind number = is_signed ? VALUE_SIGNED : VALUE_UNSIGNED;
+    AUTO_FREE char *real_mark = xasprintf("%s" PROBE_REAL_SUFFIX, format->name);
+    number = tep_find_field(format->event, real_mark) ? VALUE_REAL : number;
     VEC_PUSH(&fields->layouts, layout);
     VEC_PUSH(&fields->type.fields,
              (struct hit_field){
@@ -80,7 +83,7 @@ static void add_tracepoint_field(struct event_fields *fields, const struct tep_f
                  /* The kernel takes a `char *` for the string that it points to. */
                  .in_kernel = layout.form == FORM_STRING ||
                               (layout.form == FORM_NUMBER && !layout.signed_bits &&
-                               !strstr(format->type, "char *")),
+                               number != VALUE_REAL && !strstr(format->type, "char *")),
              });
 }
 
@@ -167,6 +170,8 @@ static struct value read_number(const struct sample *sample, const struct field_
     bool is_signed = layout->format->flags & TEP_FIELD_IS_SIGNED;
     if (!holds(sample, offset, layout->item_size))
         return (struct value){0};
+    if (field->kind == VALUE_REAL)
+        return real_value(raw_number(sample, offset, layout->item_size, false), layout->item_size);
     if (layout->signed_bits) {
         uint64_t spare = -raw_number(sample, (size_t)layout->signed_bits->offset, 1, false) % 64;
         return signed_value(

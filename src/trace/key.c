@@ -86,13 +86,16 @@ static struct error *unknown_key(const struct key *key, const hit_type_vec *type
 
 struct error *key_check(const struct key *key, const hit_type_vec *types, bool number)
 {
-    bool known = false;
+    bool known = false, real = false;
     VEC_FOREACH (type, types) {
         enum value_kind kind = key_value_kind(key, *type);
         if (number ? kind_is_number(kind) : kind != VALUE_ABSENT)
             return NULL;
         known |= kind != VALUE_ABSENT;
+        real |= kind == VALUE_REAL;
     }
+    if (real)
+        return error_usage("'%s' is not a whole number; count its values with --by", key->name);
     return known ? error_usage("'%s' is not a number", key->name) : unknown_key(key, types);
 }
 

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <math.h>
 
 static bool is_comparison(const struct predicate *predicate)
 {
@@ -10,6 +11,11 @@ static bool is_comparison(const struct predicate *predicate)
 
 static bool applies_to(const struct predicate *comparison, enum value_kind kind)
 {
+    if (kind == VALUE_REAL) {
+        char *end;
+        return !isnan(strtod(comparison->text, &end)) && end > comparison->text && !*end &&
+               comparison->op != PREDICATE_MATCHES && comparison->op != PREDICATE_SHARES_BITS;
+    }
     if (kind == VALUE_TEXT)
         return comparison->op <= PREDICATE_UNEQUAL || comparison->op == PREDICATE_MATCHES;
     return kind_is_number(kind) && comparison->is_number && comparison->op != PREDICATE_MATCHES;
@@ -29,7 +35,8 @@ struct error *predicate_check(const struct predicate *predicate, const hit_type_
     VEC_FOREACH (type, types) {
         if (applies_to(predicate, key_value_kind(key, *type)))
             return NULL;
-        number |= kind_is_number(key_value_kind(key, *type));
+        enum value_kind kind = key_value_kind(key, *type);
+        number |= kind_is_number(kind) || kind == VALUE_REAL;
     }
     if (key->kind == KEY_STACK)
         return error_usage("bad filter: a stack cannot be compared; use sym");
@@ -52,8 +59,12 @@ static bool compare(const struct predicate *comparison, const struct value *valu
         return false;
     if (comparison->op == PREDICATE_MATCHES)
         return fnmatch(comparison->text, value->text, 0) == 0;
-    int order = value->kind == VALUE_TEXT ? strcmp(value->text, comparison->text)
-                                          : COMPARE(value_number(value), comparison->number);
+    if (value->kind == VALUE_REAL && isnan(value_real(value)))
+        return comparison->op == PREDICATE_UNEQUAL;
+    double real = value->kind == VALUE_REAL ? strtod(comparison->text, NULL) : 0;
+    int order = value->kind == VALUE_TEXT   ? strcmp(value->text, comparison->text)
+                : value->kind == VALUE_REAL ? COMPARE(value_real(value), real)
+                                            : COMPARE(value_number(value), comparison->number);
     switch (comparison->op) {
     case PREDICATE_EQUAL:
         return order == 0;

@@ -124,7 +124,7 @@ struct error *trace_run(struct trace_options *options, int *status)
         if (!pids.count || VEC_LAST(&pids) != thread->pid)
             VEC_PUSH(&pids, thread->pid);
     struct probe_subjects subjects = {live->command[0], pids.items, pids.count};
-    options->probe.decimal = true;
+    options->probe.marks_reals = true;
     AUTO_PTR(temporary_probes_destroy)
     struct temporary_probes *probes = temporary_probes_create(&options->probe, &subjects);
 

@@ -3,8 +3,45 @@
 #include "profile/locations.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
 
 const struct number_style hex_style = {16}, octal_style = {8};
+
+double value_real(const struct value *value)
+{
+    double real;
+    memcpy(&real, &value->number, sizeof real);
+    return real;
+}
+
+enum {
+    REAL_TEXT_SIZE = 32
+};
+
+/* The fewest digits that are read back as the same number. */
+static const char *real_text(double real, bool single, char text[REAL_TEXT_SIZE])
+{
+    for (int digits = single ? 6 : 15; digits <= 17; digits++) {
+        snprintf(text, REAL_TEXT_SIZE, "%.*g", digits, real);
+        if ((single ? (double)strtof(text, NULL) : strtod(text, NULL)) == real)
+            break;
+    }
+    return text;
+}
+
+struct value real_value(uint64_t bits, size_t size)
+{
+    if (size == sizeof(float)) {
+        /* By way of its text, so that 0.1f is shown as 0.1, and equals it in a filter. */
+        char text[REAL_TEXT_SIZE];
+        float single;
+        memcpy(&single, &bits, sizeof single);
+        double real = strtod(real_text((double)single, true, text), NULL);
+        memcpy(&bits, &real, sizeof bits);
+    }
+    return (struct value){VALUE_REAL, bits};
+}
 
 static size_t payload_size(const struct value *value)
 {
@@ -36,6 +73,10 @@ int value_compare(const struct value *a, const struct value *b)
 {
     if (kind_is_number(a->kind) && kind_is_number(b->kind))
         return COMPARE(value_number(a), value_number(b));
+    if (a->kind == VALUE_REAL && b->kind == VALUE_REAL)
+        return isunordered(value_real(a), value_real(b))
+                   ? COMPARE(isnan(value_real(a)), isnan(value_real(b)))
+                   : COMPARE(value_real(a), value_real(b));
     if (a->kind == VALUE_TEXT && b->kind == VALUE_TEXT)
         return strcmp(a->text, b->text);
     return COMPARE(a->kind, b->kind);
@@ -99,6 +140,8 @@ void out_value(struct out *out, const struct value *value, bool quote_text)
 {
     if (value->kind == VALUE_TEXT)
         (quote_text ? out_quoted : out_text)(out, value->text);
+    else if (value->kind == VALUE_REAL)
+        out_string(out, real_text(value_real(value), false, (char[REAL_TEXT_SIZE]){0}));
     else if (!kind_is_number(value->kind))
         out_char(out, '?');
     else if (value->style)
@@ -111,6 +154,11 @@ void out_json_value(struct out *out, const struct value *value)
 {
     if (kind_is_number(value->kind)) {
         out_wide_number(out, value_number(value));
+    } else if (value->kind == VALUE_REAL) {
+        const char *quote = isfinite(value_real(value)) ? "" : "\""; /* JSON has no inf or nan */
+        out_string(out, quote);
+        out_value(out, value, false);
+        out_string(out, quote);
     } else if (value->kind == VALUE_STACK) {
         out_char(out, '[');
         for (size_t i = 0; i < value->number; i++) {

@@ -8,6 +8,7 @@ enum value_kind {
     VALUE_ABSENT,
     VALUE_SIGNED,
     VALUE_UNSIGNED,
+    VALUE_REAL, /* `number` holds the bits of a double */
     VALUE_TEXT,
     VALUE_STACK,
 };
@@ -65,6 +66,10 @@ static inline wide_number value_number(const struct value *value)
 {
     return value->kind == VALUE_SIGNED ? (wide_number)(int64_t)value->number : value->number;
 }
+
+/* From the bits of a float or a double, which have `size` bytes. */
+struct value real_value(uint64_t bits, size_t size);
+double value_real(const struct value *value);
 
 /* Appends a value with its text or stack, so that equal values give equal bytes. */
 void value_pack(const struct value *value, struct out *bytes);

@@ -236,3 +236,15 @@ def test_a_markers_arguments_take_names_and_types(sonde, build):
     found = hits(sonde, "--probe", "%shop:word text=arg2:string $arg1", "--", program, "tea", "milk")
     assert [(hit["text"], hit["arg1"]) for hit in found] == [("tea", -1), ("milk", -2)]
     assert "'arg3' is not an argument" in sonde.fails("trace", "--probe", "%shop:word arg3", "--", program)
+
+
+@pytest.mark.needs("uprobes")
+def test_floating_point_fields_are_not_taken_for_their_bits(sonde, build):
+    program = build("priced_items.c", "-O0")
+    probe = ["--probe", "sell item->price item->weight bits=item->weight:x32"]
+    found = hits(sonde, *probe, "--", program)
+    assert [(hit["price"], hit["weight"]) for hit in found] == [(1.5, 0.1), (-1e300, 3), (0.1 + 0.2, "inf")]
+    assert found[1]["bits"] == 0x40400000 and "price__real" not in found[1]
+    assert counts(sonde, "price", *probe, "--filter", "price < 0 || weight == 0.1", "--", program) == {
+        1.5: 1, -1e300: 1}
+    assert "not a whole number" in sonde.fails("trace", *probe, "--sum", "price", "--", program)
