@@ -211,8 +211,8 @@ static struct error *hint_at_lines(struct image *image, struct site *site,
     }
     return list.length
                ? error_hint(error, "the nearest lines where it can be read are %s", out_peek(&list))
-               : error_hint(error, "it can be read at no line nearby; -V with --range shows where "
-                                   "variables live");
+               : error_hint(error, "it can be read at no line nearby; 'sonde probe -V --range' "
+                                   "shows where variables live");
 }
 
 static const char *describe_site(struct image *image, const struct site *site)

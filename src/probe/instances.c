@@ -270,7 +270,7 @@ static struct error *explain(struct finder *finder, const struct probe_point *po
     struct image *image = finder->image;
     if (finder->opaque_ifunc)
         return error_new("%s is an IFUNC, and its resolver names no implementation\n"
-                         "probe the implementation by its own name; -F lists them",
+                         "probe the implementation by its own name; 'sonde probe -F' lists them",
                          finder->opaque_ifunc);
     if (finder->source && !image_dwarf(image))
         return image_lacks_dwarf(image, "FUNCTION@FILE");

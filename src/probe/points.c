@@ -43,7 +43,7 @@ struct error *sites_keep_callable(struct image *image, const char *name, const c
     sites->count = kept;
     if (!kept)
         return error_new("%s is only inlined in %s, and %s needs a function with code of its own\n"
-                         "probe a line of it, or its caller; -L shows its lines",
+                         "probe a line of it, or its caller; 'sonde probe -L' shows its lines",
                          name, image->name, purpose);
     if (kept < all)
         IMAGE_NOTICE(image, "%s is also inlined in %zu place%s, which %s cannot see", name,
@@ -117,9 +117,11 @@ static struct error *no_code_at_line(struct image *image, struct region *region,
         out_printf(&list, "%s%s:%u", list.length ? ", " : "",
                    region->function ? region->function : path_basename(region->path),
                    lines.items[i] - region->function_line);
-    return list.length ? error_hint(error, "the nearest lines that have are %s; -L shows them all",
-                                    out_peek(&list))
-                       : error;
+    return list.length
+               ? error_hint(error,
+                            "the nearest lines that have are %s; 'sonde probe -L' shows them all",
+                            out_peek(&list))
+               : error;
 }
 
 static struct error *add_matching_lines(struct image *image, struct region *region,
@@ -165,9 +167,10 @@ static struct error *line_sites(struct image *image, const struct probe_point *p
     if (sites->count)
         return NULL;
     if (point->kind == POINT_PATTERN)
-        return error_new("no line of %s that can be probed matches '%s'\n"
-                         "the pattern must match a whole line, as in '*name*'; -L shows the lines",
-                         point->name, point->pattern);
+        return error_new(
+            "no line of %s that can be probed matches '%s'\n"
+            "the pattern must match a whole line, as in '*name*'; 'sonde probe -L' shows the lines",
+            point->name, point->pattern);
     return no_code_at_line(image, regions.list.items,
                            regions.list.items->function_line + point->number);
 }

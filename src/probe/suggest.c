@@ -99,7 +99,7 @@ struct error *suggest_functions(struct image *image, const struct name_query *qu
     }
     error = names.count
                 ? error_hint(error, "did you mean %s?", out_peek(&list))
-                : error_hint(error, "-F lists the functions%s",
+                : error_hint(error, "'sonde probe -F' lists the functions%s",
                              image->kind == IMAGE_KERNEL ? "; for a program's, give -x PATH" : "");
     if (image_dwarf(image) || names.count)
         return error;
