@@ -97,11 +97,12 @@ static const struct option options[] = {
     {0},
 };
 
-/* A file's path may stand for -x or -m. An absolute source file is followed by :LINE or ;PATTERN.
+/* A file's path may stand for -x or -m. A source file's is followed by :LINE or ;PATTERN.
  */
 static bool take_bare_path(struct probe_options *target, const char *word)
 {
-    if (target->exec || target->module || !word || *word != '/' ||
+    if (target->exec || target->module || !word ||
+        !(*word == '/' || text_after(word, "./") || text_after(word, "../")) ||
         (strpbrk(word, ":;") && access(word, F_OK) != 0))
         return false;
     *(text_ends_with(word, ".ko") || strstr(word, ".ko.") ? &target->module : &target->exec) = word;

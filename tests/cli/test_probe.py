@@ -294,3 +294,8 @@ def test_the_scan_agrees_with_the_plain_walk(sonde, run, build, source, variant)
     specs = [word for spec in SEARCHES[source] + ["library_a*"] * ("-flto" not in flags) for word in ("-D", spec)]
     assert (sonde("probe", "-x", "app", *specs).stdout
             == sonde("probe", "-x", "app", *specs, env={"SONDE_PLAIN_WALK": 1}).stdout)
+
+
+def test_a_relative_path_stands_for_exec(sonde, build):
+    shutil.copy(build("priced_items.c"), "items")
+    assert sonde("probe", "./items", "-D", "sell").stdout == sonde("probe", "-x", "items", "-D", "sell").stdout
