@@ -60,6 +60,18 @@ static void report_gaps(const struct pipeline_totals *totals)
                totals->throttles);
 }
 
+static void explain_silence(const struct event_list *list)
+{
+    VEC_FOREACH (event, &list->events) {
+        if (event->default_period && !event->params.period && !event->params.freq) {
+            notice("there were no hits: %s is sampled once in %" PRIu64 " events\n"
+                   "add .sample(1) to see each one",
+                   event->name, event->default_period);
+            return;
+        }
+    }
+}
+
 static struct error *follow(struct trace_options *options, const struct trace_plan *plan,
                             struct answer *answer, int *status)
 {
@@ -92,6 +104,9 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
     answer_finish(answer);
     error = error_first(error, out_finish(&out));
     report_gaps(&session.pipeline.totals);
+    const struct sampling_options *sampling = &options->live.sampling;
+    if (!session.pipeline.totals.samples && !sampling->period && !sampling->frequency)
+        explain_silence(&options->live.selection->events);
     return error;
 }
 

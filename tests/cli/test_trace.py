@@ -248,3 +248,8 @@ def test_floating_point_fields_are_not_taken_for_their_bits(sonde, build):
     assert counts(sonde, "price", *probe, "--filter", "price < 0 || weight == 0.1", "--", program) == {
         1.5: 1, -1e300: 1}
     assert "not a whole number" in sonde.fails("trace", *probe, "--sum", "price", "--", program)
+
+
+def test_a_default_period_that_gives_no_hits_is_explained(sonde):
+    assert "add .sample(1)" in sonde("trace", "-e", "perf.sw.page_faults", "--", "true").stderr
+    assert "no hits" not in sonde("trace", "-e", "perf.sw.page_faults.sample(1)", "--", "true").stderr
