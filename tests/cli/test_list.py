@@ -26,7 +26,9 @@ def test_kinds_globs_and_substrings(sonde):
 @pytest.mark.parametrize("pmus", [None, INTEL, HYBRID], ids=["real", "intel", "hybrid"])
 def test_every_listed_name_parses(sonde, tmp_path, pmus):
     env = {**mock_sysfs(tmp_path / "sys", pmus), "LIBPFM_FORCE_PMU": "skl"} if pmus else {}
-    listed = sonde.json("list", "--json", env=env)
+    # Probes come and go as other tests run, so of the tracepoints only some built-in systems are taken.
+    listed = [event for event in sonde.json("list", "--json", env=env) if event["Unit"] != "tracepoint"
+              or event["EventName"].startswith(("ftrace:", "sched:", "syscalls:"))]
     words = [event[key] for event in listed for key in ("EventName", "EventAlias", "Encoding")
              if key in event and "?" not in event[key]]
     # The last option fails only once all before it have been parsed, and nothing is opened.
