@@ -7,7 +7,7 @@ import pytest
 from support import corpus_manifest
 from support.report import totals
 
-each_recording = pytest.mark.parametrize("row", corpus_manifest(), ids=lambda row: row["file"])
+each_recording = pytest.mark.parametrize("row", [pytest.param(row, id=row["file"]) for row in corpus_manifest()])
 
 
 def count(text):
