@@ -1,6 +1,8 @@
 #include "profile/comparison.h"
 
 #include "base/intern.h"
+#include "base/text.h"
+#include "capture/sampling_plan.h"
 
 #include <math.h>
 #include <strings.h>
@@ -64,6 +66,9 @@ static bool events_are_alike(const struct profile_event *a, const struct profile
     const struct perf_event_attr *x = &a->recorded->attr.base, *y = &b->recorded->attr.base;
     /* The numbers of tracepoints and of other PMUs change from boot to boot. */
     bool fixed = x->type < PERF_TYPE_MAX && x->type != PERF_TYPE_TRACEPOINT;
+    /* Shares of time that includes waiting say nothing about shares of CPU time. */
+    if (!text_after(a->name, WALL_CLOCK_NAME) != !text_after(b->name, WALL_CLOCK_NAME))
+        return false;
     return text_equals(a->name, b->name) || (a->in_nanoseconds && b->in_nanoseconds) ||
            (fixed && x->type == y->type && x->config == y->config);
 }

@@ -70,3 +70,11 @@ def test_recordings_need_an_event_in_common(sonde, tmp_path):
     shares(tmp_path / "a", (1, 1))
     shares(tmp_path / "b", (1, 1), Event("page-faults", config=2))
     assert "no event with samples in common" in sonde.fails("diff", "a", "b")
+
+
+@pytest.mark.needs("events")
+def test_wall_time_is_not_compared_with_cpu_time(sonde, puppet):
+    sonde("record", "-o", "cpu.data", "-e", "cpu-clock", puppet, "spin", 20)
+    sonde("record", "-o", "wall.data", "--wall", puppet, "spin", 20)
+    assert "no event with samples in common" in sonde.fails("diff", "cpu.data", "wall.data")
+    assert "wall-clock" in sonde("diff", "wall.data", "wall.data").stdout
