@@ -89,7 +89,12 @@ static struct error *begin(struct temporary_probes *probes)
     if (probes->lock >= 0)
         return NULL;
     registry_deinit(&probes->registry);
-    TRY(registry_init(&probes->registry, probes->options.quiet));
+    struct error *closed = registry_init(&probes->registry, probes->options.quiet);
+    if (closed && closed->code == EACCES) {
+        error_free(closed); /* its remedy only lets a user read tracefs */
+        return error_new("adding probes needs root: tracefs is closed to this user");
+    }
+    TRY(closed);
     const char *path = arena_printf(&probes->resolver.arena, "%s/README", probes->registry.tracefs);
     uint64_t number;
     if (getrandom(&number, sizeof number, 0) < 0)

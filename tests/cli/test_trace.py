@@ -253,3 +253,8 @@ def test_floating_point_fields_are_not_taken_for_their_bits(sonde, build):
 def test_a_default_period_that_gives_no_hits_is_explained(sonde):
     assert "add .sample(1)" in sonde("trace", "-e", "perf.sw.page_faults", "--", "true").stderr
     assert "no hits" not in sonde("trace", "-e", "perf.sw.page_faults.sample(1)", "--", "true").stderr
+
+
+@pytest.mark.needs("uprobes")
+def test_a_user_is_told_that_probes_need_root(unprivileged, build):
+    assert "adding probes needs root" in unprivileged.fails("trace", "--probe", "sell", build("priced_items.c"))
