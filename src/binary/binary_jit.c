@@ -19,6 +19,7 @@ struct jit_layer {
 
 void jit_deinit(struct binary *binary)
 {
+    jit_history_deinit(&binary->jit.history);
     for (struct jit_layer *layer = binary->jit.layers, *older; layer; layer = older) {
         older = layer->older;
         jit_table_deinit(&layer->table);
@@ -71,7 +72,7 @@ static void read_file(struct binary *binary, int given_fd, bool is_dump)
            (got = pread(fd, layer->bytes + size, room - size, (off_t)(*done + size - head))) > 0)
         size += (size_t)got;
     if (is_dump) {
-        *done += jit_table_read_dump(&layer->table, layer->bytes, size, head) - head;
+        *done += jit_table_read_dump(&layer->table, &jit->history, layer->bytes, size, head) - head;
     } else {
         if (!binary->origin->facts.live)
             layer->bytes[size++] = '\n';

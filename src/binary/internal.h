@@ -42,6 +42,7 @@ struct kernel_state {
 };
 
 struct jit_state {
+    struct jit_history history;
     const char *dump_path;
     uint64_t dump_mapped_at;
     struct once read;

@@ -1,6 +1,5 @@
 #include "binary/jit_table.h"
 
-#include "base/map.h"
 #include "base/text.h"
 
 #define JITDUMP_MAGIC 0x4a695444
@@ -72,12 +71,13 @@ size_t jit_table_read_map(struct jit_table *table, const char *text, size_t size
     return from;
 }
 
-/* What a jitdump's records leave for later ones. */
-struct dump_reader {
-    struct jit_table *table;
-    struct map lines_by_address, function_by_index;
-    VEC(struct cursor) lines;
-};
+void jit_history_deinit(struct jit_history *history)
+{
+    map_deinit(&history->lines_by_address);
+    map_deinit(&history->load_by_index);
+    VEC_FREE(&history->lines);
+    VEC_FREE(&history->loads);
+}
 
 /* V8 calls a function "JS:*NAME SCRIPT:LINE:COLUMN". Older ones have other tags, and no column. */
 static const char *script_of(const char *name, struct arena *arena)
@@ -97,7 +97,8 @@ static const char *script_of(const char *name, struct arena *arena)
     return script;
 }
 
-static void read_load(struct dump_reader *reader, struct cursor *in, uint64_t time)
+static void read_load(struct jit_table *table, struct jit_history *history, struct cursor *in,
+                      uint64_t time)
 {
     cursor_bytes(in, 16); /* pid, tid, vma */
     struct jit_function function = {.time = time, .address = cursor_u64(in)};
@@ -106,48 +107,54 @@ static void read_load(struct dump_reader *reader, struct cursor *in, uint64_t ti
     uint64_t index = cursor_u64(in);
     function.name = cursor_string(in);
     function.code = cursor_bytes(in, function.size);
-    uint64_t lines = map_get(&reader->lines_by_address, function.address);
+    uint64_t lines = map_get(&history->lines_by_address, function.address);
     if (lines) {
-        function.lines = reader->lines.items[lines - 1].at;
-        function.lines_size = (uint32_t)cursor_left(&reader->lines.items[lines - 1]);
-        function.script = script_of(function.name, &reader->table->arena);
-        map_remove(&reader->lines_by_address, function.address);
+        function.lines = history->lines.items[lines - 1].at;
+        function.lines_size = (uint32_t)cursor_left(&history->lines.items[lines - 1]);
+        function.script = script_of(function.name, &table->arena);
+        map_remove(&history->lines_by_address, function.address);
     }
-    size_t count = reader->table->functions.count;
+    size_t count = table->functions.count;
     if (!in->overrun)
-        jit_table_add(reader->table, function);
-    if (reader->table->functions.count > count)
-        *map_at(&reader->function_by_index, index) = count + 1;
+        jit_table_add(table, function);
+    if (table->functions.count > count) {
+        VEC_PUSH(&history->loads, (struct jit_load){table, count});
+        *map_at(&history->load_by_index, index) = history->loads.count;
+    }
 }
 
-static void read_move(struct dump_reader *reader, struct cursor *in, uint64_t time)
+static void read_move(struct jit_table *table, struct jit_history *history, struct cursor *in,
+                      uint64_t time)
 {
     cursor_bytes(in, 24); /* pid, tid, vma, the old address */
     uint64_t address = cursor_u64(in);
     cursor_u64(in);
-    uint64_t loaded = map_get(&reader->function_by_index, cursor_u64(in));
+    uint64_t loaded = map_get(&history->load_by_index, cursor_u64(in));
     if (in->overrun || !loaded)
         return;
-    struct jit_function function = reader->table->functions.items[loaded - 1];
+    struct jit_load load = history->loads.items[loaded - 1];
+    struct jit_function function = load.table->functions.items[load.position];
     function.address = address;
     function.time = time;
-    jit_table_add(reader->table, function);
+    jit_table_add(table, function);
 }
 
-static void read_record(struct dump_reader *reader, uint32_t kind, struct cursor *in, uint64_t time)
+static void read_record(struct jit_table *table, struct jit_history *history, uint32_t kind,
+                        struct cursor *in, uint64_t time)
 {
     if (kind == JIT_CODE_LOAD) {
-        read_load(reader, in, time);
+        read_load(table, history, in, time);
     } else if (kind == JIT_CODE_MOVE) {
-        read_move(reader, in, time);
+        read_move(table, history, in, time);
     } else if (kind == JIT_CODE_DEBUG_INFO) {
         uint64_t address = cursor_u64(in);
-        VEC_PUSH(&reader->lines, *in);
-        *map_at(&reader->lines_by_address, address) = reader->lines.count;
+        VEC_PUSH(&history->lines, *in);
+        *map_at(&history->lines_by_address, address) = history->lines.count;
     }
 }
 
-size_t jit_table_read_dump(struct jit_table *table, const uint8_t *data, size_t size, size_t from)
+size_t jit_table_read_dump(struct jit_table *table, struct jit_history *history,
+                           const uint8_t *data, size_t size, size_t from)
 {
     struct cursor in = cursor_over(data, size, "jitdump", 0);
     uint32_t magic = cursor_u32(&in);
@@ -160,7 +167,6 @@ size_t jit_table_read_dump(struct jit_table *table, const uint8_t *data, size_t 
     if ((magic != JITDUMP_MAGIC && !in.swap) || header_size < FILE_HEADER_SIZE || in.overrun)
         return from;
 
-    struct dump_reader reader = {table};
     cursor_bytes(&in, MAX(from, header_size) - FILE_HEADER_SIZE);
     while (!in.overrun) {
         from = cursor_offset(&in);
@@ -172,11 +178,8 @@ size_t jit_table_read_dump(struct jit_table *table, const uint8_t *data, size_t 
         /* V8 puts the time of day in the header, so that is believed only if it fits. */
         if (!table->began && !counts_cycles)
             table->began = time - opened < 1000000000 ? opened : time;
-        read_record(&reader, kind, &record, counts_cycles ? 0 : time);
+        read_record(table, history, kind, &record, counts_cycles ? 0 : time);
     }
-    map_deinit(&reader.lines_by_address);
-    map_deinit(&reader.function_by_index);
-    VEC_FREE(&reader.lines);
     return from;
 }
 

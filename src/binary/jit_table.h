@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "base/cursor.h"
+#include "base/map.h"
 #include "binary/ranges.h"
 #include "binary/symbol.h"
 
@@ -36,10 +37,26 @@ struct jit_table {
 
 void jit_table_deinit(struct jit_table *table);
 
+struct jit_load {
+    const struct jit_table *table;
+    size_t position; /* among its functions */
+};
+
+/* What a jitdump's records leave for later ones, which may be read into another table. It refers to
+ * the earlier tables and their bytes. A zeroed one is ready. */
+struct jit_history {
+    struct map lines_by_address, load_by_index; /* a position plus one */
+    VEC(struct cursor) lines;
+    VEC(struct jit_load) loads;
+};
+
+void jit_history_deinit(struct jit_history *history);
+
 /* These add the whole lines or records from `from` on, and return where they stopped. Whatever is
  * malformed is skipped. A jitdump's bytes must outlive the table. */
 size_t jit_table_read_map(struct jit_table *table, const char *text, size_t size, size_t from);
-size_t jit_table_read_dump(struct jit_table *table, const uint8_t *data, size_t size, size_t from);
+size_t jit_table_read_dump(struct jit_table *table, struct jit_history *history,
+                           const uint8_t *data, size_t size, size_t from);
 void jit_table_add(struct jit_table *table, struct jit_function function);
 void jit_table_finish(struct jit_table *table);
 

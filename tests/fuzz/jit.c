@@ -23,7 +23,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     BUG_UNLESS(jit_table_read_map(&map, (const char *)data, size, 0) <= size);
     look_up_all(&map, size);
     AUTO(jit_table_deinit) struct jit_table dump = {0};
-    BUG_UNLESS(jit_table_read_dump(&dump, data, size, 0) <= size);
+    AUTO(jit_history_deinit) struct jit_history history = {0};
+    BUG_UNLESS(jit_table_read_dump(&dump, &history, data, size, 0) <= size);
     look_up_all(&dump, size);
     AUTO(names_section_deinit) struct names_section names = {0};
     error_free(names_section_read(&names, data, size));

@@ -1,0 +1,48 @@
+/* A jitdump that is read while it grows. */
+#include "base/out.h"
+#include "binary/jit_table.h"
+#include "unit.h"
+
+static void put_record(struct out *dump, uint64_t kind, const uint64_t *words, size_t size)
+{
+    const uint64_t header[] = {(16 + size) << 32 | kind, dump->length};
+    out_bytes(dump, header, sizeof header);
+    out_bytes(dump, words, size);
+}
+
+static void a_dump_may_be_cut_anywhere(void **state)
+{
+    const uint64_t header[] = {UINT64_C(1) << 32 | 0x4a695444, 40, 0, 0, 0};
+    const uint64_t lines[] = {0x1000, 1, 0x1000, 42, 'a'};
+    const uint64_t load[] = {0, 0x1000, 0x1000, 6, 7, 'f'};
+    const uint64_t move[] = {0, 0x2000, 0x1000, 0x2000, 6, 7};
+    AUTO(out_deinit) struct out dump = {0};
+    out_bytes(&dump, header, sizeof header);
+    put_record(&dump, 2, lines, sizeof lines);
+    put_record(&dump, 0, load, sizeof load);
+    put_record(&dump, 1, move, sizeof move);
+
+    const uint8_t *bytes = (const uint8_t *)dump.data;
+    for (size_t cut = 0; cut < dump.length; cut++) {
+        AUTO(jit_history_deinit) struct jit_history history = {0};
+        AUTO(jit_table_deinit) struct jit_table early = {0};
+        AUTO(jit_table_deinit) struct jit_table late = {0};
+        size_t done = jit_table_read_dump(&early, &history, bytes, cut, 0);
+        jit_table_finish(&early);
+        assert_int_equal(jit_table_read_dump(&late, &history, bytes, dump.length, done),
+                         dump.length);
+        jit_table_finish(&late);
+
+        const struct jit_function *moved = jit_table_at_offset(&late, 0x2001);
+        assert_string_equal(moved ? moved->name : "", "f");
+        struct source_frame frame = {0};
+        assert_true(moved && jit_table_line(&late, moved, 0x2001, &frame));
+        assert_int_equal(frame.line, 42);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_dump_may_be_cut_anywhere)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
