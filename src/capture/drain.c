@@ -74,11 +74,11 @@ static struct out *open_batch(struct drain *drain)
     return &drain->batch->bytes;
 }
 
-static void put_own(struct drain *drain, uint32_t type, const struct counter_set *set,
-                    const uint64_t *body, size_t size)
+static void put_own(struct drain *drain, uint32_t type, uint16_t misc,
+                    const struct counter_set *set, const uint64_t *body, size_t size)
 {
     size_t start = open_batch(drain)->length;
-    record_put(&drain->batch->bytes, type, 0, body, size, NULL,
+    record_put(&drain->batch->bytes, type, misc, body, size, NULL,
                &(struct record_trailer){-1, -1, drain->latest_time, .id = set->first_id});
     batch_index(drain->batch, start);
 }
@@ -86,7 +86,19 @@ static void put_own(struct drain *drain, uint32_t type, const struct counter_set
 static void put_loss(struct drain *drain, const struct counter_set *set, uint64_t count)
 {
     uint64_t body[] = {set->first_id, count};
-    put_own(drain, PERF_RECORD_LOST, set, body, sizeof body);
+    put_own(drain, PERF_RECORD_LOST, 0, set, body, sizeof body);
+}
+
+/* Reports the part of `total` that is news. */
+static void put_mishap(struct drain *drain, const struct counter_set *set, enum mishap mishap,
+                       uint64_t total)
+{
+    uint64_t *reported = &drain->mishaps.counts[mishap];
+    if (total <= *reported)
+        return;
+    uint64_t body[] = {set->first_id, total - *reported};
+    put_own(drain, PERF_RECORD_LOST, mishap_misc(mishap), set, body, sizeof body);
+    *reported = total;
 }
 
 static uint64_t stack_pointer(const struct perf_event_attr *attr, const char *record,
@@ -183,8 +195,15 @@ static void take_other(struct drain *drain, struct record_view view, bool tracki
 {
     struct perf_event_header header = view_header(view);
     uint64_t second_word = view_word(view, sizeof header + WORD);
+    if (header.type == PERF_RECORD_LOST && tracking) {
+        put_mishap(drain, &VEC_LAST(&drain->counters->sets), MISHAP_TRACKING,
+                   drain->mishaps.counts[MISHAP_TRACKING] + second_word);
+        return;
+    }
     if (header.type == PERF_RECORD_LOST)
-        *(tracking ? &drain->lost_tracking : &drain->lost_in_rings) += second_word;
+        drain->lost_in_rings += second_word;
+    if (header.type == PERF_RECORD_LOST_SAMPLES)
+        drain->lost_in_pmu += view_word(view, sizeof header);
     if (header.type == PERF_RECORD_FORK)
         latecomers_forked(&drain->latecomers, (pid_t)(second_word >> 32), (pid_t)second_word);
     if (header.type == PERF_RECORD_EXIT)
@@ -289,10 +308,14 @@ void drain_publish(struct drain *drain, struct live_mark mark)
 static void put_times(struct drain *drain, const struct counter_set *set,
                       struct counter_totals totals)
 {
-    uint64_t body[] = {UINT64_MAX,     totals.count,  totals.enabled,
-                       totals.running, set->first_id, totals.lost};
-    size_t size = sizeof body - (set->attr.read_format & PERF_FORMAT_LOST ? 0 : WORD);
-    put_own(drain, PERF_RECORD_READ, set, body, size);
+    uint64_t alone[] = {UINT64_MAX,     totals.count,  totals.enabled,
+                        totals.running, set->first_id, totals.lost};
+    uint64_t grouped[] = {UINT64_MAX,    1,          totals.enabled, totals.running, totals.count,
+                          set->first_id, totals.lost};
+    bool group = set->attr.read_format & PERF_FORMAT_GROUP;
+    size_t absent = set->attr.read_format & PERF_FORMAT_LOST ? 0 : WORD;
+    put_own(drain, PERF_RECORD_READ, 0, set, group ? grouped : alone,
+            (group ? sizeof grouped : sizeof alone) - absent);
 }
 
 void drain_settle(struct drain *drain)
@@ -304,14 +327,19 @@ void drain_settle(struct drain *drain)
         uint64_t lost = totals.lost;
         if (totals.multiplexed)
             put_times(drain, set, totals);
+        if (totals.evicted)
+            put_mishap(drain, set, MISHAP_EVICTED, drain->mishaps.counts[MISHAP_EVICTED] + 1);
         if (set->tracking) {
-            drain->lost_tracking = MAX(drain->lost_tracking, lost);
+            put_mishap(drain, set, MISHAP_TRACKING, lost);
         } else if (lost && (drain->gaps.latest || lost * SKIPS_WORTH_TELLING >= drain->samples)) {
-            put_own(drain, PERF_RECORD_LOST_SAMPLES, set, &lost, sizeof lost);
+            put_own(drain, PERF_RECORD_LOST_SAMPLES, 0, set, &lost, sizeof lost);
             total += lost;
             loser = set;
         }
     }
+    if (drain->copier)
+        put_mishap(drain, &VEC_LAST(&drain->counters->sets), MISHAP_SKIPPED,
+                   stack_copier_skipped(drain->copier));
     if (loser && total > drain->lost_in_rings) {
         put_loss(drain, loser, total - drain->lost_in_rings);
         drain->lost_in_rings = total;

@@ -9,6 +9,7 @@
 #include "capture/program_filter.h"
 #include "capture/rings.h"
 #include "capture/stack_copier.h"
+#include "perfdata/mishaps.h"
 
 struct drain {
     /* The owner sets these. */
@@ -22,7 +23,8 @@ struct drain {
     struct program_filter programs;
     struct stack_copier *copier; /* or NULL */
 
-    uint64_t lost_in_rings, lost_in_backlog, lost_tracking; /* as reported so far */
+    uint64_t lost_in_pmu, lost_in_rings, lost_in_backlog; /* as reported so far */
+    struct mishaps mishaps;                               /* likewise */
     uint64_t samples;
     struct gaps gaps;
 

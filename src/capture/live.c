@@ -339,6 +339,6 @@ bool live_lost_between(struct live *live, uint64_t from, uint64_t to)
 struct live_losses live_losses(const struct live *live)
 {
     const struct drain *drain = &live->drain;
-    return (struct live_losses){drain->lost_in_rings + drain->lost_in_backlog, drain->lost_tracking,
-                                drain->gaps.latest > 0, live->rings.limited};
+    return (struct live_losses){drain->lost_in_pmu + drain->lost_in_rings + drain->lost_in_backlog,
+                                drain->mishaps, drain->gaps.latest > 0, live->rings.limited};
 }

@@ -10,6 +10,7 @@
 #include "capture/backlog.h"
 #include "capture/sampling_plan.h"
 #include "capture/watch.h"
+#include "perfdata/mishaps.h"
 #include "perfdata/source.h"
 
 struct live_options {
@@ -28,8 +29,8 @@ struct live_options {
 
 struct live_losses {
     uint64_t samples;
-    uint64_t tracking; /* records of tasks and mappings */
-    bool overflowed;   /* if not, the samples were lost to a timer that could not keep up */
+    struct mishaps mishaps;
+    bool overflowed;   /* if not, the samples were lost to a timer or PMU that could not keep up */
     bool ring_limited; /* by the limit on locked memory */
 };
 

@@ -264,7 +264,7 @@ static struct error *plan_group(struct planner *planner, struct counter_set *lea
         if (!reads)
             continue;
         set->attr.sample_type |= PERF_SAMPLE_READ;
-        set->attr.read_format = PERF_FORMAT_ID | (size > 1 ? PERF_FORMAT_GROUP : 0);
+        set->attr.read_format = leader->attr.read_format | (size > 1 ? PERF_FORMAT_GROUP : 0);
         if (planner->options->running_time)
             set->attr.read_format |= BOTH_TIMES;
     }

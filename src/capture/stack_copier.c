@@ -206,6 +206,11 @@ struct error *stack_copier_attach(struct stack_copier *copier, const struct coun
     return NULL;
 }
 
+uint64_t stack_copier_skipped(const struct stack_copier *copier)
+{
+    return stack_copy_program_misses(&copier->program);
+}
+
 void stack_copier_release(struct stack_copier *copier, const struct rings *rings)
 {
     struct epoll_event events[64];

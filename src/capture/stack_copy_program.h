@@ -23,3 +23,5 @@ MUST_USE struct error *stack_copy_program_set_ring(const struct stack_copy_progr
 /* Tells it of a perf event on `cpu` that is connected to the ring of samples. */
 MUST_USE struct error *stack_copy_program_introduce(const struct stack_copy_program *program,
                                                     int cpu, int event_fd, enum copy_role role);
+/* How often the kernel did not run it for a tracepoint or probe, and dropped the hit. */
+uint64_t stack_copy_program_misses(const struct stack_copy_program *program);

@@ -8,6 +8,7 @@ struct counter_totals {
     uint64_t count, lost;
     uint64_t enabled, running; /* nanoseconds */
     bool multiplexed;          /* it went without a hardware counter for a notable share of time */
+    bool evicted;              /* it is pinned, and the kernel stopped it for want of a counter */
 };
 
 struct counter_totals counter_totals_read(const struct counter_set *set,

@@ -61,6 +61,7 @@ static void warn(const struct reader *reader, const struct pipeline_totals *tota
     struct health health = {
         .samples = totals->samples,
         .lost = pipeline_lost(totals),
+        .mishaps = totals->mishaps,
         .throttles = totals->throttles,
         .counts_all = true, /* no shares are shown */
     };

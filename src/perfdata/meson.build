@@ -6,6 +6,7 @@ sources += files(
   'trace_text.c',
   'feature_out.c',
   'machine.c',
+  'mishaps.c',
   'output_file.c',
   'rewrite.c',
   'writer.c',

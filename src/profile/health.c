@@ -101,8 +101,10 @@ static void add_event(struct health *health, const struct profile *profile,
 void health_init(struct health *health, const struct profile *profile)
 {
     struct profile_totals totals = profile_totals(profile);
-    *health =
-        (struct health){.lost = totals.lost, .throttles = totals.throttles, .counts_all = true};
+    *health = (struct health){.lost = totals.lost,
+                              .mishaps = totals.mishaps,
+                              .throttles = totals.throttles,
+                              .counts_all = true};
     VEC_FOREACH (event, &profile->events)
         add_event(health, profile, event);
     VEC_FOREACH (input, &profile->inputs)
@@ -186,6 +188,7 @@ void health_problems(struct health *health, string_vec *problems)
         VEC_PUSH(problems,
                  arena_printf(arena, "%" PRIu64 " samples (%.1f%%) were lost", health->lost,
                               percent_of(health->lost, health->lost + health->samples)));
+    mishaps_describe(&health->mishaps, arena, problems);
     if (health->throttles)
         VEC_PUSH(problems, arena_printf(arena, "the kernel throttled sampling %" PRIu64 " times",
                                         health->throttles));

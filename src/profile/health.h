@@ -21,6 +21,7 @@ struct multiplexed_event {
 
 struct health {
     uint64_t samples, lost, throttles;
+    struct mishaps mishaps;
     uint64_t stacks_by_end[UNWIND_END_COUNT];
     uint64_t unchecked_stacks; /* frame-pointer chains, which may stop anywhere */
     const char *stack_method;  /* how the stacks were copied, and why; NULL if not recorded */

@@ -211,7 +211,7 @@ static struct error *run_batches(struct run *run, unsigned workers)
         last = intake->ended;
         run->pipeline->totals = (struct pipeline_totals){
             intake->samples,   intake->lost_records, intake->lost_samples,
-            intake->throttles, intake->position,
+            intake->throttles, intake->position,     intake->mishaps,
         };
         if (!source->live)
             progress_update(&progress, intake->position);

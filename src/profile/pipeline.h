@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/out.h"
+#include "perfdata/mishaps.h"
 #include "perfdata/source.h"
 #include "profile/resolver.h"
 
@@ -42,6 +43,7 @@ struct pipeline_totals {
     uint64_t lost_samples; /* reported by the events, which count the same drops among others */
     uint64_t throttles;
     uint64_t bytes;
+    struct mishaps mishaps;
 };
 
 struct pipeline {

@@ -59,6 +59,7 @@ struct profile_totals profile_totals(const struct profile *profile)
     VEC_FOREACH (input, &profile->inputs) {
         totals.samples += input->totals.samples;
         totals.lost += pipeline_lost(&input->totals);
+        mishaps_add(&totals.mishaps, &input->totals.mishaps);
         totals.throttles += input->totals.throttles;
     }
     return totals;

@@ -167,6 +167,7 @@ const char *profile_field(const struct profile *profile, const struct profile_ke
 /* Over all inputs. */
 struct profile_totals {
     uint64_t samples, lost, throttles;
+    struct mishaps mishaps;
 };
 
 struct profile_totals profile_totals(const struct profile *profile);

@@ -51,7 +51,10 @@ static void note_other(struct intake *intake, const struct sideband *record, uin
         VEC_PUSH(&intake->changes, (struct keyed){record->time, position});
         break;
     case PERF_RECORD_LOST:
-        intake->lost_records += record->lost;
+        if (mishap_of(record->misc))
+            intake->mishaps.counts[mishap_of(record->misc)] += record->lost;
+        else
+            intake->lost_records += record->lost;
         break;
     case PERF_RECORD_LOST_SAMPLES:
         intake->lost_samples += record->lost;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/sort.h"
+#include "perfdata/mishaps.h"
 #include "perfdata/source.h"
 #include "profile/history.h"
 
@@ -25,6 +26,7 @@ struct intake {
     timed_vec changes, records;
     uint64_t position, last_time;
     uint64_t samples, lost_records, lost_samples, throttles;
+    struct mishaps mishaps;
     bool saw_kernel_sample, saw_deferred_chain, ended;
     struct error *error;
 };

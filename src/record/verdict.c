@@ -3,8 +3,6 @@
 #include "base/out.h"
 #include "capture/totals.h"
 
-#include <inttypes.h>
-
 static void add_events(struct health *health, struct live *live)
 {
     health->counts_all = true;
@@ -28,16 +26,12 @@ void verdict_tell(struct verdict *verdict, struct live *live)
     AUTO_VEC string_vec problems = {0};
     health_problems(health, &problems);
     if (losses.samples && !losses.overflowed)
-        VEC_PUSH(&problems, "the kernel's timer cannot keep up, so sample less often");
+        VEC_PUSH(&problems, "the timer or PMU cannot keep up, so sample less often");
     else if (losses.samples)
         VEC_PUSH(&problems, losses.ring_limited
                                 ? "sample less often, or allow larger rings with 'ulimit -l'"
                                 : "sample less often, or enlarge the rings with -m");
-    if (losses.tracking)
-        VEC_PUSH(&problems, arena_printf(&health->arena,
-                                         "%" PRIu64 " records of tasks and mappings were lost, so "
-                                         "some names may be wrong",
-                                         losses.tracking));
+    mishaps_describe(&losses.mishaps, &health->arena, &problems);
     if (verdict->lacks_blocking_stacks)
         VEC_PUSH(&problems, "waiting time is per thread, without the stacks that blocked, which "
                             "need CAP_PERFMON or kernel.perf_event_paranoid=1");

@@ -58,6 +58,11 @@ static void report_gaps(const struct pipeline_totals *totals)
         notice("the kernel throttled sampling %" PRIu64 " times, so counts are too low\n"
                "sample less often with -c or -F",
                totals->throttles);
+    AUTO(arena_deinit) struct arena arena = {0};
+    AUTO_VEC string_vec mishaps = {0};
+    mishaps_describe(&totals->mishaps, &arena, &mishaps);
+    VEC_FOREACH (mishap, &mishaps)
+        notice("%s", *mishap);
 }
 
 static void explain_silence(const struct event_list *list)

@@ -87,9 +87,11 @@ static void write_title(struct out *out, const struct report_pane *pane)
         samples += pane->profile->events.items[pane->span.first + i].samples;
     out_printf(out, "%" PRIu64 " samples of ", samples);
     report_span_name(out, pane->profile, pane->span);
-    uint64_t lost = profile_totals(pane->profile).lost;
-    if (lost)
-        out_printf(out, ", %" PRIu64 " lost", lost);
+    struct profile_totals totals = profile_totals(pane->profile);
+    if (totals.lost)
+        out_printf(out, ", %" PRIu64 " lost", totals.lost);
+    if (totals.mishaps.counts[MISHAP_TRACKING])
+        out_string(out, ", mappings lost");
     if (pane->zoom.comm)
         out_printf(out, ", thread %s", pane->zoom.comm);
     if (pane->zoom.tid)

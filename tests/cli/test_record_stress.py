@@ -4,6 +4,7 @@ import random
 import re
 import resource
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -59,11 +60,53 @@ def test_a_closed_pipe_ends_the_recording_and_the_command(sonde, puppet):
     assert process.wait(60) != 0
 
 
-def test_lost_samples_are_counted_and_cost_no_mapping(sonde, perf, puppet):
-    recorder = Controlled(sonde, *EVERY_FAULT, "-m", 1, puppet)
+def freeze(recorder):
     recorder.process.send_signal(signal.SIGSTOP)
     tasks = Path(f"/proc/{recorder.process.pid}/task")
     wait_for(lambda: all(") T " in task.read_text() for task in tasks.glob("*/stat")))
+
+
+@pytest.mark.parametrize("event", ["page-faults:uS", "{page-faults:u,minor-faults:u}:S"])
+def test_the_last_losses_of_samples_with_counts_are_told(sonde, perf, run, puppet, event):
+    target = run.start(puppet)
+    order(target, "first 1")
+    recorder = Controlled(sonde, "-e", event, "-c", 1, "-m", 1, "-p", target.pid)
+    freeze(recorder)
+    order(target, "first 5000")
+    recorder.process.send_signal(signal.SIGCONT)
+    lost = int(re.search(r"(\d+) samples \(.*\) were lost", recorder.finish()).group(1))
+    kept = [sample for sample in samples(perf) if sample.event.startswith("page-faults")]
+    assert kept and 5000 <= lost + len(kept) < 5100
+    assert f"{lost} samples" in sonde("report", "--stdio").stderr
+
+
+RENAME_OFTEN = """
+import os
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+name = os.open("/proc/self/comm", os.O_WRONLY)
+while True:
+    print("done 0", flush=True)
+    for _ in range(int(input())):
+        os.write(name, b"renamed")
+"""
+
+
+def test_the_last_losses_of_task_records_are_stored_and_are_not_samples(sonde, perf, run):
+    target = run.start(sys.executable, "-c", RENAME_OFTEN)
+    target.stdout.readline()
+    recorder = Controlled(sonde, *EVERY_FAULT, "-p", target.pid)
+    freeze(recorder)
+    order(target, "30000")
+    recorder.process.send_signal(signal.SIGCONT)
+    told = re.search(r"\d+ records of tasks and mappings were lost", recorder.finish()).group()
+    errors = sonde("report", "--stdio").stderr
+    assert told in errors and "%) were lost" not in errors
+    assert f"lost {told.split()[0]}" in perf("script", "--show-lost-events").stdout
+
+
+def test_lost_samples_are_counted_and_cost_no_mapping(sonde, perf, puppet):
+    recorder = Controlled(sonde, *EVERY_FAULT, "-m", 1, puppet)
+    freeze(recorder)
     order(recorder.process, "first 5000")
     order(recorder.process, "processes 20")
     recorder.process.send_signal(signal.SIGCONT)

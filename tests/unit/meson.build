@@ -1,6 +1,8 @@
 unit_tests = [
   'base',
+  'jit_table',
   'tally',
+  'totals',
   'probe',
   'trace',
 ]
