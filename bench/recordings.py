@@ -1,6 +1,5 @@
 """The recordings that analysis rows read. perf makes each at its first use, and it is kept."""
 import mmap
-import re
 import shutil
 import struct
 import subprocess
@@ -29,13 +28,14 @@ def make(path, options, workload):
     work = path.with_suffix(".partial")
     shutil.rmtree(work, ignore_errors=True)
     work.mkdir(parents=True)
+    earlier_maps = set(Path("/tmp").glob("perf-*.map"))
     done = subprocess.run([PERF, "record", "-o", "perf.data", "-m", "32M", *options.split(), "--", *workload],
                           cwd=work, env=environment(CACHE), capture_output=True, text=True)
     if "Captured and wrote" not in done.stderr:
         raise RuntimeError(f"perf record failed\n{done.stderr}")
     # A JIT's names are in /tmp, which does not last as long as this cache.
-    for pid in {pid for log in work.glob("isolate-*") for pid in re.findall(r"-(\d+)-v8", log.name)}:
-        shutil.copy(f"/tmp/perf-{pid}.map", f"{path}.perf-{pid}.map")
+    for jit_map in set(Path("/tmp").glob("perf-*.map")) - earlier_maps:
+        shutil.copy(jit_map, f"{path}.{jit_map.name}")
     (work / "perf.data").rename(path)
     shutil.rmtree(work)
 

@@ -1,0 +1,92 @@
+"""Each way of reading a recording, on a tiny one and on programs that sonde was not tuned on."""
+import shlex
+import shutil
+from pathlib import Path
+
+from harness import CACHE, PERF, SONDE, TOP, compiled, need, row, side_by_side, timed
+from recordings import recording
+
+CAP = 6
+DUMPS = "-e cpu-clock --call-graph dwarf,16384"
+PROGRAMS = TOP / "tests" / "programs"
+
+
+def tiny():
+    return recording("tiny", "-e cpu-clock -g", ["ls", "-R", "/usr/include/linux"])
+
+
+def rustc():
+    need("rustc")
+    # A toolchain manager finds the compiler through the real HOME.
+    return recording("rustc", f"{DUMPS} -F 4000",
+                     ["env", f"HOME={Path.home()}", "sh", "-c", 'for i in 1 2 3 4; do rustc -O -g "$0"; done',
+                      PROGRAMS / "ledger.rs"])
+
+
+def java():
+    return recording("java", "-e cpu-clock -F 10000 -g",
+                     ["java", "-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+                      "-m", "jdk.jdeps/com.sun.tools.jdeps.Main", "-s", "-m", "java.desktop"])
+
+
+def build(rate=1000):
+    source = shlex.quote(str(TOP / "src"))
+    return recording(f"build-{rate}", f"{DUMPS} -F {rate}",
+                     ["sh", "-c", f"ls {source}/base/*.c {source}/profile/*.c | "
+                                  f"xargs -P 4 -n 1 gcc -w -O1 -D_GNU_SOURCE -I {source} -c"])
+
+
+def threads():
+    program = shutil.copy(compiled("threads.c"), CACHE / "threads")
+    return recording("threads", f"{DUMPS} -F 4000", [program])
+
+
+INPUTS = {
+    "tiny": ("`ls`", tiny),
+    "rustc": ("rustc, stack dumps", rustc),
+    "java": ("Java, frame pointers", java),
+    "build": ("a parallel build, stack dumps", build),
+    "build-10x": ("that at ten times the rate", lambda: build(10000)),
+    "threads": ("1,000 threads, stack dumps", threads),
+}
+COMMANDS = {
+    "flat": ("Flat report", ("report", "--stdio", "--no-children", "-g", "none")),
+    "tree": ("Default report", ("report", "--stdio")),
+    "script": ("`script`", ("script",)),
+}
+TINY_COMMANDS = {
+    "evlist": ("evlist", "-v"),
+    "header": ("report", "--header-only"),
+    "stats": ("report", "--stats"),
+    "buildid-list": ("buildid-list",),
+    "annotate": ("annotate", "--stdio", "-d", "libc.so.6"),
+}
+
+
+def against_samply(path, form):
+    return {"sonde": timed(SONDE, "export", "--format", form, "-i", path, "-o", "out"),
+            "samply": timed("samply", "import", "-s", "--unstable-presymbolicate", "-o", "out.json", path, cap=CAP)}
+
+
+for name, (program, make) in INPUTS.items():
+    for command, (work, arguments) in COMMANDS.items():
+        row(f"sweep-{command}-{name}", f"{work}, {program}", target="2x")(
+            lambda make=make, arguments=arguments: side_by_side(*arguments, "-i", make(), cap=CAP))
+    row(f"sweep-firefox-{name}", f"Firefox export, {program}", target="2x")(
+        lambda make=make: against_samply(make(), "firefox"))
+
+for command, arguments in TINY_COMMANDS.items():
+    row(f"sweep-{command}-tiny", f"`{' '.join(arguments)}`, `ls`", target="2x")(
+        lambda arguments=arguments: side_by_side(*arguments, "-i", tiny(), cap=CAP))
+
+
+@row("sweep-diff", "`diff` of the two builds", target="2x")
+def _():
+    return side_by_side("diff", build(), build(10000), cap=CAP)
+
+
+@row("sweep-pipe", "Flat report, node, 220 k samples, through a pipe", target="2x")
+def _():
+    pipeline = f'{shlex.quote(str(SONDE))} inject -i "$1" -o - | "$0" report --stdio --no-children -g none -i -'
+    path = recording("node")
+    return {"sonde": timed("sh", "-c", pipeline, SONDE, path), PERF: timed("sh", "-c", pipeline, PERF, path)}
