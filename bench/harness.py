@@ -89,10 +89,12 @@ def anonymous_memory(pid):
 
 
 def time_once(command, cap, watch_memory, status):
-    # sonde starts with an empty cache every time. The peers keep theirs.
+    # sonde's own cache is empty every time. All tools share a HOME, with what perf left there when it recorded.
     with tempfile.TemporaryDirectory(dir=".") as fresh, tempfile.TemporaryFile() as errors:
-        home = Path(fresh).resolve() if command[0] == str(SONDE) else CACHE
-        env, memory, start = environment(home), 0, time.perf_counter()
+        env = environment(CACHE)
+        if str(SONDE) in command:
+            env["XDG_CACHE_HOME"] = str(Path(fresh).resolve())
+        memory, start = 0, time.perf_counter()
         process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors)
         with open(os.pidfd_open(process.pid)) as ended:
             while (seconds := time.perf_counter() - start) < cap:

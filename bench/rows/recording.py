@@ -50,9 +50,10 @@ def _():
 def _():
     recorded = recorded_compiles()
     alone = timed(*COMPILE, cap=60, runs=2).seconds
+    floor = recorded_compile(PERF, runs=1)[0].seconds - alone
     added = {tool: timing.seconds - alone for tool, (timing, _) in recorded.items()}
     return {**{tool: Timing(seconds) if seconds > 0 else "within the noise" for tool, seconds in added.items()},
-            "the compile alone": f"{alone:.2f} s"}
+            f"{PERF} with no stacks": str(Timing(max(floor, 0))), "the compile alone": f"{alone:.2f} s"}
 
 
 def lost_when_busy(**user):

@@ -59,7 +59,7 @@ TINY_COMMANDS = {
     "header": ("report", "--header-only"),
     "stats": ("report", "--stats"),
     "buildid-list": ("buildid-list",),
-    "annotate": ("annotate", "--stdio", "-d", "libc.so.6"),
+    "annotate": ("annotate", "--stdio"),
 }
 
 

@@ -31,7 +31,10 @@ void map_grow(struct map *map)
 {
     struct map old = *map;
     map->capacity = MAX(old.capacity * 2, 16);
-    map->slots = NEW_ARRAY(struct map_slot, map->capacity);
+    /* Not calloc: a fresh page that is read before it is written faults twice, and the second time
+     * interrupts every other thread. */
+    map->slots = xreallocarray(NULL, map->capacity, sizeof *map->slots);
+    memset(map->slots, 0, map->capacity * sizeof *map->slots);
     for (size_t i = 0; i < old.capacity; i++)
         if (old.slots[i].value)
             *map_probe(map, old.slots[i].key) = old.slots[i];

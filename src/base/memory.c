@@ -6,10 +6,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum {
-    HUGE_PAGE = 2 << 20
-};
-
 static void *or_exit(void *memory)
 {
     if (!memory) {

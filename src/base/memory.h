@@ -10,7 +10,8 @@
 #include <sys/param.h> /* MIN and MAX */
 
 enum {
-    CACHE_LINE = 64
+    CACHE_LINE = 64,
+    HUGE_PAGE = 2 << 20
 };
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -34,6 +34,7 @@ struct reader {
     size_t ahead_taken;
     struct stream_totals totals;
     const char *caveat;
+    const uint8_t *spent, *spent_end; /* mapped bytes whose blocks have been released */
 };
 
 void reader_close(struct reader *reader)
@@ -143,9 +144,22 @@ static void finish_part(struct reader *reader)
         write_caveat(reader);
 }
 
+/* Unmapping a large file's pages takes long. Here it overlaps the workers, as it cannot at the end.
+ * The pages stay in the kernel's cache, and come back if they are read again. */
+static void drop_spent_pages(struct reader *reader)
+{
+    uintptr_t start = ALIGN_UP((uintptr_t)reader->spent, (uintptr_t)getpagesize());
+    uintptr_t end = (uintptr_t)reader->spent_end / HUGE_PAGE * HUGE_PAGE;
+    if (end > start) {
+        madvise((void *)start, end - start, MADV_DONTNEED);
+        reader->spent = (const uint8_t *)end;
+    }
+}
+
 static struct error *next_block(struct record_source *source, struct record_block *block, bool *end)
 {
     struct reader *reader = (struct reader *)source;
+    drop_spent_pages(reader);
     *end = reader->ahead_taken == reader->ahead.count;
     if (!*end)
         *block = reader->ahead.items[reader->ahead_taken++];
@@ -161,6 +175,11 @@ static struct error *next_block(struct record_source *source, struct record_bloc
 
 static void release_block(struct record_source *source, struct record_block *block)
 {
+    struct reader *reader = (struct reader *)source;
+    if (!block->owned && block->size) {
+        reader->spent = block->data == reader->spent_end ? reader->spent : block->data;
+        reader->spent_end = block->data + block->size;
+    }
     stream_free_block(block);
 }
 

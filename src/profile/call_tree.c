@@ -164,7 +164,8 @@ void call_tree_open(struct call_tree *tree, struct call_node *node)
 
 static void start_down(struct call_tree *tree, uint32_t first)
 {
-    step(tree, &tree->root, (struct walk){0, WALK_OWN});
+    if (tree->own.count)
+        step(tree, &tree->root, (struct walk){0, WALK_OWN});
     for (uint32_t node = first; node; node = tree->nodes[node].next_in_row)
         if (tree->nodes[node].frame != NO_ID && !tree->nodes[node].outer)
             arrive(tree, &tree->root, walk_down(tree, node, WALK_OTHERS));
@@ -230,7 +231,8 @@ struct call_tree *call_tree_create(struct table *table, const struct table_row *
     if (!row) {
         start_everywhere(tree, order);
     } else if (order == CALLERS_FIRST) {
-        total_own_samples(tree, table->index->first_in_row.items[row->id]);
+        if (!table->index->whole_stacks)
+            total_own_samples(tree, table->index->first_in_row.items[row->id]);
         start_down(tree, table->index->first_in_row.items[row->id]);
     } else {
         start_up(tree, table->index->first_in_row.items[row->id]);

@@ -34,6 +34,7 @@ struct history {
     struct space kernel;
     struct binary *kernel_binary;
     bool timed;
+    uint64_t version;
     struct arena arena;
 };
 
@@ -134,6 +135,7 @@ static void apply_fork(struct history *history, const struct sideband *record, s
 void history_apply(struct history *history, const struct sideband *record, uint64_t position)
 {
     struct moment now = {history->timed ? record->time : 0, position};
+    history->version++;
     switch (record->type) {
     case PERF_RECORD_KSYMBOL:
         if (!(record->ksymbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
@@ -162,12 +164,14 @@ struct task_view history_task(const struct history *history, int32_t pid, int32_
     struct task_view view = {{pid, tid}, .moment = moment};
     /* Before its first name, a thread goes by that name. */
     const struct thread_state *thread = map_get_pointer(&history->threads, (uint32_t)tid);
+    view.is_latest = !thread || moment_reached(thread->since, moment);
     for (; thread; thread = thread->older) {
         view.task.comm = thread->comm ? thread->comm : view.task.comm;
         if (moment_reached(thread->since, moment))
             break;
     }
     const struct process_state *process = map_get_pointer(&history->processes, (uint32_t)pid);
+    view.is_latest &= !process || (!process->borrowed && moment_reached(process->since, moment));
     while (process && !moment_reached(process->since, moment))
         process = process->older;
     if (process) {
@@ -176,6 +180,11 @@ struct task_view history_task(const struct history *history, int32_t pid, int32_
             view.moment = process->borrowed_at;
     }
     return view;
+}
+
+uint64_t history_version(const struct history *history)
+{
+    return history->version;
 }
 
 const struct space *history_kernel(const struct history *history)

@@ -17,6 +17,7 @@ struct task_view {
     struct task task;
     const struct space *space; /* NULL if nothing was mapped */
     struct moment moment;      /* when to look in `space` */
+    bool is_latest; /* it holds for all later moments too, until more records are applied */
 };
 
 ALLOCATOR struct history *history_create(const struct recording *recording,
@@ -29,6 +30,8 @@ void history_apply(struct history *history, const struct sideband *record, uint6
 
 struct task_view history_task(const struct history *history, int32_t pid, int32_t tid,
                               struct moment moment);
+/* Rises as records are applied. */
+uint64_t history_version(const struct history *history);
 const struct space *history_kernel(const struct history *history);
 /* NULL until the kernel's own mapping has been applied. */
 struct binary *history_kernel_binary(const struct history *history);

@@ -8,7 +8,7 @@
 
 enum {
     FIRST_BATCH_BYTES = 2 << 20,
-    BATCH_BYTES = 6 << 20,
+    BATCH_BYTES = 4 << 20,
     /* A stretch's text should fit in a core's cache. */
     STRETCH_BYTES = 128 << 10,
     LEAST_STRETCH = 64,
@@ -171,7 +171,7 @@ static void start_loading_kernel(struct run *run)
     run->loads_kernel = !error;
 }
 
-static void run_batch(struct run *run, unsigned workers)
+static void run_batch(struct run *run, struct pool *pool)
 {
     const struct window *window = &run->window;
     const struct intake *intake = &window->intake;
@@ -183,7 +183,7 @@ static void run_batch(struct run *run, unsigned workers)
     run->turn = 0;
     run->reads_ahead = !window->source->live && !intake->ended;
     size_t tasks = run->sink.serial ? MIN(run->stretch_count, 1) : run->stretch_count;
-    parallel_for(workers, tasks + run->reads_ahead, do_task, run);
+    pool_run(pool, tasks + run->reads_ahead, do_task, run);
 }
 
 /* The error that came first in the stream. */
@@ -205,6 +205,7 @@ static struct error *run_batches(struct run *run, unsigned workers)
     /* Text that streams to a person shows the progress by itself. */
     if (!sink->out || out_is_file(sink->out))
         progress = progress_start("reading", source->size);
+    AUTO_PTR(pool_destroy) struct pool *pool = pool_create(workers);
     for (bool stop = false, last = false; !stop && !last;) {
         if (!run->reads_ahead)
             window_read(&run->window, FIRST_BATCH_BYTES);
@@ -217,7 +218,7 @@ static struct error *run_batches(struct run *run, unsigned workers)
             progress_update(&progress, intake->position);
         window_advance(&run->window);
         start_loading_kernel(run);
-        run_batch(run, workers);
+        run_batch(run, pool);
         if (sink->pause)
             TRY(sink->pause(sink->context, &stop));
         TRY(take_error(run));

@@ -18,6 +18,7 @@ struct resolver {
     const struct sample *sample;
     struct moment moment;
     struct task_view view;
+    uint64_t history_version;
     const struct location *leaf;
     bool has_stack;
     struct sample_stack stack;
@@ -56,8 +57,17 @@ void resolver_destroy(struct resolver *resolver)
 
 void resolver_select_task(struct resolver *resolver, int32_t pid, int32_t tid, struct moment moment)
 {
-    resolver->moment = (struct moment){resolver->timed ? moment.time : 0, moment.position};
-    resolver->view = history_task(resolver->history, pid, tid, resolver->moment);
+    struct task_view *view = &resolver->view;
+    uint64_t version = history_version(resolver->history);
+    moment.time = resolver->timed ? moment.time : 0;
+    if (LIKELY(view->is_latest && view->task.pid == pid && view->task.tid == tid &&
+               version == resolver->history_version && moment.time >= view->moment.time &&
+               moment.position >= view->moment.position && !moment.time == !view->moment.time))
+        view->moment = moment;
+    else
+        *view = history_task(resolver->history, pid, tid, moment);
+    resolver->history_version = version;
+    resolver->moment = moment;
     resolver->sample = NULL;
     resolver->leaf = NULL;
     resolver->has_stack = false;

@@ -50,6 +50,25 @@ static void resolve_leaves(void *context, size_t stretch, unsigned worker)
     }
 }
 
+static void load_binary(void *binaries, size_t index, unsigned worker)
+{
+    binary_load_symbols(((struct binary **)binaries)[index]);
+}
+
+/* Side by side: workers that took entries in order would all wait for the same binary. */
+static void load_binaries(const struct table *table)
+{
+    AUTO(map_deinit) struct map seen = {0};
+    AUTO_VEC VEC(struct binary *) binaries = {0};
+    VEC_FOREACH (entry, &table->profile->entries) {
+        const struct location *leaf = entry->key.leaf;
+        if (leaf->binary && !leaf->function && table_counts(table, entry) &&
+            !(*map_at(&seen, (uintptr_t)leaf->binary))++)
+            VEC_PUSH(&binaries, leaf->binary);
+    }
+    parallel_for(parallel_workers(), binaries.count, load_binary, binaries.items);
+}
+
 static void name_rows(void *context, size_t stretch, unsigned worker)
 {
     const struct table *table = context;
@@ -179,6 +198,10 @@ struct table *table_create(const struct profile *profile, const struct table_que
     struct table *table = NEW(struct table);
     *table = (struct table){profile, *query};
     prepare_index(table);
+    table->index->whole_stacks = !any_key_has(table, SORT_BY_CODE) &&
+                                 !(query->filter && sample_filter_looks_at_functions(query->filter));
+    if (!profile->options.no_symbols && profile->options.stacks == STACKS_NONE)
+        load_binaries(table);
     warm_up(table, profile->entries.count, resolve_leaves);
     add_entries(table);
     if (query->children)

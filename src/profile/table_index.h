@@ -23,6 +23,7 @@ struct table_index {
     uint32_t *entry_rows;    /* by entry; NO_ID if its leaf was filtered out */
     uint32_t *columns;       /* by event; NO_ID if the query does not have it */
     bool *passing_tasks;
+    bool whole_stacks; /* nothing looks at code, so all of a stack's frames are in its row */
     uint64_t *values; /* scratch */
 
     pthread_mutex_t lock; /* for building the nodes on demand */

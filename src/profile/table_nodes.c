@@ -12,7 +12,7 @@ struct stamped {
 struct builder {
     struct table *table;
     struct stamped *stack_nodes, *frame_rows;
-    uint32_t context;
+    uint32_t context, entry_row; /* of the entry that is being added */
     u32_vec path;
     u64_vec weights; /* per node, of each event after the first */
 };
@@ -59,6 +59,8 @@ static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t fram
 
 static uint32_t row_of_frame(struct builder *builder, const struct profile_key *key, uint32_t frame)
 {
+    if (builder->table->index->whole_stacks)
+        return builder->entry_row;
     if (!builder->table->query.children)
         return NO_ID;
     struct stamped *known = &builder->frame_rows[frame];
@@ -83,6 +85,7 @@ static void add_entry(struct builder *builder, size_t entry_index)
     const struct profile *profile = builder->table->profile;
     const struct profile_entry *entry = &profile->entries.items[entry_index];
     uint32_t stack = entry->key.stack;
+    builder->entry_row = index->entry_rows[entry_index];
     for (; stack != EMPTY_STACK && builder->stack_nodes[stack].context != builder->context;
          stack = profile->stacks.items[stack].caller)
         VEC_PUSH(&builder->path, stack);
@@ -94,7 +97,7 @@ static void add_entry(struct builder *builder, size_t entry_index)
         node = add_node(builder, node, frame, row_of_frame(builder, &entry->key, frame));
         builder->stack_nodes[stack] = (struct stamped){builder->context, node};
     }
-    node = add_node(builder, node, NO_ID, index->entry_rows[entry_index]);
+    node = add_node(builder, node, NO_ID, builder->entry_row);
     uint32_t column = index->columns[entry->key.event];
     *weight_of(builder, node, column) = entry->weight;
     index->nodes.items[node].samples = column ? 0 : entry->samples;
