@@ -8,7 +8,7 @@
 
 enum {
     FIRST_BATCH_BYTES = 2 << 20,
-    BATCH_BYTES = 4 << 20,
+    BATCH_BYTES = 6 << 20,
     /* A stretch's text should fit in a core's cache. */
     STRETCH_BYTES = 128 << 10,
     LEAST_STRETCH = 64,

@@ -198,8 +198,9 @@ struct table *table_create(const struct profile *profile, const struct table_que
     struct table *table = NEW(struct table);
     *table = (struct table){profile, *query};
     prepare_index(table);
-    table->index->whole_stacks = !any_key_has(table, SORT_BY_CODE) &&
-                                 !(query->filter && sample_filter_looks_at_functions(query->filter));
+    table->index->whole_stacks =
+        !any_key_has(table, SORT_BY_CODE) &&
+        !(query->filter && sample_filter_looks_at_functions(query->filter));
     if (!profile->options.no_symbols && profile->options.stacks == STACKS_NONE)
         load_binaries(table);
     warm_up(table, profile->entries.count, resolve_leaves);

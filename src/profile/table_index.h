@@ -24,7 +24,7 @@ struct table_index {
     uint32_t *columns;       /* by event; NO_ID if the query does not have it */
     bool *passing_tasks;
     bool whole_stacks; /* nothing looks at code, so all of a stack's frames are in its row */
-    uint64_t *values; /* scratch */
+    uint64_t *values;  /* scratch */
 
     pthread_mutex_t lock; /* for building the nodes on demand */
     VEC(struct row_node) nodes;
