@@ -1,7 +1,8 @@
 #include "profile/window.h"
 
 enum {
-    SETTLING_ROUNDS = 2
+    SETTLING_ROUNDS = 2,
+    MOST_HELD_GB = 2
 };
 
 #define APPEND_ALL(to, from)                                                                       \
@@ -21,8 +22,10 @@ enum {
 
 static void release_blocks(struct window *window, window_block_vec *blocks, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        window->intake.held_bytes -= blocks->items[i].held_bytes;
         window->source->release(window->source, &blocks->items[i].block);
+    }
     DROP_FIRST(blocks, count);
 }
 
@@ -131,6 +134,17 @@ static struct error *index_block(struct window *window, struct window_block *hel
     return NULL;
 }
 
+static struct error *count_memory(struct window *window, struct window_block *held)
+{
+    held->held_bytes = held->block.owned ? held->block.size : 0;
+    window->intake.held_bytes += held->held_bytes;
+    if (window->intake.held_bytes <= (uint64_t)MOST_HELD_GB << 30)
+        return NULL;
+    return error_new("%s: its records are not in rounds, and ordering them takes over the limit of "
+                     "%d GB of memory\n`sonde repair` makes a plain file of it, which has no limit",
+                     window->source->recording->name, MOST_HELD_GB);
+}
+
 void window_read(struct window *window, size_t bytes)
 {
     struct intake *intake = &window->intake;
@@ -139,6 +153,7 @@ void window_read(struct window *window, size_t bytes)
         intake->error = window->source->next(window->source, &held.block, &intake->ended);
         if (!intake->error && !intake->ended) {
             intake->error = index_block(window, &held);
+            intake->error = error_first(intake->error, count_memory(window, &held));
             intake->position += held.block.size;
             intake->samples += held.block.sample_count;
             VEC_PUSH(&intake->blocks, held);

@@ -13,6 +13,7 @@ struct window_block {
     struct record_block block;
     uint64_t position;  /* of its first byte in the stream */
     uint64_t last_time; /* of the records whose times were looked at */
+    size_t held_bytes;  /* 0 if it is read in place */
 };
 
 /* A record and its time. The value is its position in the stream. */
@@ -25,6 +26,7 @@ struct intake {
     window_block_vec blocks;
     timed_vec changes, records;
     uint64_t position, last_time;
+    uint64_t held_bytes; /* also by the window's own blocks */
     uint64_t samples, lost_records, lost_samples, throttles;
     struct mishaps mishaps;
     bool saw_kernel_sample, saw_deferred_chain, ended;

@@ -182,6 +182,15 @@ def test_limits_are_refused_in_little_memory(sonde):
 
 
 @pytest.mark.unsanitized
+def test_a_small_file_that_expands_without_end_is_refused(sonde):
+    rec = pd.Recording()
+    repeated_byte = (128 << 10 << 3 | 2).to_bytes(3, "little") + b"\x08"  # records of 0x808 bytes
+    pieces = [pd.zstd_stored(b"")] + [repeated_byte * 10000] * 20
+    data = rec.as_pipe(compressed=1)[:-14] + b"".join(rec.encode(81, piece) for piece in pieces)
+    assert "limit of 2 GB" in sonde.fails("report", "-i", "-", input=data, **limited(3000))
+
+
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("way", ["file", "pipe"])
 def test_a_recording_larger_than_the_memory_allowed(sonde, run, way):
     rec = pd.Recording()
