@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-struct session {
+struct counting {
     struct count_options *options;
     char **command;
     const struct count_sink *sink;
@@ -21,16 +21,17 @@ struct session {
     bool first_run;
 };
 
-static void session_deinit(struct session *session)
+static void counting_deinit(struct counting *counting)
 {
-    tally_deinit(&session->totals);
-    tally_deinit(&session->interval);
-    target_deinit(&session->target);
-    if (session->watch)
-        watch_destroy(session->watch);
+    tally_deinit(&counting->totals);
+    tally_deinit(&counting->interval);
+    target_deinit(&counting->target);
+    if (counting->watch)
+        watch_destroy(counting->watch);
 }
 
-static struct error *run_hook(const struct session *session, const char *option, const char *script)
+static struct error *run_hook(const struct counting *counting, const char *option,
+                              const char *script)
 {
     if (!script)
         return NULL;
@@ -38,7 +39,7 @@ static struct error *run_hook(const struct session *session, const char *option,
     char *arguments[] = {(char[]){"sh"}, (char[]){"-c"}, copy, NULL};
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, watch_command_mask(session->watch));
+    posix_spawnattr_setsigmask(&attributes, watch_command_mask(counting->watch));
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     pid_t pid;
     int status = 0, failure = posix_spawn(&pid, "/bin/sh", NULL, &attributes, arguments, environ);
@@ -50,9 +51,9 @@ static struct error *run_hook(const struct session *session, const char *option,
     return NULL;
 }
 
-static struct error *refusal_of(const struct session *session, const struct counter_set *set)
+static struct error *refusal_of(const struct counting *counting, const struct counter_set *set)
 {
-    const thread_vec *threads = &session->target.threads;
+    const thread_vec *threads = &counting->target.threads;
     struct perf_event_attr attr = set->attr;
     attr.exclude_kernel = set->event->attr.exclude_kernel;
     pid_t pid = threads->count && !set->event->uncore ? threads->items[0].tid : -1;
@@ -60,15 +61,15 @@ static struct error *refusal_of(const struct session *session, const struct coun
 }
 
 /* A gate that refused everything is an error. One that refused some events is named once. */
-static struct error *explain_refusals(const struct session *session,
+static struct error *explain_refusals(const struct counting *counting,
                                       const struct counters *counters)
 {
     const struct counter_set *forbidden = NULL;
     bool any_open = false;
     VEC_FOREACH (set, &counters->sets) {
         any_open |= set->counters.count > 0;
-        if (set->failure && session->options->verbose) {
-            AUTO_PTR(error_free) struct error *error = refusal_of(session, set);
+        if (set->failure && counting->options->verbose) {
+            AUTO_PTR(error_free) struct error *error = refusal_of(counting, set);
             notice("%s", error->message);
         }
         if (set->failure && !forbidden && !open_failure_is_unsupported(set->failure))
@@ -76,12 +77,12 @@ static struct error *explain_refusals(const struct session *session,
     }
     if (!forbidden)
         return NULL;
-    AUTO_PTR(error_free) struct error *error = refusal_of(session, forbidden);
+    AUTO_PTR(error_free) struct error *error = refusal_of(counting, forbidden);
     bool own_tasks_allowed = !event_try(
         &(struct event){.attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY}});
-    if (!any_open && (session->target.kind != TARGET_COMMAND || !own_tasks_allowed))
+    if (!any_open && (counting->target.kind != TARGET_COMMAND || !own_tasks_allowed))
         return STEAL(error);
-    if (!session->options->verbose && !session->options->watch.quiet)
+    if (!counting->options->verbose && !counting->options->watch.quiet)
         notice("%s", error->message);
     return NULL;
 }
@@ -97,14 +98,14 @@ static void show_attrs(const struct counters *counters)
     out_flush(&out);
 }
 
-static struct error *open_counters(struct session *session, struct counters *counters)
+static struct error *open_counters(struct counting *counting, struct counters *counters)
 {
-    const struct count_options *options = session->options;
-    *counters = (struct counters){.target = &session->target,
-                                  .start_off = watch_starts_off(session->watch),
+    const struct count_options *options = counting->options;
+    *counters = (struct counters){.target = &counting->target,
+                                  .start_off = watch_starts_off(counting->watch),
                                   .skip_refused = true};
     counters_select(counters, &options->selection);
-    if (session->target.kind == TARGET_TASKS && session->target.cpus_given)
+    if (counting->target.kind == TARGET_TASKS && counting->target.cpus_given)
         counters_add(counters, &tally_time_base);
     VEC_FOREACH (set, &counters->sets) {
         enum choice inherit = set->event->params.inherit;
@@ -112,14 +113,14 @@ static struct error *open_counters(struct session *session, struct counters *cou
         set->attr.inherit_thread &= set->attr.inherit;
         set->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     }
-    if (options->verbose > 1 && session->first_run)
+    if (options->verbose > 1 && counting->first_run)
         show_attrs(counters);
     TRY(counters_open(counters));
-    if (session->first_run)
-        TRY(explain_refusals(session, counters));
-    tally_attach(&session->totals, counters);
+    if (counting->first_run)
+        TRY(explain_refusals(counting, counters));
+    tally_attach(&counting->totals, counters);
     if (options->interval_ns)
-        tally_attach(&session->interval, counters);
+        tally_attach(&counting->interval, counters);
     return NULL;
 }
 
@@ -138,29 +139,29 @@ static uint64_t stopwatch_update(struct stopwatch *stopwatch, bool on)
     return stopwatch->total;
 }
 
-static struct error *show_interval(struct session *session, uint64_t elapsed_ns, uint64_t time_ns)
+static struct error *show_interval(struct counting *counting, uint64_t elapsed_ns, uint64_t time_ns)
 {
-    struct tally *tally = &session->interval;
+    struct tally *tally = &counting->interval;
     tally_clear(tally);
     TRY(tally_read(tally, elapsed_ns, NULL));
     tally->table.is_interval = true;
     tally->table.time_ns = time_ns;
-    return tally_show(tally, session->sink);
+    return tally_show(tally, counting->sink);
 }
 
-static struct error *wait_for_end(struct session *session, struct stopwatch *stopwatch)
+static struct error *wait_for_end(struct counting *counting, struct stopwatch *stopwatch)
 {
-    uint64_t step = session->options->interval_ns, shown_ns = 0;
+    uint64_t step = counting->options->interval_ns, shown_ns = 0;
     for (int shown = 0;;) {
         /* Deadlines keep to a grid, and skip those that have passed. */
         uint64_t since_start = stopwatch->mark - stopwatch->start;
         uint64_t deadline = step ? stopwatch->mark - since_start % step + step : UINT64_MAX;
-        enum watch_event event = watch_wait(session->watch, -1, deadline);
-        uint64_t total = stopwatch_update(stopwatch, watch_is_on(session->watch));
+        enum watch_event event = watch_wait(counting->watch, -1, deadline);
+        uint64_t total = stopwatch_update(stopwatch, watch_is_on(counting->watch));
         if (step && (event == WATCH_ENDED || stopwatch->mark >= deadline)) {
-            TRY(show_interval(session, total - shown_ns, stopwatch->mark - stopwatch->start));
+            TRY(show_interval(counting, total - shown_ns, stopwatch->mark - stopwatch->start));
             shown_ns = total;
-            if (++shown == session->options->interval_count)
+            if (++shown == counting->options->interval_count)
                 return NULL;
         }
         if (event == WATCH_ENDED)
@@ -168,53 +169,53 @@ static struct error *wait_for_end(struct session *session, struct stopwatch *sto
     }
 }
 
-static struct error *run_once(struct session *session, int *status)
+static struct error *run_once(struct counting *counting, int *status)
 {
     AUTO(launch_deinit) struct launch launch = {0};
     AUTO(counters_deinit) struct counters counters = {0};
-    if (session->options->sync)
+    if (counting->options->sync)
         sync();
-    if (*session->command) {
-        TRY(launch_init(&launch, session->command, watch_command_mask(session->watch), false));
-        target_set_command(&session->target, launch.pid);
+    if (*counting->command) {
+        TRY(launch_init(&launch, counting->command, watch_command_mask(counting->watch), false));
+        target_set_command(&counting->target, launch.pid);
     }
-    TRY(open_counters(session, &counters));
+    TRY(open_counters(counting, &counters));
 
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    struct stopwatch stopwatch = {now, now, 0, !watch_starts_off(session->watch)};
-    TRY(watch_begin(session->watch, &launch, &counters));
-    TRY(wait_for_end(session, &stopwatch));
+    struct stopwatch stopwatch = {now, now, 0, !watch_starts_off(counting->watch)};
+    TRY(watch_begin(counting->watch, &launch, &counters));
+    TRY(wait_for_end(counting, &stopwatch));
     counters_switch(&counters, NULL, false);
-    bool ended_by_itself = launch.ended && !watch_signal(session->watch);
-    *status = watch_finish(session->watch);
-    if (ended_by_itself && WIFSIGNALED(launch.wait_status) && !session->options->watch.quiet)
+    bool ended_by_itself = launch.ended && !watch_signal(counting->watch);
+    *status = watch_finish(counting->watch);
+    if (ended_by_itself && WIFSIGNALED(launch.wait_status) && !counting->options->watch.quiet)
         notice("%s: %s", launch.program, strsignal(WTERMSIG(launch.wait_status)));
-    bool has_usage = session->target.kind == TARGET_COMMAND;
-    return tally_read(&session->totals, stopwatch.total, has_usage ? &launch.usage : NULL);
+    bool has_usage = counting->target.kind == TARGET_COMMAND;
+    return tally_read(&counting->totals, stopwatch.total, has_usage ? &launch.usage : NULL);
 }
 
 struct error *count_run(struct count_options *options, char **command,
                         const struct count_sink *sink, int *status)
 {
-    AUTO(session_deinit)
-    struct session session = {
+    AUTO(counting_deinit)
+    struct counting counting = {
         options,          command, sink, .totals.options = options, .interval.options = options,
         .first_run = true};
-    TRY(count_plan(options, command, &session.target));
-    TRY(watch_create(&options->watch, &session.watch));
-    session.totals.table.subject =
-        count_subject(&options->selection, &session.target, command, &session.totals.arena);
+    TRY(count_plan(options, command, &counting.target));
+    TRY(watch_create(&options->watch, &counting.watch));
+    counting.totals.table.subject =
+        count_subject(&options->selection, &counting.target, command, &counting.totals.arena);
     bool shows_totals = !options->interval_ns || options->summary, for_ever = !options->repeat;
-    for (int run = 0; (for_ever || run < options->repeat) && !watch_signal(session.watch);
+    for (int run = 0; (for_ever || run < options->repeat) && !watch_signal(counting.watch);
          run += !for_ever) {
-        TRY(run_hook(&session, "--pre", options->before));
-        TRY(run_once(&session, status));
-        session.first_run = false;
-        TRY(run_hook(&session, "--post", options->after));
+        TRY(run_hook(&counting, "--pre", options->before));
+        TRY(run_once(&counting, status));
+        counting.first_run = false;
+        TRY(run_hook(&counting, "--post", options->after));
         if (for_ever && shows_totals)
-            TRY(tally_show(&session.totals, sink));
+            TRY(tally_show(&counting.totals, sink));
         if (for_ever)
-            tally_clear(&session.totals);
+            tally_clear(&counting.totals);
     }
-    return shows_totals && !for_ever ? tally_show(&session.totals, sink) : NULL;
+    return shows_totals && !for_ever ? tally_show(&counting.totals, sink) : NULL;
 }

@@ -13,7 +13,7 @@ enum {
     SETTLING_MS = 100,
 };
 
-struct session {
+struct tracing {
     struct pipeline pipeline;
     struct decoder *decoder;
     struct answer *answer;
@@ -23,28 +23,28 @@ struct session {
 
 static void take_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
 {
-    struct session *session = context;
-    answer_advance(session->answer, sample->time);
-    decoder_take_sample(session->decoder, sample, worker->resolver);
+    struct tracing *tracing = context;
+    answer_advance(tracing->answer, sample->time);
+    decoder_take_sample(tracing->decoder, sample, worker->resolver);
 }
 
 static void take_record(void *context, struct pipeline_worker *worker,
                         const struct sideband *record)
 {
-    decoder_take_record(((struct session *)context)->decoder, record);
+    decoder_take_record(((struct tracing *)context)->decoder, record);
 }
 
 static struct error *between_batches(void *context, bool *stop)
 {
-    struct session *session = context;
-    const struct pipeline_totals *totals = &session->pipeline.totals;
-    session->answer->lost = pipeline_lost(totals);
-    if (totals->samples == session->samples_at_pause)
-        answer_advance(session->answer, clock_ns(CLOCK_MONOTONIC) - SETTLING_MS * NS_PER_MS);
-    session->samples_at_pause = totals->samples;
-    decoder_tidy(session->decoder);
-    out_flush(session->out);
-    *stop = answer_is_full(session->answer) || session->out->failure;
+    struct tracing *tracing = context;
+    const struct pipeline_totals *totals = &tracing->pipeline.totals;
+    tracing->answer->lost = pipeline_lost(totals);
+    if (totals->samples == tracing->samples_at_pause)
+        answer_advance(tracing->answer, clock_ns(CLOCK_MONOTONIC) - SETTLING_MS * NS_PER_MS);
+    tracing->samples_at_pause = totals->samples;
+    decoder_tidy(tracing->decoder);
+    out_flush(tracing->out);
+    *stop = answer_is_full(tracing->answer) || tracing->out->failure;
     return NULL;
 }
 
@@ -94,13 +94,13 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
         .vmlinux = options->probe.vmlinux, .verbose = options->live.verbose});
     AUTO_PTR(history_destroy) struct history *history = history_create(source->recording, catalog);
     AUTO_PTR(locations_destroy) struct locations *locations = locations_create(false);
-    struct session session = {{source, history, locations}, decoder, answer, &out};
+    struct tracing tracing = {{source, history, locations}, decoder, answer, &out};
     answer_start(answer, &out, locations, decoder_has_stacks(decoder));
     TRY(live_start(live));
     struct error *error =
-        pipeline_run(&session.pipeline, &(struct pipeline_sink){.order = ORDER_TIME,
+        pipeline_run(&tracing.pipeline, &(struct pipeline_sink){.order = ORDER_TIME,
                                                                 .serial = true,
-                                                                .context = &session,
+                                                                .context = &tracing,
                                                                 .sample = take_sample,
                                                                 .record = take_record,
                                                                 .pause = between_batches});
@@ -108,9 +108,9 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
     decoder_finish(decoder);
     answer_finish(answer);
     error = error_first(error, out_finish(&out));
-    report_gaps(&session.pipeline.totals);
+    report_gaps(&tracing.pipeline.totals);
     const struct sampling_options *sampling = &options->live.sampling;
-    if (!session.pipeline.totals.samples && !sampling->period && !sampling->frequency)
+    if (!tracing.pipeline.totals.samples && !sampling->period && !sampling->frequency)
         explain_silence(&options->live.selection->events);
     return error;
 }
