@@ -120,7 +120,7 @@ def test_live_view_follows_a_growing_map(sonde, run):
     top.stdout.readline()
     print(file=node.stdin, flush=True)
     try:
-        assert any("JS:" in line and "[eval]" in line for line in itertools.islice(top.stdout, 2000))
+        assert any("late [eval]" in line for line in itertools.islice(top.stdout, 2000))
     finally:
         os.unlink(f"/tmp/perf-{node.pid}.map")
 
