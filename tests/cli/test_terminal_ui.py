@@ -83,8 +83,7 @@ def test_zoom_search_and_limit(report):
     terminal.press("Escape")
     terminal.wait("churn", "start_thread", without=["matching", "early"])
     terminal.press("F")
-    screen = terminal.wait("relative")
-    assert float(re.search(r"([\d.]+)% .* aside", screen)[1]) > 95
+    terminal.wait("relative", until=lambda screen: re.search(r" (9[5-9]|100)\.\d\d% .*% .* aside", screen))
     find(terminal, "churn")
     terminal.press("d", "Escape")
     terminal.wait(", in views", "aside", without=["libc.so"])

@@ -53,11 +53,15 @@ class Terminal:
     def wait(self, *present, without=(), until=lambda screen: True, styled=False, timeout=120):
         """Returns the screen once it shows all of `present` and none of `without`."""
         deadline = time.monotonic() + timeout
+        matched = None
         while True:
             screen = self.screen(styled)
             if all(text in screen for text in present) and not any(text in screen for text in without) \
                     and until(screen):
-                return screen
+                # A screen is drawn in several writes, so it must stand still before it is believed.
+                if screen == matched:
+                    return screen
+                matched = screen
             ended = "status=" in screen and "status=" not in present
             assert time.monotonic() < deadline and not ended, f"waited for {present}, not {without}:\n{screen}"
             time.sleep(0.02)
