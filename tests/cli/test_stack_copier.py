@@ -126,7 +126,8 @@ def test_nothing_outlives_a_killed_recorder(sonde, run, shapes):
     target = run.start("sleep", "600")
     recorder = sonde.start("record", "-g", *CLOCK, "-p", target.pid)
     wait_for(Path("perf.data").exists)
-    held = "".join(path.read_text() for path in Path(f"/proc/{recorder.pid}/fdinfo").iterdir())
+    # Other descriptors come and go meanwhile, which cat passes over.
+    held = run("cat", *Path(f"/proc/{recorder.pid}/fdinfo").iterdir(), status=None).stdout
     objects = re.findall(r"^(prog|map)_id:\s+(\d+)", held, re.M)
     assert {kind for kind, _ in objects} == {"prog", "map"}
     assert all(bpf_object_exists(kind, int(number)) for kind, number in objects)
