@@ -31,8 +31,8 @@ libraries = [
 includes = include_directories('src')
 sources = []
 cli_sources = []
-foreach layer : ['base', 'arch', 'binary', 'event', 'perfdata', 'unwind', 'capture', 'profile',
-                 'probe', 'annotate', 'count', 'trace', 'record', 'view', 'cli']
+foreach layer : ['base', 'arch', 'binary', 'event', 'tracepoint', 'perfdata', 'unwind', 'capture',
+                 'profile', 'query', 'probe', 'annotate', 'count', 'trace', 'record', 'view', 'cli']
   subdir('src' / layer)
 endforeach
 

@@ -2,14 +2,14 @@
 
 #include "base/sort.h"
 #include "binary/data_names.h"
-#include "binary/elf_file.h"
+#include "binary/elf/elf_file.h"
 
 enum {
     MOST_INLINED = 64,
     MOST_CODE_BYTES = 64 << 20
 };
 
-struct builder {
+struct annotation_builder {
     struct annotation *annotation;
     struct binary *binary;
     const struct symbol *symbol;
@@ -20,7 +20,7 @@ struct builder {
     struct interner summary_keys, source_keys;
 };
 
-static const char *display_name(struct builder *builder, const char *raw_name)
+static const char *display_name(struct annotation_builder *builder, const char *raw_name)
 {
     if (!raw_name)
         return NULL;
@@ -32,7 +32,7 @@ static const char *display_name(struct builder *builder, const char *raw_name)
     return (const char *)(uintptr_t)*known;
 }
 
-static const struct source_file *file_at(struct builder *builder, const char *path)
+static const struct source_file *file_at(struct annotation_builder *builder, const char *path)
 {
     uint64_t *known = map_at(&builder->files, (uintptr_t)path);
     if (!*known)
@@ -40,7 +40,8 @@ static const struct source_file *file_at(struct builder *builder, const char *pa
     return (const struct source_file *)(uintptr_t)*known;
 }
 
-static struct data_name name_of_target(struct builder *builder, const struct instruction *decoded)
+static struct data_name name_of_target(struct annotation_builder *builder,
+                                       const struct instruction *decoded)
 {
     uint64_t offset = builder->symbol->start + (decoded->target - builder->address);
     const struct symbol *symbol = NULL;
@@ -54,7 +55,8 @@ static struct data_name name_of_target(struct builder *builder, const struct ins
                                                : (struct data_name){0};
 }
 
-static void name_target(struct builder *builder, struct annotated_instruction *instruction)
+static void name_target(struct annotation_builder *builder,
+                        struct annotated_instruction *instruction)
 {
     struct instruction *decoded = &instruction->decoded;
     struct data_name name = {0};
@@ -70,7 +72,7 @@ static void name_target(struct builder *builder, struct annotated_instruction *i
     instruction->callee = name.function == builder->symbol ? NULL : name.function;
 }
 
-static void add_costs(struct cost *sums, const struct cost *costs, size_t count)
+static void add_costs(struct annotate_cost *sums, const struct annotate_cost *costs, size_t count)
 {
     for (size_t i = 0; costs && i < count; i++)
         cost_add(&sums[i], costs[i]);
@@ -83,7 +85,7 @@ static uint32_t find_line(struct annotation *annotation, annotated_line_vec *lin
     const uintptr_t key[] = {(uintptr_t)line.file, line.line, (uintptr_t)line.inlined};
     uint32_t index = intern(keys, key, sizeof key);
     if (index == lines->count) {
-        line.costs = ARENA_ARRAY(&annotation->arena, struct cost, annotation->event_count);
+        line.costs = ARENA_ARRAY(&annotation->arena, struct annotate_cost, annotation->event_count);
         VEC_PUSH(lines, line);
     }
     return index;
@@ -96,7 +98,7 @@ static bool is_among(const uint32_t *numbers, size_t count, uint32_t number)
     return count;
 }
 
-static void add_lines(struct builder *builder, struct annotated_instruction *instruction,
+static void add_lines(struct annotation_builder *builder, struct annotated_instruction *instruction,
                       uint64_t offset)
 {
     struct annotation *annotation = builder->annotation;
@@ -130,21 +132,22 @@ static void add_lines(struct builder *builder, struct annotated_instruction *ins
     }
 }
 
-static void add_instructions(struct builder *builder, struct disassembler *disassembler,
+static void add_instructions(struct annotation_builder *builder, struct disassembler *disassembler,
                              const uint8_t *code, size_t size)
 {
     struct annotation *annotation = builder->annotation;
-    const struct hit *hit = annotation->symbol->hits.items,
-                     *end = hit + annotation->symbol->hits.count;
+    const struct sampled_offset *hit = annotation->symbol->hits.items,
+                                *end = hit + annotation->symbol->hits.count;
     for (size_t at = 0; at < size;) {
         struct instruction decoded =
             instruction_decode(annotation->arch, code + at, size - at, builder->address + at);
         struct instruction_text text;
         disassembler_format(disassembler, &decoded, code + at, &text);
-        struct cost *costs = NULL;
+        struct annotate_cost *costs = NULL;
         for (; hit < end && hit->offset - builder->symbol->start < at + decoded.length; hit++) {
             costs = costs ? costs
-                          : ARENA_ARRAY(&annotation->arena, struct cost, annotation->event_count);
+                          : ARENA_ARRAY(&annotation->arena, struct annotate_cost,
+                                        annotation->event_count);
             cost_add(&costs[hit->event], hit->cost);
         }
         VEC_PUSH(&annotation->instructions,
@@ -218,10 +221,11 @@ static struct error *no_code(struct binary *binary)
 }
 
 struct error *annotation_init(struct annotation *annotation, const struct hot_symbol *symbol,
-                              size_t event_count, struct source_files *sources, enum syntax syntax)
+                              size_t event_count, struct source_files *sources,
+                              enum asm_syntax syntax)
 {
-    struct builder builder = {annotation, symbol->function->binary, symbol->function->symbol,
-                              .sources = sources};
+    struct annotation_builder builder = {annotation, symbol->function->binary,
+                                         symbol->function->symbol, .sources = sources};
     const struct elf_file *file = binary_elf(builder.binary);
     *annotation = (struct annotation){symbol, event_count, arch_of(file, symbol->arch),
                                       file ? file->status.st_mtime : 0};

@@ -31,15 +31,15 @@ struct annotated_instruction {
         *callee; /* the other function of this binary that the target is in, or NULL */
     const struct source_file *file; /* of the innermost inlined function; NULL if unknown */
     unsigned line;
-    const char *inlined;      /* that function's name, or NULL for the symbol's own code */
-    const struct cost *costs; /* NULL if no sample fell on it */
+    const char *inlined;               /* that function's name, or NULL for the symbol's own code */
+    const struct annotate_cost *costs; /* NULL if no sample fell on it */
 };
 
 struct annotated_line {
     const struct source_file *file;
     unsigned line;
     const char *inlined; /* only in `source` */
-    struct cost *costs;
+    struct annotate_cost *costs;
 };
 typedef VEC(struct annotated_line) annotated_line_vec;
 
@@ -62,7 +62,7 @@ struct annotation {
  * Call annotation_deinit() in either case. */
 MUST_USE struct error *annotation_init(struct annotation *annotation,
                                        const struct hot_symbol *symbol, size_t event_count,
-                                       struct source_files *sources, enum syntax syntax);
+                                       struct source_files *sources, enum asm_syntax syntax);
 void annotation_deinit(struct annotation *annotation);
 
 /* The index of the instruction that holds one of the binary's offsets within the symbol. */

@@ -1,6 +1,6 @@
 #include "annotate/hot_symbols.h"
 
-int costs_compare(const struct cost *a, const struct cost *b, size_t count)
+int costs_compare(const struct annotate_cost *a, const struct annotate_cost *b, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (a[i].weight != b[i].weight)
@@ -18,11 +18,12 @@ static int compare_symbols(const void *left, const void *right, void *event_coun
 
 static int compare_hits(const void *a, const void *b)
 {
-    return COMPARE(((const struct hit *)a)->offset, ((const struct hit *)b)->offset);
+    return COMPARE(((const struct sampled_offset *)a)->offset,
+                   ((const struct sampled_offset *)b)->offset);
 }
 
 static bool passes(const struct sample_filter *filter, const struct profile_task *task,
-                   const struct function *function)
+                   const struct code_function *function)
 {
     return !filter ||
            (sample_filter_passes_function(filter, function) &&
@@ -34,12 +35,13 @@ void hot_symbols_init(struct hot_symbols *hot, const struct profile *profile)
 {
     AUTO(map_deinit) struct map by_function = {0};
     *hot = (struct hot_symbols){.event_count = profile->events.count};
-    hot->totals = ARENA_ARRAY(&hot->arena, struct cost, hot->event_count);
+    hot->totals = ARENA_ARRAY(&hot->arena, struct annotate_cost, hot->event_count);
     VEC_FOREACH (entry, &profile->entries) {
-        const struct location *leaf = entry->key.leaf;
-        const struct function *function = location_function(profile->locations, leaf);
+        const struct code_location *leaf = entry->key.leaf;
+        const struct code_function *function = location_function(profile->locations, leaf);
         const struct profile_task *task = &profile->tasks.items[entry->key.task];
-        struct hit hit = {leaf->offset, entry->key.event, {entry->samples, entry->weight}};
+        struct sampled_offset hit = {
+            leaf->offset, entry->key.event, {entry->samples, entry->weight}};
         cost_add(&hot->totals[hit.event], hit.cost);
         /* Functions merged by name have the code of only one of their builds. */
         if (function->kind != FUNCTION_SYMBOL || function->binary != leaf->binary ||
@@ -48,9 +50,9 @@ void hot_symbols_init(struct hot_symbols *hot, const struct profile *profile)
         uint64_t *position = map_at(&by_function, function->id);
         if (!*position) {
             VEC_PUSH(&hot->symbols,
-                     (struct hot_symbol){function,
-                                         profile->inputs.items[task->input].recording->origin.arch,
-                                         ARENA_ARRAY(&hot->arena, struct cost, hot->event_count)});
+                     (struct hot_symbol){
+                         function, profile->inputs.items[task->input].recording->origin.arch,
+                         ARENA_ARRAY(&hot->arena, struct annotate_cost, hot->event_count)});
             *position = hot->symbols.count;
         }
         struct hot_symbol *symbol = &hot->symbols.items[*position - 1];
@@ -73,7 +75,7 @@ void hot_symbols_deinit(struct hot_symbols *hot)
 }
 
 const struct hot_symbol *hot_symbols_find(const struct hot_symbols *hot,
-                                          const struct function *function)
+                                          const struct code_function *function)
 {
     VEC_FOREACH (symbol, &hot->symbols)
         if (symbol->function == function)

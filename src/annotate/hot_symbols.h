@@ -3,37 +3,37 @@
 
 #include "profile/profile.h"
 
-struct cost {
+struct annotate_cost {
     uint64_t samples, weight;
 };
 
-static inline void cost_add(struct cost *sum, struct cost cost)
+static inline void cost_add(struct annotate_cost *sum, struct annotate_cost cost)
 {
     sum->samples += cost.samples;
     sum->weight += cost.weight;
 }
 
 /* For sorting, costliest first: by the first of `count` events in which they differ. */
-int costs_compare(const struct cost *a, const struct cost *b, size_t count);
+int costs_compare(const struct annotate_cost *a, const struct annotate_cost *b, size_t count);
 
-struct hit {
+struct sampled_offset {
     uint64_t offset; /* in the binary */
     uint32_t event;
-    struct cost cost;
+    struct annotate_cost cost;
 };
 
 /* Here and in annotations, `costs` has one element for each of the profile's events. */
 struct hot_symbol {
-    const struct function *function; /* a FUNCTION_SYMBOL */
+    const struct code_function *function; /* a FUNCTION_SYMBOL */
     enum arch arch;
-    struct cost *costs;
-    VEC(struct hit) hits; /* by offset, which can repeat */
+    struct annotate_cost *costs;
+    VEC(struct sampled_offset) hits; /* by offset, which can repeat */
 };
 
 struct hot_symbols {
     VEC(struct hot_symbol) symbols; /* costliest first, by the first event in which they differ */
     size_t event_count;
-    struct cost *totals; /* of the whole profile */
+    struct annotate_cost *totals; /* of the whole profile */
     struct arena arena;
 };
 
@@ -43,4 +43,4 @@ void hot_symbols_deinit(struct hot_symbols *hot);
 
 /* NULL if no sample fell in the function itself. */
 const struct hot_symbol *hot_symbols_find(const struct hot_symbols *hot,
-                                          const struct function *function);
+                                          const struct code_function *function);

@@ -1,6 +1,6 @@
 sources += files(
+  'annotation.c',
   'hot_symbols.c',
   'listing.c',
   'source_files.c',
-  'annotation.c',
 )

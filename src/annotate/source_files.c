@@ -9,7 +9,7 @@ enum {
     MOST_SOURCE_BYTES = 256 << 20
 };
 
-struct source_text {
+struct loaded_source {
     struct source_file file;
     pthread_mutex_t lock;
     bool was_read;
@@ -22,7 +22,7 @@ struct source_files {
     struct source_options options;
     pthread_mutex_t lock;
     struct interner paths;
-    VEC(struct source_text *) texts; /* by the path's id */
+    VEC(struct loaded_source *) texts; /* by the path's id */
 };
 
 struct source_files *source_files_create(const struct source_options *options)
@@ -64,7 +64,7 @@ const struct source_file *source_files_get(struct source_files *files, const cha
     LOCK_SCOPE(&files->lock);
     uint32_t id = intern_string(&files->paths, path);
     if (id == files->texts.count) {
-        struct source_text *source = ARENA_NEW(&files->paths.arena, struct source_text);
+        struct loaded_source *source = ARENA_NEW(&files->paths.arena, struct loaded_source);
         source->file.path = interner_key(&files->paths, id);
         source->file.sought = relocate(files, source->file.path);
         pthread_mutex_init(&source->lock, NULL);
@@ -75,7 +75,7 @@ const struct source_file *source_files_get(struct source_files *files, const cha
 
 /* Debug information can name any path, so devices and the empty-looking files of /proc are not
  * read. */
-static void read_text(struct source_text *source)
+static void read_text(struct loaded_source *source)
 {
     struct stat status;
     size_t size;
@@ -95,9 +95,9 @@ static void read_text(struct source_text *source)
     VEC_PUSH(&source->starts, (uint32_t)size);
 }
 
-static const struct source_text *text_of(const struct source_file *file)
+static const struct loaded_source *text_of(const struct source_file *file)
 {
-    struct source_text *source = (struct source_text *)file;
+    struct loaded_source *source = (struct loaded_source *)file;
     LOCK_SCOPE(&source->lock);
     if (!source->was_read)
         read_text(source);
@@ -107,7 +107,7 @@ static const struct source_text *text_of(const struct source_file *file)
 
 enum source_state source_file_state(const struct source_file *file, time_t built)
 {
-    const struct source_text *source = text_of(file);
+    const struct loaded_source *source = text_of(file);
     if (!source->text)
         return SOURCE_MISSING;
     return built && source->modified > built ? SOURCE_NEWER : SOURCE_PRESENT;
@@ -115,7 +115,7 @@ enum source_state source_file_state(const struct source_file *file, time_t built
 
 bool source_file_write_line(const struct source_file *file, unsigned number, struct out *out)
 {
-    const struct source_text *source = text_of(file);
+    const struct loaded_source *source = text_of(file);
     if (number == 0 || number >= source->starts.count)
         return false;
     const char *at = source->text + source->starts.items[number - 1];

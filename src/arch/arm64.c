@@ -49,21 +49,21 @@ enum indexing {
 }; /* as the instructions encode it */
 
 static void transfer(uint32_t word, bool whole_registers, bool pair, enum indexing indexing,
-                     int64_t offset, struct effects *effects)
+                     int64_t offset, struct frame_effects *effects)
 {
     enum frame_register base = frame_register(word, 5, true);
     bool writes_back = indexing == INDEX_AFTER || indexing == INDEX_BEFORE;
 
     for (unsigned i = 0; whole_registers && i <= pair; i++)
-        effects_add(effects,
-                    (struct effect){arm64_field(word, 22, 1) ? EFFECT_LOAD : EFFECT_STORE,
-                                    frame_register(word, 10 * i, false), base,
-                                    (indexing == INDEX_AFTER ? 0 : offset) + INT64_C(8) * i});
+        frame_effects_add(effects, (struct frame_effect){
+                                       arm64_field(word, 22, 1) ? EFFECT_LOAD : EFFECT_STORE,
+                                       frame_register(word, 10 * i, false), base,
+                                       (indexing == INDEX_AFTER ? 0 : offset) + INT64_C(8) * i});
     if (writes_back)
-        effects_add(effects, (struct effect){EFFECT_SET, base, base, offset});
+        frame_effects_add(effects, (struct frame_effect){EFFECT_SET, base, base, offset});
 }
 
-static void describe(uint32_t word, struct effects *effects)
+static void describe(uint32_t word, struct frame_effects *effects)
 {
     bool vector = arm64_field(word, 26, 1);
     uint32_t size = arm64_field(word, 30, 2);
@@ -72,9 +72,10 @@ static void describe(uint32_t word, struct effects *effects)
         0x91000000) { /* add or sub with an immediate, which is also mov to and from sp */
         int64_t amount = (int64_t)arm64_field(word, 10, 12) << 12 * arm64_field(word, 22, 1);
 
-        effects_add(effects, (struct effect){EFFECT_SET, frame_register(word, 0, true),
-                                             frame_register(word, 5, true),
-                                             arm64_field(word, 30, 1) ? -amount : amount});
+        frame_effects_add(effects,
+                          (struct frame_effect){EFFECT_SET, frame_register(word, 0, true),
+                                                frame_register(word, 5, true),
+                                                arm64_field(word, 30, 1) ? -amount : amount});
     } else if ((word & 0x3a000000) == 0x28000000) { /* ldp, stp */
         int64_t unit = vector ? 4 << size : size == 2 ? 8 : 4;
 
@@ -89,15 +90,15 @@ static void describe(uint32_t word, struct effects *effects)
     } else if ((word & 0x3fe00000) == 0x0b200000 || (word & 0x7f800000) == 0x12000000 ||
                (word & 0xffe0f800) ==
                    0x04205000) { /* add or sub of a register, and, addvl: these can write sp */
-        effects_clobber(effects, frame_register(word, 0, true));
+        frame_effects_clobber(effects, frame_register(word, 0, true));
     } else if ((word & 0x1c000000) == 0x10000000 ||
                (word & 0x0e000000) == 0x0a000000) { /* other arithmetic */
-        effects_clobber(effects, frame_register(word, 0, false));
+        frame_effects_clobber(effects, frame_register(word, 0, false));
     }
 }
 
 void arm64_decode(const uint8_t *code, size_t size, struct instruction *instruction,
-                  struct effects *effects)
+                  struct frame_effects *effects)
 {
     if (size < 4)
         return;
@@ -127,7 +128,7 @@ void arm64_decode(const uint8_t *code, size_t size, struct instruction *instruct
     if (!effects)
         return;
     if (instruction->kind == INSTRUCTION_CALL)
-        effects_clobber(effects, FRAME_LR);
+        frame_effects_clobber(effects, FRAME_LR);
     else if (instruction->kind == INSTRUCTION_JUMP && instruction->target_kind == TARGET_NONE)
         effects->leaves = arm64_field(word, 6, 4) == 8; /* through x16 or x17 */
     else

@@ -21,7 +21,7 @@ struct capstone {
 
 struct disassembler {
     enum arch arch;
-    enum syntax syntax;
+    enum asm_syntax syntax;
     struct capstone capstone;
     csh handle;
     cs_insn *decoded; /* set once capstone is open */
@@ -42,7 +42,7 @@ static struct error *open_capstone(struct disassembler *self)
     return NULL;
 }
 
-struct error *disassembler_create(enum arch arch, enum syntax syntax,
+struct error *disassembler_create(enum arch arch, enum asm_syntax syntax,
                                   struct disassembler **disassembler)
 {
     if (arch != ARCH_X86_64 && arch != ARCH_AARCH64)

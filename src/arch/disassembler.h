@@ -4,7 +4,7 @@
 #include "arch/instruction.h"
 #include "base/memory.h"
 
-enum syntax {
+enum asm_syntax {
     SYNTAX_ATT,
     SYNTAX_INTEL
 }; /* x86 only */
@@ -22,7 +22,7 @@ struct instruction_text {
 struct disassembler;
 
 /* Fails for an architecture that we cannot decode, and for arm64 if capstone is not installed. */
-MUST_USE struct error *disassembler_create(enum arch arch, enum syntax syntax,
+MUST_USE struct error *disassembler_create(enum arch arch, enum asm_syntax syntax,
                                            struct disassembler **disassembler);
 void disassembler_destroy(struct disassembler *disassembler);
 DEFINE_AUTO(struct disassembler, disassembler_destroy)

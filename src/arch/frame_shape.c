@@ -18,25 +18,25 @@ enum {
 };
 
 /* A register's value at the start, plus an offset; or the memory at that address. */
-struct value {
+struct symbolic_value {
     enum frame_register base; /* FRAME_OTHER if unknown */
     bool loaded;
     int64_t offset;
 };
 
-static const struct value unknown = {.base = FRAME_OTHER};
+static const struct symbolic_value unknown = {.base = FRAME_OTHER};
 
 struct path {
     size_t at;
-    struct value registers[FRAME_OTHER + 1];
+    struct symbolic_value registers[FRAME_OTHER + 1];
     struct {
-        struct value address, value;
+        struct symbolic_value address, value;
     } stores[MAX_STORES];
     unsigned store_count;
-    struct value sp_at_doubtful_call;
+    struct symbolic_value sp_at_doubtful_call;
 };
 
-struct search {
+struct path_search {
     enum arch arch;
     const uint8_t *code;
     size_t size;
@@ -45,19 +45,20 @@ struct search {
     unsigned path_count, budget;
 };
 
-static bool same_value(struct value a, struct value b)
+static bool same_value(struct symbolic_value a, struct symbolic_value b)
 {
     return a.base != FRAME_OTHER && a.base == b.base && a.loaded == b.loaded &&
            a.offset == b.offset;
 }
 
-static struct value plus(struct value value, int64_t offset)
+static struct symbolic_value plus(struct symbolic_value value, int64_t offset)
 {
-    return value.loaded ? unknown
-                        : (struct value){.base = value.base, .offset = value.offset + offset};
+    return value.loaded
+               ? unknown
+               : (struct symbolic_value){.base = value.base, .offset = value.offset + offset};
 }
 
-static struct value load(const struct path *path, struct value address)
+static struct symbolic_value load(const struct path *path, struct symbolic_value address)
 {
     for (unsigned i = path->store_count; i-- > 0;)
         if (same_value(path->stores[i].address, address))
@@ -66,9 +67,9 @@ static struct value load(const struct path *path, struct value address)
     return address;
 }
 
-static void apply(struct path *path, const struct effect *effect)
+static void apply(struct path *path, const struct frame_effect *effect)
 {
-    struct value address = plus(path->registers[effect->base], effect->offset);
+    struct symbolic_value address = plus(path->registers[effect->base], effect->offset);
 
     if (effect->kind == EFFECT_SET) {
         path->registers[effect->reg] = address;
@@ -81,8 +82,8 @@ static void apply(struct path *path, const struct effect *effect)
 }
 
 /* Accepts a value that is either still in `reg`, or in a slot that the CFA locates. */
-static bool locate(struct value value, enum frame_register reg, struct value cfa, bool *saved,
-                   int64_t *offset)
+static bool locate(struct symbolic_value value, enum frame_register reg, struct symbolic_value cfa,
+                   bool *saved, int64_t *offset)
 {
     *saved = value.loaded;
     *offset = value.loaded ? value.offset - cfa.offset : 0;
@@ -92,9 +93,9 @@ static bool locate(struct value value, enum frame_register reg, struct value cfa
 
 static bool conclude(enum arch arch, const struct path *path, struct frame_shape *shape)
 {
-    struct value sp = path->registers[FRAME_SP];
-    struct value cfa = plus(sp, arch == ARCH_X86_64 ? 8 : 0);
-    struct value return_address =
+    struct symbolic_value sp = path->registers[FRAME_SP];
+    struct symbolic_value cfa = plus(sp, arch == ARCH_X86_64 ? 8 : 0);
+    struct symbolic_value return_address =
         arch == ARCH_X86_64 ? load(path, plus(sp, 0)) : path->registers[FRAME_LR];
 
     if ((cfa.base != FRAME_SP && cfa.base != FRAME_FP) ||
@@ -108,7 +109,7 @@ static bool conclude(enum arch arch, const struct path *path, struct frame_shape
 
 /* The jump into the dynamic linker at the head of a PLT leaves two words on the stack, which its
  * target pops. */
-static bool enters_lazy_binding(const struct search *search, size_t at)
+static bool enters_lazy_binding(const struct path_search *search, size_t at)
 {
     if (search->arch == ARCH_X86_64)
         return at >= 6 && memcmp(search->code + at - 6, "\xff\x35", 2) == 0; /* push GOT+8(%rip) */
@@ -116,7 +117,7 @@ static bool enters_lazy_binding(const struct search *search, size_t at)
            arm64_word(search->code + at - 16) == 0xa9bf7bf0; /* stp x16, x30, [sp, #-16]! */
 }
 
-static void queue(struct search *search, const struct path *path, uint64_t at)
+static void queue(struct path_search *search, const struct path *path, uint64_t at)
 {
     if (at >= search->size || search->path_count == MAX_PATHS)
         return;
@@ -133,7 +134,7 @@ static void queue(struct search *search, const struct path *path, uint64_t at)
  * would find its return address where the stack pointer was at the call, so that result is refused
  * where a function may begin.
  */
-static void note_call(const struct search *search, struct path *path, size_t next)
+static void note_call(const struct path_search *search, struct path *path, size_t next)
 {
     if (next < search->size &&
         (next % 16 == 0 ||
@@ -142,11 +143,11 @@ static void note_call(const struct search *search, struct path *path, size_t nex
         path->sp_at_doubtful_call = path->registers[FRAME_SP];
 }
 
-static bool follow(struct search *search, struct path *path, struct frame_shape *shape)
+static bool follow(struct path_search *search, struct path *path, struct frame_shape *shape)
 {
     for (; search->budget && path->at < search->size; search->budget--) {
         struct instruction instruction = {.address = path->at, .kind = INSTRUCTION_INVALID};
-        struct effects effects = {0};
+        struct frame_effects effects = {0};
 
         (search->arch == ARCH_X86_64 ? x86_64_decode : arm64_decode)(
             search->code + path->at, search->size - path->at, &instruction, &effects);
@@ -174,7 +175,8 @@ static bool follow(struct search *search, struct path *path, struct frame_shape 
 bool frame_shape_infer(enum arch arch, const uint8_t *code, size_t size, size_t at,
                        struct frame_shape *shape)
 {
-    struct search search = {.arch = arch, .code = code, .size = size, .budget = MAX_INSTRUCTIONS};
+    struct path_search search = {
+        .arch = arch, .code = code, .size = size, .budget = MAX_INSTRUCTIONS};
     struct path first = {
         .registers = {{.base = FRAME_SP}, {.base = FRAME_FP}, {.base = FRAME_LR}, unknown},
         .sp_at_doubtful_call = unknown,
@@ -196,13 +198,13 @@ bool frame_size_below_pointer(const uint8_t *code, size_t size, size_t start, si
     *bytes = 0;
     for (size_t next = start; next < MIN(at, size);) {
         struct instruction instruction = {.address = next, .kind = INSTRUCTION_INVALID};
-        struct effects effects = {0};
+        struct frame_effects effects = {0};
         x86_64_decode(code + next, size - next, &instruction, &effects);
         if (instruction.kind == INSTRUCTION_INVALID)
             return false;
         next += instruction.length;
         in_prologue &= instruction.kind == INSTRUCTION_OTHER || instruction.kind == INSTRUCTION_NOP;
-        for (const struct effect *e = effects.list; e < effects.list + effects.count; e++) {
+        for (const struct frame_effect *e = effects.list; e < effects.list + effects.count; e++) {
             if (e->kind != EFFECT_SET)
                 continue;
             if (!has_pointer && e->reg == FRAME_FP && e->base == FRAME_SP && !e->offset)

@@ -45,15 +45,15 @@ static enum frame_register operand_base(const ZydisDecodedOperand *operand)
     return plain ? frame_register(operand->mem.base) : FRAME_OTHER;
 }
 
-static void pop(struct effects *effects, enum frame_register reg)
+static void pop(struct frame_effects *effects, enum frame_register reg)
 {
-    effects_add(effects, (struct effect){EFFECT_LOAD, reg, FRAME_SP, 0});
-    effects_add(effects, (struct effect){EFFECT_SET, FRAME_SP, FRAME_SP, 8});
+    frame_effects_add(effects, (struct frame_effect){EFFECT_LOAD, reg, FRAME_SP, 0});
+    frame_effects_add(effects, (struct frame_effect){EFFECT_SET, FRAME_SP, FRAME_SP, 8});
 }
 
 /* The instructions that build and tear down frames. Returns false for any other. */
 static bool describe_frame_code(ZydisMnemonic mnemonic, const ZydisDecodedOperand *operands,
-                                struct effects *effects)
+                                struct frame_effects *effects)
 {
     const ZydisDecodedOperand *to = &operands[0], *from = &operands[1];
     enum frame_register reg = operand_register(to);
@@ -61,9 +61,9 @@ static bool describe_frame_code(ZydisMnemonic mnemonic, const ZydisDecodedOperan
     switch (mnemonic) {
     case ZYDIS_MNEMONIC_PUSH:
     case ZYDIS_MNEMONIC_PUSHFQ:
-        effects_add(effects, (struct effect){EFFECT_SET, FRAME_SP, FRAME_SP, -8});
+        frame_effects_add(effects, (struct frame_effect){EFFECT_SET, FRAME_SP, FRAME_SP, -8});
         if (reg == FRAME_FP)
-            effects_add(effects, (struct effect){EFFECT_STORE, FRAME_FP, FRAME_SP, 0});
+            frame_effects_add(effects, (struct frame_effect){EFFECT_STORE, FRAME_FP, FRAME_SP, 0});
         return true;
     case ZYDIS_MNEMONIC_POP:
         pop(effects, reg);
@@ -72,7 +72,7 @@ static bool describe_frame_code(ZydisMnemonic mnemonic, const ZydisDecodedOperan
         pop(effects, FRAME_OTHER);
         return true;
     case ZYDIS_MNEMONIC_LEAVE:
-        effects_add(effects, (struct effect){EFFECT_SET, FRAME_SP, FRAME_FP, 0});
+        frame_effects_add(effects, (struct frame_effect){EFFECT_SET, FRAME_SP, FRAME_FP, 0});
         pop(effects, FRAME_FP);
         return true;
     case ZYDIS_MNEMONIC_ADD:
@@ -81,21 +81,22 @@ static bool describe_frame_code(ZydisMnemonic mnemonic, const ZydisDecodedOperan
             return false;
         int64_t amount = mnemonic == ZYDIS_MNEMONIC_ADD ? from->imm.value.s : -from->imm.value.s;
 
-        effects_add(effects, (struct effect){EFFECT_SET, reg, reg, amount});
+        frame_effects_add(effects, (struct frame_effect){EFFECT_SET, reg, reg, amount});
         return true;
     case ZYDIS_MNEMONIC_LEA:
-        effects_add(effects,
-                    (struct effect){EFFECT_SET, reg, operand_base(from), from->mem.disp.value});
+        frame_effects_add(effects, (struct frame_effect){EFFECT_SET, reg, operand_base(from),
+                                                         from->mem.disp.value});
         return reg != FRAME_OTHER;
     case ZYDIS_MNEMONIC_MOV:
         if (operand_register(from) == FRAME_FP && operand_base(to) != FRAME_OTHER)
-            effects_add(effects, (struct effect){EFFECT_STORE, FRAME_FP, operand_base(to),
-                                                 to->mem.disp.value});
+            frame_effects_add(effects, (struct frame_effect){EFFECT_STORE, FRAME_FP,
+                                                             operand_base(to), to->mem.disp.value});
         else if (from->type == ZYDIS_OPERAND_TYPE_MEMORY)
-            effects_add(effects, (struct effect){EFFECT_LOAD, reg, operand_base(from),
-                                                 from->mem.disp.value});
+            frame_effects_add(effects, (struct frame_effect){EFFECT_LOAD, reg, operand_base(from),
+                                                             from->mem.disp.value});
         else
-            effects_add(effects, (struct effect){EFFECT_SET, reg, operand_register(from), 0});
+            frame_effects_add(effects,
+                              (struct frame_effect){EFFECT_SET, reg, operand_register(from), 0});
         return effects->count > 0;
     default:
         return false;
@@ -103,7 +104,7 @@ static bool describe_frame_code(ZydisMnemonic mnemonic, const ZydisDecodedOperan
 }
 
 static void describe(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,
-                     struct effects *effects)
+                     struct frame_effects *effects)
 {
     if (describe_frame_code(decoded->mnemonic, operands, effects))
         return;
@@ -112,13 +113,13 @@ static void describe(const ZydisDecodedInstruction *decoded, const ZydisDecodedO
 
         if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
             operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-            effects_clobber(effects, frame_register(ZydisRegisterGetLargestEnclosing(
-                                         ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value)));
+            frame_effects_clobber(effects, frame_register(ZydisRegisterGetLargestEnclosing(
+                                               ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value)));
     }
 }
 
 void x86_64_decode(const uint8_t *code, size_t size, struct instruction *instruction,
-                   struct effects *effects)
+                   struct frame_effects *effects)
 {
     ZydisDecoder decoder;
     ZydisDecoderContext context;

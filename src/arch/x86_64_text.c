@@ -8,7 +8,7 @@
 
 #include "arch/x86_64.h"
 
-struct writer {
+struct text_cursor {
     char *at, *end;
 };
 
@@ -21,19 +21,19 @@ struct decoded {
     bool att;
 };
 
-static void put(struct writer *out, const char *text)
+static void put(struct text_cursor *out, const char *text)
 {
     while (*text && out->at < out->end)
         *out->at++ = *text++;
     *out->at = 0;
 }
 
-static void put_char(struct writer *out, char c)
+static void put_char(struct text_cursor *out, char c)
 {
     put(out, (char[]){c, 0});
 }
 
-static void put_hex(struct writer *out, uint64_t value)
+static void put_hex(struct text_cursor *out, uint64_t value)
 {
     char digits[17], *first = digits + 16;
 
@@ -45,13 +45,13 @@ static void put_hex(struct writer *out, uint64_t value)
     put(out, first);
 }
 
-static void put_signed(struct writer *out, int64_t value, const char *plus)
+static void put_signed(struct text_cursor *out, int64_t value, const char *plus)
 {
     put(out, value < 0 ? "-" : plus);
     put_hex(out, value < 0 ? -(uint64_t)value : (uint64_t)value);
 }
 
-static void put_register(struct writer *out, const struct decoded *d, ZydisRegister reg)
+static void put_register(struct text_cursor *out, const struct decoded *d, ZydisRegister reg)
 {
     if (d->att)
         put(out, "%");
@@ -69,7 +69,7 @@ static bool is_string_operation(const struct decoded *d)
     return d->is.meta.category == ZYDIS_CATEGORY_STRINGOP;
 }
 
-static void put_att_address(struct writer *out, const struct decoded *d,
+static void put_att_address(struct text_cursor *out, const struct decoded *d,
                             const ZydisDecodedOperandMem *mem)
 {
     if (d->is.raw.disp.size)
@@ -86,7 +86,7 @@ static void put_att_address(struct writer *out, const struct decoded *d,
     put(out, ")");
 }
 
-static void put_intel_address(struct writer *out, const struct decoded *d,
+static void put_intel_address(struct text_cursor *out, const struct decoded *d,
                               const ZydisDecodedOperandMem *mem)
 {
     put(out, "[");
@@ -112,7 +112,7 @@ static const char *intel_size(unsigned bits)
     return bits <= 512 && names[bits / 8] ? names[bits / 8] : "";
 }
 
-static void put_memory(struct writer *out, const struct decoded *d,
+static void put_memory(struct text_cursor *out, const struct decoded *d,
                        const ZydisDecodedOperand *operand)
 {
     const ZydisDecodedOperandMem *mem = &operand->mem;
@@ -140,7 +140,7 @@ static void put_memory(struct writer *out, const struct decoded *d,
         put(out, broadcasts[d->is.avx.broadcast.mode]);
 }
 
-static void put_operand(struct writer *out, const struct decoded *d,
+static void put_operand(struct text_cursor *out, const struct decoded *d,
                         const ZydisDecodedOperand *operand)
 {
     if (d->att && (d->is.mnemonic == ZYDIS_MNEMONIC_CALL || d->is.mnemonic == ZYDIS_MNEMONIC_JMP))
@@ -169,7 +169,7 @@ static void put_operand(struct writer *out, const struct decoded *d,
     }
 }
 
-static void put_operands(struct writer *out, const struct decoded *d)
+static void put_operands(struct text_cursor *out, const struct decoded *d)
 {
     static const char *const roundings[] = {"{sae}", "{rn-sae}", "{rd-sae}", "{ru-sae}",
                                             "{rz-sae}"};
@@ -243,7 +243,7 @@ static const char *translate(const char *const (*pairs)[2], const char *word)
     return word;
 }
 
-static void put_prefixes(struct writer *out, const struct decoded *d)
+static void put_prefixes(struct text_cursor *out, const struct decoded *d)
 {
     static const struct {
         ZydisInstructionAttributes attribute;
@@ -260,7 +260,7 @@ static void put_prefixes(struct writer *out, const struct decoded *d)
             put(out, prefixes[i].text);
 }
 
-static bool put_conditional(struct writer *out, const struct decoded *d, const char *name)
+static bool put_conditional(struct text_cursor *out, const struct decoded *d, const char *name)
 {
     static const char *const conditions[][2] = {
         {"z", "e"}, {"nz", "ne"}, {"nb", "ae"}, {"nbe", "a"}, {"nl", "ge"}, {"nle", "g"}, {NULL}};
@@ -279,7 +279,7 @@ static bool put_conditional(struct writer *out, const struct decoded *d, const c
 
 /* A vector comparison's last operand is its predicate, and moves into the mnemonic: cmpltsd,
  * vpcmpneqb. */
-static bool put_comparison(struct writer *out, struct decoded *d, const char *name)
+static bool put_comparison(struct text_cursor *out, struct decoded *d, const char *name)
 {
     static const char *const predicates[] = {
         "eq",    "lt",     "le",     "unord",    "neq",    "nlt",    "nle",    "ord",
@@ -305,7 +305,7 @@ static bool put_comparison(struct writer *out, struct decoded *d, const char *na
     return true;
 }
 
-static void put_mnemonic(struct writer *out, struct decoded *d)
+static void put_mnemonic(struct text_cursor *out, struct decoded *d)
 {
     static const char *const att_names[][2] = {
         {"cbw", "cbtw"}, {"cwde", "cwtl"},    {"cdqe", "cltq"},  {"cwd", "cwtd"}, {"cdq", "cltd"},
@@ -357,11 +357,11 @@ static bool is_shown(const struct decoded *d, unsigned index)
     return index < d->is.operand_count_visible && operand->encoding != ZYDIS_OPERAND_ENCODING_MASK;
 }
 
-bool x86_64_format(const uint8_t *code, size_t size, enum syntax syntax,
+bool x86_64_format(const uint8_t *code, size_t size, enum asm_syntax syntax,
                    struct instruction_text *text)
 {
-    struct writer mnemonic = {text->mnemonic, text->mnemonic + sizeof(text->mnemonic) - 1};
-    struct writer operands = {text->operands, text->operands + sizeof(text->operands) - 1};
+    struct text_cursor mnemonic = {text->mnemonic, text->mnemonic + sizeof(text->mnemonic) - 1};
+    struct text_cursor operands = {text->operands, text->operands + sizeof(text->operands) - 1};
     struct decoded d;
     ZydisDecoder decoder;
 

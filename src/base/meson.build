@@ -1,4 +1,5 @@
 sources += files(
+  'address_ranges.c',
   'arena.c',
   'cursor.c',
   'error.c',

@@ -11,7 +11,7 @@ enum {
     WATCH_NS = 200 * NS_PER_US
 };
 
-struct pool {
+struct thread_pool {
     unsigned workers, started;
     pthread_t threads[MOST_WORKERS];
     atomic_uint next_worker;
@@ -52,7 +52,7 @@ struct error *thread_start(pthread_t *thread, void *(*run)(void *), void *argume
     return code ? error_errno(code, "cannot start a thread") : NULL;
 }
 
-static void await(struct pool *pool, const atomic_size_t *counter, size_t value)
+static void await(struct thread_pool *pool, const atomic_size_t *counter, size_t value)
 {
     uint64_t give_up = clock_ns(CLOCK_MONOTONIC) + WATCH_NS;
     while (atomic_load(counter) < value && clock_ns(CLOCK_MONOTONIC) < give_up)
@@ -62,14 +62,14 @@ static void await(struct pool *pool, const atomic_size_t *counter, size_t value)
         pthread_cond_wait(&pool->changed, &pool->lock);
 }
 
-static void advance(struct pool *pool, atomic_size_t *counter)
+static void advance(struct thread_pool *pool, atomic_size_t *counter)
 {
     LOCK_SCOPE(&pool->lock);
     atomic_fetch_add(counter, 1);
     pthread_cond_broadcast(&pool->changed);
 }
 
-static void work(struct pool *pool, unsigned worker)
+static void work(struct thread_pool *pool, unsigned worker)
 {
     for (size_t index; (index = atomic_fetch_add(&pool->next_index, 1)) < pool->count;)
         pool->task(pool->context, index, worker);
@@ -77,7 +77,7 @@ static void work(struct pool *pool, unsigned worker)
 
 static void *help(void *argument)
 {
-    struct pool *pool = argument;
+    struct thread_pool *pool = argument;
     unsigned worker = atomic_fetch_add(&pool->next_worker, 1);
     for (size_t job = 1;; job++) {
         await(pool, &pool->jobs_given, job);
@@ -88,15 +88,16 @@ static void *help(void *argument)
     }
 }
 
-struct pool *pool_create(unsigned workers)
+struct thread_pool *pool_create(unsigned workers)
 {
-    struct pool *pool = NEW(struct pool);
-    *pool = (struct pool){MIN(workers, MOST_WORKERS), .next_worker = 1,
-                          .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    struct thread_pool *pool = NEW(struct thread_pool);
+    *pool = (struct thread_pool){MIN(workers, MOST_WORKERS), .next_worker = 1,
+                                 .lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .changed = PTHREAD_COND_INITIALIZER};
     return pool;
 }
 
-void pool_destroy(struct pool *pool)
+void pool_destroy(struct thread_pool *pool)
 {
     pool->task = NULL;
     advance(pool, &pool->jobs_given);
@@ -105,7 +106,7 @@ void pool_destroy(struct pool *pool)
     free(pool);
 }
 
-static void start_helpers(struct pool *pool)
+static void start_helpers(struct thread_pool *pool)
 {
     for (; pool->started + 1 < pool->workers; pool->started++) {
         AUTO_PTR(error_free)
@@ -115,7 +116,7 @@ static void start_helpers(struct pool *pool)
     }
 }
 
-void pool_run(struct pool *pool, size_t count,
+void pool_run(struct thread_pool *pool, size_t count,
               void (*task)(void *context, size_t index, unsigned worker), void *context)
 {
     if (count <= 1) {
@@ -138,6 +139,6 @@ void pool_run(struct pool *pool, size_t count,
 void parallel_for(unsigned workers, size_t count,
                   void (*task)(void *context, size_t index, unsigned worker), void *context)
 {
-    AUTO_PTR(pool_destroy) struct pool *pool = pool_create((unsigned)MIN(workers, count));
+    AUTO_PTR(pool_destroy) struct thread_pool *pool = pool_create((unsigned)MIN(workers, count));
     pool_run(pool, count, task, context);
 }

@@ -19,10 +19,10 @@ void parallel_for(unsigned workers, size_t count,
 
 /* The same for many short jobs in a row. Starting or waking a thread for each would cost as much as
  * the job, so the helpers stay, and watch for the next job for a moment before they sleep. */
-ALLOCATOR struct pool *pool_create(unsigned workers);
-void pool_destroy(struct pool *pool);
-DEFINE_AUTO(struct pool, pool_destroy)
-void pool_run(struct pool *pool, size_t count,
+ALLOCATOR struct thread_pool *pool_create(unsigned workers);
+void pool_destroy(struct thread_pool *pool);
+DEFINE_AUTO(struct thread_pool, pool_destroy)
+void pool_run(struct thread_pool *pool, size_t count,
               void (*task)(void *context, size_t index, unsigned worker), void *context);
 
 /* Starts a thread that takes no asynchronous signal, so that they all reach the main one. */

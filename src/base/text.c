@@ -158,7 +158,7 @@ static size_t edit_distance(const char *a, const char *b)
     return row[size];
 }
 
-void nearest_offer(struct nearest *nearest, const char *candidate)
+void nearest_offer(struct nearest_name *nearest, const char *candidate)
 {
     size_t wanted = strlen(nearest->wanted), offered = strlen(candidate);
     size_t bound = nearest->best ? nearest->distance : MAX(wanted / 3 + 1, MIN(wanted, 3));
@@ -166,10 +166,10 @@ void nearest_offer(struct nearest *nearest, const char *candidate)
         return;
     size_t distance = edit_distance(nearest->wanted, candidate);
     if (distance < bound)
-        *nearest = (struct nearest){nearest->wanted, candidate, distance};
+        *nearest = (struct nearest_name){nearest->wanted, candidate, distance};
 }
 
-struct error *nearest_hint(const struct nearest *nearest, struct error *error)
+struct error *nearest_hint(const struct nearest_name *nearest, struct error *error)
 {
     return nearest->best ? error_hint(error, "did you mean '%s'?", nearest->best) : error;
 }

@@ -41,12 +41,12 @@ MUST_USE bool parse_number_list(const char *text, int limit, int_vec *numbers);
 
 /* Finds the candidate that a mistyped name is closest to. Set `wanted` and offer each candidate;
  * `best` stays NULL if none is close. */
-struct nearest {
+struct nearest_name {
     const char *wanted;
     const char *best;
     size_t distance;
 };
 
-void nearest_offer(struct nearest *nearest, const char *candidate);
+void nearest_offer(struct nearest_name *nearest, const char *candidate);
 /* Adds "did you mean ...?" to the error if a candidate was close. */
-MUST_USE struct error *nearest_hint(const struct nearest *nearest, struct error *error);
+MUST_USE struct error *nearest_hint(const struct nearest_name *nearest, struct error *error);

@@ -1,10 +1,10 @@
 #include "base/sort.h"
 #include "binary/demangle.h"
-#include "binary/elf_functions.h"
-#include "binary/go_table.h"
+#include "binary/dwarf/source_lines.h"
+#include "binary/dwarf/unwind_table.h"
+#include "binary/elf/elf_functions.h"
+#include "binary/elf/go_table.h"
 #include "binary/internal.h"
-#include "binary/source_lines.h"
-#include "binary/unwind_table.h"
 
 uint32_t binary_id(const struct binary *binary)
 {
@@ -66,7 +66,7 @@ void binary_load_symbols(struct binary *binary)
 {
     if (binary->key.kind == BINARY_JIT)
         jit_read(binary);
-    else if (!prefers_recorded(binary) && !(is_kernel_code(binary) && kernel_read_listing(binary)))
+    else if (!prefers_recorded(binary) && !(is_kernel_code(binary) && kernel_read_kallsyms(binary)))
         binary_functions(binary);
 }
 
@@ -89,8 +89,8 @@ static bool find_recorded(const struct binary *binary, uint64_t offset, struct s
 
 static bool find_in_files(struct binary *binary, uint64_t offset, struct symbol *function)
 {
-    if (is_kernel_code(binary) && kernel_read_listing(binary))
-        return kernel_find_listed(binary, offset, function);
+    if (is_kernel_code(binary) && kernel_read_kallsyms(binary))
+        return kernel_find_in_kallsyms(binary, offset, function);
     struct elf_functions *functions = binary_functions(binary);
     uint64_t address;
     if (!functions || !binary_address(binary, offset, &address))
@@ -155,7 +155,7 @@ char *binary_demangle(const struct binary *binary, const char *raw_name)
 static struct source_lines *open_lines(struct binary *binary)
 {
     ONCE (&binary->lines_opened) {
-        struct search search = binary_search(binary);
+        struct file_search search = binary_file_search(binary);
         if (binary_debug_elf(binary))
             binary->lines =
                 source_lines_create(binary->debug, binary_dwz_elf(binary), binary->path, &search);

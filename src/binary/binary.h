@@ -4,7 +4,7 @@
 
 #include "base/vec.h"
 #include "binary/catalog.h"
-#include "binary/symbol.h"
+#include "binary/elf/symbol.h"
 
 struct names_section;
 
@@ -58,10 +58,10 @@ struct cursor binary_code(struct binary *binary, uint64_t offset, size_t size);
 
 /* Why some of the binary's code has no name or only a made-up one, and what to do about it. Both
  * are lower-case phrases, and may hold untrusted text. */
-struct naming_gap {
+struct unnamed_cause {
     const char *reason, *remedy;
 };
-struct naming_gap binary_naming_gap(struct binary *binary);
+struct unnamed_cause binary_unnamed_cause(struct binary *binary);
 
 struct binary_file {
     struct build_id id;

@@ -1,6 +1,6 @@
 /* Finds a binary's files: the code, the symbols and the DWARF. */
 #include "base/text.h"
-#include "binary/elf_functions.h"
+#include "binary/elf/elf_functions.h"
 #include "binary/internal.h"
 #include "binary/live_process.h"
 
@@ -14,12 +14,12 @@ enum {
     LARGEST_SNAPSHOT = 32 << 20,
 };
 
-struct search binary_search(const struct binary *binary)
+struct file_search binary_file_search(const struct binary *binary)
 {
     const struct catalog *catalog = binary->catalog;
-    return (struct search){.symfs = catalog->options.symfs,
-                           .verbose = catalog->options.verbose > 0,
-                           .debuginfod = catalog->debuginfod};
+    return (struct file_search){.symfs = catalog->options.symfs,
+                                .verbose = catalog->options.verbose > 0,
+                                .debuginfod = catalog->debuginfod};
 }
 
 const struct build_id *binary_cache_id(const struct binary *binary)
@@ -93,7 +93,7 @@ static bool is_newer(const struct elf_file *file, const struct binary_origin *re
 static bool may_be_recorded_file(const struct binary *binary, const struct elf_file *file)
 {
     static const char *const system_folders[] = {"/usr/", "/lib", "/bin/", "/sbin/"};
-    const struct origin *origin = binary->origin;
+    const struct catalog_origin *origin = binary->origin;
     if (binary->catalog->options.symfs)
         return true;
     if (origin->this_host)
@@ -105,7 +105,7 @@ static bool may_be_recorded_file(const struct binary *binary, const struct elf_f
     return true;
 }
 
-static struct elf_file *open_file(struct binary *binary, struct search *search)
+static struct elf_file *open_file(struct binary *binary, struct file_search *search)
 {
     const struct build_id *id = binary_cache_id(binary);
     AUTO_FREE char *path = xstrdup(binary->path);
@@ -120,7 +120,7 @@ static struct elf_file *open_file(struct binary *binary, struct search *search)
     return NULL;
 }
 
-static struct elf_file *open_vdso(struct binary *binary, struct search *search)
+static struct elf_file *open_vdso(struct binary *binary, struct file_search *search)
 {
     const struct build_id *id = binary_cache_id(binary);
     if (names_number_of(&binary->key))
@@ -134,7 +134,7 @@ static struct elf_file *open_vdso(struct binary *binary, struct search *search)
 const struct elf_file *binary_elf(struct binary *binary)
 {
     ONCE (&binary->elf_opened) {
-        struct search search = binary_search(binary);
+        struct file_search search = binary_file_search(binary);
         enum binary_kind kind = binary->key.kind;
         if (kind == BINARY_FILE)
             binary->elf = open_file(binary, &search);
@@ -147,7 +147,7 @@ const struct elf_file *binary_elf(struct binary *binary)
     return binary->elf;
 }
 
-static struct elf_file *find_debug_file(struct binary *binary, struct search *search,
+static struct elf_file *find_debug_file(struct binary *binary, struct file_search *search,
                                         enum debug_need need)
 {
     if (binary->key.kind == BINARY_KERNEL)
@@ -163,7 +163,7 @@ const struct elf_file *binary_debug_elf(struct binary *binary)
     if (!binary_elf(binary))
         return NULL;
     ONCE (&binary->debug_opened) {
-        struct search search = binary_search(binary);
+        struct file_search search = binary_file_search(binary);
         binary->debug = elf_file_has_dwarf(binary->elf)
                             ? binary->elf
                             : find_debug_file(binary, &search, NEED_SEPARATE_DWARF);
@@ -176,7 +176,7 @@ const struct elf_file *binary_dwz_elf(struct binary *binary)
     if (!binary_debug_elf(binary))
         return NULL;
     ONCE (&binary->dwz_opened) {
-        struct search search = binary_search(binary);
+        struct file_search search = binary_file_search(binary);
         binary->dwz = search_dwz_file(&search, binary->debug);
     }
     return binary->dwz;
@@ -188,8 +188,8 @@ const struct elf_file *binary_symbol_elf(struct binary *binary)
         return NULL;
     ONCE (&binary->symbols_opened) {
         const struct elf_file *debug = binary_debug_elf(binary);
-        struct search quiet = {.symfs = binary->catalog->options.symfs};
-        struct search search = binary_search(binary);
+        struct file_search quiet = {.symfs = binary->catalog->options.symfs};
+        struct file_search search = binary_file_search(binary);
         binary->symbol_file = debug && elf_file_section_of_type(debug, SHT_SYMTAB)
                                   ? binary->debug
                                   : find_debug_file(binary, &quiet, NEED_SYMTAB);

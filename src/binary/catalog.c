@@ -1,10 +1,10 @@
 #include "binary/data_names.h"
 #include "binary/debuginfod.h"
-#include "binary/elf_functions.h"
+#include "binary/dwarf/source_lines.h"
+#include "binary/dwarf/unwind_table.h"
+#include "binary/elf/elf_functions.h"
 #include "binary/internal.h"
-#include "binary/kallsyms.h"
-#include "binary/source_lines.h"
-#include "binary/unwind_table.h"
+#include "binary/kernel/kallsyms.h"
 
 #include "base/text.h"
 
@@ -60,7 +60,7 @@ static void binary_destroy(struct binary *binary)
     data_names_destroy(binary->data_names);
     source_lines_destroy(binary->lines);
     elf_functions_destroy(binary->functions);
-    kallsyms_destroy(binary->kernel.own_listing);
+    kallsyms_destroy(binary->kernel.own_kallsyms);
     jit_deinit(binary);
     elf_file_close(binary->kernel.core);
     elf_file_close(binary->dwz);
@@ -83,8 +83,8 @@ void catalog_destroy(struct catalog *catalog)
         names_section_deinit(&(*origin)->names);
         map_deinit(&(*origin)->runtime_by_pid);
     }
-    for (size_t i = 0; i < COUNT_OF(catalog->listings); i++)
-        kallsyms_destroy(catalog->listings[i]);
+    for (size_t i = 0; i < COUNT_OF(catalog->kallsyms_tables); i++)
+        kallsyms_destroy(catalog->kallsyms_tables[i]);
     debuginfod_destroy(catalog->debuginfod);
     VEC_FREE(&catalog->binaries);
     VEC_FREE(&catalog->origins);
@@ -104,7 +104,7 @@ static uint32_t find_origin(struct catalog *catalog, const struct binary_origin 
     if (id < catalog->origins.count)
         return id;
 
-    struct origin *origin = ARENA_NEW(&catalog->arena, struct origin);
+    struct catalog_origin *origin = ARENA_NEW(&catalog->arena, struct catalog_origin);
     if (facts.names) {
         AUTO_PTR(error_free)
         struct error *error = names_section_read(&origin->names, facts.names, facts.names_size);
@@ -138,7 +138,7 @@ static void give_names(struct catalog *catalog, struct binary *binary)
 }
 
 static struct binary *add_binary(struct catalog *catalog, const struct binary_key *key,
-                                 struct origin *origin)
+                                 struct catalog_origin *origin)
 {
     struct binary *binary = ARENA_NEW(&catalog->arena, struct binary);
     *binary = (struct binary){catalog, origin, (uint32_t)catalog->binaries.count, *key};
@@ -171,7 +171,7 @@ struct binary *catalog_get(struct catalog *catalog, const struct binary_key *key
     {
         LOCK_SCOPE(&catalog->lock);
         identity.origin = find_origin(catalog, key->origin);
-        struct origin *origin = catalog->origins.items[identity.origin];
+        struct catalog_origin *origin = catalog->origins.items[identity.origin];
         origin_note_runtime(origin, key);
         uint32_t id = intern(&catalog->binary_keys, &identity, sizeof identity);
         if (id < catalog->binaries.count)

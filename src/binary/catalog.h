@@ -3,7 +3,7 @@
 
 #include "arch/arch.h"
 #include "base/memory.h"
-#include "binary/build_id.h"
+#include "binary/elf/build_id.h"
 
 struct catalog_options {
     const char *symfs;

@@ -1,16 +1,16 @@
 #include "binary/data_names.h"
 
 #include "base/sort.h"
-#include "binary/elf_symbols.h"
+#include "binary/elf/elf_symbols.h"
 #include "binary/internal.h"
 
-struct entry {
+struct data_symbol {
     uint64_t address, size;
     const char *name; /* NULL for a slot that holds `addend`, an address in this file */
     int64_t addend;
     bool from_end; /* x86 counts from the end of the instruction, not from the field */
 };
-typedef VEC(struct entry) entry_vec;
+typedef VEC(struct data_symbol) entry_vec;
 
 struct data_names {
     entry_vec data, fixups; /* by address */
@@ -18,7 +18,8 @@ struct data_names {
 
 static int compare_entries(const void *a, const void *b)
 {
-    return COMPARE(((const struct entry *)a)->address, ((const struct entry *)b)->address);
+    return COMPARE(((const struct data_symbol *)a)->address,
+                   ((const struct data_symbol *)b)->address);
 }
 
 static void add_variables(struct data_names *names, struct elf_symbols symbols)
@@ -26,7 +27,7 @@ static void add_variables(struct data_names *names, struct elf_symbols symbols)
     for (size_t i = 0; i < symbols.count; i++) {
         struct elf_symbol symbol = elf_symbols_get(&symbols, i);
         if (symbol.type == STT_OBJECT && symbol.section != SHN_UNDEF && symbol.size)
-            VEC_PUSH(&names->data, (struct entry){symbol.address, symbol.size, symbol.name});
+            VEC_PUSH(&names->data, (struct data_symbol){symbol.address, symbol.size, symbol.name});
     }
 }
 
@@ -44,8 +45,8 @@ static void add_relocations(struct data_names *names, const struct elf_file *fil
     for (struct elf_relocation relocation;
          elf_relocation_next(file, section, &entries, &relocation);) {
         struct elf_symbol symbol = elf_symbols_get(&symbols, relocation.symbol);
-        struct entry entry = {relocation.offset, 8, *symbol.name ? symbol.name : NULL,
-                              relocation.addend};
+        struct data_symbol entry = {relocation.offset, 8, *symbol.name ? symbol.name : NULL,
+                                    relocation.addend};
         if (relocatable) {
             entry.address += code->address;
             entry.addend += entry.name ? 0 : (int64_t)symbol.address;
@@ -93,7 +94,7 @@ void data_names_destroy(struct data_names *names)
     free(names);
 }
 
-static const struct entry *last_at_most(const entry_vec *entries, uint64_t address)
+static const struct data_symbol *last_at_most(const entry_vec *entries, uint64_t address)
 {
     size_t count = count_at_most(entries->items, entries->count, sizeof *entries->items, address);
     return count ? &entries->items[count - 1] : NULL;
@@ -101,7 +102,7 @@ static const struct entry *last_at_most(const entry_vec *entries, uint64_t addre
 
 static struct data_name variable_at(const struct data_names *names, uint64_t address)
 {
-    const struct entry *entry = last_at_most(&names->data, address);
+    const struct data_symbol *entry = last_at_most(&names->data, address);
     if (!entry || address - entry->address >= entry->size)
         return (struct data_name){0};
     return (struct data_name){entry->name, address - entry->address};
@@ -124,7 +125,7 @@ static struct data_name anything_at(struct binary *binary, const struct data_nam
 struct data_name data_name_at(struct binary *binary, uint64_t address)
 {
     const struct data_names *names = names_of(binary);
-    const struct entry *entry = last_at_most(&names->data, address);
+    const struct data_symbol *entry = last_at_most(&names->data, address);
     bool is_slot = entry && entry->address == address && !entry->name;
     return anything_at(binary, names, is_slot ? (uint64_t)entry->addend : address);
 }
@@ -132,7 +133,7 @@ struct data_name data_name_at(struct binary *binary, uint64_t address)
 struct data_name data_name_relocated(struct binary *binary, uint64_t address, unsigned length)
 {
     const struct data_names *names = names_of(binary);
-    const struct entry *entry = last_at_most(&names->fixups, address + length - 1);
+    const struct data_symbol *entry = last_at_most(&names->fixups, address + length - 1);
     if (!entry || entry->address < address)
         return (struct data_name){0};
     uint64_t offset =

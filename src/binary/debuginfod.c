@@ -99,8 +99,8 @@ void debuginfod_destroy(struct debuginfod *client)
     free(client);
 }
 
-static char *download(struct debuginfod *client, enum download what, const struct build_id *id,
-                      const char *name)
+static char *download(struct debuginfod *client, enum debuginfod_artifact what,
+                      const struct build_id *id, const char *name)
 {
     if (client->gave_up || !id->size)
         return NULL;
@@ -122,8 +122,8 @@ static char *download(struct debuginfod *client, enum download what, const struc
     return path;
 }
 
-char *debuginfod_fetch(struct debuginfod *client, enum download what, const struct build_id *id,
-                       const char *name)
+char *debuginfod_fetch(struct debuginfod *client, enum debuginfod_artifact what,
+                       const struct build_id *id, const char *name)
 {
     AUTO_FREE char *question = xasprintf("%d %s", what, build_id_text(id).text);
     LOCK_SCOPE(&client->lock);

@@ -5,12 +5,12 @@
 #include "base/once.h"
 #include "base/parallel.h"
 #include "binary/binary.h"
-#include "binary/jit_table.h"
-#include "binary/names_section.h"
+#include "binary/cache/names_section.h"
+#include "binary/jit/jit_table.h"
 #include "binary/search.h"
 
 /* A recording, as its binaries see it. */
-struct origin {
+struct catalog_origin {
     struct binary_origin facts;
     bool this_host, other_host; /* neither if the recording does not say */
     struct names_section names;
@@ -24,18 +24,18 @@ struct catalog {
 
     pthread_mutex_t lock; /* for all below, and each origin's runtimes */
     struct interner origin_keys, binary_keys;
-    VEC(struct origin *) origins;
+    VEC(struct catalog_origin *) origins;
     VEC(struct binary *) binaries;
     struct arena arena;
 
-    struct once listing_read[2]; /* the running kernel's kallsyms, and that of --kallsyms */
-    struct kallsyms *listings[2];
+    struct once kallsyms_read[2]; /* the running kernel's kallsyms, and that of --kallsyms */
+    struct kallsyms *kallsyms_tables[2];
 };
 
 struct kernel_state {
     struct once read;
-    struct kallsyms *listing, *own_listing;
-    const char *listing_path;
+    struct kallsyms *kallsyms, *own_kallsyms;
+    const char *kallsyms_path;
     uint64_t shift; /* a recorded address less this is the listing's */
     struct once core_opened;
     struct elf_file *core; /* the headers of /proc/kcore */
@@ -55,7 +55,7 @@ struct jit_state {
 
 struct binary {
     struct catalog *catalog;
-    struct origin *origin;
+    struct catalog_origin *origin;
     uint32_t id;
     struct binary_key key;
     const char *path, *name;
@@ -79,7 +79,7 @@ struct binary {
 };
 
 /* binary_files.c */
-struct search binary_search(const struct binary *binary);
+struct file_search binary_file_search(const struct binary *binary);
 /* The id under which the cache holds it. */
 const struct build_id *binary_cache_id(const struct binary *binary);
 void binary_open_live(struct binary *binary, const struct binary_key *key);
@@ -87,10 +87,11 @@ void binary_open_live(struct binary *binary, const struct binary_key *key);
 struct elf_functions *binary_functions(struct binary *binary);
 
 /* binary_kernel.c */
-struct elf_file *kernel_open_elf(struct binary *binary, struct search *search);
+struct elf_file *kernel_open_elf(struct binary *binary, struct file_search *search);
 /* False if there is no kallsyms for it. */
-bool kernel_read_listing(struct binary *binary);
-MUST_USE bool kernel_find_listed(struct binary *binary, uint64_t offset, struct symbol *function);
+bool kernel_read_kallsyms(struct binary *binary);
+MUST_USE bool kernel_find_in_kallsyms(struct binary *binary, uint64_t offset,
+                                      struct symbol *function);
 struct cursor kernel_code_in_core(struct binary *binary, uint64_t offset, size_t size);
 bool kernel_is_running(const struct binary *binary);
 bool binary_is_of_this_boot(const struct binary *binary);
@@ -101,5 +102,5 @@ void jit_deinit(struct binary *binary);
 const struct jit_function *jit_find(struct binary *binary, uint64_t offset,
                                     const struct jit_table **table);
 
-/* binary_gap.c: notes a mapping of a known JIT runtime. Call it under the catalog's lock. */
-void origin_note_runtime(struct origin *origin, const struct binary_key *key);
+/* unnamed_cause.c: notes a mapping of a known JIT runtime. Call it under the catalog's lock. */
+void origin_note_runtime(struct catalog_origin *origin, const struct binary_key *key);

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "binary/trust.h"
+#include "binary/cache/trust.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -150,7 +150,7 @@ static int open_if_trusted(int handle, uid_t owner, time_t not_before)
 {
     struct stat status;
     AUTO_CLOSE int fd = reopen_regular(handle, &status);
-    bool ours = fd >= 0 && !is_foreign(&status);
+    bool ours = fd >= 0 && !file_is_foreign(&status);
     /* A second link to a file of ours may be another user's doing. */
     bool trusted = fd >= 0 && (ours ? status.st_nlink <= 1 : status.st_uid == owner);
     int result = trusted && status.st_mtime >= not_before ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;

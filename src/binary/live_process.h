@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/catalog.h"
-#include "binary/elf_file.h"
+#include "binary/elf/elf_file.h"
 
 /* Opens the BINARY_FILE that `key` describes, if it is still that file. On success `*fd` is open
  * too, unless `fd` is NULL. Returns NULL if the file cannot be had. */

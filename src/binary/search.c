@@ -1,11 +1,11 @@
 #include "binary/search.h"
 
 #include "base/text.h"
-#include "binary/cache.h"
+#include "binary/cache/cache.h"
+#include "binary/cache/trust.h"
 #include "binary/debuginfod.h"
-#include "binary/decompress.h"
-#include "binary/kernel.h"
-#include "binary/trust.h"
+#include "binary/elf/decompress.h"
+#include "binary/kernel/running_kernel.h"
 
 #include <errno.h>
 #include <libdeflate.h>
@@ -24,7 +24,7 @@ struct wanted {
     } contents;
 };
 
-static void tell(struct search *search, const char *path, const char *outcome)
+static void tell(struct file_search *search, const char *path, const char *outcome)
 {
     if (search->verbose)
         notice("looking at %s: %s", path, outcome);
@@ -49,7 +49,7 @@ static struct error *open_candidate(const char *path, struct elf_file **file)
     return open_compressed(packed.data, packed.size, path, file);
 }
 
-static const char *find_fault(struct search *search, const struct wanted *wanted,
+static const char *find_fault(struct file_search *search, const struct wanted *wanted,
                               const struct elf_file *file)
 {
     bool has_id = wanted->id && wanted->id->size;
@@ -69,7 +69,8 @@ static const char *find_fault(struct search *search, const struct wanted *wanted
 }
 
 /* Frees `path`, which may be NULL. */
-static struct elf_file *examine(struct search *search, const struct wanted *wanted, char *given)
+static struct elf_file *examine(struct file_search *search, const struct wanted *wanted,
+                                char *given)
 {
     AUTO_FREE char *path = given;
     if (!path)
@@ -83,15 +84,15 @@ static struct elf_file *examine(struct search *search, const struct wanted *want
     return fault ? NULL : STEAL(file);
 }
 
-static const char *symfs_of(const struct search *search)
+static const char *symfs_of(const struct file_search *search)
 {
     return search->symfs ? search->symfs : "";
 }
 
 /* Tries a path below --symfs, unless `*found` is already set. */
 PRINTF_LIKE(4)
-static void try_path(struct search *search, const struct wanted *wanted, struct elf_file **found,
-                     const char *format, ...)
+static void try_path(struct file_search *search, const struct wanted *wanted,
+                     struct elf_file **found, const char *format, ...)
 {
     if (*found)
         return;
@@ -102,7 +103,7 @@ static void try_path(struct search *search, const struct wanted *wanted, struct 
     *found = examine(search, wanted, xasprintf("%s%s", symfs_of(search), path));
 }
 
-struct elf_file *search_try(struct search *search, const struct build_id *id,
+struct elf_file *search_try(struct file_search *search, const struct build_id *id,
                             const char *path_format, ...)
 {
     va_list arguments;
@@ -113,7 +114,7 @@ struct elf_file *search_try(struct search *search, const struct build_id *id,
 }
 
 /* Every local place that goes by build-id. */
-static void try_id(struct search *search, const struct wanted *wanted, struct elf_file **found)
+static void try_id(struct file_search *search, const struct wanted *wanted, struct elf_file **found)
 {
     const struct build_id *id = wanted->id;
     if (*found || !id || !id->size)
@@ -132,8 +133,8 @@ static void try_id(struct search *search, const struct wanted *wanted, struct el
     }
 }
 
-static void try_foreign(struct search *search, const struct wanted *wanted, struct elf_file **found,
-                        const char *file)
+static void try_foreign(struct file_search *search, const struct wanted *wanted,
+                        struct elf_file **found, const char *file)
 {
     if (*found || !wanted->id)
         return;
@@ -142,16 +143,18 @@ static void try_foreign(struct search *search, const struct wanted *wanted, stru
         cache_touch(wanted->id);
 }
 
-static void try_download(struct search *search, const struct wanted *wanted,
+static void try_download(struct file_search *search, const struct wanted *wanted,
                          struct elf_file **found, const char *name)
 {
     if (*found || !search->debuginfod || !wanted->id)
         return;
-    enum download what = wanted->contents == WANT_CODE ? DOWNLOAD_EXECUTABLE : DOWNLOAD_DEBUG;
+    enum debuginfod_artifact what =
+        wanted->contents == WANT_CODE ? DOWNLOAD_EXECUTABLE : DOWNLOAD_DEBUG;
     *found = examine(search, wanted, debuginfod_fetch(search->debuginfod, what, wanted->id, name));
 }
 
-struct elf_file *search_binary(struct search *search, const char *path, const struct build_id *id)
+struct elf_file *search_binary(struct file_search *search, const char *path,
+                               const struct build_id *id)
 {
     struct wanted wanted = {id, .contents = WANT_CODE};
     struct elf_file *found = NULL;
@@ -171,8 +174,8 @@ static char *directory_of(const char *path)
     return name == path ? xstrdup(".") : xstrndup(path, (size_t)(name - path) - 1);
 }
 
-static void try_debug_link(struct search *search, struct wanted wanted, struct elf_file **found,
-                           const struct elf_file *binary, const char *path)
+static void try_debug_link(struct file_search *search, struct wanted wanted,
+                           struct elf_file **found, const struct elf_file *binary, const char *path)
 {
     struct cursor link = elf_file_contents(binary, elf_file_section(binary, ".gnu_debuglink"));
     const char *name = cursor_string(&link);
@@ -187,7 +190,7 @@ static void try_debug_link(struct search *search, struct wanted wanted, struct e
     try_path(search, &wanted, found, DEBUG_ROOT "%s/%s", directory, name);
 }
 
-struct elf_file *search_debug_file(struct search *search, const struct elf_file *binary,
+struct elf_file *search_debug_file(struct file_search *search, const struct elf_file *binary,
                                    const char *path, const struct build_id *id,
                                    enum debug_need need)
 {
@@ -202,13 +205,14 @@ struct elf_file *search_debug_file(struct search *search, const struct elf_file 
         try_path(search, &wanted, &found, DEBUG_ROOT "%s", path);
         try_path(search, &wanted, &found, "%s.debug", path);
     }
-    if (binary && (is_foreign(&binary->status) || text_ends_with(binary->path, CACHE_FOREIGN_ELF)))
+    if (binary &&
+        (file_is_foreign(&binary->status) || text_ends_with(binary->path, CACHE_FOREIGN_ELF)))
         try_foreign(search, &wanted, &found, CACHE_FOREIGN_DEBUG);
     try_download(search, &wanted, &found, path ? path : "a binary");
     return found;
 }
 
-struct elf_file *search_dwz_file(struct search *search, const struct elf_file *debug)
+struct elf_file *search_dwz_file(struct file_search *search, const struct elf_file *debug)
 {
     struct cursor link = elf_file_contents(debug, elf_file_section(debug, ".gnu_debugaltlink"));
     const char *name = cursor_string(&link);
@@ -230,7 +234,7 @@ struct elf_file *search_dwz_file(struct search *search, const struct elf_file *d
     return found;
 }
 
-struct elf_file *search_minidebuginfo(struct search *search, const struct elf_file *binary)
+struct elf_file *search_minidebuginfo(struct file_search *search, const struct elf_file *binary)
 {
     const struct elf_section *section = elf_file_section(binary, ".gnu_debugdata");
     if (!section)
@@ -243,7 +247,7 @@ struct elf_file *search_minidebuginfo(struct search *search, const struct elf_fi
     return file;
 }
 
-static struct elf_file *find_vmlinux(struct search *search, const struct wanted *wanted,
+static struct elf_file *find_vmlinux(struct file_search *search, const struct wanted *wanted,
                                      const char *release)
 {
     static const char *const by_release[] = {
@@ -262,7 +266,7 @@ static struct elf_file *find_vmlinux(struct search *search, const struct wanted 
     return found;
 }
 
-struct elf_file *search_vmlinux(struct search *search, const char *release,
+struct elf_file *search_vmlinux(struct file_search *search, const char *release,
                                 const struct build_id *id)
 {
     struct wanted wanted = {id, .contents = WANT_DWARF};
@@ -270,7 +274,7 @@ struct elf_file *search_vmlinux(struct search *search, const char *release,
     try_download(search, &wanted, &found, "the kernel");
     if (found)
         return found;
-    struct search quiet = {.symfs = search->symfs};
+    struct file_search quiet = {.symfs = search->symfs};
     return find_vmlinux(&quiet, &(struct wanted){id, .contents = WANT_SYMTAB}, release);
 }
 
@@ -293,7 +297,7 @@ static void list_module(const char *directory, const char *name, int depth, stru
     }
 }
 
-struct elf_file *search_module(struct search *search, const char *release, const char *name,
+struct elf_file *search_module(struct file_search *search, const char *release, const char *name,
                                const struct build_id *id, enum debug_need need)
 {
     enum {

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "capture/features.h"
+#include "capture/kernel_features.h"
 #include "event/access.h"
 
 #include <errno.h>
@@ -37,7 +37,7 @@ struct counter_set *counters_add(struct counters *counters, const struct event *
     return set;
 }
 
-void counters_select(struct counters *counters, const struct selection *selection)
+void counters_select(struct counters *counters, const struct capture_selection *selection)
 {
     VEC_FOREACH (event, &selection->events.events) {
         struct counter_set *set = counters_add(counters, event);
@@ -85,8 +85,8 @@ static int open_once(const struct counter_set *set, const struct counter *place,
 }
 
 /* A descriptor, or the negated errno value that says best why the set cannot be opened. */
-static int open_conceding(struct counters *counters, struct counter_set *set,
-                          const struct counter *place, int group_fd)
+static int open_with_fallback(struct counters *counters, struct counter_set *set,
+                              const struct counter *place, int group_fd)
 {
     struct perf_event_attr *attr = &set->attr;
     if (set->counters.count)
@@ -101,7 +101,7 @@ static int open_conceding(struct counters *counters, struct counter_set *set,
         attr->precise_ip = 3;
     attr_set_size(&set->full_attr);
     int fd = open_once(set, place, group_fd);
-    while (fd < 0 && concede(set, -fd, &counters->arena))
+    while (fd < 0 && event_open_fallback(set, -fd, &counters->arena))
         fd = open_once(set, place, group_fd);
     if (fd >= 0)
         return fd;
@@ -117,7 +117,7 @@ static bool opens_alone(struct counters *counters, const struct counter_set *set
                         const struct counter *place)
 {
     struct counter_set trial = *set;
-    AUTO_CLOSE int fd = open_conceding(counters, &trial, place, -1);
+    AUTO_CLOSE int fd = open_with_fallback(counters, &trial, place, -1);
     return fd >= 0;
 }
 
@@ -194,7 +194,7 @@ static struct error *open_group_at(struct counters *counters, size_t leader, str
         if (is_left_out(set))
             continue;
         int group_fd = set == first ? -1 : VEC_LAST(&first->counters).fd;
-        place.fd = open_conceding(counters, set, &place, group_fd);
+        place.fd = open_with_fallback(counters, set, &place, group_fd);
         if (place.fd < 0)
             break;
         VEC_PUSH(&set->counters, place);

@@ -35,7 +35,7 @@ struct counters {
     /* The caller sets these. */
     const struct target *target;
     bool per_cpu;      /* follow threads with one counter for each CPU, as rings need */
-    bool start_off;    /* do not start at the command's exec; watch_starts_off() tells */
+    bool start_off;    /* do not start at the command's exec; run_control_starts_disabled() tells */
     bool skip_refused; /* leave out unsupported and forbidden events instead of failing */
     /* Called for each new counter, before it can count. May be NULL. */
     struct error *(*opened)(void *context, struct counter_set *set, const struct counter *counter);
@@ -50,7 +50,7 @@ struct counters {
 void counters_deinit(struct counters *counters);
 
 /* Adds a set for each selected event, at the same index, with the event's attr. */
-void counters_select(struct counters *counters, const struct selection *selection);
+void counters_select(struct counters *counters, const struct capture_selection *selection);
 /* Adds a set that leads itself. The pointer lasts until the next is added. */
 struct counter_set *counters_add(struct counters *counters, const struct event *event);
 

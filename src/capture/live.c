@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/existing.h"
 #include "capture/live_recording.h"
-#include "capture/pump.h"
+#include "capture/ring/drain_threads.h"
+#include "capture/synthesize.h"
 #include "event/access.h"
 
 #include <errno.h>
@@ -21,22 +21,22 @@ enum {
     ATTACH_ROUNDS = 4,
 };
 
-struct live {
+struct live_capture {
     struct record_source source; /* first, so that its callbacks find the rest */
     struct live_options options;
-    struct watch *watch;
+    struct run_control *run_control;
     struct target target;
-    struct launch launch;
+    struct workload workload;
     struct counters counters;
     struct rings rings;
     struct recording recording;
     struct backlog backlog;
     struct drain drain;
-    struct pump pump;
+    struct drain_threads drain_threads;
     struct live_mark last_mark;
 };
 
-static uint64_t usual_ring_size(const struct live *live)
+static uint64_t usual_ring_size(const struct live_capture *live)
 {
     uint64_t size = TIMED_RING_SIZE;
     VEC_FOREACH (set, &live->counters.sets) {
@@ -50,7 +50,7 @@ static uint64_t usual_ring_size(const struct live *live)
     return size;
 }
 
-static struct error *create_rings(struct live *live)
+static struct error *create_rings(struct live_capture *live)
 {
     const struct live_options *options = &live->options;
     uint64_t size = options->ring_size ? options->ring_size : usual_ring_size(live), least = 0;
@@ -87,7 +87,7 @@ static void start_tracking(const struct counter_set *set, pid_t tid)
 static struct error *connect_counter(void *context, struct counter_set *set,
                                      const struct counter *counter)
 {
-    struct live *live = context;
+    struct live_capture *live = context;
     uint64_t id;
     if (ioctl(counter->fd, PERF_EVENT_IOC_ID, &id) < 0)
         return error_errno(errno, "cannot identify '%s'", set->name);
@@ -104,7 +104,7 @@ static struct error *connect_counter(void *context, struct counter_set *set,
     return NULL;
 }
 
-static struct error *attach_latecomers(struct live *live)
+static struct error *attach_new_threads(struct live_capture *live)
 {
     struct target *target = &live->target;
     for (size_t round = 0, known = 0; round < ATTACH_ROUNDS && known < target->threads.count;
@@ -114,7 +114,7 @@ static struct error *attach_latecomers(struct live *live)
         target_list_threads(target, &threads);
         drain_pass(&live->drain);
         VEC_FOREACH (thread, &threads) {
-            if (!latecomers_admit(&live->drain.latecomers, thread->tid))
+            if (!attach_race_admit(&live->drain.attach_race, thread->tid))
                 continue;
             VEC_PUSH(&target->threads, *thread);
             TRY(counters_attach(&live->counters, *thread));
@@ -123,29 +123,29 @@ static struct error *attach_latecomers(struct live *live)
     return NULL;
 }
 
-static struct error *open_events(struct live *live)
+static struct error *open_events(struct live_capture *live)
 {
-    live->drain.latecomers.attaching = true;
+    live->drain.attach_race.attaching = true;
     VEC_FOREACH (thread, &live->target.threads)
-        latecomers_expect(&live->drain.latecomers, thread->tid);
+        attach_race_expect(&live->drain.attach_race, thread->tid);
     TRY(counters_open(&live->counters));
     if (live->target.kind == TARGET_TASKS)
-        TRY(attach_latecomers(live));
-    live->drain.latecomers.attaching = false;
+        TRY(attach_new_threads(live));
+    live->drain.attach_race.attaching = false;
     bool any = false;
     VEC_FOREACH (set, &live->counters.sets)
         any |= !set->tracking && set->counters.count;
     if (!any)
         return error_new("none of the events can be sampled here");
-    if (live->counters.refused_threads && !live->options.watch.quiet)
+    if (live->counters.refused_threads && !live->options.run_control.quiet)
         notice("some threads of that user may not be observed without privilege, and are left out");
     return NULL;
 }
 
 static struct error *next_block(struct record_source *source, struct record_block *block, bool *end)
 {
-    struct live *live = (struct live *)source;
-    struct batch *batch = live->pump.running ? backlog_pop(&live->backlog) : NULL;
+    struct live_capture *live = (struct live_capture *)source;
+    struct record_batch *batch = live->drain_threads.running ? backlog_pop(&live->backlog) : NULL;
     *end = !batch;
     if (batch) {
         *block = (struct record_block){
@@ -159,7 +159,7 @@ static struct error *next_block(struct record_source *source, struct record_bloc
 static void release_block(struct record_source *source, struct record_block *block)
 {
     if (block->owned)
-        backlog_recycle(&((struct live *)source)->backlog, block->owned);
+        backlog_recycle(&((struct live_capture *)source)->backlog, block->owned);
     *block = (struct record_block){0};
 }
 
@@ -168,30 +168,30 @@ static bool has_command(const struct live_options *options)
     return options->command && *options->command;
 }
 
-struct error *live_create(const struct live_options *options, struct live **created)
+struct error *live_create(const struct live_options *options, struct live_capture **created)
 {
-    AUTO_PTR(live_destroy) struct live *live = NEW(struct live);
+    AUTO_PTR(live_destroy) struct live_capture *live = NEW(struct live_capture);
     live->options = *options;
     live->source = (struct record_source){&live->recording, next_block, release_block, true};
     backlog_init(&live->backlog);
     live->drain = (struct drain){&live->rings, &live->counters, &live->recording, &live->backlog,
                                  sampling_clock(&options->sampling)};
-    TRY(watch_create(&options->watch, &live->watch));
+    TRY(run_control_create(&options->run_control, &live->run_control));
     TRY(target_init(&live->target, options->selection, has_command(options)));
-    if (!options->watch.quiet)
+    if (!options->run_control.quiet)
         target_note_left_out_children(&live->target);
-    TRY(sampling_add_events(&options->sampling, options->selection, options->watch.quiet));
+    TRY(sampling_add_events(&options->sampling, options->selection, options->run_control.quiet));
     if (has_command(options))
-        TRY(launch_init(&live->launch, options->command, watch_command_mask(live->watch),
-                        options->spare_stdout));
-    target_set_command(&live->target, live->launch.pid);
+        TRY(workload_init(&live->workload, options->command,
+                          run_control_command_mask(live->run_control), options->stdout_to_stderr));
+    target_set_command(&live->target, live->workload.pid);
 
     live->counters = (struct counters){&live->target, .per_cpu = true,
-                                       .start_off = watch_starts_off(live->watch),
+                                       .start_off = run_control_starts_disabled(live->run_control),
                                        .opened = connect_counter, .context = live};
     counters_select(&live->counters, options->selection);
-    TRY(sampling_plan(&options->sampling, &live->counters, options->watch.quiet));
-    TRY(program_filter_init(&live->drain.programs, &live->counters, live->launch.program));
+    TRY(sampling_plan(&options->sampling, &live->counters, options->run_control.quiet));
+    TRY(program_filter_init(&live->drain.programs, &live->counters, live->workload.program));
     AUTO_PTR(error_free)
     struct error *no_copier =
         stack_copier_create(&live->counters, &options->sampling, &live->drain.copier);
@@ -208,12 +208,12 @@ struct error *live_create(const struct live_options *options, struct live **crea
     return NULL;
 }
 
-void live_destroy(struct live *live)
+void live_destroy(struct live_capture *live)
 {
     if (!live)
         return;
-    pump_join(&live->pump);
-    launch_deinit(&live->launch);
+    drain_threads_join(&live->drain_threads);
+    workload_deinit(&live->workload);
     drain_deinit(&live->drain);
     counters_deinit(&live->counters);
     stack_copier_destroy(live->drain.copier);
@@ -221,11 +221,11 @@ void live_destroy(struct live *live)
     backlog_deinit(&live->backlog);
     recording_deinit(&live->recording);
     target_deinit(&live->target);
-    watch_destroy(live->watch);
+    run_control_destroy(live->run_control);
     free(live);
 }
 
-static void describe_processes(struct live *live, struct existing *existing)
+static void describe_processes(struct live_capture *live, struct synthesizer *synthesizer)
 {
     AUTO_VEC thread_vec threads = {0};
     target_list_threads(&live->target, &threads);
@@ -233,87 +233,88 @@ static void describe_processes(struct live *live, struct existing *existing)
         const struct target_thread *thread = &threads.items[first];
         while (end < threads.count && threads.items[end].pid == thread->pid)
             end++;
-        existing_threads(existing, thread, end - first);
-        size_t length = existing->records.length;
+        synthesize_threads(synthesizer, thread, end - first);
+        size_t length = synthesizer->records.length;
         /* A main thread that has exited shows no mappings. */
-        for (size_t i = first; !live->options.no_existing_mappings && i < MIN(end, first + 2) &&
-                               existing->records.length == length;
+        for (size_t i = first; !live->options.no_synth_mappings && i < MIN(end, first + 2) &&
+                               synthesizer->records.length == length;
              i++)
-            existing_mappings(existing, thread->pid, threads.items[i].tid);
+            synthesize_mappings(synthesizer, thread->pid, threads.items[i].tid);
         drain_pass(&live->drain);
     }
 }
 
 /* What was tracked since the events were opened is later than these records, so it goes after. */
-static void describe_existing(struct live *live)
+static void synthesize_running(struct live_capture *live)
 {
     const struct counter_set *tracking = &VEC_LAST(&live->counters.sets);
-    AUTO(existing_deinit)
-    struct existing existing = {tracking->first_id, tracking->attr.mmap_data};
-    existing_kernel(&existing, live_samples_kernel(live));
+    AUTO(synthesizer_deinit)
+    struct synthesizer synthesizer = {tracking->first_id, tracking->attr.mmap_data};
+    synthesize_kernel(&synthesizer, live_samples_kernel(live));
     if (live->target.kind == TARGET_COMMAND)
-        existing_name(&existing, live->target.threads.items[0],
-                      path_basename(live->launch.program));
-    else if (!live->options.no_existing_tasks)
-        describe_processes(live, &existing);
+        synthesize_comm(&synthesizer, live->target.threads.items[0],
+                        path_basename(live->workload.program));
+    else if (!live->options.no_synth_tasks)
+        describe_processes(live, &synthesizer);
     if (live->target.kind == TARGET_CPUS)
-        existing_name(&existing, (struct target_thread){0, 0}, "swapper");
-    drain_prepend(&live->drain, &existing.records);
+        synthesize_comm(&synthesizer, (struct target_thread){0, 0}, "swapper");
+    drain_prepend(&live->drain, &synthesizer.records);
 }
 
-struct error *live_start(struct live *live)
+struct error *live_start(struct live_capture *live)
 {
     const struct live_options *options = &live->options;
-    describe_existing(live);
-    live->pump = (struct pump){&live->drain,
-                               live->watch,
-                               &live->launch,
+    synthesize_running(live);
+    live->drain_threads =
+        (struct drain_threads){&live->drain,
+                               live->run_control,
+                               &live->workload,
                                &live->counters,
                                (options->tick_ms ? options->tick_ms : DEFAULT_TICK_MS) * NS_PER_MS,
                                options->realtime_priority};
     VEC_FOREACH (set, &live->counters.sets)
-        live->pump.fills_fast |= set->attr.sample_stack_user && !set->stack_copy_limit;
-    return pump_start(&live->pump);
+        live->drain_threads.fills_fast |= set->attr.sample_stack_user && !set->stack_copy_limit;
+    return drain_threads_start(&live->drain_threads);
 }
 
-void live_stop(struct live *live)
+void live_stop(struct live_capture *live)
 {
-    pump_stop(&live->pump);
+    drain_threads_stop(&live->drain_threads);
 }
 
-int live_finish(struct live *live)
+int live_finish(struct live_capture *live)
 {
-    pump_join(&live->pump);
-    return watch_finish(live->watch);
+    drain_threads_join(&live->drain_threads);
+    return run_control_finish(live->run_control);
 }
 
-bool live_command_exited(const struct live *live)
+bool live_command_exited(const struct live_capture *live)
 {
-    return live->launch.ended && WIFEXITED(live->launch.wait_status);
+    return live->workload.ended && WIFEXITED(live->workload.wait_status);
 }
 
-struct record_source *live_source(struct live *live)
+struct record_source *live_source(struct live_capture *live)
 {
     return &live->source;
 }
 
-const struct counter_set *live_counter_set(const struct live *live, uint32_t event_index)
+const struct counter_set *live_counter_set(const struct live_capture *live, uint32_t event_index)
 {
     uint64_t id = live->recording.events.items[event_index]->ids.items[0];
     return &live->counters.sets.items[map_get(&live->drain.set_by_id, id) - 1];
 }
 
-pid_t live_command_pid(const struct live *live)
+pid_t live_command_pid(const struct live_capture *live)
 {
-    return live->launch.pid;
+    return live->workload.pid;
 }
 
-const struct target *live_target(const struct live *live)
+const struct target *live_target(const struct live_capture *live)
 {
     return &live->target;
 }
 
-bool live_samples_kernel(const struct live *live)
+bool live_samples_kernel(const struct live_capture *live)
 {
     VEC_FOREACH (set, &live->counters.sets)
         if (set->counters.count && !set->attr.exclude_kernel)
@@ -321,24 +322,25 @@ bool live_samples_kernel(const struct live *live)
     return false;
 }
 
-bool live_has_backlog(const struct live *live)
+bool live_has_backlog(const struct live_capture *live)
 {
     return live->backlog.size > 0;
 }
 
-struct live_mark live_last_mark(const struct live *live)
+struct live_mark live_last_mark(const struct live_capture *live)
 {
     return live->last_mark;
 }
 
-bool live_lost_between(struct live *live, uint64_t from, uint64_t to)
+bool live_lost_between(struct live_capture *live, uint64_t from, uint64_t to)
 {
-    return gaps_between(&live->drain.gaps, from, to);
+    return lost_intervals_overlap(&live->drain.lost_intervals, from, to);
 }
 
-struct live_losses live_losses(const struct live *live)
+struct live_losses live_losses(const struct live_capture *live)
 {
     const struct drain *drain = &live->drain;
     return (struct live_losses){drain->lost_in_pmu + drain->lost_in_rings + drain->lost_in_backlog,
-                                drain->mishaps, drain->gaps.latest > 0, live->rings.limited};
+                                drain->loss_counts, drain->lost_intervals.latest > 0,
+                                live->rings.limited};
 }

@@ -7,67 +7,68 @@
  * hold only the bytes that were copied, and the reader unwinds them. */
 #pragma once
 
-#include "capture/backlog.h"
+#include "capture/ring/backlog.h"
+#include "capture/run_control.h"
 #include "capture/sampling_plan.h"
-#include "capture/watch.h"
-#include "perfdata/mishaps.h"
-#include "perfdata/source.h"
+#include "perfdata/loss_counts.h"
+#include "perfdata/record_source.h"
 
 struct live_options {
-    struct selection *selection; /* gains the default event if it has none; must outlive us */
-    char **command;              /* NULL or empty for none */
-    char **command_line;         /* ours, for the recording's header; may be NULL */
+    struct capture_selection
+        *selection;      /* gains the default event if it has none; must outlive us */
+    char **command;      /* NULL or empty for none */
+    char **command_line; /* ours, for the recording's header; may be NULL */
     struct sampling_options sampling;
-    struct watch_options watch;                   /* its `quiet` silences our notices too */
-    uint64_t ring_size;                           /* bytes for each CPU; 0 to choose */
-    unsigned tick_ms;                             /* the longest that `next` waits; 0 for 100 */
-    int realtime_priority;                        /* of the draining thread; 0 to choose */
-    bool spare_stdout;                            /* see launch_init() */
-    bool no_existing_tasks, no_existing_mappings; /* make up no records for them */
+    struct run_control_options run_control; /* its `quiet` silences our notices too */
+    uint64_t ring_size;                     /* bytes for each CPU; 0 to choose */
+    unsigned tick_ms;                       /* the longest that `next` waits; 0 for 100 */
+    int realtime_priority;                  /* of the draining thread; 0 to choose */
+    bool stdout_to_stderr;                  /* see workload_init() */
+    bool no_synth_tasks, no_synth_mappings; /* make up no records for them */
     int verbose;
 };
 
 struct live_losses {
     uint64_t samples;
-    struct mishaps mishaps;
+    struct loss_counts loss_counts;
     bool overflowed;   /* if not, the samples were lost to a timer or PMU that could not keep up */
     bool ring_limited; /* by the limit on locked memory */
 };
 
-struct live;
+struct live_capture;
 
 /* Forks the command and opens the events; nothing runs yet. Blocks SIGINT, SIGTERM and SIGHUP,
  * which from now on end the source in good order. */
-MUST_USE struct error *live_create(const struct live_options *options, struct live **live);
+MUST_USE struct error *live_create(const struct live_options *options, struct live_capture **live);
 /* Ends the command if it still runs. */
-void live_destroy(struct live *live);
-DEFINE_AUTO(struct live, live_destroy)
+void live_destroy(struct live_capture *live);
+DEFINE_AUTO(struct live_capture, live_destroy)
 
 /* Its recording has the selected events that could be opened, in order, and after them a dummy
  * event for the records that are not samples. */
-struct record_source *live_source(struct live *live);
+struct record_source *live_source(struct live_capture *live);
 /* The set behind one of the recording's events. */
-const struct counter_set *live_counter_set(const struct live *live, uint32_t event_index);
+const struct counter_set *live_counter_set(const struct live_capture *live, uint32_t event_index);
 /* 0 without a command. */
-pid_t live_command_pid(const struct live *live);
+pid_t live_command_pid(const struct live_capture *live);
 
 /* Starts the events and the command. Fails if that cannot be executed. */
-MUST_USE struct error *live_start(struct live *live);
+MUST_USE struct error *live_start(struct live_capture *live);
 /* Makes the source end soon, after the records that were taken so far. Any thread may call it. */
-void live_stop(struct live *live);
+void live_stop(struct live_capture *live);
 /* Whether records wait to be read, so that `next` would not. */
-bool live_has_backlog(const struct live *live);
+bool live_has_backlog(const struct live_capture *live);
 /* What happened at the end of the last block read. For the reader's thread. */
-struct live_mark live_last_mark(const struct live *live);
+struct live_mark live_last_mark(const struct live_capture *live);
 /* Whether samples may have been lost strictly between two times. It knows of every loss before the
  * records that were read so far, which PERF_RECORD_LOST does not. Any thread may call it. */
-bool live_lost_between(struct live *live, uint64_t from, uint64_t to);
+bool live_lost_between(struct live_capture *live, uint64_t from, uint64_t to);
 /* Once the source has ended. */
-struct live_losses live_losses(const struct live *live);
-const struct target *live_target(const struct live *live);
+struct live_losses live_losses(const struct live_capture *live);
+const struct target *live_target(const struct live_capture *live);
 /* Whether any event may take samples in the kernel. */
-bool live_samples_kernel(const struct live *live);
-/* Stops if need be, ends the command, and returns the exit status of watch_finish(). */
-int live_finish(struct live *live);
+bool live_samples_kernel(const struct live_capture *live);
+/* Stops if need be, ends the command, and returns the exit status of run_control_finish(). */
+int live_finish(struct live_capture *live);
 /* Whether there was a command, and it ended by exiting. */
-bool live_command_exited(const struct live *live);
+bool live_command_exited(const struct live_capture *live);

@@ -2,9 +2,9 @@
 
 #include "base/sort.h"
 #include "base/text.h"
-#include "event/describe.h"
-#include "perfdata/machine.h"
-#include "perfdata/tracing.h"
+#include "event/attr_text.h"
+#include "perfdata/host_features.h"
+#include "perfdata/tracing_data.h"
 
 #include <inttypes.h>
 #include <unistd.h>

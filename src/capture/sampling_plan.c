@@ -2,8 +2,8 @@
 
 #include "arch/registers.h"
 #include "base/text.h"
-#include "capture/features.h"
-#include "capture/layout.h"
+#include "capture/kernel_features.h"
+#include "capture/ring/ring_record.h"
 #include "event/access.h"
 
 #include <inttypes.h>
@@ -19,7 +19,7 @@ enum {
     (PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |                          \
      PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE)
 
-struct planner {
+struct sampling_planner {
     const struct sampling_options *options;
     const struct target *target;
     struct kernel_features kernel;
@@ -66,7 +66,7 @@ static struct error *add_wall_events(struct event_list *list, bool quiet)
 }
 
 struct error *sampling_add_events(const struct sampling_options *options,
-                                  struct selection *selection, bool quiet)
+                                  struct capture_selection *selection, bool quiet)
 {
     struct event_list *list = &selection->events;
     TRY(event_list_check(list));
@@ -78,7 +78,7 @@ struct error *sampling_add_events(const struct sampling_options *options,
     return samples ? NULL : add_default_event(list, quiet);
 }
 
-static struct error *plan_frequency(struct planner *planner, uint64_t wanted,
+static struct error *plan_frequency(struct sampling_planner *planner, uint64_t wanted,
                                     struct perf_event_attr *attr)
 {
     uint64_t highest = planner->kernel.highest_frequency;
@@ -100,7 +100,7 @@ static struct error *plan_frequency(struct planner *planner, uint64_t wanted,
 }
 
 /* A fixed period leaves PERF_SAMPLE_PERIOD out: with it, software events sample every hit. */
-static struct error *plan_rate(struct planner *planner, const struct event *event,
+static struct error *plan_rate(struct sampling_planner *planner, const struct event *event,
                                struct perf_event_attr *attr)
 {
     const struct sampling_options *options = planner->options;
@@ -148,7 +148,7 @@ static void plan_dump(const struct sampling_options *options, struct call_graph 
     attr->exclude_callchain_user = options->keep_stacks;
 }
 
-static struct error *plan_stacks(const struct planner *planner, const struct event *event,
+static struct error *plan_stacks(const struct sampling_planner *planner, const struct event *event,
                                  struct perf_event_attr *attr)
 {
     const struct sampling_options *options = planner->options;
@@ -193,14 +193,14 @@ static void plan_fields(const struct sampling_options *options, const struct eve
         attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 }
 
-static bool inherits(const struct planner *planner, enum choice own)
+static bool inherits(const struct sampling_planner *planner, enum tristate own)
 {
-    enum choice choice = own ? own : planner->options->inherit;
+    enum tristate choice = own ? own : planner->options->inherit;
     return choice ? choice == CHOICE_YES
                   : !planner->target->tids.count || planner->target->pids.count;
 }
 
-static void plan_common(const struct planner *planner, struct perf_event_attr *attr)
+static void plan_common(const struct sampling_planner *planner, struct perf_event_attr *attr)
 {
     attr->sample_type = RING_SAMPLE_TYPE;
     attr->sample_id_all = attr->use_clockid = 1;
@@ -208,7 +208,8 @@ static void plan_common(const struct planner *planner, struct perf_event_attr *a
     attr->read_format = PERF_FORMAT_ID | (planner->kernel.lost_counts ? PERF_FORMAT_LOST : 0);
 }
 
-static struct error *plan_event(struct planner *planner, struct counter_set *set, bool samples)
+static struct error *plan_event(struct sampling_planner *planner, struct counter_set *set,
+                                bool samples)
 {
     const struct sampling_options *options = planner->options;
     const struct event *event = set->event;
@@ -230,7 +231,8 @@ static struct error *plan_event(struct planner *planner, struct counter_set *set
     return plan_stacks(planner, event, attr);
 }
 
-static bool plan_inheritance(struct planner *planner, const struct counter_set *leader, bool reads)
+static bool plan_inheritance(struct sampling_planner *planner, const struct counter_set *leader,
+                             bool reads)
 {
     if (!inherits(planner, leader->event->params.inherit))
         return false;
@@ -244,7 +246,8 @@ static bool plan_inheritance(struct planner *planner, const struct counter_set *
     return false;
 }
 
-static struct error *plan_group(struct planner *planner, struct counter_set *leader, size_t size)
+static struct error *plan_group(struct sampling_planner *planner, struct counter_set *leader,
+                                size_t size)
 {
     bool by_leader = leader->event->sample_read, reads = false;
     for (size_t i = 0; i < size; i++)
@@ -255,7 +258,7 @@ static struct error *plan_group(struct planner *planner, struct counter_set *lea
         bool samples = !event->counter && (set == leader || !by_leader);
         TRY(plan_event(planner, set, samples && !planner->options->no_samples));
         set->attr.inherit = inherit;
-        enum choice own = event->params.inherit;
+        enum tristate own = event->params.inherit;
         if (set != leader && own &&
             inherits(planner, own) != inherits(planner, leader->event->params.inherit))
             return error_usage(
@@ -271,7 +274,7 @@ static struct error *plan_group(struct planner *planner, struct counter_set *lea
     return NULL;
 }
 
-static void add_tracking(const struct planner *planner, struct counters *counters)
+static void add_tracking(const struct sampling_planner *planner, struct counters *counters)
 {
     static const struct event dummy = {.attr = {PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY,
                                                 .exclude_kernel = 1, .exclude_hv = 1},
@@ -316,7 +319,7 @@ struct error *sampling_plan(const struct sampling_options *options, struct count
         return error_usage("--all-user and --all-kernel leave nothing to measure");
     if (options->wall && (counters->target->cpus_given || counters->sets.items[0].cgroup))
         return error_usage("--wall must see each thread on every CPU, so it cannot take -C or -G");
-    struct planner planner = {options, counters->target, kernel_features_probe(), quiet};
+    struct sampling_planner planner = {options, counters->target, kernel_features_probe(), quiet};
     struct counter_set *sets = counters->sets.items;
 
     /* A counter is read with the samples of its group, so all events become one. */

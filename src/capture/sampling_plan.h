@@ -26,7 +26,7 @@ struct sampling_options {
     uint64_t user_registers, interrupt_registers; /* masks */
     bool running_time;
     bool no_samples;
-    enum choice inherit;
+    enum tristate inherit;
     bool has_clock;
     clockid_t clock;
     bool data_mappings, switch_events;
@@ -35,7 +35,7 @@ struct sampling_options {
 
 /* Adds the events that the options imply: the default one if there is none, and those of `wall`. */
 MUST_USE struct error *sampling_add_events(const struct sampling_options *options,
-                                           struct selection *selection, bool quiet);
+                                           struct capture_selection *selection, bool quiet);
 
 /* Completes the attr of each set, and adds the set that tracks tasks and mappings. Every record
  * gets RING_SAMPLE_TYPE, whatever its event says, because rings are merged by it. */

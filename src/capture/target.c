@@ -15,7 +15,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-void selection_deinit(struct selection *selection)
+void selection_deinit(struct capture_selection *selection)
 {
     event_list_deinit(&selection->events);
     VEC_FREE(&selection->pids);
@@ -24,7 +24,7 @@ void selection_deinit(struct selection *selection)
     VEC_FREE(&selection->waiting);
 }
 
-struct error *selection_add_cgroups(struct selection *selection, const char *names)
+struct error *selection_add_cgroups(struct capture_selection *selection, const char *names)
 {
     struct event_list *list = &selection->events;
     string_vec *cgroups = &selection->cgroups;
@@ -47,7 +47,7 @@ struct error *selection_add_cgroups(struct selection *selection, const char *nam
     return NULL;
 }
 
-const char *selection_cgroup(const struct selection *selection, size_t event_index)
+const char *selection_cgroup(const struct capture_selection *selection, size_t event_index)
 {
     return event_index < selection->cgroups.count ? selection->cgroups.items[event_index]
                                                   : selection->in_cgroup;
@@ -210,7 +210,7 @@ void target_note_left_out_children(const struct target *target)
     }
 }
 
-struct error *target_init(struct target *target, const struct selection *selection,
+struct error *target_init(struct target *target, const struct capture_selection *selection,
                           bool has_command)
 {
     *target = (struct target){.by_user = selection->user != NULL};

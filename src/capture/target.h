@@ -5,18 +5,18 @@
 
 #include <sys/types.h>
 
-struct waiting_option {
+struct deferred_option {
     enum {
-        WAITING_EVENTS,
-        WAITING_FILTER,
-        WAITING_CGROUPS,
-        WAITING_PROBE
+        DEFERRED_EVENTS,
+        DEFERRED_FILTER,
+        DEFERRED_CGROUPS,
+        DEFERRED_PROBE
     } kind;
     const char *text;
 };
 
 /* What the command line selects. Events are part of it because -G refers to those before it. */
-struct selection {
+struct capture_selection {
     struct event_list events;
     string_vec pids, tids; /* each a list, as typed */
     const char *user;
@@ -27,16 +27,17 @@ struct selection {
 
     /* Probes need the target, which is known last. From the first one on, the options that
      * concern events wait here in their order; see cli/probing.h. */
-    VEC(struct waiting_option) waiting;
+    VEC(struct deferred_option) waiting;
     const char *probed_program, *probed_module;
     int max_probes;
 };
 
-void selection_deinit(struct selection *selection);
+void selection_deinit(struct capture_selection *selection);
 /* -G: hands out the names to the events so far that have none yet. One name serves them all. */
-MUST_USE struct error *selection_add_cgroups(struct selection *selection, const char *names);
+MUST_USE struct error *selection_add_cgroups(struct capture_selection *selection,
+                                             const char *names);
 /* NULL if the event is not confined to a cgroup. */
-const char *selection_cgroup(const struct selection *selection, size_t event_index);
+const char *selection_cgroup(const struct capture_selection *selection, size_t event_index);
 
 enum target_kind {
     TARGET_COMMAND, /* the launched command; see target_set_command() */
@@ -62,7 +63,7 @@ struct target {
 };
 
 /* Fails if a process, thread, user or CPU does not exist. */
-MUST_USE struct error *target_init(struct target *target, const struct selection *selection,
+MUST_USE struct error *target_init(struct target *target, const struct capture_selection *selection,
                                    bool has_command);
 void target_deinit(struct target *target);
 

@@ -2,7 +2,7 @@
 #include "cli/annotate_options.h"
 #include "cli/input.h"
 #include "view/annotate_report.h"
-#include "view/screen.h"
+#include "view/tui/screen.h"
 
 #include <unistd.h>
 

@@ -6,7 +6,7 @@ static struct error *parse_syntax(void *field, const char *value)
 {
     if (strcasecmp(value, "intel") != 0 && strcasecmp(value, "att") != 0)
         return error_usage("unknown style '%s': use att or intel", value);
-    *(enum syntax *)field = strcasecmp(value, "intel") == 0 ? SYNTAX_INTEL : SYNTAX_ATT;
+    *(enum asm_syntax *)field = strcasecmp(value, "intel") == 0 ? SYNTAX_INTEL : SYNTAX_ATT;
     return NULL;
 }
 

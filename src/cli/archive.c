@@ -3,13 +3,13 @@
 #include "base/text.h"
 #include "cli/input.h"
 
-struct settings {
+struct archive_settings {
     struct input_settings input;
     const char *output;
     bool all, unpack;
 };
 
-#define SETTINGS struct settings
+#define SETTINGS struct archive_settings
 
 static const struct option options[] = {
     {OPTIONS_OF(input, input_options)},
@@ -23,7 +23,7 @@ static const struct option options[] = {
 
 static struct error *run(void *given, struct invocation *invocation)
 {
-    struct settings *settings = given;
+    struct archive_settings *settings = given;
     string_vec *paths = &settings->input.paths;
     if (paths->count + (size_t)invocation->argument_count > 1)
         return error_usage("this takes one %s", settings->unpack ? "bundle" : "recording");
@@ -66,6 +66,6 @@ const struct command archive_command = {
     .options = options,
     .lacks = "--exclude-buildids",
     .arguments = ARGUMENTS_MIXED,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct archive_settings),
     .run = run,
 };

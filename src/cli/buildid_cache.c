@@ -1,18 +1,18 @@
 #include "base/text.h"
-#include "binary/cache_edit.h"
+#include "binary/cache/cache_edit.h"
 #include "cli/command.h"
 #include "record/sampled.h"
 
 #include <unistd.h>
 
-struct settings {
+struct buildid_cache_settings {
     string_vec add, remove, purge;
     const char *missing;
     bool purge_all, list, force;
     int verbose, target;
 };
 
-#define SETTINGS struct settings
+#define SETTINGS struct buildid_cache_settings
 
 static const struct option options[] = {
     {OPTION(STRINGS, 'a', "add", add), "FILES", "copy these programs, libraries or debug files"},
@@ -51,7 +51,7 @@ static void for_each_file(const string_vec *lists, const struct cache_edit *edit
 
 static struct error *run(void *given, struct invocation *invocation)
 {
-    const struct settings *settings = given;
+    const struct buildid_cache_settings *settings = given;
     if (!settings->add.count && !settings->remove.count && !settings->purge.count &&
         !settings->purge_all && !settings->list && !settings->missing)
         return error_usage("say what to do: --add, --remove, --purge, --list or --missing");
@@ -87,6 +87,6 @@ const struct command buildid_cache_command = {
                 "sonde buildid-cache --purge ./server",
     .options = options,
     .lacks = "-k,--kcore --debuginfod",
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct buildid_cache_settings),
     .run = run,
 };

@@ -1,18 +1,18 @@
 #include "base/terminal.h"
-#include "binary/elf_file.h"
-#include "binary/kernel.h"
+#include "binary/elf/elf_file.h"
+#include "binary/kernel/running_kernel.h"
 #include "cli/input.h"
 #include "perfdata/reader.h"
-#include "profile/replay.h"
+#include "profile/system/replay.h"
 
 #include <unistd.h>
 
-struct settings {
+struct buildid_list_settings {
     struct input_settings input;
     bool with_hits, kernel;
 };
 
-#define SETTINGS struct settings
+#define SETTINGS struct buildid_list_settings
 
 static const struct option options[] = {
     {OPTIONS_OF(input, file_options)},
@@ -38,7 +38,8 @@ static struct error *put_lone_id(struct out *out, struct build_id id, const char
     return NULL;
 }
 
-static struct error *put_recorded(struct out *out, struct settings *settings, struct reader *reader)
+static struct error *put_recorded(struct out *out, struct buildid_list_settings *settings,
+                                  struct perfdata_reader *reader)
 {
     const struct recording *recording = reader_source(reader)->recording;
     if (recording->features[FEATURE_BUILD_ID].data && !settings->with_hits &&
@@ -54,11 +55,11 @@ static struct error *put_recorded(struct out *out, struct settings *settings, st
     VEC_FOREACH (binary, &binaries)
         if (binary_build_id(*binary)->size || binary_kind(*binary) == BINARY_FILE)
             put_line(out, binary_build_id(*binary), binary_path(*binary));
-    input_tell_caveat(&settings->input, reader);
+    input_warn_of_caveat(&settings->input, reader);
     return NULL;
 }
 
-static struct error *put_list(struct out *out, struct settings *settings)
+static struct error *put_list(struct out *out, struct buildid_list_settings *settings)
 {
     if (settings->kernel)
         return put_lone_id(out, kernel_build_id(), "the running kernel");
@@ -68,7 +69,7 @@ static struct error *put_list(struct out *out, struct settings *settings)
     error_free(elf_file_open(path, &program));
     if (program)
         return put_lone_id(out, program->build_id, path);
-    AUTO_PTR(reader_close) struct reader *reader = NULL;
+    AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     TRY(reader_open(path, &reader));
     return put_recorded(out, settings, reader);
 }
@@ -91,6 +92,6 @@ const struct command buildid_list_command = {
                 "sonde buildid-list -i perf.data",
     .options = options,
     .lacks = "-m,--kernel-maps",
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct buildid_list_settings),
     .run = run,
 };

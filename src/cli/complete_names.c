@@ -3,8 +3,8 @@
 #include "annotate/hot_symbols.h"
 #include "base/text.h"
 #include "binary/demangle.h"
-#include "binary/elf_symbols.h"
-#include "binary/kernel.h"
+#include "binary/elf/elf_symbols.h"
+#include "binary/kernel/running_kernel.h"
 #include "cli/input.h"
 #include "probe/marker_events.h"
 
@@ -39,7 +39,7 @@ static void skip_past(struct completion *completion, const char *separators)
 void complete_events(struct completion *completion)
 {
     skip_past(completion, ",{");
-    AUTO(inventory_deinit) struct inventory inventory = {0};
+    AUTO(inventory_deinit) struct event_inventory inventory = {0};
     struct inventory_query query = {(char *[]){NULL}, .names_only = true,
                                     .list_markers = marker_events_list,
                                     .marked_file = completion->program};

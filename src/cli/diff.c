@@ -2,8 +2,8 @@
 #include "cli/input.h"
 #include "cli/report_options.h"
 #include "perfdata/output_file.h"
-#include "view/diff_text.h"
-#include "view/flame_graph.h"
+#include "view/export/flame_graph.h"
+#include "view/text/diff_text.h"
 
 #include <unistd.h>
 
@@ -11,7 +11,7 @@ enum {
     STATUS_OVER_LIMIT = 2
 };
 
-struct settings {
+struct diff_settings {
     struct input_settings input;
     struct comparison_method method;
     struct diff_style style;
@@ -19,7 +19,7 @@ struct settings {
     double fail_over;
 };
 
-#define SETTINGS struct settings
+#define SETTINGS struct diff_settings
 
 static const struct option options[] = {
     {OPTION(CUSTOM, 'c', "compute", method), "HOW",
@@ -52,7 +52,7 @@ static const struct option options[] = {
 static bool warn_of_growth(const struct comparison *comparison, double limit)
 {
     bool grew = false;
-    const struct table *table = comparison->table;
+    const struct profile_table *table = comparison->table;
     VEC_FOREACH (row, &comparison->rows)
         for (size_t i = 1; i < table->query.event_count; i++) {
             double growth = comparison_growth(comparison, *row, i);
@@ -76,7 +76,7 @@ static struct error *write_svg(const char *path, const struct profile *profile,
     return out_finish(&out);
 }
 
-static struct error *compare(const struct settings *settings, struct profile *profile,
+static struct error *compare(const struct diff_settings *settings, struct profile *profile,
                              const sort_key_vec *keys, int *status)
 {
     AUTO_VEC renaming_vec renamings = {0};
@@ -106,7 +106,7 @@ static struct error *compare(const struct settings *settings, struct profile *pr
 
 static struct error *run(void *argument, struct invocation *invocation)
 {
-    struct settings *settings = argument;
+    struct diff_settings *settings = argument;
     struct input_settings *input = &settings->input;
     if (invocation->argument_count < 2)
         VEC_PUSH(&input->paths, "perf.data.old");
@@ -117,7 +117,7 @@ static struct error *run(void *argument, struct invocation *invocation)
     AUTO_VEC string_vec paths = input->paths;
     if (settings->method.order < 0 || (size_t)settings->method.order >= paths.count)
         return error_usage("--order: expected 0 to %zu", paths.count - 1);
-    TRY(output_spare_recording(settings->svg));
+    TRY(output_refuse_recording(settings->svg));
 
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC sort_key_vec keys = {0};
@@ -135,7 +135,7 @@ static struct error *run(void *argument, struct invocation *invocation)
 
 static void deinit(void *settings)
 {
-    input_settings_deinit(&((struct settings *)settings)->input);
+    input_settings_deinit(&((struct diff_settings *)settings)->input);
 }
 
 const struct command diff_command = {
@@ -151,8 +151,9 @@ const struct command diff_command = {
     .options = options,
     .lacks = "--cycles-hist -D,--dump-raw-trace -F,--formula -m,--modules --stream",
     .arguments = ARGUMENTS_MIXED,
-    .settings_size = sizeof(struct settings),
-    .defaults = &(const struct settings){.method.order = 1, .sort = "dso,symbol", .fail_over = -1},
+    .settings_size = sizeof(struct diff_settings),
+    .defaults =
+        &(const struct diff_settings){.method.order = 1, .sort = "dso,symbol", .fail_over = -1},
     .deinit = deinit,
     .run = run,
 };

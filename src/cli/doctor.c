@@ -1,14 +1,14 @@
-#include "capture/stack_copier.h"
+#include "capture/bpf/stack_copier.h"
 #include "cli/command.h"
-#include "view/machine.h"
+#include "view/text/list_text.h"
 
 #include <unistd.h>
 
-struct settings {
+struct doctor_settings {
     bool json;
 };
 
-#define SETTINGS struct settings
+#define SETTINGS struct doctor_settings
 static const struct option options[] = {
     {OPTION(FLAG, 'j', "json", json), NULL, "print JSON"},
     {0},
@@ -16,7 +16,7 @@ static const struct option options[] = {
 
 static struct error *run(void *untyped, struct invocation *invocation)
 {
-    const struct settings *settings = untyped;
+    const struct doctor_settings *settings = untyped;
     AUTO(diagnosis_deinit) struct diagnosis diagnosis = {0};
     diagnosis_init(&diagnosis);
     stack_copier_diagnose(&diagnosis);
@@ -38,6 +38,6 @@ const struct command doctor_command = {
                    "The exit status is 1 if not even the user's own processes can be measured.",
     .examples = "# What works here\nsonde doctor\n",
     .options = options,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct doctor_settings),
     .run = run,
 };

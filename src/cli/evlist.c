@@ -1,15 +1,15 @@
+#include "view/text/evlist.h"
 #include "cli/input.h"
 #include "perfdata/reader.h"
-#include "view/events.h"
 
 #include <unistd.h>
 
-struct settings {
+struct evlist_settings {
     struct input_settings input;
     struct event_list_style style;
 };
 
-#define SETTINGS struct settings
+#define SETTINGS struct evlist_settings
 
 static const struct option options[] = {
     {OPTIONS_OF(input, file_options)},
@@ -22,11 +22,11 @@ static const struct option options[] = {
 
 static struct error *run(void *argument, struct invocation *invocation)
 {
-    struct settings *settings = argument;
+    struct evlist_settings *settings = argument;
     const struct event_list_style *style = &settings->style;
     if (style->groups && (style->frequency || style->attributes || style->trace_fields))
         return error_usage("--group shows names only: leave out -F, -v and --trace-fields");
-    AUTO_PTR(reader_close) struct reader *reader = NULL;
+    AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     TRY(input_open(&settings->input, &reader));
     AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
     event_list_write(&out, reader_source(reader)->recording, style);
@@ -41,6 +41,6 @@ const struct command evlist_command = {
     .examples = "# the events, with the attributes that they were opened with\n"
                 "sonde evlist -v -i perf.data",
     .options = options,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct evlist_settings),
     .run = run,
 };

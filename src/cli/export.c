@@ -3,11 +3,11 @@
 #include "base/text.h"
 #include "cli/input.h"
 #include "perfdata/output_file.h"
-#include "view/firefox.h"
-#include "view/flame_graph.h"
-#include "view/folded.h"
-#include "view/html.h"
-#include "view/pprof.h"
+#include "view/export/firefox.h"
+#include "view/export/flame_graph.h"
+#include "view/export/folded.h"
+#include "view/export/pprof.h"
+#include "view/page/html.h"
 
 #include <strings.h>
 #include <unistd.h>
@@ -27,7 +27,7 @@ static const struct format formats[] = {
     {"html", NULL, STACKS_BY_FUNCTION},
 };
 
-struct settings {
+struct export_command_settings {
     struct input_settings input;
     const struct format *format;
     const char *output, *event;
@@ -36,7 +36,7 @@ struct settings {
 
 static struct error *parse_format(void *field, const char *text)
 {
-    struct nearest nearest = {.wanted = text};
+    struct nearest_name nearest = {.wanted = text};
     for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++) {
         if (strcasecmp(text, format->name) == 0) {
             *(const struct format **)field = format;
@@ -47,7 +47,7 @@ static struct error *parse_format(void *field, const char *text)
     return nearest_hint(&nearest, error_usage("'%s' is not a format", text));
 }
 
-#define SETTINGS struct settings
+#define SETTINGS struct export_command_settings
 
 static const struct option options[] = {
     {OPTIONS_OF(input, input_options)},
@@ -79,7 +79,7 @@ static const struct format *format_of_path(const char *path)
 
 static struct error *run(void *argument, struct invocation *invocation)
 {
-    struct settings *settings = argument;
+    struct export_command_settings *settings = argument;
     if (!settings->format)
         settings->format = format_of_path(settings->output);
     if (!settings->format)
@@ -89,7 +89,7 @@ static struct error *run(void *argument, struct invocation *invocation)
         return error_usage("%s is not text: name a file with -o", settings->format->name);
     if (settings->source && settings->format->write)
         return error_usage("--source is for --format html");
-    TRY(output_spare_recording(path));
+    TRY(output_refuse_recording(path));
     settings->input.profile.stacks = settings->format->stacks;
     settings->input.profile.timeline = settings->format->timeline;
     settings->input.profile.functions_only = true;
@@ -118,7 +118,7 @@ static struct error *run(void *argument, struct invocation *invocation)
 
 static void deinit(void *settings)
 {
-    input_settings_deinit(&((struct settings *)settings)->input);
+    input_settings_deinit(&((struct export_command_settings *)settings)->input);
 }
 
 const struct command export_command = {
@@ -134,7 +134,7 @@ const struct command export_command = {
                 "# for profiler.firefox.com\n"
                 "sonde export --format firefox -o profile.json.gz",
     .options = options,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct export_command_settings),
     .deinit = deinit,
     .run = run,
 };

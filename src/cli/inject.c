@@ -1,12 +1,12 @@
 #include "record/inject.h"
 #include "cli/input.h"
 
-struct settings {
+struct inject_settings {
     struct input_settings input;
     struct inject_options inject;
 };
 
-#define SETTINGS struct settings
+#define SETTINGS struct inject_settings
 
 static const struct option options[] = {
     {OPTION(STRINGS, 'i', "input", input.paths), "FILE",
@@ -23,14 +23,14 @@ static const struct option options[] = {
 
 static struct error *run(void *argument, struct invocation *invocation)
 {
-    struct settings *settings = argument;
+    struct inject_settings *settings = argument;
     if (!settings->input.paths.count)
         VEC_PUSH(&settings->input.paths, "-");
-    AUTO_PTR(reader_close) struct reader *reader = NULL;
+    AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     TRY(input_open(&settings->input, &reader));
     settings->inject.search = &settings->input.profile.names;
     TRY(inject(reader, &settings->inject));
-    input_tell_caveat(&settings->input, reader);
+    input_warn_of_caveat(&settings->input, reader);
     return NULL;
 }
 
@@ -47,7 +47,7 @@ const struct command inject_command = {
     .lacks = "-B,--mmap2-buildids --mmap2-buildid-all --known-build-ids -s,--sched-stat --itrace "
              "--strip --aslr --convert-callchain --unwind-style --guest-data --guestmount "
              "--ignore-vmlinux --vm-time-correlation",
-    .settings_size = sizeof(struct settings),
-    .defaults = &(const struct settings){.inject.output = "-"},
+    .settings_size = sizeof(struct inject_settings),
+    .defaults = &(const struct inject_settings){.inject.output = "-"},
     .run = run,
 };

@@ -177,14 +177,14 @@ struct error *input_path(struct input_settings *input, const char **path)
     return catalog_check_options(&input->profile.names);
 }
 
-struct error *input_open(struct input_settings *input, struct reader **reader)
+struct error *input_open(struct input_settings *input, struct perfdata_reader **reader)
 {
     const char *path = NULL;
     TRY(input_path(input, &path));
     return reader_open(path, reader);
 }
 
-void input_tell_caveat(const struct input_settings *input, const struct reader *reader)
+void input_warn_of_caveat(const struct input_settings *input, const struct perfdata_reader *reader)
 {
     if (reader_caveat(reader) && !input->quiet)
         notice("%s", reader_caveat(reader));
@@ -196,10 +196,10 @@ void input_prefetch(const struct input_settings *input, struct catalog *catalog)
         sampled_prefetch(input->paths.items[i], &input->profile.names, catalog);
 }
 
-struct error *input_load_profile(struct input_settings *input, struct reader *first,
+struct error *input_load_profile(struct input_settings *input, struct perfdata_reader *first,
                                  struct profile **profile)
 {
-    AUTO_PTR(reader_close) struct reader *held = first;
+    AUTO_PTR(reader_close) struct perfdata_reader *held = first;
     const string_vec *paths = input_paths(input);
     input->profile.filter = &input->filter;
     input->profile.by_name |= paths->count > 1;
@@ -222,7 +222,7 @@ struct error *input_read_profile(struct input_settings *input, struct profile **
         return error;
     }
     if (!input->quiet) {
-        AUTO(health_deinit) struct health health;
+        AUTO(health_deinit) struct profile_health health;
         health_init(&health, *profile);
         health_warn(&health);
     }

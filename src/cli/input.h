@@ -32,14 +32,14 @@ const string_vec *input_paths(struct input_settings *input);
 MUST_USE struct error *input_path(struct input_settings *input, const char **path);
 
 /* Opens that recording. */
-MUST_USE struct error *input_open(struct input_settings *input, struct reader **reader);
+MUST_USE struct error *input_open(struct input_settings *input, struct perfdata_reader **reader);
 /* After the last record: says on stderr if the recording was cut or not wholly decoded. */
-void input_tell_caveat(const struct input_settings *input, const struct reader *reader);
+void input_warn_of_caveat(const struct input_settings *input, const struct perfdata_reader *reader);
 
 /* Reads and merges the recordings. `first`, if not NULL, is the first one's reader, which the
  * profile then owns. The caller destroys the profile, also after an error. */
-MUST_USE struct error *input_load_profile(struct input_settings *input, struct reader *first,
-                                          struct profile **profile);
+MUST_USE struct error *input_load_profile(struct input_settings *input,
+                                          struct perfdata_reader *first, struct profile **profile);
 /* The same, and says on stderr what would mislead. */
 MUST_USE struct error *input_read_profile(struct input_settings *input, struct profile **profile);
 

@@ -1,15 +1,15 @@
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "probe/marker_events.h"
-#include "view/machine.h"
+#include "view/text/list_text.h"
 
-struct settings {
+struct list_settings {
     struct listing_style style;
     const char *pmu, *output, *program;
     bool json, raw_dump;
 };
 
-#define SETTINGS struct settings
+#define SETTINGS struct list_settings
 static const struct option options[] = {
     {OPTION(FLAG, 'd', "desc", style.descriptions), NULL,
      "show descriptions, which is the default; --no-desc does not"},
@@ -27,8 +27,8 @@ static const struct option options[] = {
 
 static struct error *run(void *untyped, struct invocation *invocation)
 {
-    const struct settings *settings = untyped;
-    AUTO(inventory_deinit) struct inventory inventory = {0};
+    const struct list_settings *settings = untyped;
+    AUTO(inventory_deinit) struct event_inventory inventory = {0};
     TRY(inventory_init(&inventory, &(struct inventory_query){invocation->arguments, settings->pmu,
                                                              settings->raw_dump, marker_events_list,
                                                              settings->program}));
@@ -69,7 +69,7 @@ const struct command list_command = {
     .options = options,
     .lacks = "--debug --deprecated",
     .arguments = ARGUMENTS_MIXED,
-    .settings_size = sizeof(struct settings),
-    .defaults = &(const struct settings){.style.descriptions = true},
+    .settings_size = sizeof(struct list_settings),
+    .defaults = &(const struct list_settings){.style.descriptions = true},
     .run = run,
 };

@@ -1,8 +1,8 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/help.h"
-#include "cli/lacking.h"
 #include "cli/options.h"
+#include "cli/unsupported.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -24,14 +24,14 @@ const struct command *const all_commands[] = {
 
 struct error *command_find(const char *name, const struct command **found)
 {
-    struct nearest nearest = {.wanted = name};
+    struct nearest_name nearest = {.wanted = name};
     for (const struct command *const *command = all_commands; *command; command++) {
         *found = *command;
         if (text_equals((*command)->name, name))
             return NULL;
         nearest_offer(&nearest, (*command)->name);
     }
-    TRY(refuse_lacking_command(name));
+    TRY(refuse_unsupported_command(name));
     return nearest_hint(&nearest,
                         error_usage("'%s' is not a sonde command; see 'sonde --help'", name));
 }

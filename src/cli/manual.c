@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct settings {
+struct manual_settings {
     const char *folder;
     bool json;
 };
 
-#define SETTINGS struct settings
+#define SETTINGS struct manual_settings
 static const struct option options[] = {
     {OPTION(STRING, 0, "folder", folder), "DIR", "write every page into DIR"},
     {OPTION(FLAG, 0, "json", json), NULL,
@@ -76,7 +76,7 @@ static struct error *write_json(void)
 
 static struct error *run(void *untyped, struct invocation *invocation)
 {
-    const struct settings *settings = untyped;
+    const struct manual_settings *settings = untyped;
     if (invocation->argument_count + settings->json + !!settings->folder > 1)
         return error_usage("give one command, or --folder, or --json");
     if (settings->json)
@@ -98,6 +98,6 @@ const struct command manual_command = {
     .examples = "# Read a page without installing it\nsonde manual stat | man -l -\n",
     .options = options,
     .arguments = ARGUMENTS_MIXED,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct manual_settings),
     .run = run,
 };

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-struct parser {
+struct option_parser {
     const struct command *command;
     option_vec options;
     string_vec lacked; /* "-W", "--weight" */
@@ -14,7 +14,7 @@ struct parser {
     bool wants_help;
 };
 
-static void parser_deinit(struct parser *parser)
+static void parser_deinit(struct option_parser *parser)
 {
     VEC_FREE(&parser->options);
     VEC_FREE(&parser->lacked);
@@ -76,8 +76,8 @@ static struct error *store(const struct option *option, void *field, const char 
 }
 
 /* `value` is what was attached to the option, or NULL. */
-static struct error *apply(struct parser *parser, const struct option *option, const char *spelling,
-                           const char *value)
+static struct error *apply(struct option_parser *parser, const struct option *option,
+                           const char *spelling, const char *value)
 {
     const char *next = *parser->rest;
     if (value && !option->value)
@@ -95,13 +95,13 @@ static struct error *apply(struct parser *parser, const struct option *option, c
     return error_context(error, "%s", spelling);
 }
 
-static struct error *refuse(struct parser *parser, const char *spelling)
+static struct error *refuse(struct option_parser *parser, const char *spelling)
 {
     VEC_FOREACH (lacked, &parser->lacked)
         if (text_equals(*lacked, spelling))
             return error_usage("%s is an option of perf %s that sonde does not support", spelling,
                                parser->command->name);
-    struct nearest nearest = {.wanted = spelling};
+    struct nearest_name nearest = {.wanted = spelling};
     VEC_FOREACH (option, &parser->options)
         if (option->name && spelling[1] == '-')
             nearest_offer(&nearest, arena_printf(&parser->arena, "--%s", option->name));
@@ -109,7 +109,7 @@ static struct error *refuse(struct parser *parser, const char *spelling)
                                               spelling, parser->command->name));
 }
 
-static struct error *parse_letters(struct parser *parser, const char *letters)
+static struct error *parse_letters(struct option_parser *parser, const char *letters)
 {
     for (; *letters; letters++) {
         const char spelling[] = {'-', *letters, '\0'};
@@ -128,21 +128,22 @@ static struct error *parse_letters(struct parser *parser, const char *letters)
     return NULL;
 }
 
-static const char *opposite_name(struct parser *parser, const struct option *option)
+static const char *opposite_name(struct option_parser *parser, const struct option *option)
 {
     const char *positive = text_after(option->name, "no-");
     return positive ? positive : arena_printf(&parser->arena, "no-%s", option->name);
 }
 
-struct match {
+struct option_match {
     const struct option *option;
     bool negated;
     size_t count;
 };
 
-static struct match match_name(struct parser *parser, const char *name, bool by_prefix)
+static struct option_match match_name(struct option_parser *parser, const char *name,
+                                      bool by_prefix)
 {
-    struct match match = {0};
+    struct option_match match = {0};
     size_t size = strlen(name) + !by_prefix;
     for (int negated = 0; negated < 2 && !match.count; negated++)
         VEC_FOREACH (option, &parser->options) {
@@ -150,19 +151,19 @@ static struct match match_name(struct parser *parser, const char *name, bool by_
                 strncmp(negated ? opposite_name(parser, option) : option->name, name, size) != 0)
                 continue;
             if (!match.count)
-                match = (struct match){option, negated, 1};
+                match = (struct option_match){option, negated, 1};
             else if (by_prefix && match.option->offset != option->offset)
                 match.count++;
         }
     return match;
 }
 
-static struct error *parse_long(struct parser *parser, const char *argument)
+static struct error *parse_long(struct option_parser *parser, const char *argument)
 {
     size_t size = strcspn(argument, "=");
     const char *spelling = arena_copy(&parser->arena, argument, size);
     const char *value = argument[size] ? argument + size + 1 : NULL;
-    struct match match = match_name(parser, spelling + 2, false);
+    struct option_match match = match_name(parser, spelling + 2, false);
     if (!match.count) {
         /* A prefix of an option that we lack may mean that option. */
         VEC_FOREACH (lacked, &parser->lacked)
@@ -185,7 +186,8 @@ static struct error *parse_long(struct parser *parser, const char *argument)
 struct error *options_parse(const struct command *command, char **arguments, void *settings,
                             struct invocation *invocation, bool *wants_help)
 {
-    AUTO(parser_deinit) struct parser parser = {command, .rest = arguments, .settings = settings};
+    AUTO(parser_deinit)
+    struct option_parser parser = {command, .rest = arguments, .settings = settings};
     options_flatten(command, &parser.options);
     text_split(command->lacks ? command->lacks : "", " ,", &parser.arena, &parser.lacked);
 

@@ -5,9 +5,9 @@
 
 #include <unistd.h>
 
-static struct asked_probe asked(const struct probe_request *request, const char *text)
+static struct requested_probe asked(const struct probe_request *request, const char *text)
 {
-    return (struct asked_probe){text, request->options.exec, request->options.module};
+    return (struct requested_probe){text, request->options.exec, request->options.module};
 }
 
 static struct error *parse_add(void *settings, const char *text)

@@ -7,33 +7,33 @@
 
 static struct error *parse_events(void *field, const char *text)
 {
-    struct selection *selection = field;
+    struct capture_selection *selection = field;
     if (!selection->waiting.count && !strstr(text, "sdt_"))
         return event_list_parse(&selection->events, text);
     /* The event syntax would take the slashes of sdt_PROVIDER:NAME@PATH for parameters. */
     bool names_file = text_after(text, "sdt_") && strchr(text, '@');
     VEC_PUSH(&selection->waiting,
-             (struct waiting_option){names_file ? WAITING_PROBE : WAITING_EVENTS, text});
+             (struct deferred_option){names_file ? DEFERRED_PROBE : DEFERRED_EVENTS, text});
     return NULL;
 }
 
 static struct error *parse_filter(void *field, const char *text)
 {
-    struct selection *selection = field;
+    struct capture_selection *selection = field;
     if (!selection->waiting.count)
         return event_list_filter(&selection->events, text);
-    VEC_PUSH(&selection->waiting, (struct waiting_option){WAITING_FILTER, text});
+    VEC_PUSH(&selection->waiting, (struct deferred_option){DEFERRED_FILTER, text});
     return NULL;
 }
 
 static struct error *parse_probe(void *field, const char *text)
 {
-    struct selection *selection = field;
-    VEC_PUSH(&selection->waiting, (struct waiting_option){WAITING_PROBE, text});
+    struct capture_selection *selection = field;
+    VEC_PUSH(&selection->waiting, (struct deferred_option){DEFERRED_PROBE, text});
     return NULL;
 }
 
-#define SETTINGS struct selection
+#define SETTINGS struct capture_selection
 const struct option probing_options[] = {
     {OPTION_CUSTOM, 'e', "event", 0, "EVENTS", "the events to measure; see 'sonde list'",
      .parse = parse_events},
@@ -75,22 +75,22 @@ static struct error *add_probe(struct event_list *list, struct temporary_probes 
     return event_list_parse(list, out_peek(&text));
 }
 
-static struct error *apply(struct selection *selection, struct temporary_probes *probes,
-                           const struct waiting_option *option)
+static struct error *apply(struct capture_selection *selection, struct temporary_probes *probes,
+                           const struct deferred_option *option)
 {
     switch (option->kind) {
-    case WAITING_EVENTS:
+    case DEFERRED_EVENTS:
         return event_list_parse(&selection->events, option->text);
-    case WAITING_FILTER:
+    case DEFERRED_FILTER:
         return event_list_filter(&selection->events, option->text);
-    case WAITING_CGROUPS:
+    case DEFERRED_CGROUPS:
         return selection_add_cgroups(selection, option->text);
     default:
         return add_probe(&selection->events, probes, option->text);
     }
 }
 
-struct error *probing_start(struct selection *selection, const char *command, bool quiet,
+struct error *probing_start(struct capture_selection *selection, const char *command, bool quiet,
                             struct temporary_probes **probes)
 {
     struct event_list *list = &selection->events;
@@ -102,7 +102,7 @@ struct error *probing_start(struct selection *selection, const char *command, bo
     int *kept =
         tasks.count ? arena_copy(&list->arena, tasks.items, tasks.count * sizeof(int)) : NULL;
     *probes =
-        temporary_probes_create(&options, &(struct probe_subjects){command, kept, tasks.count});
+        temporary_probes_create(&options, &(struct probe_targets){command, kept, tasks.count});
     if ((options.exec || options.module) && !selection->waiting.count)
         return error_usage("a program or a module to probe is given, and no --probe or marker");
 

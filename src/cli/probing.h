@@ -5,11 +5,11 @@
 #include "cli/command.h"
 #include "probe/temporary.h"
 
-/* A group for a struct selection, in place of event_options: -e, --filter, --probe and its
+/* A group for a struct capture_selection, in place of event_options: -e, --filter, --probe and its
  * companions. */
 extern const struct option probing_options[];
 
 /* Defines the probes and completes the selection's events. `command` may be NULL. `probes` is set
  * even on failure; destroy it once the events are closed, and before exit_if_interrupted(). */
-MUST_USE struct error *probing_start(struct selection *selection, const char *command, bool quiet,
-                                     struct temporary_probes **probes);
+MUST_USE struct error *probing_start(struct capture_selection *selection, const char *command,
+                                     bool quiet, struct temporary_probes **probes);

@@ -2,12 +2,12 @@
 #include "base/file.h"
 #include "base/terminal.h"
 #include "base/text.h"
-#include "cli/capture.h"
+#include "cli/capture_options.h"
 #include "cli/input.h"
 #include "perfdata/output_file.h"
 #include "record/recorder.h"
-#include "view/html.h"
-#include "view/summary.h"
+#include "view/page/html.h"
+#include "view/text/profile_summary.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -17,22 +17,22 @@ enum {
     COLUMNS_OFF_A_TERMINAL = 100
 };
 
-struct settings {
-    struct selection selection;
+struct profile_settings {
+    struct capture_selection selection;
     struct recorder_options recorder;
     struct input_settings input;
     const char *page;
     bool no_source;
 };
 
-#define SETTINGS struct settings
+#define SETTINGS struct profile_settings
 #define LIVE recorder.live
 
 static const struct option options[] = {
     {OPTION(STRING, 'o', "output", page), "FILE", "the web page (default profile.html)"},
     {OPTION(STRING, 0, "recording", recorder.output.path), "FILE",
      "the recording (default perf.data)"},
-    {OPTION(CUSTOM, 0, "duration", LIVE.watch.duration_ns), "TIME",
+    {OPTION(CUSTOM, 0, "duration", LIVE.run_control.duration_ns), "TIME",
      "stop after this long, such as 10 or 500ms", .parse = seconds_option},
     {OPTION(FLAG, 0, "wall", LIVE.sampling.wall), NULL,
      "profile elapsed time: add the time that threads wait, under the stacks that waited"},
@@ -40,7 +40,7 @@ static const struct option options[] = {
     {OPTIONS_OF(selection, target_options)},
     {OPTIONS_OF(selection, event_options)},
     {OPTIONS_OF(LIVE.sampling, rate_and_stack_options)},
-    {OPTIONS_OF(LIVE.watch, control_options)},
+    {OPTIONS_OF(LIVE.run_control, control_options)},
     {OPTION(CUSTOM, 'm', "mmap-pages", LIVE.ring_size), "SIZE",
      "each CPU's ring, in pages or as a size", .parse = ring_size_option},
     {OPTIONS_OF(input, live_input_options)},
@@ -62,11 +62,12 @@ static struct error *check_outputs(const char *page, const char *recording)
         return error_errno(EISDIR, "cannot create %s", page);
     if (access(exists ? page : dirname(copy), W_OK) < 0)
         return error_errno(errno, "cannot create %s", page);
-    return output_spare_recording(page);
+    return output_refuse_recording(page);
 }
 
-static struct error *write_page(const struct settings *settings, const struct profile *profile,
-                                uint32_t event, char **command, size_t *source_lines)
+static struct error *write_page(const struct profile_settings *settings,
+                                const struct profile *profile, uint32_t event, char **command,
+                                size_t *source_lines)
 {
     AUTO(out_deinit) struct out title = {0};
     for (char **word = command; *word; word++) {
@@ -80,7 +81,7 @@ static struct error *write_page(const struct settings *settings, const struct pr
     return out_finish(&page);
 }
 
-static struct error *show(struct settings *settings, char **command)
+static struct error *show(struct profile_settings *settings, char **command)
 {
     const char *recording = settings->recorder.output.path;
     VEC_PUSH(&settings->input.paths, recording);
@@ -110,8 +111,8 @@ static struct error *show(struct settings *settings, char **command)
 
 static struct error *run(void *parsed, struct invocation *invocation)
 {
-    struct settings *settings = parsed;
-    const struct selection *selection = &settings->selection;
+    struct profile_settings *settings = parsed;
+    const struct capture_selection *selection = &settings->selection;
     if (!invocation->argument_count && !selection->pids.count && !selection->tids.count &&
         !selection->user && !selection->cpus && !selection->all_cpus && !selection->in_cgroup &&
         !selection->cgroups.count)
@@ -122,7 +123,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
     live->selection = &settings->selection;
     live->command = invocation->arguments;
     live->command_line = invocation->command_line;
-    live->watch.quiet = settings->input.quiet;
+    live->run_control.quiet = settings->input.quiet;
     struct recorder_result result;
     TRY(recorder_run(&settings->recorder, &result));
     TRY(show(settings, invocation->arguments));
@@ -134,7 +135,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
 
 static void deinit(void *parsed)
 {
-    struct settings *settings = parsed;
+    struct profile_settings *settings = parsed;
     selection_deinit(&settings->selection);
     input_settings_deinit(&settings->input);
     VEC_FREE(&settings->input.paths);
@@ -156,9 +157,9 @@ const struct command profile_command = {
                 "sonde profile --wall -p 1234 --duration 10",
     .options = options,
     .arguments = ARGUMENTS_COMMAND,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct profile_settings),
     .defaults =
-        &(const struct settings){
+        &(const struct profile_settings){
             .recorder = {.live.sampling.call_graph = {CALL_GRAPH_DWARF},
                          .output.path = "perf.data",
                          .no_verdict = true},

@@ -1,7 +1,7 @@
 #include "arch/registers.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/capture.h"
+#include "cli/capture_options.h"
 #include "cli/probing.h"
 #include "record/recorder.h"
 
@@ -13,8 +13,8 @@ enum {
     HIGHEST_PRIORITY = 99
 };
 
-struct settings {
-    struct selection selection;
+struct record_settings {
+    struct capture_selection selection;
     struct recorder_options recorder;
     struct {
         bool data, physical, data_page_size, code_page_size, cpu, identifier, period, raw, weight,
@@ -25,7 +25,7 @@ struct settings {
 
 static void deinit(void *settings)
 {
-    selection_deinit(&((struct settings *)settings)->selection);
+    selection_deinit(&((struct record_settings *)settings)->selection);
 }
 
 static struct error *parse_clock(void *field, const char *text)
@@ -134,22 +134,22 @@ static struct error *parse_registers(void *field, const char *text)
 static struct error *parse_synth(void *field, const char *text)
 {
     struct live_options *live = field;
-    live->no_existing_mappings = !strcasestr(text, "all") && !strcasestr(text, "mmap");
-    live->no_existing_tasks = live->no_existing_mappings && !strcasestr(text, "task");
-    if (live->no_existing_tasks && strcasecmp(text, "no") != 0)
+    live->no_synth_mappings = !strcasestr(text, "all") && !strcasestr(text, "mmap");
+    live->no_synth_tasks = live->no_synth_mappings && !strcasestr(text, "task");
+    if (live->no_synth_tasks && strcasecmp(text, "no") != 0)
         return error_usage("expected all, mmap, task or no, not '%s'", text);
     return NULL;
 }
 
 static struct error *choose_yes(void *choice, const char *text)
 {
-    *(enum choice *)choice = CHOICE_YES;
+    *(enum tristate *)choice = CHOICE_YES;
     return NULL;
 }
 
 static struct error *choose_no(void *choice, const char *text)
 {
-    *(enum choice *)choice = CHOICE_NO;
+    *(enum tristate *)choice = CHOICE_NO;
     return NULL;
 }
 
@@ -168,7 +168,7 @@ static struct error *exclude_ourselves(void *events, const char *text)
     return event_list_filter(events, filter);
 }
 
-#define SETTINGS struct settings
+#define SETTINGS struct record_settings
 #define LIVE recorder.live
 #define SAMPLING recorder.live.sampling
 #define OUTPUT recorder.output
@@ -183,7 +183,7 @@ static const struct option options[] = {
      "store the raw stack dumps, and leave unwinding to the reader"},
     {OPTION(FLAG, 0, "wall", SAMPLING.wall), NULL,
      "profile elapsed time: add the time that threads wait, under the stacks that waited"},
-    {OPTIONS_OF(LIVE.watch, control_options)},
+    {OPTIONS_OF(LIVE.run_control, control_options)},
     {OPTION(STRING, 'o', "output", OUTPUT.path), "FILE",
      "write to FILE, or to standard output for - (default perf.data)"},
     {OPTION(CUSTOM, 'z', "compression-level", OUTPUT.compression), "LEVEL",
@@ -199,7 +199,7 @@ static const struct option options[] = {
      .parse = choose_yes},
     {OPTION(CUSTOM, 'k', "clockid", SAMPLING), "CLOCK",
      "the clock of the times (default monotonic)", .parse = parse_clock},
-    {OPTION(FLAG, 'q', "quiet", LIVE.watch.quiet), NULL, "print nothing but errors"},
+    {OPTION(FLAG, 'q', "quiet", LIVE.run_control.quiet), NULL, "print nothing but errors"},
     {OPTION(COUNT, 'v', "verbose", LIVE.verbose), NULL, "show what was opened; twice, its attrs"},
 
     {OPTION(FLAG, 0, "overwrite", recorder.overwrite), NULL,
@@ -270,7 +270,7 @@ static const struct option options[] = {
     {0},
 };
 
-static uint64_t chosen_fields(const struct settings *settings)
+static uint64_t chosen_fields(const struct record_settings *settings)
 {
     __typeof__(settings->fields) chosen = settings->fields;
     bool address = chosen.data || chosen.physical || chosen.data_page_size;
@@ -288,10 +288,11 @@ static uint64_t chosen_fields(const struct settings *settings)
 
 static struct error *run(void *parsed, struct invocation *invocation)
 {
-    struct settings *settings = parsed;
+    struct record_settings *settings = parsed;
     struct live_options *live = &settings->recorder.live;
     AUTO_PTR(temporary_probes_destroy) struct temporary_probes *probes = NULL;
-    TRY(probing_start(&settings->selection, *invocation->arguments, live->watch.quiet, &probes));
+    TRY(probing_start(&settings->selection, *invocation->arguments, live->run_control.quiet,
+                      &probes));
     if (settings->dry_run)
         return NULL;
     live->selection = &settings->selection;
@@ -333,7 +334,7 @@ const struct command record_command = {
              "--off-cpu --off-cpu-thresh --pfm-events --proc-map-timeout --setup-filter "
              "-S,--snapshot -s,--stat --switch-output-event --tail-synthesize --threads --vmlinux",
     .arguments = ARGUMENTS_COMMAND,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct record_settings),
     .deinit = deinit,
     .run = run,
 };

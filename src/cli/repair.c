@@ -3,12 +3,12 @@
 
 #include <inttypes.h>
 
-struct settings {
+struct repair_settings {
     struct input_settings input;
     struct writer_options output;
 };
 
-#define SETTINGS struct settings
+#define SETTINGS struct repair_settings
 
 static const struct option options[] = {
     {OPTIONS_OF(input, file_options)},
@@ -21,10 +21,10 @@ static const struct option options[] = {
 
 static struct error *run(void *argument, struct invocation *invocation)
 {
-    struct settings *settings = argument;
+    struct repair_settings *settings = argument;
     if (!settings->output.path)
         return error_usage("name the new recording with -o FILE");
-    AUTO_PTR(reader_close) struct reader *reader = NULL;
+    AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     TRY(input_open(&settings->input, &reader));
     struct writer_totals totals;
     TRY(rewrite_recording(reader, &(struct rewrite_options){settings->output, .salvage = true},
@@ -45,6 +45,6 @@ const struct command repair_command = {
     .examples = "# after the recorder was killed\n"
                 "sonde repair -i perf.data -o repaired.data",
     .options = options,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct repair_settings),
     .run = run,
 };

@@ -1,20 +1,20 @@
 #include "base/clock.h"
 #include "base/terminal.h"
 #include "cli/annotate_options.h"
+#include "cli/header_options.h"
 #include "cli/input.h"
 #include "cli/report_options.h"
-#include "cli/summary.h"
-#include "view/health_text.h"
-#include "view/report_browser.h"
-#include "view/report_json.h"
-#include "view/report_text.h"
+#include "view/text/health_text.h"
+#include "view/text/report_json.h"
+#include "view/text/report_text.h"
+#include "view/tui/report_browser.h"
 
 #include <unistd.h>
 
-struct settings {
+struct report_command_settings {
     struct input_settings input;
     struct report_settings report;
-    struct summary_settings summary;
+    struct header_settings summary;
     enum colour_choice colour;
     struct annotate_style annotate;
     bool tui, stdio, json, health;
@@ -27,7 +27,7 @@ static struct error *parse_quantum(void *field, const char *text)
     return NULL;
 }
 
-#define SETTINGS struct settings
+#define SETTINGS struct report_command_settings
 
 static const struct option options[] = {
     {OPTIONS_OF(input, input_options)},
@@ -69,8 +69,9 @@ static const struct option options[] = {
     {0},
 };
 
-static struct error *browse(const struct settings *settings, const struct report *report,
-                            const struct profile *profile, struct health *health)
+static struct error *browse(const struct report_command_settings *settings,
+                            const struct report *report, const struct profile *profile,
+                            struct profile_health *health)
 {
     AUTO_VEC string_vec problems = {0};
     if (!settings->input.quiet)
@@ -82,10 +83,10 @@ static struct error *browse(const struct settings *settings, const struct report
     return NULL;
 }
 
-static struct error *show(struct settings *settings, struct report *report,
+static struct error *show(struct report_command_settings *settings, struct report *report,
                           const struct profile *profile)
 {
-    AUTO(health_deinit) struct health health;
+    AUTO(health_deinit) struct profile_health health;
     health_init(&health, profile);
     if (!settings->health && !settings->input.quiet)
         health_warn(&health);
@@ -109,7 +110,7 @@ static struct error *show(struct settings *settings, struct report *report,
 
 static struct error *run(void *argument, struct invocation *invocation)
 {
-    struct settings *settings = argument;
+    struct report_command_settings *settings = argument;
     struct input_settings *input = &settings->input;
     if (invocation->argument_count > 1)
         return error_usage("expected at most one text to look for in function names");
@@ -118,10 +119,10 @@ static struct error *run(void *argument, struct invocation *invocation)
     bool text = settings->stdio || settings->json || settings->health || settings->summary.header ||
                 settings->report.hierarchy || settings->report.separator;
     TRY(screen_choose(settings->tui, text, &settings->tui));
-    AUTO_PTR(reader_close) struct reader *reader = NULL;
+    AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     TRY(reader_open(input_paths(input)->items[0], &reader));
     bool done;
-    TRY(summary_print(&settings->summary, input, reader, &done));
+    TRY(header_print(&settings->summary, input, reader, &done));
     if (done)
         return NULL;
 
@@ -143,7 +144,7 @@ static struct error *run(void *argument, struct invocation *invocation)
 
 static void deinit(void *settings)
 {
-    input_settings_deinit(&((struct settings *)settings)->input);
+    input_settings_deinit(&((struct report_command_settings *)settings)->input);
 }
 
 const struct command report_command = {
@@ -168,7 +169,7 @@ const struct command report_command = {
              "--skip-empty --socket-filter --stitch-lbr --switch-off --switch-on --tasks "
              "-T,--threads --total-cycles --unwind-style",
     .arguments = ARGUMENTS_MIXED,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct report_command_settings),
     .deinit = deinit,
     .run = run,
 };

@@ -2,12 +2,12 @@
 
 #include "base/text.h"
 #include "cli/help.h"
-#include "cli/lacking.h"
 #include "cli/options.h"
+#include "cli/unsupported.h"
 
 #include <ctype.h>
 
-static const struct variable {
+static const struct environment_variable {
     const char *name, *meaning;
 } variables[] = {
     {"NO_COLOR", "turns colour off"},
@@ -86,7 +86,7 @@ void roff_overview(struct out *out)
         put_item(out, page, (*command)->summary);
     }
     out_string(out, ".PP\nThese commands of perf are refused by name:\n");
-    for (const struct lacking_command *command = lacking_commands; command->name; command++)
+    for (const struct unsupported_command *command = unsupported_commands; command->name; command++)
         out_printf(out, "%s%s\n", command->name, command[1].name ? "," : ".");
     out_string(out, ".SH ENVIRONMENT\n");
     for (size_t i = 0; i < COUNT_OF(variables); i++)

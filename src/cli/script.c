@@ -1,20 +1,20 @@
-#include "view/script.h"
+#include "view/script/script.h"
 #include "base/terminal.h"
 #include "base/text.h"
-#include "cli/summary.h"
+#include "cli/header_options.h"
 #include "profile/health.h"
-#include "profile/replay.h"
+#include "profile/system/replay.h"
 
 #include <unistd.h>
 
-struct settings {
+struct script_settings {
     struct input_settings input;
-    struct summary_settings summary;
+    struct header_settings summary;
     struct script_options script;
     const char *stop;
 };
 
-#define SETTINGS struct settings
+#define SETTINGS struct script_settings
 
 static const struct option options[] = {
     {OPTIONS_OF(input, input_options)},
@@ -55,13 +55,13 @@ static const struct option options[] = {
     {0},
 };
 
-static void warn(const struct reader *reader, const struct pipeline_totals *totals)
+static void warn(const struct perfdata_reader *reader, const struct pipeline_totals *totals)
 {
     AUTO(health_deinit)
-    struct health health = {
+    struct profile_health health = {
         .samples = totals->samples,
         .lost = pipeline_lost(totals),
-        .mishaps = totals->mishaps,
+        .loss_counts = totals->loss_counts,
         .throttles = totals->throttles,
         .counts_all = true, /* no shares are shown */
     };
@@ -72,19 +72,19 @@ static void warn(const struct reader *reader, const struct pipeline_totals *tota
 
 static struct error *run(void *argument, struct invocation *invocation)
 {
-    struct settings *settings = argument;
+    struct script_settings *settings = argument;
     struct input_settings *input = &settings->input;
     struct script_options *script = &settings->script;
     if (script->since_start && script->since_previous)
         return error_usage("give either --reltime or --deltatime");
-    AUTO_PTR(reader_close) struct reader *reader = NULL;
+    AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     TRY(input_open(input, &reader));
     struct record_source *source = reader_source(reader);
     TRY(sample_filter_prepare(&input->filter, source->recording));
     TRY(script_fields_check(&script->fields, source->recording));
     AUTO(pager_deinit) struct pager pager = source->live ? (struct pager){0} : pager_start();
     bool done;
-    TRY(summary_print(&settings->summary, input, reader, &done));
+    TRY(header_print(&settings->summary, input, reader, &done));
     if (done)
         return NULL;
 
@@ -106,7 +106,7 @@ static struct error *run(void *argument, struct invocation *invocation)
 
 static void deinit(void *settings)
 {
-    input_settings_deinit(&((struct settings *)settings)->input);
+    input_settings_deinit(&((struct script_settings *)settings)->input);
 }
 
 const struct command script_command = {
@@ -128,7 +128,7 @@ const struct command script_command = {
              "--addr-range --addr2line --per-event-dump --show-kernel-path --stitch-lbr "
              "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux "
              "--demangle-kernel --merge-callchains --unwind-style",
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct script_settings),
     .deinit = deinit,
     .run = run,
 };

@@ -1,17 +1,17 @@
+#include "view/text/stat.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/capture.h"
+#include "cli/capture_options.h"
 #include "cli/probing.h"
 #include "count/count.h"
 #include "perfdata/output_file.h"
-#include "view/counts.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-struct settings {
+struct stat_settings {
     struct count_options count;
     struct counts_style style;
     const char *output;
@@ -29,7 +29,7 @@ static struct error *parse_milliseconds(void *ns, const char *text)
 static struct error *parse_separator(void *field, const char *text)
 {
     /* Elsewhere -x names the program to probe, and no separator is a program's path. */
-    struct settings *settings = field;
+    struct stat_settings *settings = field;
     struct stat status;
     if (strchr(text, '/') && stat(text, &status) == 0 && S_ISREG(status.st_mode))
         settings->count.selection.probed_program = text;
@@ -38,7 +38,7 @@ static struct error *parse_separator(void *field, const char *text)
     return *text ? NULL : error_usage("the separator is empty");
 }
 
-static struct error *set_aggregation(struct count_options *options, enum aggregation kind)
+static struct error *set_aggregation(struct count_options *options, enum count_aggregation kind)
 {
     if (options->aggregation && options->aggregation != kind)
         return error_usage("only one of -A and the --per- options can be given");
@@ -68,7 +68,7 @@ static struct error *per_cache(void *field, const char *level)
     return set_aggregation(options, AGGREGATE_CACHE);
 }
 
-#define SETTINGS struct settings
+#define SETTINGS struct stat_settings
 static const struct option options[] = {
     {OPTIONS_OF(count.selection, probing_options)},
     {OPTION(COUNT, 'd', "detailed", count.detail), NULL,
@@ -80,8 +80,8 @@ static const struct option options[] = {
     {OPTION(STRING, 0, "for-each-cgroup", count.for_each_cgroup), "NAMES",
      "count all the events in each of these cgroups, which may be regular expressions"},
     {OPTION(FLAG, 'i', "no-inherit", count.no_inherit), NULL, "leave out child tasks"},
-    {OPTIONS_OF(count.watch, control_options)},
-    {OPTION(CUSTOM, 0, "timeout", count.watch.duration_ns), "MS",
+    {OPTIONS_OF(count.run_control, control_options)},
+    {OPTION(CUSTOM, 0, "timeout", count.run_control.duration_ns), "MS",
      "stop, and end the command, after MS milliseconds", .parse = parse_milliseconds},
     {OPTION(INT, 'r', "repeat", count.repeat), "N",
      "run the command N times and show each mean with its standard error; 0 repeats for ever"},
@@ -125,31 +125,31 @@ static const struct option options[] = {
      "write to FILE, not to standard error; - is standard output"},
     {OPTION(FLAG, 0, "append", append), NULL, "add to FILE instead of replacing it"},
     {OPTION(INT, 0, "log-fd", log_fd), "FD", "write to this descriptor"},
-    {OPTION(FLAG, 0, "quiet", count.watch.quiet), NULL, "print no counts and no notices"},
+    {OPTION(FLAG, 0, "quiet", count.run_control.quiet), NULL, "print no counts and no notices"},
     {OPTION(COUNT, 'v', "verbose", count.verbose), NULL,
      "say why events cannot be opened; twice, show each perf_event_attr"},
     {0},
 };
 
 /* The file is emptied only when there are counts to put in it. */
-struct output {
-    const struct settings *settings;
+struct stat_output {
+    const struct stat_settings *settings;
     struct counts_view view;
     int fd;
     bool is_file, started;
 };
 
-static void output_deinit(struct output *output)
+static void output_deinit(struct stat_output *output)
 {
     out_deinit(&output->view.out);
     if (output->is_file)
         close_at(&output->fd);
 }
 
-static struct error *output_init(struct output *output, const struct settings *settings)
+static struct error *output_init(struct stat_output *output, const struct stat_settings *settings)
 {
     const char *path = settings->output;
-    *output = (struct output){settings, {settings->style}, settings->log_fd};
+    *output = (struct stat_output){settings, {settings->style}, settings->log_fd};
     output->view.style.plain_numbers = !settings->big_numbers;
     output->view.style.unscaled = settings->count.no_scale;
     if (path && settings->log_fd != STDERR_FILENO)
@@ -159,7 +159,7 @@ static struct error *output_init(struct output *output, const struct settings *s
     if (path && text_equals(path, "-")) {
         output->fd = STDOUT_FILENO;
     } else if (path) {
-        TRY(output_spare_recording(path));
+        TRY(output_refuse_recording(path));
         output->fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
         output->is_file = true;
         if (output->fd < 0)
@@ -172,10 +172,10 @@ static struct error *output_init(struct output *output, const struct settings *s
 
 static struct error *show(void *context, const struct count_table *table)
 {
-    struct output *output = context;
-    const struct settings *settings = output->settings;
+    struct stat_output *output = context;
+    const struct stat_settings *settings = output->settings;
     struct out *out = &output->view.out;
-    if (settings->count.watch.quiet)
+    if (settings->count.run_control.quiet)
         return NULL;
     if (output->is_file && !output->started) {
         if (!settings->append && ftruncate(output->fd, 0) != 0 && errno != EINVAL)
@@ -193,17 +193,17 @@ static struct error *show(void *context, const struct count_table *table)
 
 static struct error *run(void *untyped, struct invocation *invocation)
 {
-    struct settings *settings = untyped;
+    struct stat_settings *settings = untyped;
     const char *first = invocation->arguments[0];
     if (first && (text_equals(first, "record") || text_equals(first, "report")))
         return error_usage("'perf stat %s' is not supported; keep counts with -j or -x and -o",
                            first);
     settings->count.by_place = settings->style.metrics_only;
-    AUTO(output_deinit) struct output output = {0};
+    AUTO(output_deinit) struct stat_output output = {0};
     TRY(output_init(&output, settings));
     AUTO_PTR(temporary_probes_destroy) struct temporary_probes *probes = NULL;
     TRY(probing_start(&settings->count.selection, *invocation->arguments,
-                      settings->count.watch.quiet, &probes));
+                      settings->count.run_control.quiet, &probes));
     TRY(count_run(&settings->count, invocation->arguments, &(struct count_sink){show, &output},
                   &invocation->status));
     temporary_probes_destroy(STEAL(probes));
@@ -213,7 +213,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
 
 static void deinit(void *settings)
 {
-    selection_deinit(&((struct settings *)settings)->count.selection);
+    selection_deinit(&((struct stat_settings *)settings)->count.selection);
 }
 
 const struct command stat_command = {
@@ -240,9 +240,10 @@ const struct command stat_command = {
              "--percore-show-thread --pfm-events --pmu-filter --record-tpebs --smi-cost "
              "--td-level --topdown --tpebs-mode -T,--transaction --input",
     .arguments = ARGUMENTS_COMMAND,
-    .settings_size = sizeof(struct settings),
-    .defaults =
-        &(const struct settings){.count.repeat = 1, .log_fd = STDERR_FILENO, .big_numbers = true},
+    .settings_size = sizeof(struct stat_settings),
+    .defaults = &(const struct stat_settings){.count.repeat = 1,
+                                              .log_fd = STDERR_FILENO,
+                                              .big_numbers = true},
     .deinit = deinit,
     .run = run,
 };

@@ -1,12 +1,12 @@
-#include "view/top.h"
+#include "view/tui/top.h"
 #include "base/clock.h"
 #include "cli/annotate_options.h"
-#include "cli/capture.h"
+#include "cli/capture_options.h"
 #include "cli/input.h"
 #include "cli/report_options.h"
 
-struct settings {
-    struct selection selection;
+struct top_settings {
+    struct capture_selection selection;
     struct live_options live;
     struct input_settings input;
     struct report_settings report;
@@ -15,7 +15,7 @@ struct settings {
     bool tui, no_inherit;
 };
 
-#define SETTINGS struct settings
+#define SETTINGS struct top_settings
 
 static const struct option options[] = {
     {OPTIONS_OF(selection, target_options)},
@@ -24,7 +24,7 @@ static const struct option options[] = {
     {OPTION(CUSTOM, 'd', "delay", top.interval), "TIME", "between updates (default 2 seconds)",
      .parse = seconds_option},
     {OPTION(FLAG, 'z', "zero", top.zero), NULL, "show only the samples since the last update"},
-    {OPTION(CUSTOM, 0, "duration", live.watch.duration_ns), "TIME", "stop after this long",
+    {OPTION(CUSTOM, 0, "duration", live.run_control.duration_ns), "TIME", "stop after this long",
      .parse = seconds_option},
     {OPTION(FLAG, 0, "stdio", top.text), NULL, "print a table at each update, also on a terminal"},
     {OPTION(FLAG, 0, "tui", tui), NULL, "insist on the terminal UI"},
@@ -46,12 +46,12 @@ static const struct option options[] = {
 
 static struct error *run(void *parsed, struct invocation *invocation)
 {
-    struct settings *settings = parsed;
+    struct top_settings *settings = parsed;
     struct input_settings *input = &settings->input;
     bool browses;
     TRY(screen_choose(settings->tui, settings->top.text || settings->report.hierarchy, &browses));
     settings->top.text = !browses;
-    settings->top.quiet = settings->live.watch.quiet = settings->report.bare = input->quiet;
+    settings->top.quiet = settings->live.run_control.quiet = settings->report.bare = input->quiet;
     settings->report.row_limit = settings->entries;
     settings->report.colour = colour_is_wanted(COLOUR_AUTO);
 
@@ -67,7 +67,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
         if (keys[i] && strcasestr(keys[i], "cpu"))
             settings->live.sampling.sample_type |= PERF_SAMPLE_CPU;
     }
-    AUTO_PTR(live_destroy) struct live *live = NULL;
+    AUTO_PTR(live_destroy) struct live_capture *live = NULL;
     TRY(live_create(&settings->live, &live));
 
     input->profile.filter = &input->filter;
@@ -82,7 +82,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
 
 static void deinit(void *parsed)
 {
-    struct settings *settings = parsed;
+    struct top_settings *settings = parsed;
     selection_deinit(&settings->selection);
     input_settings_deinit(&settings->input);
 }
@@ -105,8 +105,8 @@ const struct command top_command = {
              "--overwrite --pfm-events --proc-map-timeout --raw-trace -r,--realtime "
              "--show-on-off-events --stitch-lbr --switch-off --switch-on --sym-annotate",
     .arguments = ARGUMENTS_COMMAND,
-    .settings_size = sizeof(struct settings),
-    .defaults = &(const struct settings){.top.interval = 2 * NS_PER_S},
+    .settings_size = sizeof(struct top_settings),
+    .defaults = &(const struct top_settings){.top.interval = 2 * NS_PER_S},
     .deinit = deinit,
     .run = run,
 };

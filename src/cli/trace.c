@@ -1,11 +1,11 @@
 #include "trace/trace.h"
 
 #include "base/clock.h"
-#include "cli/capture.h"
+#include "cli/capture_options.h"
 
-struct settings {
+struct trace_settings {
     struct trace_options trace;
-    struct selection selection;
+    struct capture_selection selection;
     bool no_inherit;
 };
 
@@ -60,7 +60,7 @@ static struct error *parse_run_time(void *ns, const char *text)
     return parse_time(text, NS_PER_S, 1, ns);
 }
 
-#define SETTINGS struct settings
+#define SETTINGS struct trace_settings
 static const struct option options[] = {
     {OPTION(CUSTOM, 'e', "event", trace.requests), "EVENTS",
      "trace these events or system calls; !NAME,... leaves system calls out",
@@ -81,34 +81,35 @@ static const struct option options[] = {
      "trace all system calls as well as the events named"},
     {OPTION(CUSTOM, 0, "filter", trace.requests), "EXPR",
      "keep the hits that pass, of the events named since the last filter", .parse = parse_filter},
-    {OPTION(FLAG, 0, "failure", trace.answer.only_failures), NULL,
+    {OPTION(FLAG, 0, "failure", trace.trace_query.only_failures), NULL,
      "keep only the system calls that fail"},
-    {OPTION(STRINGS, 0, "by", trace.answer.by), "KEY,...",
+    {OPTION(STRINGS, 0, "by", trace.trace_query.by), "KEY,...",
      "count by comm, pid, tid, cpu, event, sym, dso, srcline, stack or any field"},
-    {OPTION(STRING, 0, "sum", trace.answer.sum), "FIELD", "add up a field"},
-    {OPTION(STRING, 0, "hist", trace.answer.hist), "FIELD", "draw a field's distribution"},
-    {OPTION(CUSTOM, 0, "slower-than", trace.answer.slower_than), "TIME",
+    {OPTION(STRING, 0, "sum", trace.trace_query.sum), "FIELD", "add up a field"},
+    {OPTION(STRING, 0, "hist", trace.trace_query.hist), "FIELD", "draw a field's distribution"},
+    {OPTION(CUSTOM, 0, "slower-than", trace.trace_query.slower_than), "TIME",
      "print the calls that take longer (in ms unless a unit is given)", .parse = parse_threshold},
-    {OPTION(FLAG, 's', "summary", trace.answer.per_thread), NULL,
+    {OPTION(FLAG, 's', "summary", trace.trace_query.per_thread), NULL,
      "summarise each thread's system calls"},
-    {OPTION(FLAG, 'S', "with-summary", trace.answer.with_hits), NULL,
+    {OPTION(FLAG, 'S', "with-summary", trace.trace_query.with_hits), NULL,
      "print the system calls, then that summary"},
-    {OPTION(CUSTOM, 'I', "interval", trace.answer.interval), "MS",
+    {OPTION(CUSTOM, 'I', "interval", trace.trace_query.interval), "MS",
      "print and reset the counts every MS milliseconds", .parse = parse_interval},
-    {OPTION(CUSTOM, 0, "duration", trace.live.watch.duration_ns), "TIME",
+    {OPTION(CUSTOM, 0, "duration", trace.live.run_control.duration_ns), "TIME",
      "end after this long (in seconds unless a unit is given)", .parse = parse_run_time},
-    {OPTION(U64, 0, "max-events", trace.answer.max_events), "N", "end after N hits"},
-    {OPTION(FLAG, 'T', "time", trace.answer.clock_times), NULL,
+    {OPTION(U64, 0, "max-events", trace.trace_query.max_events), "N", "end after N hits"},
+    {OPTION(FLAG, 'T', "time", trace.trace_query.clock_times), NULL,
      "show times by the monotonic clock, not since the start"},
-    {OPTION(FLAG, 0, "json", trace.answer.json), NULL, "print JSON, one object to a line"},
+    {OPTION(FLAG, 0, "json", trace.trace_query.json), NULL, "print JSON, one object to a line"},
     {OPTION(STRING, 'o', "output", trace.output), "FILE", "write to FILE, not to standard output"},
     {OPTIONS_OF(selection, target_options)},
     {OPTIONS_OF(trace.live.sampling, rate_and_stack_options)},
-    {OPTIONS_OF(trace.live.watch, control_options)},
+    {OPTIONS_OF(trace.live.run_control, control_options)},
     {OPTION(CUSTOM, 'm', "mmap-pages", trace.live.ring_size), "SIZE",
      "each CPU's ring, in pages or with a unit", .parse = ring_size_option},
     {OPTION(FLAG, 0, "no-inherit", no_inherit), NULL, "do not follow new threads and processes"},
-    {OPTION(FLAG, 'q', "quiet", trace.live.watch.quiet), NULL, "print no notices but of losses"},
+    {OPTION(FLAG, 'q', "quiet", trace.live.run_control.quiet), NULL,
+     "print no notices but of losses"},
     {OPTION(COUNT, 'v', "verbose", trace.live.verbose), NULL,
      "show what is opened, and what the kernel filters"},
     {0},
@@ -116,19 +117,19 @@ static const struct option options[] = {
 
 static struct error *run(void *context, struct invocation *invocation)
 {
-    struct settings *settings = context;
+    struct trace_settings *settings = context;
     struct trace_options *trace = &settings->trace;
     trace->live.selection = &settings->selection;
     trace->live.command = invocation->arguments;
     trace->live.sampling.inherit = settings->no_inherit ? CHOICE_NO : CHOICE_UNSET;
-    trace->probe.quiet = trace->live.watch.quiet;
+    trace->probe.quiet = trace->live.run_control.quiet;
     trace->probe.verbose = trace->live.verbose;
     return trace_run(trace, &invocation->status);
 }
 
 static void deinit(void *context)
 {
-    struct settings *settings = context;
+    struct trace_settings *settings = context;
     VEC_FREE(&settings->trace.requests);
     selection_deinit(&settings->selection);
 }
@@ -161,7 +162,7 @@ const struct command trace_command = {
              "--print-sample --libtraceevent_print --sort-events --switch-on --switch-off "
              "--show-on-off-events --proc-map-timeout --map-dump --force-btf -i,--input",
     .arguments = ARGUMENTS_COMMAND,
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct trace_settings),
     .deinit = deinit,
     .run = run,
 };

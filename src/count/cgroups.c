@@ -33,7 +33,7 @@ static struct error *match_cgroups(const char *pattern, struct arena *arena, str
     return names->count > before ? NULL : error_new("no cgroup matches '%s'", pattern);
 }
 
-struct error *repeat_for_cgroups(struct selection *selection, const char *names)
+struct error *repeat_for_cgroups(struct capture_selection *selection, const char *names)
 {
     if (selection->cgroups.count || selection->in_cgroup)
         return error_usage("--for-each-cgroup and -G exclude each other");

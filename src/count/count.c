@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/out.h"
+#include "count/aggregator.h"
 #include "count/plan.h"
-#include "count/tally.h"
 #include "event/access.h"
-#include "event/describe.h"
+#include "event/attr_text.h"
 
 #include <spawn.h>
 #include <sys/wait.h>
@@ -16,18 +16,18 @@ struct counting {
     char **command;
     const struct count_sink *sink;
     struct target target;
-    struct watch *watch;
-    struct tally totals, interval;
+    struct run_control *run_control;
+    struct aggregator totals, interval;
     bool first_run;
 };
 
 static void counting_deinit(struct counting *counting)
 {
-    tally_deinit(&counting->totals);
-    tally_deinit(&counting->interval);
+    aggregator_deinit(&counting->totals);
+    aggregator_deinit(&counting->interval);
     target_deinit(&counting->target);
-    if (counting->watch)
-        watch_destroy(counting->watch);
+    if (counting->run_control)
+        run_control_destroy(counting->run_control);
 }
 
 static struct error *run_hook(const struct counting *counting, const char *option,
@@ -39,7 +39,7 @@ static struct error *run_hook(const struct counting *counting, const char *optio
     char *arguments[] = {(char[]){"sh"}, (char[]){"-c"}, copy, NULL};
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, watch_command_mask(counting->watch));
+    posix_spawnattr_setsigmask(&attributes, run_control_command_mask(counting->run_control));
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     pid_t pid;
     int status = 0, failure = posix_spawn(&pid, "/bin/sh", NULL, &attributes, arguments, environ);
@@ -82,7 +82,7 @@ static struct error *explain_refusals(const struct counting *counting,
         &(struct event){.attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY}});
     if (!any_open && (counting->target.kind != TARGET_COMMAND || !own_tasks_allowed))
         return STEAL(error);
-    if (!counting->options->verbose && !counting->options->watch.quiet)
+    if (!counting->options->verbose && !counting->options->run_control.quiet)
         notice("%s", error->message);
     return NULL;
 }
@@ -102,13 +102,13 @@ static struct error *open_counters(struct counting *counting, struct counters *c
 {
     const struct count_options *options = counting->options;
     *counters = (struct counters){.target = &counting->target,
-                                  .start_off = watch_starts_off(counting->watch),
+                                  .start_off = run_control_starts_disabled(counting->run_control),
                                   .skip_refused = true};
     counters_select(counters, &options->selection);
     if (counting->target.kind == TARGET_TASKS && counting->target.cpus_given)
-        counters_add(counters, &tally_time_base);
+        counters_add(counters, &aggregator_time_base);
     VEC_FOREACH (set, &counters->sets) {
-        enum choice inherit = set->event->params.inherit;
+        enum tristate inherit = set->event->params.inherit;
         set->attr.inherit = inherit ? inherit == CHOICE_YES : !options->no_inherit;
         set->attr.inherit_thread &= set->attr.inherit;
         set->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
@@ -118,9 +118,9 @@ static struct error *open_counters(struct counting *counting, struct counters *c
     TRY(counters_open(counters));
     if (counting->first_run)
         TRY(explain_refusals(counting, counters));
-    tally_attach(&counting->totals, counters);
+    aggregator_attach(&counting->totals, counters);
     if (options->interval_ns)
-        tally_attach(&counting->interval, counters);
+        aggregator_attach(&counting->interval, counters);
     return NULL;
 }
 
@@ -141,12 +141,12 @@ static uint64_t stopwatch_update(struct stopwatch *stopwatch, bool on)
 
 static struct error *show_interval(struct counting *counting, uint64_t elapsed_ns, uint64_t time_ns)
 {
-    struct tally *tally = &counting->interval;
-    tally_clear(tally);
-    TRY(tally_read(tally, elapsed_ns, NULL));
-    tally->table.is_interval = true;
-    tally->table.time_ns = time_ns;
-    return tally_show(tally, counting->sink);
+    struct aggregator *aggregator = &counting->interval;
+    aggregator_clear(aggregator);
+    TRY(aggregator_read(aggregator, elapsed_ns, NULL));
+    aggregator->table.is_interval = true;
+    aggregator->table.time_ns = time_ns;
+    return aggregator_show(aggregator, counting->sink);
 }
 
 static struct error *wait_for_end(struct counting *counting, struct stopwatch *stopwatch)
@@ -156,42 +156,44 @@ static struct error *wait_for_end(struct counting *counting, struct stopwatch *s
         /* Deadlines keep to a grid, and skip those that have passed. */
         uint64_t since_start = stopwatch->mark - stopwatch->start;
         uint64_t deadline = step ? stopwatch->mark - since_start % step + step : UINT64_MAX;
-        enum watch_event event = watch_wait(counting->watch, -1, deadline);
-        uint64_t total = stopwatch_update(stopwatch, watch_is_on(counting->watch));
-        if (step && (event == WATCH_ENDED || stopwatch->mark >= deadline)) {
+        enum run_control_event event = run_control_wait(counting->run_control, -1, deadline);
+        uint64_t total = stopwatch_update(stopwatch, run_control_is_enabled(counting->run_control));
+        if (step && (event == RUN_ENDED || stopwatch->mark >= deadline)) {
             TRY(show_interval(counting, total - shown_ns, stopwatch->mark - stopwatch->start));
             shown_ns = total;
             if (++shown == counting->options->interval_count)
                 return NULL;
         }
-        if (event == WATCH_ENDED)
+        if (event == RUN_ENDED)
             return NULL;
     }
 }
 
 static struct error *run_once(struct counting *counting, int *status)
 {
-    AUTO(launch_deinit) struct launch launch = {0};
+    AUTO(workload_deinit) struct workload workload = {0};
     AUTO(counters_deinit) struct counters counters = {0};
     if (counting->options->sync)
         sync();
     if (*counting->command) {
-        TRY(launch_init(&launch, counting->command, watch_command_mask(counting->watch), false));
-        target_set_command(&counting->target, launch.pid);
+        TRY(workload_init(&workload, counting->command,
+                          run_control_command_mask(counting->run_control), false));
+        target_set_command(&counting->target, workload.pid);
     }
     TRY(open_counters(counting, &counters));
 
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    struct stopwatch stopwatch = {now, now, 0, !watch_starts_off(counting->watch)};
-    TRY(watch_begin(counting->watch, &launch, &counters));
+    struct stopwatch stopwatch = {now, now, 0, !run_control_starts_disabled(counting->run_control)};
+    TRY(run_control_begin(counting->run_control, &workload, &counters));
     TRY(wait_for_end(counting, &stopwatch));
     counters_switch(&counters, NULL, false);
-    bool ended_by_itself = launch.ended && !watch_signal(counting->watch);
-    *status = watch_finish(counting->watch);
-    if (ended_by_itself && WIFSIGNALED(launch.wait_status) && !counting->options->watch.quiet)
-        notice("%s: %s", launch.program, strsignal(WTERMSIG(launch.wait_status)));
+    bool ended_by_itself = workload.ended && !run_control_signal(counting->run_control);
+    *status = run_control_finish(counting->run_control);
+    if (ended_by_itself && WIFSIGNALED(workload.wait_status) &&
+        !counting->options->run_control.quiet)
+        notice("%s: %s", workload.program, strsignal(WTERMSIG(workload.wait_status)));
     bool has_usage = counting->target.kind == TARGET_COMMAND;
-    return tally_read(&counting->totals, stopwatch.total, has_usage ? &launch.usage : NULL);
+    return aggregator_read(&counting->totals, stopwatch.total, has_usage ? &workload.usage : NULL);
 }
 
 struct error *count_run(struct count_options *options, char **command,
@@ -202,20 +204,21 @@ struct error *count_run(struct count_options *options, char **command,
         options,          command, sink, .totals.options = options, .interval.options = options,
         .first_run = true};
     TRY(count_plan(options, command, &counting.target));
-    TRY(watch_create(&options->watch, &counting.watch));
+    TRY(run_control_create(&options->run_control, &counting.run_control));
     counting.totals.table.subject =
         count_subject(&options->selection, &counting.target, command, &counting.totals.arena);
     bool shows_totals = !options->interval_ns || options->summary, for_ever = !options->repeat;
-    for (int run = 0; (for_ever || run < options->repeat) && !watch_signal(counting.watch);
+    for (int run = 0;
+         (for_ever || run < options->repeat) && !run_control_signal(counting.run_control);
          run += !for_ever) {
         TRY(run_hook(&counting, "--pre", options->before));
         TRY(run_once(&counting, status));
         counting.first_run = false;
         TRY(run_hook(&counting, "--post", options->after));
         if (for_ever && shows_totals)
-            TRY(tally_show(&counting.totals, sink));
+            TRY(aggregator_show(&counting.totals, sink));
         if (for_ever)
-            tally_clear(&counting.totals);
+            aggregator_clear(&counting.totals);
     }
-    return shows_totals && !for_ever ? tally_show(&counting.totals, sink) : NULL;
+    return shows_totals && !for_ever ? aggregator_show(&counting.totals, sink) : NULL;
 }

@@ -1,12 +1,12 @@
 /* Counting events over a command, threads or CPUs: all of `stat` but the drawing. */
 #pragma once
 
-#include "capture/watch.h"
+#include "capture/run_control.h"
 #include "count/table.h"
 
 struct count_options {
-    struct selection selection;
-    struct watch_options watch;
+    struct capture_selection selection;
+    struct run_control_options run_control;
 
     int detail;     /* how many sets of cache events to add, up to 3 */
     bool no_events; /* only take the time */
@@ -15,7 +15,7 @@ struct count_options {
     const char *cpu_type;        /* count only on this kind of core; or NULL */
     const char *for_each_cgroup; /* names or regular expressions; or NULL */
 
-    enum aggregation aggregation;
+    enum count_aggregation aggregation;
     int cache_level; /* 0 for the last */
     bool no_merge;   /* a row for each PMU of an event that is spread over several */
     bool no_scale;

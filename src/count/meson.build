@@ -1,9 +1,9 @@
 sources += files(
+  'aggregator.c',
   'cgroups.c',
   'count.c',
   'metrics.c',
   'plan.c',
   'table.c',
-  'tally.c',
   'topology.c',
 )

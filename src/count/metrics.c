@@ -16,7 +16,7 @@ struct kind {
     uint64_t config;
 };
 
-static const struct ratio {
+static const struct metric_rule {
     struct kind part, whole;
     const char *unit;
     bool percent;
@@ -82,32 +82,33 @@ static double count_beside(const struct map *rows, const struct count_row *row, 
     return found ? found->count.value : 0;
 }
 
-static struct metric rate(double per_second)
+static struct count_metric rate(double per_second)
 {
     static const char *const units[] = {"/sec", "K/sec", "M/sec", "G/sec"};
     size_t unit = 0;
     double multiple = 1;
     for (; per_second / multiple >= 1000 && unit + 1 < COUNT_OF(units); unit++)
         multiple *= 1000;
-    return (struct metric){units[unit], per_second / multiple, 3, .multiple = multiple};
+    return (struct count_metric){units[unit], per_second / multiple, 3, .multiple = multiple};
 }
 
-static struct metric derive(const struct map *rows, const struct count_row *row, double seconds)
+static struct count_metric derive(const struct map *rows, const struct count_row *row,
+                                  double seconds)
 {
     struct kind kind = kind_of(row);
     double count = row->count.value;
     if (same_kind(kind, any_clock) && seconds > 0)
-        return (struct metric){"CPUs utilized", count / NS_PER_S / seconds, 3};
-    for (const struct ratio *ratio = ratios; ratio < ratios + COUNT_OF(ratios); ratio++) {
+        return (struct count_metric){"CPUs utilized", count / NS_PER_S / seconds, 3};
+    for (const struct metric_rule *ratio = ratios; ratio < ratios + COUNT_OF(ratios); ratio++) {
         double whole = same_kind(kind, ratio->part) ? count_beside(rows, row, ratio->whole) : 0;
         if (whole > 0)
-            return (struct metric){ratio->unit, count / whole * (ratio->percent ? 100 : 1), 2,
-                                   ratio->percent};
+            return (struct count_metric){ratio->unit, count / whole * (ratio->percent ? 100 : 1), 2,
+                                         ratio->percent};
     }
     double clock = count_beside(rows, row, any_clock);
     if (clock <= 0 || *row->event->unit)
-        return (struct metric){0};
-    return same_kind(kind, cycles) ? (struct metric){"GHz", count / clock, 3}
+        return (struct count_metric){0};
+    return same_kind(kind, cycles) ? (struct count_metric){"GHz", count / clock, 3}
                                    : rate(count / clock * NS_PER_S);
 }
 
@@ -119,5 +120,5 @@ void metrics_derive(struct count_table *table)
             map_set_pointer(&rows, key_of(row, kind_of(row), in_group), row);
     VEC_FOREACH (row, &table->rows)
         row->metric = row->state == COUNT_COUNTED ? derive(&rows, row, table->elapsed.value)
-                                                  : (struct metric){0};
+                                                  : (struct count_metric){0};
 }

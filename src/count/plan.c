@@ -145,7 +145,7 @@ static bool only_uncore(const struct event_list *list)
 
 static struct error *check_aggregation(const struct count_options *options, struct target *target)
 {
-    enum aggregation kind = options->aggregation;
+    enum count_aggregation kind = options->aggregation;
     if (kind == AGGREGATE_THREAD && target->kind == TARGET_CPUS && !target->cpus_given &&
         !options->selection.cgroups.count && !options->selection.in_cgroup)
         return follow_processes(&options->selection.events, target);
@@ -158,7 +158,7 @@ static struct error *check_aggregation(const struct count_options *options, stru
 
 struct error *count_plan(struct count_options *options, char **command, struct target *target)
 {
-    struct selection *selection = &options->selection;
+    struct capture_selection *selection = &options->selection;
     struct event_list *list = &selection->events;
     TRY(check_options(options, *command));
     bool has_tasks = selection->pids.count || selection->tids.count || selection->user;
@@ -186,7 +186,7 @@ static void put_joined(struct out *out, const char *const *words, size_t count, 
     out_char(out, '\'');
 }
 
-const char *count_subject(const struct selection *selection, const struct target *target,
+const char *count_subject(const struct capture_selection *selection, const struct target *target,
                           char **command, struct arena *arena)
 {
     AUTO(out_deinit) struct out out = {0};

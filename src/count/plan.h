@@ -14,5 +14,5 @@ bool event_is_on_cpu_type(const struct event *event, const char *type);
 bool event_covers_thread(const struct event *event, const struct target *target, pid_t pid);
 
 /* "'make -j4'", "'system wide'", "process id '12'". */
-const char *count_subject(const struct selection *selection, const struct target *target,
+const char *count_subject(const struct capture_selection *selection, const struct target *target,
                           char **command, struct arena *arena);

@@ -3,7 +3,7 @@
 
 #include "base/vec.h"
 
-enum aggregation {
+enum count_aggregation {
     AGGREGATE_ALL,
     AGGREGATE_THREAD,
     AGGREGATE_CPU,
@@ -16,23 +16,23 @@ enum aggregation {
 };
 
 /* A thread, a CPU or a set of CPUs. */
-struct place {
-    enum aggregation kind;
+struct count_place {
+    enum count_aggregation kind;
     uint64_t key;      /* unique within the kind, and in the order of output */
     const char *label; /* "CPU3", "S0-D0-C1", "cc1-4321"; "" for everything */
 };
 
 /* The mean of some runs. */
-struct mean {
+struct count_mean {
     double value;
     double squares; /* of the deviations, summed */
     unsigned count;
 };
 
-void mean_add(struct mean *mean, double value);
+void mean_add(struct count_mean *mean, double value);
 /* The standard error of the mean, and the same in percent of it. */
-double mean_error(const struct mean *mean);
-double mean_error_percent(const struct mean *mean);
+double mean_error(const struct count_mean *mean);
+double mean_error_percent(const struct count_mean *mean);
 
 enum count_state {
     COUNT_NOT_COUNTED, /* it never ran */
@@ -41,7 +41,7 @@ enum count_state {
     COUNT_NOT_PERMITTED,
 };
 
-struct metric {
+struct count_metric {
     const char *unit; /* NULL if there is no metric */
     double value;
     int decimals;
@@ -54,27 +54,27 @@ struct count_row {
     size_t event_index;
     const char *name;
     const char *cgroup; /* or NULL */
-    struct place place;
+    struct count_place place;
     unsigned cpu_count; /* that went into it */
     enum count_state state;
-    struct mean count;            /* before the event's scale */
-    struct mean running, enabled; /* nanoseconds; the count is an estimate if they differ */
-    struct metric metric;
+    struct count_mean count;            /* before the event's scale */
+    struct count_mean running, enabled; /* nanoseconds; the count is an estimate if they differ */
+    struct count_metric metric;
 };
 
 struct count_table {
     VEC(struct count_row) rows;
-    enum aggregation aggregation;
+    enum count_aggregation aggregation;
     bool has_cgroups;
     const char *subject; /* "'make'", "process id '12'" */
 
     bool is_interval;
     uint64_t time_ns; /* of an interval's end */
 
-    struct mean elapsed; /* seconds, like the rest */
+    struct count_mean elapsed; /* seconds, like the rest */
     VEC(double) elapsed_by_run;
     bool has_usage;
-    struct mean user, system;
+    struct count_mean user, system;
 };
 
 static inline bool count_is_estimate(const struct count_row *row)

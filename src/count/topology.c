@@ -36,18 +36,19 @@ static int read_cache(const char *cpu_path, int *level)
     return id;
 }
 
-struct place place_of_cpu(int cpu, enum aggregation kind, int cache_level, struct arena *arena)
+struct count_place place_of_cpu(int cpu, enum count_aggregation kind, int cache_level,
+                                struct arena *arena)
 {
     if (kind == AGGREGATE_CPU)
-        return (struct place){kind, cpu, arena_printf(arena, "CPU%d", cpu)};
+        return (struct count_place){kind, cpu, arena_printf(arena, "CPU%d", cpu)};
     const char *path = arena_printf(arena, "%s/devices/system/cpu/cpu%d", sysfs_root(), cpu);
     if (kind == AGGREGATE_NODE) {
         int node = read_node(path, arena);
-        return (struct place){kind, node, arena_printf(arena, "N%d", node)};
+        return (struct count_place){kind, node, arena_printf(arena, "N%d", node)};
     }
     int socket = read_id(path, "physical_package_id");
-    struct place place = {kind, (uint64_t)(uint16_t)socket << 48,
-                          arena_printf(arena, "S%d", socket)};
+    struct count_place place = {kind, (uint64_t)(uint16_t)socket << 48,
+                                arena_printf(arena, "S%d", socket)};
     if (kind == AGGREGATE_SOCKET)
         return place;
     int die = read_id(path, "die_id");

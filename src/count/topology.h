@@ -5,4 +5,5 @@
 #include "count/table.h"
 
 /* `cache_level` is for AGGREGATE_CACHE; 0 is the last level. */
-struct place place_of_cpu(int cpu, enum aggregation kind, int cache_level, struct arena *arena);
+struct count_place place_of_cpu(int cpu, enum count_aggregation kind, int cache_level,
+                                struct arena *arena);

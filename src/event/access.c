@@ -86,9 +86,9 @@ bool access_has_capability(int capability)
     return !map || text_ends_with(map, " 4294967295");
 }
 
-struct access access_read(void)
+struct perf_access access_read(void)
 {
-    return (struct access){
+    return (struct perf_access){
         .paranoid = (int)file_read_number(INT_MAX, "/proc/sys/kernel/perf_event_paranoid"),
         .privileged = access_has_capability(CAP_PERFMON) || access_has_capability(CAP_SYS_ADMIN),
         .seccomp = prctl(PR_GET_SECCOMP) > 0,
@@ -121,7 +121,7 @@ struct error *access_paranoid_error(int paranoid, int needed, const char *what)
 
 static struct error *explain_denial(const struct perf_event_attr *attr, pid_t pid, int code)
 {
-    struct access access = access_read();
+    struct perf_access access = access_read();
     int level = access.paranoid;
     struct perf_event_attr least = {
         .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .exclude_kernel = 1};

@@ -31,13 +31,13 @@ ERROR_CONSTRUCTOR struct error *open_failure_reason(const struct perf_event_attr
                                                     int code);
 
 /* What decides this process's access. */
-struct access {
+struct perf_access {
     int paranoid;    /* kernel.perf_event_paranoid; INT_MAX if the kernel has no perf events */
     bool privileged; /* has CAP_PERFMON or CAP_SYS_ADMIN, in the initial user namespace */
     bool seccomp;    /* runs under a filter, which may or may not refuse the system call */
 };
 
-struct access access_read(void);
+struct perf_access access_read(void);
 /* A CAP_* number; only the initial user namespace's count. */
 bool access_has_capability(int capability);
 

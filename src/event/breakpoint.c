@@ -3,12 +3,13 @@
 
 #include <linux/hw_breakpoint.h>
 
-static struct error *scan_number(struct scanner *scanner, size_t limit, uint64_t *value)
+static struct error *scan_number(struct event_scanner *scanner, size_t limit, uint64_t *value)
 {
     return word_number(scanner, scan_word(scanner, MIN(strcspn(scanner->at, "/:"), limit)), value);
 }
 
-static struct error *parse_access(const struct scanner *scanner, struct word letters, __u32 *access)
+static struct error *parse_access(const struct event_scanner *scanner, struct event_token letters,
+                                  __u32 *access)
 {
     *access = (strpbrk(letters.text, "rR") ? HW_BREAKPOINT_R : 0) |
               (strpbrk(letters.text, "wW") ? HW_BREAKPOINT_W : 0) |
@@ -22,9 +23,9 @@ static struct error *parse_access(const struct scanner *scanner, struct word let
 
 struct error *resolve_breakpoint(struct event_resolver *resolver)
 {
-    struct word head = resolver->syntax.head;
+    struct event_token head = resolver->syntax.head;
     const char *end = head.at + head.size;
-    struct scanner scanner = *resolver->scanner;
+    struct event_scanner scanner = *resolver->scanner;
     scanner.at = head.at + strlen("mem:");
 
     struct event event = {.attr = {.type = PERF_TYPE_BREAKPOINT, .bp_type = HW_BREAKPOINT_RW},
@@ -32,7 +33,7 @@ struct error *resolve_breakpoint(struct event_resolver *resolver)
     uint64_t address, length = 0;
     TRY(scan_number(&scanner, end - scanner.at, &address));
     if (scanner.at < end && scan_char(&scanner, '/')) {
-        struct word place = {.at = scanner.at};
+        struct event_token place = {.at = scanner.at};
         TRY(scan_number(&scanner, end - scanner.at, &length));
         if (!length)
             return syntax_error(&scanner, place, "bad length 0: expected 1, 2, 4 or 8");

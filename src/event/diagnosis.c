@@ -28,13 +28,13 @@ static PRINTF_LIKE(3) void pass(struct diagnosis *diagnosis, const char *topic, 
     AUTO_FREE char *detail = xvasprintf(format, arguments);
     va_end(arguments);
     VEC_PUSH(&diagnosis->findings,
-             (struct finding){topic, true, arena_strdup(&diagnosis->arena, detail)});
+             (struct diagnosis_finding){topic, true, arena_strdup(&diagnosis->arena, detail)});
 }
 
 static void gap(struct diagnosis *diagnosis, const char *topic, const char *detail,
                 const char *remedy)
 {
-    VEC_PUSH(&diagnosis->findings, (struct finding){topic, false, detail, remedy});
+    VEC_PUSH(&diagnosis->findings, (struct diagnosis_finding){topic, false, detail, remedy});
 }
 
 /* An error's first line is the problem, and the rest the remedy. Takes the error. */
@@ -55,7 +55,7 @@ static struct error *try_attr(struct perf_event_attr attr)
 
 static void check_permissions(struct diagnosis *diagnosis)
 {
-    struct access access = access_read();
+    struct perf_access access = access_read();
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .exclude_kernel = 1};
     struct error *error = try_attr(attr);
@@ -180,7 +180,7 @@ static bool kernel_addresses_are_shown(void)
 static void check_symbols(struct diagnosis *diagnosis)
 {
     int64_t restriction = file_read_number(0, "/proc/sys/kernel/kptr_restrict");
-    struct access access = access_read();
+    struct perf_access access = access_read();
     bool exempt = access_has_capability(CAP_SYSLOG);
     if (kernel_addresses_are_shown())
         pass(diagnosis, "kernel symbols", "/proc/kallsyms shows their addresses");

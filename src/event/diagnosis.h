@@ -4,7 +4,7 @@
 #include "base/arena.h"
 #include "base/vec.h"
 
-struct finding {
+struct diagnosis_finding {
     const char *topic;
     bool ok;
     const char *detail;
@@ -12,7 +12,7 @@ struct finding {
 };
 
 struct diagnosis {
-    VEC(struct finding) findings;
+    VEC(struct diagnosis_finding) findings;
     bool can_measure; /* at least the user's own processes */
     struct arena arena;
 };

@@ -17,7 +17,7 @@ void event_list_deinit(struct event_list *list)
     *list = (struct event_list){0};
 }
 
-static struct error *parse_event(struct event_list *list, struct scanner *scanner)
+static struct error *parse_event(struct event_list *list, struct event_scanner *scanner)
 {
     struct event_resolver resolver = {list, scanner};
     TRY(scan_event(scanner, &resolver.syntax));
@@ -104,16 +104,16 @@ static ptrdiff_t group_name_size(const char *text)
 }
 
 /* Takes a comma or a line break, with the space around it. */
-static bool scan_separator(struct scanner *scanner)
+static bool scan_separator(struct event_scanner *scanner)
 {
     bool breaks = scan_space(scanner), comma = scan_char(scanner, ',');
     scan_space(scanner);
     return breaks || comma;
 }
 
-static struct error *parse_group(struct event_list *list, struct scanner *scanner)
+static struct error *parse_group(struct event_list *list, struct event_scanner *scanner)
 {
-    struct word name = scan_word(scanner, group_name_size(scanner->at));
+    struct event_token name = scan_word(scanner, group_name_size(scanner->at));
     size_t first = list->events.count;
     scanner->at++;
     scan_space(scanner);
@@ -124,7 +124,7 @@ static struct error *parse_group(struct event_list *list, struct scanner *scanne
     } while (scan_separator(scanner) && *scanner->at != '}');
     if (!scan_char(scanner, '}'))
         return syntax_expected(scanner, "',' or '}'");
-    struct word letters = {0};
+    struct event_token letters = {0};
     if (scan_char(scanner, ':') && !(letters = scan_letters(scanner)).size)
         return syntax_expected(scanner, "modifiers after ':'");
 
@@ -141,7 +141,7 @@ static struct error *parse_group(struct event_list *list, struct scanner *scanne
     return NULL;
 }
 
-static struct error *parse_list(struct event_list *list, struct scanner *scanner)
+static struct error *parse_list(struct event_list *list, struct event_scanner *scanner)
 {
     scan_space(scanner);
     do {
@@ -154,7 +154,7 @@ static struct error *parse_list(struct event_list *list, struct scanner *scanner
 struct error *event_list_parse(struct event_list *list, const char *text)
 {
     size_t first = list->events.count;
-    struct error *error = parse_list(list, &(struct scanner){text, text, &list->arena});
+    struct error *error = parse_list(list, &(struct event_scanner){text, text, &list->arena});
     if (error) {
         list->events.count = first;
         return error;

@@ -5,9 +5,9 @@
 #include "base/arena.h"
 #include "base/vec.h"
 #include "event/abi.h"
-#include "event/sampling.h"
+#include "event/sampling_terms.h"
 
-enum choice {
+enum tristate {
     CHOICE_UNSET,
     CHOICE_YES,
     CHOICE_NO,
@@ -19,11 +19,11 @@ struct event_params {
     uint64_t period; /* at most one of period and freq is set */
     uint64_t freq;
     struct call_graph call_graph; /* its three parts are set independently */
-    enum choice branches;
+    enum tristate branches;
     uint64_t branch_sample_type; /* with branches == CHOICE_YES */
-    enum choice time;
-    enum choice inherit;
-    enum choice overwrite;
+    enum tristate time;
+    enum tristate inherit;
+    enum tristate overwrite;
 };
 
 /* Figures that `stat` measures itself. The kernel cannot open them, so samplers refuse them. */

@@ -34,17 +34,17 @@ static const struct {
     {"sdt", BIT(MARKER)},
 };
 
-static void add(struct inventory *inventory, struct listed_event event)
+static void add(struct event_inventory *inventory, struct listed_event event)
 {
     VEC_PUSH(&inventory->events, event);
 }
 
-static const char *encoding_of(struct inventory *inventory, uint32_t type, uint64_t config)
+static const char *encoding_of(struct event_inventory *inventory, uint32_t type, uint64_t config)
 {
     return arena_printf(&inventory->arena, "perf.type(%u).config(%#" PRIx64 ")", type, config);
 }
 
-static void add_generic(struct inventory *inventory)
+static void add_generic(struct event_inventory *inventory)
 {
     for (const struct generic_event *event = generic_events; event->name; event++) {
         bool hardware = event->type == PERF_TYPE_HARDWARE;
@@ -61,7 +61,7 @@ static void add_generic(struct inventory *inventory)
     }
 }
 
-static void add_cache(struct inventory *inventory, enum event_kind kind)
+static void add_cache(struct event_inventory *inventory, enum event_kind kind)
 {
     struct arena *arena = &inventory->arena;
     for (size_t i = 0; i < CACHE_EVENT_COUNT; i++) {
@@ -76,7 +76,7 @@ static void add_cache(struct inventory *inventory, enum event_kind kind)
     }
 }
 
-static void add_points(struct inventory *inventory)
+static void add_points(struct event_inventory *inventory)
 {
     for (const struct generic_event *event = generic_events; event->name; event++)
         if (event->point)
@@ -87,7 +87,7 @@ static void add_points(struct inventory *inventory)
     add_cache(inventory, KIND_POINT);
 }
 
-static void add_alias(struct inventory *inventory, const struct pmu *pmu, const char *name)
+static void add_alias(struct event_inventory *inventory, const struct pmu *pmu, const char *name)
 {
     struct arena *arena = &inventory->arena;
     struct pmu_alias alias;
@@ -107,7 +107,7 @@ static void add_alias(struct inventory *inventory, const struct pmu *pmu, const 
                        .unit = *alias.unit ? alias.unit : NULL, .scale = alias.scale});
 }
 
-static void add_pmu_form(struct inventory *inventory, const struct pmu *pmu)
+static void add_pmu_form(struct event_inventory *inventory, const struct pmu *pmu)
 {
     struct arena *arena = &inventory->arena;
     AUTO_VEC string_vec names = {0};
@@ -129,7 +129,7 @@ static void add_pmu_form(struct inventory *inventory, const struct pmu *pmu)
                                   .parameter_count = count});
 }
 
-static void add_pmus(struct inventory *inventory)
+static void add_pmus(struct event_inventory *inventory)
 {
     AUTO_PTR(pmu_set_destroy) struct pmu_set *set = pmu_set_create();
     VEC_FOREACH (pmu, &set->pmus) {
@@ -147,7 +147,7 @@ static void add_pmus(struct inventory *inventory)
                                          "breakpoint"});
 }
 
-static void add_vendor(struct inventory *inventory)
+static void add_vendor(struct event_inventory *inventory)
 {
     AUTO_PTR(vendor_events_destroy) struct vendor_events *vendor = vendor_events_create();
     AUTO_VEC vendor_event_vec events = {0};
@@ -158,7 +158,7 @@ static void add_vendor(struct inventory *inventory)
                                   encoding_of(inventory, event->type, event->config)});
 }
 
-static struct error *add_tracepoints(struct inventory *inventory)
+static struct error *add_tracepoints(struct event_inventory *inventory)
 {
     AUTO_FREE char *tracefs = NULL;
     AUTO_VEC string_vec names = {0};
@@ -187,7 +187,7 @@ static bool may_define_uprobes(const char *tracefs)
 
 /* Closing a tracepoint waits for a grace period, and the first use of a software event patches the
  * kernel's text, so those are judged by the gates alone. One vendor event speaks for its PMU. */
-static void try_all(struct inventory *inventory)
+static void try_all(struct event_inventory *inventory)
 {
     AUTO(event_list_deinit) struct event_list scratch = {0};
     int in_user = try_named(&scratch, "dummy"), in_kernel = try_named(&scratch, "dummy:k");
@@ -235,11 +235,11 @@ static bool matches(const struct listed_event *event, const char *glob)
            (own && fnmatch(glob, own, FNM_CASEFOLD) == 0);
 }
 
-static struct error *choose(const struct inventory *inventory, const char *word, bool *chosen)
+static struct error *choose(const struct event_inventory *inventory, const char *word, bool *chosen)
 {
     unsigned kinds = kinds_of_word(word);
     AUTO_FREE char *anywhere = xasprintf("*%s*", word);
-    struct nearest nearest = {.wanted = word};
+    struct nearest_name nearest = {.wanted = word};
     bool found = false;
     for (int pass = 0; pass < 2 && !found; pass++) {
         VEC_FOREACH (event, &inventory->events) {
@@ -260,7 +260,8 @@ static bool is_on_pmu(const struct listed_event *event, const char *pmu)
     return !pmu || pmu_name_is(event->pmu, pmu);
 }
 
-static struct error *keep_chosen(struct inventory *inventory, const struct inventory_query *query)
+static struct error *keep_chosen(struct event_inventory *inventory,
+                                 const struct inventory_query *query)
 {
     AUTO_FREE bool *chosen = NEW_ARRAY(bool, inventory->events.count);
     for (char **word = query->words; *word; word++)
@@ -273,9 +274,9 @@ static struct error *keep_chosen(struct inventory *inventory, const struct inven
     return kept || !query->pmu ? NULL : error_new("no event matches on the PMU '%s'", query->pmu);
 }
 
-struct error *inventory_init(struct inventory *inventory, const struct inventory_query *query)
+struct error *inventory_init(struct event_inventory *inventory, const struct inventory_query *query)
 {
-    *inventory = (struct inventory){0};
+    *inventory = (struct event_inventory){0};
     unsigned kinds = *query->words ? 0 : ~0U;
     bool wants_markers = query->marked_file != NULL;
     for (char **word = query->words; *word; word++) {
@@ -305,7 +306,7 @@ struct error *inventory_init(struct inventory *inventory, const struct inventory
     return NULL;
 }
 
-void inventory_deinit(struct inventory *inventory)
+void inventory_deinit(struct event_inventory *inventory)
 {
     VEC_FREE(&inventory->events);
     arena_deinit(&inventory->arena);

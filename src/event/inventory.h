@@ -47,12 +47,12 @@ struct inventory_query {
     const char *marked_file;
 };
 
-struct inventory {
+struct event_inventory {
     listed_event_vec events; /* by kind */
     struct arena arena;
 };
 
 /* A glob that matches nothing is tried as a substring, and is an error if that fails too. */
-MUST_USE struct error *inventory_init(struct inventory *inventory,
+MUST_USE struct error *inventory_init(struct event_inventory *inventory,
                                       const struct inventory_query *query);
-void inventory_deinit(struct inventory *inventory);
+void inventory_deinit(struct event_inventory *inventory);

@@ -9,21 +9,21 @@ bool modifiers_are_valid(const char *letters)
     return *letters && !letters[strspn(letters, known)];
 }
 
-static struct error *check_letters(const struct scanner *scanner, struct word letters)
+static struct error *check_letters(const struct event_scanner *scanner, struct event_token letters)
 {
     size_t valid = strspn(letters.text, known);
     char letter = letters.text[valid];
     if (!letter)
         return NULL;
-    struct word place = {.at = letters.at + valid};
+    struct event_token place = {.at = letters.at + valid};
     if (strchr("bRX", letter))
         return syntax_error(scanner, place, "perf's modifier '%c' is not supported", letter);
     return syntax_error(scanner, place, "unknown modifier in '%s': expected letters of %s",
                         letters.text, known);
 }
 
-struct error *modifiers_apply(const struct scanner *scanner, struct word letters, bool leads,
-                              struct event *event)
+struct error *modifiers_apply(const struct event_scanner *scanner, struct event_token letters,
+                              bool leads, struct event *event)
 {
     if (!letters.text)
         return NULL;

@@ -23,7 +23,7 @@ static struct pmu_set *resolver_pmus(struct event_resolver *resolver)
 struct error *event_resolver_take_modifiers(struct event_resolver *resolver)
 {
     struct event_syntax *syntax = &resolver->syntax;
-    struct word letters = word_cut_last(&resolver->list->arena, &syntax->head);
+    struct event_token letters = word_cut_last(&resolver->list->arena, &syntax->head);
     if (!letters.text)
         return NULL;
     if (!letters.size)
@@ -153,7 +153,7 @@ static struct error *add_on_pmus(struct event_resolver *resolver, const pmu_vec 
 }
 
 /* An event that some PMUs name, written without them. */
-static struct error *resolve_alias(struct event_resolver *resolver, struct word name)
+static struct error *resolve_alias(struct event_resolver *resolver, struct event_token name)
 {
     struct arena *arena = &resolver->list->arena;
     AUTO_VEC pmu_vec pmus = {0};
@@ -165,7 +165,7 @@ static struct error *resolve_alias(struct event_resolver *resolver, struct word 
         return NULL;
     TRY(event_resolver_take_modifiers(resolver));
     struct event_syntax *syntax = &resolver->syntax;
-    struct term *terms = ARENA_ARRAY(arena, struct term, syntax->term_count + 1);
+    struct event_term *terms = ARENA_ARRAY(arena, struct event_term, syntax->term_count + 1);
     terms[0].key = name;
     for (size_t i = 0; i < syntax->term_count; i++)
         terms[i + 1] = syntax->terms[i];
@@ -193,7 +193,7 @@ static bool find_builtin(const char *name, struct event *event)
 }
 
 /* NAME or NAME:MODIFIERS, where the name is the kernel's. */
-static struct error *resolve_named(struct event_resolver *resolver, struct word name)
+static struct error *resolve_named(struct event_resolver *resolver, struct event_token name)
 {
     struct event event = {.name = resolver->syntax.whole.text};
     if (!find_builtin(name.text, &event))
@@ -223,8 +223,8 @@ static struct error *resolve_vendor(struct event_resolver *resolver)
     struct event_list *list = resolver->list;
     if (!list->vendor)
         list->vendor = vendor_events_create();
-    struct word name = resolver->syntax.head;
-    struct word last = word_cut_last(&list->arena, &name);
+    struct event_token name = resolver->syntax.head;
+    struct event_token last = word_cut_last(&list->arena, &name);
     bool has_modifiers = last.text && modifiers_are_valid(last.text) &&
                          !vendor_has_attribute(list->vendor, name.text, last.text);
     if (!has_modifiers)
@@ -241,12 +241,12 @@ static struct error *resolve_vendor(struct event_resolver *resolver)
     return event_resolver_add(resolver, event);
 }
 
-static struct error *unknown_name(struct event_resolver *resolver, struct word name)
+static struct error *unknown_name(struct event_resolver *resolver, struct event_token name)
 {
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC string_vec names = {0};
     bool has_terms = resolver->syntax.has_terms;
-    struct nearest nearest = {.wanted = name.text};
+    struct nearest_name nearest = {.wanted = name.text};
     VEC_FOREACH (pmu, &resolver_pmus(resolver)->pmus) {
         pmu_list_aliases(pmu, &arena, &names);
         if (has_terms)
@@ -288,14 +288,14 @@ static struct error *unknown_name(struct event_resolver *resolver, struct word n
 
 struct error *resolve_event(struct event_resolver *resolver)
 {
-    struct word head = resolver->syntax.head, name = head;
+    struct event_token head = resolver->syntax.head, name = head;
     if (strncasecmp(head.text, "mem:", 4) == 0)
         return resolve_breakpoint(resolver);
     if (strncasecmp(head.text, "perf.", 5) == 0)
         return resolve_probe_point(resolver);
 
     size_t before = resolver->list->events.count;
-    struct word last = word_cut_last(&resolver->list->arena, &name);
+    struct event_token last = word_cut_last(&resolver->list->arena, &name);
     bool ends_in_modifiers = last.text && modifiers_are_valid(last.text);
     bool one_name = !strchr(name.text, ':');
     if (resolver->syntax.has_terms && !last.text && !generic_event_named(head.text))

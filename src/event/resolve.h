@@ -7,7 +7,7 @@
 
 struct event_resolver {
     struct event_list *list;
-    const struct scanner *scanner;
+    const struct event_scanner *scanner;
     struct event_syntax syntax;
 };
 
@@ -26,5 +26,5 @@ MUST_USE struct error *resolve_probe_point(struct event_resolver *resolver);
 /* Adds nothing, and succeeds, if tracefs has no such system. */
 MUST_USE struct error *resolve_tracepoint(struct event_resolver *resolver);
 /* Offers the tracepoints to `nearest`. */
-struct nearest;
-void offer_tracepoints(struct arena *arena, struct nearest *nearest);
+struct nearest_name;
+void offer_tracepoints(struct arena *arena, struct nearest_name *nearest);

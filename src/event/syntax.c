@@ -19,7 +19,8 @@ static size_t put_piece(struct out *out, const char *from, const char *to)
     return text_width(piece);
 }
 
-struct error *syntax_point(const struct scanner *scanner, struct word word, struct error *error)
+struct error *syntax_point(const struct event_scanner *scanner, struct event_token word,
+                           struct error *error)
 {
     if (!error)
         return NULL;
@@ -44,7 +45,8 @@ struct error *syntax_point(const struct scanner *scanner, struct word word, stru
     return error;
 }
 
-struct error *syntax_error(const struct scanner *scanner, struct word word, const char *format, ...)
+struct error *syntax_error(const struct event_scanner *scanner, struct event_token word,
+                           const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -53,13 +55,13 @@ struct error *syntax_error(const struct scanner *scanner, struct word word, cons
     return syntax_point(scanner, word, error_usage("%s", message));
 }
 
-struct error *syntax_expected(const struct scanner *scanner, const char *what)
+struct error *syntax_expected(const struct event_scanner *scanner, const char *what)
 {
-    return syntax_error(scanner, (struct word){.at = scanner->at}, "bad event syntax: expected %s",
-                        what);
+    return syntax_error(scanner, (struct event_token){.at = scanner->at},
+                        "bad event syntax: expected %s", what);
 }
 
-bool scan_space(struct scanner *scanner)
+bool scan_space(struct event_scanner *scanner)
 {
     size_t size = strspn(scanner->at, spaces);
     bool breaks = memchr(scanner->at, '\n', size) != NULL;
@@ -67,21 +69,21 @@ bool scan_space(struct scanner *scanner)
     return breaks;
 }
 
-bool scan_char(struct scanner *scanner, char character)
+bool scan_char(struct event_scanner *scanner, char character)
 {
     bool is_next = *scanner->at == character;
     scanner->at += is_next;
     return is_next;
 }
 
-struct word scan_word(struct scanner *scanner, size_t size)
+struct event_token scan_word(struct event_scanner *scanner, size_t size)
 {
-    struct word word = {arena_copy(scanner->arena, scanner->at, size), scanner->at, size};
+    struct event_token word = {arena_copy(scanner->arena, scanner->at, size), scanner->at, size};
     scanner->at += size;
     return word;
 }
 
-struct word scan_letters(struct scanner *scanner)
+struct event_token scan_letters(struct event_scanner *scanner)
 {
     size_t size = 0;
     while (isalpha((unsigned char)scanner->at[size]))
@@ -90,23 +92,25 @@ struct word scan_letters(struct scanner *scanner)
 }
 
 /* `size` characters of an unquoted word, from `start`. */
-static struct word word_part(struct arena *arena, struct word word, size_t start, size_t size)
+static struct event_token word_part(struct arena *arena, struct event_token word, size_t start,
+                                    size_t size)
 {
-    return (struct word){arena_copy(arena, word.text + start, size), word.at + start, size};
+    return (struct event_token){arena_copy(arena, word.text + start, size), word.at + start, size};
 }
 
-struct word word_cut_last(struct arena *arena, struct word *word)
+struct event_token word_cut_last(struct arena *arena, struct event_token *word)
 {
     const char *colon = strrchr(word->text, ':');
     if (!colon)
-        return (struct word){0};
+        return (struct event_token){0};
     size_t before = colon - word->text;
-    struct word last = word_part(arena, *word, before + 1, word->size - before - 1);
+    struct event_token last = word_part(arena, *word, before + 1, word->size - before - 1);
     *word = word_part(arena, *word, 0, before);
     return last;
 }
 
-struct error *word_number(const struct scanner *scanner, struct word word, uint64_t *value)
+struct error *word_number(const struct event_scanner *scanner, struct event_token word,
+                          uint64_t *value)
 {
     if (parse_u64(word.text, value))
         return NULL;
@@ -117,7 +121,7 @@ struct error *word_number(const struct scanner *scanner, struct word word, uint6
 
 /* A quote may have a backslash before it, as it does when a header's command line is pasted into
  * other quotes. */
-static struct error *scan_value(struct scanner *scanner, struct word *value)
+static struct error *scan_value(struct event_scanner *scanner, struct event_token *value)
 {
     const char *start = scanner->at;
     size_t escape = *start == '\\';
@@ -131,15 +135,15 @@ static struct error *scan_value(struct scanner *scanner, struct word *value)
     const char *inside = start + escape + 1;
     const char *close = memmem(inside, strlen(inside), start, escape + 1);
     if (!close)
-        return syntax_error(scanner, (struct word){.at = start},
+        return syntax_error(scanner, (struct event_token){.at = start},
                             "bad event syntax: expected this quote to be closed");
     scanner->at = close + escape + 1;
-    *value = (struct word){arena_copy(scanner->arena, inside, close - inside), start,
-                           scanner->at - start};
+    *value = (struct event_token){arena_copy(scanner->arena, inside, close - inside), start,
+                                  scanner->at - start};
     return NULL;
 }
 
-static struct error *scan_term(struct scanner *scanner, struct term *term)
+static struct error *scan_term(struct event_scanner *scanner, struct event_term *term)
 {
     term->key = scan_word(scanner, strcspn(scanner->at, "=,/{}'\" \t\r\n"));
     if (!term->key.size)
@@ -153,9 +157,9 @@ static struct error *scan_term(struct scanner *scanner, struct term *term)
     return NULL;
 }
 
-static struct error *scan_terms(struct scanner *scanner, struct event_syntax *event)
+static struct error *scan_terms(struct event_scanner *scanner, struct event_syntax *event)
 {
-    AUTO_VEC VEC(struct term) terms = {0};
+    AUTO_VEC VEC(struct event_term) terms = {0};
     for (scan_space(scanner); !scan_char(scanner, '/'); scan_space(scanner)) {
         TRY(scan_term(scanner, VEC_ADD(&terms)));
         if (!scan_char(scanner, ',') && *scanner->at != '/')
@@ -164,7 +168,8 @@ static struct error *scan_terms(struct scanner *scanner, struct event_syntax *ev
     event->has_terms = true;
     event->term_count = terms.count;
     if (terms.count)
-        event->terms = arena_copy(scanner->arena, terms.items, terms.count * sizeof(struct term));
+        event->terms =
+            arena_copy(scanner->arena, terms.items, terms.count * sizeof(struct event_term));
     scan_char(scanner, ':');
     event->modifiers = scan_letters(scanner);
     return NULL;
@@ -187,7 +192,7 @@ static size_t head_size(const char *text)
     return at - text;
 }
 
-struct error *scan_event(struct scanner *scanner, struct event_syntax *event)
+struct error *scan_event(struct event_scanner *scanner, struct event_syntax *event)
 {
     const char *start = scanner->at;
     *event = (struct event_syntax){.head = scan_word(scanner, head_size(start))};
@@ -196,6 +201,6 @@ struct error *scan_event(struct scanner *scanner, struct event_syntax *event)
     if (scan_char(scanner, '/'))
         TRY(scan_terms(scanner, event));
     size_t size = scanner->at - start;
-    event->whole = (struct word){arena_copy(scanner->arena, start, size), start, size};
+    event->whole = (struct event_token){arena_copy(scanner->arena, start, size), start, size};
     return NULL;
 }

@@ -15,7 +15,7 @@ static struct error *number(const char *text, uint64_t least, uint64_t most, uin
                        least, most);
 }
 
-static struct error *set_choice(enum choice *choice, const char *text, bool inverted)
+static struct error *set_choice(enum tristate *choice, const char *text, bool inverted)
 {
     uint64_t value;
     TRY(number(text, 0, UINT64_MAX, &value));
@@ -118,10 +118,10 @@ bool raw_event_parse(const char *name, uint64_t *config)
 }
 
 struct encoder {
-    const struct scanner *scanner;
+    const struct event_scanner *scanner;
     const struct pmu *pmu;
     struct event *event;
-    const struct term *terms;
+    const struct event_term *terms;
     size_t count;
     const char *named_event; /* at most one term may stand for a whole event */
 };
@@ -158,7 +158,7 @@ static struct error *unknown_term(const struct encoder *encoder, const char *nam
     for (size_t i = 0; i < COUNT_OF(lacking_terms); i++)
         if (text_equals(name, lacking_terms[i]))
             return error_usage("perf's event parameter '%s' is not supported", name);
-    struct nearest nearest = {.wanted = name};
+    struct nearest_name nearest = {.wanted = name};
     AUTO_VEC string_vec names = {0};
     AUTO_FREE char *expected = xstrdup("");
     if (encoder->pmu)
@@ -235,7 +235,8 @@ static struct error *expand_alias(const struct encoder *encoder, const char *nam
 }
 
 /* Sets `*found` if the term names a whole event of the PMU. */
-static struct error *take_named_event(struct encoder *encoder, const struct term *term, bool *found)
+static struct error *take_named_event(struct encoder *encoder, const struct event_term *term,
+                                      bool *found)
 {
     const char *name = term->key.text;
     uint64_t config;
@@ -275,16 +276,16 @@ static struct error *take_named_event(struct encoder *encoder, const struct term
     return NULL;
 }
 
-static struct word whole_term(const struct term *term)
+static struct event_token whole_term(const struct event_term *term)
 {
-    const struct word *last = term->value.text ? &term->value : &term->key;
-    return (struct word){.at = term->key.at, .size = last->at + last->size - term->key.at};
+    const struct event_token *last = term->value.text ? &term->value : &term->key;
+    return (struct event_token){.at = term->key.at, .size = last->at + last->size - term->key.at};
 }
 
 /* From the widest to the narrowest, so that each can refine the one before, whatever their order
  * in the text: a named event, then whole config words and other common terms, then fields. */
-struct error *terms_apply(const struct scanner *scanner, const struct term *terms, size_t count,
-                          const struct pmu *pmu, struct event *event)
+struct error *terms_apply(const struct event_scanner *scanner, const struct event_term *terms,
+                          size_t count, const struct pmu *pmu, struct event *event)
 {
     struct encoder encoder = {scanner, pmu, event, terms, count};
     bool *done = ARENA_ARRAY(scanner->arena, bool, count + 1);

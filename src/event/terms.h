@@ -18,8 +18,9 @@ extern const struct common_term common_terms[];
 
 /* Applies the terms to the event. With a `pmu` they may also be its fields and events, generic
  * hardware events and raw codes. A name= sets event->name. */
-MUST_USE struct error *terms_apply(const struct scanner *scanner, const struct term *terms,
-                                   size_t count, const struct pmu *pmu, struct event *event);
+MUST_USE struct error *terms_apply(const struct event_scanner *scanner,
+                                   const struct event_term *terms, size_t count,
+                                   const struct pmu *pmu, struct event *event);
 
 /* "r1a8" or "r0x1a8". */
 MUST_USE bool raw_event_parse(const char *name, uint64_t *config);

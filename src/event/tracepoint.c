@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-void offer_tracepoints(struct arena *arena, struct nearest *nearest)
+void offer_tracepoints(struct arena *arena, struct nearest_name *nearest)
 {
     AUTO_FREE char *tracefs = NULL;
     AUTO_VEC string_vec names = {0};
@@ -30,14 +30,14 @@ static struct error *add_tracepoint(struct event_resolver *resolver, const char 
 }
 
 static struct error *no_such_tracepoint(struct event_resolver *resolver, const char *tracefs,
-                                        const char *system, struct word word)
+                                        const char *system, struct event_token word)
 {
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC string_vec siblings = {0};
     TRY(tracepoints_match(tracefs, system, "*", &arena, &siblings));
     if (!siblings.count)
         return NULL;
-    struct nearest nearest = {.wanted = word.text};
+    struct nearest_name nearest = {.wanted = word.text};
     VEC_FOREACH (sibling, &siblings)
         nearest_offer(&nearest, *sibling);
     return nearest_hint(&nearest, syntax_error(resolver->scanner, word,
@@ -49,11 +49,11 @@ static struct error *no_such_tracepoint(struct event_resolver *resolver, const c
 struct error *resolve_tracepoint(struct event_resolver *resolver)
 {
     struct event_list *list = resolver->list;
-    struct word full = resolver->syntax.head;
+    struct event_token full = resolver->syntax.head;
     bool has_modifiers = strchr(full.text, ':') != strrchr(full.text, ':');
     if (has_modifiers)
         word_cut_last(&list->arena, &full);
-    struct word system = full, name = word_cut_last(&list->arena, &system);
+    struct event_token system = full, name = word_cut_last(&list->arena, &system);
     if (!name.size || !system.size || strchr(system.text, ':'))
         return NULL;
 

@@ -120,7 +120,7 @@ struct error *vendor_encode(const struct vendor_events *vendor, const char *name
         return NULL;
 
     AUTO(arena_deinit) struct arena arena = {0};
-    struct nearest nearest = {.wanted = name};
+    struct nearest_name nearest = {.wanted = name};
     const char *masks = "";
     for (int i = 0; i < event.nattrs; i++) {
         pfm_event_attr_info_t mask;
@@ -149,14 +149,15 @@ bool vendor_has_attribute(const struct vendor_events *vendor, const char *event,
     return text_equals(attribute, "e");
 }
 
-struct lister {
+struct vendor_lister {
     const struct vendor_events *vendor;
     struct arena *arena;
     vendor_event_vec *events;
     pfm_pmu_info_t pmu;
 };
 
-static void list_if_valid(const struct lister *lister, const char *name, const char *description)
+static void list_if_valid(const struct vendor_lister *lister, const char *name,
+                          const char *description)
 {
     struct perf_event_attr attr;
     if (encode(lister->vendor, name, &attr) == PFM_SUCCESS)
@@ -164,7 +165,7 @@ static void list_if_valid(const struct lister *lister, const char *name, const c
                                                        attr.type, attr.config});
 }
 
-static void list_event(const struct lister *lister, const pfm_event_info_t *event)
+static void list_event(const struct vendor_lister *lister, const pfm_event_info_t *event)
 {
     struct arena *arena = lister->arena;
     bool unambiguous = lister->vendor->pfm_find_event(event->name) == event->idx;
@@ -182,7 +183,7 @@ void vendor_list(const struct vendor_events *vendor, struct arena *arena, vendor
 {
     /* The installed library may know more PMUs than the header that we were built with. */
     const int most_pmus = 4 * PFM_PMU_MAX;
-    struct lister lister = {vendor, arena, events};
+    struct vendor_lister lister = {vendor, arena, events};
     for (int pmu = 0; !vendor->failure && pmu < most_pmus; pmu++) {
         lister.pmu = (pfm_pmu_info_t){.size = sizeof lister.pmu};
         if (vendor->pfm_get_pmu_info(pmu, &lister.pmu) != PFM_SUCCESS || !lister.pmu.is_present ||

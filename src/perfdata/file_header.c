@@ -13,7 +13,7 @@ enum {
 struct header_reader {
     struct stream_input *input;
     struct file_layout *layout;
-    struct description *description;
+    struct header_parser *header_parser;
     uint64_t budget; /* sections do not overlap, so together they are no larger than the file */
 };
 
@@ -136,14 +136,14 @@ static struct error *read_events(struct header_reader *reader)
             cursor_take(&table.cursor, header->attr_size - sizeof(struct file_section));
         AUTO_FREE struct section ids = {0};
         TRY(read_section(reader, next_place(&table.cursor), "an event's list of ids", &ids));
-        TRY(description_add_event(reader->description, attr, ids.cursor));
+        TRY(header_parser_add_event(reader->header_parser, attr, ids.cursor));
     }
     AUTO_FREE struct section names = {0};
     if (is_inside(reader->layout, header->event_types))
         TRY(read_section(reader, header->event_types, "the table of event names", &names));
     while (cursor_left(&names.cursor) >= EVENT_TYPE_SIZE)
-        description_add_event_type(reader->description,
-                                   cursor_take(&names.cursor, EVENT_TYPE_SIZE));
+        header_parser_add_event_type(reader->header_parser,
+                                     cursor_take(&names.cursor, EVENT_TYPE_SIZE));
     return NULL;
 }
 
@@ -167,7 +167,7 @@ static struct error *read_preamble(struct header_reader *reader, bool *found)
         struct cursor data = cursor_take(&list.cursor, size);
         cursor_bytes(&list.cursor, -size % 8);
         TRY(cursor_check(&list.cursor, "the description of the recording"));
-        TRY(description_add_feature(reader->description, id, data));
+        TRY(header_parser_add_feature(reader->header_parser, id, data));
     }
     return NULL;
 }
@@ -189,19 +189,19 @@ static struct error *read_features(struct header_reader *reader)
         entry.offset += entry.size;
         if (!is_inside(layout, place)) {
             layout->features_cut = true;
-        } else if (description_wants_feature(id)) {
+        } else if (header_parser_wants_feature(id)) {
             TRY(read_section(reader, place, "a feature", &data));
-            TRY(description_add_feature(reader->description, id, data.cursor));
+            TRY(header_parser_add_feature(reader->header_parser, id, data.cursor));
         }
     }
     return NULL;
 }
 
 struct error *file_header_read(struct stream_input *input, struct file_layout *layout,
-                               struct description *description)
+                               struct header_parser *header_parser)
 {
     const struct file_header *header = &layout->header;
-    struct header_reader reader = {input, layout, description, layout->file_size};
+    struct header_reader reader = {input, layout, header_parser, layout->file_size};
     TRY(read_header(&reader));
     TRY(read_events(&reader));
     bool ours = false;

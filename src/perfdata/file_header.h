@@ -1,7 +1,7 @@
 /* The start of a recording, and in a file the sections that it points to. */
 #pragma once
 
-#include "perfdata/description.h"
+#include "perfdata/header_parser.h"
 #include "perfdata/stream.h"
 
 struct file_layout {
@@ -20,7 +20,7 @@ MUST_USE struct error *file_header_identify(const void *start, size_t size,
 /* Reads a file's header, events and features, and sets the place of the records in `input`.
  * `layout->file_size` must be set. */
 MUST_USE struct error *file_header_read(struct stream_input *input, struct file_layout *layout,
-                                        struct description *description);
+                                        struct header_parser *header_parser);
 
 /* Whether a recording can start with these bytes, in any version and byte order. */
 bool is_file_magic(uint64_t magic);

@@ -74,7 +74,7 @@ struct error *output_file_commit(struct output_file *file, const char *path)
     return NULL;
 }
 
-struct error *output_spare_recording(const char *path)
+struct error *output_refuse_recording(const char *path)
 {
     struct stat status;
     if (!path || text_equals(path, "-") || stat(path, &status) != 0 || !S_ISREG(status.st_mode))

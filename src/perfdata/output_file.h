@@ -21,4 +21,4 @@ MUST_USE struct error *output_file_commit(struct output_file *file, const char *
 
 /* For output that is no recording: fails if `path` holds one, which writing there would destroy.
  * NULL and "-" pass. */
-MUST_USE struct error *output_spare_recording(const char *path);
+MUST_USE struct error *output_refuse_recording(const char *path);

@@ -18,18 +18,18 @@ enum {
 };
 
 /* The file, or one file of a directory. */
-struct part {
+struct data_file {
     struct stream_input input;
     size_t file_size;
 };
 
-struct reader {
+struct perfdata_reader {
     struct record_source source; /* first, so that it converts to the reader */
     struct recording recording;
     struct file_layout layout;
-    VEC(struct part) parts;
+    VEC(struct data_file) parts;
     size_t current;
-    struct stream stream;
+    struct record_stream stream;
     VEC(struct record_block) ahead;
     size_t ahead_taken;
     struct stream_totals totals;
@@ -37,7 +37,7 @@ struct reader {
     const uint8_t *spent, *spent_end; /* mapped bytes whose blocks have been released */
 };
 
-void reader_close(struct reader *reader)
+void reader_close(struct perfdata_reader *reader)
 {
     for (size_t i = reader->ahead_taken; i < reader->ahead.count; i++)
         stream_free_block(&reader->ahead.items[i]);
@@ -53,27 +53,27 @@ void reader_close(struct reader *reader)
     free(reader);
 }
 
-struct record_source *reader_source(struct reader *reader)
+struct record_source *reader_source(struct perfdata_reader *reader)
 {
     return &reader->source;
 }
 
-const char *reader_caveat(const struct reader *reader)
+const char *reader_caveat(const struct perfdata_reader *reader)
 {
     return reader->caveat;
 }
 
-const struct file_layout *reader_layout(const struct reader *reader)
+const struct file_layout *reader_layout(const struct perfdata_reader *reader)
 {
     return &reader->layout;
 }
 
-const struct stream_totals *reader_totals(const struct reader *reader)
+const struct stream_totals *reader_totals(const struct perfdata_reader *reader)
 {
     return &reader->totals;
 }
 
-bool reader_reads(const struct reader *reader, const char *path)
+bool reader_reads(const struct perfdata_reader *reader, const char *path)
 {
     struct stat named, read;
     if (stat(path, &named) != 0 || !S_ISREG(named.st_mode))
@@ -85,7 +85,7 @@ bool reader_reads(const struct reader *reader, const char *path)
 }
 
 /* The bytes of records in a file, for showing progress; 0 for a pipe. */
-static uint64_t reader_size(const struct reader *reader)
+static uint64_t reader_size(const struct perfdata_reader *reader)
 {
     uint64_t size = 0;
     VEC_FOREACH (part, &reader->parts)
@@ -93,7 +93,7 @@ static uint64_t reader_size(const struct reader *reader)
     return size;
 }
 
-static void write_caveat(struct reader *reader)
+static void write_caveat(struct perfdata_reader *reader)
 {
     const struct stream_totals *totals = &reader->totals;
     const struct stream_input *input = &reader->parts.items[0].input;
@@ -124,7 +124,7 @@ static void write_caveat(struct reader *reader)
                                       out_peek(&text) + 1);
 }
 
-static void finish_part(struct reader *reader)
+static void finish_part(struct perfdata_reader *reader)
 {
     struct stream_totals *sum = &reader->totals;
     const struct stream_totals *part = &reader->stream.totals;
@@ -146,7 +146,7 @@ static void finish_part(struct reader *reader)
 
 /* Unmapping a large file's pages takes long. Here it overlaps the workers, as it cannot at the end.
  * The pages stay in the kernel's cache, and come back if they are read again. */
-static void drop_spent_pages(struct reader *reader)
+static void drop_spent_pages(struct perfdata_reader *reader)
 {
     uintptr_t start = ALIGN_UP((uintptr_t)reader->spent, (uintptr_t)getpagesize());
     uintptr_t end = (uintptr_t)reader->spent_end / HUGE_PAGE * HUGE_PAGE;
@@ -158,7 +158,7 @@ static void drop_spent_pages(struct reader *reader)
 
 static struct error *next_block(struct record_source *source, struct record_block *block, bool *end)
 {
-    struct reader *reader = (struct reader *)source;
+    struct perfdata_reader *reader = (struct perfdata_reader *)source;
     drop_spent_pages(reader);
     *end = reader->ahead_taken == reader->ahead.count;
     if (!*end)
@@ -175,7 +175,7 @@ static struct error *next_block(struct record_source *source, struct record_bloc
 
 static void release_block(struct record_source *source, struct record_block *block)
 {
-    struct reader *reader = (struct reader *)source;
+    struct perfdata_reader *reader = (struct perfdata_reader *)source;
     if (!block->owned && block->size) {
         reader->spent = block->data == reader->spent_end ? reader->spent : block->data;
         reader->spent_end = block->data + block->size;
@@ -183,7 +183,7 @@ static void release_block(struct record_source *source, struct record_block *blo
     stream_free_block(block);
 }
 
-struct error *reader_each_record(struct reader *reader,
+struct error *reader_each_record(struct perfdata_reader *reader,
                                  struct error *(*visit)(void *, const void *, uint64_t),
                                  void *context)
 {
@@ -201,7 +201,7 @@ struct error *reader_each_record(struct reader *reader,
 }
 
 /* A file that cannot be mapped, as under a limit on address space, is read like a pipe. */
-static void map_part(struct part *part, const struct stat *status)
+static void map_part(struct data_file *part, const struct stat *status)
 {
     part->input.seekable = true;
     part->input.end = part->file_size = (size_t)status->st_size;
@@ -209,10 +209,11 @@ static void map_part(struct part *part, const struct stat *status)
     part->input.mapping = mapping == MAP_FAILED ? NULL : mapping;
 }
 
-static struct error *open_part(struct reader *reader, const char *path, struct stat *status)
+static struct error *open_part(struct perfdata_reader *reader, const char *path,
+                               struct stat *status)
 {
     bool standard = text_equals(path, "-");
-    struct part *part = VEC_ADD(&reader->parts);
+    struct data_file *part = VEC_ADD(&reader->parts);
     part->input = (struct stream_input){
         .name = arena_strdup(&reader->recording.arena, standard ? "standard input" : path),
         .fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC),
@@ -229,7 +230,7 @@ static struct error *open_part(struct reader *reader, const char *path, struct s
 }
 
 /* `perf record --threads` writes the header to DIRECTORY/data, and the records to data.0... */
-static struct error *open_other_parts(struct reader *reader, const char *directory)
+static struct error *open_other_parts(struct perfdata_reader *reader, const char *directory)
 {
     AUTO_VEC string_vec names = {0};
     TRY(file_list(directory, &reader->recording.arena, &names));
@@ -262,7 +263,7 @@ static struct error *read_start(const struct stream_input *input, uint8_t *start
 }
 
 /* A file's description comes last, so one that arrives through a pipe has to be stored first. */
-static struct error *spool(struct part *part, const uint8_t *start)
+static struct error *spool(struct data_file *part, const uint8_t *start)
 {
     const char *directory = getenv("TMPDIR");
     directory = directory && *directory ? directory : "/var/tmp";
@@ -281,10 +282,10 @@ static struct error *spool(struct part *part, const uint8_t *start)
 }
 
 /* A pipe describes itself among its first records. */
-static struct error *read_ahead(struct reader *reader, struct description *description)
+static struct error *read_ahead(struct perfdata_reader *reader, struct header_parser *header_parser)
 {
-    reader->stream.describe = description_add_record;
-    reader->stream.context = description;
+    reader->stream.describe = header_parser_add_record;
+    reader->stream.context = header_parser;
     for (bool end = false; !end && reader->ahead.count < READ_AHEAD_MAX;) {
         struct record_block block = {0};
         TRY(stream_next(&reader->stream, &block, &end));
@@ -297,20 +298,20 @@ static struct error *read_ahead(struct reader *reader, struct description *descr
     return NULL;
 }
 
-static struct error *add_late_build_id(void *description, struct perf_event_header header,
+static struct error *add_late_build_id(void *header_parser, struct perf_event_header header,
                                        struct cursor body)
 {
-    return header.type == RECORD_BUILD_ID ? description_add_record(description, header, body)
+    return header.type == RECORD_BUILD_ID ? header_parser_add_record(header_parser, header, body)
                                           : NULL;
 }
 
 /* Without a table of build-ids, they may be among the records. Damage is reported later. */
-static void find_build_ids(struct reader *reader, struct description *description)
+static void find_build_ids(struct perfdata_reader *reader, struct header_parser *header_parser)
 {
-    AUTO(stream_deinit) struct stream stream;
+    AUTO(stream_deinit) struct record_stream stream;
     stream_init(&stream, &reader->parts.items[0].input, &reader->recording);
     stream.describe = add_late_build_id;
-    stream.context = description;
+    stream.context = header_parser;
     stream.skip_compressed = true;
     for (bool end = false; !end;) {
         AUTO(stream_free_block) struct record_block block = {0};
@@ -318,11 +319,12 @@ static void find_build_ids(struct reader *reader, struct description *descriptio
     }
 }
 
-static struct error *describe(struct reader *reader)
+static struct error *describe(struct perfdata_reader *reader)
 {
-    struct part *part = &reader->parts.items[0];
+    struct data_file *part = &reader->parts.items[0];
     struct file_layout *layout = &reader->layout;
-    AUTO(description_deinit) struct description description = {.recording = &reader->recording};
+    AUTO(header_parser_deinit)
+    struct header_parser header_parser = {.recording = &reader->recording};
     uint8_t start[PIPE_HEADER_SIZE];
     size_t size = 0;
     TRY(read_start(&part->input, start, &size));
@@ -332,17 +334,17 @@ static struct error *describe(struct reader *reader)
     layout->file_size = part->file_size;
     part->input.start = PIPE_HEADER_SIZE;
     if (!layout->pipe)
-        TRY(file_header_read(&part->input, layout, &description));
+        TRY(file_header_read(&part->input, layout, &header_parser));
     stream_init(&reader->stream, &part->input, &reader->recording);
     if (layout->pipe)
-        TRY(read_ahead(reader, &description));
+        TRY(read_ahead(reader, &header_parser));
     if (part->input.seekable && part->input.open_ended &&
         !(layout->pipe && recording_maps_with_build_ids(&reader->recording)))
-        find_build_ids(reader, &description);
-    return description_complete(&description);
+        find_build_ids(reader, &header_parser);
+    return header_parser_complete(&header_parser);
 }
 
-static struct error *open_recording(struct reader *reader, const char *path)
+static struct error *open_recording(struct perfdata_reader *reader, const char *path)
 {
     struct stat status;
     bool directory = !text_equals(path, "-") && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
@@ -364,9 +366,9 @@ static struct error *open_recording(struct reader *reader, const char *path)
     return NULL;
 }
 
-struct error *reader_open(const char *path, struct reader **result)
+struct error *reader_open(const char *path, struct perfdata_reader **result)
 {
-    AUTO_PTR(reader_close) struct reader *reader = NEW(struct reader);
+    AUTO_PTR(reader_close) struct perfdata_reader *reader = NEW(struct perfdata_reader);
     reader->source = (struct record_source){&reader->recording, next_block, release_block};
     TRY(open_recording(reader, path));
     reader->source.size = reader_size(reader);

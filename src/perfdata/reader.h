@@ -2,30 +2,30 @@
 #pragma once
 
 #include "perfdata/file_header.h"
-#include "perfdata/source.h"
+#include "perfdata/record_source.h"
 
-struct reader;
+struct perfdata_reader;
 
 /* "-" is standard input. Reads all that the recording says about itself. */
-MUST_USE struct error *reader_open(const char *path, struct reader **reader);
-void reader_close(struct reader *reader);
-DEFINE_AUTO(struct reader, reader_close)
+MUST_USE struct error *reader_open(const char *path, struct perfdata_reader **reader);
+void reader_close(struct perfdata_reader *reader);
+DEFINE_AUTO(struct perfdata_reader, reader_close)
 
 /* The records can be read once. A file that was cut ends after its last whole record. */
-struct record_source *reader_source(struct reader *reader);
+struct record_source *reader_source(struct perfdata_reader *reader);
 
 /* Calls `visit` with each record that is left, in stored order, and its offset for errors. */
-MUST_USE struct error *reader_each_record(struct reader *reader,
+MUST_USE struct error *reader_each_record(struct perfdata_reader *reader,
                                           struct error *(*visit)(void *context, const void *record,
                                                                  uint64_t file_offset),
                                           void *context);
 
 /* After the last block: one line that tells of a cut, or of what was not decoded; else NULL. */
-const char *reader_caveat(const struct reader *reader);
+const char *reader_caveat(const struct perfdata_reader *reader);
 
-const struct file_layout *reader_layout(const struct reader *reader);
+const struct file_layout *reader_layout(const struct perfdata_reader *reader);
 /* Complete after the last block. */
-const struct stream_totals *reader_totals(const struct reader *reader);
+const struct stream_totals *reader_totals(const struct perfdata_reader *reader);
 
 /* Whether `path` is a name of the file that is read, or of one of a directory's. */
-bool reader_reads(const struct reader *reader, const char *path);
+bool reader_reads(const struct perfdata_reader *reader, const char *path);

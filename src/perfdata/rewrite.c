@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "perfdata/sample.h"
-#include "perfdata/tracing.h"
+#include "perfdata/tracing_data.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -11,7 +11,7 @@
 struct rewrite {
     const struct rewrite_options *options;
     const struct recording *recording;
-    struct writer *writer;
+    struct perfdata_writer *writer;
     bool ordered;       /* its rounds mean something */
     bool output_failed; /* the error is not the input's */
     bool swapped;
@@ -112,7 +112,7 @@ static void restore_formats(struct recording *recording)
 }
 
 /* It tells whether a binary or a JIT map can be the one that was sampled. */
-static void keep_time(const struct writer *writer, const struct recording *recording)
+static void keep_time(const struct perfdata_writer *writer, const struct recording *recording)
 {
     struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = recording->origin.finished}};
     if (recording->origin.finished && writer_path(writer))
@@ -121,7 +121,7 @@ static void keep_time(const struct writer *writer, const struct recording *recor
 
 /* A copy may leave things out, so it takes neither the input's name nor, by way of PATH.old, its
  * place. */
-static struct error *spare_input(const struct reader *reader, const char *path)
+static struct error *refuse_input_as_output(const struct perfdata_reader *reader, const char *path)
 {
     AUTO_FREE char *taken = text_equals(path, "-") ? NULL : realpath(path, NULL);
     if (!taken)
@@ -135,14 +135,14 @@ static struct error *spare_input(const struct reader *reader, const char *path)
     return NULL;
 }
 
-struct error *rewrite_recording(struct reader *reader, const struct rewrite_options *options,
-                                struct writer_totals *totals)
+struct error *rewrite_recording(struct perfdata_reader *reader,
+                                const struct rewrite_options *options, struct writer_totals *totals)
 {
     struct recording *recording = reader_source(reader)->recording;
-    TRY(spare_input(reader, options->output.path));
+    TRY(refuse_input_as_output(reader, options->output.path));
     if (options->salvage)
         restore_formats(recording);
-    AUTO_PTR(writer_destroy) struct writer *writer = NULL;
+    AUTO_PTR(writer_destroy) struct perfdata_writer *writer = NULL;
     TRY(writer_create(&options->output, recording, &writer));
     struct rewrite rewrite = {options, recording, writer,
                               .ordered = !recording->features[FEATURE_DIR_FORMAT].data,

@@ -10,14 +10,15 @@ struct rewrite_options {
     bool salvage; /* what is damaged is left out with a notice, and is no failure */
     /* Sees each record that is not a sample before it is copied, and may add others. May be NULL.
      */
-    struct error *(*observe)(void *context, struct writer *writer, const struct sideband *record);
+    struct error *(*observe)(void *context, struct perfdata_writer *writer,
+                             const struct sideband *record);
     /* Called after the last record, to add features. May be NULL. */
-    struct error *(*complete)(void *context, struct writer *writer);
+    struct error *(*complete)(void *context, struct perfdata_writer *writer);
     void *context;
 };
 
 /* The output gets its name only when it is complete. It keeps the input's time of
  * modification, which is when the recording was made. */
-MUST_USE struct error *rewrite_recording(struct reader *reader,
+MUST_USE struct error *rewrite_recording(struct perfdata_reader *reader,
                                          const struct rewrite_options *options,
                                          struct writer_totals *totals);

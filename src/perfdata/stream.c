@@ -14,10 +14,11 @@ enum {
     TRACING_DATA_MAX = 256 << 20,
 };
 
-void stream_init(struct stream *stream, const struct stream_input *input,
+void stream_init(struct record_stream *stream, const struct stream_input *input,
                  const struct recording *recording)
 {
-    *stream = (struct stream){.input = *input, .recording = recording, .offset = input->start};
+    *stream =
+        (struct record_stream){.input = *input, .recording = recording, .offset = input->start};
     stream->totals.offset = input->start;
     if (input->mapping) {
         stream->stored.at = input->mapping + input->start;
@@ -28,13 +29,13 @@ void stream_init(struct stream *stream, const struct stream_input *input,
     }
 }
 
-void stream_deinit(struct stream *stream)
+void stream_deinit(struct record_stream *stream)
 {
     free(stream->stored.buffer);
     free(stream->expanded.buffer);
     ZSTD_freeDCtx(stream->zstd);
     error_free(stream->failure);
-    *stream = (struct stream){0};
+    *stream = (struct record_stream){0};
 }
 
 void stream_free_block(struct record_block *block)
@@ -64,7 +65,7 @@ static size_t window_compact(struct stream_window *window)
                  __VA_ARGS__)
 
 /* Reads until `wanted` bytes are in the window, or there are no more. */
-static struct error *fill(struct stream *stream, size_t wanted)
+static struct error *fill(struct record_stream *stream, size_t wanted)
 {
     struct stream_window *window = &stream->stored;
     while (window_size(window) < wanted && !stream->drained) {
@@ -82,13 +83,13 @@ static struct error *fill(struct stream *stream, size_t wanted)
     return NULL;
 }
 
-static void advance(struct stream *stream, size_t size)
+static void advance(struct record_stream *stream, size_t size)
 {
     stream->stored.at += size;
     stream->offset += size;
 }
 
-static struct perf_event_header header_at(const struct stream *stream, const uint8_t *record)
+static struct perf_event_header header_at(const struct record_stream *stream, const uint8_t *record)
 {
     struct perf_event_header header = record_header(record);
     if (!stream->input.swap)
@@ -97,7 +98,8 @@ static struct perf_event_header header_at(const struct stream *stream, const uin
                                       bswap_16(header.size)};
 }
 
-static struct cursor stored_body(const struct stream *stream, struct perf_event_header header)
+static struct cursor stored_body(const struct record_stream *stream,
+                                 struct perf_event_header header)
 {
     struct cursor body = cursor_over(stream->stored.at + HEADER_SIZE, header.size - HEADER_SIZE,
                                      stream->input.name, stream->offset + HEADER_SIZE);
@@ -106,7 +108,7 @@ static struct cursor stored_body(const struct stream *stream, struct perf_event_
 }
 
 /* The stored bytes end inside a record. */
-static struct error *run_out(struct stream *stream)
+static struct error *run_out(struct record_stream *stream)
 {
     if (!stream->input.open_ended)
         return STREAM_ERROR(stream, "a record goes on past the end of the data section");
@@ -114,7 +116,7 @@ static struct error *run_out(struct stream *stream)
     return NULL;
 }
 
-static struct error *size_error(const struct stream *stream, struct perf_event_header header)
+static struct error *size_error(const struct record_stream *stream, struct perf_event_header header)
 {
     return error_hint(STREAM_ERROR(stream, "a record of type %u has the impossible size %u",
                                    header.type, header.size),
@@ -122,7 +124,7 @@ static struct error *size_error(const struct stream *stream, struct perf_event_h
 }
 
 /* Enters the record that the block ends with. */
-static void note_record(struct stream *stream, struct record_block *block, uint32_t type,
+static void note_record(struct record_stream *stream, struct record_block *block, uint32_t type,
                         size_t size)
 {
     if (type == PERF_RECORD_SAMPLE) {
@@ -138,8 +140,8 @@ static void note_record(struct stream *stream, struct record_block *block, uint3
     block->size += size;
 }
 
-static void copy_record(struct stream *stream, struct record_block *block, const uint8_t *record,
-                        struct perf_event_header header)
+static void copy_record(struct record_stream *stream, struct record_block *block,
+                        const uint8_t *record, struct perf_event_header header)
 {
     if (!block->owned)
         block->data = block->owned = xmalloc(RECORD_BLOCK_SIZE + RECORD_SIZE_MAX);
@@ -150,7 +152,7 @@ static void copy_record(struct stream *stream, struct record_block *block, const
 }
 
 /* The fast path. It stops at anything but a whole, plain record. */
-static void walk_in_place(struct stream *stream, struct record_block *block)
+static void walk_in_place(struct record_stream *stream, struct record_block *block)
 {
     const uint8_t *data = stream->stored.at;
     size_t available = window_size(&stream->stored), swept = 0;
@@ -167,7 +169,7 @@ static void walk_in_place(struct stream *stream, struct record_block *block)
     stream->totals.offset = stream->offset;
 }
 
-static struct error *start_expanding(struct stream *stream, struct perf_event_header header)
+static struct error *start_expanding(struct record_stream *stream, struct perf_event_header header)
 {
     struct cursor body = stored_body(stream, header);
     uint64_t size = header.type == RECORD_COMPRESSED2 ? cursor_u64(&body) : cursor_left(&body);
@@ -190,7 +192,7 @@ static struct error *start_expanding(struct stream *stream, struct perf_event_he
 }
 
 /* All compressed records form one zstd stream, and a record may be split between two of them. */
-static struct error *expand(struct stream *stream)
+static struct error *expand(struct record_stream *stream)
 {
     struct stream_window *window = &stream->expanded;
     ZSTD_outBuffer out = {window->buffer, WINDOW_SIZE, window_compact(window)};
@@ -205,7 +207,7 @@ static struct error *expand(struct stream *stream)
     return NULL;
 }
 
-static struct error *take_expanded(struct stream *stream, struct record_block *block)
+static struct error *take_expanded(struct record_stream *stream, struct record_block *block)
 {
     struct stream_window *window = &stream->expanded;
     while (block->size < RECORD_BLOCK_SIZE) {
@@ -227,7 +229,7 @@ static struct error *take_expanded(struct stream *stream, struct record_block *b
 }
 
 /* Passes over the bytes that follow some records, and gives tracing data to `describe`. */
-static struct error *take_payload(struct stream *stream, struct perf_event_header header,
+static struct error *take_payload(struct record_stream *stream, struct perf_event_header header,
                                   uint64_t size)
 {
     bool wanted = stream->describe && header.type == RECORD_TRACING_DATA;
@@ -252,7 +254,7 @@ static struct error *take_payload(struct stream *stream, struct perf_event_heade
                   : NULL;
 }
 
-static struct error *take_record(struct stream *stream, struct record_block *block,
+static struct error *take_record(struct record_stream *stream, struct record_block *block,
                                  struct perf_event_header header)
 {
     struct cursor body = stored_body(stream, header);
@@ -273,7 +275,7 @@ static struct error *take_record(struct stream *stream, struct record_block *blo
     return payload ? take_payload(stream, header, payload) : NULL;
 }
 
-static struct error *take_stored(struct stream *stream, struct record_block *block)
+static struct error *take_stored(struct record_stream *stream, struct record_block *block)
 {
     TRY(fill(stream, HEADER_SIZE));
     if (!window_size(&stream->stored)) {
@@ -295,7 +297,7 @@ static struct error *take_stored(struct stream *stream, struct record_block *blo
     return NULL;
 }
 
-static bool would_wait(const struct stream *stream)
+static bool would_wait(const struct record_stream *stream)
 {
     struct pollfd input = {.fd = stream->input.fd, .events = POLLIN};
     enum {
@@ -305,18 +307,18 @@ static bool would_wait(const struct stream *stream)
            poll(&input, 1, PATIENCE_MS) == 0;
 }
 
-static bool can_walk_in_place(const struct stream *stream)
+static bool can_walk_in_place(const struct record_stream *stream)
 {
     return stream->input.mapping && !stream->input.swap && !stream->zstd;
 }
 
-static bool next_is_kernel_record(const struct stream *stream)
+static bool next_is_kernel_record(const struct record_stream *stream)
 {
     return window_size(&stream->stored) >= HEADER_SIZE &&
            record_header(stream->stored.at).type < RECORD_ATTR;
 }
 
-static struct error *fill_block(struct stream *stream, struct record_block *block)
+static struct error *fill_block(struct record_stream *stream, struct record_block *block)
 {
     if (can_walk_in_place(stream)) {
         walk_in_place(stream, block);
@@ -337,7 +339,7 @@ static struct error *fill_block(struct stream *stream, struct record_block *bloc
     return NULL;
 }
 
-struct error *stream_next(struct stream *stream, struct record_block *block, bool *end)
+struct error *stream_next(struct record_stream *stream, struct record_block *block, bool *end)
 {
     block->file_offset = stream->offset;
     if (!stream->failure && !stream->ended)

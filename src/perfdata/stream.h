@@ -2,7 +2,7 @@
  * where they lie. All else is copied through buffers of a fixed size. */
 #pragma once
 
-#include "perfdata/source.h"
+#include "perfdata/record_source.h"
 
 struct stream_input {
     const char *name;
@@ -30,7 +30,7 @@ struct stream_window {
     uint8_t *buffer;
 };
 
-struct stream {
+struct record_stream {
     struct stream_input input;
     const struct recording *recording; /* for swapping samples */
     /* If set, gets the body of each of perf's own records, or for tracing data what follows it. */
@@ -49,10 +49,11 @@ struct stream {
     struct error *failure; /* for the next call, after the records that came before it */
 };
 
-void stream_init(struct stream *stream, const struct stream_input *input,
+void stream_init(struct record_stream *stream, const struct stream_input *input,
                  const struct recording *recording);
-void stream_deinit(struct stream *stream);
+void stream_deinit(struct record_stream *stream);
 
 /* As a record_source's `next`. */
-MUST_USE struct error *stream_next(struct stream *stream, struct record_block *block, bool *end);
+MUST_USE struct error *stream_next(struct record_stream *stream, struct record_block *block,
+                                   bool *end);
 void stream_free_block(struct record_block *block);

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "perfdata/trace_expression.h"
-#include "perfdata/trace_format.h"
+#include "tracepoint/format.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -13,7 +13,7 @@ enum {
 };
 
 /* Literal text, and the conversion after it. */
-struct step {
+struct print_step {
     const char *text;
     size_t text_size;
     char conversion;       /* 0 for none */
@@ -28,7 +28,7 @@ struct step {
 struct trace_printer {
     struct tep_event *format;
     bool compiled; /* if not, every field is shown as NAME=VALUE */
-    VEC(struct step) steps;
+    VEC(struct print_step) steps;
     struct arena arena;
 };
 
@@ -59,7 +59,7 @@ static int take_size(struct compiler *compiler, const struct trace_expression **
     return size;
 }
 
-static void take_conversion(struct compiler *compiler, struct step *step)
+static void take_conversion(struct compiler *compiler, struct print_step *step)
 {
     for (; *compiler->at && strchr("-0#+ ", *compiler->at); compiler->at++) {
         step->left |= *compiler->at == '-';
@@ -94,7 +94,7 @@ static void take_conversion(struct compiler *compiler, struct step *step)
     compiler->arguments.unknown = false;
 }
 
-static void extend_sign(struct trace_printer *printer, struct step *step)
+static void extend_sign(struct trace_printer *printer, struct print_step *step)
 {
     const struct tep_format_field *field =
         step->argument->kind == EXPRESSION_FIELD ? step->argument->field : NULL;
@@ -121,7 +121,7 @@ static void compile_format(struct trace_printer *printer)
         bool percent = text_after(compiler.at + size, "%%");
         AUTO(out_deinit) struct out literal = {0};
         out_text_bytes(&literal, compiler.at, size + percent);
-        struct step *step = VEC_ADD(&printer->steps);
+        struct print_step *step = VEC_ADD(&printer->steps);
         step->text = arena_strdup(&printer->arena, out_peek(&literal));
         step->text_size = literal.length;
         compiler.at += size + 2 * (size_t)percent;
@@ -178,7 +178,7 @@ static void insert(struct out *out, size_t position, char character, ptrdiff_t c
     memset(out->data + position, character, (size_t)count);
 }
 
-static void put_number(struct out *out, const struct step *step, uint64_t value, int width,
+static void put_number(struct out *out, const struct print_step *step, uint64_t value, int width,
                        int precision)
 {
     size_t start = out->length, unused = 64 - 8 * step->size;
@@ -260,7 +260,7 @@ static bool put_pointed_at(struct out *out, const char *extension, struct trace_
     return true;
 }
 
-static void put_pointer(struct out *out, const struct step *step, const struct sample *sample,
+static void put_pointer(struct out *out, const struct print_step *step, const struct sample *sample,
                         const struct trace_symbols *symbols, int width)
 {
     char kind = *step->extension;
@@ -285,8 +285,8 @@ static int size_of(const struct trace_expression *argument, int fixed, const str
     return argument ? (int)MIN(trace_expression_number(argument, sample), UINT16_MAX) : fixed;
 }
 
-static void put_conversion(struct out *out, const struct step *step, const struct sample *sample,
-                           const struct trace_symbols *symbols)
+static void put_conversion(struct out *out, const struct print_step *step,
+                           const struct sample *sample, const struct trace_symbols *symbols)
 {
     int width = size_of(step->width_argument, step->width, sample);
     int precision = size_of(step->precision_argument, step->precision, sample);

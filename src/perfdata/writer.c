@@ -1,7 +1,7 @@
 #include "perfdata/writer.h"
 
 #include "base/file.h"
-#include "perfdata/feature_out.h"
+#include "perfdata/feature_writer.h"
 #include "perfdata/output_file.h"
 #include "perfdata/sample.h"
 
@@ -19,7 +19,7 @@ enum {
     COMPRESSION_ZSTD = 1,
 };
 
-struct writer {
+struct perfdata_writer {
     struct recording *recording;
     struct output_file file;
     struct file_header header;
@@ -34,7 +34,7 @@ struct writer {
     int failure; /* errno */
 };
 
-void writer_destroy(struct writer *writer)
+void writer_destroy(struct perfdata_writer *writer)
 {
     output_file_deinit(&writer->file);
     out_deinit(&writer->ready);
@@ -43,37 +43,37 @@ void writer_destroy(struct writer *writer)
     free(writer);
 }
 
-struct error *writer_commit(struct writer *writer)
+struct error *writer_commit(struct perfdata_writer *writer)
 {
     return output_file_commit(&writer->file, writer->file.path);
 }
 
-const char *writer_path(const struct writer *writer)
+const char *writer_path(const struct perfdata_writer *writer)
 {
     const struct output_file *file = &writer->file;
     return file->temporary ? file->temporary : file->regular ? file->path : NULL;
 }
 
-bool writer_is_pipe(const struct writer *writer)
+bool writer_is_pipe(const struct perfdata_writer *writer)
 {
     return !writer->file.seekable;
 }
 
-struct writer_totals writer_totals(const struct writer *writer)
+struct writer_totals writer_totals(const struct perfdata_writer *writer)
 {
     struct writer_totals totals = writer->totals;
     totals.file_bytes = writer->written + writer->ready.length;
     return totals;
 }
 
-static struct error *outcome(const struct writer *writer)
+static struct error *outcome(const struct perfdata_writer *writer)
 {
     return writer->failure ? error_errno(writer->failure, "cannot write to %s", writer->file.path)
                            : NULL;
 }
 
 /* After a failure the header still counts only whole records. */
-static void write_ready(struct writer *writer)
+static void write_ready(struct perfdata_writer *writer)
 {
     if (!writer->failure) {
         writer->failure = write_all(writer->file.fd, writer->ready.data, writer->ready.length);
@@ -83,14 +83,14 @@ static void write_ready(struct writer *writer)
     writer->ready.length = 0;
 }
 
-static void write_header(struct writer *writer)
+static void write_header(struct perfdata_writer *writer)
 {
     if (!writer->failure && pwrite(writer->file.fd, &writer->header, sizeof writer->header, 0) < 0)
         writer->failure = errno;
 }
 
 /* perf can open a file whose header counts the records, even if it has no features. */
-static void write_records(struct writer *writer)
+static void write_records(struct perfdata_writer *writer)
 {
     if (!writer->ready.length)
         return;
@@ -100,7 +100,7 @@ static void write_records(struct writer *writer)
         write_header(writer);
 }
 
-static void pack_piece(struct writer *writer, ZSTD_inBuffer in)
+static void pack_piece(struct perfdata_writer *writer, ZSTD_inBuffer in)
 {
     struct perf_event_header header = {RECORD_COMPRESSED};
     char *record = out_reserve(&writer->ready, RECORD_SIZE_MAX);
@@ -112,7 +112,7 @@ static void pack_piece(struct writer *writer, ZSTD_inBuffer in)
     writer->ready.length += out.pos;
 }
 
-static void pack(struct writer *writer)
+static void pack(struct perfdata_writer *writer)
 {
     for (size_t at = 0; at < writer->plain.length; at += PACK_SIZE)
         pack_piece(writer, (ZSTD_inBuffer){writer->plain.data + at,
@@ -120,7 +120,7 @@ static void pack(struct writer *writer)
     writer->plain.length = 0;
 }
 
-static void note_sample(struct writer *writer, const void *record)
+static void note_sample(struct perfdata_writer *writer, const void *record)
 {
     uint64_t time = sample_time(writer->recording, record);
     writer->totals.samples++;
@@ -129,7 +129,7 @@ static void note_sample(struct writer *writer, const void *record)
     writer->last_time = MAX(writer->last_time, time);
 }
 
-struct error *writer_add(struct writer *writer, const void *records, size_t size)
+struct error *writer_add(struct perfdata_writer *writer, const void *records, size_t size)
 {
     for (const uint8_t *at = records, *end = at + size; at < end;) {
         struct perf_event_header header = record_header(at);
@@ -149,13 +149,13 @@ struct error *writer_add(struct writer *writer, const void *records, size_t size
     return outcome(writer);
 }
 
-struct error *writer_end_round(struct writer *writer)
+struct error *writer_end_round(struct perfdata_writer *writer)
 {
     struct perf_event_header round = {RECORD_FINISHED_ROUND, 0, sizeof round};
     return writer->round_is_open ? writer_add(writer, &round, sizeof round) : outcome(writer);
 }
 
-struct error *writer_add_build_id(struct writer *writer, const char *path,
+struct error *writer_add_build_id(struct perfdata_writer *writer, const char *path,
                                   const struct build_id *id, bool kernel)
 {
     if (recording_add_build_id(writer->recording, path, id, kernel))
@@ -163,14 +163,14 @@ struct error *writer_add_build_id(struct writer *writer, const char *path,
     return outcome(writer);
 }
 
-struct error *writer_flush(struct writer *writer)
+struct error *writer_flush(struct perfdata_writer *writer)
 {
     pack(writer);
     write_records(writer);
     return outcome(writer);
 }
 
-static bool put_own_feature(struct writer *writer, struct out *out, enum feature_id id)
+static bool put_own_feature(struct perfdata_writer *writer, struct out *out, enum feature_id id)
 {
     if (id == FEATURE_COMPRESSED && writer->zstd) {
         uint64_t stored = writer->header.data.size;
@@ -199,7 +199,7 @@ static size_t count_ids(const struct recording *recording)
 }
 
 /* The lists of ids, and then the table that points to them. */
-static void put_events(struct writer *writer)
+static void put_events(struct perfdata_writer *writer)
 {
     struct out *out = &writer->ready;
     const struct recording *recording = writer->recording;
@@ -219,7 +219,7 @@ static void put_events(struct writer *writer)
     }
 }
 
-static void put_file_start(struct writer *writer)
+static void put_file_start(struct perfdata_writer *writer)
 {
     struct out *out = &writer->ready;
     writer->header = (struct file_header){.magic = FILE_MAGIC, .size = sizeof writer->header};
@@ -253,7 +253,7 @@ static void put_tracing_record(struct out *out, const struct recording_feature *
 }
 
 /* A feature that is too long for a record is left out, so each name also has a record. */
-static struct error *put_pipe_start(struct writer *writer)
+static struct error *put_pipe_start(struct perfdata_writer *writer)
 {
     struct out *out = &writer->ready;
     const struct recording *recording = writer->recording;
@@ -295,12 +295,12 @@ static struct error *put_pipe_start(struct writer *writer)
 }
 
 struct error *writer_create(const struct writer_options *options, struct recording *recording,
-                            struct writer **result)
+                            struct perfdata_writer **result)
 {
     if (options->compression < 0 || options->compression > ZSTD_maxCLevel())
         return error_usage("compression level %d is not between 1 and %d", options->compression,
                            ZSTD_maxCLevel());
-    AUTO_PTR(writer_destroy) struct writer *writer = NEW(struct writer);
+    AUTO_PTR(writer_destroy) struct perfdata_writer *writer = NEW(struct perfdata_writer);
     writer->recording = recording;
     writer->compression = options->compression;
     writer->round_is_open = true; /* so there is a record: no records mean an unfinished file */
@@ -320,7 +320,7 @@ struct error *writer_create(const struct writer_options *options, struct recordi
     return NULL;
 }
 
-struct error *writer_finish(struct writer *writer)
+struct error *writer_finish(struct perfdata_writer *writer)
 {
     TRY(writer_end_round(writer));
     TRY(writer_flush(writer));

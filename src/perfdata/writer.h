@@ -1,8 +1,8 @@
 /* Writes perf.data, as a file or a pipe. A file opens at any moment, with its event names, formats
  * and command line, so a recorder that is killed loses only what it had not flushed.
  *
- *     recording_describe_machine(recording, argv);     (machine.h)
- *     recording_load_formats(recording);               (tracing.h)
+ *     recording_describe_machine(recording, argv);     (host_features.h)
+ *     recording_load_formats(recording);               (tracing_data.h)
  *     writer_create(); start the command; writer_commit();
  *     for each block: writer_add(), writer_end_round(); writer_flush() at least once a second
  *     writer_finish(); writer_destroy();
@@ -17,32 +17,32 @@ struct writer_options {
     int compression;  /* a zstd level, or 0 */
 };
 
-struct writer;
+struct perfdata_writer;
 
 /* Writes what the recording says about itself to a new file of mode 0600, under a temporary name.
  * The recording must outlive the writer. Its events must not change, but ids may be added. */
 MUST_USE struct error *writer_create(const struct writer_options *options,
-                                     struct recording *recording, struct writer **writer);
+                                     struct recording *recording, struct perfdata_writer **writer);
 /* Removes a file that was never committed. */
-void writer_destroy(struct writer *writer);
-DEFINE_AUTO(struct writer, writer_destroy)
+void writer_destroy(struct perfdata_writer *writer);
+DEFINE_AUTO(struct perfdata_writer, writer_destroy)
 
 /* Gives the file its name, and keeps a file that had that name as NAME.old. */
-MUST_USE struct error *writer_commit(struct writer *writer);
+MUST_USE struct error *writer_commit(struct perfdata_writer *writer);
 /* Where the file is now; NULL unless it is a regular file. */
-const char *writer_path(const struct writer *writer);
-bool writer_is_pipe(const struct writer *writer);
+const char *writer_path(const struct perfdata_writer *writer);
+bool writer_is_pipe(const struct perfdata_writer *writer);
 
 /* Appends whole records. They are buffered. */
-MUST_USE struct error *writer_add(struct writer *writer, const void *records, size_t size);
+MUST_USE struct error *writer_add(struct perfdata_writer *writer, const void *records, size_t size);
 /* Promises that no later record is older than one that came before the previous end of a round. */
-MUST_USE struct error *writer_end_round(struct writer *writer);
+MUST_USE struct error *writer_end_round(struct perfdata_writer *writer);
 /* For a file whose MMAP2 records lack its id. Adds it to the recording and the stream, once. */
-MUST_USE struct error *writer_add_build_id(struct writer *writer, const char *path,
+MUST_USE struct error *writer_add_build_id(struct perfdata_writer *writer, const char *path,
                                            const struct build_id *id, bool kernel);
-MUST_USE struct error *writer_flush(struct writer *writer);
+MUST_USE struct error *writer_flush(struct perfdata_writer *writer);
 /* Flushes, and appends the features as they are now to a file: set FEATURE_SONDE_NAMES before. */
-MUST_USE struct error *writer_finish(struct writer *writer);
+MUST_USE struct error *writer_finish(struct perfdata_writer *writer);
 
 struct writer_totals {
     uint64_t samples;
@@ -50,4 +50,4 @@ struct writer_totals {
     uint64_t file_bytes;   /* written, or buffered and ready to write */
 };
 
-struct writer_totals writer_totals(const struct writer *writer);
+struct writer_totals writer_totals(const struct perfdata_writer *writer);

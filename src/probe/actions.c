@@ -2,26 +2,26 @@
 
 #include "base/terminal.h"
 #include "base/text.h"
-#include "probe/registry.h"
+#include "probe/probe_cache.h"
 #include "probe/resolver.h"
-#include "probe/saved.h"
 #include "probe/show.h"
+#include "probe/tracefs/registry.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 #define DEFAULT_VARIABLE_FILTER "!__k???tab_* & !__crc_*"
 
-struct run {
+struct probe_run {
     const struct probe_request *request;
     struct probe_options options; /* for the probe at hand */
     struct probe_resolver resolver;
-    struct registry registry;
+    struct probe_registry registry;
     definition_vec existing, definitions;
     struct out results, messages;
 };
 
-static void run_deinit(struct run *run)
+static void run_deinit(struct probe_run *run)
 {
     out_deinit(&run->results);
     out_deinit(&run->messages);
@@ -31,21 +31,21 @@ static void run_deinit(struct run *run)
     probe_resolver_deinit(&run->resolver);
 }
 
-static struct error *parse_filter(struct run *run, const char *text,
+static struct error *parse_filter(struct probe_run *run, const char *text,
                                   const struct name_filter **filter)
 {
     *filter = NULL;
     return text && *text ? name_filter_parse(text, &run->resolver.arena, filter) : NULL;
 }
 
-static struct error *read_existing(struct run *run)
+static struct error *read_existing(struct probe_run *run)
 {
     TRY(registry_init(&run->registry, run->options.quiet));
     return registry_read(&run->registry, &run->resolver.arena, &run->existing);
 }
 
 /* If no probe follows the last -x or -m, that is also for those that came before any. */
-static struct error *resolve_all(struct run *run, const asked_probe_vec *probes)
+static struct error *resolve_all(struct probe_run *run, const requested_probe_vec *probes)
 {
     const struct probe_options *last = &run->request->options;
     struct probe_options *now = &run->options;
@@ -74,11 +74,11 @@ static void write_definitions(const definition_vec *definitions, const char *bef
     }
 }
 
-static struct error *define(struct run *run)
+static struct error *define(struct probe_run *run)
 {
     TRY(resolve_all(run, &run->request->define));
-    TRY(definitions_settle_names(&run->definitions, &run->existing, run->request->options.force,
-                                 &run->resolver.arena));
+    TRY(definitions_make_names_unique(&run->definitions, &run->existing,
+                                      run->request->options.force, &run->resolver.arena));
     if (!run->request->bootconfig) {
         write_definitions(&run->definitions, "", &run->results);
         return NULL;
@@ -92,7 +92,7 @@ static struct error *define(struct run *run)
     return NULL;
 }
 
-static void report_added(struct run *run)
+static void report_added(struct probe_run *run)
 {
     const definition_vec *definitions = &run->definitions;
     AUTO(out_deinit) struct out lines = {0};
@@ -121,7 +121,7 @@ static void report_added(struct run *run)
                    count == 1 ? "it" : "them", out_peek(&events));
 }
 
-static struct error *save_added(struct run *run)
+static struct error *save_added(struct probe_run *run)
 {
     struct error *error = NULL;
     VEC_FOREACH (image, &run->resolver.images) {
@@ -130,7 +130,7 @@ static struct error *save_added(struct run *run)
             used |= definition->path == (*image)->path;
         }
         if (used)
-            error = error_first(error, saved_probes_add(*image, &run->definitions));
+            error = error_first(error, probe_cache_add(*image, &run->definitions));
     }
     VEC_FOREACH (definition, &run->definitions) {
         if (error && definition_starts_event(&run->definitions, definition))
@@ -139,7 +139,7 @@ static struct error *save_added(struct run *run)
     return error;
 }
 
-static struct error *add(struct run *run)
+static struct error *add(struct probe_run *run)
 {
     const struct probe_request *request = run->request;
     VEC_FOREACH (definition, &run->definitions) {
@@ -148,8 +148,8 @@ static struct error *add(struct run *run)
             registry_has_event(&run->registry, definition))
             VEC_PUSH(&run->existing, *definition);
     }
-    TRY(definitions_settle_names(&run->definitions, &run->existing, request->options.force,
-                                 &run->resolver.arena));
+    TRY(definitions_make_names_unique(&run->definitions, &run->existing, request->options.force,
+                                      &run->resolver.arena));
     if (request->options.verbose) {
         write_definitions(&run->definitions, "Writing event: ", &run->messages);
         out_flush(&run->messages);
@@ -162,11 +162,12 @@ static struct error *add(struct run *run)
     return NULL;
 }
 
-static struct error *delete_saved(struct run *run, const struct name_filter *filter, size_t *count)
+static struct error *delete_saved(struct probe_run *run, const struct name_filter *filter,
+                                  size_t *count)
 {
     AUTO_VEC string_vec removed = {0};
     struct error *error =
-        saved_probes_remove(filter, run->request->dry_run, &run->resolver.arena, &removed);
+        probe_cache_remove(filter, run->request->dry_run, &run->resolver.arena, &removed);
     VEC_FOREACH (spec, &removed) {
         out_printf(&run->messages,
                    "%s cached event: ", run->request->dry_run ? "Would remove" : "Removed");
@@ -177,7 +178,8 @@ static struct error *delete_saved(struct run *run, const struct name_filter *fil
     return error;
 }
 
-static struct error *delete_live(struct run *run, const struct name_filter *filter, size_t *count)
+static struct error *delete_live(struct probe_run *run, const struct name_filter *filter,
+                                 size_t *count)
 {
     struct error *error = NULL;
     AUTO_VEC definition_vec all = run->existing;
@@ -199,7 +201,7 @@ static struct error *delete_live(struct run *run, const struct name_filter *filt
     return error;
 }
 
-static struct error *remove_matching(struct run *run)
+static struct error *remove_matching(struct probe_run *run)
 {
     const struct probe_request *request = run->request;
     struct error *error = NULL;
@@ -221,7 +223,7 @@ static struct error *remove_matching(struct run *run)
     return error;
 }
 
-static struct error *change(struct run *run)
+static struct error *change(struct probe_run *run)
 {
     const struct probe_request *request = run->request;
     VEC_FOREACH (pattern, &request->remove) {
@@ -241,18 +243,18 @@ static struct error *change(struct run *run)
 
 static int compare_by_name(const void *a, const void *b)
 {
-    const struct definition *x = a, *y = b;
+    const struct probe_definition *x = a, *y = b;
     int order = strcmp(x->group, y->group);
     order = order ? order : strcmp(x->event, y->event);
     return order ? order : COMPARE(x->offset, y->offset);
 }
 
-static struct error *list(struct run *run)
+static struct error *list(struct probe_run *run)
 {
     const struct name_filter *filter;
     TRY(parse_filter(run, run->request->list, &filter));
     if (run->request->cache) {
-        saved_probes_list(filter, &run->results);
+        probe_cache_list(filter, &run->results);
         return NULL;
     }
     TRY(read_existing(run));
@@ -265,7 +267,7 @@ static struct error *list(struct run *run)
     return NULL;
 }
 
-static struct error *inspect(struct run *run)
+static struct error *inspect(struct probe_run *run)
 {
     const struct probe_request *request = run->request;
     const char *filter =
@@ -273,7 +275,7 @@ static struct error *inspect(struct run *run)
     struct variables_request variables = {.externs = request->externs, .ranges = request->ranges};
     TRY(parse_filter(run, filter || request->functions ? filter : DEFAULT_VARIABLE_FILTER,
                      &variables.filter));
-    struct image *image;
+    struct probe_image *image;
     TRY(probe_resolver_image(&run->resolver, &image));
     if (request->functions)
         show_functions(image, variables.filter, &run->results);
@@ -315,7 +317,7 @@ struct error *probe_request_run(struct probe_request *request)
 {
     TRY(check(request));
     request->options.offline = !request->add.count;
-    AUTO(run_deinit) struct run run = {request, request->options};
+    AUTO(run_deinit) struct probe_run run = {request, request->options};
     run.resolver.options = &run.options;
     if (!request->options.quiet)
         run.messages = out_to_fd(STDERR_FILENO);

@@ -5,14 +5,14 @@
 #include "probe/options.h"
 
 /* A spec, with the last -x or -m before it. */
-struct asked_probe {
+struct requested_probe {
     const char *text, *exec, *module;
 };
-typedef VEC(struct asked_probe) asked_probe_vec;
+typedef VEC(struct requested_probe) requested_probe_vec;
 
 struct probe_request {
     struct probe_options options;
-    asked_probe_vec add, define;
+    requested_probe_vec add, define;
     string_vec remove, variables;
     const char *list;      /* a filter, or NULL if not asked for */
     const char *functions; /* likewise, and "" for the default */

@@ -1,9 +1,9 @@
 #include "probe/image.h"
 
 #include "base/text.h"
-#include "binary/kernel.h"
+#include "binary/kernel/running_kernel.h"
 #include "binary/search.h"
-#include "probe/kernel_types.h"
+#include "probe/fetch/btf_types.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,14 +12,14 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-static struct search search_for(struct image *image)
+static struct file_search search_for(struct probe_image *image)
 {
-    return (struct search){.symfs = image->options->symfs,
-                           .verbose = image->options->verbose > 0,
-                           .trail = &image->trail};
+    return (struct file_search){.symfs = image->options->symfs,
+                                .verbose = image->options->verbose > 0,
+                                .trail = &image->trail};
 }
 
-static struct error *adopt_binary(struct image *image)
+static struct error *adopt_binary(struct probe_image *image)
 {
     const struct elf_file *file = image->binary;
     if (!file->is_64 || file->swap || (file->machine != EM_X86_64 && file->machine != EM_AARCH64))
@@ -32,13 +32,13 @@ static struct error *adopt_binary(struct image *image)
     return NULL;
 }
 
-static void add_file_symbols(struct image *image)
+static void add_file_symbols(struct probe_image *image)
 {
     image_add_symbols(image, image->binary, SHT_SYMTAB);
     if (!image->symbols.count && image->debug)
         image_add_symbols(image, image->debug, SHT_SYMTAB);
     if (!image->symbols.count) {
-        struct search search = {0};
+        struct file_search search = {0};
         image->minidebuginfo = search_minidebuginfo(&search, image->binary);
         if (image->minidebuginfo)
             image_add_symbols(image, image->minidebuginfo, SHT_SYMTAB);
@@ -47,7 +47,8 @@ static void add_file_symbols(struct image *image)
 }
 
 /* Resolves the path's links inside the process's root, which /proc/PID/root alone would not. */
-static struct error *path_in_namespace(struct image *image, const char *path, const char **inner)
+static struct error *path_in_namespace(struct probe_image *image, const char *path,
+                                       const char **inner)
 {
     int pid = image->options->target_ns;
     const char *root_path = arena_printf(&image->arena, "/proc/%d/root", pid);
@@ -70,7 +71,7 @@ static struct error *path_in_namespace(struct image *image, const char *path, co
     return NULL;
 }
 
-static struct error *locate_program(struct image *image, const char *path, const char **inner)
+static struct error *locate_program(struct probe_image *image, const char *path, const char **inner)
 {
     if (image->options->target_ns)
         return path_in_namespace(image, path, inner);
@@ -90,9 +91,9 @@ static struct error *locate_program(struct image *image, const char *path, const
     return NULL;
 }
 
-static void find_program_debug(struct image *image, const char *inner)
+static void find_program_debug(struct probe_image *image, const char *inner)
 {
-    struct search search = search_for(image);
+    struct file_search search = search_for(image);
     const char *names[] = {inner, path_basename(inner),
                            arena_printf(&image->arena, "%s.debug", path_basename(inner))};
     for (size_t i = 0; search.symfs && !image->debug && i < COUNT_OF(names); i++) {
@@ -104,7 +105,7 @@ static void find_program_debug(struct image *image, const char *inner)
         image->debug =
             search_debug_file(&search, image->binary, inner, &image->build_id, NEED_DWARF);
     if (!image->debug && image->options->target_ns) {
-        struct search inside = search;
+        struct file_search inside = search;
         inside.symfs = arena_printf(&image->arena, "/proc/%d/root", image->options->target_ns);
         image->debug =
             search_debug_file(&inside, image->binary, inner, &image->build_id, NEED_DWARF);
@@ -116,7 +117,7 @@ static void find_program_debug(struct image *image, const char *inner)
     }
 }
 
-static struct error *open_program(struct image *image, const char *path)
+static struct error *open_program(struct probe_image *image, const char *path)
 {
     const char *inner = NULL;
     TRY(locate_program(image, path, &inner));
@@ -133,11 +134,11 @@ static struct error *open_program(struct image *image, const char *path)
     return NULL;
 }
 
-static struct error *open_kernel(struct image *image, const char *release)
+static struct error *open_kernel(struct probe_image *image, const char *release)
 {
     const char *vmlinux = image->options->vmlinux;
     struct build_id running = kernel_build_id();
-    struct search search = search_for(image);
+    struct file_search search = search_for(image);
     image->kind = IMAGE_KERNEL;
     image->name = vmlinux ? vmlinux : "the kernel";
     if (vmlinux)
@@ -175,14 +176,14 @@ static const char *declared_module_name(const struct elf_file *file)
     return NULL;
 }
 
-static struct error *open_module(struct image *image, const char *release)
+static struct error *open_module(struct probe_image *image, const char *release)
 {
     const char *given = image->options->module;
     AUTO_FREE char *name = kernel_module_name(given);
     bool by_path = strchr(given, '/') || strstr(given, ".ko");
-    struct search search = search_for(image);
+    struct file_search search = search_for(image);
     if (by_path) /* a search takes compressed files, and the plain way says what is wrong */
-        image->binary = search_try(&(struct search){0}, NULL, "%s", given);
+        image->binary = search_try(&(struct file_search){0}, NULL, "%s", given);
     if (by_path && !image->binary)
         TRY(elf_file_open(given, &image->binary));
     const char *declared = by_path ? declared_module_name(image->binary) : NULL;
@@ -218,9 +219,9 @@ static struct error *open_module(struct image *image, const char *release)
 }
 
 static struct error *open_any(const struct probe_options *options, const char *program,
-                              struct image **result)
+                              struct probe_image **result)
 {
-    AUTO_PTR(image_close) struct image *image = NEW(struct image);
+    AUTO_PTR(image_close) struct probe_image *image = NEW(struct probe_image);
     image->options = options;
     image->arch = ARCH_HOST;
     struct utsname system;
@@ -232,20 +233,20 @@ static struct error *open_any(const struct probe_options *options, const char *p
     return NULL;
 }
 
-struct error *image_open(const struct probe_options *options, struct image **image)
+struct error *image_open(const struct probe_options *options, struct probe_image **image)
 {
     return open_any(options, options->exec, image);
 }
 
 struct error *image_open_program(const struct probe_options *options, const char *path,
-                                 struct image **image)
+                                 struct probe_image **image)
 {
     return open_any(options, path, image);
 }
 
-void image_close(struct image *image)
+void image_close(struct probe_image *image)
 {
-    kernel_types_close(image->btf);
+    btf_types_close(image->btf);
     dwarf_cfi_end(image->eh_frame);
     elf_end(image->eh_frame_elf);
     if (image->libdw)
@@ -265,10 +266,10 @@ void image_close(struct image *image)
     free(image);
 }
 
-Dwarf *image_dwarf(struct image *image)
+Dwarf *image_dwarf(struct probe_image *image)
 {
     if (!image->libdw_tried && image->debug && elf_file_has_dwarf(image->debug)) {
-        struct search search = search_for(image);
+        struct file_search search = search_for(image);
         image->dwz = search_dwz_file(&search, image->debug);
         AUTO_PTR(error_free)
         struct error *error = libdw_handle_open(image->debug, image->dwz, &image->libdw);
@@ -279,7 +280,7 @@ Dwarf *image_dwarf(struct image *image)
     return image->libdw ? image->libdw->dwarf : NULL;
 }
 
-struct error *image_lacks_dwarf(struct image *image, const char *what)
+struct error *image_lacks_dwarf(struct probe_image *image, const char *what)
 {
     struct error *error =
         error_new("%s has no debug information, which %s needs", image->name, what);
@@ -295,7 +296,7 @@ struct error *image_lacks_dwarf(struct image *image, const char *what)
                       image->kind == IMAGE_KERNEL ? "-k" : "-m");
 }
 
-Dwarf_Frame *image_unwind_row(struct image *image, uint64_t address)
+Dwarf_Frame *image_unwind_row(struct probe_image *image, uint64_t address)
 {
     if (!image->eh_frame_elf && image->kind == IMAGE_USER) {
         elf_version(EV_CURRENT);
@@ -309,7 +310,7 @@ Dwarf_Frame *image_unwind_row(struct image *image, uint64_t address)
     return NULL;
 }
 
-struct cursor image_bytes(const struct image *image, uint64_t address)
+struct cursor image_bytes(const struct probe_image *image, uint64_t address)
 {
     if (!image->binary)
         return cursor_over(NULL, 0, image->name, 0);
@@ -320,7 +321,7 @@ struct cursor image_bytes(const struct image *image, uint64_t address)
     return cursor_over(section->data + skipped, section->size - skipped, image->name, address);
 }
 
-bool image_is_code(const struct image *image, uint64_t address)
+bool image_is_code(const struct probe_image *image, uint64_t address)
 {
     const struct elf_section *section = elf_file_section_at(image->binary, address);
     return section && (section->flags & SHF_EXECINSTR);

@@ -6,7 +6,7 @@
 #include "arch/arch.h"
 #include "base/map.h"
 #include "base/out.h"
-#include "binary/libdw_handle.h"
+#include "binary/dwarf/libdw_handle.h"
 #include "probe/options.h"
 
 enum image_kind {
@@ -31,7 +31,7 @@ struct image_symbol {
     bool global;
 };
 
-struct image {
+struct probe_image {
     const struct probe_options *options;
     enum image_kind kind;
     enum arch arch;
@@ -53,7 +53,7 @@ struct image {
     Dwarf_CFI *eh_frame;
     Elf *eh_frame_elf;
     VEC(Dwarf_Die) units;
-    struct kernel_types *btf;
+    struct btf_types *btf;
     char *kallsyms;
     struct keyed *by_address; /* to indexes of symbols; made once lookups prove to be many */
     uint64_t longest_function;
@@ -63,32 +63,32 @@ struct image {
 };
 
 /* Opens what the options name. They must outlive the image. */
-MUST_USE struct error *image_open(const struct probe_options *options, struct image **image);
+MUST_USE struct error *image_open(const struct probe_options *options, struct probe_image **image);
 /* Opens the program at `path`, whatever the options name. */
 MUST_USE struct error *image_open_program(const struct probe_options *options, const char *path,
-                                          struct image **image);
-void image_close(struct image *image);
-DEFINE_AUTO(struct image, image_close)
+                                          struct probe_image **image);
+void image_close(struct probe_image *image);
+DEFINE_AUTO(struct probe_image, image_close)
 
 /* NULL without debug information. */
-Dwarf *image_dwarf(struct image *image);
+Dwarf *image_dwarf(struct probe_image *image);
 /* Says that `what` needs debug information, where that was sought and how to get it. */
-ERROR_CONSTRUCTOR struct error *image_lacks_dwarf(struct image *image, const char *what);
+ERROR_CONSTRUCTOR struct error *image_lacks_dwarf(struct probe_image *image, const char *what);
 /* The unwind row for an address, for the caller to free; or NULL. */
-Dwarf_Frame *image_unwind_row(struct image *image, uint64_t address);
+Dwarf_Frame *image_unwind_row(struct probe_image *image, uint64_t address);
 
 /* The bytes from `address` to the end of its section; empty if no file holds them. */
-struct cursor image_bytes(const struct image *image, uint64_t address);
+struct cursor image_bytes(const struct probe_image *image, uint64_t address);
 /* False for the addresses that linkers give to discarded functions. */
-bool image_is_code(const struct image *image, uint64_t address);
+bool image_is_code(const struct probe_image *image, uint64_t address);
 
 /* A notice, unless the options ask for quiet. */
 #define IMAGE_NOTICE(image, ...) ((image)->options->quiet ? (void)0 : notice(__VA_ARGS__))
 
 /* The rest is in image_symbols.c. */
 
-void image_add_symbols(struct image *image, const struct elf_file *file, uint32_t table_type);
-MUST_USE struct error *image_add_kallsyms(struct image *image);
+void image_add_symbols(struct probe_image *image, const struct elf_file *file, uint32_t table_type);
+MUST_USE struct error *image_add_kallsyms(struct probe_image *image);
 
 static inline bool symbol_is_code(const struct image_symbol *symbol)
 {
@@ -96,15 +96,15 @@ static inline bool symbol_is_code(const struct image_symbol *symbol)
 }
 
 /* The function, or else the variable, that holds an address; or NULL. */
-const struct image_symbol *image_function_at(struct image *image, uint64_t address);
-const struct image_symbol *image_data_at(struct image *image, uint64_t address);
+const struct image_symbol *image_function_at(struct probe_image *image, uint64_t address);
+const struct image_symbol *image_data_at(struct probe_image *image, uint64_t address);
 /* A global definition is preferred. */
-const struct image_symbol *image_symbol_named(const struct image *image, const char *name);
+const struct image_symbol *image_symbol_named(const struct probe_image *image, const char *name);
 /* Whether no symbol at another address has its name. */
-bool image_symbol_is_unique(struct image *image, const struct image_symbol *symbol);
+bool image_symbol_is_unique(struct probe_image *image, const struct image_symbol *symbol);
 /* The address as the kernel can look it up: "vfs_read+4", or an offset from another symbol where
  * the name is ambiguous. NULL if there is no such way. */
-const char *image_kernel_address(struct image *image, const struct image_symbol *symbol,
+const char *image_kernel_address(struct probe_image *image, const struct image_symbol *symbol,
                                  uint64_t address);
 /* The slot of the global offset table that points at the variable `name`, or 0. */
-uint64_t image_got_slot(const struct image *image, const char *name);
+uint64_t image_got_slot(const struct probe_image *image, const char *name);

@@ -2,8 +2,8 @@
 
 #include "base/sort.h"
 #include "base/text.h"
-#include "binary/elf_symbols.h"
-#include "binary/kernel.h"
+#include "binary/elf/elf_symbols.h"
+#include "binary/kernel/running_kernel.h"
 
 #include <inttypes.h>
 
@@ -39,7 +39,7 @@ static bool classify(const struct elf_file *file, const struct elf_symbol *symbo
            (symbol->type == STT_TLS || symbol->address - section->address < section->size);
 }
 
-void image_add_symbols(struct image *image, const struct elf_file *file, uint32_t table_type)
+void image_add_symbols(struct probe_image *image, const struct elf_file *file, uint32_t table_type)
 {
     struct elf_symbols table = elf_symbols_of(file, table_type);
     VEC_RESERVE(&image->symbols, image->symbols.count + table.count);
@@ -63,7 +63,7 @@ void image_add_symbols(struct image *image, const struct elf_file *file, uint32_
     }
 }
 
-static void index_by_address(struct image *image)
+static void index_by_address(struct probe_image *image)
 {
     image->by_address = NEW_ARRAY(struct keyed, image->symbols.count + 1);
     for (size_t i = 0; i < image->symbols.count; i++) {
@@ -74,7 +74,7 @@ static void index_by_address(struct image *image)
     sort_keyed(image->by_address, image->symbols.count);
 }
 
-static void size_by_neighbours(struct image *image)
+static void size_by_neighbours(struct probe_image *image)
 {
     index_by_address(image);
     const struct keyed *order = image->by_address;
@@ -86,7 +86,7 @@ static void size_by_neighbours(struct image *image)
     }
 }
 
-struct error *image_add_kallsyms(struct image *image)
+struct error *image_add_kallsyms(struct probe_image *image)
 {
     TRY(file_read("/proc/kallsyms", &image->kallsyms, NULL));
     struct kallsyms_entry entry;
@@ -128,7 +128,7 @@ static void prefer(const struct image_symbol **best, const struct image_symbol *
         *best = symbol;
 }
 
-static const struct image_symbol *symbol_at(struct image *image, uint64_t address, bool code)
+static const struct image_symbol *symbol_at(struct probe_image *image, uint64_t address, bool code)
 {
     if (!image->by_address && ++image->address_lookups > LOOKUPS_WITHOUT_INDEX)
         index_by_address(image);
@@ -153,17 +153,17 @@ static const struct image_symbol *symbol_at(struct image *image, uint64_t addres
     return nearest->address == address || image->kind != IMAGE_USER ? nearest : NULL;
 }
 
-const struct image_symbol *image_function_at(struct image *image, uint64_t address)
+const struct image_symbol *image_function_at(struct probe_image *image, uint64_t address)
 {
     return symbol_at(image, address, true);
 }
 
-const struct image_symbol *image_data_at(struct image *image, uint64_t address)
+const struct image_symbol *image_data_at(struct probe_image *image, uint64_t address)
 {
     return symbol_at(image, address, false);
 }
 
-const struct image_symbol *image_symbol_named(const struct image *image, const char *name)
+const struct image_symbol *image_symbol_named(const struct probe_image *image, const char *name)
 {
     const struct image_symbol *best = NULL;
     VEC_FOREACH (symbol, &image->symbols) {
@@ -174,7 +174,7 @@ const struct image_symbol *image_symbol_named(const struct image *image, const c
     return best;
 }
 
-static void index_by_name(struct image *image)
+static void index_by_name(struct probe_image *image)
 {
     VEC_FOREACH (symbol, &image->symbols) {
         uint64_t *address = map_at(&image->by_name, hash_bytes(symbol->name, strlen(symbol->name)));
@@ -182,7 +182,7 @@ static void index_by_name(struct image *image)
     }
 }
 
-bool image_symbol_is_unique(struct image *image, const struct image_symbol *wanted)
+bool image_symbol_is_unique(struct probe_image *image, const struct image_symbol *wanted)
 {
     if (++image->name_lookups == NAME_LOOKUPS_WITHOUT_INDEX)
         index_by_name(image);
@@ -198,7 +198,7 @@ bool image_symbol_is_unique(struct image *image, const struct image_symbol *want
 }
 
 /* A module's sections move apart when it is loaded, so the anchor must be in the same one. */
-static const struct image_symbol *module_anchor(struct image *image,
+static const struct image_symbol *module_anchor(struct probe_image *image,
                                                 const struct image_symbol *symbol)
 {
     const struct elf_section *section =
@@ -216,7 +216,7 @@ static const struct image_symbol *module_anchor(struct image *image,
     return symbol;
 }
 
-const char *image_kernel_address(struct image *image, const struct image_symbol *symbol,
+const char *image_kernel_address(struct probe_image *image, const struct image_symbol *symbol,
                                  uint64_t address)
 {
     const struct image_symbol *anchor = symbol;
@@ -232,7 +232,7 @@ const char *image_kernel_address(struct image *image, const struct image_symbol 
     return arena_printf(&image->arena, "%s+%" PRIu64, anchor->name, address - anchor->address);
 }
 
-uint64_t image_got_slot(const struct image *image, const char *name)
+uint64_t image_got_slot(const struct probe_image *image, const char *name)
 {
     const struct elf_file *file = image->binary;
     uint32_t wanted = image->arch == ARCH_X86_64 ? R_X86_64_GLOB_DAT : R_AARCH64_GLOB_DAT;

@@ -1,7 +1,7 @@
 #include "probe/marker_events.h"
 
 #include "base/map.h"
-#include "binary/cache.h"
+#include "binary/cache/cache.h"
 #include "probe/markers.h"
 
 static struct error *add_file(const char *path, const char *origin, struct map *seen,

@@ -2,13 +2,13 @@
 #include "probe/markers.h"
 
 #include "base/text.h"
-#include "probe/location.h"
+#include "probe/fetch/location.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
 struct parsed {
-    struct operand operand;
+    struct fetch_operand operand;
     bool in_memory;
     bool high_byte; /* %ah */
 };
@@ -32,7 +32,7 @@ static const char *x86_register(const char *text, bool *high_byte)
 }
 
 /* A sum of numbers and at most one symbol. */
-static bool parse_sum(struct image *image, const char *text, struct operand *sum)
+static bool parse_sum(struct probe_image *image, const char *text, struct fetch_operand *sum)
 {
     while (*text) {
         bool negative = *text == '-';
@@ -52,9 +52,9 @@ static bool parse_sum(struct image *image, const char *text, struct operand *sum
     return true;
 }
 
-static bool parse_x86(struct image *image, char *text, struct parsed *parsed)
+static bool parse_x86(struct probe_image *image, char *text, struct parsed *parsed)
 {
-    struct operand *operand = &parsed->operand;
+    struct fetch_operand *operand = &parsed->operand;
     if (*text == '%')
         return (operand->fetch = x86_register(text, &parsed->high_byte)) != NULL;
     if (*text == '$')
@@ -81,9 +81,9 @@ static const char *arm64_register(const char *text)
     return register_fetch(ARCH_AARCH64, number);
 }
 
-static bool parse_arm64(struct image *image, char *text, struct parsed *parsed)
+static bool parse_arm64(struct probe_image *image, char *text, struct parsed *parsed)
 {
-    struct operand *operand = &parsed->operand;
+    struct fetch_operand *operand = &parsed->operand;
     if (text_equals(text, "xzr") || text_equals(text, "wzr"))
         return true;
     if (*text != '[')
@@ -96,7 +96,7 @@ static bool parse_arm64(struct image *image, char *text, struct parsed *parsed)
     return operand->fetch && (!offset || (parse_sum(image, offset, operand) && !operand->in_image));
 }
 
-bool marker_operand_fetch(struct image *image, uint64_t address, const char *operand,
+bool marker_operand_fetch(struct probe_image *image, uint64_t address, const char *operand,
                           struct probe_field *field)
 {
     struct arena *arena = &image->arena;
@@ -122,7 +122,7 @@ bool marker_operand_fetch(struct image *image, uint64_t address, const char *ope
                                                   bits);
     if (parsed.in_memory)
         field->fetch =
-            operand_load(image, &(struct site){address}, parsed.operand, false, &why_not);
+            operand_load(image, &(struct probe_site){address}, parsed.operand, false, &why_not);
     else if (parsed.operand.fetch)
         field->fetch = parsed.high_byte && size < 0 ? NULL : parsed.operand.fetch;
     else

@@ -1,7 +1,7 @@
 #include "probe/markers.h"
 
 #include "base/text.h"
-#include "probe/pattern.h"
+#include "probe/spec/pattern.h"
 
 #include <errno.h>
 
@@ -19,7 +19,7 @@ void markers_read(const struct elf_file *file, marker_vec *markers)
                  type = cursor_u32(&notes);
         struct cursor owner = cursor_take(&notes, ALIGN_UP(name_size, 4));
         struct cursor note = cursor_take(&notes, ALIGN_UP(size, 4));
-        struct marker marker = {.address = elf_file_word(file, &note)};
+        struct sdt_marker marker = {.address = elf_file_word(file, &note)};
         /* Prelinking moves the sections and leaves the notes. */
         uint64_t linked_base = elf_file_word(file, &note),
                  moved = base ? base->address - linked_base : 0;
@@ -36,7 +36,7 @@ void markers_read(const struct elf_file *file, marker_vec *markers)
     }
 }
 
-bool marker_matches(const struct marker *marker, const struct probe_point *point)
+bool marker_matches(const struct sdt_marker *marker, const struct probe_point *point)
 {
     AUTO_FREE char *group = xasprintf("sdt_%s", marker->provider);
     return glob_matches(point->name, marker->name) &&
@@ -54,8 +54,8 @@ static const char *next_operand(const char **at, struct arena *arena)
     return end > start ? arena_copy(arena, start, (size_t)(end - start)) : NULL;
 }
 
-static void add_fields(struct image *image, const struct marker *marker,
-                       struct definition *definition)
+static void add_fields(struct probe_image *image, const struct sdt_marker *marker,
+                       struct probe_definition *definition)
 {
     struct arena *arena = &image->arena;
     definition->fields = ARENA_ARRAY(arena, struct probe_field, strlen(marker->arguments) / 2 + 1);
@@ -72,7 +72,7 @@ static void add_fields(struct image *image, const struct marker *marker,
 
 /* Keeps the fields that the spec names, under its labels and types. */
 static struct error *choose_fields(struct arena *arena, const struct probe_spec *spec,
-                                   struct definition *definition)
+                                   struct probe_definition *definition)
 {
     struct probe_field *chosen = ARENA_ARRAY(arena, struct probe_field, spec->argument_count);
     for (size_t i = 0; i < spec->argument_count; i++) {
@@ -100,7 +100,7 @@ static struct error *choose_fields(struct arena *arena, const struct probe_spec 
     return NULL;
 }
 
-struct error *markers_resolve(struct image *image, const struct probe_spec *spec,
+struct error *markers_resolve(struct probe_image *image, const struct probe_spec *spec,
                               definition_vec *definitions)
 {
     struct arena *arena = &image->arena;
@@ -111,10 +111,10 @@ struct error *markers_resolve(struct image *image, const struct probe_spec *spec
             continue;
         const char *group =
             spec->group ? spec->group : arena_printf(arena, "sdt_%s", marker->provider);
-        struct definition definition = {
-            .group = legal_name(group, "", EVENT_NAME_MAX, arena),
-            .event =
-                legal_name(spec->event ? spec->event : marker->name, "", EVENT_NAME_MAX, arena),
+        struct probe_definition definition = {
+            .group = tracefs_legal_name(group, "", EVENT_NAME_MAX, arena),
+            .event = tracefs_legal_name(spec->event ? spec->event : marker->name, "",
+                                        EVENT_NAME_MAX, arena),
             .path = image->path,
             .spec = spec->text,
             .description = arena_printf(arena, "on %%%s in %s", marker->name, image->path),
@@ -133,7 +133,7 @@ struct error *markers_resolve(struct image *image, const struct probe_spec *spec
     return NULL;
 }
 
-struct error *markers_not_found(struct image *image, const struct probe_point *point)
+struct error *markers_not_found(struct probe_image *image, const struct probe_point *point)
 {
     struct error *error =
         error_new("%s has no marker or cached probe named '%s%s%s'", image->name,
@@ -145,7 +145,7 @@ struct error *markers_not_found(struct image *image, const struct probe_point *p
     AUTO_VEC marker_vec markers = {0};
     AUTO_VEC string_vec names = {0};
     markers_read(image->binary, &markers);
-    struct nearest nearest = {point->name};
+    struct nearest_name nearest = {point->name};
     VEC_FOREACH (marker, &markers) {
         nearest_offer(&nearest, marker->name);
         VEC_PUSH(&names, arena_printf(&image->arena, "sdt_%s:%s", marker->provider, marker->name));

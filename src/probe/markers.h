@@ -1,27 +1,27 @@
 /* SDT markers, read from a file's .note.stapsdt. No cache is involved. */
 #pragma once
 
-#include "probe/definition.h"
 #include "probe/image.h"
-#include "probe/spec.h"
+#include "probe/spec/spec.h"
+#include "probe/tracefs/definition.h"
 
-struct marker {
+struct sdt_marker {
     const char *provider, *name, *arguments;
     uint64_t address, semaphore; /* the second may be 0 */
 };
-typedef VEC(struct marker) marker_vec;
+typedef VEC(struct sdt_marker) marker_vec;
 
 /* Appends them; their strings last as long as the file. */
 void markers_read(const struct elf_file *file, marker_vec *markers);
-bool marker_matches(const struct marker *marker, const struct probe_point *point);
+bool marker_matches(const struct sdt_marker *marker, const struct probe_point *point);
 
 /* Appends a definition for each site of each marker that the spec names, if there are any. */
-MUST_USE struct error *markers_resolve(struct image *image, const struct probe_spec *spec,
+MUST_USE struct error *markers_resolve(struct probe_image *image, const struct probe_spec *spec,
                                        definition_vec *definitions);
 /* Its code is ENOENT, and it lists the markers that there are. */
-ERROR_CONSTRUCTOR struct error *markers_not_found(struct image *image,
+ERROR_CONSTRUCTOR struct error *markers_not_found(struct probe_image *image,
                                                   const struct probe_point *point);
 
 /* In marker_operand.c: one argument, such as "-4@8(%rbp)". False if the kernel cannot fetch it. */
-MUST_USE bool marker_operand_fetch(struct image *image, uint64_t address, const char *operand,
+MUST_USE bool marker_operand_fetch(struct probe_image *image, uint64_t address, const char *operand,
                                    struct probe_field *field);

@@ -1,15 +1,15 @@
 #include "probe/resolve.h"
 
 #include "base/text.h"
-#include "probe/code.h"
-#include "probe/dies.h"
-#include "probe/exits.h"
-#include "probe/fields.h"
-#include "probe/instances.h"
+#include "probe/dwarf/dies.h"
+#include "probe/fetch/fields.h"
 #include "probe/markers.h"
-#include "probe/points.h"
-#include "probe/saved.h"
-#include "probe/statements.h"
+#include "probe/probe_cache.h"
+#include "probe/sites/exits.h"
+#include "probe/sites/function_code.h"
+#include "probe/sites/instances.h"
+#include "probe/sites/points.h"
+#include "probe/sites/statements.h"
 #include "probe/temporary.h"
 
 #include <ctype.h>
@@ -20,7 +20,7 @@ enum {
     MOST_TIMED_CALLS = 4096 /* the kernel's limit on the calls that one return probe follows */
 };
 
-static const char *group_for(struct image *image)
+static const char *group_for(struct probe_image *image)
 {
     if (image->kind != IMAGE_USER)
         return "probe";
@@ -28,12 +28,12 @@ static const char *group_for(struct image *image)
     int length = 0;
     while (isalnum((unsigned char)name[length]) || name[length] == '_')
         length++;
-    return legal_name(arena_printf(&image->arena, "probe_%.*s", length, name), "", EVENT_NAME_MAX,
-                      &image->arena);
+    return tracefs_legal_name(arena_printf(&image->arena, "probe_%.*s", length, name), "",
+                              EVENT_NAME_MAX, &image->arena);
 }
 
-static const char *suffix_for(struct image *image, const struct probe_spec *spec,
-                              const struct site *site)
+static const char *suffix_for(struct probe_image *image, const struct probe_spec *spec,
+                              const struct probe_site *site)
 {
     const struct probe_point *point = &spec->point;
     if (site->kind != SITE_PLAIN)
@@ -44,8 +44,8 @@ static const char *suffix_for(struct image *image, const struct probe_spec *spec
     return "";
 }
 
-static const char *describe(struct image *image, const struct probe_spec *spec,
-                            const struct site *site)
+static const char *describe(struct probe_image *image, const struct probe_spec *spec,
+                            const struct probe_site *site)
 {
     const struct probe_point *point = &spec->point;
     bool by_file = (point->kind == POINT_LINE || point->kind == POINT_PATTERN) &&
@@ -67,8 +67,8 @@ static const char *describe(struct image *image, const struct probe_spec *spec,
     return arena_strdup(&image->arena, out_peek(&text));
 }
 
-static struct error *set_place(struct image *image, const struct site *site,
-                               struct definition *definition)
+static struct error *set_place(struct probe_image *image, const struct probe_site *site,
+                               struct probe_definition *definition)
 {
     if (image->kind == IMAGE_USER) {
         definition->path = image->path;
@@ -89,15 +89,15 @@ static struct error *set_place(struct image *image, const struct site *site,
     return NULL;
 }
 
-static struct error *define(struct image *image, const struct probe_spec *spec,
-                            const struct site *site, const probe_field_vec *fields,
+static struct error *define(struct probe_image *image, const struct probe_spec *spec,
+                            const struct probe_site *site, const probe_field_vec *fields,
                             definition_vec *definitions)
 {
     struct arena *arena = &image->arena;
-    struct definition definition = {
+    struct probe_definition definition = {
         .group = spec->group ? spec->group : group_for(image),
-        .event = legal_name(spec->event ? spec->event : site->function,
-                            suffix_for(image, spec, site), EVENT_NAME_MAX, arena),
+        .event = tracefs_legal_name(spec->event ? spec->event : site->function,
+                                    suffix_for(image, spec, site), EVENT_NAME_MAX, arena),
         .is_return = site->kind == SITE_KERNEL_RETURN,
         .fields = fields->count
                       ? arena_copy(arena, fields->items, fields->count * sizeof *fields->items)
@@ -115,7 +115,7 @@ static struct error *define(struct image *image, const struct probe_spec *spec,
 
     /* Aliases that match one wildcard come to one place, which an event takes only once. */
     for (size_t i = definitions->count; i-- && definitions->items[i].spec == spec->text;) {
-        const struct definition *other = &definitions->items[i];
+        const struct probe_definition *other = &definitions->items[i];
         if (definitions_share_event(other, &definition) && other->path == definition.path &&
             (other->path ? other->offset == definition.offset
                          : text_equals(other->place, definition.place)))
@@ -126,7 +126,7 @@ static struct error *define(struct image *image, const struct probe_spec *spec,
 }
 
 /* A wildcard with too many sites does without its inlined copies, as in perf, if that is enough. */
-static struct error *keep_to_limit(const struct image *image, const struct probe_spec *spec,
+static struct error *keep_to_limit(const struct probe_image *image, const struct probe_spec *spec,
                                    site_vec *sites)
 {
     size_t limit =
@@ -158,7 +158,8 @@ static bool reads_raw_registers(const struct probe_spec *spec)
     return false;
 }
 
-static void adjust_entry(struct image *image, const struct probe_spec *spec, struct site *site)
+static void adjust_entry(struct probe_image *image, const struct probe_spec *spec,
+                         struct probe_site *site)
 {
     if (site->by_address || site->kind != SITE_PLAIN || site->address != site->frame_entry)
         return;
@@ -170,9 +171,9 @@ static void adjust_entry(struct image *image, const struct probe_spec *spec, str
 
     if (image->kind != IMAGE_USER || site->address != site->frame_entry)
         return;
-    AUTO(code_deinit) struct code code;
-    code_init(&code, image, site);
-    if (code_loops_to(&code, site->address))
+    AUTO(function_code_deinit) struct function_code code;
+    function_code_init(&code, image, site);
+    if (function_code_loops_to(&code, site->address))
         IMAGE_NOTICE(image,
                      "%s jumps back to its first instruction, and each such jump counts as a call",
                      site->function);
@@ -186,7 +187,7 @@ static bool reads_result(const struct probe_spec *spec)
     return false;
 }
 
-static struct error *replace_with_exits(struct image *image, const struct probe_spec *spec,
+static struct error *replace_with_exits(struct probe_image *image, const struct probe_spec *spec,
                                         site_vec *sites)
 {
     AUTO_VEC site_vec entries = *sites;
@@ -197,7 +198,7 @@ static struct error *replace_with_exits(struct image *image, const struct probe_
     return NULL;
 }
 
-static struct error *resolve_point(struct image *image, const struct probe_spec *spec,
+static struct error *resolve_point(struct probe_image *image, const struct probe_spec *spec,
                                    definition_vec *definitions)
 {
     AUTO_VEC site_vec sites = {0};
@@ -217,7 +218,7 @@ static struct error *resolve_point(struct image *image, const struct probe_spec 
     return field_builder_finish(&builder);
 }
 
-static struct error *resolve_named(struct image *image, const struct probe_spec *spec,
+static struct error *resolve_named(struct probe_image *image, const struct probe_spec *spec,
                                    definition_vec *definitions)
 {
     size_t before = definitions->count;
@@ -225,7 +226,7 @@ static struct error *resolve_named(struct image *image, const struct probe_spec 
         TRY(markers_resolve(image, spec, definitions));
     if (definitions->count > before)
         return NULL;
-    saved_probes_resolve(image, spec, definitions);
+    probe_cache_resolve(image, spec, definitions);
     if (definitions->count == before)
         return markers_not_found(image, &spec->point);
     return spec->argument_count
@@ -233,7 +234,7 @@ static struct error *resolve_named(struct image *image, const struct probe_spec 
                : NULL;
 }
 
-struct error *probe_resolve(struct image *image, const struct probe_spec *spec,
+struct error *probe_resolve(struct probe_image *image, const struct probe_spec *spec,
                             definition_vec *definitions)
 {
     if (spec->point.kind == POINT_NAMED)
@@ -245,14 +246,14 @@ struct error *probe_resolve(struct image *image, const struct probe_spec *spec,
     /* The cache keeps a probe usable after the debug information has gone. */
     definitions->count = before;
     if (!image_dwarf(image))
-        saved_probes_resolve(image, spec, definitions);
+        probe_cache_resolve(image, spec, definitions);
     if (definitions->count == before)
         return error;
     error_free(error);
     return NULL;
 }
 
-static struct error *add_stack_pointer(struct image *image, const struct site *site,
+static struct error *add_stack_pointer(struct probe_image *image, const struct probe_site *site,
                                        probe_field_vec *fields)
 {
     struct frame_address initial = frame_address_on_entry(image->arch), cfa = initial;
@@ -271,8 +272,8 @@ static struct error *add_stack_pointer(struct image *image, const struct site *s
     return NULL;
 }
 
-static struct error *define_exits(struct image *image, const struct probe_spec *spec,
-                                  struct site *entry, definition_vec *definitions)
+static struct error *define_exits(struct probe_image *image, const struct probe_spec *spec,
+                                  struct probe_site *entry, definition_vec *definitions)
 {
     AUTO_VEC site_vec exits = {0};
     TRY(exits_for_latency(image, entry, &exits));
@@ -286,7 +287,7 @@ static struct error *define_exits(struct image *image, const struct probe_spec *
     return NULL;
 }
 
-struct error *probe_resolve_latency(struct image *image, const struct probe_spec *spec,
+struct error *probe_resolve_latency(struct probe_image *image, const struct probe_spec *spec,
                                     definition_vec *definitions)
 {
     if (spec->point.kind != POINT_ENTRY)

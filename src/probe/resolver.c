@@ -1,24 +1,24 @@
 #include "probe/resolver.h"
 
 #include "base/text.h"
-#include "probe/function_name.h"
+#include "probe/probe_cache.h"
 #include "probe/resolve.h"
-#include "probe/saved.h"
-#include "probe/subjects.h"
+#include "probe/spec/function_name.h"
+#include "probe/target_files.h"
 
 #include <errno.h>
 
-struct attempt {
+struct resolve_attempt {
     struct probe_resolver *resolver;
     struct probe_spec *spec;
     bool latency;
     definition_vec *definitions;
-    VEC(struct image *) tried;
-    VEC(struct image *) served;
+    VEC(struct probe_image *) tried;
+    VEC(struct probe_image *) served;
     struct error *absent; /* why the first file that was tried did not do */
 };
 
-static void attempt_deinit(struct attempt *attempt)
+static void attempt_deinit(struct resolve_attempt *attempt)
 {
     VEC_FREE(&attempt->tried);
     VEC_FREE(&attempt->served);
@@ -34,7 +34,7 @@ void probe_resolver_deinit(struct probe_resolver *resolver)
     arena_deinit(&resolver->arena);
 }
 
-struct error *probe_resolver_image(struct probe_resolver *resolver, struct image **image)
+struct error *probe_resolver_image(struct probe_resolver *resolver, struct probe_image **image)
 {
     if (!resolver->named) {
         TRY(image_open(resolver->options, &resolver->named));
@@ -45,7 +45,7 @@ struct error *probe_resolver_image(struct probe_resolver *resolver, struct image
 }
 
 static struct error *open_program(struct probe_resolver *resolver, const char *path,
-                                  struct image **image)
+                                  struct probe_image **image)
 {
     struct stat status;
     VEC_FOREACH (known, &resolver->images) {
@@ -60,7 +60,8 @@ static struct error *open_program(struct probe_resolver *resolver, const char *p
 }
 
 /* Sets `found` if the image has what the spec names, now or from an earlier subject. */
-static struct error *try_image(struct attempt *attempt, struct image *image, bool *found)
+static struct error *try_image(struct resolve_attempt *attempt, struct probe_image *image,
+                               bool *found)
 {
     VEC_FOREACH (served, &attempt->served) {
         *found |= *served == image;
@@ -81,7 +82,7 @@ static struct error *try_image(struct attempt *attempt, struct image *image, boo
     return error;
 }
 
-static bool has_function_symbol(struct image *image, const struct probe_point *point)
+static bool has_function_symbol(struct probe_image *image, const struct probe_point *point)
 {
     struct name_query query =
         name_query_of(point->glob ? point->glob : point->name, point->glob, &image->arena);
@@ -96,12 +97,12 @@ static bool has_function_symbol(struct image *image, const struct probe_point *p
 }
 
 /* Reading a library's debug information is slow, so those with a symbol of the name go first. */
-static struct error *try_libraries(struct attempt *attempt, const char *const *paths, size_t count,
-                                   bool *found)
+static struct error *try_libraries(struct resolve_attempt *attempt, const char *const *paths,
+                                   size_t count, bool *found)
 {
     for (int thorough = 0; thorough < 2; thorough++) {
         for (size_t i = 0; i < count && !*found; i++) {
-            struct image *image;
+            struct probe_image *image;
             AUTO_PTR(error_free)
             struct error *unusable = open_program(attempt->resolver, paths[i], &image);
             if (!unusable && (thorough || has_function_symbol(image, &attempt->spec->point)))
@@ -111,16 +112,16 @@ static struct error *try_libraries(struct attempt *attempt, const char *const *p
     return NULL;
 }
 
-static struct error *try_program(struct attempt *attempt, const char *path, bool *found)
+static struct error *try_program(struct resolve_attempt *attempt, const char *path, bool *found)
 {
-    struct image *image;
+    struct probe_image *image;
     TRY(open_program(attempt->resolver, path, &image));
     return try_image(attempt, image, found);
 }
 
-static struct error *try_subjects(struct attempt *attempt)
+static struct error *try_targets(struct resolve_attempt *attempt)
 {
-    const struct probe_subjects *subjects = &attempt->resolver->subjects;
+    const struct probe_targets *subjects = &attempt->resolver->subjects;
     struct arena *arena = &attempt->resolver->arena;
     for (size_t i = 0; i < subjects->pid_count; i++) {
         AUTO_VEC string_vec paths = {0};
@@ -146,16 +147,16 @@ static struct error *try_subjects(struct attempt *attempt)
 }
 
 /* A marker may name its file after an @, by path or by the start of its build-id. */
-static struct error *try_cached_programs(struct attempt *attempt)
+static struct error *try_cached_programs(struct resolve_attempt *attempt)
 {
     const char *wanted = attempt->spec->point.source;
     bool found = false;
     if (wanted && strchr(wanted, '/'))
         return try_program(attempt, wanted, &found);
     AUTO_VEC string_vec paths = {0};
-    saved_probes_programs(&attempt->spec->point, &attempt->resolver->arena, &paths);
+    probe_cache_programs(&attempt->spec->point, &attempt->resolver->arena, &paths);
     VEC_FOREACH (path, &paths) {
-        struct image *image;
+        struct probe_image *image;
         TRY(open_program(attempt->resolver, *path, &image));
         if (!wanted || text_after(build_id_text(&image->build_id).text, wanted))
             TRY(try_image(attempt, image, &found));
@@ -163,7 +164,7 @@ static struct error *try_cached_programs(struct attempt *attempt)
     return NULL;
 }
 
-static struct error *search(struct attempt *attempt)
+static struct error *search(struct resolve_attempt *attempt)
 {
     struct probe_resolver *resolver = attempt->resolver;
     const struct probe_options *options = resolver->options;
@@ -171,14 +172,14 @@ static struct error *search(struct attempt *attempt)
     bool has_subjects = !named && (resolver->subjects.command || resolver->subjects.pid_count);
     bool is_marker = attempt->spec->point.kind == POINT_NAMED;
     if (has_subjects && !(is_marker && attempt->spec->point.source))
-        TRY(try_subjects(attempt));
+        TRY(try_targets(attempt));
     size_t libraries = attempt->tried.count ? attempt->tried.count - 1 : 0;
-    if (!attempt->served.count && is_marker && !named && !resolver->subjects_only)
+    if (!attempt->served.count && is_marker && !named && !resolver->targets_only)
         TRY(try_cached_programs(attempt));
 
     bool kernel_too = has_subjects && resolver->may_try_kernel && !is_marker, found = false;
     if (!attempt->served.count && (!attempt->absent || kernel_too)) {
-        struct image *image;
+        struct probe_image *image;
         TRY(probe_resolver_image(resolver, &image));
         TRY(try_image(attempt, image, &found));
     }
@@ -199,8 +200,8 @@ struct error *probe_resolver_add(struct probe_resolver *resolver, const char *te
                                  definition_vec *definitions)
 {
     AUTO(attempt_deinit)
-    struct attempt attempt = {resolver, ARENA_NEW(&resolver->arena, struct probe_spec), latency,
-                              definitions};
+    struct resolve_attempt attempt = {resolver, ARENA_NEW(&resolver->arena, struct probe_spec),
+                                      latency, definitions};
     TRY(probe_spec_parse(text, &resolver->arena, attempt.spec));
     return search(&attempt);
 }

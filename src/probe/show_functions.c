@@ -1,11 +1,11 @@
 #include "probe/show.h"
 
 #include "base/text.h"
-#include "probe/function_name.h"
-#include "probe/kernel_text.h"
-#include "probe/spec.h"
+#include "probe/sites/kprobe_blacklist.h"
+#include "probe/spec/function_name.h"
+#include "probe/spec/spec.h"
 
-struct entry {
+struct listed_function {
     uint64_t prefix; /* the name's first bytes, in their order */
     struct function_name name;
     const char *version; /* only an old one */
@@ -20,7 +20,8 @@ static uint64_t prefix_of(const char *name)
 
 static int compare_entries(const void *a, const void *b)
 {
-    const struct entry *x = *(const struct entry *const *)a, *y = *(const struct entry *const *)b;
+    const struct listed_function *x = *(const struct listed_function *const *)a,
+                                 *y = *(const struct listed_function *const *)b;
     if (x->prefix != y->prefix)
         return COMPARE(x->prefix, y->prefix);
     int order = strcmp(x->name.name, y->name.name);
@@ -49,32 +50,32 @@ static const char *spelling(const struct function_name *name, bool overloaded, s
     return reads_back(signature, name, arena) ? signature : spec_escape_name(name->raw, arena);
 }
 
-static bool overloads(const struct entry *a, const struct entry *b)
+static bool overloads(const struct listed_function *a, const struct listed_function *b)
 {
     return text_equals(a->name.name, b->name.name) && a->name.parameters && b->name.parameters &&
            !text_equals(a->name.parameters, b->name.parameters);
 }
 
-void show_functions(struct image *image, const struct name_filter *filter, struct out *out)
+void show_functions(struct probe_image *image, const struct name_filter *filter, struct out *out)
 {
     struct arena *arena = &image->arena;
     bool demangles =
         image->kind == IMAGE_USER ? !image->options->no_demangle : image->options->demangle_kernel;
-    AUTO(kernel_text_deinit) struct kernel_text text;
-    kernel_text_init(&text, image);
-    AUTO_VEC VEC(const struct entry *) entries = {0};
+    AUTO(kprobe_blacklist_deinit) struct kprobe_blacklist text;
+    kprobe_blacklist_init(&text, image);
+    AUTO_VEC VEC(const struct listed_function *) entries = {0};
     VEC_FOREACH (symbol, &image->symbols) {
         if (!symbol_is_code(symbol))
             continue;
         bool mangled = symbol_name_is_mangled(symbol->name);
-        struct entry entry = {
+        struct listed_function entry = {
             0, {symbol->name, symbol->name}, symbol->old_version ? symbol->version : NULL};
         if (mangled && demangles)
             entry.name = function_name_of(symbol->name, arena);
         bool hidden =
             !filter && *entry.name.name == '_' && !symbol_name_is_mangled(entry.name.name);
         if (hidden || !name_filter_passes(filter, entry.name.name) ||
-            kernel_text_refusal(&text, symbol->address, symbol))
+            kprobe_blacklist_refusal(&text, symbol->address, symbol))
             continue;
         entry.prefix = prefix_of(entry.name.name);
         VEC_PUSH(&entries, arena_copy(arena, &entry, sizeof entry));
@@ -82,7 +83,7 @@ void show_functions(struct image *image, const struct name_filter *filter, struc
     VEC_SORT(&entries, compare_entries);
 
     for (size_t i = 0; i < entries.count; i++) {
-        const struct entry *const *at = &entries.items[i], *entry = *at;
+        const struct listed_function *const *at = &entries.items[i], *entry = *at;
         if (i && compare_entries(at - 1, at) == 0)
             continue;
         size_t next = i + 1;

@@ -1,8 +1,8 @@
 #include "probe/show.h"
 
 #include "base/text.h"
-#include "probe/regions.h"
-#include "probe/source.h"
+#include "probe/sites/regions.h"
+#include "probe/sites/source.h"
 
 #include <inttypes.h>
 
@@ -20,7 +20,7 @@ static void write_source(struct out *out, const char *line)
     out_char(out, '\n');
 }
 
-static struct error *without_source(struct error *error, const struct region *region,
+static struct error *without_source(struct error *error, const struct source_region *region,
                                     const u32_vec *lines, uint64_t first, uint64_t last)
 {
     AUTO(out_deinit) struct out list = {0};
@@ -31,7 +31,7 @@ static struct error *without_source(struct error *error, const struct region *re
     return error_hint(error, "the lines that can be probed are:%s", out_peek(&list));
 }
 
-static struct error *show_region(struct image *image, struct region *region,
+static struct error *show_region(struct probe_image *image, struct source_region *region,
                                  const struct line_spec *spec, bool *shown, struct out *out)
 {
     AUTO_VEC u32_vec lines = {0};
@@ -41,8 +41,8 @@ static struct error *show_region(struct image *image, struct region *region,
     uint64_t base = region->function_line, first = MAX(base + spec->first, 1);
     uint64_t last = spec->last == UINT64_MAX ? MAX(VEC_LAST(&lines), first) + TRAILING_LINES
                                              : base + spec->last;
-    AUTO(source_text_deinit) struct source_text text;
-    struct error *error = source_text_init(&text, image, region->path);
+    AUTO(probe_source_deinit) struct probe_source text;
+    struct error *error = probe_source_init(&text, image, region->path);
     if (error)
         return without_source(error, region, &lines, first, last);
     if (first > text.lines.count)
@@ -72,11 +72,11 @@ static struct error *show_region(struct image *image, struct region *region,
     return NULL;
 }
 
-struct error *show_lines(struct image *image, const char *range, struct out *out)
+struct error *show_lines(struct probe_image *image, const char *range, struct out *out)
 {
     struct line_spec spec;
     TRY(line_spec_parse(range, &image->arena, &spec));
-    AUTO(regions_deinit) struct regions regions;
+    AUTO(regions_deinit) struct source_regions regions;
     TRY(regions_init(&regions, image, &spec.point));
     struct error *error = NULL;
     bool shown = false;

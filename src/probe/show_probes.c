@@ -3,11 +3,11 @@
 #include "arch/instruction.h"
 #include "base/text.h"
 #include "event/signed_bits.h"
-#include "probe/dies.h"
-#include "probe/function_name.h"
-#include "probe/source.h"
-#include "probe/statements.h"
-#include "probe/units.h"
+#include "probe/dwarf/dies.h"
+#include "probe/dwarf/units.h"
+#include "probe/sites/source.h"
+#include "probe/sites/statements.h"
+#include "probe/spec/function_name.h"
 
 #include <inttypes.h>
 
@@ -16,21 +16,22 @@ enum {
 };
 
 /* The image of the probes being listed. Those of one file mostly follow each other. */
-struct lister {
+struct probe_lister {
     struct probe_options options;
     const char *key;
-    struct image *image;
+    struct probe_image *image;
     struct arena arena;
 };
 
-static void lister_deinit(struct lister *lister)
+static void lister_deinit(struct probe_lister *lister)
 {
     if (lister->image)
         image_close(lister->image);
     arena_deinit(&lister->arena);
 }
 
-static struct image *image_for(struct lister *lister, const char *path, const char *module)
+static struct probe_image *image_for(struct probe_lister *lister, const char *path,
+                                     const char *module)
 {
     const char *key = path ? path : module ? module : "";
     if (lister->key && text_equals(lister->key, key))
@@ -45,13 +46,13 @@ static struct image *image_for(struct lister *lister, const char *path, const ch
     return lister->image;
 }
 
-static bool kernel_address(struct lister *lister, const char *place, const char **module,
+static bool kernel_address(struct probe_lister *lister, const char *place, const char **module,
                            uint64_t *address)
 {
     char *offset = arena_strdup(&lister->arena, place);
     *module = strchr(offset, ':') ? strsep(&offset, ":") : NULL;
     const char *name = strsep(&offset, "+");
-    struct image *image = image_for(lister, NULL, *module);
+    struct probe_image *image = image_for(lister, NULL, *module);
     const struct image_symbol *symbol = image ? image_symbol_named(image, name) : NULL;
     *address = 0;
     if (!symbol || (offset && !parse_u64(offset, address)))
@@ -63,7 +64,8 @@ static bool kernel_address(struct lister *lister, const char *place, const char 
 static bool is_named_after(const char *event, const char *function, struct arena *arena)
 {
     const char *rest =
-        function ? text_after(event, legal_name(function, "", EVENT_NAME_MAX, arena)) : NULL;
+        function ? text_after(event, tracefs_legal_name(function, "", EVENT_NAME_MAX, arena))
+                 : NULL;
     return rest && (!*rest || (*rest == '_' && strchr("L_0123456789", rest[1])));
 }
 
@@ -75,8 +77,8 @@ static const char *name_of(Dwarf_Die *function, struct arena *arena)
 }
 
 /* Several functions may meet at an address. The event's name tells which was meant. */
-static int choose_function(struct image *image, const function_die_vec *functions, uint64_t address,
-                           const char *event)
+static int choose_function(struct probe_image *image, const function_die_vec *functions,
+                           uint64_t address, const char *event)
 {
     int holder = function_holding(functions, address);
     if (holder < 0)
@@ -104,8 +106,8 @@ static unsigned line_starting(const function_die_vec *functions, int index, uint
     const char *file = die_file(die, DW_AT_decl_file), *mark = strstr(event, "_L");
     unsigned declared = (unsigned)die_number(die, DW_AT_decl_line, 0), line = 0;
     unsigned named = mark ? declared + (unsigned)strtoul(mark + 2, NULL, 10) : 0;
-    AUTO_VEC line_row_vec rows = {0};
-    line_rows_of(die, &rows);
+    AUTO_VEC statement_row_vec rows = {0};
+    statement_rows_of(die, &rows);
     VEC_FOREACH (row, &rows) {
         if (row->address == address && row->line >= declared && (!line || line != named) &&
             source_paths_equal(row->file, file))
@@ -122,7 +124,7 @@ static unsigned line_starting(const function_die_vec *functions, int index, uint
     return line >= declared ? line : 0;
 }
 
-static bool describe_by_source(struct image *image, uint64_t address, const char *event,
+static bool describe_by_source(struct probe_image *image, uint64_t address, const char *event,
                                bool returns, struct out *out)
 {
     Dwarf_Die unit;
@@ -133,7 +135,7 @@ static bool describe_by_source(struct image *image, uint64_t address, const char
     if (index < 0)
         return false;
     index = returns ? functions.items[index].frame : index;
-    struct site site = {address, .frame = functions.items[index].die};
+    struct probe_site site = {address, .frame = functions.items[index].die};
     const char *name = name_of(&site.frame, &image->arena),
                *file = die_file(&site.frame, DW_AT_decl_file);
     if (!name || !file || !function_entry(image, &functions, index, &site.frame_entry))
@@ -159,7 +161,7 @@ static bool describe_by_source(struct image *image, uint64_t address, const char
     return true;
 }
 
-static bool is_exit_probe(struct image *image, uint64_t address, const char *event)
+static bool is_exit_probe(struct probe_image *image, uint64_t address, const char *event)
 {
     struct cursor code = image_bytes(image, address);
     if (!strstr(event, "__return") || !cursor_left(&code))
@@ -169,7 +171,7 @@ static bool is_exit_probe(struct image *image, uint64_t address, const char *eve
     return kind == INSTRUCTION_RETURN || kind == INSTRUCTION_JUMP;
 }
 
-static void describe_place(struct lister *lister, const struct definition *definition,
+static void describe_place(struct probe_lister *lister, const struct probe_definition *definition,
                            struct out *out)
 {
     const char *module = NULL;
@@ -178,7 +180,7 @@ static void describe_place(struct lister *lister, const struct definition *defin
                                         elf_file_offset_to_address(lister->image->binary,
                                                                    definition->offset, &address)
                                   : kernel_address(lister, definition->place, &module, &address);
-    struct image *image = known ? lister->image : NULL;
+    struct probe_image *image = known ? lister->image : NULL;
     bool returns =
         definition->is_return || (image && is_exit_probe(image, address, definition->event));
     if (!image ||
@@ -202,7 +204,8 @@ static void describe_place(struct lister *lister, const struct definition *defin
         out_printf(out, " in %s", module ? module : definition->path);
 }
 
-void show_event_line(const struct definition *definition, const char *description, struct out *out)
+void show_event_line(const struct probe_definition *definition, const char *description,
+                     struct out *out)
 {
     AUTO_FREE char *name = xasprintf("%s:%s", definition->group, definition->event);
     out_string(out, "  ");
@@ -215,7 +218,7 @@ void show_event_line(const struct definition *definition, const char *descriptio
 void show_probes(const struct probe_options *options, const definition_vec *definitions,
                  struct out *out)
 {
-    AUTO(lister_deinit) struct lister lister = {*options};
+    AUTO(lister_deinit) struct probe_lister lister = {*options};
     lister.options.target_ns = 0;
     AUTO_FREE char *previous = NULL;
     VEC_FOREACH (definition, definitions) {

@@ -1,14 +1,14 @@
 #include "probe/show.h"
 
 #include "base/text.h"
-#include "probe/dies.h"
-#include "probe/fetch.h"
-#include "probe/function_name.h"
-#include "probe/points.h"
+#include "probe/dwarf/dies.h"
+#include "probe/fetch/fetch.h"
+#include "probe/sites/points.h"
+#include "probe/spec/function_name.h"
 
 #include <inttypes.h>
 
-static const char *function_of(struct image *image, const struct site *site)
+static const char *function_of(struct probe_image *image, const struct probe_site *site)
 {
     if (!site->symbol)
         return site->function;
@@ -18,14 +18,14 @@ static const char *function_of(struct image *image, const struct site *site)
                : name;
 }
 
-static uint64_t base_of(const struct site *site)
+static uint64_t base_of(const struct probe_site *site)
 {
     return site->symbol ? site->symbol->address : site->frame_entry;
 }
 
 /* False if the variable is nowhere. */
-static bool write_ranges(struct image *image, struct site *site, struct variable variable,
-                         struct out *out)
+static bool write_ranges(struct probe_image *image, struct probe_site *site,
+                         struct probe_variable variable, struct out *out)
 {
     Dwarf_Attribute attribute;
     Dwarf_Addr base, start, end;
@@ -55,8 +55,8 @@ static bool write_ranges(struct image *image, struct site *site, struct variable
     return true;
 }
 
-static const char *describe(struct image *image, struct site *site, const struct variable *variable,
-                            bool ranges)
+static const char *describe(struct probe_image *image, struct probe_site *site,
+                            const struct probe_variable *variable, bool ranges)
 {
     bool reachable = variable_is_reachable(image, site, variable);
     if (!reachable && !ranges)
@@ -74,7 +74,7 @@ static const char *describe(struct image *image, struct site *site, const struct
     return arena_printf(&image->arena, "[%s]\t%s", state, out_peek(&line));
 }
 
-static void show_site(struct image *image, struct site *site,
+static void show_site(struct probe_image *image, struct probe_site *site,
                       const struct variables_request *request, struct out *out)
 {
     out_string(out, "\t@<");
@@ -103,7 +103,7 @@ static void show_site(struct image *image, struct site *site,
         out_string(out, "\t\t(No matched variables)\n");
 }
 
-struct error *show_variables(struct image *image, const char *point,
+struct error *show_variables(struct probe_image *image, const char *point,
                              const struct variables_request *request, struct out *out)
 {
     struct probe_spec spec;

@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "event/tracefs.h"
-#include "probe/registry.h"
 #include "probe/resolver.h"
+#include "probe/tracefs/registry.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,7 +31,7 @@ struct alias {
 struct temporary_probes {
     struct probe_options options;
     struct probe_resolver resolver;
-    struct registry registry;
+    struct probe_registry registry;
     int lock; /* negative until the first probe */
     const char *group;
     definition_vec added;
@@ -40,7 +40,7 @@ struct temporary_probes {
 };
 
 struct temporary_probes *temporary_probes_create(const struct probe_options *options,
-                                                 const struct probe_subjects *subjects)
+                                                 const struct probe_targets *subjects)
 {
     struct temporary_probes *probes = NEW(struct temporary_probes);
     probes->options = *options;
@@ -153,7 +153,7 @@ static struct error *add(struct temporary_probes *probes, const char *spec, bool
         definition->usual_group = definition->group;
         definition->group = probes->group;
     }
-    TRY(definitions_settle_names(&definitions, &probes->added, true, arena));
+    TRY(definitions_make_names_unique(&definitions, &probes->added, true, arena));
 
     sigset_t before;
     block_ending_signals(&before);
@@ -208,11 +208,11 @@ struct error *temporary_probes_resolve_marker(void *context, const char *system,
     if (existing.count && !resolver->subjects.command && !resolver->subjects.pid_count &&
         !probes->options.exec)
         return NULL;
-    probes->resolver.subjects_only = existing.count;
+    probes->resolver.targets_only = existing.count;
     AUTO_VEC temporary_event_vec events = {0};
     AUTO_PTR(error_free)
     struct error *error = add(probes, arena_printf(arena, "%%%s:%s", system, name), false, &events);
-    probes->resolver.subjects_only = false;
+    probes->resolver.targets_only = false;
     VEC_FOREACH (event, &events)
         VEC_PUSH(tracepoints, arena_strdup(arena, event->tracepoint));
     return existing.count ? NULL : STEAL(error);

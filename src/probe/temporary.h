@@ -12,7 +12,7 @@
 
 /* Where names are sought when the options give neither a program nor a module: in the command or
  * the processes, then in their libraries, then in the kernel. */
-struct probe_subjects {
+struct probe_targets {
     const char *command; /* as typed, so PATH is searched; or NULL */
     const int *pids;
     size_t pid_count;
@@ -38,7 +38,7 @@ typedef VEC(struct temporary_event) temporary_event_vec; /* its strings last unt
 
 /* Touches nothing until a probe is added. It borrows what both arguments point to. */
 ALLOCATOR struct temporary_probes *temporary_probes_create(const struct probe_options *options,
-                                                           const struct probe_subjects *subjects);
+                                                           const struct probe_targets *subjects);
 /* Removes the probes. One that cannot be removed is reported on stderr. */
 void temporary_probes_destroy(struct temporary_probes *probes);
 DEFINE_AUTO(struct temporary_probes, temporary_probes_destroy)

@@ -15,34 +15,34 @@ enum walk_kind {
     WALK_ALL_DOWN, /* goes down to everything */
 };
 
-struct walk {
+struct call_walk {
     uint32_t node;
     enum walk_kind kind;
     uint64_t weight, samples;
 };
 
 struct call_state {
-    const struct walk *walks;
+    const struct call_walk *walks;
     size_t count;
 };
 
-struct share {
+struct call_share {
     uint64_t weight, samples;
 };
 
 struct call_tree {
-    const struct table *table;
+    const struct profile_table *table;
     const struct row_node *nodes;
     struct call_node root;
     /* For each node above the row's own samples, their total. */
     struct map own_ids;
-    VEC(struct share) own;
-    VEC(struct walk) moved;
+    VEC(struct call_share) own;
+    VEC(struct call_walk) moved;
     VEC(struct keyed) order;
     struct arena arena;
 };
 
-static struct share *own_share(const struct call_tree *tree, uint32_t node)
+static struct call_share *own_share(const struct call_tree *tree, uint32_t node)
 {
     uint64_t id = map_get(&tree->own_ids, node);
     return id ? &tree->own.items[id - 1] : NULL;
@@ -54,8 +54,8 @@ static void total_own_samples(struct call_tree *tree, uint32_t first)
     for (uint32_t own = first; own; own = nodes[own].next_in_row) {
         if (nodes[own].frame != NO_ID)
             continue;
-        struct share share = {nodes[own].weight, nodes[own].samples};
-        for (uint32_t node = own; node; node = nodes[node].parent, share = (struct share){0}) {
+        struct call_share share = {nodes[own].weight, nodes[own].samples};
+        for (uint32_t node = own; node; node = nodes[node].parent, share = (struct call_share){0}) {
             uint64_t *id = map_at(&tree->own_ids, node);
             if (*id)
                 break;
@@ -67,7 +67,7 @@ static void total_own_samples(struct call_tree *tree, uint32_t first)
     sort_keyed(tree->order.items, tree->order.count);
     for (; tree->order.count; tree->order.count--) {
         const struct keyed *last = &VEC_LAST(&tree->order);
-        struct share *parent = own_share(tree, nodes[last->key].parent);
+        struct call_share *parent = own_share(tree, nodes[last->key].parent);
         if (parent) {
             parent->weight += tree->own.items[last->value].weight;
             parent->samples += tree->own.items[last->value].samples;
@@ -75,21 +75,21 @@ static void total_own_samples(struct call_tree *tree, uint32_t first)
     }
 }
 
-static struct walk walk_down(const struct call_tree *tree, uint32_t node, enum walk_kind kind)
+static struct call_walk walk_down(const struct call_tree *tree, uint32_t node, enum walk_kind kind)
 {
-    struct walk walk = {node, kind, tree->nodes[node].weight, tree->nodes[node].samples};
+    struct call_walk walk = {node, kind, tree->nodes[node].weight, tree->nodes[node].samples};
     if (kind == WALK_ALL_DOWN)
         return walk;
-    const struct share *own = own_share(tree, node);
+    const struct call_share *own = own_share(tree, node);
     if (kind == WALK_OWN)
-        return (struct walk){node, kind, own ? own->weight : 0, own ? own->samples : 0};
+        return (struct call_walk){node, kind, own ? own->weight : 0, own ? own->samples : 0};
     if (!own)
-        return (struct walk){node, WALK_ALL_DOWN, walk.weight, walk.samples};
-    return (struct walk){node, kind, walk.weight - own->weight, walk.samples - own->samples};
+        return (struct call_walk){node, WALK_ALL_DOWN, walk.weight, walk.samples};
+    return (struct call_walk){node, kind, walk.weight - own->weight, walk.samples - own->samples};
 }
 
 /* A walk that has left the frames ends at `at`; the others go on to its children. */
-static void arrive(struct call_tree *tree, struct call_node *at, struct walk walk)
+static void arrive(struct call_tree *tree, struct call_node *at, struct call_walk walk)
 {
     if (!walk.weight && !walk.samples)
         return;
@@ -103,7 +103,7 @@ static void arrive(struct call_tree *tree, struct call_node *at, struct walk wal
     }
 }
 
-static void step(struct call_tree *tree, struct call_node *at, struct walk walk)
+static void step(struct call_tree *tree, struct call_node *at, struct call_walk walk)
 {
     const struct row_node *nodes = tree->nodes;
     if (walk.kind == WALK_UP) {
@@ -133,7 +133,7 @@ static void group_into_children(struct call_tree *tree, struct call_node *at)
     for (size_t i = 0; i < count; i++)
         groups += i == 0 || order[i].key != order[i - 1].key;
     at->children = ARENA_ARRAY(&tree->arena, struct call_node, groups);
-    struct walk *walks = ARENA_ARRAY(&tree->arena, struct walk, count);
+    struct call_walk *walks = ARENA_ARRAY(&tree->arena, struct call_walk, count);
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || order[i].key != order[i - 1].key) {
             struct call_state *state = ARENA_NEW(&tree->arena, struct call_state);
@@ -165,7 +165,7 @@ void call_tree_open(struct call_tree *tree, struct call_node *node)
 static void start_down(struct call_tree *tree, uint32_t first)
 {
     if (tree->own.count)
-        step(tree, &tree->root, (struct walk){0, WALK_OWN});
+        step(tree, &tree->root, (struct call_walk){0, WALK_OWN});
     for (uint32_t node = first; node; node = tree->nodes[node].next_in_row)
         if (tree->nodes[node].frame != NO_ID && !tree->nodes[node].outer)
             arrive(tree, &tree->root, walk_down(tree, node, WALK_OTHERS));
@@ -174,23 +174,24 @@ static void start_down(struct call_tree *tree, uint32_t first)
 static void start_up_from_entry(struct call_tree *tree, uint32_t entry)
 {
     const struct row_node *node = &tree->nodes[entry];
-    step(tree, &tree->root, (struct walk){entry, WALK_UP, node->weight, node->samples});
+    step(tree, &tree->root, (struct call_walk){entry, WALK_UP, node->weight, node->samples});
 }
 
 static void start_up(struct call_tree *tree, uint32_t first)
 {
     /* A frame keeps the samples that no deeper node of the row has. */
     AUTO(map_deinit) struct map walk_ids = {0};
-    AUTO_VEC VEC(struct walk) walks = {0};
+    AUTO_VEC VEC(struct call_walk) walks = {0};
     const struct row_node *nodes = tree->nodes;
     for (uint32_t node = first; node; node = nodes[node].next_in_row) {
-        VEC_PUSH(&walks, (struct walk){node, WALK_UP, nodes[node].weight, nodes[node].samples});
+        VEC_PUSH(&walks,
+                 (struct call_walk){node, WALK_UP, nodes[node].weight, nodes[node].samples});
         *map_at(&walk_ids, node) = walks.count;
     }
     VEC_FOREACH (walk, &walks) {
         const struct row_node *node = &nodes[walk->node];
         if (node->outer) {
-            struct walk *outer = &walks.items[map_get(&walk_ids, node->outer) - 1];
+            struct call_walk *outer = &walks.items[map_get(&walk_ids, node->outer) - 1];
             outer->weight -= node->weight;
             outer->samples -= node->samples;
         }
@@ -206,7 +207,7 @@ static void start_up(struct call_tree *tree, uint32_t first)
 static void start_everywhere(struct call_tree *tree, enum call_order order)
 {
     if (order == CALLERS_FIRST) {
-        step(tree, &tree->root, (struct walk){0, WALK_ALL_DOWN});
+        step(tree, &tree->root, (struct call_walk){0, WALK_ALL_DOWN});
         return;
     }
     for (uint32_t node = 1; node < tree->table->index->nodes.count; node++)
@@ -214,7 +215,7 @@ static void start_everywhere(struct call_tree *tree, enum call_order order)
             start_up_from_entry(tree, node);
 }
 
-static const struct row_node *nodes_of(struct table *table)
+static const struct row_node *nodes_of(struct profile_table *table)
 {
     LOCK_SCOPE(&table->index->lock);
     if (!table->index->nodes.count)
@@ -222,7 +223,7 @@ static const struct row_node *nodes_of(struct table *table)
     return table->index->nodes.items;
 }
 
-struct call_tree *call_tree_create(struct table *table, const struct table_row *row,
+struct call_tree *call_tree_create(struct profile_table *table, const struct table_row *row,
                                    enum call_order order)
 {
     struct call_tree *tree = NEW(struct call_tree);

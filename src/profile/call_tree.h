@@ -19,8 +19,8 @@ struct call_node {
 };
 
 /* For the table's first event. With `row` NULL, the tree of every stack that the table counts. */
-ALLOCATOR struct call_tree *call_tree_create(struct table *table, const struct table_row *row,
-                                             enum call_order order);
+ALLOCATOR struct call_tree *call_tree_create(struct profile_table *table,
+                                             const struct table_row *row, enum call_order order);
 void call_tree_destroy(struct call_tree *tree);
 DEFINE_AUTO(struct call_tree, call_tree_destroy)
 

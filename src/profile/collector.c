@@ -19,8 +19,8 @@ struct event_tally {
 
 /* What one worker has collected. */
 struct shard {
-    struct store *store;
-    struct store own_store;
+    struct profile_store *store;
+    struct profile_store own_store;
     profile_stack_vec stacks;
     profile_entry_vec entries;
     profile_sample_vec timeline;
@@ -28,7 +28,7 @@ struct shard {
 
     struct map tasks; /* by tid */
     struct arena arena;
-    VEC(const struct location *) leaves; /* by function id */
+    VEC(const struct code_location *) leaves; /* by function id */
     struct out detail;
     struct interner details;
     u32_vec detail_ids; /* the profile's, by the id in `details` */
@@ -36,7 +36,7 @@ struct shard {
     uint64_t first_time, last_time;
 };
 
-struct collector {
+struct profile_collector {
     struct profile *profile;
     const struct profile_options *options;
     const struct sample_filter *filter;
@@ -47,19 +47,19 @@ struct collector {
 };
 
 struct error *collector_create(struct profile *profile, const uint32_t *event_ids,
-                               struct collector **collector)
+                               struct profile_collector **collector)
 {
     const struct profile_options *options = &profile->options;
     struct field_reader *fields = NULL;
     if (options->fields.count)
         TRY(field_reader_create(VEC_LAST(&profile->inputs).recording, &options->fields, &fields));
-    *collector = NEW(struct collector);
-    **collector = (struct collector){profile,   options, options->filter,
-                                     event_ids, fields,  fields || options->time_quantum};
+    *collector = NEW(struct profile_collector);
+    **collector = (struct profile_collector){profile,   options, options->filter,
+                                             event_ids, fields,  fields || options->time_quantum};
     return NULL;
 }
 
-void collector_destroy(struct collector *collector)
+void collector_destroy(struct profile_collector *collector)
 {
     for (size_t i = 0; i < MOST_WORKERS; i++) {
         struct shard *shard = collector->shards[i];
@@ -94,14 +94,15 @@ static struct shard *create_shard(struct profile *profile, bool first)
     return shard;
 }
 
-static struct shard *shard_of(struct collector *collector, const struct pipeline_worker *worker)
+static struct shard *shard_of(struct profile_collector *collector,
+                              const struct pipeline_worker *worker)
 {
     struct shard **shard = &collector->shards[worker->index];
     return LIKELY(*shard) ? *shard
                           : (*shard = create_shard(collector->profile, worker->index == 0));
 }
 
-static const struct known_task *know_task(struct collector *collector, struct shard *shard,
+static const struct known_task *know_task(struct profile_collector *collector, struct shard *shard,
                                           const struct task *task)
 {
     struct known_task *known = map_get_pointer(&shard->tasks, (uint32_t)task->tid);
@@ -120,8 +121,9 @@ static const struct known_task *know_task(struct collector *collector, struct sh
     return known;
 }
 
-static const struct location *leaf_for_function(struct collector *collector, struct shard *shard,
-                                                const struct location *leaf)
+static const struct code_location *leaf_for_function(struct profile_collector *collector,
+                                                     struct shard *shard,
+                                                     const struct code_location *leaf)
 {
     uint32_t id = location_function(collector->profile->locations, leaf)->id;
     if (UNLIKELY(id >= shard->leaves.count))
@@ -131,7 +133,7 @@ static const struct location *leaf_for_function(struct collector *collector, str
     return shard->leaves.items[id];
 }
 
-static uint32_t detail_of(struct collector *collector, struct shard *shard,
+static uint32_t detail_of(struct profile_collector *collector, struct shard *shard,
                           const struct sample *sample, struct profile_branch branch)
 {
     uint64_t quantum = collector->options->time_quantum;
@@ -147,7 +149,7 @@ static uint32_t detail_of(struct collector *collector, struct shard *shard,
     return shard->detail_ids.items[id];
 }
 
-static bool begin_key(struct collector *collector, struct pipeline_worker *worker,
+static bool begin_key(struct profile_collector *collector, struct pipeline_worker *worker,
                       const struct sample *sample, struct profile_key *key)
 {
     if (collector->filter && !sample_filter_in_scope(collector->filter, sample->time, sample->cpu))
@@ -160,7 +162,8 @@ static bool begin_key(struct collector *collector, struct pipeline_worker *worke
     return known->passes;
 }
 
-static bool passes_early(const struct collector *collector, const struct location *leaf)
+static bool passes_early(const struct profile_collector *collector,
+                         const struct code_location *leaf)
 {
     const struct sample_filter *filter = collector->filter;
     return !collector->options->filter_early || !filter ||
@@ -169,7 +172,7 @@ static bool passes_early(const struct collector *collector, const struct locatio
                                          location_function(collector->profile->locations, leaf));
 }
 
-static bool make_key(struct collector *collector, struct pipeline_worker *worker,
+static bool make_key(struct profile_collector *collector, struct pipeline_worker *worker,
                      const struct sample *sample, struct profile_key *key)
 {
     if (!begin_key(collector, worker, sample, key))
@@ -190,7 +193,7 @@ static bool make_key(struct collector *collector, struct pipeline_worker *worker
     return true;
 }
 
-static void add_key(struct collector *collector, struct pipeline_worker *worker,
+static void add_key(struct profile_collector *collector, struct pipeline_worker *worker,
                     const struct profile_key *key, uint64_t time, uint64_t weight)
 {
     struct shard *shard = shard_of(collector, worker);
@@ -204,7 +207,7 @@ static void add_key(struct collector *collector, struct pipeline_worker *worker,
 }
 
 /* As in perf, each branch counts once, whatever the sample's period. */
-static void add_branches(struct collector *collector, struct pipeline_worker *worker,
+static void add_branches(struct profile_collector *collector, struct pipeline_worker *worker,
                          const struct sample *sample)
 {
     struct profile_key key;
@@ -212,7 +215,7 @@ static void add_branches(struct collector *collector, struct pipeline_worker *wo
         return;
     for (uint32_t i = 0; i < sample->branch_count; i++) {
         const struct sample_branch *branch = &sample->branches[i];
-        const struct location *source = resolver_address(worker->resolver, branch->from);
+        const struct code_location *source = resolver_address(worker->resolver, branch->from);
         if (!passes_early(collector, source))
             continue;
         struct profile_branch rest = {resolver_address(worker->resolver, branch->to),
@@ -226,7 +229,7 @@ static void add_branches(struct collector *collector, struct pipeline_worker *wo
     }
 }
 
-static void add_times(struct collector *collector, struct pipeline_worker *worker,
+static void add_times(struct profile_collector *collector, struct pipeline_worker *worker,
                       const struct recording_event *event, uint64_t enabled, uint64_t running)
 {
     /* Only their ratio is used, so totals that repeat from sample to sample do no harm. */
@@ -250,7 +253,7 @@ void collector_record(void *context, struct pipeline_worker *worker, const struc
 
 void collector_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
 {
-    struct collector *collector = context;
+    struct profile_collector *collector = context;
     struct profile_key key;
     if (UNLIKELY(sample->time_enabled))
         add_times(collector, worker, sample->event, sample->time_enabled, sample->time_running);
@@ -277,7 +280,7 @@ static void flush_tallies(struct profile *profile, struct shard *shard)
     profile->last_time = MAX(profile->last_time, shard->last_time);
 }
 
-void collector_flush(struct collector *collector)
+void collector_flush(struct profile_collector *collector)
 {
     struct profile *profile = collector->profile;
     struct profile_index *index = profile->index;

@@ -3,16 +3,16 @@
 
 #include "profile/profile.h"
 
-struct collector;
+struct profile_collector;
 
 /* `event_ids` gives the profile's event for each of the recording's. */
 MUST_USE struct error *collector_create(struct profile *profile, const uint32_t *event_ids,
-                                        struct collector **collector);
-void collector_destroy(struct collector *collector);
-DEFINE_AUTO(struct collector, collector_destroy)
+                                        struct profile_collector **collector);
+void collector_destroy(struct profile_collector *collector);
+DEFINE_AUTO(struct profile_collector, collector_destroy)
 
 /* For a pipeline's sink, with the collector as the context. */
 void collector_sample(void *context, struct pipeline_worker *worker, const struct sample *sample);
 void collector_record(void *context, struct pipeline_worker *worker, const struct sideband *record);
 /* Moves what the workers hold into the profile. No worker may be running. */
-void collector_flush(struct collector *collector);
+void collector_flush(struct profile_collector *collector);

@@ -16,7 +16,7 @@ struct error *comparison_measure_parse(void *field, const char *text)
     struct comparison_method *method = field;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcasecmp(text, names[i]) == 0) {
-            method->measure = (enum measure)i;
+            method->measure = (enum comparison_measure)i;
             return NULL;
         }
     AUTO_FREE char *copy = xstrdup(text);
@@ -40,7 +40,7 @@ void comparison_pair_binaries(struct profile *profile, renaming_vec *renamings)
     AUTO(map_deinit) struct map sides = {0};
     VEC_FOREACH (entry, &profile->entries) {
         bool baseline = profile->events.items[entry->key.event].input == 0;
-        *map_at(&sides, hash_text(binary_lasting_name(entry->key.leaf->binary))) |=
+        *map_at(&sides, hash_text(binary_stable_name(entry->key.leaf->binary))) |=
             baseline ? IN_BASELINE : IN_OTHER;
         if (baseline)
             location_function(profile->locations, entry->key.leaf);
@@ -49,14 +49,14 @@ void comparison_pair_binaries(struct profile *profile, renaming_vec *renamings)
     /* A function belongs to the binary in which it was first seen: now the baseline's, if it is
      * there. */
     VEC_FOREACH (entry, &profile->entries) {
-        const char *name = binary_lasting_name(entry->key.leaf->binary);
+        const char *name = binary_stable_name(entry->key.leaf->binary);
         const char *earlier =
-            binary_lasting_name(location_function(profile->locations, entry->key.leaf)->binary);
+            binary_stable_name(location_function(profile->locations, entry->key.leaf)->binary);
         if (map_get(&sides, hash_text(name)) == IN_OTHER &&
             map_get(&sides, hash_text(earlier)) == IN_BASELINE &&
             !map_get(&profile->renamed_binaries, hash_text(name))) {
             map_set_pointer(&profile->renamed_binaries, hash_text(name), earlier);
-            VEC_PUSH(renamings, (struct renaming){name, earlier});
+            VEC_PUSH(renamings, (struct binary_renaming){name, earlier});
         }
     }
 }
@@ -98,14 +98,14 @@ static double variance_of(const struct table_cost *cost, const struct table_cost
     return period * period * (double)MAX(cost->samples, 1);
 }
 
-struct change comparison_change(const struct comparison *comparison, const struct table_row *row,
-                                size_t input)
+struct row_change comparison_change(const struct comparison *comparison,
+                                    const struct table_row *row, size_t input)
 {
     const struct comparison_method *method = &comparison->method;
     const struct table_cost *a = &row->costs[0], *b = &row->costs[input];
     const struct table_cost *all_a = &comparison->table->totals[0];
     const struct table_cost *all_b = &comparison->table->totals[input];
-    struct change change = {.defined = a->samples || b->samples};
+    struct row_change change = {.defined = a->samples || b->samples};
     double difference, variance;
     if (method->measure == MEASURE_DELTA || method->measure == MEASURE_DELTA_ABS) {
         double share_a = percent_of(a->self, all_a->self),
@@ -132,7 +132,7 @@ double comparison_growth(const struct comparison *comparison, const struct table
     struct comparison by_share = *comparison;
     bool ratio = comparison->method.measure == MEASURE_RATIO;
     by_share.method.measure = ratio ? MEASURE_RATIO : MEASURE_DELTA;
-    struct change change = comparison_change(&by_share, row, input);
+    struct row_change change = comparison_change(&by_share, row, input);
     if (change.within_noise)
         return 0;
     if (!change.defined)
@@ -145,8 +145,8 @@ static int compare_changes(const void *left, const void *right, void *context)
     const struct comparison *comparison = context;
     const struct table_row *a = *(const struct table_row *const *)left;
     const struct table_row *b = *(const struct table_row *const *)right;
-    struct change x = comparison_change(comparison, a, (size_t)comparison->method.order);
-    struct change y = comparison_change(comparison, b, (size_t)comparison->method.order);
+    struct row_change x = comparison_change(comparison, a, (size_t)comparison->method.order);
+    struct row_change y = comparison_change(comparison, b, (size_t)comparison->method.order);
     int order = COMPARE(y.defined, x.defined);
     if (!order && comparison->method.measure == MEASURE_DELTA_ABS)
         order = COMPARE(fabs(y.value), fabs(x.value));

@@ -137,7 +137,7 @@ bool sample_filter_passes_task(const struct sample_filter *filter, const struct 
 }
 
 bool sample_filter_passes_function(const struct sample_filter *filter,
-                                   const struct function *function)
+                                   const struct code_function *function)
 {
     if (filter->named_only && function->kind == FUNCTION_UNNAMED)
         return false;
@@ -151,7 +151,7 @@ bool sample_filter_passes_function(const struct sample_filter *filter,
 }
 
 bool sample_filter_passes(const struct sample_filter *filter, const struct sample *sample,
-                          struct resolver *resolver, struct locations *locations)
+                          struct sample_resolver *resolver, struct location_set *locations)
 {
     return sample_filter_in_scope(filter, sample->time, sample->cpu) &&
            sample_filter_passes_task(filter, resolver_task(resolver)) &&

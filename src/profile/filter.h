@@ -1,7 +1,7 @@
 /* Which samples to look at. A zeroed filter passes all. */
 #pragma once
 
-#include "profile/resolver.h"
+#include "profile/system/resolver.h"
 
 struct time_range {
     uint64_t start, end; /* inclusive, in nanoseconds */
@@ -29,10 +29,10 @@ bool sample_filter_in_scope(const struct sample_filter *filter, uint64_t time, i
 bool sample_filter_passes_task(const struct sample_filter *filter, const struct task *task);
 /* By dso and symbol. */
 bool sample_filter_passes_function(const struct sample_filter *filter,
-                                   const struct function *function);
+                                   const struct code_function *function);
 /* All three, for the selected sample and its leaf. */
 bool sample_filter_passes(const struct sample_filter *filter, const struct sample *sample,
-                          struct resolver *resolver, struct locations *locations);
+                          struct sample_resolver *resolver, struct location_set *locations);
 
 static inline bool sample_filter_looks_at_functions(const struct sample_filter *filter)
 {

@@ -15,34 +15,34 @@ enum {
 };
 
 struct unnamed_finder {
-    struct health *health;
+    struct profile_health *health;
     struct map by_binary;
 };
 
-static bool lacks_name(const struct function *function)
+static bool lacks_name(const struct code_function *function)
 {
     return function->kind == FUNCTION_UNNAMED || (function->symbol && function->symbol->nameless);
 }
 
-static struct naming_gap gap_of(const struct function *function)
+static struct unnamed_cause unnamed_cause_of(const struct code_function *function)
 {
     if (function->binary)
-        return binary_naming_gap(function->binary);
+        return binary_unnamed_cause(function->binary);
     if (function->level == LEVEL_KERNEL)
-        return (struct naming_gap){"the recording does not say where the kernel was",
-                                   "record as root, or with kernel.kptr_restrict at 0"};
-    return (struct naming_gap){"the addresses are in no recorded mapping",
-                               "if they are callers from frame pointers, record with -g"};
+        return (struct unnamed_cause){"the recording does not say where the kernel was",
+                                      "record as root, or with kernel.kptr_restrict at 0"};
+    return (struct unnamed_cause){"the addresses are in no recorded mapping",
+                                  "if they are callers from frame pointers, record with -g"};
 }
 
 static struct unnamed_module *module_of(struct unnamed_finder *finder,
-                                        const struct function *function)
+                                        const struct code_function *function)
 {
-    struct health *health = finder->health;
+    struct profile_health *health = finder->health;
     uint64_t *id = map_at(&finder->by_binary, (uintptr_t)function->binary + function->level);
     if (!*id) {
-        VEC_PUSH(&health->unnamed,
-                 (struct unnamed_module){function_binary_name(function), gap_of(function)});
+        VEC_PUSH(&health->unnamed, (struct unnamed_module){function_binary_name(function),
+                                                           unnamed_cause_of(function)});
         *id = health->unnamed.count;
     }
     return &health->unnamed.items[*id - 1];
@@ -56,18 +56,19 @@ static int compare_modules(const void *left, const void *right)
     return order ? order : strcmp(a->name, b->name);
 }
 
-static void find_unnamed(struct health *health, const struct profile *profile)
+static void find_unnamed(struct profile_health *health, const struct profile *profile)
 {
-    AUTO_FREE const struct function **innermost =
-        NEW_ARRAY(const struct function *, profile->stacks.count);
+    AUTO_FREE const struct code_function **innermost =
+        NEW_ARRAY(const struct code_function *, profile->stacks.count);
     for (uint32_t i = 1; i < profile->stacks.count; i++) {
-        const struct function *function = profile_stack_function(profile, i);
+        const struct code_function *function = profile_stack_function(profile, i);
         innermost[i] = lacks_name(function) ? function : innermost[profile->stacks.items[i].caller];
     }
     struct unnamed_finder finder = {health};
     VEC_FOREACH (entry, &profile->entries) {
-        const struct function *leaf = location_function(profile->locations, entry->key.leaf);
-        const struct function *function = lacks_name(leaf) ? leaf : innermost[entry->key.stack];
+        const struct code_function *leaf = location_function(profile->locations, entry->key.leaf);
+        const struct code_function *function =
+            lacks_name(leaf) ? leaf : innermost[entry->key.stack];
         if (!function)
             continue;
         struct unnamed_module *module = module_of(&finder, function);
@@ -78,7 +79,7 @@ static void find_unnamed(struct health *health, const struct profile *profile)
     VEC_SORT(&health->unnamed, compare_modules);
 }
 
-static void add_event(struct health *health, const struct profile *profile,
+static void add_event(struct profile_health *health, const struct profile *profile,
                       const struct profile_event *event)
 {
     const struct perf_event_attr *attr = &event->recorded->attr.base;
@@ -98,13 +99,13 @@ static void add_event(struct health *health, const struct profile *profile,
                                                              (double)event->time_enabled});
 }
 
-void health_init(struct health *health, const struct profile *profile)
+void health_init(struct profile_health *health, const struct profile *profile)
 {
     struct profile_totals totals = profile_totals(profile);
-    *health = (struct health){.lost = totals.lost,
-                              .mishaps = totals.mishaps,
-                              .throttles = totals.throttles,
-                              .counts_all = true};
+    *health = (struct profile_health){.lost = totals.lost,
+                                      .loss_counts = totals.loss_counts,
+                                      .throttles = totals.throttles,
+                                      .counts_all = true};
     VEC_FOREACH (event, &profile->events)
         add_event(health, profile, event);
     VEC_FOREACH (input, &profile->inputs)
@@ -119,7 +120,7 @@ void health_init(struct health *health, const struct profile *profile)
         find_unnamed(health, profile);
 }
 
-void health_deinit(struct health *health)
+void health_deinit(struct profile_health *health)
 {
     VEC_FREE(&health->unnamed);
     VEC_FREE(&health->multiplexed);
@@ -127,7 +128,7 @@ void health_deinit(struct health *health)
     arena_deinit(&health->arena);
 }
 
-uint64_t health_checked_stacks(const struct health *health)
+uint64_t health_checked_stacks(const struct profile_health *health)
 {
     uint64_t count = 0;
     for (size_t end = 0; end < UNWIND_END_COUNT; end++)
@@ -135,12 +136,12 @@ uint64_t health_checked_stacks(const struct health *health)
     return count;
 }
 
-bool health_has_enough_samples(const struct health *health)
+bool health_has_enough_samples(const struct profile_health *health)
 {
     return health->samples >= (health->counts_all ? 1 : ENOUGH_SAMPLES);
 }
 
-double health_margin(const struct health *health)
+double health_margin(const struct profile_health *health)
 {
     if (health->counts_all && health->samples)
         return 0;
@@ -152,7 +153,7 @@ static bool matters(uint64_t part, uint64_t whole, double least_percent)
     return part >= MIN(LEAST_FLAWED_SAMPLES, whole) && percent_of(part, whole) >= least_percent;
 }
 
-static const char *cut_problem(struct health *health)
+static const char *cut_problem(struct profile_health *health)
 {
     uint64_t checked = health_checked_stacks(health), stacks = checked + health->unchecked_stacks;
     uint64_t cut = checked - health->stacks_by_end[UNWIND_WHOLE];
@@ -166,7 +167,7 @@ static const char *cut_problem(struct health *health)
                         percent_of(cut, stacks), unwind_end_name(commonest));
 }
 
-static const char *unnamed_problem(struct health *health)
+static const char *unnamed_problem(struct profile_health *health)
 {
     uint64_t samples = 0;
     VEC_FOREACH (module, &health->unnamed)
@@ -179,7 +180,7 @@ static const char *unnamed_problem(struct health *health)
         percent_of(samples, health->samples), worst->name, worst->gap.reason, worst->gap.remedy);
 }
 
-void health_problems(struct health *health, string_vec *problems)
+void health_problems(struct profile_health *health, string_vec *problems)
 {
     struct arena *arena = &health->arena;
     VEC_FOREACH (caveat, &health->caveats)
@@ -188,7 +189,7 @@ void health_problems(struct health *health, string_vec *problems)
         VEC_PUSH(problems,
                  arena_printf(arena, "%" PRIu64 " samples (%.1f%%) were lost", health->lost,
                               percent_of(health->lost, health->lost + health->samples)));
-    mishaps_describe(&health->mishaps, arena, problems);
+    loss_counts_describe(&health->loss_counts, arena, problems);
     if (health->throttles)
         VEC_PUSH(problems, arena_printf(arena, "the kernel throttled sampling %" PRIu64 " times",
                                         health->throttles));
@@ -208,7 +209,7 @@ void health_problems(struct health *health, string_vec *problems)
                               health->samples, health_margin(health)));
 }
 
-void health_warn(struct health *health)
+void health_warn(struct profile_health *health)
 {
     AUTO_VEC string_vec problems = {0};
     health_problems(health, &problems);

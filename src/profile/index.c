@@ -14,13 +14,13 @@ uint32_t profile_intern_task(struct profile *profile, const struct task *task, u
     return id;
 }
 
-uint32_t profile_intern_frame(struct profile *profile, struct frame frame,
-                              const struct location *location)
+uint32_t profile_intern_frame(struct profile *profile, struct code_frame frame,
+                              const struct code_location *location)
 {
     if (profile->options.stacks < STACKS_BY_ADDRESS)
         location = NULL;
     if (profile->options.stacks < STACKS_BY_LINE)
-        frame = (struct frame){frame.function};
+        frame = (struct code_frame){frame.function};
     const uint64_t key[] = {key_pair(frame.function->id, frame.line), (uintptr_t)frame.file,
                             (uintptr_t)location};
     LOCK_SCOPE(&profile->index->lock);

@@ -8,7 +8,7 @@
 struct profile_index {
     pthread_mutex_t lock;
     struct interner comms, tasks, frames, details;
-    struct store store;
+    struct profile_store store;
     uint64_t generation; /* rises when stacks are renumbered */
     struct arena arena;
 };
@@ -22,6 +22,6 @@ struct profile_detail {
 };
 
 uint32_t profile_intern_task(struct profile *profile, const struct task *task, uint32_t input);
-uint32_t profile_intern_frame(struct profile *profile, struct frame frame,
-                              const struct location *location);
+uint32_t profile_intern_frame(struct profile *profile, struct code_frame frame,
+                              const struct code_location *location);
 uint32_t profile_intern_detail(struct profile *profile, const void *detail, size_t size);

@@ -4,7 +4,7 @@
 
 #include "base/parallel.h"
 #include "base/terminal.h"
-#include "profile/window.h"
+#include "profile/reorder_window.h"
 
 enum {
     FIRST_BATCH_BYTES = 2 << 20,
@@ -16,19 +16,19 @@ enum {
     LOOK_AHEAD_BYTES = 256,
 };
 
-struct worker {
+struct worker_state {
     struct pipeline_worker public;
     struct out text;
     struct error *error;
     uint64_t error_position;
 } __attribute__((aligned(CACHE_LINE)));
 
-struct run {
+struct pipeline_state {
     struct pipeline *pipeline;
     const struct recording *recording;
     struct pipeline_sink sink;
-    struct window window;
-    struct worker workers[MOST_WORKERS];
+    struct reorder_window window;
+    struct worker_state workers[MOST_WORKERS];
     struct map counts; /* the last value of each counter, plus one */
 
     size_t stretch_count, stretch_size;
@@ -41,7 +41,8 @@ struct run {
     pthread_t kernel_loader;
 };
 
-static void deliver_counts(struct run *run, struct worker *worker, struct sample *sample)
+static void deliver_counts(struct pipeline_state *run, struct worker_state *worker,
+                           struct sample *sample)
 {
     const struct recording_event *leader = sample->event;
     for (uint32_t i = 0; i < sample->read_count; i++) {
@@ -62,19 +63,20 @@ static void deliver_counts(struct run *run, struct worker *worker, struct sample
     }
 }
 
-static void deliver(struct run *run, struct worker *worker, const struct window_block *held,
-                    size_t offset)
+static void deliver(struct pipeline_state *run, struct worker_state *worker,
+                    const struct window_block *held, size_t offset)
 {
     const struct pipeline_sink *sink = &run->sink;
     const uint8_t *record = held->block.data + offset;
-    struct resolver *resolver = worker->public.resolver;
+    struct sample_resolver *resolver = worker->public.resolver;
     uint64_t position = held->position + offset;
     if (record_header(record).type != PERF_RECORD_SAMPLE) {
         struct sideband other;
         if (!sink->record)
             return;
         BUG_UNLESS(!sideband_decode(run->recording, record, 0, &other));
-        resolver_select_task(resolver, other.pid, other.tid, (struct moment){other.time, position});
+        resolver_select_task(resolver, other.pid, other.tid,
+                             (struct record_moment){other.time, position});
         sink->record(sink->context, &worker->public, &other);
         return;
     }
@@ -93,7 +95,8 @@ static void deliver(struct run *run, struct worker *worker, const struct window_
         sink->sample(sink->context, &worker->public, &sample);
 }
 
-static void deliver_block(struct run *run, struct worker *worker, const struct window_block *held)
+static void deliver_block(struct pipeline_state *run, struct worker_state *worker,
+                          const struct window_block *held)
 {
     const struct record_block *block = &held->block;
     for (size_t offset = 0, swept = 0; offset < block->size;
@@ -103,7 +106,8 @@ static void deliver_block(struct run *run, struct worker *worker, const struct w
     }
 }
 
-static void deliver_records(struct run *run, struct worker *worker, size_t first, size_t end)
+static void deliver_records(struct pipeline_state *run, struct worker_state *worker, size_t first,
+                            size_t end)
 {
     const struct window_block *held = NULL;
     for (size_t i = first; i < end; i++) {
@@ -118,7 +122,7 @@ static void deliver_records(struct run *run, struct worker *worker, size_t first
     }
 }
 
-static void emit_in_turn(struct run *run, struct worker *worker, size_t stretch)
+static void emit_in_turn(struct pipeline_state *run, struct worker_state *worker, size_t stretch)
 {
     pthread_mutex_lock(&run->lock);
     while (run->turn != stretch)
@@ -130,9 +134,9 @@ static void emit_in_turn(struct run *run, struct worker *worker, size_t stretch)
     pthread_cond_broadcast(&run->turn_changed);
 }
 
-static void deliver_stretch(struct run *run, struct worker *worker, size_t stretch)
+static void deliver_stretch(struct pipeline_state *run, struct worker_state *worker, size_t stretch)
 {
-    const struct window *window = &run->window;
+    const struct reorder_window *window = &run->window;
     if (window->by_time)
         deliver_records(run, worker, stretch * run->stretch_size,
                         MIN((stretch + 1) * run->stretch_size, window->ready_records));
@@ -144,7 +148,7 @@ static void deliver_stretch(struct run *run, struct worker *worker, size_t stret
 
 static void do_task(void *context, size_t task, unsigned worker)
 {
-    struct run *run = context;
+    struct pipeline_state *run = context;
     if (run->reads_ahead && task-- == 0)
         window_read(&run->window, BATCH_BYTES);
     else if (!run->sink.serial)
@@ -160,7 +164,7 @@ static void *load_symbols(void *binary)
     return NULL;
 }
 
-static void start_loading_kernel(struct run *run)
+static void start_loading_kernel(struct pipeline_state *run)
 {
     struct binary *kernel = history_kernel_binary(run->pipeline->history);
     if (run->loads_kernel || !kernel || !run->window.intake.saw_kernel_sample ||
@@ -171,10 +175,10 @@ static void start_loading_kernel(struct run *run)
     run->loads_kernel = !error;
 }
 
-static void run_batch(struct run *run, struct pool *pool)
+static void run_batch(struct pipeline_state *run, struct thread_pool *pool)
 {
-    const struct window *window = &run->window;
-    const struct intake *intake = &window->intake;
+    const struct reorder_window *window = &run->window;
+    const struct window_intake *intake = &window->intake;
     uint64_t record_size = intake->position / MAX(intake->samples, 1);
     run->stretch_size = MAX(STRETCH_BYTES / MAX(record_size, 1), LEAST_STRETCH);
     run->stretch_count =
@@ -187,32 +191,32 @@ static void run_batch(struct run *run, struct pool *pool)
 }
 
 /* The error that came first in the stream. */
-static struct error *take_error(struct run *run)
+static struct error *take_error(struct pipeline_state *run)
 {
-    struct worker *first = NULL;
-    for (struct worker *worker = run->workers; worker < run->workers + MOST_WORKERS; worker++)
+    struct worker_state *first = NULL;
+    for (struct worker_state *worker = run->workers; worker < run->workers + MOST_WORKERS; worker++)
         if (worker->error && (!first || worker->error_position < first->error_position))
             first = worker;
     return first ? STEAL(first->error) : NULL;
 }
 
-static struct error *run_batches(struct run *run, unsigned workers)
+static struct error *run_batches(struct pipeline_state *run, unsigned workers)
 {
     const struct pipeline_sink *sink = &run->sink;
-    struct intake *intake = &run->window.intake;
+    struct window_intake *intake = &run->window.intake;
     const struct record_source *source = run->pipeline->source;
     AUTO(progress_deinit) struct progress progress = {0};
     /* Text that streams to a person shows the progress by itself. */
     if (!sink->out || out_is_file(sink->out))
         progress = progress_start("reading", source->size);
-    AUTO_PTR(pool_destroy) struct pool *pool = pool_create(workers);
+    AUTO_PTR(pool_destroy) struct thread_pool *pool = pool_create(workers);
     for (bool stop = false, last = false; !stop && !last;) {
         if (!run->reads_ahead)
             window_read(&run->window, FIRST_BATCH_BYTES);
         last = intake->ended;
         run->pipeline->totals = (struct pipeline_totals){
             intake->samples,   intake->lost_records, intake->lost_samples,
-            intake->throttles, intake->position,     intake->mishaps,
+            intake->throttles, intake->position,     intake->loss_counts,
         };
         if (!source->live)
             progress_update(&progress, intake->position);
@@ -237,7 +241,7 @@ static bool has_counts(const struct recording *recording)
 
 struct error *pipeline_run(struct pipeline *pipeline, const struct pipeline_sink *sink)
 {
-    struct run run = {
+    struct pipeline_state run = {
         .pipeline = pipeline,
         .recording = pipeline->source->recording,
         .sink = *sink,
@@ -248,7 +252,7 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct pipeline_sink
         run.sink.serial = true;
         run.sink.order = ORDER_TIME;
     }
-    run.window = (struct window){
+    run.window = (struct reorder_window){
         .source = pipeline->source,
         .history = pipeline->history,
         .by_time = run.sink.order == ORDER_TIME,

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "base/out.h"
-#include "perfdata/mishaps.h"
-#include "perfdata/source.h"
-#include "profile/resolver.h"
+#include "perfdata/loss_counts.h"
+#include "perfdata/record_source.h"
+#include "profile/system/resolver.h"
 
 struct pipeline_worker {
-    unsigned index;            /* below MOST_WORKERS, for the sink's own state per worker */
-    struct resolver *resolver; /* has the current sample, or the record's thread, selected */
-    struct out *out;           /* what is put here reaches the sink's `out` in the sink's order */
+    unsigned index;                   /* below MOST_WORKERS, for the sink's own state per worker */
+    struct sample_resolver *resolver; /* has the current sample, or the record's thread, selected */
+    struct out *out; /* what is put here reaches the sink's `out` in the sink's order */
 };
 
 enum pipeline_order {
@@ -43,13 +43,13 @@ struct pipeline_totals {
     uint64_t lost_samples; /* reported by the events, which count the same drops among others */
     uint64_t throttles;
     uint64_t bytes;
-    struct mishaps mishaps;
+    struct loss_counts loss_counts;
 };
 
 struct pipeline {
     struct record_source *source;
-    struct history *history;
-    struct locations *locations;
+    struct system_history *history;
+    struct location_set *locations;
     struct pipeline_totals totals; /* so far */
 };
 

@@ -59,7 +59,7 @@ struct profile_totals profile_totals(const struct profile *profile)
     VEC_FOREACH (input, &profile->inputs) {
         totals.samples += input->totals.samples;
         totals.lost += pipeline_lost(&input->totals);
-        mishaps_add(&totals.mishaps, &input->totals.mishaps);
+        loss_counts_add(&totals.loss_counts, &input->totals.loss_counts);
         totals.throttles += input->totals.throttles;
     }
     return totals;
@@ -157,8 +157,8 @@ static void sort_timeline(struct profile *profile)
 struct reading {
     struct profile *profile;
     struct pipeline pipeline;
-    struct collector *collector;
-    struct error *(*watch)(void *context, bool *stop);
+    struct profile_collector *collector;
+    struct error *(*on_batch)(void *context, bool *stop);
     void *context;
 };
 
@@ -178,19 +178,19 @@ static struct error *on_pause(void *context, bool *stop)
     VEC_LAST(&reading->profile->inputs).totals = reading->pipeline.totals;
     if (reading->pipeline.source->live)
         collector_flush(reading->collector);
-    return reading->watch ? reading->watch(reading->context, stop) : NULL;
+    return reading->on_batch ? reading->on_batch(reading->context, stop) : NULL;
 }
 
 static struct error *add_input(struct profile *profile, struct record_source *source,
-                               struct reader *reader, struct reading *reading)
+                               struct perfdata_reader *reader, struct reading *reading)
 {
     const struct recording *recording = source->recording;
-    struct history *history = history_create(recording, profile->catalog);
+    struct system_history *history = history_create(recording, profile->catalog);
     VEC_PUSH(&profile->inputs, (struct profile_input){recording, history, reader});
     if (profile->options.filter)
         TRY(sample_filter_prepare(profile->options.filter, recording));
     AUTO_FREE uint32_t *event_ids = add_events(profile, recording);
-    AUTO_PTR(collector_destroy) struct collector *collector = NULL;
+    AUTO_PTR(collector_destroy) struct profile_collector *collector = NULL;
     TRY(collector_create(profile, event_ids, &collector));
 
     reading->profile = profile;
@@ -211,19 +211,20 @@ static struct error *add_input(struct profile *profile, struct record_source *so
 }
 
 struct error *profile_add(struct profile *profile, struct record_source *source,
-                          struct error *(*watch)(void *context, bool *stop), void *context)
+                          struct error *(*on_batch)(void *context, bool *stop), void *context)
 {
-    return add_input(profile, source, NULL, &(struct reading){.watch = watch, .context = context});
+    return add_input(profile, source, NULL,
+                     &(struct reading){.on_batch = on_batch, .context = context});
 }
 
-struct error *profile_add_reader(struct profile *profile, struct reader *reader)
+struct error *profile_add_reader(struct profile *profile, struct perfdata_reader *reader)
 {
     return add_input(profile, reader_source(reader), reader, &(struct reading){0});
 }
 
 struct error *profile_read(struct profile *profile, const char *path)
 {
-    struct reader *reader = NULL;
+    struct perfdata_reader *reader = NULL;
     TRY(reader_open(path, &reader));
     return profile_add_reader(profile, reader);
 }
@@ -253,11 +254,11 @@ void profile_decay(struct profile *profile, double factor)
         event->samples += entry->samples;
         event->weight += entry->weight;
     }
-    struct store *store = &profile->index->store;
+    struct profile_store *store = &profile->index->store;
     store_deinit(store);
     store_init(store, &profile->stacks, &profile->entries, &profile->timeline,
                profile->options.timeline);
-    AUTO(store_deinit) struct store old = {&stacks, &entries, &timeline};
+    AUTO(store_deinit) struct profile_store old = {&stacks, &entries, &timeline};
     store_merge(store, &old);
     profile->index->generation++;
 }

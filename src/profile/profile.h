@@ -37,8 +37,8 @@ struct profile_options {
 
 struct profile_input {
     const struct recording *recording;
-    struct history *history;
-    struct reader *reader; /* NULL if live */
+    struct system_history *history;
+    struct perfdata_reader *reader; /* NULL if live */
     struct pipeline_totals totals;
 };
 
@@ -68,8 +68,8 @@ struct profile_task {
 };
 
 struct profile_frame {
-    struct frame frame;              /* has a line from STACKS_BY_LINE on */
-    const struct location *location; /* only for STACKS_BY_ADDRESS */
+    struct code_frame frame;              /* has a line from STACKS_BY_LINE on */
+    const struct code_location *location; /* only for STACKS_BY_ADDRESS */
 };
 
 /* A stack is its innermost frame and the stack of its caller, which has a lower index. */
@@ -83,7 +83,7 @@ enum {
 };
 
 struct profile_key {
-    const struct location *leaf; /* the sampled instruction, or a branch's source */
+    const struct code_location *leaf; /* the sampled instruction, or a branch's source */
     uint32_t event, task;
     uint32_t stack;  /* ends in the leaf's frames; EMPTY_STACK only for STACKS_NONE */
     int32_t cpu;     /* -1 unless `by_cpu` */
@@ -111,7 +111,7 @@ enum {
 };
 
 struct profile_branch {
-    const struct location *target;
+    const struct code_location *target;
     uint64_t flags;
 };
 
@@ -122,7 +122,7 @@ typedef VEC(struct profile_sample) profile_sample_vec;
 struct profile {
     struct profile_options options;
     struct catalog *catalog;
-    struct locations *locations;
+    struct location_set *locations;
     VEC(struct profile_input) inputs;
     VEC(struct profile_event) events;
     VEC(struct profile_task) tasks;
@@ -144,13 +144,13 @@ DEFINE_AUTO(struct profile, profile_destroy)
 MUST_USE struct error *profile_read(struct profile *profile, const char *path);
 
 /* The same, for one that is open. The profile owns the reader, even on failure. */
-MUST_USE struct error *profile_add_reader(struct profile *profile, struct reader *reader);
+MUST_USE struct error *profile_add_reader(struct profile *profile, struct perfdata_reader *reader);
 
 /* Adds a source, which must outlive the profile. `watch` may be NULL. It is called between batches
  * of records; for a live source the profile then holds all that came so far, and it may draw or
  * decay it. Setting `stop` ends the reading. */
 MUST_USE struct error *profile_add(struct profile *profile, struct record_source *source,
-                                   struct error *(*watch)(void *context, bool *stop),
+                                   struct error *(*on_batch)(void *context, bool *stop),
                                    void *context);
 
 /* Scales every total, and forgets the entries and stacks that come to nothing. Indexes change. */
@@ -167,7 +167,7 @@ const char *profile_field(const struct profile *profile, const struct profile_ke
 /* Over all inputs. */
 struct profile_totals {
     uint64_t samples, lost, throttles;
-    struct mishaps mishaps;
+    struct loss_counts loss_counts;
 };
 
 struct profile_totals profile_totals(const struct profile *profile);
@@ -179,8 +179,8 @@ MUST_USE struct error *profile_choose_event(const struct profile *profile, const
 
 bool event_has_stacks(const struct recording_event *event);
 
-static inline const struct function *profile_stack_function(const struct profile *profile,
-                                                            uint32_t stack)
+static inline const struct code_function *profile_stack_function(const struct profile *profile,
+                                                                 uint32_t stack)
 {
     return profile->frames.items[profile->stacks.items[stack].frame].frame.function;
 }

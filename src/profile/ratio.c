@@ -50,8 +50,8 @@ static uint32_t event_named(const struct profile *profile, const char *name, siz
 static struct error *add_wanted(const struct profile *profile, const char *text, ratio_vec *ratios)
 {
     for (const char *slash = strchr(text, '/'); slash; slash = strchr(slash + 1, '/')) {
-        struct ratio ratio = {text, event_named(profile, text, (size_t)(slash - text)),
-                              event_named(profile, slash + 1, strlen(slash + 1))};
+        struct event_ratio ratio = {text, event_named(profile, text, (size_t)(slash - text)),
+                                    event_named(profile, slash + 1, strlen(slash + 1))};
         if (ratio.numerator != NO_ID && ratio.denominator != NO_ID) {
             VEC_PUSH(ratios, ratio);
             return NULL;
@@ -83,7 +83,7 @@ static void add_if_well_known(const struct profile *profile, uint32_t top, uint3
          known++)
         if (a->type == known->type && (uint32_t)a->config == known->numerator &&
             (uint32_t)b->config == known->denominator && measure_alike(a, b))
-            VEC_PUSH(ratios, (struct ratio){known->name, top, bottom, known != well_known});
+            VEC_PUSH(ratios, (struct event_ratio){known->name, top, bottom, known != well_known});
 }
 
 struct error *ratios_choose(const struct profile *profile, const string_vec *wanted, bool one_group,
@@ -108,7 +108,8 @@ struct ratio_value ratio_of(uint64_t numerator_weight, uint64_t numerator_sample
                                 MIN(numerator_samples, denominator_samples) < RATIO_ENOUGH_SAMPLES};
 }
 
-void ratio_write(struct out *out, const struct ratio *ratio, struct ratio_value value, int width)
+void ratio_write(struct out *out, const struct event_ratio *ratio, struct ratio_value value,
+                 int width)
 {
     double shown = ratio->is_rate ? 100 * value.value : value.value;
     char text[32] = "-";

@@ -9,12 +9,12 @@ enum {
     RATIO_WIDTH = 9
 };
 
-struct ratio {
+struct event_ratio {
     const char *name;                /* "IPC", or "A/B" as it was asked for */
     uint32_t numerator, denominator; /* indexes of the profile's events */
     bool is_rate;                    /* shown as a percentage */
 };
-typedef VEC(struct ratio) ratio_vec;
+typedef VEC(struct event_ratio) ratio_vec;
 
 /* Appends the ratios that `wanted` names as "A/B", which must outlive them. Then appends IPC and
  * the miss rates whose two events are in one group, or anywhere in the profile with `one_group`. */
@@ -32,6 +32,7 @@ struct ratio_value ratio_of(uint64_t numerator_weight, uint64_t numerator_sample
 
 /* Exactly `width` columns if it fits: "1.25 ", "1.25?" if uncertain, "3.10% " for a rate, "- " if
  * unknown. */
-void ratio_write(struct out *out, const struct ratio *ratio, struct ratio_value value, int width);
+void ratio_write(struct out *out, const struct event_ratio *ratio, struct ratio_value value,
+                 int width);
 /* {"value": 1.25, "uncertain": false}, or null. */
 void ratio_write_json(struct out *out, struct ratio_value value);

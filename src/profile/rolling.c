@@ -6,7 +6,7 @@
 #define EARLY_INTERVAL (300 * NS_PER_MS)
 static const double KEPT_SHARE = 7.0 / 8; /* as in perf */
 
-struct rolling {
+struct rolling_profile {
     struct profile *profile;
     struct record_source *source;
     uint64_t next_copy;
@@ -57,7 +57,7 @@ void rolling_release(struct profile *copy)
 }
 
 /* Returns the share of the profile to keep. */
-static double publish(struct rolling *rolling, bool last)
+static double publish(struct rolling_profile *rolling, bool last)
 {
     struct profile *copy = copy_of(rolling->profile);
     LOCK_SCOPE(&rolling->lock);
@@ -68,9 +68,9 @@ static double publish(struct rolling *rolling, bool last)
     return rolling->options.zero ? 0 : KEPT_SHARE;
 }
 
-static struct error *watch(void *context, bool *stop)
+static struct error *on_batch(void *context, bool *stop)
 {
-    struct rolling *rolling = context;
+    struct rolling_profile *rolling = context;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
     if (now >= rolling->next_copy) {
         profile_decay(rolling->profile, publish(rolling, false));
@@ -81,8 +81,8 @@ static struct error *watch(void *context, bool *stop)
 
 static void *read_source(void *context)
 {
-    struct rolling *rolling = context;
-    rolling->error = profile_add(rolling->profile, rolling->source, watch, rolling);
+    struct rolling_profile *rolling = context;
+    rolling->error = profile_add(rolling->profile, rolling->source, on_batch, rolling);
     publish(rolling, true);
     if (rolling->options.ended)
         rolling->options.ended(rolling->options.context);
@@ -90,23 +90,23 @@ static void *read_source(void *context)
 }
 
 struct error *rolling_start(struct profile *profile, struct record_source *source,
-                            const struct rolling_options *options, struct rolling **started)
+                            const struct rolling_options *options, struct rolling_profile **started)
 {
-    AUTO_FREE struct rolling *rolling = NEW(struct rolling);
+    AUTO_FREE struct rolling_profile *rolling = NEW(struct rolling_profile);
     uint64_t wait =
         options->early_start ? MIN(EARLY_INTERVAL, options->interval) : options->interval;
-    *rolling = (struct rolling){profile,
-                                source,
-                                clock_ns(CLOCK_MONOTONIC) + wait,
-                                .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .changed = PTHREAD_COND_INITIALIZER,
-                                .options = *options};
+    *rolling = (struct rolling_profile){profile,
+                                        source,
+                                        clock_ns(CLOCK_MONOTONIC) + wait,
+                                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                                        .changed = PTHREAD_COND_INITIALIZER,
+                                        .options = *options};
     TRY(thread_start(&rolling->thread, read_source, rolling));
     *started = STEAL(rolling);
     return NULL;
 }
 
-struct error *rolling_finish(struct rolling *rolling)
+struct error *rolling_finish(struct rolling_profile *rolling)
 {
     pthread_join(rolling->thread, NULL);
     struct error *error = rolling->error;
@@ -115,7 +115,7 @@ struct error *rolling_finish(struct rolling *rolling)
     return error;
 }
 
-struct profile *rolling_take(struct rolling *rolling, bool wait)
+struct profile *rolling_take(struct rolling_profile *rolling, bool wait)
 {
     LOCK_SCOPE(&rolling->lock);
     while (wait && !rolling->newest && !rolling->ended)
@@ -123,7 +123,7 @@ struct profile *rolling_take(struct rolling *rolling, bool wait)
     return STEAL(rolling->newest);
 }
 
-bool rolling_toggle_zero(struct rolling *rolling)
+bool rolling_toggle_zero(struct rolling_profile *rolling)
 {
     LOCK_SCOPE(&rolling->lock);
     return rolling->options.zero = !rolling->options.zero;

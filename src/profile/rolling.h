@@ -13,20 +13,20 @@ struct rolling_options {
     void *context;
 };
 
-struct rolling;
+struct rolling_profile;
 
 /* The profile is the thread's until rolling_finish(). */
 MUST_USE struct error *rolling_start(struct profile *profile, struct record_source *source,
                                      const struct rolling_options *options,
-                                     struct rolling **rolling);
+                                     struct rolling_profile **rolling);
 /* Waits for the source's end, and frees the rolling profile. */
-MUST_USE struct error *rolling_finish(struct rolling *rolling);
+MUST_USE struct error *rolling_finish(struct rolling_profile *rolling);
 
 /* The newest copy, or NULL if it was taken already. With `wait`, NULL means that the source has
  * ended. A copy may be read like any profile, for as long as the original lives. */
-MUST_USE struct profile *rolling_take(struct rolling *rolling, bool wait);
+MUST_USE struct profile *rolling_take(struct rolling_profile *rolling, bool wait);
 void rolling_release(struct profile *copy);
 DEFINE_AUTO(struct profile, rolling_release)
 
 /* Returns the new value of `zero`. */
-bool rolling_toggle_zero(struct rolling *rolling);
+bool rolling_toggle_zero(struct rolling_profile *rolling);

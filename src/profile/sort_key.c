@@ -16,7 +16,7 @@ struct facet {
     const struct sort_key *key;
     const struct profile *profile;
     struct sort_subject subject;
-    const struct location *location; /* NULL for a caller whose address was not kept */
+    const struct code_location *location; /* NULL for a caller whose address was not kept */
 };
 
 struct sort_kind {
@@ -32,7 +32,7 @@ static const struct profile_task *task_of(const struct facet *facet)
     return &facet->profile->tasks.items[facet->subject.key->task];
 }
 
-static const struct function *function_of(const struct facet *facet)
+static const struct code_function *function_of(const struct facet *facet)
 {
     return facet->subject.function ? facet->subject.function
                                    : location_function(facet->profile->locations, facet->location);
@@ -110,7 +110,7 @@ static const char *dso_of(const struct facet *facet)
     const struct profile *profile = facet->profile;
     if (!profile->options.by_name)
         return binary ? binary_name(binary) : "[unknown]";
-    const char *name = binary_lasting_name(binary);
+    const char *name = binary_stable_name(binary);
     const char *earlier = map_get_pointer(&profile->renamed_binaries, hash_text(name));
     return earlier ? earlier : name;
 }
@@ -132,7 +132,7 @@ static uint64_t symbol_value(const struct facet *facet)
 
 static void symbol_text(const struct facet *facet, struct out *out)
 {
-    const struct function *function = function_of(facet);
+    const struct code_function *function = function_of(facet);
     const char mark[] = {'[', code_level_mark(function->level), ']', ' '};
     out_bytes(out, mark, sizeof mark);
     out_string(out, function_name(function));
@@ -153,7 +153,7 @@ static void number_text(const struct facet *facet, struct out *out)
 
 static uint64_t offset_in_symbol(const struct facet *facet)
 {
-    const struct location *location = facet->location;
+    const struct code_location *location = facet->location;
     const struct symbol *symbol =
         location && location->binary ? binary_symbol(location->binary, location->offset) : NULL;
     return symbol ? location->offset - symbol->start : 0;
@@ -171,7 +171,7 @@ static void symoff_text(const struct facet *facet, struct out *out)
         out_printf(out, "+0x%" PRIx64, offset_in_symbol(facet));
 }
 
-static const struct frame *source_of(const struct facet *facet)
+static const struct code_frame *source_of(const struct facet *facet)
 {
     return facet->subject.caller
                ? &facet->subject.caller->frame
@@ -196,13 +196,13 @@ static void srcfile_text(const struct facet *facet, struct out *out)
 
 static uint64_t srcline_value(const struct facet *facet)
 {
-    const struct frame *source = source_of(facet);
+    const struct code_frame *source = source_of(facet);
     return source->file ? srcfile_value(facet) + source->line : symoff_value(facet);
 }
 
 static void srcline_text(const struct facet *facet, struct out *out)
 {
-    const struct function *function = function_of(facet);
+    const struct code_function *function = function_of(facet);
     if (source_of(facet)->file)
         out_printf(out, "%s:%u", source_file(facet), source_of(facet)->line);
     else if (function->kind == FUNCTION_UNNAMED)
@@ -359,7 +359,7 @@ bool sort_key_has(const struct sort_key *key, enum sort_trait trait)
     return key->kind->traits & trait;
 }
 
-void sort_keys_offer(struct nearest *nearest)
+void sort_keys_offer(struct nearest_name *nearest)
 {
     for (const struct sort_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++)
         nearest_offer(nearest, kind->name);

@@ -7,8 +7,8 @@
 /* What a key looks at: a sample's entry, or one of its callers. */
 struct sort_subject {
     const struct profile_key *key;
-    const struct function *function;    /* NULL for a sample if the options say `no_symbols` */
-    const struct profile_frame *caller; /* NULL for the sampled instruction itself */
+    const struct code_function *function; /* NULL for a sample if the options say `no_symbols` */
+    const struct profile_frame *caller;   /* NULL for the sampled instruction itself */
 };
 
 struct sort_key {
@@ -46,4 +46,4 @@ enum sort_trait {
 
 bool sort_key_has(const struct sort_key *key, enum sort_trait trait);
 /* Offers the name of every key. */
-void sort_keys_offer(struct nearest *nearest);
+void sort_keys_offer(struct nearest_name *nearest);

@@ -7,17 +7,17 @@ struct frame_span {
     uint32_t first, count;
 };
 
-struct step {
+struct remembered_frame {
     uint64_t address;
     uint32_t flavour;
     uint32_t stack;
 };
 
 struct last_stack {
-    const struct space *space;
+    const struct address_space *space;
     uint64_t version, generation;
     uint32_t root;
-    VEC(struct step) steps;
+    VEC(struct remembered_frame) steps;
 };
 
 void stack_builder_deinit(struct stack_builder *builder)
@@ -32,16 +32,16 @@ void stack_builder_deinit(struct stack_builder *builder)
 }
 
 static struct frame_span intern_frames(struct stack_builder *builder,
-                                       const struct location *location)
+                                       const struct code_location *location)
 {
     struct profile *profile = builder->profile;
-    struct frame real = {location_function(profile->locations, location)};
-    const struct frame *frames = &real;
+    struct code_frame real = {location_function(profile->locations, location)};
+    const struct code_frame *frames = &real;
     size_t count = 1;
     if (!profile->options.no_inline || profile->options.stacks >= STACKS_BY_LINE) {
         const struct frame_list *list = location_frames(profile->locations, location);
         if (profile->options.no_inline) {
-            real = (struct frame){real.function, list->frames[0].file, list->frames[0].line};
+            real = (struct code_frame){real.function, list->frames[0].file, list->frames[0].line};
         } else {
             frames = list->frames;
             count = list->count;
@@ -54,7 +54,7 @@ static struct frame_span intern_frames(struct stack_builder *builder,
 }
 
 uint32_t stack_builder_push(struct stack_builder *builder, uint32_t caller,
-                            const struct location *location)
+                            const struct code_location *location)
 {
     if (UNLIKELY(location->id >= builder->spans.count))
         VEC_EXTEND(&builder->spans, location->id + 1 - builder->spans.count);
@@ -66,8 +66,8 @@ uint32_t stack_builder_push(struct stack_builder *builder, uint32_t caller,
     return caller;
 }
 
-static struct last_stack *recall(struct stack_builder *builder, const struct resolver *resolver,
-                                 uint32_t root)
+static struct last_stack *recall(struct stack_builder *builder,
+                                 const struct sample_resolver *resolver, uint32_t root)
 {
     const struct task_view *view = resolver_view(resolver);
     struct last_stack **slot = &builder->last[(uint32_t)view->task.tid % REMEMBERED_THREADS];
@@ -87,7 +87,7 @@ static uint32_t flavour_of(const struct stack_frame *frame)
     return (uint32_t)frame->level << 1 | frame->returns;
 }
 
-uint32_t stack_builder_add(struct stack_builder *builder, struct resolver *resolver)
+uint32_t stack_builder_add(struct stack_builder *builder, struct sample_resolver *resolver)
 {
     const struct sample_stack *sampled = resolver_stack(resolver);
     size_t limit = (size_t)builder->profile->options.max_stack;
@@ -98,7 +98,7 @@ uint32_t stack_builder_add(struct stack_builder *builder, struct resolver *resol
 
     struct last_stack *last = recall(builder, resolver, stack);
     VEC_RESERVE(&last->steps, count);
-    struct step *steps = last->steps.items;
+    struct remembered_frame *steps = last->steps.items;
     const struct stack_frame *root = sampled->frames + count - 1;
     size_t depth = 0, known = MIN(last->steps.count, count);
     while (depth < known && steps[depth].address == (root - depth)->address &&
@@ -111,7 +111,7 @@ uint32_t stack_builder_add(struct stack_builder *builder, struct resolver *resol
     for (; depth < count; depth++) {
         const struct stack_frame *frame = root - depth;
         stack = stack_builder_push(builder, stack, resolver_frame(resolver, *frame));
-        steps[depth] = (struct step){frame->address, flavour_of(frame), stack};
+        steps[depth] = (struct remembered_frame){frame->address, flavour_of(frame), stack};
         if (resolver_last_was_timed(resolver))
             last->steps.count = MIN(last->steps.count, depth);
     }

@@ -1,13 +1,13 @@
 #include "profile/store.h"
 
-void store_init(struct store *store, profile_stack_vec *stacks, profile_entry_vec *entries,
+void store_init(struct profile_store *store, profile_stack_vec *stacks, profile_entry_vec *entries,
                 profile_sample_vec *timeline, bool keeps_timeline)
 {
-    *store = (struct store){stacks, entries, timeline, keeps_timeline};
+    *store = (struct profile_store){stacks, entries, timeline, keeps_timeline};
     VEC_PUSH(stacks, (struct profile_stack){EMPTY_STACK, UINT32_MAX});
 }
 
-void store_deinit(struct store *store)
+void store_deinit(struct profile_store *store)
 {
     VEC_FREE(store->stacks);
     VEC_FREE(store->entries);
@@ -23,14 +23,15 @@ static uint64_t hash_key(const struct profile_key *key)
     return hash ^ key_pair((uint32_t)key->cpu, key->detail);
 }
 
-static void enqueue(struct store *store, const struct profile_entry *entry, uint64_t time)
+static void enqueue(struct profile_store *store, const struct profile_entry *entry, uint64_t time)
 {
     uint64_t hash = hash_key(&entry->key);
     map_prefetch(&store->entry_ids, hash);
     store->queue[store->queued++] = (struct queued_entry){*entry, hash, time};
 }
 
-static uint32_t add_entry(struct store *store, const struct profile_entry *added, uint64_t hash)
+static uint32_t add_entry(struct profile_store *store, const struct profile_entry *added,
+                          uint64_t hash)
 {
     for (;; hash++) {
         uint64_t *id = map_at(&store->entry_ids, hash);
@@ -48,7 +49,7 @@ static uint32_t add_entry(struct store *store, const struct profile_entry *added
 }
 
 /* Returns how many were queued. */
-static size_t drain_queue(struct store *store)
+static size_t drain_queue(struct profile_store *store)
 {
     size_t count = store->queued;
     for (size_t i = 0; i < count; i++) {
@@ -64,7 +65,7 @@ static size_t drain_queue(struct store *store)
     return count;
 }
 
-void store_flush(struct store *store)
+void store_flush(struct profile_store *store)
 {
     size_t count = drain_queue(store);
     for (size_t i = 0; store->keeps_timeline && i < count; i++) {
@@ -74,14 +75,15 @@ void store_flush(struct store *store)
     }
 }
 
-void store_add(struct store *store, const struct profile_key *key, uint64_t time, uint64_t weight)
+void store_add(struct profile_store *store, const struct profile_key *key, uint64_t time,
+               uint64_t weight)
 {
     enqueue(store, &(struct profile_entry){*key, 1, weight}, time);
     if (store->queued == STORE_QUEUE)
         store_flush(store);
 }
 
-void store_merge(struct store *store, const struct store *from)
+void store_merge(struct profile_store *store, const struct profile_store *from)
 {
     /* First a flag for each stack that is in use, then its new index. */
     AUTO_FREE uint32_t *stacks = NEW_ARRAY(uint32_t, from->stacks->count);

@@ -15,7 +15,7 @@ struct queued_entry {
     uint32_t index; /* once it has been added */
 };
 
-struct store {
+struct profile_store {
     profile_stack_vec *stacks;
     profile_entry_vec *entries;
     profile_sample_vec *timeline;
@@ -26,14 +26,14 @@ struct store {
     size_t queued;
 };
 
-void store_init(struct store *store, profile_stack_vec *stacks, profile_entry_vec *entries,
+void store_init(struct profile_store *store, profile_stack_vec *stacks, profile_entry_vec *entries,
                 profile_sample_vec *timeline, bool keeps_timeline);
 /* Also frees the three vectors. */
-void store_deinit(struct store *store);
+void store_deinit(struct profile_store *store);
 
 /* The stack of `frame` called from `caller`. New stacks come in runs, each the caller of the next.
  * Those are found by looking next to the caller, which spares most stacks a slot in the map. */
-static inline uint32_t store_stack(struct store *store, uint32_t caller, uint32_t frame)
+static inline uint32_t store_stack(struct profile_store *store, uint32_t caller, uint32_t frame)
 {
     uint64_t next = (uint64_t)caller + 1, *id = &next;
     if (next < store->stacks->count) {
@@ -50,7 +50,8 @@ static inline uint32_t store_stack(struct store *store, uint32_t caller, uint32_
 }
 
 /* Adds a sample, which shows in the vectors only after store_flush(). */
-void store_add(struct store *store, const struct profile_key *key, uint64_t time, uint64_t weight);
-void store_flush(struct store *store);
+void store_add(struct profile_store *store, const struct profile_key *key, uint64_t time,
+               uint64_t weight);
+void store_flush(struct profile_store *store);
 /* Adds the entries of `from` that are not empty, with their stacks and timeline. */
-void store_merge(struct store *store, const struct store *from);
+void store_merge(struct profile_store *store, const struct profile_store *from);

@@ -4,7 +4,7 @@ enum {
     WARM_UP_STRETCH = 512
 };
 
-uint32_t table_row_of(struct table *table, const struct sort_subject *subject)
+uint32_t table_row_of(struct profile_table *table, const struct sort_subject *subject)
 {
     const struct table_query *query = &table->query;
     struct table_index *index = table->index;
@@ -26,7 +26,7 @@ uint32_t table_row_of(struct table *table, const struct sort_subject *subject)
     return id;
 }
 
-static bool any_key_has(const struct table *table, enum sort_trait trait)
+static bool any_key_has(const struct profile_table *table, enum sort_trait trait)
 {
     for (size_t i = 0; i < table->query.key_count; i++)
         if (sort_key_has(&table->query.keys[i], trait))
@@ -37,7 +37,7 @@ static bool any_key_has(const struct table *table, enum sort_trait trait)
 /* Symbols, lines and demangled names are remembered, so the workers can find them ahead. */
 static void resolve_leaves(void *context, size_t stretch, unsigned worker)
 {
-    const struct table *table = context;
+    const struct profile_table *table = context;
     const struct profile *profile = table->profile;
     bool lines = any_key_has(table, SORT_LINES);
     size_t end = MIN((stretch + 1) * WARM_UP_STRETCH, profile->entries.count);
@@ -56,12 +56,12 @@ static void load_binary(void *binaries, size_t index, unsigned worker)
 }
 
 /* Side by side: workers that took entries in order would all wait for the same binary. */
-static void load_binaries(const struct table *table)
+static void load_binaries(const struct profile_table *table)
 {
     AUTO(map_deinit) struct map seen = {0};
     AUTO_VEC VEC(struct binary *) binaries = {0};
     VEC_FOREACH (entry, &table->profile->entries) {
-        const struct location *leaf = entry->key.leaf;
+        const struct code_location *leaf = entry->key.leaf;
         if (leaf->binary && !leaf->function && table_counts(table, entry) &&
             !(*map_at(&seen, (uintptr_t)leaf->binary))++)
             VEC_PUSH(&binaries, leaf->binary);
@@ -71,13 +71,14 @@ static void load_binaries(const struct table *table)
 
 static void name_rows(void *context, size_t stretch, unsigned worker)
 {
-    const struct table *table = context;
+    const struct profile_table *table = context;
     size_t end = MIN((stretch + 1) * WARM_UP_STRETCH, table->rows.count);
     for (size_t i = stretch * WARM_UP_STRETCH; i < end; i++)
         function_name(table->rows.items[i].subject.function);
 }
 
-static void warm_up(struct table *table, size_t count, void (*task)(void *, size_t, unsigned))
+static void warm_up(struct profile_table *table, size_t count,
+                    void (*task)(void *, size_t, unsigned))
 {
     if (!table->profile->options.no_symbols)
         parallel_for(parallel_workers(), ALIGN_UP(count, WARM_UP_STRETCH) / WARM_UP_STRETCH, task,
@@ -91,7 +92,7 @@ static void add_cost(struct table_cost *cost, const struct profile_entry *entry)
     cost->kernel += entry->key.leaf->level == LEVEL_KERNEL ? entry->weight : 0;
 }
 
-static void add_entries(struct table *table)
+static void add_entries(struct profile_table *table)
 {
     const struct profile *profile = table->profile;
     struct table_index *index = table->index;
@@ -121,7 +122,7 @@ static void add_entries(struct table *table)
     }
 }
 
-static void write_cells(struct table *table)
+static void write_cells(struct profile_table *table)
 {
     struct arena *arena = &table->index->arena;
     AUTO(out_deinit) struct out text = {0};
@@ -141,7 +142,7 @@ static void write_cells(struct table *table)
     }
 }
 
-int table_compare_key(const struct table *table, const struct table_row *a,
+int table_compare_key(const struct profile_table *table, const struct table_row *a,
                       const struct table_row *b, size_t key)
 {
     if (a->cells[key] == b->cells[key])
@@ -153,7 +154,7 @@ int table_compare_key(const struct table *table, const struct table_row *a,
 
 static int compare_rows(const void *left, const void *right, void *context)
 {
-    const struct table *table = context;
+    const struct profile_table *table = context;
     const struct table_row *a = left, *b = right;
     size_t lead = table->query.lead_event;
     int order = COMPARE(table_weight(table, b, lead), table_weight(table, a, lead));
@@ -166,7 +167,7 @@ static int compare_rows(const void *left, const void *right, void *context)
     return order;
 }
 
-static void prepare_index(struct table *table)
+static void prepare_index(struct profile_table *table)
 {
     const struct profile *profile = table->profile;
     struct table_query *query = &table->query;
@@ -193,10 +194,10 @@ static void prepare_index(struct table *table)
     }
 }
 
-struct table *table_create(const struct profile *profile, const struct table_query *query)
+struct profile_table *table_create(const struct profile *profile, const struct table_query *query)
 {
-    struct table *table = NEW(struct table);
-    *table = (struct table){profile, *query};
+    struct profile_table *table = NEW(struct profile_table);
+    *table = (struct profile_table){profile, *query};
     prepare_index(table);
     table->index->whole_stacks =
         !any_key_has(table, SORT_BY_CODE) &&
@@ -220,8 +221,8 @@ struct table *table_create(const struct profile *profile, const struct table_que
     return table;
 }
 
-struct table *table_by(const struct profile *profile, const char *keys, uint32_t event,
-                       bool children)
+struct profile_table *table_by(const struct profile *profile, const char *keys, uint32_t event,
+                               bool children)
 {
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC sort_key_vec parsed = {0};
@@ -231,7 +232,7 @@ struct table *table_by(const struct profile *profile, const char *keys, uint32_t
                                                        children, profile->options.filter});
 }
 
-void table_destroy(struct table *table)
+void table_destroy(struct profile_table *table)
 {
     struct table_index *index = table->index;
     interner_deinit(&index->row_ids);
@@ -244,7 +245,7 @@ void table_destroy(struct table *table)
     free(table);
 }
 
-const struct table_row *table_find(const struct table *table, const struct table_row *row)
+const struct table_row *table_find(const struct profile_table *table, const struct table_row *row)
 {
     uint32_t id = interner_find(&table->index->row_ids, row->values,
                                 table->query.key_count * sizeof(uint64_t));

@@ -32,7 +32,7 @@ struct table_row {
     uint32_t depth;           /* the least in any stack, with `children` */
 };
 
-struct table {
+struct profile_table {
     const struct profile *profile;
     struct table_query query;
     VEC(struct table_row) rows; /* heaviest first */
@@ -41,22 +41,22 @@ struct table {
 };
 
 /* The profile must not change while the table lives. The query's arrays are copied. */
-ALLOCATOR struct table *table_create(const struct profile *profile,
-                                     const struct table_query *query);
+ALLOCATOR struct profile_table *table_create(const struct profile *profile,
+                                             const struct table_query *query);
 /* One event by built-in keys that the profile can serve, such as "dso,sym". */
-ALLOCATOR struct table *table_by(const struct profile *profile, const char *keys, uint32_t event,
-                                 bool children);
-void table_destroy(struct table *table);
-DEFINE_AUTO(struct table, table_destroy)
+ALLOCATOR struct profile_table *table_by(const struct profile *profile, const char *keys,
+                                         uint32_t event, bool children);
+void table_destroy(struct profile_table *table);
+DEFINE_AUTO(struct profile_table, table_destroy)
 
 /* The row of a table whose keys are the first ones of `row`'s table, or NULL. */
-const struct table_row *table_find(const struct table *table, const struct table_row *row);
+const struct table_row *table_find(const struct profile_table *table, const struct table_row *row);
 /* Orders two rows by one key. */
-int table_compare_key(const struct table *table, const struct table_row *a,
+int table_compare_key(const struct profile_table *table, const struct table_row *a,
                       const struct table_row *b, size_t key);
 
 /* What a row is ordered and limited by. */
-static inline uint64_t table_weight(const struct table *table, const struct table_row *row,
+static inline uint64_t table_weight(const struct profile_table *table, const struct table_row *row,
                                     size_t event)
 {
     return table->query.children ? row->costs[event].children : row->costs[event].self;

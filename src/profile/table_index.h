@@ -33,14 +33,15 @@ struct table_index {
 };
 
 /* Whether an entry's event and task are the table's. */
-static inline bool table_counts(const struct table *table, const struct profile_entry *entry)
+static inline bool table_counts(const struct profile_table *table,
+                                const struct profile_entry *entry)
 {
     return table->index->columns[entry->key.event] != NO_ID &&
            table->index->passing_tasks[entry->key.task];
 }
 
 /* The id of the subject's row, which is added if it is new. NO_ID if the filter leaves it out. */
-uint32_t table_row_of(struct table *table, const struct sort_subject *subject);
+uint32_t table_row_of(struct profile_table *table, const struct sort_subject *subject);
 
 /* With `children`, this adds the callers' rows and totals, so it must precede their sorting. */
-void table_build_nodes(struct table *table);
+void table_build_nodes(struct profile_table *table);

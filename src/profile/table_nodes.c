@@ -9,8 +9,8 @@ struct stamped {
     uint32_t context, value;
 };
 
-struct builder {
-    struct table *table;
+struct node_builder {
+    struct profile_table *table;
     struct stamped *stack_nodes, *frame_rows;
     uint32_t context, entry_row; /* of the entry that is being added */
     u32_vec path;
@@ -18,7 +18,7 @@ struct builder {
 };
 
 /* The entries that the table counts, ordered by the values of the keys that do not look at code. */
-static size_t order_by_context(struct table *table, struct keyed *order)
+static size_t order_by_context(struct profile_table *table, struct keyed *order)
 {
     const struct profile *profile = table->profile;
     AUTO(interner_deinit) struct interner contexts = {0};
@@ -45,7 +45,8 @@ static size_t order_by_context(struct table *table, struct keyed *order)
     return count;
 }
 
-static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t frame, uint32_t row)
+static uint32_t add_node(struct node_builder *builder, uint32_t parent, uint32_t frame,
+                         uint32_t row)
 {
     struct table_index *index = builder->table->index;
     uint32_t node = (uint32_t)index->nodes.count;
@@ -57,7 +58,8 @@ static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t fram
     return node;
 }
 
-static uint32_t row_of_frame(struct builder *builder, const struct profile_key *key, uint32_t frame)
+static uint32_t row_of_frame(struct node_builder *builder, const struct profile_key *key,
+                             uint32_t frame)
 {
     if (builder->table->index->whole_stacks)
         return builder->entry_row;
@@ -72,14 +74,14 @@ static uint32_t row_of_frame(struct builder *builder, const struct profile_key *
     return known->value;
 }
 
-static uint64_t *weight_of(struct builder *builder, uint32_t node, size_t column)
+static uint64_t *weight_of(struct node_builder *builder, uint32_t node, size_t column)
 {
     size_t others = builder->table->query.event_count - 1;
     return column ? &builder->weights.items[node * others + column - 1]
                   : &builder->table->index->nodes.items[node].weight;
 }
 
-static void add_entry(struct builder *builder, size_t entry_index)
+static void add_entry(struct node_builder *builder, size_t entry_index)
 {
     struct table_index *index = builder->table->index;
     const struct profile *profile = builder->table->profile;
@@ -103,7 +105,7 @@ static void add_entry(struct builder *builder, size_t entry_index)
     index->nodes.items[node].samples = column ? 0 : entry->samples;
 }
 
-static void sum_upwards(struct builder *builder)
+static void sum_upwards(struct node_builder *builder)
 {
     struct row_node *nodes = builder->table->index->nodes.items;
     for (uint32_t node = (uint32_t)builder->table->index->nodes.count; node-- > 1;) {
@@ -113,15 +115,15 @@ static void sum_upwards(struct builder *builder)
     }
 }
 
-struct walk {
-    struct builder *builder;
+struct credit_walk {
+    struct node_builder *builder;
     uint32_t *innermost; /* by row: its deepest node on the current path */
     uint32_t depth, rows_on_path;
 };
 
-static void enter(struct walk *walk, uint32_t at)
+static void enter(struct credit_walk *walk, uint32_t at)
 {
-    struct table *table = walk->builder->table;
+    struct profile_table *table = walk->builder->table;
     struct row_node *node = &table->index->nodes.items[at];
     walk->depth++;
     if (node->row == NO_ID)
@@ -141,7 +143,7 @@ static void enter(struct walk *walk, uint32_t at)
     walk->rows_on_path++;
 }
 
-static void leave(struct walk *walk, const struct row_node *node)
+static void leave(struct credit_walk *walk, const struct row_node *node)
 {
     walk->depth--;
     if (node->row != NO_ID) {
@@ -150,13 +152,13 @@ static void leave(struct walk *walk, const struct row_node *node)
     }
 }
 
-static void credit_rows(struct builder *builder)
+static void credit_rows(struct node_builder *builder)
 {
-    struct table *table = builder->table;
+    struct profile_table *table = builder->table;
     const struct row_node *nodes = table->index->nodes.items;
     AUTO_FREE uint32_t *innermost = NEW_ARRAY(uint32_t, table->rows.count);
     VEC_EXTEND(&table->index->first_in_row, table->rows.count);
-    struct walk walk = {builder, innermost};
+    struct credit_walk walk = {builder, innermost};
     for (uint32_t at = nodes[0].first_child; at;) {
         enter(&walk, at);
         uint32_t next = nodes[at].first_child;
@@ -172,12 +174,12 @@ static void credit_rows(struct builder *builder)
             table->totals[i].self = table->totals[i].children;
 }
 
-void table_build_nodes(struct table *table)
+void table_build_nodes(struct profile_table *table)
 {
     const struct profile *profile = table->profile;
     AUTO_FREE struct stamped *stack_nodes = NEW_ARRAY(struct stamped, profile->stacks.count);
     AUTO_FREE struct stamped *frame_rows = NEW_ARRAY(struct stamped, profile->frames.count);
-    struct builder builder = {table, stack_nodes, frame_rows};
+    struct node_builder builder = {table, stack_nodes, frame_rows};
     VEC_RESERVE(&table->index->nodes, profile->stacks.count + profile->entries.count);
     VEC_PUSH(&table->index->nodes, (struct row_node){.frame = NO_ID, .row = NO_ID});
     VEC_EXTEND(&builder.weights, table->query.event_count - 1);

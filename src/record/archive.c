@@ -3,7 +3,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "binary/binary.h"
-#include "binary/cache.h"
+#include "binary/cache/cache.h"
 #include "record/sampled.h"
 #include "record/tar.h"
 

@@ -1,8 +1,8 @@
 #include "record/inject.h"
 
 #include "base/text.h"
-#include "binary/elf_file.h"
-#include "binary/names_section.h"
+#include "binary/cache/names_section.h"
+#include "binary/elf/elf_file.h"
 #include "perfdata/rewrite.h"
 #include "record/sampled.h"
 
@@ -32,7 +32,7 @@ static bool is_mapped_file(const struct injection *injection, const struct sideb
            (!finished || status->st_mtime <= finished);
 }
 
-static struct error *add_build_id(void *context, struct writer *writer,
+static struct error *add_build_id(void *context, struct perfdata_writer *writer,
                                   const struct sideband *record)
 {
     struct injection *injection = context;
@@ -51,7 +51,7 @@ static struct error *add_build_id(void *context, struct writer *writer,
     return writer_add_build_id(writer, path, &file->build_id, sideband_is_kernel(record));
 }
 
-static struct error *add_names(void *context, struct writer *writer)
+static struct error *add_names(void *context, struct perfdata_writer *writer)
 {
     const struct injection *injection = context;
     const struct binary_origin *origin = &injection->recording->origin;
@@ -71,7 +71,7 @@ static struct error *add_names(void *context, struct writer *writer)
     return NULL;
 }
 
-struct error *inject(struct reader *reader, const struct inject_options *options)
+struct error *inject(struct perfdata_reader *reader, const struct inject_options *options)
 {
     struct recording *recording = reader_source(reader)->recording;
     struct injection injection = {options, recording, was_made_here(recording)};

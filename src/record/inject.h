@@ -10,4 +10,4 @@ struct inject_options {
     const struct catalog_options *search;
 };
 
-MUST_USE struct error *inject(struct reader *reader, const struct inject_options *options);
+MUST_USE struct error *inject(struct perfdata_reader *reader, const struct inject_options *options);

@@ -1,7 +1,7 @@
 #include "record/ledger.h"
 
 #include "base/vec.h"
-#include "capture/layout.h"
+#include "capture/ring/ring_record.h"
 
 enum {
     NAME_SIZE = 16,

@@ -5,7 +5,8 @@
 #include "base/map.h"
 #include "base/out.h"
 
-/* A zeroed ledger is empty. It takes and gives records in the layout of capture/layout.h. */
+/* A zeroed ledger is empty. It takes and gives records in the layout of capture/ring/ring_record.h.
+ */
 struct ledger {
     struct map threads, processes; /* by id */
 };

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "perfdata/writer.h"
-#include "record/flight.h"
+#include "record/flight_recorder.h"
 #include "record/ledger.h"
 
 #include <errno.h>
@@ -14,19 +14,19 @@
 #define FLUSH_INTERVAL_NS (100 * NS_PER_MS)
 #define STAMP_UNIT_NS (10 * NS_PER_MS)
 
-struct output {
+struct record_output {
     struct output_options options;
-    struct stored *stored;
-    struct keeper *keeper;
+    struct record_encoder *record_encoder;
+    struct symbol_saver *symbol_saver;
     bool quiet;
     bool provisional; /* it has its name, but the recording has yet to start */
 
-    struct writer *writer;
+    struct perfdata_writer *writer;
     struct out pending;
     uint64_t opened_at, flushed_at;
     uint64_t preamble_bytes; /* of this file's records, those that only restate the ledger */
     /* It holds samples as they are stored, and other records in the live layout. */
-    struct flight flight;
+    struct flight_recorder flight_recorder;
     struct ledger ledger; /* as of the last record that was written or fell out of the flight */
 
     VEC(char *) finished; /* the files that have a timestamp and are kept, oldest first */
@@ -34,21 +34,23 @@ struct output {
     struct output_totals totals;
 };
 
-static struct error *open_file(struct output *output)
+static struct error *open_file(struct record_output *output)
 {
     struct writer_options options = {output->options.path, output->options.compression};
-    struct recording *recording = &output->stored->recording;
+    struct recording *recording = &output->record_encoder->recording;
     recording->first_time = recording->last_time = 0;
     output->opened_at = clock_ns(CLOCK_MONOTONIC);
     return writer_create(&options, recording, &output->writer);
 }
 
-struct error *output_create(const struct output_options *options, struct stored *stored,
-                            struct keeper *keeper, size_t flight_size, bool quiet,
-                            struct output **created)
+struct error *output_create(const struct output_options *options,
+                            struct record_encoder *record_encoder,
+                            struct symbol_saver *symbol_saver, size_t flight_size, bool quiet,
+                            struct record_output **created)
 {
-    struct output *output = *created = NEW(struct output);
-    *output = (struct output){*options, stored, keeper, quiet, .flight.capacity = flight_size};
+    struct record_output *output = *created = NEW(struct record_output);
+    *output = (struct record_output){*options, record_encoder, symbol_saver, quiet,
+                                     .flight_recorder.capacity = flight_size};
     output->options.path = options->path ? options->path : "perf.data";
     output->options.timestamped |= options->switches;
     if (output->options.timestamped && text_equals(output->options.path, "-"))
@@ -62,7 +64,7 @@ struct error *output_create(const struct output_options *options, struct stored 
     return output->provisional ? writer_commit(output->writer) : NULL;
 }
 
-void output_destroy(struct output *output)
+void output_destroy(struct record_output *output)
 {
     if (!output)
         return;
@@ -71,7 +73,7 @@ void output_destroy(struct output *output)
     if (output->writer)
         writer_destroy(output->writer);
     out_deinit(&output->pending);
-    flight_deinit(&output->flight);
+    flight_recorder_deinit(&output->flight_recorder);
     ledger_deinit(&output->ledger);
     VEC_FOREACH (path, &output->finished)
         free(*path);
@@ -79,66 +81,69 @@ void output_destroy(struct output *output)
     free(output);
 }
 
-struct error *output_commit(struct output *output)
+struct error *output_commit(struct record_output *output)
 {
     bool named = output->provisional;
     output->provisional = false;
     return named ? NULL : writer_commit(output->writer);
 }
 
-static void trim_flight(struct output *output)
+static void trim_flight(struct record_output *output)
 {
-    while (flight_overflows(&output->flight))
-        ledger_apply(&output->ledger, flight_take(&output->flight));
+    while (flight_recorder_overflows(&output->flight_recorder))
+        ledger_apply(&output->ledger, flight_recorder_take(&output->flight_recorder));
 }
 
-void output_sample(struct output *output, const struct sample *sample, const struct chain *chain)
+void output_sample(struct record_output *output, const struct sample *sample,
+                   const struct callchain *chain)
 {
-    bool overwrites = output->stored->events.items[sample->event->index].overwrites;
-    stored_put_sample(output->stored, sample, chain,
-                      overwrites ? flight_end(&output->flight) : &output->pending);
+    bool overwrites = output->record_encoder->events.items[sample->event->index].overwrites;
+    record_encoder_put_sample(output->record_encoder, sample, chain,
+                              overwrites ? flight_recorder_tail(&output->flight_recorder)
+                                         : &output->pending);
     if (overwrites)
         trim_flight(output);
 }
 
-static void write_record(struct output *output, const void *record)
+static void write_record(struct record_output *output, const void *record)
 {
-    stored_put_record(output->stored, record, &output->pending);
+    record_encoder_put_record(output->record_encoder, record, &output->pending);
     if (output->options.switches)
         ledger_apply(&output->ledger, record);
 }
 
-void output_record(struct output *output, const void *record)
+void output_record(struct record_output *output, const void *record)
 {
-    if (output->stored->all_overwrite) {
-        out_bytes(flight_end(&output->flight), record, record_header(record).size);
+    if (output->record_encoder->all_overwrite) {
+        out_bytes(flight_recorder_tail(&output->flight_recorder), record,
+                  record_header(record).size);
         trim_flight(output);
     } else {
         write_record(output, record);
     }
 }
 
-static struct error *write_pending(struct output *output)
+static struct error *write_pending(struct record_output *output)
 {
     size_t size = output->pending.length;
     output->pending.length = 0;
     return size ? writer_add(output->writer, output->pending.data, size) : NULL;
 }
 
-static void write_ledger(struct output *output)
+static void write_ledger(struct record_output *output)
 {
     AUTO(out_deinit) struct out records = {0};
     ledger_write(&output->ledger, &records);
     for (size_t at = 0; at < records.length; at += record_header(records.data + at).size)
-        stored_put_record(output->stored, records.data + at, &output->pending);
+        record_encoder_put_record(output->record_encoder, records.data + at, &output->pending);
     output->preamble_bytes = output->pending.length;
 }
 
-static struct error *write_flight(struct output *output)
+static struct error *write_flight(struct record_output *output)
 {
-    if (output->stored->all_overwrite)
+    if (output->record_encoder->all_overwrite)
         write_ledger(output);
-    for (const void *record; (record = flight_take(&output->flight));) {
+    for (const void *record; (record = flight_recorder_take(&output->flight_recorder));) {
         if (record_header(record).type == PERF_RECORD_SAMPLE)
             out_bytes(&output->pending, record, record_header(record).size);
         else
@@ -150,23 +155,24 @@ static struct error *write_flight(struct output *output)
 }
 
 /* A recording without its names is still a recording. */
-static struct error *add_names(struct output *output)
+static struct error *add_names(struct record_output *output)
 {
-    if (!output->keeper || !writer_path(output->writer))
+    if (!output->symbol_saver || !writer_path(output->writer))
         return NULL;
     TRY(writer_flush(output->writer));
     AUTO(out_deinit) struct out names = {0};
     AUTO_PTR(error_free)
-    struct error *error = keeper_write_names(output->keeper, writer_path(output->writer), &names);
+    struct error *error =
+        symbol_saver_write_names(output->symbol_saver, writer_path(output->writer), &names);
     if (error)
         notice("the recording will not carry its functions' names: %s", error->message);
-    recording_set_feature(&output->stored->recording, FEATURE_SONDE_NAMES, out_peek(&names),
+    recording_set_feature(&output->record_encoder->recording, FEATURE_SONDE_NAMES, out_peek(&names),
                           error ? 0 : names.length);
     return NULL;
 }
 
 /* As perf names them: NAME.YYYYmmddHHMMSScc. Two in one hundredth of a second still differ. */
-static char *stamped_name(struct output *output)
+static char *stamped_name(struct record_output *output)
 {
     output->last_stamp = MAX(clock_ns(CLOCK_REALTIME) / STAMP_UNIT_NS, output->last_stamp + 1);
     time_t seconds = (time_t)(output->last_stamp / 100);
@@ -176,7 +182,7 @@ static char *stamped_name(struct output *output)
     return xasprintf("%s.%s%02u", output->options.path, date, (unsigned)(output->last_stamp % 100));
 }
 
-static struct error *stamp_file(struct output *output)
+static struct error *stamp_file(struct record_output *output)
 {
     AUTO_FREE char *name = stamped_name(output);
     if (rename(writer_path(output->writer), name) < 0)
@@ -194,7 +200,7 @@ static struct error *stamp_file(struct output *output)
     return NULL;
 }
 
-struct error *output_finish(struct output *output)
+struct error *output_finish(struct record_output *output)
 {
     TRY(write_pending(output));
     TRY(write_flight(output));
@@ -207,19 +213,19 @@ struct error *output_finish(struct output *output)
     return output->options.timestamped ? stamp_file(output) : NULL;
 }
 
-static struct error *switch_file(struct output *output)
+static struct error *switch_file(struct record_output *output)
 {
     TRY(output_finish(output));
     writer_destroy(STEAL(output->writer));
-    output->stored->recording.features[FEATURE_SONDE_NAMES] = (struct recording_feature){0};
+    output->record_encoder->recording.features[FEATURE_SONDE_NAMES] = (struct recording_feature){0};
     TRY(open_file(output));
     TRY(output_commit(output));
-    if (!output->stored->all_overwrite)
+    if (!output->record_encoder->all_overwrite)
         write_ledger(output);
     return write_pending(output);
 }
 
-static bool switch_is_due(const struct output *output, struct live_mark mark, uint64_t now)
+static bool switch_is_due(const struct record_output *output, struct live_mark mark, uint64_t now)
 {
     const struct output_options *options = &output->options;
     struct writer_totals totals = writer_totals(output->writer);
@@ -231,12 +237,12 @@ static bool switch_is_due(const struct output *output, struct live_mark mark, ui
             (options->switch_size && totals.samples && size >= options->switch_size));
 }
 
-struct error *output_end_block(struct output *output, struct live_mark mark, bool *full)
+struct error *output_end_block(struct record_output *output, struct live_mark mark, bool *full)
 {
     bool any = output->pending.length;
     TRY(write_pending(output));
     /* The flight's samples come last in a file, and are older than much that is before them. */
-    if (any && !output->stored->any_overwrites)
+    if (any && !output->record_encoder->any_overwrites)
         TRY(writer_end_round(output->writer));
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
     if (now - output->flushed_at >= FLUSH_INTERVAL_NS || writer_is_pipe(output->writer)) {
@@ -248,12 +254,12 @@ struct error *output_end_block(struct output *output, struct live_mark mark, boo
     return switch_is_due(output, mark, now) ? switch_file(output) : NULL;
 }
 
-struct output_totals output_totals(const struct output *output)
+struct output_totals output_totals(const struct record_output *output)
 {
     return output->totals;
 }
 
-const char *output_path(const struct output *output)
+const char *output_path(const struct record_output *output)
 {
     return output->finished.count ? VEC_LAST(&output->finished) : output->options.path;
 }

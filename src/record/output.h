@@ -2,8 +2,8 @@
  * recorder. Each file of a series begins with the names and mappings that its samples need. */
 #pragma once
 
-#include "record/keeper.h"
-#include "record/stored.h"
+#include "record/record_encoder.h"
+#include "record/symbol_saver.h"
 
 struct output_options {
     const char *path; /* NULL for perf.data; "-" for standard output */
@@ -19,24 +19,27 @@ struct output_totals {
     uint64_t samples, bytes, files;
 };
 
-struct output;
+struct record_output;
 
 /* The file opens from now on, but is kept, and displaces an earlier one, only with output_commit().
  * `keeper` may be NULL.
  */
-MUST_USE struct error *output_create(const struct output_options *options, struct stored *stored,
-                                     struct keeper *keeper, size_t flight_size, bool quiet,
-                                     struct output **output);
-void output_destroy(struct output *output);
-MUST_USE struct error *output_commit(struct output *output);
+MUST_USE struct error *output_create(const struct output_options *options,
+                                     struct record_encoder *record_encoder,
+                                     struct symbol_saver *symbol_saver, size_t flight_size,
+                                     bool quiet, struct record_output **output);
+void output_destroy(struct record_output *output);
+MUST_USE struct error *output_commit(struct record_output *output);
 
-/* These take records in the live layout. `chain` is as for stored_put_sample(). */
-void output_sample(struct output *output, const struct sample *sample, const struct chain *chain);
-void output_record(struct output *output, const void *record);
+/* These take records in the live layout. `chain` is as for record_encoder_put_sample(). */
+void output_sample(struct record_output *output, const struct sample *sample,
+                   const struct callchain *chain);
+void output_record(struct record_output *output, const void *record);
 /* Writes what the block gave, and switches files if it is time. Sets `full` at `most_bytes`. */
-MUST_USE struct error *output_end_block(struct output *output, struct live_mark mark, bool *full);
+MUST_USE struct error *output_end_block(struct record_output *output, struct live_mark mark,
+                                        bool *full);
 
-MUST_USE struct error *output_finish(struct output *output);
-struct output_totals output_totals(const struct output *output);
+MUST_USE struct error *output_finish(struct record_output *output);
+struct output_totals output_totals(const struct record_output *output);
 /* The name of the last file. */
-const char *output_path(const struct output *output);
+const char *output_path(const struct record_output *output);

@@ -5,10 +5,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "capture/layout.h"
-#include "record/stack_chain.h"
+#include "capture/ring/ring_record.h"
+#include "record/callchains.h"
+#include "record/off_cpu.h"
 #include "record/verdict.h"
-#include "record/waits.h"
 
 #include <inttypes.h>
 #include <sched.h>
@@ -28,25 +28,25 @@ struct marked_block {
 
 struct recorder {
     const struct recorder_options *options;
-    struct live *live;
+    struct live_capture *live;
     const struct recording *recording; /* the live one */
-    struct stored stored;
-    struct keeper *keeper;
-    struct output *output;
-    struct chains *chains; /* NULL if nothing is unwound */
-    struct waits *waits;   /* NULL without --wall */
+    struct record_encoder record_encoder;
+    struct symbol_saver *symbol_saver;
+    struct record_output *output;
+    struct callchains *callchains;   /* NULL if nothing is unwound */
+    struct off_cpu_tracker *off_cpu; /* NULL without --wall */
     VEC(struct marked_block) round;
-    struct verdict verdict;
+    struct record_verdict verdict;
 };
 
 static void recorder_deinit(struct recorder *recorder)
 {
-    waits_destroy(recorder->waits);
-    chains_destroy(recorder->chains);
+    off_cpu_destroy(recorder->off_cpu);
+    callchains_destroy(recorder->callchains);
     output_destroy(recorder->output);
-    if (recorder->keeper)
-        keeper_destroy(recorder->keeper);
-    stored_deinit(&recorder->stored);
+    if (recorder->symbol_saver)
+        symbol_saver_destroy(recorder->symbol_saver);
+    record_encoder_deinit(&recorder->record_encoder);
     live_destroy(recorder->live);
     VEC_FREE(&recorder->round);
     health_deinit(&recorder->verdict.health);
@@ -62,23 +62,23 @@ static struct error *take_sample(struct recorder *recorder, const void *record)
     struct sample sample;
     if (!sample_decode(recorder->recording, record, &sample))
         return sample_error(recorder->recording, record, 0);
-    const struct stored_event *event = &recorder->stored.events.items[sample.event->index];
-    struct chain chain = {sample.callchain, sample.callchain_count};
+    const struct encoded_event *event = &recorder->record_encoder.events.items[sample.event->index];
+    struct callchain chain = {sample.callchain, sample.callchain_count};
     if (event->unwinds) {
-        chain = chains_take(recorder->chains);
+        chain = callchains_take(recorder->callchains);
         recorder->verdict.health.stacks_by_end[chain.end]++;
     }
     recorder->verdict.health.samples++;
     if (event->is_wall_clock)
-        waits_clock_sample(recorder->waits, &sample);
+        off_cpu_clock_sample(recorder->off_cpu, &sample);
     if (event->is_wall_switch)
-        waits_switch_sample(recorder->waits, &sample, chain);
+        off_cpu_switch_sample(recorder->off_cpu, &sample, chain);
     else
         output_sample(recorder->output, &sample, event->unwinds ? &chain : NULL);
     return NULL;
 }
 
-static void take_wait(void *context, const void *record, const struct chain *chain)
+static void take_wait(void *context, const void *record, const struct callchain *chain)
 {
     struct recorder *recorder = context;
     struct sample sample;
@@ -90,8 +90,8 @@ static struct error *take_other(struct recorder *recorder, const void *record)
 {
     struct sideband other;
     TRY(sideband_decode(recorder->recording, record, 0, &other));
-    if (recorder->waits)
-        waits_observe(recorder->waits, &other);
+    if (recorder->off_cpu)
+        off_cpu_observe(recorder->off_cpu, &other);
     recorder->verdict.health.throttles += other.type == PERF_RECORD_THROTTLE;
     if (!is_switch(other.type) || recorder->options->live.sampling.switch_events)
         output_record(recorder->output, record);
@@ -107,7 +107,7 @@ static struct error *keep_binaries(struct recorder *recorder, const struct recor
         if (type != PERF_RECORD_MMAP2 && type != PERF_RECORD_EXIT)
             continue;
         TRY(sideband_decode(recorder->recording, block->data + *offset, 0, &other));
-        keeper_observe(recorder->keeper, &other);
+        symbol_saver_observe(recorder->symbol_saver, &other);
     }
     return NULL;
 }
@@ -118,13 +118,13 @@ static struct error *queue_stacks(struct recorder *recorder, const struct record
         const struct sample_head *head = (const void *)(block->data + at);
         if (head->header.type == PERF_RECORD_SAMPLE) {
             uint32_t index = recording_event_by_id(recorder->recording, head->id)->index;
-            const struct stored_event *event = &recorder->stored.events.items[index];
+            const struct encoded_event *event = &recorder->record_encoder.events.items[index];
             if (event->unwinds)
-                chains_queue(recorder->chains, head, event->most_frames);
+                callchains_queue(recorder->callchains, head, event->most_frames);
         } else if (!is_switch(head->header.type)) {
             struct sideband other;
             TRY(sideband_decode(recorder->recording, head, 0, &other));
-            chains_observe(recorder->chains, &other);
+            callchains_observe(recorder->callchains, &other);
         }
     }
     return NULL;
@@ -133,16 +133,16 @@ static struct error *queue_stacks(struct recorder *recorder, const struct record
 static struct error *take_block(struct recorder *recorder, const struct record_block *block,
                                 struct live_mark mark, bool *full)
 {
-    if (recorder->waits)
-        waits_before_block(recorder->waits, mark);
+    if (recorder->off_cpu)
+        off_cpu_before_block(recorder->off_cpu, mark);
     for (size_t at = 0; at < block->size;) {
         struct perf_event_header header = record_header(block->data + at);
         TRY(header.type == PERF_RECORD_SAMPLE ? take_sample(recorder, block->data + at)
                                               : take_other(recorder, block->data + at));
         at += header.size;
     }
-    if (recorder->waits)
-        waits_after_block(recorder->waits, mark);
+    if (recorder->off_cpu)
+        off_cpu_after_block(recorder->off_cpu, mark);
     return output_end_block(recorder->output, mark, full);
 }
 
@@ -155,7 +155,7 @@ static struct error *gather_round(struct recorder *recorder, bool *end)
         if (*end)
             break;
         VEC_PUSH(&recorder->round, (struct marked_block){block, live_last_mark(recorder->live)});
-        if (recorder->keeper)
+        if (recorder->symbol_saver)
             TRY(keep_binaries(recorder, &block));
     } while (recorder->round.count < MOST_BLOCKS_PER_ROUND && live_has_backlog(recorder->live));
     return NULL;
@@ -164,11 +164,11 @@ static struct error *gather_round(struct recorder *recorder, bool *end)
 static struct error *take_round(struct recorder *recorder, bool *end)
 {
     TRY(gather_round(recorder, end));
-    if (recorder->chains) {
-        chains_begin(recorder->chains);
+    if (recorder->callchains) {
+        callchains_begin(recorder->callchains);
         VEC_FOREACH (marked, &recorder->round)
             TRY(queue_stacks(recorder, &marked->block));
-        chains_run(recorder->chains);
+        callchains_run(recorder->callchains);
     }
     bool full = false;
     VEC_FOREACH (marked, &recorder->round)
@@ -197,16 +197,17 @@ static struct error *take_all(struct recorder *recorder)
     return error;
 }
 
-static void prepare_waits(struct recorder *recorder)
+static void prepare_off_cpu(struct recorder *recorder)
 {
-    struct waits_options options = {live_target(recorder->live), .chains = recorder->chains,
-                                    .emit = take_wait, .context = recorder};
-    for (size_t i = 0; i < recorder->stored.events.count; i++) {
-        if (recorder->stored.events.items[i].is_wall_clock)
+    struct off_cpu_options options = {live_target(recorder->live),
+                                      .callchains = recorder->callchains, .emit = take_wait,
+                                      .context = recorder};
+    for (size_t i = 0; i < recorder->record_encoder.events.count; i++) {
+        if (recorder->record_encoder.events.items[i].is_wall_clock)
             options.clock = recorder->recording->events.items[i];
-        options.sees_switches |= recorder->stored.events.items[i].is_wall_switch;
+        options.sees_switches |= recorder->record_encoder.events.items[i].is_wall_switch;
     }
-    recorder->waits = waits_create(&options);
+    recorder->off_cpu = off_cpu_create(&options);
     recorder->verdict.lacks_blocking_stacks = !options.sees_switches;
 }
 
@@ -222,25 +223,26 @@ static struct error *prepare(struct recorder *recorder)
 {
     const struct recorder_options *options = recorder->options;
     struct live_options live = options->live;
-    live.spare_stdout |= is_standard_output(options->output.path);
-    live.watch.takes_sigusr2 = true;
+    live.stdout_to_stderr |= is_standard_output(options->output.path);
+    live.run_control.takes_sigusr2 = true;
     /* With --overwrite, -m sizes the flight recorder, and the kernel's rings only feed it. */
     if (options->overwrite)
         live.ring_size = 0;
     TRY(live_create(&live, &recorder->live));
     recorder->recording = live_source(recorder->live)->recording;
-    struct stored_options stored = {&options->live.sampling, options->live.command_line,
-                                    options->no_time, options->overwrite};
-    TRY(stored_init(&recorder->stored, recorder->live, &stored));
-    if (recorder->stored.any_unwinds)
-        recorder->chains = chains_create(recorder->recording);
+    struct record_encoder_options record_encoder = {
+        &options->live.sampling, options->live.command_line, options->no_time, options->overwrite};
+    TRY(record_encoder_init(&recorder->record_encoder, recorder->live, &record_encoder));
+    if (recorder->record_encoder.any_unwinds)
+        recorder->callchains = callchains_create(recorder->recording);
     if (live.sampling.wall)
-        prepare_waits(recorder);
+        prepare_off_cpu(recorder);
     if (!options->no_names)
-        recorder->keeper = keeper_create(!options->no_cache, live_samples_kernel(recorder->live));
+        recorder->symbol_saver =
+            symbol_saver_create(!options->no_cache, live_samples_kernel(recorder->live));
     uint64_t each = options->live.ring_size ? options->live.ring_size : FLIGHT_SIZE_PER_CPU;
-    return output_create(&options->output, &recorder->stored, recorder->keeper,
-                         each * live_target(recorder->live)->cpus.count, live.watch.quiet,
+    return output_create(&options->output, &recorder->record_encoder, recorder->symbol_saver,
+                         each * live_target(recorder->live)->cpus.count, live.run_control.quiet,
                          &recorder->output);
 }
 
@@ -253,10 +255,10 @@ static void tell(struct recorder *recorder, struct output_totals totals)
         out_printf(&text, "in %" PRIu64 " files, last ", totals.files);
     out_text(&text, output_path(recorder->output));
     (void)fprintf(stderr, "%s (%" PRIu64 " samples) ]\n", out_peek(&text), totals.samples);
-    if (recorder->keeper && totals.files == 1)
-        keeper_add_unnamed(recorder->keeper, &recorder->verdict.health);
+    if (recorder->symbol_saver && totals.files == 1)
+        symbol_saver_add_unnamed(recorder->symbol_saver, &recorder->verdict.health);
     if (!recorder->options->no_verdict)
-        verdict_tell(&recorder->verdict, recorder->live);
+        verdict_warn(&recorder->verdict, recorder->live);
 }
 
 struct error *recorder_run(const struct recorder_options *options, struct recorder_result *result)
@@ -271,7 +273,7 @@ struct error *recorder_run(const struct recorder_options *options, struct record
         error = output_finish(recorder.output);
     *result = (struct recorder_result){live_finish(recorder.live), output_totals(recorder.output)};
     result->by_signal = !live_command_exited(recorder.live);
-    if (!error && !options->live.watch.quiet)
+    if (!error && !options->live.run_control.quiet)
         tell(&recorder, result->totals);
     return error;
 }

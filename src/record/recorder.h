@@ -15,7 +15,7 @@ struct recorder_options {
 };
 
 struct recorder_result {
-    int status; /* see watch_finish() and exit_if_interrupted() */
+    int status; /* see run_control_finish() and exit_if_interrupted() */
     struct output_totals totals;
     bool by_signal; /* the status stands for a signal, and is not one that the command chose */
 };

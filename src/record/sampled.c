@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "base/sort.h"
-#include "binary/cache.h"
+#include "binary/cache/cache.h"
 #include "perfdata/reader.h"
 #include "profile/pipeline.h"
 
@@ -11,8 +11,8 @@ struct counts {
     uint64_t weight, unnamed;
 };
 
-struct visit {
-    struct locations *locations;
+struct sample_visit {
+    struct location_set *locations;
     bool with_lines;
     struct {
         _Alignas(64) VEC(struct counts) by_binary;
@@ -21,13 +21,13 @@ struct visit {
 
 static void visit_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
 {
-    struct visit *visit = context;
+    struct sample_visit *visit = context;
     __auto_type counts = &visit->workers[worker->index].by_binary;
     const struct sample_stack *stack = resolver_stack(worker->resolver);
     for (size_t i = 0; i <= stack->count; i++) {
-        const struct location *location = i < stack->count
-                                              ? resolver_frame(worker->resolver, stack->frames[i])
-                                              : resolver_leaf(worker->resolver);
+        const struct code_location *location =
+            i < stack->count ? resolver_frame(worker->resolver, stack->frames[i])
+                             : resolver_leaf(worker->resolver);
         if (!location->binary)
             continue;
         const struct symbol *symbol = location_function(visit->locations, location)->symbol;
@@ -42,7 +42,7 @@ static void visit_sample(void *context, struct pipeline_worker *worker, const st
     }
 }
 
-static void rank(struct sampled *sampled, struct visit *visit)
+static void rank(struct sampled *sampled, struct sample_visit *visit)
 {
     size_t count = catalog_count(sampled->catalog);
     AUTO_FREE struct keyed *ranks = NEW_ARRAY(struct keyed, count + 1);
@@ -66,7 +66,7 @@ struct error *sampled_read(struct sampled *sampled, const char *path,
                            const struct catalog_options *options, const void *names,
                            size_t names_size)
 {
-    AUTO_PTR(reader_close) struct reader *reader = NULL;
+    AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     TRY(reader_open(path, &reader));
     struct record_source *source = reader_source(reader);
     if (names) {
@@ -75,8 +75,8 @@ struct error *sampled_read(struct sampled *sampled, const char *path,
     }
     sampled->catalog = catalog_create(options);
     AUTO_PTR(history_destroy)
-    struct history *history = history_create(source->recording, sampled->catalog);
-    struct visit visit = {locations_create(false), sampled->with_lines};
+    struct system_history *history = history_create(source->recording, sampled->catalog);
+    struct sample_visit visit = {locations_create(false), sampled->with_lines};
     struct pipeline pipeline = {source, history, visit.locations};
     struct error *error = pipeline_run(
         &pipeline,

@@ -1,9 +1,9 @@
 #include "record/verdict.h"
 
 #include "base/out.h"
-#include "capture/totals.h"
+#include "capture/counter_totals.h"
 
-static void add_events(struct health *health, struct live *live)
+static void add_events(struct profile_health *health, struct live_capture *live)
 {
     health->counts_all = true;
     VEC_FOREACH (event, &live_source(live)->recording->events) {
@@ -17,9 +17,9 @@ static void add_events(struct health *health, struct live *live)
     }
 }
 
-void verdict_tell(struct verdict *verdict, struct live *live)
+void verdict_warn(struct record_verdict *verdict, struct live_capture *live)
 {
-    struct health *health = &verdict->health;
+    struct profile_health *health = &verdict->health;
     struct live_losses losses = live_losses(live);
     health->lost = losses.samples;
     add_events(health, live);
@@ -31,7 +31,7 @@ void verdict_tell(struct verdict *verdict, struct live *live)
         VEC_PUSH(&problems, losses.ring_limited
                                 ? "sample less often, or allow larger rings with 'ulimit -l'"
                                 : "sample less often, or enlarge the rings with -m");
-    mishaps_describe(&losses.mishaps, &health->arena, &problems);
+    loss_counts_describe(&losses.loss_counts, &health->arena, &problems);
     if (verdict->lacks_blocking_stacks)
         VEC_PUSH(&problems, "waiting time is per thread, without the stacks that blocked, which "
                             "need CAP_PERFMON or kernel.perf_event_paranoid=1");

@@ -4,10 +4,10 @@
 #include "capture/live.h"
 #include "profile/health.h"
 
-struct verdict {
-    struct health health;       /* the recorder counts samples, throttles and stacks in it */
-    bool lacks_blocking_stacks; /* --wall without the privilege to sample context switches */
+struct record_verdict {
+    struct profile_health health; /* the recorder counts samples, throttles and stacks in it */
+    bool lacks_blocking_stacks;   /* --wall without the privilege to sample context switches */
 };
 
 /* Call it when the source has ended. Prints nothing if all is well. */
-void verdict_tell(struct verdict *verdict, struct live *live);
+void verdict_warn(struct record_verdict *verdict, struct live_capture *live);

@@ -1,7 +1,7 @@
 #include "trace/decoder.h"
 
+#include "query/call_pairing.h"
 #include "trace/fields.h"
-#include "trace/latency.h"
 #include "trace/syscalls.h"
 
 #include <event-parse.h>
@@ -19,8 +19,8 @@ struct decoded_event {
 
 struct decoder {
     const struct trace_plan *plan;
-    struct live *live;
-    struct answer *answer;
+    struct live_capture *live;
+    struct trace_query *trace_query;
     VEC(struct decoded_event) events; /* as in the recording */
     hit_type_vec types;
     struct syscalls *syscalls;
@@ -47,7 +47,7 @@ void decoder_destroy(struct decoder *decoder)
 static struct error *describe_event(struct decoder *decoder, struct decoded_event *event,
                                     const struct recording_event *recorded)
 {
-    const struct answer *answer = decoder->answer;
+    const struct trace_query *trace_query = decoder->trace_query;
     enum event_role role = event->planned->role;
     if (recorded->attr.base.type == PERF_TYPE_TRACEPOINT && !recorded->format)
         return error_new("cannot read the format of %s", recorded->name);
@@ -55,8 +55,9 @@ static struct error *describe_event(struct decoder *decoder, struct decoded_even
     struct hit_type *type = &event->fields.type;
     type->filter = decoder->plan->filters.items[event->planned->request];
     event->has_stacks = recorded->attr.base.sample_type & PERF_SAMPLE_CALLCHAIN;
-    event->needs_places = answer_has_key(answer, KEY_SYM) || predicate_needs_places(type->filter) ||
-                          (answer->prints_hits && (event->has_stacks || type->shape == HIT_SAMPLE));
+    event->needs_places =
+        trace_query_has_key(trace_query, KEY_SYM) || predicate_needs_places(type->filter) ||
+        (trace_query->prints_hits && (event->has_stacks || type->shape == HIT_SAMPLE));
     if (role == ROLE_CALL_ENTRY || role == ROLE_CALL_EXIT) {
         type->shape = HIT_CALL;
         event->sp = tep_find_field(recorded->format, PROBE_FIELD_SP);
@@ -106,8 +107,8 @@ static void filter_in_kernel(const struct decoder *decoder, const struct decoded
 
 static void start_copying_strings(const struct decoder *decoder, const struct decoded_event *entry)
 {
-    const struct answer *answer = decoder->answer;
-    if (answer->query.per_thread && !answer->prints_hits && !entry->fields.type.filter)
+    const struct trace_query *trace_query = decoder->trace_query;
+    if (trace_query->query.per_thread && !trace_query->prints_hits && !entry->fields.type.filter)
         return;
     AUTO_PTR(error_free) struct error *error = syscalls_copy_strings(decoder->syscalls, entry->set);
     if (error)
@@ -117,11 +118,12 @@ static void start_copying_strings(const struct decoder *decoder, const struct de
 }
 
 struct error *decoder_create(const struct trace_plan *plan, const struct live_options *options,
-                             struct live *live, struct answer *answer, struct decoder **result)
+                             struct live_capture *live, struct trace_query *trace_query,
+                             struct decoder **result)
 {
     AUTO_PTR(decoder_destroy) struct decoder *decoder = NEW(struct decoder);
-    *decoder =
-        (struct decoder){plan, live, answer, .own_pid = getpid(), .quiet = options->watch.quiet};
+    *decoder = (struct decoder){plan, live, trace_query, .own_pid = getpid(),
+                                .quiet = options->run_control.quiet};
     const struct recording *recording = live_source(live)->recording;
     VEC_EXTEND(&decoder->events, recording->events.count);
     for (uint32_t i = 0; i < recording->events.count; i++) {
@@ -138,10 +140,10 @@ struct error *decoder_create(const struct trace_plan *plan, const struct live_op
             syscalls_create(&(struct syscall_options){&plan->syscalls,
                                                       plan->filters.items[plan->syscall_request],
                                                       live,
-                                                      {answer_take, answer}},
+                                                      {trace_query_take, trace_query}},
                             &decoder->types);
     TRY(check_filters(&decoder->types));
-    TRY(answer_check(answer, &decoder->types));
+    TRY(trace_query_check(trace_query, &decoder->types));
     VEC_FOREACH (event, &decoder->events) {
         if (event->planned)
             filter_in_kernel(decoder, event, options->verbose);
@@ -161,7 +163,8 @@ bool decoder_has_stacks(const struct decoder *decoder)
 }
 
 static void take_call_edge(struct decoder *decoder, struct decoded_event *event,
-                           const struct sample *sample, struct resolver *resolver, struct hit *hit)
+                           const struct sample *sample, struct sample_resolver *resolver,
+                           struct hit *hit)
 {
     struct call_edge edge = {sample->pid, event->planned->request, 0, sample->ip, sample->time};
     edge.sp = raw_number(sample, (size_t)event->sp->offset, 8, false) +
@@ -182,13 +185,13 @@ static void take_call_edge(struct decoder *decoder, struct decoded_event *event,
     hit->values = call->arguments.items;
     hit->duration = sample->time - MIN(call->time, sample->time);
     if (event->needs_places &&
-        (hit->type->filter || answer_wants_call(decoder->answer, hit->duration)))
+        (hit->type->filter || trace_query_wants_call(decoder->trace_query, hit->duration)))
         places_resolve(&decoder->places, resolver, event->has_stacks);
-    answer_take(decoder->answer, hit);
+    trace_query_take(decoder->trace_query, hit);
 }
 
 void decoder_take_sample(struct decoder *decoder, const struct sample *sample,
-                         struct resolver *resolver)
+                         struct sample_resolver *resolver)
 {
     struct decoded_event *event = &decoder->events.items[sample->event->index];
     if (!event->planned)
@@ -220,7 +223,7 @@ void decoder_take_sample(struct decoder *decoder, const struct sample *sample,
         places_resolve(&decoder->places, resolver, event->has_stacks);
     if (role == ROLE_HIT) {
         hit.values = event_fields_read(&event->fields, sample);
-        answer_take(decoder->answer, &hit);
+        trace_query_take(decoder->trace_query, &hit);
     } else {
         (role == ROLE_SYSCALL_ENTRY ? syscalls_enter : syscalls_exit)(decoder->syscalls, sample,
                                                                       &hit);
@@ -234,10 +237,10 @@ void decoder_take_record(struct decoder *decoder, const struct sideband *record)
         open_calls_forget(&decoder->calls, record->pid);
 }
 
-void decoder_tidy(struct decoder *decoder)
+void decoder_expire(struct decoder *decoder)
 {
     if (decoder->syscalls)
-        syscalls_tidy(decoder->syscalls);
+        syscalls_expire(decoder->syscalls);
 }
 
 void decoder_finish(struct decoder *decoder)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perfdata/sample.h"
-#include "trace/hit.h"
+#include "query/hit.h"
 
 /* Zero it, then call event_fields_init(). */
 struct event_fields {

@@ -1,24 +1,16 @@
 sources += files(
-  'answer.c',
   'decoder.c',
   'fields.c',
-  'histogram.c',
-  'hit.c',
-  'key.c',
-  'latency.c',
   'plan.c',
-  'predicate.c',
-  'predicate_parse.c',
   'print_hit.c',
   'print_summary.c',
-  'summary.c',
   'syscall_program.c',
   'syscall_strings.c',
   'syscall_styles.c',
   'syscall_table.c',
   'syscalls.c',
   'trace.c',
-  'value.c',
+  'trace_query.c',
 )
 
 # The target's system calls, from its own headers. Two of the macros are not calls.

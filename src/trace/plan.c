@@ -11,7 +11,7 @@
 #define SAMPLED_PC PERF_REG_X86_IP
 #endif
 
-struct planner {
+struct trace_planner {
     struct trace_plan *plan;
     struct temporary_probes *probes;
     struct event_list *list;
@@ -44,8 +44,8 @@ static struct error *parse_filters(struct trace_plan *plan, const request_vec *r
     return NULL;
 }
 
-static struct error *add_events(struct planner *planner, const char *text, enum event_role role,
-                                const char *label)
+static struct error *add_events(struct trace_planner *planner, const char *text,
+                                enum event_role role, const char *label)
 {
     TRY(event_list_parse(planner->list, text));
     temporary_probes_name_events(planner->probes, planner->list);
@@ -56,7 +56,7 @@ static struct error *add_events(struct planner *planner, const char *text, enum 
     return NULL;
 }
 
-static struct error *add_probe(struct planner *planner, const struct trace_request *request)
+static struct error *add_probe(struct trace_planner *planner, const struct trace_request *request)
 {
     static const enum event_role roles[] = {
         [PROBE_HIT] = ROLE_HIT, [PROBE_ENTRY] = ROLE_CALL_ENTRY, [PROBE_EXIT] = ROLE_CALL_EXIT};
@@ -87,14 +87,14 @@ static size_t item_length(const char *text)
 
 static struct error *unknown_name(struct error *error, const char *name)
 {
-    struct nearest nearest = {name};
+    struct nearest_name nearest = {name};
     syscalls_offer(&nearest);
     return nearest.best ? error_hint(error, "the nearest system call is '%s'", nearest.best)
                         : error;
 }
 
 /* As in perf, a list that starts with '!' names the system calls to leave out. */
-static struct error *add_list(struct planner *planner, const char *text)
+static struct error *add_list(struct trace_planner *planner, const char *text)
 {
     struct trace_plan *plan = planner->plan;
     text += strspn(text, " \t");
@@ -119,7 +119,7 @@ static struct error *add_list(struct planner *planner, const char *text)
     }
 }
 
-static struct error *add_syscalls(struct planner *planner)
+static struct error *add_syscalls(struct trace_planner *planner)
 {
     if (!memchr(planner->plan->syscalls.has, true, SYSCALL_LIMIT))
         return error_usage("-e leaves out every system call");
@@ -154,7 +154,7 @@ struct error *trace_plan_init(struct trace_plan *plan, const request_vec *reques
                               bool all_syscalls, struct temporary_probes *probes,
                               struct live_options *live)
 {
-    struct planner planner = {plan, probes, &live->selection->events};
+    struct trace_planner planner = {plan, probes, &live->selection->events};
     planner.list->resolve_marker = temporary_probes_resolve_marker;
     planner.list->marker_context = probes;
     TRY(parse_filters(plan, requests));

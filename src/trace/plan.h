@@ -3,7 +3,7 @@
 
 #include "capture/live.h"
 #include "probe/temporary.h"
-#include "trace/predicate.h"
+#include "query/predicate.h"
 #include "trace/syscall_table.h"
 
 enum request_kind {

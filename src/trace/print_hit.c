@@ -10,21 +10,21 @@ void out_milliseconds(struct out *out, uint64_t ns, int width)
     out_zero_padded(out, ns % NS_PER_MS / NS_PER_US, 3);
 }
 
-static struct value read_common(const struct printer *printer, enum key_kind kind,
+static struct value read_common(const struct hit_printer *printer, enum key_kind kind,
                                 const struct hit *hit)
 {
-    return key_read(printer->reader, &(struct key){.kind = kind}, hit);
+    return key_read(printer->reader, &(struct query_key){.kind = kind}, hit);
 }
 
-static void print_json_member(const struct printer *printer, const char *name, enum key_kind kind,
-                              const struct hit *hit)
+static void print_json_member(const struct hit_printer *printer, const char *name,
+                              enum key_kind kind, const struct hit *hit)
 {
     struct value value = read_common(printer, kind, hit);
     out_string(printer->out, name);
     out_json_value(printer->out, &value);
 }
 
-static void print_json(const struct printer *printer, const struct hit *hit)
+static void print_json(const struct hit_printer *printer, const struct hit *hit)
 {
     struct out *out = printer->out;
     out_string(out, "{\"time\": ");
@@ -85,9 +85,9 @@ static void print_fields(struct out *out, const struct hit *hit)
     }
 }
 
-static void print_frame(struct out *out, const struct frame *frame)
+static void print_frame(struct out *out, const struct code_frame *frame)
 {
-    const struct function *function = frame->function;
+    const struct code_function *function = frame->function;
     out_text(out, function_name(function));
     if (function->kind == FUNCTION_LABEL)
         return;
@@ -102,7 +102,7 @@ static void print_frame(struct out *out, const struct frame *frame)
     }
 }
 
-static void print_stack(const struct printer *printer, const location_vec *places)
+static void print_stack(const struct hit_printer *printer, const location_vec *places)
 {
     VEC_FOREACH (place, places) {
         const struct frame_list *list = location_frames(printer->reader->locations, *place);
@@ -114,7 +114,7 @@ static void print_stack(const struct printer *printer, const location_vec *place
     }
 }
 
-static void print_text(const struct printer *printer, const struct hit *hit)
+static void print_text(const struct hit_printer *printer, const struct hit *hit)
 {
     struct out *out = printer->out;
     out_milliseconds(out, hit->time - MIN(hit->time, printer->start_time), 10);
@@ -134,7 +134,7 @@ static void print_text(const struct printer *printer, const struct hit *hit)
     (hit->type->shape == HIT_SYSCALL ? print_syscall : print_fields)(out, hit);
     if (hit->type->shape == HIT_SAMPLE && !printer->stacks) {
         out_string(out, " in ");
-        print_frame(out, &(struct frame){
+        print_frame(out, &(struct code_frame){
                              location_function(printer->reader->locations, hit->places->items[0])});
     }
     out_char(out, '\n');
@@ -142,7 +142,7 @@ static void print_text(const struct printer *printer, const struct hit *hit)
         print_stack(printer, hit->places);
 }
 
-void print_hit(const struct printer *printer, const struct hit *hit)
+void print_hit(const struct hit_printer *printer, const struct hit *hit)
 {
     (printer->json ? print_json : print_text)(printer, hit);
 }

@@ -67,7 +67,7 @@ static void print_json_row(struct out *out, const struct summary_query *query,
     out_char(out, '}');
 }
 
-static void out_amount(struct out *out, wide_number amount, const struct key *key)
+static void out_amount(struct out *out, wide_number amount, const struct query_key *key)
 {
     static const char *const units[] = {"us", "ms", "s"};
     if (key->kind != KEY_DURATION || amount < 1000) {
@@ -120,14 +120,14 @@ static void write_cells(struct out *cells, const struct summary_query *query,
     }
 }
 
-struct layout {
+struct summary_layout {
     size_t columns;
     size_t number_columns; /* these come first, and are aligned on the right */
     size_t *widths;
 };
 
 /* Also ends each cell with a zero byte. */
-static void measure_cells(struct layout *layout, char *cells)
+static void measure_cells(struct summary_layout *layout, char *cells)
 {
     enum {
         WIDEST_COLUMN = 60
@@ -141,7 +141,8 @@ static void measure_cells(struct layout *layout, char *cells)
 }
 
 /* Returns the cells of the next line. */
-static const char *print_cells(struct out *out, const struct layout *layout, const char *cells)
+static const char *print_cells(struct out *out, const struct summary_layout *layout,
+                               const char *cells)
 {
     for (size_t column = 0; column < layout->columns; column++) {
         ptrdiff_t padding = (ptrdiff_t)layout->widths[column] - (ptrdiff_t)text_width(cells);
@@ -169,7 +170,7 @@ static void print_stacks(struct out *out, const struct summary_query *query,
     }
 }
 
-static void print_bars(struct out *out, const struct histogram *spread, const struct key *key)
+static void print_bars(struct out *out, const struct histogram *spread, const struct query_key *key)
 {
     AUTO_VEC histogram_bar_vec bars = {0};
     histogram_bars(spread, &bars);
@@ -193,13 +194,13 @@ static void print_bars(struct out *out, const struct histogram *spread, const st
     out_char(out, '\n');
 }
 
-static void print_table(struct out *out, const struct summary *summary)
+static void print_table(struct out *out, const struct hit_summary *summary)
 {
     const struct summary_query *query = summary->query;
     AUTO(out_deinit) struct out cells = {0};
     write_header(&cells, query);
-    struct layout layout = {.number_columns = 1 + (query->sum.name != NULL) +
-                                              (query->spread.name ? FIGURE_COUNT : 0)};
+    struct summary_layout layout = {.number_columns = 1 + (query->sum.name != NULL) +
+                                                      (query->spread.name ? FIGURE_COUNT : 0)};
     for (size_t i = 0; i < cells.length; i++)
         layout.columns += cells.data[i] == '\t';
     VEC_FOREACH (row, &summary->rows)
@@ -237,7 +238,7 @@ static void print_syscall_row(struct out *out, const char *name, const struct su
     out_printf(out, " %8.2f%%\n", relative_error(spread));
 }
 
-static void print_threads(struct out *out, const struct summary *summary)
+static void print_threads(struct out *out, const struct hit_summary *summary)
 {
     uint64_t all = 0;
     VEC_FOREACH (row, &summary->rows)
@@ -266,8 +267,8 @@ static void print_threads(struct out *out, const struct summary *summary)
     }
 }
 
-void print_summary(const struct printer *printer, const struct summary *summary, uint64_t lost,
-                   uint64_t time)
+void print_summary(const struct hit_printer *printer, const struct hit_summary *summary,
+                   uint64_t lost, uint64_t time)
 {
     struct out *out = printer->out;
     if (printer->json) {

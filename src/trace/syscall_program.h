@@ -1,7 +1,7 @@
 /* The eBPF programs behind syscall_strings.h, and what they share with us. */
 #pragma once
 
-#include "capture/bpf.h"
+#include "capture/bpf/assembler.h"
 #include "trace/syscall_table.h"
 
 #include <limits.h>

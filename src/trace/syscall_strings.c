@@ -201,8 +201,8 @@ void syscall_strings_take(struct syscall_strings *strings, const struct string_r
     }
 }
 
-void syscall_strings_tidy(struct syscall_strings *strings, uint64_t time,
-                          const struct map *threads_in_calls)
+void syscall_strings_expire(struct syscall_strings *strings, uint64_t time,
+                            const struct map *threads_in_calls)
 {
     drain(strings);
     drop_before(strings, time, threads_in_calls);

@@ -29,5 +29,5 @@ void syscall_strings_take(struct syscall_strings *strings, const struct string_r
                           const char *texts[SYSCALL_MOST_ARGUMENTS]);
 /* Empties the kernel's ring, and drops what is older than `time`, but for the threads whose
  * kernel_tid is in the map. Call it now and then. */
-void syscall_strings_tidy(struct syscall_strings *strings, uint64_t time,
-                          const struct map *threads_in_calls);
+void syscall_strings_expire(struct syscall_strings *strings, uint64_t time,
+                            const struct map *threads_in_calls);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "trace/hit.h"
+#include "query/hit.h"
 
 enum {
     SYSCALL_LIMIT = 1024,
@@ -18,7 +18,7 @@ struct syscall_set {
 bool syscall_set_match(struct syscall_set *set, const char *glob, bool wanted);
 /* Appends a kernel filter on "id" that passes the set; nothing if that holds every call. */
 void syscall_set_filter(const struct syscall_set *set, struct out *filter);
-void syscalls_offer(struct nearest *nearest);
+void syscalls_offer(struct nearest_name *nearest);
 
 /* NULL if we know no call by that number. */
 const char *syscall_name(long number);

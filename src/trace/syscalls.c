@@ -251,10 +251,10 @@ void syscalls_exit(struct syscalls *syscalls, const struct sample *sample, const
     syscalls->options.sink.take(syscalls->options.sink.context, &hit);
 }
 
-void syscalls_tidy(struct syscalls *syscalls)
+void syscalls_expire(struct syscalls *syscalls)
 {
     if (syscalls->strings)
-        syscall_strings_tidy(syscalls->strings, syscalls->time, &syscalls->in_calls);
+        syscall_strings_expire(syscalls->strings, syscalls->time, &syscalls->in_calls);
 }
 
 void syscalls_flush(struct syscalls *syscalls)

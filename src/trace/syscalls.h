@@ -8,7 +8,7 @@
 struct syscall_options {
     const struct syscall_set *wanted;
     const struct predicate *filter;
-    struct live *live; /* to ask what was lost */
+    struct live_capture *live; /* to ask what was lost */
     struct hit_sink sink;
 };
 
@@ -29,6 +29,6 @@ void syscalls_exit(struct syscalls *syscalls, const struct sample *sample, const
  * in memory, as is usual after a fork, and by the call's exit that page is gone. */
 void syscalls_note_exec(struct syscalls *syscalls, const struct sample *sample, const char *path);
 /* Call it between batches. */
-void syscalls_tidy(struct syscalls *syscalls);
+void syscalls_expire(struct syscalls *syscalls);
 /* Gives the calls that have not returned, without a result. */
 void syscalls_flush(struct syscalls *syscalls);

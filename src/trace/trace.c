@@ -16,7 +16,7 @@ enum {
 struct tracing {
     struct pipeline pipeline;
     struct decoder *decoder;
-    struct answer *answer;
+    struct trace_query *trace_query;
     struct out *out;
     uint64_t samples_at_pause;
 };
@@ -24,7 +24,7 @@ struct tracing {
 static void take_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
 {
     struct tracing *tracing = context;
-    answer_advance(tracing->answer, sample->time);
+    trace_query_advance(tracing->trace_query, sample->time);
     decoder_take_sample(tracing->decoder, sample, worker->resolver);
 }
 
@@ -38,13 +38,14 @@ static struct error *between_batches(void *context, bool *stop)
 {
     struct tracing *tracing = context;
     const struct pipeline_totals *totals = &tracing->pipeline.totals;
-    tracing->answer->lost = pipeline_lost(totals);
+    tracing->trace_query->lost = pipeline_lost(totals);
     if (totals->samples == tracing->samples_at_pause)
-        answer_advance(tracing->answer, clock_ns(CLOCK_MONOTONIC) - SETTLING_MS * NS_PER_MS);
+        trace_query_advance(tracing->trace_query,
+                            clock_ns(CLOCK_MONOTONIC) - SETTLING_MS * NS_PER_MS);
     tracing->samples_at_pause = totals->samples;
-    decoder_tidy(tracing->decoder);
+    decoder_expire(tracing->decoder);
     out_flush(tracing->out);
-    *stop = answer_is_full(tracing->answer) || tracing->out->failure;
+    *stop = trace_query_is_full(tracing->trace_query) || tracing->out->failure;
     return NULL;
 }
 
@@ -59,10 +60,10 @@ static void report_gaps(const struct pipeline_totals *totals)
                "sample less often with -c or -F",
                totals->throttles);
     AUTO(arena_deinit) struct arena arena = {0};
-    AUTO_VEC string_vec mishaps = {0};
-    mishaps_describe(&totals->mishaps, &arena, &mishaps);
-    VEC_FOREACH (mishap, &mishaps)
-        notice("%s", *mishap);
+    AUTO_VEC string_vec loss_counts = {0};
+    loss_counts_describe(&totals->loss_counts, &arena, &loss_counts);
+    VEC_FOREACH (loss_kind, &loss_counts)
+        notice("%s", *loss_kind);
 }
 
 static void explain_silence(const struct event_list *list)
@@ -78,13 +79,13 @@ static void explain_silence(const struct event_list *list)
 }
 
 static struct error *follow(struct trace_options *options, const struct trace_plan *plan,
-                            struct answer *answer, int *status)
+                            struct trace_query *trace_query, int *status)
 {
-    TRY(output_spare_recording(options->output));
-    AUTO_PTR(live_destroy) struct live *live = NULL;
+    TRY(output_refuse_recording(options->output));
+    AUTO_PTR(live_destroy) struct live_capture *live = NULL;
     TRY(live_create(&options->live, &live));
     AUTO_PTR(decoder_destroy) struct decoder *decoder = NULL;
-    TRY(decoder_create(plan, &options->live, live, answer, &decoder));
+    TRY(decoder_create(plan, &options->live, live, trace_query, &decoder));
     AUTO(out_deinit) struct out out = {0};
     TRY(out_open(&out, options->output));
 
@@ -92,10 +93,11 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
     AUTO_PTR(catalog_destroy)
     struct catalog *catalog = catalog_create(&(struct catalog_options){
         .vmlinux = options->probe.vmlinux, .verbose = options->live.verbose});
-    AUTO_PTR(history_destroy) struct history *history = history_create(source->recording, catalog);
-    AUTO_PTR(locations_destroy) struct locations *locations = locations_create(false);
-    struct tracing tracing = {{source, history, locations}, decoder, answer, &out};
-    answer_start(answer, &out, locations, decoder_has_stacks(decoder));
+    AUTO_PTR(history_destroy)
+    struct system_history *history = history_create(source->recording, catalog);
+    AUTO_PTR(locations_destroy) struct location_set *locations = locations_create(false);
+    struct tracing tracing = {{source, history, locations}, decoder, trace_query, &out};
+    trace_query_start(trace_query, &out, locations, decoder_has_stacks(decoder));
     TRY(live_start(live));
     struct error *error =
         pipeline_run(&tracing.pipeline, &(struct pipeline_sink){.order = ORDER_TIME,
@@ -106,7 +108,7 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
                                                                 .pause = between_batches});
     *status = live_finish(live);
     decoder_finish(decoder);
-    answer_finish(answer);
+    trace_query_finish(trace_query);
     error = error_first(error, out_finish(&out));
     report_gaps(&tracing.pipeline.totals);
     const struct sampling_options *sampling = &options->live.sampling;
@@ -115,22 +117,23 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
     return error;
 }
 
-static struct error *choose_sampling(struct trace_options *options, const struct answer *answer,
+static struct error *choose_sampling(struct trace_options *options,
+                                     const struct trace_query *trace_query,
                                      const struct trace_plan *plan)
 {
     struct live_options *live = &options->live;
     struct call_graph *call_graph = &live->sampling.call_graph;
-    bool by_stack = answer_has_key(answer, KEY_STACK);
+    bool by_stack = trace_query_has_key(trace_query, KEY_STACK);
     if (by_stack && call_graph->mode == CALL_GRAPH_NONE)
         return error_usage("--by stack needs stacks, which --call-graph turns off");
-    if (!call_graph->mode && (by_stack || (plan->has_latency && options->answer.slower_than)))
+    if (!call_graph->mode && (by_stack || (plan->has_latency && options->trace_query.slower_than)))
         call_graph->mode = CALL_GRAPH_DWARF;
     live->sampling.sample_type |= PERF_SAMPLE_CPU;
     live->sampling.has_clock = true;
     live->sampling.clock = CLOCK_MONOTONIC;
     live->tick_ms = TICK_MS;
-    live->spare_stdout =
-        options->answer.json && (!options->output || text_equals(options->output, "-"));
+    live->stdout_to_stderr =
+        options->trace_query.json && (!options->output || text_equals(options->output, "-"));
     return NULL;
 }
 
@@ -143,15 +146,15 @@ struct error *trace_run(struct trace_options *options, int *status)
     VEC_FOREACH (thread, &target.threads)
         if (!pids.count || VEC_LAST(&pids) != thread->pid)
             VEC_PUSH(&pids, thread->pid);
-    struct probe_subjects subjects = {live->command[0], pids.items, pids.count};
+    struct probe_targets subjects = {live->command[0], pids.items, pids.count};
     options->probe.marks_reals = true;
     AUTO_PTR(temporary_probes_destroy)
     struct temporary_probes *probes = temporary_probes_create(&options->probe, &subjects);
 
     AUTO(trace_plan_deinit) struct trace_plan plan = {0};
     TRY(trace_plan_init(&plan, &options->requests, options->all_syscalls, probes, live));
-    AUTO(answer_deinit) struct answer answer = {0};
-    TRY(answer_init(&answer, &options->answer, plan.has_latency));
-    TRY(choose_sampling(options, &answer, &plan));
-    return follow(options, &plan, &answer, status);
+    AUTO(trace_query_deinit) struct trace_query trace_query = {0};
+    TRY(trace_query_init(&trace_query, &options->trace_query, plan.has_latency));
+    TRY(choose_sampling(options, &trace_query, &plan));
+    return follow(options, &plan, &trace_query, status);
 }

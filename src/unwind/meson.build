@@ -1,6 +1,6 @@
 sources += files(
-  'code_cache.c',
-  'expression.c',
-  'sample.c',
+  'dwarf_expression.c',
+  'rule_cache.c',
   'unwind.c',
+  'unwind_sample.c',
 )

@@ -3,8 +3,8 @@
  * restores every register of every frame. */
 #include "unwind/unwind.h"
 
-#include "unwind/code_cache.h"
-#include "unwind/expression.h"
+#include "unwind/dwarf_expression.h"
+#include "unwind/rule_cache.h"
 
 /* A step ends the walk with an `enum unwind_end`, or gives one of these. */
 enum {
@@ -12,13 +12,13 @@ enum {
     STEP_NEEDS_ALL_REGISTERS = -2
 };
 
-struct frame {
+struct unwind_frame {
     uint64_t pc, sp, fp;
     bool sp_uncertain; /* an arm64 frame record does not tell where its frame ends */
-    struct code code;
+    struct unwind_code code;
 };
 
-struct walk {
+struct unwind_walk {
     struct unwinder *unwinder;
     const struct unwind_space *space;
     const struct unwind_input *input;
@@ -30,12 +30,13 @@ struct walk {
     size_t count, capacity;
 };
 
-static bool read_word(const struct walk *walk, uint64_t address, uint64_t *word)
+static bool read_word(const struct unwind_walk *walk, uint64_t address, uint64_t *word)
 {
     return stack_memory_read(&walk->input->memory, address, word);
 }
 
-static bool find_code(const struct walk *walk, struct frame *frame, uint64_t pc, bool returning)
+static bool find_code(const struct unwind_walk *walk, struct unwind_frame *frame, uint64_t pc,
+                      bool returning)
 {
     uint64_t offset;
     frame->pc = pc;
@@ -47,7 +48,7 @@ static bool find_code(const struct walk *walk, struct frame *frame, uint64_t pc,
     return true;
 }
 
-static bool find_caller(const struct walk *walk, struct frame *frame, uint64_t pc)
+static bool find_caller(const struct unwind_walk *walk, struct unwind_frame *frame, uint64_t pc)
 {
     if (LIKELY(find_code(walk, frame, pc, true)))
         return true;
@@ -61,7 +62,7 @@ static bool find_caller(const struct walk *walk, struct frame *frame, uint64_t p
 }
 
 /* By convention a return address of zero ends a stack. It is also what a wrong guess soon meets. */
-static int return_to(const struct walk *walk, struct frame *frame, uint64_t pc)
+static int return_to(const struct unwind_walk *walk, struct unwind_frame *frame, uint64_t pc)
 {
     return find_caller(walk, frame, pc) ? STEP_TAKEN
            : pc || walk->guessed        ? UNWIND_UNMAPPED
@@ -73,14 +74,15 @@ static bool has_frame_record(union unwind_rule rule)
     return rule.fp_saved && rule.return_words && rule.fp_words == -1;
 }
 
-static uint64_t stack_pointer(const struct frame *frame, union unwind_rule rule)
+static uint64_t stack_pointer(const struct unwind_frame *frame, union unwind_rule rule)
 {
     if (LIKELY(!frame->sp_uncertain) || !has_frame_record(rule))
         return frame->sp;
     return frame->fp + 8 * ((uint64_t)rule.return_words + 1 - rule.cfa_words);
 }
 
-static inline int step_by_rule(struct walk *walk, struct frame *frame, union unwind_rule rule)
+static inline int step_by_rule(struct unwind_walk *walk, struct unwind_frame *frame,
+                               union unwind_rule rule)
 {
     if (UNLIKELY(frame->sp_uncertain) && rule.kind == RULE_FROM_SP && !has_frame_record(rule))
         return UNWIND_NO_RULES;
@@ -109,7 +111,7 @@ static inline int step_by_rule(struct walk *walk, struct frame *frame, union unw
 }
 
 /* Go's chain also leads from one stack to another. */
-static int step_by_frame_pointer(struct walk *walk, struct frame *frame, bool go)
+static int step_by_frame_pointer(struct unwind_walk *walk, struct unwind_frame *frame, bool go)
 {
     uint64_t pc, fp;
     if (go && frame->fp == 0)
@@ -118,7 +120,8 @@ static int step_by_frame_pointer(struct walk *walk, struct frame *frame, bool go
         return UNWIND_NO_RULES;
     if (!read_word(walk, frame->fp + 8, &pc) || !read_word(walk, frame->fp, &fp))
         return UNWIND_DUMP_ENDED;
-    if (!find_caller(walk, frame, pc) || !code_is_return_address(walk->unwinder, &frame->code))
+    if (!find_caller(walk, frame, pc) ||
+        !unwind_code_is_return_address(walk->unwinder, &frame->code))
         return UNWIND_NO_RULES;
     walk->guessed = true;
     frame->sp = frame->fp + 16;
@@ -128,21 +131,22 @@ static int step_by_frame_pointer(struct walk *walk, struct frame *frame, bool go
     return STEP_TAKEN;
 }
 
-static int step_by_inferred_rule(struct walk *walk, struct frame *frame, union unwind_rule rule)
+static int step_by_inferred_rule(struct unwind_walk *walk, struct unwind_frame *frame,
+                                 union unwind_rule rule)
 {
-    struct frame caller = *frame;
+    struct unwind_frame caller = *frame;
     walk->guessed = true;
     int step = step_by_rule(walk, &caller, rule);
     if (step == UNWIND_DUMP_ENDED)
         return step;
-    if (step != STEP_TAKEN || !code_is_return_address(walk->unwinder, &caller.code))
+    if (step != STEP_TAKEN || !unwind_code_is_return_address(walk->unwinder, &caller.code))
         return step_by_frame_pointer(walk, frame, false);
     *frame = caller;
     return STEP_TAKEN;
 }
 
-static int enter(struct walk *walk, struct frame *frame, const struct registers *caller,
-                 unsigned pc, bool interrupted)
+static int enter(struct unwind_walk *walk, struct unwind_frame *frame,
+                 const struct registers *caller, unsigned pc, bool interrupted)
 {
     walk->others = *caller;
     frame->sp = caller->values[walk->roles->sp];
@@ -153,7 +157,7 @@ static int enter(struct walk *walk, struct frame *frame, const struct registers 
     return find_code(walk, frame, caller->values[pc], false) ? STEP_TAKEN : UNWIND_UNMAPPED;
 }
 
-static int step_over_signal(struct walk *walk, struct frame *frame)
+static int step_over_signal(struct unwind_walk *walk, struct unwind_frame *frame)
 {
     const struct register_roles *roles = walk->roles;
     struct registers caller = {0};
@@ -167,7 +171,7 @@ static int step_over_signal(struct walk *walk, struct frame *frame)
     return enter(walk, frame, &caller, roles->pc, true);
 }
 
-static int expression_failure(const struct walk *walk, enum expression_result result)
+static int expression_failure(const struct unwind_walk *walk, enum dwarf_expression_result result)
 {
     if (result == EXPRESSION_NEEDS_REGISTER)
         return walk->thorough ? UNWIND_NO_RULES : STEP_NEEDS_ALL_REGISTERS;
@@ -176,26 +180,26 @@ static int expression_failure(const struct walk *walk, enum expression_result re
 
 /* Whether an epilogue has already restored the register that is said to be saved at `place`. Its
  * slot is then below the stack, or, found through a restored frame pointer, beyond the frame. */
-static bool is_restored(const struct frame *frame, const struct unwind_expression *place,
-                        const struct expression_frame *state)
+static bool is_restored(const struct unwind_frame *frame, const struct unwind_expression *place,
+                        const struct dwarf_expression_frame *state)
 {
     uint64_t slot;
-    return !frame->code.returning && expression_is_in_memory(place) &&
-           expression_value(place, state, &slot) == EXPRESSION_OK &&
+    return !frame->code.returning && dwarf_expression_is_in_memory(place) &&
+           dwarf_expression_value(place, state, &slot) == EXPRESSION_OK &&
            (slot < frame->sp || slot >= state->cfa);
 }
 
-static int step_by_row(struct walk *walk, struct frame *frame)
+static int step_by_row(struct unwind_walk *walk, struct unwind_frame *frame)
 {
     const struct register_roles *roles = walk->roles;
-    const struct unwind_row *row = code_row(walk->unwinder, &frame->code);
+    const struct unwind_row *row = unwind_code_row(walk->unwinder, &frame->code);
     if (!row)
         return UNWIND_NO_RULES;
     registers_set(&walk->others, roles->sp, frame->sp);
     registers_set(&walk->others, roles->fp, frame->fp);
     registers_set(&walk->others, roles->pc, frame->pc);
-    struct expression_frame state = {&walk->others, &walk->input->memory, 0};
-    enum expression_result result = expression_value(&row->cfa, &state, &state.cfa);
+    struct dwarf_expression_frame state = {&walk->others, &walk->input->memory, 0};
+    enum dwarf_expression_result result = dwarf_expression_value(&row->cfa, &state, &state.cfa);
     if (result != EXPRESSION_OK)
         return expression_failure(walk, result);
 
@@ -207,7 +211,7 @@ static int step_by_row(struct walk *walk, struct frame *frame)
         if (number != roles->return_address && !row->signal && is_restored(frame, place, &state))
             continue;
         uint64_t value = 0;
-        result = expression_contents(place, &state, &value);
+        result = dwarf_expression_contents(place, &state, &value);
         registers_set(&caller, number, value);
         if (result == EXPRESSION_OK)
             continue;
@@ -223,7 +227,7 @@ static int step_by_row(struct walk *walk, struct frame *frame)
     return enter(walk, frame, &caller, roles->return_address, row->signal);
 }
 
-static inline int step(struct walk *walk, struct frame *frame, union unwind_rule rule)
+static inline int step(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_rule rule)
 {
     if (LIKELY(rule.kind == RULE_FROM_SP || rule.kind == RULE_FROM_FP)) {
         if (UNLIKELY(rule.inferred))
@@ -247,7 +251,8 @@ static inline int step(struct walk *walk, struct frame *frame, union unwind_rule
 }
 
 /* The function's prologue tells where an unknown frame pointer must be. */
-static int step_by_frame_size(struct walk *walk, struct frame *frame, union unwind_rule rule)
+static int step_by_frame_size(struct unwind_walk *walk, struct unwind_frame *frame,
+                              union unwind_rule rule)
 {
     uint64_t bytes;
     if (!unwind_table_frame_size(binary_unwind_table(frame->code.binary), frame->code.offset,
@@ -256,13 +261,13 @@ static int step_by_frame_size(struct walk *walk, struct frame *frame, union unwi
     frame->fp = frame->sp + bytes;
     walk->guessed = true;
     return step_by_rule(walk, frame, rule) == STEP_TAKEN &&
-                   code_is_return_address(walk->unwinder, &frame->code)
+                   unwind_code_is_return_address(walk->unwinder, &frame->code)
                ? STEP_TAKEN
                : UNWIND_BAD_FRAME;
 }
 
 /* Whether the frame pointer points at this frame's own record of its caller. */
-static bool keeps_frame_pointer(const struct walk *walk, union unwind_rule rule)
+static bool keeps_frame_pointer(const struct unwind_walk *walk, union unwind_rule rule)
 {
     if (rule.kind == RULE_FROM_FP)
         return has_frame_record(rule) && rule.cfa_words == rule.return_words + 1U;
@@ -273,7 +278,7 @@ static bool keeps_frame_pointer(const struct walk *walk, union unwind_rule rule)
 
 /* Repeats the kernel's walk within the copied bytes, to find its entry for the frame record at
  * `record`. Returns 0 if the walk did not come by there. */
-static size_t chain_index_of(const struct walk *walk, uint64_t record)
+static size_t chain_index_of(const struct unwind_walk *walk, uint64_t record)
 {
     const struct unwind_input *input = walk->input;
     uint64_t fp = input->registers.values[walk->roles->fp], pc;
@@ -292,7 +297,7 @@ static size_t chain_index_of(const struct walk *walk, uint64_t record)
 }
 
 /* Past the copied bytes, the kernel's chain is right as long as each function keeps a record. */
-static enum unwind_end follow_kernel_chain(struct walk *walk, struct frame *frame,
+static enum unwind_end follow_kernel_chain(struct unwind_walk *walk, struct unwind_frame *frame,
                                            union unwind_rule rule)
 {
     const struct unwind_input *input = walk->input;
@@ -304,12 +309,12 @@ static enum unwind_end follow_kernel_chain(struct walk *walk, struct frame *fram
     size_t index = chain_index_of(walk, frame->fp);
     for (; index && index < input->chain_count && keeps_frame_pointer(walk, rule); index++) {
         if (!find_caller(walk, frame, input->chain[index]) ||
-            !code_is_return_address(walk->unwinder, &frame->code))
+            !unwind_code_is_return_address(walk->unwinder, &frame->code))
             break;
         if (walk->count == walk->capacity)
             return UNWIND_TOO_DEEP;
         walk->addresses[walk->count++] = frame->pc;
-        rule = code_rule(walk->unwinder, &frame->code);
+        rule = unwind_code_rule(walk->unwinder, &frame->code);
     }
     return rule.kind == RULE_ROOT ? UNWIND_WHOLE : UNWIND_DUMP_ENDED;
 }
@@ -327,11 +332,11 @@ static uint64_t prefetch(const struct stack_part *dump, uint64_t fetched, uint64
     return fetched;
 }
 
-static int walk_to_root(struct walk *walk)
+static int walk_to_root(struct unwind_walk *walk)
 {
     const struct registers *first = &walk->input->registers;
-    struct frame frame = {.sp = first->values[walk->roles->sp],
-                          .fp = first->values[walk->roles->fp]};
+    struct unwind_frame frame = {.sp = first->values[walk->roles->sp],
+                                 .fp = first->values[walk->roles->fp]};
     walk->others = *first;
     walk->count = 1;
     walk->addresses[0] = first->values[walk->roles->pc];
@@ -340,7 +345,7 @@ static int walk_to_root(struct walk *walk)
     uint64_t fetched = 0;
     for (;;) {
         fetched = prefetch(&walk->input->memory.dump, fetched, frame.sp);
-        union unwind_rule rule = code_rule(walk->unwinder, &frame.code);
+        union unwind_rule rule = unwind_code_rule(walk->unwinder, &frame.code);
         int outcome =
             UNLIKELY(frame.fp == UNWIND_UNKNOWN_FRAME_POINTER) && rule.kind == RULE_FROM_FP
                 ? step_by_frame_size(walk, &frame, rule)
@@ -366,12 +371,12 @@ enum unwind_end unwind_stack(struct unwinder *unwinder, const struct unwind_spac
         return UNWIND_NO_RULES;
     if (!capacity)
         return UNWIND_TOO_DEEP;
-    struct walk walk = {.unwinder = unwinder,
-                        .space = space,
-                        .input = input,
-                        .roles = roles,
-                        .addresses = addresses,
-                        .capacity = capacity};
+    struct unwind_walk walk = {.unwinder = unwinder,
+                               .space = space,
+                               .input = input,
+                               .roles = roles,
+                               .addresses = addresses,
+                               .capacity = capacity};
     int end;
     while ((end = walk_to_root(&walk)) == STEP_NEEDS_ALL_REGISTERS)
         walk.thorough = true;

@@ -16,12 +16,12 @@ const char *percent_type_name(struct percent_type type)
 }
 
 double annotate_percent(const struct annotate_columns *columns, const struct hot_symbol *symbol,
-                        const struct cost *costs, uint32_t event)
+                        const struct annotate_cost *costs, uint32_t event)
 {
     if (!costs)
         return 0;
     struct percent_type type = columns->style->percent_type;
-    struct cost total = (type.global ? columns->totals : symbol->costs)[event];
+    struct annotate_cost total = (type.global ? columns->totals : symbol->costs)[event];
     uint64_t whole = type.hits ? total.samples : total.weight;
     return whole ? 100.0 * (double)(type.hits ? costs[event].samples : costs[event].weight) /
                        (double)whole
@@ -29,7 +29,7 @@ double annotate_percent(const struct annotate_columns *columns, const struct hot
 }
 
 double annotate_highest_percent(const struct annotate_columns *columns,
-                                const struct hot_symbol *symbol, const struct cost *costs)
+                                const struct hot_symbol *symbol, const struct annotate_cost *costs)
 {
     double highest = 0;
     VEC_FOREACH (event, &columns->events)
@@ -37,11 +37,12 @@ double annotate_highest_percent(const struct annotate_columns *columns,
     return highest;
 }
 
-struct ratio_value annotate_ratio(const struct ratio *ratio, const struct cost *costs)
+struct ratio_value annotate_ratio(const struct event_ratio *ratio,
+                                  const struct annotate_cost *costs)
 {
     if (!costs)
         return (struct ratio_value){0};
-    struct cost top = costs[ratio->numerator], bottom = costs[ratio->denominator];
+    struct annotate_cost top = costs[ratio->numerator], bottom = costs[ratio->denominator];
     return ratio_of(top.weight, top.samples, bottom.weight, bottom.samples);
 }
 
@@ -50,7 +51,7 @@ static int cost_width(const struct annotate_columns *columns)
     return columns->style->show_period ? 12 : 8;
 }
 
-static int ratio_width(const struct ratio *ratio)
+static int ratio_width(const struct event_ratio *ratio)
 {
     return (int)MAX(RATIO_WIDTH, text_width(ratio->name) + 2);
 }
@@ -78,11 +79,11 @@ void annotate_columns_write_titles(struct out *out, const struct annotate_column
 }
 
 void annotate_columns_write(struct out *out, const struct annotate_columns *columns,
-                            const struct hot_symbol *symbol, const struct cost *costs)
+                            const struct hot_symbol *symbol, const struct annotate_cost *costs)
 {
     const struct annotate_style *style = columns->style;
     VEC_FOREACH (event, &columns->events) {
-        struct cost cost = costs ? costs[*event] : (struct cost){0};
+        struct annotate_cost cost = costs ? costs[*event] : (struct annotate_cost){0};
         double percent = annotate_percent(columns, symbol, costs, *event);
         out_char(out, ' ');
         out_string(out, heat_start(columns->colour, percent));

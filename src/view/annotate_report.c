@@ -2,32 +2,32 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "view/annotate_browser.h"
-#include "view/annotate_json.h"
+#include "view/text/annotate_json.h"
+#include "view/tui/annotate_browser.h"
 
 enum {
     BATCH = 128 /* functions that are annotated side by side before they are written */
 };
 
-struct job {
+struct annotate_job {
     const struct hot_symbol *symbol;
     const struct annotate_columns *columns;
     struct out text;
     struct error *error;
 };
-typedef VEC(struct job) job_vec;
+typedef VEC(struct annotate_job) job_vec;
 
-struct report {
+struct annotate_run {
     const struct annotate_request *request;
     const struct profile *profile;
     struct hot_symbols hot;
     struct source_files *sources;
     VEC(struct annotate_columns) groups;
     job_vec jobs;
-    struct job *batch;
+    struct annotate_job *batch;
 };
 
-static void report_deinit(struct report *report)
+static void report_deinit(struct annotate_run *report)
 {
     VEC_FOREACH (job, &report->jobs) {
         out_deinit(&job->text);
@@ -42,7 +42,7 @@ static void report_deinit(struct report *report)
 }
 
 /* A ratio's two events have to stand side by side. */
-static uint32_t group_of(const struct report *report, uint32_t event)
+static uint32_t group_of(const struct annotate_run *report, uint32_t event)
 {
     const struct annotate_request *request = report->request;
     if (request->grouping == GROUPS_ONE || request->ratios.count ||
@@ -51,7 +51,7 @@ static uint32_t group_of(const struct report *report, uint32_t event)
     return request->grouping == GROUPS_NONE ? event : report->profile->events.items[event].leader;
 }
 
-static struct error *make_groups(struct report *report)
+static struct error *make_groups(struct annotate_run *report)
 {
     const struct annotate_request *request = report->request;
     const struct profile *profile = report->profile;
@@ -77,14 +77,14 @@ static struct error *make_groups(struct report *report)
 }
 
 /* A name also stands for its versions: "malloc" for "malloc@@GLIBC_2.2.5". */
-static bool is_named(const struct function *function, const char *name)
+static bool is_named(const struct code_function *function, const char *name)
 {
     const char *rest = text_after(function_name(function), name);
     return text_equals(function->raw_name, name) ||
            (rest && (!*rest || (*rest == '@' && !text_equals(rest, "@plt"))));
 }
 
-static bool is_wanted(const struct report *report, const struct annotate_columns *columns,
+static bool is_wanted(const struct annotate_run *report, const struct annotate_columns *columns,
                       const struct hot_symbol *symbol)
 {
     if (report->request->symbol && !is_named(symbol->function, report->request->symbol))
@@ -99,7 +99,7 @@ static bool is_wanted(const struct report *report, const struct annotate_columns
 
 static int compare_jobs(const void *left, const void *right)
 {
-    const struct job *a = left, *b = right;
+    const struct annotate_job *a = left, *b = right;
     if (a->columns != b->columns)
         return COMPARE(a->columns, b->columns);
     uint32_t leader = a->columns->events.items[0];
@@ -107,9 +107,9 @@ static int compare_jobs(const void *left, const void *right)
     return order ? order : COMPARE(a->symbol, b->symbol);
 }
 
-static struct error *nothing_wanted(const struct report *report)
+static struct error *nothing_wanted(const struct annotate_run *report)
 {
-    struct nearest nearest = {report->request->symbol};
+    struct nearest_name nearest = {report->request->symbol};
     if (!nearest.wanted)
         return error_new(report->hot.symbols.count
                              ? "no function reaches --percent-limit"
@@ -130,8 +130,8 @@ static void run_job(void *context, size_t index, unsigned worker)
                                                  [ANNOTATE_STDIO2] = annotate_write_stdio2,
                                                  [ANNOTATE_SOURCE] = annotate_write_source,
                                                  [ANNOTATE_JSON] = annotate_write_json};
-    struct report *report = context;
-    struct job *job = &report->batch[index];
+    struct annotate_run *report = context;
+    struct annotate_job *job = &report->batch[index];
     AUTO(annotation_deinit) struct annotation annotation;
     job->error = annotation_init(&annotation, job->symbol, report->hot.event_count, report->sources,
                                  report->request->style.syntax);
@@ -140,7 +140,7 @@ static void run_job(void *context, size_t index, unsigned worker)
 }
 
 /* One notice for each binary. Returns the first failure instead if nothing was annotated. */
-static struct error *mention_failures(struct report *report, size_t written)
+static struct error *mention_failures(struct annotate_run *report, size_t written)
 {
     AUTO(map_deinit) struct map failures = {0};
     struct error *first = NULL;
@@ -148,7 +148,7 @@ static struct error *mention_failures(struct report *report, size_t written)
         if (job->error)
             ++*map_at(&failures, binary_id(job->symbol->function->binary));
     VEC_FOREACH (job, &report->jobs) {
-        const struct function *function = job->symbol->function;
+        const struct code_function *function = job->symbol->function;
         uint64_t count = job->error && !report->request->skip_missing
                              ? map_get(&failures, binary_id(function->binary))
                              : 0;
@@ -168,7 +168,7 @@ static struct error *mention_failures(struct report *report, size_t written)
     return first;
 }
 
-static struct error *browse(const struct report *report)
+static struct error *browse(const struct annotate_run *report)
 {
     AUTO_VEC VEC(struct annotate_page) pages = {0};
     VEC_FOREACH (job, &report->jobs)
@@ -183,14 +183,14 @@ struct error *annotate_report(struct out *out, const struct profile *profile,
                               const struct annotate_request *request)
 {
     AUTO(report_deinit)
-    struct report report = {request, profile,
-                            .sources = source_files_create(&request->style.sources)};
+    struct annotate_run report = {request, profile,
+                                  .sources = source_files_create(&request->style.sources)};
     hot_symbols_init(&report.hot, profile);
     TRY(make_groups(&report));
     VEC_FOREACH (columns, &report.groups)
         VEC_FOREACH (symbol, &report.hot.symbols)
             if (is_wanted(&report, columns, symbol))
-                VEC_PUSH(&report.jobs, (struct job){symbol, columns});
+                VEC_PUSH(&report.jobs, (struct annotate_job){symbol, columns});
     if (!report.jobs.count)
         return nothing_wanted(&report);
     VEC_SORT(&report.jobs, compare_jobs);
@@ -205,7 +205,7 @@ struct error *annotate_report(struct out *out, const struct profile *profile,
         size_t count = MIN(BATCH, report.jobs.count - done);
         report.batch = report.jobs.items + done;
         parallel_for(parallel_workers(), count, run_job, &report);
-        for (struct job *job = report.batch; job < report.batch + count; job++) {
+        for (struct annotate_job *job = report.batch; job < report.batch + count; job++) {
             if (!job->error && written++)
                 out_string(out, json ? "," : "\n");
             out_move(out, &job->text);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profile/ratio.h"
-#include "view/call_graph_text.h"
+#include "view/text/call_graph_text.h"
 
 /* A zeroed struct is perf's default report. */
 struct report_settings {
@@ -34,14 +34,14 @@ enum column_kind {
     COLUMN_RATIO,
 };
 
-struct column {
+struct report_column {
     enum column_kind kind;
-    size_t key;         /* for COLUMN_KEY */
-    struct ratio ratio; /* for COLUMN_RATIO, with positions in the section's events */
-    const char *header; /* these two are set in a section */
+    size_t key;               /* for COLUMN_KEY */
+    struct event_ratio ratio; /* for COLUMN_RATIO, with positions in the section's events */
+    const char *header;       /* these two are set in a section */
     size_t width;
 };
-typedef VEC(struct column) column_vec;
+typedef VEC(struct report_column) column_vec;
 
 struct report {
     struct report_settings settings; /* with the defaults settled */
@@ -73,7 +73,7 @@ bool report_next_span(const struct report *report, const struct profile *profile
 
 struct report_section {
     const struct report *report;
-    struct table *table;
+    struct profile_table *table;
     column_vec columns;
     VEC(const struct table_row *) rows; /* those within the limits, in the order shown */
     bool has_call_graphs;
@@ -89,6 +89,8 @@ void report_section_deinit(struct report_section *section);
 void report_span_name(struct out *out, const struct profile *profile, struct event_span span);
 /* A cell, escaped, in exactly the column's width unless a number needs more. */
 void report_cell_write(struct out *out, const struct report_section *section,
-                       const struct column *column, const struct table_row *row, bool colour);
-bool column_is_on_the_right(const struct report_section *section, const struct column *column);
-struct ratio_value report_ratio_of(const struct column *column, const struct table_row *row);
+                       const struct report_column *column, const struct table_row *row,
+                       bool colour);
+bool column_is_on_the_right(const struct report_section *section,
+                            const struct report_column *column);
+struct ratio_value report_ratio_of(const struct report_column *column, const struct table_row *row);

@@ -44,7 +44,7 @@ static int compare_by_columns(const void *left, const void *right, void *context
 
 static bool within_limit(const struct report_section *section, const struct table_row *row)
 {
-    const struct table *table = section->table;
+    const struct profile_table *table = section->table;
     for (size_t i = 0; i < table->query.event_count; i++)
         if (percent_of(table_weight(table, row, i), table->totals[i].self) >=
             section->report->settings.percent_limit)
@@ -66,7 +66,7 @@ static void choose_rows(struct report_section *section)
 static void add_ratio_columns(struct report_section *section, struct event_span span)
 {
     VEC_FOREACH (ratio, &section->report->ratios) {
-        struct column column = {COLUMN_RATIO, .ratio = *ratio};
+        struct report_column column = {COLUMN_RATIO, .ratio = *ratio};
         column.ratio.numerator -= span.first;
         column.ratio.denominator -= span.first;
         if (column.ratio.numerator < span.count && column.ratio.denominator < span.count)
@@ -89,7 +89,7 @@ static void choose_columns(struct report_section *section, struct event_span spa
         add_ratio_columns(section, span);
 }
 
-static size_t widest_cell(const struct report_section *section, const struct column *column)
+static size_t widest_cell(const struct report_section *section, const struct report_column *column)
 {
     size_t width = column->kind < COLUMN_SAMPLES ? PERCENT_WIDTH : COUNT_WIDTH;
     if (column->kind == COLUMN_RATIO)
@@ -113,7 +113,7 @@ static void measure_columns(struct report_section *section)
                                           "usr",      "Samples",  "Period"};
     const struct report *report = section->report;
     for (size_t i = 0; i < section->columns.count; i++) {
-        struct column *column = &section->columns.items[i];
+        struct report_column *column = &section->columns.items[i];
         if (column->kind == COLUMN_KEY)
             column->header = report->keys.items[column->key].header;
         else if (column->kind == COLUMN_RATIO)
@@ -166,21 +166,23 @@ void report_section_deinit(struct report_section *section)
     section->table = NULL;
 }
 
-bool column_is_on_the_right(const struct report_section *section, const struct column *column)
+bool column_is_on_the_right(const struct report_section *section,
+                            const struct report_column *column)
 {
     return column->kind != COLUMN_KEY ||
            sort_key_has(&section->report->keys.items[column->key], SORT_RIGHT);
 }
 
-struct ratio_value report_ratio_of(const struct column *column, const struct table_row *row)
+struct ratio_value report_ratio_of(const struct report_column *column, const struct table_row *row)
 {
     const struct table_cost *a = &row->costs[column->ratio.numerator];
     const struct table_cost *b = &row->costs[column->ratio.denominator];
     return ratio_of(a->self, a->samples, b->self, b->samples);
 }
 
-static void write_numbers(struct out *out, const struct table *table, const struct column *column,
-                          const struct table_row *row, bool colour)
+static void write_numbers(struct out *out, const struct profile_table *table,
+                          const struct report_column *column, const struct table_row *row,
+                          bool colour)
 {
     size_t events = table->query.event_count;
     for (size_t i = 0; i < events; i++) {
@@ -198,7 +200,7 @@ static void write_numbers(struct out *out, const struct table *table, const stru
 }
 
 void report_cell_write(struct out *out, const struct report_section *section,
-                       const struct column *column, const struct table_row *row, bool colour)
+                       const struct report_column *column, const struct table_row *row, bool colour)
 {
     if (column->kind == COLUMN_RATIO) {
         ratio_write(out, &column->ratio, report_ratio_of(column, row), (int)column->width);

@@ -3,13 +3,13 @@
 #include "arch/frame_shape.h"
 #include "base/cursor.h"
 #include "fuzz.h"
-#include "unwind/expression.h"
+#include "unwind/dwarf_expression.h"
 
 enum {
     MOST_OPERATIONS = 24
 };
 
-static void decode(enum arch arch, enum syntax syntax, const uint8_t *code, size_t size)
+static void decode(enum arch arch, enum asm_syntax syntax, const uint8_t *code, size_t size)
 {
     AUTO_PTR(disassembler_destroy) struct disassembler *disassembler = NULL;
     BUG_UNLESS(!disassembler_create(arch, syntax, &disassembler));
@@ -38,8 +38,8 @@ static void evaluate(struct cursor input)
         ops[count].number = (Dwarf_Word)cursor_sleb128(&input);
     }
     uint64_t value;
-    expression_contents(&(struct unwind_expression){ops, count},
-                        &(struct expression_frame){&registers, &memory}, &value);
+    dwarf_expression_contents(&(struct unwind_expression){ops, count},
+                              &(struct dwarf_expression_frame){&registers, &memory}, &value);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

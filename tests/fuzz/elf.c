@@ -1,8 +1,8 @@
 /* An ELF file: its functions, PLT stubs, Go table, lines and inlined calls. */
 #include "binary/demangle.h"
-#include "binary/elf_functions.h"
-#include "binary/go_table.h"
-#include "binary/source_lines.h"
+#include "binary/dwarf/source_lines.h"
+#include "binary/elf/elf_functions.h"
+#include "binary/elf/go_table.h"
 #include "fuzz.h"
 
 enum {
@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct elf_functions *functions =
         elf_functions_create(&(struct elf_function_files){file, NULL, "input", size % 2});
     struct source_lines *lines =
-        source_lines_create(file, file, "/input", &(struct search){.symfs = "/nonexistent"});
+        source_lines_create(file, file, "/input", &(struct file_search){.symfs = "/nonexistent"});
     VEC_FOREACH (section, &file->sections)
         for (uint64_t i = 0; (section->flags & SHF_EXECINSTR) && i < ADDRESSES_PER_SECTION; i++)
             describe(file, functions, lines,

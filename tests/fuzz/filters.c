@@ -1,8 +1,8 @@
 /* The expressions of trace's --filter, script's -F and --time. */
 #include "fuzz.h"
 #include "profile/filter.h"
-#include "trace/predicate.h"
-#include "view/script_fields.h"
+#include "query/predicate.h"
+#include "view/script/script_fields.h"
 
 /* What the kernel is given must be a filter too, and pass every hit that the whole one does. */
 static void try_trace_filter(const char *text)

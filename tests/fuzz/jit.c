@@ -1,6 +1,6 @@
 /* What names JIT code: a perf map, a jitdump, and a recording's section of names. */
-#include "binary/jit_table.h"
-#include "binary/names_section.h"
+#include "binary/cache/names_section.h"
+#include "binary/jit/jit_table.h"
 #include "fuzz.h"
 
 static void look_up_all(struct jit_table *table, size_t size)

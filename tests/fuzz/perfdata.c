@@ -2,29 +2,29 @@
 #include "base/file.h"
 #include "fuzz.h"
 #include "perfdata/reader.h"
-#include "profile/replay.h"
-#include "view/census.h"
-#include "view/firefox.h"
-#include "view/flame_graph.h"
-#include "view/header.h"
-#include "view/pprof.h"
-#include "view/script.h"
+#include "profile/system/replay.h"
+#include "view/export/firefox.h"
+#include "view/export/flame_graph.h"
+#include "view/export/pprof.h"
+#include "view/script/script.h"
+#include "view/text/header.h"
+#include "view/text/record_stats.h"
 
 #include <sys/mman.h>
 
 /* A path in the input must not open a file of this machine. */
 static const struct catalog_options no_files = {.symfs = "/nonexistent", .kallsyms = "/dev/null"};
 
-static struct error *count(struct out *out, struct reader *reader)
+static struct error *count(struct out *out, struct perfdata_reader *reader)
 {
     header_write(out, reader, true);
-    AUTO(census_deinit) struct census census;
-    TRY(census_take(&census, reader));
-    census_write(out, &census, reader_source(reader)->recording);
+    AUTO(record_stats_deinit) struct record_stats record_stats;
+    TRY(record_stats_read(&record_stats, reader));
+    record_stats_write(out, &record_stats, reader_source(reader)->recording);
     return NULL;
 }
 
-static struct error *print(struct out *out, struct reader *reader)
+static struct error *print(struct out *out, struct perfdata_reader *reader)
 {
     struct script_options options = {.frames.stop = &(string_vec){0},
                                      .filter = &(struct sample_filter){0}};
@@ -36,7 +36,7 @@ static struct error *print(struct out *out, struct reader *reader)
     return script_write(out, &replay.pipeline, &options);
 }
 
-static struct error *export(struct out *out, struct reader *reader)
+static struct error *export(struct out *out, struct perfdata_reader *reader)
 {
     AUTO_PTR(profile_destroy)
     struct profile *profile =
@@ -50,14 +50,15 @@ static struct error *export(struct out *out, struct reader *reader)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct error *(*const uses[])(struct out *, struct reader *) = {count, print, export};
+    static struct error *(*const uses[])(struct out *, struct perfdata_reader *) = {count, print,
+                                                                                    export};
     setenv("SONDE_THREADS", "1", false);
     AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
     BUG_UNLESS(fd >= 0 && write_all(fd, data, size) == 0);
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
     for (size_t i = 0; i < COUNT_OF(uses); i++) {
         AUTO(out_deinit) struct out out = {0};
-        AUTO_PTR(reader_close) struct reader *reader = NULL;
+        AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
         AUTO_PTR(error_free) struct error *error = reader_open(path, &reader);
         if (error)
             break;

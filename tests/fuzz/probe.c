@@ -1,7 +1,7 @@
 /* A probe's definition, a range of lines, and a filter of names. */
 #include "fuzz.h"
-#include "probe/pattern.h"
-#include "probe/spec.h"
+#include "probe/spec/pattern.h"
+#include "probe/spec/spec.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Arbitrary registers and stack bytes, unwound through the real code of the C library. */
 #include "unwind/unwind.h"
-#include "binary/elf_file.h"
+#include "binary/elf/elf_file.h"
 #include "fuzz.h"
 
 #include <dlfcn.h>

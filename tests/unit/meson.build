@@ -1,7 +1,7 @@
 unit_tests = [
   'base',
   'jit_table',
-  'tally',
+  'aggregator',
   'totals',
   'probe',
   'trace',

@@ -3,7 +3,7 @@
  * LINE for each frame. */
 #include "base/out.h"
 #include "binary/binary.h"
-#include "binary/elf_file.h"
+#include "binary/elf/elf_file.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* A jitdump that is read while it grows. */
 #include "base/out.h"
-#include "binary/jit_table.h"
+#include "binary/jit/jit_table.h"
 #include "unit.h"
 
 static void put_record(struct out *dump, uint64_t kind, const uint64_t *words, size_t size)

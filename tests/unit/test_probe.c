@@ -1,11 +1,11 @@
 #include "unit.h"
 
 #include "base/text.h"
-#include "probe/definition.h"
-#include "probe/function_name.h"
-#include "probe/needles.h"
-#include "probe/pattern.h"
-#include "probe/spec.h"
+#include "probe/dwarf/byte_search.h"
+#include "probe/spec/function_name.h"
+#include "probe/spec/pattern.h"
+#include "probe/spec/spec.h"
+#include "probe/tracefs/definition.h"
 
 static void names_keep_their_punctuation(void **state)
 {
@@ -65,8 +65,8 @@ static void any_text_makes_a_legal_name(void **state)
 {
     AUTO(arena_deinit) struct arena arena = {0};
     for (uint64_t seed = 2, round = 0; round < 5000; round++) {
-        const char *name = legal_name(random_text(&seed, "ab09_:<\xc3 ", 120, &arena), "__return",
-                                      EVENT_NAME_MAX, &arena);
+        const char *name = tracefs_legal_name(random_text(&seed, "ab09_:<\xc3 ", 120, &arena),
+                                              "__return", EVENT_NAME_MAX, &arena);
         assert_true(is_identifier(name) && strlen(name) <= EVENT_NAME_MAX &&
                     text_ends_with(name, "__return"));
     }
@@ -111,16 +111,16 @@ static void the_vector_scan_finds_what_a_loop_finds(void **state)
         size_t size = 4 + random_next(&seed) % (sizeof data - 4), string_size = 1 + round % 6;
         for (size_t i = 0; i < sizeof data; i++)
             data[i] = (uint8_t)(random_next(&seed) % 5 * 0x3b);
-        AUTO(needles_deinit) struct needles needles = {0};
+        AUTO(byte_search_deinit) struct byte_search byte_search = {0};
         const uint8_t *words[40], *string = data + random_next(&seed) % (sizeof data - 6);
         size_t word_count = round % COUNT_OF(words);
         for (size_t i = 0; i < word_count; i++) {
             uint32_t word;
             words[i] = data + random_next(&seed) % (size - 3);
             memcpy(&word, words[i], sizeof word);
-            needles_add_word(&needles, word);
+            byte_search_add_word(&byte_search, word);
         }
-        needles_add_string(&needles, (const char *)string, string_size);
+        byte_search_add_string(&byte_search, (const char *)string, string_size);
 
         size_t from = 0;
         for (size_t at = 0; at < size; at++) {
@@ -128,11 +128,11 @@ static void the_vector_scan_finds_what_a_loop_finds(void **state)
             for (size_t i = 0; i < word_count; i++)
                 expected |= at + 4 <= size && memcmp(data + at, words[i], 4) == 0;
             if (expected) {
-                assert_int_equal(needles_find(&needles, data, size, from), at);
+                assert_int_equal(byte_search_find(&byte_search, data, size, from), at);
                 from = at + 1;
             }
         }
-        assert_int_equal(needles_find(&needles, data, size, from), size);
+        assert_int_equal(byte_search_find(&byte_search, data, size, from), size);
     }
 }
 

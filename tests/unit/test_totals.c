@@ -1,5 +1,5 @@
 /* What a counter's descriptor says at the end, with a pipe in the counter's place. */
-#include "capture/totals.h"
+#include "capture/counter_totals.h"
 #include "unit.h"
 
 #include <unistd.h>

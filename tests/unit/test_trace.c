@@ -1,5 +1,5 @@
-#include "trace/histogram.h"
-#include "trace/latency.h"
+#include "query/call_pairing.h"
+#include "query/histogram.h"
 #include "unit.h"
 
 static int compare_numbers(const void *a, const void *b)

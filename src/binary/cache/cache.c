@@ -1,0 +1,341 @@
+/* There are no locks. A file gets its name only when it is whole, a reader that has opened it keeps
+ * it through an eviction, and a writer whose directory was evicted makes it again. */
+#include "binary/cache/cache.h"
+
+#include "base/clock.h"
+#include "base/sort.h"
+#include "base/text.h"
+#include "binary/cache/trust.h"
+#include "binary/elf/elf_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#define DEFAULT_CAP (UINT64_C(2) << 30)
+#define PARTIAL "partial-"
+
+enum {
+    ABANDONED_AFTER_S = 3600, /* a partial file's writer has surely been killed */
+    WRITE_ATTEMPTS = 4,
+    MOST_ENTRIES = 4096, /* so that weighing them stays quick */
+};
+
+/* Resolves a directory, making what is missing only below a place that we trust. */
+static char *trusted_directory(const char *path, bool create)
+{
+    if (!create || access(path, F_OK) == 0)
+        return trusted_path(path);
+    const char *name = path_basename(path);
+    if (name == path)
+        return NULL;
+    AUTO_FREE char *above = xstrndup(path, MAX((size_t)(name - path) - 1, (size_t)1));
+    AUTO_FREE char *parent = text_equals(above, path) ? NULL : trusted_directory(above, true);
+    if (!parent)
+        return NULL;
+    AUTO_FREE char *made = xasprintf("%s/%s", parent, name);
+    return mkdir(made, 0700) == 0 || errno == EEXIST ? trusted_path(made) : NULL;
+}
+
+static char *own_directory(const char *base, const char *below, bool create)
+{
+    if (!base || *base != '/')
+        return NULL;
+    AUTO_FREE char *path = xasprintf("%s/%s", base, below);
+    AUTO_FREE char *real = trusted_directory(path, create);
+    struct stat status;
+    if (!real || stat(real, &status) != 0 || status.st_uid != geteuid())
+        return NULL;
+    return (status.st_mode & 077) == 0 || chmod(real, 0700) == 0 ? STEAL(real) : NULL;
+}
+
+/* `sudo -E` leaves root with the variables of another user. */
+static bool belongs_to_another(const char *path)
+{
+    struct stat status;
+    return geteuid() == 0 && path && stat(path, &status) == 0 && status.st_uid != 0;
+}
+
+static char *cache_root(bool create)
+{
+    const char *base = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    if (base && *base == '/' && !belongs_to_another(base))
+        return own_directory(base, "sonde", create);
+    char strings[4096];
+    struct passwd user, *found = NULL;
+    if ((!home || belongs_to_another(home)) &&
+        getpwuid_r(geteuid(), &user, strings, sizeof strings, &found) == 0 && found)
+        home = user.pw_dir;
+    return own_directory(home, ".cache/sonde", create);
+}
+
+/* Ids that recordings padded with zeros share the entry of the true id. */
+static char *entry_path(const char *root, const struct build_id *id)
+{
+    struct build_id padded = *id;
+    padded.size = BUILD_ID_MAX;
+    return xasprintf("%s/v1/%s", root, build_id_text(&padded).text);
+}
+
+static char *find_entry(const struct build_id *id)
+{
+    AUTO_FREE char *root = id->size ? cache_root(false) : NULL;
+    return root ? entry_path(root, id) : NULL;
+}
+
+char *cache_find(const struct build_id *id, const char *file)
+{
+    AUTO_FREE char *entry = find_entry(id);
+    AUTO_FREE char *path = entry ? xasprintf("%s/%s", entry, file) : NULL;
+    return path ? trusted_path(path) : NULL;
+}
+
+static char *perf_root(void)
+{
+    const char *chosen = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+    return chosen ? xstrdup(chosen) : xasprintf("%s/.debug", home ? home : "/nonexistent");
+}
+
+char *cache_find_in_perf(const struct build_id *id, const char *file)
+{
+    if (!id->size)
+        return NULL;
+    AUTO_FREE char *root = perf_root();
+    struct build_id_text hex = build_id_text(id);
+    AUTO_FREE char *path = xasprintf("%s/.build-id/%.2s/%s/%s", root, hex.text, hex.text + 2, file);
+    return trusted_path(path);
+}
+
+void cache_touch(const struct build_id *id)
+{
+    AUTO_FREE char *entry = find_entry(id);
+    if (entry)
+        utimensat(AT_FDCWD, entry, NULL, 0);
+}
+
+bool cache_holds(const struct build_id *id, const char *file, size_t least_size)
+{
+    AUTO_FREE char *path = cache_find(id, file);
+    struct stat status;
+    if (!path || stat(path, &status) != 0)
+        return false;
+    cache_touch(id);
+    return (size_t)status.st_size >= least_size;
+}
+
+/* What to write: bytes or, without them, what a descriptor holds. */
+struct source {
+    const void *bytes;
+    size_t size;
+    int fd;
+    const struct build_id *id; /* that the copy must have, or NULL */
+};
+
+static struct error *copy_file(int to, const struct source *source, const char *path)
+{
+    off_t offset = 0;
+    /* This shares the blocks where the file system can, and refuses to cross to another. */
+    while (copy_file_range(source->fd, &offset, to, NULL, INT32_MAX, 0) > 0)
+        ;
+    for (ssize_t sent; (sent = sendfile(to, source->fd, &offset, INT32_MAX));)
+        if (sent < 0 && errno != EINTR)
+            return error_errno(errno, "cannot write %s", path);
+    if (!source->id)
+        return NULL;
+    AUTO_PTR(elf_file_close) struct elf_file *copy = NULL;
+    TRY(elf_file_from_fd(to, path, &copy));
+    if (!elf_file_is_build(copy, source->id))
+        return error_new("cannot write %s: the file changed while it was copied", path);
+    return NULL;
+}
+
+static struct error *write_file(const char *entry, const char *file, const struct source *source)
+{
+    AUTO_FREE char *partial = xasprintf("%s/" PARTIAL "XXXXXX", entry);
+    AUTO_FREE char *path = xasprintf("%s/%s", entry, file);
+    AUTO_CLOSE int fd = mkostemp(partial, O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(errno, "cannot write %s", path);
+    int code = !source->bytes ? 0 : write_all(fd, source->bytes, source->size);
+    struct error *error = !source->bytes ? copy_file(fd, source, path)
+                          : code         ? error_errno(code, "cannot write %s", path)
+                                         : NULL;
+    if (!error && rename(partial, path) != 0)
+        error = error_errno(errno, "cannot write %s", path);
+    if (error)
+        unlink(partial);
+    return error;
+}
+
+static struct error *write_entry(const struct build_id *id, const char *origin, const char *file,
+                                 const struct source *source)
+{
+    if (!id->size)
+        return error_new("cannot cache %s: it has no build-id; link it with --build-id", origin);
+    AUTO_FREE char *root = cache_root(true);
+    if (!root)
+        return error_new("cannot make a private cache; set XDG_CACHE_HOME to a directory that only "
+                         "you can write to");
+    AUTO_FREE char *path = entry_path(root, id);
+    AUTO_FREE char *label = xasprintf("%s %s", build_id_text(id).text, origin);
+    for (int attempt = 1;; attempt++) {
+        AUTO_FREE char *entry = trusted_directory(path, true);
+        struct source label_source = {label, strlen(label)};
+        struct error *error = entry ? write_file(entry, CACHE_ORIGIN, &label_source)
+                                    : error_errno(ENOENT, "cannot make %s", path);
+        if (!error)
+            error = write_file(entry, file, source);
+        if (!error || error->code != ENOENT || attempt == WRITE_ATTEMPTS)
+            return error;
+        error_free(error);
+    }
+}
+
+struct error *cache_write(const struct build_id *id, const char *origin, const char *file,
+                          const void *bytes, size_t size)
+{
+    return write_entry(id, origin, file, &(struct source){bytes ? bytes : "", size});
+}
+
+struct error *cache_copy(const struct build_id *id, const char *origin, const char *file, int fd)
+{
+    return write_entry(id, origin, file,
+                       &(struct source){NULL, 0, fd, text_ends_with(file, CACHE_ELF) ? id : NULL});
+}
+
+static string_vec list_names(const char *directory, struct arena *arena)
+{
+    string_vec names = {0};
+    error_free(file_list(directory, arena, &names));
+    return names;
+}
+
+/* Removes `only`, or else all files but `spared`; then the entry, if it holds nothing more. */
+static struct error *remove_files(const char *entry, const char *only, const char *spared)
+{
+    AUTO(arena_deinit) struct arena arena = {0};
+    AUTO_VEC string_vec names = list_names(entry, &arena);
+    bool emptied = true;
+    VEC_FOREACH (name, &names) {
+        if (text_equals(*name, CACHE_ORIGIN))
+            continue;
+        const char *path = arena_printf(&arena, "%s/%s", entry, *name);
+        if (only ? !text_equals(*name, only) : spared && text_equals(*name, spared))
+            emptied = false;
+        else if (unlink(path) != 0 && errno != ENOENT)
+            return error_errno(errno, "cannot remove %s", path);
+    }
+    if (emptied) {
+        unlink(arena_printf(&arena, "%s/" CACHE_ORIGIN, entry));
+        rmdir(entry);
+    }
+    return NULL;
+}
+
+struct error *cache_remove(const struct build_id *id, const char *file)
+{
+    AUTO_FREE char *entry = find_entry(id);
+    return entry ? remove_files(entry, file, NULL) : NULL;
+}
+
+void cache_list(struct arena *arena, cache_entry_vec *entries)
+{
+    AUTO_FREE char *root = cache_root(false);
+    if (!root)
+        return;
+    AUTO_VEC string_vec names = list_names(arena_printf(arena, "%s/v1", root), arena);
+    VEC_FOREACH (name, &names) {
+        struct cache_entry entry = {.origin = ""};
+        if (!build_id_parse(*name, &entry.id))
+            continue;
+        entry.directory = arena_printf(arena, "%s/v1/%s", root, *name);
+        AUTO_FREE char *label = file_read_trimmed("%s/" CACHE_ORIGIN, entry.directory);
+        char *space = label ? strchr(label, ' ') : NULL;
+        if (space) {
+            *space = 0;
+            entry.origin = arena_strdup(arena, space + 1);
+            struct build_id exact;
+            if (build_id_parse(label, &exact) && build_id_equals(&exact, &entry.id))
+                entry.id = exact;
+        }
+        VEC_PUSH(entries, entry);
+    }
+}
+
+/* perf links .build-id/XX/REST to ORIGIN/ID. */
+void cache_list_perf(struct arena *arena, cache_entry_vec *entries)
+{
+    AUTO_FREE char *given = perf_root();
+    AUTO_FREE char *root = trusted_path(given);
+    if (!root)
+        return;
+    AUTO_VEC string_vec heads = list_names(arena_printf(arena, "%s/.build-id", root), arena);
+    VEC_FOREACH (head, &heads) {
+        const char *directory = arena_printf(arena, "%s/.build-id/%s", root, *head);
+        AUTO_VEC string_vec tails = list_names(directory, arena);
+        VEC_FOREACH (tail, &tails) {
+            struct cache_entry entry = {.origin = ""};
+            AUTO_FREE char *real = trusted_path(arena_printf(arena, "%s/%s", directory, *tail));
+            if (!real || !build_id_parse(arena_printf(arena, "%s%s", *head, *tail), &entry.id))
+                continue;
+            entry.directory = arena_strdup(arena, real);
+            real[path_basename(real) - real - 1] = 0;
+            const char *origin = text_after(real, root);
+            if (origin)
+                entry.origin = arena_strdup(arena, origin + (text_after(origin, "/[") != NULL));
+            VEC_PUSH(entries, entry);
+        }
+    }
+}
+
+uint64_t cache_size_cap(void)
+{
+    const char *text = getenv("SONDE_CACHE_SIZE");
+    uint64_t cap;
+    return text && parse_size(text, &cap) ? cap : DEFAULT_CAP;
+}
+
+/* The bytes that eviction would free. It also clears away what killed writers left. */
+static uint64_t weigh_entry(const char *entry, struct arena *arena)
+{
+    uint64_t size = 0;
+    AUTO_VEC string_vec names = list_names(entry, arena);
+    VEC_FOREACH (name, &names) {
+        const char *path = arena_printf(arena, "%s/%s", entry, *name);
+        struct stat status;
+        if (text_equals(*name, CACHE_PROBES) || text_equals(*name, CACHE_ORIGIN) ||
+            lstat(path, &status) != 0)
+            continue;
+        if (text_after(*name, PARTIAL) && time(NULL) - status.st_mtime > ABANDONED_AFTER_S)
+            unlink(path);
+        else
+            size += (uint64_t)status.st_size;
+    }
+    return size;
+}
+
+void cache_evict(void)
+{
+    AUTO(arena_deinit) struct arena arena = {0};
+    AUTO_VEC cache_entry_vec entries = {0};
+    cache_list(&arena, &entries);
+    struct keyed *by_use = ARENA_ARRAY(&arena, struct keyed, entries.count);
+    uint64_t *sizes = ARENA_ARRAY(&arena, uint64_t, entries.count), total = 0;
+    for (size_t i = 0; i < entries.count; i++) {
+        struct stat status = {0};
+        stat(entries.items[i].directory, &status);
+        uint64_t used = (uint64_t)status.st_mtime * NS_PER_S + (uint64_t)status.st_mtim.tv_nsec;
+        by_use[i] = (struct keyed){used, i};
+        total += sizes[i] = weigh_entry(entries.items[i].directory, &arena);
+    }
+    sort_keyed(by_use, entries.count);
+    uint64_t cap = cache_size_cap();
+    for (size_t i = 0; i < entries.count && (total > cap || entries.count - i > MOST_ENTRIES);
+         i++) {
+        error_free(remove_files(entries.items[by_use[i].value].directory, NULL, CACHE_PROBES));
+        total -= sizes[by_use[i].value];
+    }
+}

@@ -1,0 +1,230 @@
+/* A process's generated code. A jitdump goes before a perf map, and the copy that the recorder kept
+ * before the file in /tmp, which may be a later process's. */
+#include "base/clock.h"
+#include "binary/cache/cache.h"
+#include "binary/internal.h"
+#include "binary/live_process.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define REFRESH_NS (50 * NS_PER_MS)
+#define LARGEST_JIT_FILE (INT64_C(4) << 30)
+
+struct jit_layer {
+    struct jit_table table;
+    uint8_t *bytes;
+    struct jit_layer *older;
+};
+
+void jit_deinit(struct binary *binary)
+{
+    jit_history_deinit(&binary->jit.history);
+    for (struct jit_layer *layer = binary->jit.layers, *older; layer; layer = older) {
+        older = layer->older;
+        jit_table_deinit(&layer->table);
+        free(layer->bytes);
+        free(layer);
+    }
+}
+
+static struct jit_layer *begin_layer(struct binary *binary)
+{
+    struct jit_layer *layer = NEW(struct jit_layer);
+    layer->table.next_offset = binary->jit.next_offset;
+    layer->older = binary->jit.layers;
+    return layer;
+}
+
+static void publish(struct binary *binary, struct jit_layer *layer)
+{
+    jit_table_finish(&layer->table);
+    binary->jit.next_offset = layer->table.next_offset;
+    binary->jit.layers = layer;
+}
+
+/* Reads what the file has gained, and closes it. Its writer may truncate it, so it is not mapped.
+ */
+static void read_file(struct binary *binary, int given_fd, bool is_dump)
+{
+    struct jit_state *jit = &binary->jit;
+    AUTO_CLOSE int fd = given_fd;
+    jit->refused |= fd < 0 && errno == EPERM;
+    jit->has_file |= fd >= 0;
+    size_t *done = is_dump ? &jit->dump_read : &jit->map_read;
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0 || (size_t)status.st_size <= *done)
+        return;
+    if (status.st_size > LARGEST_JIT_FILE) {
+        notice("not reading the %s of process %d: it is over the limit of 4 GB",
+               is_dump ? "jitdump" : "perf map", binary->key.pid);
+        *done = SIZE_MAX;
+        return;
+    }
+
+    /* The new part goes after the file's header, which a jitdump cannot be read without. */
+    size_t head = MIN(*done, is_dump ? (size_t)256 : 0), size = head;
+    size_t room = (size_t)status.st_size - *done + head;
+    struct jit_layer *layer = begin_layer(binary);
+    layer->bytes = xmalloc(room + 1);
+    ssize_t got = pread(fd, layer->bytes, head, 0);
+    while (got >= 0 && size < room &&
+           (got = pread(fd, layer->bytes + size, room - size, (off_t)(*done + size - head))) > 0)
+        size += (size_t)got;
+    if (is_dump) {
+        *done += jit_table_read_dump(&layer->table, &jit->history, layer->bytes, size, head) - head;
+    } else {
+        if (!binary->origin->facts.live)
+            layer->bytes[size++] = '\n';
+        *done += jit_table_read_map(&layer->table, (char *)layer->bytes, size, 0);
+        free(STEAL(layer->bytes));
+    }
+    /* On another clock, the moment at which the runtime mapped the file lines the two up. */
+    if (!head && layer->table.began && jit->dump_mapped_at && !binary->origin->facts.monotonic)
+        jit->clock_shift = layer->table.began - jit->dump_mapped_at;
+    publish(binary, layer);
+}
+
+static int open_told(const struct binary *binary, const char *path, time_t not_before)
+{
+    struct stat status;
+    bool forced = binary->catalog->options.force && lstat(path, &status) == 0;
+    int fd = jit_file_open(path, forced ? status.st_uid : geteuid(), not_before), code = errno;
+    if (binary->catalog->options.verbose > 0)
+        notice("looking at %s: %s", path,
+               fd >= 0         ? "found"
+               : code == EPERM ? "another user's"
+                               : "not there");
+    errno = code;
+    return fd;
+}
+
+static bool read_kept(struct binary *binary)
+{
+    static const char *const files[] = {CACHE_PERF_MAP, CACHE_JITDUMP};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        AUTO_FREE char *path = cache_find(binary_cache_id(binary), files[i]);
+        if (path)
+            read_file(binary, open_told(binary, path, 0), i == 1);
+    }
+    cache_touch(binary_cache_id(binary));
+    return binary->jit.has_file;
+}
+
+static bool read_recorded(struct binary *binary)
+{
+    if (!binary->recorded || !binary->recorded->functions.count)
+        return false;
+    struct jit_layer *layer = begin_layer(binary);
+    VEC_FOREACH (function, &binary->recorded->functions) {
+        const struct symbol *symbol = &function->symbol;
+        jit_table_add(&layer->table,
+                      (struct jit_function){symbol->start, symbol->end - symbol->start,
+                                            function->time, symbol->raw_name});
+    }
+    publish(binary, layer);
+    return binary->jit.has_file = true;
+}
+
+/* False if a later process has taken the pid, and with it the name of the map. */
+static bool read_from_process(struct binary *binary)
+{
+    const struct binary_origin *facts = &binary->origin->facts;
+    if (!binary->origin->this_host || binary->catalog->options.symfs)
+        return true;
+    AUTO(live_jit_deinit) struct live_jit process;
+    if (!live_jit_init(&process, binary->key.pid))
+        return true;
+    if (facts->finished && process.started > facts->finished) {
+        AUTO_CLOSE int fd = live_jit_open_map(&process);
+        return fd < 0;
+    }
+    read_file(binary, live_jit_open_map(&process), false);
+    if (binary->jit.dump_path)
+        read_file(binary, live_jit_open_dump(&process, binary->jit.dump_path), true);
+    return true;
+}
+
+static void read_by_path(struct binary *binary, const char *path, bool is_dump)
+{
+    /* If the recorder saw that there was none, only a later file can be this process's. */
+    bool was_absent = binary->recorded && !binary->recorded->kept.size;
+    const char *symfs = binary->catalog->options.symfs;
+    AUTO_FREE char *moved = symfs ? xasprintf("%s%s", symfs, path) : NULL;
+    int fd = moved ? open_told(binary, moved, 0) : -1;
+    if (!moved || (fd < 0 && errno != EPERM && !binary->origin->other_host))
+        fd = open_told(binary, path, was_absent ? binary->origin->facts.finished : 0);
+    read_file(binary, fd, is_dump);
+}
+
+void jit_read(struct binary *binary)
+{
+    struct jit_state *jit = &binary->jit;
+    ONCE (&jit->read) {
+        LOCK_SCOPE(&binary->lock);
+        jit->is_complete = read_kept(binary) || read_recorded(binary);
+        if (!jit->is_complete && read_from_process(binary) && !jit->has_file)
+            read_by_path(binary, binary->path, false);
+        if (!jit->is_complete && jit->dump_path && !jit->dump_read)
+            read_by_path(binary, jit->dump_path, true);
+    }
+}
+
+void binary_add_jitdump(struct binary *binary, const char *path, uint64_t time)
+{
+    struct jit_state *jit = &binary->jit;
+    LOCK_SCOPE(&binary->lock);
+    if (jit->dump_path)
+        return;
+    jit->dump_path = arena_strdup(&binary->arena, path);
+    jit->dump_mapped_at = time;
+    if (jit->read.done && !jit->is_complete && !binary->origin->facts.live)
+        read_by_path(binary, path, true); /* an agent was attached after code had been sampled */
+}
+
+/* A running process keeps adding code. */
+static bool refresh(struct binary *binary)
+{
+    if (!binary->origin->facts.live)
+        return false;
+    LOCK_SCOPE(&binary->lock);
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    if (now - binary->jit.refreshed_at < REFRESH_NS && !binary->jit.has_file)
+        return false;
+    binary->jit.refreshed_at = now;
+    const struct jit_layer *newest = binary->jit.layers;
+    read_from_process(binary);
+    return binary->jit.layers != newest;
+}
+
+const struct jit_function *jit_find(struct binary *binary, uint64_t offset,
+                                    const struct jit_table **table)
+{
+    jit_read(binary);
+    for (int attempt = 0; attempt == 0 || (attempt == 1 && refresh(binary)); attempt++) {
+        for (const struct jit_layer *layer = binary->jit.layers; layer; layer = layer->older) {
+            const struct jit_function *function = jit_table_at_offset(&layer->table, offset);
+            *table = &layer->table;
+            if (function)
+                return function;
+        }
+    }
+    return NULL;
+}
+
+bool binary_offset_at_time(struct binary *binary, uint64_t time, uint64_t *offset)
+{
+    if (binary->key.kind != BINARY_JIT || !binary->jit.dump_path)
+        return false;
+    jit_read(binary);
+    time = time ? time + binary->jit.clock_shift : UINT64_MAX;
+    for (const struct jit_layer *layer = binary->jit.layers; layer; layer = layer->older) {
+        const struct jit_function *function =
+            layer->table.contested.count ? jit_table_at_time(&layer->table, *offset, time) : NULL;
+        if (function && function->offset != function->address) {
+            *offset += function->offset - function->address;
+            return true;
+        }
+    }
+    return false;
+}

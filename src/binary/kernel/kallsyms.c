@@ -1,0 +1,106 @@
+#include "binary/kernel/kallsyms.h"
+
+#include "base/sort.h"
+#include "base/text.h"
+
+enum {
+    PAGE_BYTES = 4096,
+    LONGEST_FUNCTION = 1 << 20, /* a wider gap separates two images */
+};
+
+struct kallsyms {
+    char *text;
+    VEC(struct keyed) sorted; /* address; where the name and the module are in `text` */
+};
+
+struct kallsyms *kallsyms_create(char *text)
+{
+    struct kallsyms *kallsyms = NEW(struct kallsyms);
+    kallsyms->text = text;
+    bool in_order = true;
+    struct kallsyms_entry entry;
+    for (char *at = text; at - text < INT32_MAX && kallsyms_next(&at, &entry);) {
+        if (!entry.address || entry.type == 'A' || entry.type == 'a')
+            continue;
+        in_order &= !kallsyms->sorted.count || VEC_LAST(&kallsyms->sorted).key <= entry.address;
+        uint64_t module = entry.module ? (uint64_t)(entry.module - text) : 0;
+        VEC_PUSH(&kallsyms->sorted,
+                 (struct keyed){entry.address, module << 32 | (uint64_t)(entry.name - text)});
+    }
+    if (!in_order)
+        sort_keyed(kallsyms->sorted.items, kallsyms->sorted.count);
+    if (kallsyms->sorted.count)
+        return kallsyms;
+    kallsyms_destroy(kallsyms);
+    return NULL;
+}
+
+void kallsyms_destroy(struct kallsyms *kallsyms)
+{
+    if (!kallsyms)
+        return;
+    VEC_FREE(&kallsyms->sorted);
+    free(kallsyms->text);
+    free(kallsyms);
+}
+
+static const char *name_of(const struct kallsyms *kallsyms, const struct keyed *item)
+{
+    return kallsyms->text + (uint32_t)item->value;
+}
+
+static const char *module_of(const struct kallsyms *kallsyms, const struct keyed *item)
+{
+    return item->value >> 32 ? kallsyms->text + (item->value >> 32) : NULL;
+}
+
+static bool is_text(const struct kallsyms *kallsyms, const struct keyed *item)
+{
+    return kallsyms_type_is_code(name_of(kallsyms, item)[-2]);
+}
+
+static bool same_module(const char *a, const char *b)
+{
+    return a && b ? text_equals(a, b) : a == b;
+}
+
+bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct symbol *function,
+                   const char **module)
+{
+    const struct keyed *items = kallsyms->sorted.items;
+    size_t count = count_at_most(items, kallsyms->sorted.count, sizeof *items, address);
+    if (!count)
+        return false;
+    /* Among aliases perf shows the last. */
+    const struct keyed *item = &items[count - 1];
+    while (!is_text(kallsyms, item) && item > items && item[-1].key == item->key)
+        item--;
+    *module = module_of(kallsyms, item);
+    *function = (struct symbol){item->key, ALIGN_UP(item->key + PAGE_BYTES, PAGE_BYTES),
+                                name_of(kallsyms, item)};
+    if (count < kallsyms->sorted.count) {
+        const struct keyed *next = &items[count];
+        if (next->key < function->end || (next->key - item->key < LONGEST_FUNCTION &&
+                                          same_module(*module, module_of(kallsyms, next))))
+            function->end = next->key;
+    }
+    return is_text(kallsyms, item) && address < function->end &&
+           !text_equals(function->raw_name, "_etext") &&
+           !text_equals(function->raw_name, "_einittext");
+}
+
+uint64_t kallsyms_address_of(const struct kallsyms *kallsyms, const char *name)
+{
+    VEC_FOREACH (item, &kallsyms->sorted)
+        if (!module_of(kallsyms, item) && text_equals(name_of(kallsyms, item), name))
+            return item->key;
+    return 0;
+}
+
+uint64_t kallsyms_module_start(const struct kallsyms *kallsyms, const char *module)
+{
+    VEC_FOREACH (item, &kallsyms->sorted)
+        if (same_module(module_of(kallsyms, item), module) && is_text(kallsyms, item))
+            return item->key / PAGE_BYTES * PAGE_BYTES;
+    return 0;
+}

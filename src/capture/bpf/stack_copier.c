@@ -1,0 +1,279 @@
+#include "capture/bpf/stack_copier.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "capture/bpf/copy_ring.h"
+#include "capture/bpf/stack_copy_program.h"
+#include "capture/kernel_features.h"
+#include "capture/ring/ring_record.h"
+#include "event/access.h"
+#include "unwind/stack_memory.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    WORD = sizeof(uint64_t),
+    FIRST_GUESS = 64 << 10,
+    LARGEST_RING = 16 << 20,
+    SMALLEST_RING = 2 << 20,
+    ALL_RINGS_SIZE = 256 << 20,
+};
+
+struct stack_copier {
+    struct stack_copy_program program;
+    VEC(struct copy_ring) rings; /* by CPU */
+    int ready;                   /* readable when one of them wants draining */
+    int_vec holders;             /* events that only hold the program on a tracepoint */
+    copy_piece_vec pieces;
+};
+DEFINE_AUTO(struct stack_copier, stack_copier_destroy)
+
+void stack_copier_destroy(struct stack_copier *copier)
+{
+    if (!copier)
+        return;
+    VEC_FOREACH (fd, &copier->holders)
+        close(*fd);
+    VEC_FOREACH (ring, &copier->rings)
+        copy_ring_deinit(ring);
+    close_at(&copier->ready);
+    stack_copy_program_deinit(&copier->program);
+    VEC_FREE(&copier->holders);
+    VEC_FREE(&copier->rings);
+    VEC_FREE(&copier->pieces);
+    free(copier);
+}
+
+void stack_copier_diagnose(struct diagnosis *diagnosis)
+{
+    AUTO(stack_copy_program_deinit) struct stack_copy_program program = {0};
+    AUTO_PTR(error_free) struct error *refusal = stack_copy_program_init(&program, 1, true, false);
+    struct diagnosis_finding finding = {"deep stacks", !refusal,
+                                        "-g copies up to 1 MB of stack with eBPF"};
+    if (refusal) {
+        finding.detail =
+            arena_printf(&diagnosis->arena, "-g uses the kernel's dump, which ends at 64 KB: %s",
+                         refusal->message);
+        finding.remedy = "for deeper stacks, run as root on Linux 5.17 or later with BTF";
+    }
+    VEC_PUSH(&diagnosis->findings, finding);
+}
+
+/* Some kernels for arm64 do not step over a breakpoint that has a program. */
+static bool can_serve(const struct counter_set *set)
+{
+    return set->attr.sample_type & PERF_SAMPLE_STACK_USER && set->attr.type != PERF_TYPE_BREAKPOINT;
+}
+
+static bool is_tracing(const struct counter_set *set)
+{
+    return set->attr.type == PERF_TYPE_TRACEPOINT;
+}
+
+/* A tracepoint has one list of programs for all its events, on all CPUs. The kind of program that
+ * it takes is found by trying, and a few, such as the function tracer's, take none. */
+static bool hold_on_tracepoint(struct stack_copier *copier, const struct counter_set *set)
+{
+    struct perf_event_attr attr = {.type = PERF_TYPE_TRACEPOINT,
+                                   .size = sizeof attr,
+                                   .config = set->attr.config,
+                                   .disabled = 1};
+    int fd = attr_open(&attr, 0, -1, -1, 0);
+    if (fd < 0)
+        return false;
+    VEC_PUSH(&copier->holders, fd);
+    return ioctl(fd, PERF_EVENT_IOC_SET_BPF, copier->program.on_tracepoint) == 0 ||
+           errno == EEXIST || ioctl(fd, PERF_EVENT_IOC_SET_BPF, copier->program.on_probe) == 0 ||
+           errno == EEXIST;
+}
+
+static struct error *open_rings(struct stack_copier *copier, const struct target *target)
+{
+    uint64_t size = LARGEST_RING;
+    while (size > SMALLEST_RING && size * target->cpus.count > ALL_RINGS_SIZE)
+        size /= 2;
+    *copier->program.settings =
+        (struct copy_settings){.guess = FIRST_GUESS, .ring_size = (uint32_t)size};
+    copier->ready = epoll_create1(EPOLL_CLOEXEC);
+    VEC_FOREACH (cpu, &target->cpus) {
+        struct copy_ring *ring = &copier->rings.items[*cpu];
+        TRY(copy_ring_init(ring, size));
+        TRY(stack_copy_program_set_ring(&copier->program, *cpu, ring->fd));
+        /* By edge, because the last copy always stays in the ring. */
+        if (epoll_ctl(copier->ready, EPOLL_CTL_ADD, ring->fd,
+                      &(struct epoll_event){EPOLLIN | EPOLLET}) < 0)
+            return error_errno(errno, "cannot watch a ring for stacks");
+    }
+    return NULL;
+}
+
+static void take_over(struct stack_copier *copier, struct counters *counters,
+                      const struct sampling_options *options)
+{
+    const struct counter_set *first_tracing = NULL;
+    VEC_FOREACH (set, &counters->sets) {
+        if (!can_serve(set))
+            continue;
+        if (is_tracing(set)) {
+            /* The program knows of one cgroup. */
+            first_tracing = first_tracing ? first_tracing : set;
+            if (!text_equals(set->cgroup ? set->cgroup : "",
+                             first_tracing->cgroup ? first_tracing->cgroup : "") ||
+                !hold_on_tracepoint(copier, set))
+                continue;
+        }
+        uint32_t asked = sampling_call_graph(options, set->event).stack_size;
+        set->stack_copy_limit = asked ? asked : STACK_COPY_LIMIT;
+        set->attr.sample_stack_user = WORD;
+        copier->program.settings->limit =
+            MAX(copier->program.settings->limit, set->stack_copy_limit);
+    }
+}
+
+struct error *stack_copier_create(struct counters *counters, const struct sampling_options *options,
+                                  struct stack_copier **created)
+{
+    bool overflows = false, tracing = false;
+    VEC_FOREACH (set, &counters->sets) {
+        overflows |= can_serve(set) && !is_tracing(set);
+        tracing |= can_serve(set) && is_tracing(set);
+    }
+    if (options->keep_stacks || (!overflows && !tracing))
+        return NULL;
+    AUTO_PTR(stack_copier_destroy) struct stack_copier *copier = NEW(struct stack_copier);
+    copier->ready = -1;
+    VEC_EXTEND(&copier->rings, (size_t)VEC_LAST(&counters->target->online_cpus) + 1);
+    TRY(stack_copy_program_init(&copier->program, (unsigned)copier->rings.count, overflows,
+                                tracing));
+    raise_descriptor_limit();
+    TRY(open_rings(copier, counters->target));
+    take_over(copier, counters, options);
+    if (!copier->program.settings->limit)
+        return error_new("these events take no eBPF program");
+    *created = STEAL(copier);
+    return NULL;
+}
+
+void stack_copier_describe(struct recording *recording, const struct counters *counters,
+                           const struct error *refusal)
+{
+    AUTO(out_deinit) struct out text = {0};
+    uint32_t copied = 0, dumped = 0;
+    VEC_FOREACH (set, &counters->sets) {
+        copied = MAX(copied, set->stack_copy_limit);
+        dumped = MAX(dumped, set->stack_copy_limit ? 0 : set->attr.sample_stack_user);
+    }
+    if (copied)
+        out_printf(&text, "eBPF, up to %u bytes%s", copied,
+                   dumped ? "; for events that take no eBPF program, " : "");
+    if (dumped)
+        out_printf(&text, "the kernel's dump, up to %u bytes%s%s", dumped, refusal ? ": " : "",
+                   refusal ? refusal->message : "");
+    if (text.length)
+        recording_set_feature(recording, FEATURE_SONDE_STACKS, out_peek(&text), text.length + 1);
+}
+
+struct error *stack_copier_connect(struct stack_copier *copier, const struct rings *rings,
+                                   const struct target *target)
+{
+    VEC_FOREACH (ring, &rings->all)
+        if (!ring->tracking)
+            TRY(stack_copy_program_register_event(
+                &copier->program, ring->cpu, ring->fd,
+                target->kind == TARGET_CPUS ? COPY_ROLE_RING_OF_ALL_TASKS : COPY_ROLE_RING));
+    if (epoll_ctl(rings->any_ready, EPOLL_CTL_ADD, copier->ready, &(struct epoll_event){EPOLLIN}) <
+            0 ||
+        epoll_ctl(rings->samples_ready, EPOLL_CTL_ADD, copier->ready,
+                  &(struct epoll_event){EPOLLIN}) < 0)
+        return error_errno(errno, "cannot watch the rings for stacks");
+    return NULL;
+}
+
+struct error *stack_copier_attach(struct stack_copier *copier, const struct counter_set *set,
+                                  const struct counter *counter)
+{
+    if (!set->stack_copy_limit)
+        return NULL;
+    if (is_tracing(set))
+        return set->cgroup ? stack_copy_program_register_event(&copier->program, counter->cpu,
+                                                               counter->fd, COPY_ROLE_WITNESS)
+                           : NULL;
+    if (ioctl(counter->fd, PERF_EVENT_IOC_SET_BPF, copier->program.on_overflow) < 0)
+        return error_hint(error_errno(errno, "cannot copy stacks for '%s'", set->name),
+                          "set SONDE_STACKS=dump to use the kernel's stack dump");
+    return NULL;
+}
+
+uint64_t stack_copier_skipped(const struct stack_copier *copier)
+{
+    return stack_copy_program_misses(&copier->program);
+}
+
+void stack_copier_release(struct stack_copier *copier, const struct rings *rings)
+{
+    struct epoll_event events[64];
+    while (epoll_wait(copier->ready, events, COUNT_OF(events), 0) == COUNT_OF(events))
+        continue;
+    VEC_FOREACH (ring, &rings->all)
+        if (!ring->tracking)
+            copy_ring_release(&copier->rings.items[ring->cpu], ring->control->data_tail);
+}
+
+/* The parts, then their bytes, in one allocation. Neighbouring pieces become one part. */
+static size_t gather(const struct copy_piece *const *pieces, size_t count, uint64_t budget,
+                     struct stack_overflow *overflow)
+{
+    size_t size = count * sizeof(struct stack_part);
+    for (size_t i = 0; i < count; i++)
+        size += pieces[i]->size;
+    struct stack_part *parts = xmalloc(size), *last = NULL;
+    uint8_t *bytes = (uint8_t *)(parts + count);
+    for (size_t i = 0; i < count && budget; i++) {
+        const struct copy_piece *piece = pieces[i];
+        if (!piece->size)
+            continue;
+        uint64_t taken = MIN(piece->size, budget);
+        if (!last || last->address + last->size != piece->address) {
+            last = &parts[overflow->count++];
+            *last = (struct stack_part){piece->address, 0, bytes};
+        }
+        bytes = mempcpy(bytes, piece->bytes, taken);
+        last->size += taken;
+        budget -= taken;
+    }
+    overflow->parts = parts;
+    return size;
+}
+
+size_t stack_copier_write(struct stack_copier *copier, const struct copied_sample *sample,
+                          struct out *out, void **allocated)
+{
+    struct stack_overflow overflow = {0};
+    copier->pieces.count = 0;
+    copy_ring_claim(&copier->rings.items[sample->cpu], sample->position, sample->sp,
+                    sample->set_index, &copier->pieces);
+    const struct copy_piece *const *piece = copier->pieces.items;
+    size_t left = copier->pieces.count, start = out->length, size = 0;
+    if (left && piece[left - 1]->guessed)
+        overflow.guess = &copier->program.settings->guess;
+
+    uint64_t room = MIN(sample->room - 3 * WORD - sizeof overflow, sample->limit), copied = 0;
+    out_word(out, 0);
+    for (; left && (*piece)->address == sample->sp + copied && copied + (*piece)->size <= room;
+         piece++, left--) {
+        out_bytes(out, (*piece)->bytes, (*piece)->size);
+        copied += (*piece)->size;
+    }
+    if (left)
+        size = gather(piece, left, sample->limit - copied, &overflow);
+    *allocated = (void *)overflow.parts;
+    out_bytes(out, &overflow, sizeof overflow);
+    out_repeat(out, '\0', (ptrdiff_t)(ALIGN_UP(copied, WORD) - copied));
+    uint64_t field_size = out->length - start - WORD;
+    memcpy(out->data + start, &field_size, sizeof field_size);
+    out_word(out, copied);
+    return size;
+}

@@ -1,0 +1,378 @@
+/* Runs in the kernel just before a sample is written, and copies the thread's live stack into a
+ * ring. It only copies: the sample itself is the kernel's, and unwinding is done in user space. */
+#include "stack_copy_abi.h"
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+/* The kernel lets only programs under a GPL-compatible licence read memory. */
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* The fields that we use. libbpf finds where the running kernel has them. */
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct list_head {
+    struct list_head *next;
+};
+struct mm_struct {
+    unsigned long start_stack, start_brk, brk;
+};
+struct vm_area_struct {
+    unsigned long vm_start, vm_end;
+};
+struct file {
+    void *private_data;
+};
+struct fdtable {
+    struct file **fd;
+};
+struct files_struct {
+    struct fdtable *fdt;
+};
+struct perf_buffer {
+    struct {
+        long unused; /* clang 19 crashes on a member of an empty type */
+    } head;
+};
+enum perf_event_state {
+    PERF_EVENT_STATE_ACTIVE = 1
+};
+struct perf_event {
+    struct list_head event_entry;
+    enum perf_event_state state;
+    struct perf_event *parent;
+    struct task_struct *owner;
+    struct perf_buffer *rb;
+};
+struct perf_event_context {
+    struct list_head event_list;
+};
+struct thread_struct {
+    unsigned long fsbase;
+    struct {
+        unsigned long tp_value;
+    } uw;
+};
+struct task_struct {
+    int pid, tgid;
+    struct mm_struct *mm;
+    struct files_struct *files;
+    unsigned long sas_ss_sp, sas_ss_size;
+    struct perf_event_context *perf_event_ctxp;
+    struct thread_struct thread;
+};
+struct task_struct___before_6_2 {
+    struct perf_event_context *perf_event_ctxp[2];
+};
+#pragma clang attribute pop
+
+/* Words of struct pt_regs, and the distance in a signal frame from uc_stack to the saved sp. */
+#ifdef FOR_aarch64
+enum {
+    SP_WORD = 31,
+    GOROUTINE_WORD = 28,
+    SAVED_SP_OFFSET = 416
+};
+#define THREAD_POINTER thread.uw.tp_value
+#else
+enum {
+    SP_WORD = 19,
+    GOROUTINE_WORD = 1,
+    SAVED_SP_OFFSET = 144
+};
+#define THREAD_POINTER thread.fsbase
+#endif
+
+enum {
+    MAIN_STACK_GAP = 128 << 20, /* the kernel maps nothing else this close below the main stack */
+    SHALLOW_STACK = 32 << 10,   /* not worth a closer look */
+    LARGEST_STACK_MAPPING = 16 << 20,
+    LARGEST_SIGNAL_FRAME = 32 << 10,
+    MOST_EVENTS = 4096,
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct copy_settings);
+} settings SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __type(key, __u32);
+    __type(value, struct copy_cpu);
+} cpus SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __type(key, __u32);
+    __array(
+        values, struct {
+            __uint(type, BPF_MAP_TYPE_RINGBUF);
+            __uint(max_entries, 1 << 16);
+        });
+} rings SEC(".maps");
+
+struct stack_copy {
+    __u64 position, sp;
+    __u64 next, top;
+    __u32 cpu, ring_size;
+    __u8 first, guessed;
+    __u8 in_hole; /* then the next page is tried before room is taken for it */
+};
+
+static __always_inline __u64 kernel_word(const void *address)
+{
+    __u64 word = 0;
+    bpf_probe_read_kernel(&word, sizeof word, address);
+    return word;
+}
+
+static __always_inline __u64 user_word(__u64 address)
+{
+    __u64 word = 0;
+    bpf_probe_read_user(&word, sizeof word, (const void *)address);
+    return word;
+}
+
+/* The verifier wants a constant `room`. A page that was never touched cannot be read, and is left
+ * out. Waking the reader costs an interrupt, so that waits until a sixteenth of the ring is full.
+ */
+static __always_inline void send(struct stack_copy *copy, void *ring, __u64 used, __u64 size,
+                                 const __u64 room)
+{
+    struct copy_piece *piece = bpf_ringbuf_reserve(ring, sizeof *piece + room, 0);
+    if (!piece)
+        return;
+    barrier_var(size);
+    if (size > room ||
+        (room && bpf_probe_read_user(piece->bytes, size, (const void *)copy->next) != 0))
+        size = 0;
+    *piece =
+        (struct copy_piece){copy->position, copy->sp, copy->next, size, copy->first, copy->guessed};
+    copy->first = 0;
+    copy->in_hole = !size;
+    __u64 step = copy->ring_size / 16;
+    bool wakes = used / step != (used + sizeof *piece + room + BPF_RINGBUF_HDR_SZ) / step;
+    bpf_ringbuf_submit(piece, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static long copy_page(__u32 index, void *context)
+{
+    struct stack_copy *copy = context;
+    __u32 cpu = copy->cpu;
+    void *ring = bpf_map_lookup_elem(&rings, &cpu);
+    if (!ring)
+        return 1;
+    __u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+    __u64 end = (copy->next | (COPY_PAGE - 1)) + 1;
+    __u64 size = (end < copy->top ? end : copy->top) - copy->next;
+    /* The last part is for empty copies, so that no sample is matched with an older one. */
+    bool full = used > copy->ring_size - copy->ring_size / 16;
+    char byte;
+    if (full || (copy->in_hole && bpf_probe_read_user(&byte, 1, (const void *)copy->next) != 0)) {
+        if (copy->first)
+            send(copy, ring, used, 0, 0);
+    } else if (size <= COPY_PAGE / 16) {
+        send(copy, ring, used, size, COPY_PAGE / 16);
+    } else if (size <= COPY_PAGE / 4) {
+        send(copy, ring, used, size, COPY_PAGE / 4);
+    } else {
+        send(copy, ring, used, size, COPY_PAGE);
+    }
+    copy->next = end;
+    return full || copy->first || end >= copy->top;
+}
+
+static __always_inline void copy_range(struct stack_copy *copy, __u64 sp, __u64 top, __u64 limit)
+{
+    copy->next = sp;
+    copy->top = top - sp < limit ? top : sp + limit;
+    bpf_loop(limit / COPY_PAGE + 2, copy_page, copy, 0);
+}
+
+struct bounds {
+    __u64 low, high;
+};
+
+static long note_mapping(struct task_struct *task, struct vm_area_struct *mapping, void *context)
+{
+    *(struct bounds *)context =
+        (struct bounds){BPF_CORE_READ(mapping, vm_start), BPF_CORE_READ(mapping, vm_end)};
+    return 0;
+}
+
+/* Where the stack that `sp` is on began, or 0 if it lies somewhere in a heap. */
+static __always_inline __u64 top_of_stack(struct task_struct *task, __u64 sp, __u64 limit)
+{
+    struct mm_struct *memory = BPF_CORE_READ(task, mm);
+    __u64 top = BPF_CORE_READ(memory, start_stack);
+    if (top - sp < MAIN_STACK_GAP)
+        return top + 8;
+    /* C libraries put a thread's own data at the top of its stack. */
+    top = BPF_CORE_READ(task, THREAD_POINTER);
+    bool below_thread_data =
+        BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid) && top - sp - 1 < limit;
+    if (below_thread_data && top - sp < SHALLOW_STACK)
+        return top;
+    /* Go keeps the goroutine in a register, and that starts with its stack's bounds. */
+    __u64 goroutine = kernel_word((const __u64 *)bpf_task_pt_regs(task) + GOROUTINE_WORD);
+    struct bounds bounds = {0};
+    if (goroutine > COPY_PAGE &&
+        bpf_probe_read_user(&bounds, sizeof bounds, (const void *)goroutine) == 0 &&
+        bounds.low <= sp && sp < bounds.high && bounds.high - bounds.low >= 2048 &&
+        ((bounds.high - bounds.low) & (bounds.high - bounds.low - 1)) == 0)
+        return bounds.high;
+    if (below_thread_data)
+        return top;
+    if ((sp >= BPF_CORE_READ(memory, start_brk) && sp < BPF_CORE_READ(memory, brk)) ||
+        bpf_find_vma(task, sp, note_mapping, &bounds, 0) != 0 ||
+        bounds.high - bounds.low > LARGEST_STACK_MAPPING)
+        return 0;
+    return bounds.high;
+}
+
+struct signal_search {
+    __u64 base, size, sp;
+    __u64 interrupted_sp;
+};
+
+/* The outermost signal frame is near the top, and holds a description of the stack that it is on.
+ */
+static long find_signal_frame(__u32 index, void *context)
+{
+    struct signal_search *search = context;
+    __u64 at = ((search->base + search->size) & ~15ULL) - 16ULL * index - 256;
+    if (at < search->sp)
+        return 1;
+    if (user_word(at) != search->base || user_word(at + 16) != search->size)
+        return 0;
+    search->interrupted_sp = user_word(at + SAVED_SP_OFFSET);
+    return 1;
+}
+
+static __always_inline void copy_stacks(const struct copy_settings *wanted,
+                                        const struct copy_cpu *cpu, __u64 sp)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!BPF_CORE_READ(task, mm))
+        return;
+    if ((__s64)sp <= 0)
+        sp = kernel_word((const __u64 *)bpf_task_pt_regs(task) + SP_WORD);
+    struct perf_buffer *sample_ring = (void *)cpu->sample_ring;
+    struct stack_copy copy = {.position = kernel_word(&sample_ring->head),
+                              .sp = sp,
+                              .cpu = bpf_get_smp_processor_id(),
+                              .ring_size = wanted->ring_size,
+                              .first = 1};
+    struct signal_search signal = {BPF_CORE_READ(task, sas_ss_sp), BPF_CORE_READ(task, sas_ss_size),
+                                   sp};
+    if (sp - signal.base < signal.size) {
+        copy_range(&copy, sp, signal.base + signal.size, wanted->limit);
+        bpf_loop(LARGEST_SIGNAL_FRAME / 16, find_signal_frame, &signal, 0);
+        sp = signal.interrupted_sp;
+        if (!sp)
+            return;
+    }
+    __u64 top = top_of_stack(task, sp, wanted->limit);
+    copy.guessed = !top;
+    copy_range(&copy, sp, top ? top : sp + wanted->guess, wanted->limit);
+}
+
+struct owner_search {
+    struct list_head *head, *at;
+    __u32 tgid;
+    bool found;
+};
+
+static long find_our_event(__u32 index, void *context)
+{
+    struct owner_search *search = context;
+    struct list_head *at = search->at;
+    at = BPF_CORE_READ(at, next);
+    search->at = at;
+    if (!at || at == search->head)
+        return 1;
+    struct perf_event *event = (void *)at - bpf_core_field_offset(struct perf_event, event_entry);
+    struct perf_event *parent = BPF_CORE_READ(event, parent);
+    event = parent ? parent : event;
+    search->found = (__u32)BPF_CORE_READ(event, owner, tgid) == search->tgid;
+    return search->found;
+}
+
+/* A tracepoint's program runs for every task that passes it. The target's are those with our
+ * events. */
+static __always_inline bool is_target(const struct copy_settings *wanted,
+                                      const struct copy_cpu *cpu)
+{
+    struct perf_event *witness = (void *)cpu->witness;
+    if (witness)
+        return BPF_CORE_READ(witness, state) == PERF_EVENT_STATE_ACTIVE;
+    if (cpu->all_tasks)
+        return true;
+    struct task_struct *task = (void *)bpf_get_current_task();
+    struct perf_event_context *events;
+    if (bpf_core_field_exists(task->perf_event_ctxp))
+        events = BPF_CORE_READ(task, perf_event_ctxp);
+    else /* the software context, which always has our event for mappings and tasks */
+        events = BPF_CORE_READ((struct task_struct___before_6_2 *)task, perf_event_ctxp[1]);
+    /* The loader has events of its own, for the rings. */
+    if (!events || (__u32)BPF_CORE_READ(task, tgid) == wanted->loader_tgid)
+        return false;
+    struct owner_search search = {&events->event_list, &events->event_list, wanted->loader_tgid};
+    bpf_loop(MOST_EVENTS, find_our_event, &search, 0);
+    return search.found;
+}
+
+/* Returns 1, which lets the kernel write the sample. */
+static __always_inline int sample(__u64 sp, bool runs_for_all_tasks)
+{
+    __u32 zero = 0, number = bpf_get_smp_processor_id();
+    const struct copy_settings *wanted = bpf_map_lookup_elem(&settings, &zero);
+    const struct copy_cpu *cpu = bpf_map_lookup_elem(&cpus, &number);
+    if (wanted && cpu && cpu->sample_ring && (!runs_for_all_tasks || is_target(wanted, cpu)))
+        copy_stacks(wanted, cpu, sp);
+    return 1;
+}
+
+SEC("perf_event")
+int on_overflow(const __u64 *registers)
+{
+    return sample(registers[SP_WORD], false);
+}
+
+SEC("tracepoint")
+int on_tracepoint(void *context)
+{
+    return sample(0, true);
+}
+
+SEC("kprobe")
+int on_probe(void *context)
+{
+    return sample(0, true);
+}
+
+/* The loader runs this itself, to tell which of its descriptors is the event for a CPU. */
+SEC("raw_tp")
+int introduce(const __u64 *arguments)
+{
+    __u32 zero = 0, number = arguments[0], fd = arguments[1], role = arguments[2];
+    struct copy_settings *wanted = bpf_map_lookup_elem(&settings, &zero);
+    struct copy_cpu *cpu = bpf_map_lookup_elem(&cpus, &number);
+    if (!wanted || !cpu)
+        return 0;
+    struct task_struct *task = (void *)bpf_get_current_task();
+    struct file *file = (void *)kernel_word(BPF_CORE_READ(task, files, fdt, fd) + fd);
+    struct perf_event *event = BPF_CORE_READ(file, private_data);
+    wanted->loader_tgid = BPF_CORE_READ(task, tgid);
+    if (role == COPY_ROLE_WITNESS)
+        cpu->witness = (__u64)event;
+    cpu->all_tasks |= role == COPY_ROLE_RING_OF_ALL_TASKS;
+    cpu->sample_ring = (__u64)BPF_CORE_READ(event, rb);
+    return cpu->sample_ring != 0;
+}

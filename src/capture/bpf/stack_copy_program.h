@@ -1,0 +1,28 @@
+/* The program of stack_copy.bpf.c, loaded. Nothing is pinned, so the kernel removes all of it when
+ * this process ends, in whatever way. */
+#pragma once
+
+#include "base/memory.h"
+#include "capture/bpf/stack_copy_abi.h"
+
+struct stack_copy_program {
+    struct bpf_object *object;
+    int on_overflow, on_tracepoint, on_probe; /* descriptors; negative if not wanted */
+    struct copy_settings *settings;           /* shared with the kernel */
+};
+
+/* Its errors say why the kernel's own dump has to serve. A zeroed program is not loaded. */
+MUST_USE struct error *stack_copy_program_init(struct stack_copy_program *program,
+                                               unsigned cpu_count, bool for_overflows,
+                                               bool for_tracing);
+void stack_copy_program_deinit(struct stack_copy_program *program);
+
+/* Gives a CPU the eBPF ring buffer that its copies go to. */
+MUST_USE struct error *stack_copy_program_set_ring(const struct stack_copy_program *program,
+                                                   int cpu, int ring_fd);
+/* Tells it of a perf event on `cpu` that is connected to the ring of samples. */
+MUST_USE struct error *stack_copy_program_register_event(const struct stack_copy_program *program,
+                                                         int cpu, int event_fd,
+                                                         enum copy_role role);
+/* How often the kernel did not run it for a tracepoint or probe, and dropped the hit. */
+uint64_t stack_copy_program_misses(const struct stack_copy_program *program);

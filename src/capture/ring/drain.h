@@ -1,0 +1,49 @@
+/* Moves records from the rings to the backlog, merged by time. One thread at a time. */
+#pragma once
+
+#include "base/sort.h"
+#include "capture/bpf/stack_copier.h"
+#include "capture/ring/attach_race.h"
+#include "capture/ring/backlog.h"
+#include "capture/ring/lost_intervals.h"
+#include "capture/ring/program_filter.h"
+#include "capture/ring/rings.h"
+#include "capture/ring/stack_prefault.h"
+#include "perfdata/loss_counts.h"
+
+struct drain {
+    /* The owner sets these. */
+    const struct rings *rings;
+    const struct counters *counters;
+    const struct recording *recording;
+    struct backlog *backlog;
+    clockid_t clock;
+    struct map set_by_id; /* an index plus one */
+    struct attach_race attach_race;
+    struct program_filter programs;
+    struct stack_copier *copier; /* or NULL */
+
+    uint64_t lost_in_pmu, lost_in_rings, lost_in_backlog; /* as reported so far */
+    struct loss_counts loss_counts;                       /* likewise */
+    uint64_t samples;
+    struct lost_intervals lost_intervals;
+
+    struct record_batch *batch;
+    VEC(struct keyed) order;
+    u64_vec tails;
+    u64_vec dropped; /* by set, and not yet reported */
+    uint64_t latest_time;
+    struct stack_prefault stack_prefault;
+};
+
+void drain_deinit(struct drain *drain);
+
+/* Takes what the rings hold. Returns whether that had news of tasks or mappings. */
+bool drain_pass(struct drain *drain);
+/* Puts made-up records before all others. Only before the backlog has a reader. */
+void drain_prepend(struct drain *drain, struct out *records);
+/* Hands over what was taken, even if it is nothing. */
+void drain_publish(struct drain *drain, struct live_mark mark);
+/* After the last pass: reports multiplexing, and the losses that the kernel had no later record to
+ * report with. */
+void drain_finish(struct drain *drain);

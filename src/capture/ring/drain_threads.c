@@ -1,0 +1,191 @@
+/* A ring of stack dumps holds milliseconds, so it must be drained at once, also when every core is
+ * busy. A real-time thread can. An ordinary one may be kept waiting on one CPU while the target
+ * fills the ring of another, so then each CPU gets a tender of its own: wherever the target is
+ * given time, a tender is there to be given some of it. */
+#include "capture/ring/drain_threads.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* After news of tasks or mappings, more of it waits this long, so a busy build wakes us less. */
+#define NEWS_INTERVAL_NS NS_PER_MS
+/* Below any default, and enough for a pass. */
+#define SHORT_SLICE_NS (400 * NS_PER_US)
+
+struct cpu_drainer {
+    struct drain_threads *drain_threads;
+    const struct ring *ring;
+    pthread_t thread;
+};
+
+static bool become_realtime(int priority)
+{
+    if (sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
+                           &(struct sched_param){MAX(priority, 1)}) == 0)
+        return true;
+    if (priority)
+        notice("cannot take real-time priority %d: %s", priority, strerror(errno));
+    return false;
+}
+
+/* Since Linux 6.12 anyone may ask for a short slice, which wins wake-ups. New threads inherit it.
+ */
+static void shorten_slice(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attr = {sizeof attr, SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
+              .runtime = SHORT_SLICE_NS};
+    syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
+/* Returns whether there was news. That, and any `mark`, is handed over at once. */
+static bool pass(struct drain_threads *drain_threads, const struct live_mark *mark)
+{
+    pthread_mutex_lock(&drain_threads->draining);
+    bool news = drain_pass(drain_threads->drain);
+    if (news || mark)
+        drain_publish(drain_threads->drain, mark ? *mark : (struct live_mark){0});
+    pthread_mutex_unlock(&drain_threads->draining);
+    backlog_announce(drain_threads->drain->backlog);
+    return news;
+}
+
+static void *drain_cpu(void *argument)
+{
+    const struct cpu_drainer *cpu_drainer = argument;
+    cpu_set_t here;
+    CPU_ZERO(&here);
+    CPU_SET(cpu_drainer->ring->cpu, &here);
+    sched_setaffinity(0, sizeof here, &here);
+    struct pollfd fds[] = {{cpu_drainer->ring->fd, POLLIN},
+                           {cpu_drainer->drain_threads->cpu_drainers_stop, POLLIN}};
+    while (!fds[1].revents) {
+        poll(fds, COUNT_OF(fds), -1);
+        /* The kernel wakes us by what it wrote, which another CPU's pass may have taken. */
+        if (ring_wants_draining(cpu_drainer->ring))
+            pass(cpu_drainer->drain_threads, NULL);
+    }
+    return NULL;
+}
+
+static void start_cpu_drainers(struct drain_threads *drain_threads)
+{
+    const struct rings *rings = drain_threads->drain->rings;
+    drain_threads->cpu_drainers_stop = eventfd(0, EFD_CLOEXEC);
+    VEC_RESERVE(&drain_threads->cpu_drainers, rings->all.count);
+    VEC_FOREACH (ring, &rings->all) {
+        if (ring->tracking || drain_threads->cpu_drainers_stop < 0)
+            continue;
+        struct cpu_drainer *cpu_drainer =
+            &drain_threads->cpu_drainers.items[drain_threads->cpu_drainers.count];
+        *cpu_drainer = (struct cpu_drainer){drain_threads, ring};
+        AUTO_PTR(error_free)
+        struct error *error = thread_start(&cpu_drainer->thread, drain_cpu, cpu_drainer);
+        if (error)
+            break; /* the remaining rings stay with this thread */
+        drain_threads->cpu_drainers.count++;
+        ring_watch_apart(rings, ring);
+    }
+}
+
+static void stop_cpu_drainers(struct drain_threads *drain_threads)
+{
+    if (drain_threads->cpu_drainers.count)
+        eventfd_write(drain_threads->cpu_drainers_stop, 1);
+    VEC_FOREACH (cpu_drainer, &drain_threads->cpu_drainers)
+        pthread_join(cpu_drainer->thread, NULL);
+    VEC_FREE(&drain_threads->cpu_drainers);
+    close_at(&drain_threads->cpu_drainers_stop);
+    drain_threads->cpu_drainers_stop = -1;
+}
+
+static void drain_until_the_end(struct drain_threads *drain_threads)
+{
+    struct drain *drain = drain_threads->drain;
+    /* The first passes come early, to find holes in stacks before many samples meet them. */
+    uint64_t interval = NS_PER_MS, next_tick = clock_ns(CLOCK_MONOTONIC) + interval;
+    for (bool news = false; !drain_threads->stopping;) {
+        uint64_t deadline = news ? clock_ns(CLOCK_MONOTONIC) + NEWS_INTERVAL_NS : next_tick;
+        enum run_control_event event = run_control_wait(
+            drain_threads->run_control,
+            news ? drain->rings->samples_ready : drain->rings->any_ready, deadline);
+        if (event == RUN_ENDED)
+            break;
+        struct live_mark mark = {clock_ns(drain->clock),
+                                 run_control_is_enabled(drain_threads->run_control),
+                                 event == RUN_SNAPSHOT};
+        uint64_t now = clock_ns(CLOCK_MONOTONIC);
+        bool marked = now >= next_tick || event == RUN_SNAPSHOT || event == RUN_SWITCHED;
+        news = pass(drain_threads, marked ? &mark : NULL);
+        if (now >= next_tick) {
+            interval = MIN(interval * 2, drain_threads->tick_ns);
+            next_tick = now + interval;
+        }
+    }
+    struct live_mark mark = {clock_ns(drain->clock)};
+    counters_switch(drain_threads->counters, NULL, false);
+    stop_cpu_drainers(drain_threads);
+    drain_pass(drain);
+    drain_finish(drain);
+    drain_publish(drain, mark);
+}
+
+/* The thread starts the events itself, so that it is running by the time the rings fill. */
+static void *run(void *argument)
+{
+    struct drain_threads *drain_threads = argument;
+    if (!become_realtime(drain_threads->realtime_priority)) {
+        shorten_slice();
+        if (drain_threads->fills_fast)
+            start_cpu_drainers(drain_threads);
+    }
+    pass(drain_threads,
+         &(struct live_mark){clock_ns(drain_threads->drain->clock),
+                             !run_control_starts_disabled(drain_threads->run_control)});
+    struct error *error = run_control_begin(drain_threads->run_control, drain_threads->workload,
+                                            drain_threads->counters);
+    drain_threads->begin_error = error;
+    sem_post(&drain_threads->begun);
+    if (error)
+        stop_cpu_drainers(drain_threads);
+    else
+        drain_until_the_end(drain_threads);
+    backlog_close(drain_threads->drain->backlog);
+    return NULL;
+}
+
+struct error *drain_threads_start(struct drain_threads *drain_threads)
+{
+    drain_threads->cpu_drainers_stop = -1;
+    pthread_mutex_init(&drain_threads->draining, NULL);
+    sem_init(&drain_threads->begun, 0, 0);
+    TRY(thread_start(&drain_threads->thread, run, drain_threads));
+    drain_threads->running = true;
+    TEMP_FAILURE_RETRY(sem_wait(&drain_threads->begun));
+    return STEAL(drain_threads->begin_error);
+}
+
+void drain_threads_stop(struct drain_threads *drain_threads)
+{
+    drain_threads->stopping = true;
+}
+
+void drain_threads_join(struct drain_threads *drain_threads)
+{
+    drain_threads_stop(drain_threads);
+    if (drain_threads->running)
+        pthread_join(drain_threads->thread, NULL);
+    drain_threads->running = false;
+}

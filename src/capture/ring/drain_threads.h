@@ -1,0 +1,34 @@
+/* The threads that keep the rings drained, from the start of the events to the end of the run. */
+#pragma once
+
+#include "capture/ring/drain.h"
+#include "capture/run_control.h"
+
+#include <semaphore.h>
+
+struct drain_threads {
+    /* The owner sets these, and leaves them alone while the pump runs. */
+    struct drain *drain;
+    struct run_control *run_control;
+    struct workload *workload;
+    struct counters *counters;
+    uint64_t tick_ns;      /* the longest that records wait to be handed over */
+    int realtime_priority; /* 0 to choose */
+    bool fills_fast;       /* the sample rings hold only milliseconds */
+
+    pthread_t thread;
+    bool running;
+    atomic_bool stopping;
+    sem_t begun;
+    struct error *begin_error;
+    pthread_mutex_t draining;
+    VEC(struct cpu_drainer) cpu_drainers;
+    int cpu_drainers_stop;
+};
+
+/* Starts the events and the command. When the run ends, the backlog is closed. */
+MUST_USE struct error *drain_threads_start(struct drain_threads *drain_threads);
+/* Ends the run within a tick. Any thread may call it. */
+void drain_threads_stop(struct drain_threads *drain_threads);
+/* Stops, and waits. It does nothing to a pump that does not run. */
+void drain_threads_join(struct drain_threads *drain_threads);

@@ -1,0 +1,90 @@
+#include "capture/ring/ring_record.h"
+
+enum {
+    WORD = sizeof(uint64_t),
+    BRANCH_SIZE = 3 * WORD,
+    BRANCH_COUNTERS = 1 << 19 /* PERF_SAMPLE_BRANCH_COUNTERS, since Linux 6.8 */
+};
+
+uint64_t record_view_time(struct record_view view)
+{
+    struct perf_event_header header = record_view_header(view);
+    return record_view_word(view, header.type == PERF_RECORD_SAMPLE
+                                      ? offsetof(struct sample_head, time)
+                                      : header.size - sizeof(struct record_trailer) +
+                                            offsetof(struct record_trailer, time));
+}
+
+void record_view_copy(struct record_view view, size_t from, size_t to, struct out *out)
+{
+    if (from == to)
+        return;
+    uint64_t start = (view.start + from) & view.mask;
+    size_t before_wrap = MIN(to - from - 1, view.mask - start) + 1;
+    out_bytes(out, view.base + start, before_wrap);
+    out_bytes(out, view.base, to - from - before_wrap);
+}
+
+static size_t words(uint64_t bits)
+{
+    return WORD * (size_t)__builtin_popcountll(bits);
+}
+
+static size_t read_size(uint64_t format, uint64_t first_word)
+{
+    size_t times =
+        words(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+    size_t each = WORD + words(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
+    return times + (format & PERF_FORMAT_GROUP ? WORD + first_word * each : each);
+}
+
+static size_t branches_size(uint64_t type, uint64_t count)
+{
+    return WORD + words(type & PERF_SAMPLE_BRANCH_HW_INDEX) +
+           count * (BRANCH_SIZE + words(type & BRANCH_COUNTERS));
+}
+
+struct sample_layout sample_layout(const struct perf_event_attr *attr, struct record_view view)
+{
+    uint64_t type = attr->sample_type;
+    struct sample_layout layout = {sizeof(struct sample_head) + words(type & PERF_SAMPLE_ADDR)};
+    size_t at = layout.cpu + WORD + words(type & PERF_SAMPLE_PERIOD);
+    if (type & PERF_SAMPLE_READ)
+        at += read_size(attr->read_format, record_view_word(view, at));
+    layout.chain = at;
+    if (type & PERF_SAMPLE_CALLCHAIN)
+        at += WORD + WORD * record_view_word(view, at);
+    layout.raw = at;
+    if (type & PERF_SAMPLE_RAW)
+        at += sizeof(uint32_t) + (uint32_t)record_view_word(view, at);
+    if (type & PERF_SAMPLE_BRANCH_STACK)
+        at += branches_size(attr->branch_sample_type, record_view_word(view, at));
+    layout.registers = at;
+    if (type & PERF_SAMPLE_REGS_USER)
+        at += WORD + (record_view_word(view, at) ? words(attr->sample_regs_user) : 0);
+    layout.stack = at;
+    if (type & PERF_SAMPLE_STACK_USER)
+        at += WORD + (record_view_word(view, at) ? record_view_word(view, at) + WORD : 0);
+    layout.rest = at;
+    return layout;
+}
+
+void record_close(struct out *out, size_t start)
+{
+    uint16_t size = (uint16_t)(out->length - start);
+    memcpy(out->data + start + offsetof(struct perf_event_header, size), &size, sizeof size);
+}
+
+void record_put(struct out *out, uint32_t type, uint16_t misc, const void *body, size_t size,
+                const char *text, const struct record_trailer *trailer)
+{
+    size_t start = out->length;
+    out_bytes(out, &(struct perf_event_header){type, misc}, sizeof(struct perf_event_header));
+    out_bytes(out, body, size);
+    if (text) {
+        out_string(out, text);
+        out_repeat(out, '\0', WORD - (ptrdiff_t)((out->length - start) % WORD));
+    }
+    out_bytes(out, trailer, sizeof *trailer);
+    record_close(out, start);
+}

@@ -1,0 +1,72 @@
+/* Where the fields lie in the records of our own rings. Every event asks for the same leading
+ * fields, so that the draining thread finds a record's time and event without decoding it. */
+#pragma once
+
+#include "base/out.h"
+#include "perfdata/format.h"
+
+#define RING_SAMPLE_TYPE                                                                           \
+    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
+
+struct sample_head {
+    struct perf_event_header header;
+    uint64_t id, ip;
+    int32_t pid, tid;
+    uint64_t time;
+};
+
+/* Ends every record that is not a sample. */
+struct record_trailer {
+    int32_t pid, tid;
+    uint64_t time;
+    uint32_t cpu, unused;
+    uint64_t id;
+};
+
+/* A record that may wrap around the end of its ring. */
+struct record_view {
+    const uint8_t *base;
+    uint64_t start, mask;
+};
+
+static inline struct record_view record_view_of(const void *record)
+{
+    return (struct record_view){record, 0, UINT64_MAX};
+}
+
+static inline uint64_t record_view_word(struct record_view view, size_t offset)
+{
+    uint64_t word;
+    memcpy(&word, view.base + ((view.start + offset) & view.mask), sizeof word);
+    return word;
+}
+
+static inline struct perf_event_header record_view_header(struct record_view view)
+{
+    struct perf_event_header header;
+    memcpy(&header, view.base + (view.start & view.mask), sizeof header);
+    return header;
+}
+
+uint64_t record_view_time(struct record_view view);
+/* Appends the bytes from offset `from` up to `to`. */
+void record_view_copy(struct record_view view, size_t from, size_t to, struct out *out);
+
+/* Offsets in a sample. An absent field starts where the next one does. */
+struct sample_layout {
+    size_t cpu, chain, raw, registers, stack, rest;
+};
+
+struct sample_layout sample_layout(const struct perf_event_attr *attr, struct record_view view);
+
+static inline void out_word(struct out *out, uint64_t word)
+{
+    out_bytes(out, &word, sizeof word);
+}
+
+/* Appends a record that is not a sample: `body`, then `text` unless it is NULL, then the trailer.
+ */
+void record_put(struct out *out, uint32_t type, uint16_t misc, const void *body, size_t size,
+                const char *text, const struct record_trailer *trailer);
+/* Sets the size of the record that runs from `start` to the end of a buffer. */
+void record_close(struct out *out, size_t start);

@@ -1,0 +1,234 @@
+#include "capture/synthesize.h"
+
+#include "base/file.h"
+#include "base/proc.h"
+#include "base/text.h"
+#include "binary/elf/elf_file.h"
+#include "binary/kernel/running_kernel.h"
+#include "capture/ring/ring_record.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+
+/* Where the kernel lies on both architectures, for when its address is hidden. */
+#define UPPER_HALF UINT64_C(0xffff000000000000)
+
+enum {
+    LONGEST_NAME = 15
+};
+
+struct mmap2_body {
+    int32_t pid, tid;
+    uint64_t start, size, offset;
+    union {
+        struct {
+            uint32_t major, minor;
+            uint64_t inode, generation;
+        };
+        struct {
+            uint8_t build_id_size, unused[3], build_id[BUILD_ID_MAX];
+        };
+    };
+    uint32_t prot, flags;
+};
+
+void synthesizer_deinit(struct synthesizer *synthesizer)
+{
+    out_deinit(&synthesizer->records);
+    map_deinit(&synthesizer->build_id_by_file);
+    arena_deinit(&synthesizer->arena);
+}
+
+static void put_mapping(struct synthesizer *synthesizer, uint16_t misc, struct mmap2_body body,
+                        const struct build_id *id, const char *path)
+{
+    if (id && id->size) {
+        misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+        body.major = 0;
+        body.build_id_size = id->size;
+        memcpy(body.build_id, id->bytes, sizeof body.build_id);
+    }
+    record_put(&synthesizer->records, PERF_RECORD_MMAP2, misc, &body, sizeof body, path,
+               &(struct record_trailer){body.pid, body.tid, .id = synthesizer->id});
+}
+
+static struct mmap2_body kernel_mapping(uint64_t start, uint64_t size, uint64_t offset)
+{
+    return (struct mmap2_body){-1, 0, start, size, offset, .prot = PROT_READ | PROT_EXEC};
+}
+
+/* Lines of /proc/modules: NAME SIZE USERS DEPENDENTS STATE ADDRESS. */
+static void list_modules(struct arena *arena, string_vec *names, u64_vec *ranges)
+{
+    AUTO_FREE char *text = file_read_trimmed("/proc/modules");
+    AUTO_VEC string_vec lines = {0};
+    text_split(text ? text : "", "\n", arena, &lines);
+    VEC_FOREACH (line, &lines) {
+        AUTO_VEC string_vec words = {0};
+        text_split(*line, " ", arena, &words);
+        uint64_t start, size;
+        if (words.count < 6 || !parse_u64(words.items[1], &size) ||
+            !parse_u64(words.items[5], &start) || !start)
+            continue;
+        VEC_PUSH(names, words.items[0]);
+        VEC_PUSH(ranges, start);
+        VEC_PUSH(ranges, start + size);
+    }
+}
+
+/* Maps the hash of each installed module's name to its file, by which perf finds its symbols. */
+static void list_module_files(struct arena *arena, struct map *files)
+{
+    struct utsname system;
+    uname(&system);
+    const char *root = arena_printf(arena, "/lib/modules/%s", system.release);
+    AUTO_FREE char *list = file_read_trimmed("%s/modules.dep", root);
+    if (!list)
+        list = file_read_trimmed("%s/modules.order", root);
+    for (char *rest = list; rest;) {
+        char *line = strsep(&rest, "\n");
+        const char *file = strsep(&line, ":");
+        AUTO_FREE char *name = kernel_module_name(file);
+        map_set_pointer(files, hash_bytes(name, strlen(name)),
+                        arena_printf(arena, "%s/%s", root, file));
+    }
+}
+
+void synthesize_kernel(struct synthesizer *synthesizer, bool with_modules)
+{
+    AUTO_VEC string_vec names = {0};
+    AUTO_VEC u64_vec ranges = {0};
+    if (with_modules)
+        list_modules(&synthesizer->arena, &names, &ranges);
+
+    /* Finding _etext would mean reading all of kallsyms, so the image runs to what comes next. */
+    const char *reference = "_text";
+    uint64_t text = kernel_symbol_address(reference);
+    if (!text && (text = kernel_symbol_address("_stext")))
+        reference = "_stext";
+    uint64_t start = text ? text : UPPER_HALF, end = UINT64_MAX;
+    for (size_t i = 0; i < ranges.count; i += 2)
+        end = ranges.items[i] > start ? MIN(end, ranges.items[i]) : end;
+    struct build_id id = kernel_build_id();
+    put_mapping(synthesizer, PERF_RECORD_MISC_KERNEL, kernel_mapping(start, end - start, text), &id,
+                arena_printf(&synthesizer->arena, "[kernel.kallsyms]%s", reference));
+
+    AUTO(map_deinit) struct map files = {0};
+    if (names.count)
+        list_module_files(&synthesizer->arena, &files);
+    for (size_t i = 0; i < names.count; i++) {
+        /* Since Linux 6.4 a module's size includes data that lies elsewhere. */
+        start = ranges.items[2 * i];
+        end = ranges.items[2 * i + 1];
+        for (size_t other = 0; other < ranges.count; other += 2)
+            end = ranges.items[other] > start ? MIN(end, ranges.items[other]) : end;
+        const char *name = names.items[i];
+        const char *file = map_get_pointer(&files, hash_bytes(name, strlen(name)));
+        id = kernel_module_build_id(name);
+        put_mapping(synthesizer, PERF_RECORD_MISC_KERNEL, kernel_mapping(start, end - start, 0),
+                    &id, file ? file : arena_printf(&synthesizer->arena, "[%s]", name));
+    }
+}
+
+void synthesize_comm(struct synthesizer *synthesizer, struct target_thread thread, const char *name)
+{
+    AUTO_FREE char *shortened = xstrndup(name, LONGEST_NAME);
+    record_put(&synthesizer->records, PERF_RECORD_COMM, 0, &thread, sizeof thread, shortened,
+               &(struct record_trailer){thread.pid, thread.tid, .id = synthesizer->id});
+}
+
+static void describe_thread(struct synthesizer *synthesizer, struct target_thread thread)
+{
+    struct proc_stat task;
+    if (!proc_stat_read(thread.pid, thread.tid, &task))
+        return;
+    pid_t parent = thread.tid == thread.pid ? task.parent : thread.pid;
+    struct {
+        int32_t pid, parent_pid, tid, parent_tid;
+        uint64_t time;
+    } fork = {thread.pid, parent, thread.tid, parent};
+    record_put(&synthesizer->records, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, &fork,
+               sizeof fork, NULL,
+               &(struct record_trailer){thread.pid, thread.tid, .id = synthesizer->id});
+    synthesize_comm(synthesizer, thread, task.name);
+}
+
+void synthesize_threads(struct synthesizer *synthesizer, const struct target_thread *threads,
+                        size_t count)
+{
+    /* Readers hang the mappings on the main thread, whether it is measured or not. */
+    describe_thread(synthesizer, (struct target_thread){threads->pid, threads->pid});
+    for (size_t i = 0; i < count; i++)
+        if (threads[i].tid != threads[i].pid)
+            describe_thread(synthesizer, threads[i]);
+}
+
+/* The mapped file itself, not another that has its name now or outside its namespace. */
+static struct build_id read_build_id(const struct mmap2_body *body, pid_t tid, const char *path)
+{
+    AUTO(arena_deinit) struct arena arena = {0};
+    const char *ways[] = {
+        arena_printf(&arena, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, body->start,
+                     body->start + body->size),
+        arena_printf(&arena, "/proc/%d/root%s", tid, path),
+        arena_printf(&arena, "/proc/%d/exe", tid),
+        path,
+    };
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        AUTO_PTR(elf_file_close) struct elf_file *file = NULL;
+        AUTO_PTR(error_free) struct error *error = elf_file_open(ways[i], &file);
+        if (!error && (i == 0 || file->status.st_ino == body->inode))
+            return file->build_id;
+    }
+    return (struct build_id){0};
+}
+
+static const struct build_id *find_build_id(struct synthesizer *synthesizer,
+                                            const struct mmap2_body *body, pid_t tid,
+                                            const char *path)
+{
+    if (!body->inode || !(body->prot & PROT_EXEC))
+        return NULL;
+    uint64_t key = hash_u64(key_pair(body->major, body->minor)) ^ body->inode;
+    if (!map_get(&synthesizer->build_id_by_file, key)) {
+        struct build_id id = read_build_id(body, tid, path);
+        map_set_pointer(&synthesizer->build_id_by_file, key,
+                        arena_copy(&synthesizer->arena, &id, sizeof id));
+    }
+    return map_get_pointer(&synthesizer->build_id_by_file, key);
+}
+
+/* As the kernel spells it in its own records. */
+static const char *recorded_path(const char *path)
+{
+    if (!*path || text_after(path, "[anon:"))
+        return "//anon";
+    return strlen(path) < PATH_MAX ? path : "//toolong";
+}
+
+void synthesize_mappings(struct synthesizer *synthesizer, pid_t pid, pid_t live_thread)
+{
+    AUTO_FREE char *maps = file_read_trimmed("/proc/%d/maps", live_thread);
+    struct proc_mapping line;
+    for (char *rest = maps; proc_mapping_next(&rest, &line);) {
+        struct mmap2_body body = {.pid = pid,
+                                  .tid = pid,
+                                  .start = line.start,
+                                  .size = line.end - line.start,
+                                  .offset = line.offset,
+                                  .major = line.major,
+                                  .minor = line.minor,
+                                  .inode = line.inode,
+                                  .prot = line.prot,
+                                  .flags = line.flags};
+        const char *path = recorded_path(line.path);
+        bool code = body.prot & PROT_EXEC;
+        if (code || (synthesizer->data_mappings && body.prot & PROT_READ))
+            put_mapping(synthesizer,
+                        PERF_RECORD_MISC_USER | (code ? 0 : PERF_RECORD_MISC_MMAP_DATA), body,
+                        find_build_id(synthesizer, &body, live_thread, path), path);
+    }
+}

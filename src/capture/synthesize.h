@@ -1,0 +1,27 @@
+/* Records for what was there before the events were opened: the kernel, its modules, and running
+ * processes. They look like the kernel's own, with a time of 0. */
+#pragma once
+
+#include "base/map.h"
+#include "base/out.h"
+#include "capture/target.h"
+
+struct synthesizer {
+    /* The owner sets these. */
+    uint64_t id; /* of the tracking event */
+    bool data_mappings;
+
+    struct out records;
+    struct map build_id_by_file;
+    struct arena arena;
+};
+
+void synthesizer_deinit(struct synthesizer *synthesizer);
+
+void synthesize_kernel(struct synthesizer *synthesizer, bool with_modules);
+/* `threads` are of one process. */
+void synthesize_threads(struct synthesizer *synthesizer, const struct target_thread *threads,
+                        size_t count);
+void synthesize_mappings(struct synthesizer *synthesizer, pid_t pid, pid_t live_thread);
+void synthesize_comm(struct synthesizer *synthesizer, struct target_thread thread,
+                     const char *name);

@@ -1,0 +1,35 @@
+/* The launched command: forked first, so that events can be opened on it, and let go later. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+enum {
+    STATUS_SIGNAL_BASE = 128
+};
+
+/* A zeroed launch has no command. */
+struct workload {
+    pid_t pid;
+    const char *program;
+    int channel; /* to the child, until it is let go */
+    bool released, ended;
+    int wait_status;     /* once it has ended */
+    struct rusage usage; /* likewise */
+};
+
+/* Forks a child that waits, and will run `command` with `signal_mask`. With `stdout_to_stderr` its
+ * output goes to standard error, because ours carries data. */
+MUST_USE struct error *workload_init(struct workload *workload, char **command,
+                                     const sigset_t *signal_mask, bool stdout_to_stderr);
+/* Ends a command that was never let go, and sends SIGTERM to one that still runs. */
+void workload_deinit(struct workload *workload);
+
+/* Lets it go. Fails if it cannot be executed. */
+MUST_USE struct error *workload_start(struct workload *workload);
+/* Whether it has ended. Never waits. */
+bool workload_poll(struct workload *workload);
+/* As a shell gives it: the exit status, or 128 plus the signal. */
+int workload_status(const struct workload *workload);

@@ -1,0 +1,49 @@
+#include "cli/unsupported.h"
+
+#include "base/text.h"
+
+const struct unsupported_command unsupported_commands[] = {
+    {"bench"},
+    {"c2c"},
+    {"check", "sonde doctor"},
+    {"config"},
+    {"daemon", "sonde record --switch-output"},
+    {"data", "sonde export"},
+    {"ftrace", "sonde trace"},
+    {"iostat"},
+    {"kallsyms"},
+    {"kmem", "sonde record -e 'kmem:*'"},
+    {"kvm"},
+    {"kwork"},
+    {"lock", "sonde record -e 'lock:*'"},
+    {"mem", "sonde record -d"},
+    {"sched", "sonde record -e 'sched:*'"},
+    {"test", "sonde doctor"},
+    {"timechart", "sonde export --format firefox"},
+    {0},
+};
+
+static const char *const lacking_options[] = {
+    "--buildid-dir", "--debug",     "--debug-file", "--debugfs-dir",
+    "--exec-path",   "--html-path", "--list-cmds",  "--list-opts",
+    "--paginate",    "-p",          "-vv",
+};
+
+struct error *refuse_unsupported_command(const char *name)
+{
+    for (const struct unsupported_command *command = unsupported_commands; command->name;
+         command++) {
+        if (!text_equals(name, command->name))
+            continue;
+        struct error *error =
+            error_usage("'%s' is a command of perf that sonde does not support", name);
+        return command->instead ? error_hint(error, "the nearest is: %s", command->instead) : error;
+    }
+    for (size_t i = 0; i < COUNT_OF(lacking_options); i++) {
+        const char *rest = text_after(name, lacking_options[i]);
+        if (rest && (!*rest || *rest == '='))
+            return error_usage("%s is an option of perf that sonde does not support",
+                               lacking_options[i]);
+    }
+    return NULL;
+}

@@ -1,0 +1,168 @@
+#include "perfdata/host_features.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "perfdata/feature_writer.h"
+#include "perfdata/header_parser.h"
+
+#include <fcntl.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define CPUS "/sys/devices/system/cpu"
+#define PMUS "/sys/bus/event_source/devices"
+
+static void keep(struct recording *recording, enum feature_id id, struct out *contents)
+{
+    recording_set_feature(recording, id, contents->data, contents->length);
+    contents->length = 0;
+}
+
+static void set_string(struct recording *recording, enum feature_id id, const char *text)
+{
+    AUTO(out_deinit) struct out out = {0};
+    if (text && *text) {
+        put_feature_string(&out, text);
+        keep(recording, id, &out);
+    }
+}
+
+/* The value of "KEY : VALUE" in /proc/cpuinfo's text. */
+static const char *cpu_fact(struct arena *arena, const char *text, const char *key)
+{
+    for (const char *line = text; *line; line = strchrnul(line, '\n'), line += *line == '\n') {
+        const char *rest = text_after(line, key);
+        if (rest && (rest += strspn(rest, " \t"))[0] == ':')
+            return text_trim(arena_copy(arena, rest + 1, strcspn(rest + 1, "\n")));
+    }
+    return NULL;
+}
+
+/* Only the first processor is read: the kernel takes long over each. */
+static void describe_processor(struct recording *recording, struct arena *arena)
+{
+    char text[1024] = "";
+    AUTO_CLOSE int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, text, sizeof text - 1) < 0)
+        return;
+    set_string(recording, FEATURE_CPUDESC, cpu_fact(arena, text, "model name"));
+    const char *vendor = cpu_fact(arena, text, "vendor_id");
+    const char *family = cpu_fact(arena, text, "cpu family");
+    const char *model = cpu_fact(arena, text, "model");
+    const char *stepping = cpu_fact(arena, text, "stepping");
+    AUTO_FREE char *id = vendor && family && model && stepping
+                             ? xasprintf("%s,%s,%s,%s", vendor, family, model, stepping)
+                             : file_read_trimmed(CPUS "/cpu0/regs/identification/midr_el1");
+    set_string(recording, FEATURE_CPUID, id);
+}
+
+static void put_distinct_lists(struct out *out, int cpus, const char *name)
+{
+    AUTO(interner_deinit) struct interner lists = {0};
+    for (int cpu = 0; cpu < cpus; cpu++) {
+        AUTO_FREE char *list = file_read_trimmed(CPUS "/cpu%d/topology/%s", cpu, name);
+        if (list)
+            intern_string(&lists, list);
+    }
+    put_u32(out, (uint32_t)lists.keys.count);
+    VEC_FOREACH (list, &lists.keys)
+        put_feature_string(out, list->bytes);
+}
+
+static void describe_cpus(struct recording *recording)
+{
+    AUTO(out_deinit) struct out out = {0};
+    int cpus = get_nprocs_conf();
+    put_u32(&out, (uint32_t)cpus);
+    put_u32(&out, (uint32_t)get_nprocs());
+    keep(recording, FEATURE_NRCPUS, &out);
+
+    put_distinct_lists(&out, cpus, "core_siblings_list");
+    put_distinct_lists(&out, cpus, "thread_siblings_list");
+    for (int cpu = 0; cpu < cpus; cpu++) {
+        put_u32(&out, (uint32_t)file_read_number(-1, CPUS "/cpu%d/topology/core_id", cpu));
+        put_u32(&out,
+                (uint32_t)file_read_number(-1, CPUS "/cpu%d/topology/physical_package_id", cpu));
+    }
+    keep(recording, FEATURE_CPU_TOPOLOGY, &out);
+}
+
+static void keep_list(struct recording *recording, enum feature_id id, uint32_t count,
+                      struct out *items)
+{
+    AUTO(out_deinit) struct out out = {0};
+    put_u32(&out, count);
+    out_move(&out, items);
+    if (count)
+        keep(recording, id, &out);
+}
+
+static void describe_pmus(struct recording *recording, struct arena *arena)
+{
+    AUTO_VEC string_vec names = {0};
+    AUTO(out_deinit) struct out types = {0};
+    AUTO(out_deinit) struct out kinds = {0};
+    uint32_t kind_count = 0;
+    error_free(file_list(PMUS, arena, &names));
+    VEC_FOREACH (name, &names) {
+        put_u32(&types, (uint32_t)file_read_number(-1, PMUS "/%s/type", *name));
+        put_feature_string(&types, *name);
+        AUTO_FREE char *cpus = file_read_trimmed(PMUS "/%s/cpus", *name);
+        if (cpus) {
+            put_feature_string(&kinds, *name);
+            put_feature_string(&kinds, cpus);
+            kind_count++;
+        }
+    }
+    keep_list(recording, FEATURE_PMU_MAPPINGS, (uint32_t)names.count, &types);
+    keep_list(recording, FEATURE_HYBRID_TOPOLOGY, kind_count > 1 ? kind_count : 0, &kinds);
+}
+
+/* Ties the samples' clock to the time of day. */
+static void describe_clock(struct recording *recording)
+{
+    const struct perf_event_attr *attr = &recording->events.items[0]->attr.base;
+    struct timespec resolution;
+    if (!attr->use_clockid || clock_getres(attr->clockid, &resolution) != 0)
+        return;
+    AUTO(out_deinit) struct out out = {0};
+    put_u64(&out, (uint64_t)resolution.tv_nsec);
+    keep(recording, FEATURE_CLOCKID, &out);
+    put_u32(&out, 1);
+    put_u32(&out, (uint32_t)attr->clockid);
+    put_u64(&out, clock_ns(CLOCK_REALTIME));
+    put_u64(&out, clock_ns(attr->clockid));
+    keep(recording, FEATURE_CLOCK_DATA, &out);
+    recording->origin.monotonic = attr->clockid == CLOCK_MONOTONIC;
+}
+
+void recording_describe_machine(struct recording *recording, char *const *command_line)
+{
+    AUTO(arena_deinit) struct arena arena = {0};
+    AUTO(out_deinit) struct out out = {0};
+    struct utsname system = {0};
+    uname(&system);
+    set_string(recording, FEATURE_HOSTNAME, system.nodename);
+    set_string(recording, FEATURE_OSRELEASE, system.release);
+    set_string(recording, FEATURE_ARCH, system.machine);
+    set_string(recording, FEATURE_VERSION, "sonde " SONDE_VERSION);
+    recording->origin.arch = ARCH_HOST;
+    recording->origin.kernel_release = recording_feature_string(recording, FEATURE_OSRELEASE);
+    recording->origin.hostname = recording_feature_string(recording, FEATURE_HOSTNAME);
+    recording->hostname = recording->origin.hostname;
+
+    put_u64(&out, (uint64_t)get_phys_pages() * (uint64_t)getpagesize() / 1024);
+    keep(recording, FEATURE_TOTAL_MEM, &out);
+    uint32_t words = 0;
+    for (; command_line && command_line[words]; words++)
+        put_feature_string(&out, command_line[words]);
+    keep_list(recording, FEATURE_CMDLINE, words, &out);
+
+    describe_processor(recording, &arena);
+    describe_cpus(recording);
+    describe_pmus(recording, &arena);
+    if (recording->events.count)
+        describe_clock(recording);
+}

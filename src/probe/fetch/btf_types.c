@@ -1,0 +1,151 @@
+#include "probe/fetch/btf_types.h"
+
+#include "base/text.h"
+#include "probe/spec/function_name.h"
+
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+
+enum {
+    MOST_WRAPPERS = 64
+};
+
+struct btf_types {
+    struct btf *kernel, *module; /* each may be NULL */
+};
+
+static const struct btf *types_of(struct probe_image *image)
+{
+    if (!image->btf) {
+        struct btf_types *types = image->btf = NEW(struct btf_types);
+        libbpf_set_print(NULL);
+        if (image->running)
+            types->kernel = btf__parse_raw("/sys/kernel/btf/vmlinux");
+        else if (image->kind == IMAGE_KERNEL)
+            types->kernel = btf__parse_elf(image->binary->path, NULL);
+        if (types->kernel && image->module)
+            types->module = btf__parse_raw_split(
+                arena_printf(&image->arena, "/sys/kernel/btf/%s", image->module), types->kernel);
+    }
+    return image->module ? image->btf->module : image->btf->kernel;
+}
+
+void btf_types_close(struct btf_types *types)
+{
+    if (types) {
+        btf__free(types->module);
+        btf__free(types->kernel);
+    }
+    free(types);
+}
+
+static struct ctype type_at(const struct btf *btf, uint32_t id)
+{
+    return (struct ctype){.btf = btf, .btf_id = id};
+}
+
+static const char *name_at(const struct btf *btf, uint32_t offset)
+{
+    const char *name = btf__name_by_offset(btf, offset);
+    return name && *name ? name : NULL;
+}
+
+/* Searches backwards, so that a module's own come before the kernel's. */
+static uint32_t find_named(const struct btf *btf, const char *name,
+                           bool (*is_kind)(const struct btf_type *))
+{
+    for (uint32_t id = btf__type_cnt(btf); --id;) {
+        const struct btf_type *type = btf__type_by_id(btf, id);
+        if (is_kind(type) && text_equals(btf__name_by_offset(btf, type->name_off), name))
+            return id;
+    }
+    return 0;
+}
+
+bool btf_prototype(struct probe_image *image, const struct probe_site *site,
+                   struct function_prototype *prototype)
+{
+    /* BTF has one prototype for a name, which a clone or a namesake need not follow. */
+    const struct btf *btf = image->kind == IMAGE_USER ? NULL : types_of(image);
+    if (!btf || !site->symbol || symbol_name_suffix(site->symbol->name) ||
+        !image_symbol_is_unique(image, site->symbol))
+        return false;
+    uint32_t id = find_named(btf, site->function, btf_is_func);
+    id = id ? id : find_named(btf, site->symbol->name, btf_is_func);
+    const struct btf_type *type = id ? btf__type_by_id(btf, btf__type_by_id(btf, id)->type) : NULL;
+    if (!type || !btf_is_func_proto(type))
+        return false;
+    prototype->result = type_at(btf, type->type);
+    for (const struct btf_param *parameter = btf_params(type);
+         parameter < btf_params(type) + btf_vlen(type) && parameter->type; parameter++)
+        VEC_PUSH(&prototype->parameters, (struct ctype_member){name_at(btf, parameter->name_off),
+                                                               type_at(btf, parameter->type)});
+    return true;
+}
+
+struct ctype_shape btf_type_shape(struct ctype type)
+{
+    const struct btf *btf = type.btf;
+    const struct btf_type *entry = btf__type_by_id(btf, type.btf_id);
+    for (int i = 0; i < MOST_WRAPPERS && entry && (btf_is_mod(entry) || btf_is_typedef(entry)); i++)
+        entry = btf__type_by_id(btf, type.btf_id = entry->type);
+    if (!entry || btf_is_void(entry))
+        return (struct ctype_shape){CTYPE_VOID};
+    if (btf_is_fwd(entry)) {
+        uint32_t whole =
+            find_named(btf, btf__name_by_offset(btf, entry->name_off), btf_is_composite);
+        return whole ? btf_type_shape(type_at(btf, whole))
+                     : (struct ctype_shape){CTYPE_RECORD, .bare = type, .incomplete = true};
+    }
+
+    int64_t size = btf__resolve_size(btf, type.btf_id);
+    struct ctype_shape shape = {CTYPE_OTHER, (uint64_t)MAX(size, 0), .bare = type};
+    if (btf_is_int(entry)) {
+        shape.kind = btf_int_encoding(entry) & BTF_INT_SIGNED ? CTYPE_SIGNED : CTYPE_UNSIGNED;
+    } else if (btf_is_any_enum(entry)) {
+        shape.kind = btf_kflag(entry) ? CTYPE_SIGNED : CTYPE_UNSIGNED;
+    } else if (btf_is_float(entry)) {
+        shape.kind = CTYPE_FLOAT;
+    } else if (btf_is_composite(entry)) {
+        shape.kind = CTYPE_RECORD;
+    } else if (btf_is_ptr(entry) || btf_is_array(entry)) {
+        shape.kind = btf_is_ptr(entry) ? CTYPE_POINTER : CTYPE_ARRAY;
+        shape.element = type_at(btf, btf_is_ptr(entry) ? entry->type : btf_array(entry)->type);
+    }
+    return shape;
+}
+
+void btf_type_members(struct ctype record, ctype_member_vec *members)
+{
+    const struct btf_type *entry = btf__type_by_id(record.btf, record.btf_id);
+    for (uint32_t i = 0; btf_is_composite(entry) && i < btf_vlen(entry); i++) {
+        const struct btf_member *member = btf_members(entry) + i;
+        VEC_PUSH(members, (struct ctype_member){name_at(record.btf, member->name_off),
+                                                type_at(record.btf, member->type),
+                                                btf_member_bit_offset(entry, i),
+                                                btf_member_bitfield_size(entry, i)});
+    }
+}
+
+const char *btf_type_name(struct ctype type, struct arena *arena)
+{
+    const char *suffixes = "";
+    const struct btf_type *entry = btf__type_by_id(type.btf, type.btf_id);
+    for (int i = 0; i < MOST_WRAPPERS && entry &&
+                    (btf_is_mod(entry) || btf_is_ptr(entry) || btf_is_array(entry));
+         i++) {
+        if (!btf_is_mod(entry))
+            suffixes = arena_printf(arena, "%s%s", btf_is_ptr(entry) ? "*" : "[]", suffixes);
+        entry =
+            btf__type_by_id(type.btf, btf_is_array(entry) ? btf_array(entry)->type : entry->type);
+    }
+    if (!entry || btf_is_void(entry))
+        return arena_printf(arena, "void%s", suffixes);
+    const char *name =
+        btf_is_func_proto(entry) ? "(function_type)" : name_at(type.btf, entry->name_off);
+    const char *keyword = btf_is_union(entry)                         ? "union "
+                          : btf_is_struct(entry) || btf_is_fwd(entry) ? "struct "
+                          : btf_is_any_enum(entry)                    ? "enum "
+                                                                      : "";
+    return arena_printf(arena, "%s%s%s", keyword, name ? name : "(anonymous)", suffixes);
+}

@@ -1,0 +1,19 @@
+/* BTF, the types and prototypes that a stock kernel carries for itself and its modules. */
+#pragma once
+
+#include "probe/fetch/ctype.h"
+#include "probe/sites/site.h"
+
+struct function_prototype {
+    struct ctype result;
+    ctype_member_vec parameters; /* their names and types */
+};
+
+/* False if there is no BTF for the site's function, or if its calling convention may differ. */
+MUST_USE bool btf_prototype(struct probe_image *image, const struct probe_site *site,
+                            struct function_prototype *prototype);
+void btf_types_close(struct btf_types *types);
+
+struct ctype_shape btf_type_shape(struct ctype type);
+void btf_type_members(struct ctype record, ctype_member_vec *members);
+const char *btf_type_name(struct ctype type, struct arena *arena);

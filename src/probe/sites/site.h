@@ -1,0 +1,38 @@
+/* One instruction that is to be probed, and what is known about it. */
+#pragma once
+
+#include "probe/image.h"
+
+enum site_kind {
+    SITE_PLAIN,
+    SITE_RETURN,        /* a return instruction */
+    SITE_TAIL_CALL,     /* a jump that ends the function */
+    SITE_KERNEL_RETURN, /* the entry, where the kernel replaces the return address */
+};
+
+struct probe_site {
+    uint64_t address;
+    enum site_kind kind;
+    const char *function;              /* what the event is named after */
+    const struct image_symbol *symbol; /* that holds the address; may be NULL */
+    uint64_t frame_entry;              /* of the function whose code this is */
+
+    /* A zeroed entry means that there is no debug information for it. */
+    Dwarf_Die frame;   /* the function whose code this is */
+    Dwarf_Die scope;   /* the function, maybe inlined, whose variables are seen */
+    bool inlined;      /* `scope` is not `frame` */
+    bool begins_scope; /* a call of `scope` starts here */
+    bool fragment;     /* it is entered only from another part of the same function */
+    bool by_address;   /* the user chose the instruction, so `frame`'s variables are seen too */
+};
+typedef VEC(struct probe_site) site_vec;
+
+static inline Dwarf_Die *site_frame(struct probe_site *site)
+{
+    return site->frame.addr ? &site->frame : NULL;
+}
+
+/* Sorts by address, and keeps the first of the sites that share an address and a function. */
+void sites_deduplicate(site_vec *sites);
+/* A site at any address, with the innermost function there as its scope. */
+struct probe_site site_at(struct probe_image *image, uint64_t address);

@@ -1,0 +1,240 @@
+#include "profile/reorder_window.h"
+
+enum {
+    SETTLING_ROUNDS = 2,
+    MOST_HELD_GB = 2
+};
+
+#define APPEND_ALL(to, from)                                                                       \
+    do {                                                                                           \
+        if ((from)->count)                                                                         \
+            memcpy(VEC_EXTEND(to, (from)->count), (from)->items,                                   \
+                   (from)->count * sizeof *(from)->items);                                         \
+        (from)->count = 0;                                                                         \
+    } while (0)
+
+#define DROP_FIRST(vec, dropped)                                                                   \
+    do {                                                                                           \
+        (vec)->count -= (dropped);                                                                 \
+        if (dropped)                                                                               \
+            memmove((vec)->items, (vec)->items + (dropped), (vec)->count * sizeof *(vec)->items);  \
+    } while (0)
+
+static void release_blocks(struct reorder_window *window, window_block_vec *blocks, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        window->intake.held_bytes -= blocks->items[i].held_bytes;
+        window->source->release(window->source, &blocks->items[i].block);
+    }
+    DROP_FIRST(blocks, count);
+}
+
+void window_deinit(struct reorder_window *window)
+{
+    history_forget_deferred(window->history);
+    release_blocks(window, &window->blocks, window->blocks.count);
+    release_blocks(window, &window->intake.blocks, window->intake.blocks.count);
+    VEC_FREE(&window->blocks);
+    VEC_FREE(&window->changes);
+    VEC_FREE(&window->records);
+    VEC_FREE(&window->intake.blocks);
+    VEC_FREE(&window->intake.changes);
+    VEC_FREE(&window->intake.records);
+    error_free(window->intake.error);
+}
+
+static void note_other(struct window_intake *intake, const struct sideband *record,
+                       uint64_t position)
+{
+    switch (record->type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+    case PERF_RECORD_COMM:
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_KSYMBOL:
+        VEC_PUSH(&intake->changes, (struct keyed){record->time, position});
+        break;
+    case PERF_RECORD_LOST:
+        if (loss_kind_of(record->misc))
+            intake->loss_counts.counts[loss_kind_of(record->misc)] += record->lost;
+        else
+            intake->lost_records += record->lost;
+        break;
+    case PERF_RECORD_LOST_SAMPLES:
+        intake->lost_samples += record->lost;
+        break;
+    case PERF_RECORD_THROTTLE:
+        intake->throttles++;
+        break;
+    case RECORD_CALLCHAIN_DEFERRED:
+        intake->saw_deferred_chain = true;
+        break;
+    default:
+        break;
+    }
+}
+
+static struct error *index_other(struct reorder_window *window, struct window_block *held,
+                                 size_t offset)
+{
+    struct sideband record;
+    TRY(sideband_decode(window->source->recording, held->block.data + offset,
+                        held->block.file_offset + offset, &record));
+    note_other(&window->intake, &record, held->position + offset);
+    uint64_t time = record.type == RECORD_FINISHED_ROUND ? window->intake.last_time : record.time;
+    held->last_time = MAX(held->last_time, time);
+    if (window->by_time && window->wants_others)
+        VEC_PUSH(&window->intake.records, (struct keyed){time, held->position + offset});
+    return NULL;
+}
+
+static bool reads_sample_times(const struct reorder_window *window)
+{
+    return window->by_time || window->source->live;
+}
+
+static void index_sample(struct reorder_window *window, struct window_block *held, size_t offset)
+{
+    struct window_intake *intake = &window->intake;
+    const uint8_t *record = held->block.data + offset;
+    intake->saw_kernel_sample |=
+        (record_header(record).misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    if (!reads_sample_times(window))
+        return;
+    /* A sample without a time stays behind the one before it. */
+    uint64_t time = sample_time(window->source->recording, record);
+    intake->last_time = time ? time : intake->last_time;
+    held->last_time = MAX(held->last_time, intake->last_time);
+    if (window->by_time)
+        VEC_PUSH(&intake->records, (struct keyed){intake->last_time, held->position + offset});
+}
+
+/* On a damaged record, the block is made to end before it. */
+static struct error *index_block(struct reorder_window *window, struct window_block *held)
+{
+    struct record_block *block = &held->block;
+    bool visits_samples = reads_sample_times(window) ||
+                          (window->looks_for_kernel && !window->intake.saw_kernel_sample);
+    for (size_t offset = 0, other = 0; offset < block->size;) {
+        size_t next_other = other < block->others.count ? block->others.items[other] : block->size;
+        if (offset == next_other) {
+            struct error *error = index_other(window, held, offset);
+            if (error) {
+                block->size = offset;
+                block->others.count = other;
+                return error;
+            }
+            other++;
+        } else if (visits_samples) {
+            index_sample(window, held, offset);
+        } else {
+            offset = next_other;
+            continue;
+        }
+        offset += record_header(block->data + offset).size;
+    }
+    return NULL;
+}
+
+static struct error *count_memory(struct reorder_window *window, struct window_block *held)
+{
+    held->held_bytes = held->block.owned ? held->block.size : 0;
+    window->intake.held_bytes += held->held_bytes;
+    if (window->intake.held_bytes <= (uint64_t)MOST_HELD_GB << 30)
+        return NULL;
+    return error_new("%s: its records are not in rounds, and ordering them takes over the limit of "
+                     "%d GB of memory\n`sonde repair` makes a plain file of it, which has no limit",
+                     window->source->recording->name, MOST_HELD_GB);
+}
+
+void window_read(struct reorder_window *window, size_t bytes)
+{
+    struct window_intake *intake = &window->intake;
+    for (uint64_t start = intake->position; !intake->ended;) {
+        struct window_block held = {.position = intake->position};
+        intake->error = window->source->next(window->source, &held.block, &intake->ended);
+        if (!intake->error && !intake->ended) {
+            intake->error = index_block(window, &held);
+            intake->error = error_first(intake->error, count_memory(window, &held));
+            intake->position += held.block.size;
+            intake->samples += held.block.sample_count;
+            VEC_PUSH(&intake->blocks, held);
+        }
+        intake->ended |= intake->error != NULL;
+        if (window->source->live || intake->position - start >= bytes)
+            return;
+    }
+}
+
+const struct window_block *window_block_at(const struct reorder_window *window, uint64_t position)
+{
+    const struct window_block *blocks = window->blocks.items;
+    return &blocks[count_at_most(&blocks->position, window->blocks.count, sizeof *blocks,
+                                 position) -
+                   1];
+}
+
+/* How many leading blocks have enough ends of rounds after them, among the first `count`. */
+static size_t settled_blocks(const struct reorder_window *window, size_t count)
+{
+    if (window->intake.ended)
+        return count;
+    for (uint64_t rounds = 0; count && rounds < SETTLING_ROUNDS;)
+        rounds += window->blocks.items[--count].block.rounds;
+    return count;
+}
+
+static size_t count_until(timed_vec *records, uint64_t time)
+{
+    sort_keyed(records->items, records->count);
+    return count_at_most(records->items, records->count, sizeof(struct keyed), time);
+}
+
+static void apply_changes(struct reorder_window *window, uint64_t until)
+{
+    if (!history_is_timed(window->history))
+        VEC_FOREACH (change, &window->changes)
+            change->key = 0;
+    size_t count = count_until(&window->changes, until);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t position = window->changes.items[i].value;
+        const struct window_block *held = window_block_at(window, position);
+        struct sideband record;
+        BUG_UNLESS(!sideband_decode(window->source->recording,
+                                    held->block.data + (position - held->position), 0, &record));
+        history_apply(window->history, &record, position);
+    }
+    DROP_FIRST(&window->changes, count);
+}
+
+static void index_deferred_chains(struct reorder_window *window)
+{
+    history_forget_deferred(window->history);
+    VEC_FOREACH (held, &window->blocks)
+        VEC_FOREACH (offset, &held->block.others)
+            if (record_header(held->block.data + *offset).type == RECORD_CALLCHAIN_DEFERRED)
+                history_add_deferred(window->history, held->block.data + *offset);
+}
+
+void window_advance(struct reorder_window *window)
+{
+    release_blocks(window, &window->blocks, window->ready_blocks);
+    DROP_FIRST(&window->records, window->ready_records);
+    window->ready_blocks = window->ready_records = 0;
+    APPEND_ALL(&window->blocks, &window->intake.blocks);
+    APPEND_ALL(&window->changes, &window->intake.changes);
+    APPEND_ALL(&window->records, &window->intake.records);
+
+    size_t settled = settled_blocks(window, window->blocks.count);
+    if (settled == 0)
+        return;
+    uint64_t until = 0;
+    for (size_t i = 0; i < settled; i++)
+        until = MAX(until, window->blocks.items[i].last_time);
+    apply_changes(window, until);
+    if (window->intake.saw_deferred_chain)
+        index_deferred_chains(window);
+    /* Without the samples' times, all we know is that what they need is within two rounds. */
+    window->ready_blocks = reads_sample_times(window) ? settled : settled_blocks(window, settled);
+    window->ready_records = count_until(&window->records, until);
+}

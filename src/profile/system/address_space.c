@@ -1,0 +1,143 @@
+/* The address space is cut into disjoint ranges, each with the list of mappings that have covered
+ * it, newest first. A range that is split shares its list with both halves. */
+#include "profile/system/address_space.h"
+
+#include "base/sort.h"
+
+struct space_layer {
+    const struct mapping *mapping;
+    const struct space_layer *older;
+};
+
+struct space_range {
+    uint64_t start, end;
+    const struct space_layer *newest;
+};
+
+void space_deinit(struct address_space *space)
+{
+    VEC_FREE(&space->ranges);
+    VEC_FREE(&space->changes);
+}
+
+static size_t ranges_starting_by(const struct address_space *space, uint64_t address)
+{
+    return count_at_most(space->ranges.items, space->ranges.count, sizeof(struct space_range),
+                         address);
+}
+
+static void insert_range(struct address_space *space, size_t index, struct space_range range)
+{
+    VEC_PUSH(&space->ranges, range);
+    struct space_range *at = space->ranges.items + index;
+    memmove(at + 1, at, (space->ranges.count - 1 - index) * sizeof *at);
+    *at = range;
+}
+
+/* Makes sure that no range spans `address`, and returns the index of the first one from there. */
+static size_t split_at(struct address_space *space, uint64_t address)
+{
+    size_t index = ranges_starting_by(space, address);
+    if (index == 0)
+        return 0;
+    struct space_range *range = &space->ranges.items[index - 1];
+    if (range->start == address)
+        return index - 1;
+    if (range->end > address) {
+        struct space_range upper = {address, range->end, range->newest};
+        range->end = address;
+        insert_range(space, index, upper);
+    }
+    return index;
+}
+
+/* JIT runtimes announce the same memory again with every change of its protection. */
+static bool changes_nothing(const struct space_range *range, const struct mapping *mapping)
+{
+    return range->newest && range->newest->mapping->binary == mapping->binary &&
+           range->newest->mapping->bias == mapping->bias;
+}
+
+static void note_change(struct address_space *space, struct record_moment moment)
+{
+    /* Versions are found by bisection, so a record that came late counts as of now. */
+    if (space->changes.count) {
+        moment.time = MAX(moment.time, VEC_LAST(&space->changes).time);
+        moment.position = MAX(moment.position, VEC_LAST(&space->changes).position);
+    }
+    VEC_PUSH(&space->changes, moment);
+}
+
+void space_map(struct address_space *space, const struct mapping *mapping, struct arena *arena)
+{
+    if (mapping->start >= mapping->end)
+        return;
+    const struct mapping *kept = NULL;
+    split_at(space, mapping->end);
+    size_t index = split_at(space, mapping->start);
+    for (uint64_t address = mapping->start; address < mapping->end; index++) {
+        uint64_t next = index < space->ranges.count ? space->ranges.items[index].start : UINT64_MAX;
+        if (next > address)
+            insert_range(space, index, (struct space_range){address, MIN(next, mapping->end)});
+        struct space_range *range = &space->ranges.items[index];
+        address = range->end;
+        if (changes_nothing(range, mapping))
+            continue;
+        kept = kept ? kept : arena_copy(arena, mapping, sizeof *mapping);
+        struct space_layer *layer = ARENA_NEW(arena, struct space_layer);
+        *layer = (struct space_layer){kept, range->newest};
+        range->newest = layer;
+    }
+    if (kept)
+        note_change(space, mapping->since);
+}
+
+static const struct space_layer *layer_at(const struct space_range *range,
+                                          struct record_moment moment)
+{
+    const struct space_layer *layer = range->newest;
+    while (layer && !moment_reached(layer->mapping->since, moment))
+        layer = layer->older;
+    return layer;
+}
+
+void space_copy(struct address_space *space, const struct address_space *from,
+                struct record_moment moment)
+{
+    VEC_FOREACH (range, &from->ranges) {
+        const struct space_layer *layer = layer_at(range, moment);
+        if (layer)
+            VEC_PUSH(&space->ranges, (struct space_range){range->start, range->end, layer});
+    }
+}
+
+const struct mapping *space_find(const struct address_space *space, uint64_t address,
+                                 struct record_moment moment, size_t *hint)
+{
+    const struct space_range *ranges = space->ranges.items;
+    size_t index = *hint;
+    if (index >= space->ranges.count || address < ranges[index].start ||
+        address >= ranges[index].end) {
+        index = ranges_starting_by(space, address);
+        if (index-- == 0 || address >= ranges[index].end)
+            return NULL;
+        *hint = index;
+    }
+    const struct space_layer *layer = layer_at(&ranges[index], moment);
+    return layer ? layer->mapping : NULL;
+}
+
+size_t space_version(const struct address_space *space, struct record_moment moment)
+{
+    size_t low = 0, high = space->changes.count;
+    if (high && moment_reached(space->changes.items[high - 1], moment))
+        return high;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (moment_reached(space->changes.items[middle], moment))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -1,0 +1,47 @@
+/* One address space through time. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+#include "binary/binary.h"
+
+/* A time of 0 means that only the order in the stream is known. */
+struct record_moment {
+    uint64_t time;
+    uint64_t position;
+};
+
+static inline bool moment_reached(struct record_moment change, struct record_moment now)
+{
+    return now.time && change.time != now.time ? change.time < now.time
+                                               : change.position <= now.position;
+}
+
+struct mapping {
+    uint64_t start, end;
+    uint64_t bias; /* an address less this is the binary's offset */
+    struct binary *binary;
+    uint32_t binary_id;
+    enum binary_kind kind;
+    struct record_moment since;
+};
+
+/* A zeroed space is empty. */
+struct address_space {
+    VEC(struct space_range) ranges;
+    VEC(struct record_moment) changes;
+};
+
+void space_deinit(struct address_space *space);
+
+/* Covers whatever was there, from `mapping->since` on. The arena must outlive the space. */
+void space_map(struct address_space *space, const struct mapping *mapping, struct arena *arena);
+/* Gives an empty space what `from` held at `moment`. */
+void space_copy(struct address_space *space, const struct address_space *from,
+                struct record_moment moment);
+
+/* NULL if nothing was mapped there. `hint` is the caller's, to speed up nearby lookups. */
+const struct mapping *space_find(const struct address_space *space, uint64_t address,
+                                 struct record_moment moment, size_t *hint);
+/* Equal versions of one space have equal mappings. */
+size_t space_version(const struct address_space *space, struct record_moment moment);

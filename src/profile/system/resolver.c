@@ -1,0 +1,333 @@
+#include "profile/system/resolver.h"
+
+#include "perfdata/wait_mark.h"
+
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
+enum {
+    KERNEL_DEFAULT_MAX_STACK = 127
+};
+
+struct sample_resolver {
+    const struct recording *recording;
+    const struct system_history *history;
+    struct location_set *locations;
+    struct unwinder *unwinder;
+    bool timed;
+
+    const struct sample *sample;
+    struct record_moment moment;
+    struct task_view view;
+    uint64_t history_version;
+    const struct code_location *leaf;
+    bool has_stack;
+    struct sample_stack stack;
+
+    size_t user_hint, kernel_hint;
+    const struct mapping *last_mapping;
+    bool last_was_timed;
+    /* This worker's own index of locations, per binary, which spares it the shared lock. */
+    VEC(struct map) by_offset;
+    const struct code_location *cuts[UNWIND_END_COUNT];
+
+    struct stack_frame frames[STACK_CAPACITY];
+    uint64_t unwound[STACK_CAPACITY];
+};
+
+struct sample_resolver *resolver_create(const struct recording *recording,
+                                        const struct system_history *history,
+                                        struct location_set *locations)
+{
+    struct sample_resolver *resolver = NEW(struct sample_resolver);
+    resolver->recording = recording;
+    resolver->history = history;
+    resolver->locations = locations;
+    resolver->timed = history_is_timed(history);
+    return resolver;
+}
+
+void resolver_destroy(struct sample_resolver *resolver)
+{
+    if (resolver->unwinder)
+        unwinder_destroy(resolver->unwinder);
+    VEC_FOREACH (map, &resolver->by_offset)
+        map_deinit(map);
+    VEC_FREE(&resolver->by_offset);
+    free(resolver);
+}
+
+void resolver_select_task(struct sample_resolver *resolver, int32_t pid, int32_t tid,
+                          struct record_moment moment)
+{
+    struct task_view *view = &resolver->view;
+    uint64_t version = history_version(resolver->history);
+    moment.time = resolver->timed ? moment.time : 0;
+    if (LIKELY(view->is_latest && view->task.pid == pid && view->task.tid == tid &&
+               version == resolver->history_version && moment.time >= view->moment.time &&
+               moment.position >= view->moment.position && !moment.time == !view->moment.time))
+        view->moment = moment;
+    else
+        *view = history_task(resolver->history, pid, tid, moment);
+    resolver->history_version = version;
+    resolver->moment = moment;
+    resolver->sample = NULL;
+    resolver->leaf = NULL;
+    resolver->has_stack = false;
+}
+
+void resolver_select(struct sample_resolver *resolver, const struct sample *sample,
+                     uint64_t position)
+{
+    resolver_select_task(resolver, sample->pid, sample->tid,
+                         (struct record_moment){sample->time, position});
+    resolver->sample = sample;
+}
+
+const struct task *resolver_task(const struct sample_resolver *resolver)
+{
+    return &resolver->view.task;
+}
+
+const struct task_view *resolver_view(const struct sample_resolver *resolver)
+{
+    return &resolver->view;
+}
+
+uint64_t resolver_version(const struct sample_resolver *resolver)
+{
+    const struct task_view *view = &resolver->view;
+    return key_pair((uint32_t)space_version(history_kernel(resolver->history), resolver->moment),
+                    view->space ? (uint32_t)space_version(view->space, view->moment) : 0);
+}
+
+const struct mapping *resolver_last_mapping(const struct sample_resolver *resolver)
+{
+    return resolver->last_mapping;
+}
+
+bool resolver_last_was_timed(const struct sample_resolver *resolver)
+{
+    return resolver->last_was_timed;
+}
+
+static const struct mapping *find_mapping(struct sample_resolver *resolver, uint64_t address,
+                                          enum code_level level)
+{
+    if (level == LEVEL_KERNEL)
+        return space_find(history_kernel(resolver->history), address, resolver->moment,
+                          &resolver->kernel_hint);
+    if (level == LEVEL_USER && resolver->view.space)
+        return space_find(resolver->view.space, address, resolver->view.moment,
+                          &resolver->user_hint);
+    return NULL;
+}
+
+const struct code_location *resolver_frame(struct sample_resolver *resolver,
+                                           struct stack_frame frame)
+{
+    uint64_t offset = frame.address - frame.returns;
+    const struct mapping *mapping = find_mapping(resolver, offset, frame.level);
+    resolver->last_mapping = mapping;
+    resolver->last_was_timed = false;
+    if (mapping) {
+        offset -= mapping->bias;
+        resolver->last_was_timed =
+            mapping->kind == BINARY_JIT &&
+            binary_offset_at_time(mapping->binary, resolver->moment.time, &offset);
+    } else {
+        offset = frame.address;
+    }
+
+    size_t index = mapping ? (size_t)mapping->binary_id + 1 : 0;
+    if (UNLIKELY(index >= resolver->by_offset.count))
+        VEC_EXTEND(&resolver->by_offset, index + 1 - resolver->by_offset.count);
+    struct map *known = &resolver->by_offset.items[index];
+    const struct code_location *location = map_get_pointer(known, offset);
+    /* Only an unmapped address can be seen at two levels. */
+    if (UNLIKELY(!location || (!mapping && location->level != frame.level))) {
+        const char *wait = mapping ? NULL : wait_mark_label(offset);
+        location = wait ? locations_label(resolver->locations, wait)
+                        : locations_get(resolver->locations, mapping ? mapping->binary : NULL,
+                                        offset, frame.level);
+        map_set_pointer(known, offset, location);
+    }
+    return location;
+}
+
+const struct code_location *resolver_address(struct sample_resolver *resolver, uint64_t address)
+{
+    bool kernel = !find_mapping(resolver, address, LEVEL_USER) &&
+                  ((int64_t)address < 0 || find_mapping(resolver, address, LEVEL_KERNEL));
+    return resolver_frame(resolver,
+                          (struct stack_frame){address, kernel ? LEVEL_KERNEL : LEVEL_USER});
+}
+
+struct stack_frame sampled_frame(const struct sample *sample)
+{
+    static const enum code_level levels[PERF_RECORD_MISC_CPUMODE_MASK + 1] = {
+        [PERF_RECORD_MISC_KERNEL] = LEVEL_KERNEL,
+        [PERF_RECORD_MISC_HYPERVISOR] = LEVEL_HYPERVISOR,
+        [PERF_RECORD_MISC_GUEST_KERNEL] = LEVEL_GUEST_KERNEL,
+        [PERF_RECORD_MISC_GUEST_USER] = LEVEL_GUEST_USER,
+    };
+    return (struct stack_frame){sample->ip, levels[sample->misc & PERF_RECORD_MISC_CPUMODE_MASK]};
+}
+
+const struct code_location *resolver_leaf(struct sample_resolver *resolver)
+{
+    if (!resolver->leaf)
+        resolver->leaf = resolver_frame(resolver, sampled_frame(resolver->sample));
+    return resolver->leaf;
+}
+
+const struct code_location *resolver_cut(struct sample_resolver *resolver, enum unwind_end end)
+{
+    if (!resolver->cuts[end])
+        resolver->cuts[end] = locations_label(resolver->locations, unwind_end_name(end));
+    return resolver->cuts[end];
+}
+
+static enum code_level level_of_context(uint64_t context)
+{
+    switch (context) {
+    case PERF_CONTEXT_KERNEL:
+        return LEVEL_KERNEL;
+    case PERF_CONTEXT_HV:
+        return LEVEL_HYPERVISOR;
+    case PERF_CONTEXT_GUEST:
+    case PERF_CONTEXT_GUEST_KERNEL:
+        return LEVEL_GUEST_KERNEL;
+    case PERF_CONTEXT_GUEST_USER:
+        return LEVEL_GUEST_USER;
+    default:
+        return LEVEL_USER;
+    }
+}
+
+static void add_user_frames(struct sample_stack *stack, const record_word *addresses, size_t count)
+{
+    for (size_t i = 0; i < count && stack->count < STACK_CAPACITY; i++)
+        stack->frames[stack->count++] = (struct stack_frame){addresses[i], LEVEL_USER, i > 0};
+}
+
+static void mark_end(struct sample_stack *stack, enum unwind_end end)
+{
+    stack->end = end;
+    stack->verified = true;
+}
+
+static void add_deferred(struct sample_resolver *resolver, uint64_t cookie)
+{
+    size_t count = 0;
+    const record_word *addresses = history_deferred(resolver->history, cookie, &count);
+    if (addresses)
+        add_user_frames(&resolver->stack, addresses, count);
+    else
+        mark_end(&resolver->stack, UNWIND_NO_STACK);
+}
+
+static void read_chain(struct sample_resolver *resolver)
+{
+    const struct sample *sample = resolver->sample;
+    const record_word *word = sample->callchain;
+    const record_word *end = word + MIN(sample->callchain_count, STACK_CAPACITY);
+    struct stack_frame *frame = resolver->frames;
+    enum code_level level = sampled_frame(sample).level;
+    for (bool returns = false; word < end; word++) {
+        if (LIKELY(*word < PERF_CONTEXT_MAX)) {
+            *frame++ = (struct stack_frame){*word, level, returns};
+            returns = true;
+        } else if (*word == CONTEXT_USER_DEFERRED) {
+            break;
+        } else {
+            level = level_of_context(*word);
+            returns = false;
+        }
+    }
+    struct sample_stack *stack = &resolver->stack;
+    stack->count = (size_t)(frame - resolver->frames);
+    if (end - word >= 2)
+        add_deferred(resolver, word[1]);
+
+    const struct perf_event_attr *attr = &sample->event->attr.base;
+    uint64_t mark = stack->count ? stack->frames[stack->count - 1].address - UNWIND_CUT_MARK : 0;
+    size_t limit = attr->sample_max_stack ? attr->sample_max_stack : KERNEL_DEFAULT_MAX_STACK;
+    if (mark > UNWIND_WHOLE && mark < UNWIND_END_COUNT) {
+        stack->count--;
+        mark_end(stack, (enum unwind_end)mark);
+    } else if (attr->sample_stack_user && !(attr->sample_type & PERF_SAMPLE_STACK_USER)) {
+        mark_end(stack, UNWIND_WHOLE); /* we unwound it while recording */
+    } else if (stack->count == limit) {
+        mark_end(stack, UNWIND_TOO_DEEP);
+    }
+}
+
+/* Returns the first user frame's address, or 0. */
+static uint64_t drop_user_frames(struct sample_stack *stack)
+{
+    uint64_t first = 0;
+    while (stack->count && stack->frames[stack->count - 1].level == LEVEL_USER)
+        first = stack->frames[--stack->count].address;
+    return first;
+}
+
+static struct binary *find_for_unwinder(void *context, uint64_t address, uint64_t *offset)
+{
+    const struct mapping *mapping = find_mapping(context, address, LEVEL_USER);
+    if (!mapping)
+        return NULL;
+    *offset = address - mapping->bias;
+    return mapping->binary;
+}
+
+static void unwind_dump(struct sample_resolver *resolver)
+{
+    struct sample_stack *stack = &resolver->stack;
+    if (!resolver->unwinder)
+        resolver->unwinder = unwinder_create();
+    drop_user_frames(stack);
+    size_t count = 0;
+    mark_end(stack,
+             unwind_sample(resolver->unwinder, resolver->recording->origin.arch,
+                           &(struct unwind_space){find_for_unwinder, resolver}, resolver->sample,
+                           resolver->unwound, STACK_CAPACITY - stack->count, &count));
+    add_user_frames(stack, resolver->unwound, count);
+    stack->unwound = true;
+}
+
+/* The hardware holds the calls that have not returned, the latest first. */
+static void read_branch_calls(struct sample_resolver *resolver)
+{
+    const struct sample *sample = resolver->sample;
+    struct sample_stack *stack = &resolver->stack;
+    uint64_t address = drop_user_frames(stack);
+    address = address ? address : sample->branches[0].to;
+    for (size_t i = 0; stack->count < STACK_CAPACITY; address = sample->branches[i++].from) {
+        stack->frames[stack->count++] = (struct stack_frame){address, LEVEL_USER};
+        if (i == sample->branch_count)
+            break;
+    }
+}
+
+const struct sample_stack *resolver_stack(struct sample_resolver *resolver)
+{
+    struct sample_stack *stack = &resolver->stack;
+    if (resolver->has_stack)
+        return stack;
+    resolver->has_stack = true;
+    *stack = (struct sample_stack){resolver->frames};
+
+    const struct sample *sample = resolver->sample;
+    const struct perf_event_attr *attr = &sample->event->attr.base;
+    if (sample->callchain)
+        read_chain(resolver);
+    bool has_user_frames = stack->count && stack->frames[stack->count - 1].level == LEVEL_USER;
+    if (sample->user_registers && (attr->sample_type & PERF_SAMPLE_STACK_USER) &&
+        (sample->user_stack || !has_user_frames))
+        unwind_dump(resolver);
+    else if (sample->branch_count && (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
+        read_branch_calls(resolver);
+    if (stack->count == 0)
+        stack->frames[stack->count++] = sampled_frame(sample);
+    return stack;
+}

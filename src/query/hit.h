@@ -1,0 +1,56 @@
+/* A hit is one thing that happened: a sample of an event, a call of a function or a system call.
+ * Filters, summaries and the printer see all three alike, as named values. */
+#pragma once
+
+#include "profile/system/resolver.h"
+#include "query/value.h"
+
+struct hit_field {
+    const char *name;
+    enum value_kind kind;
+    const struct number_style *style;
+    unsigned size;  /* of a number, in bytes */
+    bool in_kernel; /* the kernel's filters know it by this name */
+};
+
+enum hit_shape {
+    HIT_SAMPLE, /* an event that is no tracepoint: what it tells is where it happened */
+    HIT_TRACEPOINT,
+    HIT_CALL,
+    HIT_SYSCALL, /* its last two fields are "ret" and "errno" */
+};
+
+struct hit_type {
+    const char *name;
+    enum hit_shape shape;
+    VEC(struct hit_field) fields;
+    const struct predicate *filter; /* or NULL */
+};
+
+typedef VEC(const struct hit_type *) hit_type_vec;
+typedef VEC(const struct code_location *) location_vec;
+
+#define NO_DURATION UINT64_MAX
+
+struct hit {
+    const struct hit_type *type;
+    const struct value *values; /* one for each field */
+    uint64_t time;
+    uint64_t duration; /* NO_DURATION unless both ends of a call were seen */
+    struct task task;
+    int32_t cpu;
+    /* Innermost first. It is only the sampled place if no stacks are recorded, and empty if nobody
+     * asks where hits happen. */
+    const location_vec *places;
+};
+
+/* Where hits go. */
+struct hit_sink {
+    void (*take)(void *context, const struct hit *hit);
+    void *context;
+};
+
+/* NULL if the type has no such field. */
+const struct hit_field *hit_type_field(const struct hit_type *type, const char *name);
+/* Replaces `places` with the selected sample's stack, or with only its innermost place. */
+void places_resolve(location_vec *places, struct sample_resolver *resolver, bool whole_stack);

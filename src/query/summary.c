@@ -1,0 +1,87 @@
+#include "query/summary.h"
+
+void summary_clear(struct hit_summary *summary)
+{
+    VEC_FOREACH (row, &summary->rows) {
+        if (row->spread)
+            histogram_deinit(row->spread);
+        free(row->spread);
+    }
+    VEC_FREE(&summary->rows);
+    interner_deinit(&summary->row_by_keys);
+    out_deinit(&summary->packed);
+    *summary = (struct hit_summary){summary->query};
+}
+
+static struct summary_row *row_for(struct hit_summary *summary, struct key_reader *reader,
+                                   const struct hit *hit)
+{
+    struct out *packed = &summary->packed;
+    packed->length = 0;
+    VEC_FOREACH (key, &summary->query->keys) {
+        struct value value = key_read(reader, key, hit);
+        value_pack(&value, packed);
+    }
+    uint32_t id = intern(&summary->row_by_keys, out_peek(packed), packed->length);
+    if (id == summary->rows.count) {
+        struct summary_row *row = VEC_ADD(&summary->rows);
+        row->keys = interner_key(&summary->row_by_keys, id);
+        row->spread = summary->query->spread.name ? NEW(struct histogram) : NULL;
+    }
+    return &summary->rows.items[id];
+}
+
+static bool read_number(struct key_reader *reader, const struct query_key *key,
+                        const struct hit *hit, wide_number *number)
+{
+    struct value value = key->name ? key_read(reader, key, hit) : (struct value){0};
+    *number = value_number(&value);
+    return kind_is_number(value.kind);
+}
+
+void summary_add(struct hit_summary *summary, struct key_reader *reader, const struct hit *hit)
+{
+    const struct summary_query *query = summary->query;
+    const struct value *result =
+        hit->type->shape == HIT_SYSCALL ? &hit->values[hit->type->fields.count - 2] : NULL;
+    if (query->per_thread && (!result || result[0].kind == VALUE_ABSENT))
+        return;
+    struct summary_row *row = row_for(summary, reader, hit);
+    wide_number number;
+    row->count++;
+    row->errors += result && result[1].kind != VALUE_ABSENT;
+    if (read_number(reader, &query->sum, hit, &number))
+        row->sum += number;
+    if (read_number(reader, &query->spread, hit, &number))
+        histogram_add(row->spread, number);
+}
+
+int summary_compare_keys(const struct summary_row *a, const struct summary_row *b, size_t count)
+{
+    const char *left = a->keys, *right = b->keys;
+    int order = 0;
+    while (count-- && !order) {
+        struct value mine = value_unpack(&left), theirs = value_unpack(&right);
+        order = value_compare(&mine, &theirs);
+    }
+    return order;
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct summary_row *a = left, *b = right;
+    const struct summary_query *query = context;
+    int order = query->per_thread ? summary_compare_keys(a, b, 2) : 0;
+    if (!order && query->per_thread)
+        order = COMPARE(b->spread->sum, a->spread->sum);
+    if (!order)
+        order = a->sum != b->sum ? COMPARE(b->sum, a->sum) : COMPARE(b->count, a->count);
+    return order ? order : summary_compare_keys(a, b, query->keys.count);
+}
+
+void summary_sort(struct hit_summary *summary)
+{
+    if (summary->rows.count)
+        qsort_r(summary->rows.items, summary->rows.count, sizeof *summary->rows.items, compare_rows,
+                (void *)summary->query);
+}

@@ -1,0 +1,40 @@
+/* Hits, counted by their keys. Its size follows the number of distinct keys. */
+#pragma once
+
+#include "base/intern.h"
+#include "query/histogram.h"
+#include "query/key.h"
+
+/* What to count by and what to measure. */
+struct summary_query {
+    VEC(struct query_key) keys;
+    struct query_key sum;    /* without a name if there is none */
+    struct query_key spread; /* likewise: the number whose distribution is kept */
+    /* perf's summary of system calls: the keys are comm, tid and syscall, the spread is duration.
+     */
+    bool per_thread;
+};
+
+struct summary_row {
+    const char *keys; /* packed values */
+    uint64_t count;
+    uint64_t errors; /* system calls that failed */
+    wide_number sum;
+    struct histogram *spread; /* NULL if the query has none */
+};
+
+/* Zero it, then set `query`. */
+struct hit_summary {
+    const struct summary_query *query;
+    VEC(struct summary_row) rows;
+    struct interner row_by_keys;
+    struct out packed;
+};
+
+/* It can then be used again. */
+void summary_clear(struct hit_summary *summary);
+void summary_add(struct hit_summary *summary, struct key_reader *reader, const struct hit *hit);
+/* Puts the largest sum or count first. After this, it can only be read or cleared. */
+void summary_sort(struct hit_summary *summary);
+/* Compares the first `count` keys of two rows. */
+int summary_compare_keys(const struct summary_row *a, const struct summary_row *b, size_t count);

@@ -1,0 +1,29 @@
+/* --wall: turns switch records, and the stacks at which threads left the CPU, into samples of the
+ * wall-clock event whose periods are the nanoseconds spent off it. See perfdata/wait_mark.h. */
+#pragma once
+
+#include "capture/live.h"
+#include "record/callchains.h"
+
+struct off_cpu_options {
+    const struct target *target;
+    const struct recording_event *clock; /* the live one */
+    struct callchains *callchains;       /* NULL if nothing is unwound */
+    bool sees_switches;                  /* context switches are sampled */
+    /* Takes a sample in the live layout, and the chain to store with it. */
+    void (*emit)(void *context, const void *record, const struct callchain *chain);
+    void *context;
+};
+
+ALLOCATOR struct off_cpu_tracker *off_cpu_create(const struct off_cpu_options *options);
+void off_cpu_destroy(struct off_cpu_tracker *off_cpu);
+
+/* Around each block, with its mark. */
+void off_cpu_before_block(struct off_cpu_tracker *off_cpu, struct live_mark mark);
+void off_cpu_after_block(struct off_cpu_tracker *off_cpu, struct live_mark mark);
+
+void off_cpu_observe(struct off_cpu_tracker *off_cpu, const struct sideband *record);
+void off_cpu_clock_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample);
+/* The stack at which a thread is about to leave the CPU. */
+void off_cpu_switch_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample,
+                           struct callchain chain);

@@ -1,0 +1,363 @@
+#include "record/symbol_saver.h"
+
+#include "base/clock.h"
+#include "base/parallel.h"
+#include "binary/binary.h"
+#include "binary/cache/cache.h"
+#include "binary/cache/names_section.h"
+#include "binary/kernel/running_kernel.h"
+#include "profile/system/mapping_kind.h"
+#include "record/cached_binary.h"
+#include "record/cached_jit.h"
+#include "record/sampled.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define TICK_NS (100 * NS_PER_MS)
+
+enum {
+    MOST_ATTEMPTS = 4, /* to open one file, each through another mapping of it */
+    MOST_HELD = 256,   /* descriptors of waiting copies, and processes with JIT code */
+};
+
+struct pending_copy {
+    struct binary_key key; /* owns its path */
+    int fd;                /* -1 if too many were held: it is opened when its turn comes */
+    off_t size;
+};
+
+struct symbol_saver {
+    bool copies;
+    pthread_t copier, kernel_copier;
+    bool copier_runs, kernel_copier_runs;
+
+    pthread_mutex_t lock; /* for all below */
+    pthread_cond_t changed;
+    bool stopping, copying, has_copied, has_warned;
+    struct map attempts; /* by a hash of the file's identity */
+    VEC(struct pending_copy) queue;
+    VEC(struct cached_jit) jits;
+    struct names_section kept; /* the cache entries that build-ids do not lead to */
+
+    struct sampled sampled; /* of the last recording written */
+};
+
+/* The recording is still good, and says so once. */
+static void note_outcome(struct symbol_saver *symbol_saver, struct error *outcome)
+{
+    AUTO_PTR(error_free) struct error *error = outcome;
+    LOCK_SCOPE(&symbol_saver->lock);
+    if (error && !symbol_saver->has_warned)
+        notice("warning: no copy is kept of some binaries: %s", error->message);
+    symbol_saver->has_warned |= error != NULL;
+    symbol_saver->has_copied = true;
+}
+
+static void note_kept(struct symbol_saver *symbol_saver, const struct binary_key *key,
+                      const struct build_id *id)
+{
+    LOCK_SCOPE(&symbol_saver->lock);
+    names_section_add(&symbol_saver->kept, key)->kept = *id;
+}
+
+static void make_copy(struct symbol_saver *symbol_saver, struct pending_copy *copy)
+{
+    AUTO_PTR(elf_file_close) struct elf_file *file = NULL;
+    if (copy->fd < 0)
+        file = live_open_binary(&copy->key, &copy->fd);
+    else
+        error_free(elf_file_from_fd(copy->fd, copy->key.path, &file));
+    if (!file)
+        return;
+    struct build_id id = elf_file_identity(file);
+    if (!copy->key.build_id.size)
+        note_kept(symbol_saver, &copy->key, &id);
+    if (symbol_saver->copies && !cached_binary_is_current(&id, file, copy->fd))
+        note_outcome(symbol_saver, cached_binary_store(&copy->key, &id, file, copy->fd));
+}
+
+static void store_jit(struct symbol_saver *symbol_saver, const struct cached_jit *jit)
+{
+    struct build_id id = {0};
+    if (symbol_saver->copies && (jit->map_fd >= 0 || jit->dump_fd >= 0))
+        note_outcome(symbol_saver, cached_jit_store(jit, &id));
+    /* An entry without an id says that a map file older than the recording is not this process's.
+     */
+    if (id.size || (jit->seen_alive && jit->map_fd < 0 && jit->dump_fd < 0))
+        note_kept(symbol_saver, &(struct binary_key){BINARY_JIT, "", .pid = jit->process.pid}, &id);
+}
+
+/* Takes out a process that has ended or, with `all`, the next one. */
+static bool take_jit(struct symbol_saver *symbol_saver, bool all, struct cached_jit *taken)
+{
+    VEC_FOREACH (jit, &symbol_saver->jits) {
+        bool ended = all || (kill(jit->process.pid, 0) != 0 && errno == ESRCH);
+        if (ended || jit->map_fd < 0)
+            cached_jit_open_map(jit);
+        if (ended) {
+            *taken = *jit;
+            *jit = symbol_saver->jits.items[--symbol_saver->jits.count];
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Small files go first: they are the ones that get rebuilt. */
+static bool take_copy(struct symbol_saver *symbol_saver, struct pending_copy *taken)
+{
+    if (!symbol_saver->queue.count)
+        return false;
+    struct pending_copy *smallest = symbol_saver->queue.items;
+    VEC_FOREACH (copy, &symbol_saver->queue)
+        smallest = copy->size < smallest->size ? copy : smallest;
+    *taken = *smallest;
+    *smallest = symbol_saver->queue.items[--symbol_saver->queue.count];
+    return true;
+}
+
+/* Does one waiting job, without the lock that it is called with. */
+static bool work(struct symbol_saver *symbol_saver)
+{
+    struct pending_copy copy;
+    struct cached_jit jit;
+    bool is_copy = take_copy(symbol_saver, &copy);
+    if (!is_copy && !take_jit(symbol_saver, false, &jit))
+        return false;
+    pthread_mutex_unlock(&symbol_saver->lock);
+    if (is_copy) {
+        make_copy(symbol_saver, &copy);
+        close_at(&copy.fd);
+        free((char *)copy.key.path);
+    } else {
+        store_jit(symbol_saver, &jit);
+        cached_jit_deinit(&jit);
+    }
+    pthread_mutex_lock(&symbol_saver->lock);
+    return true;
+}
+
+static void *run_copier(void *argument)
+{
+    struct symbol_saver *symbol_saver = argument;
+    LOCK_SCOPE(&symbol_saver->lock);
+    for (;;) {
+        symbol_saver->copying = true;
+        while (work(symbol_saver))
+            ;
+        symbol_saver->copying = false;
+        pthread_cond_broadcast(&symbol_saver->changed);
+        if (symbol_saver->stopping)
+            return NULL;
+        uint64_t then = clock_ns(CLOCK_REALTIME) + TICK_NS;
+        pthread_cond_timedwait(
+            &symbol_saver->changed, &symbol_saver->lock,
+            &(struct timespec){(time_t)(then / NS_PER_S), (long)(then % NS_PER_S)});
+    }
+}
+
+/* One copy serves every boot of a kernel, since KASLR moves all of it together. */
+static void *copy_kallsyms(void *argument)
+{
+    struct build_id id = kernel_build_id();
+    if (!id.size || cache_holds(&id, CACHE_KALLSYMS, 0) || !kernel_symbol_address("_stext"))
+        return NULL;
+    AUTO_FREE char *text = NULL;
+    size_t size = 0;
+    struct error *error = file_read("/proc/kallsyms", &text, &size);
+    note_outcome(argument,
+                 error ? error : cache_write(&id, "[kernel.kallsyms]", CACHE_KALLSYMS, text, size));
+    return NULL;
+}
+
+static bool start(pthread_t *thread, void *(*run)(void *), struct symbol_saver *symbol_saver)
+{
+    AUTO_PTR(error_free) struct error *error = thread_start(thread, run, symbol_saver);
+    return !error;
+}
+
+struct symbol_saver *symbol_saver_create(bool copies, bool kernel)
+{
+    struct symbol_saver *symbol_saver = NEW(struct symbol_saver);
+    symbol_saver->copies = copies && cache_size_cap();
+    symbol_saver->copier_runs = start(&symbol_saver->copier, run_copier, symbol_saver);
+    symbol_saver->kernel_copier_runs =
+        symbol_saver->copies && kernel &&
+        start(&symbol_saver->kernel_copier, copy_kallsyms, symbol_saver);
+    return symbol_saver;
+}
+
+static struct cached_jit *find_jit(struct symbol_saver *symbol_saver, int pid, bool add)
+{
+    VEC_FOREACH (jit, &symbol_saver->jits)
+        if (jit->process.pid == pid)
+            return jit;
+    if (!add || symbol_saver->jits.count >= MOST_HELD)
+        return NULL;
+    cached_jit_init(VEC_ADD(&symbol_saver->jits), pid);
+    return &VEC_LAST(&symbol_saver->jits);
+}
+
+static void observe_jit(struct symbol_saver *symbol_saver, int pid, bool add, const char *dump_path)
+{
+    LOCK_SCOPE(&symbol_saver->lock);
+    struct cached_jit *jit = find_jit(symbol_saver, pid, add);
+    if (jit && dump_path)
+        cached_jit_open_dump(jit, dump_path);
+    if (jit && jit->map_fd < 0)
+        cached_jit_open_map(jit);
+}
+
+static void keep_vdso(struct symbol_saver *symbol_saver, const struct binary_key *key)
+{
+    AUTO_PTR(elf_file_close) struct elf_file *vdso = live_open_vdso();
+    if (!vdso)
+        return;
+    struct build_id id = elf_file_identity(vdso);
+    note_kept(symbol_saver, key, &id);
+    if (symbol_saver->copies && !cache_holds(&id, CACHE_ELF, 0))
+        note_outcome(symbol_saver, cache_write(&id, key->path, CACHE_ELF, vdso->data, vdso->size));
+}
+
+/* Counts an attempt, or with `done` rules out more. */
+static bool may_attempt(struct symbol_saver *symbol_saver, const struct binary_key *key, bool done)
+{
+    uint64_t identity = hash_bytes(key->build_id.bytes, key->build_id.size) ^
+                        hash_bytes(key->path, strlen(key->path)) ^ key->inode;
+    LOCK_SCOPE(&symbol_saver->lock);
+    uint64_t *attempts = map_at(&symbol_saver->attempts, identity);
+    *attempts += done ? MOST_ATTEMPTS : 1;
+    return *attempts <= MOST_ATTEMPTS;
+}
+
+static bool keep_file(struct symbol_saver *symbol_saver, const struct binary_key *key)
+{
+    struct stat status;
+    size_t size = stat(key->path, &status) == 0 ? (size_t)status.st_size : 0;
+    if (key->build_id.size &&
+        (!symbol_saver->copies || cache_holds(&key->build_id, CACHE_ELF, size)))
+        return true;
+    struct pending_copy copy = {*key};
+    AUTO_PTR(elf_file_close) struct elf_file *file = live_open_binary(key, &copy.fd);
+    if (!file)
+        return false;
+    copy.key.path = xstrdup(key->path);
+    copy.size = file->status.st_size;
+    LOCK_SCOPE(&symbol_saver->lock);
+    if (symbol_saver->queue.count >= MOST_HELD)
+        close_at(&copy.fd);
+    VEC_PUSH(&symbol_saver->queue, copy);
+    pthread_cond_broadcast(&symbol_saver->changed);
+    return true;
+}
+
+void symbol_saver_observe(struct symbol_saver *symbol_saver, const struct sideband *record)
+{
+    if (record->type == PERF_RECORD_EXIT && record->pid == record->tid)
+        observe_jit(symbol_saver, record->pid, false, NULL);
+    if ((record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) ||
+        !(record->mmap.prot & PROT_EXEC))
+        return;
+    struct binary_key key = mapping_key(record, NULL);
+    key.pid = record->pid;
+    if (key.kind == BINARY_JIT || mapping_is_jitdump(&key)) {
+        observe_jit(symbol_saver, key.pid, true, key.kind == BINARY_JIT ? NULL : key.path);
+    } else if (key.kind == BINARY_VDSO && !names_number_of(&key) &&
+               may_attempt(symbol_saver, &key, true)) {
+        keep_vdso(symbol_saver, &key);
+    } else if (key.kind == BINARY_FILE && may_attempt(symbol_saver, &key, false)) {
+        if (keep_file(symbol_saver, &key))
+            may_attempt(symbol_saver, &key, true);
+    }
+}
+
+/* Finishes the copies, and stores the JIT files of the processes that still run. */
+static void settle(struct symbol_saver *symbol_saver)
+{
+    if (symbol_saver->kernel_copier_runs)
+        pthread_join(symbol_saver->kernel_copier, NULL);
+    symbol_saver->kernel_copier_runs = false;
+    LOCK_SCOPE(&symbol_saver->lock);
+    while (work(symbol_saver))
+        ;
+    while (symbol_saver->copying)
+        pthread_cond_wait(&symbol_saver->changed, &symbol_saver->lock);
+}
+
+static void store_running_jits(struct symbol_saver *symbol_saver)
+{
+    AUTO_VEC VEC(struct cached_jit) running = {0};
+    pthread_mutex_lock(&symbol_saver->lock);
+    for (struct cached_jit jit; take_jit(symbol_saver, true, &jit);)
+        VEC_PUSH(&running, jit);
+    pthread_mutex_unlock(&symbol_saver->lock);
+    VEC_FOREACH (jit, &running) {
+        store_jit(symbol_saver, jit);
+        LOCK_SCOPE(&symbol_saver->lock);
+        VEC_PUSH(&symbol_saver->jits, *jit);
+    }
+}
+
+struct error *symbol_saver_write_names(struct symbol_saver *symbol_saver, const char *path,
+                                       struct out *section)
+{
+    settle(symbol_saver);
+    store_running_jits(symbol_saver);
+    AUTO(out_deinit) struct out kept = {0};
+    pthread_mutex_lock(&symbol_saver->lock);
+    names_section_write(&symbol_saver->kept, &kept);
+    pthread_mutex_unlock(&symbol_saver->lock);
+
+    AUTO(names_section_deinit) struct names_section names = {0};
+    sampled_deinit(&symbol_saver->sampled);
+    TRY(names_section_read(&names, kept.data, kept.length));
+    TRY(sampled_read(&symbol_saver->sampled, path, &(struct catalog_options){0}, kept.data,
+                     kept.length));
+    VEC_FOREACH (binary, &symbol_saver->sampled.binaries)
+        binary_record_names(*binary, &names);
+    names_section_write(&names, section);
+    return NULL;
+}
+
+void symbol_saver_add_unnamed(const struct symbol_saver *symbol_saver,
+                              struct profile_health *health)
+{
+    VEC_FOREACH (binary, &symbol_saver->sampled.binaries) {
+        uint64_t samples = symbol_saver->sampled.unnamed.items[binary_id(*binary)];
+        if (!samples)
+            continue;
+        struct unnamed_module module = {binary_name(*binary), binary_unnamed_cause(*binary),
+                                        samples};
+        VEC_PUSH(&health->unnamed, module);
+        if (samples > health->unnamed.items->samples) { /* the worst goes first */
+            VEC_LAST(&health->unnamed) = *health->unnamed.items;
+            *health->unnamed.items = module;
+        }
+    }
+}
+
+void symbol_saver_destroy(struct symbol_saver *symbol_saver)
+{
+    if (!symbol_saver)
+        return;
+    settle(symbol_saver);
+    pthread_mutex_lock(&symbol_saver->lock);
+    symbol_saver->stopping = true;
+    pthread_cond_broadcast(&symbol_saver->changed);
+    pthread_mutex_unlock(&symbol_saver->lock);
+    if (symbol_saver->copier_runs)
+        pthread_join(symbol_saver->copier, NULL);
+    if (symbol_saver->has_copied)
+        cache_evict();
+    VEC_FOREACH (jit, &symbol_saver->jits)
+        cached_jit_deinit(jit);
+    VEC_FREE(&symbol_saver->jits);
+    VEC_FREE(&symbol_saver->queue);
+    map_deinit(&symbol_saver->attempts);
+    sampled_deinit(&symbol_saver->sampled);
+    names_section_deinit(&symbol_saver->kept);
+    free(symbol_saver);
+}

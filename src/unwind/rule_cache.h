@@ -1,0 +1,65 @@
+/* One thread's way from an address to its unwind rule, without a lock. Private to src/unwind. */
+#pragma once
+
+#include "base/map.h"
+#include "binary/dwarf/unwind_table.h"
+#include "unwind/unwind.h"
+
+struct unwinder {
+    struct map entries;    /* by binary, offset and question */
+    struct binary *binary; /* the last one met, and what is known of it */
+    uint64_t binary_key;
+    enum binary_kind kind;
+};
+
+/* An address, found. */
+struct unwind_code {
+    struct binary *binary;
+    uint64_t offset;
+    bool returning;
+};
+
+enum rule_cache_request {
+    ASK_RULE,
+    ASK_ROW,
+    ASK_RETURN_ADDRESS
+};
+
+enum {
+    CODE_OFFSET_BITS = 37
+};
+
+/* Asks the binary's shared table and remembers the answer, which is never 0. */
+uint64_t rule_cache_fill(struct unwinder *unwinder, const struct unwind_code *code,
+                         enum rule_cache_request request, uint64_t key);
+
+/* Returns 0 for code that is not in a file, and so has no table. */
+static inline uint64_t rule_cache_lookup(struct unwinder *unwinder, const struct unwind_code *code,
+                                         enum rule_cache_request request)
+{
+    if (code->binary != unwinder->binary) {
+        unwinder->binary = code->binary;
+        unwinder->binary_key = (uint64_t)binary_id(code->binary) << (CODE_OFFSET_BITS + 3);
+        unwinder->kind = binary_kind(code->binary);
+    }
+    if ((unwinder->kind != BINARY_FILE && unwinder->kind != BINARY_VDSO) ||
+        code->offset >> CODE_OFFSET_BITS)
+        return 0;
+    uint64_t key = unwinder->binary_key | code->offset << 3 | request << 1 | code->returning;
+    uint64_t answer = map_get(&unwinder->entries, key);
+    return LIKELY(answer) ? answer : rule_cache_fill(unwinder, code, request, key);
+}
+
+static inline union unwind_rule unwind_code_rule(struct unwinder *unwinder,
+                                                 const struct unwind_code *code)
+{
+    union unwind_rule rule = {.bits = rule_cache_lookup(unwinder, code, ASK_RULE)};
+    /* The compilers whose code has no file keep frame pointers. */
+    if (UNLIKELY(!rule.bits))
+        rule.kind = unwinder->kind == BINARY_OPAQUE ? RULE_NO_BINARY : RULE_NONE;
+    return rule;
+}
+
+/* NULL if there is none. */
+const struct unwind_row *unwind_code_row(struct unwinder *unwinder, const struct unwind_code *code);
+bool unwind_code_is_return_address(struct unwinder *unwinder, const struct unwind_code *code);

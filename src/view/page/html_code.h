@@ -1,0 +1,28 @@
+/* The lines and instructions of the hottest functions, for the web page. */
+#pragma once
+
+#include "annotate/annotation.h"
+
+struct html_listing {
+    struct annotation annotation;
+    struct error *failure; /* then nothing is listed */
+    /* By instruction: its number in the page, or 0 if it is left out; and a sample's location. */
+    uint32_t *numbers;
+    const struct code_location **locations;
+};
+
+struct html_code {
+    const struct profile *profile;
+    struct hot_symbols hot;
+    struct source_files *sources;
+    VEC(struct html_listing) listings;
+    struct map instructions; /* the page's number for each sampled location, by its id */
+};
+
+void html_code_init(struct html_code *code, const struct profile *profile);
+void html_code_deinit(struct html_code *code);
+
+/* Writes the members "listings", "lines" and "files" of a JSON object. `function_numbers` is by
+ * function id. Returns how many lines came with their text, which takes `source`. */
+size_t html_code_write(struct out *out, const struct html_code *code,
+                       const struct map *function_numbers, bool source);

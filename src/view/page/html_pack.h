@@ -1,0 +1,32 @@
+/* A profile's stacks and samples as the columns of numbers that page/data.js reads. */
+#pragma once
+
+#include "base/intern.h"
+#include "profile/profile.h"
+
+/* As in page/data.js. */
+enum html_kind {
+    HTML_USER,
+    HTML_KERNEL,
+    HTML_JIT,
+    HTML_MARKER,
+    HTML_BLOCKED,
+    HTML_RUNNABLE,
+    HTML_INLINED = 8, /* added to one of the others */
+};
+
+struct html_pack {
+    VEC(const struct code_function *) functions; /* the first is NULL, for the root */
+    struct map function_numbers;                 /* by id */
+    struct interner modules;
+    u32_vec threads; /* the task that each was last seen as */
+    u32_vec events;  /* those with samples, or else the first */
+    uint64_t duration;
+    uint32_t slices;
+    struct out columns;
+};
+
+/* `instructions` gives the number of each listed instruction, by its location's id. */
+void html_pack_init(struct html_pack *pack, const struct profile *profile,
+                    const struct map *instructions);
+void html_pack_deinit(struct html_pack *pack);

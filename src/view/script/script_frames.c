@@ -1,0 +1,265 @@
+#include "view/script/script_frames.h"
+
+#include "base/text.h"
+#include "view/script/script_fields.h"
+
+enum {
+    TEXTS_SIZE_MAX = 24 << 20, /* then a worker forgets them all */
+    ADDRESS_WIDTH = 16,
+    COPY_UNIT = 32,
+    FRAME_FIELDS = SHOW_SYM | SHOW_SYMOFF | SHOW_DSO | SHOW_DSOFF | SHOW_SRCLINE | SHOW_BRSTACK |
+                   SHOW_BRSTACKSYM | SHOW_BRSTACKOFF,
+};
+
+enum text_kind {
+    TEXT_STACK,
+    TEXT_UNWOUND, /* perf shows an unwound caller's address as that of the call's last byte */
+    TEXT_LEAF,
+    TEXT_DATA,
+    TEXT_BRANCH,
+};
+
+/* `context` holds all else that the text depends on. */
+struct frame_text {
+    uint64_t address, context;
+    uint32_t size;
+    bool stops;
+    char text[];
+};
+
+void frame_printer_deinit(struct frame_printer *printer)
+{
+    map_deinit(&printer->texts);
+    interner_deinit(&printer->scopes);
+    arena_deinit(&printer->arena);
+    out_deinit(&printer->scratch);
+}
+
+/* A place in the code, and the address that is shown for it. */
+struct frame_place {
+    const struct code_location *location;
+    const struct code_function *function; /* NULL if no name is wanted */
+    uint64_t address, offset;
+    bool in_kernel;
+};
+
+static void put_symbol(struct out *out, const struct frame_place *place,
+                       const struct code_function *named, bool with_offset)
+{
+    out_text(out, named->kind == FUNCTION_UNNAMED ? "[unknown]" : function_name(named));
+    if (with_offset && place->function->symbol) {
+        out_string(out, "+0x");
+        out_hex(out, place->offset - place->function->symbol->start, 0);
+    }
+}
+
+static void put_binary(struct out *out, const struct frame_place *place, uint32_t fields)
+{
+    const struct binary *binary = place->location->binary;
+    out_string(out, " (");
+    out_text(out, binary ? binary_path(binary) : "[unknown]");
+    if (fields & SHOW_DSOFF && binary && !place->in_kernel) {
+        out_string(out, "+0x");
+        out_hex(out, place->offset, 0);
+    }
+    out_char(out, ')');
+}
+
+static void put_source_line(const struct frame_printer *printer, struct out *out,
+                            const struct frame_place *place, const struct code_frame *frame)
+{
+    struct binary *binary = place->location->binary;
+    if (!binary)
+        return;
+    out_string(out, "\n  ");
+    if (frame->file) {
+        out_text(out, printer->style->full_paths ? frame->file : path_basename(frame->file));
+        out_char(out, ':');
+        out_unsigned(out, frame->line, 0);
+        return;
+    }
+    uint64_t address = place->offset;
+    if (!place->in_kernel)
+        binary_address(binary, place->offset, &address);
+    out_text(out, binary_name(binary));
+    out_char(out, '[');
+    out_hex(out, address, 0);
+    out_char(out, ']');
+}
+
+static void put_names(const struct frame_printer *printer, struct out *out,
+                      const struct frame_place *place, const struct code_frame *frame, bool inlined,
+                      uint32_t fields)
+{
+    if (fields & SHOW_SYM) {
+        out_char(out, ' ');
+        put_symbol(out, place, frame->function, fields & SHOW_SYMOFF);
+    }
+    if (fields & SHOW_DSO && !inlined)
+        put_binary(out, place, fields);
+    if (fields & SHOW_SRCLINE)
+        put_source_line(printer, out, place, frame);
+    if (inlined)
+        out_string(out, " (inlined)");
+}
+
+static void render_code(const struct frame_printer *printer, struct out *out,
+                        const struct frame_place *place, bool in_stack, uint32_t fields)
+{
+    bool inlines = in_stack && !printer->style->no_inline;
+    struct code_frame only = {place->function};
+    const struct frame_list *list = inlines || fields & SHOW_SRCLINE
+                                        ? location_frames(printer->locations, place->location)
+                                        : NULL;
+    if (list) {
+        only.file = list->frames[0].file;
+        only.line = list->frames[0].line;
+    }
+    size_t count = inlines ? list->count : 1;
+    for (size_t i = 0; i < count; i++) {
+        out_char(out, in_stack ? '\t' : ' ');
+        out_hex(out, place->location->label ? 0 : place->address, ADDRESS_WIDTH);
+        put_names(printer, out, place, inlines ? &list->frames[i] : &only, i + 1 < count, fields);
+        out_string(out, in_stack ? "\n" : "");
+    }
+}
+
+static void render_branch_end(struct out *out, const struct frame_place *place, uint32_t fields)
+{
+    if (fields & SHOW_BRSTACKSYM) {
+        put_symbol(out, place, place->function, true);
+    } else {
+        out_string(out, "0x");
+        out_hex(out, fields & SHOW_BRSTACKOFF ? place->offset : place->address, 0);
+    }
+    if (fields & SHOW_DSO)
+        put_binary(out, place, fields);
+}
+
+static struct frame_place place_of(const struct frame_printer *printer,
+                                   const struct code_location *location, uint64_t address,
+                                   uint32_t fields)
+{
+    enum binary_kind kind = location->binary ? binary_kind(location->binary) : BINARY_OPAQUE;
+    bool named = fields & (SHOW_SYM | SHOW_BRSTACKSYM) || printer->style->stop->count;
+    return (struct frame_place){
+        location, named ? location_function(printer->locations, location) : NULL, address,
+        location->offset, kind == BINARY_KERNEL || kind == BINARY_MODULE};
+}
+
+static bool stops_at(const struct frame_printer *printer, const struct frame_place *place)
+{
+    VEC_FOREACH (name, printer->style->stop)
+        if (text_equals(*name, function_name(place->function)))
+            return true;
+    return false;
+}
+
+static __attribute__((noinline)) const struct frame_text *
+make_text(struct frame_printer *printer, struct sample_resolver *resolver, struct stack_frame frame,
+          enum text_kind kind, uint32_t fields, uint64_t context)
+{
+    const struct code_location *location = kind >= TEXT_DATA
+                                               ? resolver_address(resolver, frame.address)
+                                               : resolver_frame(resolver, frame);
+    bool timed = resolver_last_was_timed(resolver);
+    struct frame_place place = place_of(printer, location, frame.address, fields);
+    place.address -= kind == TEXT_UNWOUND && frame.returns;
+    place.offset += kind == TEXT_STACK && frame.returns && location->binary;
+    if (fields & SHOW_BRSTACKOFF && kind == TEXT_BRANCH && place.in_kernel)
+        place.offset = frame.address - resolver_last_mapping(resolver)->start;
+    struct out *out = &printer->scratch;
+    out->length = 0;
+    if (kind == TEXT_BRANCH)
+        render_branch_end(out, &place, fields);
+    else if (kind == TEXT_DATA)
+        put_names(printer, out, &place, &(struct code_frame){place.function}, false,
+                  fields & ~(uint32_t)SHOW_SRCLINE);
+    else
+        render_code(printer, out, &place, kind != TEXT_LEAF, fields);
+
+    size_t size = sizeof(struct frame_text) + ALIGN_UP(out->length, COPY_UNIT);
+    struct frame_text *text = arena_alloc(&printer->arena, size);
+    printer->arena_size += size;
+    *text = (struct frame_text){frame.address, context, (uint32_t)out->length,
+                                stops_at(printer, &place)};
+    memcpy(text->text, out_peek(out), out->length);
+    if (!timed)
+        map_set_pointer(&printer->texts, frame.address ^ hash_u64(context), text);
+    return text;
+}
+
+/* Returns the part of a text's context that is the same for all of the sample's addresses. */
+static uint64_t enter_scope(struct frame_printer *printer, struct sample_resolver *resolver,
+                            uint32_t fields)
+{
+    if (UNLIKELY(printer->arena_size > TEXTS_SIZE_MAX)) {
+        frame_printer_deinit(printer);
+        *printer = (struct frame_printer){printer->locations, printer->style};
+    }
+    struct frame_scope scope = {resolver_view(resolver)->space, resolver_version(resolver)};
+    if (!printer->scope_key || scope.space != printer->scope.space ||
+        scope.version != printer->scope.version) {
+        printer->scope = scope;
+        printer->scope_key = (uint64_t)(intern(&printer->scopes, &scope, sizeof scope) + 1) << 32;
+    }
+    return printer->scope_key | (fields & FRAME_FIELDS);
+}
+
+/* Returns whether a stack ends here. */
+static inline bool put_text(struct frame_printer *printer, struct out *out,
+                            struct sample_resolver *resolver, struct stack_frame frame,
+                            enum text_kind kind, uint64_t scope)
+{
+    _Static_assert(FRAME_FIELDS % 128 == 0, "the low bits of the fields are free");
+    uint64_t context = scope | kind << 4 | frame.level << 1 | frame.returns;
+    const struct frame_text *text =
+        map_get_pointer(&printer->texts, frame.address ^ hash_u64(context));
+    if (UNLIKELY(!text || text->address != frame.address || text->context != context))
+        text = make_text(printer, resolver, frame, kind, (uint32_t)scope, context);
+    char *to = out_reserve(out, (size_t)text->size + COPY_UNIT);
+    for (size_t at = 0, size = text->size; at < size; at += COPY_UNIT)
+        memcpy(to + at, text->text + at, COPY_UNIT);
+    out->length += text->size;
+    return text->stops;
+}
+
+void frame_put_stack(struct frame_printer *printer, struct out *out,
+                     struct sample_resolver *resolver, uint32_t fields)
+{
+    const struct sample_stack *stack = resolver_stack(resolver);
+    uint64_t scope = enter_scope(printer, resolver, fields);
+    size_t limit = printer->style->max_stack ? (size_t)printer->style->max_stack : SIZE_MAX;
+    for (size_t i = 0; i < stack->count; i++) {
+        struct stack_frame frame = stack->frames[i];
+        enum text_kind kind =
+            stack->unwound && frame.level == LEVEL_USER ? TEXT_UNWOUND : TEXT_STACK;
+        if (put_text(printer, out, resolver, frame, kind, scope) || i + 1 == limit)
+            return;
+    }
+    if (stack->end != UNWIND_WHOLE && fields & SHOW_SYM) {
+        struct frame_place root = place_of(printer, resolver_cut(resolver, stack->end), 0, fields);
+        render_code(printer, out, &root, true, fields);
+    }
+}
+
+void frame_put_leaf(struct frame_printer *printer, struct out *out,
+                    struct sample_resolver *resolver, const struct sample *sample, uint32_t fields)
+{
+    put_text(printer, out, resolver, sampled_frame(sample), TEXT_LEAF,
+             enter_scope(printer, resolver, fields));
+}
+
+void frame_put_data(struct frame_printer *printer, struct out *out,
+                    struct sample_resolver *resolver, uint64_t address, uint32_t fields)
+{
+    put_text(printer, out, resolver, (struct stack_frame){address}, TEXT_DATA,
+             enter_scope(printer, resolver, fields));
+}
+
+void frame_put_branch_end(struct frame_printer *printer, struct out *out,
+                          struct sample_resolver *resolver, uint64_t address, uint32_t fields)
+{
+    put_text(printer, out, resolver, (struct stack_frame){address}, TEXT_BRANCH,
+             enter_scope(printer, resolver, fields));
+}

@@ -1,0 +1,272 @@
+#include "view/text/call_graph_text.h"
+
+#include "base/sort.h"
+#include "base/terminal.h"
+
+#include <strings.h>
+
+enum {
+    MARGIN = 12,
+    LEVEL_WIDTH = 11,
+    FLAT_FRAME_MARGIN = 16
+};
+
+static int find_word(const char *word, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (words[i] && strncasecmp(words[i], word, strlen(word)) == 0)
+            return (int)i;
+    return -1;
+}
+
+struct error *call_graph_style_parse(void *field, const char *text)
+{
+    static const char *const forms[] = {"graph", "fractal", "flat", "folded", "none"};
+    static const char *const orders[] = {[CALLERS_FIRST] = "caller", [CALLEES_FIRST] = "callee"};
+    static const char *const details[] = {[STACKS_BY_FUNCTION] = "function",
+                                          [STACKS_BY_LINE] = "srcline",
+                                          [STACKS_BY_ADDRESS] = "address"};
+    static const char *const values[] = {"percent", "period", "count"};
+    struct call_graph_style *style = field;
+    AUTO(arena_deinit) struct arena arena = {0};
+    AUTO_VEC string_vec words = {0};
+    text_split(text ? text : "", ",", &arena, &words);
+    bool has_threshold = false;
+    VEC_FOREACH (word, &words) {
+        int index;
+        double number;
+        if ((index = find_word(*word, forms, COUNT_OF(forms))) >= 0) {
+            style->form = (enum call_graph_form)index;
+        } else if ((index = find_word(*word, orders, COUNT_OF(orders))) >= 0) {
+            style->order = (enum call_order)index;
+            style->has_order = true;
+        } else if ((index = find_word(*word, details, COUNT_OF(details))) >= 0) {
+            style->detail = (enum stack_detail)index;
+        } else if ((index = find_word(*word, values, COUNT_OF(values))) >= 0) {
+            style->value = (enum call_graph_value)index;
+        } else if (!has_threshold && parse_double(*word, &number) && number >= 0) {
+            style->threshold = number;
+            style->has_threshold = has_threshold = true;
+        } else if (!has_threshold || !parse_u64(*word, &style->limit)) {
+            return error_usage("'%s' is not supported; expected graph, fractal, flat, folded or "
+                               "none, a threshold and a limit, caller or callee, function, srcline "
+                               "or address, and percent, period or count",
+                               *word);
+        }
+    }
+    return NULL;
+}
+
+void call_frame_write(struct out *out, const struct profile *profile,
+                      const struct profile_frame *frame)
+{
+    const struct code_frame *source = &frame->frame;
+    out_text(out, function_name(source->function));
+    if (source->file) {
+        out_char(out, ' ');
+        out_text(out, profile->options.full_paths ? source->file : path_basename(source->file));
+        out_char(out, ':');
+        out_unsigned(out, source->line, 0);
+    } else if (frame->location && source->function->symbol) {
+        out_string(out, " +0x");
+        out_hex(out, frame->location->offset - source->function->symbol->start, 0);
+    }
+    if (source->function->kind == FUNCTION_INLINED)
+        out_string(out, " (inlined)");
+}
+
+struct flat_chain {
+    const struct call_node *node;
+    size_t start, size; /* of its text */
+};
+
+struct graph_printer {
+    struct out *out;
+    const struct profile *profile;
+    const struct call_graph_style *style;
+    struct call_tree *tree;
+    uint64_t total;
+    bool colour;
+    struct out prefix; /* the bars of a graph, or the frames of a chain so far */
+    struct out chain_text;
+    VEC(struct flat_chain) chains;
+};
+
+static void put_value(struct graph_printer *printer, uint64_t weight, uint64_t samples,
+                      uint64_t base)
+{
+    double percent = percent_of(weight, base);
+    if (printer->style->value == GRAPH_PERCENT)
+        out_printf(printer->out, "%s%.2f%%%s", heat_start(printer->colour, percent), percent,
+                   heat_end(printer->colour, percent));
+    else
+        out_unsigned(printer->out, printer->style->value == GRAPH_COUNT ? samples : weight, 0);
+}
+
+static bool reaches(const struct graph_printer *printer, uint64_t weight, uint64_t base)
+{
+    return percent_of(weight, base) >= printer->style->threshold;
+}
+
+static size_t shown_children(const struct graph_printer *printer, const struct call_node *node,
+                             uint64_t base)
+{
+    size_t count = 0;
+    while (count < node->child_count && reaches(printer, node->children[count].weight, base))
+        count++;
+    return printer->style->limit ? MIN(count, printer->style->limit) : count;
+}
+
+static void put_prefix(struct graph_printer *printer)
+{
+    out_bytes(printer->out, printer->prefix.data, printer->prefix.length);
+}
+
+static bool goes_on_without_a_choice(const struct call_node *node)
+{
+    return node->child_count == 1 && !node->end_samples;
+}
+
+/* Prints the node and those that follow it without a choice, and returns the last. */
+static struct call_node *put_run(struct graph_printer *printer, struct call_node *node)
+{
+    for (;; node = node->children) {
+        call_frame_write(printer->out, printer->profile, node->frame);
+        out_char(printer->out, '\n');
+        call_tree_open(printer->tree, node);
+        if (!goes_on_without_a_choice(node))
+            return node;
+        put_prefix(printer);
+    }
+}
+
+/* `base` is what a fractal graph's shares are of. */
+static void put_branches(struct graph_printer *printer, const struct call_node *node, uint64_t base)
+{
+    bool fractal = printer->style->form == GRAPH_FRACTAL;
+    base = fractal ? base : printer->total;
+    size_t count = shown_children(printer, node, base), depth = printer->prefix.length;
+    uint64_t rest = base, rest_samples = node->samples;
+    for (size_t i = 0; i < count; i++) {
+        struct call_node *child = &node->children[i];
+        rest -= child->weight;
+        rest_samples -= child->samples;
+        char bar = i + 1 < count || (fractal && rest) ? '|' : ' ';
+        put_prefix(printer);
+        out_string(printer->out, "|          \n");
+        put_prefix(printer);
+        out_printf(printer->out, "%c--", bar);
+        put_value(printer, child->weight, child->samples, base);
+        out_string(printer->out, "--");
+
+        out_char(&printer->prefix, bar);
+        out_repeat(&printer->prefix, ' ', LEVEL_WIDTH - 1);
+        const struct call_node *last = put_run(printer, child);
+        put_branches(printer, last, last->weight - last->end_weight);
+        printer->prefix.length = depth;
+    }
+    if (fractal && count && rest) {
+        put_prefix(printer);
+        out_string(printer->out, " --");
+        put_value(printer, rest, rest_samples - (base < node->weight ? node->end_samples : 0),
+                  base);
+        out_string(printer->out, "--[...]\n");
+    }
+}
+
+/* `shown` is the function that the row itself starts with, which perf does not repeat; or NULL. */
+static void put_graph(struct graph_printer *printer, struct call_node *root,
+                      const struct code_function *shown)
+{
+    bool fractal = printer->style->form == GRAPH_FRACTAL;
+    if (!shown_children(printer, root, fractal ? root->weight : printer->total))
+        return;
+    out_repeat(&printer->prefix, ' ', MARGIN);
+    if (goes_on_without_a_choice(root) && root->children->frame->frame.function == shown &&
+        !root->children->frame->frame.file) {
+        root = root->children;
+        call_tree_open(printer->tree, root);
+    }
+    if (goes_on_without_a_choice(root)) {
+        out_printf(printer->out, "%*s|\n%*s---", MARGIN, "", MARGIN, "");
+        out_string(&printer->prefix, "   ");
+        root = put_run(printer, root->children);
+    }
+    put_branches(printer, root, root->weight);
+    out_char(printer->out, '\n');
+}
+
+static void extend_chain(struct graph_printer *printer, const struct profile_frame *frame)
+{
+    struct out *path = &printer->prefix;
+    if (printer->style->form == GRAPH_FLAT) {
+        out_char(path, '\n');
+        out_repeat(path, ' ', FLAT_FRAME_MARGIN);
+        call_frame_write(path, printer->profile, frame);
+        return;
+    }
+    out_char(path, path->length ? ';' : ' ');
+    size_t start = path->length;
+    call_frame_write(path, printer->profile, frame);
+    for (char *at = path->data + start; at < path->data + path->length; at++)
+        *at = (char)(*at == ';' ? ':' : *at);
+}
+
+static void find_chains(struct graph_printer *printer, struct call_node *node)
+{
+    call_tree_open(printer->tree, node);
+    size_t depth = printer->prefix.length;
+    if (node->frame && node->end_samples && reaches(printer, node->end_weight, printer->total)) {
+        VEC_PUSH(&printer->chains, (struct flat_chain){node, printer->chain_text.length, depth});
+        out_bytes(&printer->chain_text, printer->prefix.data, depth);
+    }
+    for (size_t i = 0;
+         i < node->child_count && reaches(printer, node->children[i].weight, printer->total); i++) {
+        extend_chain(printer, node->children[i].frame);
+        find_chains(printer, &node->children[i]);
+        printer->prefix.length = depth;
+    }
+}
+
+static int compare_chains(const void *left, const void *right)
+{
+    const struct flat_chain *a = left, *b = right;
+    int order = COMPARE(b->node->end_weight, a->node->end_weight);
+    return order ? order : COMPARE(a->start, b->start);
+}
+
+static void put_chains(struct graph_printer *printer, struct call_node *root)
+{
+    bool flat = printer->style->form == GRAPH_FLAT;
+    find_chains(printer, root);
+    VEC_SORT(&printer->chains, compare_chains);
+    if (printer->style->limit)
+        printer->chains.count = MIN(printer->chains.count, printer->style->limit);
+    VEC_FOREACH (chain, &printer->chains) {
+        out_repeat(printer->out, ' ', flat ? LEVEL_WIDTH : 0);
+        put_value(printer, chain->node->end_weight, chain->node->end_samples, printer->total);
+        out_bytes(printer->out, printer->chain_text.data + chain->start, chain->size);
+        out_string(printer->out, flat ? "\n\n" : "\n");
+    }
+}
+
+void call_graph_write(struct out *out, struct profile_table *table, const struct table_row *row,
+                      const struct call_graph_style *style, bool colour)
+{
+    struct graph_printer printer = {out,  table->profile,        style,
+                                    NULL, table->totals[0].self, colour};
+    if (style->form != GRAPH_FRACTAL &&
+        !reaches(&printer, table_weight(table, row, 0), printer.total))
+        return;
+    bool by_symbol =
+        table->query.key_count && text_equals(sort_key_name(table->query.keys), "symbol");
+    printer.tree = call_tree_create(table, row, style->order);
+    if (style->form == GRAPH_FLAT || style->form == GRAPH_FOLDED)
+        put_chains(&printer, call_tree_root(printer.tree));
+    else
+        put_graph(&printer, call_tree_root(printer.tree), by_symbol ? row->subject.function : NULL);
+    call_tree_destroy(printer.tree);
+    out_deinit(&printer.prefix);
+    out_deinit(&printer.chain_text);
+    VEC_FREE(&printer.chains);
+}

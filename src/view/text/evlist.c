@@ -1,0 +1,66 @@
+#include "view/text/evlist.h"
+
+#include "event/attr_text.h"
+#include "perfdata/trace_text.h"
+
+#include <event-parse.h>
+
+void group_write(struct out *out, const struct recording *recording,
+                 const struct recording_event *leader)
+{
+    out_text(out, leader->group_name ? leader->group_name : "");
+    for (uint32_t i = 0; i < leader->member_count; i++) {
+        out_char(out, i ? ',' : '{');
+        out_text(out, recording->events.items[leader->index + i]->name);
+    }
+    out_char(out, '}');
+}
+
+static void put_trace_fields(struct out *out, const struct recording_event *event)
+{
+    if (event->attr.base.type != PERF_TYPE_TRACEPOINT) {
+        out_string(out, "(not a tracepoint)");
+        return;
+    }
+    const struct tep_format_field *field = event->format ? event->format->format.fields : NULL;
+    out_string(out, field ? "trace_fields: " : "(no trace field)");
+    for (; field; field = field->next) {
+        if (trace_field_is_width(field))
+            continue;
+        out_string(out, field == event->format->format.fields ? "" : ",");
+        out_text(out, field->name);
+    }
+}
+
+static void put_event(struct out *out, const struct recording_event *event,
+                      const struct event_list_style *style)
+{
+    const struct perf_event_attr *attr = &event->attr.base;
+    out_text(out, event->name);
+    if (style->attributes) {
+        out_string(out, ": ");
+        attr_put_fields(out, attr, ATTR_EVLIST);
+    } else if (style->frequency) {
+        out_string(out, attr->freq ? ": sample_freq=" : ": sample_period=");
+        out_unsigned(out, attr->sample_period, 0);
+    }
+    if (style->trace_fields) {
+        out_string(out, style->attributes || style->frequency ? ", " : ": ");
+        put_trace_fields(out, event);
+    }
+}
+
+void event_list_write(struct out *out, const struct recording *recording,
+                      const struct event_list_style *style)
+{
+    VEC_FOREACH (slot, &recording->events) {
+        const struct recording_event *event = *slot;
+        if (style->groups && event->leader != event->index)
+            continue;
+        if (style->groups && event->member_count > 1)
+            group_write(out, recording, event);
+        else
+            put_event(out, event, style);
+        out_char(out, '\n');
+    }
+}

@@ -1,0 +1,21 @@
+/* What `list` and `doctor` print. */
+#pragma once
+
+#include "base/out.h"
+#include "event/diagnosis.h"
+#include "event/inventory.h"
+
+struct listing_style {
+    bool descriptions;
+    bool details; /* encodings */
+};
+
+void inventory_put_text(struct out *out, const struct event_inventory *inventory,
+                        const struct listing_style *style);
+/* An array of objects with perf's keys, and "Available". */
+void inventory_put_json(struct out *out, const struct event_inventory *inventory);
+/* Names and aliases, split by spaces. */
+void inventory_put_names(struct out *out, const struct event_inventory *inventory);
+
+void diagnosis_put_text(struct out *out, const struct diagnosis *diagnosis);
+void diagnosis_put_json(struct out *out, const struct diagnosis *diagnosis);

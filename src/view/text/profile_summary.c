@@ -1,0 +1,186 @@
+#include "view/text/profile_summary.h"
+
+#include "annotate/source_files.h"
+#include "base/clock.h"
+#include "base/sort.h"
+#include "base/terminal.h"
+#include "profile/table.h"
+#include "profile/wait_sites.h"
+
+#include <inttypes.h>
+
+enum {
+    FUNCTION_ROWS = 8,
+    LINE_ROWS = 5,
+    WAIT_ROWS = 3, /* with their heading, they take the place of rows of the other two */
+    SHARE_WIDTH = 8,
+    WIDEST_MODULE = 22,
+    WIDEST_PLACE = 28,
+    NARROWEST_NAME = 12,
+    LEAST_SHARE = 400 /* a row is shown from one part in so many */
+};
+
+struct summary_writer {
+    struct out *out;
+    const struct profile *profile;
+    uint32_t event;
+    size_t columns;
+    bool colour;
+    size_t function_rows, line_rows;
+};
+
+static void put_share(const struct summary_writer *summary, uint64_t weight)
+{
+    double percent = percent_of(weight, summary->profile->events.items[summary->event].weight);
+    out_printf(summary->out, "%s%*.1f%%%s", heat_start(summary->colour, percent), SHARE_WIDTH - 1,
+               percent, heat_end(summary->colour, percent));
+}
+
+/* A cell of `width` columns, which ends in dots if the text is cut. The last one ends the line. */
+static void put_cell(struct out *out, const char *text, size_t width, bool last)
+{
+    size_t needed = text_width(text);
+    out_repeat(out, ' ', needed || !last ? 2 : 0);
+    if (needed > width && width > 2) {
+        out_text_fitted(out, text, width - 2);
+        out_string(out, "..");
+    } else {
+        out_text_fitted(out, text, last ? MIN(needed, width) : width);
+    }
+    out_repeat(out, '\n', last);
+}
+
+static size_t room_after(const struct summary_writer *summary, size_t used)
+{
+    return MAX(summary->columns, used + NARROWEST_NAME) - used;
+}
+
+/* The rows with the most self cost, as values. */
+static size_t hottest_rows(const struct profile_table *table, struct keyed **rows)
+{
+    size_t count = 0;
+    *rows = NEW_ARRAY(struct keyed, table->rows.count);
+    VEC_FOREACH (row, &table->rows) {
+        if (row->costs->self > table->totals->self / LEAST_SHARE)
+            (*rows)[count++] =
+                (struct keyed){~row->costs->self, (uint64_t)(row - table->rows.items)};
+    }
+    sort_keyed(*rows, count);
+    return count;
+}
+
+static void put_functions(const struct summary_writer *summary)
+{
+    AUTO_PTR(table_destroy)
+    struct profile_table *table = table_by(summary->profile, "sym,dso", summary->event, true);
+    AUTO_FREE struct keyed *rows = NULL;
+    size_t count = hottest_rows(table, &rows), names = strlen("Function"),
+           modules = strlen("Module");
+    count = MIN(count, summary->function_rows);
+    for (size_t i = 0; i < count; i++) {
+        const struct code_function *function = table->rows.items[rows[i].value].subject.function;
+        names = MAX(names, text_width(function_name(function)));
+        modules = MAX(modules, text_width(function_binary_name(function)));
+    }
+    modules = MIN(modules, WIDEST_MODULE);
+    names = MIN(names, room_after(summary, 2 * SHARE_WIDTH + 4 + modules));
+
+    out_printf(summary->out, "\n%*s%*s", SHARE_WIDTH, "Self", SHARE_WIDTH, "Total");
+    put_cell(summary->out, "Function", names, false);
+    put_cell(summary->out, "Module", modules, true);
+    for (size_t i = 0; i < count; i++) {
+        const struct table_row *row = &table->rows.items[rows[i].value];
+        const struct code_function *function = row->subject.function;
+        put_share(summary, row->costs->self);
+        put_share(summary, row->costs->children);
+        put_cell(summary->out, function_name(function), names, false);
+        put_cell(summary->out, function->binary ? binary_name(function->binary) : "", modules,
+                 true);
+    }
+}
+
+static void put_lines(const struct summary_writer *summary)
+{
+    const struct profile *profile = summary->profile;
+    AUTO_PTR(table_destroy)
+    struct profile_table *table = table_by(profile, "srcline", summary->event, false);
+    AUTO_PTR(source_files_destroy)
+    struct source_files *sources = source_files_create(&(struct source_options){0});
+    const struct table_row *rows[LINE_ROWS];
+    bool lacks_lines = false;
+    size_t count = 0, places = strlen("Line");
+    VEC_FOREACH (row, &table->rows) {
+        if (count == summary->line_rows || row->costs->self <= table->totals->self / LEAST_SHARE)
+            break;
+        if (location_frames(profile->locations, row->subject.key->leaf)->frames->file) {
+            rows[count++] = row;
+            places = MAX(places, text_width(row->cells[0]));
+        } else {
+            lacks_lines |=
+                row->subject.key->leaf->binary && row->subject.key->leaf->level == LEVEL_USER;
+        }
+    }
+    if (!count) {
+        if (lacks_lines)
+            out_string(summary->out, "\nThe hot code has no line information; build it with -g.\n");
+        return;
+    }
+    places = MIN(places, WIDEST_PLACE);
+    out_printf(summary->out, "\n%*s  Line\n", SHARE_WIDTH, "Self");
+    for (size_t i = 0; i < count; i++) {
+        const struct code_frame *frame =
+            location_frames(profile->locations, rows[i]->subject.key->leaf)->frames;
+        AUTO(out_deinit) struct out text = {0};
+        if (!source_file_write_line(source_files_get(sources, frame->file), frame->line, &text))
+            out_printf(&text, "in %s", function_name(frame->function));
+        out_peek(&text);
+        put_share(summary, rows[i]->costs->self);
+        put_cell(summary->out, rows[i]->cells[0], places, false);
+        put_cell(summary->out, text_trim(text.data), room_after(summary, SHARE_WIDTH + 4 + places),
+                 true);
+    }
+}
+
+static void put_waits(const struct summary_writer *summary, const wait_site_vec *sites)
+{
+    out_printf(summary->out, "\n%*s  Wait\n", SHARE_WIDTH, "Share");
+    for (size_t i = 0; i < MIN(sites->count, WAIT_ROWS); i++) {
+        const struct wait_site *site = &sites->items[i];
+        AUTO(out_deinit) struct out text = {0};
+        out_string(&text, function_name(site->label));
+        if (site->caller)
+            out_printf(&text, " in %s", function_name(site->caller));
+        if (site->callee)
+            out_printf(&text, ", calling %s", function_name(site->callee));
+        put_share(summary, site->weight);
+        put_cell(summary->out, out_peek(&text), room_after(summary, SHARE_WIDTH + 2), true);
+    }
+}
+
+void summary_write(struct out *out, const struct profile *profile, uint32_t event, size_t columns,
+                   bool colour)
+{
+    const struct profile_event *about = &profile->events.items[event];
+    out_printf(out, "%" PRIu64 " samples of ", about->samples);
+    out_text(out, about->name);
+    if (about->in_nanoseconds)
+        out_printf(out, ": %.2f s", (double)about->weight / NS_PER_S);
+    else
+        out_printf(out, ": %" PRIu64 " events", about->weight);
+    out_printf(out, " over %.2f s\n",
+               (double)(profile->last_time - profile->first_time) / NS_PER_S);
+    if (!about->samples)
+        return;
+    struct summary_writer summary = {out,    profile,       event,    columns,
+                                     colour, FUNCTION_ROWS, LINE_ROWS};
+    AUTO_VEC wait_site_vec waits = {0};
+    wait_sites_find(profile, event, &waits);
+    if (waits.count) {
+        summary.function_rows -= WAIT_ROWS;
+        summary.line_rows -= 2;
+    }
+    put_functions(&summary);
+    if (waits.count)
+        put_waits(&summary, &waits);
+    put_lines(&summary);
+}

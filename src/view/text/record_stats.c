@@ -1,0 +1,32 @@
+#include "view/text/record_stats.h"
+
+#include <inttypes.h>
+
+static void put_count(struct out *out, const char *name, uint64_t count, uint64_t total)
+{
+    if (!count)
+        return;
+    out_printf(out, "%20s events: %10" PRIu64, name, count);
+    if (total)
+        out_printf(out, "  (%4.1f%%)", 100.0 * (double)count / (double)total);
+    out_char(out, '\n');
+}
+
+void record_stats_write(struct out *out, const struct record_stats *record_stats,
+                        const struct recording *recording)
+{
+    out_printf(out, "\nAggregated stats:\n%20s events: %10" PRIu64 "\n", "TOTAL",
+               record_stats->total);
+    for (uint32_t type = 0; type < RECORD_PERF_END; type++)
+        put_count(out, record_type_name(type), record_stats->by_type[type], record_stats->total);
+    put_count(out, "UNKNOWN", record_stats->unknown, record_stats->total);
+    VEC_FOREACH (event, &recording->events) {
+        const struct event_stats *counts = &record_stats->by_event[(*event)->index];
+        if (!counts->samples && !counts->lost)
+            continue;
+        out_text(out, (*event)->name);
+        out_string(out, " stats:\n");
+        put_count(out, "SAMPLE", counts->samples, 0);
+        put_count(out, "LOST_SAMPLES", counts->lost, 0);
+    }
+}

@@ -1,0 +1,214 @@
+/* The layouts for programs. They never depend on the locale. */
+#include "view/text/stat.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "event/event.h"
+
+#include <math.h>
+
+const char *count_state_label(const struct count_row *row)
+{
+    static const char *const excuses[] = {[COUNT_NOT_COUNTED] = "<not counted>",
+                                          [COUNT_NOT_SUPPORTED] = "<not supported>",
+                                          [COUNT_NOT_PERMITTED] = "<not permitted>"};
+    return excuses[row->state];
+}
+
+double count_scaled(const struct count_row *row)
+{
+    return row->count.value * row->event->scale;
+}
+
+int count_decimals(const struct count_row *row)
+{
+    return floor(row->event->scale) < row->event->scale ? 2 : 0;
+}
+
+double count_running_percent(const struct count_row *row)
+{
+    return row->enabled.value > 0 ? 100 * row->running.value / row->enabled.value : 100;
+}
+
+const struct count_row *counts_end_of_place(const struct count_table *table,
+                                            const struct count_row *first)
+{
+    const struct count_row *row = first;
+    while (row < table->rows.items + table->rows.count && row->cgroup == first->cgroup &&
+           text_equals(row->place.label, first->place.label))
+        row++;
+    return row;
+}
+
+static void put_csv_start(struct counts_view *view, const struct count_table *table,
+                          const struct count_row *row)
+{
+    struct out *out = &view->out;
+    const char *separator = view->style.separator;
+    if (table->is_interval)
+        out_printf(out, "%16.9f%s", (double)table->time_ns / NS_PER_S, separator);
+    else if (view->intervals && !view->style.unmarked_summary)
+        out_printf(out, "%16s%s", "summary", separator);
+    if (table->aggregation != AGGREGATE_ALL) {
+        out_csv_field(out, row->place.label, separator);
+        out_string(out, separator);
+    }
+    if (table->aggregation > AGGREGATE_CPU)
+        out_printf(out, "%u%s", row->cpu_count, separator);
+}
+
+static void put_csv_field(struct counts_view *view, const char *text)
+{
+    out_string(&view->out, view->style.separator);
+    out_csv_field(&view->out, text ? text : "", view->style.separator);
+}
+
+static void put_csv_row(struct counts_view *view, const struct count_table *table,
+                        const struct count_row *row)
+{
+    struct out *out = &view->out;
+    const char *separator = view->style.separator;
+    put_csv_start(view, table, row);
+    if (count_state_label(row))
+        out_string(out, count_state_label(row));
+    else
+        out_printf(out, "%.*f", count_decimals(row), count_scaled(row));
+    put_csv_field(view, row->event->unit);
+    put_csv_field(view, row->name);
+    if (table->has_cgroups)
+        put_csv_field(view, row->cgroup);
+    if (table->elapsed.count > 1)
+        out_printf(out, "%s%.2f%%", separator, mean_error_percent(&row->count));
+    out_printf(out, "%s%.0f%s%.2f%s", separator, row->running.value, separator,
+               count_running_percent(row), separator);
+    if (row->metric.unit)
+        out_printf(out, "%.*f", row->metric.decimals, row->metric.value);
+    put_csv_field(view, row->metric.unit);
+    out_char(out, '\n');
+}
+
+/* Each member is followed by ", ". */
+static void put_json_start(struct out *out, const struct count_table *table,
+                           const struct count_row *row)
+{
+    static const char *const keys[] = {
+        [AGGREGATE_THREAD] = "thread",   [AGGREGATE_CPU] = "cpu",  [AGGREGATE_CORE] = "core",
+        [AGGREGATE_CACHE] = "cache",     [AGGREGATE_DIE] = "die",  [AGGREGATE_SOCKET] = "socket",
+        [AGGREGATE_CLUSTER] = "cluster", [AGGREGATE_NODE] = "node"};
+    out_char(out, '{');
+    if (table->is_interval)
+        out_printf(out, "\"interval\" : %.9f, ", (double)table->time_ns / NS_PER_S);
+    enum count_aggregation kind = row->place.kind;
+    if (kind != AGGREGATE_ALL) {
+        out_printf(out, "\"%s\" : ", keys[kind]);
+        out_json_string(out, row->place.label + (kind == AGGREGATE_CPU ? strlen("CPU") : 0));
+        out_string(out, ", ");
+    }
+    if (kind > AGGREGATE_CPU)
+        out_printf(out, "\"aggregate-number\" : %u, ", row->cpu_count);
+}
+
+static void put_json_row(struct out *out, const struct count_table *table,
+                         const struct count_row *row)
+{
+    put_json_start(out, table, row);
+    if (count_state_label(row))
+        out_printf(out, "\"counter-value\" : \"%s\", \"unit\" : ", count_state_label(row));
+    else
+        out_printf(out, "\"counter-value\" : \"%f\", \"unit\" : ", count_scaled(row));
+    out_json_string(out, row->event->unit);
+    out_string(out, ", \"event\" : ");
+    out_json_string(out, row->name);
+    if (table->has_cgroups) {
+        out_string(out, ", \"cgroup\" : ");
+        out_json_string(out, row->cgroup ? row->cgroup : "");
+    }
+    if (table->elapsed.count > 1)
+        out_printf(out, ", \"variance\" : %.2f", mean_error_percent(&row->count));
+    out_printf(out, ", \"event-runtime\" : %.0f, \"pcnt-running\" : %.2f", row->running.value,
+               count_running_percent(row));
+    if (count_is_estimate(row))
+        out_string(out, ", \"multiplexed\" : true");
+    out_printf(out, ", \"metric-value\" : %f, \"metric-unit\" : \"%s\"}\n", row->metric.value,
+               row->metric.unit ? row->metric.unit : "");
+}
+
+/* With --metric-only, a place's line has a column for each event, with a metric or not, so that
+ * the columns stay put. Rates are in events per second for the same reason. */
+static void put_csv_metrics(struct counts_view *view, const struct count_table *table,
+                            const struct count_row *first, const struct count_row *end)
+{
+    struct out *out = &view->out;
+    const char *separator = view->style.separator;
+    if (first == table->rows.items && !view->intervals) {
+        int skipped = table->is_interval + (table->aggregation != AGGREGATE_ALL) +
+                      (table->aggregation > AGGREGATE_CPU);
+        while (skipped--)
+            out_string(out, separator);
+        for (const struct count_row *row = first; row < end; row++) {
+            AUTO_FREE char *title = count_metric_title(row);
+            out_csv_field(out, title, separator);
+            out_string(out, row + 1 < end ? separator : "\n");
+        }
+    }
+    put_csv_start(view, table, first);
+    for (const struct count_row *row = first; row < end; row++) {
+        if (row->metric.unit)
+            out_printf(out, "%.*f", row->metric.decimals, count_metric_value(row));
+        out_string(out, row + 1 < end ? separator : "\n");
+    }
+}
+
+static void put_json_metrics(struct out *out, const struct count_table *table,
+                             const struct count_row *first, const struct count_row *end)
+{
+    put_json_start(out, table, first);
+    for (const struct count_row *row = first; row < end; row++) {
+        AUTO_FREE char *title = count_metric_title(row);
+        out_json_string(out, title);
+        if (row->metric.unit)
+            out_printf(out, " : \"%.*f\"", row->metric.decimals, count_metric_value(row));
+        else
+            out_string(out, " : \"none\"");
+        out_string(out, row + 1 < end ? ", " : "}\n");
+    }
+}
+
+char *count_metric_title(const struct count_row *row)
+{
+    const struct count_metric *metric = &row->metric;
+    if (metric->unit && !metric->multiple)
+        return xasprintf("%s%s", metric->percent ? "% " : "", metric->unit);
+    return xasprintf("%s%s", row->name, metric->unit ? "/sec" : "");
+}
+
+double count_metric_value(const struct count_row *row)
+{
+    return row->metric.value * (row->metric.multiple > 0 ? row->metric.multiple : 1);
+}
+
+void counts_put(struct counts_view *view, const struct count_table *table)
+{
+    const struct counts_style *style = &view->style;
+    if (!style->json && !style->separator) {
+        counts_put_text(view, table);
+    } else if (style->metrics_only) {
+        for (size_t i = 0; i < table->rows.count;) {
+            const struct count_row *first = &table->rows.items[i];
+            const struct count_row *end = counts_end_of_place(table, first);
+            if (style->json)
+                put_json_metrics(&view->out, table, first, end);
+            else
+                put_csv_metrics(view, table, first, end);
+            i += end - first;
+        }
+    } else {
+        VEC_FOREACH (row, &table->rows) {
+            if (style->json)
+                put_json_row(&view->out, table, row);
+            else
+                put_csv_row(view, table, row);
+        }
+    }
+    view->intervals += table->is_interval;
+}

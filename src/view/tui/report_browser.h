@@ -1,0 +1,21 @@
+/* The terminal UI's view of a report, finished or live. */
+#pragma once
+
+#include "profile/rolling.h"
+#include "view/annotate_columns.h"
+#include "view/report.h"
+#include "view/tui/screen.h"
+
+struct report_browsing {
+    const struct report *report;
+    const struct profile *profile;
+    struct rolling_profile *rolling; /* where newer profiles come from; may be NULL */
+    struct annotate_style annotate;
+    const char *warning; /* the first status line; may be NULL */
+    bool repaints;       /* something else writes to the terminal */
+};
+
+/* Raises the options, after report_init(), to what zooming and annotating need. */
+void report_browse_prepare(struct profile_options *options);
+/* Until the user leaves, or the screen is dismissed. */
+void report_browse(struct screen *screen, const struct report_browsing *browsing);
