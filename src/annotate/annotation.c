@@ -50,7 +50,8 @@ static struct data_name name_of_target(struct annotation_builder *builder,
     else if (decoded->target_kind == TARGET_CODE)
         symbol = binary_symbol(builder->binary, offset);
     if (symbol)
-        return (struct data_name){symbol->raw_name, offset - symbol->start, symbol};
+        return (struct data_name){
+            .raw_name = symbol->raw_name, .offset = offset - symbol->start, .function = symbol};
     return decoded->target_kind == TARGET_DATA ? data_name_at(builder->binary, decoded->target)
                                                : (struct data_name){0};
 }
@@ -109,8 +110,9 @@ static void add_lines(struct annotation_builder *builder, struct annotated_instr
     for (size_t i = 0; i < count; i++) {
         if (!frames[i].file || !frames[i].line)
             continue;
-        struct annotated_line line = {file_at(builder, frames[i].file), frames[i].line,
-                                      display_name(builder, frames[i].raw_name)};
+        struct annotated_line line = {.file = file_at(builder, frames[i].file),
+                                      .line = frames[i].line,
+                                      .inlined = display_name(builder, frames[i].raw_name)};
         if (!instruction->file) {
             instruction->file = line.file;
             instruction->line = line.line;
@@ -125,8 +127,9 @@ static void add_lines(struct annotation_builder *builder, struct annotated_instr
                   annotation->event_count);
     }
     if (instruction->file && instruction->costs) {
-        uint32_t index = find_line(annotation, &annotation->summary, &builder->summary_keys,
-                                   (struct annotated_line){instruction->file, instruction->line});
+        uint32_t index = find_line(
+            annotation, &annotation->summary, &builder->summary_keys,
+            (struct annotated_line){.file = instruction->file, .line = instruction->line});
         add_costs(annotation->summary.items[index].costs, instruction->costs,
                   annotation->event_count);
     }
@@ -224,11 +227,15 @@ struct error *annotation_init(struct annotation *annotation, const struct hot_sy
                               size_t event_count, struct source_files *sources,
                               enum asm_syntax syntax)
 {
-    struct annotation_builder builder = {annotation, symbol->function->binary,
-                                         symbol->function->symbol, .sources = sources};
+    struct annotation_builder builder = {.annotation = annotation,
+                                         .binary = symbol->function->binary,
+                                         .symbol = symbol->function->symbol,
+                                         .sources = sources};
     const struct elf_file *file = binary_elf(builder.binary);
-    *annotation = (struct annotation){symbol, event_count, arch_of(file, symbol->arch),
-                                      file ? file->status.st_mtime : 0};
+    *annotation = (struct annotation){.symbol = symbol,
+                                      .event_count = event_count,
+                                      .arch = arch_of(file, symbol->arch),
+                                      .built = file ? file->status.st_mtime : 0};
     uint64_t size = builder.symbol->end - builder.symbol->start;
     if (size > MOST_CODE_BYTES)
         return error_new("it has more than %d MB of code", MOST_CODE_BYTES >> 20);

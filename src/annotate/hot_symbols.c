@@ -40,8 +40,9 @@ void hot_symbols_init(struct hot_symbols *hot, const struct profile *profile)
         const struct code_location *leaf = entry->key.leaf;
         const struct code_function *function = location_function(profile->locations, leaf);
         const struct profile_task *task = &profile->tasks.items[entry->key.task];
-        struct sampled_offset hit = {
-            leaf->offset, entry->key.event, {entry->samples, entry->weight}};
+        struct sampled_offset hit = {.offset = leaf->offset,
+                                     .event = entry->key.event,
+                                     .cost = {entry->samples, entry->weight}};
         cost_add(&hot->totals[hit.event], hit.cost);
         /* Functions merged by name have the code of only one of their builds. */
         if (function->kind != FUNCTION_SYMBOL || function->binary != leaf->binary ||

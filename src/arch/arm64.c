@@ -55,12 +55,16 @@ static void transfer(uint32_t word, bool whole_registers, bool pair, enum indexi
     bool writes_back = indexing == INDEX_AFTER || indexing == INDEX_BEFORE;
 
     for (unsigned i = 0; whole_registers && i <= pair; i++)
-        frame_effects_add(effects, (struct frame_effect){
-                                       arm64_field(word, 22, 1) ? EFFECT_LOAD : EFFECT_STORE,
-                                       frame_register(word, 10 * i, false), base,
-                                       (indexing == INDEX_AFTER ? 0 : offset) + INT64_C(8) * i});
+        frame_effects_add(effects,
+                          (struct frame_effect){
+                              .kind = arm64_field(word, 22, 1) ? EFFECT_LOAD : EFFECT_STORE,
+                              .reg = frame_register(word, 10 * i, false),
+                              .base = base,
+                              .offset = (indexing == INDEX_AFTER ? 0 : offset) + INT64_C(8) * i});
     if (writes_back)
-        frame_effects_add(effects, (struct frame_effect){EFFECT_SET, base, base, offset});
+        frame_effects_add(
+            effects,
+            (struct frame_effect){.kind = EFFECT_SET, .reg = base, .base = base, .offset = offset});
 }
 
 static void describe(uint32_t word, struct frame_effects *effects)
@@ -72,10 +76,11 @@ static void describe(uint32_t word, struct frame_effects *effects)
         0x91000000) { /* add or sub with an immediate, which is also mov to and from sp */
         int64_t amount = (int64_t)arm64_field(word, 10, 12) << 12 * arm64_field(word, 22, 1);
 
-        frame_effects_add(effects,
-                          (struct frame_effect){EFFECT_SET, frame_register(word, 0, true),
-                                                frame_register(word, 5, true),
-                                                arm64_field(word, 30, 1) ? -amount : amount});
+        frame_effects_add(
+            effects, (struct frame_effect){.kind = EFFECT_SET,
+                                           .reg = frame_register(word, 0, true),
+                                           .base = frame_register(word, 5, true),
+                                           .offset = arm64_field(word, 30, 1) ? -amount : amount});
     } else if ((word & 0x3a000000) == 0x28000000) { /* ldp, stp */
         int64_t unit = vector ? 4 << size : size == 2 ? 8 : 4;
 

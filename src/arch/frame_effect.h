@@ -34,5 +34,7 @@ static inline void frame_effects_add(struct frame_effects *effects, struct frame
 
 static inline void frame_effects_clobber(struct frame_effects *effects, enum frame_register reg)
 {
-    frame_effects_add(effects, (struct frame_effect){EFFECT_SET, reg, FRAME_OTHER, 0});
+    frame_effects_add(
+        effects,
+        (struct frame_effect){.kind = EFFECT_SET, .reg = reg, .base = FRAME_OTHER, .offset = 0});
 }

@@ -47,8 +47,11 @@ static enum frame_register operand_base(const ZydisDecodedOperand *operand)
 
 static void pop(struct frame_effects *effects, enum frame_register reg)
 {
-    frame_effects_add(effects, (struct frame_effect){EFFECT_LOAD, reg, FRAME_SP, 0});
-    frame_effects_add(effects, (struct frame_effect){EFFECT_SET, FRAME_SP, FRAME_SP, 8});
+    frame_effects_add(effects, (struct frame_effect){
+                                   .kind = EFFECT_LOAD, .reg = reg, .base = FRAME_SP, .offset = 0});
+    frame_effects_add(
+        effects,
+        (struct frame_effect){.kind = EFFECT_SET, .reg = FRAME_SP, .base = FRAME_SP, .offset = 8});
 }
 
 /* The instructions that build and tear down frames. Returns false for any other. */
@@ -61,9 +64,13 @@ static bool describe_frame_code(ZydisMnemonic mnemonic, const ZydisDecodedOperan
     switch (mnemonic) {
     case ZYDIS_MNEMONIC_PUSH:
     case ZYDIS_MNEMONIC_PUSHFQ:
-        frame_effects_add(effects, (struct frame_effect){EFFECT_SET, FRAME_SP, FRAME_SP, -8});
+        frame_effects_add(effects,
+                          (struct frame_effect){
+                              .kind = EFFECT_SET, .reg = FRAME_SP, .base = FRAME_SP, .offset = -8});
         if (reg == FRAME_FP)
-            frame_effects_add(effects, (struct frame_effect){EFFECT_STORE, FRAME_FP, FRAME_SP, 0});
+            frame_effects_add(
+                effects, (struct frame_effect){
+                             .kind = EFFECT_STORE, .reg = FRAME_FP, .base = FRAME_SP, .offset = 0});
         return true;
     case ZYDIS_MNEMONIC_POP:
         pop(effects, reg);
@@ -72,7 +79,9 @@ static bool describe_frame_code(ZydisMnemonic mnemonic, const ZydisDecodedOperan
         pop(effects, FRAME_OTHER);
         return true;
     case ZYDIS_MNEMONIC_LEAVE:
-        frame_effects_add(effects, (struct frame_effect){EFFECT_SET, FRAME_SP, FRAME_FP, 0});
+        frame_effects_add(effects,
+                          (struct frame_effect){
+                              .kind = EFFECT_SET, .reg = FRAME_SP, .base = FRAME_FP, .offset = 0});
         pop(effects, FRAME_FP);
         return true;
     case ZYDIS_MNEMONIC_ADD:
@@ -81,22 +90,32 @@ static bool describe_frame_code(ZydisMnemonic mnemonic, const ZydisDecodedOperan
             return false;
         int64_t amount = mnemonic == ZYDIS_MNEMONIC_ADD ? from->imm.value.s : -from->imm.value.s;
 
-        frame_effects_add(effects, (struct frame_effect){EFFECT_SET, reg, reg, amount});
+        frame_effects_add(
+            effects,
+            (struct frame_effect){.kind = EFFECT_SET, .reg = reg, .base = reg, .offset = amount});
         return true;
     case ZYDIS_MNEMONIC_LEA:
-        frame_effects_add(effects, (struct frame_effect){EFFECT_SET, reg, operand_base(from),
-                                                         from->mem.disp.value});
+        frame_effects_add(effects, (struct frame_effect){.kind = EFFECT_SET,
+                                                         .reg = reg,
+                                                         .base = operand_base(from),
+                                                         .offset = from->mem.disp.value});
         return reg != FRAME_OTHER;
     case ZYDIS_MNEMONIC_MOV:
         if (operand_register(from) == FRAME_FP && operand_base(to) != FRAME_OTHER)
-            frame_effects_add(effects, (struct frame_effect){EFFECT_STORE, FRAME_FP,
-                                                             operand_base(to), to->mem.disp.value});
+            frame_effects_add(effects, (struct frame_effect){.kind = EFFECT_STORE,
+                                                             .reg = FRAME_FP,
+                                                             .base = operand_base(to),
+                                                             .offset = to->mem.disp.value});
         else if (from->type == ZYDIS_OPERAND_TYPE_MEMORY)
-            frame_effects_add(effects, (struct frame_effect){EFFECT_LOAD, reg, operand_base(from),
-                                                             from->mem.disp.value});
+            frame_effects_add(effects, (struct frame_effect){.kind = EFFECT_LOAD,
+                                                             .reg = reg,
+                                                             .base = operand_base(from),
+                                                             .offset = from->mem.disp.value});
         else
-            frame_effects_add(effects,
-                              (struct frame_effect){EFFECT_SET, reg, operand_register(from), 0});
+            frame_effects_add(effects, (struct frame_effect){.kind = EFFECT_SET,
+                                                             .reg = reg,
+                                                             .base = operand_register(from),
+                                                             .offset = 0});
         return effects->count > 0;
     default:
         return false;

@@ -19,7 +19,13 @@ static inline struct cursor cursor_over(const void *bytes, size_t size, const ch
                                         uint64_t origin)
 {
     const uint8_t *start = bytes ? bytes : (const void *)"";
-    return (struct cursor){start, start, start + size, file, origin, false, false};
+    return (struct cursor){.start = start,
+                           .at = start,
+                           .end = start + size,
+                           .file = file,
+                           .origin = origin,
+                           .swap = false,
+                           .overrun = false};
 }
 
 static inline size_t cursor_left(const struct cursor *cursor)

@@ -31,13 +31,13 @@ static size_t plain_prefix(const char *text, size_t size)
 static struct glyph next_glyph(const char *text, size_t size)
 {
     if (is_plain(*text))
-        return (struct glyph){1, 1, true};
+        return (struct glyph){.size = 1, .width = 1, .printable = true};
     mbstate_t state = {0};
     wchar_t character = 0;
     size_t length = mbrtowc(&character, text, size, &state);
     int width = length >= 1 && length <= 4 ? wcwidth(character) : -1;
-    return width < 0 ? (struct glyph){1, ESCAPE_WIDTH, false}
-                     : (struct glyph){length, (size_t)width, true};
+    return width < 0 ? (struct glyph){.size = 1, .width = ESCAPE_WIDTH, .printable = false}
+                     : (struct glyph){.size = length, .width = (size_t)width, .printable = true};
 }
 
 static void put_glyph(struct out *out, const char *text, struct glyph glyph)

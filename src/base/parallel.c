@@ -91,7 +91,8 @@ static void *help(void *argument)
 struct thread_pool *pool_create(unsigned workers)
 {
     struct thread_pool *pool = NEW(struct thread_pool);
-    *pool = (struct thread_pool){MIN(workers, MOST_WORKERS), .next_worker = 1,
+    *pool = (struct thread_pool){.workers = MIN(workers, MOST_WORKERS),
+                                 .next_worker = 1,
                                  .lock = PTHREAD_MUTEX_INITIALIZER,
                                  .changed = PTHREAD_COND_INITIALIZER};
     return pool;

@@ -181,7 +181,9 @@ void pager_deinit(struct pager *pager)
 struct progress progress_start(const char *what, uint64_t total)
 {
     bool watched = terminal_is_capable(STDERR_FILENO) && tcgetpgrp(STDERR_FILENO) == getpgrp();
-    return (struct progress){what, total, watched ? clock_ns(CLOCK_MONOTONIC) + PROGRESS_DELAY : 0};
+    return (struct progress){.what = what,
+                             .total = total,
+                             .next_draw = watched ? clock_ns(CLOCK_MONOTONIC) + PROGRESS_DELAY : 0};
 }
 
 void progress_update(struct progress *progress, uint64_t done)

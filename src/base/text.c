@@ -166,7 +166,8 @@ void nearest_offer(struct nearest_name *nearest, const char *candidate)
         return;
     size_t distance = edit_distance(nearest->wanted, candidate);
     if (distance < bound)
-        *nearest = (struct nearest_name){nearest->wanted, candidate, distance};
+        *nearest = (struct nearest_name){
+            .wanted = nearest->wanted, .best = candidate, .distance = distance};
 }
 
 struct error *nearest_hint(const struct nearest_name *nearest, struct error *error)

@@ -112,13 +112,14 @@ static bool find_function(struct binary *binary, uint64_t offset, struct symbol 
         const struct jit_table *table;
         const struct jit_function *code = jit_find(binary, offset, &table);
         if (code)
-            *function = (struct symbol){code->offset, code->offset + code->size, code->name};
+            *function = (struct symbol){
+                .start = code->offset, .end = code->offset + code->size, .raw_name = code->name};
         *identity = (uintptr_t)code;
         return code;
     }
     bool found;
     if (key->kind == BINARY_OPAQUE) { /* a BPF program, if it has a place of its own */
-        *function = (struct symbol){key->start, key->end, key->path};
+        *function = (struct symbol){.start = key->start, .end = key->end, .raw_name = key->path};
         found = names_number_of(key);
     } else {
         found = (prefers_recorded(binary) && find_recorded(binary, offset, function) &&
@@ -231,8 +232,8 @@ void binary_record_names(struct binary *binary, struct names_section *section)
         const struct jit_function *code = pointer;
         struct named_function function = {0};
         if (is_jit) {
-            function.symbol =
-                (struct symbol){code->address, code->address + code->size, code->name};
+            function.symbol = (struct symbol){
+                .start = code->address, .end = code->address + code->size, .raw_name = code->name};
             function.time = code->time ? code->time - binary->jit.clock_shift : 0;
         } else {
             function.symbol = *(const struct symbol *)pointer;

@@ -13,15 +13,18 @@ static void visit_elf(void *context, const struct build_id *id, const char *role
                       const char *origin, const struct elf_file *file)
 {
     const struct file_export *visit = context;
-    visit->visitor(visit->context,
-                   &(struct binary_file){*id, role, origin, file->data, file->size});
+    visit->visitor(
+        visit->context,
+        &(struct binary_file){
+            .id = *id, .role = role, .origin = origin, .bytes = file->data, .size = file->size});
 }
 
 static bool visit_text(const struct file_export *visit, const struct binary *binary,
                        const char *role, const char *path)
 {
     AUTO_FREE char *text = NULL;
-    struct binary_file file = {*binary_cache_id(binary), role, binary->path};
+    struct binary_file file = {
+        .id = *binary_cache_id(binary), .role = role, .origin = binary->path};
     if (path && file.id.size)
         error_free(file_read(path, &text, &file.size));
     file.bytes = text;

@@ -206,7 +206,10 @@ struct elf_functions *binary_functions(struct binary *binary)
     if (!binary_elf(binary))
         return NULL;
     ONCE (&binary->functions_read)
-        binary->functions = elf_functions_create(&(struct elf_function_files){
-            binary->elf, binary_symbol_elf(binary), binary->name, binary->key.kind == BINARY_VDSO});
+        binary->functions = elf_functions_create(
+            &(struct elf_function_files){.code = binary->elf,
+                                         .debug = binary_symbol_elf(binary),
+                                         .name = binary->name,
+                                         .is_vdso = binary->key.kind == BINARY_VDSO});
     return binary->functions;
 }

@@ -96,7 +96,7 @@ void catalog_destroy(struct catalog *catalog)
 
 static uint32_t find_origin(struct catalog *catalog, const struct binary_origin *given)
 {
-    struct binary_origin facts = given ? *given : (struct binary_origin){ARCH_HOST};
+    struct binary_origin facts = given ? *given : (struct binary_origin){.arch = ARCH_HOST};
     /* The pointer is not enough: the next recording may get the same one. */
     uint64_t identity[] = {(uintptr_t)given, (uint64_t)facts.finished, facts.names_size,
                            facts.names ? hash_bytes(facts.names, MIN(facts.names_size, 256)) : 0};
@@ -141,7 +141,8 @@ static struct binary *add_binary(struct catalog *catalog, const struct binary_ke
                                  struct catalog_origin *origin)
 {
     struct binary *binary = ARENA_NEW(&catalog->arena, struct binary);
-    *binary = (struct binary){catalog, origin, (uint32_t)catalog->binaries.count, *key};
+    *binary = (struct binary){
+        .catalog = catalog, .origin = origin, .id = (uint32_t)catalog->binaries.count, .key = *key};
     binary->key.path = keep(catalog, key->path);
     binary->key.reference_symbol = keep(catalog, key->reference_symbol);
     binary->key.origin = &origin->facts;
@@ -164,7 +165,10 @@ struct binary *catalog_get(struct catalog *catalog, const struct binary_key *key
         uint64_t number, path_hash;
         uint32_t origin, kind;
         uint8_t build_id[BUILD_ID_MAX + 4];
-    } identity = {names_number_of(key), hash_bytes(path, strlen(path)), 0, key->kind};
+    } identity = {.number = names_number_of(key),
+                  .path_hash = hash_bytes(path, strlen(path)),
+                  .origin = 0,
+                  .kind = key->kind};
     memcpy(identity.build_id, key->build_id.bytes, MIN(key->build_id.size, BUILD_ID_MAX));
 
     struct binary *binary;

@@ -45,8 +45,10 @@ static void add_relocations(struct data_names *names, const struct elf_file *fil
     for (struct elf_relocation relocation;
          elf_relocation_next(file, section, &entries, &relocation);) {
         struct elf_symbol symbol = elf_symbols_get(&symbols, relocation.symbol);
-        struct data_symbol entry = {relocation.offset, 8, *symbol.name ? symbol.name : NULL,
-                                    relocation.addend};
+        struct data_symbol entry = {.address = relocation.offset,
+                                    .size = 8,
+                                    .name = *symbol.name ? symbol.name : NULL,
+                                    .addend = relocation.addend};
         if (relocatable) {
             entry.address += code->address;
             entry.addend += entry.name ? 0 : (int64_t)symbol.address;
@@ -105,7 +107,7 @@ static struct data_name variable_at(const struct data_names *names, uint64_t add
     const struct data_symbol *entry = last_at_most(&names->data, address);
     if (!entry || address - entry->address >= entry->size)
         return (struct data_name){0};
-    return (struct data_name){entry->name, address - entry->address};
+    return (struct data_name){.raw_name = entry->name, .offset = address - entry->address};
 }
 
 static struct data_name anything_at(struct binary *binary, const struct data_names *names,
@@ -118,7 +120,9 @@ static struct data_name anything_at(struct binary *binary, const struct data_nam
                    (binary_kind(binary) == BINARY_KERNEL || binary_kind(binary) == BINARY_MODULE ||
                     elf_file_address_to_offset(file, address, &offset));
     const struct symbol *symbol = is_code ? binary_symbol(binary, offset) : NULL;
-    return symbol ? (struct data_name){symbol->raw_name, offset - symbol->start, symbol}
+    return symbol ? (struct data_name){.raw_name = symbol->raw_name,
+                                       .offset = offset - symbol->start,
+                                       .function = symbol}
                   : variable_at(names, address);
 }
 
@@ -138,6 +142,6 @@ struct data_name data_name_relocated(struct binary *binary, uint64_t address, un
         return (struct data_name){0};
     uint64_t offset =
         (uint64_t)entry->addend + (entry->from_end ? address + length - entry->address : 0);
-    return entry->name ? (struct data_name){entry->name, offset}
+    return entry->name ? (struct data_name){.raw_name = entry->name, .offset = offset}
                        : anything_at(binary, names, offset);
 }

@@ -124,7 +124,8 @@ static time_t start_time(int pid)
 
 bool live_jit_init(struct live_jit *jit, int pid)
 {
-    *jit = (struct live_jit){pid, pid, geteuid(), start_time(pid)};
+    *jit = (struct live_jit){
+        .pid = pid, .inner_pid = pid, .uid = geteuid(), .started = start_time(pid)};
     jit->root_fd = open_in_proc("/proc/%d/root", pid);
     AUTO_FREE char *status = file_read_trimmed("/proc/%d/status", pid);
     if (status) {

@@ -110,7 +110,7 @@ struct elf_file *search_try(struct file_search *search, const struct build_id *i
     va_start(arguments, path_format);
     char *path = xvasprintf(path_format, arguments);
     va_end(arguments);
-    return examine(search, &(struct wanted){id}, path);
+    return examine(search, &(struct wanted){.id = id}, path);
 }
 
 /* Every local place that goes by build-id. */
@@ -156,7 +156,7 @@ static void try_download(struct file_search *search, const struct wanted *wanted
 struct elf_file *search_binary(struct file_search *search, const char *path,
                                const struct build_id *id)
 {
-    struct wanted wanted = {id, .contents = WANT_CODE};
+    struct wanted wanted = {.id = id, .contents = WANT_CODE};
     struct elf_file *found = NULL;
     if (path && *path != '[')
         try_path(search, &wanted, &found, "%s%s", search->symfs && *path != '/' ? "/" : "", path);
@@ -194,7 +194,7 @@ struct elf_file *search_debug_file(struct file_search *search, const struct elf_
                                    const char *path, const struct build_id *id,
                                    enum debug_need need)
 {
-    struct wanted wanted = {binary ? &binary->build_id : id,
+    struct wanted wanted = {.id = binary ? &binary->build_id : id,
                             .contents = need == NEED_SYMTAB ? WANT_SYMTAB : WANT_DWARF};
     struct elf_file *found = NULL;
     try_id(search, &wanted, &found);
@@ -220,7 +220,7 @@ struct elf_file *search_dwz_file(struct file_search *search, const struct elf_fi
                                       : build_id_from(link.at, cursor_left(&link));
     if (!*name)
         return NULL;
-    struct wanted wanted = {&id};
+    struct wanted wanted = {.id = &id};
     struct elf_file *found = NULL;
     if (*name == '/') {
         try_path(search, &wanted, &found, "%s", name);
@@ -269,13 +269,13 @@ static struct elf_file *find_vmlinux(struct file_search *search, const struct wa
 struct elf_file *search_vmlinux(struct file_search *search, const char *release,
                                 const struct build_id *id)
 {
-    struct wanted wanted = {id, .contents = WANT_DWARF};
+    struct wanted wanted = {.id = id, .contents = WANT_DWARF};
     struct elf_file *found = find_vmlinux(search, &wanted, release);
     try_download(search, &wanted, &found, "the kernel");
     if (found)
         return found;
     struct file_search quiet = {.symfs = search->symfs};
-    return find_vmlinux(&quiet, &(struct wanted){id, .contents = WANT_SYMTAB}, release);
+    return find_vmlinux(&quiet, &(struct wanted){.id = id, .contents = WANT_SYMTAB}, release);
 }
 
 /* Appends the files below `directory` that are the module `name`. */
@@ -305,7 +305,7 @@ struct elf_file *search_module(struct file_search *search, const char *release, 
     };
     static const char *const roots[] = {"/lib/modules", DEBUG_ROOT "/lib/modules",
                                         DEBUG_ROOT "/usr/lib/modules"};
-    struct wanted wanted = {id, .contents = need == NEED_SYMTAB ? WANT_SYMTAB : WANT_DWARF};
+    struct wanted wanted = {.id = id, .contents = need == NEED_SYMTAB ? WANT_SYMTAB : WANT_DWARF};
     struct elf_file *found = NULL;
     try_id(search, &wanted, &found);
     AUTO(arena_deinit) struct arena arena = {0};

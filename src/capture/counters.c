@@ -225,7 +225,8 @@ static struct error *open_group(struct counters *counters, size_t leader,
     const struct target *target = counters->target;
     const struct counter_set *set = &counters->sets.items[leader];
     if (thread.tid > 0 && !counters->per_cpu && !target->cpus_given)
-        return open_group_at(counters, leader, (struct counter){-1, -1, thread}, regrouped);
+        return open_group_at(counters, leader,
+                             (struct counter){.fd = -1, .cpu = -1, .thread = thread}, regrouped);
     const int_vec *cpus = set->tracking ? &target->online_cpus : &target->cpus;
     VEC_FOREACH (cpu, cpus)
         if (!*regrouped && event_serves_cpu(set->event, *cpu))

@@ -148,9 +148,12 @@ static struct error *next_block(struct record_source *source, struct record_bloc
     struct record_batch *batch = live->drain_threads.running ? backlog_pop(&live->backlog) : NULL;
     *end = !batch;
     if (batch) {
-        *block = (struct record_block){
-            (const uint8_t *)batch->bytes.data,  batch->bytes.length, .others = batch->others,
-            .sample_count = batch->sample_count, .rounds = 1,         .owned = batch};
+        *block = (struct record_block){.data = (const uint8_t *)batch->bytes.data,
+                                       .size = batch->bytes.length,
+                                       .others = batch->others,
+                                       .sample_count = batch->sample_count,
+                                       .rounds = 1,
+                                       .owned = batch};
         live->last_mark = batch->mark;
     }
     return NULL;
@@ -172,10 +175,14 @@ struct error *live_create(const struct live_options *options, struct live_captur
 {
     AUTO_PTR(live_destroy) struct live_capture *live = NEW(struct live_capture);
     live->options = *options;
-    live->source = (struct record_source){&live->recording, next_block, release_block, true};
+    live->source = (struct record_source){
+        .recording = &live->recording, .next = next_block, .release = release_block, .live = true};
     backlog_init(&live->backlog);
-    live->drain = (struct drain){&live->rings, &live->counters, &live->recording, &live->backlog,
-                                 sampling_clock(&options->sampling)};
+    live->drain = (struct drain){.rings = &live->rings,
+                                 .counters = &live->counters,
+                                 .recording = &live->recording,
+                                 .backlog = &live->backlog,
+                                 .clock = sampling_clock(&options->sampling)};
     TRY(run_control_create(&options->run_control, &live->run_control));
     TRY(target_init(&live->target, options->selection, has_command(options)));
     if (!options->run_control.quiet)
@@ -186,9 +193,11 @@ struct error *live_create(const struct live_options *options, struct live_captur
                           run_control_command_mask(live->run_control), options->stdout_to_stderr));
     target_set_command(&live->target, live->workload.pid);
 
-    live->counters = (struct counters){&live->target, .per_cpu = true,
+    live->counters = (struct counters){.target = &live->target,
+                                       .per_cpu = true,
                                        .start_off = run_control_starts_disabled(live->run_control),
-                                       .opened = connect_counter, .context = live};
+                                       .opened = connect_counter,
+                                       .context = live};
     counters_select(&live->counters, options->selection);
     TRY(sampling_plan(&options->sampling, &live->counters, options->run_control.quiet));
     TRY(program_filter_init(&live->drain.programs, &live->counters, live->workload.program));
@@ -249,7 +258,8 @@ static void synthesize_running(struct live_capture *live)
 {
     const struct counter_set *tracking = &VEC_LAST(&live->counters.sets);
     AUTO(synthesizer_deinit)
-    struct synthesizer synthesizer = {tracking->first_id, tracking->attr.mmap_data};
+    struct synthesizer synthesizer = {.id = tracking->first_id,
+                                      .data_mappings = tracking->attr.mmap_data};
     synthesize_kernel(&synthesizer, live_samples_kernel(live));
     if (live->target.kind == TARGET_COMMAND)
         synthesize_comm(&synthesizer, live->target.threads.items[0],
@@ -265,13 +275,13 @@ struct error *live_start(struct live_capture *live)
 {
     const struct live_options *options = &live->options;
     synthesize_running(live);
-    live->drain_threads =
-        (struct drain_threads){&live->drain,
-                               live->run_control,
-                               &live->workload,
-                               &live->counters,
-                               (options->tick_ms ? options->tick_ms : DEFAULT_TICK_MS) * NS_PER_MS,
-                               options->realtime_priority};
+    live->drain_threads = (struct drain_threads){
+        .drain = &live->drain,
+        .run_control = live->run_control,
+        .workload = &live->workload,
+        .counters = &live->counters,
+        .tick_ns = (options->tick_ms ? options->tick_ms : DEFAULT_TICK_MS) * NS_PER_MS,
+        .realtime_priority = options->realtime_priority};
     VEC_FOREACH (set, &live->counters.sets)
         live->drain_threads.fills_fast |= set->attr.sample_stack_user && !set->stack_copy_limit;
     return drain_threads_start(&live->drain_threads);
@@ -340,7 +350,9 @@ bool live_lost_between(struct live_capture *live, uint64_t from, uint64_t to)
 struct live_losses live_losses(const struct live_capture *live)
 {
     const struct drain *drain = &live->drain;
-    return (struct live_losses){drain->lost_in_pmu + drain->lost_in_rings + drain->lost_in_backlog,
-                                drain->loss_counts, drain->lost_intervals.latest > 0,
-                                live->rings.limited};
+    return (struct live_losses){.samples = drain->lost_in_pmu + drain->lost_in_rings +
+                                           drain->lost_in_backlog,
+                                .loss_counts = drain->loss_counts,
+                                .overflowed = drain->lost_intervals.latest > 0,
+                                .ring_limited = live->rings.limited};
 }

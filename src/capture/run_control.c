@@ -305,7 +305,7 @@ static bool await_command(struct run_control *run_control, uint64_t patience)
 {
     uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + patience;
     while (!workload_poll(run_control->workload) && clock_ns(CLOCK_MONOTONIC) < deadline) {
-        struct pollfd signals = {run_control->signal_fd, POLLIN};
+        struct pollfd signals = {.fd = run_control->signal_fd, .events = POLLIN};
         poll_until(&signals, 1, deadline);
         if (signals.revents && take_signal(run_control) == RUN_ENDED)
             break;

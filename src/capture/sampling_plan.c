@@ -276,8 +276,10 @@ static struct error *plan_group(struct sampling_planner *planner, struct counter
 
 static void add_tracking(const struct sampling_planner *planner, struct counters *counters)
 {
-    static const struct event dummy = {.attr = {PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY,
-                                                .exclude_kernel = 1, .exclude_hv = 1},
+    static const struct event dummy = {.attr = {.type = PERF_TYPE_SOFTWARE,
+                                                .config = PERF_COUNT_SW_DUMMY,
+                                                .exclude_kernel = 1,
+                                                .exclude_hv = 1},
                                        .name = "dummy:u",
                                        .logical_name = "dummy:u"};
     const struct sampling_options *options = planner->options;
@@ -319,7 +321,10 @@ struct error *sampling_plan(const struct sampling_options *options, struct count
         return error_usage("--all-user and --all-kernel leave nothing to measure");
     if (options->wall && (counters->target->cpus_given || counters->sets.items[0].cgroup))
         return error_usage("--wall must see each thread on every CPU, so it cannot take -C or -G");
-    struct sampling_planner planner = {options, counters->target, kernel_features_probe(), quiet};
+    struct sampling_planner planner = {.options = options,
+                                       .target = counters->target,
+                                       .kernel = kernel_features_probe(),
+                                       .quiet = quiet};
     struct counter_set *sets = counters->sets.items;
 
     /* A counter is read with the samples of its group, so all events become one. */

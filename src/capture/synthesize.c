@@ -52,12 +52,17 @@ static void put_mapping(struct synthesizer *synthesizer, uint16_t misc, struct m
         memcpy(body.build_id, id->bytes, sizeof body.build_id);
     }
     record_put(&synthesizer->records, PERF_RECORD_MMAP2, misc, &body, sizeof body, path,
-               &(struct record_trailer){body.pid, body.tid, .id = synthesizer->id});
+               &(struct record_trailer){.pid = body.pid, .tid = body.tid, .id = synthesizer->id});
 }
 
 static struct mmap2_body kernel_mapping(uint64_t start, uint64_t size, uint64_t offset)
 {
-    return (struct mmap2_body){-1, 0, start, size, offset, .prot = PROT_READ | PROT_EXEC};
+    return (struct mmap2_body){.pid = -1,
+                               .tid = 0,
+                               .start = start,
+                               .size = size,
+                               .offset = offset,
+                               .prot = PROT_READ | PROT_EXEC};
 }
 
 /* Lines of /proc/modules: NAME SIZE USERS DEPENDENTS STATE ADDRESS. */
@@ -136,8 +141,9 @@ void synthesize_kernel(struct synthesizer *synthesizer, bool with_modules)
 void synthesize_comm(struct synthesizer *synthesizer, struct target_thread thread, const char *name)
 {
     AUTO_FREE char *shortened = xstrndup(name, LONGEST_NAME);
-    record_put(&synthesizer->records, PERF_RECORD_COMM, 0, &thread, sizeof thread, shortened,
-               &(struct record_trailer){thread.pid, thread.tid, .id = synthesizer->id});
+    record_put(
+        &synthesizer->records, PERF_RECORD_COMM, 0, &thread, sizeof thread, shortened,
+        &(struct record_trailer){.pid = thread.pid, .tid = thread.tid, .id = synthesizer->id});
 }
 
 static void describe_thread(struct synthesizer *synthesizer, struct target_thread thread)
@@ -149,10 +155,11 @@ static void describe_thread(struct synthesizer *synthesizer, struct target_threa
     struct {
         int32_t pid, parent_pid, tid, parent_tid;
         uint64_t time;
-    } fork = {thread.pid, parent, thread.tid, parent};
-    record_put(&synthesizer->records, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, &fork,
-               sizeof fork, NULL,
-               &(struct record_trailer){thread.pid, thread.tid, .id = synthesizer->id});
+    } fork = {.pid = thread.pid, .parent_pid = parent, .tid = thread.tid, .parent_tid = parent};
+    record_put(
+        &synthesizer->records, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, &fork, sizeof fork,
+        NULL,
+        &(struct record_trailer){.pid = thread.pid, .tid = thread.tid, .id = synthesizer->id});
     synthesize_comm(synthesizer, thread, task.name);
 }
 

@@ -127,7 +127,8 @@ static struct error *run(void *settings, struct invocation *invocation)
     char **words = invocation->arguments;
     int count = invocation->argument_count;
     AUTO(completion_deinit)
-    struct completion completion = {count ? words[count - 1] : "", .out = out_to_fd(STDOUT_FILENO)};
+    struct completion completion = {.word = count ? words[count - 1] : "",
+                                    .out = out_to_fd(STDOUT_FILENO)};
     if (count <= 1 || (count == 2 && text_equals(words[0], "help"))) {
         complete_command_name(&completion);
     } else {

@@ -40,7 +40,8 @@ void complete_events(struct completion *completion)
 {
     skip_past(completion, ",{");
     AUTO(inventory_deinit) struct event_inventory inventory = {0};
-    struct inventory_query query = {(char *[]){NULL}, .names_only = true,
+    struct inventory_query query = {.words = (char *[]){NULL},
+                                    .names_only = true,
                                     .list_markers = marker_events_list,
                                     .marked_file = completion->program};
     error_free(inventory_init(&inventory, &query));

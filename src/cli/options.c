@@ -151,7 +151,7 @@ static struct option_match match_name(struct option_parser *parser, const char *
                 strncmp(negated ? opposite_name(parser, option) : option->name, name, size) != 0)
                 continue;
             if (!match.count)
-                match = (struct option_match){option, negated, 1};
+                match = (struct option_match){.option = option, .negated = negated, .count = 1};
             else if (by_prefix && match.option->offset != option->offset)
                 match.count++;
         }
@@ -187,7 +187,7 @@ struct error *options_parse(const struct command *command, char **arguments, voi
                             struct invocation *invocation, bool *wants_help)
 {
     AUTO(parser_deinit)
-    struct option_parser parser = {command, .rest = arguments, .settings = settings};
+    struct option_parser parser = {.command = command, .rest = arguments, .settings = settings};
     options_flatten(command, &parser.options);
     text_split(command->lacks ? command->lacks : "", " ,", &parser.arena, &parser.lacked);
 

@@ -7,7 +7,8 @@
 
 static struct requested_probe asked(const struct probe_request *request, const char *text)
 {
-    return (struct requested_probe){text, request->options.exec, request->options.module};
+    return (struct requested_probe){
+        .text = text, .exec = request->options.exec, .module = request->options.module};
 }
 
 static struct error *parse_add(void *settings, const char *text)

@@ -94,15 +94,18 @@ struct error *probing_start(struct capture_selection *selection, const char *com
                             struct temporary_probes **probes)
 {
     struct event_list *list = &selection->events;
-    struct probe_options options = {selection->probed_program, selection->probed_module,
-                                    .max_probes = MAX(selection->max_probes, 0), .quiet = quiet};
+    struct probe_options options = {.exec = selection->probed_program,
+                                    .module = selection->probed_module,
+                                    .max_probes = MAX(selection->max_probes, 0),
+                                    .quiet = quiet};
     AUTO_VEC int_vec tasks = {0};
     add_tasks(&selection->pids, &tasks);
     add_tasks(&selection->tids, &tasks);
     int *kept =
         tasks.count ? arena_copy(&list->arena, tasks.items, tasks.count * sizeof(int)) : NULL;
-    *probes =
-        temporary_probes_create(&options, &(struct probe_targets){command, kept, tasks.count});
+    *probes = temporary_probes_create(
+        &options,
+        &(struct probe_targets){.command = command, .pids = kept, .pid_count = tasks.count});
     if ((options.exec || options.module) && !selection->waiting.count)
         return error_usage("a program or a module to probe is given, and no --probe or marker");
 

@@ -76,7 +76,9 @@ static struct error *write_page(const struct profile_settings *settings,
     }
     AUTO(out_deinit) struct out page = {0};
     TRY(out_open(&page, settings->page));
-    struct html_options html = {*command ? out_peek(&title) : NULL, event, !settings->no_source};
+    struct html_options html = {.title = *command ? out_peek(&title) : NULL,
+                                .event = event,
+                                .source = !settings->no_source};
     *source_lines = html_write(&page, profile, &html);
     return out_finish(&page);
 }
@@ -160,7 +162,7 @@ const struct command profile_command = {
     .settings_size = sizeof(struct profile_settings),
     .defaults =
         &(const struct profile_settings){
-            .recorder = {.live.sampling.call_graph = {CALL_GRAPH_DWARF},
+            .recorder = {.live.sampling.call_graph = {.mode = CALL_GRAPH_DWARF},
                          .output.path = "perf.data",
                          .no_verdict = true},
             .page = "profile.html",

@@ -78,8 +78,12 @@ static struct error *browse(const struct report_command_settings *settings,
         health_problems(health, &problems);
     AUTO_PTR(screen_close) struct screen *screen = NULL;
     TRY(screen_open(&screen));
-    report_browse(screen, &(struct report_browsing){report, profile, NULL, settings->annotate,
-                                                    problems.count ? *problems.items : NULL});
+    report_browse(screen,
+                  &(struct report_browsing){.report = report,
+                                            .profile = profile,
+                                            .rolling = NULL,
+                                            .annotate = settings->annotate,
+                                            .warning = problems.count ? *problems.items : NULL});
     return NULL;
 }
 

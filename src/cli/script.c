@@ -91,8 +91,10 @@ static struct error *run(void *argument, struct invocation *invocation)
     AUTO_VEC string_vec stop = {0};
     text_split(settings->stop ? settings->stop : "", ",", &input->filter.arena, &stop);
     script->filter = &input->filter;
-    script->frames = (struct frame_style){input->profile.no_inline, input->profile.full_paths,
-                                          input->profile.max_stack, &stop};
+    script->frames = (struct frame_style){.no_inline = input->profile.no_inline,
+                                          .full_paths = input->profile.full_paths,
+                                          .max_stack = input->profile.max_stack,
+                                          .stop = &stop};
     AUTO(replay_deinit) struct replay replay;
     replay_init(&replay, source, &input->profile.names);
     input_prefetch(input, replay.catalog);

@@ -149,7 +149,8 @@ static void output_deinit(struct stat_output *output)
 static struct error *output_init(struct stat_output *output, const struct stat_settings *settings)
 {
     const char *path = settings->output;
-    *output = (struct stat_output){settings, {settings->style}, settings->log_fd};
+    *output = (struct stat_output){
+        .settings = settings, .view = {.style = settings->style}, .fd = settings->log_fd};
     output->view.style.plain_numbers = !settings->big_numbers;
     output->view.style.unscaled = settings->count.no_scale;
     if (path && settings->log_fd != STDERR_FILENO)

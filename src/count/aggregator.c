@@ -35,9 +35,9 @@ static struct count_place place_of(struct aggregator *aggregator, const struct e
     if (kind == AGGREGATE_CPU && event->per_core)
         kind = AGGREGATE_CORE;
     if (kind == AGGREGATE_THREAD && counter->thread.tid >= 0)
-        return (struct count_place){kind, counter->thread.tid};
+        return (struct count_place){.kind = kind, .key = counter->thread.tid};
     if (kind <= AGGREGATE_THREAD || counter->cpu < 0)
-        return (struct count_place){AGGREGATE_ALL, 0, ""};
+        return (struct count_place){.kind = AGGREGATE_ALL, .key = 0, .label = ""};
     struct count_place *place =
         map_get_pointer(&aggregator->place_by_cpu, key_pair(kind, counter->cpu));
     if (!place) {
@@ -151,8 +151,12 @@ void aggregator_attach(struct aggregator *aggregator, const struct counters *cou
             pid_t tid = counter->thread.tid;
             if (!event_covers_thread(event, counters->target, counter->thread.pid))
                 continue;
-            struct counter_reader counter_reader = {
-                set, counter->fd, NOWHERE, share_for(aggregator, &shares, event, tid), NOWHERE};
+            struct counter_reader counter_reader = {.set = set,
+                                                    .fd = counter->fd,
+                                                    .row = NOWHERE,
+                                                    .share =
+                                                        share_for(aggregator, &shares, event, tid),
+                                                    .time_base = NOWHERE};
             if (tid >= 0 && counter->cpu >= 0)
                 counter_reader.time_base =
                     share_for(aggregator, &shares, &aggregator_time_base, tid);
@@ -250,11 +254,11 @@ static struct sum sum_of_tool(enum event_tool tool, uint64_t elapsed_ns, const s
 {
     double elapsed = (double)elapsed_ns;
     if (tool == TOOL_DURATION_TIME)
-        return (struct sum){elapsed, elapsed, elapsed};
+        return (struct sum){.count = elapsed, .enabled = elapsed, .running = elapsed};
     if (!usage)
         return (struct sum){0};
     double seconds = seconds_of(tool == TOOL_USER_TIME ? usage->ru_utime : usage->ru_stime);
-    return (struct sum){seconds * NS_PER_S, elapsed, elapsed};
+    return (struct sum){.count = seconds * NS_PER_S, .enabled = elapsed, .running = elapsed};
 }
 
 struct error *aggregator_read(struct aggregator *aggregator, uint64_t elapsed_ns,

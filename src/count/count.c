@@ -183,7 +183,10 @@ static struct error *run_once(struct counting *counting, int *status)
     TRY(open_counters(counting, &counters));
 
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    struct stopwatch stopwatch = {now, now, 0, !run_control_starts_disabled(counting->run_control)};
+    struct stopwatch stopwatch = {.start = now,
+                                  .mark = now,
+                                  .total = 0,
+                                  .on = !run_control_starts_disabled(counting->run_control)};
     TRY(run_control_begin(counting->run_control, &workload, &counters));
     TRY(wait_for_end(counting, &stopwatch));
     counters_switch(&counters, NULL, false);
@@ -200,9 +203,12 @@ struct error *count_run(struct count_options *options, char **command,
                         const struct count_sink *sink, int *status)
 {
     AUTO(counting_deinit)
-    struct counting counting = {
-        options,          command, sink, .totals.options = options, .interval.options = options,
-        .first_run = true};
+    struct counting counting = {.options = options,
+                                .command = command,
+                                .sink = sink,
+                                .totals.options = options,
+                                .interval.options = options,
+                                .first_run = true};
     TRY(count_plan(options, command, &counting.target));
     TRY(run_control_create(&options->run_control, &counting.run_control));
     counting.totals.table.subject =

@@ -89,7 +89,8 @@ static struct count_metric rate(double per_second)
     double multiple = 1;
     for (; per_second / multiple >= 1000 && unit + 1 < COUNT_OF(units); unit++)
         multiple *= 1000;
-    return (struct count_metric){units[unit], per_second / multiple, 3, .multiple = multiple};
+    return (struct count_metric){
+        .unit = units[unit], .value = per_second / multiple, .decimals = 3, .multiple = multiple};
 }
 
 static struct count_metric derive(const struct map *rows, const struct count_row *row,
@@ -98,18 +99,22 @@ static struct count_metric derive(const struct map *rows, const struct count_row
     struct kind kind = kind_of(row);
     double count = row->count.value;
     if (same_kind(kind, any_clock) && seconds > 0)
-        return (struct count_metric){"CPUs utilized", count / NS_PER_S / seconds, 3};
+        return (struct count_metric){
+            .unit = "CPUs utilized", .value = count / NS_PER_S / seconds, .decimals = 3};
     for (const struct metric_rule *ratio = ratios; ratio < ratios + COUNT_OF(ratios); ratio++) {
         double whole = same_kind(kind, ratio->part) ? count_beside(rows, row, ratio->whole) : 0;
         if (whole > 0)
-            return (struct count_metric){ratio->unit, count / whole * (ratio->percent ? 100 : 1), 2,
-                                         ratio->percent};
+            return (struct count_metric){.unit = ratio->unit,
+                                         .value = count / whole * (ratio->percent ? 100 : 1),
+                                         .decimals = 2,
+                                         .percent = ratio->percent};
     }
     double clock = count_beside(rows, row, any_clock);
     if (clock <= 0 || *row->event->unit)
         return (struct count_metric){0};
-    return same_kind(kind, cycles) ? (struct count_metric){"GHz", count / clock, 3}
-                                   : rate(count / clock * NS_PER_S);
+    return same_kind(kind, cycles)
+               ? (struct count_metric){.unit = "GHz", .value = count / clock, .decimals = 3}
+               : rate(count / clock * NS_PER_S);
 }
 
 void metrics_derive(struct count_table *table)

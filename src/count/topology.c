@@ -40,15 +40,18 @@ struct count_place place_of_cpu(int cpu, enum count_aggregation kind, int cache_
                                 struct arena *arena)
 {
     if (kind == AGGREGATE_CPU)
-        return (struct count_place){kind, cpu, arena_printf(arena, "CPU%d", cpu)};
+        return (struct count_place){
+            .kind = kind, .key = cpu, .label = arena_printf(arena, "CPU%d", cpu)};
     const char *path = arena_printf(arena, "%s/devices/system/cpu/cpu%d", sysfs_root(), cpu);
     if (kind == AGGREGATE_NODE) {
         int node = read_node(path, arena);
-        return (struct count_place){kind, node, arena_printf(arena, "N%d", node)};
+        return (struct count_place){
+            .kind = kind, .key = node, .label = arena_printf(arena, "N%d", node)};
     }
     int socket = read_id(path, "physical_package_id");
-    struct count_place place = {kind, (uint64_t)(uint16_t)socket << 48,
-                                arena_printf(arena, "S%d", socket)};
+    struct count_place place = {.kind = kind,
+                                .key = (uint64_t)(uint16_t)socket << 48,
+                                .label = arena_printf(arena, "S%d", socket)};
     if (kind == AGGREGATE_SOCKET)
         return place;
     int die = read_id(path, "die_id");

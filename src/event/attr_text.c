@@ -201,7 +201,7 @@ void attr_put_fields(struct out *out, const struct perf_event_attr *attr, enum a
     static const char rule[] = "------------------------------------------------------------\n";
     if (layout == ATTR_LINES)
         out_printf(out, "%sperf_event_attr:\n", rule);
-    put_all(&(struct attr_printer){out, layout}, attr);
+    put_all(&(struct attr_printer){.out = out, .layout = layout}, attr);
     if (layout == ATTR_LINES)
         out_printf(out, "\n%s", rule);
 }

@@ -19,7 +19,7 @@ void event_list_deinit(struct event_list *list)
 
 static struct error *parse_event(struct event_list *list, struct event_scanner *scanner)
 {
-    struct event_resolver resolver = {list, scanner};
+    struct event_resolver resolver = {.list = list, .scanner = scanner};
     TRY(scan_event(scanner, &resolver.syntax));
     return resolve_event(&resolver);
 }
@@ -154,7 +154,8 @@ static struct error *parse_list(struct event_list *list, struct event_scanner *s
 struct error *event_list_parse(struct event_list *list, const char *text)
 {
     size_t first = list->events.count;
-    struct error *error = parse_list(list, &(struct event_scanner){text, text, &list->arena});
+    struct error *error =
+        parse_list(list, &(struct event_scanner){.text = text, .at = text, .arena = &list->arena});
     if (error) {
         list->events.count = first;
         return error;

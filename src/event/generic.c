@@ -103,7 +103,8 @@ static bool split_config(uint64_t config, struct cache_parts *parts)
     if (cache >= COUNT_OF(caches) || operation >= COUNT_OF(operations) ||
         result >= COUNT_OF(results))
         return false;
-    *parts = (struct cache_parts){&caches[cache], &operations[operation], &results[result]};
+    *parts = (struct cache_parts){
+        .cache = &caches[cache], .operation = &operations[operation], .result = &results[result]};
     return true;
 }
 

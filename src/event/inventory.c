@@ -50,14 +50,17 @@ static void add_generic(struct event_inventory *inventory)
         bool hardware = event->type == PERF_TYPE_HARDWARE;
         add(inventory,
             (struct listed_event){
-                event->tool ? KIND_TOOL
-                : hardware  ? KIND_HARDWARE
-                            : KIND_SOFTWARE,
-                event->name, event->alias, event->description,
-                event->tool ? "tool"
-                : hardware  ? "cpu"
-                            : "software",
-                event->tool ? NULL : encoding_of(inventory, event->type, event->config)});
+                .kind = event->tool ? KIND_TOOL
+                        : hardware  ? KIND_HARDWARE
+                                    : KIND_SOFTWARE,
+                .name = event->name,
+                .alias = event->alias,
+                .description = event->description,
+                .pmu = event->tool ? "tool"
+                       : hardware  ? "cpu"
+                                   : "software",
+                .encoding =
+                    event->tool ? NULL : encoding_of(inventory, event->type, event->config)});
     }
 }
 
@@ -70,9 +73,13 @@ static void add_cache(struct event_inventory *inventory, enum event_kind kind)
                            : cache_event_is_meaningful(config) ? cache_event_name(config, arena)
                                                                : NULL;
         if (name)
-            add(inventory,
-                (struct listed_event){kind, name, NULL, cache_event_description(config, arena),
-                                      "cpu", encoding_of(inventory, PERF_TYPE_HW_CACHE, config)});
+            add(inventory, (struct listed_event){
+                               .kind = kind,
+                               .name = name,
+                               .alias = NULL,
+                               .description = cache_event_description(config, arena),
+                               .pmu = "cpu",
+                               .encoding = encoding_of(inventory, PERF_TYPE_HW_CACHE, config)});
     }
 }
 
@@ -80,10 +87,13 @@ static void add_points(struct event_inventory *inventory)
 {
     for (const struct generic_event *event = generic_events; event->name; event++)
         if (event->point)
-            add(inventory,
-                (struct listed_event){KIND_POINT, event->point, NULL, event->description,
-                                      event->type == PERF_TYPE_HARDWARE ? "cpu" : "software",
-                                      encoding_of(inventory, event->type, event->config)});
+            add(inventory, (struct listed_event){
+                               .kind = KIND_POINT,
+                               .name = event->point,
+                               .alias = NULL,
+                               .description = event->description,
+                               .pmu = event->type == PERF_TYPE_HARDWARE ? "cpu" : "software",
+                               .encoding = encoding_of(inventory, event->type, event->config)});
     add_cache(inventory, KIND_POINT);
 }
 
@@ -100,11 +110,13 @@ static void add_alias(struct event_inventory *inventory, const struct pmu *pmu, 
         if (text_ends_with(*term, "=?"))
             open_terms = arena_printf(arena, "%s,%.*s0", open_terms, (int)strlen(*term) - 1, *term);
     add(inventory, (struct listed_event){
-                       KIND_PMU_EVENT, arena_printf(arena, "%s/%s%s/", pmu->name, name, open_terms),
+                       .kind = KIND_PMU_EVENT,
+                       .name = arena_printf(arena, "%s/%s%s/", pmu->name, name, open_terms),
                        .description = *open_terms ? "put your own value in place of each 0" : NULL,
                        .pmu = arena_strdup(arena, pmu->name),
                        .encoding = arena_printf(arena, "%s/%s/", pmu->name, alias.terms),
-                       .unit = *alias.unit ? alias.unit : NULL, .scale = alias.scale});
+                       .unit = *alias.unit ? alias.unit : NULL,
+                       .scale = alias.scale});
 }
 
 static void add_pmu_form(struct event_inventory *inventory, const struct pmu *pmu)
@@ -122,11 +134,12 @@ static void add_pmu_form(struct event_inventory *inventory, const struct pmu *pm
             parameters[count++] = (struct listed_parameter){*name, pmu_field_limit(&field)};
     }
     if (count)
-        add(inventory,
-            (struct listed_event){KIND_FORM, arena_printf(arena, "%s/config=0/", pmu->name),
-                                  .description = "PMU/PARAMETER=VALUE,.../MODIFIERS",
-                                  .pmu = arena_strdup(arena, pmu->name), .parameters = parameters,
-                                  .parameter_count = count});
+        add(inventory, (struct listed_event){.kind = KIND_FORM,
+                                             .name = arena_printf(arena, "%s/config=0/", pmu->name),
+                                             .description = "PMU/PARAMETER=VALUE,.../MODIFIERS",
+                                             .pmu = arena_strdup(arena, pmu->name),
+                                             .parameters = parameters,
+                                             .parameter_count = count});
 }
 
 static void add_pmus(struct event_inventory *inventory)
@@ -140,11 +153,17 @@ static void add_pmus(struct event_inventory *inventory)
     }
     VEC_FOREACH (pmu, &set->pmus)
         add_pmu_form(inventory, pmu);
-    add(inventory, (struct listed_event){KIND_FORM, "r1a8", NULL,
-                                         "rHEX: the CPU's own code for an event", "cpu"});
-    add(inventory, (struct listed_event){KIND_FORM, "mem:0x1000/8:w", NULL,
-                                         "mem:ADDRESS[/LENGTH][:r|w|rw|x]: a hardware breakpoint",
-                                         "breakpoint"});
+    add(inventory, (struct listed_event){.kind = KIND_FORM,
+                                         .name = "r1a8",
+                                         .alias = NULL,
+                                         .description = "rHEX: the CPU's own code for an event",
+                                         .pmu = "cpu"});
+    add(inventory, (struct listed_event){
+                       .kind = KIND_FORM,
+                       .name = "mem:0x1000/8:w",
+                       .alias = NULL,
+                       .description = "mem:ADDRESS[/LENGTH][:r|w|rw|x]: a hardware breakpoint",
+                       .pmu = "breakpoint"});
 }
 
 static void add_vendor(struct event_inventory *inventory)
@@ -154,8 +173,12 @@ static void add_vendor(struct event_inventory *inventory)
     vendor_list(vendor, &inventory->arena, &events);
     VEC_FOREACH (event, &events)
         add(inventory,
-            (struct listed_event){KIND_VENDOR, event->name, NULL, event->description, event->pmu,
-                                  encoding_of(inventory, event->type, event->config)});
+            (struct listed_event){.kind = KIND_VENDOR,
+                                  .name = event->name,
+                                  .alias = NULL,
+                                  .description = event->description,
+                                  .pmu = event->pmu,
+                                  .encoding = encoding_of(inventory, event->type, event->config)});
 }
 
 static struct error *add_tracepoints(struct event_inventory *inventory)
@@ -165,7 +188,8 @@ static struct error *add_tracepoints(struct event_inventory *inventory)
     TRY(tracefs_locate(&tracefs));
     TRY(tracepoints_match(tracefs, "*", "*", &inventory->arena, &names));
     VEC_FOREACH (name, &names)
-        add(inventory, (struct listed_event){KIND_TRACEPOINT, *name, .pmu = "tracepoint"});
+        add(inventory,
+            (struct listed_event){.kind = KIND_TRACEPOINT, .name = *name, .pmu = "tracepoint"});
     return NULL;
 }
 

@@ -78,7 +78,8 @@ bool scan_char(struct event_scanner *scanner, char character)
 
 struct event_token scan_word(struct event_scanner *scanner, size_t size)
 {
-    struct event_token word = {arena_copy(scanner->arena, scanner->at, size), scanner->at, size};
+    struct event_token word = {
+        .text = arena_copy(scanner->arena, scanner->at, size), .at = scanner->at, .size = size};
     scanner->at += size;
     return word;
 }
@@ -95,7 +96,8 @@ struct event_token scan_letters(struct event_scanner *scanner)
 static struct event_token word_part(struct arena *arena, struct event_token word, size_t start,
                                     size_t size)
 {
-    return (struct event_token){arena_copy(arena, word.text + start, size), word.at + start, size};
+    return (struct event_token){
+        .text = arena_copy(arena, word.text + start, size), .at = word.at + start, .size = size};
 }
 
 struct event_token word_cut_last(struct arena *arena, struct event_token *word)
@@ -138,8 +140,9 @@ static struct error *scan_value(struct event_scanner *scanner, struct event_toke
         return syntax_error(scanner, (struct event_token){.at = start},
                             "bad event syntax: expected this quote to be closed");
     scanner->at = close + escape + 1;
-    *value = (struct event_token){arena_copy(scanner->arena, inside, close - inside), start,
-                                  scanner->at - start};
+    *value = (struct event_token){.text = arena_copy(scanner->arena, inside, close - inside),
+                                  .at = start,
+                                  .size = scanner->at - start};
     return NULL;
 }
 
@@ -201,6 +204,7 @@ struct error *scan_event(struct event_scanner *scanner, struct event_syntax *eve
     if (scan_char(scanner, '/'))
         TRY(scan_terms(scanner, event));
     size_t size = scanner->at - start;
-    event->whole = (struct event_token){arena_copy(scanner->arena, start, size), start, size};
+    event->whole = (struct event_token){
+        .text = arena_copy(scanner->arena, start, size), .at = start, .size = size};
     return NULL;
 }

@@ -287,7 +287,8 @@ static struct event_token whole_term(const struct event_term *term)
 struct error *terms_apply(const struct event_scanner *scanner, const struct event_term *terms,
                           size_t count, const struct pmu *pmu, struct event *event)
 {
-    struct encoder encoder = {scanner, pmu, event, terms, count};
+    struct encoder encoder = {
+        .scanner = scanner, .pmu = pmu, .event = event, .terms = terms, .count = count};
     bool *done = ARENA_ARRAY(scanner->arena, bool, count + 1);
     for (size_t i = 0; pmu && i < count; i++)
         TRY(syntax_point(scanner, whole_term(&terms[i]),

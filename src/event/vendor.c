@@ -183,7 +183,7 @@ void vendor_list(const struct vendor_events *vendor, struct arena *arena, vendor
 {
     /* The installed library may know more PMUs than the header that we were built with. */
     const int most_pmus = 4 * PFM_PMU_MAX;
-    struct vendor_lister lister = {vendor, arena, events};
+    struct vendor_lister lister = {.vendor = vendor, .arena = arena, .events = events};
     for (int pmu = 0; !vendor->failure && pmu < most_pmus; pmu++) {
         lister.pmu = (pfm_pmu_info_t){.size = sizeof lister.pmu};
         if (vendor->pfm_get_pmu_info(pmu, &lister.pmu) != PFM_SUCCESS || !lister.pmu.is_present ||

@@ -15,7 +15,7 @@ void put_feature_string(struct out *out, const char *text)
 
 size_t record_begin(struct out *out, uint32_t type, uint16_t misc)
 {
-    struct perf_event_header header = {type, misc};
+    struct perf_event_header header = {.type = type, .misc = misc};
     out_bytes(out, &header, sizeof header);
     return out->length - sizeof header;
 }

@@ -201,7 +201,10 @@ struct error *file_header_read(struct stream_input *input, struct file_layout *l
                                struct header_parser *header_parser)
 {
     const struct file_header *header = &layout->header;
-    struct header_reader reader = {input, layout, header_parser, layout->file_size};
+    struct header_reader reader = {.input = input,
+                                   .layout = layout,
+                                   .header_parser = header_parser,
+                                   .budget = layout->file_size};
     TRY(read_header(&reader));
     TRY(read_events(&reader));
     bool ours = false;

@@ -114,7 +114,8 @@ struct error *header_parser_add_feature(struct header_parser *header_parser, uin
         header_parser->event_names = kept;
     else if (data.swap && !swap_feature((enum feature_id)id, copy, &size))
         return NULL;
-    recording->features[id] = (struct recording_feature){copy, size, kept.origin};
+    recording->features[id] =
+        (struct recording_feature){.data = copy, .size = size, .file_offset = kept.origin};
     return NULL;
 }
 

@@ -369,7 +369,8 @@ static struct error *open_recording(struct perfdata_reader *reader, const char *
 struct error *reader_open(const char *path, struct perfdata_reader **result)
 {
     AUTO_PTR(reader_close) struct perfdata_reader *reader = NEW(struct perfdata_reader);
-    reader->source = (struct record_source){&reader->recording, next_block, release_block};
+    reader->source = (struct record_source){
+        .recording = &reader->recording, .next = next_block, .release = release_block};
     TRY(open_recording(reader, path));
     reader->source.size = reader_size(reader);
     *result = STEAL(reader);

@@ -13,7 +13,7 @@ struct record_stats {
     struct event_stats *by_event;
 };
 
-/* Reads all the records. Deinitialise the census also after an error. */
+/* Reads all the records. Deinitialise the result also after an error. */
 MUST_USE struct error *record_stats_read(struct record_stats *record_stats,
                                          struct perfdata_reader *reader);
 void record_stats_deinit(struct record_stats *record_stats);

@@ -60,8 +60,8 @@ const struct build_id *recording_build_id(const struct recording *recording, con
 void recording_set_feature(struct recording *recording, enum feature_id id, const void *data,
                            size_t size)
 {
-    recording->features[id] =
-        (struct recording_feature){arena_copy(&recording->arena, size ? data : "", size), size};
+    recording->features[id] = (struct recording_feature){
+        .data = arena_copy(&recording->arena, size ? data : "", size), .size = size};
 }
 
 struct cursor recording_feature(const struct recording *recording, enum feature_id id)

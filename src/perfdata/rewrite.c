@@ -144,7 +144,9 @@ struct error *rewrite_recording(struct perfdata_reader *reader,
         restore_formats(recording);
     AUTO_PTR(writer_destroy) struct perfdata_writer *writer = NULL;
     TRY(writer_create(&options->output, recording, &writer));
-    struct rewrite rewrite = {options, recording, writer,
+    struct rewrite rewrite = {.options = options,
+                              .recording = recording,
+                              .writer = writer,
                               .ordered = !recording->features[FEATURE_DIR_FORMAT].data,
                               .swapped = reader_layout(reader)->swapped};
     struct error *error = reader_each_record(reader, copy_record, &rewrite);

@@ -94,8 +94,9 @@ static struct perf_event_header header_at(const struct record_stream *stream, co
     struct perf_event_header header = record_header(record);
     if (!stream->input.swap)
         return header;
-    return (struct perf_event_header){bswap_32(header.type), bswap_16(header.misc),
-                                      bswap_16(header.size)};
+    return (struct perf_event_header){.type = bswap_32(header.type),
+                                      .misc = bswap_16(header.misc),
+                                      .size = bswap_16(header.size)};
 }
 
 static struct cursor stored_body(const struct record_stream *stream,
@@ -195,8 +196,10 @@ static struct error *start_expanding(struct record_stream *stream, struct perf_e
 static struct error *expand(struct record_stream *stream)
 {
     struct stream_window *window = &stream->expanded;
-    ZSTD_outBuffer out = {window->buffer, WINDOW_SIZE, window_compact(window)};
-    ZSTD_inBuffer in = {stream->packed, (size_t)(stream->packed_end - stream->packed), 0};
+    ZSTD_outBuffer out = {
+        .dst = window->buffer, .size = WINDOW_SIZE, .pos = window_compact(window)};
+    ZSTD_inBuffer in = {
+        .src = stream->packed, .size = (size_t)(stream->packed_end - stream->packed), .pos = 0};
     size_t result = ZSTD_decompressStream(stream->zstd, &out, &in);
     if (ZSTD_isError(result))
         return STREAM_ERROR(stream, "the compressed record that ends here is damaged: %s",

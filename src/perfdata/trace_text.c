@@ -109,13 +109,14 @@ static void extend_sign(struct trace_printer *printer, struct print_step *step)
 
 static void compile_format(struct trace_printer *printer)
 {
-    struct trace_parser parser = {trace_format_print_text(printer->format), printer->format,
-                                  &printer->arena};
+    struct trace_parser parser = {.at = trace_format_print_text(printer->format),
+                                  .format = printer->format,
+                                  .arena = &printer->arena};
     char *text = trace_parse_string(&parser);
     printer->compiled = !parser.failed;
     if (text_ends_with(text, "\n"))
         text[strlen(text) - 1] = 0;
-    struct compiler compiler = {printer, text, parser};
+    struct compiler compiler = {.printer = printer, .at = text, .arguments = parser};
     while (*compiler.at && printer->compiled) {
         size_t size = strcspn(compiler.at, "%");
         bool percent = text_after(compiler.at + size, "%%");

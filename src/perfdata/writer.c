@@ -102,9 +102,9 @@ static void write_records(struct perfdata_writer *writer)
 
 static void pack_piece(struct perfdata_writer *writer, ZSTD_inBuffer in)
 {
-    struct perf_event_header header = {RECORD_COMPRESSED};
+    struct perf_event_header header = {.type = RECORD_COMPRESSED};
     char *record = out_reserve(&writer->ready, RECORD_SIZE_MAX);
-    ZSTD_outBuffer out = {record, RECORD_SIZE_MAX, sizeof header};
+    ZSTD_outBuffer out = {.dst = record, .size = RECORD_SIZE_MAX, .pos = sizeof header};
     if (ZSTD_compressStream2(writer->zstd, &out, &in, ZSTD_e_flush) != 0)
         writer->failure = ENOMEM;
     header.size = (uint16_t)out.pos;
@@ -115,8 +115,8 @@ static void pack_piece(struct perfdata_writer *writer, ZSTD_inBuffer in)
 static void pack(struct perfdata_writer *writer)
 {
     for (size_t at = 0; at < writer->plain.length; at += PACK_SIZE)
-        pack_piece(writer, (ZSTD_inBuffer){writer->plain.data + at,
-                                           MIN(PACK_SIZE, writer->plain.length - at)});
+        pack_piece(writer, (ZSTD_inBuffer){.src = writer->plain.data + at,
+                                           .size = MIN(PACK_SIZE, writer->plain.length - at)});
     writer->plain.length = 0;
 }
 
@@ -151,7 +151,8 @@ struct error *writer_add(struct perfdata_writer *writer, const void *records, si
 
 struct error *writer_end_round(struct perfdata_writer *writer)
 {
-    struct perf_event_header round = {RECORD_FINISHED_ROUND, 0, sizeof round};
+    struct perf_event_header round = {
+        .type = RECORD_FINISHED_ROUND, .misc = 0, .size = sizeof round};
     return writer->round_is_open ? writer_add(writer, &round, sizeof round) : outcome(writer);
 }
 

@@ -317,7 +317,7 @@ struct error *probe_request_run(struct probe_request *request)
 {
     TRY(check(request));
     request->options.offline = !request->add.count;
-    AUTO(run_deinit) struct probe_run run = {request, request->options};
+    AUTO(run_deinit) struct probe_run run = {.request = request, .options = request->options};
     run.resolver.options = &run.options;
     if (!request->options.quiet)
         run.messages = out_to_fd(STDERR_FILENO);

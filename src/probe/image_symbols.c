@@ -45,7 +45,9 @@ void image_add_symbols(struct probe_image *image, const struct elf_file *file, u
     VEC_RESERVE(&image->symbols, image->symbols.count + table.count);
     for (size_t i = 0; i < table.count; i++) {
         struct elf_symbol entry = elf_symbols_get(&table, i);
-        struct image_symbol symbol = {entry.address, entry.size, entry.name,
+        struct image_symbol symbol = {.address = entry.address,
+                                      .size = entry.size,
+                                      .name = entry.name,
                                       .global = entry.binding != STB_LOCAL};
         if (!classify(file, &entry, &symbol.kind))
             continue;

@@ -121,8 +121,8 @@ bool marker_operand_fetch(struct probe_image *image, uint64_t address, const cha
                                                              : 'u',
                                                   bits);
     if (parsed.in_memory)
-        field->fetch =
-            operand_load(image, &(struct probe_site){address}, parsed.operand, false, &why_not);
+        field->fetch = operand_load(image, &(struct probe_site){.address = address}, parsed.operand,
+                                    false, &why_not);
     else if (parsed.operand.fetch)
         field->fetch = parsed.high_byte && size < 0 ? NULL : parsed.operand.fetch;
     else

@@ -61,7 +61,7 @@ static void add_fields(struct probe_image *image, const struct sdt_marker *marke
     definition->fields = ARENA_ARRAY(arena, struct probe_field, strlen(marker->arguments) / 2 + 1);
     unsigned position = 0;
     for (const char *at = marker->arguments, *operand; (operand = next_operand(&at, arena));) {
-        struct probe_field field = {arena_printf(arena, "arg%u", ++position)};
+        struct probe_field field = {.name = arena_printf(arena, "arg%u", ++position)};
         if (marker_operand_fetch(image, marker->address, operand, &field))
             definition->fields[definition->field_count++] = field;
         else
@@ -145,7 +145,7 @@ struct error *markers_not_found(struct probe_image *image, const struct probe_po
     AUTO_VEC marker_vec markers = {0};
     AUTO_VEC string_vec names = {0};
     markers_read(image->binary, &markers);
-    struct nearest_name nearest = {point->name};
+    struct nearest_name nearest = {.wanted = point->name};
     VEC_FOREACH (marker, &markers) {
         nearest_offer(&nearest, marker->name);
         VEC_PUSH(&names, arena_printf(&image->arena, "sdt_%s:%s", marker->provider, marker->name));

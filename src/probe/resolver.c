@@ -200,8 +200,10 @@ struct error *probe_resolver_add(struct probe_resolver *resolver, const char *te
                                  definition_vec *definitions)
 {
     AUTO(attempt_deinit)
-    struct resolve_attempt attempt = {resolver, ARENA_NEW(&resolver->arena, struct probe_spec),
-                                      latency, definitions};
+    struct resolve_attempt attempt = {.resolver = resolver,
+                                      .spec = ARENA_NEW(&resolver->arena, struct probe_spec),
+                                      .latency = latency,
+                                      .definitions = definitions};
     TRY(probe_spec_parse(text, &resolver->arena, attempt.spec));
     return search(&attempt);
 }

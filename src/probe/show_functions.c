@@ -68,8 +68,9 @@ void show_functions(struct probe_image *image, const struct name_filter *filter,
         if (!symbol_is_code(symbol))
             continue;
         bool mangled = symbol_name_is_mangled(symbol->name);
-        struct listed_function entry = {
-            0, {symbol->name, symbol->name}, symbol->old_version ? symbol->version : NULL};
+        struct listed_function entry = {.prefix = 0,
+                                        .name = {.raw = symbol->name, .name = symbol->name},
+                                        .version = symbol->old_version ? symbol->version : NULL};
         if (mangled && demangles)
             entry.name = function_name_of(symbol->name, arena);
         bool hidden =

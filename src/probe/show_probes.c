@@ -135,7 +135,7 @@ static bool describe_by_source(struct probe_image *image, uint64_t address, cons
     if (index < 0)
         return false;
     index = returns ? functions.items[index].frame : index;
-    struct probe_site site = {address, .frame = functions.items[index].die};
+    struct probe_site site = {.address = address, .frame = functions.items[index].die};
     const char *name = name_of(&site.frame, &image->arena),
                *file = die_file(&site.frame, DW_AT_decl_file);
     if (!name || !file || !function_entry(image, &functions, index, &site.frame_entry))
@@ -218,7 +218,7 @@ void show_event_line(const struct probe_definition *definition, const char *desc
 void show_probes(const struct probe_options *options, const definition_vec *definitions,
                  struct out *out)
 {
-    AUTO(lister_deinit) struct probe_lister lister = {*options};
+    AUTO(lister_deinit) struct probe_lister lister = {.options = *options};
     lister.options.target_ns = 0;
     AUTO_FREE char *previous = NULL;
     VEC_FOREACH (definition, definitions) {

@@ -45,7 +45,7 @@ struct temporary_probes *temporary_probes_create(const struct probe_options *opt
     struct temporary_probes *probes = NEW(struct temporary_probes);
     probes->options = *options;
     probes->options.decimal = true;
-    probes->resolver = (struct probe_resolver){&probes->options, *subjects};
+    probes->resolver = (struct probe_resolver){.options = &probes->options, .subjects = *subjects};
     probes->lock = -1;
     return probes;
 }

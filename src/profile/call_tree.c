@@ -77,15 +77,25 @@ static void total_own_samples(struct call_tree *tree, uint32_t first)
 
 static struct call_walk walk_down(const struct call_tree *tree, uint32_t node, enum walk_kind kind)
 {
-    struct call_walk walk = {node, kind, tree->nodes[node].weight, tree->nodes[node].samples};
+    struct call_walk walk = {.node = node,
+                             .kind = kind,
+                             .weight = tree->nodes[node].weight,
+                             .samples = tree->nodes[node].samples};
     if (kind == WALK_ALL_DOWN)
         return walk;
     const struct call_share *own = own_share(tree, node);
     if (kind == WALK_OWN)
-        return (struct call_walk){node, kind, own ? own->weight : 0, own ? own->samples : 0};
+        return (struct call_walk){.node = node,
+                                  .kind = kind,
+                                  .weight = own ? own->weight : 0,
+                                  .samples = own ? own->samples : 0};
     if (!own)
-        return (struct call_walk){node, WALK_ALL_DOWN, walk.weight, walk.samples};
-    return (struct call_walk){node, kind, walk.weight - own->weight, walk.samples - own->samples};
+        return (struct call_walk){
+            .node = node, .kind = WALK_ALL_DOWN, .weight = walk.weight, .samples = walk.samples};
+    return (struct call_walk){.node = node,
+                              .kind = kind,
+                              .weight = walk.weight - own->weight,
+                              .samples = walk.samples - own->samples};
 }
 
 /* A walk that has left the frames ends at `at`; the others go on to its children. */
@@ -165,7 +175,7 @@ void call_tree_open(struct call_tree *tree, struct call_node *node)
 static void start_down(struct call_tree *tree, uint32_t first)
 {
     if (tree->own.count)
-        step(tree, &tree->root, (struct call_walk){0, WALK_OWN});
+        step(tree, &tree->root, (struct call_walk){.node = 0, .kind = WALK_OWN});
     for (uint32_t node = first; node; node = tree->nodes[node].next_in_row)
         if (tree->nodes[node].frame != NO_ID && !tree->nodes[node].outer)
             arrive(tree, &tree->root, walk_down(tree, node, WALK_OTHERS));
@@ -174,7 +184,9 @@ static void start_down(struct call_tree *tree, uint32_t first)
 static void start_up_from_entry(struct call_tree *tree, uint32_t entry)
 {
     const struct row_node *node = &tree->nodes[entry];
-    step(tree, &tree->root, (struct call_walk){entry, WALK_UP, node->weight, node->samples});
+    step(tree, &tree->root,
+         (struct call_walk){
+             .node = entry, .kind = WALK_UP, .weight = node->weight, .samples = node->samples});
 }
 
 static void start_up(struct call_tree *tree, uint32_t first)
@@ -207,7 +219,7 @@ static void start_up(struct call_tree *tree, uint32_t first)
 static void start_everywhere(struct call_tree *tree, enum call_order order)
 {
     if (order == CALLERS_FIRST) {
-        step(tree, &tree->root, (struct call_walk){0, WALK_ALL_DOWN});
+        step(tree, &tree->root, (struct call_walk){.node = 0, .kind = WALK_ALL_DOWN});
         return;
     }
     for (uint32_t node = 1; node < tree->table->index->nodes.count; node++)

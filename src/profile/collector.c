@@ -54,8 +54,12 @@ struct error *collector_create(struct profile *profile, const uint32_t *event_id
     if (options->fields.count)
         TRY(field_reader_create(VEC_LAST(&profile->inputs).recording, &options->fields, &fields));
     *collector = NEW(struct profile_collector);
-    **collector = (struct profile_collector){profile,   options, options->filter,
-                                             event_ids, fields,  fields || options->time_quantum};
+    **collector = (struct profile_collector){.profile = profile,
+                                             .options = options,
+                                             .filter = options->filter,
+                                             .event_ids = event_ids,
+                                             .fields = fields,
+                                             .has_details = fields || options->time_quantum};
     return NULL;
 }
 
@@ -88,7 +92,7 @@ static struct shard *create_shard(struct profile *profile, bool first)
     if (!first)
         store_init(shard->store, &shard->stacks, &shard->entries, &shard->timeline,
                    profile->options.timeline);
-    shard->builder = (struct stack_builder){profile, shard->store};
+    shard->builder = (struct stack_builder){.profile = profile, .store = shard->store};
     shard->tallies = ARENA_ARRAY(&shard->arena, struct event_tally, profile->events.count);
     shard->first_time = UINT64_MAX;
     return shard;
@@ -113,7 +117,7 @@ static const struct known_task *know_task(struct profile_collector *collector, s
         map_set_pointer(&shard->tasks, (uint32_t)task->tid, known);
     }
     struct profile *profile = collector->profile;
-    *known = (struct known_task){*task};
+    *known = (struct known_task){.task = *task};
     known->passes = !collector->options->filter_early || !collector->filter ||
                     sample_filter_passes_task(collector->filter, task);
     if (known->passes)
@@ -137,7 +141,8 @@ static uint32_t detail_of(struct profile_collector *collector, struct shard *sha
                           const struct sample *sample, struct profile_branch branch)
 {
     uint64_t quantum = collector->options->time_quantum;
-    struct profile_detail head = {branch, quantum ? sample->time - sample->time % quantum : 0};
+    struct profile_detail head = {.branch = branch,
+                                  .time = quantum ? sample->time - sample->time % quantum : 0};
     shard->detail.length = 0;
     out_bytes(&shard->detail, &head, sizeof head);
     if (collector->fields)

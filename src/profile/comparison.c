@@ -159,13 +159,13 @@ void comparison_init(struct comparison *comparison, const struct profile *profil
                      const sort_key_vec *keys, const uint32_t *events,
                      const struct comparison_method *method)
 {
-    struct table_query query = {keys->items,
-                                keys->count,
-                                events,
-                                profile->inputs.count,
+    struct table_query query = {.keys = keys->items,
+                                .key_count = keys->count,
+                                .events = events,
+                                .event_count = profile->inputs.count,
                                 .filter = profile->options.filter,
                                 .relative = method->relative};
-    *comparison = (struct comparison){table_create(profile, &query), *method};
+    *comparison = (struct comparison){.table = table_create(profile, &query), .method = *method};
     VEC_FOREACH (row, &comparison->table->rows)
         if (row->costs[0].samples || !method->baseline_only)
             VEC_PUSH(&comparison->rows, row);

@@ -67,8 +67,8 @@ static struct error *find_sources(struct field_reader *reader, const struct reco
         if (text_equals(name, WHOLE_TRACE_FIELD))
             source->printer = trace_printer_create(format);
         else
-            *source =
-                (struct field_source){tep_find_any_field(format, dot ? dot + 1 : copy), .raw = raw};
+            *source = (struct field_source){
+                .field = tep_find_any_field(format, dot ? dot + 1 : copy), .raw = raw};
         found |= source->field || source->printer;
     }
     return found ? NULL : no_such_key(recording, name);
@@ -79,7 +79,8 @@ struct error *field_reader_create(const struct recording *recording, const strin
 {
     size_t count = names->count * recording->events.count;
     struct field_reader *reader = xcalloc(1, sizeof *reader + count * sizeof *reader->sources);
-    *reader = (struct field_reader){names->count, recording->events.count};
+    *reader =
+        (struct field_reader){.field_count = names->count, .event_count = recording->events.count};
     for (size_t i = 0; i < names->count; i++) {
         struct error *error = find_sources(reader, recording, names->items[i], i);
         if (error) {

@@ -20,7 +20,7 @@ uint32_t profile_intern_frame(struct profile *profile, struct code_frame frame,
     if (profile->options.stacks < STACKS_BY_ADDRESS)
         location = NULL;
     if (profile->options.stacks < STACKS_BY_LINE)
-        frame = (struct code_frame){frame.function};
+        frame = (struct code_frame){.function = frame.function};
     const uint64_t key[] = {key_pair(frame.function->id, frame.line), (uintptr_t)frame.file,
                             (uintptr_t)location};
     LOCK_SCOPE(&profile->index->lock);

@@ -215,8 +215,12 @@ static struct error *run_batches(struct pipeline_state *run, unsigned workers)
             window_read(&run->window, FIRST_BATCH_BYTES);
         last = intake->ended;
         run->pipeline->totals = (struct pipeline_totals){
-            intake->samples,   intake->lost_records, intake->lost_samples,
-            intake->throttles, intake->position,     intake->loss_counts,
+            .samples = intake->samples,
+            .lost_records = intake->lost_records,
+            .lost_samples = intake->lost_samples,
+            .throttles = intake->throttles,
+            .bytes = intake->position,
+            .loss_counts = intake->loss_counts,
         };
         if (!source->live)
             progress_update(&progress, intake->position);
@@ -262,8 +266,9 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct pipeline_sink
     unsigned workers = parallel_workers();
     for (unsigned i = 0; i < workers; i++)
         run.workers[i].public = (struct pipeline_worker){
-            i, resolver_create(run.recording, pipeline->history, pipeline->locations),
-            &run.workers[i].text};
+            .index = i,
+            .resolver = resolver_create(run.recording, pipeline->history, pipeline->locations),
+            .out = &run.workers[i].text};
 
     struct error *error = run_batches(&run, workers);
 

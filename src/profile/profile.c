@@ -151,7 +151,7 @@ static void sort_timeline(struct profile *profile)
     for (size_t i = 0; i < count; i++)
         sorted[i] = profile->timeline.items[order[i].value];
     free(profile->timeline.items);
-    profile->timeline = (profile_sample_vec){sorted, count, count};
+    profile->timeline = (profile_sample_vec){.items = sorted, .count = count, .capacity = count};
 }
 
 struct reading {
@@ -194,7 +194,8 @@ static struct error *add_input(struct profile *profile, struct record_source *so
     TRY(collector_create(profile, event_ids, &collector));
 
     reading->profile = profile;
-    reading->pipeline = (struct pipeline){source, history, profile->locations};
+    reading->pipeline =
+        (struct pipeline){.source = source, .history = history, .locations = profile->locations};
     reading->collector = collector;
     struct pipeline_sink sink = {
         .wants_kernel_symbols = !profile->options.no_symbols,
@@ -258,7 +259,8 @@ void profile_decay(struct profile *profile, double factor)
     store_deinit(store);
     store_init(store, &profile->stacks, &profile->entries, &profile->timeline,
                profile->options.timeline);
-    AUTO(store_deinit) struct profile_store old = {&stacks, &entries, &timeline};
+    AUTO(store_deinit)
+    struct profile_store old = {.stacks = &stacks, .entries = &entries, .timeline = &timeline};
     store_merge(store, &old);
     profile->index->generation++;
 }

@@ -50,8 +50,10 @@ static uint32_t event_named(const struct profile *profile, const char *name, siz
 static struct error *add_wanted(const struct profile *profile, const char *text, ratio_vec *ratios)
 {
     for (const char *slash = strchr(text, '/'); slash; slash = strchr(slash + 1, '/')) {
-        struct event_ratio ratio = {text, event_named(profile, text, (size_t)(slash - text)),
-                                    event_named(profile, slash + 1, strlen(slash + 1))};
+        struct event_ratio ratio = {.name = text,
+                                    .numerator = event_named(profile, text, (size_t)(slash - text)),
+                                    .denominator =
+                                        event_named(profile, slash + 1, strlen(slash + 1))};
         if (ratio.numerator != NO_ID && ratio.denominator != NO_ID) {
             VEC_PUSH(ratios, ratio);
             return NULL;
@@ -104,8 +106,10 @@ struct ratio_value ratio_of(uint64_t numerator_weight, uint64_t numerator_sample
 {
     if (!denominator_weight)
         return (struct ratio_value){0};
-    return (struct ratio_value){(double)numerator_weight / (double)denominator_weight, true,
-                                MIN(numerator_samples, denominator_samples) < RATIO_ENOUGH_SAMPLES};
+    return (struct ratio_value){.value = (double)numerator_weight / (double)denominator_weight,
+                                .known = true,
+                                .uncertain = MIN(numerator_samples, denominator_samples) <
+                                             RATIO_ENOUGH_SAMPLES};
 }
 
 void ratio_write(struct out *out, const struct event_ratio *ratio, struct ratio_value value,

@@ -95,9 +95,9 @@ struct error *rolling_start(struct profile *profile, struct record_source *sourc
     AUTO_FREE struct rolling_profile *rolling = NEW(struct rolling_profile);
     uint64_t wait =
         options->early_start ? MIN(EARLY_INTERVAL, options->interval) : options->interval;
-    *rolling = (struct rolling_profile){profile,
-                                        source,
-                                        clock_ns(CLOCK_MONOTONIC) + wait,
+    *rolling = (struct rolling_profile){.profile = profile,
+                                        .source = source,
+                                        .next_copy = clock_ns(CLOCK_MONOTONIC) + wait,
                                         .lock = PTHREAD_MUTEX_INITIALIZER,
                                         .changed = PTHREAD_COND_INITIALIZER,
                                         .options = *options};

@@ -290,8 +290,12 @@ static const struct sort_kind kinds[] = {
     {WHOLE_TRACE_FIELD, NULL, "Trace output", 0, field_value, field_text},
 };
 
-static const struct sort_kind field_kind = {"field",    NULL,        NULL,
-                                            SORT_RIGHT, field_value, field_text};
+static const struct sort_kind field_kind = {.name = "field",
+                                            .alias = NULL,
+                                            .header = NULL,
+                                            .traits = SORT_RIGHT,
+                                            .value = field_value,
+                                            .text = field_text};
 
 static const struct sort_kind *find_kind(const char *name)
 {
@@ -324,8 +328,9 @@ struct error *sort_keys_parse(const char *text, struct profile_options *options,
     text_split(text, ", ", arena, &names);
     VEC_FOREACH (name, &names) {
         const struct sort_kind *kind = find_kind(*name);
-        struct sort_key key = {kind, kind->header ? kind->header : *name + (**name == '.'),
-                               options->fields.count};
+        struct sort_key key = {.kind = kind,
+                               .header = kind->header ? kind->header : *name + (**name == '.'),
+                               .field = options->fields.count};
         bool repeated = false;
         VEC_FOREACH (known, keys)
             repeated |= known->kind == kind && text_equals(known->header, key.header);
@@ -341,7 +346,7 @@ struct error *sort_keys_parse(const char *text, struct profile_options *options,
             for (size_t i = 0; i < key.field; i++)
                 fields[i] = options->fields.items[i];
             fields[key.field] = kind == &field_kind ? *name : kind->name;
-            options->fields = (string_vec){fields, key.field + 1};
+            options->fields = (string_vec){.items = fields, .count = key.field + 1};
         }
         raise_options(&key, options);
         VEC_PUSH(keys, key);
@@ -369,10 +374,15 @@ static struct facet facet_of(const struct sort_key *key, const struct profile *p
                              const struct sort_subject *subject)
 {
     if (key->kind->traits & OF_TARGET)
-        return (struct facet){
-            key, profile, {subject->key}, profile_branch(profile, subject->key)->target};
-    return (struct facet){key, profile, *subject,
-                          subject->caller ? subject->caller->location : subject->key->leaf};
+        return (struct facet){.key = key,
+                              .profile = profile,
+                              .subject = {.key = subject->key},
+                              .location = profile_branch(profile, subject->key)->target};
+    return (struct facet){.key = key,
+                          .profile = profile,
+                          .subject = *subject,
+                          .location =
+                              subject->caller ? subject->caller->location : subject->key->leaf};
 }
 
 uint64_t sort_key_value(const struct sort_key *key, const struct profile *profile,

@@ -35,13 +35,15 @@ static struct frame_span intern_frames(struct stack_builder *builder,
                                        const struct code_location *location)
 {
     struct profile *profile = builder->profile;
-    struct code_frame real = {location_function(profile->locations, location)};
+    struct code_frame real = {.function = location_function(profile->locations, location)};
     const struct code_frame *frames = &real;
     size_t count = 1;
     if (!profile->options.no_inline || profile->options.stacks >= STACKS_BY_LINE) {
         const struct frame_list *list = location_frames(profile->locations, location);
         if (profile->options.no_inline) {
-            real = (struct code_frame){real.function, list->frames[0].file, list->frames[0].line};
+            real = (struct code_frame){.function = real.function,
+                                       .file = list->frames[0].file,
+                                       .line = list->frames[0].line};
         } else {
             frames = list->frames;
             count = list->count;
@@ -77,7 +79,11 @@ static struct last_stack *recall(struct stack_builder *builder,
     if (last->space != view->space || last->version != version || last->generation != generation ||
         last->root != root) {
         last->steps.count = 0;
-        *last = (struct last_stack){view->space, version, generation, root, last->steps};
+        *last = (struct last_stack){.space = view->space,
+                                    .version = version,
+                                    .generation = generation,
+                                    .root = root,
+                                    .steps = last->steps};
     }
     return last;
 }
@@ -111,7 +117,8 @@ uint32_t stack_builder_add(struct stack_builder *builder, struct sample_resolver
     for (; depth < count; depth++) {
         const struct stack_frame *frame = root - depth;
         stack = stack_builder_push(builder, stack, resolver_frame(resolver, *frame));
-        steps[depth] = (struct remembered_frame){frame->address, flavour_of(frame), stack};
+        steps[depth] = (struct remembered_frame){
+            .address = frame->address, .flavour = flavour_of(frame), .stack = stack};
         if (resolver_last_was_timed(resolver))
             last->steps.count = MIN(last->steps.count, depth);
     }

@@ -3,7 +3,10 @@
 void store_init(struct profile_store *store, profile_stack_vec *stacks, profile_entry_vec *entries,
                 profile_sample_vec *timeline, bool keeps_timeline)
 {
-    *store = (struct profile_store){stacks, entries, timeline, keeps_timeline};
+    *store = (struct profile_store){.stacks = stacks,
+                                    .entries = entries,
+                                    .timeline = timeline,
+                                    .keeps_timeline = keeps_timeline};
     VEC_PUSH(stacks, (struct profile_stack){EMPTY_STACK, UINT32_MAX});
 }
 
@@ -27,7 +30,8 @@ static void enqueue(struct profile_store *store, const struct profile_entry *ent
 {
     uint64_t hash = hash_key(&entry->key);
     map_prefetch(&store->entry_ids, hash);
-    store->queue[store->queued++] = (struct queued_entry){*entry, hash, time};
+    store->queue[store->queued++] =
+        (struct queued_entry){.entry = *entry, .hash = hash, .time = time};
 }
 
 static uint32_t add_entry(struct profile_store *store, const struct profile_entry *added,
@@ -78,7 +82,7 @@ void store_flush(struct profile_store *store)
 void store_add(struct profile_store *store, const struct profile_key *key, uint64_t time,
                uint64_t weight)
 {
-    enqueue(store, &(struct profile_entry){*key, 1, weight}, time);
+    enqueue(store, &(struct profile_entry){.key = *key, .samples = 1, .weight = weight}, time);
     if (store->queued == STORE_QUEUE)
         store_flush(store);
 }

@@ -100,7 +100,7 @@ static void add_entries(struct profile_table *table)
     for (size_t i = 0; i < profile->entries.count; i++) {
         const struct profile_entry *entry = &profile->entries.items[i];
         uint32_t column = index->columns[entry->key.event], id = NO_ID;
-        struct sort_subject subject = {&entry->key};
+        struct sort_subject subject = {.key = &entry->key};
         if (table_counts(table, entry)) {
             if (!profile->options.no_symbols)
                 subject.function = location_function(profile->locations, entry->key.leaf);
@@ -189,15 +189,17 @@ static void prepare_index(struct profile_table *table)
     for (size_t i = 0; i < profile->tasks.count; i++) {
         const struct profile_task *task = &profile->tasks.items[i];
         index->passing_tasks[i] =
-            !query->filter || sample_filter_passes_task(
-                                  query->filter, &(struct task){task->pid, task->tid, task->comm});
+            !query->filter ||
+            sample_filter_passes_task(
+                query->filter,
+                &(struct task){.pid = task->pid, .tid = task->tid, .comm = task->comm});
     }
 }
 
 struct profile_table *table_create(const struct profile *profile, const struct table_query *query)
 {
     struct profile_table *table = NEW(struct profile_table);
-    *table = (struct profile_table){profile, *query};
+    *table = (struct profile_table){.profile = profile, .query = *query};
     prepare_index(table);
     table->index->whole_stacks =
         !any_key_has(table, SORT_BY_CODE) &&
@@ -228,8 +230,12 @@ struct profile_table *table_by(const struct profile *profile, const char *keys, 
     AUTO_VEC sort_key_vec parsed = {0};
     struct profile_options options = profile->options;
     BUG_UNLESS(!sort_keys_parse(keys, &options, &arena, &parsed));
-    return table_create(profile, &(struct table_query){parsed.items, parsed.count, &event, 1,
-                                                       children, profile->options.filter});
+    return table_create(profile, &(struct table_query){.keys = parsed.items,
+                                                       .key_count = parsed.count,
+                                                       .events = &event,
+                                                       .event_count = 1,
+                                                       .children = children,
+                                                       .filter = profile->options.filter});
 }
 
 void table_destroy(struct profile_table *table)

@@ -34,8 +34,8 @@ static size_t order_by_context(struct profile_table *table, struct keyed *order)
             size_t used = 0;
             for (size_t k = 0; k < table->query.key_count; k++)
                 if (!sort_key_has(&table->query.keys[k], SORT_BY_CODE))
-                    table->index->values[used++] =
-                        sort_key_value(&table->query.keys[k], profile, &(struct sort_subject){key});
+                    table->index->values[used++] = sort_key_value(
+                        &table->query.keys[k], profile, &(struct sort_subject){.key = key});
             context = intern(&contexts, table->index->values, used * sizeof(uint64_t)) + 1;
             last = key;
         }
@@ -68,7 +68,8 @@ static uint32_t row_of_frame(struct node_builder *builder, const struct profile_
     struct stamped *known = &builder->frame_rows[frame];
     if (known->context != builder->context) {
         const struct profile_frame *caller = &builder->table->profile->frames.items[frame];
-        struct sort_subject subject = {key, caller->frame.function, caller};
+        struct sort_subject subject = {
+            .key = key, .function = caller->frame.function, .caller = caller};
         *known = (struct stamped){builder->context, table_row_of(builder->table, &subject)};
     }
     return known->value;
@@ -158,7 +159,7 @@ static void credit_rows(struct node_builder *builder)
     const struct row_node *nodes = table->index->nodes.items;
     AUTO_FREE uint32_t *innermost = NEW_ARRAY(uint32_t, table->rows.count);
     VEC_EXTEND(&table->index->first_in_row, table->rows.count);
-    struct credit_walk walk = {builder, innermost};
+    struct credit_walk walk = {.builder = builder, .innermost = innermost};
     for (uint32_t at = nodes[0].first_child; at;) {
         enter(&walk, at);
         uint32_t next = nodes[at].first_child;
@@ -179,7 +180,8 @@ void table_build_nodes(struct profile_table *table)
     const struct profile *profile = table->profile;
     AUTO_FREE struct stamped *stack_nodes = NEW_ARRAY(struct stamped, profile->stacks.count);
     AUTO_FREE struct stamped *frame_rows = NEW_ARRAY(struct stamped, profile->frames.count);
-    struct node_builder builder = {table, stack_nodes, frame_rows};
+    struct node_builder builder = {
+        .table = table, .stack_nodes = stack_nodes, .frame_rows = frame_rows};
     VEC_RESERVE(&table->index->nodes, profile->stacks.count + profile->entries.count);
     VEC_PUSH(&table->index->nodes, (struct row_node){.frame = NO_ID, .row = NO_ID});
     VEC_EXTEND(&builder.weights, table->query.event_count - 1);

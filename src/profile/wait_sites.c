@@ -24,7 +24,7 @@ static bool is_system_code(const struct code_function *function)
 
 static struct wait_site site_of(const struct profile *profile, uint32_t stack)
 {
-    struct wait_site site = {profile_stack_function(profile, stack)};
+    struct wait_site site = {.label = profile_stack_function(profile, stack)};
     while ((stack = profile->stacks.items[stack].caller) != EMPTY_STACK) {
         const struct code_function *function = profile_stack_function(profile, stack);
         if (!is_system_code(function)) {
@@ -35,7 +35,7 @@ static struct wait_site site_of(const struct profile *profile, uint32_t stack)
         if (function->level == LEVEL_USER)
             site.callee = function;
     }
-    return (struct wait_site){site.label};
+    return (struct wait_site){.label = site.label};
 }
 
 static int compare_sites(const void *a, const void *b)

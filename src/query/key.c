@@ -23,7 +23,8 @@ void key_reader_deinit(struct key_reader *reader)
 
 struct query_key key_named(const char *name, bool field_first)
 {
-    struct query_key key = {name, name, KEY_FIELD, field_first};
+    struct query_key key = {
+        .name = name, .field = name, .kind = KEY_FIELD, .field_first = field_first};
     for (const char *at = name; *at; at++)
         if (*at == '.' || *at == '>')
             key.field = at + 1;
@@ -65,7 +66,7 @@ static struct error *unknown_key(const struct query_key *key, const hit_type_vec
         MOST_TYPES_LISTED = 4
     };
     struct error *error = error_usage("no event has a field '%s'", key->name);
-    struct nearest_name nearest = {key->field};
+    struct nearest_name nearest = {.wanted = key->field};
     VEC_FOREACH (type, types) {
         AUTO(out_deinit) struct out names = {0};
         VEC_FOREACH (field, &(*type)->fields) {
@@ -121,7 +122,8 @@ static struct value read_stack(struct key_reader *reader, const location_vec *pl
         for (size_t i = 0; i < list->count; i++)
             VEC_PUSH(&reader->functions, list->frames[i].function);
     }
-    return (struct value){VALUE_STACK, reader->functions.count, .stack = reader->functions.items};
+    return (struct value){
+        .kind = VALUE_STACK, .number = reader->functions.count, .stack = reader->functions.items};
 }
 
 static struct value read_place(struct key_reader *reader, enum key_kind kind,

@@ -37,7 +37,8 @@ static bool take(struct predicate_parser *parser, const char *token)
 static const struct predicate *node(struct arena *arena, enum predicate_operator op,
                                     const struct predicate *left, const struct predicate *right)
 {
-    return arena_copy(arena, &(struct predicate){op, left, right}, sizeof(struct predicate));
+    return arena_copy(arena, &(struct predicate){.op = op, .left = left, .right = right},
+                      sizeof(struct predicate));
 }
 
 static struct error *parse_name(struct predicate_parser *parser, struct query_key *key)
@@ -93,7 +94,7 @@ static struct error *parse_operand(struct predicate_parser *parser, struct predi
 static struct error *parse_comparison(struct predicate_parser *parser,
                                       const struct predicate **result)
 {
-    struct predicate comparison = {PREDICATE_EQUAL};
+    struct predicate comparison = {.op = PREDICATE_EQUAL};
     TRY(parse_name(parser, &comparison.key));
     skip_space(parser);
     if (text_after(parser->at, "&&"))
@@ -143,7 +144,7 @@ struct error *predicate_parse(const char *text, struct arena *arena,
 {
     if (strlen(text) > PREDICATE_MOST_BYTES)
         return error_usage("bad filter: it is longer than %d bytes", PREDICATE_MOST_BYTES);
-    struct predicate_parser parser = {text, text, arena};
+    struct predicate_parser parser = {.text = text, .at = text, .arena = arena};
     TRY(parse_chain(&parser, PREDICATE_OR, predicate));
     return *parser.at ? expected(&parser, "&&, || or the end") : NULL;
 }

@@ -10,7 +10,7 @@ void summary_clear(struct hit_summary *summary)
     VEC_FREE(&summary->rows);
     interner_deinit(&summary->row_by_keys);
     out_deinit(&summary->packed);
-    *summary = (struct hit_summary){summary->query};
+    *summary = (struct hit_summary){.query = summary->query};
 }
 
 static struct summary_row *row_for(struct hit_summary *summary, struct key_reader *reader,

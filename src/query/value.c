@@ -40,7 +40,7 @@ struct value real_value(uint64_t bits, size_t size)
         double real = strtod(real_text((double)single, true, text), NULL);
         memcpy(&bits, &real, sizeof bits);
     }
-    return (struct value){VALUE_REAL, bits};
+    return (struct value){.kind = VALUE_REAL, .number = bits};
 }
 
 static size_t payload_size(const struct value *value)
@@ -63,7 +63,9 @@ struct value value_unpack(const char **bytes)
 {
     uint64_t head[3];
     memcpy(head, *bytes, sizeof head);
-    struct value value = {head[0], head[1], (const void *)(uintptr_t)head[2],
+    struct value value = {.kind = head[0],
+                          .number = head[1],
+                          .style = (const void *)(uintptr_t)head[2],
                           .text = *bytes + sizeof head};
     *bytes = value.text + ALIGN_UP(payload_size(&value), 8);
     return value;

@@ -41,17 +41,17 @@ typedef VEC(struct value) value_vec;
 
 static inline struct value signed_value(int64_t number)
 {
-    return (struct value){VALUE_SIGNED, (uint64_t)number};
+    return (struct value){.kind = VALUE_SIGNED, .number = (uint64_t)number};
 }
 
 static inline struct value unsigned_value(uint64_t number, const struct number_style *style)
 {
-    return (struct value){VALUE_UNSIGNED, number, style};
+    return (struct value){.kind = VALUE_UNSIGNED, .number = number, .style = style};
 }
 
 static inline struct value text_value(const char *text)
 {
-    return (struct value){text ? VALUE_TEXT : VALUE_ABSENT, .text = text};
+    return (struct value){.kind = text ? VALUE_TEXT : VALUE_ABSENT, .text = text};
 }
 
 static inline bool kind_is_number(enum value_kind kind)

@@ -197,8 +197,9 @@ void callchains_run(struct callchains *callchains)
 struct callchain callchains_take(struct callchains *callchains)
 {
     const struct unwind_job *job = &callchains->jobs.items[callchains->taken++];
-    return (struct callchain){callchains->workers[job->worker].words.items + job->start, job->count,
-                              job->end};
+    return (struct callchain){.words = callchains->workers[job->worker].words.items + job->start,
+                              .count = job->count,
+                              .end = job->end};
 }
 
 void callchains_unwind(struct callchains *callchains, const struct sample *sample,

@@ -74,7 +74,8 @@ static struct error *add_names(void *context, struct perfdata_writer *writer)
 struct error *inject(struct perfdata_reader *reader, const struct inject_options *options)
 {
     struct recording *recording = reader_source(reader)->recording;
-    struct injection injection = {options, recording, was_made_here(recording)};
+    struct injection injection = {
+        .options = options, .recording = recording, .made_here = was_made_here(recording)};
     if (options->build_ids && !injection.made_here)
         notice("%s was recorded on %s, so this machine's files are not asked for build-ids",
                recording->name, recording->hostname);

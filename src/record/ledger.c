@@ -94,7 +94,7 @@ static void name_thread(struct ledger *ledger, int32_t pid, int32_t tid, const c
         thread = NULL;
     }
     if (!thread) {
-        thread = xmemdup(&(struct thread){pid, tid}, sizeof *thread);
+        thread = xmemdup(&(struct thread){.pid = pid, .tid = tid}, sizeof *thread);
         map_set_pointer(&ledger->threads, (uint32_t)tid, thread);
         process_at(ledger, pid)->thread_count++;
     }
@@ -183,7 +183,8 @@ void ledger_apply(struct ledger *ledger, const void *record)
 static void write_mappings(const struct process *process, struct out *records)
 {
     const struct out *mappings = &process->mappings;
-    struct record_trailer trailer = {process->pid, process->pid == KERNEL_PID ? 0 : process->pid};
+    struct record_trailer trailer = {.pid = process->pid,
+                                     .tid = process->pid == KERNEL_PID ? 0 : process->pid};
     for (size_t at = 0; at < mappings->length;) {
         struct perf_event_header header = record_header(mappings->data + at);
         size_t start = records->length;
@@ -202,7 +203,8 @@ void ledger_write(const struct ledger *ledger, struct out *records)
         const struct thread *thread = (void *)(uintptr_t)ledger->threads.slots[i].value;
         if (thread && *thread->name)
             record_put(records, PERF_RECORD_COMM, 0, thread, offsetof(struct thread, name),
-                       thread->name, &(struct record_trailer){thread->pid, thread->tid});
+                       thread->name,
+                       &(struct record_trailer){.pid = thread->pid, .tid = thread->tid});
     }
     for (size_t i = 0; i < ledger->processes.capacity; i++)
         if (ledger->processes.slots[i].value)

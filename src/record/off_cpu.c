@@ -112,12 +112,13 @@ static void emit(struct off_cpu_tracker *off_cpu, const struct off_cpu_thread *o
                  enum wait_kind kind, uint64_t time, uint64_t duration)
 {
     const struct recording_event *clock = off_cpu->options.clock;
-    struct sample_head head = {{PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER},
-                               clock->ids.items[0],
-                               WAIT_MARK + kind,
-                               off_cpu_thread->thread.pid,
-                               off_cpu_thread->thread.tid,
-                               time};
+    struct sample_head head = {
+        .header = {.type = PERF_RECORD_SAMPLE, .misc = PERF_RECORD_MISC_USER},
+        .id = clock->ids.items[0],
+        .ip = WAIT_MARK + kind,
+        .pid = off_cpu_thread->thread.pid,
+        .tid = off_cpu_thread->thread.tid,
+        .time = time};
     struct out *record = &off_cpu->record;
     record->length = 0;
     out_bytes(record, &head, sizeof head);
@@ -137,8 +138,9 @@ static void emit(struct off_cpu_tracker *off_cpu, const struct off_cpu_thread *o
                count * sizeof(uint64_t));
     if (count == MOST_CHAIN_WORDS)
         VEC_LAST(&off_cpu->chain) = UNWIND_CUT_MARK + UNWIND_TOO_DEEP;
-    off_cpu->options.emit(off_cpu->options.context, record->data,
-                          &(struct callchain){off_cpu->chain.items, off_cpu->chain.count});
+    off_cpu->options.emit(
+        off_cpu->options.context, record->data,
+        &(struct callchain){.words = off_cpu->chain.items, .count = off_cpu->chain.count});
 }
 
 /* Accounts for the time up to `time` in what the thread is known to be doing. */

@@ -49,7 +49,10 @@ struct error *output_create(const struct output_options *options,
                             struct record_output **created)
 {
     struct record_output *output = *created = NEW(struct record_output);
-    *output = (struct record_output){*options, record_encoder, symbol_saver, quiet,
+    *output = (struct record_output){.options = *options,
+                                     .record_encoder = record_encoder,
+                                     .symbol_saver = symbol_saver,
+                                     .quiet = quiet,
                                      .flight_recorder.capacity = flight_size};
     output->options.path = options->path ? options->path : "perf.data";
     output->options.timestamped |= options->switches;

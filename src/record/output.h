@@ -22,7 +22,7 @@ struct output_totals {
 struct record_output;
 
 /* The file opens from now on, but is kept, and displaces an earlier one, only with output_commit().
- * `keeper` may be NULL.
+ * `symbol_saver` may be NULL.
  */
 MUST_USE struct error *output_create(const struct output_options *options,
                                      struct record_encoder *record_encoder,

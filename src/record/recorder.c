@@ -63,7 +63,7 @@ static struct error *take_sample(struct recorder *recorder, const void *record)
     if (!sample_decode(recorder->recording, record, &sample))
         return sample_error(recorder->recording, record, 0);
     const struct encoded_event *event = &recorder->record_encoder.events.items[sample.event->index];
-    struct callchain chain = {sample.callchain, sample.callchain_count};
+    struct callchain chain = {.words = sample.callchain, .count = sample.callchain_count};
     if (event->unwinds) {
         chain = callchains_take(recorder->callchains);
         recorder->verdict.health.stacks_by_end[chain.end]++;
@@ -199,8 +199,9 @@ static struct error *take_all(struct recorder *recorder)
 
 static void prepare_off_cpu(struct recorder *recorder)
 {
-    struct off_cpu_options options = {live_target(recorder->live),
-                                      .callchains = recorder->callchains, .emit = take_wait,
+    struct off_cpu_options options = {.target = live_target(recorder->live),
+                                      .callchains = recorder->callchains,
+                                      .emit = take_wait,
                                       .context = recorder};
     for (size_t i = 0; i < recorder->record_encoder.events.count; i++) {
         if (recorder->record_encoder.events.items[i].is_wall_clock)
@@ -230,8 +231,10 @@ static struct error *prepare(struct recorder *recorder)
         live.ring_size = 0;
     TRY(live_create(&live, &recorder->live));
     recorder->recording = live_source(recorder->live)->recording;
-    struct record_encoder_options record_encoder = {
-        &options->live.sampling, options->live.command_line, options->no_time, options->overwrite};
+    struct record_encoder_options record_encoder = {.sampling = &options->live.sampling,
+                                                    .command_line = options->live.command_line,
+                                                    .no_time = options->no_time,
+                                                    .overwrite = options->overwrite};
     TRY(record_encoder_init(&recorder->record_encoder, recorder->live, &record_encoder));
     if (recorder->record_encoder.any_unwinds)
         recorder->callchains = callchains_create(recorder->recording);
@@ -263,7 +266,7 @@ static void tell(struct recorder *recorder, struct output_totals totals)
 
 struct error *recorder_run(const struct recorder_options *options, struct recorder_result *result)
 {
-    AUTO(recorder_deinit) struct recorder recorder = {options};
+    AUTO(recorder_deinit) struct recorder recorder = {.options = options};
     TRY(prepare(&recorder));
     TRY(live_start(recorder.live));
     struct error *error = output_commit(recorder.output);
@@ -271,7 +274,8 @@ struct error *recorder_run(const struct recorder_options *options, struct record
         error = take_all(&recorder);
     if (!error)
         error = output_finish(recorder.output);
-    *result = (struct recorder_result){live_finish(recorder.live), output_totals(recorder.output)};
+    *result = (struct recorder_result){.status = live_finish(recorder.live),
+                                       .totals = output_totals(recorder.output)};
     result->by_signal = !live_command_exited(recorder.live);
     if (!error && !options->live.run_control.quiet)
         tell(&recorder, result->totals);

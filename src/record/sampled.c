@@ -76,8 +76,9 @@ struct error *sampled_read(struct sampled *sampled, const char *path,
     sampled->catalog = catalog_create(options);
     AUTO_PTR(history_destroy)
     struct system_history *history = history_create(source->recording, sampled->catalog);
-    struct sample_visit visit = {locations_create(false), sampled->with_lines};
-    struct pipeline pipeline = {source, history, visit.locations};
+    struct sample_visit visit = {.locations = locations_create(false),
+                                 .with_lines = sampled->with_lines};
+    struct pipeline pipeline = {.source = source, .history = history, .locations = visit.locations};
     struct error *error = pipeline_run(
         &pipeline,
         &(struct pipeline_sink){.as_recorded = true, .context = &visit, .sample = visit_sample});
@@ -117,7 +118,7 @@ void sampled_prefetch(const char *path, const struct catalog_options *options,
     struct stat status;
     if (stat(path, &status) != 0 || S_ISFIFO(status.st_mode))
         return; /* it can be read only once */
-    struct catalog_options local = {options->symfs, options->kallsyms};
+    struct catalog_options local = {.symfs = options->symfs, .kallsyms = options->kallsyms};
     AUTO(sampled_deinit) struct sampled sampled = {0};
     error_free(sampled_read(&sampled, path, &local, NULL, 0));
     VEC_FOREACH (binary, &sampled.binaries)

@@ -87,7 +87,9 @@ static void store_jit(struct symbol_saver *symbol_saver, const struct cached_jit
     /* An entry without an id says that a map file older than the recording is not this process's.
      */
     if (id.size || (jit->seen_alive && jit->map_fd < 0 && jit->dump_fd < 0))
-        note_kept(symbol_saver, &(struct binary_key){BINARY_JIT, "", .pid = jit->process.pid}, &id);
+        note_kept(symbol_saver,
+                  &(struct binary_key){.kind = BINARY_JIT, .path = "", .pid = jit->process.pid},
+                  &id);
 }
 
 /* Takes out a process that has ended or, with `all`, the next one. */
@@ -240,7 +242,7 @@ static bool keep_file(struct symbol_saver *symbol_saver, const struct binary_key
     if (key->build_id.size &&
         (!symbol_saver->copies || cache_holds(&key->build_id, CACHE_ELF, size)))
         return true;
-    struct pending_copy copy = {*key};
+    struct pending_copy copy = {.key = *key};
     AUTO_PTR(elf_file_close) struct elf_file *file = live_open_binary(key, &copy.fd);
     if (!file)
         return false;
@@ -329,8 +331,8 @@ void symbol_saver_add_unnamed(const struct symbol_saver *symbol_saver,
         uint64_t samples = symbol_saver->sampled.unnamed.items[binary_id(*binary)];
         if (!samples)
             continue;
-        struct unnamed_module module = {binary_name(*binary), binary_unnamed_cause(*binary),
-                                        samples};
+        struct unnamed_module module = {
+            .name = binary_name(*binary), .gap = binary_unnamed_cause(*binary), .samples = samples};
         VEC_PUSH(&health->unnamed, module);
         if (samples > health->unnamed.items->samples) { /* the worst goes first */
             VEC_LAST(&health->unnamed) = *health->unnamed.items;

@@ -21,6 +21,6 @@ void symbol_saver_observe(struct symbol_saver *symbol_saver, const struct sideba
  * appends the contents of its names section to `section`. */
 MUST_USE struct error *symbol_saver_write_names(struct symbol_saver *symbol_saver, const char *path,
                                                 struct out *section);
-/* Adds the unnamed code of the last such recording. It lasts as long as the keeper. */
+/* Adds the unnamed code of the last such recording. It lasts as long as the saver. */
 void symbol_saver_add_unnamed(const struct symbol_saver *symbol_saver,
                               struct profile_health *health);

@@ -37,9 +37,9 @@ void tar_writer_deinit(struct tar_writer *writer)
 
 static void pack(struct tar_writer *writer, const void *bytes, size_t size, ZSTD_EndDirective mode)
 {
-    ZSTD_inBuffer in = {bytes, size};
+    ZSTD_inBuffer in = {.src = bytes, .size = size};
     for (size_t unflushed = 1; mode == ZSTD_e_end ? unflushed : in.pos < in.size;) {
-        ZSTD_outBuffer packed = {out_reserve(writer->out, CHUNK), CHUNK};
+        ZSTD_outBuffer packed = {.dst = out_reserve(writer->out, CHUNK), .size = CHUNK};
         unflushed = ZSTD_compressStream2(writer->packer, &packed, &in, mode);
         BUG_UNLESS(!ZSTD_isError(unflushed));
         writer->out->length += packed.pos;
@@ -74,10 +74,10 @@ void tar_finish(struct tar_writer *writer)
 
 struct error *tar_reader_init(struct tar_reader *reader, const char *path)
 {
-    *reader = (struct tar_reader){path, .unpacker = ZSTD_createDCtx()};
+    *reader = (struct tar_reader){.path = path, .unpacker = ZSTD_createDCtx()};
     BUG_UNLESS(reader->unpacker);
     TRY(mapped_file_init(&reader->file, path));
-    reader->in = (ZSTD_inBuffer){reader->file.data, reader->file.size};
+    reader->in = (ZSTD_inBuffer){.src = reader->file.data, .size = reader->file.size};
     return NULL;
 }
 
@@ -95,7 +95,7 @@ static struct error *damaged(const struct tar_reader *reader, const char *cause)
 
 static struct error *unpack(struct tar_reader *reader, void *bytes, size_t size)
 {
-    for (ZSTD_outBuffer plain = {bytes, size}; plain.pos < size;) {
+    for (ZSTD_outBuffer plain = {.dst = bytes, .size = size}; plain.pos < size;) {
         size_t before = plain.pos + reader->in.pos;
         size_t outcome = ZSTD_decompressStream(reader->unpacker, &plain, &reader->in);
         if (ZSTD_isError(outcome))
@@ -111,7 +111,7 @@ static struct error *drain(struct tar_reader *reader)
 {
     char padding[BLOCK];
     for (size_t outcome = 1; outcome;) {
-        ZSTD_outBuffer plain = {padding, sizeof padding};
+        ZSTD_outBuffer plain = {.dst = padding, .size = sizeof padding};
         outcome = ZSTD_decompressStream(reader->unpacker, &plain, &reader->in);
         if (ZSTD_isError(outcome))
             return damaged(reader, ZSTD_getErrorName(outcome));

@@ -122,7 +122,10 @@ struct error *decoder_create(const struct trace_plan *plan, const struct live_op
                              struct decoder **result)
 {
     AUTO_PTR(decoder_destroy) struct decoder *decoder = NEW(struct decoder);
-    *decoder = (struct decoder){plan, live, trace_query, .own_pid = getpid(),
+    *decoder = (struct decoder){.plan = plan,
+                                .live = live,
+                                .trace_query = trace_query,
+                                .own_pid = getpid(),
                                 .quiet = options->run_control.quiet};
     const struct recording *recording = live_source(live)->recording;
     VEC_EXTEND(&decoder->events, recording->events.count);
@@ -136,12 +139,12 @@ struct error *decoder_create(const struct trace_plan *plan, const struct live_op
             TRY(describe_event(decoder, event, recording->events.items[i]));
     }
     if (plan->has_syscalls)
-        decoder->syscalls =
-            syscalls_create(&(struct syscall_options){&plan->syscalls,
-                                                      plan->filters.items[plan->syscall_request],
-                                                      live,
-                                                      {trace_query_take, trace_query}},
-                            &decoder->types);
+        decoder->syscalls = syscalls_create(
+            &(struct syscall_options){.wanted = &plan->syscalls,
+                                      .filter = plan->filters.items[plan->syscall_request],
+                                      .live = live,
+                                      .sink = {trace_query_take, trace_query}},
+            &decoder->types);
     TRY(check_filters(&decoder->types));
     TRY(trace_query_check(trace_query, &decoder->types));
     VEC_FOREACH (event, &decoder->events) {
@@ -166,7 +169,11 @@ static void take_call_edge(struct decoder *decoder, struct decoded_event *event,
                            const struct sample *sample, struct sample_resolver *resolver,
                            struct hit *hit)
 {
-    struct call_edge edge = {sample->pid, event->planned->request, 0, sample->ip, sample->time};
+    struct call_edge edge = {.pid = sample->pid,
+                             .function = event->planned->request,
+                             .sp = 0,
+                             .ip = sample->ip,
+                             .time = sample->time};
     edge.sp = raw_number(sample, (size_t)event->sp->offset, 8, false) +
               raw_number(sample, (size_t)event->sp_delta->offset, 4, true);
     const struct open_call *call =

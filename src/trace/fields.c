@@ -31,14 +31,17 @@ static struct field_layout layout_of(const struct tep_format_field *format)
     type = type ? type : text_after(format->type, "__rel_loc ");
     bool dynamic = format->flags & TEP_FIELD_IS_DYNAMIC;
     if (dynamic && format->size > 4)
-        return (struct field_layout){format, FORM_STRINGS, 4};
+        return (struct field_layout){.format = format, .form = FORM_STRINGS, .item_size = 4};
     if (!dynamic && !(format->flags & TEP_FIELD_IS_ARRAY) && is_number_size((size_t)format->size))
-        return (struct field_layout){format, FORM_NUMBER, (size_t)format->size};
+        return (struct field_layout){
+            .format = format, .form = FORM_NUMBER, .item_size = (size_t)format->size};
     type = type ? type : format->type;
     if (text_after(type, "char[") || text_after(type, "const char[") || text_equals(type, "char"))
-        return (struct field_layout){format, FORM_STRING, 1};
-    return (struct field_layout){format, FORM_NUMBERS,
-                                 is_number_size(format->elementsize) ? format->elementsize : 1};
+        return (struct field_layout){.format = format, .form = FORM_STRING, .item_size = 1};
+    return (struct field_layout){.format = format,
+                                 .form = FORM_NUMBERS,
+                                 .item_size =
+                                     is_number_size(format->elementsize) ? format->elementsize : 1};
 }
 
 /* Pointers, and whatever the event's own format prints in hexadecimal. */
@@ -177,8 +180,9 @@ static struct value read_number(const struct sample *sample, const struct field_
         return signed_value(
             (int64_t)(raw_number(sample, offset, layout->item_size, false) << spare) >> spare);
     }
-    return (struct value){is_signed ? VALUE_SIGNED : VALUE_UNSIGNED,
-                          raw_number(sample, offset, layout->item_size, is_signed), field->style};
+    return (struct value){.kind = is_signed ? VALUE_SIGNED : VALUE_UNSIGNED,
+                          .number = raw_number(sample, offset, layout->item_size, is_signed),
+                          .style = field->style};
 }
 
 static struct value read_field(const struct sample *sample, const struct field_layout *layout,

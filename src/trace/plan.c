@@ -87,7 +87,7 @@ static size_t item_length(const char *text)
 
 static struct error *unknown_name(struct error *error, const char *name)
 {
-    struct nearest_name nearest = {name};
+    struct nearest_name nearest = {.wanted = name};
     syscalls_offer(&nearest);
     return nearest.best ? error_hint(error, "the nearest system call is '%s'", nearest.best)
                         : error;
@@ -154,7 +154,8 @@ struct error *trace_plan_init(struct trace_plan *plan, const request_vec *reques
                               bool all_syscalls, struct temporary_probes *probes,
                               struct live_options *live)
 {
-    struct trace_planner planner = {plan, probes, &live->selection->events};
+    struct trace_planner planner = {
+        .plan = plan, .probes = probes, .list = &live->selection->events};
     planner.list->resolve_marker = temporary_probes_resolve_marker;
     planner.list->marker_context = probes;
     TRY(parse_filters(plan, requests));

@@ -134,8 +134,9 @@ static void print_text(const struct hit_printer *printer, const struct hit *hit)
     (hit->type->shape == HIT_SYSCALL ? print_syscall : print_fields)(out, hit);
     if (hit->type->shape == HIT_SAMPLE && !printer->stacks) {
         out_string(out, " in ");
-        print_frame(out, &(struct code_frame){
-                             location_function(printer->reader->locations, hit->places->items[0])});
+        print_frame(out,
+                    &(struct code_frame){.function = location_function(printer->reader->locations,
+                                                                       hit->places->items[0])});
     }
     out_char(out, '\n');
     if (printer->stacks)

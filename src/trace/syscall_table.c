@@ -92,7 +92,10 @@ static bool is_string(const char *call, const char *type, const char *name)
 
 static struct hit_field describe_argument(const char *call, const char *type, const char *name)
 {
-    struct hit_field field = {name, VALUE_UNSIGNED, syscall_argument_style(call, name), .size = 8};
+    struct hit_field field = {.name = name,
+                              .kind = VALUE_UNSIGNED,
+                              .style = syscall_argument_style(call, name),
+                              .size = 8};
     const char *bare = text_after(type, "const ") ? text_after(type, "const ") : type;
     if (strchr(type, '*') || text_after(bare, "cap_user_")) {
         field.kind = is_string(call, type, name) ? VALUE_TEXT : VALUE_UNSIGNED;

@@ -124,10 +124,13 @@ static void read_arguments(struct syscalls *syscalls, const struct call *call, u
     const struct hit_type *type = call->hit.type;
     const char *texts[SYSCALL_MOST_ARGUMENTS] = {call->exec_path};
     if (syscalls->strings && string_mask(type))
-        syscall_strings_take(syscalls->strings,
-                             &(struct string_request){call->kernel_tid, call->hit.time, end,
-                                                      succeeded && is_exec(call)},
-                             texts);
+        syscall_strings_take(
+            syscalls->strings,
+            &(struct string_request){.kernel_tid = call->kernel_tid,
+                                     .start = call->hit.time,
+                                     .end = end,
+                                     .replaced_memory = succeeded && is_exec(call)},
+            texts);
     for (size_t i = 0; i < type->fields.count - 2; i++) {
         const struct hit_field *field = &type->fields.items[i];
         unsigned spare = 64 - 8 * field->size;
@@ -135,8 +138,9 @@ static void read_arguments(struct syscalls *syscalls, const struct call *call, u
         if (texts[i])
             values[i] = text_value(texts[i]);
         else if (field->kind == VALUE_SIGNED)
-            values[i] =
-                (struct value){VALUE_SIGNED, (uint64_t)((int64_t)top >> spare), field->style};
+            values[i] = (struct value){.kind = VALUE_SIGNED,
+                                       .number = (uint64_t)((int64_t)top >> spare),
+                                       .style = field->style};
         else
             values[i] = unsigned_value(top >> spare, field->style);
     }
@@ -146,8 +150,9 @@ static void read_result(const struct hit_type *type, int64_t result, struct valu
 {
     size_t index = type->fields.count - 2;
     values[index + 1] = text_value(syscall_error_name(result));
-    values[index] = (struct value){VALUE_SIGNED, (uint64_t)result,
-                                   result < 0 ? NULL : type->fields.items[index].style};
+    values[index] = (struct value){.kind = VALUE_SIGNED,
+                                   .number = (uint64_t)result,
+                                   .style = result < 0 ? NULL : type->fields.items[index].style};
 }
 
 /* `result` is NULL if the call's exit was not seen. */
@@ -198,7 +203,11 @@ void syscalls_enter(struct syscalls *syscalls, const struct sample *sample, cons
 
     call = syscalls->spare ? STEAL(syscalls->spare) : NEW(struct call);
     free(call->exec_path);
-    *call = (struct call){*at, number, foreign, kernel_tid, .places = call->places};
+    *call = (struct call){.hit = *at,
+                          .number = number,
+                          .foreign = foreign,
+                          .kernel_tid = kernel_tid,
+                          .places = call->places};
     call->hit.type = type_of(syscalls, number, foreign);
     call->hit.places = &call->places;
     call->places.count = 0;

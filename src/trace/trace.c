@@ -96,7 +96,11 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
     AUTO_PTR(history_destroy)
     struct system_history *history = history_create(source->recording, catalog);
     AUTO_PTR(locations_destroy) struct location_set *locations = locations_create(false);
-    struct tracing tracing = {{source, history, locations}, decoder, trace_query, &out};
+    struct tracing tracing = {
+        .pipeline = {.source = source, .history = history, .locations = locations},
+        .decoder = decoder,
+        .trace_query = trace_query,
+        .out = &out};
     trace_query_start(trace_query, &out, locations, decoder_has_stacks(decoder));
     TRY(live_start(live));
     struct error *error =
@@ -146,7 +150,8 @@ struct error *trace_run(struct trace_options *options, int *status)
     VEC_FOREACH (thread, &target.threads)
         if (!pids.count || VEC_LAST(&pids) != thread->pid)
             VEC_PUSH(&pids, thread->pid);
-    struct probe_targets subjects = {live->command[0], pids.items, pids.count};
+    struct probe_targets subjects = {
+        .command = live->command[0], .pids = pids.items, .pid_count = pids.count};
     options->probe.marks_reals = true;
     AUTO_PTR(temporary_probes_destroy)
     struct temporary_probes *probes = temporary_probes_create(&options->probe, &subjects);

@@ -111,8 +111,11 @@ void trace_query_start(struct trace_query *trace_query, struct out *out,
     const struct trace_query_options *options = trace_query->options;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
     trace_query->reader.locations = locations;
-    trace_query->printer = (struct hit_printer){out, &trace_query->reader, options->json, stacks,
-                                                options->clock_times ? 0 : now};
+    trace_query->printer = (struct hit_printer){.out = out,
+                                                .reader = &trace_query->reader,
+                                                .json = options->json,
+                                                .stacks = stacks,
+                                                .start_time = options->clock_times ? 0 : now};
     trace_query->interval_end = options->interval ? now + options->interval : UINT64_MAX;
 }
 

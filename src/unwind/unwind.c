@@ -198,7 +198,8 @@ static int step_by_row(struct unwind_walk *walk, struct unwind_frame *frame)
     registers_set(&walk->others, roles->sp, frame->sp);
     registers_set(&walk->others, roles->fp, frame->fp);
     registers_set(&walk->others, roles->pc, frame->pc);
-    struct dwarf_expression_frame state = {&walk->others, &walk->input->memory, 0};
+    struct dwarf_expression_frame state = {
+        .registers = &walk->others, .memory = &walk->input->memory, .cfa = 0};
     enum dwarf_expression_result result = dwarf_expression_value(&row->cfa, &state, &state.cfa);
     if (result != EXPRESSION_OK)
         return expression_failure(walk, result);

@@ -29,8 +29,9 @@ static void unwind_input_init(struct unwind_input *input, enum arch arch,
         registers_from_sample(&input->registers, arch, sample->event->attr.base.sample_regs_user,
                               sample->user_registers);
     if (roles && registers_have(&input->registers, roles->sp))
-        input->memory.dump = (struct stack_part){input->registers.values[roles->sp],
-                                                 sample->user_stack_size, sample->user_stack};
+        input->memory.dump = (struct stack_part){.address = input->registers.values[roles->sp],
+                                                 .size = sample->user_stack_size,
+                                                 .bytes = sample->user_stack};
     if (sample->stack_overflow)
         memcpy(&input->memory.overflow, sample->stack_overflow, sizeof input->memory.overflow);
     for (uint32_t i = 0; i < sample->callchain_count && !input->chain; i++) {

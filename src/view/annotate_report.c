@@ -58,7 +58,9 @@ static struct error *make_groups(struct annotate_run *report)
     AUTO_VEC ratio_vec ratios = {0};
     TRY(ratios_choose(profile, &request->ratios, request->grouping == GROUPS_ONE, &ratios));
     for (uint32_t group = 0; group < profile->events.count; group++) {
-        struct annotate_columns columns = {&request->style, profile, report->hot.totals,
+        struct annotate_columns columns = {.style = &request->style,
+                                           .profile = profile,
+                                           .totals = report->hot.totals,
                                            .colour = request->colour};
         for (uint32_t event = group; event < profile->events.count; event++)
             if (group_of(report, event) == group &&
@@ -109,7 +111,7 @@ static int compare_jobs(const void *left, const void *right)
 
 static struct error *nothing_wanted(const struct annotate_run *report)
 {
-    struct nearest_name nearest = {report->request->symbol};
+    struct nearest_name nearest = {.wanted = report->request->symbol};
     if (!nearest.wanted)
         return error_new(report->hot.symbols.count
                              ? "no function reaches --percent-limit"
@@ -175,15 +177,20 @@ static struct error *browse(const struct annotate_run *report)
         VEC_PUSH(&pages, (struct annotate_page){job->symbol->function, job->columns});
     struct annotate_style style = report->request->style;
     const struct profile *profile = report->profile;
-    return annotate_browse(NULL, &(struct annotate_browsing){profile, profile->options.filter, NULL,
-                                                             &style, pages.items, pages.count});
+    return annotate_browse(NULL, &(struct annotate_browsing){.profile = profile,
+                                                             .filter = profile->options.filter,
+                                                             .rolling = NULL,
+                                                             .style = &style,
+                                                             .pages = pages.items,
+                                                             .page_count = pages.count});
 }
 
 struct error *annotate_report(struct out *out, const struct profile *profile,
                               const struct annotate_request *request)
 {
     AUTO(report_deinit)
-    struct annotate_run report = {request, profile,
+    struct annotate_run report = {.request = request,
+                                  .profile = profile,
                                   .sources = source_files_create(&request->style.sources)};
     hot_symbols_init(&report.hot, profile);
     TRY(make_groups(&report));

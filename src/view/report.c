@@ -158,7 +158,7 @@ static void settle_stacks(struct report *report, struct traits traits,
 struct error *report_init(struct report *report, const struct report_settings *settings,
                           const struct recording *recording, struct profile_options *options)
 {
-    *report = (struct report){*settings, options->filter};
+    *report = (struct report){.settings = *settings, .filter = options->filter};
     struct traits traits = traits_of(recording);
     if (settings->branches && !traits.branches)
         return error_new("%s has no branch records; record with -b or -j", recording->name);

@@ -66,7 +66,7 @@ static void choose_rows(struct report_section *section)
 static void add_ratio_columns(struct report_section *section, struct event_span span)
 {
     VEC_FOREACH (ratio, &section->report->ratios) {
-        struct report_column column = {COLUMN_RATIO, .ratio = *ratio};
+        struct report_column column = {.kind = COLUMN_RATIO, .ratio = *ratio};
         column.ratio.numerator -= span.first;
         column.ratio.denominator -= span.first;
         if (column.ratio.numerator < span.count && column.ratio.denominator < span.count)
@@ -149,7 +149,7 @@ void report_section_init(struct report_section *section, const struct report *re
         .lead_event = lead < span.count ? lead : 0,
         .relative = settings->relative,
     };
-    *section = (struct report_section){report, table_create(profile, &query)};
+    *section = (struct report_section){.report = report, .table = table_create(profile, &query)};
     section->has_call_graphs =
         settings->call_graph.form != GRAPH_NONE && profile->events.items[span.first].has_stacks;
     choose_columns(section, span);

@@ -183,7 +183,7 @@ static struct error *write_entry(const struct build_id *id, const char *origin, 
     AUTO_FREE char *label = xasprintf("%s %s", build_id_text(id).text, origin);
     for (int attempt = 1;; attempt++) {
         AUTO_FREE char *entry = trusted_directory(path, true);
-        struct source label_source = {label, strlen(label)};
+        struct source label_source = {.bytes = label, .size = strlen(label)};
         struct error *error = entry ? write_file(entry, CACHE_ORIGIN, &label_source)
                                     : error_errno(ENOENT, "cannot make %s", path);
         if (!error)
@@ -197,13 +197,16 @@ static struct error *write_entry(const struct build_id *id, const char *origin, 
 struct error *cache_write(const struct build_id *id, const char *origin, const char *file,
                           const void *bytes, size_t size)
 {
-    return write_entry(id, origin, file, &(struct source){bytes ? bytes : "", size});
+    return write_entry(id, origin, file,
+                       &(struct source){.bytes = bytes ? bytes : "", .size = size});
 }
 
 struct error *cache_copy(const struct build_id *id, const char *origin, const char *file, int fd)
 {
-    return write_entry(id, origin, file,
-                       &(struct source){NULL, 0, fd, text_ends_with(file, CACHE_ELF) ? id : NULL});
+    return write_entry(
+        id, origin, file,
+        &(struct source){
+            .bytes = NULL, .size = 0, .fd = fd, .id = text_ends_with(file, CACHE_ELF) ? id : NULL});
 }
 
 static string_vec list_names(const char *directory, struct arena *arena)

@@ -224,12 +224,13 @@ static void read_abbrevs(struct dwarf_unit *unit, uint64_t offset, uint64_t last
     struct cursor in = unit->file->abbrev;
     cursor_bytes(&in, offset);
     for (uint64_t code; (code = dwarf_uleb(&in));) {
-        struct dwarf_abbrev abbrev = {code, (uint32_t)unit->fields.count};
+        struct dwarf_abbrev abbrev = {.code = code, .first_field = (uint32_t)unit->fields.count};
         abbrev.tag = (uint16_t)dwarf_uleb(&in);
         abbrev.has_children = cursor_u8(&in);
         for (;;) {
             uint64_t name = dwarf_uleb(&in);
-            struct dwarf_field field = {0, (uint16_t)dwarf_uleb(&in), attribute_of(name)};
+            struct dwarf_field field = {
+                .constant = 0, .form = (uint16_t)dwarf_uleb(&in), .attribute = attribute_of(name)};
             if (!name && !field.form)
                 break;
             if (field.form == DW_FORM_implicit_const)
@@ -314,7 +315,7 @@ static void take_bases(struct dwarf_unit *unit)
 bool dwarf_unit_init(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t offset,
                      bool root_only)
 {
-    *unit = (struct dwarf_unit){file, offset};
+    *unit = (struct dwarf_unit){.file = file, .offset = offset};
     struct cursor section = file->info;
     cursor_bytes(&section, offset);
     struct cursor in = dwarf_take_block(&section, &unit->offset_size);

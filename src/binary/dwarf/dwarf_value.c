@@ -115,7 +115,7 @@ static void add_list(const struct range_sink *sink, struct cursor in, uint64_t b
 void dwarf_ranges_add(address_range_vec *ranges, const struct dwarf_unit *unit,
                       const struct dwarf_entry *entry, uint32_t owner)
 {
-    struct range_sink sink = {ranges, unit, owner};
+    struct range_sink sink = {.ranges = ranges, .unit = unit, .owner = owner};
     struct dwarf_value list = entry->at[AT_RANGES], high = entry->at[AT_HIGH_PC];
     if (!list.form) {
         uint64_t start = address_of(unit, entry->at[AT_LOW_PC]);

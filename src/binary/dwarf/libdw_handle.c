@@ -98,10 +98,24 @@ static Elf *reorder_frames(struct libdw_frames *frames, const struct elf_file *f
     image->header.e_shoff = offsetof(struct eh_frame_image, sections);
     image->header.e_shnum = COUNT_OF(image->sections);
     image->header.e_shstrndx = 3;
-    image->sections[1] = (Elf64_Shdr){1, SHT_PROGBITS, 0, sections[0]->address, 0, 1};
-    image->sections[2] = (Elf64_Shdr){15, SHT_PROGBITS, 0, sections[1]->address, 0, 1};
-    image->sections[3] = (Elf64_Shdr){
-        0, SHT_STRTAB, 0, 0, offsetof(struct eh_frame_image, names), sizeof image->names};
+    image->sections[1] = (Elf64_Shdr){.sh_name = 1,
+                                      .sh_type = SHT_PROGBITS,
+                                      .sh_flags = 0,
+                                      .sh_addr = sections[0]->address,
+                                      .sh_offset = 0,
+                                      .sh_size = 1};
+    image->sections[2] = (Elf64_Shdr){.sh_name = 15,
+                                      .sh_type = SHT_PROGBITS,
+                                      .sh_flags = 0,
+                                      .sh_addr = sections[1]->address,
+                                      .sh_offset = 0,
+                                      .sh_size = 1};
+    image->sections[3] = (Elf64_Shdr){.sh_name = 0,
+                                      .sh_type = SHT_STRTAB,
+                                      .sh_flags = 0,
+                                      .sh_addr = 0,
+                                      .sh_offset = offsetof(struct eh_frame_image, names),
+                                      .sh_size = sizeof image->names};
     Elf *elf = elf_memory(frames->image, sizeof *image);
     for (size_t i = 0; elf && i < 2; i++)
         point_at(elf_getscn(elf, i + 1), sections[i]->data, sections[i]->size);

@@ -45,7 +45,7 @@ static void read_listed(struct line_table *table, struct cursor *in)
 
 void line_table_init(struct line_table *table, const struct dwarf_unit *unit)
 {
-    *table = (struct line_table){dwarf_string(unit, unit->root.at[AT_COMP_DIR]),
+    *table = (struct line_table){.unit_directory = dwarf_string(unit, unit->root.at[AT_COMP_DIR]),
                                  .lowest_code = unit->file->lowest_code};
     if (!unit->root.at[AT_STMT_LIST].form)
         return;
@@ -108,7 +108,7 @@ static void end_sequence(struct line_table *table, size_t first, uint64_t end)
 
 static void run_program(struct line_table *table)
 {
-    const struct line_row initial = {0, 1, 1};
+    const struct line_row initial = {.address = 0, .file = 1, .line = 1};
     struct {
         uint16_t address;
         int16_t line;

@@ -50,7 +50,10 @@ struct source_lines *source_lines_create(const struct elf_file *debug, const str
                                          const char *path, const struct file_search *search)
 {
     struct source_lines *lines = NEW(struct source_lines);
-    *lines = (struct source_lines){debug, dwz, {*search, path, &debug->build_id}};
+    *lines = (struct source_lines){
+        .debug = debug,
+        .dwz = dwz,
+        .split_search = {.search = *search, .program = path, .id = &debug->build_id}};
     return lines;
 }
 
@@ -212,8 +215,9 @@ static bool find_line(struct unit_lines *known, uint64_t address, struct source_
         line_table_init(&known->table, known->unit);
     known->has_table = true;
     const struct line_row *row = line_table_find(&known->table, address);
-    *frame = (struct source_frame){NULL, row ? line_table_path(&known->table, row->file) : NULL,
-                                   row ? row->line : 0};
+    *frame = (struct source_frame){.raw_name = NULL,
+                                   .file = row ? line_table_path(&known->table, row->file) : NULL,
+                                   .line = row ? row->line : 0};
     return row;
 }
 
@@ -241,8 +245,10 @@ size_t source_lines_find(struct source_lines *lines, uint64_t address, struct so
         /* Without a name, or room, the call is folded into its caller. */
         if (scope->name && *scope->name && count < capacity)
             frames[count++ - 1].raw_name = scope->name;
-        frames[count - 1] = (struct source_frame){
-            NULL, line_table_path(&known->table, scope->call_file), scope->call_line};
+        frames[count - 1] =
+            (struct source_frame){.raw_name = NULL,
+                                  .file = line_table_path(&known->table, scope->call_file),
+                                  .line = scope->call_line};
     }
     return has_line || count > 1 ? count : 0;
 }

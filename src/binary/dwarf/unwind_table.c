@@ -95,8 +95,10 @@ static bool find_place(struct unwind_table *table, uint64_t offset, bool returni
         if (segment->type == PT_LOAD && offset - returning - segment->offset < segment->file_size &&
             segment->offset <= file->size && segment->file_size <= file->size - segment->offset) {
             size_t at = offset - segment->offset;
-            *place = (struct code_position){segment->address + at, file->data + segment->offset,
-                                            segment->file_size, at};
+            *place = (struct code_position){.address = segment->address + at,
+                                            .code = file->data + segment->offset,
+                                            .size = segment->file_size,
+                                            .at = at};
             return true;
         }
     }

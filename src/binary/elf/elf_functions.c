@@ -128,8 +128,8 @@ static bool find_frame(struct elf_functions *functions, uint64_t address, struct
     struct keyed before = count ? frames->items[count - 1] : (struct keyed){0};
     bool inside = address < before.value;
     uint64_t next = count < frames->count ? frames->items[count].key : UINT64_MAX;
-    *range =
-        inside ? (struct symbol){before.key, before.value} : (struct symbol){before.value, next};
+    *range = inside ? (struct symbol){.start = before.key, .end = before.value}
+                    : (struct symbol){.start = before.value, .end = next};
     return inside;
 }
 
@@ -148,7 +148,7 @@ static bool stretch_label(struct elf_functions *functions, const struct elf_symb
     size_t next = symbols_up_to(functions, label->address);
     if (next < functions->sorted.count)
         end = MIN(end, functions->sorted.items[next].key);
-    *function = (struct symbol){label->address, end, label->name};
+    *function = (struct symbol){.start = label->address, .end = end, .raw_name = label->name};
     return address < end;
 }
 
@@ -168,7 +168,8 @@ static bool find_symbol(struct elf_functions *functions, uint64_t address, struc
         struct elf_symbol symbol = take_aliases(functions, &position);
         if (address - start >= symbol.size) /* a shorter alias */
             symbol = symbol_at(functions, i - 1);
-        *function = (struct symbol){start, start + symbol.size, symbol.name};
+        *function =
+            (struct symbol){.start = start, .end = start + symbol.size, .raw_name = symbol.name};
         return true;
     }
     if (!is_label)
@@ -242,7 +243,8 @@ bool elf_functions_find(struct elf_functions *functions, uint64_t address, struc
     const struct elf_section *section = code ? elf_file_section_at(code, address) : NULL;
     struct plt_stub stub;
     if (plt_find(code, section, address, &stub)) {
-        *function = (struct symbol){stub.start, stub.end, name_stub(functions, &stub)};
+        *function = (struct symbol){
+            .start = stub.start, .end = stub.end, .raw_name = name_stub(functions, &stub)};
         return true;
     }
     if (find_symbol(functions, address, function) ||

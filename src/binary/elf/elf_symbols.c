@@ -30,7 +30,7 @@ static const char *name_at(const struct elf_symbols *symbols, uint32_t offset)
 
 static Elf64_Sym read_entry(const struct elf_file *file, struct cursor in)
 {
-    Elf64_Sym entry = {cursor_u32(&in)};
+    Elf64_Sym entry = {.st_name = cursor_u32(&in)};
     if (!file->is_64) {
         entry.st_value = cursor_u32(&in);
         entry.st_size = cursor_u32(&in);
@@ -57,13 +57,13 @@ struct elf_symbol elf_symbols_get(const struct elf_symbols *symbols, size_t inde
         entry = read_entry(
             file, cursor_slice(&symbols->entries, index * entry_size(file), entry_size(file)));
     struct elf_symbol symbol = {
-        name_at(symbols, entry.st_name),
-        entry.st_value,
-        entry.st_size,
-        entry.st_shndx,
-        ELF64_ST_TYPE(entry.st_info),
-        ELF64_ST_BIND(entry.st_info),
-        ELF64_ST_VISIBILITY(entry.st_other),
+        .name = name_at(symbols, entry.st_name),
+        .address = entry.st_value,
+        .size = entry.st_size,
+        .section = entry.st_shndx,
+        .type = ELF64_ST_TYPE(entry.st_info),
+        .binding = ELF64_ST_BIND(entry.st_info),
+        .visibility = ELF64_ST_VISIBILITY(entry.st_other),
     };
     if (file->type == ET_REL && symbol.section < file->sections.count)
         symbol.address += file->sections.items[symbol.section].address;

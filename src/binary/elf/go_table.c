@@ -38,7 +38,7 @@ struct go_table go_table_of(const struct elf_file *file)
     if (!section || (magic != MAGIC_1_16 && magic != MAGIC_1_18 && magic != MAGIC_1_20))
         return (struct go_table){0};
     cursor_u16(&header);
-    struct go_table table = {file, .quantum = cursor_u8(&header)};
+    struct go_table table = {.file = file, .quantum = cursor_u8(&header)};
     table.field_size = cursor_u8(&header);
     uint64_t count = elf_file_word(file, &header);
     elf_file_word(file, &header);
@@ -76,8 +76,8 @@ static bool find(const struct go_table *table, uint64_t address, struct symbol *
     }
     if (!low)
         return false;
-    *function = (struct symbol){table->text + field(table, 2 * low - 2),
-                                table->text + field(table, 2 * low)};
+    *function = (struct symbol){.start = table->text + field(table, 2 * low - 2),
+                                .end = table->text + field(table, 2 * low)};
     *record = from(table->functions, field(table, 2 * low - 1) + table->field_size);
     struct cursor name = from(table->names, cursor_u32(record));
     function->raw_name = cursor_string(&name);
@@ -121,6 +121,7 @@ bool go_table_line(const struct go_table *table, uint64_t address, struct source
         return false;
     struct cursor slot = from(table->units, ((uint64_t)cursor_u32(&record) + (uint64_t)file) * 4);
     struct cursor name = from(table->files, cursor_u32(&slot));
-    *frame = (struct source_frame){NULL, cursor_string(&name), (unsigned)line};
+    *frame = (struct source_frame){
+        .raw_name = NULL, .file = cursor_string(&name), .line = (unsigned)line};
     return !slot.overrun && !name.overrun;
 }

@@ -99,7 +99,7 @@ bool plt_find(const struct elf_file *file, const struct elf_section *section, ui
     if (!section || !section->data || !(section->flags & SHF_EXECINSTR) ||
         !(text_after(section->name, ".plt") || text_equals(section->name, ".iplt")))
         return false;
-    *stub = (struct plt_stub){section->address, section->address + section->size};
+    *stub = (struct plt_stub){.start = section->address, .end = section->address + section->size};
     if (file->machine == EM_X86_64)
         find_x86(file, section, address, stub);
     else if (file->machine == EM_AARCH64)

@@ -118,9 +118,10 @@ static bool read_recorded(struct binary *binary)
     struct jit_layer *layer = begin_layer(binary);
     VEC_FOREACH (function, &binary->recorded->functions) {
         const struct symbol *symbol = &function->symbol;
-        jit_table_add(&layer->table,
-                      (struct jit_function){symbol->start, symbol->end - symbol->start,
-                                            function->time, symbol->raw_name});
+        jit_table_add(&layer->table, (struct jit_function){.address = symbol->start,
+                                                           .size = symbol->end - symbol->start,
+                                                           .time = function->time,
+                                                           .name = symbol->raw_name});
     }
     publish(binary, layer);
     return binary->jit.has_file = true;

@@ -276,7 +276,7 @@ bool jit_table_line(const struct jit_table *table, const struct jit_function *fu
         if (in.overrun || (start > address && frame->file))
             break;
         file = strcmp(name, "\xff") ? name : file; /* which stands for the one before */
-        *frame = (struct source_frame){NULL, file, line};
+        *frame = (struct source_frame){.raw_name = NULL, .file = file, .line = line};
     }
     return frame->file;
 }

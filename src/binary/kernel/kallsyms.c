@@ -76,8 +76,9 @@ bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct sym
     while (!is_text(kallsyms, item) && item > items && item[-1].key == item->key)
         item--;
     *module = module_of(kallsyms, item);
-    *function = (struct symbol){item->key, ALIGN_UP(item->key + PAGE_BYTES, PAGE_BYTES),
-                                name_of(kallsyms, item)};
+    *function = (struct symbol){.start = item->key,
+                                .end = ALIGN_UP(item->key + PAGE_BYTES, PAGE_BYTES),
+                                .raw_name = name_of(kallsyms, item)};
     if (count < kallsyms->sorted.count) {
         const struct keyed *next = &items[count];
         if (next->key < function->end || (next->key - item->key < LONGEST_FUNCTION &&

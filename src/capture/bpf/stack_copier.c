@@ -51,8 +51,9 @@ void stack_copier_diagnose(struct diagnosis *diagnosis)
 {
     AUTO(stack_copy_program_deinit) struct stack_copy_program program = {0};
     AUTO_PTR(error_free) struct error *refusal = stack_copy_program_init(&program, 1, true, false);
-    struct diagnosis_finding finding = {"deep stacks", !refusal,
-                                        "-g copies up to 1 MB of stack with eBPF"};
+    struct diagnosis_finding finding = {.topic = "deep stacks",
+                                        .ok = !refusal,
+                                        .detail = "-g copies up to 1 MB of stack with eBPF"};
     if (refusal) {
         finding.detail =
             arena_printf(&diagnosis->arena, "-g uses the kernel's dump, which ends at 64 KB: %s",
@@ -238,7 +239,7 @@ static size_t gather(const struct copy_piece *const *pieces, size_t count, uint6
         uint64_t taken = MIN(piece->size, budget);
         if (!last || last->address + last->size != piece->address) {
             last = &parts[overflow->count++];
-            *last = (struct stack_part){piece->address, 0, bytes};
+            *last = (struct stack_part){.address = piece->address, .size = 0, .bytes = bytes};
         }
         bytes = mempcpy(bytes, piece->bytes, taken);
         last->size += taken;

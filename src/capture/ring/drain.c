@@ -32,7 +32,7 @@ void drain_deinit(struct drain *drain)
 
 static struct record_view view_at(const struct ring *ring, uint64_t position)
 {
-    return (struct record_view){ring->data, position, ring->size - 1};
+    return (struct record_view){.base = ring->data, .start = position, .mask = ring->size - 1};
 }
 
 /* The latest time from `position` on, or 0. It need not be the last record's: an interrupt can
@@ -79,7 +79,8 @@ static void put_own(struct drain *drain, uint32_t type, uint16_t misc,
 {
     size_t start = open_batch(drain)->length;
     record_put(&drain->batch->bytes, type, misc, body, size, NULL,
-               &(struct record_trailer){-1, -1, drain->latest_time, .id = set->first_id});
+               &(struct record_trailer){
+                   .pid = -1, .tid = -1, .time = drain->latest_time, .id = set->first_id});
     batch_index(drain->batch, start);
 }
 
@@ -153,12 +154,12 @@ static void join_sample(struct drain *drain, size_t set_index, const struct ring
     record_view_copy(view, 0, layout.stack, out);
     if (layout.rest - layout.stack > WORD) {
         uint64_t tail = ring->control->data_tail;
-        struct copied_sample sample = {ring->cpu,
-                                       tail + ((view.start - tail) & view.mask),
-                                       stack_pointer(&set->attr, out->data + start, layout),
-                                       set_index,
-                                       set->stack_copy_limit,
-                                       UINT16_MAX - size};
+        struct copied_sample sample = {.cpu = ring->cpu,
+                                       .position = tail + ((view.start - tail) & view.mask),
+                                       .sp = stack_pointer(&set->attr, out->data + start, layout),
+                                       .set_index = set_index,
+                                       .limit = set->stack_copy_limit,
+                                       .room = UINT16_MAX - size};
         void *overflow;
         drain->batch->overflow_size += stack_copier_write(drain->copier, &sample, out, &overflow);
         if (overflow)

@@ -1,7 +1,7 @@
 /* A ring of stack dumps holds milliseconds, so it must be drained at once, also when every core is
  * busy. A real-time thread can. An ordinary one may be kept waiting on one CPU while the target
- * fills the ring of another, so then each CPU gets a tender of its own: wherever the target is
- * given time, a tender is there to be given some of it. */
+ * fills the ring of another, so then each CPU gets a drainer of its own: wherever the target is
+ * given time, a drainer is there to be given some of it. */
 #include "capture/ring/drain_threads.h"
 
 #include "base/clock.h"
@@ -45,7 +45,9 @@ static void shorten_slice(void)
         int32_t nice;
         uint32_t priority;
         uint64_t runtime, deadline, period;
-    } attr = {sizeof attr, SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
+    } attr = {.size = sizeof attr,
+              .policy = SCHED_OTHER,
+              .nice = getpriority(PRIO_PROCESS, 0),
               .runtime = SHORT_SLICE_NS};
     syscall(SYS_sched_setattr, 0, &attr, 0);
 }
@@ -90,7 +92,7 @@ static void start_cpu_drainers(struct drain_threads *drain_threads)
             continue;
         struct cpu_drainer *cpu_drainer =
             &drain_threads->cpu_drainers.items[drain_threads->cpu_drainers.count];
-        *cpu_drainer = (struct cpu_drainer){drain_threads, ring};
+        *cpu_drainer = (struct cpu_drainer){.drain_threads = drain_threads, .ring = ring};
         AUTO_PTR(error_free)
         struct error *error = thread_start(&cpu_drainer->thread, drain_cpu, cpu_drainer);
         if (error)
@@ -123,9 +125,9 @@ static void drain_until_the_end(struct drain_threads *drain_threads)
             news ? drain->rings->samples_ready : drain->rings->any_ready, deadline);
         if (event == RUN_ENDED)
             break;
-        struct live_mark mark = {clock_ns(drain->clock),
-                                 run_control_is_enabled(drain_threads->run_control),
-                                 event == RUN_SNAPSHOT};
+        struct live_mark mark = {.time = clock_ns(drain->clock),
+                                 .on = run_control_is_enabled(drain_threads->run_control),
+                                 .snapshot = event == RUN_SNAPSHOT};
         uint64_t now = clock_ns(CLOCK_MONOTONIC);
         bool marked = now >= next_tick || event == RUN_SNAPSHOT || event == RUN_SWITCHED;
         news = pass(drain_threads, marked ? &mark : NULL);
@@ -134,7 +136,7 @@ static void drain_until_the_end(struct drain_threads *drain_threads)
             next_tick = now + interval;
         }
     }
-    struct live_mark mark = {clock_ns(drain->clock)};
+    struct live_mark mark = {.time = clock_ns(drain->clock)};
     counters_switch(drain_threads->counters, NULL, false);
     stop_cpu_drainers(drain_threads);
     drain_pass(drain);
@@ -152,8 +154,8 @@ static void *run(void *argument)
             start_cpu_drainers(drain_threads);
     }
     pass(drain_threads,
-         &(struct live_mark){clock_ns(drain_threads->drain->clock),
-                             !run_control_starts_disabled(drain_threads->run_control)});
+         &(struct live_mark){.time = clock_ns(drain_threads->drain->clock),
+                             .on = !run_control_starts_disabled(drain_threads->run_control)});
     struct error *error = run_control_begin(drain_threads->run_control, drain_threads->workload,
                                             drain_threads->counters);
     drain_threads->begin_error = error;

@@ -7,7 +7,7 @@
 #include <semaphore.h>
 
 struct drain_threads {
-    /* The owner sets these, and leaves them alone while the pump runs. */
+    /* The owner sets these, and leaves them alone while the threads run. */
     struct drain *drain;
     struct run_control *run_control;
     struct workload *workload;
@@ -30,5 +30,5 @@ struct drain_threads {
 MUST_USE struct error *drain_threads_start(struct drain_threads *drain_threads);
 /* Ends the run within a tick. Any thread may call it. */
 void drain_threads_stop(struct drain_threads *drain_threads);
-/* Stops, and waits. It does nothing to a pump that does not run. */
+/* Stops, and waits. It does nothing unless they run. */
 void drain_threads_join(struct drain_threads *drain_threads);

@@ -47,7 +47,8 @@ static size_t branches_size(uint64_t type, uint64_t count)
 struct sample_layout sample_layout(const struct perf_event_attr *attr, struct record_view view)
 {
     uint64_t type = attr->sample_type;
-    struct sample_layout layout = {sizeof(struct sample_head) + words(type & PERF_SAMPLE_ADDR)};
+    struct sample_layout layout = {.cpu =
+                                       sizeof(struct sample_head) + words(type & PERF_SAMPLE_ADDR)};
     size_t at = layout.cpu + WORD + words(type & PERF_SAMPLE_PERIOD);
     if (type & PERF_SAMPLE_READ)
         at += read_size(attr->read_format, record_view_word(view, at));
@@ -79,7 +80,8 @@ void record_put(struct out *out, uint32_t type, uint16_t misc, const void *body,
                 const char *text, const struct record_trailer *trailer)
 {
     size_t start = out->length;
-    out_bytes(out, &(struct perf_event_header){type, misc}, sizeof(struct perf_event_header));
+    out_bytes(out, &(struct perf_event_header){.type = type, .misc = misc},
+              sizeof(struct perf_event_header));
     out_bytes(out, body, size);
     if (text) {
         out_string(out, text);

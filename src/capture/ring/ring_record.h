@@ -31,7 +31,7 @@ struct record_view {
 
 static inline struct record_view record_view_of(const void *record)
 {
-    return (struct record_view){record, 0, UINT64_MAX};
+    return (struct record_view){.base = record, .start = 0, .mask = UINT64_MAX};
 }
 
 static inline uint64_t record_view_word(struct record_view view, size_t offset)

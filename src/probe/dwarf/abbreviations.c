@@ -27,7 +27,7 @@ static void read_entry(struct unit_abbreviations *table, struct cursor *bytes, u
 {
     bool is_function = cursor_uleb128(bytes) == DW_TAG_subprogram, named = false;
     cursor_u8(bytes);
-    struct name_abbreviation namer = {code};
+    struct name_abbreviation namer = {.code = code};
     for (;;) {
         uint64_t name = cursor_uleb128(bytes), form = cursor_uleb128(bytes);
         if (!name && !form)

@@ -33,7 +33,7 @@ static void walk_scope(struct global_walk *walk, Dwarf_Die *scope, int depth)
 
 void globals_visit(Dwarf_Die *unit, void (*visit)(void *context, Dwarf_Die *die), void *context)
 {
-    struct global_walk walk = {visit, context, .types_nest = !die_is_c(unit)};
+    struct global_walk walk = {.visit = visit, .context = context, .types_nest = !die_is_c(unit)};
     walk_scope(&walk, unit, 0);
     map_deinit(&walk.imported);
 }
@@ -69,17 +69,17 @@ static bool conclude(const struct global_search *search, Dwarf_Die *found)
 bool global_in_unit(struct probe_image *image, Dwarf_Die *unit, const struct global_query *query,
                     Dwarf_Die *found)
 {
-    struct global_search search = {image, query};
+    struct global_search search = {.image = image, .query = query};
     globals_visit(unit, consider, &search);
     return conclude(&search, found);
 }
 
 bool global_anywhere(struct probe_image *image, const struct global_query *query, Dwarf_Die *found)
 {
-    struct global_search search = {image, query};
+    struct global_search search = {.image = image, .query = query};
     AUTO_VEC die_vec units = {0};
     if (query->base)
-        units_with_name(image, &(struct die_name){query->base}, &units);
+        units_with_name(image, &(struct die_name){.text = query->base}, &units);
     for (size_t i = 0; i < units.count && !search.whole.addr; i++)
         globals_visit(&units.items[i], consider, &search);
     return conclude(&search, found);

@@ -319,7 +319,8 @@ static void scan_for_name(struct scan *scan, const struct die_name *name)
 
     add_string_offsets(&scan->byte_search, section_of(scan->image->debug, ".debug_str"), name,
                        literal, is_prefix);
-    static const struct tables indexes = {".debug_str_offsets", DW_AT_str_offsets_base, 8};
+    static const struct tables indexes = {
+        .section = ".debug_str_offsets", .attribute = DW_AT_str_offsets_base, .skipped = 8};
     select_defining_units(scan, &indexes, &scan->byte_search);
     add_string_offsets(&scan->byte_search, section_of(scan->image->dwz, ".debug_str"), name,
                        literal, is_prefix);
@@ -371,7 +372,8 @@ void units_with_file(struct probe_image *image, const char *file, die_vec *units
     if (scan.count && !scan.everything) {
         add_path_offsets(&scan.byte_search, section_of(image->debug, ".debug_line_str"), base);
         byte_search_add_string(&scan.byte_search, base, strlen(base) + 1);
-        static const struct tables lines = {".debug_line", DW_AT_stmt_list, 0};
+        static const struct tables lines = {
+            .section = ".debug_line", .attribute = DW_AT_stmt_list, .skipped = 0};
         select_defining_units(&scan, &lines, &scan.byte_search);
     }
     collect(&scan, false, units);

@@ -90,16 +90,16 @@ struct ctype_shape btf_type_shape(struct ctype type)
     for (int i = 0; i < MOST_WRAPPERS && entry && (btf_is_mod(entry) || btf_is_typedef(entry)); i++)
         entry = btf__type_by_id(btf, type.btf_id = entry->type);
     if (!entry || btf_is_void(entry))
-        return (struct ctype_shape){CTYPE_VOID};
+        return (struct ctype_shape){.kind = CTYPE_VOID};
     if (btf_is_fwd(entry)) {
         uint32_t whole =
             find_named(btf, btf__name_by_offset(btf, entry->name_off), btf_is_composite);
         return whole ? btf_type_shape(type_at(btf, whole))
-                     : (struct ctype_shape){CTYPE_RECORD, .bare = type, .incomplete = true};
+                     : (struct ctype_shape){.kind = CTYPE_RECORD, .bare = type, .incomplete = true};
     }
 
     int64_t size = btf__resolve_size(btf, type.btf_id);
-    struct ctype_shape shape = {CTYPE_OTHER, (uint64_t)MAX(size, 0), .bare = type};
+    struct ctype_shape shape = {.kind = CTYPE_OTHER, .size = (uint64_t)MAX(size, 0), .bare = type};
     if (btf_is_int(entry)) {
         shape.kind = btf_int_encoding(entry) & BTF_INT_SIGNED ? CTYPE_SIGNED : CTYPE_UNSIGNED;
     } else if (btf_is_any_enum(entry)) {

@@ -84,10 +84,12 @@ static struct value_location in_words(struct probe_image *image, const struct pa
     struct value_location location = {ARENA_ARRAY(&image->arena, struct location_piece, 2),
                                       passing->words};
     for (size_t i = 0, used = 0; i < passing->words; i++) {
-        struct value_storage place = {PLACE_NONE, .why_not = WHY_FLOAT};
+        struct value_storage place = {.kind = PLACE_NONE, .why_not = WHY_FLOAT};
         if (passing->is_integer[i])
-            place = (struct value_storage){PLACE_VALUE, {registers[used++]}};
-        location.pieces[i] = (struct location_piece){i * 64, 64, 0, place};
+            place = (struct value_storage){.kind = PLACE_VALUE,
+                                           .operand = {.fetch = registers[used++]}};
+        location.pieces[i] =
+            (struct location_piece){.first_bit = i * 64, .bits = 64, .shift = 0, .place = place};
     }
     return location;
 }
@@ -98,7 +100,7 @@ static struct value_location allocate(struct probe_image *image, struct allocato
     enum arch arch = image->arch;
     bool by_reference = passing.how == PASS_MEMORY && arch == ARCH_AARCH64;
     if (by_reference)
-        passing = (struct passing){PASS_REGISTERS, 1, {true}};
+        passing = (struct passing){.how = PASS_REGISTERS, .words = 1, .is_integer = {true}};
     size_t integers = passing.is_integer[0] + (passing.words > 1 && passing.is_integer[1]);
     size_t floats = passing.words - integers;
     if (passing.how == PASS_REGISTERS && next->floats + floats <= FLOAT_REGISTERS &&
@@ -107,18 +109,19 @@ static struct value_location allocate(struct probe_image *image, struct allocato
                                    convention_register(arch, next->integers + 1)};
         next->integers += integers;
         next->floats += floats;
-        return by_reference
-                   ? location_whole(image, (struct value_storage){PLACE_MEMORY, {registers[0]}})
-                   : in_words(image, &passing, registers);
+        return by_reference ? location_whole(
+                                  image, (struct value_storage){.kind = PLACE_MEMORY,
+                                                                .operand = {.fetch = registers[0]}})
+                            : in_words(image, &passing, registers);
     }
     if (arch == ARCH_AARCH64 && integers)
         next->integers = 8;
-    struct fetch_operand slot = {"%sp",
-                                 (uint64_t)frame_address_on_entry(arch).offset + next->stack};
+    struct fetch_operand slot = {
+        .fetch = "%sp", .offset = (uint64_t)frame_address_on_entry(arch).offset + next->stack};
     next->stack += passing.words * WORD;
     if (by_reference)
-        slot = (struct fetch_operand){operand_load(image, NULL, slot, false, NULL)};
-    return location_whole(image, (struct value_storage){PLACE_MEMORY, slot});
+        slot = (struct fetch_operand){.fetch = operand_load(image, NULL, slot, false, NULL)};
+    return location_whole(image, (struct value_storage){.kind = PLACE_MEMORY, .operand = slot});
 }
 
 bool convention_parameter(struct probe_image *image, const struct function_prototype *prototype,
@@ -150,7 +153,8 @@ bool convention_result(struct probe_image *image, struct ctype type, bool plain_
         *location =
             in_words(image, &passing, (const char *[]){first, register_fetch(image->arch, 1)});
     else if (passing.how == PASS_MEMORY && image->arch == ARCH_X86_64)
-        *location = location_whole(image, (struct value_storage){PLACE_MEMORY, {first}});
+        *location = location_whole(
+            image, (struct value_storage){.kind = PLACE_MEMORY, .operand = {.fetch = first}});
     else
         return false;
     return true;

@@ -64,11 +64,12 @@ static struct ctype_shape shape_of(struct probe_image *image, struct ctype type,
         return shape;
     int tag = dwarf_tag(die);
     if (is_record_tag(tag) && !is_record_definition(die))
-        shape.incomplete =
-            !global_anywhere(image,
-                             &(struct global_query){die_qualified_name(die, &image->arena),
-                                                    dwarf_diename(die), is_record_definition},
-                             die);
+        shape.incomplete = !global_anywhere(
+            image,
+            &(struct global_query){.qualified = die_qualified_name(die, &image->arena),
+                                   .base = dwarf_diename(die),
+                                   .accept = is_record_definition},
+            die);
     shape.size = die_number(die, DW_AT_byte_size, 0);
     shape.element = ctype_of_die(die);
     switch (tag) {
@@ -110,7 +111,7 @@ static void shape_array(struct probe_image *image, struct ctype_shape *shape, in
                                       die_number(&range, DW_AT_upper_bound, UINT64_MAX) + 1);
     }
     if (shape->bare.dimension + 1 < dimensions)
-        shape->element = (struct ctype){*die, shape->bare.dimension + 1};
+        shape->element = (struct ctype){.die = *die, .dimension = shape->bare.dimension + 1};
 }
 
 struct ctype_shape ctype_shape(struct probe_image *image, struct ctype type)
@@ -139,9 +140,11 @@ static void add_member(Dwarf_Die *die, ctype_member_vec *members)
     uint64_t offset;
     if (dwarf_hasattr(die, DW_AT_declaration) || !member_byte_offset(die, &offset))
         return;
-    struct ctype_member member = {dwarf_diename(die), ctype_of_die(die),
-                                  offset * 8 + die_number(die, DW_AT_data_bit_offset, 0),
-                                  (unsigned)die_number(die, DW_AT_bit_size, 0)};
+    struct ctype_member member = {.name = dwarf_diename(die),
+                                  .type = ctype_of_die(die),
+                                  .bit_offset =
+                                      offset * 8 + die_number(die, DW_AT_data_bit_offset, 0),
+                                  .bit_size = (unsigned)die_number(die, DW_AT_bit_size, 0)};
     /* Before DWARF 5, a bit-field's offset counts from the top of its storage unit. */
     if (dwarf_hasattr(die, DW_AT_bit_offset)) {
         Dwarf_Word unit = 0;

@@ -158,12 +158,12 @@ struct error *fetch_variable(struct probe_image *image, struct probe_site *site,
                              const struct probe_argument *argument, struct fetch_result *fetched)
 {
     const char *colon = strrchr(variable->name, ':');
-    *fetched = (struct fetch_result){{colon ? colon + 1 : variable->name}};
-    struct probe_value value = {image,
-                                site,
-                                variable->name,
-                                variable->type,
-                                variable_location(image, site, variable),
+    *fetched = (struct fetch_result){.field = {.name = colon ? colon + 1 : variable->name}};
+    struct probe_value value = {.image = image,
+                                .site = site,
+                                .name = variable->name,
+                                .type = variable->type,
+                                .location = variable_location(image, site, variable),
                                 .user_memory = argument->user_memory};
     return fetch_value(&value, variable->untyped_size, argument, fetched);
 }
@@ -186,7 +186,8 @@ static struct error *fetch_result(struct probe_image *image, struct probe_site *
                                   const struct probe_argument *argument,
                                   struct fetch_result *fetched)
 {
-    struct probe_value value = {image, site, "$retval", .user_memory = argument->user_memory};
+    struct probe_value value = {
+        .image = image, .site = site, .name = "$retval", .user_memory = argument->user_memory};
     bool described = site_result_type(image, site, &value.type);
     enum ctype_kind kind = ctype_shape(image, value.type).kind;
     if (!argument->step_count &&
@@ -231,7 +232,7 @@ static struct error *no_such_variable(struct probe_image *image, struct probe_si
     VEC_FOREACH (variable, &variables) {
         out_printf(&list, "%s%s", list.length ? ", " : "", variable->name);
     }
-    struct nearest_name nearest = {name};
+    struct nearest_name nearest = {.wanted = name};
     variables_of_unit(site, &variables);
     VEC_FOREACH (variable, &variables) {
         nearest_offer(&nearest, variable->name);

@@ -63,9 +63,11 @@ static struct error *resolve_symbol(struct probe_image *image, struct probe_site
     if (*rest && !parse_i64(rest + (*rest == '+'), &offset))
         return error_usage("'%s' is not an offset", rest);
     const char *why_not = NULL;
-    core->text = operand_load(
-        image, site, (struct fetch_operand){NULL, symbol->address + (uint64_t)offset, true}, false,
-        &why_not);
+    core->text = operand_load(image, site,
+                              (struct fetch_operand){.fetch = NULL,
+                                                     .offset = symbol->address + (uint64_t)offset,
+                                                     .in_image = true},
+                              false, &why_not);
     return core->text ? NULL : error_new("'%s' is %s", name, why_not);
 }
 
@@ -99,7 +101,7 @@ struct error *fetch_raw(struct probe_image *image, struct probe_site *site,
     const char *text = argument->base, *open = *text == '\\' ? NULL : strrchr(text, '(');
     const char *start = open ? open + 1 : text,
                *end = start + (open ? strcspn(start, ")") : strlen(start));
-    struct core core = {arena_copy(arena, start, (size_t)(end - start)),
+    struct core core = {.text = arena_copy(arena, start, (size_t)(end - start)),
                         .is_memory = *start == '\\'};
     if (*start == '%')
         TRY(resolve_register(image, &core));

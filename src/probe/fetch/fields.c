@@ -25,8 +25,10 @@ bool spec_reads_variables(const struct probe_spec *spec)
 void field_builder_init(struct field_builder *builder, struct probe_image *image,
                         const struct probe_spec *spec)
 {
-    *builder = (struct field_builder){image, spec,
-                                      NEW_ARRAY(struct argument_outcome, spec->argument_count + 1)};
+    *builder = (struct field_builder){
+        .image = image,
+        .spec = spec,
+        .outcomes = NEW_ARRAY(struct argument_outcome, spec->argument_count + 1)};
 }
 
 void field_builder_deinit(struct field_builder *builder)

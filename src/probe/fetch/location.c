@@ -24,7 +24,7 @@ struct location_machine {
 static void give_up(struct location_machine *machine, const char *why_not)
 {
     if (machine->place.kind != PLACE_NONE)
-        machine->place = (struct value_storage){PLACE_NONE, .why_not = why_not};
+        machine->place = (struct value_storage){.kind = PLACE_NONE, .why_not = why_not};
 }
 
 static void push(struct location_machine *machine, struct fetch_operand operand)
@@ -47,7 +47,7 @@ static void push_register(struct location_machine *machine, uint64_t number, uin
     const char *fetch = register_fetch(machine->image->arch, number);
     if (!fetch)
         give_up(machine, WHY_FLOAT);
-    push(machine, (struct fetch_operand){fetch, offset});
+    push(machine, (struct fetch_operand){.fetch = fetch, .offset = offset});
 }
 
 static bool names_register(const Dwarf_Op *operation, uint64_t *number)
@@ -119,7 +119,7 @@ static void push_indexed(struct location_machine *machine, const Dwarf_Op *opera
     Dwarf_Addr address;
     if (dwarf_getlocation_attr(machine->attribute, operation, &slot) == 0 &&
         dwarf_formaddr(&slot, &address) == 0)
-        push(machine, (struct fetch_operand){NULL, address, true});
+        push(machine, (struct fetch_operand){.fetch = NULL, .offset = address, .in_image = true});
     else
         give_up(machine, WHY_OPTIMISED_OUT);
 }
@@ -165,7 +165,7 @@ static void load(struct location_machine *machine)
         operand_load(machine->image, machine->site, pop_whole(machine), false, &why_not);
     if (!fetch)
         give_up(machine, why_not);
-    push(machine, (struct fetch_operand){fetch});
+    push(machine, (struct fetch_operand){.fetch = fetch});
 }
 
 static bool is_number(struct fetch_operand operand)
@@ -201,12 +201,12 @@ static void combine(struct location_machine *machine, uint8_t atom)
 
 static void set_implicit(struct location_machine *machine, const Dwarf_Op *operation)
 {
-    struct value_storage place = {PLACE_POINTS, {.offset = operation->number2}};
+    struct value_storage place = {.kind = PLACE_POINTS, .operand = {.offset = operation->number2}};
     Dwarf_Block block;
     if (operation->atom == DW_OP_implicit_value) {
         if (dwarf_getlocation_implicit_value(machine->attribute, operation, &block) == 0)
-            machine->place =
-                (struct value_storage){PLACE_BYTES, .bytes = block.data, .size = block.length};
+            machine->place = (struct value_storage){
+                .kind = PLACE_BYTES, .bytes = block.data, .size = block.length};
     } else if (dwarf_getlocation_die(machine->attribute, operation, &place.pointee) == 0) {
         machine->place = place;
     }
@@ -242,7 +242,9 @@ static void step(struct location_machine *machine, const Dwarf_Op *operation)
         break;
     case DW_OP_const1u ... DW_OP_consts:
     case DW_OP_addr:
-        push(machine, (struct fetch_operand){NULL, operation->number, atom == DW_OP_addr});
+        push(machine, (struct fetch_operand){.fetch = NULL,
+                                             .offset = operation->number,
+                                             .in_image = atom == DW_OP_addr});
         break;
     case DW_OP_addrx:
     case DW_OP_GNU_addr_index:
@@ -319,7 +321,7 @@ static struct value_storage finish_piece(struct location_machine *machine)
     }
     struct value_storage place = machine->place;
     machine->depth = 0;
-    machine->place = (struct value_storage){PLACE_MEMORY};
+    machine->place = (struct value_storage){.kind = PLACE_MEMORY};
     return place;
 }
 
@@ -329,27 +331,30 @@ static struct value_location run(struct location_machine *machine, const Dwarf_O
     struct value_location location = {
         ARENA_ARRAY(&machine->image->arena, struct location_piece, count + 1)};
     uint64_t next_bit = 0;
-    machine->place = (struct value_storage){PLACE_MEMORY};
+    machine->place = (struct value_storage){.kind = PLACE_MEMORY};
     for (const Dwarf_Op *operation = operations; operation < operations + count; operation++) {
         bool in_bits = operation->atom == DW_OP_bit_piece;
         if (in_bits || operation->atom == DW_OP_piece) {
             uint64_t bits = operation->number * (in_bits ? 1 : 8);
-            location.pieces[location.count++] = (struct location_piece){
-                next_bit, bits, in_bits ? operation->number2 : 0, finish_piece(machine)};
+            location.pieces[location.count++] =
+                (struct location_piece){.first_bit = next_bit,
+                                        .bits = bits,
+                                        .shift = in_bits ? operation->number2 : 0,
+                                        .place = finish_piece(machine)};
             next_bit += bits;
         } else if (machine->place.kind != PLACE_NONE) {
             step(machine, operation);
         }
     }
     if (!location.count)
-        location.pieces[location.count++] =
-            (struct location_piece){0, UINT64_MAX, 0, finish_piece(machine)};
+        location.pieces[location.count++] = (struct location_piece){
+            .first_bit = 0, .bits = UINT64_MAX, .shift = 0, .place = finish_piece(machine)};
     return location;
 }
 
 struct value_location location_whole(struct probe_image *image, struct value_storage place)
 {
-    struct location_piece piece = {0, UINT64_MAX, 0, place};
+    struct location_piece piece = {.first_bit = 0, .bits = UINT64_MAX, .shift = 0, .place = place};
     return (struct value_location){arena_copy(&image->arena, &piece, sizeof piece), 1};
 }
 
@@ -359,13 +364,14 @@ static struct value_storage constant_place(Dwarf_Attribute *attribute)
     Dwarf_Word number;
     const char *text = dwarf_formstring(attribute);
     if (text)
-        return (struct value_storage){PLACE_BYTES, .bytes = (const uint8_t *)text,
-                                      .size = strlen(text) + 1};
+        return (struct value_storage){
+            .kind = PLACE_BYTES, .bytes = (const uint8_t *)text, .size = strlen(text) + 1};
     if (dwarf_formblock(attribute, &block) == 0)
-        return (struct value_storage){PLACE_BYTES, .bytes = block.data, .size = block.length};
+        return (struct value_storage){
+            .kind = PLACE_BYTES, .bytes = block.data, .size = block.length};
     if (dwarf_formudata(attribute, &number) == 0)
-        return (struct value_storage){PLACE_VALUE, {.offset = number}};
-    return (struct value_storage){PLACE_NONE, .why_not = WHY_OPTIMISED_OUT};
+        return (struct value_storage){.kind = PLACE_VALUE, .operand = {.offset = number}};
+    return (struct value_storage){.kind = PLACE_NONE, .why_not = WHY_OPTIMISED_OUT};
 }
 
 /* Where a call begins, an empty range holds a parameter's value from before the first statement. */
@@ -386,7 +392,8 @@ struct value_location location_of_die(struct probe_image *image, struct probe_si
                                       Dwarf_Die *die, bool before_prologue)
 {
     Dwarf_Attribute attribute;
-    struct location_machine machine = {image, site, &attribute, before_prologue};
+    struct location_machine machine = {
+        .image = image, .site = site, .attribute = &attribute, .before_prologue = before_prologue};
     Dwarf_Op *operations;
     size_t count;
     bool as_passed = site->begins_scope && dwarf_tag(die) == DW_TAG_formal_parameter;
@@ -398,7 +405,8 @@ struct value_location location_of_die(struct probe_image *image, struct probe_si
     } else if (dwarf_attr_integrate(die, DW_AT_const_value, &attribute)) {
         return location_whole(image, constant_place(&attribute));
     }
-    return location_whole(image, (struct value_storage){PLACE_NONE, .why_not = WHY_OPTIMISED_OUT});
+    return location_whole(image,
+                          (struct value_storage){.kind = PLACE_NONE, .why_not = WHY_OPTIMISED_OUT});
 }
 
 bool die_lives_in_frame(Dwarf_Die *die)

@@ -27,7 +27,7 @@ static struct error *fold_constant(const struct probe_value *value, uint64_t bit
         return value_unavailable(value, WHY_OPTIMISED_OUT);
     for (uint64_t i = 0, at = part->shift; i < bits; i++, at++)
         folded |= (uint64_t)(bytes[at / 8] >> at % 8 & 1) << i;
-    *part = (struct value_slice){{PLACE_VALUE, {.offset = folded}}};
+    *part = (struct value_slice){{.kind = PLACE_VALUE, .operand = {.offset = folded}}};
     return NULL;
 }
 
@@ -86,8 +86,8 @@ struct error *value_follow(struct probe_value *value)
         value->bit_offset = part.place.operand.offset * 8;
         return NULL;
     }
-    struct value_storage pointee = {PLACE_MEMORY, part.place.operand,
-                                    .user_memory = value->user_memory};
+    struct value_storage pointee = {
+        .kind = PLACE_MEMORY, .operand = part.place.operand, .user_memory = value->user_memory};
     if (part.place.kind == PLACE_MEMORY) {
         pointee.operand = (struct fetch_operand){0};
         TRY(value_load(value, &part, &pointee.operand.fetch));
@@ -123,7 +123,7 @@ static bool find_member(struct probe_image *image, struct ctype record, const ch
 static struct error *no_such_member(const char *type, const char *name, const string_vec *names)
 {
     struct error *error = error_new("%s has no member '%s'", type, name);
-    struct nearest_name nearest = {name};
+    struct nearest_name nearest = {.wanted = name};
     AUTO(out_deinit) struct out list = {0};
     for (size_t i = 0; i < names->count; i++) {
         nearest_offer(&nearest, names->items[i]);
@@ -193,7 +193,8 @@ struct error *value_step(struct probe_value *value, const struct access_step *st
         TRY(value_follow(value));
         /* Debug information makes a pointer of a reference, so both spellings are taken. */
         if (step->kind == STEP_ARROW && ctype_shape(value->image, value->type).kind == CTYPE_RECORD)
-            return step_to_member(value, &(struct access_step){STEP_DOT, step->member});
+            return step_to_member(value,
+                                  &(struct access_step){.kind = STEP_DOT, .member = step->member});
     }
     return step->kind == STEP_INDEX ? step_to_element(value, step->index)
                                     : step_to_member(value, step);

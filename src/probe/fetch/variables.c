@@ -25,7 +25,9 @@ static struct probe_variable *find_named(const variable_vec *variables, const ch
 
 static struct probe_variable variable_of(Dwarf_Die *die, bool global)
 {
-    return (struct probe_variable){dwarf_diename(die), ctype_of_die(die), .die = *die,
+    return (struct probe_variable){.name = dwarf_diename(die),
+                                   .type = ctype_of_die(die),
+                                   .die = *die,
                                    .role = global ? VARIABLE_GLOBAL
                                            : dwarf_tag(die) == DW_TAG_formal_parameter
                                                ? VARIABLE_PARAMETER
@@ -72,7 +74,9 @@ static void collect_block(struct variable_collector *collector, Dwarf_Die *scope
 void variables_in_scope(struct probe_image *image, struct probe_site *site, variable_vec *variables)
 {
     if (site->scope.addr) {
-        collect_block(&(struct variable_collector){variables, site->address}, &site->scope, 0);
+        collect_block(
+            &(struct variable_collector){.variables = variables, .address = site->address},
+            &site->scope, 0);
         return;
     }
     struct function_prototype prototype = {0};
@@ -119,8 +123,9 @@ static bool find_global(struct probe_image *image, struct probe_site *site, cons
                         struct probe_variable *variable)
 {
     const char *colon = strrchr(name, ':');
-    struct global_query defined = {name, colon ? colon + 1 : name, is_variable_definition};
-    struct global_query declared = {name, defined.base, is_variable};
+    struct global_query defined = {
+        .qualified = name, .base = colon ? colon + 1 : name, .accept = is_variable_definition};
+    struct global_query declared = {.qualified = name, .base = defined.base, .accept = is_variable};
     Dwarf_Die unit = {0}, die;
     /* After link-time optimisation, a function's code and its source's globals are in two units. */
     Dwarf_Die origin = site->scope.addr ? die_origin(&site->scope) : site->frame;
@@ -136,9 +141,10 @@ static bool find_global(struct probe_image *image, struct probe_site *site, cons
     const struct image_symbol *symbol = image_symbol_named(image, name);
     if (!symbol || symbol_is_code(symbol))
         return false;
-    *variable = (struct probe_variable){
-        name, .untyped_size = symbol->size ? symbol->size : sizeof(uint64_t),
-        .role = VARIABLE_GLOBAL};
+    *variable =
+        (struct probe_variable){.name = name,
+                                .untyped_size = symbol->size ? symbol->size : sizeof(uint64_t),
+                                .role = VARIABLE_GLOBAL};
     return true;
 }
 
@@ -159,12 +165,14 @@ bool variable_find(struct probe_image *image, struct probe_site *site, const cha
     if (take_named(&variables, name, variable))
         return true;
     if (site->by_address && site->inlined)
-        collect_block(&(struct variable_collector){&variables, site->address}, &site->frame, 0);
+        collect_block(
+            &(struct variable_collector){.variables = &variables, .address = site->address},
+            &site->frame, 0);
     if (take_named(&variables, name, variable) || find_global(image, site, name, variable))
         return true;
     if (site->scope.addr)
-        collect_block(&(struct variable_collector){&variables, .every_block = true}, &site->scope,
-                      0);
+        collect_block(&(struct variable_collector){.variables = &variables, .every_block = true},
+                      &site->scope, 0);
     if (!take_named(&variables, name, variable))
         return false;
     /* Outside its block a stack slot may be another's. A location list speaks for itself. */
@@ -232,18 +240,25 @@ static struct value_storage place_by_symbol(struct probe_image *image, struct pr
     const struct image_symbol *symbol = image_symbol_named(image, name);
     if (symbol && symbol->kind == SYMBOL_PER_THREAD)
         return (struct value_storage){
-            PLACE_NONE, .why_not = "a per-thread or per-CPU variable, which a probe cannot fetch"};
+            .kind = PLACE_NONE,
+            .why_not = "a per-thread or per-CPU variable, which a probe cannot fetch"};
     if (symbol)
-        return (struct value_storage){PLACE_MEMORY, {NULL, symbol->address, true}};
+        return (struct value_storage){
+            .kind = PLACE_MEMORY,
+            .operand = {.fetch = NULL, .offset = symbol->address, .in_image = true}};
     /* A module may use the kernel's variables, and a program a library's. */
     if (image->kind == IMAGE_MODULE)
-        return (struct value_storage){PLACE_MEMORY, {name, .is_symbol = true}};
+        return (struct value_storage){.kind = PLACE_MEMORY,
+                                      .operand = {.fetch = name, .is_symbol = true}};
     uint64_t slot = image->kind == IMAGE_USER ? image_got_slot(image, name) : 0;
     const char *why_not = "optimized out, or defined in another file";
     const char *fetch =
-        slot ? operand_load(image, site, (struct fetch_operand){NULL, slot, true}, false, &why_not)
+        slot ? operand_load(image, site,
+                            (struct fetch_operand){.fetch = NULL, .offset = slot, .in_image = true},
+                            false, &why_not)
              : NULL;
-    return (struct value_storage){fetch ? PLACE_MEMORY : PLACE_NONE, {fetch}, why_not};
+    return (struct value_storage){
+        .kind = fetch ? PLACE_MEMORY : PLACE_NONE, .operand = {.fetch = fetch}, .why_not = why_not};
 }
 
 static bool is_lost(struct value_location location)
@@ -262,8 +277,9 @@ struct value_location variable_location(struct probe_image *image, struct probe_
     if (variable->role == VARIABLE_GLOBAL && !(die.addr && is_variable_definition(&die)))
         return location_whole(image, place_by_symbol(image, site, *variable));
     if (variable->role != VARIABLE_GLOBAL && site->kind != SITE_PLAIN)
-        return location_whole(
-            image, (struct value_storage){PLACE_NONE, .why_not = "gone when the function returns"});
+        return location_whole(image,
+                              (struct value_storage){.kind = PLACE_NONE,
+                                                     .why_not = "gone when the function returns"});
 
     bool at_entry = site->address == site->frame_entry;
     bool before_prologue =
@@ -273,8 +289,9 @@ struct value_location variable_location(struct probe_image *image, struct probe_
                               ? "out of scope"
                               : "passed in a way that BTF does not tell";
     struct value_location location =
-        die.addr ? location_of_die(image, site, &die, before_prologue)
-                 : location_whole(image, (struct value_storage){PLACE_NONE, .why_not = why_not});
+        die.addr
+            ? location_of_die(image, site, &die, before_prologue)
+            : location_whole(image, (struct value_storage){.kind = PLACE_NONE, .why_not = why_not});
     struct value_location passed;
     if (at_entry && variable->role == VARIABLE_PARAMETER && is_lost(location) &&
         passed_location(image, site, *variable, &passed))

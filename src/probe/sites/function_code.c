@@ -143,7 +143,7 @@ void function_code_find_first(const struct function_code *code, flow_mark_vec *m
 {
     size_t count = code->instructions.count;
     AUTO_FREE struct node *nodes = NEW_ARRAY(struct node, count + 1);
-    struct flow flow = {code, marks, nodes};
+    struct flow flow = {.code = code, .marks = marks, .nodes = nodes};
     link_nodes(&flow);
     arrive(&flow, code->entry);
     bool has_table = false;

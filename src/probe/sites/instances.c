@@ -49,10 +49,12 @@ static struct instance_match rank_die(struct finder *finder, Dwarf_Die *die)
     /* Finding an entry's scopes is slow. A legacy Rust symbol needs them for its type arguments. */
     if (!name.name || (!rank && strchr(own, '<') && text_ends_with(finder->query.name, own))) {
         const char *path = die_qualified_name(die, arena);
-        name = (struct function_name){name.raw ? name.raw : path, path, name.parameters};
+        name = (struct function_name){
+            .raw = name.raw ? name.raw : path, .name = path, .parameters = name.parameters};
         rank = name_query_rank(&finder->query, &name);
     }
-    return (struct instance_match){{.function = name.name, .begins_scope = true}, rank};
+    return (struct instance_match){.site = {.function = name.name, .begins_scope = true},
+                                   .rank = rank};
 }
 
 static void add_instance(struct finder *finder, const function_die_vec *functions, int index,
@@ -84,8 +86,9 @@ static void add_instance(struct finder *finder, const function_die_vec *function
 
 static void search_dwarf(struct finder *finder)
 {
-    struct die_name wanted = {finder->query.base,
-                              finder->query.is_glob && glob_has_wildcard(finder->query.base),
+    struct die_name wanted = {.text = finder->query.base,
+                              .is_glob =
+                                  finder->query.is_glob && glob_has_wildcard(finder->query.base),
                               .is_function = true};
     AUTO_VEC die_vec units = {0};
     AUTO_VEC function_die_vec functions = {0};
@@ -130,10 +133,10 @@ static struct probe_site entry_at(struct probe_image *image, uint64_t address)
          at = after_patch_space(image, address, at)) {
         struct probe_site site = site_at(image, at);
         if (site_frame(&site) && site.frame_entry == at)
-            return (struct probe_site){at, .frame_entry = at, .frame = site.frame,
-                                       .scope = site.frame};
+            return (struct probe_site){
+                .address = at, .frame_entry = at, .frame = site.frame, .scope = site.frame};
     }
-    return (struct probe_site){address, .frame_entry = address};
+    return (struct probe_site){.address = address, .frame_entry = address};
 }
 
 static void add_address(struct finder *finder, uint64_t address, const char *name,
@@ -295,7 +298,7 @@ static struct error *explain(struct finder *finder, const struct probe_point *po
 struct error *instances_find(struct probe_image *image, const struct probe_point *point,
                              site_vec *sites)
 {
-    AUTO(finder_deinit) struct finder finder = {image, .source = point->source};
+    AUTO(finder_deinit) struct finder finder = {.image = image, .source = point->source};
     /* "operator*" and "f(char*)" are names before they are globs. */
     if (!point->glob || strpbrk(point->name, "<(:.") || strstr(point->name, "operator")) {
         search(&finder, point->name, false);

@@ -24,7 +24,7 @@ void kprobe_blacklist_init(struct kprobe_blacklist *text, const struct probe_ima
     static const char *const closed[][2] = {{"__noinstr_text_start", "__noinstr_text_end"},
                                             {"__kprobes_text_start", "__kprobes_text_end"},
                                             {"__entry_text_start", "__entry_text_end"}};
-    *text = (struct kprobe_blacklist){image, .end = UINT64_MAX};
+    *text = (struct kprobe_blacklist){.image = image, .end = UINT64_MAX};
     if (!image->running)
         return;
     read_blacklist(text);

@@ -144,12 +144,22 @@ static void add_entries(struct view *view)
             function_is_fragment(view->image, &view->functions, i))
             continue;
         if (view->declared[i])
-            add_start(view, (struct start){entry, view->declared[i], 0, view->declared[i],
-                                           function->frame, i, START_ENTRY});
+            add_start(view, (struct start){.address = entry,
+                                           .line = view->declared[i],
+                                           .column = 0,
+                                           .function_line = view->declared[i],
+                                           .frame = function->frame,
+                                           .owner = i,
+                                           .kind = START_ENTRY});
         if (called_here)
             add_start(view, (struct start){
-                                entry, (unsigned)die_number(&function->die, DW_AT_call_line, 0), 0,
-                                view->declared[caller], function->frame, caller, START_CALL});
+                                .address = entry,
+                                .line = (unsigned)die_number(&function->die, DW_AT_call_line, 0),
+                                .column = 0,
+                                .function_line = view->declared[caller],
+                                .frame = function->frame,
+                                .owner = caller,
+                                .kind = START_CALL});
     }
 }
 
@@ -178,7 +188,9 @@ static void view_init(struct view *view, Dwarf_Die *unit, const uint32_t *lines,
                 asked |= lines[i] == row->line;
             if (!(pass || asked) || !row->line || !is_region_file(view, row->file))
                 continue;
-            struct start start = {row->address, row->line, row->column,
+            struct start start = {.address = row->address,
+                                  .line = row->line,
+                                  .column = row->column,
                                   .frame = frame_at(view, row->address)};
             if (start.frame >= 0 && !pass) {
                 needed[start.frame] = true;
@@ -208,7 +220,7 @@ void region_lines(struct probe_image *image, struct source_region *region, u32_v
 {
     AUTO(map_deinit) struct map seen = {0};
     VEC_FOREACH (unit, &region->units) {
-        AUTO(view_deinit) struct view view = {image, region};
+        AUTO(view_deinit) struct view view = {.image = image, .region = region};
         view_init(&view, unit, NULL, 0);
         VEC_FOREACH (start, &view.starts) {
             if (start->in_region && start->line >= region->function_line &&
@@ -223,9 +235,11 @@ static struct probe_site site_of(struct view *view, const struct start *start)
 {
     struct probe_image *image = view->image;
     struct function_die *functions = view->functions.items;
-    struct probe_site site = {
-        start->address, .function = view->region->function, .frame = functions[start->frame].die,
-        .inlined = start->owner != start->frame, .begins_scope = start->kind == START_ENTRY};
+    struct probe_site site = {.address = start->address,
+                              .function = view->region->function,
+                              .frame = functions[start->frame].die,
+                              .inlined = start->owner != start->frame,
+                              .begins_scope = start->kind == START_ENTRY};
     if (start->owner >= 0)
         site.scope = functions[start->owner].die;
     if (!function_entry(image, &view->functions, start->frame, &site.frame_entry))
@@ -277,7 +291,7 @@ static void add_group(struct view *view, const struct start *member, site_vec *s
     AUTO_VEC flow_mark_vec marks = {0};
     VEC_FOREACH (index, &order) {
         const struct start *start = &view->starts.items[*index];
-        struct flow_mark mark = {start->address, MARK_OTHER};
+        struct flow_mark mark = {.address = start->address, .kind = MARK_OTHER};
         bool by_column = view->marked && column != UINT32_MAX;
         if (same_group(start, member) &&
             (!by_column || (start->kind == START_ROW && start->column == column)))
@@ -313,7 +327,7 @@ void region_sites(struct probe_image *image, struct source_region *region, const
                   size_t count, site_vec *sites)
 {
     VEC_FOREACH (unit, &region->units) {
-        AUTO(view_deinit) struct view view = {image, region};
+        AUTO(view_deinit) struct view view = {.image = image, .region = region};
         view_init(&view, unit, lines, count);
         for (size_t i = 0; i < count; i++)
             add_line(&view, lines[i], sites);

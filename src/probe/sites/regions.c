@@ -74,7 +74,7 @@ static struct error *no_such_file(struct probe_image *image, const char *wanted)
     if (namesakes.list.count)
         return error_hint(error, "did you mean %s?", namesakes.list.items[0].path);
 
-    struct nearest_name nearest = {path_basename(wanted)};
+    struct nearest_name nearest = {.wanted = path_basename(wanted)};
     VEC_FOREACH (unit, &image->units) {
         const char *name = dwarf_diename(unit);
         if (name)

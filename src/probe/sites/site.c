@@ -29,7 +29,8 @@ void sites_deduplicate(site_vec *sites)
 
 struct probe_site site_at(struct probe_image *image, uint64_t address)
 {
-    struct probe_site site = {address, .function = "", .symbol = image_function_at(image, address)};
+    struct probe_site site = {
+        .address = address, .function = "", .symbol = image_function_at(image, address)};
     if (site.symbol) {
         site.function = function_name_of(site.symbol->name, &image->arena).name;
         site.frame_entry = site.symbol->address;

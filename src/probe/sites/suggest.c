@@ -45,7 +45,7 @@ static void offer(string_vec *names, const char *name)
 
 static void near_names(struct probe_image *image, const struct name_query *query, string_vec *names)
 {
-    struct nearest_name nearest = {query->name}, nearest_base = {query->base};
+    struct nearest_name nearest = {.wanted = query->name}, nearest_base = {.wanted = query->base};
     const char *of_base = NULL;
     AUTO_VEC string_vec containing = {0};
     VEC_FOREACH (symbol, &image->symbols) {

@@ -88,7 +88,7 @@ static const char *last_component(const char *name)
 
 struct name_query name_query_of(const char *text, bool is_glob, struct arena *arena)
 {
-    struct name_query query = {text, text, .is_glob = is_glob};
+    struct name_query query = {.text = text, .name = text, .is_glob = is_glob};
     const char *parameters = find_parameters(text);
     if (parameters) {
         query.parameters = parameters;
@@ -107,12 +107,14 @@ struct function_name function_name_of(const char *symbol, struct arena *arena)
     const char *raw = suffix ? arena_copy(arena, symbol, (size_t)(suffix - symbol)) : symbol;
     AUTO_FREE char *name = symbol_name_is_mangled(raw) ? demangle(raw, DEMANGLE_NAME) : NULL;
     if (!name)
-        return (struct function_name){raw, raw, NULL};
+        return (struct function_name){.raw = raw, .name = raw, .parameters = NULL};
     AUTO_FREE char *signature = demangle(raw, DEMANGLE_SIGNATURE);
     const char *parameters =
         signature && !text_equals(signature, name) ? find_parameters(signature) : NULL;
-    return (struct function_name){raw, arena_strdup(arena, name),
-                                  parameters ? arena_strdup(arena, parameters) : NULL};
+    return (struct function_name){.raw = raw,
+                                  .name = arena_strdup(arena, name),
+                                  .parameters =
+                                      parameters ? arena_strdup(arena, parameters) : NULL};
 }
 
 /* What is left of `text` after `wanted`, with the spaces of both ignored; or NULL. */

@@ -135,7 +135,7 @@ static struct name_filter *parse_list(struct name_filter_parser *parser, char jo
 struct error *name_filter_parse(const char *text, struct arena *arena,
                                 const struct name_filter **filter)
 {
-    struct name_filter_parser parser = {text, arena, NULL};
+    struct name_filter_parser parser = {.at = text, .arena = arena, .problem = NULL};
     *filter = parse_list(&parser, '|', 0);
     if (!parser.problem && !accept(&parser, '\0'))
         parser.problem = "'&' or '|' is expected";

@@ -89,8 +89,8 @@ bool definition_parse(const char *line, struct arena *arena, struct probe_defini
     for (size_t i = 2; i < words.count; i++) {
         char *name = arena_strdup(arena, words.items[i]), *fetch = cut_at(strchr(name, '='));
         char *body = fetch ? fetch : name;
-        definition->fields[definition->field_count++] =
-            (struct probe_field){fetch ? name : NULL, body, cut_at(strchr(body, ':'))};
+        definition->fields[definition->field_count++] = (struct probe_field){
+            .name = fetch ? name : NULL, .fetch = body, .type = cut_at(strchr(body, ':'))};
     }
     return definition->event && parse_site(arena_strdup(arena, words.items[1]), definition);
 }

@@ -44,7 +44,7 @@ static size_t split_at(struct address_space *space, uint64_t address)
     if (range->start == address)
         return index - 1;
     if (range->end > address) {
-        struct space_range upper = {address, range->end, range->newest};
+        struct space_range upper = {.start = address, .end = range->end, .newest = range->newest};
         range->end = address;
         insert_range(space, index, upper);
     }
@@ -78,7 +78,8 @@ void space_map(struct address_space *space, const struct mapping *mapping, struc
     for (uint64_t address = mapping->start; address < mapping->end; index++) {
         uint64_t next = index < space->ranges.count ? space->ranges.items[index].start : UINT64_MAX;
         if (next > address)
-            insert_range(space, index, (struct space_range){address, MIN(next, mapping->end)});
+            insert_range(space, index,
+                         (struct space_range){.start = address, .end = MIN(next, mapping->end)});
         struct space_range *range = &space->ranges.items[index];
         address = range->end;
         if (changes_nothing(range, mapping))

@@ -42,15 +42,17 @@ static void name_thread(struct system_history *history, int32_t pid, int32_t tid
                         struct record_moment since)
 {
     struct thread_record *state = ARENA_NEW(&history->arena, struct thread_record);
-    *state = (struct thread_record){since, map_get_pointer(&history->threads, (uint32_t)tid), pid,
-                                    comm ? intern_copy(&history->comms, comm) : NULL};
+    *state = (struct thread_record){.since = since,
+                                    .older = map_get_pointer(&history->threads, (uint32_t)tid),
+                                    .pid = pid,
+                                    .comm = comm ? intern_copy(&history->comms, comm) : NULL};
     map_set_pointer(&history->threads, (uint32_t)tid, state);
 }
 
 struct system_history *history_create(const struct recording *recording, struct catalog *catalog)
 {
     struct system_history *history = NEW(struct system_history);
-    *history = (struct system_history){recording, catalog, .timed = true};
+    *history = (struct system_history){.recording = recording, .catalog = catalog, .timed = true};
     VEC_FOREACH (event, &recording->events) {
         const struct perf_event_attr *attr = &(*event)->attr.base;
         if (attr->mmap || attr->mmap2 || attr->comm)
@@ -163,7 +165,7 @@ void history_apply(struct system_history *history, const struct sideband *record
 struct task_view history_task(const struct system_history *history, int32_t pid, int32_t tid,
                               struct record_moment moment)
 {
-    struct task_view view = {{pid, tid}, .moment = moment};
+    struct task_view view = {.task = {.pid = pid, .tid = tid}, .moment = moment};
     /* Before its first name, a thread goes by that name. */
     const struct thread_record *thread = map_get_pointer(&history->threads, (uint32_t)tid);
     view.is_latest = !thread || moment_reached(thread->since, moment);

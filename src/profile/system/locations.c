@@ -167,9 +167,9 @@ const struct frame_list *location_frames(struct location_set *locations,
                                         .raw_name =
                                             sources[i].raw_name ? sources[i].raw_name : "??"};
         list->frames[i] = (struct code_frame){
-            i + 1 == count ? real : intern_function(locations, &inlined),
-            sources[i].file ? intern_copy(&locations->strings, sources[i].file) : NULL,
-            sources[i].line,
+            .function = i + 1 == count ? real : intern_function(locations, &inlined),
+            .file = sources[i].file ? intern_copy(&locations->strings, sources[i].file) : NULL,
+            .line = sources[i].line,
         };
     }
     atomic_store_explicit(&((struct code_location *)location)->frames, list, memory_order_release);

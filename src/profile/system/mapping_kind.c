@@ -90,7 +90,7 @@ struct mapping mapping_from_record(const struct sideband *record, const struct r
     if (key.end < key.start)
         key.end = UINT64_MAX;
 
-    struct mapping mapping = {key.start, key.end, .kind = key.kind};
+    struct mapping mapping = {.start = key.start, .end = key.end, .kind = key.kind};
     mapping.binary = catalog_get(catalog, &key);
     mapping.binary_id = binary_id(mapping.binary);
     if (key.kind == BINARY_VDSO)
@@ -100,7 +100,8 @@ struct mapping mapping_from_record(const struct sideband *record, const struct r
 
     mapping.bias = key.start - record->mmap.offset;
     if (mapping_is_jitdump(&key)) {
-        struct binary_key jit = {BINARY_JIT, "//anon", .pid = key.pid, .origin = key.origin};
+        struct binary_key jit = {
+            .kind = BINARY_JIT, .path = "//anon", .pid = key.pid, .origin = key.origin};
         binary_add_jitdump(catalog_get(catalog, &jit), key.path, record->time);
     }
     return mapping;

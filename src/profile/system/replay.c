@@ -6,8 +6,10 @@ void replay_init(struct replay *replay, struct record_source *source,
                  const struct catalog_options *names)
 {
     replay->catalog = catalog_create(names);
-    replay->pipeline = (struct pipeline){source, history_create(source->recording, replay->catalog),
-                                         locations_create(false)};
+    replay->pipeline =
+        (struct pipeline){.source = source,
+                          .history = history_create(source->recording, replay->catalog),
+                          .locations = locations_create(false)};
 }
 
 void replay_deinit(struct replay *replay)

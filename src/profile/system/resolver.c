@@ -158,8 +158,9 @@ const struct code_location *resolver_address(struct sample_resolver *resolver, u
 {
     bool kernel = !find_mapping(resolver, address, LEVEL_USER) &&
                   ((int64_t)address < 0 || find_mapping(resolver, address, LEVEL_KERNEL));
-    return resolver_frame(resolver,
-                          (struct stack_frame){address, kernel ? LEVEL_KERNEL : LEVEL_USER});
+    return resolver_frame(
+        resolver,
+        (struct stack_frame){.address = address, .level = kernel ? LEVEL_KERNEL : LEVEL_USER});
 }
 
 struct stack_frame sampled_frame(const struct sample *sample)
@@ -170,7 +171,8 @@ struct stack_frame sampled_frame(const struct sample *sample)
         [PERF_RECORD_MISC_GUEST_KERNEL] = LEVEL_GUEST_KERNEL,
         [PERF_RECORD_MISC_GUEST_USER] = LEVEL_GUEST_USER,
     };
-    return (struct stack_frame){sample->ip, levels[sample->misc & PERF_RECORD_MISC_CPUMODE_MASK]};
+    return (struct stack_frame){.address = sample->ip,
+                                .level = levels[sample->misc & PERF_RECORD_MISC_CPUMODE_MASK]};
 }
 
 const struct code_location *resolver_leaf(struct sample_resolver *resolver)
@@ -207,7 +209,8 @@ static enum code_level level_of_context(uint64_t context)
 static void add_user_frames(struct sample_stack *stack, const record_word *addresses, size_t count)
 {
     for (size_t i = 0; i < count && stack->count < STACK_CAPACITY; i++)
-        stack->frames[stack->count++] = (struct stack_frame){addresses[i], LEVEL_USER, i > 0};
+        stack->frames[stack->count++] =
+            (struct stack_frame){.address = addresses[i], .level = LEVEL_USER, .returns = i > 0};
 }
 
 static void mark_end(struct sample_stack *stack, enum unwind_end end)
@@ -235,7 +238,7 @@ static void read_chain(struct sample_resolver *resolver)
     enum code_level level = sampled_frame(sample).level;
     for (bool returns = false; word < end; word++) {
         if (LIKELY(*word < PERF_CONTEXT_MAX)) {
-            *frame++ = (struct stack_frame){*word, level, returns};
+            *frame++ = (struct stack_frame){.address = *word, .level = level, .returns = returns};
             returns = true;
         } else if (*word == CONTEXT_USER_DEFERRED) {
             break;
@@ -303,7 +306,8 @@ static void read_branch_calls(struct sample_resolver *resolver)
     uint64_t address = drop_user_frames(stack);
     address = address ? address : sample->branches[0].to;
     for (size_t i = 0; stack->count < STACK_CAPACITY; address = sample->branches[i++].from) {
-        stack->frames[stack->count++] = (struct stack_frame){address, LEVEL_USER};
+        stack->frames[stack->count++] =
+            (struct stack_frame){.address = address, .level = LEVEL_USER};
         if (i == sample->branch_count)
             break;
     }
@@ -315,7 +319,7 @@ const struct sample_stack *resolver_stack(struct sample_resolver *resolver)
     if (resolver->has_stack)
         return stack;
     resolver->has_stack = true;
-    *stack = (struct sample_stack){resolver->frames};
+    *stack = (struct sample_stack){.frames = resolver->frames};
 
     const struct sample *sample = resolver->sample;
     const struct perf_event_attr *attr = &sample->event->attr.base;

@@ -382,9 +382,9 @@ static void put_meta(const struct firefox *firefox)
 void firefox_write(struct out *out, const struct profile *profile, uint32_t event)
 {
     struct firefox firefox = {
-        out,
-        profile,
-        &profile->events.items[event],
+        .out = out,
+        .profile = profile,
+        .event = &profile->events.items[event],
         .starts = NEW_ARRAY(uint64_t, profile->inputs.count),
         .stacks.by_id = NEW_ARRAY(uint32_t, profile->stacks.count),
         .frames.by_id = NEW_ARRAY(uint32_t, profile->frames.count),

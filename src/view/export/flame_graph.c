@@ -78,8 +78,13 @@ static void add_callees(struct graph *graph, struct call_node *node, struct call
         const struct code_function *function = child->frame->frame.function;
         double change = percent_of(child->weight, graph->total) -
                         percent_of(old ? old->weight : 0, graph->baseline_total);
-        add_box(graph, (struct box){function_name(function), function, left, child->weight,
-                                    child->samples, depth, graph->baseline ? change : 0});
+        add_box(graph, (struct box){.name = function_name(function),
+                                    .function = function,
+                                    .left = left,
+                                    .weight = child->weight,
+                                    .samples = child->samples,
+                                    .depth = depth,
+                                    .change = graph->baseline ? change : 0});
         add_callees(graph, child, old, left, depth + 1);
         left += child->weight;
     }
@@ -165,14 +170,21 @@ void flame_graph_write(struct out *out, const struct profile *profile, uint32_t 
 {
     AUTO_PTR(table_destroy) struct profile_table *table = table_by(profile, "comm", event, false);
     struct graph graph = {.total = table->totals->self};
-    add_box(&graph,
-            (struct box){"all", NULL, 0, graph.total, profile->events.items[event].samples});
+    add_box(&graph, (struct box){.name = "all",
+                                 .function = NULL,
+                                 .left = 0,
+                                 .weight = graph.total,
+                                 .samples = profile->events.items[event].samples});
     uint64_t left = 0;
     VEC_FOREACH (row, &table->rows) {
         if (!is_visible(&graph, row->costs->self))
             break;
-        add_box(&graph,
-                (struct box){row->cells[0], NULL, left, row->costs->self, row->costs->samples, 1});
+        add_box(&graph, (struct box){.name = row->cells[0],
+                                     .function = NULL,
+                                     .left = left,
+                                     .weight = row->costs->self,
+                                     .samples = row->costs->samples,
+                                     .depth = 1});
         graph.tree = call_tree_create(table, row, CALLERS_FIRST);
         add_callees(&graph, call_tree_root(graph.tree), NULL, left, 2);
         call_tree_destroy(graph.tree);
@@ -197,8 +209,11 @@ void flame_graph_write_diff(struct out *out, const struct profile *profile, uint
                           .baseline_total = before->totals->self,
                           .tree = tree,
                           .baseline = old};
-    add_box(&graph,
-            (struct box){"all", NULL, 0, graph.total, profile->events.items[event].samples});
+    add_box(&graph, (struct box){.name = "all",
+                                 .function = NULL,
+                                 .left = 0,
+                                 .weight = graph.total,
+                                 .samples = profile->events.items[event].samples});
     add_callees(&graph, call_tree_root(tree), call_tree_root(old), 0, 1);
     draw(out, &graph, &profile->events.items[event]);
     VEC_FREE(&graph.boxes);

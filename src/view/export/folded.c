@@ -52,7 +52,7 @@ void folded_write(struct out *out, const struct profile *profile, uint32_t event
 {
     AUTO_PTR(table_destroy) struct profile_table *table = table_by(profile, "comm", event, false);
     AUTO_FREE struct name_span *spans = NEW_ARRAY(struct name_span, profile->frames.count);
-    struct folder folder = {out, profile, .spans = spans};
+    struct folder folder = {.out = out, .profile = profile, .spans = spans};
     VEC_FOREACH (row, &table->rows) {
         folder.path.length = 0;
         put_name(&folder.path, *row->cells[0] ? row->cells[0] : "[unnamed]");

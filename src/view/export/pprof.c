@@ -252,7 +252,7 @@ static void put_description(struct pprof *pprof, const struct profile_event *eve
 
 void pprof_write(struct out *out, const struct profile *profile, uint32_t event)
 {
-    struct pprof pprof = {profile};
+    struct pprof pprof = {.profile = profile};
     string_number(&pprof, "");
     put_description(&pprof, &profile->events.items[event]);
     put_samples(&pprof, out, event);

@@ -230,7 +230,7 @@ static void write_files(struct code_writer *writer, bool source)
 size_t html_code_write(struct out *out, const struct html_code *code,
                        const struct map *function_numbers, bool source)
 {
-    struct code_writer writer = {out, code, function_numbers};
+    struct code_writer writer = {.out = out, .code = code, .function_numbers = function_numbers};
     out_string(out, "\"listings\":[");
     VEC_FOREACH (listing, &code->listings) {
         out_repeat(out, ',', listing != code->listings.items);

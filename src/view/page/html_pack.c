@@ -239,8 +239,10 @@ static size_t pack_cells(const struct packer *packer, uint32_t event, struct out
                 continue;
             uint64_t cell =
                 key_pair(packer->thread_of_task[key->task], packer->stack_of_entry[sample->entry]);
-            cut_piece(&cutter, (struct timeline_piece){cell, sample->weight, true},
-                      spreads ? end - time : UINT64_MAX);
+            cut_piece(
+                &cutter,
+                (struct timeline_piece){.cell = cell, .weight = sample->weight, .first = true},
+                spreads ? end - time : UINT64_MAX);
         }
         finish_slice(&cutter, pack->slices - 1 - (uint32_t)slice);
     }
@@ -297,7 +299,10 @@ void html_pack_init(struct html_pack *pack, const struct profile *profile,
     AUTO_FREE uint32_t *node_of_stack = number_in_preorder(profile, node_count);
     AUTO_FREE uint32_t *stack_of_entry = NEW_ARRAY(uint32_t, profile->entries.count);
     AUTO_FREE uint32_t *thread_of_task = NEW_ARRAY(uint32_t, profile->tasks.count);
-    struct packer packer = {profile, pack, stack_of_entry, thread_of_task};
+    struct packer packer = {.profile = profile,
+                            .pack = pack,
+                            .stack_of_entry = stack_of_entry,
+                            .thread_of_task = thread_of_task};
     pack_functions(pack, profile);
     pack_nodes(pack, profile, node_of_stack, node_count);
     pack_stacks(&packer, node_of_stack, instructions);

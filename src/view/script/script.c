@@ -147,7 +147,11 @@ static void put_sample(void *context, struct pipeline_worker *worker, const stru
         is_switched_off(script, sample->event) || !fields)
         return;
     put_start(script, worker,
-              (struct lead_key){NULL, layout, sample->pid, sample->tid, sample->cpu},
+              (struct lead_key){.comm = NULL,
+                                .layout = layout,
+                                .pid = sample->pid,
+                                .tid = sample->tid,
+                                .cpu = sample->cpu},
               sample->record, sample->time);
     if (fields & SHOW_PERIOD) {
         out_unsigned(out, sample->period, 10);
@@ -182,10 +186,14 @@ static void put_record(void *context, struct pipeline_worker *worker, const stru
         if (record->time && !(sample_filter_in_scope(filter, record->time, record->cpu) &&
                               sample_filter_passes_task(filter, resolver_task(worker->resolver))))
             return;
-        struct lead_key key = {NULL, &script->layouts[0], record->pid, record->tid};
+        struct lead_key key = {
+            .comm = NULL, .layout = &script->layouts[0], .pid = record->pid, .tid = record->tid};
         if (record->event)
-            key = (struct lead_key){NULL, &script->layouts[record->event->index],
-                                    record->writer_pid, record->writer_tid, record->cpu};
+            key = (struct lead_key){.comm = NULL,
+                                    .layout = &script->layouts[record->event->index],
+                                    .pid = record->writer_pid,
+                                    .tid = record->writer_tid,
+                                    .cpu = record->cpu};
         put_start(script, worker, key, record->record, record->time);
     }
     script_put_record(worker->out, record);
@@ -257,12 +265,14 @@ struct error *script_write(struct out *out, struct pipeline *pipeline,
                            const struct script_options *options)
 {
     const struct recording *recording = pipeline->source->recording;
-    AUTO(script_deinit) struct script script = {options, recording, out};
+    AUTO(script_deinit)
+    struct script script = {.options = options, .recording = recording, .out = out};
     TRY(find_event(recording, options->switch_on, &script.switch_on));
     TRY(find_event(recording, options->switch_off, &script.switch_off));
     script.switched_off = script.switch_on;
     for (size_t i = 0; i < MOST_WORKERS; i++)
-        script.workers[i].frames = (struct frame_printer){pipeline->locations, &options->frames};
+        script.workers[i].frames =
+            (struct frame_printer){.locations = pipeline->locations, .style = &options->frames};
     uint32_t fields = lay_out_events(&script);
     return pipeline_run(pipeline,
                         &(struct pipeline_sink){

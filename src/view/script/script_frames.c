@@ -107,7 +107,7 @@ static void render_code(const struct frame_printer *printer, struct out *out,
                         const struct frame_place *place, bool in_stack, uint32_t fields)
 {
     bool inlines = in_stack && !printer->style->no_inline;
-    struct code_frame only = {place->function};
+    struct code_frame only = {.function = place->function};
     const struct frame_list *list = inlines || fields & SHOW_SRCLINE
                                         ? location_frames(printer->locations, place->location)
                                         : NULL;
@@ -142,9 +142,12 @@ static struct frame_place place_of(const struct frame_printer *printer,
 {
     enum binary_kind kind = location->binary ? binary_kind(location->binary) : BINARY_OPAQUE;
     bool named = fields & (SHOW_SYM | SHOW_BRSTACKSYM) || printer->style->stop->count;
-    return (struct frame_place){
-        location, named ? location_function(printer->locations, location) : NULL, address,
-        location->offset, kind == BINARY_KERNEL || kind == BINARY_MODULE};
+    return (struct frame_place){.location = location,
+                                .function =
+                                    named ? location_function(printer->locations, location) : NULL,
+                                .address = address,
+                                .offset = location->offset,
+                                .in_kernel = kind == BINARY_KERNEL || kind == BINARY_MODULE};
 }
 
 static bool stops_at(const struct frame_printer *printer, const struct frame_place *place)
@@ -173,7 +176,7 @@ make_text(struct frame_printer *printer, struct sample_resolver *resolver, struc
     if (kind == TEXT_BRANCH)
         render_branch_end(out, &place, fields);
     else if (kind == TEXT_DATA)
-        put_names(printer, out, &place, &(struct code_frame){place.function}, false,
+        put_names(printer, out, &place, &(struct code_frame){.function = place.function}, false,
                   fields & ~(uint32_t)SHOW_SRCLINE);
     else
         render_code(printer, out, &place, kind != TEXT_LEAF, fields);
@@ -181,8 +184,10 @@ make_text(struct frame_printer *printer, struct sample_resolver *resolver, struc
     size_t size = sizeof(struct frame_text) + ALIGN_UP(out->length, COPY_UNIT);
     struct frame_text *text = arena_alloc(&printer->arena, size);
     printer->arena_size += size;
-    *text = (struct frame_text){frame.address, context, (uint32_t)out->length,
-                                stops_at(printer, &place)};
+    *text = (struct frame_text){.address = frame.address,
+                                .context = context,
+                                .size = (uint32_t)out->length,
+                                .stops = stops_at(printer, &place)};
     memcpy(text->text, out_peek(out), out->length);
     if (!timed)
         map_set_pointer(&printer->texts, frame.address ^ hash_u64(context), text);
@@ -195,7 +200,7 @@ static uint64_t enter_scope(struct frame_printer *printer, struct sample_resolve
 {
     if (UNLIKELY(printer->arena_size > TEXTS_SIZE_MAX)) {
         frame_printer_deinit(printer);
-        *printer = (struct frame_printer){printer->locations, printer->style};
+        *printer = (struct frame_printer){.locations = printer->locations, .style = printer->style};
     }
     struct frame_scope scope = {resolver_view(resolver)->space, resolver_version(resolver)};
     if (!printer->scope_key || scope.space != printer->scope.space ||
@@ -253,13 +258,13 @@ void frame_put_leaf(struct frame_printer *printer, struct out *out,
 void frame_put_data(struct frame_printer *printer, struct out *out,
                     struct sample_resolver *resolver, uint64_t address, uint32_t fields)
 {
-    put_text(printer, out, resolver, (struct stack_frame){address}, TEXT_DATA,
+    put_text(printer, out, resolver, (struct stack_frame){.address = address}, TEXT_DATA,
              enter_scope(printer, resolver, fields));
 }
 
 void frame_put_branch_end(struct frame_printer *printer, struct out *out,
                           struct sample_resolver *resolver, uint64_t address, uint32_t fields)
 {
-    put_text(printer, out, resolver, (struct stack_frame){address}, TEXT_BRANCH,
+    put_text(printer, out, resolver, (struct stack_frame){.address = address}, TEXT_BRANCH,
              enter_scope(printer, resolver, fields));
 }

@@ -253,8 +253,12 @@ static void put_chains(struct graph_printer *printer, struct call_node *root)
 void call_graph_write(struct out *out, struct profile_table *table, const struct table_row *row,
                       const struct call_graph_style *style, bool colour)
 {
-    struct graph_printer printer = {out,  table->profile,        style,
-                                    NULL, table->totals[0].self, colour};
+    struct graph_printer printer = {.out = out,
+                                    .profile = table->profile,
+                                    .style = style,
+                                    .tree = NULL,
+                                    .total = table->totals[0].self,
+                                    .colour = colour};
     if (style->form != GRAPH_FRACTAL &&
         !reaches(&printer, table_weight(table, row, 0), printer.total))
         return;

@@ -171,8 +171,13 @@ void summary_write(struct out *out, const struct profile *profile, uint32_t even
                (double)(profile->last_time - profile->first_time) / NS_PER_S);
     if (!about->samples)
         return;
-    struct summary_writer summary = {out,    profile,       event,    columns,
-                                     colour, FUNCTION_ROWS, LINE_ROWS};
+    struct summary_writer summary = {.out = out,
+                                     .profile = profile,
+                                     .event = event,
+                                     .columns = columns,
+                                     .colour = colour,
+                                     .function_rows = FUNCTION_ROWS,
+                                     .line_rows = LINE_ROWS};
     AUTO_VEC wait_site_vec waits = {0};
     wait_sites_find(profile, event, &waits);
     if (waits.count) {

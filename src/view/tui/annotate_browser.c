@@ -77,12 +77,13 @@ static struct error *show(struct viewer *viewer, size_t page, const struct code_
     pane->columns.totals = viewer->hot.totals;
     pane->columns.colour = true;
     const struct hot_symbol *hot = hot_symbols_find(&viewer->hot, function);
-    pane->symbol =
-        hot ? *hot
-            : (struct hot_symbol){
-                  function, viewer->filtered.inputs.items->recording->origin.arch,
-                  ARENA_ARRAY(&viewer->hot.arena, struct annotate_cost, viewer->hot.event_count),
-                  .hits.items = ARENA_NEW(&viewer->hot.arena, struct sampled_offset)};
+    pane->symbol = hot ? *hot
+                       : (struct hot_symbol){
+                             .function = function,
+                             .arch = viewer->filtered.inputs.items->recording->origin.arch,
+                             .costs = ARENA_ARRAY(&viewer->hot.arena, struct annotate_cost,
+                                                  viewer->hot.event_count),
+                             .hits.items = ARENA_NEW(&viewer->hot.arena, struct sampled_offset)};
     TRY(error_context(annotate_pane_init(pane, viewer->sources), "cannot annotate %s",
                       function_name(function)));
     pane_destroy(viewer->pane);
@@ -274,7 +275,8 @@ static void draw(void *context)
 struct error *annotate_browse(struct screen *screen, const struct annotate_browsing *browsing)
 {
     AUTO(viewer_deinit)
-    struct viewer viewer = {browsing, .sources = source_files_create(&browsing->style->sources)};
+    struct viewer viewer = {.browsing = browsing,
+                            .sources = source_files_create(&browsing->style->sources)};
     if (browsing->filter) {
         viewer.tasks.comms = browsing->filter->comms;
         viewer.tasks.pids = browsing->filter->pids;
@@ -285,7 +287,8 @@ struct error *annotate_browse(struct screen *screen, const struct annotate_brows
     AUTO_PTR(screen_close) struct screen *own_screen = NULL;
     if (!screen)
         TRY(screen_open(&own_screen));
-    viewer.backdrop = (struct dialog_backdrop){screen ? screen : own_screen, draw, &viewer};
+    viewer.backdrop = (struct dialog_backdrop){
+        .screen = screen ? screen : own_screen, .draw = draw, .context = &viewer};
     TRY(arrive(&viewer, NULL));
     for (;;) {
         draw(&viewer);

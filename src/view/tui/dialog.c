@@ -15,8 +15,8 @@ enum {
 struct screen_layout layout_of(const struct screen *screen)
 {
     int rows = screen_rows(screen);
-    return rows > 3 ? (struct screen_layout){true, 2, rows - 3}
-                    : (struct screen_layout){false, 0, MAX(rows, 1)};
+    return rows > 3 ? (struct screen_layout){.framed = true, .first = 2, .height = rows - 3}
+                    : (struct screen_layout){.framed = false, .first = 0, .height = MAX(rows, 1)};
 }
 
 void message_replace(char **message, struct error *error)
@@ -85,14 +85,18 @@ static void draw_box(struct screen *screen, const string_vec *lines, struct list
         widest = MAX(widest, text_width(*line));
     int width = (int)MIN(widest + 4, (size_t)screen_columns(screen));
     int left = (screen_columns(screen) - width) / 2, top = (screen_rows(screen) - height) / 2;
-    const struct screen_pen edge = {screen, top - 1, left, left, left + width};
+    const struct screen_pen edge = {
+        .screen = screen, .row = top - 1, .column = left, .left = left, .right = left + width};
     draw_rule(edge, "┌", window.top ? "↑" : "┐");
     struct screen_pen pen = edge;
     for (int i = 0; i < height; i++) {
         size_t index = window.top + (size_t)i;
-        struct screen_pen inner = {
-            screen,   top + i,          left + 1 - scroll,
-            left + 1, left + width - 1, has_cursor && index == window.cursor};
+        struct screen_pen inner = {.screen = screen,
+                                   .row = top + i,
+                                   .column = left + 1 - scroll,
+                                   .left = left + 1,
+                                   .right = left + width - 1,
+                                   .selected = has_cursor && index == window.cursor};
         pen_printf(&inner, STYLE_PLAIN, " %s", lines->items[index]);
         pen_finish(&inner, STYLE_PLAIN);
         pen.row = inner.row;

@@ -69,8 +69,10 @@ static void add_branch(struct outline *outline, struct outline_row *row, struct 
     for (struct call_node *child = node->children; count--; child++) {
         uint64_t identity[] = {line.path, child->frame->frame.function->id,
                                child->frame->frame.line, (uintptr_t)child->frame->location};
-        struct outline_line branch = {child, hash_bytes(identity, sizeof identity), node->weight,
-                                      line.depth + 1};
+        struct outline_line branch = {.node = child,
+                                      .path = hash_bytes(identity, sizeof identity),
+                                      .parent_weight = node->weight,
+                                      .depth = line.depth + 1};
         add_branch(outline, row, branch, child, fold & FOLD_DEEP ? fold : inherited);
     }
 }

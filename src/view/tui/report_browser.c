@@ -104,11 +104,14 @@ static struct error *annotate(struct browser *browser)
             ratio->denominator - pane->span.first < pane->span.count)
             VEC_PUSH(&columns.ratios, *ratio);
     }
-    return annotate_browse(browser->backdrop.screen,
-                           &(struct annotate_browsing){
-                               pane->profile, &pane->filter,
-                               browser->frozen ? NULL : browser->browsing->rolling,
-                               &browser->annotate, &(struct annotate_page){function, &columns}, 1});
+    return annotate_browse(
+        browser->backdrop.screen,
+        &(struct annotate_browsing){.profile = pane->profile,
+                                    .filter = &pane->filter,
+                                    .rolling = browser->frozen ? NULL : browser->browsing->rolling,
+                                    .style = &browser->annotate,
+                                    .pages = &(struct annotate_page){function, &columns},
+                                    .page_count = 1});
 }
 
 static bool has_key(const struct report_pane *pane, const char *name)
@@ -377,9 +380,9 @@ void report_browse_prepare(struct profile_options *options)
 void report_browse(struct screen *screen, const struct report_browsing *browsing)
 {
     AUTO(browser_deinit)
-    struct browser browser = {browsing,
-                              {screen, draw, &browser},
-                              {*browsing->report, .span = {0, 1}},
+    struct browser browser = {.browsing = browsing,
+                              .backdrop = {.screen = screen, .draw = draw, .context = &browser},
+                              .pane = {.report = *browsing->report, .span = {0, 1}},
                               .annotate = browsing->annotate};
     use_profile(&browser, browsing->profile);
     if (browsing->warning)

@@ -49,11 +49,11 @@ void report_pane_build(struct report_pane *pane)
     report_section_deinit(&pane->section);
     pane->filter = pane->report.filter ? *pane->report.filter : (struct sample_filter){0};
     if (zoom->tid)
-        pane->filter.tids = (int_vec){&zoom->tid, 1};
+        pane->filter.tids = (int_vec){.items = &zoom->tid, .count = 1};
     else if (zoom->comm)
-        pane->filter.comms = (string_vec){&zoom->comm, 1};
+        pane->filter.comms = (string_vec){.items = &zoom->comm, .count = 1};
     if (zoom->dso)
-        pane->filter.dsos = (string_vec){&zoom->dso, 1};
+        pane->filter.dsos = (string_vec){.items = &zoom->dso, .count = 1};
     report_section_init(&pane->section, &pane->report, pane->profile, pane->span,
                         pane->report.keys.count, &pane->filter);
     report_pane_show_rows(pane);

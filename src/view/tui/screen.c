@@ -116,7 +116,8 @@ struct error *screen_open(struct screen **opened)
         return error_new("the terminal's type is not known; set TERM, or use --stdio");
     }
     struct screen *screen = *opened = NEW(struct screen);
-    *screen = (struct screen){terminal, keyboard, -1, -1};
+    *screen = (struct screen){
+        .terminal = terminal, .keyboard = keyboard, .real_error = -1, .held_error = -1};
     if (isatty(STDERR_FILENO) && (screen->held_error = memfd_create("stderr", MFD_CLOEXEC)) >= 0) {
         screen->real_error = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
         dup2(screen->held_error, STDERR_FILENO);
@@ -180,7 +181,7 @@ static int translate_key(wint_t code)
 
 static bool must_leave(const struct screen *screen)
 {
-    struct pollfd keyboard = {fileno(screen->keyboard)};
+    struct pollfd keyboard = {.fd = fileno(screen->keyboard)};
     return screen->dismissed || (poll(&keyboard, 1, 0) > 0 && keyboard.revents);
 }
 
@@ -215,7 +216,12 @@ int screen_read_key(struct screen *screen, int timeout_ms)
 
 struct screen_pen pen_at(struct screen *screen, int row, int scroll, bool selected)
 {
-    return (struct screen_pen){screen, row, -scroll, 0, screen_columns(screen), selected};
+    return (struct screen_pen){.screen = screen,
+                               .row = row,
+                               .column = -scroll,
+                               .left = 0,
+                               .right = screen_columns(screen),
+                               .selected = selected};
 }
 
 /* A wide character that an edge would split becomes a space. */

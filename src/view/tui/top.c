@@ -46,8 +46,11 @@ static struct error *show_screen(const struct top_options *options, struct rolli
     if (!first->events.count)
         return NULL;
     TRY(report_choose_ratios(options->report, first));
-    report_browse(screen, &(struct report_browsing){options->report, first, rolling,
-                                                    options->annotate, .repaints = has_command});
+    report_browse(screen, &(struct report_browsing){.report = options->report,
+                                                    .profile = first,
+                                                    .rolling = rolling,
+                                                    .annotate = options->annotate,
+                                                    .repaints = has_command});
     return NULL;
 }
 
@@ -63,8 +66,11 @@ struct error *top_show(struct live_capture *live, struct profile *profile,
     AUTO_PTR(screen_close) struct screen *screen = NULL;
     if (!options->text)
         TRY(screen_open(&screen));
-    struct rolling_options pace = {options->interval, options->zero, !options->text,
-                                   screen ? dismiss : NULL, screen};
+    struct rolling_options pace = {.interval = options->interval,
+                                   .zero = options->zero,
+                                   .early_start = !options->text,
+                                   .ended = screen ? dismiss : NULL,
+                                   .context = screen};
     struct rolling_profile *rolling = NULL;
     TRY(rolling_start(profile, live_source(live), &pace, &rolling));
     struct error *error = screen
