@@ -1,10 +1,14 @@
 unit_tests = [
   'base',
+  'copy_ring',
+  'drain',
   'jit_table',
+  'space',
   'aggregator',
   'totals',
   'probe',
   'trace',
+  'window',
 ]
 
 cmocka = dependency('cmocka', required: false)

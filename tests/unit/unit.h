@@ -13,3 +13,8 @@ static inline uint64_t random_next(uint64_t *seed)
     *seed = *seed * 6364136223846793005U + 1442695040888963407U;
     return *seed ^ *seed >> 29;
 }
+
+static inline uint64_t random_below(uint64_t *seed, uint64_t bound)
+{
+    return (random_next(seed) >> 16) % bound;
+}
