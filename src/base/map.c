@@ -55,3 +55,11 @@ void map_remove(struct map *map, uint64_t key)
         *map_probe(map, moved.key) = moved;
     }
 }
+
+const struct map_slot *map_next(const struct map *map, const struct map_slot *previous)
+{
+    for (size_t i = previous ? (size_t)(previous - map->slots) + 1 : 0; i < map->capacity; i++)
+        if (map->slots[i].value)
+            return &map->slots[i];
+    return NULL;
+}

@@ -10,7 +10,7 @@ struct map_slot {
 };
 
 struct map {
-    struct map_slot *slots; /* to iterate, visit those of `capacity` slots that have a value */
+    struct map_slot *slots;
     size_t capacity;
     size_t count;
 };
@@ -74,4 +74,15 @@ static inline void *map_get_pointer(const struct map *map, uint64_t key)
 static inline void map_set_pointer(struct map *map, uint64_t key, const void *pointer)
 {
     *map_at(map, key) = (uintptr_t)pointer;
+}
+
+/* `slot` points at each entry in turn, in no particular order. The map must not change meanwhile.
+ */
+#define MAP_FOREACH(slot, map)                                                                     \
+    for (const struct map_slot *(slot) = map_next(map, NULL); (slot); (slot) = map_next(map, slot))
+const struct map_slot *map_next(const struct map *map, const struct map_slot *previous);
+
+static inline void *map_slot_pointer(const struct map_slot *slot)
+{
+    return (void *)(uintptr_t)slot->value;
 }

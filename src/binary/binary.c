@@ -217,12 +217,10 @@ void binary_record_names(struct binary *binary, struct names_section *section)
         return;
     bool is_jit = binary->key.kind == BINARY_JIT;
     AUTO_VEC VEC(struct keyed) sorted = {0};
-    for (size_t i = 0; i < binary->symbols.capacity; i++) {
-        struct map_slot slot = binary->symbols.slots[i];
-        const struct jit_function *code = (const void *)(uintptr_t)slot.key;
-        if (slot.value)
-            VEC_PUSH(&sorted, is_jit ? (struct keyed){code->order, slot.key}
-                                     : (struct keyed){slot.key, slot.value});
+    MAP_FOREACH (slot, &binary->symbols) {
+        const struct jit_function *code = (const void *)(uintptr_t)slot->key;
+        VEC_PUSH(&sorted, is_jit ? (struct keyed){code->order, slot->key}
+                                 : (struct keyed){slot->key, slot->value});
     }
     sort_keyed(sorted.items, sorted.count);
 

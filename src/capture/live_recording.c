@@ -60,9 +60,8 @@ struct error *live_recording_init(struct recording *recording, const struct coun
                                   const struct map *set_by_id, char *const *command_line)
 {
     AUTO_VEC VEC(struct keyed) ids = {0};
-    for (size_t i = 0; i < set_by_id->capacity; i++)
-        if (set_by_id->slots[i].value)
-            VEC_PUSH(&ids, (struct keyed){set_by_id->slots[i].key, set_by_id->slots[i].value - 1});
+    MAP_FOREACH (slot, set_by_id)
+        VEC_PUSH(&ids, (struct keyed){slot->key, slot->value - 1});
     sort_keyed(ids.items, ids.count);
 
     recording->name = "the live recording";

@@ -11,17 +11,16 @@ static void call_destroy(struct open_call *call)
 
 static void process_destroy(struct map *process)
 {
-    for (size_t i = 0; i < process->capacity; i++)
-        call_destroy((void *)(uintptr_t)process->slots[i].value);
+    MAP_FOREACH (slot, process)
+        call_destroy(map_slot_pointer(slot));
     map_deinit(process);
     free(process);
 }
 
 void open_calls_deinit(struct open_calls *calls)
 {
-    for (size_t i = 0; i < calls->by_process.capacity; i++)
-        if (calls->by_process.slots[i].value)
-            process_destroy((void *)(uintptr_t)calls->by_process.slots[i].value);
+    MAP_FOREACH (slot, &calls->by_process)
+        process_destroy(map_slot_pointer(slot));
     map_deinit(&calls->by_process);
     call_destroy(calls->finished);
 }

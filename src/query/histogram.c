@@ -47,9 +47,8 @@ void histogram_add(struct histogram *histogram, wide_number number)
 static struct keyed *sorted_buckets(const struct map *buckets)
 {
     struct keyed *sorted = NEW_ARRAY(struct keyed, buckets->count + 1), *next = sorted;
-    for (size_t i = 0; i < buckets->capacity; i++)
-        if (buckets->slots[i].value)
-            *next++ = (struct keyed){buckets->slots[i].key, buckets->slots[i].value};
+    MAP_FOREACH (slot, buckets)
+        *next++ = (struct keyed){slot->key, slot->value};
     sort_keyed(sorted, buckets->count);
     return sorted;
 }
@@ -79,10 +78,6 @@ void histogram_bars(const struct histogram *histogram, histogram_bar_vec *bars)
         VEC_PUSH(bars,
                  bar < 0 ? (struct histogram_bar){-far, -near} : (struct histogram_bar){near, far});
     }
-    for (size_t i = 0; i < histogram->buckets.capacity; i++) {
-        const struct map_slot *slot = &histogram->buckets.slots[i];
-        if (slot->value)
-            bars->items[first + (size_t)(bar_of(middle_of(slot->key)) - lowest)].count +=
-                slot->value;
-    }
+    MAP_FOREACH (slot, &histogram->buckets)
+        bars->items[first + (size_t)(bar_of(middle_of(slot->key)) - lowest)].count += slot->value;
 }

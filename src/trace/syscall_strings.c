@@ -128,9 +128,9 @@ static struct copied_string *pop_before(struct syscall_strings *strings, uint64_
 static void drop_before(struct syscall_strings *strings, uint64_t time, const struct map *spared)
 {
     AUTO_VEC u64_vec tids = {0};
-    for (size_t i = 0; i < strings->queues.capacity; i++)
-        if (strings->queues.slots[i].value && !map_get(spared, strings->queues.slots[i].key))
-            VEC_PUSH(&tids, strings->queues.slots[i].key);
+    MAP_FOREACH (slot, &strings->queues)
+        if (!map_get(spared, slot->key))
+            VEC_PUSH(&tids, slot->key);
     VEC_FOREACH (tid, &tids)
         for (struct copied_string *copy; (copy = pop_before(strings, *tid, time));)
             free(copy);

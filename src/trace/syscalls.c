@@ -74,13 +74,12 @@ static void call_destroy(struct call *call)
 
 void syscalls_destroy(struct syscalls *syscalls)
 {
-    for (size_t i = 0; i < syscalls->types.capacity; i++) {
-        struct hit_type *type = (void *)(uintptr_t)syscalls->types.slots[i].value;
-        if (type)
-            VEC_FREE(&type->fields);
+    MAP_FOREACH (slot, &syscalls->types) {
+        struct hit_type *type = map_slot_pointer(slot);
+        VEC_FREE(&type->fields);
     }
-    for (size_t i = 0; i < syscalls->in_calls.capacity; i++)
-        call_destroy((void *)(uintptr_t)syscalls->in_calls.slots[i].value);
+    MAP_FOREACH (slot, &syscalls->in_calls)
+        call_destroy(map_slot_pointer(slot));
     call_destroy(syscalls->spare);
     if (syscalls->strings)
         syscall_strings_destroy(syscalls->strings);
@@ -269,10 +268,9 @@ void syscalls_expire(struct syscalls *syscalls)
 void syscalls_flush(struct syscalls *syscalls)
 {
     AUTO_VEC VEC(struct keyed) by_time = {0};
-    for (size_t i = 0; i < syscalls->in_calls.capacity; i++) {
-        const struct call *call = (void *)(uintptr_t)syscalls->in_calls.slots[i].value;
-        if (call)
-            VEC_PUSH(&by_time, (struct keyed){call->hit.time, (uintptr_t)call});
+    MAP_FOREACH (slot, &syscalls->in_calls) {
+        const struct call *call = map_slot_pointer(slot);
+        VEC_PUSH(&by_time, (struct keyed){call->hit.time, (uintptr_t)call});
     }
     sort_keyed(by_time.items, by_time.count);
     VEC_FOREACH (entry, &by_time)

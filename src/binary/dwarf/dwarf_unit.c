@@ -52,11 +52,9 @@ void dwarf_file_init(struct dwarf_file *file, const struct elf_file *elf, const 
 
 void dwarf_file_deinit(struct dwarf_file *file)
 {
-    for (size_t i = 0; i < file->units.capacity; i++) {
-        struct dwarf_unit *unit = (void *)(uintptr_t)file->units.slots[i].value;
-        if (unit)
-            dwarf_unit_deinit(unit);
-        free(unit);
+    MAP_FOREACH (slot, &file->units) {
+        dwarf_unit_deinit(map_slot_pointer(slot));
+        free(map_slot_pointer(slot));
     }
     map_deinit(&file->units);
     VEC_FREE(&file->unit_offsets);

@@ -61,10 +61,8 @@ void source_lines_destroy(struct source_lines *lines)
 {
     if (!lines)
         return;
-    for (size_t i = 0; i < lines->units.capacity; i++) {
-        struct unit_lines *known = (void *)(uintptr_t)lines->units.slots[i].value;
-        if (!known)
-            continue;
+    MAP_FOREACH (slot, &lines->units) {
+        struct unit_lines *known = map_slot_pointer(slot);
         line_table_deinit(&known->table);
         split_unit_deinit(&known->split);
         VEC_FREE(&known->scopes);
@@ -262,9 +260,9 @@ void source_lines_visit_split(const struct source_lines *lines,
     const struct split_search *where = &lines->split_search;
     if (where->package && where->id->size)
         visit(context, where->id, CACHE_SPLIT, where->program, where->package);
-    for (size_t i = 0; i < lines->units.capacity; i++) {
-        const struct unit_lines *known = (void *)(uintptr_t)lines->units.slots[i].value;
-        if (!known || !known->split.dwo)
+    MAP_FOREACH (slot, &lines->units) {
+        const struct unit_lines *known = map_slot_pointer(slot);
+        if (!known->split.dwo)
             continue;
         struct build_id id = split_unit_id(known->unit);
         visit(context, &id, CACHE_SPLIT, known->split.dwo->path, known->split.dwo);

@@ -15,8 +15,8 @@ static void ids_destroy(struct map *ids)
 
 void attach_race_deinit(struct attach_race *attach_race)
 {
-    for (size_t i = 0; i < attach_race->doubled.capacity; i++)
-        ids_destroy((void *)(uintptr_t)attach_race->doubled.slots[i].value);
+    MAP_FOREACH (slot, &attach_race->doubled)
+        ids_destroy(map_slot_pointer(slot));
     map_deinit(&attach_race->doubled);
     map_deinit(&attach_race->event_coverage);
 }
