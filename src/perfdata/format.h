@@ -1,4 +1,4 @@
-/* The constants of the perf.data format. docs/file-format.md describes what we add to it. */
+/* The constants of the perf.data format. docs/internals/file-format.md has what we add to it. */
 #pragma once
 
 #include "event/abi.h"

@@ -1,6 +1,7 @@
 """`probe -D` beside perf's on Debian's vmlinux, for seeded-random functions and lines.
 
-Every difference must be of a kind that docs/probes.md explains. No guest is booted: only its kernel is needed.
+Every difference must be of a kind that docs/internals/probes.md explains.
+No guest is booted: only its kernel is needed.
 """
 import collections
 import os

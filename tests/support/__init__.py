@@ -1,4 +1,4 @@
-"""Helpers that the tests import. The fixtures are in conftest.py, and docs/testing.md shows their use."""
+"""Helpers that the tests import. The fixtures are in conftest.py, and docs/internals/testing.md shows their use."""
 import csv
 import os
 import time

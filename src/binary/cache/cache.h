@@ -1,5 +1,5 @@
 /* The private store of files by build-id, under $XDG_CACHE_HOME/sonde, and perf's under ~/.debug,
- * which is only read. docs/cache.md gives the layout. Returned paths are the caller's to free. */
+ * which is only read. docs/internals/cache.md gives the layout. Callers free returned paths. */
 #pragma once
 
 #include "base/arena.h"

@@ -1,5 +1,5 @@
 /* The section of a recording that holds the names of its sampled functions, and says which files of
- * the cache belong to it. docs/names.md gives the format. */
+ * the cache belong to it. docs/internals/file-format.md gives the format. */
 #pragma once
 
 #include "base/arena.h"
