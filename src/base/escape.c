@@ -4,7 +4,9 @@
 #include <wchar.h>
 
 enum {
-    ESCAPE_WIDTH = 4 /* \xNN */
+    ESCAPE_WIDTH = 4,      /* \xNN */
+    LONGEST_CHARACTER = 4, /* in UTF-8 */
+    NUMBER_FORMAT_SIZE = 16,
 };
 
 /* One character, or one byte that has to be escaped. */
@@ -35,7 +37,7 @@ static struct glyph next_glyph(const char *text, size_t size)
     mbstate_t state = {0};
     wchar_t character = 0;
     size_t length = mbrtowc(&character, text, size, &state);
-    int width = length >= 1 && length <= 4 ? wcwidth(character) : -1;
+    int width = length >= 1 && length <= LONGEST_CHARACTER ? wcwidth(character) : -1;
     return width < 0 ? (struct glyph){.size = 1, .width = ESCAPE_WIDTH, .printable = false}
                      : (struct glyph){.size = length, .width = (size_t)width, .printable = true};
 }
@@ -86,7 +88,7 @@ size_t text_width(const char *text)
 
 void out_text_padded(struct out *out, const char *text, int width)
 {
-    ptrdiff_t used = (ptrdiff_t)text_width(text);
+    ptrdiff_t used = width ? (ptrdiff_t)text_width(text) : 0;
     out_repeat(out, ' ', width - used);
     out_text(out, text);
     out_repeat(out, ' ', -width - used);
@@ -99,6 +101,50 @@ void out_text_fitted(struct out *out, const char *text, size_t width)
     out_repeat(out, ' ', (ptrdiff_t)(width - used));
 }
 
+/* `spec` is one conversion, up to its letter. Returns what follows it. */
+static const char *put_conversion(struct out *out, const char *spec, va_list *arguments)
+{
+    size_t size = 1 + strcspn(spec + 1, "%scdiuxXefg");
+    BUG_UNLESS(spec[size]);
+    if (spec[size] == 's') {
+        BUG_UNLESS(!memchr(spec, '.', size));
+        const char *digits = spec + 1 + (spec[1] == '-');
+        int width = *digits == '*' ? va_arg(*arguments, int) : (int)strtol(digits, NULL, 10);
+        out_text_padded(out, va_arg(*arguments, const char *),
+                        spec[1] == '-' ? -abs(width) : width);
+        return spec + size + 1;
+    }
+    char format[NUMBER_FORMAT_SIZE] = {0};
+    BUG_UNLESS(size + 1 < sizeof format);
+    memcpy(format, spec, size + 1);
+    va_list copy;
+    va_copy(copy, *arguments);
+    out_vprintf(out, format, copy);
+    va_end(copy);
+    for (size_t i = 1; i < size; i++)
+        if (spec[i] == '*')
+            (void)va_arg(*arguments, int);
+    if (strchr("efg", spec[size]))
+        (void)va_arg(*arguments, double); /* NOLINT(bugprone-branch-clone): the types differ */
+    else if (strchr("ljzt", spec[size - 1]))
+        (void)va_arg(*arguments, long);
+    else if (spec[size] != '%')
+        (void)va_arg(*arguments, int);
+    return spec + size + 1;
+}
+
+void out_textf(struct out *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    for (const char *spec; (spec = strchr(format, '%'));) {
+        out_bytes(out, format, (size_t)(spec - format));
+        format = put_conversion(out, spec, &arguments);
+    }
+    out_string(out, format);
+    va_end(arguments);
+}
+
 void out_json_string(struct out *out, const char *text)
 {
     if (!text) {
@@ -106,8 +152,14 @@ void out_json_string(struct out *out, const char *text)
         return;
     }
     out_char(out, '"');
-    for (const char *end = text + strlen(text); text < end;) {
-        struct glyph glyph = next_glyph(text, (size_t)(end - text));
+    for (;;) {
+        const char *run = text;
+        while (is_plain(*text) && *text != '"' && *text != '\\' && *text != '<')
+            text++;
+        out_bytes(out, run, (size_t)(text - run));
+        if (!*text)
+            break;
+        struct glyph glyph = next_glyph(text, strnlen(text, LONGEST_CHARACTER));
         unsigned char byte = (unsigned char)*text;
         if (byte == '"' || byte == '\\')
             out_printf(out, "\\%c", byte);

@@ -7,6 +7,7 @@ sources += files(
   'file.c',
   'gzip.c',
   'intern.c',
+  'json.c',
   'library.c',
   'map.c',
   'memory.c',

@@ -111,20 +111,28 @@ void out_trim_spaces(struct out *out)
         out->length--;
 }
 
-void out_printf(struct out *out, const char *format, ...)
+void out_vprintf(struct out *out, const char *format, va_list arguments)
 {
     for (size_t room = 64;;) {
         char *at = out_reserve(out, room);
-        va_list arguments;
-        va_start(arguments, format);
-        int size = vsnprintf(at, out->capacity - out->length, format, arguments);
-        va_end(arguments);
+        va_list copy;
+        va_copy(copy, arguments);
+        int size = vsnprintf(at, out->capacity - out->length, format, copy);
+        va_end(copy);
         room = (size_t)MAX(size, 0);
         if (room < out->capacity - out->length) {
             out->length += room;
             return;
         }
     }
+}
+
+void out_printf(struct out *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    out_vprintf(out, format, arguments);
+    va_end(arguments);
 }
 
 static inline void put_number(struct out *out, uint64_t value, unsigned base, bool negative,

@@ -72,6 +72,8 @@ void out_repeat(struct out *out, char character, ptrdiff_t count);
 /* Drops the spaces at the end of what has not been drained. */
 void out_trim_spaces(struct out *out);
 PRINTF_LIKE(2) void out_printf(struct out *out, const char *format, ...);
+__attribute__((format(printf, 2, 0))) void out_vprintf(struct out *out, const char *format,
+                                                       va_list arguments);
 
 /* Numbers, without printf's cost. As in printf, spaces go on the left to reach `width`, or on the
  * right if it is negative. */
@@ -101,6 +103,8 @@ void out_text_bytes(struct out *out, const char *text, size_t size);
 void out_text_padded(struct out *out, const char *text, int width);
 /* The same, on the left of exactly `width` columns: padded or cut. */
 void out_text_fitted(struct out *out, const char *text, size_t width);
+/* As out_printf(), but each %s is untrusted text, whose width is in terminal columns. */
+PRINTF_LIKE(2) void out_textf(struct out *out, const char *format, ...);
 /* The terminal columns that out_text() takes. */
 size_t text_width(const char *text);
 /* A quoted JSON string that is also safe inside an HTML script element. NULL is null. */

@@ -85,6 +85,11 @@ static void text_stays_text(void **state)
     assert_escaped(out_shell_word, "it's", "'it'\\''s'");
     assert_escaped(out_shell_word, "a\n'", "$'a\\012\\''");
     assert_int_equal(text_width("日本\n"), 8);
+    AUTO(out_deinit) struct out out = {0};
+    out_textf(&out, "%s\n%-5s|%*s|%-*s|%*.*f%% %lu %d %c%s", "%d\n", "日", 3, "a", 2, "b", 6, 1,
+              2.5, UINT64_MAX, -1, 'c', "end");
+    assert_string_equal(out_peek(&out),
+                        "%d\\x0a\n日   |  a|b |   2.5% 18446744073709551615 -1 cend");
 }
 
 static void numbers_parse_as_typed(void **state)

@@ -1,0 +1,54 @@
+/* A streaming JSON writer. It places the commas, colons and brackets, and keeps nothing of what it
+ * wrote. Start with `struct json json = {.out = out}`.
+ *
+ * Each value comes with its key, which is NULL in an array and at the top. Keys and strings may be
+ * untrusted. Nothing separates the values at the top, so a line's end is the caller's to write. */
+#pragma once
+
+#include "base/out.h"
+
+enum json_style {
+    JSON_COMPACT, /* {"a":1,"b":2} */
+    JSON_SPACED,  /* {"a": 1, "b": 2} */
+    JSON_WIDE,    /* {"a" : 1, "b" : 2}, as perf stat has it */
+};
+
+enum {
+    JSON_MAX_DEPTH = 16
+};
+
+struct json_container {
+    char closer; /* 0 at the top */
+    bool has_items;
+    const char *line_break;
+};
+
+struct json {
+    struct out *out;
+    enum json_style style;
+    unsigned depth;
+    struct json_container open, outer[JSON_MAX_DEPTH];
+};
+
+/* Each opens a container, and json_end() closes the innermost. */
+void json_object(struct json *json, const char *key);
+void json_array(struct json *json, const char *key);
+void json_end(struct json *json);
+/* Each further item of the open container starts with `line_break`, such as "\n\t". */
+void json_lines(struct json *json, const char *line_break);
+
+/* NULL is null. */
+void json_string(struct json *json, const char *key, const char *text);
+/* The same, but NULL writes nothing. */
+void json_optional(struct json *json, const char *key, const char *text);
+void json_unsigned(struct json *json, const char *key, uint64_t value);
+void json_signed(struct json *json, const char *key, int64_t value);
+void json_bool(struct json *json, const char *key, bool value);
+/* Text that is JSON already: "null", "[]", or with no key a run of constant members. */
+void json_literal(struct json *json, const char *key, const char *text);
+/* The same, formatted: a number such as "%.2f", or a string that needs no escaping. */
+PRINTF_LIKE(3) void json_printf(struct json *json, const char *key, const char *format, ...);
+
+/* Starts an item, and returns the buffer to which the caller writes exactly one value. That may be
+ * one which another writer made, in another style or on another thread. */
+struct out *json_item(struct json *json, const char *key);
