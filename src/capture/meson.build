@@ -10,8 +10,9 @@ sources += files(
   'synthesize.c',
   'target.c',
   'workload.c',
-  'bpf/assembler.c',
   'bpf/copy_ring.c',
+  'bpf/ebpf_object.c',
+  'bpf/ebpf_ring.c',
   'bpf/stack_copier.c',
   'bpf/stack_copy_program.c',
   'ring/attach_race.c',
@@ -25,15 +26,17 @@ sources += files(
   'ring/stack_prefault.c',
 )
 
-# The eBPF program is built by clang whatever builds the rest, and embedded as a list of bytes.
+# The eBPF programs are built by clang whatever builds the rest, and embedded as lists of bytes.
 multiarch = run_command('cc', '-print-multiarch', check: false).stdout().strip()
-stack_copy_object = custom_target(
-  input: 'bpf/stack_copy.bpf.c', output: 'stack_copy.bpf.o', depend_files: 'bpf/stack_copy_abi.h',
-  command: [find_program('clang', native: true), '-target', 'bpf', '-O2', '-g', '-Wall', '-Werror',
-            '-fdebug-compilation-dir=.', '-DFOR_' + host_machine.cpu_family(),
-            '-idirafter', '/usr/include' / multiarch, '-c', '@INPUT@', '-o', '@OUTPUT@'],
-)
-sources += custom_target(
-  input: stack_copy_object, output: 'stack_copy_image.h', capture: true,
-  command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9] /&,/g; s/$/,/"', '@INPUT@'],
-)
+foreach name : ['stack_copy', 'syscall_strings']
+  object = custom_target(
+    input: 'bpf' / name + '.bpf.c', output: name + '.bpf.o', depend_files: 'bpf' / name + '_abi.h',
+    command: [find_program('clang', native: true), '-target', 'bpf', '-O2', '-g', '-Wall', '-Werror',
+              '-fdebug-compilation-dir=.', '-DFOR_' + host_machine.cpu_family(),
+              '-idirafter', '/usr/include' / multiarch, '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+  sources += custom_target(
+    input: object, output: name + '_image.h', capture: true,
+    command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9] /&,/g; s/$/,/"', '@INPUT@'],
+  )
+endforeach

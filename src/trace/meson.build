@@ -4,7 +4,6 @@ sources += files(
   'plan.c',
   'print_hit.c',
   'print_summary.c',
-  'syscall_program.c',
   'syscall_strings.c',
   'syscall_styles.c',
   'syscall_table.c',

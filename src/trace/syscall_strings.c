@@ -1,17 +1,17 @@
 #include "trace/syscall_strings.h"
 
-#include "base/file.h"
-#include "trace/syscall_program.h"
+#include "capture/bpf/ebpf_object.h"
+#include "capture/bpf/ebpf_ring.h"
+#include "capture/bpf/syscall_strings_abi.h"
 
-#include <errno.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 enum {
-    RING_SIZE = 16 << 20,
-    MOST_TASKS = 32768, /* beyond these, the longest idle ones are forgotten */
-    MOST_UNREAD = 1024,
-    PROGRAM_COUNT = 3,
+    RING_SIZE = 16 << 20
+};
+
+static _Alignas(8) const unsigned char image[] = {
+#include "capture/syscall_strings_image.h"
 };
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFC /* its inode */
@@ -23,65 +23,28 @@ struct queued_string {
 };
 
 struct syscall_strings {
-    struct syscall_program_setup setup;
-    int links[PROGRAM_COUNT];
-    size_t page_size;
-    uint64_t *read_position;
-    const uint8_t *ring; /* a page with the write position, then the data twice in a row */
-    struct map queues;   /* by kernel_tid */
+    struct ebpf_object programs;
+    struct ebpf_ring ring;
+    struct map queues; /* by kernel_tid */
     struct copied_string *taken[SYSCALL_MOST_ARGUMENTS];
 };
 
-static size_t ring_mapping_size(const struct syscall_strings *strings)
+static struct error *load_programs(struct syscall_strings *strings, size_t root_count)
 {
-    return strings->page_size + 2 * (size_t)RING_SIZE;
-}
-
-static struct error *open_maps(struct syscall_strings *strings, size_t root_count)
-{
-    const struct {
-        enum bpf_map_type type;
-        uint32_t key_size, value_size, capacity;
-    } shapes[] = {
-        [MAP_MASKS] = {BPF_MAP_TYPE_ARRAY, 4, 1, SYSCALL_LIMIT},
-        [MAP_ROOTS] = {BPF_MAP_TYPE_HASH, 4, 1, (uint32_t)root_count + 1},
-        [MAP_DESCENDANTS] = {BPF_MAP_TYPE_LRU_HASH, 8, 1, MOST_TASKS},
-        [MAP_UNREAD] = {BPF_MAP_TYPE_LRU_HASH, 4, sizeof(struct unread_strings), MOST_UNREAD},
-        [MAP_SCRATCH] = {BPF_MAP_TYPE_PERCPU_ARRAY, 4, sizeof(struct copied_string) + PATH_MAX, 2},
-        [MAP_RING] = {BPF_MAP_TYPE_RINGBUF, 0, 0, RING_SIZE},
-    };
-    for (int i = 0; i < SYSCALL_MAP_COUNT; i++)
-        TRY(bpf_map_open(shapes[i].type, shapes[i].key_size, shapes[i].value_size,
-                         shapes[i].capacity, &strings->setup.maps[i]));
-    int fd = strings->setup.maps[MAP_RING];
-    strings->read_position =
-        mmap(NULL, strings->page_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    strings->ring = mmap(NULL, ring_mapping_size(strings), PROT_READ, MAP_SHARED, fd,
-                         (off_t)strings->page_size);
-    if (strings->read_position == MAP_FAILED || strings->ring == MAP_FAILED)
-        return error_errno(errno, "cannot map an eBPF ring");
-    return NULL;
-}
-
-static struct error *attach_programs(struct syscall_strings *strings)
-{
-    static const struct {
-        void (*write)(struct bpf_code *, const struct syscall_program_setup *);
-        const char *tracepoint;
-    } programs[PROGRAM_COUNT] = {{write_fork_program, "sched_process_fork"},
-                                 {write_exit_program, "sys_exit"},
-                                 {write_entry_program, "sys_enter"}};
+    struct ebpf_object *programs = &strings->programs;
+    TRY(ebpf_object_init(programs, image, sizeof image));
+    TRY(ebpf_ring_init(&strings->ring, RING_SIZE));
+    TRY(ebpf_object_use_map(programs, "ring", strings->ring.fd));
+    ebpf_object_resize(programs, "masks", SYSCALL_LIMIT);
+    ebpf_object_resize(programs, "roots", (uint32_t)root_count + 1);
+    TRY(ebpf_object_load(programs, "5.8"));
+    struct string_settings settings = {.all_tasks = !root_count};
     struct stat namespace;
     if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != FIRST_PID_NAMESPACE) {
-        strings->setup.namespace_device = namespace.st_dev;
-        strings->setup.namespace_inode = namespace.st_ino;
+        settings.namespace_device = namespace.st_dev;
+        settings.namespace_inode = namespace.st_ino;
     }
-    for (int i = strings->setup.all_tasks; i < PROGRAM_COUNT; i++) {
-        AUTO(bpf_code_deinit) struct bpf_code code = {0};
-        programs[i].write(&code, &strings->setup);
-        TRY(bpf_attach_raw(&code, programs[i].tracepoint, &strings->links[i]));
-    }
-    return NULL;
+    return ebpf_object_set(programs, "settings", &(uint32_t){0}, &settings);
 }
 
 DEFINE_AUTO(struct syscall_strings, syscall_strings_destroy)
@@ -90,19 +53,17 @@ struct error *syscall_strings_create(const uint8_t masks[SYSCALL_LIMIT], const t
                                      struct syscall_strings **result)
 {
     AUTO_PTR(syscall_strings_destroy) struct syscall_strings *strings = NEW(struct syscall_strings);
-    memset(strings->setup.maps, -1, sizeof strings->setup.maps);
-    memset(strings->links, -1, sizeof strings->links);
-    strings->read_position = MAP_FAILED;
-    strings->ring = MAP_FAILED;
-    strings->page_size = (size_t)getpagesize();
-    strings->setup.all_tasks = !threads->count;
-    TRY(open_maps(strings, threads->count));
+    struct ebpf_object *programs = &strings->programs;
+    TRY(load_programs(strings, threads->count));
     for (uint32_t number = 0; number < SYSCALL_LIMIT; number++)
         if (masks[number])
-            TRY(bpf_map_set(strings->setup.maps[MAP_MASKS], &number, &masks[number]));
+            TRY(ebpf_object_set(programs, "masks", &number, &masks[number]));
     VEC_FOREACH (thread, threads)
-        TRY(bpf_map_set(strings->setup.maps[MAP_ROOTS], &thread->pid, &(uint8_t){1}));
-    TRY(attach_programs(strings));
+        TRY(ebpf_object_set(programs, "roots", &thread->pid, &(uint8_t){1}));
+    if (threads->count)
+        TRY(ebpf_object_attach(programs, "on_fork"));
+    TRY(ebpf_object_attach(programs, "on_exit"));
+    TRY(ebpf_object_attach(programs, "on_enter"));
     *result = STEAL(strings);
     return NULL;
 }
@@ -138,14 +99,8 @@ static void drop_before(struct syscall_strings *strings, uint64_t time, const st
 
 void syscall_strings_destroy(struct syscall_strings *strings)
 {
-    for (int i = 0; i < PROGRAM_COUNT; i++)
-        close_at(&strings->links[i]);
-    for (int i = 0; i < SYSCALL_MAP_COUNT; i++)
-        close_at(&strings->setup.maps[i]);
-    if (strings->read_position != MAP_FAILED)
-        munmap(strings->read_position, strings->page_size);
-    if (strings->ring != MAP_FAILED)
-        munmap((void *)strings->ring, ring_mapping_size(strings));
+    ebpf_object_deinit(&strings->programs);
+    ebpf_ring_deinit(&strings->ring);
     for (int i = 0; i < SYSCALL_MOST_ARGUMENTS; i++)
         free(strings->taken[i]);
     drop_before(strings, UINT64_MAX, &(struct map){0});
@@ -167,19 +122,15 @@ static void enqueue(struct syscall_strings *strings, const void *record, size_t 
 
 static void drain(struct syscall_strings *strings)
 {
-    uint64_t position = *strings->read_position;
-    uint64_t end = __atomic_load_n((const uint64_t *)strings->ring, __ATOMIC_ACQUIRE);
+    uint64_t position = *strings->ring.consumed, end = ebpf_ring_end(&strings->ring);
+    /* Spins at a record that another CPU is still copying: what we want may lie behind it. */
     while (position < end) {
-        const uint8_t *record = strings->ring + strings->page_size + position % RING_SIZE;
-        uint32_t size = __atomic_load_n((const uint32_t *)record, __ATOMIC_ACQUIRE);
-        /* Another CPU is copying it, which takes a moment; what we want may lie behind it. */
-        if (size & BPF_RINGBUF_BUSY_BIT)
-            continue;
-        if (size > sizeof(struct copied_string))
-            enqueue(strings, record + BPF_RINGBUF_HDR_SZ, size);
-        position += ALIGN_UP(BPF_RINGBUF_HDR_SZ + (uint64_t)size, 8);
+        size_t size;
+        const void *record = ebpf_ring_next(&strings->ring, &position, &size);
+        if (record && size > sizeof(struct copied_string))
+            enqueue(strings, record, size);
     }
-    __atomic_store_n(strings->read_position, position, __ATOMIC_RELEASE);
+    ebpf_ring_consume(&strings->ring, position);
 }
 
 void syscall_strings_take(struct syscall_strings *strings, const struct string_request *request,

@@ -23,10 +23,10 @@ struct fake_ring {
 
 static void fake_ring_init(struct fake_ring *fake)
 {
-    *fake = (struct fake_ring){.ring = {.size = RING_SIZE,
-                                        .consumed = &fake->consumed,
-                                        .produced = &fake->produced,
-                                        .data = (const uint8_t *)fake->data}};
+    *fake = (struct fake_ring){.ring.buffer = {.size = RING_SIZE,
+                                               .consumed = &fake->consumed,
+                                               .produced = &fake->produced,
+                                               .data = (const uint8_t *)fake->data}};
 }
 
 static void put_bytes(struct fake_ring *fake, uint64_t at, const void *bytes, size_t size)

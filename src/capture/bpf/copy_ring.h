@@ -6,22 +6,15 @@
 #pragma once
 
 #include "base/vec.h"
+#include "capture/bpf/ebpf_ring.h"
 #include "capture/bpf/stack_copy_abi.h"
 
 struct copy_ring {
-    int fd;
-    uint64_t size;
-    uint64_t *consumed;       /* always at the start of a copy */
-    const uint64_t *produced; /* NULL if the ring is not open */
-    const uint8_t *data;      /* mapped twice, so that no record wraps */
-    uint64_t claimants;       /* a bit for each event that has had the oldest copy */
+    struct ebpf_ring buffer; /* what is not consumed starts with a copy */
+    uint64_t claimants;      /* a bit for each event that has had the oldest copy */
 };
 
 typedef VEC(const struct copy_piece *) copy_piece_vec;
-
-/* `size` is a power of two. */
-MUST_USE struct error *copy_ring_init(struct copy_ring *ring, uint64_t size);
-void copy_ring_deinit(struct copy_ring *ring);
 
 /* Appends the pieces for a sample of event number `event`, if its stack was copied, and frees the
  * older ones. They last until the next call. */

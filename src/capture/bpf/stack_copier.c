@@ -38,7 +38,7 @@ void stack_copier_destroy(struct stack_copier *copier)
     VEC_FOREACH (fd, &copier->holders)
         close(*fd);
     VEC_FOREACH (ring, &copier->rings)
-        copy_ring_deinit(ring);
+        ebpf_ring_deinit(&ring->buffer);
     close_at(&copier->ready);
     stack_copy_program_deinit(&copier->program);
     VEC_FREE(&copier->holders);
@@ -100,9 +100,9 @@ static struct error *open_rings(struct stack_copier *copier, const struct target
         (struct copy_settings){.guess = FIRST_GUESS, .ring_size = (uint32_t)size};
     copier->ready = epoll_create1(EPOLL_CLOEXEC);
     VEC_FOREACH (cpu, &target->cpus) {
-        struct copy_ring *ring = &copier->rings.items[*cpu];
-        TRY(copy_ring_init(ring, size));
-        TRY(stack_copy_program_set_ring(&copier->program, *cpu, ring->fd));
+        struct ebpf_ring *ring = &copier->rings.items[*cpu].buffer;
+        TRY(ebpf_ring_init(ring, size));
+        TRY(ebpf_object_set(&copier->program.object, "rings", cpu, &ring->fd));
         /* By edge, because the last copy always stays in the ring. */
         if (epoll_ctl(copier->ready, EPOLL_CTL_ADD, ring->fd,
                       &(struct epoll_event){EPOLLIN | EPOLLET}) < 0)

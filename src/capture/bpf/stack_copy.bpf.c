@@ -359,7 +359,7 @@ int on_probe(void *context)
 
 /* The loader runs this itself, to tell which of its descriptors is the event for a CPU. */
 SEC("raw_tp")
-int introduce(const __u64 *arguments)
+int register_event(const __u64 *arguments)
 {
     __u32 zero = 0, number = arguments[0], fd = arguments[1], role = arguments[2];
     struct copy_settings *wanted = bpf_map_lookup_elem(&settings, &zero);

@@ -34,7 +34,7 @@ struct copy_piece {
     __u8 bytes[];
 };
 
-/* The arguments of the `introduce` program. */
+/* The arguments of the `register_event` program. */
 enum copy_role {
     COPY_ROLE_RING,
     COPY_ROLE_RING_OF_ALL_TASKS,

@@ -1,12 +1,12 @@
-/* The program of stack_copy.bpf.c, loaded. Nothing is pinned, so the kernel removes all of it when
- * this process ends, in whatever way. */
+/* The program of stack_copy.bpf.c, loaded. */
 #pragma once
 
 #include "base/memory.h"
+#include "capture/bpf/ebpf_object.h"
 #include "capture/bpf/stack_copy_abi.h"
 
 struct stack_copy_program {
-    struct bpf_object *object;
+    struct ebpf_object object;
     int on_overflow, on_tracepoint, on_probe; /* descriptors; negative if not wanted */
     struct copy_settings *settings;           /* shared with the kernel */
 };
@@ -17,9 +17,6 @@ MUST_USE struct error *stack_copy_program_init(struct stack_copy_program *progra
                                                bool for_tracing);
 void stack_copy_program_deinit(struct stack_copy_program *program);
 
-/* Gives a CPU the eBPF ring buffer that its copies go to. */
-MUST_USE struct error *stack_copy_program_set_ring(const struct stack_copy_program *program,
-                                                   int cpu, int ring_fd);
 /* Tells it of a perf event on `cpu` that is connected to the ring of samples. */
 MUST_USE struct error *stack_copy_program_register_event(const struct stack_copy_program *program,
                                                          int cpu, int event_fd,

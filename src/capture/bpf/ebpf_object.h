@@ -1,0 +1,33 @@
+/* The one way to load eBPF: an object that clang built from a .bpf.c file, opened, adjusted and
+ * then loaded by libbpf. Nothing is pinned, so the kernel removes all of it when this process ends,
+ * in whatever way. Programs and maps go by their names in the source. */
+#pragma once
+
+#include "base/vec.h"
+
+/* A zeroed object is closed. */
+struct ebpf_object {
+    struct bpf_object *libbpf;
+    VEC(struct bpf_link *) links;
+};
+
+/* Fails quickly, and says why, if this user or this kernel cannot load tracing programs. */
+MUST_USE struct error *ebpf_object_init(struct ebpf_object *object, const void *image, size_t size);
+void ebpf_object_deinit(struct ebpf_object *object);
+
+/* Before loading. */
+void ebpf_object_want(struct ebpf_object *object, const char *program, bool wanted);
+void ebpf_object_resize(struct ebpf_object *object, const char *map, uint32_t entries);
+/* Puts an existing map, such as a ring, in the place of one that the source declares. */
+MUST_USE struct error *ebpf_object_use_map(struct ebpf_object *object, const char *map, int fd);
+
+/* `least_kernel` is for the error. */
+MUST_USE struct error *ebpf_object_load(struct ebpf_object *object, const char *least_kernel);
+
+/* After loading. The descriptors are the object's; that of an unwanted program is negative. */
+int ebpf_object_program(const struct ebpf_object *object, const char *program);
+int ebpf_object_map(const struct ebpf_object *object, const char *map);
+MUST_USE struct error *ebpf_object_set(const struct ebpf_object *object, const char *map,
+                                       const void *key, const void *value);
+/* Runs a program where its section's name says, until the object is closed. */
+MUST_USE struct error *ebpf_object_attach(struct ebpf_object *object, const char *program);
