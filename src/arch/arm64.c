@@ -35,10 +35,11 @@ static enum frame_register frame_register(uint32_t word, unsigned low, bool may_
 {
     uint32_t number = arm64_field(word, low, 5);
 
-    return number == 29                ? FRAME_FP
-           : number == 30              ? FRAME_LR
-           : number == 31 && may_be_sp ? FRAME_SP
-                                       : FRAME_OTHER;
+    if (number == 31)
+        return may_be_sp ? FRAME_SP : FRAME_OTHER;
+    if (number == 30)
+        return FRAME_LR;
+    return number == 29 ? FRAME_FP : FRAME_OTHER;
 }
 
 enum indexing {
@@ -82,7 +83,7 @@ static void describe(uint32_t word, struct frame_effects *effects)
                                            .base = frame_register(word, 5, true),
                                            .offset = arm64_field(word, 30, 1) ? -amount : amount});
     } else if ((word & 0x3a000000) == 0x28000000) { /* ldp, stp */
-        int64_t unit = vector ? 4 << size : size == 2 ? 8 : 4;
+        int64_t unit = 4 << (vector ? size : size == 2);
 
         transfer(word, !vector && size == 2, true, arm64_field(word, 23, 2),
                  signed_field(word, 15, 7) * unit, effects);

@@ -32,7 +32,9 @@ static const struct register_roles arm64_roles = {
 
 const struct register_roles *register_roles(enum arch arch)
 {
-    return arch == ARCH_X86_64 ? &x86_64_roles : arch == ARCH_AARCH64 ? &arm64_roles : NULL;
+    if (arch == ARCH_X86_64)
+        return &x86_64_roles;
+    return arch == ARCH_AARCH64 ? &arm64_roles : NULL;
 }
 
 void registers_from_sample(struct registers *registers, enum arch arch, uint64_t mask,

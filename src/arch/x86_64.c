@@ -26,9 +26,9 @@ static enum instruction_kind kind_of(const ZydisDecodedInstruction *decoded)
 
 static enum frame_register frame_register(ZydisRegister reg)
 {
-    return reg == ZYDIS_REGISTER_RSP   ? FRAME_SP
-           : reg == ZYDIS_REGISTER_RBP ? FRAME_FP
-                                       : FRAME_OTHER;
+    if (reg == ZYDIS_REGISTER_RSP)
+        return FRAME_SP;
+    return reg == ZYDIS_REGISTER_RBP ? FRAME_FP : FRAME_OTHER;
 }
 
 static enum frame_register operand_register(const ZydisDecodedOperand *operand)

@@ -194,7 +194,9 @@ static void put_operands(struct text_cursor *out, const struct decoded *d)
 
 static const char *size_suffix(unsigned bits)
 {
-    return bits == 8 ? "b" : bits == 16 ? "w" : bits == 32 ? "l" : "q";
+    if (bits == 8 || bits == 16)
+        return bits == 8 ? "b" : "w";
+    return bits == 32 ? "l" : "q";
 }
 
 /* AT&T syntax puts the size of a memory operand in the mnemonic when no register tells it. */
@@ -209,9 +211,10 @@ static const char *att_suffix(const struct decoded *d, const char *name)
     if (name[0] == 'f') {
         if (strstr(name, "cw") || strstr(name, "sw") || name[1] == 'b' || bits > 80)
             return "";
-        if (name[1] == 'i')
-            return bits == 16 ? "s" : bits == 32 ? "l" : "ll";
-        return bits == 32 ? "s" : bits == 64 ? "l" : "t";
+        unsigned short_bits = name[1] == 'i' ? 16 : 32;
+        if (bits == short_bits || bits == 2 * short_bits)
+            return bits == short_bits ? "s" : "l";
+        return name[1] == 'i' ? "ll" : "t";
     }
     if (strstr(name, "cvtsi2") || strstr(name, "cvtusi2") || d->is.mnemonic == ZYDIS_MNEMONIC_CRC32)
         return size_suffix(bits);
@@ -265,10 +268,9 @@ static bool put_conditional(struct text_cursor *out, const struct decoded *d, co
     static const char *const conditions[][2] = {
         {"z", "e"}, {"nz", "ne"}, {"nb", "ae"}, {"nbe", "a"}, {"nl", "ge"}, {"nle", "g"}, {NULL}};
     ZydisInstructionCategory category = d->is.meta.category;
-    const char *stem = category == ZYDIS_CATEGORY_CMOV    ? "cmov"
-                       : category == ZYDIS_CATEGORY_SETCC ? "set"
-                       : name[0] == 'j'                   ? "j"
-                                                          : NULL;
+    const char *stem = name[0] == 'j' ? "j" : NULL;
+    if (category == ZYDIS_CATEGORY_CMOV || category == ZYDIS_CATEGORY_SETCC)
+        stem = category == ZYDIS_CATEGORY_CMOV ? "cmov" : "set";
 
     if (stem) {
         put(out, stem);
@@ -298,7 +300,8 @@ static bool put_comparison(struct text_cursor *out, struct decoded *d, const cha
 
     if (predicate >= (name[0] == 'v' && !integer ? 32 : 8) || (integer && predicate % 4 == 3))
         return false;
-    put(out, integer ? "vpcmp" : name[0] == 'v' ? "vcmp" : "cmp");
+    put(out, name[0] == 'v' ? "v" : "");
+    put(out, integer ? "pcmp" : "cmp");
     put(out, predicates[predicate]);
     put(out, stem + 3);
     d->count--;

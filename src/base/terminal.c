@@ -70,7 +70,9 @@ bool colour_is_wanted(enum colour_choice choice)
 
 enum heat heat_of(double percent)
 {
-    return percent >= 5 ? HEAT_HOT : percent >= 0.5 ? HEAT_WARM : HEAT_NONE;
+    if (percent >= 5)
+        return HEAT_HOT;
+    return percent >= 0.5 ? HEAT_WARM : HEAT_NONE;
 }
 
 static const char *const heat_starts[] = {"", [HEAT_WARM] = "\033[32m", [HEAT_HOT] = "\033[31m"};

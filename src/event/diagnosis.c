@@ -188,10 +188,9 @@ static void check_symbols(struct diagnosis *diagnosis)
         gap(diagnosis, "kernel symbols",
             arena_printf(&diagnosis->arena, "kernel.kptr_restrict is %" PRId64 ", which hides them",
                          restriction),
-            exempt                ? "show them with 'sudo sysctl kernel.kptr_restrict=1'"
-            : access.paranoid > 1 ? "show them with 'sudo sysctl kernel.kptr_restrict=0 "
-                                    "kernel.perf_event_paranoid=1'"
-                                  : "show them with 'sudo sysctl kernel.kptr_restrict=0'");
+            arena_printf(&diagnosis->arena,
+                         "show them with 'sudo sysctl kernel.kptr_restrict=%d%s'", exempt,
+                         access.paranoid > 1 && !exempt ? " kernel.perf_event_paranoid=1" : ""));
     else if (access.paranoid > 1 && !exempt)
         gap_from(diagnosis, "kernel symbols",
                  access_paranoid_error(access.paranoid, 1, "reading their addresses"));

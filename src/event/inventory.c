@@ -48,19 +48,17 @@ static void add_generic(struct event_inventory *inventory)
 {
     for (const struct generic_event *event = generic_events; event->name; event++) {
         bool hardware = event->type == PERF_TYPE_HARDWARE;
-        add(inventory,
-            (struct listed_event){
-                .kind = event->tool ? KIND_TOOL
-                        : hardware  ? KIND_HARDWARE
-                                    : KIND_SOFTWARE,
-                .name = event->name,
-                .alias = event->alias,
-                .description = event->description,
-                .pmu = event->tool ? "tool"
-                       : hardware  ? "cpu"
-                                   : "software",
-                .encoding =
-                    event->tool ? NULL : encoding_of(inventory, event->type, event->config)});
+        struct listed_event listed = {.kind = KIND_TOOL,
+                                      .name = event->name,
+                                      .alias = event->alias,
+                                      .description = event->description,
+                                      .pmu = "tool"};
+        if (!event->tool) {
+            listed.kind = hardware ? KIND_HARDWARE : KIND_SOFTWARE;
+            listed.pmu = hardware ? "cpu" : "software";
+            listed.encoding = encoding_of(inventory, event->type, event->config);
+        }
+        add(inventory, listed);
     }
 }
 
@@ -69,9 +67,10 @@ static void add_cache(struct event_inventory *inventory, enum event_kind kind)
     struct arena *arena = &inventory->arena;
     for (size_t i = 0; i < CACHE_EVENT_COUNT; i++) {
         uint64_t config = cache_event_config(i);
-        const char *name = kind == KIND_POINT                  ? cache_event_point(config, arena)
-                           : cache_event_is_meaningful(config) ? cache_event_name(config, arena)
-                                                               : NULL;
+        if (kind != KIND_POINT && !cache_event_is_meaningful(config))
+            continue;
+        const char *name =
+            kind == KIND_POINT ? cache_event_point(config, arena) : cache_event_name(config, arena);
         if (name)
             add(inventory, (struct listed_event){
                                .kind = kind,

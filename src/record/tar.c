@@ -51,8 +51,8 @@ static const char zeros[2 * BLOCK];
 void tar_add(struct tar_writer *writer, const char *name, const void *bytes, size_t size)
 {
     struct tar_header header = {.mode = "0000600",
-                                "0000000",
-                                "0000000",
+                                .uid = "0000000",
+                                .gid = "0000000",
                                 .time = "00000000000",
                                 .type = '0',
                                 .magic = "ustar  "};
