@@ -208,21 +208,6 @@ static enum arch arch_of(const struct elf_file *file, enum arch recorded)
                                          : ARCH_OTHER;
 }
 
-static struct error *no_code(struct binary *binary)
-{
-    switch (binary_kind(binary)) {
-    case BINARY_KERNEL:
-    case BINARY_MODULE:
-        return error_new(
-            "the kernel's code is not at hand: install its debug package, or give --vmlinux");
-    case BINARY_JIT:
-        return error_new("a perf map holds no code: have the program write a jitdump file");
-    default:
-        return error_new("the recorded build of %s is not at hand: -v shows where it was sought",
-                         binary_path(binary));
-    }
-}
-
 struct error *annotation_init(struct annotation *annotation, const struct hot_symbol *symbol,
                               size_t event_count, struct source_files *sources,
                               enum asm_syntax syntax)
@@ -241,7 +226,7 @@ struct error *annotation_init(struct annotation *annotation, const struct hot_sy
         return error_new("it has more than %d MB of code", MOST_CODE_BYTES >> 20);
     struct cursor code = binary_code(builder.binary, builder.symbol->start, size);
     if (!cursor_left(&code))
-        return no_code(builder.binary);
+        return binary_lacks_code(builder.binary);
     AUTO_PTR(disassembler_destroy) struct disassembler *disassembler = NULL;
     TRY(disassembler_create(annotation->arch, syntax, &disassembler));
     binary_address(builder.binary, builder.symbol->start, &builder.address);

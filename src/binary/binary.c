@@ -1,9 +1,6 @@
 #include "base/sort.h"
 #include "binary/demangle.h"
-#include "binary/dwarf/source_lines.h"
 #include "binary/dwarf/unwind_table.h"
-#include "binary/elf/elf_functions.h"
-#include "binary/elf/go_table.h"
 #include "binary/internal.h"
 
 uint32_t binary_id(const struct binary *binary)
@@ -11,9 +8,9 @@ uint32_t binary_id(const struct binary *binary)
     return binary->id;
 }
 
-enum binary_kind binary_kind(const struct binary *binary)
+const struct binary_traits *binary_traits(const struct binary *binary)
 {
-    return binary->key.kind;
+    return binary ? &binary->ops->traits : &opaque_ops.traits;
 }
 
 const char *binary_path(const struct binary *binary)
@@ -36,38 +33,16 @@ const struct binary_key *binary_key(const struct binary *binary)
     return &binary->key;
 }
 
-static bool is_kernel_code(const struct binary *binary)
-{
-    return binary->key.kind == BINARY_KERNEL || binary->key.kind == BINARY_MODULE;
-}
-
 bool binary_address(struct binary *binary, uint64_t offset, uint64_t *address)
 {
-    if (binary->key.kind == BINARY_JIT) {
-        const struct jit_table *table;
-        const struct jit_function *function = jit_find(binary, offset, &table);
-        *address = function ? offset - function->offset + function->address : offset;
-        return true;
-    }
-    const struct elf_file *file = binary_elf(binary);
-    *address = offset - (file ? binary->shift : 0);
-    return file && (is_kernel_code(binary) || elf_file_offset_to_address(file, offset, address));
-}
-
-/* Files that the user named go before the recording's own names. */
-static bool prefers_recorded(const struct binary *binary)
-{
-    const struct catalog_options *options = &binary->catalog->options;
-    return binary->recorded && binary->recorded->functions.count &&
-           !(is_kernel_code(binary) && (options->kallsyms || options->vmlinux));
+    *address = offset;
+    return binary->ops->address(binary, offset, address);
 }
 
 void binary_load_symbols(struct binary *binary)
 {
-    if (binary->key.kind == BINARY_JIT)
-        jit_read(binary);
-    else if (!prefers_recorded(binary) && !(is_kernel_code(binary) && kernel_read_kallsyms(binary)))
-        binary_functions(binary);
+    if (binary->recorded_use != RECORDED_BEFORE_FILES && binary->ops->load_symbols)
+        binary->ops->load_symbols(binary);
 }
 
 static bool find_recorded(const struct binary *binary, uint64_t offset, struct symbol *function)
@@ -75,7 +50,7 @@ static bool find_recorded(const struct binary *binary, uint64_t offset, struct s
     enum {
         MOST_NESTED = 4
     };
-    if (!binary->recorded)
+    if (binary->recorded_use == RECORDED_UNUSED)
         return false;
     const struct named_function *items = binary->recorded->functions.items;
     size_t count = count_at_most(items, binary->recorded->functions.count, sizeof *items, offset);
@@ -87,55 +62,16 @@ static bool find_recorded(const struct binary *binary, uint64_t offset, struct s
     return false;
 }
 
-static bool find_in_files(struct binary *binary, uint64_t offset, struct symbol *function)
-{
-    if (is_kernel_code(binary) && kernel_read_kallsyms(binary))
-        return kernel_find_in_kallsyms(binary, offset, function);
-    struct elf_functions *functions = binary_functions(binary);
-    uint64_t address;
-    if (!functions || !binary_address(binary, offset, &address))
-        return false;
-    LOCK_SCOPE(&binary->lock);
-    if (!elf_functions_find(functions, address, function))
-        return false;
-    function->start += offset - address;
-    function->end += offset - address;
-    return true;
-}
-
-/* `identity` tells it from the binary's other functions. */
-static bool find_function(struct binary *binary, uint64_t offset, struct symbol *function,
-                          uint64_t *identity)
-{
-    const struct binary_key *key = &binary->key;
-    if (key->kind == BINARY_JIT) {
-        const struct jit_table *table;
-        const struct jit_function *code = jit_find(binary, offset, &table);
-        if (code)
-            *function = (struct symbol){
-                .start = code->offset, .end = code->offset + code->size, .raw_name = code->name};
-        *identity = (uintptr_t)code;
-        return code;
-    }
-    bool found;
-    if (key->kind == BINARY_OPAQUE) { /* a BPF program, if it has a place of its own */
-        *function = (struct symbol){.start = key->start, .end = key->end, .raw_name = key->path};
-        found = names_number_of(key);
-    } else {
-        found = (prefers_recorded(binary) && find_recorded(binary, offset, function) &&
-                 !function->nameless) ||
-                find_in_files(binary, offset, function) || find_recorded(binary, offset, function);
-    }
-    *identity = function->start;
-    return found;
-}
-
 const struct symbol *binary_symbol(struct binary *binary, uint64_t offset)
 {
     struct symbol function = {0};
-    uint64_t identity;
-    if (!find_function(binary, offset, &function, &identity))
+    uint64_t identity = 0;
+    bool named = binary->recorded_use == RECORDED_BEFORE_FILES &&
+                 find_recorded(binary, offset, &function) && !function.nameless;
+    if (!named && !binary->ops->find_function(binary, offset, &function, &identity) &&
+        !find_recorded(binary, offset, &function))
         return NULL;
+    identity = identity ? identity : function.start;
     LOCK_SCOPE(&binary->lock);
     const struct symbol *symbol = map_get_pointer(&binary->symbols, identity);
     if (!symbol) {
@@ -153,54 +89,29 @@ char *binary_demangle(const struct binary *binary, const char *raw_name)
     return name ? name : xstrdup(raw_name);
 }
 
-static struct source_lines *open_lines(struct binary *binary)
-{
-    ONCE (&binary->lines_opened) {
-        struct file_search search = binary_file_search(binary);
-        if (binary_debug_elf(binary))
-            binary->lines =
-                source_lines_create(binary->debug, binary_dwz_elf(binary), binary->path, &search);
-    }
-    return binary->lines;
-}
-
 size_t binary_source_frames(struct binary *binary, uint64_t offset, struct source_frame *frames,
                             size_t capacity)
 {
-    if (!capacity)
-        return 0;
-    if (binary->key.kind == BINARY_JIT) {
-        const struct jit_table *table;
-        const struct jit_function *function = jit_find(binary, offset, &table);
-        return function && jit_table_line(table, function, offset, frames);
-    }
-    uint64_t address;
-    if (!binary_address(binary, offset, &address))
-        return 0;
-    struct source_lines *lines = open_lines(binary);
-    if (lines)
-        return source_lines_find(lines, address, frames, capacity);
-    struct go_table go = go_table_of(binary->elf);
-    return go_table_line(&go, address, frames);
+    return capacity ? binary->ops->source_frames(binary, offset, frames, capacity) : 0;
 }
 
 struct cursor binary_code(struct binary *binary, uint64_t offset, size_t size)
 {
-    struct cursor code = cursor_over(NULL, 0, binary->path, 0);
-    uint64_t address;
-    if (binary->key.kind == BINARY_JIT) {
-        const struct jit_table *table;
-        const struct jit_function *function = jit_find(binary, offset, &table);
-        if (function && function->code) {
-            code = cursor_over(function->code, function->size, binary->jit.dump_path, 0);
-            cursor_bytes(&code, offset - function->offset);
-        }
-    } else if (binary_address(binary, offset, &address)) {
-        code = elf_file_bytes_at(binary->elf, address);
-    }
-    if (!cursor_left(&code) && (is_kernel_code(binary) || binary->key.kind == BINARY_OPAQUE))
-        code = kernel_code_in_core(binary, offset, size);
+    struct cursor code = binary->ops->code(binary, offset, size);
     return cursor_take(&code, MIN(size, cursor_left(&code)));
+}
+
+struct error *binary_lacks_code(const struct binary *binary)
+{
+    if (binary->ops->lacks_code)
+        return error_new("%s", binary->ops->lacks_code);
+    return error_new("the recorded build of %s is not at hand: -v shows where it was sought",
+                     binary->path);
+}
+
+struct unnamed_cause binary_unnamed_cause(struct binary *binary)
+{
+    return binary->ops->unnamed_cause(binary);
 }
 
 struct unwind_table *binary_unwind_table(struct binary *binary)
@@ -213,30 +124,23 @@ struct unwind_table *binary_unwind_table(struct binary *binary)
 void binary_record_names(struct binary *binary, struct names_section *section)
 {
     LOCK_SCOPE(&binary->lock);
-    if (!binary->symbols.count || binary->key.kind == BINARY_OPAQUE)
+    if (!binary->symbols.count || binary->ops->traits.name_only)
         return;
-    bool is_jit = binary->key.kind == BINARY_JIT;
+    AUTO_VEC VEC(struct named_function) functions = {0};
     AUTO_VEC VEC(struct keyed) sorted = {0};
-    MAP_FOREACH (slot, &binary->symbols) {
-        const struct jit_function *code = (const void *)(uintptr_t)slot->key;
-        VEC_PUSH(&sorted, is_jit ? (struct keyed){code->order, slot->key}
-                                 : (struct keyed){slot->key, slot->value});
+    for (size_t i = 0; i < binary->symbols.capacity; i++) {
+        struct map_slot slot = binary->symbols.slots[i];
+        if (!slot.value)
+            continue;
+        struct named_function function = {.symbol = *(const struct symbol *)(uintptr_t)slot.value};
+        uint64_t order =
+            binary->ops->to_record ? binary->ops->to_record(binary, slot.key, &function) : slot.key;
+        function.symbol.raw_name = arena_strdup(&section->arena, function.symbol.raw_name);
+        VEC_PUSH(&sorted, (struct keyed){order, functions.count});
+        VEC_PUSH(&functions, function);
     }
     sort_keyed(sorted.items, sorted.count);
-
     struct named_binary *named = names_section_add(section, &binary->key);
-    VEC_FOREACH (item, &sorted) {
-        const void *pointer = (const void *)(uintptr_t)item->value;
-        const struct jit_function *code = pointer;
-        struct named_function function = {0};
-        if (is_jit) {
-            function.symbol = (struct symbol){
-                .start = code->address, .end = code->address + code->size, .raw_name = code->name};
-            function.time = code->time ? code->time - binary->jit.clock_shift : 0;
-        } else {
-            function.symbol = *(const struct symbol *)pointer;
-        }
-        function.symbol.raw_name = arena_strdup(&section->arena, function.symbol.raw_name);
-        VEC_PUSH(&named->functions, function);
-    }
+    VEC_FOREACH (item, &sorted)
+        VEC_PUSH(&named->functions, functions.items[item->value]);
 }

@@ -2,6 +2,7 @@
  * needed. Any thread may call any function, and what is returned lasts as long as the catalog. */
 #pragma once
 
+#include "base/error.h"
 #include "base/vec.h"
 #include "binary/catalog.h"
 #include "binary/elf/symbol.h"
@@ -10,9 +11,18 @@ struct names_section;
 
 typedef VEC(struct binary *) binary_vec;
 
+struct binary_traits {
+    bool is_file;          /* its path names a program or a library */
+    bool is_generated;     /* by a JIT compiler, so its name holds a pid */
+    bool in_kernel;        /* the kernel or a module */
+    bool relative_offsets; /* they count from the start of an ELF image, and are not addresses */
+    bool name_only;        /* nothing is known of its contents */
+};
+
+/* NULL has the traits of a binary that is only a name. */
+const struct binary_traits *binary_traits(const struct binary *binary);
 /* 0, 1, 2... within the catalog. */
 uint32_t binary_id(const struct binary *binary);
-enum binary_kind binary_kind(const struct binary *binary);
 /* As `perf script` shows it: "/usr/lib/libc.so.6", "[kernel.kallsyms]", "/tmp/perf-42.map". */
 const char *binary_path(const struct binary *binary);
 /* As `perf report` shows it: "libc.so.6", "[kernel.kallsyms]", "[ext4]", "[JIT] tid 42". */
@@ -62,6 +72,8 @@ struct unnamed_cause {
     const char *reason, *remedy;
 };
 struct unnamed_cause binary_unnamed_cause(struct binary *binary);
+/* Says why binary_code() has no bytes, and what to do about it. */
+ERROR_CONSTRUCTOR struct error *binary_lacks_code(const struct binary *binary);
 
 struct binary_file {
     struct build_id id;

@@ -60,9 +60,8 @@ static void binary_destroy(struct binary *binary)
     data_names_destroy(binary->data_names);
     source_lines_destroy(binary->lines);
     elf_functions_destroy(binary->functions);
-    kallsyms_destroy(binary->kernel.own_kallsyms);
-    jit_deinit(binary);
-    elf_file_close(binary->kernel.core);
+    if (binary->ops->deinit)
+        binary->ops->deinit(binary);
     elf_file_close(binary->dwz);
     if (binary->debug != binary->elf)
         elf_file_close(binary->debug);
@@ -123,44 +122,38 @@ static uint32_t find_origin(struct catalog *catalog, const struct binary_origin 
     return id;
 }
 
-static void give_names(struct catalog *catalog, struct binary *binary)
-{
-    const struct binary_key *key = &binary->key;
-    binary->path = key->path;
-    binary->name = *key->path == '[' ? key->path : path_basename(key->path);
-    if (key->kind == BINARY_JIT) {
-        binary->path = arena_printf(&catalog->arena, "/tmp/perf-%d.map", key->pid);
-        binary->name = arena_printf(&catalog->arena, "[JIT] tid %d", key->pid);
-    } else if (key->kind == BINARY_MODULE && *key->path != '[') {
-        AUTO_FREE char *module = kernel_module_name(key->path);
-        binary->name = arena_printf(&catalog->arena, "[%s]", module);
-    }
-}
+static const struct binary_ops *const ops_by_kind[] = {
+    [BINARY_FILE] = &file_ops,     [BINARY_VDSO] = &vdso_ops,     [BINARY_JIT] = &jit_ops,
+    [BINARY_KERNEL] = &kernel_ops, [BINARY_MODULE] = &module_ops, [BINARY_OPAQUE] = &opaque_ops,
+};
 
 static struct binary *add_binary(struct catalog *catalog, const struct binary_key *key,
                                  struct catalog_origin *origin)
 {
     struct binary *binary = ARENA_NEW(&catalog->arena, struct binary);
-    *binary = (struct binary){
-        .catalog = catalog, .origin = origin, .id = (uint32_t)catalog->binaries.count, .key = *key};
+    *binary = (struct binary){.ops = ops_by_kind[key->kind],
+                              .catalog = catalog,
+                              .origin = origin,
+                              .id = (uint32_t)catalog->binaries.count,
+                              .key = *key};
     binary->key.path = keep(catalog, key->path);
     binary->key.reference_symbol = keep(catalog, key->reference_symbol);
     binary->key.origin = &origin->facts;
     binary->recorded = names_section_find(&origin->names, key);
-    give_names(catalog, binary);
-    if (key->kind == BINARY_KERNEL) {
-        if (!key->build_id.size)
-            binary->key.build_id = origin->facts.kernel_build_id;
-        if (!origin->kernel)
-            origin->kernel = binary;
-    }
+    if (binary->recorded && binary->recorded->functions.count)
+        binary->recorded_use = RECORDED_BEFORE_FILES;
+    binary->path = binary->key.path;
+    binary->name = *binary->path == '[' ? binary->path : path_basename(binary->path);
+    if (binary->ops->init)
+        binary->ops->init(binary);
     VEC_PUSH(&catalog->binaries, binary);
     return binary;
 }
 
 struct binary *catalog_get(struct catalog *catalog, const struct binary_key *key)
 {
-    const char *path = key->kind == BINARY_JIT ? "" : key->path;
+    const struct binary_traits *traits = &ops_by_kind[key->kind]->traits;
+    const char *path = traits->is_generated ? "" : key->path;
     struct {
         uint64_t number, path_hash;
         uint32_t origin, kind;
@@ -176,13 +169,14 @@ struct binary *catalog_get(struct catalog *catalog, const struct binary_key *key
         LOCK_SCOPE(&catalog->lock);
         identity.origin = find_origin(catalog, key->origin);
         struct catalog_origin *origin = catalog->origins.items[identity.origin];
-        origin_note_runtime(origin, key);
+        if (traits->is_file)
+            origin_note_runtime(origin, path_basename(path), key->pid);
         uint32_t id = intern(&catalog->binary_keys, &identity, sizeof identity);
         if (id < catalog->binaries.count)
             return catalog->binaries.items[id];
         binary = add_binary(catalog, key, origin);
     }
-    if (key->kind == BINARY_FILE && binary->origin->facts.live)
+    if (traits->is_file && binary->origin->facts.live)
         binary_open_live(binary, key);
     return binary;
 }

@@ -73,7 +73,8 @@ static struct data_names *create(struct binary *binary)
         symbols = elf_symbols_of(binary_debug_elf(binary), SHT_SYMTAB);
     add_variables(names, symbols.count ? symbols : elf_symbols_of(file, SHT_DYNSYM));
     VEC_FOREACH (section, &file->sections)
-        if (section->type == SHT_RELA && binary_kind(binary) != BINARY_KERNEL)
+        if (section->type == SHT_RELA &&
+            (!binary_traits(binary)->in_kernel || file->type == ET_REL))
             add_relocations(names, file, section);
     VEC_SORT(&names->data, compare_entries);
     VEC_SORT(&names->fixups, compare_entries);
@@ -116,9 +117,9 @@ static struct data_name anything_at(struct binary *binary, const struct data_nam
     const struct elf_file *file = binary_elf(binary);
     const struct elf_section *section = file ? elf_file_section_at(file, address) : NULL;
     uint64_t offset = address + binary->shift;
-    bool is_code = section && section->flags & SHF_EXECINSTR &&
-                   (binary_kind(binary) == BINARY_KERNEL || binary_kind(binary) == BINARY_MODULE ||
-                    elf_file_address_to_offset(file, address, &offset));
+    bool is_code =
+        section && section->flags & SHF_EXECINSTR &&
+        (binary_traits(binary)->in_kernel || elf_file_address_to_offset(file, address, &offset));
     const struct symbol *symbol = is_code ? binary_symbol(binary, offset) : NULL;
     return symbol ? (struct data_name){.raw_name = symbol->raw_name,
                                        .offset = offset - symbol->start,

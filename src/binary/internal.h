@@ -33,6 +33,7 @@ struct catalog {
 };
 
 struct kernel_state {
+    const char *module; /* as kallsyms spells it; NULL in the kernel proper */
     struct once read;
     struct kallsyms *kallsyms, *own_kallsyms;
     const char *kallsyms_path;
@@ -53,13 +54,51 @@ struct jit_state {
     bool is_complete; /* it came from the recorder */
 };
 
+/* Where binary_visit_files() sends what it finds. */
+struct file_export {
+    binary_file_visitor *visitor;
+    void *context;
+};
+
+/* What differs from one kind of code to the next. Most are as the function of binary.h that they
+ * are named after. */
+struct binary_ops {
+    struct binary_traits traits;
+    const char *lacks_code; /* the error's text, if it is not that a file is missing */
+
+    /* `identity` tells it from the binary's other functions. It is left 0 if the start does. */
+    bool (*find_function)(struct binary *, uint64_t offset, struct symbol *, uint64_t *identity);
+    bool (*address)(struct binary *, uint64_t offset, uint64_t *address);
+    size_t (*source_frames)(struct binary *, uint64_t offset, struct source_frame *, size_t);
+    struct cursor (*code)(struct binary *, uint64_t offset, size_t size); /* may give more */
+    struct unnamed_cause (*unnamed_cause)(struct binary *);
+
+    /* The rest may be NULL. */
+    void (*init)(struct binary *); /* under the catalog's lock */
+    void (*deinit)(struct binary *);
+    struct elf_file *(*open_elf)(struct binary *, struct file_search *);
+    struct elf_file *(*open_debug)(struct binary *, struct file_search *, enum debug_need);
+    void (*load_symbols)(struct binary *);
+    const char *(*visit_files)(struct binary *, struct file_export *);
+    /* Amends a function for the names section, and returns what that is sorted by. */
+    uint64_t (*to_record)(struct binary *, uint64_t identity, struct named_function *);
+};
+
+extern const struct binary_ops file_ops, vdso_ops, kernel_ops, module_ops, opaque_ops, jit_ops;
+
 struct binary {
+    const struct binary_ops *ops;
     struct catalog *catalog;
     struct catalog_origin *origin;
     uint32_t id;
     struct binary_key key;
     const char *path, *name;
     const struct named_binary *recorded; /* in the names section, or NULL */
+    enum {
+        RECORDED_UNUSED,
+        RECORDED_BEFORE_FILES,
+        RECORDED_AFTER_FILES
+    } recorded_use; /* for finding functions */
 
     struct once elf_opened, symbols_opened, debug_opened, dwz_opened;
     struct once functions_read, lines_opened, unwind_made, data_names_read;
@@ -82,25 +121,23 @@ struct binary {
 struct file_search binary_file_search(const struct binary *binary);
 /* The id under which the cache holds it. */
 const struct build_id *binary_cache_id(const struct binary *binary);
+
+/* binary_export.c. False if there is no file at `path`, which may be NULL. */
+bool export_text(struct file_export *visit, const struct binary *binary, const char *role,
+                 const char *path);
+const char *export_elf_files(struct binary *binary, struct file_export *visit);
+
+/* binary_elf.c, with the operations of all that may have an ELF file. */
 void binary_open_live(struct binary *binary, const struct binary_key *key);
-/* NULL if no file with symbols or code is at hand. Use it under the binary's lock. */
-struct elf_functions *binary_functions(struct binary *binary);
+void elf_load_symbols(struct binary *binary);
+bool elf_find_function(struct binary *binary, uint64_t offset, struct symbol *function,
+                       uint64_t *identity);
+size_t elf_source_frames(struct binary *binary, uint64_t offset, struct source_frame *frames,
+                         size_t capacity);
+struct cursor elf_code(struct binary *binary, uint64_t offset, size_t size);
 
 /* binary_kernel.c */
-struct elf_file *kernel_open_elf(struct binary *binary, struct file_search *search);
-/* False if there is no kallsyms for it. */
-bool kernel_read_kallsyms(struct binary *binary);
-MUST_USE bool kernel_find_in_kallsyms(struct binary *binary, uint64_t offset,
-                                      struct symbol *function);
-struct cursor kernel_code_in_core(struct binary *binary, uint64_t offset, size_t size);
 bool kernel_is_running(const struct binary *binary);
-bool binary_is_of_this_boot(const struct binary *binary);
 
-/* binary_jit.c */
-void jit_read(struct binary *binary);
-void jit_deinit(struct binary *binary);
-const struct jit_function *jit_find(struct binary *binary, uint64_t offset,
-                                    const struct jit_table **table);
-
-/* unnamed_cause.c: notes a mapping of a known JIT runtime. Call it under the catalog's lock. */
-void origin_note_runtime(struct catalog_origin *origin, const struct binary_key *key);
+/* binary_jit.c: notes a mapping of a known JIT runtime. Call it under the catalog's lock. */
+void origin_note_runtime(struct catalog_origin *origin, const char *file_name, int pid);

@@ -53,7 +53,7 @@ static struct error *put_recorded(struct out *out, struct buildid_list_settings 
     AUTO_VEC binary_vec binaries = {0};
     TRY(replay_find_hit_binaries(&replay, &binaries));
     VEC_FOREACH (binary, &binaries)
-        if (binary_build_id(*binary)->size || binary_kind(*binary) == BINARY_FILE)
+        if (binary_build_id(*binary)->size || binary_traits(*binary)->is_file)
             put_line(out, binary_build_id(*binary), binary_path(*binary));
     input_warn_of_caveat(&settings->input, reader);
     return NULL;

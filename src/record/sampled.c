@@ -101,7 +101,7 @@ struct error *sampled_list_uncached(const char *path, struct out *out)
     VEC_FOREACH (binary, &sampled.binaries) {
         const struct build_id *id = binary_build_id(*binary);
         AUTO_FREE char *copy =
-            cache_find(id, binary_kind(*binary) == BINARY_KERNEL ? CACHE_KALLSYMS : CACHE_ELF);
+            cache_find(id, binary_key(*binary)->kind == BINARY_KERNEL ? CACHE_KALLSYMS : CACHE_ELF);
         AUTO_FREE char *foreign = cache_find(id, CACHE_FOREIGN_ELF);
         if (copy || foreign || !id->size)
             continue;

@@ -9,7 +9,7 @@ struct unwinder {
     struct map entries;    /* by binary, offset and question */
     struct binary *binary; /* the last one met, and what is known of it */
     uint64_t binary_key;
-    enum binary_kind kind;
+    struct binary_traits traits;
 };
 
 /* An address, found. */
@@ -40,10 +40,9 @@ static inline uint64_t rule_cache_lookup(struct unwinder *unwinder, const struct
     if (code->binary != unwinder->binary) {
         unwinder->binary = code->binary;
         unwinder->binary_key = (uint64_t)binary_id(code->binary) << (CODE_OFFSET_BITS + 3);
-        unwinder->kind = binary_kind(code->binary);
+        unwinder->traits = *binary_traits(code->binary);
     }
-    if ((unwinder->kind != BINARY_FILE && unwinder->kind != BINARY_VDSO) ||
-        code->offset >> CODE_OFFSET_BITS)
+    if (!unwinder->traits.relative_offsets || code->offset >> CODE_OFFSET_BITS)
         return 0;
     uint64_t key = unwinder->binary_key | code->offset << 3 | request << 1 | code->returning;
     uint64_t answer = map_get(&unwinder->entries, key);
@@ -56,7 +55,7 @@ static inline union unwind_rule unwind_code_rule(struct unwinder *unwinder,
     union unwind_rule rule = {.bits = rule_cache_lookup(unwinder, code, ASK_RULE)};
     /* The compilers whose code has no file keep frame pointers. */
     if (UNLIKELY(!rule.bits))
-        rule.kind = unwinder->kind == BINARY_OPAQUE ? RULE_NO_BINARY : RULE_NONE;
+        rule.kind = unwinder->traits.name_only ? RULE_NO_BINARY : RULE_NONE;
     return rule;
 }
 

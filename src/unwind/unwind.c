@@ -26,8 +26,7 @@ struct unwind_walk {
     bool thorough;
     bool guessed;            /* some step had no unwind table behind it */
     struct registers others; /* of the current frame, where known; `frame` overrules them */
-    uint64_t *addresses;
-    size_t count, capacity;
+    struct unwind_frames frames;
 };
 
 static bool read_word(const struct unwind_walk *walk, uint64_t address, uint64_t *word)
@@ -64,9 +63,9 @@ static bool find_caller(const struct unwind_walk *walk, struct unwind_frame *fra
 /* By convention a return address of zero ends a stack. It is also what a wrong guess soon meets. */
 static int return_to(const struct unwind_walk *walk, struct unwind_frame *frame, uint64_t pc)
 {
-    return find_caller(walk, frame, pc) ? STEP_TAKEN
-           : pc || walk->guessed        ? UNWIND_UNMAPPED
-                                        : UNWIND_WHOLE;
+    if (find_caller(walk, frame, pc))
+        return STEP_TAKEN;
+    return pc || walk->guessed ? UNWIND_UNMAPPED : UNWIND_WHOLE;
 }
 
 static bool has_frame_record(union unwind_rule rule)
@@ -244,8 +243,7 @@ static inline int step(struct unwind_walk *walk, struct unwind_frame *frame, uni
     case RULE_SIGNAL_RETURN:
         return step_over_signal(walk, frame);
     case RULE_NO_BINARY:
-        return binary_kind(frame->code.binary) == BINARY_OPAQUE ? UNWIND_NO_RULES
-                                                                : UNWIND_NO_BINARY;
+        return binary_traits(frame->code.binary)->name_only ? UNWIND_NO_RULES : UNWIND_NO_BINARY;
     default:
         return step_by_frame_pointer(walk, frame, rule.kind == RULE_GO);
     }
@@ -291,8 +289,8 @@ static size_t chain_index_of(const struct unwind_walk *walk, uint64_t record)
             return 0;
     }
     /* At a probe on a function's entry the kernel adds the caller, which has no record yet. */
-    if (index == 1 && walk->count > 1 && input->chain_count > 1 &&
-        input->chain[1] == walk->addresses[1])
+    if (index == 1 && walk->frames.count > 1 && input->chain_count > 1 &&
+        input->chain[1] == walk->frames.addresses[1])
         return 0;
     return index;
 }
@@ -312,9 +310,8 @@ static enum unwind_end follow_kernel_chain(struct unwind_walk *walk, struct unwi
         if (!find_caller(walk, frame, input->chain[index]) ||
             !unwind_code_is_return_address(walk->unwinder, &frame->code))
             break;
-        if (walk->count == walk->capacity)
+        if (!unwind_frames_add(&walk->frames, frame->pc, 0))
             return UNWIND_TOO_DEEP;
-        walk->addresses[walk->count++] = frame->pc;
         rule = unwind_code_rule(walk->unwinder, &frame->code);
     }
     return rule.kind == RULE_ROOT ? UNWIND_WHOLE : UNWIND_DUMP_ENDED;
@@ -339,9 +336,10 @@ static int walk_to_root(struct unwind_walk *walk)
     struct unwind_frame frame = {.sp = first->values[walk->roles->sp],
                                  .fp = first->values[walk->roles->fp]};
     walk->others = *first;
-    walk->count = 1;
-    walk->addresses[0] = first->values[walk->roles->pc];
-    if (!find_code(walk, &frame, walk->addresses[0], false))
+    walk->frames.count = 0;
+    if (!unwind_frames_add(&walk->frames, first->values[walk->roles->pc], frame.sp))
+        return UNWIND_TOO_DEEP;
+    if (!find_code(walk, &frame, first->values[walk->roles->pc], false))
         return UNWIND_UNMAPPED;
     uint64_t fetched = 0;
     for (;;) {
@@ -354,34 +352,27 @@ static int walk_to_root(struct unwind_walk *walk)
         if (outcome != STEP_TAKEN)
             return outcome == UNWIND_DUMP_ENDED ? (int)follow_kernel_chain(walk, &frame, rule)
                                                 : outcome;
-        if (walk->count == walk->capacity)
+        if (!unwind_frames_add(&walk->frames, frame.pc + !frame.code.returning,
+                               frame.sp_uncertain ? 0 : frame.sp))
             return UNWIND_TOO_DEEP;
-        walk->addresses[walk->count++] = frame.pc + !frame.code.returning;
     }
 }
 
 enum unwind_end unwind_stack(struct unwinder *unwinder, const struct unwind_space *space,
-                             const struct unwind_input *input, uint64_t *addresses, size_t capacity,
-                             size_t *count)
+                             const struct unwind_input *input, struct unwind_frames *frames)
 {
     const struct register_roles *roles = register_roles(input->arch);
-    *count = 0;
+    frames->count = 0;
     if (!roles || !registers_have(&input->registers, roles->pc) ||
         !registers_have(&input->registers, roles->sp) ||
         !registers_have(&input->registers, roles->fp))
         return UNWIND_NO_RULES;
-    if (!capacity)
-        return UNWIND_TOO_DEEP;
-    struct unwind_walk walk = {.unwinder = unwinder,
-                               .space = space,
-                               .input = input,
-                               .roles = roles,
-                               .addresses = addresses,
-                               .capacity = capacity};
+    struct unwind_walk walk = {
+        .unwinder = unwinder, .space = space, .input = input, .roles = roles, .frames = *frames};
     int end;
     while ((end = walk_to_root(&walk)) == STEP_NEEDS_ALL_REGISTERS)
         walk.thorough = true;
-    *count = walk.count;
+    frames->count = walk.frames.count;
     return end == UNWIND_DUMP_ENDED && !input->memory.dump.size && !input->memory.overflow.count
                ? UNWIND_NO_STACK
                : (enum unwind_end)end;

@@ -1,4 +1,4 @@
-/* Registers and stack bytes in, return addresses out, and why there are no more. */
+/* Registers and stack bytes in, frames out, and why there are no more. */
 #pragma once
 
 #include "arch/registers.h"
@@ -37,12 +37,34 @@ ALLOCATOR struct unwinder *unwinder_create(void);
 void unwinder_destroy(struct unwinder *unwinder);
 DEFINE_AUTO(struct unwinder, unwinder_destroy)
 
-/* Unwinds the user part of a sample that has user registers. addresses[0] is the sampled
- * instruction. Each later one is one past a byte of the calling or interrupted instruction, as
- * return addresses are. A user part in the sample's own call chain is the frame-pointer chain. */
+/* The caller's room for a stack, innermost frame first. */
+struct unwind_frames {
+    /* The first is the sampled instruction. Each later one is one past a byte of the calling or
+     * interrupted instruction, as return addresses are. */
+    uint64_t *addresses;
+    /* NULL, or gets the stack pointer that each frame has at its address. A frame's variables lie
+     * between its own and the next one. It is 0 where it cannot be known: in frames that only the
+     * kernel's chain gave, and in arm64 frames that were reached by a frame pointer alone. */
+    uint64_t *stack_pointers;
+    size_t capacity, count;
+};
+
+/* False if there is no room. */
+static inline bool unwind_frames_add(struct unwind_frames *frames, uint64_t address, uint64_t sp)
+{
+    if (frames->count == frames->capacity)
+        return false;
+    if (UNLIKELY(frames->stack_pointers))
+        frames->stack_pointers[frames->count] = sp;
+    frames->addresses[frames->count++] = address;
+    return true;
+}
+
+/* Unwinds the user part of a sample that has user registers. A user part in the sample's own call
+ * chain is the frame-pointer chain. */
 enum unwind_end unwind_sample(struct unwinder *unwinder, enum arch arch,
                               const struct unwind_space *space, const struct sample *sample,
-                              uint64_t *addresses, size_t capacity, size_t *count);
+                              struct unwind_frames *frames);
 
 /* A thread as it was sampled. */
 enum {
@@ -59,5 +81,4 @@ struct unwind_input {
 
 /* The walk itself, for input that does not come from a sample. */
 enum unwind_end unwind_stack(struct unwinder *unwinder, const struct unwind_space *space,
-                             const struct unwind_input *input, uint64_t *addresses, size_t capacity,
-                             size_t *count);
+                             const struct unwind_input *input, struct unwind_frames *frames);

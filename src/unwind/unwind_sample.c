@@ -67,26 +67,26 @@ static bool program_is_gone(const struct sample *sample, const struct unwind_inp
 
 enum unwind_end unwind_sample(struct unwinder *unwinder, enum arch arch,
                               const struct unwind_space *space, const struct sample *sample,
-                              uint64_t *addresses, size_t capacity, size_t *count)
+                              struct unwind_frames *frames)
 {
     struct unwind_input input;
     unwind_input_init(&input, arch, sample);
-    *count = 0;
+    frames->count = 0;
     if (sample->user_abi == PERF_SAMPLE_REGS_ABI_NONE) /* a kernel thread */
         return UNWIND_WHOLE;
-    enum unwind_end end = unwind_stack(unwinder, space, &input, addresses, capacity, count);
-    if (program_is_gone(sample, &input, end, *count)) {
-        *count = 0;
+    enum unwind_end end = unwind_stack(unwinder, space, &input, frames);
+    if (program_is_gone(sample, &input, end, frames->count)) {
+        frames->count = 0;
         return UNWIND_WHOLE;
     }
     if (end == UNWIND_DUMP_ENDED && input.memory.overflow.guess)
         ask_for_more(&input.memory);
     /* What cannot be unwound, such as a 32-bit process, still has the place where it was. */
-    if (*count == 0 && capacity) {
+    if (frames->count == 0) {
         if (input.chain_count)
-            addresses[(*count)++] = input.chain[0];
+            unwind_frames_add(frames, input.chain[0], 0);
         else if ((sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
-            addresses[(*count)++] = sample->ip;
+            unwind_frames_add(frames, sample->ip, 0);
     }
     return end;
 }

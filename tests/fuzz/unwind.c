@@ -55,10 +55,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (input.overrun)
         return 0;
     thread.memory.dump = (struct stack_part){STACK_ADDRESS, cursor_left(&input), input.at};
-    uint64_t addresses[CAPACITY];
-    size_t count = 0;
-    enum unwind_end end = unwind_stack(library.unwinder, &(struct unwind_space){find, &library},
-                                       &thread, addresses, CAPACITY, &count);
-    BUG_UNLESS(end < UNWIND_END_COUNT && count <= CAPACITY);
+    uint64_t addresses[CAPACITY], stack_pointers[CAPACITY];
+    struct unwind_frames frames = {
+        .addresses = addresses, .stack_pointers = stack_pointers, .capacity = CAPACITY};
+    enum unwind_end end =
+        unwind_stack(library.unwinder, &(struct unwind_space){find, &library}, &thread, &frames);
+    BUG_UNLESS(end < UNWIND_END_COUNT && frames.count <= CAPACITY);
     return 0;
 }

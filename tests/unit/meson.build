@@ -9,6 +9,7 @@ unit_tests = [
   'totals',
   'probe',
   'trace',
+  'unwind',
   'window',
 ]
 

@@ -1,6 +1,7 @@
 /* A process's generated code. A jitdump goes before a perf map, and the copy that the recorder kept
  * before the file in /tmp, which may be a later process's. */
 #include "base/clock.h"
+#include "base/text.h"
 #include "binary/cache/cache.h"
 #include "binary/internal.h"
 #include "binary/live_process.h"
@@ -17,7 +18,14 @@ struct jit_layer {
     struct jit_layer *older;
 };
 
-void jit_deinit(struct binary *binary)
+static void jit_init(struct binary *binary)
+{
+    binary->path = arena_printf(&binary->catalog->arena, "/tmp/perf-%d.map", binary->key.pid);
+    binary->name = arena_printf(&binary->catalog->arena, "[JIT] tid %d", binary->key.pid);
+    binary->recorded_use = RECORDED_UNUSED; /* read_recorded() makes a layer of them */
+}
+
+static void jit_deinit(struct binary *binary)
 {
     jit_history_deinit(&binary->jit.history);
     for (struct jit_layer *layer = binary->jit.layers, *older; layer; layer = older) {
@@ -99,11 +107,12 @@ static int open_told(const struct binary *binary, const char *path, time_t not_b
     return fd;
 }
 
+static const char *const kept_files[] = {CACHE_PERF_MAP, CACHE_JITDUMP};
+
 static bool read_kept(struct binary *binary)
 {
-    static const char *const files[] = {CACHE_PERF_MAP, CACHE_JITDUMP};
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        AUTO_FREE char *path = cache_find(binary_cache_id(binary), files[i]);
+    for (size_t i = 0; i < COUNT_OF(kept_files); i++) {
+        AUTO_FREE char *path = cache_find(binary_cache_id(binary), kept_files[i]);
         if (path)
             read_file(binary, open_told(binary, path, 0), i == 1);
     }
@@ -158,7 +167,7 @@ static void read_by_path(struct binary *binary, const char *path, bool is_dump)
     read_file(binary, fd, is_dump);
 }
 
-void jit_read(struct binary *binary)
+static void jit_read(struct binary *binary)
 {
     struct jit_state *jit = &binary->jit;
     ONCE (&jit->read) {
@@ -198,8 +207,8 @@ static bool refresh(struct binary *binary)
     return binary->jit.layers != newest;
 }
 
-const struct jit_function *jit_find(struct binary *binary, uint64_t offset,
-                                    const struct jit_table **table)
+static const struct jit_function *jit_find(struct binary *binary, uint64_t offset,
+                                           const struct jit_table **table)
 {
     jit_read(binary);
     for (int attempt = 0; attempt == 0 || (attempt == 1 && refresh(binary)); attempt++) {
@@ -215,7 +224,7 @@ const struct jit_function *jit_find(struct binary *binary, uint64_t offset,
 
 bool binary_offset_at_time(struct binary *binary, uint64_t time, uint64_t *offset)
 {
-    if (binary->key.kind != BINARY_JIT || !binary->jit.dump_path)
+    if (!binary->jit.dump_path)
         return false;
     jit_read(binary);
     time = time ? time + binary->jit.clock_shift : UINT64_MAX;
@@ -229,3 +238,123 @@ bool binary_offset_at_time(struct binary *binary, uint64_t time, uint64_t *offse
     }
     return false;
 }
+
+static bool find_function(struct binary *binary, uint64_t offset, struct symbol *function,
+                          uint64_t *identity)
+{
+    const struct jit_table *table;
+    const struct jit_function *code = jit_find(binary, offset, &table);
+    if (code)
+        *function = (struct symbol){
+            .start = code->offset, .end = code->offset + code->size, .raw_name = code->name};
+    *identity = (uintptr_t)code;
+    return code;
+}
+
+static bool jit_address(struct binary *binary, uint64_t offset, uint64_t *address)
+{
+    const struct jit_table *table;
+    const struct jit_function *function = jit_find(binary, offset, &table);
+    if (function)
+        *address = offset - function->offset + function->address;
+    return true;
+}
+
+static size_t source_frames(struct binary *binary, uint64_t offset, struct source_frame *frames,
+                            size_t capacity)
+{
+    const struct jit_table *table;
+    const struct jit_function *function = jit_find(binary, offset, &table);
+    return function && jit_table_line(table, function, offset, frames);
+}
+
+static struct cursor jit_code(struct binary *binary, uint64_t offset, size_t size)
+{
+    const struct jit_table *table;
+    const struct jit_function *function = jit_find(binary, offset, &table);
+    if (!function || !function->code)
+        return cursor_over(NULL, 0, binary->path, 0);
+    struct cursor code = cursor_over(function->code, function->size, binary->jit.dump_path, 0);
+    cursor_bytes(&code, offset - function->offset);
+    return code;
+}
+
+static uint64_t to_record(struct binary *binary, uint64_t identity, struct named_function *function)
+{
+    const struct jit_function *code = (const void *)(uintptr_t)identity;
+    function->symbol.start = code->address;
+    function->symbol.end = code->address + code->size;
+    function->time = code->time ? code->time - binary->jit.clock_shift : 0;
+    return code->order;
+}
+
+static const char *visit_files(struct binary *binary, struct file_export *visit)
+{
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(kept_files); i++) {
+        AUTO_FREE char *path = cache_find(binary_cache_id(binary), kept_files[i]);
+        found |= export_text(visit, binary, kept_files[i], path);
+    }
+    return found ? NULL : "the recorder kept no copy; take the file along and pass --symfs";
+}
+
+struct runtime {
+    const char *file_prefix;
+    const char *remedy;
+};
+
+static const struct runtime runtimes[] = {
+    {"node", "run node with --perf-basic-prof, or with --perf-prof for source lines"},
+    {"libnode.so", "run node with --perf-basic-prof, or with --perf-prof for source lines"},
+    {"libjvm.so", "run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
+                  "-XX:+PreserveFramePointer, or run `jcmd PID Compiler.perfmap` while recording"},
+    {"libcoreclr.so", "set DOTNET_PerfMapEnabled=1"},
+    {"deno", "run deno with --v8-flags=--perf-basic-prof"},
+    {"chrom", "run the browser with --no-sandbox --js-flags=--perf-basic-prof"},
+    {"libxul.so", "set IONPERF=func"},
+    {"beam.smp", "run erl with +JPperf true"},
+    {"libruby", "run ruby with --yjit-perf"},
+    {"libjulia", "set ENABLE_JITPROFILING=1"},
+    {"wasmtime", "run wasmtime with --profile=perfmap"},
+};
+
+void origin_note_runtime(struct catalog_origin *origin, const char *file_name, int pid)
+{
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        if (*file_name == *runtimes[i].file_prefix &&
+            text_after(file_name, runtimes[i].file_prefix))
+            map_set_pointer(&origin->runtime_by_pid, (uint64_t)pid, &runtimes[i]);
+}
+
+static struct unnamed_cause jit_cause(struct binary *binary)
+{
+    jit_read(binary);
+    if (binary->jit.refused && !binary->jit.has_file)
+        return (struct unnamed_cause){"its JIT map belongs to another user",
+                                      "if you trust that user, pass --force"};
+    if (binary->jit.has_file)
+        return (struct unnamed_cause){"its JIT map does not list this code",
+                                      "let the runtime exit normally, or write its map, before the "
+                                      "recording ends"};
+    LOCK_SCOPE(&binary->catalog->lock);
+    const struct runtime *runtime =
+        map_get_pointer(&binary->origin->runtime_by_pid, (uint64_t)binary->key.pid);
+    return (struct unnamed_cause){
+        "generated code without a perf map or jitdump",
+        runtime ? runtime->remedy : "make the runtime write /tmp/perf-PID.map or a jitdump"};
+}
+
+const struct binary_ops jit_ops = {
+    .traits = {.is_generated = true},
+    .lacks_code = "a perf map holds no code: have the program write a jitdump file",
+    .find_function = find_function,
+    .address = jit_address,
+    .source_frames = source_frames,
+    .code = jit_code,
+    .unnamed_cause = jit_cause,
+    .init = jit_init,
+    .deinit = jit_deinit,
+    .load_symbols = jit_read,
+    .visit_files = visit_files,
+    .to_record = to_record,
+};

@@ -31,7 +31,7 @@ bool kernel_is_running(const struct binary *binary)
            text_equals(origin->facts.kernel_release, host.release);
 }
 
-bool binary_is_of_this_boot(const struct binary *binary)
+static bool is_of_this_boot(const struct binary *binary)
 {
     const struct catalog_origin *origin = binary->origin;
     int64_t booted = (int64_t)((clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME)) / NS_PER_S);
@@ -87,7 +87,7 @@ static struct kallsyms *choose_kallsyms(struct binary *kernel)
     /* A copy is read ten times faster than /proc/kallsyms. */
     if (has_reference(kernel) && (cached_kallsyms(kernel, false) || cached_kallsyms(kernel, true)))
         return kernel->kernel.own_kallsyms;
-    return kernel_is_running(kernel) && (has_reference(kernel) || binary_is_of_this_boot(kernel))
+    return kernel_is_running(kernel) && (has_reference(kernel) || is_of_this_boot(kernel))
                ? shared_kallsyms(kernel, RUNNING)
                : NULL;
 }
@@ -102,11 +102,13 @@ static void read_kernel(struct binary *kernel)
     state->shift = listed ? kernel->key.reference_address - listed : 0;
 }
 
+static bool kernel_read_kallsyms(struct binary *binary);
+
 /* A listing of another boot, or from before a reload, may hold another build of the module. */
 static void read_module(struct binary *module)
 {
     struct binary *kernel = module->origin->kernel;
-    AUTO_FREE char *name = kernel_module_name(module->path);
+    const char *name = module->kernel.module;
     struct build_id loaded =
         kernel_is_running(module) ? kernel_module_build_id(name) : (struct build_id){0};
     bool is_loaded = build_id_equals(&loaded, &module->key.build_id);
@@ -127,35 +129,50 @@ static void read_module(struct binary *module)
     }
 }
 
-bool kernel_read_kallsyms(struct binary *binary)
+/* False if there is no kallsyms for it. */
+static bool kernel_read_kallsyms(struct binary *binary)
 {
     ONCE (&binary->kernel.read)
-        (binary->key.kind == BINARY_KERNEL ? read_kernel : read_module)(binary);
+        (binary->kernel.module ? read_module : read_kernel)(binary);
     return binary->kernel.kallsyms;
 }
 
-bool kernel_find_in_kallsyms(struct binary *binary, uint64_t offset, struct symbol *function)
+static void load_symbols(struct binary *binary)
 {
+    if (!kernel_read_kallsyms(binary))
+        elf_load_symbols(binary);
+}
+
+static bool find_function(struct binary *binary, uint64_t offset, struct symbol *function,
+                          uint64_t *identity)
+{
+    if (!kernel_read_kallsyms(binary))
+        return elf_find_function(binary, offset, function, identity);
     const struct kernel_state *state = &binary->kernel;
     const char *module = NULL;
     bool found = kallsyms_find(state->kallsyms, offset - state->shift, function, &module);
     function->start += state->shift;
     function->end += state->shift;
-    if (binary->key.kind == BINARY_KERNEL && !state->own_kallsyms)
+    if (state->module)
+        return found && module && text_equals(module, state->module);
+    if (!state->own_kallsyms)
         return found && (!module || !state->shift);
-    if (binary->key.kind == BINARY_KERNEL) {
-        /* What lies outside the kernel's image did not move with it, so a copy cannot tell. */
-        if (found && !module)
-            return true;
-        const struct kallsyms *running = kernel_is_running(binary) && binary_is_of_this_boot(binary)
-                                             ? shared_kallsyms(binary, RUNNING)
-                                             : NULL;
-        return running && kallsyms_find(running, offset, function, &module);
-    }
-    if (!found)
-        return false;
-    AUTO_FREE char *name = kernel_module_name(binary->path);
-    return module && text_equals(module, name);
+    /* What lies outside the kernel's image did not move with it, so a copy cannot tell. */
+    if (found && !module)
+        return true;
+    const struct kallsyms *running = kernel_is_running(binary) && is_of_this_boot(binary)
+                                         ? shared_kallsyms(binary, RUNNING)
+                                         : NULL;
+    return running && kallsyms_find(running, offset, function, &module);
+}
+
+/* A BPF program, if it has a place of its own. */
+static bool find_bpf_program(struct binary *binary, uint64_t offset, struct symbol *function,
+                             uint64_t *identity)
+{
+    const struct binary_key *key = &binary->key;
+    *function = (struct symbol){.start = key->start, .end = key->end, .raw_name = key->path};
+    return names_number_of(key);
 }
 
 static struct elf_file *open_vmlinux(struct binary *kernel, struct file_search *search)
@@ -180,12 +197,10 @@ static struct elf_file *open_vmlinux(struct binary *kernel, struct file_search *
     return STEAL(file);
 }
 
-struct elf_file *kernel_open_elf(struct binary *binary, struct file_search *search)
+static struct elf_file *open_module(struct binary *binary, struct file_search *search)
 {
-    if (binary->key.kind == BINARY_KERNEL)
-        return open_vmlinux(binary, search);
     binary->shift = binary->key.start;
-    AUTO_FREE char *name = kernel_module_name(binary->path);
+    const char *name = binary->kernel.module;
     struct build_id id = binary->key.build_id;
     if (!id.size && kernel_is_running(binary))
         id = kernel_module_build_id(name);
@@ -195,15 +210,31 @@ struct elf_file *kernel_open_elf(struct binary *binary, struct file_search *sear
                                 NEED_SYMTAB);
 }
 
-struct cursor kernel_code_in_core(struct binary *binary, uint64_t offset, size_t size)
+static struct elf_file *open_module_debug(struct binary *module, struct file_search *search,
+                                          enum debug_need need)
+{
+    return search_module(search, module->origin->facts.kernel_release, module->path,
+                         &module->elf->build_id, need);
+}
+
+static bool shifted_address(struct binary *binary, uint64_t offset, uint64_t *address)
+{
+    if (!binary_elf(binary))
+        return false;
+    *address = offset - binary->shift;
+    return true;
+}
+
+static struct cursor code_in_file_or_core(struct binary *binary, uint64_t offset, size_t size)
 {
     enum {
         HEADERS_SIZE = 64 << 10,
         LARGEST_READ = 16 << 20
     };
-    struct cursor nothing = cursor_over(NULL, 0, binary->path, 0);
-    if (!kernel_is_running(binary) || !binary_is_of_this_boot(binary) || size > LARGEST_READ)
-        return nothing;
+    struct cursor in_file = elf_code(binary, offset, size);
+    if (cursor_left(&in_file) || !kernel_is_running(binary) || !is_of_this_boot(binary) ||
+        size > LARGEST_READ)
+        return in_file;
     AUTO_CLOSE int fd = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
     ONCE (&binary->kernel.core_opened) {
         AUTO_FREE void *headers = xmalloc(HEADERS_SIZE);
@@ -213,9 +244,119 @@ struct cursor kernel_code_in_core(struct binary *binary, uint64_t offset, size_t
     }
     uint64_t place;
     if (!binary->kernel.core || !elf_file_address_to_offset(binary->kernel.core, offset, &place))
-        return nothing;
+        return in_file;
     LOCK_SCOPE(&binary->lock);
     void *code = arena_alloc(&binary->arena, size);
     ssize_t got = pread(fd, code, size, (off_t)place);
-    return got > 0 ? cursor_over(code, (size_t)got, "/proc/kcore", place) : nothing;
+    return got > 0 ? cursor_over(code, (size_t)got, "/proc/kcore", place) : in_file;
 }
+
+static struct unnamed_cause kernel_cause(struct binary *binary)
+{
+    if (kernel_read_kallsyms(binary) || binary_elf(binary))
+        return (struct unnamed_cause){"code outside the kernel's symbols, such as BPF programs",
+                                      "record as root, with net.core.bpf_jit_kallsyms=1"};
+    if (kernel_is_running(binary))
+        return (struct unnamed_cause){"kernel addresses are hidden by kernel.kptr_restrict",
+                                      "record as root, or set kernel.kptr_restrict=0"};
+    return (struct unnamed_cause){"the recorded kernel is not the running one",
+                                  binary->kernel.module
+                                      ? "pass its --kallsyms, or install its modules"
+                                      : "pass its --kallsyms or --vmlinux, or use `sonde archive`"};
+}
+
+static struct unnamed_cause opaque_cause(struct binary *binary)
+{
+    return (struct unnamed_cause){"code that belongs to no file", "none is needed"};
+}
+
+static const char *visit_kernel_files(struct binary *kernel, struct file_export *visit)
+{
+    bool has_listing = false;
+    if (binary_cache_id(kernel)->size && kernel_read_kallsyms(kernel)) {
+        /* A copy from another boot has the modules in the wrong places. */
+        bool is_current = kernel->kernel.own_kallsyms && kernel_is_running(kernel) &&
+                          is_of_this_boot(kernel) && kernel_symbol_address("_stext");
+        has_listing = export_text(visit, kernel, CACHE_KALLSYMS,
+                                  is_current ? "/proc/kallsyms" : kernel->kernel.kallsyms_path);
+    }
+    const char *lack = export_elf_files(kernel, visit);
+    return has_listing ? NULL : lack;
+}
+
+/* Files that the user named go before the recording's own names. */
+static void prefer_given_files(struct binary *binary)
+{
+    const struct catalog_options *options = &binary->catalog->options;
+    if (binary->recorded_use == RECORDED_BEFORE_FILES && (options->kallsyms || options->vmlinux))
+        binary->recorded_use = RECORDED_AFTER_FILES;
+}
+
+static void init_kernel(struct binary *kernel)
+{
+    prefer_given_files(kernel);
+    if (!kernel->key.build_id.size)
+        kernel->key.build_id = kernel->origin->facts.kernel_build_id;
+    if (!kernel->origin->kernel)
+        kernel->origin->kernel = kernel;
+}
+
+static void init_module(struct binary *module)
+{
+    prefer_given_files(module);
+    AUTO_FREE char *name = kernel_module_name(module->path);
+    module->kernel.module = arena_strdup(&module->catalog->arena, name);
+    if (*module->path != '[')
+        module->name = arena_printf(&module->catalog->arena, "[%s]", name);
+}
+
+static void deinit(struct binary *binary)
+{
+    kallsyms_destroy(binary->kernel.own_kallsyms);
+    elf_file_close(binary->kernel.core);
+}
+
+static const char lacks_code[] =
+    "the kernel's code is not at hand: install its debug package, or give --vmlinux";
+
+const struct binary_ops kernel_ops = {
+    .traits = {.in_kernel = true},
+    .lacks_code = lacks_code,
+    .find_function = find_function,
+    .address = shifted_address,
+    .source_frames = elf_source_frames,
+    .code = code_in_file_or_core,
+    .unnamed_cause = kernel_cause,
+    .deinit = deinit,
+    .load_symbols = load_symbols,
+    .init = init_kernel,
+    .open_elf = open_vmlinux,
+    .visit_files = visit_kernel_files,
+};
+
+const struct binary_ops module_ops = {
+    .traits = {.in_kernel = true},
+    .lacks_code = lacks_code,
+    .find_function = find_function,
+    .address = shifted_address,
+    .source_frames = elf_source_frames,
+    .code = code_in_file_or_core,
+    .unnamed_cause = kernel_cause,
+    .deinit = deinit,
+    .load_symbols = load_symbols,
+    .init = init_module,
+    .open_elf = open_module,
+    .open_debug = open_module_debug,
+    .visit_files = export_elf_files,
+};
+
+/* The only code that such a mapping can hold is what the kernel generates. */
+const struct binary_ops opaque_ops = {
+    .traits = {.name_only = true},
+    .find_function = find_bpf_program,
+    .address = shifted_address,
+    .source_frames = elf_source_frames,
+    .code = code_in_file_or_core,
+    .unnamed_cause = opaque_cause,
+    .deinit = deinit,
+};

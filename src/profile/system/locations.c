@@ -198,9 +198,9 @@ const char *function_binary_name(const struct code_function *function)
 
 const char *binary_stable_name(const struct binary *binary)
 {
-    return !binary                             ? "[unknown]"
-           : binary_kind(binary) == BINARY_JIT ? "[JIT]"
-                                               : binary_name(binary);
+    if (!binary)
+        return "[unknown]";
+    return binary_traits(binary)->is_generated ? "[JIT]" : binary_name(binary);
 }
 
 char code_level_mark(enum code_level level)

@@ -289,12 +289,12 @@ static void unwind_dump(struct sample_resolver *resolver)
     if (!resolver->unwinder)
         resolver->unwinder = unwinder_create();
     drop_user_frames(stack);
-    size_t count = 0;
-    mark_end(stack,
-             unwind_sample(resolver->unwinder, resolver->recording->origin.arch,
-                           &(struct unwind_space){find_for_unwinder, resolver}, resolver->sample,
-                           resolver->unwound, STACK_CAPACITY - stack->count, &count));
-    add_user_frames(stack, resolver->unwound, count);
+    struct unwind_frames frames = {.addresses = resolver->unwound,
+                                   .capacity = STACK_CAPACITY - stack->count};
+    mark_end(stack, unwind_sample(resolver->unwinder, resolver->recording->origin.arch,
+                                  &(struct unwind_space){find_for_unwinder, resolver},
+                                  resolver->sample, &frames));
+    add_user_frames(stack, resolver->unwound, frames.count);
     stack->unwound = true;
 }
 

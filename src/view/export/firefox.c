@@ -122,7 +122,7 @@ static enum category category_of(const struct profile_frame *frame)
     const struct code_location *location = frame->location;
     if (location->label)
         return CATEGORY_OTHER;
-    if (location->binary && binary_kind(location->binary) == BINARY_JIT)
+    if (binary_traits(location->binary)->is_generated)
         return CATEGORY_JIT;
     return location->level == LEVEL_USER ? CATEGORY_USER : CATEGORY_KERNEL;
 }
@@ -133,7 +133,7 @@ static void put_addresses(struct out *out, const struct firefox *firefox)
     out_string(out, ",\"address\":[");
     VEC_FOREACH (id, &firefox->frames.ids) {
         const struct code_location *location = firefox->profile->frames.items[*id].location;
-        bool in_file = location->binary && binary_kind(location->binary) == BINARY_FILE;
+        bool in_file = binary_traits(location->binary)->is_file;
         out_string(out, id == firefox->frames.ids.items ? "" : ",");
         out_signed(out, in_file ? (int64_t)location->offset : NONE, 0);
     }

@@ -96,9 +96,7 @@ static uint64_t function_number(struct pprof *pprof, const struct code_frame *fr
 
 static uint64_t base_address(const struct binary *binary, uint64_t number)
 {
-    bool counts_from_start =
-        binary_kind(binary) == BINARY_FILE || binary_kind(binary) == BINARY_VDSO;
-    return counts_from_start ? number << FILE_SPACING_SHIFT : 0;
+    return binary_traits(binary)->relative_offsets ? number << FILE_SPACING_SHIFT : 0;
 }
 
 static uint64_t binary_number(struct pprof *pprof, const struct code_location *location)
@@ -205,7 +203,7 @@ static void put_samples(struct pprof *pprof, struct out *out, uint32_t event)
 static size_t find_program(const struct pprof *pprof)
 {
     VEC_FOREACH (used, &pprof->binaries)
-        if (binary_kind(used->binary) == BINARY_FILE && !strstr(binary_name(used->binary), ".so"))
+        if (binary_traits(used->binary)->is_file && !strstr(binary_name(used->binary), ".so"))
             return (size_t)(used - pprof->binaries.items);
     return 0;
 }

@@ -56,7 +56,7 @@ static enum html_kind kind_of(const struct code_function *function)
     enum html_kind inlined = function->kind == FUNCTION_INLINED ? HTML_INLINED : 0;
     if (function->level != LEVEL_USER && function->level != LEVEL_GUEST_USER)
         return HTML_KERNEL | inlined;
-    bool jit = function->binary && binary_kind(function->binary) == BINARY_JIT;
+    bool jit = binary_traits(function->binary)->is_generated;
     return (jit ? HTML_JIT : HTML_USER) | inlined;
 }
 

@@ -140,14 +140,13 @@ static struct frame_place place_of(const struct frame_printer *printer,
                                    const struct code_location *location, uint64_t address,
                                    uint32_t fields)
 {
-    enum binary_kind kind = location->binary ? binary_kind(location->binary) : BINARY_OPAQUE;
     bool named = fields & (SHOW_SYM | SHOW_BRSTACKSYM) || printer->style->stop->count;
     return (struct frame_place){.location = location,
                                 .function =
                                     named ? location_function(printer->locations, location) : NULL,
                                 .address = address,
                                 .offset = location->offset,
-                                .in_kernel = kind == BINARY_KERNEL || kind == BINARY_MODULE};
+                                .in_kernel = binary_traits(location->binary)->in_kernel};
 }
 
 static bool stops_at(const struct frame_printer *printer, const struct frame_place *place)
