@@ -23,8 +23,8 @@ WORKLOADS = TOP / "bench" / "workloads"
 SONDE = TOP / os.environ.get("SONDE", "build/sonde")
 CACHE = Path(os.environ.get("SONDE_DEV_CACHE")
              or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "sonde-dev"), "bench")
-# The newest perf on PATH. Rows that want the distribution's as well name "perf".
-PERF = "perf-new" if shutil.which("perf-new") else "perf"
+# The newest perf, after find_newest_perf(). Rows that want the distribution's as well name "perf".
+PERF = "perf"
 ROWS = []
 
 
@@ -41,6 +41,17 @@ class Timing:
     def __str__(self):
         text = f"{self.seconds:.2f} s" if self.seconds >= 1 else f"{self.seconds * 1000:.3g} ms"
         return ("over " if self.capped else "") + text + (f", {self.memory / 1e6:.0f} MB" if self.memory else "")
+
+
+def find_newest_perf():
+    """Call it before the rows are imported."""
+    global PERF
+    if not shutil.which("perf-new"):
+        fetched = subprocess.run([TOP / "scripts/fetch-perf"], stdout=subprocess.PIPE, text=True)
+        if fetched.returncode != 0:
+            return
+        os.environ["PATH"] += ":" + fetched.stdout.strip()
+    PERF = "perf-new"
 
 
 def row(name, work, target=""):
@@ -137,6 +148,7 @@ def timed(*command, cap=25, runs=None, status=0, after=None):
     return Timing(statistics.median(times), first.memory, first.capped)
 
 
-def side_by_side(*args, peers=(PERF,), **options):
+def side_by_side(*args, peers=None, **options):
     """Times sonde and each peer with the same arguments."""
+    peers = [PERF] if peers is None else peers
     return {"sonde": timed(SONDE, *args, **options), **{peer: timed(peer, *args, **options) for peer in peers}}

@@ -105,12 +105,16 @@ def test_a_pipe_carries_the_data_and_not_the_commands_output(sonde, perf, puppet
     assert names.count("first") == 100
 
 
-def test_current_perf_and_samply_read_it(sonde, perf_new, samply, run, puppet):
+def test_a_current_perf_reads_it(sonde, perf_new, puppet):
     sonde("record", "-g", "-e", "page-faults:u", "-c", 10, puppet, "first", 200, preexec_fn=one_cpu)
     assert sum(sample.frames[:3] == ["first", "obey", "main"] for sample in samples(perf_new)) == 20
+
+
+def test_samply_reads_it(sonde, perf, samply, run, puppet):
+    sonde("record", "-g", "-e", "page-faults:u", "-c", 10, puppet, "first", 200, preexec_fn=one_cpu)
     samply("import", "-s", "-o", "out.json", "perf.data")
     threads = run.json("cat", "out.json")["threads"]
-    assert sum(thread["samples"]["length"] for thread in threads) == len(samples(perf_new))
+    assert sum(thread["samples"]["length"] for thread in threads) == len(samples(perf)) >= 20
 
 
 def test_sampled_fields(sonde, perf, puppet):
