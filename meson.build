@@ -22,7 +22,6 @@ libraries = [
   dependency('libdw'),
   dependency('libelf'),
   dependency('liblzma'),
-  dependency('libtraceevent').as_system(),
   dependency('libzstd'),
   dependency('ncursesw'),
   dependency('threads'),
@@ -31,8 +30,9 @@ libraries = [
 includes = include_directories('src')
 sources = []
 cli_sources = []
-foreach layer : ['base', 'arch', 'binary', 'event', 'tracepoint', 'perfdata', 'unwind', 'capture',
-                 'profile', 'query', 'probe', 'annotate', 'count', 'trace', 'record', 'view', 'cli']
+foreach layer : ['base', 'arch', 'expr', 'binary', 'event', 'tracepoint', 'perfdata', 'unwind',
+                 'capture', 'profile', 'query', 'probe', 'annotate', 'count', 'trace', 'record',
+                 'view', 'cli']
   subdir('src' / layer)
 endforeach
 

@@ -3,3 +3,5 @@
 #pragma once
 
 #define SIGNED_BITS_SUFFIX "__sbits"
+/* Nor does it know floating point: a constant field NAME__real marks the bits of such a number. */
+#define PROBE_REAL_SUFFIX "__real"

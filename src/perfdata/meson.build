@@ -14,9 +14,6 @@ sources += files(
   'sideband.c',
   'stream.c',
   'swap.c',
-  'trace_expression.c',
-  'trace_parse.c',
-  'trace_text.c',
   'tracing_data.c',
   'writer.c',
 )

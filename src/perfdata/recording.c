@@ -1,16 +1,13 @@
 #include "perfdata/recording.h"
 
-#include <event-parse.h>
-
 void recording_deinit(struct recording *recording)
 {
     VEC_FOREACH (event, &recording->events)
         VEC_FREE(&(*event)->ids);
     VEC_FREE(&recording->events);
     VEC_FREE(&recording->build_ids);
-    if (recording->formats)
-        tep_free(recording->formats);
-    map_deinit(&recording->kernel_strings);
+    if (recording->traced_machine)
+        map_deinit(&recording->traced_machine->strings);
     map_deinit(&recording->event_by_id);
     interner_deinit(&recording->build_id_paths);
     arena_deinit(&recording->arena);
@@ -22,7 +19,6 @@ struct recording_event *recording_add_event(struct recording *recording,
     struct recording_event *event = ARENA_NEW(&recording->arena, struct recording_event);
     event->index = event->leader = (uint32_t)recording->events.count;
     event->attr = *attr;
-    event->kernel_strings = &recording->kernel_strings;
     event->name = arena_strdup(&recording->arena, name);
     VEC_PUSH(&recording->events, event);
     return event;

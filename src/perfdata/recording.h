@@ -7,20 +7,18 @@
 #include "base/intern.h"
 #include "binary/catalog.h"
 #include "perfdata/format.h"
-
-struct tep_event;
+#include "tracepoint/format.h"
 
 struct recording_event {
     uint32_t index; /* in the recording's events */
     struct event_attr attr;
     const char *name; /* never NULL */
     u64_vec ids;
-    uint32_t leader;          /* the index of its group's leader; its own if it has no group */
-    uint32_t member_count;    /* on a leader, itself included; else 0 */
-    const char *group_name;   /* on a leader, or NULL */
-    struct tep_event *format; /* a tracepoint's, or NULL */
-    const char *tracepoint;   /* "SYSTEM:NAME", which `name` need not be; may be NULL */
-    const struct map *kernel_strings; /* the recording's */
+    uint32_t leader;        /* the index of its group's leader; its own if it has no group */
+    uint32_t member_count;  /* on a leader, itself included; else 0 */
+    const char *group_name; /* on a leader, or NULL */
+    const struct tracepoint_format *format; /* a tracepoint's, or NULL */
+    const char *tracepoint;  /* "SYSTEM:NAME", which `name` need not be; may be NULL */
     bool has_stack_overflow; /* see unwind/stack_memory.h; never set by what a file holds */
 };
 
@@ -45,8 +43,7 @@ struct recording {
     const char *hostname;           /* NULL if not recorded */
     uint64_t first_time, last_time; /* of the samples; 0 if not recorded */
     struct recording_feature features[FEATURE_LIMIT];
-    struct tep_handle *formats; /* NULL without tracing data */
-    struct map kernel_strings;  /* the constants that tracepoints point at, by address */
+    struct tracepoint_machine *traced_machine; /* NULL without tracing data */
     struct map event_by_id;
     struct interner build_id_paths; /* numbered as `build_ids` */
     struct arena arena;

@@ -92,7 +92,7 @@ static void restore_formats(struct recording *recording)
 {
     bool lacking = false;
     VEC_FOREACH (event, &recording->events)
-        lacking |= (*event)->attr.base.type == PERF_TYPE_TRACEPOINT && !recording->formats;
+        lacking |= (*event)->attr.base.type == PERF_TYPE_TRACEPOINT && !recording->traced_machine;
     if (!lacking)
         return;
     uint64_t boot = (clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME)) / NS_PER_S;

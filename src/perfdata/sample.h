@@ -2,6 +2,7 @@
 #pragma once
 
 #include "perfdata/recording.h"
+#include "tracepoint/field.h"
 
 /* Words inside a record, which need not be aligned. */
 typedef uint64_t record_word __attribute__((aligned(1)));
@@ -66,3 +67,8 @@ int sample_id_position(uint64_t sample_type);
 uint64_t sample_time(const struct recording *recording, const void *record);
 
 struct sample_count sample_count_at(const struct sample *sample, uint32_t index);
+
+static inline struct tracepoint_bytes sample_raw(const struct sample *sample)
+{
+    return (struct tracepoint_bytes){sample->raw, sample->raw_size};
+}

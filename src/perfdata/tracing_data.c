@@ -4,9 +4,7 @@
 #include "base/out.h"
 #include "base/text.h"
 #include "event/tracefs.h"
-#include "tracepoint/format.h"
 
-#include <event-parse.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -17,12 +15,16 @@ static struct cursor take_sized(struct cursor *data)
     return cursor_take(data, cursor_u64(data));
 }
 
-static void parse_formats(struct recording *recording, struct cursor *data, const char *system)
+static void parse_formats(struct recording *recording, struct cursor *data, const char *system,
+                          struct map *by_id)
 {
     for (uint32_t left = cursor_u32(data); left && !data->overrun; left--) {
         struct cursor stored = take_sized(data);
         AUTO_FREE char *text = xstrndup((const char *)stored.at, cursor_left(&stored));
-        trace_format_add(recording->formats, system, text, &recording->arena);
+        struct tracepoint_format *format =
+            tracepoint_format_parse(system, text, recording->traced_machine, &recording->arena);
+        if (format)
+            map_set_pointer(by_id, format->id, format);
     }
 }
 
@@ -35,31 +37,37 @@ static void parse_kernel_strings(struct recording *recording, struct cursor list
         uint64_t address = strtoull(line, &after, 16);
         const char *quoted = text_after(after, " : \"");
         if (quoted && *quoted)
-            map_set_pointer(&recording->kernel_strings, address,
+            map_set_pointer(&recording->traced_machine->strings, address,
                             arena_copy(&recording->arena, quoted, strlen(quoted) - 1));
     }
 }
 
 static struct error *parse_tracing_data(struct recording *recording, struct cursor data)
 {
-    struct tep_handle *tep = recording->formats;
     const void *magic = cursor_bytes(&data, sizeof tracing_magic - 1);
     if (!magic || memcmp(magic, tracing_magic, sizeof tracing_magic - 1) != 0)
         return cursor_error(&data, "the tracepoint formats are damaged: their mark is missing");
     cursor_string(&data);
-    data.swap = cursor_u8(&data);
-    tep_set_file_bigendian(tep, data.swap ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
-    tep_set_long_size(tep, cursor_u8(&data) == 4 ? 4 : 8);
+    data.swap = recording->traced_machine->big_endian = cursor_u8(&data);
+    recording->traced_machine->long_size = cursor_u8(&data) == 4 ? 4 : 8;
     cursor_u32(&data);
     for (int header = 0; header < 2; header++) {
         cursor_string(&data);
         take_sized(&data);
     }
-    parse_formats(recording, &data, "ftrace");
+    AUTO(map_deinit) struct map by_id = {0};
+    parse_formats(recording, &data, "ftrace", &by_id);
     for (uint32_t left = cursor_u32(&data); left && !data.overrun; left--)
-        parse_formats(recording, &data, cursor_string(&data));
+        parse_formats(recording, &data, cursor_string(&data), &by_id);
     cursor_take(&data, cursor_u32(&data));
     parse_kernel_strings(recording, cursor_take(&data, cursor_u32(&data)));
+    VEC_FOREACH (slot, &recording->events) {
+        struct recording_event *event = *slot;
+        if (event->attr.base.type == PERF_TYPE_TRACEPOINT)
+            event->format = map_get_pointer(&by_id, event->attr.base.config);
+        if (event->format)
+            event->tracepoint = event->format->name;
+    }
     return cursor_check(&data, "the tracepoint formats");
 }
 
@@ -67,20 +75,8 @@ struct error *recording_parse_formats(struct recording *recording)
 {
     if (!recording->features[FEATURE_TRACING_DATA].data)
         return NULL;
-    tep_set_loglevel(TEP_LOG_NONE);
-    recording->formats = tep_alloc();
-    BUG_UNLESS(recording->formats);
-    TRY(parse_tracing_data(recording, recording_feature(recording, FEATURE_TRACING_DATA)));
-    VEC_FOREACH (slot, &recording->events) {
-        struct recording_event *event = *slot;
-        if (event->attr.base.type != PERF_TYPE_TRACEPOINT)
-            continue;
-        event->format = tep_find_event(recording->formats, (int)event->attr.base.config);
-        if (event->format)
-            event->tracepoint = arena_printf(&recording->arena, "%s:%s", event->format->system,
-                                             event->format->name);
-    }
-    return NULL;
+    recording->traced_machine = ARENA_NEW(&recording->arena, struct tracepoint_machine);
+    return parse_tracing_data(recording, recording_feature(recording, FEATURE_TRACING_DATA));
 }
 
 static struct error *put_file(struct out *out, size_t size_bytes, const char *tracefs,
@@ -130,7 +126,7 @@ struct error *recording_load_formats(struct recording *recording)
         if ((*event)->attr.base.type == PERF_TYPE_TRACEPOINT &&
             !(*map_at(&seen, (*event)->attr.base.config))++)
             VEC_PUSH(&distinct, *event);
-    if (!distinct.count || recording->formats)
+    if (!distinct.count || recording->traced_machine)
         return NULL;
     AUTO_FREE char *tracefs = NULL;
     TRY(tracefs_locate(&tracefs));

@@ -7,8 +7,6 @@ enum {
     DEFAULT_MAX_PROBES = 128
 };
 
-#define PROBE_REAL_SUFFIX "__real"
-
 struct probe_options {
     const char *exec;   /* a program or library */
     const char *module; /* a name, or the path of a .ko */

@@ -1,13 +1,11 @@
 #include "profile/fields.h"
 
-#include "perfdata/trace_text.h"
 #include "profile/sort_key.h"
-
-#include <traceevent/event-parse.h>
+#include "tracepoint/print.h"
 
 /* Where one of the wanted fields is in one event. */
 struct field_source {
-    const struct tep_format_field *field;
+    const struct tracepoint_field *field;
     struct trace_printer *printer; /* for the whole text */
     bool raw;
 };
@@ -19,12 +17,9 @@ struct field_reader {
 
 void field_names(const struct recording *recording, string_vec *names)
 {
-    VEC_FOREACH (event, &recording->events) {
-        const struct tep_format_field *field =
-            (*event)->format ? (*event)->format->format.fields : NULL;
-        for (; field; field = field->next)
-            VEC_PUSH(names, field->name);
-    }
+    VEC_FOREACH (event, &recording->events)
+        for (size_t i = 0; (*event)->format && i < (*event)->format->fields.count; i++)
+            VEC_PUSH(names, (*event)->format->fields.items[i].name);
 }
 
 static bool event_matches(const struct recording_event *event, const char *wanted)
@@ -59,7 +54,7 @@ static struct error *find_sources(struct field_reader *reader, const struct reco
     if (dot)
         *dot = '\0';
     VEC_FOREACH (event, &recording->events) {
-        struct tep_event *format = (*event)->format;
+        const struct tracepoint_format *format = (*event)->format;
         if (!format || (dot && !event_matches(*event, copy)))
             continue;
         struct field_source *source =
@@ -68,7 +63,7 @@ static struct error *find_sources(struct field_reader *reader, const struct reco
             source->printer = trace_printer_create(format);
         else
             *source = (struct field_source){
-                .field = tep_find_any_field(format, dot ? dot + 1 : copy), .raw = raw};
+                .field = tracepoint_field_find(format, dot ? dot + 1 : copy), .raw = raw};
         found |= source->field || source->printer;
     }
     return found ? NULL : no_such_key(recording, name);
@@ -100,11 +95,6 @@ void field_reader_destroy(struct field_reader *reader)
     free(reader);
 }
 
-static bool is_number(const struct tep_format_field *field)
-{
-    return !(field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_STRING | TEP_FIELD_IS_DYNAMIC));
-}
-
 void field_reader_append(struct field_reader *reader, const struct sample *sample, struct out *out)
 {
     const struct field_source *source =
@@ -112,12 +102,13 @@ void field_reader_append(struct field_reader *reader, const struct sample *sampl
     for (size_t i = 0; i < reader->field_count; i++, source++) {
         out_char(out, source->field || source->printer ? 1 : 0);
         if (source->printer) {
-            trace_printer_put(source->printer, out, sample, NULL);
-        } else if (source->field && source->raw && is_number(source->field)) {
+            trace_printer_put(source->printer, out, sample_raw(sample), NULL);
+        } else if (source->field && source->raw && !source->field->is_array &&
+                   !source->field->is_dynamic) {
             out_string(out, "0x");
-            out_hex(out, trace_field_number(source->field, sample), 0);
+            out_hex(out, tracepoint_field_number(source->field, sample_raw(sample)), 0);
         } else if (source->field) {
-            trace_put_field(out, source->field, sample);
+            tracepoint_field_put(out, source->field, sample_raw(sample));
         }
         out_char(out, '\0');
     }

@@ -1,85 +1,11 @@
-/* What a field or a key of a hit holds, and how that is written. */
+/* Values as the keys of rows, and in JSON. */
 #pragma once
 
-#include "base/out.h"
-#include "base/vec.h"
-
-enum value_kind {
-    VALUE_ABSENT,
-    VALUE_SIGNED,
-    VALUE_UNSIGNED,
-    VALUE_REAL, /* `number` holds the bits of a double */
-    VALUE_TEXT,
-    VALUE_STACK,
-};
-
-/* A name for the numbers whose bits under `mask` equal `bits`. */
-struct number_name {
-    uint64_t bits, mask;
-    const char *name;
-};
-
-/* How people read a number. What no name accounts for is written in the radix. */
-struct number_style {
-    int radix;                       /* 8, 10 or 16 */
-    const struct number_name *names; /* ends with a NULL name; may be NULL */
-};
-
-extern const struct number_style hex_style, octal_style;
-
-struct value {
-    enum value_kind kind;
-    uint64_t number;                  /* sign-extended; for a stack, its depth */
-    const struct number_style *style; /* NULL for decimal */
-    union {
-        const char *text;
-        const struct code_function *const *stack; /* innermost first */
-    };
-};
-
-typedef VEC(struct value) value_vec;
-
-static inline struct value signed_value(int64_t number)
-{
-    return (struct value){.kind = VALUE_SIGNED, .number = (uint64_t)number};
-}
-
-static inline struct value unsigned_value(uint64_t number, const struct number_style *style)
-{
-    return (struct value){.kind = VALUE_UNSIGNED, .number = number, .style = style};
-}
-
-static inline struct value text_value(const char *text)
-{
-    return (struct value){.kind = text ? VALUE_TEXT : VALUE_ABSENT, .text = text};
-}
-
-static inline bool kind_is_number(enum value_kind kind)
-{
-    return kind == VALUE_SIGNED || kind == VALUE_UNSIGNED;
-}
-
-/* Wide enough to compare and add numbers of either sign. Arenas align to no more than 8. */
-typedef __int128 wide_number __attribute__((aligned(8)));
-
-static inline wide_number value_number(const struct value *value)
-{
-    return value->kind == VALUE_SIGNED ? (wide_number)(int64_t)value->number : value->number;
-}
-
-/* From the bits of a float or a double, which have `size` bytes. */
-struct value real_value(uint64_t bits, size_t size);
-double value_real(const struct value *value);
+#include "expr/value.h"
 
 /* Appends a value with its text or stack, so that equal values give equal bytes. */
 void value_pack(const struct value *value, struct out *bytes);
 /* Reads the next packed value, which points into the bytes. They must be aligned to 8. */
 struct value value_unpack(const char **bytes);
-/* An order for rows that are otherwise equal. */
-int value_compare(const struct value *a, const struct value *b);
-
-void out_wide_number(struct out *out, wide_number number);
-/* For people. Not for stacks. */
-void out_value(struct out *out, const struct value *value, bool quote_text);
 /* Numbers stay numbers, and a stack is an array of names. */
 void out_json_value(struct out *out, const struct value *value);

@@ -4,7 +4,6 @@
 #include "trace/fields.h"
 #include "trace/syscalls.h"
 
-#include <event-parse.h>
 #include <inttypes.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -13,7 +12,7 @@ struct decoded_event {
     const struct planned_event *planned; /* NULL for one that the source added */
     const struct counter_set *set;
     struct event_fields fields;
-    const struct tep_format_field *sp, *sp_delta;
+    const struct tracepoint_field *sp, *sp_delta;
     bool has_stacks, needs_places;
 };
 
@@ -60,8 +59,8 @@ static struct error *describe_event(struct decoder *decoder, struct decoded_even
         (trace_query->prints_hits && (event->has_stacks || type->shape == HIT_SAMPLE));
     if (role == ROLE_CALL_ENTRY || role == ROLE_CALL_EXIT) {
         type->shape = HIT_CALL;
-        event->sp = tep_find_field(recorded->format, PROBE_FIELD_SP);
-        event->sp_delta = tep_find_field(recorded->format, PROBE_FIELD_SP_DELTA);
+        event->sp = tracepoint_field_find(recorded->format, PROBE_FIELD_SP);
+        event->sp_delta = tracepoint_field_find(recorded->format, PROBE_FIELD_SP_DELTA);
         BUG_UNLESS(event->sp && event->sp_delta);
     }
     if (role == ROLE_HIT || role == ROLE_CALL_ENTRY)
@@ -174,8 +173,8 @@ static void take_call_edge(struct decoder *decoder, struct decoded_event *event,
                              .sp = 0,
                              .ip = sample->ip,
                              .time = sample->time};
-    edge.sp = raw_number(sample, (size_t)event->sp->offset, 8, false) +
-              raw_number(sample, (size_t)event->sp_delta->offset, 4, true);
+    edge.sp = tracepoint_field_number(event->sp, sample_raw(sample)) +
+              tracepoint_field_number(event->sp_delta, sample_raw(sample));
     const struct open_call *call =
         event->planned->role == ROLE_CALL_EXIT
             ? open_calls_exit(&decoder->calls, &edge)

@@ -7,7 +7,7 @@
 /* Zero it, then call event_fields_init(). */
 struct event_fields {
     struct hit_type type;
-    VEC(struct field_layout) layouts; /* of a tracepoint's fields */
+    VEC(const struct tracepoint_field *) layouts; /* of a tracepoint's fields */
     value_vec values;
     VEC(struct out) texts; /* behind the values */
 };

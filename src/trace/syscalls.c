@@ -6,7 +6,6 @@
 #include "trace/syscall_strings.h"
 
 #include <asm/unistd.h>
-#include <event-parse.h>
 
 enum {
     RAW_TID = 4,     /* the offset of common_pid */
@@ -173,7 +172,7 @@ static void finish(struct syscalls *syscalls, struct call *call, uint64_t end,
 
 static size_t number_offset(const struct sample *sample)
 {
-    return (size_t)sample->event->format->format.fields->offset;
+    return sample->event->format->fields.items->offset;
 }
 
 static bool is_wanted(const struct syscalls *syscalls, int64_t number, bool foreign)

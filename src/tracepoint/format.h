@@ -1,13 +1,53 @@
-/* One tracepoint's format, as tracefs has it. */
+/* One tracepoint's format, as tracefs has it: where its fields are, and what they hold. */
 #pragma once
 
 #include "base/arena.h"
+#include "base/map.h"
+#include "expr/value.h"
 
-struct tep_handle;
-struct tep_event;
+enum tracepoint_field_form {
+    TRACEPOINT_NUMBER,
+    TRACEPOINT_STRING,
+    TRACEPOINT_NUMBERS,
+    TRACEPOINT_STRINGS, /* an array of locations, as probes make for :string[N] */
+};
 
-/* Adds it to the handle, unless it lacks a name or an id. */
-void trace_format_add(struct tep_handle *tep, const char *system, const char *text,
-                      struct arena *arena);
-/* What follows "print fmt:"; it lives in the arena. */
-const char *trace_format_print_text(const struct tep_event *format);
+struct tracepoint_field {
+    const char *name;
+    size_t offset, size;
+    size_t item_size; /* of a number, or of an array's elements; 0 if the format does not tell */
+    enum tracepoint_field_form form;
+    enum value_kind kind;             /* of its value: text, unless it is one number */
+    const struct number_style *style; /* hexadecimal if it is a pointer or is printed so */
+    bool is_signed, is_pointer, big_endian;
+    bool is_array;    /* of fixed size or not */
+    bool is_dynamic;  /* it holds the place and size of its contents */
+    bool is_relative; /* and that place counts from the field's end */
+    bool is_bytes;    /* an array of char, u8 or s8, all of which perf takes for strings */
+    bool in_kernel;   /* the kernel's filters see the same value as we do */
+    bool is_width;    /* it only says how wide another is, and so is not for showing */
+    const struct tracepoint_field *width; /* of a signed bit-field: see event/signed_bits.h */
+};
+
+/* What the formats of one recording share. */
+struct tracepoint_machine {
+    bool big_endian;
+    size_t long_size;
+    struct map strings; /* the kernel's constants that fields point at, by address */
+};
+
+struct tracepoint_format {
+    const char *name; /* "SYSTEM:EVENT" */
+    uint64_t id;
+    VEC(struct tracepoint_field) common, fields; /* the second are its own; both are in the arena */
+    const char *print;                           /* what follows "print fmt:" */
+    const struct tracepoint_machine *machine;
+};
+
+/* NULL if the text lacks a name or an id. Fields that cannot be understood are left out. */
+struct tracepoint_format *tracepoint_format_parse(const char *system, const char *text,
+                                                  const struct tracepoint_machine *machine,
+                                                  struct arena *arena);
+/* A common field or one of its own, or NULL. */
+const struct tracepoint_field *tracepoint_field_find(const struct tracepoint_format *format,
+                                                     const char *name);

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "perfdata/trace_text.h"
 #include "profile/profile.h"
+#include "tracepoint/print.h"
 #include "view/script/script_extras.h"
 
 enum {
@@ -159,7 +159,7 @@ static void put_sample(void *context, struct pipeline_worker *worker, const stru
     }
     out_bytes(out, layout->name.data, layout->name.length);
     if (layout->trace && sample->raw_size)
-        trace_printer_put(layout->trace, out, sample,
+        trace_printer_put(layout->trace, out, sample_raw(sample),
                           &(struct trace_symbols){
                               find_symbol, &(struct symbol_search){resolver, frames->locations}});
     if (fields & DATA_FIELDS)

@@ -1,9 +1,6 @@
 #include "view/text/evlist.h"
 
 #include "event/attr_text.h"
-#include "perfdata/trace_text.h"
-
-#include <event-parse.h>
 
 void group_write(struct out *out, const struct recording *recording,
                  const struct recording_event *leader)
@@ -22,12 +19,15 @@ static void put_trace_fields(struct out *out, const struct recording_event *even
         out_string(out, "(not a tracepoint)");
         return;
     }
-    const struct tep_format_field *field = event->format ? event->format->format.fields : NULL;
-    out_string(out, field ? "trace_fields: " : "(no trace field)");
-    for (; field; field = field->next) {
-        if (trace_field_is_width(field))
+    if (!event->format || !event->format->fields.count) {
+        out_string(out, "(no trace field)");
+        return;
+    }
+    out_string(out, "trace_fields: ");
+    VEC_FOREACH (field, &event->format->fields) {
+        if (field->is_width)
             continue;
-        out_string(out, field == event->format->format.fields ? "" : ",");
+        out_string(out, field == event->format->fields.items ? "" : ",");
         out_text(out, field->name);
     }
 }

@@ -1,10 +1,9 @@
 /* The C expressions of a print format, by recursive descent. */
-#include "perfdata/trace_expression.h"
+#include "tracepoint/print_expression.h"
 
 #include "base/text.h"
 
 #include <ctype.h>
-#include <event-parse.h>
 
 #define WORD_CHARACTERS "_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -72,13 +71,13 @@ static struct trace_expression *node(struct trace_parser *parser, struct trace_e
 
 static struct trace_expression *parse_field(struct trace_parser *parser, enum expression_kind kind)
 {
-    const struct tep_format_field *field = tep_find_any_field(parser->format, take_word(parser));
+    const struct tracepoint_field *field = tracepoint_field_find(parser->format, take_word(parser));
     if (!field) {
         parser->failed = true;
         return NODE(parser, EXPRESSION_CONSTANT);
     }
-    return NODE(parser, kind, .field = field, .width = trace_field_width(field),
-                .is_unsigned = field->size == 8 && !(field->flags & TEP_FIELD_IS_SIGNED));
+    return NODE(parser, kind, .field = field, .strings = &parser->format->machine->strings,
+                .is_unsigned = field->size == 8 && !field->is_signed);
 }
 
 static struct trace_expression *next_argument(struct trace_parser *parser)
@@ -101,8 +100,9 @@ static void parse_names(struct trace_parser *parser, struct trace_expression *re
         const struct trace_expression *name = next_argument(parser);
         expect(parser, "}");
         if (!parser->failed && !parser->unknown && name->kind == EXPRESSION_CONSTANT && name->text)
-            VEC_PUSH(&names, (struct named_value){
-                                 trace_expression_number(value, &(struct sample){0}), name->text});
+            VEC_PUSH(&names,
+                     (struct named_value){
+                         trace_expression_number(value, (struct tracepoint_bytes){0}), name->text});
     }
     parser->unknown = was_unknown;
     result->name_count = names.count;
@@ -214,7 +214,7 @@ static struct trace_expression *parse_postfix(struct trace_parser *parser)
     for (; array->kind == EXPRESSION_CAST; array = array->operands[0])
         size = size ? size : array->element_size;
     if (array->kind == EXPRESSION_FIELD && !size)
-        size = array->field->elementsize;
+        size = array->field->item_size;
     parser->failed |= array->kind != EXPRESSION_FIELD || !size || size > sizeof(uint64_t);
     struct trace_expression *index = trace_parse_expression(parser);
     expect(parser, "]");

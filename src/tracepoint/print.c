@@ -1,12 +1,11 @@
-#include "perfdata/trace_text.h"
+#include "tracepoint/print.h"
 
 #include "base/text.h"
-#include "perfdata/trace_expression.h"
 #include "tracepoint/format.h"
+#include "tracepoint/print_expression.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
-#include <event-parse.h>
 
 enum {
     WIDTH_MAX = 256
@@ -26,7 +25,7 @@ struct print_step {
 };
 
 struct trace_printer {
-    struct tep_event *format;
+    const struct tracepoint_format *format;
     bool compiled; /* if not, every field is shown as NAME=VALUE */
     VEC(struct print_step) steps;
     struct arena arena;
@@ -73,7 +72,7 @@ static void take_conversion(struct compiler *compiler, struct print_step *step)
         compiler->at++;
         step->precision = take_size(compiler, &step->precision_argument);
     }
-    size_t word = (size_t)tep_get_long_size(compiler->printer->format->tep);
+    size_t word = compiler->printer->format->machine->long_size;
     step->size = sizeof(int);
     for (const char *first = compiler->at; *compiler->at && strchr("hlLzZtj", *compiler->at);
          compiler->at++)
@@ -96,11 +95,11 @@ static void take_conversion(struct compiler *compiler, struct print_step *step)
 
 static void extend_sign(struct trace_printer *printer, struct print_step *step)
 {
-    const struct tep_format_field *field =
+    const struct tracepoint_field *field =
         step->argument->kind == EXPRESSION_FIELD ? step->argument->field : NULL;
-    if (field && trace_field_is_width(field)) {
+    if (field && field->is_width) {
         printer->steps.count--;
-    } else if (field && trace_field_width(field)) {
+    } else if (field && field->width) {
         step->text_size -= step->conversion == 'x' && text_ends_with(step->text, "0x") ? 2 : 0;
         step->conversion = 'd';
         step->size = sizeof(uint64_t);
@@ -109,9 +108,8 @@ static void extend_sign(struct trace_printer *printer, struct print_step *step)
 
 static void compile_format(struct trace_printer *printer)
 {
-    struct trace_parser parser = {.at = trace_format_print_text(printer->format),
-                                  .format = printer->format,
-                                  .arena = &printer->arena};
+    struct trace_parser parser = {
+        .at = printer->format->print, .format = printer->format, .arena = &printer->arena};
     char *text = trace_parse_string(&parser);
     printer->compiled = !parser.failed;
     if (text_ends_with(text, "\n"))
@@ -134,7 +132,7 @@ static void compile_format(struct trace_printer *printer)
     }
 }
 
-struct trace_printer *trace_printer_create(struct tep_event *format)
+struct trace_printer *trace_printer_create(const struct tracepoint_format *format)
 {
     struct trace_printer *printer = NEW(struct trace_printer);
     printer->format = format;
@@ -147,25 +145,6 @@ void trace_printer_destroy(struct trace_printer *printer)
     VEC_FREE(&printer->steps);
     arena_deinit(&printer->arena);
     free(printer);
-}
-
-void trace_put_field(struct out *out, const struct tep_format_field *field,
-                     const struct sample *sample)
-{
-    if (field->flags & TEP_FIELD_IS_STRING) {
-        trace_put_string(out, trace_field_bytes(field, sample));
-    } else if (field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC) || field->size > 8) {
-        out_string(out, "ARRAY[");
-        trace_put_hex(out, trace_field_bytes(field, sample), ", ");
-        out_char(out, ']');
-    } else if (field->flags & TEP_FIELD_IS_POINTER) {
-        out_string(out, "0x");
-        out_hex(out, trace_field_number(field, sample), 0);
-    } else if (field->flags & TEP_FIELD_IS_SIGNED || trace_field_width(field)) {
-        out_signed(out, (int64_t)trace_field_number(field, sample), 0);
-    } else {
-        out_unsigned(out, trace_field_number(field, sample), 0);
-    }
 }
 
 /* Inserts `count` characters at `position`. */
@@ -214,7 +193,8 @@ static void put_ip_address(struct out *out, int family, const uint8_t *address, 
         out_printf(out, "%s%02x%02x", i ? ":" : "", address[i], address[i + 1]);
 }
 
-static void put_socket_address(struct out *out, struct trace_bytes bytes, const char *extension)
+static void put_socket_address(struct out *out, struct tracepoint_bytes bytes,
+                               const char *extension)
 {
     struct sockaddr_in6 address = {0};
     memcpy(&address, bytes.data, MIN(bytes.size, sizeof address));
@@ -231,7 +211,7 @@ static void put_socket_address(struct out *out, struct trace_bytes bytes, const 
 }
 
 /* The kernel's extensions of %p that show what it points at. */
-static bool put_pointed_at(struct out *out, const char *extension, struct trace_bytes bytes,
+static bool put_pointed_at(struct out *out, const char *extension, struct tracepoint_bytes bytes,
                            int width)
 {
     enum {
@@ -245,30 +225,31 @@ static bool put_pointed_at(struct out *out, const char *extension, struct trace_
     } else if (text_after(extension, "IS") && bytes.size) {
         put_socket_address(out, bytes, extension);
     } else if (tolower(*extension) == 'm' && bytes.size >= MAC_SIZE) {
-        trace_put_hex(out, (struct trace_bytes){bytes.data, MAC_SIZE},
-                      *extension == 'M' ? ":" : "");
+        tracepoint_put_hex(out, (struct tracepoint_bytes){bytes.data, MAC_SIZE},
+                           *extension == 'M' ? ":" : "");
     } else if (*extension == 'U' && bytes.size >= UUID_SIZE) {
         for (size_t i = 0; i < UUID_SIZE; i++)
             out_printf(out, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", bytes.data[i]);
     } else if (*extension == 'h') {
-        trace_put_hex(out, (struct trace_bytes){bytes.data, MIN(bytes.size, (size_t)MAX(width, 1))},
-                      extension[1] == 'C'   ? ":"
-                      : extension[1] == 'N' ? ""
-                                            : " ");
+        tracepoint_put_hex(
+            out, (struct tracepoint_bytes){bytes.data, MIN(bytes.size, (size_t)MAX(width, 1))},
+            extension[1] == 'C'   ? ":"
+            : extension[1] == 'N' ? ""
+                                  : " ");
     } else {
         return false;
     }
     return true;
 }
 
-static void put_pointer(struct out *out, const struct print_step *step, const struct sample *sample,
+static void put_pointer(struct out *out, const struct print_step *step, struct tracepoint_bytes hit,
                         const struct trace_symbols *symbols, int width)
 {
     char kind = *step->extension;
     if (kind &&
-        put_pointed_at(out, step->extension, trace_expression_bytes(step->argument, sample), width))
+        put_pointed_at(out, step->extension, trace_expression_bytes(step->argument, hit), width))
         return;
-    uint64_t address = trace_expression_number(step->argument, sample), offset = 0;
+    uint64_t address = trace_expression_number(step->argument, hit), offset = 0;
     bool is_code = kind && strchr("sSfFB", kind);
     const char *name =
         is_code && symbols ? symbols->find(symbols->context, address, &offset) : NULL;
@@ -281,33 +262,33 @@ static void put_pointer(struct out *out, const struct print_step *step, const st
         out_hex(out, name ? offset : address, 0);
 }
 
-static int size_of(const struct trace_expression *argument, int fixed, const struct sample *sample)
+static int size_of(const struct trace_expression *argument, int fixed, struct tracepoint_bytes hit)
 {
-    return argument ? (int)MIN(trace_expression_number(argument, sample), UINT16_MAX) : fixed;
+    return argument ? (int)MIN(trace_expression_number(argument, hit), UINT16_MAX) : fixed;
 }
 
 static void put_conversion(struct out *out, const struct print_step *step,
-                           const struct sample *sample, const struct trace_symbols *symbols)
+                           struct tracepoint_bytes hit, const struct trace_symbols *symbols)
 {
-    int width = size_of(step->width_argument, step->width, sample);
-    int precision = size_of(step->precision_argument, step->precision, sample);
+    int width = size_of(step->width_argument, step->width, hit);
+    int precision = size_of(step->precision_argument, step->precision, hit);
     size_t start = out->length;
     if (step->unknown) {
         out_char(out, '?');
     } else if (step->conversion == 's') {
-        struct trace_bytes bytes = {0};
-        if (precision >= 0 && (bytes = trace_expression_bytes(step->argument, sample)).size)
-            trace_put_string(out,
-                             (struct trace_bytes){bytes.data, MIN(bytes.size, (size_t)precision)});
+        struct tracepoint_bytes bytes = {0};
+        if (precision >= 0 && (bytes = trace_expression_bytes(step->argument, hit)).size)
+            tracepoint_put_string(
+                out, (struct tracepoint_bytes){bytes.data, MIN(bytes.size, (size_t)precision)});
         else
-            trace_expression_put(step->argument, out, sample);
+            trace_expression_put(step->argument, out, hit);
     } else if (step->conversion == 'p') {
-        put_pointer(out, step, sample, symbols, width);
+        put_pointer(out, step, hit, symbols, width);
     } else if (step->conversion == 'c') {
-        char character = (char)trace_expression_number(step->argument, sample);
+        char character = (char)trace_expression_number(step->argument, hit);
         out_text_bytes(out, &character, character != 0);
     } else {
-        put_number(out, step, trace_expression_number(step->argument, sample), width,
+        put_number(out, step, trace_expression_number(step->argument, hit), width,
                    MIN(precision, WIDTH_MAX));
     }
     ptrdiff_t missing = MIN(width, WIDTH_MAX) - (ptrdiff_t)(out->length - start);
@@ -315,7 +296,7 @@ static void put_conversion(struct out *out, const struct print_step *step,
 }
 
 void trace_printer_put(const struct trace_printer *printer, struct out *out,
-                       const struct sample *sample, const struct trace_symbols *symbols)
+                       struct tracepoint_bytes hit, const struct trace_symbols *symbols)
 {
     /* Padding moves text that was put before, so none of it may drain in the meantime. */
     bool drains = out->drains;
@@ -325,17 +306,16 @@ void trace_printer_put(const struct trace_printer *printer, struct out *out,
         VEC_FOREACH (step, &printer->steps) {
             out_bytes(out, step->text, step->text_size);
             if (step->conversion)
-                put_conversion(out, step, sample, symbols);
+                put_conversion(out, step, hit, symbols);
         }
     } else {
-        for (const struct tep_format_field *field = printer->format->format.fields; field;
-             field = field->next) {
-            if (trace_field_is_width(field))
+        VEC_FOREACH (field, &printer->format->fields) {
+            if (field->is_width)
                 continue;
-            out_string(out, field == printer->format->format.fields ? "" : " ");
+            out_string(out, field == printer->format->fields.items ? "" : " ");
             out_text(out, field->name);
             out_char(out, '=');
-            trace_put_field(out, field, sample);
+            tracepoint_field_put(out, field, hit);
         }
     }
     out->drains = drains;

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "base/out.h"
-#include "perfdata/sample.h"
-
-struct tep_format_field;
+#include "tracepoint/field.h"
 
 enum expression_kind {
     EXPRESSION_CONSTANT,
@@ -30,7 +28,8 @@ struct named_value {
 struct trace_expression {
     enum expression_kind kind;
     const struct trace_expression *operands[3];
-    const struct tep_format_field *field, *width;
+    const struct tracepoint_field *field;
+    const struct map *strings;
     uint64_t value;   /* a constant; an operator's characters; a cast's or an element's bytes */
     const char *text; /* a constant's, or what goes between flags or bytes */
     bool is_unsigned;
@@ -42,15 +41,10 @@ struct trace_expression {
 
 #define OPERATOR_CODE(first, second) ((first) << 8 | (second))
 
-struct trace_bytes {
-    const uint8_t *data;
-    size_t size;
-};
-
-/* In trace_parse.c. What is returned is never NULL, but is not to be used once a flag is set. */
+/* In print_parse.c. What is returned is never NULL, but is not to be used once a flag is set. */
 struct trace_parser {
     const char *at;
-    struct tep_event *format;
+    const struct tracepoint_format *format;
     struct arena *arena;
     unsigned depth;
     bool failed;  /* it is malformed, or calls a function of the kernel's */
@@ -64,19 +58,10 @@ char *trace_parse_string(struct trace_parser *parser);
 struct trace_expression *trace_parse_expression(struct trace_parser *parser);
 
 uint64_t trace_expression_number(const struct trace_expression *expression,
-                                 const struct sample *sample);
+                                 struct tracepoint_bytes hit);
 /* The array that it names; empty if it is something else. */
-struct trace_bytes trace_expression_bytes(const struct trace_expression *expression,
-                                          const struct sample *sample);
+struct tracepoint_bytes trace_expression_bytes(const struct trace_expression *expression,
+                                               struct tracepoint_bytes hit);
 /* As %s shows it. */
 void trace_expression_put(const struct trace_expression *expression, struct out *out,
-                          const struct sample *sample);
-
-/* The field that holds the width of a signed bit-field, or NULL: see event/signed_bits.h. */
-const struct tep_format_field *trace_field_width(const struct tep_format_field *field);
-
-/* A field's contents, wherever they are stored; empty if they are not inside the hit. */
-struct trace_bytes trace_field_bytes(const struct tep_format_field *field,
-                                     const struct sample *sample);
-void trace_put_string(struct out *out, struct trace_bytes bytes);
-void trace_put_hex(struct out *out, struct trace_bytes bytes, const char *separator);
+                          struct tracepoint_bytes hit);
