@@ -22,10 +22,10 @@ void *xmalloc(size_t size)
 
 /* Large tables are read at random, which on small pages costs a page-table walk nearly each time.
  */
-static void *on_huge_pages(void *memory)
+static void *on_huge_pages(void *memory, size_t wanted)
 {
-    size_t size = malloc_usable_size(memory);
-    if (size >= HUGE_PAGE) {
+    if (wanted >= HUGE_PAGE) {
+        size_t size = malloc_usable_size(memory);
         size_t misalignment = (uintptr_t)memory % (size_t)getpagesize();
         madvise((char *)memory - misalignment, size + misalignment, MADV_HUGEPAGE);
     }
@@ -34,12 +34,12 @@ static void *on_huge_pages(void *memory)
 
 void *xcalloc(size_t count, size_t size)
 {
-    return on_huge_pages(or_exit(calloc(MAX(count, 1), MAX(size, 1))));
+    return on_huge_pages(or_exit(calloc(MAX(count, 1), MAX(size, 1))), count * size);
 }
 
 void *xreallocarray(void *memory, size_t count, size_t size)
 {
-    return on_huge_pages(or_exit(reallocarray(memory, MAX(count, 1), MAX(size, 1))));
+    return on_huge_pages(or_exit(reallocarray(memory, MAX(count, 1), MAX(size, 1))), count * size);
 }
 
 void *xmemdup(const void *memory, size_t size)

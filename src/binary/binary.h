@@ -1,5 +1,5 @@
 /* One program, library, kernel, module or body of JIT code. Its files are opened when first
- * needed. Any thread may call any function, and what is returned lasts as long as the catalog. */
+ * needed. Any thread may call any function, and what is returned lasts as long as the binary. */
 #pragma once
 
 #include "base/error.h"

@@ -11,9 +11,9 @@
 #include <errno.h>
 #include <sys/utsname.h>
 
-static const char *keep(struct catalog *catalog, const char *text)
+static const char *keep(struct arena *arena, const char *text)
 {
-    return text ? arena_strdup(&catalog->arena, text) : NULL;
+    return text ? arena_strdup(arena, text) : NULL;
 }
 
 static struct error *check_file(const char *option, const char *path, bool directory)
@@ -42,9 +42,9 @@ struct catalog *catalog_create(const struct catalog_options *options)
 {
     struct catalog *catalog = NEW(struct catalog);
     catalog->options = *options;
-    catalog->options.symfs = keep(catalog, options->symfs);
-    catalog->options.kallsyms = keep(catalog, options->kallsyms);
-    catalog->options.vmlinux = keep(catalog, options->vmlinux);
+    catalog->options.symfs = keep(&catalog->arena, options->symfs);
+    catalog->options.kallsyms = keep(&catalog->arena, options->kallsyms);
+    catalog->options.vmlinux = keep(&catalog->arena, options->vmlinux);
     if (options->debuginfod) {
         AUTO_PTR(error_free) struct error *error = debuginfod_create(&catalog->debuginfod);
         if (error)
@@ -70,14 +70,15 @@ static void binary_destroy(struct binary *binary)
     elf_file_close(binary->elf);
     map_deinit(&binary->symbols);
     arena_deinit(&binary->arena);
+    free(binary);
 }
 
 void catalog_destroy(struct catalog *catalog)
 {
     if (!catalog)
         return;
-    VEC_FOREACH (binary, &catalog->binaries)
-        binary_destroy(*binary);
+    MAP_FOREACH (slot, &catalog->binaries)
+        binary_destroy(map_slot_pointer(slot));
     VEC_FOREACH (origin, &catalog->origins) {
         names_section_deinit(&(*origin)->names);
         map_deinit(&(*origin)->runtime_by_pid);
@@ -85,10 +86,10 @@ void catalog_destroy(struct catalog *catalog)
     for (size_t i = 0; i < COUNT_OF(catalog->kallsyms_tables); i++)
         kallsyms_destroy(catalog->kallsyms_tables[i]);
     debuginfod_destroy(catalog->debuginfod);
-    VEC_FREE(&catalog->binaries);
+    map_deinit(&catalog->binaries);
+    VEC_FREE(&catalog->free_ids);
     VEC_FREE(&catalog->origins);
     interner_deinit(&catalog->origin_keys);
-    interner_deinit(&catalog->binary_keys);
     arena_deinit(&catalog->arena);
     free(catalog);
 }
@@ -114,7 +115,7 @@ static uint32_t find_origin(struct catalog *catalog, const struct binary_origin 
     origin->this_host = facts.live || (facts.hostname && uname(&host) == 0 &&
                                        text_equals(facts.hostname, host.nodename));
     origin->other_host = facts.hostname && !origin->this_host;
-    facts.kernel_release = keep(catalog, facts.kernel_release);
+    facts.kernel_release = keep(&catalog->arena, facts.kernel_release);
     facts.hostname = NULL;
     facts.names = NULL;
     origin->facts = facts;
@@ -130,14 +131,18 @@ static const struct binary_ops *const ops_by_kind[] = {
 static struct binary *add_binary(struct catalog *catalog, const struct binary_key *key,
                                  struct catalog_origin *origin)
 {
-    struct binary *binary = ARENA_NEW(&catalog->arena, struct binary);
+    u32_vec *free_ids = &catalog->free_ids;
+    uint32_t id =
+        free_ids->count ? free_ids->items[--free_ids->count] : (uint32_t)catalog->binaries.count;
+    struct binary *binary = NEW(struct binary);
     *binary = (struct binary){.ops = ops_by_kind[key->kind],
                               .catalog = catalog,
                               .origin = origin,
-                              .id = (uint32_t)catalog->binaries.count,
+                              .id = id,
+                              .wanted = true,
                               .key = *key};
-    binary->key.path = keep(catalog, key->path);
-    binary->key.reference_symbol = keep(catalog, key->reference_symbol);
+    binary->key.path = keep(&binary->arena, key->path);
+    binary->key.reference_symbol = keep(&binary->arena, key->reference_symbol);
     binary->key.origin = &origin->facts;
     binary->recorded = names_section_find(&origin->names, key);
     if (binary->recorded && binary->recorded->functions.count)
@@ -146,7 +151,6 @@ static struct binary *add_binary(struct catalog *catalog, const struct binary_ke
     binary->name = *binary->path == '[' ? binary->path : path_basename(binary->path);
     if (binary->ops->init)
         binary->ops->init(binary);
-    VEC_PUSH(&catalog->binaries, binary);
     return binary;
 }
 
@@ -171,10 +175,13 @@ struct binary *catalog_get(struct catalog *catalog, const struct binary_key *key
         struct catalog_origin *origin = catalog->origins.items[identity.origin];
         if (traits->is_file)
             origin_note_runtime(origin, path_basename(path), key->pid);
-        uint32_t id = intern(&catalog->binary_keys, &identity, sizeof identity);
-        if (id < catalog->binaries.count)
-            return catalog->binaries.items[id];
+        uint64_t hash = hash_bytes(&identity, sizeof identity);
+        if ((binary = map_get_pointer(&catalog->binaries, hash))) {
+            catalog_keep(binary);
+            return binary;
+        }
         binary = add_binary(catalog, key, origin);
+        map_set_pointer(&catalog->binaries, hash, binary);
     }
     if (traits->is_file && binary->origin->facts.live)
         binary_open_live(binary, key);
@@ -187,8 +194,25 @@ size_t catalog_count(struct catalog *catalog)
     return catalog->binaries.count;
 }
 
-struct binary *catalog_binary(struct catalog *catalog, uint32_t id)
+void catalog_keep(struct binary *binary)
+{
+    atomic_store_explicit(&binary->wanted, true, memory_order_relaxed);
+}
+
+void catalog_sweep(struct catalog *catalog)
 {
     LOCK_SCOPE(&catalog->lock);
-    return catalog->binaries.items[id];
+    AUTO(map_deinit) struct map all = catalog->binaries;
+    catalog->binaries = (struct map){0};
+    MAP_FOREACH (slot, &all) {
+        struct binary *binary = map_slot_pointer(slot);
+        if (atomic_exchange(&binary->wanted, false) || binary == binary->origin->kernel) {
+            map_set_pointer(&catalog->binaries, slot->key, binary);
+            continue;
+        }
+        if (binary->ops->traits.is_generated)
+            map_remove(&binary->origin->runtime_by_pid, (uint64_t)binary->key.pid);
+        VEC_PUSH(&catalog->free_ids, binary->id);
+        binary_destroy(binary);
+    }
 }

@@ -62,6 +62,9 @@ DEFINE_AUTO(struct catalog, catalog_destroy)
  * except that a live process's is opened at once, while the process is there. */
 struct binary *catalog_get(struct catalog *catalog, const struct binary_key *key);
 
-/* The binaries so far, by id. */
 size_t catalog_count(struct catalog *catalog);
-struct binary *catalog_binary(struct catalog *catalog, uint32_t id);
+
+/* Destroys the binaries that were neither asked for nor kept since the last sweep. Their ids go to
+ * later ones. */
+void catalog_sweep(struct catalog *catalog);
+void catalog_keep(struct binary *binary);

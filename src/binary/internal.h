@@ -23,9 +23,10 @@ struct catalog {
     struct debuginfod *debuginfod;
 
     pthread_mutex_t lock; /* for all below, and each origin's runtimes */
-    struct interner origin_keys, binary_keys;
+    struct interner origin_keys;
     VEC(struct catalog_origin *) origins;
-    VEC(struct binary *) binaries;
+    struct map binaries; /* by a hash of their identity */
+    u32_vec free_ids;
     struct arena arena;
 
     struct once kallsyms_read[2]; /* the running kernel's kallsyms, and that of --kallsyms */
@@ -91,6 +92,7 @@ struct binary {
     struct catalog *catalog;
     struct catalog_origin *origin;
     uint32_t id;
+    _Atomic bool wanted; /* since the last sweep */
     struct binary_key key;
     const char *path, *name;
     const struct named_binary *recorded; /* in the names section, or NULL */

@@ -1,7 +1,8 @@
 #include "base/text.h"
+#include "binary/cache/cache.h"
 #include "binary/cache/cache_edit.h"
 #include "cli/command.h"
-#include "record/sampled.h"
+#include "profile/sampled_binaries.h"
 
 #include <unistd.h>
 
@@ -49,6 +50,25 @@ static void for_each_file(const string_vec *lists, const struct cache_edit *edit
     }
 }
 
+/* A line "ID PATH" for each sampled build that the cache lacks. */
+static struct error *list_uncached(const char *path, struct out *out)
+{
+    AUTO(sampled_binaries_deinit) struct sampled_binaries sampled = {0};
+    TRY(sampled_binaries_read(&sampled, path, &(struct catalog_options){0}, LOOK_UP_FUNCTIONS));
+    VEC_FOREACH (each, &sampled.list) {
+        const struct build_id *id = binary_build_id(each->binary);
+        AUTO_FREE char *copy = cache_find(
+            id, binary_key(each->binary)->kind == BINARY_KERNEL ? CACHE_KALLSYMS : CACHE_ELF);
+        AUTO_FREE char *foreign = cache_find(id, CACHE_FOREIGN_ELF);
+        if (copy || foreign || !id->size)
+            continue;
+        out_printf(out, "%s ", build_id_text(id).text);
+        out_text(out, binary_path(each->binary));
+        out_char(out, '\n');
+    }
+    return NULL;
+}
+
 static struct error *run(void *given, struct invocation *invocation)
 {
     const struct buildid_cache_settings *settings = given;
@@ -67,7 +87,7 @@ static struct error *run(void *given, struct invocation *invocation)
     if (settings->list)
         cache_edit_list(&out);
     if (settings->missing)
-        TRY(sampled_list_uncached(settings->missing, &out));
+        TRY(list_uncached(settings->missing, &out));
     return out_finish(&out);
 }
 

@@ -3,7 +3,7 @@
 #include "binary/kernel/running_kernel.h"
 #include "cli/input.h"
 #include "perfdata/reader.h"
-#include "profile/system/replay.h"
+#include "profile/sampled_binaries.h"
 
 #include <unistd.h>
 
@@ -38,6 +38,13 @@ static struct error *put_lone_id(struct out *out, struct build_id id, const char
     return NULL;
 }
 
+static int compare_paths(const void *a, const void *b)
+{
+    const struct sampled_binary *first = a, *second = b;
+    int order = strcmp(binary_path(first->binary), binary_path(second->binary));
+    return order ? order : COMPARE(binary_id(first->binary), binary_id(second->binary));
+}
+
 static struct error *put_recorded(struct out *out, struct buildid_list_settings *settings,
                                   struct perfdata_reader *reader)
 {
@@ -48,13 +55,13 @@ static struct error *put_recorded(struct out *out, struct buildid_list_settings 
             put_line(out, &entry->id, entry->path);
         return NULL;
     }
-    AUTO(replay_deinit) struct replay replay;
-    replay_init(&replay, reader_source(reader), &settings->input.profile.names);
-    AUTO_VEC binary_vec binaries = {0};
-    TRY(replay_find_hit_binaries(&replay, &binaries));
-    VEC_FOREACH (binary, &binaries)
-        if (binary_build_id(*binary)->size || binary_traits(*binary)->is_file)
-            put_line(out, binary_build_id(*binary), binary_path(*binary));
+    AUTO(sampled_binaries_deinit) struct sampled_binaries sampled = {0};
+    TRY(sampled_binaries_find(&sampled, reader_source(reader), &settings->input.profile.names,
+                              LOOK_UP_BRANCHES));
+    VEC_SORT(&sampled.list, compare_paths);
+    VEC_FOREACH (each, &sampled.list)
+        if (binary_build_id(each->binary)->size || binary_traits(each->binary)->is_file)
+            put_line(out, binary_build_id(each->binary), binary_path(each->binary));
     input_warn_of_caveat(&settings->input, reader);
     return NULL;
 }

@@ -125,7 +125,7 @@ static struct error *run(void *argument, struct invocation *invocation)
     if (!keys.count)
         return error_usage("--sort: expected at least one key");
     settings->style.bare = input->quiet;
-    input->profile.by_input = true;
+    input->profile.identity = SAME_NAME;
     if (settings->svg)
         input->profile.stacks = STACKS_BY_FUNCTION;
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "perfdata/reader.h"
 #include "profile/health.h"
-#include "record/sampled.h"
+#include "profile/sampled_binaries.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -192,8 +192,18 @@ void input_warn_of_caveat(const struct input_settings *input, const struct perfd
 
 void input_prefetch(const struct input_settings *input, struct catalog *catalog)
 {
-    for (size_t i = 0; input->profile.names.debuginfod && i < input->paths.count; i++)
-        sampled_prefetch(input->paths.items[i], &input->profile.names, catalog);
+    const struct catalog_options *names = &input->profile.names;
+    struct catalog_options local = {.symfs = names->symfs, .kallsyms = names->kallsyms};
+    for (size_t i = 0; names->debuginfod && i < input->paths.count; i++) {
+        struct stat status;
+        if (stat(input->paths.items[i], &status) != 0 || S_ISFIFO(status.st_mode))
+            continue; /* it can be read only once */
+        AUTO(sampled_binaries_deinit) struct sampled_binaries sampled = {0};
+        error_free(
+            sampled_binaries_read(&sampled, input->paths.items[i], &local, LOOK_UP_FUNCTIONS));
+        VEC_FOREACH (each, &sampled.list)
+            binary_debug_elf(catalog_get(catalog, binary_key(each->binary)));
+    }
 }
 
 struct error *input_load_profile(struct input_settings *input, struct perfdata_reader *first,
@@ -202,11 +212,12 @@ struct error *input_load_profile(struct input_settings *input, struct perfdata_r
     AUTO_PTR(reader_close) struct perfdata_reader *held = first;
     const string_vec *paths = input_paths(input);
     input->profile.filter = &input->filter;
-    input->profile.by_name |= paths->count > 1;
+    if (paths->count > 1 && input->profile.identity == SAME_SYMBOL)
+        input->profile.identity = SAME_NAMES;
     input->profile.names.force = input->force;
     *profile = profile_create(&input->profile);
     TRY(catalog_check_options(&input->profile.names));
-    input_prefetch(input, (*profile)->catalog);
+    input_prefetch(input, (*profile)->system.catalog);
     if (held)
         TRY(profile_add_reader(*profile, STEAL(held)));
     for (size_t i = first != NULL; i < paths->count; i++)

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "cli/header_options.h"
 #include "profile/health.h"
-#include "profile/system/replay.h"
 
 #include <unistd.h>
 
@@ -95,14 +94,15 @@ static struct error *run(void *argument, struct invocation *invocation)
                                           .full_paths = input->profile.full_paths,
                                           .max_stack = input->profile.max_stack,
                                           .stop = &stop};
-    AUTO(replay_deinit) struct replay replay;
-    replay_init(&replay, source, &input->profile.names);
-    input_prefetch(input, replay.catalog);
+    AUTO(system_deinit) struct recorded_system system;
+    system_init(&system, &input->profile.names, SAME_SYMBOL);
+    input_prefetch(input, system.catalog);
+    struct pipeline pipeline = {.source = source, .system = &system};
     AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
-    struct error *error = script_write(&out, &replay.pipeline, script);
+    struct error *error = script_write(&out, &pipeline, script);
     TRY(error_first(error, out_finish(&out)));
     if (!input->quiet)
-        warn(reader, &replay.pipeline.totals);
+        warn(reader, &pipeline.totals);
     return NULL;
 }
 

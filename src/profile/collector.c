@@ -21,9 +21,6 @@ struct event_tally {
 struct shard {
     struct profile_store *store;
     struct profile_store own_store;
-    profile_stack_vec stacks;
-    profile_entry_vec entries;
-    profile_sample_vec timeline;
     struct stack_builder builder;
 
     struct map tasks; /* by tid */
@@ -63,10 +60,10 @@ struct error *collector_create(struct profile *profile, const uint32_t *event_id
     return NULL;
 }
 
-void collector_destroy(struct profile_collector *collector)
+void collector_reset(struct profile_collector *collector)
 {
     for (size_t i = 0; i < MOST_WORKERS; i++) {
-        struct shard *shard = collector->shards[i];
+        struct shard *shard = STEAL(collector->shards[i]);
         if (!shard)
             continue;
         if (shard->store == &shard->own_store)
@@ -80,6 +77,11 @@ void collector_destroy(struct profile_collector *collector)
         VEC_FREE(&shard->detail_ids);
         free(shard);
     }
+}
+
+void collector_destroy(struct profile_collector *collector)
+{
+    collector_reset(collector);
     if (collector->fields)
         field_reader_destroy(collector->fields);
     free(collector);
@@ -90,8 +92,7 @@ static struct shard *create_shard(struct profile *profile, bool first)
     struct shard *shard = NEW(struct shard);
     shard->store = first ? &profile->index->store : &shard->own_store;
     if (!first)
-        store_init(shard->store, &shard->stacks, &shard->entries, &shard->timeline,
-                   profile->options.timeline);
+        store_init_apart(shard->store, profile);
     shard->builder = (struct stack_builder){.profile = profile, .store = shard->store};
     shard->tallies = ARENA_ARRAY(&shard->arena, struct event_tally, profile->events.count);
     shard->first_time = UINT64_MAX;
@@ -295,14 +296,9 @@ void collector_flush(struct profile_collector *collector)
             continue;
         flush_tallies(profile, shard);
         store_flush(shard->store);
-        if (shard->store == &index->store || !shard->entries.count)
+        if (shard->store == &index->store || !shard->store->entries->count)
             continue;
-        map_deinit(&shard->store->stack_ids);
-        map_deinit(&shard->store->entry_ids);
         store_merge(&index->store, shard->store);
-        store_deinit(shard->store);
-        store_init(shard->store, &shard->stacks, &shard->entries, &shard->timeline,
-                   profile->options.timeline);
         index->generation++;
     }
 }

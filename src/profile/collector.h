@@ -16,3 +16,5 @@ void collector_sample(void *context, struct pipeline_worker *worker, const struc
 void collector_record(void *context, struct pipeline_worker *worker, const struct sideband *record);
 /* Moves what the workers hold into the profile. No worker may be running. */
 void collector_flush(struct profile_collector *collector);
+/* After a flush, drops what the workers remember of tasks, locations and frames. */
+void collector_reset(struct profile_collector *collector);

@@ -1,14 +1,49 @@
 #include "profile/index.h"
 
+/* Detail 0 is that of the entries that have none. */
+static void intern_no_detail(struct profile_index *index, const struct profile_options *options)
+{
+    size_t size = sizeof(struct profile_detail) + 2 * options->fields.count;
+    AUTO_FREE void *zeros = xcalloc(1, size);
+    intern(&index->present.details, zeros, size);
+}
+
+struct profile_index *profile_index_create(struct profile *profile)
+{
+    struct profile_index *index = NEW(struct profile_index);
+    pthread_mutex_init(&index->lock, NULL);
+    store_init(&index->store, profile);
+    intern_no_detail(index, &profile->options);
+    return index;
+}
+
+static void interners_clear(struct profile_interners *interners)
+{
+    interner_deinit(&interners->comms);
+    interner_deinit(&interners->tasks);
+    interner_deinit(&interners->frames);
+    interner_deinit(&interners->details);
+    *interners = (struct profile_interners){0};
+}
+
+void profile_index_destroy(struct profile_index *index)
+{
+    store_deinit(&index->store);
+    interners_clear(&index->present);
+    interners_clear(&index->past);
+    pthread_mutex_destroy(&index->lock);
+    free(index);
+}
+
 uint32_t profile_intern_task(struct profile *profile, const struct task *task, uint32_t input)
 {
     struct profile_index *index = profile->index;
     char buffer[TASK_NAME_SIZE];
     LOCK_SCOPE(&index->lock);
-    const char *comm = intern_copy(&index->comms, task_name(task, buffer));
+    const char *comm = intern_copy(&index->present.comms, task_name(task, buffer));
     const uint64_t key[] = {(uintptr_t)comm, key_pair((uint32_t)task->pid, (uint32_t)task->tid),
                             input};
-    uint32_t id = intern(&index->tasks, key, sizeof key);
+    uint32_t id = intern(&index->present.tasks, key, sizeof key);
     if (id == profile->tasks.count)
         VEC_PUSH(&profile->tasks, (struct profile_task){comm, task->pid, task->tid, input});
     return id;
@@ -24,7 +59,7 @@ uint32_t profile_intern_frame(struct profile *profile, struct code_frame frame,
     const uint64_t key[] = {key_pair(frame.function->id, frame.line), (uintptr_t)frame.file,
                             (uintptr_t)location};
     LOCK_SCOPE(&profile->index->lock);
-    uint32_t id = intern(&profile->index->frames, key, sizeof key);
+    uint32_t id = intern(&profile->index->present.frames, key, sizeof key);
     if (id == profile->frames.count)
         VEC_PUSH(&profile->frames, (struct profile_frame){frame, location});
     return id;
@@ -33,13 +68,13 @@ uint32_t profile_intern_frame(struct profile *profile, struct code_frame frame,
 uint32_t profile_intern_detail(struct profile *profile, const void *detail, size_t size)
 {
     LOCK_SCOPE(&profile->index->lock);
-    return intern(&profile->index->details, detail, size);
+    return intern(&profile->index->present.details, detail, size);
 }
 
 static const struct profile_detail *detail_of(const struct profile *profile,
                                               const struct profile_key *key)
 {
-    return interner_key(&profile->index->details, key->detail);
+    return interner_key(&profile->index->present.details, key->detail);
 }
 
 const struct profile_branch *profile_branch(const struct profile *profile,
@@ -60,4 +95,48 @@ const char *profile_field(const struct profile *profile, const struct profile_ke
     for (; index; index--)
         field += strlen(field + 1) + 2;
     return *field ? field + 1 : NULL;
+}
+
+static uint32_t adopt_detail(struct profile *profile, uint32_t id)
+{
+    const struct interned *earlier = &profile->index->past.details.keys.items[id];
+    AUTO_FREE struct profile_detail *detail = xmemdup(earlier->bytes, earlier->size);
+    if (detail->branch.target)
+        detail->branch.target = locations_adopt(profile->locations, detail->branch.target);
+    return profile_intern_detail(profile, detail, earlier->size);
+}
+
+void profile_forget(struct profile *profile)
+{
+    struct profile_index *index = profile->index;
+    system_forget(&profile->system);
+    struct location_set *locations = profile->locations = profile->system.locations;
+    index->past = index->present;
+    index->present = (struct profile_interners){0};
+    intern_no_detail(index, &profile->options);
+
+    AUTO_VEC __auto_type frames = STEAL_VEC(&profile->frames);
+    for (size_t i = EMPTY_STACK + 1; i < profile->stacks.count; i++) {
+        const struct profile_frame *frame = &frames.items[profile->stacks.items[i].frame];
+        profile->stacks.items[i].frame = profile_intern_frame(
+            profile, locations_adopt_frame(locations, frame->frame),
+            frame->location ? locations_adopt(locations, frame->location) : NULL);
+    }
+    AUTO_VEC __auto_type tasks = STEAL_VEC(&profile->tasks);
+    VEC_FOREACH (entry, &profile->entries) {
+        const struct profile_task *task = &tasks.items[entry->key.task];
+        entry->key.task = profile_intern_task(
+            profile, &(struct task){.pid = task->pid, .tid = task->tid, .comm = task->comm},
+            task->input);
+        entry->key.leaf = locations_adopt(locations, entry->key.leaf);
+        entry->key.detail = adopt_detail(profile, entry->key.detail);
+    }
+    store_rebuild(&index->store);
+    index->generation++;
+}
+
+void profile_release_past(struct profile *profile)
+{
+    interners_clear(&profile->index->past);
+    system_release_past(&profile->system);
 }

@@ -5,12 +5,15 @@
 #include "base/parallel.h"
 #include "profile/store.h"
 
+struct profile_interners {
+    struct interner comms, tasks, frames, details;
+};
+
 struct profile_index {
     pthread_mutex_t lock;
-    struct interner comms, tasks, frames, details;
+    struct profile_interners present, past; /* by the system's generation */
     struct profile_store store;
     uint64_t generation; /* rises when stacks are renumbered */
-    struct arena arena;
 };
 
 /* An entry's detail is this, and then for each kept field a byte that says whether the event has
@@ -20,6 +23,9 @@ struct profile_detail {
     uint64_t time;
     char fields[];
 };
+
+ALLOCATOR struct profile_index *profile_index_create(struct profile *profile);
+void profile_index_destroy(struct profile_index *index);
 
 uint32_t profile_intern_task(struct profile *profile, const struct task *task, uint32_t input);
 uint32_t profile_intern_frame(struct profile *profile, struct code_frame frame,

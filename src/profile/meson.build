@@ -11,6 +11,7 @@ sources += files(
   'ratio.c',
   'reorder_window.c',
   'rolling.c',
+  'sampled_binaries.c',
   'sort_key.c',
   'stack_builder.c',
   'store.c',
@@ -21,6 +22,6 @@ sources += files(
   'system/history.c',
   'system/locations.c',
   'system/mapping_kind.c',
-  'system/replay.c',
   'system/resolver.c',
+  'system/system.c',
 )

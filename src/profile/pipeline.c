@@ -166,7 +166,7 @@ static void *load_symbols(void *binary)
 
 static void start_loading_kernel(struct pipeline_state *run)
 {
-    struct binary *kernel = history_kernel_binary(run->pipeline->history);
+    struct binary *kernel = history_kernel_binary(run->pipeline->system->history);
     if (run->loads_kernel || !kernel || !run->window.intake.saw_kernel_sample ||
         !run->sink.wants_kernel_symbols)
         return;
@@ -256,9 +256,10 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct pipeline_sink
         run.sink.serial = true;
         run.sink.order = ORDER_TIME;
     }
+    system_begin_recording(pipeline->system, run.recording);
     run.window = (struct reorder_window){
         .source = pipeline->source,
-        .history = pipeline->history,
+        .history = pipeline->system->history,
         .by_time = run.sink.order == ORDER_TIME,
         .wants_others = sink->record != NULL,
         .looks_for_kernel = sink->wants_kernel_symbols,
@@ -266,9 +267,7 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct pipeline_sink
     unsigned workers = parallel_workers();
     for (unsigned i = 0; i < workers; i++)
         run.workers[i].public = (struct pipeline_worker){
-            .index = i,
-            .resolver = resolver_create(run.recording, pipeline->history, pipeline->locations),
-            .out = &run.workers[i].text};
+            .index = i, .resolver = resolver_create(pipeline->system), .out = &run.workers[i].text};
 
     struct error *error = run_batches(&run, workers);
 

@@ -33,7 +33,7 @@ struct pipeline_sink {
     /* The other records. May be NULL. */
     void (*record)(void *context, struct pipeline_worker *worker, const struct sideband *record);
     /* Between batches and after the last, on the caller's thread while no worker runs. Setting
-     * `stop` ends the run. May be NULL. */
+     * `stop` ends the run. This is where the system can forget. May be NULL. */
     struct error *(*pause)(void *context, bool *stop);
 };
 
@@ -48,12 +48,12 @@ struct pipeline_totals {
 
 struct pipeline {
     struct record_source *source;
-    struct system_history *history;
-    struct location_set *locations;
+    struct recorded_system *system;
     struct pipeline_totals totals; /* so far */
 };
 
-/* Runs until the source ends. If it fails, what came before has still been delivered. */
+/* Begins the source's recording in the system, and runs until it ends. If it fails, what came
+ * before has still been delivered. */
 MUST_USE struct error *pipeline_run(struct pipeline *pipeline, const struct pipeline_sink *sink);
 
 static inline uint64_t pipeline_lost(const struct pipeline_totals *totals)

@@ -6,45 +6,26 @@
 #include "profile/collector.h"
 #include "profile/index.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 struct profile *profile_create(const struct profile_options *options)
 {
     struct profile *profile = NEW(struct profile);
     profile->options = *options;
-    profile->catalog = catalog_create(&options->names);
-    profile->locations = locations_create(!options->by_name   ? SAME_SYMBOL
-                                          : options->by_input ? SAME_NAME
-                                                              : SAME_NAMES);
-    profile->index = NEW(struct profile_index);
-    pthread_mutex_init(&profile->index->lock, NULL);
-    store_init(&profile->index->store, &profile->stacks, &profile->entries, &profile->timeline,
-               profile->options.timeline);
-
-    /* Detail 0 is that of the entries that have none. */
-    size_t size = sizeof(struct profile_detail) + 2 * options->fields.count;
-    profile_intern_detail(profile, arena_alloc(&profile->index->arena, size), size);
+    system_init(&profile->system, &options->names, options->identity);
+    profile->locations = profile->system.locations;
+    profile->index = profile_index_create(profile);
     return profile;
 }
 
 void profile_destroy(struct profile *profile)
 {
-    struct profile_index *index = profile->index;
-    store_deinit(&index->store);
-    interner_deinit(&index->comms);
-    interner_deinit(&index->tasks);
-    interner_deinit(&index->frames);
-    interner_deinit(&index->details);
-    arena_deinit(&index->arena);
-    pthread_mutex_destroy(&index->lock);
-    free(index);
-    locations_destroy(profile->locations);
-    catalog_destroy(profile->catalog);
-    VEC_FOREACH (input, &profile->inputs) {
-        history_destroy(input->history);
+    profile_index_destroy(profile->index);
+    system_deinit(&profile->system);
+    VEC_FOREACH (input, &profile->inputs)
         if (input->reader)
             reader_close(input->reader);
-    }
     VEC_FREE(&profile->inputs);
     VEC_FREE(&profile->events);
     VEC_FREE(&profile->tasks);
@@ -65,23 +46,39 @@ struct profile_totals profile_totals(const struct profile *profile)
     return totals;
 }
 
+uint32_t profile_find_event(const struct profile *profile, const char *name, size_t size)
+{
+    for (; size && isspace((unsigned char)*name); size--)
+        name++;
+    while (size && isspace((unsigned char)name[size - 1]))
+        size--;
+    uint32_t found = NO_ID;
+    for (uint32_t i = 0; size && i < profile->events.count; i++) {
+        const char *whole = profile->events.items[i].name;
+        if (strncasecmp(whole, name, size) != 0)
+            continue;
+        if (!whole[size])
+            return i;
+        if (found == NO_ID && strchr(":/", whole[size]))
+            found = i;
+    }
+    return found;
+}
+
 struct error *profile_choose_event(const struct profile *profile, const char *name,
                                    uint32_t *chosen)
 {
     AUTO(out_deinit) struct out names = {0};
-    size_t matches = 0, size = name ? strlen(name) : 0;
-    *chosen = 0;
+    size_t sampled = 0;
+    *chosen = name ? profile_find_event(profile, name, strlen(name)) : 0;
     for (uint32_t i = 0; i < profile->events.count; i++) {
-        const struct profile_event *event = &profile->events.items[i];
-        out_printf(&names, "%s%s", i ? ", " : "", event->name);
-        bool match = name ? !strncasecmp(event->name, name, size) && strchr(":/", event->name[size])
-                          : event->samples > 0;
-        if (match && (!matches++ || (name && !event->name[size])))
+        out_printf(&names, "%s%s", i ? ", " : "", profile->events.items[i].name);
+        if (!name && profile->events.items[i].samples && !sampled++)
             *chosen = i;
     }
-    if (name && !matches)
+    if (*chosen == NO_ID)
         return error_usage("no event is called '%s'; the recording has %s", name, out_peek(&names));
-    if (!name && matches > 1)
+    if (sampled > 1)
         notice("using the event %s; --event chooses among %s", profile->events.items[*chosen].name,
                out_peek(&names));
     return profile->events.count ? NULL : error_new("the recording has no events");
@@ -99,7 +96,7 @@ bool event_has_stacks(const struct recording_event *event)
 static uint32_t find_or_add_event(struct profile *profile, const struct recording_event *recorded,
                                   bool *taken, size_t earlier)
 {
-    for (uint32_t i = 0; i < earlier && !profile->options.by_input; i++) {
+    for (uint32_t i = 0; i < earlier && profile->options.identity != SAME_NAME; i++) {
         struct profile_event *event = &profile->events.items[i];
         if (!taken[i] && text_equals(event->name, recorded->name)) {
             taken[i] = true;
@@ -178,15 +175,18 @@ static struct error *on_pause(void *context, bool *stop)
     VEC_LAST(&reading->profile->inputs).totals = reading->pipeline.totals;
     if (reading->pipeline.source->live)
         collector_flush(reading->collector);
-    return reading->on_batch ? reading->on_batch(reading->context, stop) : NULL;
+    uint64_t generation = reading->profile->system.generation;
+    struct error *error = reading->on_batch ? reading->on_batch(reading->context, stop) : NULL;
+    if (reading->profile->system.generation != generation)
+        collector_reset(reading->collector);
+    return error;
 }
 
 static struct error *add_input(struct profile *profile, struct record_source *source,
                                struct perfdata_reader *reader, struct reading *reading)
 {
     const struct recording *recording = source->recording;
-    struct system_history *history = history_create(recording, profile->catalog);
-    VEC_PUSH(&profile->inputs, (struct profile_input){recording, history, reader});
+    VEC_PUSH(&profile->inputs, (struct profile_input){.recording = recording, .reader = reader});
     if (profile->options.filter)
         TRY(sample_filter_prepare(profile->options.filter, recording));
     AUTO_FREE uint32_t *event_ids = add_events(profile, recording);
@@ -194,8 +194,7 @@ static struct error *add_input(struct profile *profile, struct record_source *so
     TRY(collector_create(profile, event_ids, &collector));
 
     reading->profile = profile;
-    reading->pipeline =
-        (struct pipeline){.source = source, .history = history, .locations = profile->locations};
+    reading->pipeline = (struct pipeline){.source = source, .system = &profile->system};
     reading->collector = collector;
     struct pipeline_sink sink = {
         .wants_kernel_symbols = !profile->options.no_symbols,
@@ -242,12 +241,9 @@ static uint64_t scale_fairly(uint64_t count, double factor, double *carry)
 void profile_decay(struct profile *profile, double factor)
 {
     double carry = 0;
-    profile_stack_vec stacks = STEAL_VEC(&profile->stacks);
-    profile_entry_vec entries = STEAL_VEC(&profile->entries);
-    profile_sample_vec timeline = STEAL_VEC(&profile->timeline);
     VEC_FOREACH (event, &profile->events)
         event->samples = event->weight = 0;
-    VEC_FOREACH (entry, &entries) {
+    VEC_FOREACH (entry, &profile->entries) {
         struct profile_event *event = &profile->events.items[entry->key.event];
         double period = (double)entry->weight / (double)MAX(entry->samples, 1);
         entry->samples = scale_fairly(entry->samples, factor, &carry);
@@ -255,12 +251,6 @@ void profile_decay(struct profile *profile, double factor)
         event->samples += entry->samples;
         event->weight += entry->weight;
     }
-    struct profile_store *store = &profile->index->store;
-    store_deinit(store);
-    store_init(store, &profile->stacks, &profile->entries, &profile->timeline,
-               profile->options.timeline);
-    AUTO(store_deinit)
-    struct profile_store old = {.stacks = &stacks, .entries = &entries, .timeline = &timeline};
-    store_merge(store, &old);
+    store_rebuild(&profile->index->store);
     profile->index->generation++;
 }

@@ -16,6 +16,7 @@ enum stack_detail {
 
 struct profile_options {
     struct catalog_options names;
+    enum function_identity identity; /* SAME_NAME compares inputs, so it keeps their events apart */
     enum stack_detail stacks;
     bool no_inline;
     bool full_paths;       /* of source files, in sort keys */
@@ -24,8 +25,6 @@ struct profile_options {
     bool by_cpu;           /* keep each entry's `cpu` */
     bool branches;         /* count branch records, not samples */
     bool timeline;         /* keep each sample's time */
-    bool by_name;          /* functions with the same names are one */
-    bool by_input;         /* keep the inputs' events apart, to compare them */
     bool functions_only;   /* an entry's leaf may be any location in the sampled function */
     uint64_t time_quantum; /* keep samples apart in stretches of this length; see profile_time() */
     string_vec fields;     /* tracepoint fields to keep, as "FIELD" or "EVENT.FIELD" */
@@ -37,7 +36,6 @@ struct profile_options {
 
 struct profile_input {
     const struct recording *recording;
-    struct system_history *history;
     struct perfdata_reader *reader; /* NULL if live */
     struct pipeline_totals totals;
 };
@@ -121,8 +119,8 @@ typedef VEC(struct profile_sample) profile_sample_vec;
 
 struct profile {
     struct profile_options options;
-    struct catalog *catalog;
-    struct location_set *locations;
+    struct recorded_system system;
+    struct location_set *locations; /* of the generation that the entries and frames are of */
     VEC(struct profile_input) inputs;
     VEC(struct profile_event) events;
     VEC(struct profile_task) tasks;
@@ -146,15 +144,20 @@ MUST_USE struct error *profile_read(struct profile *profile, const char *path);
 /* The same, for one that is open. The profile owns the reader, even on failure. */
 MUST_USE struct error *profile_add_reader(struct profile *profile, struct perfdata_reader *reader);
 
-/* Adds a source, which must outlive the profile. `watch` may be NULL. It is called between batches
- * of records; for a live source the profile then holds all that came so far, and it may draw or
- * decay it. Setting `stop` ends the reading. */
+/* Adds a source, which must outlive the profile. `on_batch` may be NULL. It is called between
+ * batches of records; for a live source the profile then holds all that came so far, and it may
+ * draw or decay it. Setting `stop` ends the reading. */
 MUST_USE struct error *profile_add(struct profile *profile, struct record_source *source,
                                    struct error *(*on_batch)(void *context, bool *stop),
                                    void *context);
 
 /* Scales every total, and forgets the entries and stacks that come to nothing. Indexes change. */
 void profile_decay(struct profile *profile, double factor);
+
+/* From `on_batch`: system_forget(), with all that the entries still need carried over. Indexes
+ * change, but what a copy of the profile points to lasts until profile_release_past(). */
+void profile_forget(struct profile *profile);
+void profile_release_past(struct profile *profile);
 
 const struct profile_branch *profile_branch(const struct profile *profile,
                                             const struct profile_key *key);
@@ -172,7 +175,10 @@ struct profile_totals {
 
 struct profile_totals profile_totals(const struct profile *profile);
 
-/* The event with this name, with or without its modifiers. For NULL, the first that has samples,
+/* The first event with this whole name, or else with this name before its modifiers or terms.
+ * Letter case and spaces around the name are ignored. NO_ID if there is none. */
+uint32_t profile_find_event(const struct profile *profile, const char *name, size_t size);
+/* The same, or an error that lists the events. For NULL, the first that has samples,
  * with a notice if others have some too. */
 MUST_USE struct error *profile_choose_event(const struct profile *profile, const char *name,
                                             uint32_t *event);

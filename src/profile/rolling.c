@@ -35,8 +35,8 @@ static struct profile *copy_of(const struct profile *profile)
     DUPLICATE(&copy->entries);
     DUPLICATE(&copy->timeline);
     copy->index = NEW(struct profile_index);
-    copy->index->details.keys = profile->index->details.keys;
-    DUPLICATE(&copy->index->details.keys);
+    copy->index->present.details.keys = profile->index->present.details.keys;
+    DUPLICATE(&copy->index->present.details.keys);
     return copy;
 }
 
@@ -51,7 +51,7 @@ void rolling_release(struct profile *copy)
     VEC_FREE(&copy->stacks);
     VEC_FREE(&copy->entries);
     VEC_FREE(&copy->timeline);
-    VEC_FREE(&copy->index->details.keys);
+    VEC_FREE(&copy->index->present.details.keys);
     free(copy->index);
     free(copy);
 }

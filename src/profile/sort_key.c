@@ -108,7 +108,7 @@ static const char *dso_of(const struct facet *facet)
     const struct binary *binary =
         facet->location ? facet->location->binary : facet->subject.function->binary;
     const struct profile *profile = facet->profile;
-    if (!profile->options.by_name)
+    if (profile->options.identity == SAME_SYMBOL)
         return binary ? binary_name(binary) : "[unknown]";
     const char *name = binary_stable_name(binary);
     const char *earlier = map_get_pointer(&profile->renamed_binaries, hash_text(name));

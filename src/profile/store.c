@@ -1,13 +1,31 @@
 #include "profile/store.h"
 
-void store_init(struct profile_store *store, profile_stack_vec *stacks, profile_entry_vec *entries,
-                profile_sample_vec *timeline, bool keeps_timeline)
+static void begin(struct profile_store *store)
 {
-    *store = (struct profile_store){.stacks = stacks,
-                                    .entries = entries,
-                                    .timeline = timeline,
-                                    .keeps_timeline = keeps_timeline};
-    VEC_PUSH(stacks, (struct profile_stack){EMPTY_STACK, UINT32_MAX});
+    VEC_PUSH(store->stacks, (struct profile_stack){EMPTY_STACK, UINT32_MAX});
+}
+
+void store_init(struct profile_store *store, struct profile *profile)
+{
+    *store = (struct profile_store){.stacks = &profile->stacks,
+                                    .entries = &profile->entries,
+                                    .timeline = &profile->timeline,
+                                    .keeps_timeline = profile->options.timeline};
+    begin(store);
+}
+
+static void point_at_own(struct profile_store *store)
+{
+    store->stacks = &store->own.stacks;
+    store->entries = &store->own.entries;
+    store->timeline = &store->own.timeline;
+}
+
+void store_init_apart(struct profile_store *store, const struct profile *profile)
+{
+    *store = (struct profile_store){.keeps_timeline = profile->options.timeline};
+    point_at_own(store);
+    begin(store);
 }
 
 void store_deinit(struct profile_store *store)
@@ -26,12 +44,13 @@ static uint64_t hash_key(const struct profile_key *key)
     return hash ^ key_pair((uint32_t)key->cpu, key->detail);
 }
 
-static void enqueue(struct profile_store *store, const struct profile_entry *entry, uint64_t time)
+static struct queued_entry *enqueue(struct profile_store *store, const struct profile_entry *entry)
 {
-    uint64_t hash = hash_key(&entry->key);
-    map_prefetch(&store->entry_ids, hash);
-    store->queue[store->queued++] =
-        (struct queued_entry){.entry = *entry, .hash = hash, .time = time};
+    struct queued_entry *queued = &store->queue[store->queued++];
+    queued->entry = *entry;
+    queued->hash = hash_key(&entry->key);
+    map_prefetch(&store->entry_ids, queued->hash);
+    return queued;
 }
 
 static uint32_t add_entry(struct profile_store *store, const struct profile_entry *added,
@@ -82,13 +101,16 @@ void store_flush(struct profile_store *store)
 void store_add(struct profile_store *store, const struct profile_key *key, uint64_t time,
                uint64_t weight)
 {
-    enqueue(store, &(struct profile_entry){.key = *key, .samples = 1, .weight = weight}, time);
+    enqueue(store, &(struct profile_entry){.key = *key, .samples = 1, .weight = weight})->time =
+        time;
     if (store->queued == STORE_QUEUE)
         store_flush(store);
 }
 
-void store_merge(struct profile_store *store, const struct profile_store *from)
+void store_merge(struct profile_store *store, struct profile_store *from)
 {
+    map_deinit(&from->stack_ids);
+    map_deinit(&from->entry_ids);
     /* First a flag for each stack that is in use, then its new index. */
     AUTO_FREE uint32_t *stacks = NEW_ARRAY(uint32_t, from->stacks->count);
     VEC_FOREACH (entry, from->entries)
@@ -107,15 +129,28 @@ void store_merge(struct profile_store *store, const struct profile_store *from)
         struct profile_entry entry = from->entries->items[i];
         entry.key.stack = stacks[entry.key.stack];
         entries[i] = UINT32_MAX;
-        /* Here the place of the time serves to remember where the entry came from. */
         if (entry.samples || entry.weight)
-            enqueue(store, &entry, i);
+            enqueue(store, &entry)->source = (uint32_t)i;
         if (store->queued == STORE_QUEUE || i + 1 == from->entries->count)
             for (size_t k = drain_queue(store); k-- > 0;)
-                entries[store->queue[k].time] = store->queue[k].index;
+                entries[store->queue[k].source] = store->queue[k].index;
     }
     VEC_FOREACH (sample, from->timeline)
         if (entries[sample->entry] != UINT32_MAX)
             VEC_PUSH(store->timeline,
                      (struct profile_sample){sample->time, sample->weight, entries[sample->entry]});
+    store_deinit(from);
+    begin(from);
+}
+
+void store_rebuild(struct profile_store *store)
+{
+    AUTO(store_deinit)
+    struct profile_store old = {.own = {.stacks = STEAL_VEC(store->stacks),
+                                        .entries = STEAL_VEC(store->entries),
+                                        .timeline = STEAL_VEC(store->timeline)}};
+    point_at_own(&old);
+    store_deinit(store);
+    begin(store);
+    store_merge(store, &old);
 }

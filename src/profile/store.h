@@ -12,7 +12,8 @@ enum {
 struct queued_entry {
     struct profile_entry entry;
     uint64_t hash, time;
-    uint32_t index; /* once it has been added */
+    uint32_t source; /* in a merge, its index in the other store */
+    uint32_t index;  /* once it has been added */
 };
 
 struct profile_store {
@@ -20,14 +21,20 @@ struct profile_store {
     profile_entry_vec *entries;
     profile_sample_vec *timeline;
     bool keeps_timeline;
+    struct {
+        profile_stack_vec stacks;
+        profile_entry_vec entries;
+        profile_sample_vec timeline;
+    } own; /* what those point at, unless the store is the profile's */
     struct map stack_ids, entry_ids;
     /* Entries are added some at a time, so that their waits for memory overlap. */
     struct queued_entry queue[STORE_QUEUE];
     size_t queued;
 };
 
-void store_init(struct profile_store *store, profile_stack_vec *stacks, profile_entry_vec *entries,
-                profile_sample_vec *timeline, bool keeps_timeline);
+/* A store must not move. The first fills the profile's vectors, and the second its own. */
+void store_init(struct profile_store *store, struct profile *profile);
+void store_init_apart(struct profile_store *store, const struct profile *profile);
 /* Also frees the three vectors. */
 void store_deinit(struct profile_store *store);
 
@@ -53,5 +60,7 @@ static inline uint32_t store_stack(struct profile_store *store, uint32_t caller,
 void store_add(struct profile_store *store, const struct profile_key *key, uint64_t time,
                uint64_t weight);
 void store_flush(struct profile_store *store);
-/* Adds the entries of `from` that are not empty, with their stacks and timeline. */
-void store_merge(struct profile_store *store, const struct profile_store *from);
+/* Moves the entries of `from` that are not empty, with their stacks and timeline. */
+void store_merge(struct profile_store *store, struct profile_store *from);
+/* After entries or stacks were changed in place: drops the empty ones, and indexes the rest. */
+void store_rebuild(struct profile_store *store);

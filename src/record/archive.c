@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "binary/binary.h"
 #include "binary/cache/cache.h"
-#include "record/sampled.h"
+#include "profile/sampled_binaries.h"
 #include "record/tar.h"
 
 #include <errno.h>
@@ -40,18 +40,18 @@ static void add_file(void *context, const struct binary_file *file)
     add_member(context, &file->id, file->role, file->bytes, file->size);
 }
 
-static struct error *pack(struct out *out, const struct sampled *sampled, const char *recording,
-                          struct archive_totals *totals)
+static struct error *pack(struct out *out, const struct sampled_binaries *sampled,
+                          const char *recording, struct archive_totals *totals)
 {
     AUTO(mapped_file_deinit) struct mapped_file data = {0};
     if (recording)
         TRY(mapped_file_init(&data, recording));
     struct packing packing = {.totals = totals};
     tar_writer_init(&packing.tar, out);
-    VEC_FOREACH (binary, &sampled->binaries) {
-        const char *lack = binary_visit_files(*binary, add_file, &packing);
+    VEC_FOREACH (each, &sampled->list) {
+        const char *lack = binary_visit_files(each->binary, add_file, &packing);
         if (lack)
-            notice("not in the bundle: %s: %s", binary_path(*binary), lack);
+            notice("not in the bundle: %s: %s", binary_path(each->binary), lack);
     }
     if (recording)
         tar_add(&packing.tar, path_basename(recording), data.data, data.size);
@@ -68,8 +68,8 @@ struct error *archive_write(const char *recording, const char *bundle,
     if (same_file(recording, bundle))
         return error_usage("the bundle would overwrite the recording; give another -o");
     TRY(catalog_check_options(options));
-    AUTO(sampled_deinit) struct sampled sampled = {.with_lines = true};
-    TRY(sampled_read(&sampled, recording, options, NULL, 0));
+    AUTO(sampled_binaries_deinit) struct sampled_binaries sampled = {0};
+    TRY(sampled_binaries_read(&sampled, recording, options, LOOK_UP_LINES));
 
     AUTO_FREE char *partial = xasprintf("%s.XXXXXX", bundle);
     AUTO_CLOSE int fd = mkostemp(partial, O_CLOEXEC);

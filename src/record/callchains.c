@@ -3,10 +3,8 @@
 #include "base/parallel.h"
 #include "capture/ring/ring_record.h"
 #include "profile/system/resolver.h"
-#include "record/ledger.h"
 
 enum {
-    FEWEST_RECORDS_TO_FORGET = 20000,
     SAMPLES_PER_TASK = 32,
     SAMPLES_PER_WORKER = 128, /* about a millisecond, beside which starting a thread is cheap */
 };
@@ -27,51 +25,20 @@ struct unwind_worker {
 };
 
 struct callchains {
-    const struct recording *recording;
-    struct catalog *catalog;
-    struct location_set *locations;
-    struct system_history *history;
-    struct ledger ledger;
-    uint64_t position, forget_at;
+    struct recorded_system system;
+    uint64_t position;
     VEC(struct unwind_job) jobs;
     size_t taken;
     unsigned most_workers;
     struct unwind_worker workers[MOST_WORKERS];
 };
 
-static void begin_history(struct callchains *callchains)
-{
-    callchains->history = history_create(callchains->recording, callchains->catalog);
-    callchains->position = 0;
-    AUTO(out_deinit) struct out records = {0};
-    ledger_write(&callchains->ledger, &records);
-    for (size_t at = 0; at < records.length; at += record_header(records.data + at).size) {
-        struct sideband record;
-        AUTO_PTR(error_free)
-        struct error *error = sideband_decode(callchains->recording, records.data + at, 0, &record);
-        if (!error)
-            history_apply(callchains->history, &record, callchains->position++);
-    }
-    callchains->forget_at = 2 * callchains->position + FEWEST_RECORDS_TO_FORGET;
-}
-
-static void end_history(struct callchains *callchains)
-{
-    for (struct unwind_worker *worker = callchains->workers;
-         worker < callchains->workers + MOST_WORKERS; worker++)
-        if (worker->resolver)
-            resolver_destroy(STEAL(worker->resolver));
-    history_destroy(callchains->history);
-}
-
 struct callchains *callchains_create(const struct recording *recording)
 {
     struct callchains *callchains = NEW(struct callchains);
-    callchains->recording = recording;
-    callchains->catalog = catalog_create(&(struct catalog_options){0});
+    system_init(&callchains->system, &(struct catalog_options){0}, SAME_SYMBOL);
+    system_begin_recording(&callchains->system, recording);
     callchains->most_workers = parallel_workers();
-    callchains->locations = locations_create(false);
-    begin_history(callchains);
     return callchains;
 }
 
@@ -79,12 +46,12 @@ void callchains_destroy(struct callchains *callchains)
 {
     if (!callchains)
         return;
-    end_history(callchains);
-    locations_destroy(callchains->locations);
-    catalog_destroy(callchains->catalog);
-    ledger_deinit(&callchains->ledger);
-    for (size_t i = 0; i < MOST_WORKERS; i++)
+    for (size_t i = 0; i < MOST_WORKERS; i++) {
+        if (callchains->workers[i].resolver)
+            resolver_destroy(callchains->workers[i].resolver);
         VEC_FREE(&callchains->workers[i].words);
+    }
+    system_deinit(&callchains->system);
     VEC_FREE(&callchains->jobs);
     free(callchains);
 }
@@ -94,16 +61,15 @@ void callchains_begin(struct callchains *callchains)
     callchains->jobs.count = callchains->taken = 0;
     for (size_t i = 0; i < MOST_WORKERS; i++)
         callchains->workers[i].words.count = 0;
-    if (callchains->position >= callchains->forget_at) {
-        end_history(callchains);
-        begin_history(callchains);
+    if (system_should_forget(&callchains->system)) {
+        system_forget(&callchains->system);
+        system_release_past(&callchains->system);
     }
 }
 
 void callchains_observe(struct callchains *callchains, const struct sideband *record)
 {
-    ledger_apply(&callchains->ledger, record->record);
-    history_apply(callchains->history, record, callchains->position++);
+    history_apply(callchains->system.history, record, callchains->position++);
 }
 
 void callchains_queue(struct callchains *callchains, const void *record, uint32_t most_frames)
@@ -154,8 +120,7 @@ static const struct sample_stack *resolve(struct callchains *callchains, unsigne
 {
     struct sample_resolver **resolver = &callchains->workers[worker].resolver;
     if (!*resolver)
-        *resolver =
-            resolver_create(callchains->recording, callchains->history, callchains->locations);
+        *resolver = resolver_create(&callchains->system);
     resolver_select(*resolver, sample, position);
     return resolver_stack(*resolver);
 }
@@ -180,7 +145,7 @@ static void run_task(void *context, size_t task, unsigned worker)
         struct sample sample;
         job->worker = worker;
         job->start = words->count;
-        if (sample_decode(callchains->recording, job->record, &sample))
+        if (sample_decode(callchains->system.recording, job->record, &sample))
             job->end = append_chain(resolve(callchains, worker, &sample, job->position),
                                     job->most_frames, chain_room(&sample), words);
         job->count = words->count - job->start;

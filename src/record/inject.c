@@ -1,10 +1,9 @@
 #include "record/inject.h"
 
 #include "base/text.h"
-#include "binary/cache/names_section.h"
 #include "binary/elf/elf_file.h"
 #include "perfdata/rewrite.h"
-#include "record/sampled.h"
+#include "profile/sampled_binaries.h"
 
 #include <sys/mman.h>
 #include <sys/utsname.h>
@@ -57,16 +56,10 @@ static struct error *add_names(void *context, struct perfdata_writer *writer)
     const struct binary_origin *origin = &injection->recording->origin;
     if (!writer_path(writer))
         return NULL;
-    AUTO(names_section_deinit) struct names_section names = {0};
-    AUTO(sampled_deinit) struct sampled sampled = {0};
-    if (origin->names)
-        TRY(names_section_read(&names, origin->names, origin->names_size));
-    TRY(sampled_read(&sampled, writer_path(writer), injection->options->search, origin->names,
-                     origin->names_size));
-    VEC_FOREACH (binary, &sampled.binaries)
-        binary_record_names(*binary, &names);
+    AUTO(sampled_binaries_deinit) struct sampled_binaries sampled = {0};
     AUTO(out_deinit) struct out section = {0};
-    names_section_write(&names, &section);
+    TRY(sampled_binaries_name(&sampled, writer_path(writer), injection->options->search,
+                              origin->names, origin->names_size, &section));
     recording_set_feature(injection->recording, FEATURE_SONDE_NAMES, section.data, section.length);
     return NULL;
 }

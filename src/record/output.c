@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "perfdata/writer.h"
+#include "profile/system/history.h"
 #include "record/flight_recorder.h"
-#include "record/ledger.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -24,10 +24,12 @@ struct record_output {
     struct perfdata_writer *writer;
     struct out pending;
     uint64_t opened_at, flushed_at;
-    uint64_t preamble_bytes; /* of this file's records, those that only restate the ledger */
+    uint64_t preamble_bytes; /* of this file's records, those that only restate the present */
     /* It holds samples as they are stored, and other records in the live layout. */
     struct flight_recorder flight_recorder;
-    struct ledger ledger; /* as of the last record that was written or fell out of the flight */
+    /* As of the last record that was written or fell out of the flight, which is behind the history
+     * that stacks are unwound by. */
+    struct system_history *history;
 
     VEC(char *) finished; /* the files that have a timestamp and are kept, oldest first */
     uint64_t last_stamp;
@@ -53,6 +55,7 @@ struct error *output_create(const struct output_options *options,
                                      .record_encoder = record_encoder,
                                      .symbol_saver = symbol_saver,
                                      .quiet = quiet,
+                                     .history = history_create(record_encoder->live, NULL),
                                      .flight_recorder.capacity = flight_size};
     output->options.path = options->path ? options->path : "perf.data";
     output->options.timestamped |= options->switches;
@@ -77,7 +80,7 @@ void output_destroy(struct record_output *output)
         writer_destroy(output->writer);
     out_deinit(&output->pending);
     flight_recorder_deinit(&output->flight_recorder);
-    ledger_deinit(&output->ledger);
+    history_destroy(output->history);
     VEC_FOREACH (path, &output->finished)
         free(*path);
     VEC_FREE(&output->finished);
@@ -91,10 +94,21 @@ struct error *output_commit(struct record_output *output)
     return named ? NULL : writer_commit(output->writer);
 }
 
+static void follow_record(struct record_output *output, const void *record)
+{
+    if (record_header(record).type == PERF_RECORD_SAMPLE)
+        return;
+    struct sideband decoded;
+    BUG_UNLESS(!sideband_decode(output->record_encoder->live, record, 0, &decoded));
+    history_apply(output->history, &decoded, 0);
+    if (history_should_forget(output->history))
+        history_forget(output->history);
+}
+
 static void trim_flight(struct record_output *output)
 {
     while (flight_recorder_overflows(&output->flight_recorder))
-        ledger_apply(&output->ledger, flight_recorder_take(&output->flight_recorder));
+        follow_record(output, flight_recorder_take(&output->flight_recorder));
 }
 
 void output_sample(struct record_output *output, const struct sample *sample,
@@ -112,7 +126,7 @@ static void write_record(struct record_output *output, const void *record)
 {
     record_encoder_put_record(output->record_encoder, record, &output->pending);
     if (output->options.switches)
-        ledger_apply(&output->ledger, record);
+        follow_record(output, record);
 }
 
 void output_record(struct record_output *output, const void *record)
@@ -133,10 +147,10 @@ static struct error *write_pending(struct record_output *output)
     return size ? writer_add(output->writer, output->pending.data, size) : NULL;
 }
 
-static void write_ledger(struct record_output *output)
+static void write_present(struct record_output *output)
 {
     AUTO(out_deinit) struct out records = {0};
-    ledger_write(&output->ledger, &records);
+    history_write_present(output->history, &records);
     for (size_t at = 0; at < records.length; at += record_header(records.data + at).size)
         record_encoder_put_record(output->record_encoder, records.data + at, &output->pending);
     output->preamble_bytes = output->pending.length;
@@ -145,7 +159,7 @@ static void write_ledger(struct record_output *output)
 static struct error *write_flight(struct record_output *output)
 {
     if (output->record_encoder->all_overwrite)
-        write_ledger(output);
+        write_present(output);
     for (const void *record; (record = flight_recorder_take(&output->flight_recorder));) {
         if (record_header(record).type == PERF_RECORD_SAMPLE)
             out_bytes(&output->pending, record, record_header(record).size);
@@ -224,7 +238,7 @@ static struct error *switch_file(struct record_output *output)
     TRY(open_file(output));
     TRY(output_commit(output));
     if (!output->record_encoder->all_overwrite)
-        write_ledger(output);
+        write_present(output);
     return write_pending(output);
 }
 

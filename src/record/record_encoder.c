@@ -75,7 +75,7 @@ struct error *record_encoder_init(struct record_encoder *record_encoder, struct 
                                   const struct record_encoder_options *options)
 {
     const struct recording *from = live_source(live)->recording;
-    *record_encoder = (struct record_encoder){.all_overwrite = true};
+    *record_encoder = (struct record_encoder){.live = from, .all_overwrite = true};
     size_t kept = 0, count = from->events.count - 1; /* the last one tracks */
     for (uint32_t i = 0; i < count; i++) {
         VEC_PUSH(&record_encoder->events,

@@ -20,6 +20,7 @@ struct encoded_event {
 };
 
 struct record_encoder {
+    const struct recording *live;
     struct recording recording;
     VEC(struct encoded_event) events; /* by the index of the live event */
     /* The file has no event for tasks and mappings, so their records pass for this one's. */

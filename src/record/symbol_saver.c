@@ -6,10 +6,10 @@
 #include "binary/cache/cache.h"
 #include "binary/cache/names_section.h"
 #include "binary/kernel/running_kernel.h"
+#include "profile/sampled_binaries.h"
 #include "profile/system/mapping_kind.h"
 #include "record/cached_binary.h"
 #include "record/cached_jit.h"
-#include "record/sampled.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -42,7 +42,7 @@ struct symbol_saver {
     VEC(struct cached_jit) jits;
     struct names_section kept; /* the cache entries that build-ids do not lead to */
 
-    struct sampled sampled; /* of the last recording written */
+    struct sampled_binaries sampled; /* of the last recording written */
 };
 
 /* The recording is still good, and says so once. */
@@ -313,26 +313,21 @@ struct error *symbol_saver_write_names(struct symbol_saver *symbol_saver, const 
     names_section_write(&symbol_saver->kept, &kept);
     pthread_mutex_unlock(&symbol_saver->lock);
 
-    AUTO(names_section_deinit) struct names_section names = {0};
-    sampled_deinit(&symbol_saver->sampled);
-    TRY(names_section_read(&names, kept.data, kept.length));
-    TRY(sampled_read(&symbol_saver->sampled, path, &(struct catalog_options){0}, kept.data,
-                     kept.length));
-    VEC_FOREACH (binary, &symbol_saver->sampled.binaries)
-        binary_record_names(*binary, &names);
-    names_section_write(&names, section);
-    return NULL;
+    sampled_binaries_deinit(&symbol_saver->sampled);
+    return sampled_binaries_name(&symbol_saver->sampled, path, &(struct catalog_options){0},
+                                 kept.data, kept.length, section);
 }
 
 void symbol_saver_add_unnamed(const struct symbol_saver *symbol_saver,
                               struct profile_health *health)
 {
-    VEC_FOREACH (binary, &symbol_saver->sampled.binaries) {
-        uint64_t samples = symbol_saver->sampled.unnamed.items[binary_id(*binary)];
+    VEC_FOREACH (each, &symbol_saver->sampled.list) {
+        uint64_t samples = each->unnamed;
         if (!samples)
             continue;
-        struct unnamed_module module = {
-            .name = binary_name(*binary), .gap = binary_unnamed_cause(*binary), .samples = samples};
+        struct unnamed_module module = {.name = binary_name(each->binary),
+                                        .gap = binary_unnamed_cause(each->binary),
+                                        .samples = samples};
         VEC_PUSH(&health->unnamed, module);
         if (samples > health->unnamed.items->samples) { /* the worst goes first */
             VEC_LAST(&health->unnamed) = *health->unnamed.items;
@@ -359,7 +354,7 @@ void symbol_saver_destroy(struct symbol_saver *symbol_saver)
     VEC_FREE(&symbol_saver->jits);
     VEC_FREE(&symbol_saver->queue);
     map_deinit(&symbol_saver->attempts);
-    sampled_deinit(&symbol_saver->sampled);
+    sampled_binaries_deinit(&symbol_saver->sampled);
     names_section_deinit(&symbol_saver->kept);
     free(symbol_saver);
 }

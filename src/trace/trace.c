@@ -90,18 +90,16 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
     TRY(out_open(&out, options->output));
 
     struct record_source *source = live_source(live);
-    AUTO_PTR(catalog_destroy)
-    struct catalog *catalog = catalog_create(&(struct catalog_options){
-        .vmlinux = options->probe.vmlinux, .verbose = options->live.verbose});
-    AUTO_PTR(history_destroy)
-    struct system_history *history = history_create(source->recording, catalog);
-    AUTO_PTR(locations_destroy) struct location_set *locations = locations_create(false);
-    struct tracing tracing = {
-        .pipeline = {.source = source, .history = history, .locations = locations},
-        .decoder = decoder,
-        .trace_query = trace_query,
-        .out = &out};
-    trace_query_start(trace_query, &out, locations, decoder_has_stacks(decoder));
+    AUTO(system_deinit) struct recorded_system system;
+    system_init(&system,
+                &(struct catalog_options){.vmlinux = options->probe.vmlinux,
+                                          .verbose = options->live.verbose},
+                SAME_SYMBOL);
+    struct tracing tracing = {.pipeline = {.source = source, .system = &system},
+                              .decoder = decoder,
+                              .trace_query = trace_query,
+                              .out = &out};
+    trace_query_start(trace_query, &out, system.locations, decoder_has_stacks(decoder));
     TRY(live_start(live));
     struct error *error =
         pipeline_run(&tracing.pipeline, &(struct pipeline_sink){.order = ORDER_TIME,

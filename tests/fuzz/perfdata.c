@@ -2,7 +2,6 @@
 #include "base/file.h"
 #include "fuzz.h"
 #include "perfdata/reader.h"
-#include "profile/system/replay.h"
 #include "view/export/firefox.h"
 #include "view/export/flame_graph.h"
 #include "view/export/pprof.h"
@@ -31,9 +30,10 @@ static struct error *print(struct out *out, struct perfdata_reader *reader)
     memset(&options.records, true, sizeof options.records);
     for (size_t i = 0; i < CLASS_COUNT; i++)
         options.fields.by_class[i].added = SHOW_TOD * 2 - 1;
-    AUTO(replay_deinit) struct replay replay;
-    replay_init(&replay, reader_source(reader), &no_files);
-    return script_write(out, &replay.pipeline, &options);
+    AUTO(system_deinit) struct recorded_system system;
+    system_init(&system, &no_files, SAME_SYMBOL);
+    return script_write(out, &(struct pipeline){.source = reader_source(reader), .system = &system},
+                        &options);
 }
 
 static struct error *export(struct out *out, struct perfdata_reader *reader)

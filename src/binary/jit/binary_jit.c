@@ -20,8 +20,8 @@ struct jit_layer {
 
 static void jit_init(struct binary *binary)
 {
-    binary->path = arena_printf(&binary->catalog->arena, "/tmp/perf-%d.map", binary->key.pid);
-    binary->name = arena_printf(&binary->catalog->arena, "[JIT] tid %d", binary->key.pid);
+    binary->path = arena_printf(&binary->arena, "/tmp/perf-%d.map", binary->key.pid);
+    binary->name = arena_printf(&binary->arena, "[JIT] tid %d", binary->key.pid);
     binary->recorded_use = RECORDED_UNUSED; /* read_recorded() makes a layer of them */
 }
 

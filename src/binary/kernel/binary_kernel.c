@@ -305,9 +305,9 @@ static void init_module(struct binary *module)
 {
     prefer_given_files(module);
     AUTO_FREE char *name = kernel_module_name(module->path);
-    module->kernel.module = arena_strdup(&module->catalog->arena, name);
+    module->kernel.module = arena_strdup(&module->arena, name);
     if (*module->path != '[')
-        module->name = arena_printf(&module->catalog->arena, "[%s]", name);
+        module->name = arena_printf(&module->arena, "[%s]", name);
 }
 
 static void deinit(struct binary *binary)

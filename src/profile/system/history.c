@@ -1,16 +1,34 @@
 #include "profile/system/history.h"
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/intern.h"
+#include "capture/ring/ring_record.h"
 #include "profile/system/mapping_kind.h"
 
 #include <stdio.h>
+
+/* A thread is still sampled for a while after its exit record, as it frees its memory. */
+#define DYING_NS (200 * NS_PER_MS)
+
+enum {
+    FEWEST_RECORDS_TO_FORGET = 20000
+};
+
+/* A live recording's mapping records are kept, newest first. A child shares its parent's. */
+struct kept_mapping {
+    const struct kept_mapping *older;
+    uint64_t range;     /* a hash of the start and the size */
+    const void *record; /* NULL if the range was given up */
+};
 
 /* Threads and processes are lists of states, newest first. */
 struct thread_record {
     struct record_moment since;
     const struct thread_record *older;
     int32_t pid;
+    bool exited;
+    uint64_t exited_at;
     const char *comm;
 };
 
@@ -22,6 +40,7 @@ struct process_state {
      * space, as that was at `borrowed_at`. */
     bool borrowed;
     struct record_moment borrowed_at;
+    const struct kept_mapping *kept;
 };
 
 struct system_history {
@@ -32,9 +51,10 @@ struct system_history {
     struct interner comms;
     VEC(struct address_space *) spaces;
     struct address_space kernel;
+    const struct kept_mapping *kernel_kept;
     struct binary *kernel_binary;
     bool timed;
-    uint64_t version;
+    uint64_t version, forget_at, last_time;
     struct arena arena;
 };
 
@@ -52,7 +72,10 @@ static void name_thread(struct system_history *history, int32_t pid, int32_t tid
 struct system_history *history_create(const struct recording *recording, struct catalog *catalog)
 {
     struct system_history *history = NEW(struct system_history);
-    *history = (struct system_history){.recording = recording, .catalog = catalog, .timed = true};
+    *history = (struct system_history){.recording = recording,
+                                       .catalog = catalog,
+                                       .timed = true,
+                                       .forget_at = FEWEST_RECORDS_TO_FORGET};
     VEC_FOREACH (event, &recording->events) {
         const struct perf_event_attr *attr = &(*event)->attr.base;
         if (attr->mmap || attr->mmap2 || attr->comm)
@@ -64,6 +87,8 @@ struct system_history *history_create(const struct recording *recording, struct 
 
 void history_destroy(struct system_history *history)
 {
+    if (!history)
+        return;
     VEC_FOREACH (space, &history->spaces)
         space_deinit(*space);
     VEC_FREE(&history->spaces);
@@ -86,11 +111,15 @@ static struct process_state *begin_process(struct system_history *history, int32
     return state;
 }
 
-static struct address_space *space_to_change(struct system_history *history, int32_t pid)
+static struct process_state *latest_process(struct system_history *history, int32_t pid)
 {
     struct process_state *state = map_get_pointer(&history->processes, (uint32_t)pid);
-    if (!state)
-        state = begin_process(history, pid, (struct record_moment){0});
+    return state ? state : begin_process(history, pid, (struct record_moment){0});
+}
+
+static struct address_space *space_to_change(struct system_history *history, int32_t pid)
+{
+    struct process_state *state = latest_process(history, pid);
     if (!state->space || state->borrowed) {
         struct address_space *space = ARENA_NEW(&history->arena, struct address_space);
         VEC_PUSH(&history->spaces, space);
@@ -102,18 +131,41 @@ static struct address_space *space_to_change(struct system_history *history, int
     return state->space;
 }
 
+static void keep_mapping(struct system_history *history, const struct sideband *record, int32_t pid,
+                         bool given_up)
+{
+    const struct kept_mapping **newest = sideband_is_for_kernel(record)
+                                             ? &history->kernel_kept
+                                             : &latest_process(history, pid)->kept;
+    struct kept_mapping *kept = ARENA_NEW(&history->arena, struct kept_mapping);
+    kept->older = *newest;
+    kept->range = record->type == PERF_RECORD_KSYMBOL
+                      ? hash_u64(record->ksymbol.start) ^ record->ksymbol.size
+                      : hash_u64(record->mmap.start) ^ record->mmap.size;
+    if (!given_up)
+        kept->record =
+            arena_copy(&history->arena, record->record, record_header(record->record).size);
+    *newest = kept;
+}
+
 static void apply_mapping(struct system_history *history, const struct sideband *record,
-                          struct record_moment now)
+                          int32_t pid, struct record_moment now)
 {
     uint16_t mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
+        return;
+    bool given_up = record->type == PERF_RECORD_KSYMBOL &&
+                    (record->ksymbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
+    if (history->recording->origin.live)
+        keep_mapping(history, record, pid, given_up);
+    if (given_up || !history->catalog)
         return;
     struct mapping mapping = mapping_from_record(record, history->recording, history->catalog);
     mapping.since = now;
     if (mapping.kind == BINARY_KERNEL && !history->kernel_binary)
         history->kernel_binary = mapping.binary;
     struct address_space *space =
-        sideband_is_for_kernel(record) ? &history->kernel : space_to_change(history, record->pid);
+        sideband_is_for_kernel(record) ? &history->kernel : space_to_change(history, pid);
     space_map(space, &mapping, &history->arena);
 }
 
@@ -131,23 +183,29 @@ static void apply_fork(struct system_history *history, const struct sideband *re
     /* A recorder sets this flag on the forks that it makes up for running processes. */
     if (from && !(record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
         child->space = from->space;
+        child->kept = from->kept;
         child->borrowed = true;
         child->borrowed_at = from->borrowed ? from->borrowed_at : now;
     }
 }
 
+static void apply_exit(struct system_history *history, const struct sideband *record)
+{
+    if (!map_get(&history->threads, (uint32_t)record->tid))
+        name_thread(history, record->pid, record->tid, NULL, (struct record_moment){0});
+    struct thread_record *thread = map_get_pointer(&history->threads, (uint32_t)record->tid);
+    thread->exited = true;
+    thread->exited_at = record->time;
+}
+
 void history_apply(struct system_history *history, const struct sideband *record, uint64_t position)
 {
     struct record_moment now = {history->timed ? record->time : 0, position};
-    history->version++;
     switch (record->type) {
     case PERF_RECORD_KSYMBOL:
-        if (!(record->ksymbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
-            apply_mapping(history, record, now);
-        break;
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
-        apply_mapping(history, record, now);
+        apply_mapping(history, record, record->pid, now);
         break;
     case PERF_RECORD_COMM:
         name_thread(history, record->pid, record->tid, record->comm, now);
@@ -157,9 +215,108 @@ void history_apply(struct system_history *history, const struct sideband *record
     case PERF_RECORD_FORK:
         apply_fork(history, record, now);
         break;
-    default:
+    case PERF_RECORD_EXIT:
+        apply_exit(history, record);
         break;
+    default:
+        return;
     }
+    history->version++;
+    history->last_time = MAX(history->last_time, record->time);
+}
+
+/* Only the last record of each range: JIT compilers map the same ranges over and over. The trailer
+ * names the process, but an inherited mapping's body still names the one that made it. */
+static void write_mappings(const struct kept_mapping *kept, int32_t pid, struct out *records)
+{
+    AUTO(map_deinit) struct map seen = {0};
+    AUTO_VEC VEC(const void *) latest = {0};
+    for (; kept; kept = kept->older)
+        if (!(*map_at(&seen, kept->range))++ && kept->record)
+            VEC_PUSH(&latest, kept->record);
+    struct record_trailer trailer = {.pid = pid, .tid = MAX(pid, 0)};
+    while (latest.count) {
+        const void *record = latest.items[--latest.count];
+        out_bytes(records, record, record_header(record).size - sizeof trailer);
+        out_bytes(records, &trailer, sizeof trailer);
+    }
+}
+
+/* Threads that exited after `horizon` are written too, with their exits. */
+static void write_threads_since(const struct system_history *history, uint64_t horizon,
+                                struct out *records)
+{
+    enum {
+        HAD_THREAD = 1,
+        HAS_THREAD = 2
+    };
+    AUTO(map_deinit) struct map states = {0};
+    MAP_FOREACH (slot, &history->threads) {
+        const struct thread_record *thread = map_slot_pointer(slot);
+        struct record_trailer trailer = {.pid = thread->pid, .tid = (int32_t)slot->key};
+        bool stays = !thread->exited || thread->exited_at > horizon;
+        *map_at(&states, (uint32_t)thread->pid) |= stays ? HAS_THREAD : HAD_THREAD;
+        if (stays && thread->comm && trailer.tid)
+            record_put(records, PERF_RECORD_COMM, 0, &trailer, 2 * sizeof(int32_t), thread->comm,
+                       &trailer);
+        /* The ids, each with its parent's, and a time. */
+        const int32_t body[6] = {trailer.pid, 0, trailer.tid};
+        if (stays && thread->exited)
+            record_put(records, PERF_RECORD_EXIT, 0, body, sizeof body, NULL, &trailer);
+    }
+    write_mappings(history->kernel_kept, -1, records);
+    MAP_FOREACH (slot, &history->processes) {
+        const struct process_state *process = map_slot_pointer(slot);
+        if (map_get(&states, slot->key) != HAD_THREAD)
+            write_mappings(process->kept, (int32_t)slot->key, records);
+    }
+}
+
+void history_write_present(const struct system_history *history, struct out *records)
+{
+    size_t at = records->length;
+    write_threads_since(history, UINT64_MAX, records);
+    /* Readers of a file go by the body. */
+    while (at < records->length) {
+        struct perf_event_header header = record_header(records->data + at);
+        if (header.type == PERF_RECORD_MMAP || header.type == PERF_RECORD_MMAP2)
+            memcpy(records->data + at + sizeof header,
+                   records->data + at + header.size - sizeof(struct record_trailer),
+                   2 * sizeof(int32_t));
+        at += header.size;
+    }
+}
+
+bool history_should_forget(const struct system_history *history)
+{
+    return history->version >= history->forget_at;
+}
+
+void history_forget(struct system_history *history)
+{
+    AUTO(out_deinit) struct out records = {0};
+    write_threads_since(history, history->last_time - MIN(history->last_time, DYING_NS), &records);
+
+    /* Others point at the history, so its contents are swapped. */
+    AUTO_PTR(history_destroy)
+    struct system_history *past = history_create(history->recording, history->catalog);
+    struct system_history empty = *past;
+    *past = *history;
+    *history = empty;
+    history->deferred = past->deferred;
+    past->deferred = empty.deferred;
+    size_t present = 0;
+    for (size_t at = 0; at < records.length; at += record_header(records.data + at).size) {
+        struct sideband record;
+        BUG_UNLESS(!sideband_decode(history->recording, records.data + at, 0, &record));
+        if (record.type == PERF_RECORD_COMM || record.type == PERF_RECORD_EXIT)
+            history_apply(history, &record, 0);
+        else
+            apply_mapping(history, &record, record.writer_pid, (struct record_moment){0});
+        present++;
+    }
+    history->version = past->version + 1;
+    history->forget_at += history->version + present;
 }
 
 struct task_view history_task(const struct system_history *history, int32_t pid, int32_t tid,

@@ -3,6 +3,7 @@
  * history_apply() runs. */
 #pragma once
 
+#include "base/out.h"
 #include "perfdata/sample.h"
 #include "perfdata/sideband.h"
 #include "profile/system/address_space.h"
@@ -20,6 +21,7 @@ struct task_view {
     bool is_latest; /* it holds for all later moments too, until more records are applied */
 };
 
+/* Without a catalog, nothing can be looked up in its address spaces, and no file is opened. */
 ALLOCATOR struct system_history *history_create(const struct recording *recording,
                                                 struct catalog *catalog);
 void history_destroy(struct system_history *history);
@@ -28,6 +30,14 @@ DEFINE_AUTO(struct system_history, history_destroy)
 /* Takes records in time order. `position` rises with a record's place in the stream. */
 void history_apply(struct system_history *history, const struct sideband *record,
                    uint64_t position);
+
+/* These three are for a live recording, whose records are laid out as in ring_record.h. */
+/* Appends records of time 0 that establish the names and mappings of the live threads. */
+void history_write_present(const struct system_history *history, struct out *records);
+/* Whether the past has grown as large as the present, and large enough to matter. */
+bool history_should_forget(const struct system_history *history);
+/* Keeps only the present, which then holds at every moment. Names, views and mappings end here. */
+void history_forget(struct system_history *history);
 
 struct task_view history_task(const struct system_history *history, int32_t pid, int32_t tid,
                               struct record_moment moment);

@@ -36,6 +36,8 @@ struct location_set *locations_create(enum function_identity identity)
 
 void locations_destroy(struct location_set *locations)
 {
+    if (!locations)
+        return;
     VEC_FOREACH (map, &locations->by_offset)
         map_deinit(map);
     VEC_FREE(&locations->by_offset);
@@ -109,6 +111,35 @@ static const struct code_function *intern_function(struct location_set *location
         VEC_PUSH(&locations->functions, function);
     }
     return locations->functions.items[id];
+}
+
+const struct code_location *locations_adopt(struct location_set *locations,
+                                            const struct code_location *earlier)
+{
+    if (earlier->binary)
+        catalog_keep(earlier->binary);
+    return earlier->label
+               ? locations_label(locations, earlier->label)
+               : locations_get(locations, earlier->binary, earlier->offset, earlier->level);
+}
+
+struct code_frame locations_adopt_frame(struct location_set *locations, struct code_frame earlier)
+{
+    struct code_function wanted = {.kind = earlier.function->kind,
+                                   .level = earlier.function->level,
+                                   .binary = earlier.function->binary,
+                                   .symbol = earlier.function->symbol,
+                                   .raw_name = earlier.function->raw_name,
+                                   .offset = earlier.function->offset};
+    if (wanted.binary)
+        catalog_keep(wanted.binary);
+    LOCK_SCOPE(&locations->lock);
+    if (wanted.kind == FUNCTION_LABEL)
+        wanted.raw_name = intern_copy(&locations->strings, wanted.raw_name);
+    return (struct code_frame){.function = intern_function(locations, &wanted),
+                               .file = earlier.file ? intern_copy(&locations->strings, earlier.file)
+                                                    : NULL,
+                               .line = earlier.line};
 }
 
 static struct code_function describe(const struct code_location *location)

@@ -70,6 +70,11 @@ const struct code_location *locations_get(struct location_set *locations, struct
                                           uint64_t offset, enum code_level level);
 const struct code_location *locations_label(struct location_set *locations, const char *label);
 
+/* The same in this set as in an earlier one of the same catalog. Its binary is kept there. */
+const struct code_location *locations_adopt(struct location_set *locations,
+                                            const struct code_location *earlier);
+struct code_frame locations_adopt_frame(struct location_set *locations, struct code_frame earlier);
+
 /* The real function, not one inlined into it. */
 const struct code_function *location_function(struct location_set *locations,
                                               const struct code_location *location);

@@ -9,9 +9,9 @@ enum {
 };
 
 struct sample_resolver {
-    const struct recording *recording;
+    const struct recorded_system *system;
     const struct system_history *history;
-    struct location_set *locations;
+    uint64_t generation;
     struct unwinder *unwinder;
     bool timed;
 
@@ -34,25 +34,30 @@ struct sample_resolver {
     uint64_t unwound[STACK_CAPACITY];
 };
 
-struct sample_resolver *resolver_create(const struct recording *recording,
-                                        const struct system_history *history,
-                                        struct location_set *locations)
+struct sample_resolver *resolver_create(const struct recorded_system *system)
 {
     struct sample_resolver *resolver = NEW(struct sample_resolver);
-    resolver->recording = recording;
-    resolver->history = history;
-    resolver->locations = locations;
-    resolver->timed = history_is_timed(history);
+    resolver->system = system;
+    resolver->history = system->history;
+    resolver->generation = system->generation;
+    resolver->timed = history_is_timed(system->history);
     return resolver;
+}
+
+static void drop_caches(struct sample_resolver *resolver)
+{
+    if (resolver->unwinder)
+        unwinder_destroy(STEAL(resolver->unwinder));
+    VEC_FOREACH (map, &resolver->by_offset)
+        map_deinit(map);
+    VEC_FREE(&resolver->by_offset);
+    memset(resolver->cuts, 0, sizeof resolver->cuts);
+    resolver->generation = resolver->system->generation;
 }
 
 void resolver_destroy(struct sample_resolver *resolver)
 {
-    if (resolver->unwinder)
-        unwinder_destroy(resolver->unwinder);
-    VEC_FOREACH (map, &resolver->by_offset)
-        map_deinit(map);
-    VEC_FREE(&resolver->by_offset);
+    drop_caches(resolver);
     free(resolver);
 }
 
@@ -64,10 +69,13 @@ void resolver_select_task(struct sample_resolver *resolver, int32_t pid, int32_t
     moment.time = resolver->timed ? moment.time : 0;
     if (LIKELY(view->is_latest && view->task.pid == pid && view->task.tid == tid &&
                version == resolver->history_version && moment.time >= view->moment.time &&
-               moment.position >= view->moment.position && !moment.time == !view->moment.time))
+               moment.position >= view->moment.position && !moment.time == !view->moment.time)) {
         view->moment = moment;
-    else
+    } else {
+        if (resolver->generation != resolver->system->generation)
+            drop_caches(resolver);
         *view = history_task(resolver->history, pid, tid, moment);
+    }
     resolver->history_version = version;
     resolver->moment = moment;
     resolver->sample = NULL;
@@ -146,9 +154,9 @@ const struct code_location *resolver_frame(struct sample_resolver *resolver,
     /* Only an unmapped address can be seen at two levels. */
     if (UNLIKELY(!location || (!mapping && location->level != frame.level))) {
         const char *wait = mapping ? NULL : wait_mark_label(offset);
-        location = wait ? locations_label(resolver->locations, wait)
-                        : locations_get(resolver->locations, mapping ? mapping->binary : NULL,
-                                        offset, frame.level);
+        location = wait ? locations_label(resolver->system->locations, wait)
+                        : locations_get(resolver->system->locations,
+                                        mapping ? mapping->binary : NULL, offset, frame.level);
         map_set_pointer(known, offset, location);
     }
     return location;
@@ -185,7 +193,7 @@ const struct code_location *resolver_leaf(struct sample_resolver *resolver)
 const struct code_location *resolver_cut(struct sample_resolver *resolver, enum unwind_end end)
 {
     if (!resolver->cuts[end])
-        resolver->cuts[end] = locations_label(resolver->locations, unwind_end_name(end));
+        resolver->cuts[end] = locations_label(resolver->system->locations, unwind_end_name(end));
     return resolver->cuts[end];
 }
 
@@ -291,7 +299,7 @@ static void unwind_dump(struct sample_resolver *resolver)
     drop_user_frames(stack);
     struct unwind_frames frames = {.addresses = resolver->unwound,
                                    .capacity = STACK_CAPACITY - stack->count};
-    mark_end(stack, unwind_sample(resolver->unwinder, resolver->recording->origin.arch,
+    mark_end(stack, unwind_sample(resolver->unwinder, resolver->system->recording->origin.arch,
                                   &(struct unwind_space){find_for_unwinder, resolver},
                                   resolver->sample, &frames));
     add_user_frames(stack, resolver->unwound, frames.count);

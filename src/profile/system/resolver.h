@@ -2,8 +2,7 @@
  * much as is needed; answers last until the next sample. */
 #pragma once
 
-#include "profile/system/history.h"
-#include "profile/system/locations.h"
+#include "profile/system/system.h"
 #include "unwind/unwind.h"
 
 enum {
@@ -25,9 +24,8 @@ struct sample_stack {
     bool verified; /* `end` is known; a frame-pointer chain may stop anywhere */
 };
 
-ALLOCATOR struct sample_resolver *resolver_create(const struct recording *recording,
-                                                  const struct system_history *history,
-                                                  struct location_set *locations);
+/* For the recording that the system is reading. It follows the system through its generations. */
+ALLOCATOR struct sample_resolver *resolver_create(const struct recorded_system *system);
 void resolver_destroy(struct sample_resolver *resolver);
 DEFINE_AUTO(struct sample_resolver, resolver_destroy)
 

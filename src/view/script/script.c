@@ -271,8 +271,8 @@ struct error *script_write(struct out *out, struct pipeline *pipeline,
     TRY(find_event(recording, options->switch_off, &script.switch_off));
     script.switched_off = script.switch_on;
     for (size_t i = 0; i < MOST_WORKERS; i++)
-        script.workers[i].frames =
-            (struct frame_printer){.locations = pipeline->locations, .style = &options->frames};
+        script.workers[i].frames = (struct frame_printer){.locations = pipeline->system->locations,
+                                                          .style = &options->frames};
     uint32_t fields = lay_out_events(&script);
     return pipeline_run(pipeline,
                         &(struct pipeline_sink){

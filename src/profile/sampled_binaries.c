@@ -1,0 +1,123 @@
+#include "profile/sampled_binaries.h"
+
+#include "base/parallel.h"
+#include "binary/cache/names_section.h"
+#include "perfdata/reader.h"
+
+struct binary_tally {
+    _Alignas(CACHE_LINE) VEC(struct sampled_binary) by_id;
+};
+
+struct sample_visit {
+    struct binary_tally tallies[MOST_WORKERS];
+    struct location_set *locations;
+    enum sampled_lookup lookup;
+};
+
+static struct sampled_binary *tally_of(struct binary_tally *tally, struct binary *binary)
+{
+    size_t id = binary_id(binary);
+    if (id >= tally->by_id.count)
+        VEC_EXTEND(&tally->by_id, id + 1 - tally->by_id.count);
+    tally->by_id.items[id].binary = binary;
+    return &tally->by_id.items[id];
+}
+
+static void visit_location(struct sample_visit *visit, const struct pipeline_worker *worker,
+                           const struct code_location *location, bool is_leaf)
+{
+    if (!location->binary)
+        return;
+    struct sampled_binary *counts = tally_of(&visit->tallies[worker->index], location->binary);
+    counts->weight += is_leaf ? STACK_CAPACITY : 1;
+    if (visit->lookup == LOOK_UP_BRANCHES)
+        return;
+    const struct symbol *symbol = location_function(visit->locations, location)->symbol;
+    counts->unnamed += is_leaf && (!symbol || symbol->nameless);
+    if (visit->lookup == LOOK_UP_LINES)
+        location_frames(visit->locations, location);
+}
+
+static void visit_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
+{
+    struct sample_visit *visit = context;
+    struct sample_resolver *resolver = worker->resolver;
+    const struct sample_stack *stack = resolver_stack(resolver);
+    for (size_t i = 0; i < stack->count; i++)
+        visit_location(visit, worker, resolver_frame(resolver, stack->frames[i]), false);
+    visit_location(visit, worker, resolver_leaf(resolver), true);
+    for (uint32_t i = 0; visit->lookup == LOOK_UP_BRANCHES && i < sample->branch_count; i++) {
+        visit_location(visit, worker, resolver_address(resolver, sample->branches[i].from), false);
+        visit_location(visit, worker, resolver_address(resolver, sample->branches[i].to), false);
+    }
+}
+
+static int compare_weights(const void *a, const void *b)
+{
+    const struct sampled_binary *first = a, *second = b;
+    int order = COMPARE(second->weight, first->weight);
+    return order ? order : COMPARE(binary_id(first->binary), binary_id(second->binary));
+}
+
+struct error *sampled_binaries_find(struct sampled_binaries *sampled, struct record_source *source,
+                                    const struct catalog_options *options,
+                                    enum sampled_lookup lookup)
+{
+    system_init(&sampled->system, options, SAME_SYMBOL);
+    struct sample_visit visit = {.locations = sampled->system.locations, .lookup = lookup};
+    struct error *error = pipeline_run(
+        &(struct pipeline){.source = source, .system = &sampled->system},
+        &(struct pipeline_sink){.as_recorded = true, .context = &visit, .sample = visit_sample});
+    for (struct binary_tally *tally = visit.tallies + 1; tally < visit.tallies + MOST_WORKERS;
+         tally++) {
+        VEC_FOREACH (counts, &tally->by_id) {
+            if (!counts->binary)
+                continue;
+            struct sampled_binary *total = tally_of(visit.tallies, counts->binary);
+            total->weight += counts->weight;
+            total->unnamed += counts->unnamed;
+        }
+        VEC_FREE(&tally->by_id);
+    }
+    VEC_FOREACH (total, &visit.tallies->by_id)
+        if (total->binary)
+            VEC_PUSH(&sampled->list, *total);
+    VEC_FREE(&visit.tallies->by_id);
+    VEC_SORT(&sampled->list, compare_weights);
+    return error;
+}
+
+struct error *sampled_binaries_read(struct sampled_binaries *sampled, const char *path,
+                                    const struct catalog_options *options,
+                                    enum sampled_lookup lookup)
+{
+    AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
+    TRY(reader_open(path, &reader));
+    return sampled_binaries_find(sampled, reader_source(reader), options, lookup);
+}
+
+struct error *sampled_binaries_name(struct sampled_binaries *sampled, const char *path,
+                                    const struct catalog_options *options, const void *names,
+                                    size_t names_size, struct out *section)
+{
+    AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
+    TRY(reader_open(path, &reader));
+    struct record_source *source = reader_source(reader);
+    AUTO(names_section_deinit) struct names_section all = {0};
+    if (names) {
+        TRY(names_section_read(&all, names, names_size));
+        source->recording->origin.names = names;
+        source->recording->origin.names_size = names_size;
+    }
+    TRY(sampled_binaries_find(sampled, source, options, LOOK_UP_FUNCTIONS));
+    VEC_FOREACH (each, &sampled->list)
+        binary_record_names(each->binary, &all);
+    names_section_write(&all, section);
+    return NULL;
+}
+
+void sampled_binaries_deinit(struct sampled_binaries *sampled)
+{
+    system_deinit(&sampled->system);
+    VEC_FREE(&sampled->list);
+}

@@ -1,0 +1,38 @@
+/* The binaries that a recording's samples touch. */
+#pragma once
+
+#include "profile/pipeline.h"
+
+/* What is looked up in them on the way, which they then remember. */
+enum sampled_lookup {
+    LOOK_UP_FUNCTIONS,
+    LOOK_UP_LINES,
+    LOOK_UP_BRANCHES, /* no names, but the ends of branches count as well as frames */
+};
+
+struct sampled_binary {
+    struct binary *binary;
+    uint64_t weight;  /* a sample counts for more than any number of its frames */
+    uint64_t unnamed; /* the samples taken in code without a name */
+};
+
+struct sampled_binaries {
+    struct recorded_system system;
+    VEC(struct sampled_binary) list; /* most often sampled first */
+};
+
+/* These fill a zeroed struct, which needs its deinit also after an error. */
+MUST_USE struct error *sampled_binaries_find(struct sampled_binaries *sampled,
+                                             struct record_source *source,
+                                             const struct catalog_options *options,
+                                             enum sampled_lookup lookup);
+MUST_USE struct error *sampled_binaries_read(struct sampled_binaries *sampled, const char *path,
+                                             const struct catalog_options *options,
+                                             enum sampled_lookup lookup);
+/* Reads with the names section `names`, unless that is empty. Appends to `section` that one with
+ * the sampled functions added. */
+MUST_USE struct error *sampled_binaries_name(struct sampled_binaries *sampled, const char *path,
+                                             const struct catalog_options *options,
+                                             const void *names, size_t names_size,
+                                             struct out *section);
+void sampled_binaries_deinit(struct sampled_binaries *sampled);
