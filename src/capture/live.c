@@ -342,9 +342,9 @@ struct live_mark live_last_mark(const struct live_capture *live)
     return live->last_mark;
 }
 
-bool live_lost_between(struct live_capture *live, uint64_t from, uint64_t to)
+struct lost_intervals *live_lost_intervals(struct live_capture *live)
 {
-    return lost_intervals_overlap(&live->drain.lost_intervals, from, to);
+    return &live->drain.lost_intervals;
 }
 
 struct live_losses live_losses(const struct live_capture *live)

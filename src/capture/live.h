@@ -60,9 +60,9 @@ void live_stop(struct live_capture *live);
 bool live_has_backlog(const struct live_capture *live);
 /* What happened at the end of the last block read. For the reader's thread. */
 struct live_mark live_last_mark(const struct live_capture *live);
-/* Whether samples may have been lost strictly between two times. It knows of every loss before the
- * records that were read so far, which PERF_RECORD_LOST does not. Any thread may call it. */
-bool live_lost_between(struct live_capture *live, uint64_t from, uint64_t to);
+/* When samples may have been lost. It knows of every loss before the records that were read so
+ * far, which PERF_RECORD_LOST does not. Any thread may ask it. */
+struct lost_intervals *live_lost_intervals(struct live_capture *live);
 /* Once the source has ended. */
 struct live_losses live_losses(const struct live_capture *live);
 const struct target *live_target(const struct live_capture *live);

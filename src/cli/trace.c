@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/capture_options.h"
+#include "view/trace/trace_view.h"
 
 struct trace_settings {
     struct trace_options trace;
@@ -81,26 +82,26 @@ static const struct option options[] = {
      "trace all system calls as well as the events named"},
     {OPTION(CUSTOM, 0, "filter", trace.requests), "EXPR",
      "keep the hits that pass, of the events named since the last filter", .parse = parse_filter},
-    {OPTION(FLAG, 0, "failure", trace.trace_query.only_failures), NULL,
+    {OPTION(FLAG, 0, "failure", trace.query.only_failures), NULL,
      "keep only the system calls that fail"},
-    {OPTION(STRINGS, 0, "by", trace.trace_query.by), "KEY,...",
+    {OPTION(STRINGS, 0, "by", trace.query.by), "KEY,...",
      "count by comm, pid, tid, cpu, event, sym, dso, srcline, stack or any field"},
-    {OPTION(STRING, 0, "sum", trace.trace_query.sum), "FIELD", "add up a field"},
-    {OPTION(STRING, 0, "hist", trace.trace_query.hist), "FIELD", "draw a field's distribution"},
-    {OPTION(CUSTOM, 0, "slower-than", trace.trace_query.slower_than), "TIME",
+    {OPTION(STRING, 0, "sum", trace.query.sum), "FIELD", "add up a field"},
+    {OPTION(STRING, 0, "hist", trace.query.hist), "FIELD", "draw a field's distribution"},
+    {OPTION(CUSTOM, 0, "slower-than", trace.query.slower_than), "TIME",
      "print the calls that take longer (in ms unless a unit is given)", .parse = parse_threshold},
-    {OPTION(FLAG, 's', "summary", trace.trace_query.per_thread), NULL,
+    {OPTION(FLAG, 's', "summary", trace.query.per_thread), NULL,
      "summarise each thread's system calls"},
-    {OPTION(FLAG, 'S', "with-summary", trace.trace_query.with_hits), NULL,
+    {OPTION(FLAG, 'S', "with-summary", trace.query.with_hits), NULL,
      "print the system calls, then that summary"},
-    {OPTION(CUSTOM, 'I', "interval", trace.trace_query.interval), "MS",
+    {OPTION(CUSTOM, 'I', "interval", trace.query.interval), "MS",
      "print and reset the counts every MS milliseconds", .parse = parse_interval},
     {OPTION(CUSTOM, 0, "duration", trace.live.run_control.duration_ns), "TIME",
      "end after this long (in seconds unless a unit is given)", .parse = parse_run_time},
-    {OPTION(U64, 0, "max-events", trace.trace_query.max_events), "N", "end after N hits"},
-    {OPTION(FLAG, 'T', "time", trace.trace_query.clock_times), NULL,
+    {OPTION(U64, 0, "max-events", trace.query.max_events), "N", "end after N hits"},
+    {OPTION(FLAG, 'T', "time", trace.query.clock_times), NULL,
      "show times by the monotonic clock, not since the start"},
-    {OPTION(FLAG, 0, "json", trace.trace_query.json), NULL, "print JSON, one object to a line"},
+    {OPTION(FLAG, 0, "json", trace.query.json), NULL, "print JSON, one object to a line"},
     {OPTION(STRING, 'o', "output", trace.output), "FILE", "write to FILE, not to standard output"},
     {OPTIONS_OF(selection, target_options)},
     {OPTIONS_OF(trace.live.sampling, rate_and_stack_options)},
@@ -124,6 +125,7 @@ static struct error *run(void *context, struct invocation *invocation)
     trace->live.sampling.inherit = settings->no_inherit ? CHOICE_NO : CHOICE_UNSET;
     trace->probe.quiet = trace->live.run_control.quiet;
     trace->probe.verbose = trace->live.verbose;
+    trace->query.view = trace->query.json ? &trace_json_view : &trace_text_view;
     return trace_run(trace, &invocation->status);
 }
 

@@ -2,7 +2,7 @@
 
 #include "arch/instruction.h"
 #include "base/text.h"
-#include "event/signed_bits.h"
+#include "event/probe_fields.h"
 #include "probe/dwarf/dies.h"
 #include "probe/dwarf/units.h"
 #include "probe/sites/source.h"

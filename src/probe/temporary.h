@@ -8,6 +8,7 @@
 #include "base/arena.h"
 #include "base/vec.h"
 #include "event/event.h"
+#include "event/probe_fields.h"
 #include "probe/options.h"
 
 /* Where names are sought when the options give neither a program nor a module: in the command or
@@ -23,11 +24,6 @@ enum probe_role {
     PROBE_ENTRY, /* these two come from temporary_probes_add_latency() */
     PROBE_EXIT,
 };
-
-/* Entries and exits have these fields after the user's. Their sum is the stack pointer as it was
- * on entry, so it is the same for the entry and the exit of one call. */
-#define PROBE_FIELD_SP "sonde_sp"             /* u64 */
-#define PROBE_FIELD_SP_DELTA "sonde_sp_delta" /* s32 */
 
 struct temporary_event {
     const char *tracepoint; /* "GROUP:EVENT", for event_list_parse() */

@@ -62,6 +62,18 @@ wide_number histogram_percentile(const struct histogram *histogram, unsigned per
     return MAX(histogram->min, MIN(histogram->max, middle_of(bucket->key)));
 }
 
+const char *const histogram_figure_names[] = {"min", "mean", "p50", "p90", "p99", "max"};
+
+wide_number histogram_figure(const struct histogram *histogram, int index)
+{
+    static const unsigned percents[] = {50, 90, 99};
+    if (index < 2)
+        return index ? histogram->sum / histogram->count : histogram->min;
+    return index == HISTOGRAM_FIGURE_COUNT - 1
+               ? histogram->max
+               : histogram_percentile(histogram, percents[index - 2]);
+}
+
 static int bar_of(wide_number number)
 {
     return number < 0 ? -bit_length(number) : bit_length(number);

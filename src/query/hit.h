@@ -44,12 +44,6 @@ struct hit {
     const location_vec *places;
 };
 
-/* Where hits go. */
-struct hit_sink {
-    void (*take)(void *context, const struct hit *hit);
-    void *context;
-};
-
 /* NULL if the type has no such field. */
 const struct hit_field *hit_type_field(const struct hit_type *type, const char *name);
 /* Replaces `places` with the selected sample's stack, or with only its innermost place. */

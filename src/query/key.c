@@ -165,19 +165,3 @@ struct value key_read(struct key_reader *reader, const struct query_key *key, co
         return read_place(reader, key->kind, hit->places);
     }
 }
-
-void out_json_field_name(struct out *out, const char *name, bool in_summary)
-{
-    static const char *const of_hits[] = {"time", "event", "comm",  "pid",      "tid", "cpu",
-                                          "sym",  "dso",   "stack", "duration", NULL};
-    static const char *const of_rows[] = {"count", "sum", "min",    "mean",      "p50", "p90",
-                                          "p99",   "max", "errors", "histogram", NULL};
-    const char *const *taken = in_summary ? of_rows : of_hits;
-    while (*taken && !text_equals(*taken, name))
-        taken++;
-    if (*taken)
-        out_printf(out, "\"field.%s\"", name);
-    else
-        out_json_string(out, name);
-    out_string(out, ": ");
-}

@@ -48,5 +48,8 @@ MUST_USE struct error *key_check(const struct query_key *key, const hit_type_vec
 struct value key_read(struct key_reader *reader, const struct query_key *key,
                       const struct hit *hit);
 
-/* A member's name and colon. A field gets "field." before a name that our JSON uses otherwise. */
-void out_json_field_name(struct out *out, const char *name, bool in_summary);
+static inline struct value key_read_common(struct key_reader *reader, enum key_kind kind,
+                                           const struct hit *hit)
+{
+    return key_read(reader, &(struct query_key){.kind = kind}, hit);
+}

@@ -18,7 +18,7 @@ static struct summary_row *row_for(struct hit_summary *summary, struct key_reade
 {
     struct out *packed = &summary->packed;
     packed->length = 0;
-    VEC_FOREACH (key, &summary->query->keys) {
+    VEC_FOREACH (key, &summary->query.keys) {
         struct value value = key_read(reader, key, hit);
         value_pack(&value, packed);
     }
@@ -26,7 +26,7 @@ static struct summary_row *row_for(struct hit_summary *summary, struct key_reade
     if (id == summary->rows.count) {
         struct summary_row *row = VEC_ADD(&summary->rows);
         row->keys = interner_key(&summary->row_by_keys, id);
-        row->spread = summary->query->spread.name ? NEW(struct histogram) : NULL;
+        row->spread = summary->query.spread.name ? NEW(struct histogram) : NULL;
     }
     return &summary->rows.items[id];
 }
@@ -41,7 +41,7 @@ static bool read_number(struct key_reader *reader, const struct query_key *key,
 
 void summary_add(struct hit_summary *summary, struct key_reader *reader, const struct hit *hit)
 {
-    const struct summary_query *query = summary->query;
+    const struct summary_query *query = &summary->query;
     const struct value *result =
         hit->type->shape == HIT_SYSCALL ? &hit->values[hit->type->fields.count - 2] : NULL;
     if (query->per_thread && (!result || result[0].kind == VALUE_ABSENT))
@@ -83,5 +83,5 @@ void summary_sort(struct hit_summary *summary)
 {
     if (summary->rows.count)
         qsort_r(summary->rows.items, summary->rows.count, sizeof *summary->rows.items, compare_rows,
-                (void *)summary->query);
+                &summary->query);
 }

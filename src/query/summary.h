@@ -25,7 +25,7 @@ struct summary_row {
 
 /* Zero it, then set `query`. */
 struct hit_summary {
-    const struct summary_query *query;
+    struct summary_query query;
     VEC(struct summary_row) rows;
     struct interner row_by_keys;
     struct out packed;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/ring/ring_record.h"
 #include "perfdata/wait_mark.h"
+#include "query/switch_tracker.h"
 #include "record/blocked_thread.h"
 
 /* A long wait is written in pieces, so that a killed recorder, a snapshot and a time filter all get
@@ -13,81 +14,14 @@ enum {
     MOST_CHAIN_WORDS = 8000 /* leaves room in a record for the other fields */
 };
 
-enum activity {
-    RUNNING,
-    BLOCKED,
-    RUNNABLE,
-    RUNNABLE_OR_RUNNING, /* its next record will tell */
-};
-
-struct off_cpu_thread {
-    struct target_thread thread;
-    enum activity activity;
-    uint64_t since;
-    uint32_t cpu;
-    u64_vec stack;     /* where it stopped */
-    int64_t unsampled; /* time on the CPU, less the periods of its samples */
-};
-
 struct off_cpu_tracker {
     struct off_cpu_options options;
-    struct map waiters; /* by tid */
-    bool on;
+    /* A thread's tally is its time on the CPU, less the periods of its samples. */
+    struct switch_tracker switches;
     uint64_t next_pieces;
     struct out record;
     u64_vec chain;
 };
-
-static struct off_cpu_thread *find(const struct off_cpu_tracker *off_cpu, pid_t tid)
-{
-    return map_get_pointer(&off_cpu->waiters, (uint32_t)tid);
-}
-
-static void begin(struct off_cpu_tracker *off_cpu, struct target_thread thread,
-                  enum activity activity, uint64_t time)
-{
-    struct off_cpu_thread *waiter = find(off_cpu, thread.tid);
-    if (!waiter) {
-        waiter = NEW(struct off_cpu_thread);
-        map_set_pointer(&off_cpu->waiters, (uint32_t)thread.tid, waiter);
-    }
-    waiter->thread = thread;
-    waiter->activity = activity;
-    waiter->since = time;
-    waiter->stack.count = 0;
-}
-
-static void off_cpu_thread_destroy(struct off_cpu_thread *waiter)
-{
-    VEC_FREE(&waiter->stack);
-    free(waiter);
-}
-
-struct off_cpu_tracker *off_cpu_create(const struct off_cpu_options *options)
-{
-    struct off_cpu_tracker *off_cpu = NEW(struct off_cpu_tracker);
-    off_cpu->options = *options;
-    const struct target *target = options->target;
-    AUTO_VEC thread_vec everyone = {0};
-    if (target->kind == TARGET_CPUS)
-        target_list_threads(target, &everyone);
-    const thread_vec *threads = target->kind == TARGET_TASKS ? &target->threads : &everyone;
-    VEC_FOREACH (thread, threads)
-        begin(off_cpu, *thread, RUNNABLE_OR_RUNNING, 0);
-    return off_cpu;
-}
-
-void off_cpu_destroy(struct off_cpu_tracker *off_cpu)
-{
-    if (!off_cpu)
-        return;
-    MAP_FOREACH (slot, &off_cpu->waiters)
-        off_cpu_thread_destroy(map_slot_pointer(slot));
-    map_deinit(&off_cpu->waiters);
-    out_deinit(&off_cpu->record);
-    VEC_FREE(&off_cpu->chain);
-    free(off_cpu);
-}
 
 /* The fields after the period are each one word when they are empty. */
 static void put_empty_fields(struct out *record, uint64_t type)
@@ -102,7 +36,7 @@ static void put_empty_fields(struct out *record, uint64_t type)
         out_word(record, 0);
 }
 
-static void emit(struct off_cpu_tracker *off_cpu, const struct off_cpu_thread *waiter,
+static void emit(struct off_cpu_tracker *off_cpu, const struct tracked_thread *waiter,
                  enum wait_kind kind, uint64_t time, uint64_t duration)
 {
     const struct recording_event *clock = off_cpu->options.clock;
@@ -110,8 +44,8 @@ static void emit(struct off_cpu_tracker *off_cpu, const struct off_cpu_thread *w
         .header = {.type = PERF_RECORD_SAMPLE, .misc = PERF_RECORD_MISC_USER},
         .id = clock->ids.items[0],
         .ip = WAIT_MARK + kind,
-        .pid = waiter->thread.pid,
-        .tid = waiter->thread.tid,
+        .pid = waiter->pid,
+        .tid = waiter->tid,
         .time = time};
     struct out *record = &off_cpu->record;
     record->length = 0;
@@ -136,137 +70,118 @@ static void emit(struct off_cpu_tracker *off_cpu, const struct off_cpu_thread *w
         &(struct callchain){.words = off_cpu->chain.items, .count = off_cpu->chain.count});
 }
 
-/* Accounts for the time up to `time` in what the thread is known to be doing. */
-static void settle(struct off_cpu_tracker *off_cpu, struct off_cpu_thread *waiter, uint64_t time)
+static void take_span(void *context, struct tracked_thread *thread, uint64_t duration)
 {
-    if (!off_cpu->on || time <= waiter->since || waiter->activity == RUNNABLE_OR_RUNNING)
-        return;
-    uint64_t duration = time - waiter->since;
-    waiter->since = time;
-    if (waiter->activity == RUNNING)
-        waiter->unsampled += (int64_t)duration;
-    else if (waiter->activity == RUNNABLE)
-        emit(off_cpu, waiter, WAIT_RUNNABLE, time, duration);
-    else if (waiter->stack.count || off_cpu->options.sees_switches)
-        emit(off_cpu, waiter, WAIT_BLOCKED, time, duration);
+    struct off_cpu_tracker *off_cpu = context;
+    if (thread->activity == ACTIVITY_RUNNING)
+        thread->tally += (int64_t)duration;
+    else if (thread->activity == ACTIVITY_RUNNABLE)
+        emit(off_cpu, thread, WAIT_RUNNABLE, thread->since, duration);
+    else if (thread->stack.count || off_cpu->options.sees_switches)
+        emit(off_cpu, thread, WAIT_BLOCKED, thread->since, duration);
     else
-        emit(off_cpu, waiter, WAIT_BLOCKED_UNSEEN, time, duration);
+        emit(off_cpu, thread, WAIT_BLOCKED_UNSEEN, thread->since, duration);
 }
 
 /* A clock that may not sample the kernel leaves that time out, and the total would fall short. */
-static void settle_all_of(struct off_cpu_tracker *off_cpu, struct off_cpu_thread *waiter,
-                          uint64_t time)
+static void emit_unsampled(void *context, struct tracked_thread *thread, uint64_t time)
 {
-    settle(off_cpu, waiter, time);
+    struct off_cpu_tracker *off_cpu = context;
     const struct perf_event_attr *clock = &off_cpu->options.clock->attr.base;
     uint64_t period = clock->freq ? NS_PER_S / clock->sample_freq : clock->sample_period;
-    if (clock->exclude_kernel && waiter->unsampled > (int64_t)(2 * period)) {
-        emit(off_cpu, waiter, WAIT_IN_KERNEL, time, (uint64_t)waiter->unsampled);
-        waiter->unsampled = 0;
+    if (clock->exclude_kernel && thread->tally > (int64_t)(2 * period)) {
+        emit(off_cpu, thread, WAIT_IN_KERNEL, time, (uint64_t)thread->tally);
+        thread->tally = 0;
     }
 }
 
-/* The thread shows itself on the CPU. If we thought otherwise, records were lost or it has been
- * running since the events were switched on. */
-static void found_running(struct off_cpu_thread *waiter, uint64_t time)
+struct off_cpu_tracker *off_cpu_create(const struct off_cpu_options *options)
 {
-    if (waiter->activity == BLOCKED || waiter->activity == RUNNABLE)
-        waiter->since = time;
-    waiter->activity = RUNNING;
+    const struct target *target = options->target;
+    struct off_cpu_tracker *off_cpu = NEW(struct off_cpu_tracker);
+    off_cpu->options = *options;
+    off_cpu->switches = (struct switch_tracker){
+        .on_span = take_span,
+        .on_exit = emit_unsampled,
+        .context = off_cpu,
+        .follows_forks = options->clock->attr.base.inherit || target->kind == TARGET_CPUS,
+        .paused = true};
+    AUTO_VEC thread_vec everyone = {0};
+    if (target->kind == TARGET_CPUS)
+        target_list_threads(target, &everyone);
+    const thread_vec *threads = target->kind == TARGET_TASKS ? &target->threads : &everyone;
+    VEC_FOREACH (thread, threads)
+        switch_tracker_begin(&off_cpu->switches, thread->pid, thread->tid, ACTIVITY_AWAKE, 0);
+    return off_cpu;
 }
 
-static void look_at(struct off_cpu_tracker *off_cpu, struct off_cpu_thread *waiter,
-                    struct blocked_thread *blocked_thread, uint64_t time)
+void off_cpu_destroy(struct off_cpu_tracker *off_cpu)
 {
-    bool blocked = thread_state_read(waiter->thread) == THREAD_BLOCKED;
-    begin(off_cpu, waiter->thread, blocked ? BLOCKED : RUNNABLE_OR_RUNNING, time);
-    if (blocked && off_cpu->options.callchains &&
-        blocked_thread_sample(blocked_thread, waiter->thread, time))
-        callchains_unwind(off_cpu->options.callchains, &blocked_thread->sample, MOST_CHAIN_WORDS,
-                          &waiter->stack);
+    if (!off_cpu)
+        return;
+    switch_tracker_deinit(&off_cpu->switches);
+    out_deinit(&off_cpu->record);
+    VEC_FREE(&off_cpu->chain);
+    free(off_cpu);
 }
 
 void off_cpu_before_block(struct off_cpu_tracker *off_cpu, struct live_mark mark)
 {
-    if (!mark.on || off_cpu->on)
+    if (!mark.on || !off_cpu->switches.paused)
         return;
-    off_cpu->on = true;
+    off_cpu->switches.paused = false;
     off_cpu->next_pieces = mark.time + PIECE_NS;
-    AUTO_FREE struct blocked_thread *blocked_thread = NEW(struct blocked_thread);
-    MAP_FOREACH (slot, &off_cpu->waiters)
-        look_at(off_cpu, map_slot_pointer(slot), blocked_thread, mark.time);
+    AUTO_FREE struct blocked_thread *stopped = NEW(struct blocked_thread);
+    MAP_FOREACH (slot, &off_cpu->switches.threads) {
+        struct tracked_thread *thread = map_slot_pointer(slot);
+        struct target_thread task = {thread->pid, thread->tid};
+        bool blocked = thread_state_read(task) == THREAD_BLOCKED;
+        switch_tracker_begin(&off_cpu->switches, task.pid, task.tid,
+                             blocked ? ACTIVITY_BLOCKED : ACTIVITY_AWAKE, mark.time);
+        if (blocked && off_cpu->options.callchains &&
+            blocked_thread_sample(stopped, task, mark.time))
+            callchains_unwind(off_cpu->options.callchains, &stopped->sample, MOST_CHAIN_WORDS,
+                              &thread->stack);
+    }
 }
 
 void off_cpu_after_block(struct off_cpu_tracker *off_cpu, struct live_mark mark)
 {
-    if (!off_cpu->on || !mark.time ||
+    if (off_cpu->switches.paused || !mark.time ||
         (mark.on && !mark.snapshot && mark.time < off_cpu->next_pieces))
         return;
-    MAP_FOREACH (slot, &off_cpu->waiters)
-        settle_all_of(off_cpu, map_slot_pointer(slot), mark.time);
-    off_cpu->next_pieces = mark.time + PIECE_NS;
-    off_cpu->on = mark.on;
-}
-
-static void observe_switch(struct off_cpu_tracker *off_cpu, struct off_cpu_thread *waiter,
-                           const struct sideband *record)
-{
-    waiter->cpu = (uint32_t)record->cpu;
-    if (record->misc & PERF_RECORD_MISC_SWITCH_OUT) {
-        found_running(waiter, record->time);
-        settle(off_cpu, waiter, record->time);
-        waiter->activity = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? RUNNABLE : BLOCKED;
-    } else {
-        if (waiter->activity == RUNNABLE_OR_RUNNING)
-            waiter->activity = RUNNABLE;
-        if (waiter->activity != RUNNING)
-            settle(off_cpu, waiter, record->time);
-        waiter->activity = RUNNING;
-        waiter->stack.count = 0;
+    MAP_FOREACH (slot, &off_cpu->switches.threads) {
+        switch_tracker_settle(&off_cpu->switches, map_slot_pointer(slot), mark.time);
+        emit_unsampled(off_cpu, map_slot_pointer(slot), mark.time);
     }
-    waiter->since = MAX(waiter->since, record->time);
+    off_cpu->next_pieces = mark.time + PIECE_NS;
+    off_cpu->switches.paused = !mark.on;
 }
 
 void off_cpu_observe(struct off_cpu_tracker *off_cpu, const struct sideband *record)
 {
-    struct target_thread thread = {record->pid, record->tid};
-    struct off_cpu_thread *waiter = find(off_cpu, thread.tid);
-    bool follows_children =
-        off_cpu->options.clock->attr.base.inherit || off_cpu->options.target->kind == TARGET_CPUS;
-    if (record->type == PERF_RECORD_FORK && record->time && follows_children) {
-        begin(off_cpu, thread, RUNNABLE, record->time);
-    } else if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC) {
-        if (!waiter)
-            begin(off_cpu, thread, RUNNING, record->time);
-    } else if (waiter && record->type == PERF_RECORD_EXIT) {
-        found_running(waiter, record->time);
-        settle_all_of(off_cpu, waiter, record->time);
-        map_remove(&off_cpu->waiters, (uint32_t)thread.tid);
-        off_cpu_thread_destroy(waiter);
-    } else if (waiter && (record->type == PERF_RECORD_SWITCH ||
-                          record->type == PERF_RECORD_SWITCH_CPU_WIDE)) {
-        observe_switch(off_cpu, waiter, record);
-    }
+    switch_tracker_observe(&off_cpu->switches, record);
 }
 
 void off_cpu_clock_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample)
 {
-    struct off_cpu_thread *waiter = find(off_cpu, sample->tid);
-    if (waiter)
-        waiter->unsampled -= (int64_t)sample->period;
+    struct tracked_thread *thread = switch_tracker_find(&off_cpu->switches, sample->tid);
+    if (!thread)
+        return;
+    thread->tally -= (int64_t)sample->period;
     /* On a whole CPU the clock can strike between a thread's switch record and the switch. */
-    if (waiter && sample->time > waiter->since + NS_PER_MS)
-        found_running(waiter, sample->time);
+    if (sample->time > thread->since + NS_PER_MS)
+        tracked_thread_seen_running(thread, sample->time);
 }
 
 void off_cpu_switch_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample,
                            struct callchain chain)
 {
-    struct off_cpu_thread *waiter = find(off_cpu, sample->tid);
-    if (!waiter)
+    struct tracked_thread *thread = switch_tracker_find(&off_cpu->switches, sample->tid);
+    if (!thread)
         return;
-    waiter->stack.count = 0;
+    thread->stack.count = 0;
     if (chain.count)
-        memcpy(VEC_EXTEND(&waiter->stack, chain.count), chain.words,
+        memcpy(VEC_EXTEND(&thread->stack, chain.count), chain.words,
                chain.count * sizeof(uint64_t));
 }

@@ -1,7 +1,5 @@
 #include "trace/plan.h"
 
-#include "trace/fields.h"
-
 #include <asm/perf_regs.h>
 #include <asm/unistd.h>
 
@@ -51,7 +49,11 @@ static struct error *add_events(struct trace_planner *planner, const char *text,
     temporary_probes_name_events(planner->probes, planner->list);
     for (size_t i = planner->plan->events.count; i < planner->list->events.count; i++) {
         const char *name = label ? label : planner->list->events.items[i].logical_name;
-        VEC_PUSH(&planner->plan->events, (struct planned_event){role, name, planner->request});
+        VEC_PUSH(&planner->plan->events,
+                 (struct event_use){.role = role,
+                                    .label = name,
+                                    .function = planner->request,
+                                    .filter = planner->plan->filters.items[planner->request]});
     }
     return NULL;
 }

@@ -3,8 +3,7 @@
 
 #include "capture/live.h"
 #include "probe/temporary.h"
-#include "query/predicate.h"
-#include "trace/syscall_table.h"
+#include "query/decoder.h"
 
 enum request_kind {
     REQUEST_EVENTS, /* -e: events and system calls */
@@ -20,24 +19,9 @@ struct trace_request {
 
 typedef VEC(struct trace_request) request_vec;
 
-enum event_role {
-    ROLE_HIT,
-    ROLE_CALL_ENTRY,
-    ROLE_CALL_EXIT,
-    ROLE_SYSCALL_ENTRY,
-    ROLE_SYSCALL_EXIT,
-    ROLE_EXEC_PATH, /* see syscalls_note_exec() */
-};
-
-struct planned_event {
-    enum event_role role;
-    const char *label;
-    uint32_t request;
-};
-
 /* A zeroed plan is empty. */
 struct trace_plan {
-    VEC(struct planned_event) events;      /* one for each event of the selection */
+    VEC(struct event_use) events;          /* one for each event of the selection */
     VEC(const struct predicate *) filters; /* one for each request; may be NULL */
     struct syscall_set syscalls;
     bool has_syscalls, has_latency;

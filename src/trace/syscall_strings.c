@@ -2,7 +2,6 @@
 
 #include "capture/bpf/ebpf_object.h"
 #include "capture/bpf/ebpf_ring.h"
-#include "capture/bpf/syscall_strings_abi.h"
 
 #include <sys/stat.h>
 
@@ -16,17 +15,9 @@ static _Alignas(8) const unsigned char image[] = {
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFC /* its inode */
 
-/* One thread's strings, oldest first. */
-struct queued_string {
-    struct queued_string *next, *last; /* `last` is kept in the first */
-    struct copied_string *copy;
-};
-
 struct syscall_strings {
     struct ebpf_object programs;
     struct ebpf_ring ring;
-    struct map queues; /* by kernel_tid */
-    struct copied_string *taken[SYSCALL_MOST_ARGUMENTS];
 };
 
 static struct error *load_programs(struct syscall_strings *strings, size_t root_count)
@@ -47,114 +38,61 @@ static struct error *load_programs(struct syscall_strings *strings, size_t root_
     return ebpf_object_set(programs, "settings", &(uint32_t){0}, &settings);
 }
 
-DEFINE_AUTO(struct syscall_strings, syscall_strings_destroy)
-
-struct error *syscall_strings_create(const uint8_t masks[SYSCALL_LIMIT], const thread_vec *threads,
-                                     struct syscall_strings **result)
+static struct error *start(struct syscall_strings *strings, const uint8_t masks[SYSCALL_LIMIT],
+                           const struct counter_set *set)
 {
-    AUTO_PTR(syscall_strings_destroy) struct syscall_strings *strings = NEW(struct syscall_strings);
+    AUTO_VEC thread_vec threads = {0};
+    VEC_FOREACH (counter, &set->counters)
+        if (counter->thread.tid >= 0)
+            VEC_PUSH(&threads, counter->thread);
     struct ebpf_object *programs = &strings->programs;
-    TRY(load_programs(strings, threads->count));
+    TRY(load_programs(strings, threads.count));
     for (uint32_t number = 0; number < SYSCALL_LIMIT; number++)
         if (masks[number])
             TRY(ebpf_object_set(programs, "masks", &number, &masks[number]));
-    VEC_FOREACH (thread, threads)
+    VEC_FOREACH (thread, &threads)
         TRY(ebpf_object_set(programs, "roots", &thread->pid, &(uint8_t){1}));
-    if (threads->count)
+    if (threads.count)
         TRY(ebpf_object_attach(programs, "on_fork"));
     TRY(ebpf_object_attach(programs, "on_exit"));
-    TRY(ebpf_object_attach(programs, "on_enter"));
-    *result = STEAL(strings);
-    return NULL;
+    return ebpf_object_attach(programs, "on_enter");
 }
 
-/* Unlinks a thread's oldest string if it is older than `time`. The caller frees it. */
-static struct copied_string *pop_before(struct syscall_strings *strings, uint64_t tid,
-                                        uint64_t time)
+struct syscall_strings *syscall_strings_create(const hit_type_vec *types,
+                                               const struct counter_set *set)
 {
-    struct queued_string *first = map_get_pointer(&strings->queues, tid);
-    if (!first || first->copy->time >= time)
+    uint8_t masks[SYSCALL_LIMIT] = {0}, any = 0;
+    VEC_FOREACH (type, types)
+        if ((*type)->shape == HIT_SYSCALL)
+            any |= masks[syscall_type_of(*type)->number] = syscall_type_of(*type)->string_mask;
+    if (!any)
         return NULL;
-    struct copied_string *copy = first->copy;
-    if (first->next) {
-        first->next->last = first->last;
-        map_set_pointer(&strings->queues, tid, first->next);
-    } else {
-        map_remove(&strings->queues, tid);
-    }
-    free(first);
-    return copy;
-}
-
-static void drop_before(struct syscall_strings *strings, uint64_t time, const struct map *spared)
-{
-    AUTO_VEC u64_vec tids = {0};
-    MAP_FOREACH (slot, &strings->queues)
-        if (!map_get(spared, slot->key))
-            VEC_PUSH(&tids, slot->key);
-    VEC_FOREACH (tid, &tids)
-        for (struct copied_string *copy; (copy = pop_before(strings, *tid, time));)
-            free(copy);
+    AUTO_PTR(syscall_strings_destroy) struct syscall_strings *strings = NEW(struct syscall_strings);
+    AUTO_PTR(error_free) struct error *error = start(strings, masks, set);
+    if (error)
+        notice(
+            "paths are shown as addresses: %s\ncopying them needs Linux 5.8, and root or CAP_BPF",
+            error->message);
+    return error ? NULL : STEAL(strings);
 }
 
 void syscall_strings_destroy(struct syscall_strings *strings)
 {
     ebpf_object_deinit(&strings->programs);
     ebpf_ring_deinit(&strings->ring);
-    for (int i = 0; i < SYSCALL_MOST_ARGUMENTS; i++)
-        free(strings->taken[i]);
-    drop_before(strings, UINT64_MAX, &(struct map){0});
-    map_deinit(&strings->queues);
     free(strings);
 }
 
-static void enqueue(struct syscall_strings *strings, const void *record, size_t size)
+void syscall_strings_drain(void *context, string_consumer *take, void *consumer)
 {
-    struct queued_string *added = NEW(struct queued_string);
-    added->copy = xmemdup(record, size);
-    struct queued_string *first = map_get_pointer(&strings->queues, added->copy->kernel_tid);
-    if (first)
-        first->last->next = added;
-    else
-        map_set_pointer(&strings->queues, added->copy->kernel_tid, first = added);
-    first->last = added;
-}
-
-static void drain(struct syscall_strings *strings)
-{
+    struct syscall_strings *strings = context;
     uint64_t position = *strings->ring.consumed, end = ebpf_ring_end(&strings->ring);
     /* Spins at a record that another CPU is still copying: what we want may lie behind it. */
     while (position < end) {
         size_t size;
         const void *record = ebpf_ring_next(&strings->ring, &position, &size);
         if (record && size > sizeof(struct copied_string))
-            enqueue(strings, record, size);
+            take(consumer, record, size);
     }
     ebpf_ring_consume(&strings->ring, position);
-}
-
-void syscall_strings_take(struct syscall_strings *strings, const struct string_request *request,
-                          const char *texts[SYSCALL_MOST_ARGUMENTS])
-{
-    drain(strings);
-    uint64_t end = request->end;
-    for (struct copied_string *copy; (copy = pop_before(strings, request->kernel_tid, end));) {
-        /* A call's strings share one time. Any that follow are of calls whose samples were lost. */
-        if (copy->time >= request->start)
-            end = copy->time + 1;
-        if (copy->time < request->start || (copy->late && request->replaced_memory)) {
-            free(copy);
-            continue;
-        }
-        free(strings->taken[copy->argument]);
-        strings->taken[copy->argument] = copy;
-        texts[copy->argument] = copy->text;
-    }
-}
-
-void syscall_strings_expire(struct syscall_strings *strings, uint64_t time,
-                            const struct map *threads_in_calls)
-{
-    drain(strings);
-    drop_before(strings, time, threads_in_calls);
 }

@@ -4,30 +4,18 @@
  * program copies each string while the call runs. It copies only for the target's tasks. */
 #pragma once
 
-#include "capture/target.h"
-#include "trace/syscall_table.h"
+#include "capture/counters.h"
+#include "query/syscall/string_queue.h"
 
 struct syscall_strings;
 
-/* `masks` has a bit for each string argument of each call. `threads` are where the target starts,
- * and their descendants are followed; with none, all tasks are. Create this after the events are
- * open, so that the kernel runs the program after it has stamped the sample of the call's entry. */
-MUST_USE struct error *syscall_strings_create(const uint8_t masks[SYSCALL_LIMIT],
-                                              const thread_vec *threads,
-                                              struct syscall_strings **strings);
+/* Copies the strings of the system calls among `types`, for the tasks that `set` is open on and
+ * their descendants. NULL if the calls take none, and with a notice if it cannot be done. Create it
+ * after the events are open, so that the kernel stamps the sample of a call's entry first. */
+struct syscall_strings *syscall_strings_create(const hit_type_vec *types,
+                                               const struct counter_set *set);
 void syscall_strings_destroy(struct syscall_strings *strings);
+DEFINE_AUTO(struct syscall_strings, syscall_strings_destroy)
 
-/* One call. Times are on CLOCK_MONOTONIC. */
-struct string_request {
-    uint32_t kernel_tid; /* outside any pid namespace, as in "common_pid" */
-    uint64_t start, end;
-    bool replaced_memory; /* it was an exec, so what was read after it is not its argument */
-};
-
-/* Sets those of `texts` that were copied. They last until the next call. Ask in order of time. */
-void syscall_strings_take(struct syscall_strings *strings, const struct string_request *request,
-                          const char *texts[SYSCALL_MOST_ARGUMENTS]);
-/* Empties the kernel's ring, and drops what is older than `time`, but for the threads whose
- * kernel_tid is in the map. Call it now and then. */
-void syscall_strings_expire(struct syscall_strings *strings, uint64_t time,
-                            const struct map *threads_in_calls);
+/* Empties the kernel's ring. Times are on CLOCK_MONOTONIC. It fits a string_queue's `refill`. */
+void syscall_strings_drain(void *strings, string_consumer *take, void *consumer);

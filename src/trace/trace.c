@@ -2,52 +2,15 @@
 
 #include "base/clock.h"
 #include "perfdata/output_file.h"
-#include "profile/pipeline.h"
-#include "trace/decoder.h"
+#include "trace/syscall_strings.h"
 
 #include <inttypes.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 enum {
-    TICK_MS = 10,
-    /* An interval without later hits is closed once its own must have arrived. */
-    SETTLING_MS = 100,
+    TICK_MS = 10
 };
-
-struct tracing {
-    struct pipeline pipeline;
-    struct decoder *decoder;
-    struct trace_query *trace_query;
-    struct out *out;
-    uint64_t samples_at_pause;
-};
-
-static void take_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
-{
-    struct tracing *tracing = context;
-    trace_query_advance(tracing->trace_query, sample->time);
-    decoder_take_sample(tracing->decoder, sample, worker->resolver);
-}
-
-static void take_record(void *context, struct pipeline_worker *worker,
-                        const struct sideband *record)
-{
-    decoder_take_record(((struct tracing *)context)->decoder, record);
-}
-
-static struct error *between_batches(void *context, bool *stop)
-{
-    struct tracing *tracing = context;
-    const struct pipeline_totals *totals = &tracing->pipeline.totals;
-    tracing->trace_query->lost = pipeline_lost(totals);
-    if (totals->samples == tracing->samples_at_pause)
-        trace_query_advance(tracing->trace_query,
-                            clock_ns(CLOCK_MONOTONIC) - SETTLING_MS * NS_PER_MS);
-    tracing->samples_at_pause = totals->samples;
-    decoder_expire(tracing->decoder);
-    out_flush(tracing->out);
-    *stop = trace_query_is_full(tracing->trace_query) || tracing->out->failure;
-    return NULL;
-}
 
 static void report_gaps(const struct pipeline_totals *totals)
 {
@@ -78,64 +41,95 @@ static void explain_silence(const struct event_list *list)
     }
 }
 
+/* We test every hit ourselves, so a filter that the kernel refuses costs only time. Entries of
+ * functions are never filtered there: an exit could then pair with an earlier call's entry. */
+static void filter_in_kernel(const struct decoded_event *event, const struct syscall_set *syscalls,
+                             const struct counter_set *set, int verbose)
+{
+    AUTO(out_deinit) struct out filter = {0};
+    if (event->use.role == ROLE_HIT)
+        predicate_for_kernel(event->use.filter, &event->fields.type, &filter);
+    else if (event->use.role == ROLE_SYSCALL_ENTRY || event->use.role == ROLE_SYSCALL_EXIT)
+        syscall_set_filter(syscalls, &filter);
+    bool accepted = filter.length;
+    VEC_FOREACH (counter, &set->counters)
+        accepted =
+            accepted && ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, out_peek(&filter)) == 0;
+    if (verbose && accepted)
+        notice("the kernel filters %s by: %s", event->use.label, out_peek(&filter));
+}
+
 static struct error *follow(struct trace_options *options, const struct trace_plan *plan,
-                            struct trace_query *trace_query, int *status)
+                            struct query *query, int *status)
 {
     TRY(output_refuse_recording(options->output));
     AUTO_PTR(live_destroy) struct live_capture *live = NULL;
     TRY(live_create(&options->live, &live));
-    AUTO_PTR(decoder_destroy) struct decoder *decoder = NULL;
-    TRY(decoder_create(plan, &options->live, live, trace_query, &decoder));
-    AUTO(out_deinit) struct out out = {0};
-    TRY(out_open(&out, options->output));
-
     struct record_source *source = live_source(live);
+    size_t count = source->recording->events.count;
+    AUTO_FREE struct event_use *uses = NEW_ARRAY(struct event_use, count);
+    for (uint32_t i = 0; i < count; i++)
+        for (size_t j = 0; j < plan->events.count; j++)
+            if (live_counter_set(live, i)->event ==
+                &options->live.selection->events.events.items[j])
+                uses[i] = plan->events.items[j];
+    AUTO(decoder_deinit) struct decoder decoder;
+    /* Printing our own system calls would make more of them, without end. */
+    TRY(decoder_init(&decoder, &(struct decoder_options){.recording = source->recording,
+                                                         .uses = uses,
+                                                         .syscalls = &plan->syscalls,
+                                                         .losses = live_lost_intervals(live),
+                                                         .ignored_pid = getpid(),
+                                                         .query = query}));
+    AUTO_PTR(syscall_strings_destroy) struct syscall_strings *strings = NULL;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct counter_set *set = live_counter_set(live, i);
+        filter_in_kernel(&decoder.events.items[i], &plan->syscalls, set, options->live.verbose);
+        if (uses[i].role == ROLE_SYSCALL_ENTRY &&
+            (!query->summary.query.per_thread || query->shows_hits || uses[i].filter))
+            strings = syscall_strings_create(&decoder.types, set);
+    }
+    decoder.syscalls.strings.refill = strings ? syscall_strings_drain : NULL;
+    decoder.syscalls.strings.source = strings;
+    TRY(out_open(&query->out, options->output));
+
     AUTO(system_deinit) struct recorded_system system;
     system_init(&system,
                 &(struct catalog_options){.vmlinux = options->probe.vmlinux,
                                           .verbose = options->live.verbose},
                 SAME_SYMBOL);
-    struct tracing tracing = {.pipeline = {.source = source, .system = &system},
-                              .decoder = decoder,
-                              .trace_query = trace_query,
-                              .out = &out};
-    trace_query_start(trace_query, &out, system.locations, decoder_has_stacks(decoder));
+    struct pipeline pipeline = {.source = source, .system = &system};
+    query_start(query, clock_ns(CLOCK_MONOTONIC));
     TRY(live_start(live));
-    struct error *error =
-        pipeline_run(&tracing.pipeline, &(struct pipeline_sink){.order = ORDER_TIME,
-                                                                .serial = true,
-                                                                .context = &tracing,
-                                                                .sample = take_sample,
-                                                                .record = take_record,
-                                                                .pause = between_batches});
+    struct error *error = decoder_run(&decoder, &pipeline);
     *status = live_finish(live);
-    decoder_finish(decoder);
-    trace_query_finish(trace_query);
-    error = error_first(error, out_finish(&out));
-    report_gaps(&tracing.pipeline.totals);
+    if (decoder.doubtful_calls && !options->live.run_control.quiet)
+        notice("%" PRIu64 " calls were left out, because events were lost while they ran",
+               decoder.doubtful_calls);
+    error = error_first(error, query_finish(query, clock_ns(CLOCK_MONOTONIC)));
+    report_gaps(&pipeline.totals);
     const struct sampling_options *sampling = &options->live.sampling;
-    if (!tracing.pipeline.totals.samples && !sampling->period && !sampling->frequency)
+    if (!pipeline.totals.samples && !sampling->period && !sampling->frequency)
         explain_silence(&options->live.selection->events);
     return error;
 }
 
-static struct error *choose_sampling(struct trace_options *options,
-                                     const struct trace_query *trace_query,
+static struct error *choose_sampling(struct trace_options *options, const struct query *query,
                                      const struct trace_plan *plan)
 {
     struct live_options *live = &options->live;
     struct call_graph *call_graph = &live->sampling.call_graph;
-    bool by_stack = trace_query_has_key(trace_query, KEY_STACK);
+    bool by_stack = query_has_key(query, KEY_STACK);
     if (by_stack && call_graph->mode == CALL_GRAPH_NONE)
         return error_usage("--by stack needs stacks, which --call-graph turns off");
-    if (!call_graph->mode && (by_stack || (plan->has_latency && options->trace_query.slower_than)))
+    if (!call_graph->mode && (by_stack || (plan->has_latency && options->query.slower_than)))
         call_graph->mode = CALL_GRAPH_DWARF;
     live->sampling.sample_type |= PERF_SAMPLE_CPU;
     live->sampling.has_clock = true;
     live->sampling.clock = CLOCK_MONOTONIC;
     live->tick_ms = TICK_MS;
     live->stdout_to_stderr =
-        options->trace_query.json && (!options->output || text_equals(options->output, "-"));
+        options->query.json && (!options->output || text_equals(options->output, "-"));
     return NULL;
 }
 
@@ -156,8 +150,8 @@ struct error *trace_run(struct trace_options *options, int *status)
 
     AUTO(trace_plan_deinit) struct trace_plan plan = {0};
     TRY(trace_plan_init(&plan, &options->requests, options->all_syscalls, probes, live));
-    AUTO(trace_query_deinit) struct trace_query trace_query = {0};
-    TRY(trace_query_init(&trace_query, &options->trace_query, plan.has_latency));
-    TRY(choose_sampling(options, &trace_query, &plan));
-    return follow(options, &plan, &trace_query, status);
+    AUTO(query_deinit) struct query query = {0};
+    TRY(query_init(&query, &options->query, plan.has_latency));
+    TRY(choose_sampling(options, &query, &plan));
+    return follow(options, &plan, &query, status);
 }

@@ -1,15 +1,15 @@
 /* `sonde trace`: adds probes, samples, and answers as the hits come in. See docs/trace.md. */
 #pragma once
 
+#include "query/query.h"
 #include "trace/plan.h"
-#include "trace/trace_query.h"
 
 struct trace_options {
     request_vec requests;
     bool all_syscalls;
     struct probe_options probe;
     struct live_options live;
-    struct trace_query_options trace_query;
+    struct query_options query;
     const char *output; /* NULL for standard output */
 };
 

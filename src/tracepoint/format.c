@@ -1,7 +1,7 @@
 #include "tracepoint/format.h"
 
 #include "base/text.h"
-#include "event/signed_bits.h"
+#include "event/probe_fields.h"
 
 #include <ctype.h>
 

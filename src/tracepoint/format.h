@@ -26,7 +26,7 @@ struct tracepoint_field {
     bool is_bytes;    /* an array of char, u8 or s8, all of which perf takes for strings */
     bool in_kernel;   /* the kernel's filters see the same value as we do */
     bool is_width;    /* it only says how wide another is, and so is not for showing */
-    const struct tracepoint_field *width; /* of a signed bit-field: see event/signed_bits.h */
+    const struct tracepoint_field *width; /* of a signed bit-field: see event/probe_fields.h */
 };
 
 /* What the formats of one recording share. */

@@ -1,7 +1,7 @@
 #include "tracepoint/print_expression.h"
 
 #include "base/text.h"
-#include "event/signed_bits.h"
+#include "event/probe_fields.h"
 #include "tracepoint/print.h"
 
 static uint64_t operate(uint64_t code, uint64_t a, uint64_t b, bool is_unsigned)

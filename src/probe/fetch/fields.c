@@ -1,7 +1,7 @@
 #include "probe/fetch/fields.h"
 
 #include "base/text.h"
-#include "event/signed_bits.h"
+#include "event/probe_fields.h"
 #include "probe/sites/regions.h"
 #include "probe/sites/source.h"
 #include "probe/sites/statements.h"

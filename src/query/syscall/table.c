@@ -1,7 +1,8 @@
-#include "trace/syscall_table.h"
+#include "query/syscall/table.h"
 
 #include "base/file.h"
-#include "trace/syscall_names.h"
+#include "event/tracefs.h"
+#include "query/syscall_names.h"
 
 #include <asm/unistd.h>
 #include <fnmatch.h>
@@ -30,7 +31,7 @@ static const char *const renamed[][2] = {
 #endif
 };
 
-const char *syscall_name(long number)
+static const char *syscall_name(long number)
 {
     if (number >= FIRST_NEWER && number < FIRST_NEWER + (long)COUNT_OF(newer))
         return newer[number - FIRST_NEWER];
@@ -132,8 +133,8 @@ static void read_arguments(struct hit_type *type, char *format, struct arena *ar
     }
 }
 
-void syscall_describe(struct hit_type *type, const char *name, const char *tracefs,
-                      struct arena *arena)
+static void describe(struct hit_type *type, const char *name, const char *tracefs,
+                     struct arena *arena)
 {
     type->name = name;
     type->shape = HIT_SYSCALL;
@@ -150,6 +151,51 @@ void syscall_describe(struct hit_type *type, const char *name, const char *trace
     VEC_PUSH(&type->fields,
              (struct hit_field){"ret", VALUE_SIGNED, gives_address ? &hex_style : NULL});
     VEC_PUSH(&type->fields, (struct hit_field){"errno", VALUE_TEXT});
+}
+
+const struct syscall_type *syscall_table_find(struct syscall_table *table, int64_t number,
+                                              bool foreign)
+{
+    uint64_t key = key_pair(foreign, (uint32_t)number);
+    struct syscall_type *type = map_get_pointer(&table->types, key);
+    if (type)
+        return type;
+    if (!table->types.count)
+        error_free(tracefs_locate(&table->tracefs));
+    const char *name = foreign ? NULL : syscall_name(number);
+    const char *tracefs = name ? table->tracefs : NULL;
+    if (!name)
+        name = arena_printf(&table->arena, "syscall%s_%d", foreign ? "32" : "", (int)number);
+    type = ARENA_NEW(&table->arena, struct syscall_type);
+    *type = (struct syscall_type){
+        .hit.filter = table->filter,
+        .number = number,
+        .is_exec = text_after(name, "execve"),
+        .never_returns = is_one_of(name, "exit,exit_group"),
+        .makes_task = text_after(name, "clone") || text_ends_with(name, "fork"),
+    };
+    describe(&type->hit, name, tracefs, &table->arena);
+    for (size_t i = 0; i < type->hit.fields.count - 2; i++)
+        type->string_mask |= (uint8_t)((type->hit.fields.items[i].kind == VALUE_TEXT) << i);
+    map_set_pointer(&table->types, key, type);
+    return type;
+}
+
+void syscall_table_list(struct syscall_table *table, const struct syscall_set *set,
+                        hit_type_vec *types)
+{
+    for (int number = 0; number < SYSCALL_LIMIT; number++)
+        if (set->has[number] && syscall_name(number))
+            VEC_PUSH(types, &syscall_table_find(table, number, false)->hit);
+}
+
+void syscall_table_deinit(struct syscall_table *table)
+{
+    MAP_FOREACH (slot, &table->types)
+        VEC_FREE(&((struct syscall_type *)map_slot_pointer(slot))->hit.fields);
+    map_deinit(&table->types);
+    arena_deinit(&table->arena);
+    free(table->tracefs);
 }
 
 const char *syscall_error_name(int64_t result)

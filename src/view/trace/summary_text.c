@@ -1,4 +1,4 @@
-#include "trace/print.h"
+#include "view/trace/trace_view.h"
 
 #include "base/clock.h"
 
@@ -6,66 +6,8 @@
 #include <math.h>
 
 enum {
-    BAR_WIDTH = 40,
-    FIGURE_COUNT = 6
+    BAR_WIDTH = 40
 };
-
-static const char *const figure_names[FIGURE_COUNT] = {"min", "mean", "p50", "p90", "p99", "max"};
-
-static wide_number figure(const struct histogram *spread, int index)
-{
-    static const unsigned percents[] = {50, 90, 99};
-    if (index < 2)
-        return index ? spread->sum / spread->count : spread->min;
-    return index == FIGURE_COUNT - 1 ? spread->max
-                                     : histogram_percentile(spread, percents[index - 2]);
-}
-
-static void print_json_spread(struct out *out, const struct histogram *spread)
-{
-    for (int i = 0; i < FIGURE_COUNT; i++) {
-        out_printf(out, ", \"%s\": ", figure_names[i]);
-        if (spread->count)
-            out_wide_number(out, figure(spread, i));
-        else
-            out_string(out, "null");
-    }
-    AUTO_VEC histogram_bar_vec bars = {0};
-    histogram_bars(spread, &bars);
-    out_string(out, ", \"histogram\": [");
-    VEC_FOREACH (bar, &bars) {
-        out_string(out, bar == bars.items ? "{\"min\": " : ", {\"min\": ");
-        out_wide_number(out, bar->min);
-        out_string(out, ", \"max\": ");
-        out_wide_number(out, bar->max);
-        out_printf(out, ", \"count\": %" PRIu64 "}", bar->count);
-    }
-    out_char(out, ']');
-}
-
-static void print_json_row(struct out *out, const struct summary_query *query,
-                           const struct summary_row *row)
-{
-    const char *packed = row->keys;
-    out_char(out, '{');
-    VEC_FOREACH (key, &query->keys) {
-        struct value value = value_unpack(&packed);
-        out_json_field_name(out, key->name, true);
-        out_json_value(out, &value);
-        out_string(out, ", ");
-    }
-    out_string(out, "\"count\": ");
-    out_unsigned(out, row->count, 0);
-    if (query->per_thread)
-        out_printf(out, ", \"errors\": %" PRIu64, row->errors);
-    if (query->sum.name || query->per_thread) {
-        out_string(out, ", \"sum\": ");
-        out_wide_number(out, query->per_thread ? row->spread->sum : row->sum);
-    }
-    if (row->spread)
-        print_json_spread(out, row->spread);
-    out_char(out, '}');
-}
 
 static void out_amount(struct out *out, wide_number amount, const struct query_key *key)
 {
@@ -89,8 +31,8 @@ static void write_header(struct out *cells, const struct summary_query *query)
     out_string(cells, "count\t");
     if (query->sum.name)
         out_printf(cells, "sum(%s)\t", query->sum.name);
-    for (int i = 0; query->spread.name && i < FIGURE_COUNT; i++)
-        out_printf(cells, "%s\t", figure_names[i]);
+    for (int i = 0; query->spread.name && i < HISTOGRAM_FIGURE_COUNT; i++)
+        out_printf(cells, "%s\t", histogram_figure_names[i]);
     VEC_FOREACH (key, &query->keys)
         if (key->kind != KEY_STACK)
             out_printf(cells, "%s\t", key->name);
@@ -105,9 +47,9 @@ static void write_cells(struct out *cells, const struct summary_query *query,
         out_amount(cells, row->sum, &query->sum);
         out_char(cells, '\t');
     }
-    for (int i = 0; row->spread && i < FIGURE_COUNT; i++) {
+    for (int i = 0; row->spread && i < HISTOGRAM_FIGURE_COUNT; i++) {
         if (row->spread->count)
-            out_amount(cells, figure(row->spread, i), &query->spread);
+            out_amount(cells, histogram_figure(row->spread, i), &query->spread);
         out_string(cells, row->spread->count ? "\t" : "?\t");
     }
     const char *packed = row->keys;
@@ -196,11 +138,12 @@ static void print_bars(struct out *out, const struct histogram *spread, const st
 
 static void print_table(struct out *out, const struct hit_summary *summary)
 {
-    const struct summary_query *query = summary->query;
+    const struct summary_query *query = &summary->query;
     AUTO(out_deinit) struct out cells = {0};
     write_header(&cells, query);
-    struct summary_layout layout = {.number_columns = 1 + (query->sum.name != NULL) +
-                                                      (query->spread.name ? FIGURE_COUNT : 0)};
+    struct summary_layout layout = {.number_columns =
+                                        1 + (query->sum.name != NULL) +
+                                        (query->spread.name ? HISTOGRAM_FIGURE_COUNT : 0)};
     for (size_t i = 0; i < cells.length; i++)
         layout.columns += cells.data[i] == '\t';
     VEC_FOREACH (row, &summary->rows)
@@ -267,25 +210,12 @@ static void print_threads(struct out *out, const struct hit_summary *summary)
     }
 }
 
-void print_summary(const struct hit_printer *printer, const struct hit_summary *summary,
-                   uint64_t lost, uint64_t time)
+void trace_text_summary(struct query *query, uint64_t lost, uint64_t time)
 {
-    struct out *out = printer->out;
-    if (printer->json) {
-        out_string(out, "{\"rows\": [");
-        VEC_FOREACH (row, &summary->rows) {
-            out_string(out, row == summary->rows.items ? "" : ", ");
-            print_json_row(out, summary->query, row);
-        }
-        out_printf(out, "], \"lost\": %" PRIu64, lost);
-        if (time)
-            out_printf(out, ", \"time\": %" PRIu64, time);
-        out_string(out, "}\n");
-        return;
-    }
+    struct out *out = &query->out;
     if (time)
-        out_printf(out, "\n# at %.3f s\n", (double)(time - printer->start_time) / NS_PER_S);
-    (summary->query->per_thread ? print_threads : print_table)(out, summary);
+        out_printf(out, "\n# at %.3f s\n", (double)(time - query->start_time) / NS_PER_S);
+    (query->summary.query.per_thread ? print_threads : print_table)(out, &query->summary);
     if (lost)
         out_printf(out, "# %" PRIu64 " events were lost, and are missing from these counts\n",
                    lost);

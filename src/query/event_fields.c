@@ -1,8 +1,7 @@
-#include "trace/fields.h"
+#include "query/event_fields.h"
 
 #include "base/text.h"
-#include "event/signed_bits.h"
-#include "probe/temporary.h"
+#include "event/probe_fields.h"
 
 static bool is_plumbing(const char *name)
 {
@@ -54,21 +53,6 @@ void event_fields_deinit(struct event_fields *fields)
     VEC_FREE(&fields->values);
     VEC_FREE(&fields->layouts);
     VEC_FREE(&fields->type.fields);
-}
-
-static bool holds(const struct sample *sample, size_t offset, size_t size)
-{
-    return offset <= sample->raw_size && size <= sample->raw_size - offset;
-}
-
-uint64_t raw_number(const struct sample *sample, size_t offset, size_t size, bool is_signed)
-{
-    uint64_t number = 0;
-    if (!holds(sample, offset, size))
-        return 0;
-    memcpy(&number, sample->raw + offset, size); /* both of our architectures are little-endian */
-    size_t spare = 64 - 8 * size;
-    return is_signed ? (uint64_t)((int64_t)(number << spare) >> spare) : number;
 }
 
 const struct value *event_fields_read(struct event_fields *fields, const struct sample *sample)

@@ -23,6 +23,3 @@ const struct value *event_fields_read(struct event_fields *fields, const struct 
 
 /* Whether the event is about a data address: a page fault or a breakpoint. */
 bool samples_address(const struct perf_event_attr *attr);
-
-/* Reads a number by itself: 0 if the sample is too short. */
-uint64_t raw_number(const struct sample *sample, size_t offset, size_t size, bool is_signed);

@@ -1,5 +1,5 @@
 /* The names of the constants that system calls take, without their prefixes, as perf shows them. */
-#include "trace/syscall_table.h"
+#include "query/syscall/table.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

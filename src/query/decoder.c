@@ -1,0 +1,186 @@
+#include "query/decoder.h"
+
+#include "base/clock.h"
+#include "event/probe_fields.h"
+#include "profile/profile.h"
+#include "tracepoint/field.h"
+
+/* In a live source, an interval without later hits is closed once its own must have arrived. */
+#define SETTLING_NS (100 * NS_PER_MS)
+
+struct decoder_run {
+    struct decoder *decoder;
+    const struct pipeline *pipeline;
+    uint64_t samples_at_pause;
+};
+
+void decoder_deinit(struct decoder *decoder)
+{
+    VEC_FOREACH (event, &decoder->events)
+        event_fields_deinit(&event->fields);
+    open_syscalls_deinit(&decoder->syscalls);
+    open_calls_deinit(&decoder->calls);
+    VEC_FREE(&decoder->events);
+    VEC_FREE(&decoder->types);
+    VEC_FREE(&decoder->places);
+}
+
+static struct error *describe_event(struct decoder *decoder, struct decoded_event *event,
+                                    const struct recording_event *recorded)
+{
+    struct query *query = decoder->options.query;
+    enum event_role role = event->use.role;
+    if (recorded->attr.base.type == PERF_TYPE_TRACEPOINT && !recorded->format)
+        return error_new("cannot read the format of %s", recorded->name);
+    event_fields_init(&event->fields, event->use.label, recorded);
+    struct hit_type *type = &event->fields.type;
+    type->filter = event->use.filter;
+    query->has_stacks |= event->has_stacks = event_has_stacks(recorded);
+    event->needs_places = query_has_key(query, KEY_SYM) || predicate_needs_places(type->filter) ||
+                          (query->shows_hits && (event->has_stacks || type->shape == HIT_SAMPLE));
+    if (role == ROLE_CALL_ENTRY || role == ROLE_CALL_EXIT) {
+        type->shape = HIT_CALL;
+        event->sp = tracepoint_field_find(recorded->format, PROBE_FIELD_SP);
+        event->sp_delta = tracepoint_field_find(recorded->format, PROBE_FIELD_SP_DELTA);
+        if (!event->sp || !event->sp_delta)
+            return error_new("%s lacks the fields that pair calls", recorded->name);
+    }
+    if (role == ROLE_SYSCALL_ENTRY)
+        decoder->syscalls.table.filter = type->filter;
+    if (role == ROLE_HIT || role == ROLE_CALL_ENTRY)
+        VEC_PUSH(&decoder->types, type);
+    return NULL;
+}
+
+struct error *decoder_init(struct decoder *decoder, const struct decoder_options *options)
+{
+    *decoder = (struct decoder){.options = *options,
+                                .syscalls = {.wanted = options->syscalls,
+                                             .losses = options->losses,
+                                             .query = options->query}};
+    VEC_EXTEND(&decoder->events, options->recording->events.count);
+    VEC_FOREACH (recorded, &options->recording->events) {
+        struct decoded_event *event = &decoder->events.items[(*recorded)->index];
+        event->use = options->uses[(*recorded)->index];
+        if (event->use.role)
+            TRY(describe_event(decoder, event, *recorded));
+    }
+    syscall_table_list(&decoder->syscalls.table, options->syscalls, &decoder->types);
+    return query_check(options->query, &decoder->types);
+}
+
+static void take_call_edge(struct decoder *decoder, struct decoded_event *event,
+                           const struct sample *sample, struct sample_resolver *resolver,
+                           struct hit *hit)
+{
+    struct call_edge edge = {.pid = sample->pid,
+                             .function = event->use.function,
+                             .sp = tracepoint_field_number(event->sp, sample_raw(sample)) +
+                                   tracepoint_field_number(event->sp_delta, sample_raw(sample)),
+                             .ip = sample->ip,
+                             .time = sample->time};
+    const struct open_call *call =
+        event->use.role == ROLE_CALL_EXIT
+            ? open_calls_exit(&decoder->calls, &edge)
+            : open_calls_enter(&decoder->calls, &edge, &event->fields.type,
+                               event_fields_read(&event->fields, sample));
+    if (!call)
+        return;
+    /* This call's exit and a later one's entry may both be among what was lost. */
+    if (lost_intervals_overlap(decoder->options.losses, call->time, sample->time)) {
+        decoder->doubtful_calls++;
+        return;
+    }
+    hit->type = call->type;
+    hit->values = call->arguments.items;
+    hit->duration = sample->time - MIN(call->time, sample->time);
+    if (event->needs_places &&
+        (hit->type->filter || query_wants_call(decoder->options.query, hit->duration)))
+        places_resolve(&decoder->places, resolver, event->has_stacks);
+    query_take(decoder->options.query, hit);
+}
+
+static void take_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
+{
+    struct decoder *decoder = ((struct decoder_run *)context)->decoder;
+    struct sample_resolver *resolver = worker->resolver;
+    struct decoded_event *event = &decoder->events.items[sample->event->index];
+    enum event_role role = event->use.role;
+    query_advance(decoder->options.query, decoder->time = sample->time);
+    struct hit hit = {.type = &event->fields.type,
+                      .time = sample->time,
+                      .duration = NO_DURATION,
+                      .task = *resolver_task(resolver),
+                      .cpu = sample->cpu,
+                      .places = &decoder->places};
+    decoder->places.count = 0;
+    if (role >= ROLE_SYSCALL_ENTRY && sample->pid && sample->pid == decoder->options.ignored_pid)
+        return;
+    switch (role) {
+    case ROLE_UNUSED:
+        break;
+    case ROLE_HIT:
+        if (event->needs_places)
+            places_resolve(&decoder->places, resolver, event->has_stacks);
+        hit.values = event_fields_read(&event->fields, sample);
+        query_take(decoder->options.query, &hit);
+        break;
+    case ROLE_CALL_ENTRY:
+    case ROLE_CALL_EXIT:
+        take_call_edge(decoder, event, sample, resolver, &hit);
+        break;
+    case ROLE_SYSCALL_ENTRY:
+        if (event->needs_places && !event->has_stacks && sample->user_registers)
+            VEC_PUSH(&decoder->places, resolver_address(resolver, sample->user_registers[0]));
+        else if (event->needs_places)
+            places_resolve(&decoder->places, resolver, event->has_stacks);
+        open_syscalls_enter(&decoder->syscalls, sample, &hit);
+        break;
+    case ROLE_SYSCALL_EXIT:
+        open_syscalls_exit(&decoder->syscalls, sample, &hit);
+        break;
+    case ROLE_EXEC_PATH:
+        open_syscalls_note_exec(&decoder->syscalls, sample,
+                                event_fields_read(&event->fields, sample)->text);
+        break;
+    }
+}
+
+static void take_record(void *context, struct pipeline_worker *worker,
+                        const struct sideband *record)
+{
+    struct decoder *decoder = ((struct decoder_run *)context)->decoder;
+    bool exec = record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC;
+    if (exec || (record->type == PERF_RECORD_EXIT && record->pid == record->tid))
+        open_calls_forget(&decoder->calls, record->pid);
+}
+
+static struct error *between_batches(void *context, bool *stop)
+{
+    struct decoder_run *run = context;
+    struct open_syscalls *syscalls = &run->decoder->syscalls;
+    struct query *query = run->decoder->options.query;
+    const struct pipeline_totals *totals = &run->pipeline->totals;
+    query->lost = pipeline_lost(totals);
+    if (run->decoder->options.recording->origin.live && totals->samples == run->samples_at_pause)
+        query_advance(query, clock_ns(CLOCK_MONOTONIC) - SETTLING_NS);
+    run->samples_at_pause = totals->samples;
+    string_queue_expire(&syscalls->strings, run->decoder->time, &syscalls->by_thread);
+    out_flush(&query->out);
+    *stop = query_is_full(query) || query->out.failure;
+    return NULL;
+}
+
+struct error *decoder_run(struct decoder *decoder, struct pipeline *pipeline)
+{
+    struct decoder_run run = {decoder, pipeline};
+    decoder->options.query->reader.locations = pipeline->system->locations;
+    struct error *error = pipeline_run(pipeline, &(struct pipeline_sink){.order = ORDER_TIME,
+                                                                         .serial = true,
+                                                                         .context = &run,
+                                                                         .sample = take_sample,
+                                                                         .record = take_record,
+                                                                         .pause = between_batches});
+    open_syscalls_flush(&decoder->syscalls);
+    return error;
+}

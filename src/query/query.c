@@ -1,0 +1,182 @@
+#include "query/query.h"
+
+#include "base/text.h"
+
+static struct error *parse_keys(struct query *query, const char *list)
+{
+    AUTO_VEC string_vec names = {0};
+    text_split(list, ", \t\r\n", &query->arena, &names);
+    if (!names.count)
+        return error_usage("--by needs a key, such as comm, sym or a field");
+    VEC_FOREACH (name, &names)
+        VEC_PUSH(&query->summary.query.keys, key_named(*name, false));
+    return NULL;
+}
+
+static struct query_key measured_key(struct query *query, const char *name)
+{
+    return name ? key_named(text_trim(arena_strdup(&query->arena, name)), false)
+                : (struct query_key){0};
+}
+
+struct error *query_init(struct query *query, const struct query_options *options, bool has_latency)
+{
+    struct summary_query *counted = &query->summary.query;
+    query->options = options;
+    counted->per_thread = options->per_thread || options->with_hits;
+    bool asked = options->by.count || options->sum || options->hist;
+    if (counted->per_thread && asked)
+        return error_usage("-s and -S have their own keys; for others, use --by without them");
+    if (has_latency && options->hist)
+        return error_usage("--latency draws the distribution of durations, so --hist cannot be "
+                           "added; use --probe with it");
+    if (counted->per_thread)
+        TRY(parse_keys(query, "comm,tid,syscall"));
+    VEC_FOREACH (list, &options->by)
+        TRY(parse_keys(query, *list));
+    counted->sum = measured_key(query, options->sum);
+    counted->spread =
+        measured_key(query, has_latency || counted->per_thread ? "duration" : options->hist);
+
+    /* JSON is either hits or a summary, unless both are asked for in so many words. */
+    bool implied = has_latency && !(options->json && options->slower_than);
+    query->counts_hits = asked || implied || counted->per_thread || options->interval;
+    query->shows_hits = !query->counts_hits || options->slower_than || options->with_hits;
+    return NULL;
+}
+
+void query_deinit(struct query *query)
+{
+    summary_clear(&query->summary);
+    VEC_FREE(&query->summary.query.keys);
+    key_reader_deinit(&query->reader);
+    out_deinit(&query->out);
+    arena_deinit(&query->arena);
+}
+
+bool query_has_key(const struct query *query, enum key_kind least)
+{
+    VEC_FOREACH (key, &query->summary.query.keys)
+        if (key->kind >= least)
+            return true;
+    return false;
+}
+
+/* Counts of different events must not be added up unasked. All system calls are one event here. */
+static void separate_events(struct summary_query *counted, const hit_type_vec *types)
+{
+    VEC_FOREACH (key, &counted->keys)
+        if (key->kind == KEY_EVENT)
+            return;
+    const struct hit_type *first = types->items[0];
+    VEC_FOREACH (type, types) {
+        bool both_syscalls = first->shape == HIT_SYSCALL && (*type)->shape == HIT_SYSCALL;
+        if (!both_syscalls && !text_equals(first->name, (*type)->name)) {
+            VEC_PUSH(&counted->keys, key_named("event", false));
+            return;
+        }
+    }
+}
+
+/* A filter must make sense for one of the types that share it. */
+static struct error *check_filters(const hit_type_vec *types)
+{
+    const struct predicate *checked = NULL;
+    VEC_FOREACH (type, types) {
+        if ((*type)->filter == checked)
+            continue;
+        checked = (*type)->filter;
+        AUTO_VEC hit_type_vec sharing = {0};
+        VEC_FOREACH (other, types)
+            if ((*other)->filter == checked)
+                VEC_PUSH(&sharing, *other);
+        TRY(predicate_check(checked, &sharing));
+    }
+    return NULL;
+}
+
+struct error *query_check(struct query *query, const hit_type_vec *types)
+{
+    const struct query_options *options = query->options;
+    struct summary_query *counted = &query->summary.query;
+    TRY(check_filters(types));
+    bool has_syscalls = false, has_durations = false;
+    VEC_FOREACH (type, types) {
+        has_syscalls |= (*type)->shape == HIT_SYSCALL;
+        has_durations |= (*type)->shape >= HIT_CALL;
+    }
+    if (!has_syscalls && (counted->per_thread || options->only_failures))
+        return error_usage("-s, -S and --failure are about system calls, and none is traced; "
+                           "count events with --by");
+    if (!has_durations && options->slower_than)
+        return error_usage("--slower-than needs --latency or system calls");
+    VEC_FOREACH (key, &counted->keys)
+        TRY(error_context(key_check(key, types, false), "--by"));
+    if (counted->sum.name)
+        TRY(error_context(key_check(&counted->sum, types, true), "--sum"));
+    if (counted->spread.name)
+        TRY(error_context(key_check(&counted->spread, types, true), "--hist"));
+    separate_events(counted, types);
+    return NULL;
+}
+
+void query_start(struct query *query, uint64_t time)
+{
+    query->start_time = query->options->clock_times ? 0 : time;
+    query->interval_end = time + query->options->interval;
+}
+
+static void show_and_reset(struct query *query, uint64_t time)
+{
+    summary_sort(&query->summary);
+    query->options->view->summary(query, query->lost - query->lost_shown, time);
+    query->lost_shown = query->lost;
+    summary_clear(&query->summary);
+}
+
+void query_advance(struct query *query, uint64_t time)
+{
+    uint64_t interval = query->options->interval;
+    for (; interval && time >= query->interval_end; query->interval_end += interval)
+        show_and_reset(query, query->interval_end);
+}
+
+bool query_is_full(const struct query *query)
+{
+    return query->options->max_events && query->taken >= query->options->max_events;
+}
+
+static bool is_slow(const struct query *query, uint64_t duration)
+{
+    return duration != NO_DURATION && duration > query->options->slower_than;
+}
+
+bool query_wants_call(const struct query *query, uint64_t duration)
+{
+    return is_slow(query, duration) || query_has_key(query, KEY_SYM);
+}
+
+void query_take(struct query *query, const struct hit *hit)
+{
+    const struct query_options *options = query->options;
+    const struct hit_type *type = hit->type;
+    if (query_is_full(query) ||
+        (type->filter && !predicate_passes(type->filter, &query->reader, hit)) ||
+        (options->only_failures && type->shape == HIT_SYSCALL &&
+         hit->values[type->fields.count - 1].kind == VALUE_ABSENT))
+        return;
+    if (query->counts_hits)
+        summary_add(&query->summary, &query->reader, hit);
+    if (options->slower_than && type->shape >= HIT_CALL && !is_slow(query, hit->duration))
+        return;
+    if (query->shows_hits)
+        options->view->hit(query, hit);
+    query->taken++;
+}
+
+struct error *query_finish(struct query *query, uint64_t time)
+{
+    if (query->counts_hits)
+        show_and_reset(query, query->options->interval ? time : 0);
+    return out_finish(&query->out);
+}

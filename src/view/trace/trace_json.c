@@ -1,0 +1,112 @@
+#include "view/trace/trace_view.h"
+
+#include "base/json.h"
+#include "base/text.h"
+
+/* A field gets "field." before a name that is `taken` by another member. */
+static void put_field(struct json *json, const char *name, const char *const *taken,
+                      const struct value *value)
+{
+    while (*taken && !text_equals(*taken, name))
+        taken++;
+    AUTO_FREE char *prefixed = *taken ? xasprintf("field.%s", name) : NULL;
+    out_json_value(json_item(json, prefixed ? prefixed : name), value);
+}
+
+static void put_hit(struct query *query, const struct hit *hit)
+{
+    static const char *const taken[] = {"time", "event", "comm",  "pid",      "tid", "cpu",
+                                        "sym",  "dso",   "stack", "duration", NULL};
+    const struct hit_type *type = hit->type;
+    const struct {
+        const char *name;
+        enum key_kind kind;
+        bool shown;
+    } keys[] = {
+        {"event", KEY_EVENT, true},
+        {"comm", KEY_COMM, true},
+        {"pid", KEY_PID, true},
+        {"tid", KEY_TID, true},
+        {"cpu", KEY_CPU, true},
+        {"duration", KEY_DURATION, type->shape >= HIT_CALL},
+        {"sym", KEY_SYM, type->shape == HIT_SAMPLE},
+        {"dso", KEY_DSO, type->shape == HIT_SAMPLE},
+    };
+    struct json json = {.out = &query->out, .style = JSON_SPACED};
+    json_object(&json, NULL);
+    json_unsigned(&json, "time", hit->time);
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (keys[i].shown) {
+            struct value value = key_read_common(&query->reader, keys[i].kind, hit);
+            out_json_value(json_item(&json, keys[i].name), &value);
+        }
+    }
+    for (size_t i = 0; i < type->fields.count; i++)
+        put_field(&json, type->fields.items[i].name, taken, &hit->values[i]);
+    if (query->has_stacks) {
+        struct value stack = key_read_common(&query->reader, KEY_STACK, hit);
+        out_json_value(json_item(&json, "stack"), &stack);
+    }
+    json_end(&json);
+    out_char(json.out, '\n');
+}
+
+static void put_spread(struct json *json, const struct histogram *spread)
+{
+    for (int i = 0; i < HISTOGRAM_FIGURE_COUNT; i++) {
+        struct out *out = json_item(json, histogram_figure_names[i]);
+        if (spread->count)
+            out_wide_number(out, histogram_figure(spread, i));
+        else
+            out_string(out, "null");
+    }
+    AUTO_VEC histogram_bar_vec bars = {0};
+    histogram_bars(spread, &bars);
+    json_array(json, "histogram");
+    VEC_FOREACH (bar, &bars) {
+        json_object(json, NULL);
+        out_wide_number(json_item(json, "min"), bar->min);
+        out_wide_number(json_item(json, "max"), bar->max);
+        json_unsigned(json, "count", bar->count);
+        json_end(json);
+    }
+    json_end(json);
+}
+
+static void put_row(struct json *json, const struct summary_query *query,
+                    const struct summary_row *row)
+{
+    static const char *const taken[] = {"count", "sum", "min",    "mean",      "p50", "p90",
+                                        "p99",   "max", "errors", "histogram", NULL};
+    const char *packed = row->keys;
+    json_object(json, NULL);
+    VEC_FOREACH (key, &query->keys) {
+        struct value value = value_unpack(&packed);
+        put_field(json, key->name, taken, &value);
+    }
+    json_unsigned(json, "count", row->count);
+    if (query->per_thread)
+        json_unsigned(json, "errors", row->errors);
+    if (query->sum.name || query->per_thread)
+        out_wide_number(json_item(json, "sum"), query->per_thread ? row->spread->sum : row->sum);
+    if (row->spread)
+        put_spread(json, row->spread);
+    json_end(json);
+}
+
+static void put_summary(struct query *query, uint64_t lost, uint64_t time)
+{
+    struct json json = {.out = &query->out, .style = JSON_SPACED};
+    json_object(&json, NULL);
+    json_array(&json, "rows");
+    VEC_FOREACH (row, &query->summary.rows)
+        put_row(&json, &query->summary.query, row);
+    json_end(&json);
+    json_unsigned(&json, "lost", lost);
+    if (time)
+        json_unsigned(&json, "time", time);
+    json_end(&json);
+    out_char(json.out, '\n');
+}
+
+const struct query_view trace_json_view = {put_hit, put_summary};
