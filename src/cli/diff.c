@@ -121,7 +121,8 @@ static struct error *run(void *argument, struct invocation *invocation)
 
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC sort_key_vec keys = {0};
-    TRY(sort_keys_parse(settings->sort, &input->profile, &arena, &keys));
+    TRY(sort_keys_parse(settings->sort, false, &arena, &keys));
+    sort_keys_require(&keys, &arena, &input->profile);
     if (!keys.count)
         return error_usage("--sort: expected at least one key");
     settings->style.bare = input->quiet;

@@ -95,7 +95,7 @@ static struct error *run(void *argument, struct invocation *invocation)
     settings->input.profile.functions_only = true;
     settings->input.profile.filter_early = true;
     if (!settings->format->write)
-        html_prepare(&settings->input.profile);
+        input_collect_for_page(&settings->input);
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_read_profile(&settings->input, &profile));
     uint32_t event;

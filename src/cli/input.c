@@ -206,6 +206,13 @@ void input_prefetch(const struct input_settings *input, struct catalog *catalog)
     }
 }
 
+void input_collect_for_page(struct input_settings *input)
+{
+    input->profile.stacks = STACKS_BY_FUNCTION;
+    input->profile.functions_only = false;
+    input->profile.timeline = input->profile.filter_early = true;
+}
+
 struct error *input_load_profile(struct input_settings *input, struct perfdata_reader *first,
                                  struct profile **profile)
 {

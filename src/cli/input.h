@@ -36,6 +36,9 @@ MUST_USE struct error *input_open(struct input_settings *input, struct perfdata_
 /* After the last record: says on stderr if the recording was cut or not wholly decoded. */
 void input_warn_of_caveat(const struct input_settings *input, const struct perfdata_reader *reader);
 
+/* Sets the options to what the web page needs. */
+void input_collect_for_page(struct input_settings *input);
+
 /* Reads and merges the recordings. `first`, if not NULL, is the first one's reader, which the
  * profile then owns. The caller destroys the profile, also after an error. */
 MUST_USE struct error *input_load_profile(struct input_settings *input,

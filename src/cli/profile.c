@@ -87,7 +87,7 @@ static struct error *show(struct profile_settings *settings, char **command)
 {
     const char *recording = settings->recorder.output.path;
     VEC_PUSH(&settings->input.paths, recording);
-    html_prepare(&settings->input.profile);
+    input_collect_for_page(&settings->input);
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_read_profile(&settings->input, &profile));
     uint32_t event;

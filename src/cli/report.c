@@ -81,7 +81,6 @@ static struct error *browse(const struct report_command_settings *settings,
     report_browse(screen,
                   &(struct report_browsing){.report = report,
                                             .profile = profile,
-                                            .rolling = NULL,
                                             .annotate = settings->annotate,
                                             .warning = problems.count ? *problems.items : NULL});
     return NULL;
@@ -130,15 +129,12 @@ static struct error *run(void *argument, struct invocation *invocation)
     if (done)
         return NULL;
 
-    settings->report.bare = input->quiet;
     settings->report.no_branches |= settings->health;
     if (settings->json && !settings->health)
         settings->report.call_graph.form = GRAPH_NONE;
-    input->profile.filter = &input->filter;
     AUTO(report_deinit) struct report report;
-    TRY(report_init(&report, &settings->report, reader_source(reader)->recording, &input->profile));
-    if (settings->tui)
-        report_browse_prepare(&input->profile);
+    TRY(report_prepare(&report, &settings->report, reader_source(reader)->recording, input,
+                       settings->tui));
     input->profile.no_inline |= settings->health;
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_load_profile(input, STEAL(reader), &profile));

@@ -53,3 +53,23 @@ const struct option report_options[] = {
     {OPTION(STRING, 'w', "column-widths", widths), "WIDTHS", "the columns' widths; 0 fits one"},
     {0},
 };
+
+struct error *report_prepare(struct report *report, struct report_settings *settings,
+                             const struct recording *recording, struct input_settings *input,
+                             bool browses)
+{
+    settings->bare = input->quiet;
+    TRY(report_init(report, settings, recording, &input->filter));
+    const struct report_settings *settled = &report->settings;
+    struct profile_options *options = &input->profile;
+    options->filter = &input->filter;
+    options->branches = settled->branches;
+    if (settled->call_graph.form != GRAPH_NONE || !settled->no_children)
+        options->stacks = MAX(settled->call_graph.detail, STACKS_BY_FUNCTION);
+    /* The terminal UI can zoom and annotate, whatever the keys are. */
+    options->functions_only = !browses;
+    options->no_symbols = !browses && options->stacks == STACKS_NONE &&
+                          !sample_filter_looks_at_functions(&input->filter);
+    sort_keys_require(&report->keys, &report->arena, options);
+    return NULL;
+}

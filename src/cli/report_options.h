@@ -1,11 +1,16 @@
 /* The options that shape a report's rows and columns. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/input.h"
 #include "view/report.h"
 
 /* A group for a struct report_settings. It leaves out -g and -F, which differ between commands. */
 extern const struct option report_options[];
+
+/* report_init(), and sets the input's options to what the report needs kept of the recording. */
+MUST_USE struct error *report_prepare(struct report *report, struct report_settings *settings,
+                                      const struct recording *recording,
+                                      struct input_settings *input, bool browses);
 
 /* For a custom option whose field is a bool that means "relative". */
 MUST_USE struct error *percentage_parse(void *relative, const char *text);

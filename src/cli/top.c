@@ -4,15 +4,17 @@
 #include "cli/capture_options.h"
 #include "cli/input.h"
 #include "cli/report_options.h"
+#include "profile/health.h"
 
 struct top_settings {
     struct capture_selection selection;
     struct live_options live;
     struct input_settings input;
     struct report_settings report;
-    struct top_options top;
+    struct rolling_options pace;
+    struct annotate_style annotate;
     uint64_t entries;
-    bool tui, no_inherit;
+    bool tui, stdio, no_inherit;
 };
 
 #define SETTINGS struct top_settings
@@ -21,12 +23,12 @@ static const struct option options[] = {
     {OPTIONS_OF(selection, target_options)},
     {OPTIONS_OF(selection, event_options)},
     {OPTIONS_OF(live.sampling, rate_and_stack_options)},
-    {OPTION(CUSTOM, 'd', "delay", top.interval), "TIME", "between updates (default 2 seconds)",
+    {OPTION(CUSTOM, 'd', "delay", pace.interval), "TIME", "between updates (default 2 seconds)",
      .parse = seconds_option},
-    {OPTION(FLAG, 'z', "zero", top.zero), NULL, "show only the samples since the last update"},
+    {OPTION(FLAG, 'z', "zero", pace.zero), NULL, "show only the samples since the last update"},
     {OPTION(CUSTOM, 0, "duration", live.run_control.duration_ns), "TIME", "stop after this long",
      .parse = seconds_option},
-    {OPTION(FLAG, 0, "stdio", top.text), NULL, "print a table at each update, also on a terminal"},
+    {OPTION(FLAG, 0, "stdio", stdio), NULL, "print a table at each update, also on a terminal"},
     {OPTION(FLAG, 0, "tui", tui), NULL, "insist on the terminal UI"},
     {OPTION(U64, 'E', "entries", entries), "N", "show at most N rows"},
     {OPTION(FLAG, 'K', "hide_kernel_symbols", live.sampling.user_only), NULL,
@@ -40,18 +42,46 @@ static const struct option options[] = {
     {OPTION(STRING, 0, "fields", report.fields), "FIELDS", "the columns, as in 'sonde report'"},
     {OPTIONS_OF(input, live_input_options)},
     {OPTIONS_OF(input, stack_options)},
-    {OPTIONS_OF(top.annotate, annotate_style_options)},
+    {OPTIONS_OF(annotate, annotate_style_options)},
     {0},
 };
+
+static void dismiss(void *screen)
+{
+    screen_dismiss(screen);
+}
+
+/* A source that ends leaves the last table on standard output. */
+static struct error *follow(struct top_settings *settings, struct live_capture *live,
+                            struct report *report, struct profile *profile)
+{
+    TRY(live_start(live));
+    AUTO_PTR(screen_close) struct screen *screen = NULL;
+    if (settings->tui) {
+        TRY(screen_open(&screen));
+        settings->pace.early_start = true;
+        settings->pace.ended = dismiss;
+        settings->pace.context = screen;
+    }
+    struct report_browsing browsing = {.annotate = settings->annotate,
+                                       .repaints = live_command_pid(live) != 0};
+    TRY(rolling_start(profile, live_source(live), &settings->pace, &browsing.rolling));
+    struct error *error = top_show(screen, report, browsing);
+    bool source_ended = screen && screen_was_dismissed(screen);
+    live_stop(live);
+    TRY(error_first(error, rolling_finish(browsing.rolling)));
+    if (screen)
+        screen_close(STEAL(screen));
+    return source_ended ? top_write_table(report, profile, false) : NULL;
+}
 
 static struct error *run(void *parsed, struct invocation *invocation)
 {
     struct top_settings *settings = parsed;
     struct input_settings *input = &settings->input;
-    bool browses;
-    TRY(screen_choose(settings->tui, settings->top.text || settings->report.hierarchy, &browses));
-    settings->top.text = !browses;
-    settings->top.quiet = settings->live.run_control.quiet = settings->report.bare = input->quiet;
+    TRY(screen_choose(settings->tui, settings->stdio || settings->report.hierarchy,
+                      &settings->tui));
+    settings->live.run_control.quiet = input->quiet;
     settings->report.row_limit = settings->entries;
     settings->report.colour = colour_is_wanted(COLOUR_AUTO);
 
@@ -70,14 +100,19 @@ static struct error *run(void *parsed, struct invocation *invocation)
     AUTO_PTR(live_destroy) struct live_capture *live = NULL;
     TRY(live_create(&settings->live, &live));
 
-    input->profile.filter = &input->filter;
     AUTO(report_deinit) struct report report;
-    TRY(report_init(&report, &settings->report, live_source(live)->recording, &input->profile));
-    if (browses)
-        report_browse_prepare(&input->profile);
+    TRY(report_prepare(&report, &settings->report, live_source(live)->recording, input,
+                       settings->tui));
     AUTO_PTR(profile_destroy) struct profile *profile = profile_create(&input->profile);
-    settings->top.report = &report;
-    return top_show(live, profile, &settings->top);
+    TRY(follow(settings, live, &report, profile));
+    if (!input->quiet) {
+        AUTO(health_deinit) struct profile_health health;
+        health_init(&health, profile);
+        /* What is left after fading says nothing of how many there were. */
+        health.counts_all = true;
+        health_warn(&health);
+    }
+    return NULL;
 }
 
 static void deinit(void *parsed)
@@ -106,7 +141,7 @@ const struct command top_command = {
              "--show-on-off-events --stitch-lbr --switch-off --switch-on --sym-annotate",
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct top_settings),
-    .defaults = &(const struct top_settings){.top.interval = 2 * NS_PER_S},
+    .defaults = &(const struct top_settings){.pace.interval = 2 * NS_PER_S},
     .deinit = deinit,
     .run = run,
 };

@@ -17,16 +17,28 @@ struct rolling_profile {
     pthread_cond_t changed;
     struct rolling_options options;
     struct profile *newest;
+    const struct location_set *pinned;
+    _Atomic size_t copies[2]; /* not yet released, by the parity of their generation */
     bool ended;
+};
+
+struct profile_copy {
+    struct profile profile;
+    struct profile_index index;
+    _Atomic size_t *counted_in;
 };
 
 #define DUPLICATE(vec)                                                                             \
     ((vec)->items = (vec)->count ? xmemdup((vec)->items, (vec)->count * VEC_ITEM_SIZE(vec)) : NULL)
 
 /* What the vectors point to never moves, and locations can be shared between threads. */
-static struct profile *copy_of(const struct profile *profile)
+static struct profile *copy_of(struct rolling_profile *rolling)
 {
-    struct profile *copy = xmemdup(profile, sizeof *profile);
+    const struct profile *profile = rolling->profile;
+    struct profile_copy *whole = NEW(struct profile_copy);
+    whole->counted_in = &rolling->copies[profile->system.generation % 2];
+    ++*whole->counted_in;
+    struct profile *copy = memcpy(&whole->profile, profile, sizeof *profile);
     DUPLICATE(&copy->inputs);
     DUPLICATE(&copy->events);
     DUPLICATE(&copy->tasks);
@@ -34,7 +46,7 @@ static struct profile *copy_of(const struct profile *profile)
     DUPLICATE(&copy->stacks);
     DUPLICATE(&copy->entries);
     DUPLICATE(&copy->timeline);
-    copy->index = NEW(struct profile_index);
+    copy->index = &whole->index;
     copy->index->present.details.keys = profile->index->present.details.keys;
     DUPLICATE(&copy->index->present.details.keys);
     return copy;
@@ -52,14 +64,14 @@ void rolling_release(struct profile *copy)
     VEC_FREE(&copy->entries);
     VEC_FREE(&copy->timeline);
     VEC_FREE(&copy->index->present.details.keys);
-    free(copy->index);
+    --*((struct profile_copy *)copy)->counted_in;
     free(copy);
 }
 
 /* Returns the share of the profile to keep. */
 static double publish(struct rolling_profile *rolling, bool last)
 {
-    struct profile *copy = copy_of(rolling->profile);
+    struct profile *copy = copy_of(rolling);
     LOCK_SCOPE(&rolling->lock);
     rolling_release(rolling->newest);
     rolling->newest = copy;
@@ -68,11 +80,25 @@ static double publish(struct rolling_profile *rolling, bool last)
     return rolling->options.zero ? 0 : KEPT_SHARE;
 }
 
+/* Just before a copy is made, so that a view is hardly ever left to pin an ended generation. */
+static void forget(struct rolling_profile *rolling)
+{
+    struct profile *profile = rolling->profile;
+    if (profile->system.past && !rolling->copies[(profile->system.generation - 1) % 2])
+        profile_release_past(profile);
+    pthread_mutex_lock(&rolling->lock);
+    bool pinned = rolling->pinned;
+    pthread_mutex_unlock(&rolling->lock);
+    if (!pinned && system_should_forget(&profile->system))
+        profile_forget(profile);
+}
+
 static struct error *on_batch(void *context, bool *stop)
 {
     struct rolling_profile *rolling = context;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
     if (now >= rolling->next_copy) {
+        forget(rolling);
         profile_decay(rolling->profile, publish(rolling, false));
         rolling->next_copy = now + rolling->options.interval;
     }
@@ -120,7 +146,15 @@ struct profile *rolling_take(struct rolling_profile *rolling, bool wait)
     LOCK_SCOPE(&rolling->lock);
     while (wait && !rolling->newest && !rolling->ended)
         pthread_cond_wait(&rolling->changed, &rolling->lock);
+    if (rolling->pinned && rolling->newest && rolling->newest->locations != rolling->pinned)
+        return NULL;
     return STEAL(rolling->newest);
+}
+
+void rolling_pin(struct rolling_profile *rolling, const struct profile *copy)
+{
+    LOCK_SCOPE(&rolling->lock);
+    rolling->pinned = copy ? copy->locations : NULL;
 }
 
 bool rolling_toggle_zero(struct rolling_profile *rolling)

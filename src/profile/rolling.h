@@ -23,10 +23,15 @@ MUST_USE struct error *rolling_start(struct profile *profile, struct record_sour
 MUST_USE struct error *rolling_finish(struct rolling_profile *rolling);
 
 /* The newest copy, or NULL if it was taken already. With `wait`, NULL means that the source has
- * ended. A copy may be read like any profile, for as long as the original lives. */
+ * ended. A copy may be read like any profile, and is released before rolling_finish(). Dead
+ * processes and their binaries are forgotten as their samples fade, so what one copy points to is
+ * not to be kept for the next. Holding on to a copy holds up the forgetting. */
 MUST_USE struct profile *rolling_take(struct rolling_profile *rolling, bool wait);
 void rolling_release(struct profile *copy);
 DEFINE_AUTO(struct profile, rolling_release)
+
+/* Until called with NULL, gives only copies that have the same functions and locations as this. */
+void rolling_pin(struct rolling_profile *rolling, const struct profile *copy);
 
 /* Returns the new value of `zero`. */
 bool rolling_toggle_zero(struct rolling_profile *rolling);

@@ -321,34 +321,39 @@ static void raise_options(const struct sort_key *key, struct profile_options *op
     }
 }
 
-struct error *sort_keys_parse(const char *text, struct profile_options *options,
-                              struct arena *arena, sort_key_vec *keys)
+void sort_keys_require(const sort_key_vec *keys, struct arena *arena,
+                       struct profile_options *options)
+{
+    options->fields = (string_vec){.items = ARENA_ARRAY(arena, const char *, keys->count)};
+    VEC_FOREACH (key, keys) {
+        raise_options(key, options);
+        if (key->field_name)
+            options->fields.items[options->fields.count++] = key->field_name;
+    }
+}
+
+struct error *sort_keys_parse(const char *text, bool has_branches, struct arena *arena,
+                              sort_key_vec *keys)
 {
     AUTO_VEC string_vec names = {0};
     text_split(text, ", ", arena, &names);
     VEC_FOREACH (name, &names) {
         const struct sort_kind *kind = find_kind(*name);
         struct sort_key key = {.kind = kind,
-                               .header = kind->header ? kind->header : *name + (**name == '.'),
-                               .field = options->fields.count};
+                               .header = kind->header ? kind->header : *name + (**name == '.')};
         bool repeated = false;
-        VEC_FOREACH (known, keys)
+        VEC_FOREACH (known, keys) {
             repeated |= known->kind == kind && text_equals(known->header, key.header);
+            key.field += known->field_name != NULL;
+        }
         if (repeated)
             continue;
-        if (sort_key_has(&key, SORT_BRANCHES) && !options->branches)
+        if (sort_key_has(&key, SORT_BRANCHES) && !has_branches)
             return error_usage("the sort key '%s' needs branch records; record with -b and report "
                                "with -b",
                                *name);
-        if (kind->value == field_value) {
-            /* The arena owns the list, so that the options need no clean-up. */
-            const char **fields = ARENA_ARRAY(arena, const char *, key.field + 1);
-            for (size_t i = 0; i < key.field; i++)
-                fields[i] = options->fields.items[i];
-            fields[key.field] = kind == &field_kind ? *name : kind->name;
-            options->fields = (string_vec){.items = fields, .count = key.field + 1};
-        }
-        raise_options(&key, options);
+        if (kind->value == field_value)
+            key.field_name = kind == &field_kind ? *name : kind->name;
         VEC_PUSH(keys, key);
     }
     return NULL;

@@ -13,17 +13,20 @@ struct sort_subject {
 
 struct sort_key {
     const struct sort_kind *kind;
-    const char *header; /* "Shared Object" */
-    size_t field;       /* for a tracepoint field, its index in the profile's options */
+    const char *header;     /* "Shared Object" */
+    const char *field_name; /* NULL unless it is a tracepoint's field */
+    size_t field;           /* its index among those, and in the profile's options */
 };
 
 typedef VEC(struct sort_key) sort_key_vec;
 
-/* Parses "comm,dso,sym" and raises `options` to what the keys need, so set `stacks` and `branches`
- * first. A name that is not a key is taken for a tracepoint's field, which reading the profile
- * checks. Keys that are there already are left out. Strings go in the arena. */
-MUST_USE struct error *sort_keys_parse(const char *text, struct profile_options *options,
-                                       struct arena *arena, sort_key_vec *keys);
+/* Parses "comm,dso,sym". A name that is not a key is taken for a tracepoint's field, which reading
+ * the profile checks. Keys that are there already are left out. Strings go in the arena. */
+MUST_USE struct error *sort_keys_parse(const char *text, bool has_branches, struct arena *arena,
+                                       sort_key_vec *keys);
+/* Raises `options` to what the keys need, so set `stacks` first. The arena owns `fields`. */
+void sort_keys_require(const sort_key_vec *keys, struct arena *arena,
+                       struct profile_options *options);
 
 /* "comm", "dso", "symbol"... */
 const char *sort_key_name(const struct sort_key *key);

@@ -228,8 +228,7 @@ struct profile_table *table_by(const struct profile *profile, const char *keys, 
 {
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC sort_key_vec parsed = {0};
-    struct profile_options options = profile->options;
-    BUG_UNLESS(!sort_keys_parse(keys, &options, &arena, &parsed));
+    BUG_UNLESS(!sort_keys_parse(keys, profile->options.branches, &arena, &parsed));
     return table_create(profile, &(struct table_query){.keys = parsed.items,
                                                        .key_count = parsed.count,
                                                        .events = &event,

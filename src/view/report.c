@@ -47,29 +47,26 @@ static void add_column(struct report *report, enum column_kind kind, size_t key)
         VEC_PUSH(&report->columns, (struct report_column){kind, key});
 }
 
-static struct error *add_key_column(struct report *report, const char *name,
-                                    struct profile_options *options)
+static struct error *add_key_column(struct report *report, const char *name)
 {
     size_t count = report->keys.count;
-    TRY(sort_keys_parse(name, options, &report->arena, &report->keys));
+    TRY(sort_keys_parse(name, report->settings.branches, &report->arena, &report->keys));
     if (report->keys.count > count)
         add_column(report, COLUMN_KEY, count);
     return NULL;
 }
 
-static struct error *add_trace_fields(struct report *report, const struct recording *recording,
-                                      struct profile_options *options)
+static struct error *add_trace_fields(struct report *report, const struct recording *recording)
 {
     AUTO_VEC string_vec names = {0};
     field_names(recording, &names);
     VEC_FOREACH (name, &names)
-        TRY(add_key_column(report, arena_printf(&report->arena, ".%s", *name), options));
+        TRY(add_key_column(report, arena_printf(&report->arena, ".%s", *name)));
     return NULL;
 }
 
 static struct error *add_named_columns(struct report *report, const char *text,
-                                       const struct recording *recording,
-                                       struct profile_options *options)
+                                       const struct recording *recording)
 {
     AUTO_VEC string_vec names = {0};
     text_split(text, ", ", &report->arena, &names);
@@ -82,9 +79,9 @@ static struct error *add_named_columns(struct report *report, const char *text,
         if (kind < COLUMN_KEY)
             add_column(report, kind, 0);
         else if (text_equals(*name, "trace_fields"))
-            TRY(add_trace_fields(report, recording, options));
+            TRY(add_trace_fields(report, recording));
         else
-            TRY(add_key_column(report, *name, options));
+            TRY(add_key_column(report, *name));
     }
     return NULL;
 }
@@ -97,7 +94,7 @@ static const char *default_sort(const struct report *report, struct traits trait
 }
 
 static struct error *choose_columns(struct report *report, const struct recording *recording,
-                                    struct traits traits, struct profile_options *options)
+                                    struct traits traits)
 {
     const struct report_settings *settings = &report->settings;
     const char *fields = settings->fields ? settings->fields : "+";
@@ -106,20 +103,20 @@ static struct error *choose_columns(struct report *report, const struct recordin
     /* As in perf, keys that are named before "overhead" order the rows first. */
     report->ordered_by_columns = own_fields || strcasestr(sort, "overhead");
     if (!own_fields && !report->ordered_by_columns)
-        TRY(add_named_columns(report, "overhead", recording, options));
+        TRY(add_named_columns(report, "overhead", recording));
     if (own_fields)
-        TRY(add_named_columns(report, fields, recording, options));
+        TRY(add_named_columns(report, fields, recording));
     if (settings->show_modes)
-        TRY(add_named_columns(report, "overhead_sys,overhead_us", recording, options));
+        TRY(add_named_columns(report, "overhead_sys,overhead_us", recording));
     if (settings->show_samples)
         add_column(report, COLUMN_SAMPLES, 0);
     if (settings->show_period)
         add_column(report, COLUMN_PERIOD, 0);
     if (!own_fields)
-        TRY(add_named_columns(report, fields + 1, recording, options));
+        TRY(add_named_columns(report, fields + 1, recording));
     if (*sort == '+' && (!own_fields || settings->sort))
-        TRY(add_named_columns(report, default_sort(report, traits), recording, options));
-    return add_named_columns(report, sort + (*sort == '+'), recording, options);
+        TRY(add_named_columns(report, default_sort(report, traits), recording));
+    return add_named_columns(report, sort + (*sort == '+'), recording);
 }
 
 static struct error *parse_widths(struct report *report)
@@ -133,8 +130,7 @@ static struct error *parse_widths(struct report *report)
     return NULL;
 }
 
-static void settle_stacks(struct report *report, struct traits traits,
-                          struct profile_options *options)
+static void settle_stacks(struct report *report, struct traits traits)
 {
     struct report_settings *settings = &report->settings;
     struct call_graph_style *graph = &settings->call_graph;
@@ -146,19 +142,12 @@ static void settle_stacks(struct report *report, struct traits traits,
     if (!graph->has_threshold)
         graph->threshold =
             settings->percent_limit > 0 ? settings->percent_limit : DEFAULT_THRESHOLD;
-
-    if (graph->form != GRAPH_NONE || !settings->no_children)
-        options->stacks = MAX(options->stacks, MAX(graph->detail, STACKS_BY_FUNCTION));
-    options->branches = settings->branches;
-    options->no_symbols = options->stacks == STACKS_NONE &&
-                          !(options->filter && sample_filter_looks_at_functions(options->filter));
-    options->functions_only = true;
 }
 
 struct error *report_init(struct report *report, const struct report_settings *settings,
-                          const struct recording *recording, struct profile_options *options)
+                          const struct recording *recording, const struct sample_filter *filter)
 {
-    *report = (struct report){.settings = *settings, .filter = options->filter};
+    *report = (struct report){.settings = *settings, .filter = filter};
     struct traits traits = traits_of(recording);
     if (settings->branches && !traits.branches)
         return error_new("%s has no branch records; record with -b or -j", recording->name);
@@ -166,9 +155,9 @@ struct error *report_init(struct report *report, const struct report_settings *s
         return error_usage("--hierarchy takes its levels from --sort; leave out --fields");
     report->settings.branches = traits.branches && !settings->no_branches;
     report->settings.group |= settings->ratios.count > 0;
-    settle_stacks(report, traits, options);
+    settle_stacks(report, traits);
     TRY(parse_widths(report));
-    return choose_columns(report, recording, traits, options);
+    return choose_columns(report, recording, traits);
 }
 
 void report_deinit(struct report *report)

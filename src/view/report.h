@@ -54,10 +54,10 @@ struct report {
     struct arena arena;
 };
 
-/* Settles the defaults for a recording, and sets `options` to what must be kept of it. */
+/* Settles the defaults for a recording. */
 MUST_USE struct error *report_init(struct report *report, const struct report_settings *settings,
                                    const struct recording *recording,
-                                   struct profile_options *options);
+                                   const struct sample_filter *filter);
 void report_deinit(struct report *report);
 /* Once the profile has its events. */
 MUST_USE struct error *report_choose_ratios(struct report *report, const struct profile *profile);

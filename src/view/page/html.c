@@ -14,13 +14,6 @@ enum {
 /* Made by page/embed.py. */
 extern const unsigned char html_before_profile[], html_after_profile[];
 
-void html_prepare(struct profile_options *options)
-{
-    options->stacks = MAX(options->stacks, STACKS_BY_FUNCTION);
-    options->functions_only = false;
-    options->timeline = options->filter_early = true;
-}
-
 static void write_recording(struct out *out, const struct profile *profile, const char *title)
 {
     AUTO(overview_deinit) struct profile_overview overview;

@@ -9,8 +9,7 @@ struct html_options {
     bool source;       /* embed the source text of the hot lines */
 };
 
-/* Raises the options to what the page needs of a profile. */
-void html_prepare(struct profile_options *options);
-/* Returns how many lines of source text the page holds. */
+/* The profile needs stacks, each sample's address and a timeline, and is shown whole. Returns how
+ * many lines of source text the page holds. */
 size_t html_write(struct out *out, const struct profile *profile,
                   const struct html_options *options);

@@ -67,8 +67,10 @@ static void add_branch(struct outline *outline, struct outline_row *row, struct 
     }
     size_t count = MAX(shown_children(outline, row, node), MIN(node->child_count, !line.node));
     for (struct call_node *child = node->children; count--; child++) {
-        uint64_t identity[] = {line.path, child->frame->frame.function->id,
-                               child->frame->frame.line, (uintptr_t)child->frame->location};
+        const struct profile_frame *frame = child->frame;
+        uint64_t identity[] = {line.path, hash_text(function_name(frame->frame.function)),
+                               hash_text(function_binary_name(frame->frame.function)),
+                               frame->frame.line, frame->location ? frame->location->offset : 0};
         struct outline_line branch = {.node = child,
                                       .path = hash_bytes(identity, sizeof identity),
                                       .parent_weight = node->weight,

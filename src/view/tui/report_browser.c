@@ -104,14 +104,21 @@ static struct error *annotate(struct browser *browser)
             ratio->denominator - pane->span.first < pane->span.count)
             VEC_PUSH(&columns.ratios, *ratio);
     }
-    return annotate_browse(
+    /* The viewer follows functions from copy to copy. */
+    struct rolling_profile *rolling = browser->frozen ? NULL : browser->browsing->rolling;
+    if (rolling)
+        rolling_pin(rolling, pane->profile);
+    struct error *error = annotate_browse(
         browser->backdrop.screen,
         &(struct annotate_browsing){.profile = pane->profile,
                                     .filter = &pane->filter,
-                                    .rolling = browser->frozen ? NULL : browser->browsing->rolling,
+                                    .rolling = rolling,
                                     .style = &browser->annotate,
                                     .pages = &(struct annotate_page){function, &columns},
                                     .page_count = 1});
+    if (rolling)
+        rolling_pin(rolling, NULL);
+    return error;
 }
 
 static bool has_key(const struct report_pane *pane, const char *name)
@@ -157,6 +164,9 @@ static struct error *zoom(struct report_pane *pane, int key)
     if (!zoom_after(pane, key, &next))
         return error_new("this line has no %s to zoom to; see --sort",
                          key == 't' ? "thread" : "dso");
+    /* The names must outlive a live profile's copy. */
+    next.comm = next.comm ? intern_copy(&pane->zoom_names, next.comm) : NULL;
+    next.dso = next.dso ? intern_copy(&pane->zoom_names, next.dso) : NULL;
     pane->zoom = next;
     report_pane_build(pane);
     return NULL;
@@ -372,17 +382,13 @@ static int next_key(struct browser *browser)
     }
 }
 
-void report_browse_prepare(struct profile_options *options)
-{
-    options->functions_only = options->no_symbols = false;
-}
-
 void report_browse(struct screen *screen, const struct report_browsing *browsing)
 {
     AUTO(browser_deinit)
     struct browser browser = {.browsing = browsing,
                               .backdrop = {.screen = screen, .draw = draw, .context = &browser},
                               .pane = {.report = *browsing->report, .span = {0, 1}},
+                              .own_profile = browsing->first_copy,
                               .annotate = browsing->annotate};
     use_profile(&browser, browsing->profile);
     if (browsing->warning)

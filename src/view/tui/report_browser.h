@@ -10,12 +10,11 @@ struct report_browsing {
     const struct report *report;
     const struct profile *profile;
     struct rolling_profile *rolling; /* where newer profiles come from; may be NULL */
+    struct profile *first_copy;      /* `profile` if it came from there; the browser releases it */
     struct annotate_style annotate;
     const char *warning; /* the first status line; may be NULL */
     bool repaints;       /* something else writes to the terminal */
 };
 
-/* Raises the options, after report_init(), to what zooming and annotating need. */
-void report_browse_prepare(struct profile_options *options);
 /* Until the user leaves, or the screen is dismissed. */
 void report_browse(struct screen *screen, const struct report_browsing *browsing);

@@ -12,6 +12,7 @@ void report_pane_deinit(struct report_pane *pane)
     outline_deinit(&pane->outline);
     report_section_deinit(&pane->section);
     free(pane->search);
+    interner_deinit(&pane->zoom_names);
 }
 
 static bool matches_search(const struct report_pane *pane, const struct table_row *row)

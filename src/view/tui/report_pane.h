@@ -24,6 +24,7 @@ struct report_pane {
     int scroll;
 
     struct sample_filter filter; /* the report's, and the zoom; it owns nothing */
+    struct interner zoom_names;
     struct report_section section;
     struct outline outline;
 };

@@ -1,19 +1,12 @@
 /* A live report: in the terminal UI, or as a table of text at each update. */
 #pragma once
 
-#include "capture/live.h"
 #include "view/tui/report_browser.h"
 
-struct top_options {
-    struct report *report;
-    struct annotate_style annotate;
-    uint64_t interval; /* in nanoseconds */
-    bool zero;         /* see rolling_options */
-    bool text;
-    bool quiet;
-};
-
-/* Starts `live` and fills the profile from it, until the source ends or the user leaves. A source
- * that ends leaves the last table on standard output. */
-MUST_USE struct error *top_show(struct live_capture *live, struct profile *profile,
-                                const struct top_options *options);
+/* One table, cut to the terminal's height. With `replace`, in the place of the last one. */
+MUST_USE struct error *top_write_table(const struct report *settled, const struct profile *profile,
+                                       bool replace);
+/* Shows the copies of `browsing.rolling` until its source ends or the user leaves: on the screen
+ * or, if that is NULL, as tables. */
+MUST_USE struct error *top_show(struct screen *screen, struct report *report,
+                                struct report_browsing browsing);
