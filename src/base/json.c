@@ -1,7 +1,13 @@
 #include "base/json.h"
 
-static void put_key(const struct json *json, const char *key)
+void json_put_lead(const struct json *json, const char *key)
 {
+    if (json->open.line_break)
+        out_string(json->out, json->open.line_break);
+    else if (json->style != JSON_COMPACT && json->open.has_items)
+        out_char(json->out, ' ');
+    if (!key)
+        return;
     out_json_string(json->out, key);
     if (json->style == JSON_WIDE)
         out_char(json->out, ' ');
@@ -10,30 +16,10 @@ static void put_key(const struct json *json, const char *key)
         out_char(json->out, ' ');
 }
 
-static inline struct out *start_item(struct json *json, const char *key)
-{
-    struct json_container *open = &json->open;
-    if (open->has_items)
-        out_char(json->out, ',');
-    if (open->line_break)
-        out_string(json->out, open->line_break);
-    else if (json->style != JSON_COMPACT && open->has_items)
-        out_char(json->out, ' ');
-    open->has_items = open->closer;
-    if (key)
-        put_key(json, key);
-    return json->out;
-}
-
-struct out *json_item(struct json *json, const char *key)
-{
-    return start_item(json, key);
-}
-
 static void open_container(struct json *json, const char *key, char opener, char closer)
 {
     BUG_UNLESS(json->depth < JSON_MAX_DEPTH);
-    out_char(start_item(json, key), opener);
+    out_char(json_item(json, key), opener);
     json->outer[json->depth++] = json->open;
     json->open = (struct json_container){.closer = closer};
 }
@@ -55,6 +41,14 @@ void json_end(struct json *json)
     json->open = json->outer[--json->depth];
 }
 
+void json_finish(struct json *json, const char *space)
+{
+    out_string(json->out, space);
+    while (json->depth)
+        json_end(json);
+    out_char(json->out, '\n');
+}
+
 void json_lines(struct json *json, const char *line_break)
 {
     json->open.line_break = line_break;
@@ -62,7 +56,7 @@ void json_lines(struct json *json, const char *line_break)
 
 void json_string(struct json *json, const char *key, const char *text)
 {
-    out_json_string(start_item(json, key), text);
+    out_json_string(json_item(json, key), text);
 }
 
 void json_optional(struct json *json, const char *key, const char *text)
@@ -71,14 +65,12 @@ void json_optional(struct json *json, const char *key, const char *text)
         json_string(json, key, text);
 }
 
-void json_unsigned(struct json *json, const char *key, uint64_t value)
+void json_strings(struct json *json, const char *key, const string_vec *texts)
 {
-    out_unsigned(start_item(json, key), value, 0);
-}
-
-void json_signed(struct json *json, const char *key, int64_t value)
-{
-    out_signed(start_item(json, key), value, 0);
+    json_array(json, key);
+    VEC_FOREACH (text, texts)
+        json_string(json, NULL, *text);
+    json_end(json);
 }
 
 void json_bool(struct json *json, const char *key, bool value)
@@ -86,15 +78,10 @@ void json_bool(struct json *json, const char *key, bool value)
     json_literal(json, key, value ? "true" : "false");
 }
 
-void json_literal(struct json *json, const char *key, const char *text)
-{
-    out_string(start_item(json, key), text);
-}
-
 void json_printf(struct json *json, const char *key, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    out_vprintf(start_item(json, key), format, arguments);
+    out_vprintf(json_item(json, key), format, arguments);
     va_end(arguments);
 }

@@ -1,7 +1,7 @@
 #include "base/terminal.h"
 #include "cli/annotate_options.h"
 #include "cli/input.h"
-#include "view/annotate_report.h"
+#include "view/annotate/report.h"
 #include "view/tui/screen.h"
 
 #include <unistd.h>

@@ -3,6 +3,7 @@
 #include "binary/cache/cache_edit.h"
 #include "cli/command.h"
 #include "profile/sampled_binaries.h"
+#include "view/text/build_ids.h"
 
 #include <unistd.h>
 
@@ -50,7 +51,7 @@ static void for_each_file(const string_vec *lists, const struct cache_edit *edit
     }
 }
 
-/* A line "ID PATH" for each sampled build that the cache lacks. */
+/* The sampled builds that the cache lacks. */
 static struct error *list_uncached(const char *path, struct out *out)
 {
     AUTO(sampled_binaries_deinit) struct sampled_binaries sampled = {0};
@@ -60,13 +61,19 @@ static struct error *list_uncached(const char *path, struct out *out)
         AUTO_FREE char *copy = cache_find(
             id, binary_key(each->binary)->kind == BINARY_KERNEL ? CACHE_KALLSYMS : CACHE_ELF);
         AUTO_FREE char *foreign = cache_find(id, CACHE_FOREIGN_ELF);
-        if (copy || foreign || !id->size)
-            continue;
-        out_printf(out, "%s ", build_id_text(id).text);
-        out_text(out, binary_path(each->binary));
-        out_char(out, '\n');
+        if (!copy && !foreign && id->size)
+            build_id_write_line(out, id, binary_path(each->binary), false);
     }
     return NULL;
+}
+
+static void list_cached(struct out *out)
+{
+    AUTO(arena_deinit) struct arena arena = {0};
+    AUTO_VEC cache_entry_vec entries = {0};
+    cache_list(&arena, &entries);
+    VEC_FOREACH (entry, &entries)
+        build_id_write_line(out, &entry->id, entry->origin, false);
 }
 
 static struct error *run(void *given, struct invocation *invocation)
@@ -85,7 +92,7 @@ static struct error *run(void *given, struct invocation *invocation)
 
     AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
     if (settings->list)
-        cache_edit_list(&out);
+        list_cached(&out);
     if (settings->missing)
         TRY(list_uncached(settings->missing, &out));
     return out_finish(&out);

@@ -4,6 +4,7 @@
 #include "cli/input.h"
 #include "perfdata/reader.h"
 #include "profile/sampled_binaries.h"
+#include "view/text/build_ids.h"
 
 #include <unistd.h>
 
@@ -23,18 +24,11 @@ static const struct option options[] = {
     {0},
 };
 
-static void put_line(struct out *out, const struct build_id *id, const char *path)
-{
-    out_printf(out, "%-*s ", 2 * BUILD_ID_MAX, build_id_text(id).text);
-    out_text(out, path);
-    out_char(out, '\n');
-}
-
 static struct error *put_lone_id(struct out *out, struct build_id id, const char *owner)
 {
     if (!id.size)
         return error_new("%s has no build-id", owner);
-    out_printf(out, "%s\n", build_id_text(&id).text);
+    build_id_write_line(out, &id, NULL, false);
     return NULL;
 }
 
@@ -52,7 +46,7 @@ static struct error *put_recorded(struct out *out, struct buildid_list_settings 
     if (recording->features[FEATURE_BUILD_ID].data && !settings->with_hits &&
         !recording_maps_with_build_ids(recording)) {
         VEC_FOREACH (entry, &recording->build_ids)
-            put_line(out, &entry->id, entry->path);
+            build_id_write_line(out, &entry->id, entry->path, true);
         return NULL;
     }
     AUTO(sampled_binaries_deinit) struct sampled_binaries sampled = {0};
@@ -61,7 +55,8 @@ static struct error *put_recorded(struct out *out, struct buildid_list_settings 
     VEC_SORT(&sampled.list, compare_paths);
     VEC_FOREACH (each, &sampled.list)
         if (binary_build_id(each->binary)->size || binary_traits(each->binary)->is_file)
-            put_line(out, binary_build_id(each->binary), binary_path(each->binary));
+            build_id_write_line(out, binary_build_id(each->binary), binary_path(each->binary),
+                                true);
     input_warn_of_caveat(&settings->input, reader);
     return NULL;
 }

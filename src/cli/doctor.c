@@ -1,6 +1,6 @@
 #include "capture/bpf/stack_copier.h"
 #include "cli/command.h"
-#include "view/text/list_text.h"
+#include "view/text/doctor_text.h"
 
 #include <unistd.h>
 

@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "cli/options.h"
 #include "cli/roff.h"
 
@@ -21,9 +22,10 @@ static const struct option options[] = {
 /* A NULL command is the overview. */
 static struct error *write_page(const struct command *command, const char *folder)
 {
-    AUTO_FREE char *path = folder ? xasprintf("%s/sonde%s%s.1", folder, command ? "-" : "",
-                                              command ? command->name : "")
-                                  : NULL;
+    AUTO_FREE char *path = NULL;
+    if (folder)
+        path =
+            xasprintf("%s/sonde%s%s.1", folder, command ? "-" : "", command ? command->name : "");
     AUTO(out_deinit) struct out out = {0};
     TRY(out_open(&out, path));
     if (command)
@@ -42,35 +44,37 @@ static struct error *write_all_pages(const char *folder)
     return write_page(NULL, folder);
 }
 
-static void put_json_options(struct out *out, const struct command *command)
+static void put_json_command(struct json *json, const struct command *command)
 {
     AUTO_VEC option_vec table = {0};
     options_flatten(command, &table);
+    json_object(json, command->name);
+    json_string(json, "lacks", command->lacks ? command->lacks : "");
+    json_array(json, "options");
+    json_lines(json, "\n  ");
     VEC_FOREACH (option, &table) {
-        out_string(out, option == table.items ? "\n  {\"letter\": " : ",\n  {\"letter\": ");
-        out_json_string(out, option->letter ? (char[]){option->letter, 0} : NULL);
-        out_string(out, ", \"name\": ");
-        out_json_string(out, option->name);
-        out_string(out, ", \"value\": ");
-        out_json_string(out, option->value);
-        out_string(out, ", \"help\": ");
-        out_json_string(out, option->help);
-        out_printf(out, ", \"flag\": %s}", option->kind == OPTION_FLAG ? "true" : "false");
+        json_object(json, NULL);
+        json_string(json, "letter", option->letter ? (char[]){option->letter, 0} : NULL);
+        json_string(json, "name", option->name);
+        json_string(json, "value", option->value);
+        json_string(json, "help", option->help);
+        json_bool(json, "flag", option->kind == OPTION_FLAG);
+        json_end(json);
     }
+    json_end(json);
+    json_end(json);
 }
 
 static struct error *write_json(void)
 {
     AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
+    struct json json = {.out = &out, .style = JSON_SPACED};
+    json_object(&json, NULL);
     for (const struct command *const *command = all_commands; *command; command++) {
-        out_printf(&out, "%s\"%s\": {\"lacks\": ", command == all_commands ? "{" : ",\n",
-                   (*command)->name);
-        out_json_string(&out, (*command)->lacks ? (*command)->lacks : "");
-        out_string(&out, ", \"options\": [");
-        put_json_options(&out, *command);
-        out_string(&out, "]}");
+        put_json_command(&json, *command);
+        json_lines(&json, "\n");
     }
-    out_string(&out, "}\n");
+    json_finish(&json, "");
     return out_finish(&out);
 }
 

@@ -1,9 +1,22 @@
-#include "base/out.h"
+#include "base/terminal.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "probe/actions.h"
+#include "view/text/probe_text.h"
 
 #include <unistd.h>
+
+#define DEFAULT_VARIABLE_FILTER "!__k???tab_* & !__crc_*"
+
+struct probe_settings {
+    struct probe_request request;
+    requested_probe_vec define;
+    string_vec variables;
+    const char *list;      /* a filter, or NULL if not asked for */
+    const char *functions; /* likewise, and "" for the default */
+    const char *line;
+    const char *filter;
+    bool bootconfig, externs, ranges;
+};
 
 static struct requested_probe asked(const struct probe_request *request, const char *text)
 {
@@ -11,17 +24,17 @@ static struct requested_probe asked(const struct probe_request *request, const c
         .text = text, .exec = request->options.exec, .module = request->options.module};
 }
 
-static struct error *parse_add(void *settings, const char *text)
+static struct error *parse_add(void *field, const char *text)
 {
-    struct probe_request *request = settings;
+    struct probe_request *request = field;
     VEC_PUSH(&request->add, asked(request, text));
     return NULL;
 }
 
-static struct error *parse_definition(void *settings, const char *text)
+static struct error *parse_definition(void *untyped, const char *text)
 {
-    struct probe_request *request = settings;
-    VEC_PUSH(&request->define, asked(request, text));
+    struct probe_settings *settings = untyped;
+    VEC_PUSH(&settings->define, asked(&settings->request, text));
     return NULL;
 }
 
@@ -41,19 +54,19 @@ static struct error *parse_module(void *field, const char *name)
     return NULL;
 }
 
-static void deinit(void *settings)
+static void deinit(void *untyped)
 {
-    struct probe_request *request = settings;
-    VEC_FREE(&request->add);
-    VEC_FREE(&request->define);
+    struct probe_settings *settings = untyped;
+    VEC_FREE(&settings->request.add);
+    VEC_FREE(&settings->define);
 }
 
-#define SETTINGS struct probe_request
+#define SETTINGS struct probe_settings
 
 static const struct option options[] = {
-    {OPTION_CUSTOM, 'a', "add", 0, "PROBE", "add a probe; the same as giving it as an argument",
-     .parse = parse_add},
-    {OPTION(STRINGS, 'd', "del", remove), "[GROUP:]EVENT",
+    {OPTION(CUSTOM, 'a', "add", request), "PROBE",
+     "add a probe; the same as giving it as an argument", .parse = parse_add},
+    {OPTION(STRINGS, 'd', "del", request.remove), "[GROUP:]EVENT",
      "delete the probes that match a glob or a filter"},
     {OPTION(STRING, 'l', "list", list), "[GROUP:]EVENT",
      "list the probes, with their functions and lines", VALUE_IF_PRESENT, ""},
@@ -70,31 +83,33 @@ static const struct option options[] = {
      "with --definition, print them as boot configuration"},
     {OPTION(STRING, 0, "filter", filter), "FILTER",
      "with --vars or --funcs, globs joined by ! & | and ( )"},
-    {OPTION(FLAG, 0, "cache", cache), NULL,
+    {OPTION(FLAG, 0, "cache", request.cache), NULL,
      "also keep added probes in the cache; list or delete those there"},
-    {OPTION(CUSTOM, 'x', "exec", options), "PATH",
+    {OPTION(CUSTOM, 'x', "exec", request.options), "PATH",
      "put the probes that follow in this program or library", .parse = parse_exec},
-    {OPTION(CUSTOM, 'm', "module", options), "NAME|PATH",
+    {OPTION(CUSTOM, 'm', "module", request.options), "NAME|PATH",
      "put them in this kernel module; by path, it need not be loaded", .parse = parse_module},
-    {OPTION(STRING, 'k', "vmlinux", options.vmlinux), "PATH",
+    {OPTION(STRING, 'k', "vmlinux", request.options.vmlinux), "PATH",
      "read the kernel's debug information from PATH"},
-    {OPTION(STRING, 's', "source", options.source_root), "DIR", "look for source files under DIR"},
-    {OPTION(STRING, 0, "symfs", options.symfs), "DIR", "look for debug files under DIR"},
-    {OPTION(INT, 0, "target-ns", options.target_ns), "PID",
+    {OPTION(STRING, 's', "source", request.options.source_root), "DIR",
+     "look for source files under DIR"},
+    {OPTION(STRING, 0, "symfs", request.options.symfs), "DIR", "look for debug files under DIR"},
+    {OPTION(INT, 0, "target-ns", request.options.target_ns), "PID",
      "find the program in the mount namespace of PID"},
-    {OPTION(FLAG, 0, "no-inlines", options.no_inlines), NULL,
+    {OPTION(FLAG, 0, "no-inlines", request.options.no_inlines), NULL,
      "leave out inlined copies of functions"},
-    {OPTION(INT, 0, "max-probes", options.max_probes), "N", "allow a probe N sites (default: 128)"},
-    {OPTION(FLAG, 'f', "force", options.force), NULL,
+    {OPTION(INT, 0, "max-probes", request.options.max_probes), "N",
+     "allow a probe N sites (default: 128)"},
+    {OPTION(FLAG, 'f', "force", request.options.force), NULL,
      "number a name that is taken, skip sites that the kernel refuses, and allow unsafe ones"},
-    {OPTION(FLAG, 'n', "dry-run", dry_run), NULL, "add and delete nothing"},
-    {OPTION(FLAG, 0, "no-demangle", options.no_demangle), NULL,
+    {OPTION(FLAG, 'n', "dry-run", request.dry_run), NULL, "add and delete nothing"},
+    {OPTION(FLAG, 0, "no-demangle", request.options.no_demangle), NULL,
      "show a program's symbols as they are"},
-    {OPTION(FLAG, 0, "demangle-kernel", options.demangle_kernel), NULL,
+    {OPTION(FLAG, 0, "demangle-kernel", request.options.demangle_kernel), NULL,
      "demangle the kernel's symbols"},
-    {OPTION(COUNT, 'v', "verbose", options.verbose), NULL,
+    {OPTION(COUNT, 'v', "verbose", request.options.verbose), NULL,
      "say where files are sought and what is written"},
-    {OPTION(FLAG, 'q', "quiet", options.quiet), NULL, "print no notices"},
+    {OPTION(FLAG, 'q', "quiet", request.options.quiet), NULL, "print no notices"},
     {0},
 };
 
@@ -110,13 +125,151 @@ static bool take_bare_path(struct probe_options *target, const char *word)
     return true;
 }
 
-static struct error *run(void *settings, struct invocation *invocation)
+static struct error *check(const struct probe_settings *settings)
 {
-    struct probe_request *request = settings;
+    const struct probe_request *request = &settings->request;
+    bool changes = request->add.count || request->remove.count;
+    int actions = changes + !!settings->define.count + !!settings->variables.count +
+                  !!settings->list + !!settings->functions + !!settings->line;
+    if (actions != 1)
+        return error_usage("%s: give probes to add, or one of --del, --list, --line, --vars, "
+                           "--funcs and --definition",
+                           actions ? "too many actions" : "nothing to do");
+    if (request->options.quiet && request->options.verbose)
+        return error_usage("-v and -q cannot be used together");
+    if (request->options.target_ns && !request->options.exec && !settings->list &&
+        !request->remove.count)
+        return error_usage("--target-ns needs the path of a program, after -x");
+    if ((settings->externs || settings->ranges) && !settings->variables.count)
+        return error_usage("--externs and --range are only for --vars");
+    if (settings->bootconfig && !settings->define.count)
+        return error_usage("--bootconfig is only for --definition");
+    if (settings->filter && !settings->functions && !settings->variables.count)
+        return error_usage("--filter is only for --vars and --funcs");
+    if (request->cache && !changes && !settings->list)
+        return error_usage("--cache is only for --add, --list and --del");
+    return NULL;
+}
+
+static struct error *parse_filter(struct probe_run *run, const char *text,
+                                  const struct name_filter **filter)
+{
+    *filter = NULL;
+    return text && *text ? name_filter_parse(text, &run->resolver.arena, filter) : NULL;
+}
+
+static struct error *change(struct probe_run *run, struct out *messages)
+{
+    struct error *error = probe_run_make_way(run);
+    probe_write_removed(messages, run);
+    if (error || !run->request->add.count)
+        return error;
+    if (run->options.verbose) {
+        probe_write_definitions(messages, &run->definitions, "Writing event: ");
+        out_flush(messages);
+    }
+    TRY(probe_run_add(run));
+    probe_write_added(messages, run);
+    return NULL;
+}
+
+static struct error *define(const struct probe_settings *settings, struct probe_run *run,
+                            struct out *out)
+{
+    TRY(probe_run_define(run, &settings->define));
+    if (!settings->bootconfig) {
+        probe_write_definitions(out, &run->definitions, "");
+        return NULL;
+    }
+    VEC_FOREACH (definition, &run->definitions) {
+        if (definition->path)
+            return error_usage("--bootconfig is for kernel probes, since the kernel sets up no "
+                               "others while it boots");
+    }
+    definitions_write_bootconfig(&run->definitions, out);
+    return NULL;
+}
+
+static struct error *list(const struct probe_settings *settings, struct probe_run *run,
+                          struct out *out)
+{
+    const struct name_filter *filter;
+    TRY(parse_filter(run, settings->list, &filter));
+    if (settings->request.cache) {
+        AUTO_VEC cached_spec_vec specs = {0};
+        probe_cache_list(filter, &run->resolver.arena, &specs);
+        probe_write_cached(out, &specs);
+        return NULL;
+    }
+    TRY(probe_run_list(run, filter));
+    probe_write_list(out, &run->definitions);
+    return NULL;
+}
+
+static struct error *inspect(const struct probe_settings *settings, struct probe_run *run,
+                             struct out *out)
+{
+    const char *filter =
+        settings->functions && *settings->functions ? settings->functions : settings->filter;
+    struct variables_request variables = {.externs = settings->externs, .ranges = settings->ranges};
+    TRY(parse_filter(run, filter || settings->functions ? filter : DEFAULT_VARIABLE_FILTER,
+                     &variables.filter));
+    struct probe_image *image;
+    TRY(probe_resolver_image(&run->resolver, &image));
+    if (settings->functions) {
+        AUTO_VEC string_vec names = {0};
+        list_functions(image, variables.filter, &names);
+        probe_write_functions(out, &names);
+    }
+    if (settings->line) {
+        AUTO_VEC listed_region_vec regions = {0};
+        TRY(list_lines(image, settings->line, &regions));
+        probe_write_lines(out, &regions);
+    }
+    VEC_FOREACH (spec, &settings->variables) {
+        struct listed_point point;
+        TRY(list_variables(image, *spec, &variables, &point));
+        probe_write_variables(out, &point, settings->ranges);
+    }
+    return NULL;
+}
+
+static struct error *carry_out(const struct probe_settings *settings)
+{
+    const struct probe_request *request = &settings->request;
+    AUTO(probe_run_deinit) struct probe_run run;
+    probe_run_init(&run, request);
+    if (request->add.count || request->remove.count) {
+        AUTO(out_deinit)
+        struct out messages = request->options.quiet ? (struct out){0} : out_to_fd(STDERR_FILENO);
+        struct error *error = change(&run, &messages);
+        out_flush(&messages);
+        return error;
+    }
+    AUTO(out_deinit) struct out results = {0};
+    struct error *error;
+    if (settings->define.count)
+        error = define(settings, &run, &results);
+    else if (settings->list)
+        error = list(settings, &run, &results);
+    else
+        error = inspect(settings, &run, &results);
+    AUTO(pager_deinit) struct pager pager = {0};
+    if (!error && results.length && !settings->define.count)
+        pager = pager_start();
+    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
+    out_move(&out, &results);
+    return error_first(error, out_finish(&out));
+}
+
+static struct error *run(void *untyped, struct invocation *invocation)
+{
+    struct probe_settings *settings = untyped;
+    struct probe_request *request = &settings->request;
     if (request->options.max_probes <= 0)
         return error_usage("--max-probes must be at least 1");
-    if (take_bare_path(&request->options, request->functions))
-        request->functions = "";
+    if (take_bare_path(&request->options, settings->functions))
+        settings->functions = "";
     char **words =
         invocation->arguments + take_bare_path(&request->options, invocation->arguments[0]);
 
@@ -134,7 +287,8 @@ static struct error *run(void *settings, struct invocation *invocation)
     AUTO_FREE char *directory =
         has_layout ? xstrndup(symfs, (size_t)(strrchr(symfs, ',') - symfs)) : NULL;
     request->options.symfs = directory ? directory : symfs;
-    return probe_request_run(request);
+    TRY(check(settings));
+    return carry_out(settings);
 }
 
 const struct command probe_command = {
@@ -170,8 +324,8 @@ const struct command probe_command = {
                 "sonde probe 'vfs_read file->f_inode->i_ino'",
     .options = options,
     .arguments = ARGUMENTS_MIXED,
-    .settings_size = sizeof(struct probe_request),
-    .defaults = &(const struct probe_request){.options.max_probes = DEFAULT_MAX_PROBES},
+    .settings_size = sizeof(struct probe_settings),
+    .defaults = &(const struct probe_settings){.request.options.max_probes = DEFAULT_MAX_PROBES},
     .deinit = deinit,
     .run = run,
 };

@@ -144,9 +144,8 @@ struct error *probe_cache_add(struct probe_image *image, const definition_vec *d
         if (definition->path == image->path)
             VEC_PUSH(&saved, (struct cached_probe){heading, *definition});
     }
-    const char *origin = image->path     ? image->path
-                         : image->module ? arena_printf(&image->arena, "[%s]", image->module)
-                                         : "[kernel.kallsyms]";
+    const char *module = image->module ? image->module : "kernel.kallsyms";
+    const char *origin = image->path ? image->path : arena_printf(&image->arena, "[%s]", module);
     return write_file(&image->build_id, origin, &saved);
 }
 
@@ -156,7 +155,8 @@ static bool passes(const struct name_filter *filter, const struct cached_probe *
 }
 
 static void list_entry(const struct cache_entry *entry, bool from_perf,
-                       const struct name_filter *filter, struct arena *arena, struct out *out)
+                       const struct name_filter *filter, struct arena *arena,
+                       cached_spec_vec *specs)
 {
     AUTO_VEC saved_vec saved = {0};
     AUTO_VEC string_vec lines = {0};
@@ -177,27 +177,21 @@ static void list_entry(const struct cache_entry *entry, bool from_perf,
                                           marker->name));
     }
     VEC_SORT(&lines, compare_strings);
-    for (size_t i = 0; i < lines.count; i++) {
-        if (!i) {
-            out_text(out, entry->origin);
-            out_printf(out, " (%s):\n", build_id_text(&entry->id).text);
-        } else if (text_equals(lines.items[i], lines.items[i - 1])) {
-            continue;
-        }
-        out_text(out, lines.items[i]);
-        out_char(out, '\n');
-    }
+    for (size_t i = 0; i < lines.count; i++)
+        if (!i || !text_equals(lines.items[i], lines.items[i - 1]))
+            VEC_PUSH(specs, (struct cached_spec){.origin = i ? NULL : entry->origin,
+                                                 .id = entry->id,
+                                                 .text = lines.items[i]});
 }
 
-void probe_cache_list(const struct name_filter *filter, struct out *out)
+void probe_cache_list(const struct name_filter *filter, struct arena *arena, cached_spec_vec *specs)
 {
-    AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC cache_entry_vec entries = {0};
-    cache_list(&arena, &entries);
+    cache_list(arena, &entries);
     size_t ours = entries.count;
-    cache_list_perf(&arena, &entries);
+    cache_list_perf(arena, &entries);
     for (size_t i = 0; i < entries.count; i++)
-        list_entry(&entries.items[i], i >= ours, filter, &arena, out);
+        list_entry(&entries.items[i], i >= ours, filter, arena, specs);
 }
 
 struct error *probe_cache_remove(const struct name_filter *filter, bool dry_run,

@@ -16,7 +16,17 @@ void probe_cache_programs(const struct probe_point *point, struct arena *arena, 
 /* Keeps the definitions that are in the image, in place of any of the same spec or event. */
 MUST_USE struct error *probe_cache_add(struct probe_image *image,
                                        const definition_vec *definitions);
-void probe_cache_list(const struct name_filter *filter, struct out *out);
+
+struct cached_spec {
+    const char *origin; /* only in the first of each file */
+    struct build_id id;
+    const char *text;
+};
+typedef VEC(struct cached_spec) cached_spec_vec;
+
+/* Appends the specs and markers of each file in our cache, then in perf's. */
+void probe_cache_list(const struct name_filter *filter, struct arena *arena,
+                      cached_spec_vec *specs);
 /* Appends the specs that were removed. */
 MUST_USE struct error *probe_cache_remove(const struct name_filter *filter, bool dry_run,
                                           struct arena *arena, string_vec *removed);

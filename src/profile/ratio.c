@@ -1,10 +1,10 @@
 #include "profile/ratio.h"
 
 #include "base/intern.h"
+#include "base/out.h"
 #include "base/text.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <strings.h>
 
 #define CACHE(level, result)                                                                       \
@@ -110,27 +110,4 @@ struct ratio_value ratio_of(uint64_t numerator_weight, uint64_t numerator_sample
                                 .known = true,
                                 .uncertain = MIN(numerator_samples, denominator_samples) <
                                              RATIO_ENOUGH_SAMPLES};
-}
-
-void ratio_write(struct out *out, const struct event_ratio *ratio, struct ratio_value value,
-                 int width)
-{
-    double shown = ratio->is_rate ? 100 * value.value : value.value;
-    char text[32] = "-";
-    if (value.known)
-        snprintf(text, sizeof text,
-                 shown >= 1e5 || (shown > 0 && shown < 0.01) ? "%.1e%s" : "%.2f%s", shown,
-                 ratio->is_rate ? "%" : "");
-    out_repeat(out, ' ', width - 1 - (ptrdiff_t)strlen(text));
-    out_string(out, text);
-    out_char(out, value.uncertain ? '?' : ' ');
-}
-
-void ratio_write_json(struct out *out, struct ratio_value value)
-{
-    if (value.known)
-        out_printf(out, "{\"value\":%.6g,\"uncertain\":%s}", value.value,
-                   value.uncertain ? "true" : "false");
-    else
-        out_string(out, "null");
 }

@@ -1,12 +1,10 @@
 /* One event's weight over another's, for a function, a line or an instruction. */
 #pragma once
 
-#include "base/out.h"
 #include "profile/profile.h"
 
 enum {
     RATIO_ENOUGH_SAMPLES = 25, /* of each event: its standard error is then within a fifth */
-    RATIO_WIDTH = 9
 };
 
 struct event_ratio {
@@ -29,10 +27,3 @@ struct ratio_value {
 
 struct ratio_value ratio_of(uint64_t numerator_weight, uint64_t numerator_samples,
                             uint64_t denominator_weight, uint64_t denominator_samples);
-
-/* Exactly `width` columns if it fits: "1.25 ", "1.25?" if uncertain, "3.10% " for a rate, "- " if
- * unknown. */
-void ratio_write(struct out *out, const struct event_ratio *ratio, struct ratio_value value,
-                 int width);
-/* {"value": 1.25, "uncertain": false}, or null. */
-void ratio_write_json(struct out *out, struct ratio_value value);

@@ -22,11 +22,8 @@ static const char *busiest_command(const struct profile *profile)
 
 static void add_fact(struct out *out, const char *label, const char *value)
 {
-    if (!value || !*value)
-        return;
-    out_printf(out, "%-14s", label);
-    out_text(out, value);
-    out_char(out, '\n');
+    if (value && *value)
+        labelled_line_write(out, label, value);
 }
 
 void overview_init(struct profile_overview *overview, const struct profile *profile)

@@ -2,7 +2,7 @@
  * JSON and terminal views all draw this. */
 #pragma once
 
-#include "profile/ratio.h"
+#include "view/cells.h"
 #include "view/text/call_graph_text.h"
 
 /* A zeroed struct is perf's default report. */

@@ -47,9 +47,9 @@ static void line_breaks_belong_to_one_container(void **state)
             out_char(json_item(&json, NULL), '2');
             json_end(&json);
         }
-        json_end(&json);
+        json_finish(&json, document ? "\n" : "");
     }
-    assert_string_equal(out_peek(&out), "[][\n[1, 2],\n[1, 2]]");
+    assert_string_equal(out_peek(&out), "[]\n[\n[1, 2],\n[1, 2]\n]\n");
 }
 
 static void strings_are_escaped_between_plain_runs(void **state)

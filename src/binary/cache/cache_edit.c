@@ -90,15 +90,3 @@ struct error *cache_edit_purge(const struct cache_edit *edit, const char *path)
     AUTO_FREE char *origin = path ? origin_of(edit, path) : NULL;
     return remove_entries(edit, NULL, origin, path);
 }
-
-void cache_edit_list(struct out *out)
-{
-    AUTO(arena_deinit) struct arena arena = {0};
-    AUTO_VEC cache_entry_vec entries = {0};
-    cache_list(&arena, &entries);
-    VEC_FOREACH (entry, &entries) {
-        out_printf(out, "%s ", build_id_text(&entry->id).text);
-        out_text(out, entry->origin);
-        out_char(out, '\n');
-    }
-}

@@ -1,7 +1,7 @@
 /* What users do to the cache by hand. */
 #pragma once
 
-#include "base/out.h"
+#include "base/memory.h"
 
 /* `root` stands before each path when the file is opened: "/proc/PID/root", or "". With `verbose`
  * each change is told on stderr. */
@@ -16,5 +16,3 @@ MUST_USE struct error *cache_edit_add(const struct cache_edit *edit, const char 
 MUST_USE struct error *cache_edit_remove(const struct cache_edit *edit, const char *path_or_id);
 /* Removes every build that came from `path` or, given NULL, everything. */
 MUST_USE struct error *cache_edit_purge(const struct cache_edit *edit, const char *path);
-/* A line "ID PATH" for each entry. */
-void cache_edit_list(struct out *out);

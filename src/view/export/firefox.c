@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/intern.h"
+#include "base/json.h"
 #include "base/sort.h"
 
 enum category {
@@ -30,7 +31,7 @@ struct function_row {
 };
 
 struct firefox {
-    struct out *out;
+    struct json json;
     const struct profile *profile;
     const struct profile_event *event;
     bool weighted;    /* the samples' weights differ */
@@ -42,40 +43,34 @@ struct firefox {
     u64_vec depths; /* of inlining, by the frame's number */
 };
 
-/* `value` is evaluated with `i` counting the rows. A negative one is written as null. */
-#define PUT_COLUMN(out, name, count, value)                                                        \
+/* `put` writes each `value`, which is evaluated with `i` counting the rows. */
+#define PUT_COLUMN(json, name, count, put, value)                                                  \
     do {                                                                                           \
-        out_string(out, ",\"" name "\":[");                                                        \
+        json_array(json, name);                                                                    \
         for (size_t i = 0; i < (count); i++)                                                       \
-            put_cell(out, i, (int64_t)(value));                                                    \
-        out_char(out, ']');                                                                        \
+            put(json, NULL, value);                                                                \
+        json_end(json);                                                                            \
     } while (0)
 
-static void put_cell(struct out *out, size_t row, int64_t value)
+static void put_optional(struct json *json, const char *key, int64_t value)
 {
-    if (row)
-        out_char(out, ',');
     if (value < 0)
-        out_string(out, "null");
+        json_literal(json, key, "null");
     else
-        out_unsigned(out, (uint64_t)value, 0);
+        json_signed(json, key, value);
 }
 
-static void put_constant_column(struct out *out, const char *name, size_t count, const char *value)
+static void put_milliseconds(struct json *json, const char *key, uint64_t nanoseconds)
 {
-    out_printf(out, ",\"%s\":[%s", name, count ? value : "");
-    for (size_t i = 1, size = strlen(value); i < count; i++) {
-        out_char(out, ',');
-        out_bytes(out, value, size);
-    }
-    out_char(out, ']');
+    json_unsigned(json, key, nanoseconds / NS_PER_MS);
+    out_char(json->out, '.');
+    out_zero_padded(json->out, nanoseconds % NS_PER_MS, 6);
 }
 
-static void put_milliseconds(struct out *out, uint64_t nanoseconds)
+static void open_table(struct json *json, const char *name, size_t count)
 {
-    out_unsigned(out, nanoseconds / NS_PER_MS, 0);
-    out_char(out, '.');
-    out_zero_padded(out, nanoseconds % NS_PER_MS, 6);
+    json_object(json, name);
+    json_unsigned(json, "length", count);
 }
 
 static uint32_t number_of(struct numbering *numbering, uint32_t id)
@@ -128,52 +123,49 @@ static enum category category_of(const struct profile_frame *frame)
 }
 
 /* Only a file has addresses that count from its start. */
-static void put_addresses(struct out *out, const struct firefox *firefox)
+static int64_t address_of(const struct code_location *location)
 {
-    out_string(out, ",\"address\":[");
-    VEC_FOREACH (id, &firefox->frames.ids) {
-        const struct code_location *location = firefox->profile->frames.items[*id].location;
-        bool in_file = binary_traits(location->binary)->is_file;
-        out_string(out, id == firefox->frames.ids.items ? "" : ",");
-        out_signed(out, in_file ? (int64_t)location->offset : NONE, 0);
-    }
-    out_char(out, ']');
+    return binary_traits(location->binary)->is_file ? (int64_t)location->offset : NONE;
+}
+
+static uint32_t intern_function(struct interner *functions, const struct code_frame *frame)
+{
+    struct function_row row = {frame->function, frame->file};
+    return intern(functions, &row, sizeof row);
 }
 
 static void put_stacks_and_frames(struct firefox *firefox, struct interner *functions)
 {
-    struct out *out = firefox->out;
+    struct json *json = &firefox->json;
     const struct profile_stack *stacks = firefox->profile->stacks.items;
     const struct profile_frame *frames = firefox->profile->frames.items;
     const uint32_t *ids = firefox->stacks.ids.items;
     size_t count = firefox->stacks.ids.count;
-    out_printf(out, ",\"stackTable\":{\"length\":%zu", count);
-    PUT_COLUMN(out, "prefix", count, (int64_t)firefox->stacks.by_id[stacks[ids[i]].caller] - 1);
-    PUT_COLUMN(out, "frame", count, firefox->frames.by_id[stacks[ids[i]].frame] - 1);
-    PUT_COLUMN(out, "category", count, category_of(&frames[stacks[ids[i]].frame]));
-    put_constant_column(out, "subcategory", count, "0");
+    open_table(json, "stackTable", count);
+    PUT_COLUMN(json, "prefix", count, put_optional,
+               (int64_t)firefox->stacks.by_id[stacks[ids[i]].caller] - 1);
+    PUT_COLUMN(json, "frame", count, json_unsigned,
+               firefox->frames.by_id[stacks[ids[i]].frame] - 1);
+    PUT_COLUMN(json, "category", count, json_unsigned, category_of(&frames[stacks[ids[i]].frame]));
+    PUT_COLUMN(json, "subcategory", count, json_literal, "0");
+    json_end(json);
 
     ids = firefox->frames.ids.items;
     count = firefox->frames.ids.count;
-    out_printf(out, "},\"frameTable\":{\"length\":%zu", count);
-    put_addresses(out, firefox);
-    PUT_COLUMN(out, "inlineDepth", count, firefox->depths.items[i]);
-    PUT_COLUMN(out, "category", count, category_of(&frames[ids[i]]));
-    put_constant_column(out, "subcategory", count, "0");
-    AUTO_VEC u32_vec rows = {0};
-    for (size_t i = 0; i < count; i++) {
-        const struct code_frame *frame = &frames[ids[i]].frame;
-        VEC_PUSH(&rows, intern(functions, &(struct function_row){frame->function, frame->file},
-                               sizeof(struct function_row)));
-    }
-    PUT_COLUMN(out, "func", count, rows.items[i]);
-    PUT_COLUMN(out, "line", count,
+    open_table(json, "frameTable", count);
+    PUT_COLUMN(json, "address", count, json_signed, address_of(frames[ids[i]].location));
+    PUT_COLUMN(json, "inlineDepth", count, json_unsigned, firefox->depths.items[i]);
+    PUT_COLUMN(json, "category", count, json_unsigned, category_of(&frames[ids[i]]));
+    PUT_COLUMN(json, "subcategory", count, json_literal, "0");
+    PUT_COLUMN(json, "func", count, json_unsigned,
+               intern_function(functions, &frames[ids[i]].frame));
+    PUT_COLUMN(json, "line", count, put_optional,
                frames[ids[i]].frame.line ? (int64_t)frames[ids[i]].frame.line : NONE);
-    static const char *const unused[] = {"nativeSymbol", "innerWindowID", "implementation",
-                                         "column"};
-    for (size_t i = 0; i < COUNT_OF(unused); i++)
-        put_constant_column(out, unused[i], count, "null");
-    out_char(out, '}');
+    PUT_COLUMN(json, "nativeSymbol", count, json_literal, "null");
+    PUT_COLUMN(json, "innerWindowID", count, json_literal, "null");
+    PUT_COLUMN(json, "implementation", count, json_literal, "null");
+    PUT_COLUMN(json, "column", count, json_literal, "null");
+    json_end(json);
 }
 
 static const struct function_row *function_row(const struct interner *functions, size_t index)
@@ -199,93 +191,82 @@ static int64_t intern_optional(struct interner *strings, const char *text)
 
 static void put_functions(struct firefox *firefox, const struct interner *functions)
 {
-    struct out *out = firefox->out;
+    struct json *json = &firefox->json;
     AUTO(interner_deinit) struct interner strings = {0};
     AUTO(interner_deinit) struct interner resources = {0};
     size_t count = functions->keys.count;
-    out_printf(out, ",\"funcTable\":{\"length\":%zu", count);
-    PUT_COLUMN(out, "name", count,
+    open_table(json, "funcTable", count);
+    PUT_COLUMN(json, "name", count, json_unsigned,
                intern_string(&strings, function_name(function_row(functions, i)->function)));
-    PUT_COLUMN(out, "fileName", count, intern_optional(&strings, function_row(functions, i)->file));
-    put_constant_column(out, "isJS", count, "false");
-    put_constant_column(out, "relevantForJS", count, "false");
-    put_constant_column(out, "lineNumber", count, "null");
-    put_constant_column(out, "columnNumber", count, "null");
-    out_string(out, ",\"resource\":[");
-    for (size_t i = 0; i < count; i++) {
-        out_string(out, i ? "," : "");
-        out_signed(out, intern_binary(&resources, function_row(functions, i)->function->binary), 0);
-    }
+    PUT_COLUMN(json, "fileName", count, put_optional,
+               intern_optional(&strings, function_row(functions, i)->file));
+    PUT_COLUMN(json, "isJS", count, json_literal, "false");
+    PUT_COLUMN(json, "relevantForJS", count, json_literal, "false");
+    PUT_COLUMN(json, "lineNumber", count, json_literal, "null");
+    PUT_COLUMN(json, "columnNumber", count, json_literal, "null");
+    PUT_COLUMN(json, "resource", count, json_signed,
+               intern_binary(&resources, function_row(functions, i)->function->binary));
+    json_end(json);
 
     count = resources.keys.count;
-    out_printf(out, "]},\"resourceTable\":{\"length\":%zu", count);
-    PUT_COLUMN(out, "lib", count, intern_binary(&firefox->libraries, binary_at(&resources, i)));
-    PUT_COLUMN(out, "name", count, intern_string(&strings, binary_name(binary_at(&resources, i))));
-    PUT_COLUMN(out, "type", count, RESOURCE_LIBRARY);
-    put_constant_column(out, "host", count, "null");
-    out_string(out, "},\"stringArray\":[");
-    VEC_FOREACH (string, &strings.keys) {
-        out_string(out, string == strings.keys.items ? "" : ",");
-        out_json_string(out, string->bytes);
-    }
-    out_char(out, ']');
+    open_table(json, "resourceTable", count);
+    PUT_COLUMN(json, "lib", count, json_signed,
+               intern_binary(&firefox->libraries, binary_at(&resources, i)));
+    PUT_COLUMN(json, "name", count, json_unsigned,
+               intern_string(&strings, binary_name(binary_at(&resources, i))));
+    PUT_COLUMN(json, "type", count, json_unsigned, RESOURCE_LIBRARY);
+    PUT_COLUMN(json, "host", count, json_literal, "null");
+    json_end(json);
+    PUT_COLUMN(json, "stringArray", strings.keys.count, json_string, strings.keys.items[i].bytes);
 }
 
 /* `samples` have their indexes in the timeline as values. */
 static void put_samples(struct firefox *firefox, const struct keyed *samples, size_t count,
                         uint64_t start)
 {
-    struct out *out = firefox->out;
+    struct json *json = &firefox->json;
     const struct profile_sample *timeline = firefox->profile->timeline.items;
     const struct profile_entry *entries = firefox->profile->entries.items;
     bool is_time = firefox->event->in_nanoseconds;
-    out_printf(out, ",\"samples\":{\"length\":%zu,\"weightType\":\"%s\"", count,
-               is_time && firefox->weighted ? "tracing-ms" : "samples");
-    PUT_COLUMN(out, "stack", count,
+    open_table(json, "samples", count);
+    json_string(json, "weightType", is_time && firefox->weighted ? "tracing-ms" : "samples");
+    PUT_COLUMN(json, "stack", count, json_unsigned,
                firefox->stacks.by_id[entries[timeline[samples[i].value].entry].key.stack] - 1);
     if (is_time) /* a wait costs no CPU time */
-        PUT_COLUMN(out, "threadCPUDelta", count,
+        PUT_COLUMN(json, "threadCPUDelta", count, json_unsigned,
                    entries[timeline[samples[i].value].entry].key.leaf->label
                        ? 0
                        : timeline[samples[i].value].weight / NS_PER_US);
-    out_string(out, ",\"time\":[");
-    for (size_t i = 0; i < count; i++) {
-        out_string(out, i ? "," : "");
-        put_milliseconds(out, timeline[samples[i].value].time - start);
-    }
-    out_string(out, firefox->weighted ? "],\"weight\":[" : "],\"weight\":null");
-    for (size_t i = 0; firefox->weighted && i < count; i++) {
-        out_string(out, i ? "," : "");
-        if (is_time)
-            put_milliseconds(out, timeline[samples[i].value].weight);
-        else
-            out_unsigned(out, timeline[samples[i].value].weight, 0);
-    }
-    out_string(out, firefox->weighted ? "]}" : "}");
+    PUT_COLUMN(json, "time", count, put_milliseconds, timeline[samples[i].value].time - start);
+    if (!firefox->weighted)
+        json_literal(json, "weight", "null");
+    else if (is_time)
+        PUT_COLUMN(json, "weight", count, put_milliseconds, timeline[samples[i].value].weight);
+    else
+        PUT_COLUMN(json, "weight", count, json_unsigned, timeline[samples[i].value].weight);
+    json_end(json);
 }
 
 static void put_thread(struct firefox *firefox, const struct keyed *samples, size_t count,
                        const char *process_name)
 {
-    struct out *out = firefox->out;
+    struct json *json = &firefox->json;
     const struct profile *profile = firefox->profile;
     const struct profile_task *task = &profile->tasks.items[samples->key];
-    out_string(out, "{\"name\":");
-    out_json_string(out, task->comm);
-    out_string(out, ",\"processName\":");
-    out_json_string(out, process_name ? process_name : task->comm);
+    json_object(json, NULL);
+    json_string(json, "name", task->comm);
+    json_string(json, "processName", process_name ? process_name : task->comm);
     /* Ids must be unique, also among hosts and for a thread that changed its name. */
-    out_printf(out, task->input ? ",\"pid\":\"%d.%u\"" : ",\"pid\":\"%d\"", task->pid, task->input);
+    json_printf(json, "pid", task->input ? "\"%d.%u\"" : "\"%d\"", task->pid, task->input);
     uint64_t repeats = (*map_at(&firefox->tids, (uint32_t)task->tid))++;
-    out_printf(out, repeats ? ",\"tid\":\"%d.%u\"" : ",\"tid\":\"%d\"", task->tid,
-               (unsigned)repeats);
-    out_printf(out,
-               ",\"isMainThread\":%s,\"processType\":\"default\",\"processStartupTime\":0,"
-               "\"processShutdownTime\":null,\"registerTime\":0,\"unregisterTime\":null,"
-               "\"pausedRanges\":[],\"markers\":{\"length\":0,\"category\":[],\"data\":[],"
-               "\"name\":[],\"phase\":[],\"startTime\":[],\"endTime\":[]},\"nativeSymbols\":{"
-               "\"length\":0,\"address\":[],\"functionSize\":[],\"libIndex\":[],\"name\":[]}",
-               task->pid == task->tid && process_name == task->comm ? "true" : "false");
+    json_printf(json, "tid", repeats ? "\"%d.%u\"" : "\"%d\"", task->tid, (unsigned)repeats);
+    json_bool(json, "isMainThread", task->pid == task->tid && process_name == task->comm);
+    json_literal(json, NULL,
+                 "\"processType\":\"default\",\"processStartupTime\":0,"
+                 "\"processShutdownTime\":null,\"registerTime\":0,\"unregisterTime\":null,"
+                 "\"pausedRanges\":[],\"markers\":{\"length\":0,\"category\":[],\"data\":[],"
+                 "\"name\":[],\"phase\":[],\"startTime\":[],\"endTime\":[]},\"nativeSymbols\":{"
+                 "\"length\":0,\"address\":[],\"functionSize\":[],\"libIndex\":[],\"name\":[]}");
     for (size_t i = 0; i < count; i++)
         number_stack(
             firefox,
@@ -294,7 +275,7 @@ static void put_thread(struct firefox *firefox, const struct keyed *samples, siz
     AUTO(interner_deinit) struct interner functions = {0};
     put_stacks_and_frames(firefox, &functions);
     put_functions(firefox, &functions);
-    out_char(out, '}');
+    json_end(json);
     numbering_clear(&firefox->stacks);
     numbering_clear(&firefox->frames);
     firefox->depths.count = 0;
@@ -326,79 +307,82 @@ static void put_threads(struct firefox *firefox, uint32_t event)
         const struct profile_task *task = &profile->tasks.items[samples.items[first].key];
         end = count_at_most(samples.items, samples.count, sizeof *samples.items,
                             samples.items[first].key);
-        out_string(firefox->out, first ? "," : "");
         put_thread(firefox, samples.items + first, end - first,
                    map_get_pointer(&process_names, key_pair(task->input, (uint32_t)task->pid)));
     }
 }
 
 /* Breakpad's id is the build-id's first 16 bytes as a GUID, and an age of 0. */
-static void put_library(struct out *out, const struct binary *binary)
+static void put_library(struct json *json, const char *key, const struct binary *binary)
 {
     static const uint8_t guid_order[] = {3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15};
-    static const char *const keys[] = {
-        "{\"name\":", ",\"debugName\":", ",\"path\":", ",\"debugPath\":"};
     const struct build_id *id = binary_build_id(binary);
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        out_string(out, keys[i]);
-        out_json_string(out, i < 2 ? binary_name(binary) : binary_path(binary));
-    }
-    out_string(out, ",\"arch\":\"\",\"codeId\":");
-    out_json_string(out, id->size ? build_id_text(id).text : NULL);
-    out_string(out, ",\"breakpadId\":\"");
+    AUTO(out_deinit) struct out guid = {0};
     for (size_t i = 0; i < COUNT_OF(guid_order); i++)
-        out_printf(out, "%02X", id->bytes[guid_order[i]]);
-    out_string(out, "0\"}");
+        out_printf(&guid, "%02X", id->bytes[guid_order[i]]);
+    json_object(json, key);
+    json_string(json, "name", binary_name(binary));
+    json_string(json, "debugName", binary_name(binary));
+    json_string(json, "path", binary_path(binary));
+    json_string(json, "debugPath", binary_path(binary));
+    json_string(json, "arch", "");
+    json_string(json, "codeId", id->size ? build_id_text(id).text : NULL);
+    json_printf(json, "breakpadId", "\"%s0\"", out_peek(&guid));
+    json_end(json);
 }
 
-static void put_meta(const struct firefox *firefox)
+static void put_meta(struct firefox *firefox)
 {
-    struct out *out = firefox->out;
+    struct json *json = &firefox->json;
     const struct profile_event *event = firefox->event;
     const struct recording *recording = firefox->profile->inputs.items[0].recording;
     uint64_t span = recording->last_time - recording->first_time;
-    out_string(out, "{\"preprocessedProfileVersion\":49,\"version\":24,\"product\":");
     AUTO_FREE char *title = xasprintf("%s%s%s", event->name, recording->hostname ? " on " : "",
                                       recording->hostname ? recording->hostname : "");
-    out_json_string(out, title);
-    out_string(out, ",\"interval\":");
-    put_milliseconds(out, event->in_nanoseconds && event->samples
-                              ? MAX(event->weight / event->samples, 1)
-                              : NS_PER_MS);
-    out_printf(out, ",\"startTime\":%.0f",
-               MAX((double)recording->origin.finished * 1000 - (double)span / NS_PER_MS, 0));
-    out_string(
-        out,
-        ",\"processType\":0,\"stackwalk\":1,\"debug\":false,\"symbolicated\":true,"
+    json_object(json, "meta");
+    json_unsigned(json, "preprocessedProfileVersion", 49);
+    json_unsigned(json, "version", 24);
+    json_string(json, "product", title);
+    put_milliseconds(json, "interval",
+                     event->in_nanoseconds && event->samples
+                         ? MAX(event->weight / event->samples, 1)
+                         : NS_PER_MS);
+    json_printf(json, "startTime", "%.0f",
+                MAX((double)recording->origin.finished * 1000 - (double)span / NS_PER_MS, 0));
+    json_literal(
+        json, NULL,
+        "\"processType\":0,\"stackwalk\":1,\"debug\":false,\"symbolicated\":true,"
         "\"usesOnlyOneStackType\":true,\"doesNotUseFrameImplementation\":true,"
         "\"sourceCodeIsNotOnSearchfox\":true,\"markerSchema\":[],\"sampleUnits\":{\"time\":\"ms\","
         "\"eventDelay\":\"ms\",\"threadCPUDelta\":\"\\u00b5s\"},\"categories\":["
         "{\"name\":\"Other\",\"color\":\"grey\",\"subcategories\":[\"Other\"]},"
         "{\"name\":\"User\",\"color\":\"yellow\",\"subcategories\":[\"Other\"]},"
         "{\"name\":\"Kernel\",\"color\":\"orange\",\"subcategories\":[\"Other\"]},"
-        "{\"name\":\"JIT\",\"color\":\"green\",\"subcategories\":[\"Other\"]}]}");
+        "{\"name\":\"JIT\",\"color\":\"green\",\"subcategories\":[\"Other\"]}]");
+    json_end(json);
 }
 
 void firefox_write(struct out *out, const struct profile *profile, uint32_t event)
 {
     struct firefox firefox = {
-        .out = out,
+        .json.out = out,
         .profile = profile,
         .event = &profile->events.items[event],
         .starts = NEW_ARRAY(uint64_t, profile->inputs.count),
         .stacks.by_id = NEW_ARRAY(uint32_t, profile->stacks.count),
         .frames.by_id = NEW_ARRAY(uint32_t, profile->frames.count),
     };
-    out_string(out, "{\"meta\":");
+    struct json *json = &firefox.json;
+    json_object(json, NULL);
     put_meta(&firefox);
-    out_string(out, ",\"pages\":[],\"counters\":[],\"threads\":[");
+    json_literal(json, "pages", "[]");
+    json_literal(json, "counters", "[]");
+    json_array(json, "threads");
     put_threads(&firefox, event);
-    out_string(out, "],\"libs\":[");
-    for (size_t i = 0; i < firefox.libraries.keys.count; i++) {
-        out_string(out, i ? "," : "");
-        put_library(out, binary_at(&firefox.libraries, i));
-    }
-    out_string(out, "]}\n");
+    json_end(json);
+    PUT_COLUMN(json, "libs", firefox.libraries.keys.count, put_library,
+               binary_at(&firefox.libraries, i));
+    json_finish(json, "");
 
     free(firefox.starts);
     free(firefox.stacks.by_id);

@@ -4,7 +4,6 @@
 #include "view/page/html_code.h"
 #include "view/page/html_pack.h"
 
-#include <inttypes.h>
 #include <libdeflate.h>
 
 enum {
@@ -14,54 +13,46 @@ enum {
 /* Made by page/embed.py. */
 extern const unsigned char html_before_profile[], html_after_profile[];
 
-static void write_recording(struct out *out, const struct profile *profile, const char *title)
+static void write_recording(struct json *json, const struct profile *profile, const char *title)
 {
     AUTO(overview_deinit) struct profile_overview overview;
     overview_init(&overview, profile);
-    out_string(out, "\"title\":");
-    out_json_string(out, title ? title : overview.title);
-    out_string(out, ",\"trust\":");
-    out_json_string(out, out_peek(&overview.trust));
-    out_string(out, ",\"origin\":");
-    out_json_string(out, out_peek(&overview.origin));
-    out_string(out, ",\"warnings\":[");
-    VEC_FOREACH (warning, &overview.warnings) {
-        out_repeat(out, ',', warning != overview.warnings.items);
-        out_json_string(out, *warning);
-    }
-    out_string(out, "],");
+    json_string(json, "title", title ? title : overview.title);
+    json_string(json, "trust", out_peek(&overview.trust));
+    json_string(json, "origin", out_peek(&overview.origin));
+    json_strings(json, "warnings", &overview.warnings);
 }
 
-static void write_names(struct out *out, const struct profile *profile,
+static void write_names(struct json *json, const struct profile *profile,
                         const struct html_pack *pack)
 {
-    out_string(out, "\"events\":[");
+    json_array(json, "events");
     VEC_FOREACH (index, &pack->events) {
-        const struct profile_event *event = &profile->events.items[*index];
-        out_repeat(out, ',', index != pack->events.items);
-        out_printf(out, "{\"isTime\":%s,\"name\":", event->in_nanoseconds ? "true" : "false");
-        out_json_string(out, event->name);
-        out_char(out, '}');
+        json_object(json, NULL);
+        json_bool(json, "isTime", profile->events.items[*index].in_nanoseconds);
+        json_string(json, "name", profile->events.items[*index].name);
+        json_end(json);
     }
-    out_string(out, "],\"threads\":[");
+    json_end(json);
+    json_array(json, "threads");
     VEC_FOREACH (index, &pack->threads) {
         const struct profile_task *task = &profile->tasks.items[*index];
-        out_repeat(out, ',', index != pack->threads.items);
-        out_printf(out, "{\"pid\":%d,\"tid\":%d,\"name\":", task->pid, task->tid);
-        out_json_string(out, task->comm);
-        out_char(out, '}');
+        json_object(json, NULL);
+        json_signed(json, "pid", task->pid);
+        json_signed(json, "tid", task->tid);
+        json_string(json, "name", task->comm);
+        json_end(json);
     }
-    out_string(out, "],\"modules\":[");
-    for (uint32_t module = 0; module < pack->modules.keys.count; module++) {
-        out_repeat(out, ',', module > 0);
-        out_json_string(out, interner_key(&pack->modules, module));
-    }
-    out_string(out, "],\"names\":[\"all\"");
-    for (size_t number = 1; number < pack->functions.count; number++) {
-        out_char(out, ',');
-        out_json_string(out, function_name(pack->functions.items[number]));
-    }
-    out_string(out, "],");
+    json_end(json);
+    json_array(json, "modules");
+    VEC_FOREACH (module, &pack->modules.keys)
+        json_string(json, NULL, module->bytes);
+    json_end(json);
+    json_array(json, "names");
+    json_string(json, NULL, "all");
+    for (size_t number = 1; number < pack->functions.count; number++)
+        json_string(json, NULL, function_name(pack->functions.items[number]));
+    json_end(json);
 }
 
 static void write_base64(struct out *out, const uint8_t *bytes, size_t size)
@@ -96,16 +87,19 @@ size_t html_write(struct out *out, const struct profile *profile,
     html_pack_init(&pack, profile, &code.instructions);
 
     AUTO(out_deinit) struct out description = {0};
-    out_printf(&description, "{\"duration\":%" PRIu64 ",\"slices\":%u,\"hasSource\":%s,",
-               pack.duration, pack.slices, options->source ? "true" : "false");
+    struct json json = {.out = &description};
+    json_object(&json, NULL);
+    json_unsigned(&json, "duration", pack.duration);
+    json_unsigned(&json, "slices", pack.slices);
+    json_bool(&json, "hasSource", options->source);
     VEC_FOREACH (event, &pack.events) {
         if (*event == options->event)
-            out_printf(&description, "\"firstEvent\":%td,", event - pack.events.items);
+            json_signed(&json, "firstEvent", event - pack.events.items);
     }
-    write_recording(&description, profile, options->title);
-    write_names(&description, profile, &pack);
-    size_t lines = html_code_write(&description, &code, &pack.function_numbers, options->source);
-    out_char(&description, '}');
+    write_recording(&json, profile, options->title);
+    write_names(&json, profile, &pack);
+    size_t lines = html_code_write(&json, &code, &pack.function_numbers, options->source);
+    json_end(&json);
 
     AUTO(out_deinit) struct out plain = {0};
     out_uleb128(&plain, description.length);

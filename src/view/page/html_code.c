@@ -124,7 +124,7 @@ struct page_line {
 };
 
 struct code_writer {
-    struct out *out;
+    struct json *json;
     const struct html_code *code;
     const struct map *function_numbers;
     struct interner paths;
@@ -138,8 +138,9 @@ static uint32_t file_number(struct code_writer *writer, const struct html_listin
 {
     uint32_t number = intern_string(&writer->paths, path);
     if (number == writer->files.count)
-        VEC_PUSH(&writer->files, (struct page_file){source_files_get(writer->code->sources, path),
-                                                    listing->annotation.built});
+        VEC_PUSH(&writer->files,
+                 (struct page_file){.file = source_files_get(writer->code->sources, path),
+                                    .built = listing->annotation.built});
     return number;
 }
 
@@ -148,17 +149,15 @@ static void write_frames(struct code_writer *writer, const struct html_listing *
                          const struct code_location *location)
 {
     const struct frame_list *list = location_frames(writer->code->profile->locations, location);
-    const char *comma = "";
     for (const struct code_frame *frame = list->frames; frame < list->frames + list->count;
          frame++) {
         if (!frame->file)
             continue;
         uint32_t file = file_number(writer, listing, frame->file);
         writer->files.items[file].sampled = true;
-        out_printf(writer->out, "%s[%u,%u,%u]", comma,
-                   (unsigned)map_get(writer->function_numbers, frame->function->id), file,
-                   frame->line);
-        comma = ",";
+        json_printf(writer->json, NULL, "[%u,%u,%u]",
+                    (unsigned)map_get(writer->function_numbers, frame->function->id), file,
+                    frame->line);
         for (int step = -LINES_NEAR; step <= LINES_NEAR && frame->line; step++) {
             struct page_line line = {file, frame->line + (unsigned)step};
             intern(&writer->lines, &line, sizeof line);
@@ -169,30 +168,34 @@ static void write_frames(struct code_writer *writer, const struct html_listing *
 static void write_listing(struct code_writer *writer, const struct html_listing *listing)
 {
     const struct annotation *annotation = &listing->annotation;
-    struct out *out = writer->out;
-    out_printf(out, "{\"owner\":%u,\"failure\":",
-               (unsigned)map_get(writer->function_numbers, annotation->symbol->function->id));
-    out_json_string(out, listing->failure ? listing->failure->message : NULL);
-    out_string(out, ",\"instructions\":[");
-    const char *comma = "";
+    struct json *json = writer->json;
+    json_object(json, NULL);
+    json_unsigned(json, "owner",
+                  map_get(writer->function_numbers, annotation->symbol->function->id));
+    json_string(json, "failure", listing->failure ? listing->failure->message : NULL);
+    json_array(json, "instructions");
     for (size_t index = 0; index < instruction_count(listing); index++) {
         if (!listing->numbers[index])
             continue;
         const struct annotated_instruction *instruction = &annotation->instructions.items[index];
-        out_printf(out, "%s[\"%" PRIx64 "\",", comma, instruction->decoded.address);
-        comma = ",";
         writer->text.length = 0;
         annotation_write_instruction(&writer->text, annotation, instruction);
-        out_json_string(out, out_peek(&writer->text));
-        out_printf(out, ",%d,%d,%u,[", index && !listing->numbers[index - 1],
-                   instruction->file ? (int)file_number(writer, listing, instruction->file->path)
-                                     : -1,
-                   instruction->line);
+        json_array(json, NULL);
+        json_printf(json, NULL, "\"%" PRIx64 "\"", instruction->decoded.address);
+        json_string(json, NULL, out_peek(&writer->text));
+        json_unsigned(json, NULL, index && !listing->numbers[index - 1]);
+        json_signed(json, NULL,
+                    instruction->file ? (int)file_number(writer, listing, instruction->file->path)
+                                      : -1);
+        json_unsigned(json, NULL, instruction->line);
+        json_array(json, NULL);
         if (listing->locations[index])
             write_frames(writer, listing, listing->locations[index]);
-        out_string(out, "]]");
+        json_end(json);
+        json_end(json);
     }
-    out_string(out, "]}");
+    json_end(json);
+    json_end(json);
 }
 
 static size_t write_lines(struct code_writer *writer)
@@ -205,8 +208,9 @@ static size_t write_lines(struct code_writer *writer)
         if (!source_file_write_line(writer->files.items[line->file].file, line->number, text))
             continue;
         text->length = MIN(text->length, LONGEST_LINE);
-        out_printf(writer->out, "%s\"%u:%u\":", written++ ? "," : "", line->file, line->number);
-        out_json_string(writer->out, out_peek(text));
+        AUTO_FREE char *key = xasprintf("%u:%u", line->file, line->number);
+        json_string(writer->json, key, out_peek(text));
+        written++;
     }
     return written;
 }
@@ -219,28 +223,29 @@ static void write_files(struct code_writer *writer, bool source)
         [SOURCE_NEWER] = "the file is newer than the binary, so its lines may have moved",
     };
     VEC_FOREACH (file, &writer->files) {
-        out_string(writer->out, file == writer->files.items ? "[" : ",[");
-        out_json_string(writer->out, file->file->path);
-        out_printf(writer->out, ",\"%s\"]",
-                   source && file->sampled ? remarks[source_file_state(file->file, file->built)]
-                                           : "");
+        json_array(writer->json, NULL);
+        json_string(writer->json, NULL, file->file->path);
+        json_string(writer->json, NULL,
+                    source && file->sampled ? remarks[source_file_state(file->file, file->built)]
+                                            : "");
+        json_end(writer->json);
     }
 }
 
-size_t html_code_write(struct out *out, const struct html_code *code,
+size_t html_code_write(struct json *json, const struct html_code *code,
                        const struct map *function_numbers, bool source)
 {
-    struct code_writer writer = {.out = out, .code = code, .function_numbers = function_numbers};
-    out_string(out, "\"listings\":[");
-    VEC_FOREACH (listing, &code->listings) {
-        out_repeat(out, ',', listing != code->listings.items);
+    struct code_writer writer = {.json = json, .code = code, .function_numbers = function_numbers};
+    json_array(json, "listings");
+    VEC_FOREACH (listing, &code->listings)
         write_listing(&writer, listing);
-    }
-    out_string(out, "],\"lines\":{");
+    json_end(json);
+    json_object(json, "lines");
     size_t lines = source ? write_lines(&writer) : 0;
-    out_string(out, "},\"files\":[");
+    json_end(json);
+    json_array(json, "files");
     write_files(&writer, source);
-    out_char(out, ']');
+    json_end(json);
     interner_deinit(&writer.paths);
     interner_deinit(&writer.lines);
     VEC_FREE(&writer.files);

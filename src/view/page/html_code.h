@@ -2,6 +2,7 @@
 #pragma once
 
 #include "annotate/annotation.h"
+#include "base/json.h"
 
 struct html_listing {
     struct annotation annotation;
@@ -24,5 +25,5 @@ void html_code_deinit(struct html_code *code);
 
 /* Writes the members "listings", "lines" and "files" of a JSON object. `function_numbers` is by
  * function id. Returns how many lines came with their text, which takes `source`. */
-size_t html_code_write(struct out *out, const struct html_code *code,
+size_t html_code_write(struct json *json, const struct html_code *code,
                        const struct map *function_numbers, bool source);

@@ -1,5 +1,6 @@
 #include "view/text/list_text.h"
 
+#include "base/json.h"
 #include "event/access.h"
 #include "event/terms.h"
 
@@ -7,7 +8,6 @@
 
 enum {
     NAME_WIDTH = 50,
-    TOPIC_WIDTH = 16,
 };
 
 static const char *const kind_titles[] = {
@@ -32,30 +32,24 @@ static const char *reason_of(const struct listed_event *event)
 
 static void put_note(struct out *out, const char *label, const char *text)
 {
-    if (!text)
-        return;
-    out_printf(out, "       [%s", label);
-    out_text(out, text);
-    out_string(out, "]\n");
+    if (text)
+        out_textf(out, "       [%s%s]\n", label, text);
 }
 
 static void put_event(struct out *out, const struct listed_event *event,
                       const struct listing_style *style)
 {
     AUTO_FREE char *both = event->alias ? xasprintf("%s OR %s", event->name, event->alias) : NULL;
-    out_string(out, "  ");
-    out_text_padded(out, both ? both : event->name, -NAME_WIDTH);
-    out_printf(out, " [%s]%s%s\n", kind_titles[event->kind], event->failure ? " " : "",
-               event->failure ? reason_of(event) : "");
+    out_textf(out, "  %-*s [%s]%s%s\n", NAME_WIDTH, both ? both : event->name,
+              kind_titles[event->kind], event->failure ? " " : "",
+              event->failure ? reason_of(event) : "");
     if (style->descriptions) {
         put_note(out, "", event->description);
         put_note(out, "in ", event->unit);
     }
-    for (size_t i = 0; i < event->parameter_count; i++) {
-        AUTO_FREE char *range =
-            xasprintf("%s=0..%#" PRIx64, event->parameters[i].name, event->parameters[i].limit);
-        put_note(out, "", range);
-    }
+    for (size_t i = 0; i < event->parameter_count; i++)
+        out_textf(out, "       [%s=0..%#" PRIx64 "]\n", event->parameters[i].name,
+                  event->parameters[i].limit);
     if (style->details)
         put_note(out, "same as ", event->encoding);
 }
@@ -81,39 +75,36 @@ void inventory_put_text(struct out *out, const struct event_inventory *inventory
     }
 }
 
-static void put_member(struct out *out, const char *key, const char *value)
-{
-    if (!value)
-        return;
-    out_printf(out, "\t\"%s\": ", key);
-    out_json_string(out, value);
-    out_string(out, ",\n");
-}
-
 void inventory_put_json(struct out *out, const struct event_inventory *inventory)
 {
-    out_char(out, '[');
+    struct json json = {.out = out, .style = JSON_SPACED};
+    json_array(&json, NULL);
+    json_lines(&json, "\n");
     VEC_FOREACH (event, &inventory->events) {
-        out_string(out, event == inventory->events.items ? "\n{\n" : ",\n{\n");
         AUTO_FREE char *scale =
             event->unit ? xasprintf("%.17g%s", event->scale, event->unit) : NULL;
-        put_member(out, "Unit", event->pmu);
-        put_member(out, "EventName", event->name);
-        put_member(out, "EventAlias", event->alias);
-        put_member(out, "EventType", kind_titles[event->kind]);
-        put_member(out, "BriefDescription", event->description);
-        put_member(out, "ScaleUnit", scale);
-        put_member(out, "Encoding", event->encoding);
-        put_member(out, "Reason", reason_of(event));
-        for (size_t i = 0; i < event->parameter_count; i++) {
-            out_string(out, i ? ", " : "\t\"Parameters\": {");
-            out_json_string(out, event->parameters[i].name);
-            out_printf(out, ": \"%#" PRIx64 "\"%s", event->parameters[i].limit,
-                       i + 1 < event->parameter_count ? "" : "},\n");
+        json_object(&json, NULL);
+        json_lines(&json, "\n\t");
+        json_optional(&json, "Unit", event->pmu);
+        json_optional(&json, "EventName", event->name);
+        json_optional(&json, "EventAlias", event->alias);
+        json_optional(&json, "EventType", kind_titles[event->kind]);
+        json_optional(&json, "BriefDescription", event->description);
+        json_optional(&json, "ScaleUnit", scale);
+        json_optional(&json, "Encoding", event->encoding);
+        json_optional(&json, "Reason", reason_of(event));
+        if (event->parameter_count) {
+            json_object(&json, "Parameters");
+            for (size_t i = 0; i < event->parameter_count; i++)
+                json_printf(&json, event->parameters[i].name, "\"%#" PRIx64 "\"",
+                            event->parameters[i].limit);
+            json_end(&json);
         }
-        out_printf(out, "\t\"Available\": %s\n}", event->failure ? "false" : "true");
+        json_bool(&json, "Available", !event->failure);
+        out_char(out, '\n');
+        json_end(&json);
     }
-    out_string(out, "\n]\n");
+    json_finish(&json, "\n");
 }
 
 void inventory_put_names(struct out *out, const struct event_inventory *inventory)
@@ -125,30 +116,4 @@ void inventory_put_names(struct out *out, const struct event_inventory *inventor
         out_printf(out, " %s%s", event->alias ? event->alias : "", event->alias ? " " : "");
     }
     out_char(out, '\n');
-}
-
-void diagnosis_put_text(struct out *out, const struct diagnosis *diagnosis)
-{
-    VEC_FOREACH (finding, &diagnosis->findings) {
-        out_printf(out, "%-4s%-*s", finding->ok ? "ok" : "NO", TOPIC_WIDTH, finding->topic);
-        out_text(out, finding->detail);
-        if (finding->remedy) {
-            out_printf(out, "\n    %*sremedy: ", TOPIC_WIDTH, "");
-            out_text(out, finding->remedy);
-        }
-        out_char(out, '\n');
-    }
-}
-
-void diagnosis_put_json(struct out *out, const struct diagnosis *diagnosis)
-{
-    out_char(out, '[');
-    VEC_FOREACH (finding, &diagnosis->findings) {
-        out_string(out, finding == diagnosis->findings.items ? "\n{\n" : ",\n{\n");
-        put_member(out, "topic", finding->topic);
-        put_member(out, "detail", finding->detail);
-        put_member(out, "remedy", finding->remedy);
-        out_printf(out, "\t\"ok\": %s\n}", finding->ok ? "true" : "false");
-    }
-    out_string(out, "\n]\n");
 }

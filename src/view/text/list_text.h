@@ -1,8 +1,7 @@
-/* What `list` and `doctor` print. */
+/* What `list` prints. */
 #pragma once
 
 #include "base/out.h"
-#include "event/diagnosis.h"
 #include "event/inventory.h"
 
 struct listing_style {
@@ -16,6 +15,3 @@ void inventory_put_text(struct out *out, const struct event_inventory *inventory
 void inventory_put_json(struct out *out, const struct event_inventory *inventory);
 /* Names and aliases, split by spaces. */
 void inventory_put_names(struct out *out, const struct event_inventory *inventory);
-
-void diagnosis_put_text(struct out *out, const struct diagnosis *diagnosis);
-void diagnosis_put_json(struct out *out, const struct diagnosis *diagnosis);

@@ -2,6 +2,7 @@
 #include "view/text/stat.h"
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "event/event.h"
 
@@ -87,50 +88,51 @@ static void put_csv_row(struct counts_view *view, const struct count_table *tabl
     out_char(out, '\n');
 }
 
-/* Each member is followed by ", ". */
-static void put_json_start(struct out *out, const struct count_table *table,
-                           const struct count_row *row)
+const char *count_place_title(enum count_aggregation kind)
 {
-    static const char *const keys[] = {
-        [AGGREGATE_THREAD] = "thread",   [AGGREGATE_CPU] = "cpu",  [AGGREGATE_CORE] = "core",
+    static const char *const titles[] = {
+        [AGGREGATE_THREAD] = "thread",   [AGGREGATE_CPU] = "CPU",  [AGGREGATE_CORE] = "core",
         [AGGREGATE_CACHE] = "cache",     [AGGREGATE_DIE] = "die",  [AGGREGATE_SOCKET] = "socket",
         [AGGREGATE_CLUSTER] = "cluster", [AGGREGATE_NODE] = "node"};
-    out_char(out, '{');
-    if (table->is_interval)
-        out_printf(out, "\"interval\" : %.9f, ", (double)table->time_ns / NS_PER_S);
-    enum count_aggregation kind = row->place.kind;
-    if (kind != AGGREGATE_ALL) {
-        out_printf(out, "\"%s\" : ", keys[kind]);
-        out_json_string(out, row->place.label + (kind == AGGREGATE_CPU ? strlen("CPU") : 0));
-        out_string(out, ", ");
-    }
-    if (kind > AGGREGATE_CPU)
-        out_printf(out, "\"aggregate-number\" : %u, ", row->cpu_count);
+    return titles[kind];
 }
 
-static void put_json_row(struct out *out, const struct count_table *table,
+static void put_json_start(struct json *json, const struct count_table *table,
+                           const struct count_row *row)
+{
+    json_object(json, NULL);
+    if (table->is_interval)
+        json_printf(json, "interval", "%.9f", (double)table->time_ns / NS_PER_S);
+    enum count_aggregation kind = row->place.kind;
+    if (kind == AGGREGATE_CPU)
+        json_string(json, "cpu", row->place.label + strlen("CPU"));
+    else if (kind != AGGREGATE_ALL)
+        json_string(json, count_place_title(kind), row->place.label);
+    if (kind > AGGREGATE_CPU)
+        json_unsigned(json, "aggregate-number", row->cpu_count);
+}
+
+static void put_json_row(struct json *json, const struct count_table *table,
                          const struct count_row *row)
 {
-    put_json_start(out, table, row);
+    put_json_start(json, table, row);
     if (count_state_label(row))
-        out_printf(out, "\"counter-value\" : \"%s\", \"unit\" : ", count_state_label(row));
+        json_string(json, "counter-value", count_state_label(row));
     else
-        out_printf(out, "\"counter-value\" : \"%f\", \"unit\" : ", count_scaled(row));
-    out_json_string(out, row->event->unit);
-    out_string(out, ", \"event\" : ");
-    out_json_string(out, row->name);
-    if (table->has_cgroups) {
-        out_string(out, ", \"cgroup\" : ");
-        out_json_string(out, row->cgroup ? row->cgroup : "");
-    }
+        json_printf(json, "counter-value", "\"%f\"", count_scaled(row));
+    json_string(json, "unit", row->event->unit);
+    json_string(json, "event", row->name);
+    if (table->has_cgroups)
+        json_string(json, "cgroup", row->cgroup ? row->cgroup : "");
     if (table->elapsed.count > 1)
-        out_printf(out, ", \"variance\" : %.2f", mean_error_percent(&row->count));
-    out_printf(out, ", \"event-runtime\" : %.0f, \"pcnt-running\" : %.2f", row->running.value,
-               count_running_percent(row));
+        json_printf(json, "variance", "%.2f", mean_error_percent(&row->count));
+    json_printf(json, "event-runtime", "%.0f", row->running.value);
+    json_printf(json, "pcnt-running", "%.2f", count_running_percent(row));
     if (count_is_estimate(row))
-        out_string(out, ", \"multiplexed\" : true");
-    out_printf(out, ", \"metric-value\" : %f, \"metric-unit\" : \"%s\"}\n", row->metric.value,
-               row->metric.unit ? row->metric.unit : "");
+        json_bool(json, "multiplexed", true);
+    json_printf(json, "metric-value", "%f", row->metric.value);
+    json_string(json, "metric-unit", row->metric.unit ? row->metric.unit : "");
+    json_finish(json, "");
 }
 
 /* With --metric-only, a place's line has a column for each event, with a metric or not, so that
@@ -159,19 +161,18 @@ static void put_csv_metrics(struct counts_view *view, const struct count_table *
     }
 }
 
-static void put_json_metrics(struct out *out, const struct count_table *table,
+static void put_json_metrics(struct json *json, const struct count_table *table,
                              const struct count_row *first, const struct count_row *end)
 {
-    put_json_start(out, table, first);
+    put_json_start(json, table, first);
     for (const struct count_row *row = first; row < end; row++) {
         AUTO_FREE char *title = count_metric_title(row);
-        out_json_string(out, title);
         if (row->metric.unit)
-            out_printf(out, " : \"%.*f\"", row->metric.decimals, count_metric_value(row));
+            json_printf(json, title, "\"%.*f\"", row->metric.decimals, count_metric_value(row));
         else
-            out_string(out, " : \"none\"");
-        out_string(out, row + 1 < end ? ", " : "}\n");
+            json_string(json, title, "none");
     }
+    json_finish(json, "");
 }
 
 char *count_metric_title(const struct count_row *row)
@@ -190,6 +191,7 @@ double count_metric_value(const struct count_row *row)
 void counts_put(struct counts_view *view, const struct count_table *table)
 {
     const struct counts_style *style = &view->style;
+    struct json json = {.out = &view->out, .style = JSON_WIDE};
     if (!style->json && !style->separator) {
         counts_put_text(view, table);
     } else if (style->metrics_only) {
@@ -197,7 +199,7 @@ void counts_put(struct counts_view *view, const struct count_table *table)
             const struct count_row *first = &table->rows.items[i];
             const struct count_row *end = counts_end_of_place(table, first);
             if (style->json)
-                put_json_metrics(&view->out, table, first, end);
+                put_json_metrics(&json, table, first, end);
             else
                 put_csv_metrics(view, table, first, end);
             i += end - first;
@@ -205,7 +207,7 @@ void counts_put(struct counts_view *view, const struct count_table *table)
     } else {
         VEC_FOREACH (row, &table->rows) {
             if (style->json)
-                put_json_row(&view->out, table, row);
+                put_json_row(&json, table, row);
             else
                 put_csv_row(view, table, row);
         }

@@ -28,6 +28,8 @@ void counts_put(struct counts_view *view, const struct count_table *table);
 void counts_put_text(struct counts_view *view, const struct count_table *table);
 /* "<not counted>" and the like; NULL for a count. */
 const char *count_state_label(const struct count_row *row);
+/* "thread", "socket" and the like. */
+const char *count_place_title(enum count_aggregation kind);
 double count_scaled(const struct count_row *row);
 int count_decimals(const struct count_row *row);
 double count_running_percent(const struct count_row *row);

@@ -62,14 +62,10 @@ static void put_line_start(struct out *out, const struct count_table *table,
 static void put_header_start(struct out *out, const struct count_table *table,
                              const struct columns *columns)
 {
-    static const char *const titles[] = {
-        [AGGREGATE_THREAD] = "thread",   [AGGREGATE_CPU] = "CPU",  [AGGREGATE_CORE] = "core",
-        [AGGREGATE_CACHE] = "cache",     [AGGREGATE_DIE] = "die",  [AGGREGATE_SOCKET] = "socket",
-        [AGGREGATE_CLUSTER] = "cluster", [AGGREGATE_NODE] = "node"};
     if (table->is_interval)
         out_printf(out, "#%15s ", "time");
     if (table->aggregation != AGGREGATE_ALL)
-        out_printf(out, "%-*s ", columns->place, titles[table->aggregation]);
+        out_printf(out, "%-*s ", columns->place, count_place_title(table->aggregation));
     if (table->aggregation > AGGREGATE_CPU)
         out_string(out, "cpus ");
 }

@@ -1,7 +1,7 @@
 /* One function in the terminal UI: its rows, the cursor among them, and their drawing. */
 #pragma once
 
-#include "view/text/annotate_text.h"
+#include "view/annotate/text.h"
 #include "view/tui/dialog.h"
 
 struct annotate_pane {

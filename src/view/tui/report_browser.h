@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/rolling.h"
-#include "view/annotate_columns.h"
+#include "view/annotate/columns.h"
 #include "view/report.h"
 #include "view/tui/screen.h"
 

@@ -1,24 +1,12 @@
-#include "probe/show.h"
+#include "probe/listing/listing.h"
 
 #include "base/text.h"
 #include "probe/sites/regions.h"
 #include "probe/sites/source.h"
 
-#include <inttypes.h>
-
 enum {
     TRAILING_LINES = 2 /* after the last that can be probed */
 };
-
-static void write_source(struct out *out, const char *line)
-{
-    for (const char *tab; (tab = strchr(line, '\t')); line = tab + 1) {
-        out_text_bytes(out, line, (size_t)(tab - line));
-        out_char(out, '\t');
-    }
-    out_text(out, line);
-    out_char(out, '\n');
-}
 
 static struct error *without_source(struct error *error, const struct source_region *region,
                                     const u32_vec *lines, uint64_t first, uint64_t last)
@@ -31,8 +19,8 @@ static struct error *without_source(struct error *error, const struct source_reg
     return error_hint(error, "the lines that can be probed are:%s", out_peek(&list));
 }
 
-static struct error *show_region(struct probe_image *image, struct source_region *region,
-                                 const struct line_spec *spec, bool *shown, struct out *out)
+static struct error *list_region(struct probe_image *image, struct source_region *region,
+                                 const struct line_spec *spec, listed_region_vec *listed)
 {
     AUTO_VEC u32_vec lines = {0};
     region_lines(image, region, &lines);
@@ -51,41 +39,36 @@ static struct error *show_region(struct probe_image *image, struct source_region
         IMAGE_NOTICE(image, "%s is shorter than when it was compiled, so its lines may not match",
                      region->path);
 
-    out_char(out, '<');
-    if (region->function) {
-        out_text(out, region->function);
-        out_char(out, '@');
+    last = MIN(last, text.lines.count);
+    size_t count = last >= first ? last - first + 1 : 0;
+    struct listed_line *shown = ARENA_ARRAY(&image->arena, struct listed_line, count);
+    for (size_t i = 0; i < count; i++)
+        shown[i].text = arena_strdup(&image->arena, text.lines.items[first + i - 1]);
+    VEC_FOREACH (line, &lines) {
+        if (*line >= first && *line <= last)
+            shown[*line - first].can_be_probed = true;
     }
-    out_text(out, region->path);
-    out_printf(out, ":%" PRIu64 ">\n", first - base);
-    size_t next = 0;
-    for (uint64_t line = first; line <= MIN(last, text.lines.count); line++) {
-        while (next < lines.count && lines.items[next] < line)
-            next++;
-        if (next < lines.count && lines.items[next] == line)
-            out_printf(out, "%7" PRIu64 "  ", line - base);
-        else
-            out_repeat(out, ' ', 9);
-        write_source(out, text.lines.items[line - 1]);
-    }
-    *shown = true;
+    VEC_PUSH(listed, (struct listed_region){.function = region->function,
+                                            .path = region->path,
+                                            .first_line = first - base,
+                                            .lines = shown,
+                                            .line_count = count});
     return NULL;
 }
 
-struct error *show_lines(struct probe_image *image, const char *range, struct out *out)
+struct error *list_lines(struct probe_image *image, const char *range, listed_region_vec *listed)
 {
     struct line_spec spec;
     TRY(line_spec_parse(range, &image->arena, &spec));
     AUTO(regions_deinit) struct source_regions regions;
     TRY(regions_init(&regions, image, &spec.point));
     struct error *error = NULL;
-    bool shown = false;
     VEC_FOREACH (region, &regions.list) {
-        error = error_first(error, show_region(image, region, &spec, &shown, out));
+        error = error_first(error, list_region(image, region, &spec, listed));
     }
-    if (!error && !shown)
+    if (!error && !listed->count)
         return error_new("%s has no line with code in %s", spec.point.name, image->name);
-    if (error && shown) {
+    if (error && listed->count) {
         IMAGE_NOTICE(image, "%s", error->message);
         error_free(STEAL(error));
     }

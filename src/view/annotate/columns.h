@@ -2,7 +2,7 @@
 #pragma once
 
 #include "annotate/annotation.h"
-#include "profile/ratio.h"
+#include "view/cells.h"
 
 struct percent_type {
     bool global; /* of the whole recording, not of the function */

@@ -1,4 +1,4 @@
-#include "view/annotate_columns.h"
+#include "view/annotate/columns.h"
 
 #include "base/terminal.h"
 

@@ -1,8 +1,8 @@
-#include "view/annotate_report.h"
+#include "view/annotate/report.h"
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "view/text/annotate_json.h"
+#include "view/annotate/json.h"
 #include "view/tui/annotate_browser.h"
 
 enum {
@@ -179,7 +179,6 @@ static struct error *browse(const struct annotate_run *report)
     const struct profile *profile = report->profile;
     return annotate_browse(NULL, &(struct annotate_browsing){.profile = profile,
                                                              .filter = profile->options.filter,
-                                                             .rolling = NULL,
                                                              .style = &style,
                                                              .pages = pages.items,
                                                              .page_count = pages.count});
@@ -197,30 +196,32 @@ struct error *annotate_report(struct out *out, const struct profile *profile,
     VEC_FOREACH (columns, &report.groups)
         VEC_FOREACH (symbol, &report.hot.symbols)
             if (is_wanted(&report, columns, symbol))
-                VEC_PUSH(&report.jobs, (struct annotate_job){symbol, columns});
+                VEC_PUSH(&report.jobs, (struct annotate_job){.symbol = symbol, .columns = columns});
     if (!report.jobs.count)
         return nothing_wanted(&report);
     VEC_SORT(&report.jobs, compare_jobs);
     if (request->layout == ANNOTATE_SCREEN)
         return browse(&report);
 
-    bool json = request->layout == ANNOTATE_JSON;
+    bool is_json = request->layout == ANNOTATE_JSON;
+    struct json json = {.out = out};
     size_t written = 0;
-    if (json)
-        annotate_write_json_start(out, report.jobs.items[0].columns);
+    if (is_json)
+        annotate_json_start(&json, report.jobs.items[0].columns);
     for (size_t done = 0; done < report.jobs.count && !out->failure; done += BATCH) {
         size_t count = MIN(BATCH, report.jobs.count - done);
         report.batch = report.jobs.items + done;
         parallel_for(parallel_workers(), count, run_job, &report);
         for (struct annotate_job *job = report.batch; job < report.batch + count; job++) {
-            if (!job->error && written++)
-                out_string(out, json ? "," : "\n");
-            out_move(out, &job->text);
+            if (job->error)
+                continue;
+            out_repeat(out, '\n', written++ && !is_json);
+            out_move(is_json ? json_item(&json, NULL) : out, &job->text);
             out_deinit(&job->text);
-            job->text = (struct out){0};
         }
     }
-    out_string(out, json ? ANNOTATE_JSON_END : "");
+    if (is_json)
+        json_finish(&json, "\n");
     out_flush(out);
     return mention_failures(&report, written);
 }

@@ -1,4 +1,4 @@
-#include "probe/show.h"
+#include "probe/listing/listing.h"
 
 #include "base/text.h"
 #include "probe/sites/kprobe_blacklist.h"
@@ -56,7 +56,7 @@ static bool overloads(const struct listed_function *a, const struct listed_funct
            !text_equals(a->name.parameters, b->name.parameters);
 }
 
-void show_functions(struct probe_image *image, const struct name_filter *filter, struct out *out)
+void list_functions(struct probe_image *image, const struct name_filter *filter, string_vec *names)
 {
     struct arena *arena = &image->arena;
     bool demangles =
@@ -92,11 +92,7 @@ void show_functions(struct probe_image *image, const struct name_filter *filter,
             next++;
         bool overloaded = (i && overloads(at[-1], entry)) ||
                           (next < entries.count && overloads(entry, entries.items[next]));
-        out_text(out, spelling(&entry->name, overloaded, arena));
-        if (entry->version) {
-            out_char(out, '@');
-            out_text(out, entry->version);
-        }
-        out_char(out, '\n');
+        const char *name = spelling(&entry->name, overloaded, arena);
+        VEC_PUSH(names, entry->version ? arena_printf(arena, "%s@%s", name, entry->version) : name);
     }
 }

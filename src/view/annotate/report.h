@@ -1,7 +1,7 @@
 /* The annotations of all the functions that were asked for. */
 #pragma once
 
-#include "view/annotate_columns.h"
+#include "view/annotate/columns.h"
 
 enum annotate_layout {
     ANNOTATE_STDIO,

@@ -1,4 +1,4 @@
-#include "probe/show.h"
+#include "probe/listing/listing.h"
 
 #include "arch/instruction.h"
 #include "base/text.h"
@@ -33,7 +33,8 @@ static void lister_deinit(struct probe_lister *lister)
 static struct probe_image *image_for(struct probe_lister *lister, const char *path,
                                      const char *module)
 {
-    const char *key = path ? path : module ? module : "";
+    const char *key = path ? path : module;
+    key = key ? key : "";
     if (lister->key && text_equals(lister->key, key))
         return lister->image;
     if (lister->image)
@@ -204,23 +205,12 @@ static void describe_place(struct probe_lister *lister, const struct probe_defin
         out_printf(out, " in %s", module ? module : definition->path);
 }
 
-void show_event_line(const struct probe_definition *definition, const char *description,
-                     struct out *out)
-{
-    AUTO_FREE char *name = xasprintf("%s:%s", definition->group, definition->event);
-    out_string(out, "  ");
-    out_text_padded(out, name, -20);
-    out_string(out, " (");
-    out_text(out, description);
-    out_string(out, ")\n");
-}
-
-void show_probes(const struct probe_options *options, const definition_vec *definitions,
-                 struct out *out)
+void describe_probes(const struct probe_options *options, definition_vec *definitions,
+                     struct arena *arena)
 {
     AUTO(lister_deinit) struct probe_lister lister = {.options = *options};
     lister.options.target_ns = 0;
-    AUTO_FREE char *previous = NULL;
+    size_t kept = 0;
     VEC_FOREACH (definition, definitions) {
         AUTO(out_deinit) struct out text = {0};
         out_string(&text, "on ");
@@ -230,11 +220,13 @@ void show_probes(const struct probe_options *options, const definition_vec *defi
             if (!text_ends_with(name, SIGNED_BITS_SUFFIX))
                 out_printf(&text, "%s %s", i ? "" : " with", name);
         }
+        definition->description = arena_strdup(arena, out_peek(&text));
         /* A function's return instructions are one probe to the user. */
-        if (!previous || !definitions_share_event(definition - 1, definition) ||
-            !strstr(previous, "%return") || !text_equals(previous, out_peek(&text)))
-            show_event_line(definition, out_peek(&text), out);
-        free(previous);
-        previous = out_take(&text);
+        const struct probe_definition *previous = kept ? &definitions->items[kept - 1] : NULL;
+        if (!previous || !definitions_share_event(previous, definition) ||
+            !strstr(previous->description, "%return") ||
+            !text_equals(previous->description, definition->description))
+            definitions->items[kept++] = *definition;
     }
+    definitions->count = kept;
 }

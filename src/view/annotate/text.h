@@ -2,7 +2,7 @@
 #pragma once
 
 #include "annotate/listing.h"
-#include "view/annotate_columns.h"
+#include "view/annotate/columns.h"
 
 typedef void annotation_writer(struct out *out, const struct annotate_columns *columns,
                                const struct annotation *annotation);

@@ -1,4 +1,4 @@
-#include "view/text/annotate_text.h"
+#include "view/annotate/text.h"
 
 #include "base/terminal.h"
 #include "base/text.h"

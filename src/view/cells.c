@@ -1,0 +1,62 @@
+#include "view/cells.h"
+
+#include "base/clock.h"
+#include "base/terminal.h"
+
+#include <stdio.h>
+
+void ratio_write(struct out *out, const struct event_ratio *ratio, struct ratio_value value,
+                 int width)
+{
+    double shown = ratio->is_rate ? 100 * value.value : value.value;
+    char text[32] = "-";
+    if (value.known)
+        snprintf(text, sizeof text,
+                 shown >= 1e5 || (shown > 0 && shown < 0.01) ? "%.1e%s" : "%.2f%s", shown,
+                 ratio->is_rate ? "%" : "");
+    out_repeat(out, ' ', width - 1 - (ptrdiff_t)strlen(text));
+    out_string(out, text);
+    out_char(out, value.uncertain ? '?' : ' ');
+}
+
+void ratio_write_json(struct out *out, struct ratio_value value)
+{
+    if (!value.known) {
+        out_string(out, "null");
+        return;
+    }
+    struct json json = {.out = out};
+    json_object(&json, NULL);
+    json_printf(&json, "value", "%.6g", value.value);
+    json_bool(&json, "uncertain", value.uncertain);
+    json_end(&json);
+}
+
+void percent_write(struct out *out, double percent, int width, int decimals, bool colour)
+{
+    out_printf(out, "%s%*.*f%%%s", heat_start(colour, percent), width, decimals, percent,
+               heat_end(colour, percent));
+}
+
+void seconds_write(struct out *out, uint64_t time, int width, bool nanoseconds)
+{
+    out_unsigned(out, time / NS_PER_S, width);
+    out_char(out, '.');
+    if (nanoseconds)
+        out_zero_padded(out, time % NS_PER_S, 9);
+    else
+        out_zero_padded(out, time % NS_PER_S / NS_PER_US, 6);
+}
+
+void source_place_write(struct out *out, const char *path, unsigned line, bool full_paths)
+{
+    out_text(out, path_shown(path, full_paths));
+    out_char(out, ':');
+    out_unsigned(out, line, 0);
+}
+
+void folded_name_mend(struct out *text, size_t start)
+{
+    for (char *at = text->data + start; at < text->data + text->length; at++)
+        *at = (char)(*at == ';' ? ':' : *at);
+}

@@ -1,0 +1,41 @@
+/* The small pieces that several views show alike. */
+#pragma once
+
+#include "base/json.h"
+#include "base/text.h"
+#include "profile/ratio.h"
+
+enum {
+    RATIO_WIDTH = 9
+};
+
+/* Exactly `width` columns if it fits: "1.25 ", "1.25?" if uncertain, "3.10% " for a rate, "- " if
+ * unknown. */
+void ratio_write(struct out *out, const struct event_ratio *ratio, struct ratio_value value,
+                 int width);
+/* {"value":1.25,"uncertain":false}, or null. */
+void ratio_write_json(struct out *out, struct ratio_value value);
+
+/* "12.50%", in the colour of its heat. `width` is that of the number. */
+void percent_write(struct out *out, double percent, int width, int decimals, bool colour);
+
+/* "12.000345": seconds, cut to microseconds unless `nanoseconds`. `width` is that of the 12. */
+void seconds_write(struct out *out, uint64_t time, int width, bool nanoseconds);
+
+/* Two hexadecimal digits. */
+static inline void byte_write(struct out *out, uint8_t byte)
+{
+    out_bytes(out, (char[]){"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]}, 2);
+}
+
+static inline const char *path_shown(const char *path, bool full_paths)
+{
+    return full_paths ? path : path_basename(path);
+}
+
+/* "FILE:LINE" */
+void source_place_write(struct out *out, const char *path, unsigned line, bool full_paths);
+
+/* Turns the semicolons from `start` on into colons, since they part the frames of a folded stack.
+ */
+void folded_name_mend(struct out *text, size_t start);
