@@ -5,6 +5,7 @@ unit_tests = [
   'json',
   'jit_table',
   'space',
+  'system',
   'aggregator',
   'totals',
   'probe',
