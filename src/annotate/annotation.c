@@ -199,15 +199,6 @@ static int compare_line_costs(const void *a, const void *b, void *event_count)
     return order ? order : compare_places(a, b);
 }
 
-static enum arch arch_of(const struct elf_file *file, enum arch recorded)
-{
-    if (!file)
-        return recorded;
-    return file->machine == EM_X86_64    ? ARCH_X86_64
-           : file->machine == EM_AARCH64 ? ARCH_AARCH64
-                                         : ARCH_OTHER;
-}
-
 struct error *annotation_init(struct annotation *annotation, const struct hot_symbol *symbol,
                               size_t event_count, struct source_files *sources,
                               enum asm_syntax syntax)
@@ -219,7 +210,7 @@ struct error *annotation_init(struct annotation *annotation, const struct hot_sy
     const struct elf_file *file = binary_elf(builder.binary);
     *annotation = (struct annotation){.symbol = symbol,
                                       .event_count = event_count,
-                                      .arch = arch_of(file, symbol->arch),
+                                      .arch = file ? file->arch : symbol->arch,
                                       .built = file ? file->status.st_mtime : 0};
     uint64_t size = builder.symbol->end - builder.symbol->start;
     if (size > MOST_CODE_BYTES)

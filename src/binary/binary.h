@@ -53,6 +53,9 @@ void binary_add_jitdump(struct binary *binary, const char *path, uint64_t time);
 /* The file with the code, and the one with the DWARF. NULL if the recorded build is not at hand. */
 const struct elf_file *binary_elf(struct binary *binary);
 const struct elf_file *binary_debug_elf(struct binary *binary);
+/* For callers that find files in their own way: gives them to a binary that has opened none, which
+ * will close them. `debug` may be `elf` or NULL. */
+void binary_adopt_files(struct binary *binary, struct elf_file *elf, struct elf_file *debug);
 /* The binary's one table: see unwind_table.h. */
 struct unwind_table *binary_unwind_table(struct binary *binary);
 /* The file that dwz shares DWARF in, and one that has the symbols that the code's file lacks. */

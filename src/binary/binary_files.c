@@ -15,6 +15,14 @@ const struct build_id *binary_cache_id(const struct binary *binary)
                                                            : &binary->key.build_id;
 }
 
+void binary_adopt_files(struct binary *binary, struct elf_file *elf, struct elf_file *debug)
+{
+    ONCE (&binary->elf_opened)
+        binary->elf = elf;
+    ONCE (&binary->debug_opened)
+        binary->debug = debug;
+}
+
 const struct elf_file *binary_elf(struct binary *binary)
 {
     ONCE (&binary->elf_opened) {

@@ -19,8 +19,7 @@ static int open_as_path(int directory, const char *path, int flags)
     return openat(directory, path, O_PATH | O_CLOEXEC | flags);
 }
 
-/* Symbolic links are resolved as the process would. Kernels before 5.6 cannot do that. */
-static int open_in_root(int root, const char *path, int flags)
+int live_open_in_root(int root, const char *path, int flags)
 {
     struct open_how how = {.flags = (uint64_t)(O_PATH | O_CLOEXEC | flags),
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
@@ -40,15 +39,6 @@ static int reopen_regular(int handle, struct stat *status)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-PRINTF_LIKE(1) static int open_in_proc(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *path = xvasprintf(format, arguments);
-    va_end(arguments);
-    return open_as_path(AT_FDCWD, path, 0);
-}
-
 enum route {
     BY_ROOT,
     BY_MAPPING, /* needs privilege, but reaches deleted files */
@@ -57,16 +47,24 @@ enum route {
     ROUTE_COUNT
 };
 
+static char *route_path(const struct binary_key *key, enum route route)
+{
+    if (route == BY_ROOT)
+        return xasprintf("/proc/%d/root%s", key->pid, key->path);
+    if (route == BY_MAPPING)
+        return xasprintf("/proc/%d/map_files/%lx-%lx", key->pid, key->start, key->end);
+    return route == BY_PROGRAM ? xasprintf("/proc/%d/exe", key->pid) : xstrdup(key->path);
+}
+
 static int open_by_route(const struct binary_key *key, enum route route)
 {
-    if (route == BY_MAPPING)
-        return open_in_proc("/proc/%d/map_files/%lx-%lx", key->pid, key->start, key->end);
-    if (route == BY_PROGRAM)
-        return open_in_proc("/proc/%d/exe", key->pid);
-    if (route == BY_OUR_PATH)
-        return open_as_path(AT_FDCWD, key->path, 0);
-    AUTO_CLOSE int root = open_in_proc("/proc/%d/root", key->pid);
-    return root < 0 ? -1 : open_in_root(root, key->path, 0);
+    AUTO_FREE char *path =
+        route == BY_ROOT ? xasprintf("/proc/%d/root", key->pid) : route_path(key, route);
+    int fd = open_as_path(AT_FDCWD, path, 0);
+    if (fd < 0 || route != BY_ROOT)
+        return fd;
+    AUTO_CLOSE int root = fd;
+    return live_open_in_root(root, key->path, 0);
 }
 
 static bool is_mapped_file(const struct binary_key *key, enum route route,
@@ -102,6 +100,19 @@ struct elf_file *live_open_binary(const struct binary_key *key, int *result_fd)
     return NULL;
 }
 
+char *live_binary_path(const struct binary_key *key)
+{
+    static const enum route plainest_first[] = {BY_OUR_PATH, BY_ROOT, BY_MAPPING, BY_PROGRAM};
+    AUTO_PTR(elf_file_close) struct elf_file *file = live_open_binary(key, NULL);
+    for (size_t i = 0; file && i < COUNT_OF(plainest_first); i++) {
+        AUTO_FREE char *path = route_path(key, plainest_first[i]);
+        struct stat status;
+        if (stat(path, &status) == 0 && same_inode(&status, &file->status))
+            return STEAL(path);
+    }
+    return route_path(key, BY_ROOT);
+}
+
 struct elf_file *live_open_vdso(void)
 {
     const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
@@ -126,7 +137,8 @@ bool live_jit_init(struct live_jit *jit, int pid)
 {
     *jit = (struct live_jit){
         .pid = pid, .inner_pid = pid, .uid = geteuid(), .started = start_time(pid)};
-    jit->root_fd = open_in_proc("/proc/%d/root", pid);
+    AUTO_FREE char *root = xasprintf("/proc/%d/root", pid);
+    jit->root_fd = open_as_path(AT_FDCWD, root, 0);
     AUTO_FREE char *status = file_read_trimmed("/proc/%d/status", pid);
     if (status) {
         jit->inner_pid = (int)proc_status_last(status, "\nNSpid:", pid);
@@ -137,7 +149,7 @@ bool live_jit_init(struct live_jit *jit, int pid)
         jit->root_fd = open_as_path(AT_FDCWD, "/", 0);
         jit->inner_pid = pid;
     }
-    jit->tmp_fd = open_in_root(jit->root_fd, "/tmp", O_DIRECTORY);
+    jit->tmp_fd = live_open_in_root(jit->root_fd, "/tmp", O_DIRECTORY);
     return alive;
 }
 
@@ -175,5 +187,5 @@ int live_jit_open_map(const struct live_jit *jit)
 
 int live_jit_open_dump(const struct live_jit *jit, const char *path)
 {
-    return open_if_trusted(open_in_root(jit->root_fd, path, O_NOFOLLOW), jit->uid, 0);
+    return open_if_trusted(live_open_in_root(jit->root_fd, path, O_NOFOLLOW), jit->uid, 0);
 }

@@ -7,6 +7,11 @@
 /* Opens the BINARY_FILE that `key` describes, if it is still that file. On success `*fd` is open
  * too, unless `fd` is NULL. Returns NULL if the file cannot be had. */
 struct elf_file *live_open_binary(const struct binary_key *key, int *fd);
+/* The plainest path that leads us to that file; if it cannot be had, the one that would. */
+ALLOCATOR char *live_binary_path(const struct binary_key *key);
+/* An O_PATH descriptor, or -1. Symbolic links are resolved as by a process with that root, except
+ * before Linux 5.6. */
+int live_open_in_root(int root, const char *path, int flags);
 /* The kernel's vDSO for programs like ours, or NULL. */
 struct elf_file *live_open_vdso(void);
 

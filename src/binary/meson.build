@@ -8,6 +8,8 @@ sources += files(
   'demangle.c',
   'live_process.c',
   'search.c',
+  'source_text.c',
+  'symbol_table.c',
   'cache/cache.c',
   'cache/cache_edit.c',
   'cache/names_section.c',

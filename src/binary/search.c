@@ -177,7 +177,7 @@ static char *directory_of(const char *path)
 static void try_debug_link(struct file_search *search, struct wanted wanted,
                            struct elf_file **found, const struct elf_file *binary, const char *path)
 {
-    struct cursor link = elf_file_contents(binary, elf_file_section(binary, ".gnu_debuglink"));
+    struct cursor link = elf_file_read(binary, ".gnu_debuglink");
     const char *name = cursor_string(&link);
     cursor_bytes(&link, 3 - strlen(name) % 4);
     uint32_t checksum = cursor_u32(&link);
@@ -191,30 +191,27 @@ static void try_debug_link(struct file_search *search, struct wanted wanted,
 }
 
 struct elf_file *search_debug_file(struct file_search *search, const struct elf_file *binary,
-                                   const char *path, const struct build_id *id,
-                                   enum debug_need need)
+                                   const char *path, enum debug_need need)
 {
-    struct wanted wanted = {.id = binary ? &binary->build_id : id,
+    struct wanted wanted = {.id = &binary->build_id,
                             .contents = need == NEED_SYMTAB ? WANT_SYMTAB : WANT_DWARF};
     struct elf_file *found = NULL;
     try_id(search, &wanted, &found);
-    if (binary && path)
-        try_debug_link(search, wanted, &found, binary, path);
-    if (wanted.id && wanted.id->size && path && *path == '/') {
+    try_debug_link(search, wanted, &found, binary, path);
+    if (wanted.id->size && *path == '/') {
         try_path(search, &wanted, &found, DEBUG_ROOT "%s.debug", path);
         try_path(search, &wanted, &found, DEBUG_ROOT "%s", path);
         try_path(search, &wanted, &found, "%s.debug", path);
     }
-    if (binary &&
-        (file_is_foreign(&binary->status) || text_ends_with(binary->path, CACHE_FOREIGN_ELF)))
+    if (file_is_foreign(&binary->status) || text_ends_with(binary->path, CACHE_FOREIGN_ELF))
         try_foreign(search, &wanted, &found, CACHE_FOREIGN_DEBUG);
-    try_download(search, &wanted, &found, path ? path : "a binary");
+    try_download(search, &wanted, &found, path);
     return found;
 }
 
 struct elf_file *search_dwz_file(struct file_search *search, const struct elf_file *debug)
 {
-    struct cursor link = elf_file_contents(debug, elf_file_section(debug, ".gnu_debugaltlink"));
+    struct cursor link = elf_file_read(debug, ".gnu_debugaltlink");
     const char *name = cursor_string(&link);
     struct build_id id = link.overrun ? elf_file_supplement(debug, &name)
                                       : build_id_from(link.at, cursor_left(&link));

@@ -32,11 +32,10 @@ enum debug_need {
 };
 
 /* The separate debug file of the program that was at `path`: by build-id, in the caches, by debug
- * link, and under /usr/lib/debug by path. `binary` may be NULL if only the id is known. Ask only
+ * link, and under /usr/lib/debug by path. Ask only
  * when the binary itself lacks what is needed. */
 struct elf_file *search_debug_file(struct file_search *search, const struct elf_file *binary,
-                                   const char *path, const struct build_id *id,
-                                   enum debug_need need);
+                                   const char *path, enum debug_need need);
 
 /* The file that dwz moved the shared parts of `debug` to. */
 struct elf_file *search_dwz_file(struct file_search *search, const struct elf_file *debug);

@@ -3,11 +3,10 @@
 #include "base/file.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "binary/elf/elf_file.h"
 #include "binary/kernel/running_kernel.h"
+#include "binary/live_process.h"
 #include "capture/ring/ring_record.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -173,26 +172,6 @@ void synthesize_threads(struct synthesizer *synthesizer, const struct target_thr
             describe_thread(synthesizer, threads[i]);
 }
 
-/* The mapped file itself, not another that has its name now or outside its namespace. */
-static struct build_id read_build_id(const struct mmap2_body *body, pid_t tid, const char *path)
-{
-    AUTO(arena_deinit) struct arena arena = {0};
-    const char *ways[] = {
-        arena_printf(&arena, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, body->start,
-                     body->start + body->size),
-        arena_printf(&arena, "/proc/%d/root%s", tid, path),
-        arena_printf(&arena, "/proc/%d/exe", tid),
-        path,
-    };
-    for (size_t i = 0; i < COUNT_OF(ways); i++) {
-        AUTO_PTR(elf_file_close) struct elf_file *file = NULL;
-        AUTO_PTR(error_free) struct error *error = elf_file_open(ways[i], &file);
-        if (!error && (i == 0 || file->status.st_ino == body->inode))
-            return file->build_id;
-    }
-    return (struct build_id){0};
-}
-
 static const struct build_id *find_build_id(struct synthesizer *synthesizer,
                                             const struct mmap2_body *body, pid_t tid,
                                             const char *path)
@@ -201,7 +180,13 @@ static const struct build_id *find_build_id(struct synthesizer *synthesizer,
         return NULL;
     uint64_t key = hash_u64(key_pair(body->major, body->minor)) ^ body->inode;
     if (!map_get(&synthesizer->build_id_by_file, key)) {
-        struct build_id id = read_build_id(body, tid, path);
+        struct binary_key mapped = {.path = path,
+                                    .inode = body->inode,
+                                    .pid = tid,
+                                    .start = body->start,
+                                    .end = body->start + body->size};
+        AUTO_PTR(elf_file_close) struct elf_file *file = live_open_binary(&mapped, NULL);
+        struct build_id id = file ? file->build_id : (struct build_id){0};
         map_set_pointer(&synthesizer->build_id_by_file, key,
                         arena_copy(&synthesizer->arena, &id, sizeof id));
     }

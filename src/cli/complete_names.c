@@ -3,9 +3,8 @@
 #include "annotate/hot_symbols.h"
 #include "base/text.h"
 #include "binary/demangle.h"
-#include "binary/elf/elf_symbols.h"
-#include "binary/kernel/running_kernel.h"
 #include "cli/input.h"
+#include "probe/image.h"
 #include "probe/marker_events.h"
 
 void completion_deinit(struct completion *completion)
@@ -56,8 +55,8 @@ void complete_events(struct completion *completion)
 static void offer_function(struct completion *completion, const char *symbol)
 {
     AUTO_FREE char *name = demangle(symbol, DEMANGLE_NAME);
-    if (!name) /* without a version or the suffix of a clone; Go's dots are part of the name */
-        name = xstrndup(symbol, strcspn(symbol, "@"));
+    name = name ? name : xstrdup(symbol);
+    /* Other dots, such as Go's, are part of the name. */
     static const char *const clones[] = {".cold", ".part.", ".isra.", ".constprop.", ".llvm."};
     for (size_t i = 0; i < COUNT_OF(clones); i++) {
         char *suffix = strstr(name, clones[i]);
@@ -67,35 +66,22 @@ static void offer_function(struct completion *completion, const char *symbol)
     completion_offer(completion, name, NULL);
 }
 
-static void offer_symbols(struct completion *completion, const struct elf_file *file,
-                          uint32_t table)
+static void offer_functions(struct completion *completion, const struct symbol_table *symbols)
 {
-    struct elf_symbols symbols = elf_symbols_of(file, table);
-    for (size_t i = 0; i < symbols.count; i++) {
-        struct elf_symbol symbol = elf_symbols_get(&symbols, i);
-        if (symbol.section != SHN_UNDEF &&
-            (symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC))
-            offer_function(completion, symbol.name);
-    }
+    VEC_FOREACH (symbol, symbols)
+        if (symbol_is_code(symbol))
+            offer_function(completion, symbol->name);
 }
 
 void complete_functions(struct completion *completion)
 {
     skip_past(completion, "=");
-    if (completion->program) {
-        AUTO_PTR(elf_file_close) struct elf_file *file = NULL;
-        error_free(elf_file_open(completion->program, &file));
-        if (file) {
-            offer_symbols(completion, file, SHT_SYMTAB);
-            offer_symbols(completion, file, SHT_DYNSYM);
-        }
-        return;
-    }
-    AUTO_FREE char *kallsyms = file_read_trimmed("/proc/kallsyms");
-    struct kallsyms_entry entry;
-    for (char *rest = kallsyms; rest && kallsyms_next(&rest, &entry);)
-        if (kallsyms_type_is_code(entry.type) && !text_after(entry.name, "__pfx_"))
-            offer_function(completion, entry.name);
+    struct probe_options options = {.exec = completion->program, .offline = true, .quiet = true};
+    AUTO_PTR(image_close) struct probe_image *image = NULL;
+    AUTO(symbol_table_deinit) struct symbol_table kernel = {0};
+    error_free(completion->program ? image_open(&options, &image)
+                                   : symbol_table_read_kallsyms(&kernel, "*"));
+    offer_functions(completion, image ? &image->symbols : &kernel);
 }
 
 void complete_sampled_functions(struct completion *completion)

@@ -1,14 +1,15 @@
 #include "probe/image.h"
 
 #include "base/text.h"
+#include "binary/dwarf/unwind_table.h"
 #include "binary/kernel/running_kernel.h"
+#include "binary/live_process.h"
 #include "binary/search.h"
 #include "probe/fetch/btf_types.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
+#include <inttypes.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -19,31 +20,26 @@ static struct file_search search_for(struct probe_image *image)
                                 .trail = &image->trail};
 }
 
-static struct error *adopt_binary(struct probe_image *image)
+static struct error *check_machine(const struct elf_file *file)
 {
-    const struct elf_file *file = image->binary;
-    if (!file->is_64 || file->swap || (file->machine != EM_X86_64 && file->machine != EM_AARCH64))
-        return error_new("%s is not an x86-64 or arm64 file, and only those can be probed",
-                         file->path);
-    image->arch = file->machine == EM_X86_64 ? ARCH_X86_64 : ARCH_AARCH64;
-    image->build_id = file->build_id;
-    if (elf_file_has_dwarf(file))
-        image->debug = image->binary;
-    return NULL;
+    if (file->is_64 && !file->swap && file->arch != ARCH_OTHER)
+        return NULL;
+    return error_new("%s is not an x86-64 or arm64 file, and only those can be probed", file->path);
 }
 
-static void add_file_symbols(struct probe_image *image)
+/* Takes the file, and the separate one with its DWARF, which may be NULL. */
+static void adopt(struct probe_image *image, enum binary_kind kind, const char *path,
+                  struct elf_file *file, struct elf_file *separate)
 {
-    image_add_symbols(image, image->binary, SHT_SYMTAB);
-    if (!image->symbols.count && image->debug)
-        image_add_symbols(image, image->debug, SHT_SYMTAB);
-    if (!image->symbols.count) {
-        struct file_search search = {0};
-        image->minidebuginfo = search_minidebuginfo(&search, image->binary);
-        if (image->minidebuginfo)
-            image_add_symbols(image, image->minidebuginfo, SHT_SYMTAB);
-    }
-    image_add_symbols(image, image->binary, SHT_DYNSYM);
+    image->catalog = catalog_create(&(struct catalog_options){.symfs = image->options->symfs,
+                                                              .verbose = image->options->verbose});
+    image->model = catalog_get(image->catalog, &(struct binary_key){.kind = kind, .path = path});
+    binary_adopt_files(image->model, file, elf_file_has_dwarf(file) ? file : separate);
+    image->elf = file;
+    image->debug = binary_debug_elf(image->model);
+    image->arch = file->arch;
+    image->build_id = file->build_id;
+    symbol_table_read(&image->symbols, image->model);
 }
 
 /* Resolves the path's links inside the process's root, which /proc/PID/root alone would not. */
@@ -55,8 +51,7 @@ static struct error *path_in_namespace(struct probe_image *image, const char *pa
     AUTO_CLOSE int root = open(root_path, O_PATH | O_CLOEXEC);
     if (root < 0)
         return error_errno(errno, "cannot enter the mount namespace of process %d", pid);
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    AUTO_CLOSE int file = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    AUTO_CLOSE int file = live_open_in_root(root, path, 0);
     if (file < 0)
         return error_errno(errno, "cannot open %s in the mount namespace of process %d", path, pid);
 
@@ -91,30 +86,24 @@ static struct error *locate_program(struct probe_image *image, const char *path,
     return NULL;
 }
 
-static void find_program_debug(struct probe_image *image, const char *inner)
+static struct elf_file *find_program_debug(struct probe_image *image, const struct elf_file *file,
+                                           const char *inner)
 {
     struct file_search search = search_for(image);
     const char *names[] = {inner, path_basename(inner),
                            arena_printf(&image->arena, "%s.debug", path_basename(inner))};
-    for (size_t i = 0; search.symfs && !image->debug && i < COUNT_OF(names); i++) {
-        image->debug = search_try(&search, &image->build_id, "%s/%s", search.symfs, names[i]);
-        if (image->debug && !elf_file_has_dwarf(image->debug))
-            elf_file_close(STEAL(image->debug));
+    for (size_t i = 0; search.symfs && i < COUNT_OF(names); i++) {
+        AUTO_PTR(elf_file_close)
+        struct elf_file *debug =
+            search_try(&search, &file->build_id, "%s/%s", search.symfs, names[i]);
+        if (debug && elf_file_has_dwarf(debug))
+            return STEAL(debug);
     }
-    if (!image->debug)
-        image->debug =
-            search_debug_file(&search, image->binary, inner, &image->build_id, NEED_DWARF);
-    if (!image->debug && image->options->target_ns) {
-        struct file_search inside = search;
-        inside.symfs = arena_printf(&image->arena, "/proc/%d/root", image->options->target_ns);
-        image->debug =
-            search_debug_file(&inside, image->binary, inner, &image->build_id, NEED_DWARF);
-    }
-    if (!image->debug && !elf_file_section_of_type(image->binary, SHT_SYMTAB)) {
-        search.trail = NULL;
-        image->debug =
-            search_debug_file(&search, image->binary, inner, &image->build_id, NEED_SYMTAB);
-    }
+    struct elf_file *debug = search_debug_file(&search, file, inner, NEED_DWARF);
+    if (debug || !image->options->target_ns)
+        return debug;
+    search.symfs = arena_printf(&image->arena, "/proc/%d/root", image->options->target_ns);
+    return search_debug_file(&search, file, inner, NEED_DWARF);
 }
 
 static struct error *open_program(struct probe_image *image, const char *path)
@@ -122,52 +111,50 @@ static struct error *open_program(struct probe_image *image, const char *path)
     const char *inner = NULL;
     TRY(locate_program(image, path, &inner));
     image->name = image->path;
-    TRY(elf_file_open(image->path, &image->binary));
-    TRY(adopt_binary(image));
-    if (image->binary->type == ET_REL)
+    AUTO_PTR(elf_file_close) struct elf_file *file = NULL;
+    TRY(elf_file_open(image->path, &file));
+    TRY(check_machine(file));
+    if (file->type == ET_REL)
         return error_new("%s is an object file: link it, or name a kernel module with -m", path);
-    if (!image->options->offline && image->arch != ARCH_HOST)
+    if (!image->options->offline && file->arch != ARCH_HOST)
         return error_new("%s is for another architecture; only -D, -F, -L and -V can use it", path);
-    if (!image->debug)
-        find_program_debug(image, inner);
-    add_file_symbols(image);
+    struct elf_file *debug =
+        elf_file_has_dwarf(file) ? NULL : find_program_debug(image, file, inner);
+    adopt(image, BINARY_FILE, inner, STEAL(file), debug);
     return NULL;
 }
 
 static struct error *open_kernel(struct probe_image *image, const char *release)
 {
     const char *vmlinux = image->options->vmlinux;
-    struct build_id running = kernel_build_id();
     struct file_search search = search_for(image);
     image->kind = IMAGE_KERNEL;
     image->name = vmlinux ? vmlinux : "the kernel";
+    image->build_id = kernel_build_id();
+    AUTO_PTR(elf_file_close) struct elf_file *file = NULL;
     if (vmlinux)
-        TRY(elf_file_open(vmlinux, &image->binary));
+        TRY(elf_file_open(vmlinux, &file));
     else
-        image->binary = search_vmlinux(&search, release, &running);
+        file = search_vmlinux(&search, release, &image->build_id);
 
-    image->running = !vmlinux || build_id_equals(&image->binary->build_id, &running);
+    image->running = !vmlinux || build_id_equals(&file->build_id, &image->build_id);
     if (!image->running && !image->options->offline)
         return error_new("%s is not the running kernel (%s): its build-id differs\n"
                          "only -D, -F, -L and -V can use another kernel",
                          vmlinux, release);
-    if (image->binary) {
-        TRY(adopt_binary(image));
-        add_file_symbols(image);
-    }
-    if (image->symbols.count || !image->running)
-        return NULL;
-    if (image->binary)
-        elf_file_close(STEAL(image->binary)); /* its addresses are not those of kallsyms */
-    image->debug = NULL;
-    image->build_id = running;
-    return image_add_kallsyms(image);
+    if (file)
+        TRY(check_machine(file));
+    /* A stripped file is of no use beside kallsyms, whose addresses are not its own. */
+    if (image->running && !(file && elf_file_section_of_type(file, SHT_SYMTAB)))
+        return symbol_table_read_kallsyms(&image->symbols, NULL);
+    adopt(image, BINARY_KERNEL, image->name, STEAL(file), NULL);
+    return NULL;
 }
 
 /* The name that the kernel knows a module by, which need not be its file's. */
 static const char *declared_module_name(const struct elf_file *file)
 {
-    struct cursor entries = elf_file_contents(file, elf_file_section(file, ".modinfo"));
+    struct cursor entries = elf_file_read(file, ".modinfo");
     while (cursor_left(&entries)) {
         const char *name = text_after(cursor_string(&entries), "name=");
         if (name)
@@ -182,39 +169,40 @@ static struct error *open_module(struct probe_image *image, const char *release)
     AUTO_FREE char *name = kernel_module_name(given);
     bool by_path = strchr(given, '/') || strstr(given, ".ko");
     struct file_search search = search_for(image);
+    AUTO_PTR(elf_file_close) struct elf_file *file = NULL;
     if (by_path) /* a search takes compressed files, and the plain way says what is wrong */
-        image->binary = search_try(&(struct file_search){0}, NULL, "%s", given);
-    if (by_path && !image->binary)
-        TRY(elf_file_open(given, &image->binary));
-    const char *declared = by_path ? declared_module_name(image->binary) : NULL;
+        file = search_try(&(struct file_search){0}, NULL, "%s", given);
+    if (by_path && !file)
+        TRY(elf_file_open(given, &file));
+    const char *declared = by_path ? declared_module_name(file) : NULL;
     image->kind = IMAGE_MODULE;
     image->module = arena_strdup(&image->arena, declared ? declared : name);
     image->name = arena_printf(&image->arena, "module %s", image->module);
 
     struct build_id loaded = kernel_module_build_id(image->module);
-    image->running =
-        loaded.size && (!by_path || build_id_equals(&image->binary->build_id, &loaded));
+    image->running = loaded.size && (!by_path || build_id_equals(&file->build_id, &loaded));
     if (loaded.size && !image->running && !image->options->offline)
         return error_new("%s is not the %s that is loaded: its build-id differs", given,
                          image->name);
     if (!by_path)
-        image->binary = search_module(&search, release, name, &loaded, NEED_DWARF);
-    if (!image->binary) {
+        file = search_module(&search, release, name, &loaded, NEED_DWARF);
+    if (!file) {
         search.trail = NULL;
-        image->binary = search_module(&search, release, name, &loaded, NEED_SYMTAB);
+        file = search_module(&search, release, name, &loaded, NEED_SYMTAB);
     }
-    if (!image->binary) {
+    if (!file) {
         image->build_id = loaded;
-        TRY(image_add_kallsyms(image));
+        TRY(symbol_table_read_kallsyms(&image->symbols, image->module));
         return image->symbols.count ? NULL
                                     : error_new("%s is not loaded, and kernel %s has no such file\n"
                                                 "give the path of its .ko to -m",
                                                 image->name, release);
     }
-    TRY(adopt_binary(image));
-    if (by_path && !image->debug && image->build_id.size)
-        image->debug = search_module(&search, release, image->module, &image->build_id, NEED_DWARF);
-    add_file_symbols(image);
+    TRY(check_machine(file));
+    struct elf_file *debug = NULL;
+    if (by_path && !elf_file_has_dwarf(file) && file->build_id.size)
+        debug = search_module(&search, release, image->module, &file->build_id, NEED_DWARF);
+    adopt(image, BINARY_MODULE, given, STEAL(file), debug);
     return NULL;
 }
 
@@ -226,9 +214,10 @@ static struct error *open_any(const struct probe_options *options, const char *p
     image->arch = ARCH_HOST;
     struct utsname system;
     BUG_UNLESS(uname(&system) == 0);
-    TRY(program           ? open_program(image, program)
-        : options->module ? open_module(image, system.release)
-                          : open_kernel(image, system.release));
+    if (program)
+        TRY(open_program(image, program));
+    else
+        TRY((options->module ? open_module : open_kernel)(image, system.release));
     *result = STEAL(image);
     return NULL;
 }
@@ -247,20 +236,10 @@ struct error *image_open_program(const struct probe_options *options, const char
 void image_close(struct probe_image *image)
 {
     btf_types_close(image->btf);
-    dwarf_cfi_end(image->eh_frame);
-    elf_end(image->eh_frame_elf);
-    if (image->libdw)
-        libdw_handle_close(image->libdw);
-    struct elf_file *files[] = {image->debug == image->binary ? NULL : image->debug, image->binary,
-                                image->dwz, image->minidebuginfo};
-    for (size_t i = 0; i < COUNT_OF(files); i++)
-        if (files[i])
-            elf_file_close(files[i]);
-    free(image->kallsyms);
-    free(image->by_address);
-    map_deinit(&image->by_name);
+    libdw_handle_close(image->libdw);
+    symbol_table_deinit(&image->symbols);
+    catalog_destroy(image->catalog);
     VEC_FREE(&image->units);
-    VEC_FREE(&image->symbols);
     out_deinit(&image->trail);
     arena_deinit(&image->arena);
     free(image);
@@ -268,9 +247,8 @@ void image_close(struct probe_image *image)
 
 Dwarf *image_dwarf(struct probe_image *image)
 {
-    if (!image->libdw_tried && image->debug && elf_file_has_dwarf(image->debug)) {
-        struct file_search search = search_for(image);
-        image->dwz = search_dwz_file(&search, image->debug);
+    if (!image->libdw_tried && image->debug) {
+        image->dwz = binary_dwz_elf(image->model);
         AUTO_PTR(error_free)
         struct error *error = libdw_handle_open(image->debug, image->dwz, &image->libdw);
         if (error)
@@ -298,31 +276,57 @@ struct error *image_lacks_dwarf(struct probe_image *image, const char *what)
 
 Dwarf_Frame *image_unwind_row(struct probe_image *image, uint64_t address)
 {
-    if (!image->eh_frame_elf && image->kind == IMAGE_USER) {
-        elf_version(EV_CURRENT);
-        image->eh_frame_elf = elf_memory((char *)image->binary->data, image->binary->size);
-        image->eh_frame = dwarf_getcfi_elf(image->eh_frame_elf);
-    }
-    Dwarf_Frame *row = NULL;
-    if (dwarf_cfi_addrframe(image->eh_frame, address, &row) == 0 ||
-        dwarf_cfi_addrframe(dwarf_getcfi(image_dwarf(image)), address, &row) == 0)
-        return row;
-    return NULL;
+    return image->model ? unwind_table_frame(binary_unwind_table(image->model), address) : NULL;
 }
 
 struct cursor image_bytes(const struct probe_image *image, uint64_t address)
 {
-    if (!image->binary)
+    if (!image->elf)
         return cursor_over(NULL, 0, image->name, 0);
-    const struct elf_section *section = elf_file_section_at(image->binary, address);
+    const struct elf_section *section = elf_file_section_at(image->elf, address);
     if (!section || !section->data)
-        return elf_file_bytes_at(image->binary, address);
+        return elf_file_bytes_at(image->elf, address);
     uint64_t skipped = address - section->address;
     return cursor_over(section->data + skipped, section->size - skipped, image->name, address);
 }
 
 bool image_is_code(const struct probe_image *image, uint64_t address)
 {
-    const struct elf_section *section = elf_file_section_at(image->binary, address);
+    const struct elf_section *section = elf_file_section_at(image->elf, address);
     return section && (section->flags & SHF_EXECINSTR);
+}
+
+/* A module's sections move apart when it is loaded, so the anchor must be in the same one. */
+static const struct symbol_entry *module_anchor(struct probe_image *image,
+                                                const struct symbol_entry *symbol)
+{
+    const struct elf_section *section =
+        image->elf ? elf_file_section_at(image->elf, symbol->address) : NULL;
+    while (symbol && !symbol_table_is_unique(&image->symbols, symbol)) {
+        const struct symbol_entry *before = NULL;
+        VEC_FOREACH (other, &image->symbols) {
+            if (other->kind == symbol->kind && other->address < symbol->address &&
+                (!section || other->address >= section->address) &&
+                (!before || other->address > before->address))
+                before = other;
+        }
+        symbol = before;
+    }
+    return symbol;
+}
+
+const char *image_kernel_address(struct probe_image *image, const struct symbol_entry *symbol,
+                                 uint64_t address)
+{
+    const struct symbol_entry *anchor = symbol;
+    if (image->kind == IMAGE_MODULE) {
+        anchor = module_anchor(image, symbol);
+    } else if (!symbol || !symbol_table_is_unique(&image->symbols, symbol) ||
+               /* A module may reuse the name, and not every kernel knows its variables' names. */
+               (image->running && image->elf)) {
+        anchor = image_symbol_named(image, image->arch == ARCH_X86_64 ? "_text" : "_stext");
+    }
+    if (!anchor || address - anchor->address > UINT32_MAX)
+        return NULL;
+    return arena_printf(&image->arena, "%s+%" PRIu64, anchor->name, address - anchor->address);
 }

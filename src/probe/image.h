@@ -1,34 +1,18 @@
-/* What probes are placed in: a program or library, the kernel, or a module. It brings together the
- * code, the symbols and the debug information. Addresses are the file's own, or those of kallsyms
+/* What probes are placed in: a program or library, the kernel, or a module. It finds the files that
+ * the options name, and reads them as a binary. Addresses are the file's own, or those of kallsyms
  * for a kernel without a file. */
 #pragma once
 
 #include "arch/arch.h"
-#include "base/map.h"
 #include "base/out.h"
 #include "binary/dwarf/libdw_handle.h"
+#include "binary/symbol_table.h"
 #include "probe/options.h"
 
 enum image_kind {
     IMAGE_USER,
     IMAGE_KERNEL,
     IMAGE_MODULE,
-};
-
-enum image_symbol_kind {
-    SYMBOL_CODE,
-    SYMBOL_IFUNC, /* the address is the resolver's */
-    SYMBOL_DATA,
-    SYMBOL_PER_THREAD, /* or per CPU */
-};
-
-struct image_symbol {
-    uint64_t address, size;
-    const char *name;
-    const char *version; /* or NULL */
-    enum image_symbol_kind kind;
-    bool old_version; /* name@VERSION, not name@@VERSION */
-    bool global;
 };
 
 struct probe_image {
@@ -40,26 +24,20 @@ struct probe_image {
     const char *module; /* a module's name */
     bool running;       /* it is the running kernel, or a loaded module */
     struct build_id build_id;
-    struct elf_file *binary; /* NULL for a kernel or module whose file was not found */
-    struct elf_file *debug;  /* `binary` itself, another file, or NULL */
-    VEC(struct image_symbol) symbols;
+    struct catalog *catalog;      /* of this one binary */
+    struct binary *model;         /* NULL for a kernel or module whose file was not found */
+    const struct elf_file *elf;   /* likewise */
+    const struct elf_file *debug; /* with the DWARF: `elf` itself, another file, or NULL */
+    struct symbol_table symbols;
     struct out trail; /* where debug information was sought */
     struct arena arena;
 
     /* Opened on demand. */
-    struct elf_file *dwz, *minidebuginfo;
+    const struct elf_file *dwz;
     struct libdw_handle *libdw;
     bool libdw_tried, lacks_split_unit;
-    Dwarf_CFI *eh_frame;
-    Elf *eh_frame_elf;
     VEC(Dwarf_Die) units;
     struct btf_types *btf;
-    char *kallsyms;
-    struct keyed *by_address; /* to indexes of symbols; made once lookups prove to be many */
-    uint64_t longest_function;
-    struct map
-        by_name; /* likewise: a name's hash to its address plus 1, or UINT64_MAX for several */
-    unsigned address_lookups, name_lookups;
 };
 
 /* Opens what the options name. They must outlive the image. */
@@ -85,26 +63,19 @@ bool image_is_code(const struct probe_image *image, uint64_t address);
 /* A notice, unless the options ask for quiet. */
 #define IMAGE_NOTICE(image, ...) ((image)->options->quiet ? (void)0 : notice(__VA_ARGS__))
 
-/* The rest is in image_symbols.c. */
-
-void image_add_symbols(struct probe_image *image, const struct elf_file *file, uint32_t table_type);
-MUST_USE struct error *image_add_kallsyms(struct probe_image *image);
-
-static inline bool symbol_is_code(const struct image_symbol *symbol)
+static inline const struct symbol_entry *image_function_at(struct probe_image *image,
+                                                           uint64_t address)
 {
-    return symbol->kind == SYMBOL_CODE || symbol->kind == SYMBOL_IFUNC;
+    return symbol_table_at(&image->symbols, address, true);
 }
 
-/* The function, or else the variable, that holds an address; or NULL. */
-const struct image_symbol *image_function_at(struct probe_image *image, uint64_t address);
-const struct image_symbol *image_data_at(struct probe_image *image, uint64_t address);
-/* A global definition is preferred. */
-const struct image_symbol *image_symbol_named(const struct probe_image *image, const char *name);
-/* Whether no symbol at another address has its name. */
-bool image_symbol_is_unique(struct probe_image *image, const struct image_symbol *symbol);
+static inline const struct symbol_entry *image_symbol_named(const struct probe_image *image,
+                                                            const char *name)
+{
+    return symbol_table_named(&image->symbols, name);
+}
+
 /* The address as the kernel can look it up: "vfs_read+4", or an offset from another symbol where
  * the name is ambiguous. NULL if there is no such way. */
-const char *image_kernel_address(struct probe_image *image, const struct image_symbol *symbol,
+const char *image_kernel_address(struct probe_image *image, const struct symbol_entry *symbol,
                                  uint64_t address);
-/* The slot of the global offset table that points at the variable `name`, or 0. */
-uint64_t image_got_slot(const struct probe_image *image, const char *name);

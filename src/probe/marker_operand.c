@@ -39,7 +39,7 @@ static bool parse_sum(struct probe_image *image, const char *text, struct fetch_
         text += negative || *text == '+';
         size_t length = strcspn(text, "+-");
         const char *term = arena_copy(&image->arena, text, length);
-        const struct image_symbol *symbol =
+        const struct symbol_entry *symbol =
             isdigit((unsigned char)*term) ? NULL : image_symbol_named(image, term);
         uint64_t number = symbol ? symbol->address : 0;
         if (symbol ? negative || sum->in_image || symbol->kind == SYMBOL_PER_THREAD

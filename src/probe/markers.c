@@ -105,7 +105,7 @@ struct error *markers_resolve(struct probe_image *image, const struct probe_spec
 {
     struct arena *arena = &image->arena;
     AUTO_VEC marker_vec markers = {0};
-    markers_read(image->binary, &markers);
+    markers_read(image->elf, &markers);
     VEC_FOREACH (marker, &markers) {
         if (!marker_matches(marker, &spec->point) || !image_is_code(image, marker->address))
             continue;
@@ -120,9 +120,9 @@ struct error *markers_resolve(struct probe_image *image, const struct probe_spec
             .description = arena_printf(arena, "on %%%s in %s", marker->name, image->path),
             .named_by_user = spec->event != NULL,
         };
-        if (!elf_file_address_to_offset(image->binary, marker->address, &definition.offset) ||
+        if (!elf_file_address_to_offset(image->elf, marker->address, &definition.offset) ||
             (marker->semaphore &&
-             !elf_file_address_to_offset(image->binary, marker->semaphore, &definition.semaphore)))
+             !elf_file_address_to_offset(image->elf, marker->semaphore, &definition.semaphore)))
             return error_new("%s does not hold the code or the semaphore of the marker %s:%s",
                              image->name, marker->provider, marker->name);
         add_fields(image, marker, &definition);
@@ -144,7 +144,7 @@ struct error *markers_not_found(struct probe_image *image, const struct probe_po
 
     AUTO_VEC marker_vec markers = {0};
     AUTO_VEC string_vec names = {0};
-    markers_read(image->binary, &markers);
+    markers_read(image->elf, &markers);
     struct nearest_name nearest = {.wanted = point->name};
     VEC_FOREACH (marker, &markers) {
         nearest_offer(&nearest, marker->name);

@@ -1,7 +1,6 @@
 sources += files(
   'actions.c',
   'image.c',
-  'image_symbols.c',
   'marker_events.c',
   'marker_operand.c',
   'markers.c',

@@ -72,7 +72,7 @@ static struct error *set_place(struct probe_image *image, const struct probe_sit
 {
     if (image->kind == IMAGE_USER) {
         definition->path = image->path;
-        if (!elf_file_address_to_offset(image->binary, site->address, &definition->offset))
+        if (!elf_file_address_to_offset(image->elf, site->address, &definition->offset))
             return error_new(
                 "%s does not hold the code of %s\ngive -x the program itself, not its debug file",
                 image->name, site->function);

@@ -49,7 +49,7 @@ static struct error *open_program(struct probe_resolver *resolver, const char *p
 {
     struct stat status;
     VEC_FOREACH (known, &resolver->images) {
-        const struct stat *other = (*known)->path ? &(*known)->binary->status : NULL;
+        const struct stat *other = (*known)->path ? &(*known)->elf->status : NULL;
         *image = *known;
         if (other && stat(path, &status) == 0 && same_inode(&status, other))
             return NULL;

@@ -3,10 +3,9 @@
 #include "base/out.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "binary/elf/elf_file.h"
+#include "binary/live_process.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -58,8 +57,7 @@ void program_libraries(const char *program, struct arena *arena, string_vec *pat
     AUTO_FREE char *real = realpath(program, NULL);
     if (!segment || !real)
         return;
-    struct cursor whole = cursor_over(file->data, file->size, program, 0);
-    struct cursor linker = cursor_slice(&whole, segment->offset, segment->file_size);
+    struct cursor linker = elf_file_slice(file, segment->offset, segment->file_size);
     AUTO_FREE char *text = output_of((char *[]){arena_strdup(arena, cursor_string(&linker)),
                                                 arena_strdup(arena, "--list"), real, NULL});
 
@@ -72,17 +70,15 @@ void program_libraries(const char *program, struct arena *arena, string_vec *pat
     }
 }
 
-/* By its path if that leads to the same file; it may be deleted, or in another mount namespace. */
-static const char *reach(int pid, const char *link, const char *path, struct arena *arena)
+static void add_file(int pid, const struct proc_mapping *line, struct arena *arena,
+                     string_vec *paths)
 {
-    const char *ways[] = {path, arena_printf(arena, "/proc/%d/root%s", pid, path)};
-    struct stat mapped, found;
-    if (stat(link, &mapped))
-        return ways[1];
-    for (size_t i = 0; i < COUNT_OF(ways); i++)
-        if (stat(ways[i], &found) == 0 && same_inode(&found, &mapped))
-            return arena_strdup(arena, ways[i]);
-    return link;
+    AUTO_FREE char *path = live_binary_path(&(struct binary_key){.path = line->path,
+                                                                 .inode = line->inode,
+                                                                 .pid = pid,
+                                                                 .start = line->start,
+                                                                 .end = line->end});
+    VEC_PUSH(paths, arena_strdup(arena, path));
 }
 
 struct error *process_files(int pid, struct arena *arena, string_vec *paths)
@@ -92,15 +88,13 @@ struct error *process_files(int pid, struct arena *arena, string_vec *paths)
                       "cannot inspect process %d", pid));
     const char *link = arena_printf(arena, "/proc/%d/exe", pid);
     char program[PATH_MAX] = "";
-    if (readlink(link, program, sizeof program - 1) > 0)
-        VEC_PUSH(paths, reach(pid, link, program, arena));
+    struct stat status;
+    if (readlink(link, program, sizeof program - 1) > 0 && stat(link, &status) == 0)
+        add_file(pid, &(struct proc_mapping){.path = program, .inode = status.st_ino}, arena,
+                 paths);
     struct proc_mapping line;
-    for (char *rest = maps; proc_mapping_next(&rest, &line);) {
-        if (*line.path != '/' || !(line.prot & PROT_EXEC) || text_equals(line.path, program))
-            continue;
-        link = arena_printf(arena, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, line.start,
-                            line.end);
-        VEC_PUSH(paths, reach(pid, link, line.path, arena));
-    }
+    for (char *rest = maps; proc_mapping_next(&rest, &line);)
+        if (*line.path == '/' && (line.prot & PROT_EXEC) && !text_equals(line.path, program))
+            add_file(pid, &line, arena, paths);
     return NULL;
 }

@@ -15,10 +15,10 @@ static struct error *copy_debug_file(const struct binary_key *key, const struct 
     AUTO_FREE char *root = xasprintf("/proc/%d/root", key->pid);
     AUTO_PTR(elf_file_close)
     struct elf_file *debug =
-        search_debug_file(&(struct file_search){0}, file, key->path, NULL, NEED_SYMTAB);
+        search_debug_file(&(struct file_search){0}, file, key->path, NEED_SYMTAB);
     if (!debug)
-        debug = search_debug_file(&(struct file_search){.symfs = root}, file, key->path, NULL,
-                                  NEED_SYMTAB);
+        debug =
+            search_debug_file(&(struct file_search){.symfs = root}, file, key->path, NEED_SYMTAB);
     if (!debug || text_after(debug->path, "/usr/lib/debug/") ||
         debug->size > cache_size_cap() / 2 ||
         cache_holds(&file->build_id, path_basename(debug->path), debug->size))

@@ -44,7 +44,7 @@ struct error *cache_edit_add(const struct cache_edit *edit, const char *path)
     struct file_search search = {.symfs = *edit->root ? edit->root : NULL};
     AUTO_PTR(elf_file_close) struct elf_file *debug = NULL;
     if (file->build_id.size && elf_file_has_code(file) && !elf_file_has_dwarf(file))
-        debug = search_debug_file(&search, file, origin, NULL, NEED_SYMTAB);
+        debug = search_debug_file(&search, file, origin, NEED_SYMTAB);
     if (debug && debug->size <= cache_size_cap() - file->size && !elf_file_has_code(debug))
         TRY(cache_write(&id, origin, CACHE_DEBUG, debug->data, debug->size));
     if (edit->verbose)

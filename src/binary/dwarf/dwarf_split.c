@@ -48,7 +48,7 @@ static struct cursor *section_of_column(struct dwarf_file *file, uint32_t kind, 
 static bool try_package(struct split_unit *split, const struct dwarf_unit *skeleton,
                         const struct elf_file *package)
 {
-    struct cursor in = elf_file_contents(package, elf_file_section(package, ".debug_cu_index"));
+    struct cursor in = elf_file_read(package, ".debug_cu_index");
     cursor_u32(&in);
     uint64_t columns = cursor_u32(&in), units = cursor_u32(&in), slots = cursor_u32(&in);
     struct cursor ids = cursor_take(&in, slots * 8), rows = cursor_take(&in, slots * 4);

@@ -88,8 +88,7 @@ struct cursor dwarf_take_block(struct cursor *in, uint8_t *offset_size)
     return cursor_take(in, length == UINT32_MAX ? cursor_u64(in) : length);
 }
 
-/* -1 if it varies. */
-static int size_of_form(const struct dwarf_unit *unit, uint32_t form)
+int dwarf_form_size(const struct dwarf_unit *unit, uint32_t form)
 {
     switch (form) {
     case DW_FORM_flag_present:
@@ -123,16 +122,17 @@ static int size_of_form(const struct dwarf_unit *unit, uint32_t form)
     case DW_FORM_data16:
         return 16;
     case DW_FORM_addr:
-        return unit->address_size;
+        return unit ? unit->address_size : -1;
     case DW_FORM_ref_addr:
-        return unit->version == 2 ? unit->address_size : unit->offset_size;
+        return dwarf_form_size(unit,
+                               unit && unit->version == 2 ? DW_FORM_addr : DW_FORM_sec_offset);
     case DW_FORM_strp:
     case DW_FORM_line_strp:
     case DW_FORM_strp_sup:
     case DW_FORM_sec_offset:
     case DW_FORM_GNU_ref_alt:
     case DW_FORM_GNU_strp_alt:
-        return unit->offset_size;
+        return unit ? unit->offset_size : -1;
     default:
         return -1;
     }
@@ -142,7 +142,7 @@ struct dwarf_value dwarf_read_value(const struct dwarf_unit *unit, struct cursor
 {
     if (form == DW_FORM_indirect)
         form = (uint32_t)dwarf_uleb(in);
-    int size = size_of_form(unit, form);
+    int size = dwarf_form_size(unit, form);
     if (size >= 0)
         return (struct dwarf_value){dwarf_read_sized(in, (unsigned)size), form};
     switch (form) {
@@ -235,7 +235,7 @@ static void read_abbrevs(struct dwarf_unit *unit, uint64_t offset, uint64_t last
                 field.constant = cursor_sleb128(&in);
             if (++abbrev.field_count > MOST_FIELDS)
                 return;
-            int size = size_of_form(unit, field.form);
+            int size = dwarf_form_size(unit, field.form);
             abbrev.fixed_size = size < 0 || abbrev.fixed_size < 0 ? -1 : abbrev.fixed_size + size;
             VEC_PUSH(&unit->fields, field);
         }

@@ -97,6 +97,8 @@ static inline uint64_t dwarf_uleb(struct cursor *in)
     return LIKELY(in->at < in->end && *in->at < 0x80) ? *in->at++ : cursor_uleb128(in);
 }
 
+/* -1 if it varies, or depends on a `unit` that is NULL. */
+int dwarf_form_size(const struct dwarf_unit *unit, uint32_t form);
 uint64_t dwarf_read_sized(struct cursor *in, unsigned size);
 /* Reads a length, which also tells the size of offsets, and takes that many bytes. */
 struct cursor dwarf_take_block(struct cursor *in, uint8_t *offset_size);

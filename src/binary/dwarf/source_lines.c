@@ -95,7 +95,7 @@ static struct dwarf_file *open_sections(struct source_lines *lines)
 static void index_listed(struct unit_index *index, const struct elf_file *debug)
 {
     uint64_t lowest = dwarf_lowest_code(debug);
-    struct cursor sets = elf_file_contents(debug, elf_file_section(debug, ".debug_aranges"));
+    struct cursor sets = elf_file_read(debug, ".debug_aranges");
     while (cursor_left(&sets)) {
         const uint8_t *set = sets.at;
         uint8_t offset_size;

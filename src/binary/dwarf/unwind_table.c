@@ -23,6 +23,12 @@ struct unwind_table {
     struct arena arena;
 };
 
+enum frame_effort {
+    OWN_TABLES,
+    DEBUG_FILE_TOO,
+    ANY_TABLE
+};
+
 /* An instruction, in the segment that holds it. */
 struct code_position {
     uint64_t address;
@@ -56,21 +62,21 @@ static void open_once(struct unwind_table *table)
         return;
     table->opened = true;
     const struct elf_file *file = binary_elf(table->binary);
-    if (!file || !file->is_64 || file->swap ||
-        (file->machine != EM_X86_64 && file->machine != EM_AARCH64))
+    if (!file || !file->is_64 || file->swap || file->arch == ARCH_OTHER)
         return;
     table->file = file;
-    table->arch = file->machine == EM_X86_64 ? ARCH_X86_64 : ARCH_AARCH64;
+    table->arch = file->arch;
     table->is_go =
         elf_file_section(file, ".note.go.buildid") || elf_file_section(file, ".go.buildinfo");
-    libdw_frames_init(&table->eh_frame, file);
+    if (file->type != ET_REL) /* nothing has relocated a module's */
+        libdw_frames_init(&table->eh_frame, file);
 }
 
 /* Debug files are slow to open, and a program that has .eh_frame seldom has anything else. */
 static Dwarf_CFI *debug_frame(struct unwind_table *table, bool search)
 {
     const struct elf_file *file = table->file;
-    if (table->sought_debug_frame || table->is_go)
+    if (table->sought_debug_frame)
         return table->debug_frame;
     if (!elf_file_section(file, ".debug_frame")) {
         if (!search)
@@ -106,13 +112,23 @@ static bool find_place(struct unwind_table *table, uint64_t offset, bool returni
 }
 
 /* The caller frees it. */
-static Dwarf_Frame *find_frame(struct unwind_table *table, uint64_t address, bool search)
+static Dwarf_Frame *find_frame(struct unwind_table *table, uint64_t address,
+                               enum frame_effort effort)
 {
     Dwarf_Frame *frame;
     if (table->eh_frame.cfi && dwarf_cfi_addrframe(table->eh_frame.cfi, address, &frame) == 0)
         return frame;
-    Dwarf_CFI *other = debug_frame(table, search);
+    /* Go's frame pointers lead from one stack to another, and its table does not. */
+    Dwarf_CFI *other =
+        table->is_go && effort != ANY_TABLE ? NULL : debug_frame(table, effort != OWN_TABLES);
     return other && dwarf_cfi_addrframe(other, address, &frame) == 0 ? frame : NULL;
+}
+
+Dwarf_Frame *unwind_table_frame(struct unwind_table *table, uint64_t address)
+{
+    LOCK_SCOPE(&table->lock);
+    open_once(table);
+    return table->file ? find_frame(table, address, ANY_TABLE) : NULL;
 }
 
 static union unwind_rule rule_of_kind(enum unwind_rule_kind kind)
@@ -217,7 +233,7 @@ static bool is_stack_bottom(struct unwind_table *table, const struct code_positi
         return true;
     if (instruction_ends_in_call(table->arch, place->code, place->at))
         return false;
-    AUTO_FREE Dwarf_Frame *frame = find_frame(table, place->address, false);
+    AUTO_FREE Dwarf_Frame *frame = find_frame(table, place->address, OWN_TABLES);
     return frame && rule_of_frame(table->arch, frame).kind == RULE_ROOT;
 }
 
@@ -229,7 +245,7 @@ static bool is_entry_code(struct unwind_table *table, const struct code_position
     if (!frame_is_entry_code(table->arch, place->code, place->size,
                              entry - (place->address - place->at), place->at - returning))
         return false;
-    AUTO_FREE Dwarf_Frame *frame = find_frame(table, entry, false);
+    AUTO_FREE Dwarf_Frame *frame = find_frame(table, entry, OWN_TABLES);
     return !frame;
 }
 
@@ -253,7 +269,7 @@ static union unwind_rule work_out_rule(struct unwind_table *table, uint64_t offs
         return rule_of_kind(table->file ? RULE_NONE : RULE_NO_BINARY);
 
     uint64_t running = place.address - returning;
-    AUTO_FREE Dwarf_Frame *frame = find_frame(table, running, false);
+    AUTO_FREE Dwarf_Frame *frame = find_frame(table, running, OWN_TABLES);
     union unwind_rule rule = frame ? rule_of_frame(table->arch, frame) : rule_of_kind(RULE_NONE);
     /* The usual case must not touch the code, whose pages are not mapped yet. */
     if (frame && rule.kind != RULE_ROW && (!returning || place.address % 16))
@@ -268,7 +284,7 @@ static union unwind_rule work_out_rule(struct unwind_table *table, uint64_t offs
                      : is_entry_code(table, &place, returning))
         return rule_of_kind(RULE_ROOT);
     if (!is_stub(table, running))
-        frame = find_frame(table, running, true);
+        frame = find_frame(table, running, DEBUG_FILE_TOO);
     return frame ? rule_of_frame(table->arch, frame) : rule_of_code(table, &place, returning);
 }
 
@@ -320,7 +336,7 @@ const struct unwind_row *unwind_table_row(struct unwind_table *table, uint64_t o
     struct code_position place;
     if (row || !find_place(table, offset, returning, &place))
         return row;
-    AUTO_FREE Dwarf_Frame *frame = find_frame(table, place.address - returning, false);
+    AUTO_FREE Dwarf_Frame *frame = find_frame(table, place.address - returning, OWN_TABLES);
     row = frame ? row_of_frame(table, frame) : NULL;
     if (row)
         map_set_pointer(&table->rows, offset - returning, row);

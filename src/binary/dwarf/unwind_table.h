@@ -54,6 +54,9 @@ union unwind_rule unwind_table_rule(struct unwind_table *table, uint64_t offset,
 /* NULL if the tables have none. It lasts as long as the table. */
 const struct unwind_row *unwind_table_row(struct unwind_table *table, uint64_t offset,
                                           bool returning);
+/* libdw's row for an address of the file, for the caller to free; or NULL. While it is being read,
+ * no other thread may use the table. */
+Dwarf_Frame *unwind_table_frame(struct unwind_table *table, uint64_t address);
 /* False if no call can have left `offset` on a stack. */
 bool unwind_table_is_return_address(struct unwind_table *table, uint64_t offset);
 /* How far the frame pointer is above the stack pointer there. False if the code does not tell. */

@@ -122,7 +122,7 @@ static struct elf_file *open_vdso(struct binary *binary, struct file_search *sea
 static struct elf_file *open_debug_file(struct binary *binary, struct file_search *search,
                                         enum debug_need need)
 {
-    return search_debug_file(search, binary->elf, binary->path, NULL, need);
+    return search_debug_file(search, binary->elf, binary->path, need);
 }
 
 static bool file_address(struct binary *binary, uint64_t offset, uint64_t *address)

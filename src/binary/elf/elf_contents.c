@@ -113,3 +113,9 @@ struct cursor elf_file_contents(const struct elf_file *file, const struct elf_se
     result.swap = file->swap;
     return result;
 }
+
+struct cursor elf_file_read(const struct elf_file *file, const char *section_name)
+{
+    return file ? elf_file_contents(file, elf_file_section(file, section_name))
+                : cursor_over(NULL, 0, "", 0);
+}

@@ -117,6 +117,8 @@ static struct error *read_headers(struct elf_file *file)
     struct cursor in = elf_file_slice(file, EI_NIDENT, file->size - EI_NIDENT);
     file->type = cursor_u16(&in);
     file->machine = cursor_u16(&in);
+    if (file->machine == EM_X86_64 || file->machine == EM_AARCH64)
+        file->arch = file->machine == EM_X86_64 ? ARCH_X86_64 : ARCH_AARCH64;
     cursor_u32(&in); /* version */
     file->entry = elf_file_word(file, &in);
     uint64_t segments_at = elf_file_word(file, &in), sections_at = elf_file_word(file, &in);
@@ -294,7 +296,7 @@ bool elf_file_is_build(const struct elf_file *file, const struct build_id *id)
 
 struct build_id elf_file_supplement(const struct elf_file *file, const char **name)
 {
-    struct cursor in = elf_file_contents(file, elf_file_section(file, ".debug_sup"));
+    struct cursor in = elf_file_read(file, ".debug_sup");
     cursor_bytes(&in, 3); /* version, whether this is the dwz file */
     *name = cursor_string(&in);
     struct cursor checksum = cursor_take(&in, cursor_uleb128(&in));

@@ -6,6 +6,7 @@
  * them; its symbols and debug sections are relocated to match. */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/file.h"
 #include "binary/elf/build_id.h"
 
@@ -29,6 +30,7 @@ struct elf_file {
     size_t size;
     struct stat status; /* zeroed for an image in memory */
     uint16_t type, machine;
+    enum arch arch; /* by the machine alone */
     bool is_64, swap;
     uint64_t entry;
     struct build_id build_id;
@@ -61,6 +63,9 @@ struct cursor elf_file_slice(const struct elf_file *file, uint64_t offset, uint6
 /* A section decompressed and, if it is a debug section, relocated. That is done once, and the bytes
  * last as long as the file. The cursor is empty if the section is NULL or damaged. */
 struct cursor elf_file_contents(const struct elf_file *file, const struct elf_section *section);
+
+/* The same by name. The file may be NULL. */
+struct cursor elf_file_read(const struct elf_file *file, const char *section_name);
 
 /* These go through the PT_LOAD that holds the byte, and fail if there is none. */
 MUST_USE bool elf_file_offset_to_address(const struct elf_file *file, uint64_t offset,

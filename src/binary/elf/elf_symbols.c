@@ -126,3 +126,36 @@ bool elf_relocation_next(const struct elf_file *file, const struct elf_section *
             file->is_64 ? (int64_t)cursor_u64(entries) : (int32_t)cursor_u32(entries);
     return !entries->overrun;
 }
+
+/* By `variable` if it is given, else by `slot`. */
+static bool find_dynamic_relocation(const struct elf_file *file, uint64_t slot,
+                                    const char *variable, struct elf_relocation *found)
+{
+    uint32_t of_variable = file->arch == ARCH_X86_64 ? R_X86_64_GLOB_DAT : R_AARCH64_GLOB_DAT;
+    struct elf_symbols symbols = elf_symbols_of(file, SHT_DYNSYM);
+    /* From the last, since .rela.plt follows the much larger .rela.dyn. */
+    for (size_t i = file->sections.count; i--;) {
+        const struct elf_section *section = &file->sections.items[i];
+        if (section->type != SHT_RELA || !(section->flags & SHF_ALLOC))
+            continue;
+        struct cursor entries = elf_file_contents(file, section);
+        while (elf_relocation_next(file, section, &entries, found))
+            if (variable ? found->type == of_variable &&
+                               text_equals(elf_symbols_get(&symbols, found->symbol).name, variable)
+                         : found->offset == slot)
+                return true;
+    }
+    return false;
+}
+
+bool elf_relocation_at(const struct elf_file *file, uint64_t slot,
+                       struct elf_relocation *relocation)
+{
+    return find_dynamic_relocation(file, slot, NULL, relocation);
+}
+
+uint64_t elf_got_slot(const struct elf_file *file, const char *name)
+{
+    struct elf_relocation found;
+    return find_dynamic_relocation(file, 0, name, &found) ? found.offset : 0;
+}

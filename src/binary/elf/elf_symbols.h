@@ -37,3 +37,9 @@ struct elf_relocation {
 /* Reads the next entry from the contents of an SHT_RELA or SHT_REL section; false at the end. */
 MUST_USE bool elf_relocation_next(const struct elf_file *file, const struct elf_section *section,
                                   struct cursor *entries, struct elf_relocation *relocation);
+
+/* The dynamic linker's relocation of the word at `slot`. */
+MUST_USE bool elf_relocation_at(const struct elf_file *file, uint64_t slot,
+                                struct elf_relocation *relocation);
+/* The slot of the global offset table that points at the variable `name`, or 0. */
+uint64_t elf_got_slot(const struct elf_file *file, const char *name);

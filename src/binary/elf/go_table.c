@@ -22,7 +22,7 @@ static uint64_t find_text(const struct elf_file *file, uint64_t field_address)
                 return (uint64_t)entry.addend;
     }
     /* The module data starts with the table's address, six slices and three words. */
-    struct cursor module = elf_file_contents(file, elf_file_section(file, ".go.module"));
+    struct cursor module = elf_file_read(file, ".go.module");
     cursor_array(&module, 22, file->is_64 ? 8 : 4);
     uint64_t text = elf_file_word(file, &module);
     const struct elf_section *section = elf_file_section(file, ".text");

@@ -1,35 +1,34 @@
 #include "binary/elf/plt.h"
 
+#include "arch/instruction.h"
 #include "base/text.h"
 #include "binary/elf/elf_symbols.h"
 
-/* Names the stub after the relocation of `slot` or, if that is 0, after the table's `index`th. */
-static bool name_from(const struct elf_file *file, const struct elf_section *section, uint64_t slot,
-                      uint64_t index, struct plt_stub *stub)
+static void name_after(const struct elf_file *file, const struct elf_relocation *entry,
+                       struct plt_stub *stub)
 {
-    struct cursor entries = elf_file_contents(file, section);
-    for (struct elf_relocation entry; elf_relocation_next(file, section, &entries, &entry);) {
-        if (slot ? entry.offset != slot : index-- != 0)
-            continue;
-        struct elf_symbols symbols = elf_symbols_of(file, SHT_DYNSYM);
-        if (entry.symbol)
-            stub->target = elf_symbols_get(&symbols, entry.symbol).name;
-        else
-            stub->resolver = (uint64_t)entry.addend;
-        return true;
-    }
-    return false;
+    struct elf_symbols symbols = elf_symbols_of(file, SHT_DYNSYM);
+    if (entry->symbol)
+        stub->target = elf_symbols_get(&symbols, entry->symbol).name;
+    else
+        stub->resolver = (uint64_t)entry->addend;
 }
 
 static void name_by_slot(const struct elf_file *file, uint64_t slot, struct plt_stub *stub)
 {
-    /* From the last, since .rela.plt follows the much larger .rela.dyn. */
-    for (size_t i = file->sections.count; i--;) {
-        const struct elf_section *section = &file->sections.items[i];
-        if (section->type == SHT_RELA && (section->flags & SHF_ALLOC) &&
-            name_from(file, section, slot, 0, stub))
-            return;
-    }
+    struct elf_relocation entry;
+    if (elf_relocation_at(file, slot, &entry))
+        name_after(file, &entry, stub);
+}
+
+static void name_by_index(const struct elf_file *file, uint32_t index, struct plt_stub *stub)
+{
+    const struct elf_section *section = elf_file_section(file, ".rela.plt");
+    struct cursor entries = elf_file_contents(file, section);
+    cursor_array(&entries, index, file->is_64 ? sizeof(Elf64_Rela) : sizeof(Elf32_Rela));
+    struct elf_relocation entry;
+    if (elf_relocation_next(file, section, &entries, &entry))
+        name_after(file, &entry, stub);
 }
 
 static void find_x86(const struct elf_file *file, const struct elf_section *section,
@@ -53,7 +52,7 @@ static void find_x86(const struct elf_file *file, const struct elf_section *sect
         } else if (opcode == 0x41 && cursor_u8(&code) == 0xbb) { /* mold's mov $index, %r11d */
             cursor_u32(&code);
         } else if (opcode == 0x68) { /* push $index, in the lazy half of a split table */
-            name_from(file, elf_file_section(file, ".rela.plt"), 0, cursor_u32(&code), stub);
+            name_by_index(file, cursor_u32(&code), stub);
             return;
         } else if (opcode == 0xff && cursor_u8(&code) == 0x25) { /* jmp *slot(%rip) */
             int32_t distance = (int32_t)cursor_u32(&code);
@@ -83,10 +82,9 @@ static void find_arm64(const struct elf_file *file, const struct elf_section *se
     for (int steps = 0; (arm64_word(file, at) & 0x9f00001f) != 0x90000010; steps++, at -= 4)
         if (steps == 6 || at == section->address)
             return;
-    uint32_t adrp = arm64_word(file, at), load = arm64_word(file, at + 4);
-    int64_t pages = (int64_t)((uint64_t)((adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3)) << 43) >> 43;
-    uint64_t slot =
-        (at & ~UINT64_C(0xfff)) + (uint64_t)pages * 4096 + (uint64_t)(load >> 10 & 0xfff) * 8;
+    struct cursor adrp = elf_file_bytes_at(file, at);
+    uint64_t slot = instruction_decode(ARCH_AARCH64, adrp.at, cursor_left(&adrp), at).target +
+                    (uint64_t)(arm64_word(file, at + 4) >> 10 & 0xfff) * 8;
     stub->start = at > section->address && arm64_word(file, at - 4) == bti ? at - 4 : at;
     bool padded = stub->start != at || arm64_word(file, at + 12) != 0xd61f0220;
     stub->end = MAX(stub->start + (padded ? 24 : 16), stub->end);

@@ -1,27 +1,10 @@
 #include "probe/dwarf/abbreviations.h"
 
+#include "binary/dwarf/dwarf_unit.h"
+
 #include <dwarf.h>
 
 #define SIZE_VARIES (SIZE_MAX / 1024)
-
-static size_t form_size(uint64_t form)
-{
-    switch (form) {
-    case DW_FORM_flag_present:
-    case DW_FORM_implicit_const:
-        return 0;
-    case DW_FORM_flag:
-    case DW_FORM_data1:
-        return 1;
-    case DW_FORM_data2:
-        return 2;
-    case DW_FORM_data4:
-    case DW_FORM_ref4:
-        return 4;
-    default:
-        return SIZE_VARIES;
-    }
-}
 
 static void read_entry(struct unit_abbreviations *table, struct cursor *bytes, uint64_t code)
 {
@@ -40,7 +23,10 @@ static void read_entry(struct unit_abbreviations *table, struct cursor *bytes, u
         table->uncertain |= form == DW_FORM_indirect;
         namer.declares |= name == DW_AT_declaration;
         named |= name == DW_AT_name;
-        namer.gap = named ? namer.gap : MIN(namer.gap + form_size(form), SIZE_VARIES);
+        if (is_function && !named) {
+            int size = dwarf_form_size(NULL, (uint32_t)form);
+            namer.gap = size < 0 ? SIZE_VARIES : MIN(namer.gap + (size_t)size, SIZE_VARIES);
+        }
     }
     if (is_function && named)
         VEC_PUSH(&table->namers, namer);

@@ -223,7 +223,7 @@ static bool own_entry(struct probe_image *image, Dwarf_Die *die, uint64_t *entry
         return dwarf_lowpc(die, entry) == 0 && image_is_code(image, *entry);
     Dwarf_Addr base, end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, entry, &end)) > 0;) {
-        const struct image_symbol *symbol = image_function_at(image, *entry);
+        const struct symbol_entry *symbol = image_function_at(image, *entry);
         if (image_is_code(image, *entry) && !(symbol && symbol_name_is_cold(symbol->name)))
             return true;
     }

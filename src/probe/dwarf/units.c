@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "binary/dwarf/dwarf_unit.h"
 #include "probe/dwarf/abbreviations.h"
 #include "probe/dwarf/byte_search.h"
 #include "probe/dwarf/dies.h"
@@ -45,12 +46,6 @@ bool die_name_matches(const struct die_name *wanted, const char *name)
     return bare && glob_matches(wanted->text, bare);
 }
 
-static struct cursor section_of(const struct elf_file *file, const char *name)
-{
-    return file ? elf_file_contents(file, elf_file_section(file, name))
-                : cursor_over(NULL, 0, "", 0);
-}
-
 static unsigned workers_for(struct cursor section)
 {
     return (unsigned)MIN(parallel_workers(), cursor_left(&section) / BYTES_PER_WORKER + 1);
@@ -70,7 +65,7 @@ static void list_units(struct probe_image *image)
     if (!dwarf || image->units.count)
         return;
     /* The units' headers are all over the section, and page faults are most of reading them. */
-    struct cursor info = section_of(image->debug, ".debug_info");
+    struct cursor info = elf_file_read(image->debug, ".debug_info");
     parallel_for(workers_for(info), cursor_left(&info) / BYTES_PER_WORKER, map_chunk, &info);
 
     Dwarf_Off next;
@@ -95,8 +90,8 @@ static struct scan scan_init(struct probe_image *image)
     size_t count = image->units.count;
     const struct elf_file *file = count ? image->debug : NULL;
     struct scan scan = {.image = image,
-                        .info = section_of(file, ".debug_info"),
-                        .abbreviations = section_of(file, ".debug_abbrev"),
+                        .info = elf_file_read(file, ".debug_info"),
+                        .abbreviations = elf_file_read(file, ".debug_abbrev"),
                         .starts = NEW_ARRAY(uint64_t, count + 1),
                         .wanted = NEW_ARRAY(bool, count + 1),
                         .count = count,
@@ -227,12 +222,12 @@ static void find_tables(struct cursor section, const struct byte_search *byte_se
                         unsigned skipped, struct byte_search *found)
 {
     while (cursor_left(&section)) {
-        uint64_t start = cursor_offset(&section) - section.origin, length = cursor_u32(&section);
-        bool wide = length == UINT32_MAX;
-        struct cursor table = cursor_take(&section, wide ? cursor_u64(&section) : length);
+        uint64_t start = cursor_offset(&section) - section.origin;
+        uint8_t offset_size;
+        struct cursor table = dwarf_take_block(&section, &offset_size);
         size_t size = cursor_left(&table);
         if (byte_search_find(byte_search, table.at, size, 0) < size)
-            byte_search_add_word(found, (uint32_t)(start + (skipped << wide)));
+            byte_search_add_word(found, (uint32_t)(start + skipped * offset_size / 4));
     }
 }
 
@@ -243,7 +238,7 @@ static void select_defining_units(struct scan *scan, const struct tables *tables
 {
     AUTO(byte_search_deinit) struct byte_search found = {0};
     AUTO(map_deinit) struct map claimed = {0};
-    find_tables(section_of(scan->image->debug, tables->section), byte_search, tables->skipped,
+    find_tables(elf_file_read(scan->image->debug, tables->section), byte_search, tables->skipped,
                 &found);
     for (int thorough = 0; thorough < 2 && claimed.count < found.words.count; thorough++) {
         for (size_t i = 0; i < scan->count; i++) {
@@ -317,12 +312,12 @@ static void scan_for_name(struct scan *scan, const struct die_name *name)
     if (scan->everything)
         return;
 
-    add_string_offsets(&scan->byte_search, section_of(scan->image->debug, ".debug_str"), name,
+    add_string_offsets(&scan->byte_search, elf_file_read(scan->image->debug, ".debug_str"), name,
                        literal, is_prefix);
     static const struct tables indexes = {
         .section = ".debug_str_offsets", .attribute = DW_AT_str_offsets_base, .skipped = 8};
     select_defining_units(scan, &indexes, &scan->byte_search);
-    add_string_offsets(&scan->byte_search, section_of(scan->image->dwz, ".debug_str"), name,
+    add_string_offsets(&scan->byte_search, elf_file_read(scan->image->dwz, ".debug_str"), name,
                        literal, is_prefix);
     scan->everything = scan->byte_search.words.count > MOST_NEEDLES;
     if (scan->everything)
@@ -370,7 +365,7 @@ void units_with_file(struct probe_image *image, const char *file, die_vec *units
     const char *base = path_basename(file);
     scan.everything |= glob_has_wildcard(base) || !*base;
     if (scan.count && !scan.everything) {
-        add_path_offsets(&scan.byte_search, section_of(image->debug, ".debug_line_str"), base);
+        add_path_offsets(&scan.byte_search, elf_file_read(image->debug, ".debug_line_str"), base);
         byte_search_add_string(&scan.byte_search, base, strlen(base) + 1);
         static const struct tables lines = {
             .section = ".debug_line", .attribute = DW_AT_stmt_list, .skipped = 0};

@@ -22,7 +22,7 @@ static const struct btf *types_of(struct probe_image *image)
         if (image->running)
             types->kernel = btf__parse_raw("/sys/kernel/btf/vmlinux");
         else if (image->kind == IMAGE_KERNEL)
-            types->kernel = btf__parse_elf(image->binary->path, NULL);
+            types->kernel = btf__parse_elf(image->elf->path, NULL);
         if (types->kernel && image->module)
             types->module = btf__parse_raw_split(
                 arena_printf(&image->arena, "/sys/kernel/btf/%s", image->module), types->kernel);
@@ -68,7 +68,7 @@ bool btf_prototype(struct probe_image *image, const struct probe_site *site,
     /* BTF has one prototype for a name, which a clone or a namesake need not follow. */
     const struct btf *btf = image->kind == IMAGE_USER ? NULL : types_of(image);
     if (!btf || !site->symbol || symbol_name_suffix(site->symbol->name) ||
-        !image_symbol_is_unique(image, site->symbol))
+        !symbol_table_is_unique(&image->symbols, site->symbol))
         return false;
     uint32_t id = find_named(btf, site->function, btf_is_func);
     id = id ? id : find_named(btf, site->symbol->name, btf_is_func);

@@ -49,7 +49,7 @@ static struct error *fetch_part(struct probe_value *value, struct value_slice *p
         return value_load(value, part, fetch);
     if (part->place.kind == PLACE_POINTS)
         return value_unavailable(value, "optimized out, though what it points to may not be");
-    bool fixed_address = value->image->kind == IMAGE_USER && value->image->binary->type == ET_EXEC;
+    bool fixed_address = value->image->kind == IMAGE_USER && value->image->elf->type == ET_EXEC;
     if (operand->in_image ? !fixed_address : operand->fetch && operand->offset)
         return value_unavailable(value, WHY_DERIVED);
     if (operand->fetch)

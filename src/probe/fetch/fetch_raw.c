@@ -46,7 +46,7 @@ static struct error *resolve_symbol(struct probe_image *image, struct probe_site
     size_t length = strcspn(core->text + 1, "+-");
     const char *name = arena_copy(&image->arena, core->text + 1, length),
                *rest = core->text + 1 + length;
-    const struct image_symbol *symbol = image_symbol_named(image, name);
+    const struct symbol_entry *symbol = image_symbol_named(image, name);
     if (!symbol && image->kind == IMAGE_MODULE)
         return NULL; /* it may be the kernel's */
     if (!symbol)
@@ -54,9 +54,9 @@ static struct error *resolve_symbol(struct probe_image *image, struct probe_site
     if (symbol->kind == SYMBOL_PER_THREAD)
         return error_new("'%s' is a per-thread or per-CPU variable, which a probe cannot fetch",
                          name);
-    core->size = image->binary && !*rest ? symbol->size : 0;
+    core->size = image->elf && !*rest ? symbol->size : 0;
     if (image->kind == IMAGE_MODULE ||
-        (image->kind == IMAGE_KERNEL && !(image->running && image->binary)))
+        (image->kind == IMAGE_KERNEL && !(image->running && image->elf)))
         return NULL;
 
     int64_t offset = 0;

@@ -2,6 +2,7 @@
 
 #include "arch/registers.h"
 #include "base/text.h"
+#include "binary/elf/elf_symbols.h"
 
 #include <dwarf.h>
 #include <inttypes.h>
@@ -48,7 +49,7 @@ static const char *load_near_probe(struct probe_image *image, const struct probe
                                    uint64_t address)
 {
     uint64_t offset;
-    if (!elf_file_address_to_offset(image->binary, site->address, &offset))
+    if (!elf_file_address_to_offset(image->elf, site->address, &offset))
         return NULL;
     int64_t distance = (int64_t)(address - (site->address - offset));
     return distance < 0 ? arena_printf(&image->arena, "@+%" PRId64, distance)
@@ -58,11 +59,11 @@ static const char *load_near_probe(struct probe_image *image, const struct probe
 static const char *load_global(struct probe_image *image, const struct probe_site *site,
                                uint64_t address, const char **why_not)
 {
-    const struct image_symbol *symbol = image_data_at(image, address);
+    const struct symbol_entry *symbol = symbol_table_at(&image->symbols, address, false);
     *why_not = "at an address that has no name in the running kernel";
     if (image->kind == IMAGE_USER) {
         /* A program may hold its own copy of a library's variable, and the library then uses it. */
-        uint64_t slot = symbol && symbol->global ? image_got_slot(image, symbol->name) : 0;
+        uint64_t slot = symbol && symbol->global ? elf_got_slot(image->elf, symbol->name) : 0;
         const char *fetch = load_near_probe(image, site, slot ? slot : address);
         *why_not = "out of the probe's reach";
         return slot && fetch ? arena_printf(&image->arena, "+%" PRIu64 "(%s)",
@@ -70,7 +71,7 @@ static const char *load_global(struct probe_image *image, const struct probe_sit
                              : fetch;
     }
     const struct elf_section *section =
-        image->binary ? elf_file_section_at(image->binary, address) : NULL;
+        image->elf ? elf_file_section_at(image->elf, address) : NULL;
     if (section && text_after(section->name, ".data..percpu")) {
         *why_not = "a per-CPU variable, which a probe cannot fetch";
         return NULL;

@@ -1,6 +1,7 @@
 #include "probe/fetch/variables.h"
 
 #include "base/text.h"
+#include "binary/elf/elf_symbols.h"
 #include "probe/dwarf/dies.h"
 #include "probe/dwarf/globals.h"
 #include "probe/fetch/convention.h"
@@ -138,7 +139,7 @@ static bool find_global(struct probe_image *image, struct probe_site *site, cons
         *variable = variable_of(&die, true);
         return true;
     }
-    const struct image_symbol *symbol = image_symbol_named(image, name);
+    const struct symbol_entry *symbol = image_symbol_named(image, name);
     if (!symbol || symbol_is_code(symbol))
         return false;
     *variable =
@@ -237,7 +238,7 @@ static struct value_storage place_by_symbol(struct probe_image *image, struct pr
 {
     const char *name = variable.die.addr ? die_linkage_name(&variable.die) : NULL;
     name = name ? name : variable.name;
-    const struct image_symbol *symbol = image_symbol_named(image, name);
+    const struct symbol_entry *symbol = image_symbol_named(image, name);
     if (symbol && symbol->kind == SYMBOL_PER_THREAD)
         return (struct value_storage){
             .kind = PLACE_NONE,
@@ -250,7 +251,7 @@ static struct value_storage place_by_symbol(struct probe_image *image, struct pr
     if (image->kind == IMAGE_MODULE)
         return (struct value_storage){.kind = PLACE_MEMORY,
                                       .operand = {.fetch = name, .is_symbol = true}};
-    uint64_t slot = image->kind == IMAGE_USER ? image_got_slot(image, name) : 0;
+    uint64_t slot = image->kind == IMAGE_USER ? elf_got_slot(image->elf, name) : 0;
     const char *why_not = "optimized out, or defined in another file";
     const char *fetch =
         slot ? operand_load(image, site,

@@ -29,7 +29,7 @@ static struct error *list_region(struct probe_image *image, struct source_region
     uint64_t base = region->function_line, first = MAX(base + spec->first, 1);
     uint64_t last = spec->last == UINT64_MAX ? MAX(VEC_LAST(&lines), first) + TRAILING_LINES
                                              : base + spec->last;
-    AUTO(probe_source_deinit) struct probe_source text;
+    AUTO(source_text_deinit) struct source_text text;
     struct error *error = probe_source_init(&text, image, region->path);
     if (error)
         return without_source(error, region, &lines, first, last);

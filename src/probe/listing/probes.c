@@ -54,7 +54,7 @@ static bool kernel_address(struct probe_lister *lister, const char *place, const
     *module = strchr(offset, ':') ? strsep(&offset, ":") : NULL;
     const char *name = strsep(&offset, "+");
     struct probe_image *image = image_for(lister, NULL, *module);
-    const struct image_symbol *symbol = image ? image_symbol_named(image, name) : NULL;
+    const struct symbol_entry *symbol = image ? image_symbol_named(image, name) : NULL;
     *address = 0;
     if (!symbol || (offset && !parse_u64(offset, address)))
         return false;
@@ -141,7 +141,7 @@ static bool describe_by_source(struct probe_image *image, uint64_t address, cons
                *file = die_file(&site.frame, DW_AT_decl_file);
     if (!name || !file || !function_entry(image, &functions, index, &site.frame_entry))
         return false;
-    const struct image_symbol *symbol = image_function_at(image, address);
+    const struct symbol_entry *symbol = image_function_at(image, address);
     bool own_code = functions.items[index].parent < 0;
     if (own_code && symbol && is_named_after(event, symbol->name, &image->arena))
         name = symbol->name;
@@ -178,7 +178,7 @@ static void describe_place(struct probe_lister *lister, const struct probe_defin
     const char *module = NULL;
     uint64_t address;
     bool known = definition->path ? image_for(lister, definition->path, NULL) &&
-                                        elf_file_offset_to_address(lister->image->binary,
+                                        elf_file_offset_to_address(lister->image->elf,
                                                                    definition->offset, &address)
                                   : kernel_address(lister, definition->place, &module, &address);
     struct probe_image *image = known ? lister->image : NULL;
@@ -188,7 +188,7 @@ static void describe_place(struct probe_lister *lister, const struct probe_defin
         !describe_by_source(image,
                             returns ? skip_padding(image, address, address + PATCH_SPACE) : address,
                             definition->event, returns, out)) {
-        const struct image_symbol *symbol = image ? image_function_at(image, address) : NULL;
+        const struct symbol_entry *symbol = image ? image_function_at(image, address) : NULL;
         if (symbol)
             out_string(out, symbol_name_is_mangled(symbol->name)
                                 ? function_name_of(symbol->name, &image->arena).name

@@ -65,7 +65,7 @@ static bool jumps_by_table(struct probe_image *image, const struct function_code
 
 static bool is_return_thunk(struct probe_image *image, uint64_t address)
 {
-    const struct image_symbol *symbol = image_function_at(image, address);
+    const struct symbol_entry *symbol = image_function_at(image, address);
     return symbol && text_equals(symbol->name, "__x86_return_thunk");
 }
 
@@ -113,8 +113,8 @@ static void find_exits(struct probe_image *image, struct probe_site *entry, stru
 
 bool image_is_go(const struct probe_image *image)
 {
-    return image->binary && (elf_file_section(image->binary, ".go.buildinfo") ||
-                             elf_file_section(image->binary, ".gopclntab"));
+    return image->elf && (elf_file_section(image->elf, ".go.buildinfo") ||
+                          elf_file_section(image->elf, ".gopclntab"));
 }
 
 static bool unwinds_stacks(const struct probe_image *image)
@@ -123,8 +123,7 @@ static bool unwinds_stacks(const struct probe_image *image)
         if (symbol_is_code(symbol) && symbol_name_is_mangled(symbol->name))
             return true;
     }
-    struct cursor imports =
-        elf_file_contents(image->binary, elf_file_section(image->binary, ".dynstr"));
+    struct cursor imports = elf_file_contents(image->elf, elf_file_section(image->elf, ".dynstr"));
     return memmem(imports.at, cursor_left(&imports), "__gxx_personality", 17) ||
            memmem(imports.at, cursor_left(&imports), "__cxa_throw", 11);
 }

@@ -31,7 +31,7 @@ void function_code_init(struct function_code *code, struct probe_image *image,
             decode_range(code, image, start, end);
     } else if (site->symbol) {
         AUTO_FREE char *cold_name = xasprintf("%s.cold", site->symbol->name);
-        const struct image_symbol *parts[] = {site->symbol, image_symbol_named(image, cold_name)};
+        const struct symbol_entry *parts[] = {site->symbol, image_symbol_named(image, cold_name)};
         for (size_t i = 0; i < COUNT_OF(parts) && parts[i]; i++)
             decode_range(code, image, parts[i]->address, parts[i]->address + parts[i]->size);
     }
@@ -174,7 +174,7 @@ void function_code_find_first(const struct function_code *code, flow_mark_vec *m
 static void decode_unwind_row(struct function_code *code, struct probe_image *image,
                               uint64_t address)
 {
-    AUTO_FREE Dwarf_Frame *row = image->binary ? image_unwind_row(image, address) : NULL;
+    AUTO_FREE Dwarf_Frame *row = image->elf ? image_unwind_row(image, address) : NULL;
     Dwarf_Addr start, end;
     if (row && dwarf_frame_info(row, &start, &end, NULL) >= 0)
         decode_range(code, image, start, end);

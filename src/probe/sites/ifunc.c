@@ -7,7 +7,7 @@ static bool starts_function(struct probe_image *image, uint64_t address)
 {
     if (!image_is_code(image, address))
         return false;
-    const struct image_symbol *symbol = image_function_at(image, address);
+    const struct symbol_entry *symbol = image_function_at(image, address);
     if (symbol)
         return symbol->address == address && symbol->kind == SYMBOL_CODE;
     AUTO_FREE Dwarf_Frame *row = image_unwind_row(image, address);
@@ -18,17 +18,12 @@ static bool starts_function(struct probe_image *image, uint64_t address)
 /* What the dynamic linker will store in a slot, or 0. */
 static uint64_t slot_value(struct probe_image *image, uint64_t slot)
 {
-    const struct elf_section *section = elf_file_section(image->binary, ".rela.dyn");
-    const struct elf_section *home = elf_file_section_at(image->binary, slot);
-    struct cursor entries = elf_file_contents(image->binary, section);
-    struct elf_symbols symbols = elf_symbols_of(image->binary, SHT_DYNSYM);
-    struct elf_relocation relocation;
-    while (section && home && strcmp(home->name, ".got") == 0 &&
-           elf_relocation_next(image->binary, section, &entries, &relocation))
-        if (relocation.offset == slot)
-            return elf_symbols_get(&symbols, relocation.symbol).address +
-                   (uint64_t)relocation.addend;
-    return 0;
+    const struct elf_section *home = elf_file_section_at(image->elf, slot);
+    struct elf_relocation entry;
+    if (!home || strcmp(home->name, ".got") != 0 || !elf_relocation_at(image->elf, slot, &entry))
+        return 0;
+    struct elf_symbols symbols = elf_symbols_of(image->elf, SHT_DYNSYM);
+    return elf_symbols_get(&symbols, entry.symbol).address + (uint64_t)entry.addend;
 }
 
 static uint64_t x86_address_taken(struct probe_image *image, const struct instruction *instruction)
@@ -40,7 +35,7 @@ static uint64_t x86_address_taken(struct probe_image *image, const struct instru
         return instruction->target;
     struct cursor bytes = image_bytes(image, instruction->address);
     bool moves = instruction->length == 5 && (cursor_u8(&bytes) & 0xf8) == MOVE_IMMEDIATE;
-    return moves && image->binary->type == ET_EXEC ? cursor_u32(&bytes) : 0;
+    return moves && image->elf->type == ET_EXEC ? cursor_u32(&bytes) : 0;
 }
 
 /* An address is built in two steps: adrp gives its page, and an add or a load the rest. */
@@ -61,7 +56,7 @@ static uint64_t arm64_address_taken(struct probe_image *image,
     return 0;
 }
 
-static void collect(struct probe_image *image, const struct image_symbol *function, int depth,
+static void collect(struct probe_image *image, const struct symbol_entry *function, int depth,
                     u64_vec *addresses)
 {
     AUTO(function_code_deinit) struct function_code code;
@@ -85,13 +80,13 @@ static void collect(struct probe_image *image, const struct image_symbol *functi
         if (!depth || addresses->count > before || instruction->target_kind != TARGET_CODE ||
             function_code_at(&code, instruction->target))
             continue;
-        const struct image_symbol *helper = image_function_at(image, instruction->target);
+        const struct symbol_entry *helper = image_function_at(image, instruction->target);
         if (helper)
             collect(image, helper, depth - 1, addresses);
     }
 }
 
-void ifunc_implementations(struct probe_image *image, const struct image_symbol *resolver,
+void ifunc_implementations(struct probe_image *image, const struct symbol_entry *resolver,
                            u64_vec *addresses)
 {
     collect(image, resolver, 1, addresses);

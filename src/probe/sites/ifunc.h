@@ -5,5 +5,5 @@
 #include "probe/image.h"
 
 /* Appends their addresses, possibly with repeats. */
-void ifunc_implementations(struct probe_image *image, const struct image_symbol *resolver,
+void ifunc_implementations(struct probe_image *image, const struct symbol_entry *resolver,
                            u64_vec *addresses);

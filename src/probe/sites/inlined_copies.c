@@ -11,7 +11,7 @@ bool function_is_fragment(struct probe_image *image, const function_die_vec *fun
     Dwarf_Die *die = &function->die;
     uint64_t entry;
     if (function->parent < 0) {
-        const struct image_symbol *symbol = function_entry(image, functions, index, &entry)
+        const struct symbol_entry *symbol = function_entry(image, functions, index, &entry)
                                                 ? image_function_at(image, entry)
                                                 : NULL;
         return symbol && symbol_name_is_fragment(symbol->name);

@@ -166,7 +166,7 @@ static void add_address(struct finder *finder, uint64_t address, const char *nam
     VEC_PUSH(&finder->matches, (struct instance_match){site, rank});
 }
 
-static void add_symbol(struct finder *finder, const struct image_symbol *symbol, const char *name,
+static void add_symbol(struct finder *finder, const struct symbol_entry *symbol, const char *name,
                        enum name_rank rank, bool fragment)
 {
     if (symbol->kind == SYMBOL_CODE) {
@@ -227,7 +227,7 @@ static void search(struct finder *finder, const char *text, bool is_glob)
     struct probe_image *image = finder->image;
     if (!is_glob)
         text = split_version(finder, text);
-    const struct image_symbol *clone =
+    const struct symbol_entry *clone =
         !is_glob && symbol_name_suffix(text) ? image_symbol_named(image, text) : NULL;
     if (clone && symbol_is_code(clone)) {
         add_address(finder, clone->address, text, RANK_WHOLE, false);

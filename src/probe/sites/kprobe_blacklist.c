@@ -4,7 +4,7 @@
 
 static uint64_t address_of(const struct probe_image *image, const char *name)
 {
-    const struct image_symbol *symbol = image_symbol_named(image, name);
+    const struct symbol_entry *symbol = image_symbol_named(image, name);
     return symbol ? symbol->address : 0;
 }
 
@@ -30,8 +30,7 @@ void kprobe_blacklist_init(struct kprobe_blacklist *text, const struct probe_ima
     read_blacklist(text);
     if (image->kind != IMAGE_KERNEL)
         return;
-    const struct elf_section *section =
-        image->binary ? elf_file_section(image->binary, ".text") : NULL;
+    const struct elf_section *section = image->elf ? elf_file_section(image->elf, ".text") : NULL;
     uint64_t end = section ? section->address + section->size : address_of(image, "_etext");
     text->start = section ? section->address : address_of(image, "_stext");
     text->end = end ? end : UINT64_MAX;
@@ -47,7 +46,7 @@ void kprobe_blacklist_deinit(struct kprobe_blacklist *text)
 }
 
 const char *kprobe_blacklist_refusal(const struct kprobe_blacklist *text, uint64_t address,
-                                     const struct image_symbol *symbol)
+                                     const struct symbol_entry *symbol)
 {
     if (text->image->kind != IMAGE_USER && !symbol)
         return "outside any function that the kernel has a name for";

@@ -18,4 +18,4 @@ void kprobe_blacklist_init(struct kprobe_blacklist *text, const struct probe_ima
 void kprobe_blacklist_deinit(struct kprobe_blacklist *text);
 /* NULL, or words that complete "it is". `symbol` holds the address, and may be NULL. */
 const char *kprobe_blacklist_refusal(const struct kprobe_blacklist *text, uint64_t address,
-                                     const struct image_symbol *symbol);
+                                     const struct symbol_entry *symbol);

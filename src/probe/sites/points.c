@@ -67,9 +67,9 @@ static struct error *offset_sites(struct probe_image *image, const struct probe_
 {
     AUTO_VEC site_vec entries = {0};
     TRY(entry_sites(image, point, &entries));
-    const struct image_symbol *named = image_symbol_named(image, point->name);
+    const struct symbol_entry *named = image_symbol_named(image, point->name);
     VEC_FOREACH (entry, &entries) {
-        const struct image_symbol *symbol = image_function_at(image, entry->address);
+        const struct symbol_entry *symbol = image_function_at(image, entry->address);
         if (entry->inlined || (named && symbol && symbol_name_suffix(symbol->name) &&
                                symbol->address != named->address))
             continue;
@@ -86,18 +86,18 @@ static struct error *offset_sites(struct probe_image *image, const struct probe_
 static struct error *address_site(struct probe_image *image, uint64_t address, site_vec *sites)
 {
     const char *name = arena_printf(&image->arena, "abs_%" PRIx64, address);
-    if (image->kind == IMAGE_KERNEL && image->running && image->binary) {
+    if (image->kind == IMAGE_KERNEL && image->running && image->elf) {
         /* The user saw it in the running kernel, which is moved from where its file has it. */
         const char *anchor = image->arch == ARCH_X86_64 ? "_text" : "_stext";
-        const struct image_symbol *symbol = image_symbol_named(image, anchor);
+        const struct symbol_entry *symbol = image_symbol_named(image, anchor);
         uint64_t now = kernel_symbol_address(anchor);
         address -= now && symbol ? now - symbol->address : 0;
     }
     uint64_t mapped;
     if (image->kind == IMAGE_USER && !image_is_code(image, address) &&
-        elf_file_offset_to_address(image->binary, address, &mapped))
+        elf_file_offset_to_address(image->elf, address, &mapped))
         address = mapped;
-    if (image->binary ? !image_is_code(image, address) : !image_function_at(image, address))
+    if (image->elf ? !image_is_code(image, address) : !image_function_at(image, address))
         return error_new("%s has no code at 0x%s", image->name, name + strlen("abs_"));
     return place_by_address(image, address, name, VEC_ADD(sites));
 }
@@ -128,7 +128,7 @@ static struct error *no_code_at_line(struct probe_image *image, struct source_re
 static struct error *add_matching_lines(struct probe_image *image, struct source_region *region,
                                         const char *pattern, site_vec *sites)
 {
-    AUTO(probe_source_deinit) struct probe_source text;
+    AUTO(source_text_deinit) struct source_text text;
     TRY(probe_source_init(&text, image, region->path));
     AUTO_VEC u32_vec lines = {0};
     region_lines(image, region, &lines);

@@ -14,7 +14,7 @@ struct probe_site {
     uint64_t address;
     enum site_kind kind;
     const char *function;              /* what the event is named after */
-    const struct image_symbol *symbol; /* that holds the address; may be NULL */
+    const struct symbol_entry *symbol; /* that holds the address; may be NULL */
     uint64_t frame_entry;              /* of the function whose code this is */
 
     /* A zeroed entry means that there is no debug information for it. */

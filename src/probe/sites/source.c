@@ -66,29 +66,12 @@ static char *find_source(const struct probe_image *image, const char *path)
     return xstrdup(path);
 }
 
-struct error *probe_source_init(struct probe_source *text, const struct probe_image *image,
+struct error *probe_source_init(struct source_text *text, const struct probe_image *image,
                                 const char *path)
 {
-    *text = (struct probe_source){0};
     AUTO_FREE char *found = find_source(image, path);
-    AUTO(mapped_file_deinit) struct mapped_file file = {0};
-    struct error *error = mapped_file_init(&file, found);
+    struct error *error = source_text_init(text, found);
     if (error && image->options->source_root)
         return error_hint(error, "nor is this source file under %s", image->options->source_root);
-    if (error)
-        return error_hint(error, "give the directory that holds the source to -s");
-
-    text->data = xstrndup(file.size ? (const char *)file.data : "", file.size);
-    for (char *rest = text->data, *line; rest && *rest && (line = strsep(&rest, "\n"));) {
-        if (text_ends_with(line, "\r"))
-            line[strlen(line) - 1] = '\0';
-        VEC_PUSH(&text->lines, line);
-    }
-    return NULL;
-}
-
-void probe_source_deinit(struct probe_source *text)
-{
-    free(text->data);
-    VEC_FREE(&text->lines);
+    return error ? error_hint(error, "give the directory that holds the source to -s") : NULL;
 }

@@ -1,6 +1,7 @@
 /* The source files that debug information names: their paths and their text. */
 #pragma once
 
+#include "binary/source_text.h"
 #include "probe/sites/site.h"
 
 /* A path from the debug information of `die`, joined to the directory it was compiled in. */
@@ -8,12 +9,6 @@ const char *source_path(Dwarf_Die *die, const char *file, struct arena *arena);
 /* One of the two may be relative. */
 bool source_paths_equal(const char *a, const char *b);
 
-struct probe_source {
-    char *data;
-    VEC(const char *) lines; /* line 1 is first; without their ends */
-};
-
 /* Reads the file at `path` or, with -s, at the longest tail of it under that directory. */
-MUST_USE struct error *probe_source_init(struct probe_source *text, const struct probe_image *image,
+MUST_USE struct error *probe_source_init(struct source_text *text, const struct probe_image *image,
                                          const char *path);
-void probe_source_deinit(struct probe_source *text);

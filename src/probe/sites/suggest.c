@@ -13,7 +13,7 @@ enum {
 
 static bool imports(const struct probe_image *image, const char *name)
 {
-    struct elf_symbols table = elf_symbols_of(image->binary, SHT_DYNSYM);
+    struct elf_symbols table = elf_symbols_of(image->elf, SHT_DYNSYM);
     for (size_t i = 0; i < table.count; i++) {
         struct elf_symbol symbol = elf_symbols_get(&table, i);
         if (symbol.section == SHN_UNDEF && text_equals(symbol.name, name))
@@ -81,7 +81,7 @@ static void near_names(struct probe_image *image, const struct name_query *query
 struct error *suggest_functions(struct probe_image *image, const struct name_query *query,
                                 struct error *error)
 {
-    const struct image_symbol *other = image_symbol_named(image, query->text);
+    const struct symbol_entry *other = image_symbol_named(image, query->text);
     if (other && !symbol_is_code(other))
         return error_hint(error, "it is a variable; give it as an argument of a probe");
     if (image->kind == IMAGE_USER && imports(image, query->text))

@@ -1,0 +1,203 @@
+#include "binary/symbol_table.h"
+
+#include "base/sort.h"
+#include "base/text.h"
+#include "binary/elf/elf_symbols.h"
+#include "binary/kernel/running_kernel.h"
+
+/* An index of a kernel's symbols costs as much as this many passes over them. */
+enum {
+    LOOKUPS_WITHOUT_INDEX = 8,
+    NAME_LOOKUPS_WITHOUT_INDEX = 24
+};
+
+/* Padding before kernel functions, and arm64's marks between code and data. */
+static bool is_filler(const char *name)
+{
+    return !*name || *name == '$' || (*name == '_' && text_after(name, "__pfx_"));
+}
+
+static bool classify(const struct elf_file *file, const struct elf_symbol *symbol,
+                     enum symbol_kind *kind)
+{
+    if (symbol->section == SHN_UNDEF || symbol->section >= file->sections.count ||
+        symbol->type == STT_SECTION || symbol->type == STT_FILE)
+        return false;
+    const struct elf_section *section = &file->sections.items[symbol->section];
+    bool in_code = section->flags & SHF_EXECINSTR;
+    if (in_code && symbol->type != STT_OBJECT)
+        *kind = symbol->type == STT_GNU_IFUNC ? SYMBOL_IFUNC : SYMBOL_CODE;
+    else if (symbol->type == STT_TLS || text_after(section->name, ".data..percpu"))
+        *kind = SYMBOL_PER_THREAD;
+    else
+        *kind = SYMBOL_DATA;
+    /* A label at the end of a section, such as _etext, marks nothing. */
+    return (section->flags & SHF_ALLOC) && !is_filler(symbol->name) &&
+           (symbol->type == STT_TLS || symbol->address - section->address < section->size);
+}
+
+static void add_symbols(struct symbol_table *table, struct elf_symbols symbols, bool versioned)
+{
+    VEC_RESERVE(table, table->count + symbols.count);
+    for (size_t i = 0; i < symbols.count; i++) {
+        struct elf_symbol entry = elf_symbols_get(&symbols, i);
+        struct symbol_entry symbol = {.address = entry.address,
+                                      .size = entry.size,
+                                      .name = entry.name,
+                                      .global = entry.binding != STB_LOCAL};
+        if (!classify(symbols.file, &entry, &symbol.kind))
+            continue;
+        const char *mark = versioned ? strchr(entry.name, '@') : NULL;
+        if (mark) {
+            symbol.name = arena_copy(&table->arena, entry.name, (size_t)(mark - entry.name));
+            symbol.old_version = mark[1] != '@';
+            symbol.version = mark + 1 + !symbol.old_version;
+        } else if (symbols.dynamic) {
+            bool is_default = true;
+            symbol.version = elf_symbols_version(&symbols, i, &is_default);
+            symbol.old_version = symbol.version && !is_default;
+        }
+        VEC_PUSH(table, symbol);
+    }
+}
+
+void symbol_table_read(struct symbol_table *table, struct binary *binary)
+{
+    const struct elf_file *code = binary_elf(binary), *other = binary_symbol_elf(binary);
+    bool in_kernel = table->is_complete = binary_traits(binary)->in_kernel;
+    add_symbols(table, elf_symbols_of(other ? other : code, SHT_SYMTAB), !in_kernel);
+    add_symbols(table, elf_symbols_of(code, SHT_DYNSYM), !in_kernel);
+}
+
+void symbol_table_deinit(struct symbol_table *table)
+{
+    VEC_FREE(table);
+    free(table->kallsyms);
+    free(table->by_address);
+    map_deinit(&table->by_name);
+    arena_deinit(&table->arena);
+}
+
+static void index_by_address(struct symbol_table *table)
+{
+    table->by_address = NEW_ARRAY(struct keyed, table->count + 1);
+    for (size_t i = 0; i < table->count; i++) {
+        table->by_address[i] = (struct keyed){table->items[i].address, i};
+        if (symbol_is_code(&table->items[i]))
+            table->longest_function = MAX(table->longest_function, table->items[i].size);
+    }
+    sort_keyed(table->by_address, table->count);
+}
+
+static void size_by_neighbours(struct symbol_table *table)
+{
+    index_by_address(table);
+    const struct keyed *order = table->by_address;
+    for (size_t i = 0, next = 0, count = table->count; i < count; i++) {
+        while (next < count && order[next].key <= order[i].key)
+            next++;
+        if (next < count)
+            table->items[order[i].value].size = order[next].key - order[i].key;
+    }
+}
+
+struct error *symbol_table_read_kallsyms(struct symbol_table *table, const char *module)
+{
+    bool all = module && text_equals(module, "*");
+    table->is_complete = true;
+    TRY(file_read("/proc/kallsyms", &table->kallsyms, NULL));
+    struct kallsyms_entry entry;
+    for (char *text = table->kallsyms; kallsyms_next(&text, &entry);) {
+        bool ours = entry.module ? module && text_equals(entry.module, module) : !module;
+        if (!(all || ours) || is_filler(entry.name))
+            continue;
+        /* Where addresses are hidden, a made-up one still tells the symbols apart. */
+        uint64_t address = entry.address ? entry.address : (uint64_t)(table->count + 1) << 32;
+        VEC_PUSH(table, (struct symbol_entry){
+                            .address = address,
+                            .name = entry.name,
+                            .kind = kallsyms_type_is_code(entry.type) ? SYMBOL_CODE : SYMBOL_DATA,
+                            .global = entry.type < 'a'});
+    }
+    size_by_neighbours(table);
+    return NULL;
+}
+
+/* Of aliases, the name that people know: exported, current, and with the fewest underscores. */
+static bool is_better_alias(const struct symbol_entry *a, const struct symbol_entry *b)
+{
+    if (!a->size != !b->size)
+        return a->size;
+    if (a->global != b->global)
+        return a->global;
+    if (a->old_version != b->old_version)
+        return b->old_version;
+    return strspn(a->name, "_") < strspn(b->name, "_");
+}
+
+static void prefer(const struct symbol_entry **best, const struct symbol_entry *symbol)
+{
+    if (!*best || symbol->address > (*best)->address ||
+        (symbol->address == (*best)->address &&
+         (is_better_alias(symbol, *best) || (!is_better_alias(*best, symbol) && symbol < *best))))
+        *best = symbol;
+}
+
+const struct symbol_entry *symbol_table_at(struct symbol_table *table, uint64_t address, bool code)
+{
+    if (!table->by_address && ++table->address_lookups > LOOKUPS_WITHOUT_INDEX)
+        index_by_address(table);
+    const struct keyed *order = table->by_address;
+    const struct symbol_entry *sized = NULL, *nearest = NULL;
+    size_t count = table->count;
+    for (size_t i = order ? count_at_most(order, count, sizeof *order, address) : count; i--;) {
+        const struct symbol_entry *symbol = &table->items[order ? order[i].value : i];
+        if (symbol->address > address ||
+            (code ? !symbol_is_code(symbol) : symbol->kind != SYMBOL_DATA))
+            continue;
+        if (order && nearest && symbol->address < nearest->address &&
+            (sized || (code && address - symbol->address >= table->longest_function)))
+            break;
+        prefer(&nearest, symbol);
+        if (address - symbol->address < symbol->size)
+            prefer(&sized, symbol);
+    }
+    /* A label without a size reaches to the next symbol, except where that may be stripped. */
+    if (sized || !nearest || nearest->size)
+        return sized;
+    return nearest->address == address || table->is_complete ? nearest : NULL;
+}
+
+const struct symbol_entry *symbol_table_named(const struct symbol_table *table, const char *name)
+{
+    const struct symbol_entry *best = NULL;
+    VEC_FOREACH (symbol, table) {
+        if (symbol->name[0] == name[0] && text_equals(symbol->name, name) &&
+            (!best || is_better_alias(symbol, best)))
+            best = symbol;
+    }
+    return best;
+}
+
+static void index_by_name(struct symbol_table *table)
+{
+    VEC_FOREACH (symbol, table) {
+        uint64_t *address = map_at(&table->by_name, hash_bytes(symbol->name, strlen(symbol->name)));
+        *address = *address && *address != symbol->address + 1 ? UINT64_MAX : symbol->address + 1;
+    }
+}
+
+bool symbol_table_is_unique(struct symbol_table *table, const struct symbol_entry *wanted)
+{
+    if (++table->name_lookups == NAME_LOOKUPS_WITHOUT_INDEX)
+        index_by_name(table);
+    if (table->by_name.count)
+        return map_get(&table->by_name, hash_bytes(wanted->name, strlen(wanted->name))) !=
+               UINT64_MAX;
+    VEC_FOREACH (symbol, table) {
+        if (symbol->name[0] == wanted->name[0] && symbol->address != wanted->address &&
+            text_equals(symbol->name, wanted->name))
+            return false;
+    }
+    return true;
+}
