@@ -147,11 +147,17 @@ def test_differential_flame_graph(sonde):
     assert drawn["other"][1].endswith(",250)") and drawn["main"][1] == "rgb(240,240,240)"
 
 
-@pytest.mark.parametrize("form", ["pprof", "firefox", "svg"])
-def test_a_recording_without_samples(sonde, form):
+def test_a_recording_without_samples_gives_an_empty_profile_and_a_notice(sonde, pprof):
     pd.Recording().write("perf.data", pipe=True)
-    result = sonde("export", "--format", form, status=None, text=False)
-    assert result.stdout or "no samples" in result.stderr
+    for form in "folded", "pprof", "firefox", "svg":
+        assert "there are no samples" in sonde("export", "--format", form, "-o", f"out.{form}").stderr
+    assert Path("out.folded").read_text() == ""
+    raw = pprof("-raw", "out.pprof")
+    assert re.search(r"^Samples:\n.*cpu/nanoseconds.*\nLocations\n", raw, re.M), raw
+    firefox = json.loads(Path("out.firefox").read_text())
+    assert firefox["threads"] == [] and firefox["meta"]["product"] == "cpu-clock on host"
+    assert [(title, width) for title, _, _, width, _ in boxes(Path("out.svg").read_text())] == [
+        ("all (0 samples, 0.00%)", 0)]
 
 
 @pytest.mark.parametrize("name, kind", [("a.SVG", "svg"), ("a.folded", "folded"), ("a.pb.gz", "pprof")])

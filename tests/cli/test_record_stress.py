@@ -136,16 +136,22 @@ def test_thousands_of_short_processes_keep_their_names_and_stacks(sonde, build):
 
 
 def test_memory_stays_flat(sonde, build):
+    """A leak of 30 bytes for each sample is over the limit. Spare blocks, which come and go, take up to 5 MB."""
     recorder = Controlled(sonde, "-e", "page-faults:u", "-c", 1, "--call-graph", "dwarf,512", "--overwrite",
-                          build("puppet.c", "-static"))
+                          build("puppet.c", "-static"), env={"MALLOC_MMAP_THRESHOLD_": 65536})
 
-    def memory_after(rounds):
-        for _ in range(rounds):
-            for text in "first 20000", "threads 500", "each 1":
-                order(recorder.process, text)
-        order(recorder.process, "nap 200")
-        return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{recorder.process.pid}/status").read_text()).group(1))
+    def work():
+        for text in "first 20000", "threads 100", "each 1":
+            order(recorder.process, text)
 
-    early = memory_after(1)
-    assert memory_after(5) - early < 25_000  # KB; these samples are 70 MB as they leave the rings
+    def kilobytes():
+        return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{recorder.process.pid}/status").read_text())[1])
+
+    work()
+    least = kilobytes()
+    for _ in range(20):
+        work()
+        least = min(least, kilobytes())
+        # On a loaded machine, samples wait in memory for a while.
+        wait_for(lambda: kilobytes() < least + 8000, "the recorder's memory to come down", timeout=60)
     recorder.finish()

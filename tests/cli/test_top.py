@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+from support.recorder import EVERY_FAULT
+
 pytestmark = pytest.mark.needs("events")
 EVENT = ("-e", "cpu-clock:u")
 
@@ -29,18 +31,23 @@ def tables(top):
 
 
 @pytest.mark.threads
-def test_old_samples_lose_an_eighth_at_each_update(sonde, target):
-    top = sonde.start("top", "--stdio", "-n", "-d", "50ms", *EVENT, "-F", 10000, "-p", target.pid,
-                      "--duration", 120)
+def test_old_samples_lose_an_eighth_at_each_update(sonde, puppet):
+    top = sonde.start("top", "--stdio", "-n", "-d", "100ms", *EVERY_FAULT, "--duration", 120, "--",
+                      puppet, "first", 20000, "second", 1000, "nap", 120_000)
     updates = tables(top)
-    next(table for table in updates if table.get("before", 0) > 40)
-    target.send_signal(signal.SIGUSR1)
-    fading = next(table for table in updates if "after" in table)["before"]
-    for _ in range(3):
-        earlier, fading = fading, next(updates).get("before", 0)
-        # An update that found no reader was dropped.
-        assert any(fading == pytest.approx(earlier * (7 / 8) ** steps, abs=2) for steps in range(1, 40))
-        assert fading < earlier or earlier <= 8
+    counts = [next(table for table in updates if "second" in table)["first"]]
+    while counts[-1] > 1000 and len(counts) < 30:
+        counts.append(next(updates).get("first", 0))
+    # An update that found no reader was dropped, so one table can be several updates after another.
+    steps = [next((count for count in range(1, 100) if abs(later - earlier * (7 / 8) ** count) <= count), None)
+             for earlier, later in zip(counts, counts[1:])]
+    assert None not in steps and 1 in steps, counts
+
+
+@pytest.mark.threads
+def test_an_interrupt_ends_it_and_not_its_target(sonde, target):
+    top = sonde.start("top", "--stdio", "-n", "-d", "50ms", *EVENT, "-p", target.pid, "--duration", 120)
+    next(table for table in tables(top) if "before" in table)
     top.send_signal(signal.SIGINT)
     top.communicate()
     assert top.returncode == 0 and target.poll() is None
