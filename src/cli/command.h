@@ -73,9 +73,22 @@ struct command {
 };
 
 #define COMMAND(name) extern const struct command name##_command;
+#define HEADING(text)
+#define BRIEF_HEADING(text)
 #include "cli/commands.def"
+#undef BRIEF_HEADING
+#undef HEADING
 #undef COMMAND
 
+/* A line of commands.def: a command, or else the heading of those that follow. */
+struct command_row {
+    const struct command *command;
+    const char *heading;
+    bool brief;
+};
+
+/* Starts with a heading, and ends with a row that has neither. */
+extern const struct command_row command_rows[];
 /* In the order of commands.def; ends with NULL. */
 extern const struct command *const all_commands[];
 /* The error suggests the nearest name, or says that the command is perf's alone. */

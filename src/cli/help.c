@@ -31,9 +31,17 @@ static void put_wrapped(struct out *out, const char *text, size_t indent)
 
 void help_overview(struct out *out)
 {
-    out_string(out, "usage: sonde COMMAND [OPTIONS] [ARGUMENTS]\n\n");
-    for (const struct command *const *command = all_commands; *command; command++)
-        out_printf(out, "  %-15s%s\n", (*command)->name, (*command)->summary);
+    out_string(out, "usage: sonde COMMAND [OPTIONS] [ARGUMENTS]\n");
+    for (const struct command_row *row = command_rows; row->heading;) {
+        bool brief = row->brief;
+        out_printf(out, "\n%s:%s", row->heading, brief ? "" : "\n");
+        for (row++; row->command; row++) {
+            if (brief)
+                out_printf(out, " %s%s", row->command->name, row[1].command ? "," : "\n");
+            else
+                out_printf(out, "  %-15s%s\n", row->command->name, row->command->summary);
+        }
+    }
     out_string(out, "\n'sonde COMMAND --help' gives a command's options and examples.\n");
 }
 

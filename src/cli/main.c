@@ -15,9 +15,24 @@ enum {
     STATUS_USAGE = 129 /* as in perf and git */
 };
 
+const struct command_row command_rows[] = {
+#define COMMAND(name) {.command = &name##_command},
+#define HEADING(text) {.heading = (text)},
+#define BRIEF_HEADING(text) {.heading = (text), .brief = true},
+#include "cli/commands.def"
+#undef BRIEF_HEADING
+#undef HEADING
+#undef COMMAND
+    {0},
+};
+
 const struct command *const all_commands[] = {
 #define COMMAND(name) &name##_command,
+#define HEADING(text)
+#define BRIEF_HEADING(text)
 #include "cli/commands.def"
+#undef BRIEF_HEADING
+#undef HEADING
 #undef COMMAND
     NULL,
 };

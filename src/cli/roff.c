@@ -25,12 +25,12 @@ static void put_line(struct out *out, const char *text)
     if (*text == '.')
         out_string(out, "\\&");
     for (; *text; text++) {
-        const char *escape = *text == '-'    ? "\\-"
-                             : *text == '\\' ? "\\e"
-                             : *text == '\'' ? "\\(aq"
-                                             : NULL;
-        if (escape)
-            out_string(out, escape);
+        if (*text == '-')
+            out_string(out, "\\-");
+        else if (*text == '\\')
+            out_string(out, "\\e");
+        else if (*text == '\'')
+            out_string(out, "\\(aq");
         else
             out_char(out, *text);
     }
@@ -81,11 +81,15 @@ void roff_overview(struct out *out)
               "To start, run 'sonde profile -- PROGRAM'. 'sonde doctor' says what this machine "
               "allows. Guides and references are installed in share/doc/sonde.");
     out_string(out, ".SH COMMANDS\n");
-    for (const struct command *const *command = all_commands; *command; command++) {
-        AUTO_FREE char *page = xasprintf("sonde-%s(1)", (*command)->name);
-        put_item(out, page, (*command)->summary);
+    for (const struct command_row *row = command_rows; row->heading;) {
+        out_string(out, ".SS ");
+        put_line(out, row->heading);
+        for (row++; row->command; row++) {
+            AUTO_FREE char *page = xasprintf("sonde-%s(1)", row->command->name);
+            put_item(out, page, row->command->summary);
+        }
     }
-    out_string(out, ".PP\nThese commands of perf are refused by name:\n");
+    out_string(out, ".SS Not supported\nThese commands of perf are refused by name:\n");
     for (const struct unsupported_command *command = unsupported_commands; command->name; command++)
         out_printf(out, "%s%s\n", command->name, command[1].name ? "," : ".");
     out_string(out, ".SH ENVIRONMENT\n");

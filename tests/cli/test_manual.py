@@ -95,6 +95,33 @@ def test_manual_pages_hold_every_option_and_example(sonde, run, commands, tmp_pa
     assert sonde("manual", "stat").stdout == (tmp_path / "pages/sonde-stat.1").read_text()
 
 
+def help_groups(sonde):
+    """Each heading of the overview, with the names of its commands."""
+    groups = {}
+    for paragraph in sonde("--help").stdout.split("\n\n")[1:-1]:
+        heading, _, rest = paragraph.partition(":")
+        groups[heading] = re.findall(r"^  (\S+)  ", rest, re.M) or rest.replace(",", "").split()
+    return groups
+
+
+def test_help_groups_every_command_once_with_the_everyday_ones_first(sonde, commands):
+    first, *middle, last = help_groups(sonde).values()
+    assert sorted(sum(middle, first + last)) == sorted(commands)
+    assert first[0] == "profile" and {"record", "report", "stat", "trace"} <= set(first)
+    assert {"manual", "complete"} <= set(last)
+    assert middle and all(middle)
+    text = sonde("--help").stdout
+    assert set(re.findall(r"^  (\S+)  +\w", text, re.M)) == set(commands) - set(last)
+    assert max(map(len, text.splitlines())) <= 100
+
+
+def test_the_overview_page_has_the_groups_of_help(sonde):
+    sonde("manual", "--folder", "pages")
+    sections = Path("pages/sonde.1").read_text().replace("\\-", "-").split("\n.SS ")[1:]
+    groups = [(section.partition("\n")[0], re.findall(r"sonde-([\w-]+)\(1\)", section)) for section in sections]
+    assert groups == [*help_groups(sonde).items(), ("Not supported", [])]
+
+
 def complete(sonde, *words):
     return [line.split("\t")[0] for line in sonde("complete", "--", *words).stdout.splitlines()]
 
