@@ -10,7 +10,13 @@ from support import TOP, wait_for
 
 pytestmark = [pytest.mark.needs("root", "uprobes"), pytest.mark.unsanitized]
 
-GUIDES = {section.partition("\n")[0]: "".join(re.findall(r"```sh\n(.*?)```", section, re.S))
+
+def commands(section):
+    blocks = re.findall(r"```(sh|console)\n(.*?)```", section, re.S)
+    return "".join(text if kind == "sh" else "".join(re.findall(r"^\$ (.*\n)", text, re.M)) for kind, text in blocks)
+
+
+GUIDES = {section.partition("\n")[0]: commands(section)
           for section in (TOP / "docs/guides.md").read_text().split("\n## ")[1:]}
 ANSWERS = {
     "Find a hot spot": [r"price\n +handle\n +main", r"total \+= order->id", r"(9\d|100)\.\d\d% +whole"],
