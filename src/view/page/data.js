@@ -1,4 +1,4 @@
-// Unpacks what html_pack.c wrote. docs/internals/page.md describes the layout.
+// Unpacks what html_pack.c wrote. docs/page.md describes the layout.
 
 /**
  * @typedef {{name: string, pid: number, tid: number}} Thread
