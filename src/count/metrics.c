@@ -1,58 +1,28 @@
 #include "count/metrics.h"
 
-#include "base/clock.h"
 #include "base/map.h"
-#include "event/event.h"
+#include "event/metric.h"
 
-#define HW(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
-#define MISSES_OF(cache)                                                                           \
-    {PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_RESULT_MISS << 16},     \
-    {                                                                                              \
-        PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##cache                                            \
-    }
+static const struct metric_input any_clock = {.type = PERF_TYPE_SOFTWARE,
+                                              .config = PERF_COUNT_SW_CPU_CLOCK};
 
-struct kind {
-    uint32_t type;
-    uint64_t config;
-};
-
-static const struct metric_rule {
-    struct kind part, whole;
-    const char *unit;
-    bool percent;
-} ratios[] = {
-    {{HW(INSTRUCTIONS)}, {HW(CPU_CYCLES)}, "insn per cycle", false},
-    {{HW(BRANCH_MISSES)}, {HW(BRANCH_INSTRUCTIONS)}, "of all branches", true},
-    {{HW(CACHE_MISSES)}, {HW(CACHE_REFERENCES)}, "of all cache refs", true},
-    {{HW(STALLED_CYCLES_FRONTEND)}, {HW(CPU_CYCLES)}, "frontend cycles idle", true},
-    {{HW(STALLED_CYCLES_BACKEND)}, {HW(CPU_CYCLES)}, "backend cycles idle", true},
-    {MISSES_OF(L1D), "of all L1-dcache accesses", true},
-    {MISSES_OF(L1I), "of all L1-icache accesses", true},
-    {MISSES_OF(LL), "of all LL-cache accesses", true},
-    {MISSES_OF(DTLB), "of all dTLB cache accesses", true},
-    {MISSES_OF(ITLB), "of all iTLB cache accesses", true},
-};
-
-static const struct kind any_clock = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK};
-static const struct kind cycles = {HW(CPU_CYCLES)};
-
-static bool same_kind(struct kind a, struct kind b)
+static bool same_kind(struct metric_input a, struct metric_input b)
 {
     return a.type == b.type && a.config == b.config;
 }
 
-static struct kind kind_of(const struct count_row *row)
+static struct metric_input kind_of(const struct count_row *row)
 {
-    struct kind kind = {row->event->attr.type, row->event->attr.config};
+    struct metric_input kind = {.type = row->event->attr.type, .config = row->event->attr.config};
     if (kind.type == PERF_TYPE_HARDWARE || kind.type == PERF_TYPE_HW_CACHE)
         kind.config = (uint32_t)kind.config; /* without a hybrid CPU's PMU */
-    bool task_clock = same_kind(kind, (struct kind){PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK});
+    bool task_clock = kind.type == PERF_TYPE_SOFTWARE && kind.config == PERF_COUNT_SW_TASK_CLOCK;
     return task_clock ? any_clock : kind;
 }
 
 /* Rows of equal keys measure `kind` under the circumstances of `row`. Clocks ignore privilege
  * levels and kinds of core. */
-static uint64_t key_of(const struct count_row *row, struct kind kind, bool in_group)
+static uint64_t key_of(const struct count_row *row, struct metric_input kind, bool in_group)
 {
     const struct event *event = row->event;
     const struct perf_event_attr *attr = &event->attr;
@@ -74,7 +44,8 @@ static uint64_t key_of(const struct count_row *row, struct kind kind, bool in_gr
 }
 
 /* Its own group is the best source, since a group's members count over the same time. */
-static double count_beside(const struct map *rows, const struct count_row *row, struct kind kind)
+static double count_beside(const struct map *rows, const struct count_row *row,
+                           struct metric_input kind)
 {
     const struct count_row *found = map_get_pointer(rows, key_of(row, kind, true));
     if (!found)
@@ -93,28 +64,30 @@ static struct count_metric rate(double per_second)
         .unit = units[unit], .value = per_second / multiple, .decimals = 3, .multiple = multiple};
 }
 
+static bool evaluate(const struct metric *metric, const struct map *rows,
+                     const struct count_row *row, double seconds, double *value)
+{
+    struct metric_input other = metric->inputs[1];
+    double counts[] = {row->count.value,
+                       other.tool == TOOL_DURATION_TIME ? seconds : count_beside(rows, row, other)};
+    return metric_evaluate(metric, counts, value);
+}
+
 static struct count_metric derive(const struct map *rows, const struct count_row *row,
                                   double seconds)
 {
-    struct kind kind = kind_of(row);
-    double count = row->count.value;
-    if (same_kind(kind, any_clock) && seconds > 0)
-        return (struct count_metric){
-            .unit = "CPUs utilized", .value = count / NS_PER_S / seconds, .decimals = 3};
-    for (const struct metric_rule *ratio = ratios; ratio < ratios + COUNT_OF(ratios); ratio++) {
-        double whole = same_kind(kind, ratio->part) ? count_beside(rows, row, ratio->whole) : 0;
-        if (whole > 0)
-            return (struct count_metric){.unit = ratio->unit,
-                                         .value = count / whole * (ratio->percent ? 100 : 1),
-                                         .decimals = 2,
-                                         .percent = ratio->percent};
-    }
-    double clock = count_beside(rows, row, any_clock);
-    if (clock <= 0 || *row->event->unit)
+    const struct metric *metric;
+    double value;
+    for (size_t i = METRIC_FIRST_NAMED; (metric = metric_at(i)); i++)
+        if (same_kind(kind_of(row), metric->inputs[0]) &&
+            evaluate(metric, rows, row, seconds, &value))
+            return (struct count_metric){.unit = metric->unit,
+                                         .value = metric->percent ? value * 100 : value,
+                                         .decimals = metric->decimals,
+                                         .percent = metric->percent};
+    if (*row->event->unit || !evaluate(metric_at(METRIC_RATE), rows, row, seconds, &value))
         return (struct count_metric){0};
-    return same_kind(kind, cycles)
-               ? (struct count_metric){.unit = "GHz", .value = count / clock, .decimals = 3}
-               : rate(count / clock * NS_PER_S);
+    return rate(value);
 }
 
 void metrics_derive(struct count_table *table)

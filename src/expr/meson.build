@@ -1,3 +1,5 @@
 sources += files(
+  'expr.c',
+  'parser.c',
   'value.c',
 )

@@ -6,13 +6,6 @@
 
 const struct number_style hex_style = {16}, octal_style = {8};
 
-double value_real(const struct value *value)
-{
-    double real;
-    memcpy(&real, &value->number, sizeof real);
-    return real;
-}
-
 enum {
     REAL_TEXT_SIZE = 32
 };
@@ -35,8 +28,7 @@ struct value real_value(uint64_t bits, size_t size)
         char text[REAL_TEXT_SIZE];
         float single;
         memcpy(&single, &bits, sizeof single);
-        double real = strtod(real_text((double)single, true, text), NULL);
-        memcpy(&bits, &real, sizeof bits);
+        return double_value(strtod(real_text((double)single, true, text), NULL));
     }
     return (struct value){.kind = VALUE_REAL, .number = bits};
 }

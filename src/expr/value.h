@@ -59,6 +59,11 @@ static inline bool kind_is_number(enum value_kind kind)
     return kind == VALUE_SIGNED || kind == VALUE_UNSIGNED;
 }
 
+static inline bool kind_is_arithmetic(enum value_kind kind)
+{
+    return kind_is_number(kind) || kind == VALUE_REAL;
+}
+
 /* Wide enough to compare and add numbers of either sign. Arenas align to no more than 8. */
 typedef __int128 wide_number __attribute__((aligned(8)));
 
@@ -82,7 +87,20 @@ static inline uint64_t extend_bits(uint64_t number, size_t bits, bool is_signed)
 
 /* From the bits of a float or a double, which have `size` bytes. */
 struct value real_value(uint64_t bits, size_t size);
-double value_real(const struct value *value);
+
+static inline struct value double_value(double real)
+{
+    struct value value = {.kind = VALUE_REAL};
+    memcpy(&value.number, &real, sizeof real);
+    return value;
+}
+
+static inline double value_real(const struct value *value)
+{
+    double real;
+    memcpy(&real, &value->number, sizeof real);
+    return real;
+}
 
 /* An order for rows that are otherwise equal. */
 int value_compare(const struct value *a, const struct value *b);

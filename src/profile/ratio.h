@@ -1,6 +1,7 @@
 /* One event's weight over another's, for a function, a line or an instruction. */
 #pragma once
 
+#include "event/metric.h"
 #include "profile/profile.h"
 
 enum {
@@ -10,7 +11,7 @@ enum {
 struct event_ratio {
     const char *name;                /* "IPC", or "A/B" as it was asked for */
     uint32_t numerator, denominator; /* indexes of the profile's events */
-    bool is_rate;                    /* shown as a percentage */
+    const struct metric *metric;
 };
 typedef VEC(struct event_ratio) ratio_vec;
 
@@ -25,5 +26,6 @@ struct ratio_value {
     bool uncertain; /* it rests on too few samples */
 };
 
-struct ratio_value ratio_of(uint64_t numerator_weight, uint64_t numerator_samples,
-                            uint64_t denominator_weight, uint64_t denominator_samples);
+struct ratio_value ratio_of(const struct event_ratio *ratio, uint64_t numerator_weight,
+                            uint64_t numerator_samples, uint64_t denominator_weight,
+                            uint64_t denominator_samples);

@@ -6,7 +6,6 @@ sources += files(
   'hit.c',
   'key.c',
   'predicate.c',
-  'predicate_parse.c',
   'query.c',
   'summary.c',
   'switch_tracker.c',

@@ -1,42 +1,154 @@
 #include "query/predicate.h"
 
+#include "base/text.h"
+#include "expr/parser.h"
+
 #include <ctype.h>
-#include <fnmatch.h>
+#include <errno.h>
 #include <math.h>
 
-static bool is_comparison(const struct predicate *predicate)
+/* Its comparisons have a name, whose data is a key, on the left, and a word on the right. */
+struct predicate {
+    const struct expr *test;
+    bool needs_places;
+};
+
+struct predicate_scope {
+    struct key_reader *reader;
+    const struct hit *hit;
+};
+
+static const struct expr_operator connectives[] = {
+    {"||", EXPR_OR, 1}, {"&&", EXPR_AND, 2}, {"!", EXPR_NOT, EXPR_PREFIX}, {""}};
+static const struct expr_operator comparisons[] = {
+    {"==", EXPR_EQUAL},      {"!=", EXPR_UNEQUAL}, {"<=", EXPR_AT_MOST},
+    {">=", EXPR_AT_LEAST},   {"<", EXPR_LESS},     {">", EXPR_GREATER},
+    {"&", EXPR_SHARES_BITS}, {"~", EXPR_MATCHES},  {""}};
+
+static struct value read_key(const struct expr *name, const void *scope)
 {
-    return predicate->op >= PREDICATE_EQUAL;
+    const struct predicate_scope *in = scope;
+    return key_read(in->reader, name->data, in->hit);
 }
 
-static bool applies_to(const struct predicate *comparison, enum value_kind kind)
+static const struct expr *parse_key(struct expr_parser *parser)
 {
-    if (kind == VALUE_REAL) {
-        char *end;
-        return !isnan(strtod(comparison->text, &end)) && end > comparison->text && !*end &&
-               comparison->op != PREDICATE_MATCHES && comparison->op != PREDICATE_SHARES_BITS;
+    if (!isalpha((unsigned char)expr_peek(parser)) && *parser->at != '_')
+        return expr_fail(parser, "the name of a field");
+    size_t size = strspn(parser->at, EXPR_WORD_CHARACTERS ".");
+    while (text_after(parser->at + size, "->"))
+        size += strlen("->") + strspn(parser->at + size + strlen("->"), EXPR_WORD_CHARACTERS ".");
+    struct query_key *key = ARENA_NEW(parser->arena, struct query_key);
+    *key = key_named(expr_take_bytes(parser, size), true);
+    ((struct predicate *)parser->context)->needs_places |= key->kind >= KEY_SYM;
+    return expr_add(parser, (struct expr){.op = EXPR_NAME, .read = read_key, .data = key});
+}
+
+/* As the kernel reads them: with 0x for hexadecimal and 0 for octal. A time becomes nanoseconds. */
+static struct value read_whole(const char *text)
+{
+    bool negative = *text == '-';
+    text += negative;
+    char *end;
+    errno = 0;
+    uint64_t size = strtoull(text, &end, 0);
+    bool valid = *end ? text_ends_with(text, "s") && parse_duration(text, 1, &size) : errno == 0;
+    if (!isdigit((unsigned char)*text) || !valid || (negative && size > (uint64_t)INT64_MIN))
+        return (struct value){0};
+    return negative ? signed_value((int64_t)-size) : unsigned_value(size, NULL);
+}
+
+/* As in the kernel, quotes have no escapes, and are needed only around space and operators. */
+static const struct expr *parse_word(struct expr_parser *parser)
+{
+    struct expr_word *word = ARENA_NEW(parser->arena, struct expr_word);
+    char quote[] = {expr_peek(parser), 0};
+    if (expr_accept(parser, "\"") || expr_accept(parser, "'")) {
+        word->text = text_value(expr_take_bytes(parser, strcspn(parser->at, quote)));
+        if (!expr_accept(parser, quote))
+            return expr_fail(parser, "a closing quote");
+    } else {
+        word->text =
+            text_value(expr_take_bytes(parser, strcspn(parser->at, " \t\r\n()&|=<>!~\"'")));
+        word->whole = read_whole(word->text.text);
+        if (!*word->text.text)
+            return expr_fail(parser, "a number or a string");
     }
-    if (kind == VALUE_TEXT)
-        return comparison->op <= PREDICATE_UNEQUAL || comparison->op == PREDICATE_MATCHES;
-    return kind_is_number(kind) && comparison->is_number && comparison->op != PREDICATE_MATCHES;
+    char *end;
+    double real = strtod(word->text.text, &end);
+    if (!isnan(real) && end > word->text.text && !*end)
+        word->real = double_value(real);
+    return expr_add(parser, (struct expr){.op = EXPR_WORD, .data = word});
 }
 
-struct error *predicate_check(const struct predicate *predicate, const hit_type_vec *types)
+static const struct expr *parse_comparison(struct expr_parser *parser)
 {
-    if (!predicate)
+    const struct expr *group = expr_parse_group(parser);
+    if (group)
+        return group;
+    const struct expr *key = parse_key(parser);
+    bool ends_early = expr_peek(parser) && text_after(parser->at, "&&");
+    for (const struct expr_operator *each = comparisons; *each->spelling && !ends_early; each++)
+        if (expr_accept(parser, each->spelling))
+            return expr_add(parser,
+                            (struct expr){.op = each->op, .operands = {key, parse_word(parser)}});
+    return expr_fail(parser, "one of == != < <= > >= & ~");
+}
+
+struct error *predicate_parse(const char *text, struct arena *arena,
+                              const struct predicate **result)
+{
+    static const struct expr_syntax syntax = {.operators = connectives,
+                                              .parse_operand = parse_comparison,
+                                              .most_depth = PREDICATE_MOST_DEPTH,
+                                              .too_deep = "less nesting",
+                                              .unclosed = "&&, || or )",
+                                              .trailing = "&&, || or the end"};
+    if (strlen(text) > PREDICATE_MOST_BYTES)
+        return error_usage("bad filter: it is longer than %d bytes", PREDICATE_MOST_BYTES);
+    struct predicate *predicate = ARENA_NEW(arena, struct predicate);
+    struct expr_parser parser = {
+        .syntax = &syntax, .at = text, .arena = arena, .context = predicate};
+    predicate->test = expr_parse(&parser);
+    *result = predicate;
+    if (!parser.problem)
         return NULL;
-    if (!is_comparison(predicate)) {
-        TRY(predicate_check(predicate->left, types));
-        return predicate_check(predicate->right, types);
+    if (parser.problem == syntax.too_deep)
+        return error_usage("bad filter: it nests more than %d deep", PREDICATE_MOST_DEPTH);
+    return error_hint(error_usage("bad filter: expected %s", parser.problem), "  %s\n  %*s^", text,
+                      (int)(parser.problem_at - text), "");
+}
+
+const struct predicate *predicate_both(const struct predicate *a, const struct predicate *b,
+                                       struct arena *arena)
+{
+    if (!a || !b)
+        return a ? a : b;
+    struct predicate *both = ARENA_NEW(arena, struct predicate);
+    both->test = expr_create(arena, (struct expr){.op = EXPR_AND, .operands = {a->test, b->test}});
+    both->needs_places = a->needs_places || b->needs_places;
+    return both;
+}
+
+static bool applies_to(const struct expr *comparison, enum value_kind kind)
+{
+    const struct value *word = expr_word_as(comparison->operands[1], kind);
+    return expr_result_kind(comparison->op, kind, word->kind) != VALUE_ABSENT;
+}
+
+static struct error *check_test(const struct expr *test, const hit_type_vec *types)
+{
+    if (!expr_is_comparison(test->op)) {
+        TRY(check_test(test->operands[0], types));
+        return test->operands[1] ? check_test(test->operands[1], types) : NULL;
     }
-    const struct query_key *key = &predicate->key;
+    const struct query_key *key = test->operands[0]->data;
     TRY(key_check(key, types, false));
     bool number = false;
     VEC_FOREACH (type, types) {
-        if (applies_to(predicate, key_value_kind(key, *type)))
+        if (applies_to(test, key_value_kind(key, *type)))
             return NULL;
-        enum value_kind kind = key_value_kind(key, *type);
-        number |= kind_is_number(kind) || kind == VALUE_REAL;
+        number |= kind_is_arithmetic(key_value_kind(key, *type));
     }
     if (key->kind == KEY_STACK)
         return error_usage("bad filter: a stack cannot be compared; use sym");
@@ -46,56 +158,20 @@ struct error *predicate_check(const struct predicate *predicate, const hit_type_
                        key->name);
 }
 
-bool predicate_needs_places(const struct predicate *predicate)
+struct error *predicate_check(const struct predicate *predicate, const hit_type_vec *types)
 {
-    return predicate &&
-           (predicate->key.kind >= KEY_SYM || predicate_needs_places(predicate->left) ||
-            predicate_needs_places(predicate->right));
+    return predicate ? check_test(predicate->test, types) : NULL;
 }
 
-static bool compare(const struct predicate *comparison, const struct value *value)
+bool predicate_needs_places(const struct predicate *predicate)
 {
-    if (!applies_to(comparison, value->kind))
-        return false;
-    if (comparison->op == PREDICATE_MATCHES)
-        return fnmatch(comparison->text, value->text, 0) == 0;
-    if (value->kind == VALUE_REAL && isnan(value_real(value)))
-        return comparison->op == PREDICATE_UNEQUAL;
-    double real = value->kind == VALUE_REAL ? strtod(comparison->text, NULL) : 0;
-    int order = value->kind == VALUE_TEXT   ? strcmp(value->text, comparison->text)
-                : value->kind == VALUE_REAL ? COMPARE(value_real(value), real)
-                                            : COMPARE(value_number(value), comparison->number);
-    switch (comparison->op) {
-    case PREDICATE_EQUAL:
-        return order == 0;
-    case PREDICATE_UNEQUAL:
-        return order != 0;
-    case PREDICATE_AT_MOST:
-        return order <= 0;
-    case PREDICATE_AT_LEAST:
-        return order >= 0;
-    case PREDICATE_LESS:
-        return order < 0;
-    case PREDICATE_GREATER:
-        return order > 0;
-    default:
-        return (value_number(value) & comparison->number) != 0;
-    }
+    return predicate && predicate->needs_places;
 }
 
 bool predicate_passes(const struct predicate *predicate, struct key_reader *reader,
                       const struct hit *hit)
 {
-    if (is_comparison(predicate)) {
-        struct value value = key_read(reader, &predicate->key, hit);
-        return compare(predicate, &value);
-    }
-    bool left = predicate_passes(predicate->left, reader, hit);
-    if (predicate->op == PREDICATE_NOT)
-        return !left;
-    return left == (predicate->op == PREDICATE_OR)
-               ? left
-               : predicate_passes(predicate->right, reader, hit);
+    return expr_holds(predicate->test, &(struct predicate_scope){reader, hit});
 }
 
 /* The kernel cuts a constant down to the field's type before it compares. */
@@ -118,51 +194,57 @@ static bool is_plain(const char *text, bool glob)
            !(glob && (isdigit((unsigned char)*text) || *text == '!'));
 }
 
-static bool kernel_agrees(const struct predicate *predicate, const struct hit_type *type)
+static const char *spelling_of(const struct expr_operator *list, enum expr_op op)
 {
-    if (!is_comparison(predicate))
-        return kernel_agrees(predicate->left, type) &&
-               (!predicate->right || kernel_agrees(predicate->right, type));
-    const struct hit_field *field = key_field(&predicate->key, type);
-    if (!field || !field->in_kernel || !applies_to(predicate, field->kind))
-        return false;
-    return field->kind == VALUE_TEXT ? is_plain(predicate->text, predicate->op == PREDICATE_MATCHES)
-                                     : fits(predicate->number, field);
+    while (list->op != op)
+        list++;
+    return list->spelling;
 }
 
-static void write_for_kernel(const struct predicate *predicate, const struct hit_type *type,
-                             struct out *out)
+/* False, with only a part written, if the kernel's verdict might differ from ours. */
+static bool write_for_kernel(const struct expr *test, const struct hit_type *type, struct out *out)
 {
-    const char *spelling = predicate_spellings[predicate->op];
-    if (is_comparison(predicate)) {
-        const struct hit_field *field = key_field(&predicate->key, type);
-        out_printf(out, "%s %s ", field->name, spelling);
-        if (field->kind == VALUE_TEXT)
-            out_printf(out, "\"%s\"", predicate->text);
-        else
-            out_wide_number(out, predicate->number);
+    const struct expr *left = test->operands[0], *right = test->operands[1];
+    if (!expr_is_comparison(test->op)) {
+        out_string(out, right ? "(" : "!(");
+        bool agrees = write_for_kernel(left, type, out);
+        if (right) {
+            out_printf(out, " %s ", spelling_of(connectives, test->op));
+            agrees = agrees && write_for_kernel(right, type, out);
+        }
+        out_char(out, ')');
+        return agrees;
+    }
+    const struct hit_field *field = key_field(left->data, type);
+    if (!field || !field->in_kernel || !applies_to(test, field->kind))
+        return false;
+    const struct value *word = expr_word_as(right, field->kind);
+    out_printf(out, "%s %s ", field->name, spelling_of(comparisons, test->op));
+    if (word->kind == VALUE_TEXT) {
+        out_printf(out, "\"%s\"", word->text);
+        return is_plain(word->text, test->op == EXPR_MATCHES);
+    }
+    out_wide_number(out, value_number(word));
+    return fits(value_number(word), field);
+}
+
+static void write_terms(const struct expr *test, const struct hit_type *type, struct out *out)
+{
+    if (test->op == EXPR_AND) {
+        write_terms(test->operands[0], type, out);
+        write_terms(test->operands[1], type, out);
         return;
     }
-    out_string(out, predicate->right ? "(" : "!(");
-    write_for_kernel(predicate->left, type, out);
-    if (predicate->right) {
-        out_printf(out, " %s ", spelling);
-        write_for_kernel(predicate->right, type, out);
-    }
-    out_char(out, ')');
+    size_t before = out->length;
+    out_string(out, before ? " && " : "");
+    /* The kernel takes at most a page. */
+    if (!write_for_kernel(test, type, out) || out->length > PREDICATE_MOST_BYTES)
+        out->length = before;
 }
 
 void predicate_for_kernel(const struct predicate *predicate, const struct hit_type *type,
                           struct out *out)
 {
-    if (predicate && predicate->op == PREDICATE_AND) {
-        predicate_for_kernel(predicate->left, type, out);
-        predicate_for_kernel(predicate->right, type, out);
-    } else if (predicate && kernel_agrees(predicate, type)) {
-        size_t before = out->length;
-        out_string(out, before ? " && " : "");
-        write_for_kernel(predicate, type, out);
-        if (out->length > PREDICATE_MOST_BYTES) /* the kernel takes at most a page */
-            out->length = before;
-    }
+    if (predicate)
+        write_terms(predicate->test, type, out);
 }

@@ -13,31 +13,7 @@ enum {
     PREDICATE_MOST_DEPTH = 64
 };
 
-enum predicate_operator {
-    PREDICATE_AND,
-    PREDICATE_OR,
-    PREDICATE_NOT,
-    PREDICATE_EQUAL, /* the comparisons start here */
-    PREDICATE_UNEQUAL,
-    PREDICATE_AT_MOST,
-    PREDICATE_AT_LEAST,
-    PREDICATE_LESS,
-    PREDICATE_GREATER,
-    PREDICATE_SHARES_BITS,
-    PREDICATE_MATCHES,
-    PREDICATE_OPERATOR_COUNT
-};
-
-extern const char *const predicate_spellings[PREDICATE_OPERATOR_COUNT];
-
-struct predicate {
-    enum predicate_operator op;
-    const struct predicate *left, *right; /* NOT has only the left */
-    struct query_key key;
-    const char *text; /* what the key is compared with, without quotes */
-    bool is_number;   /* and whether that can be read as `number` */
-    wide_number number;
-};
+struct predicate;
 
 MUST_USE struct error *predicate_parse(const char *text, struct arena *arena,
                                        const struct predicate **predicate);
@@ -49,7 +25,7 @@ const struct predicate *predicate_both(const struct predicate *a, const struct p
 MUST_USE struct error *predicate_check(const struct predicate *predicate,
                                        const hit_type_vec *types);
 bool predicate_needs_places(const struct predicate *predicate);
-/* A comparison is false if the hit lacks the field. */
+/* A comparison is false if the hit lacks the field. Threads may share all but the reader. */
 bool predicate_passes(const struct predicate *predicate, struct key_reader *reader,
                       const struct hit *hit);
 

@@ -61,7 +61,7 @@ static size_t element_size(const char *type)
 static size_t item_size(const struct tracepoint_field *field, const char *type, const char *length,
                         size_t long_size)
 {
-    if (!field->is_array)
+    if (!field->is_array && !field->is_dynamic)
         return field->size;
     char *end = NULL;
     size_t count = length ? strtoul(length, &end, 10) : 0;

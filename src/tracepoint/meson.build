@@ -1,7 +1,7 @@
 sources += files(
+  'arguments.c',
   'field.c',
   'format.c',
+  'helpers.c',
   'print.c',
-  'print_parse.c',
-  'print_expression.c',
 )

@@ -1,8 +1,7 @@
 #include "tracepoint/print.h"
 
 #include "base/text.h"
-#include "tracepoint/format.h"
-#include "tracepoint/print_expression.h"
+#include "tracepoint/arguments.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -21,7 +20,7 @@ struct print_step {
     bool unknown;         /* its value depends on a constant or a variable of the kernel's */
     int width, precision; /* the precision is -1 if there is none */
     size_t size;          /* of a number */
-    const struct trace_expression *argument, *width_argument, *precision_argument;
+    const struct expr *argument, *width_argument, *precision_argument;
 };
 
 struct trace_printer {
@@ -31,22 +30,19 @@ struct trace_printer {
     struct arena arena;
 };
 
-struct compiler {
-    struct trace_printer *printer;
-    const char *at;
-    struct trace_parser arguments;
+struct format_compiler {
+    const char *at; /* in the format's string */
+    struct expr_parser arguments;
+    struct argument_names names;
 };
 
-static const struct trace_expression *take_argument(struct compiler *compiler)
+static const struct expr *take_argument(struct format_compiler *compiler)
 {
-    struct trace_parser *parser = &compiler->arguments;
-    parser->failed |= !trace_parser_accept(parser, ",");
-    const struct trace_expression *argument = trace_parse_expression(parser);
-    compiler->printer->compiled &= !parser->failed;
-    return argument;
+    expr_expect(&compiler->arguments, ",");
+    return expr_parse_inner(&compiler->arguments, 0);
 }
 
-static int take_size(struct compiler *compiler, const struct trace_expression **argument)
+static int take_size(struct format_compiler *compiler, const struct expr **argument)
 {
     int size = 0;
     if (*compiler->at == '*') {
@@ -58,7 +54,23 @@ static int take_size(struct compiler *compiler, const struct trace_expression **
     return size;
 }
 
-static void take_conversion(struct compiler *compiler, struct print_step *step)
+/* The size of a number, by the letters such as "ll" before its conversion. */
+static size_t take_length(struct format_compiler *compiler)
+{
+    size_t size = sizeof(int);
+    for (const char *first = compiler->at; *compiler->at && strchr("hlLzZtj", *compiler->at);
+         compiler->at++) {
+        if (*compiler->at == 'h')
+            size /= 2;
+        else if (compiler->at > first || strchr("Lj", *compiler->at))
+            size = sizeof(uint64_t);
+        else
+            size = compiler->names.format->machine->long_size;
+    }
+    return size;
+}
+
+static void take_conversion(struct format_compiler *compiler, struct print_step *step)
 {
     for (; *compiler->at && strchr("-0#+ ", *compiler->at); compiler->at++) {
         step->left |= *compiler->at == '-';
@@ -72,31 +84,24 @@ static void take_conversion(struct compiler *compiler, struct print_step *step)
         compiler->at++;
         step->precision = take_size(compiler, &step->precision_argument);
     }
-    size_t word = compiler->printer->format->machine->long_size;
-    step->size = sizeof(int);
-    for (const char *first = compiler->at; *compiler->at && strchr("hlLzZtj", *compiler->at);
-         compiler->at++)
-        step->size = *compiler->at == 'h'                                  ? step->size / 2
-                     : compiler->at > first || strchr("Lj", *compiler->at) ? sizeof(uint64_t)
-                                                                           : word;
+    step->size = take_length(compiler);
     step->conversion = *compiler->at;
-    compiler->printer->compiled &=
-        step->conversion && step->size && strchr("diuxXocsp", *compiler->at);
+    if (!step->conversion || !step->size || !strchr("diuxXocsp", step->conversion))
+        expr_fail(&compiler->arguments, NULL);
     compiler->at += step->conversion != 0;
     size_t letters = 0;
     while (step->conversion == 'p' && isalnum((uint8_t)compiler->at[letters]))
         letters++;
-    step->extension = arena_copy(&compiler->printer->arena, compiler->at, letters);
+    step->extension = arena_copy(compiler->arguments.arena, compiler->at, letters);
     compiler->at += letters;
     step->argument = take_argument(compiler);
-    step->unknown = compiler->arguments.unknown;
-    compiler->arguments.unknown = false;
+    step->unknown = compiler->names.unknown;
+    compiler->names.unknown = false;
 }
 
 static void extend_sign(struct trace_printer *printer, struct print_step *step)
 {
-    const struct tracepoint_field *field =
-        step->argument->kind == EXPRESSION_FIELD ? step->argument->field : NULL;
+    const struct tracepoint_field *field = argument_field(step->argument);
     if (field && field->is_width) {
         printer->steps.count--;
     } else if (field && field->width) {
@@ -106,16 +111,18 @@ static void extend_sign(struct trace_printer *printer, struct print_step *step)
     }
 }
 
-static void compile_format(struct trace_printer *printer)
+struct trace_printer *trace_printer_create(const struct tracepoint_format *format)
 {
-    struct trace_parser parser = {
-        .at = printer->format->print, .format = printer->format, .arena = &printer->arena};
-    char *text = trace_parse_string(&parser);
-    printer->compiled = !parser.failed;
+    struct trace_printer *printer = NEW(struct trace_printer);
+    struct format_compiler compiler = {.arguments = {.syntax = &argument_syntax,
+                                                     .at = format->print,
+                                                     .arena = &printer->arena,
+                                                     .context = &compiler.names},
+                                       .names = {.format = format}};
+    char *text = expr_take_string(&compiler.arguments);
     if (text_ends_with(text, "\n"))
         text[strlen(text) - 1] = 0;
-    struct compiler compiler = {.printer = printer, .at = text, .arguments = parser};
-    while (*compiler.at && printer->compiled) {
+    for (compiler.at = text; *compiler.at && !compiler.arguments.problem;) {
         size_t size = strcspn(compiler.at, "%");
         bool percent = text_after(compiler.at + size, "%%");
         AUTO(out_deinit) struct out literal = {0};
@@ -130,13 +137,8 @@ static void compile_format(struct trace_printer *printer)
             extend_sign(printer, step);
         }
     }
-}
-
-struct trace_printer *trace_printer_create(const struct tracepoint_format *format)
-{
-    struct trace_printer *printer = NEW(struct trace_printer);
     printer->format = format;
-    compile_format(printer);
+    printer->compiled = !compiler.arguments.problem;
     return printer;
 }
 
@@ -167,8 +169,10 @@ static void put_number(struct out *out, const struct print_step *step, uint64_t 
     value = (negative ? -value : value) << unused >> unused;
     if (negative || (is_signed && step->plus))
         out_char(out, negative ? '-' : '+');
+    else if (step->alternate && value && step->conversion == 'o')
+        out_char(out, '0');
     else if (step->alternate && value && !is_signed && step->conversion != 'u')
-        out_string(out, step->conversion == 'o' ? "0" : step->conversion == 'x' ? "0x" : "0X");
+        out_string(out, step->conversion == 'x' ? "0x" : "0X");
     size_t digits = out->length;
     if (step->conversion == 'x')
         out_hex(out, value, 0);
@@ -231,11 +235,9 @@ static bool put_pointed_at(struct out *out, const char *extension, struct tracep
         for (size_t i = 0; i < UUID_SIZE; i++)
             out_printf(out, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", bytes.data[i]);
     } else if (*extension == 'h') {
-        tracepoint_put_hex(
-            out, (struct tracepoint_bytes){bytes.data, MIN(bytes.size, (size_t)MAX(width, 1))},
-            extension[1] == 'C'   ? ":"
-            : extension[1] == 'N' ? ""
-                                  : " ");
+        const char *separator = extension[1] == 'C' ? ":" : " ";
+        bytes.size = MIN(bytes.size, (size_t)MAX(width, 1));
+        tracepoint_put_hex(out, bytes, extension[1] == 'N' ? "" : separator);
     } else {
         return false;
     }
@@ -246,10 +248,9 @@ static void put_pointer(struct out *out, const struct print_step *step, struct t
                         const struct trace_symbols *symbols, int width)
 {
     char kind = *step->extension;
-    if (kind &&
-        put_pointed_at(out, step->extension, trace_expression_bytes(step->argument, hit), width))
+    if (kind && put_pointed_at(out, step->extension, argument_bytes(step->argument, hit), width))
         return;
-    uint64_t address = trace_expression_number(step->argument, hit), offset = 0;
+    uint64_t address = argument_number(step->argument, hit), offset = 0;
     bool is_code = kind && strchr("sSfFB", kind);
     const char *name =
         is_code && symbols ? symbols->find(symbols->context, address, &offset) : NULL;
@@ -257,18 +258,22 @@ static void put_pointer(struct out *out, const struct print_step *step, struct t
         out_text(out, name);
     if (name && islower(kind))
         return;
-    out_string(out, name ? "+0x" : address || is_code ? "0x" : "(nil)");
-    if (address || is_code)
-        out_hex(out, name ? offset : address, 0);
+    if (!address && !is_code) {
+        out_string(out, "(nil)");
+        return;
+    }
+    out_string(out, name ? "+0x" : "0x");
+    out_hex(out, name ? offset : address, 0);
 }
 
-static int size_of(const struct trace_expression *argument, int fixed, struct tracepoint_bytes hit)
+static int size_of(const struct expr *argument, int fixed, struct tracepoint_bytes hit)
 {
-    return argument ? (int)MIN(trace_expression_number(argument, hit), UINT16_MAX) : fixed;
+    return argument ? (int)MIN(argument_number(argument, hit), UINT16_MAX) : fixed;
 }
 
 static void put_conversion(struct out *out, const struct print_step *step,
-                           struct tracepoint_bytes hit, const struct trace_symbols *symbols)
+                           const struct tracepoint_machine *machine, struct tracepoint_bytes hit,
+                           const struct trace_symbols *symbols)
 {
     int width = size_of(step->width_argument, step->width, hit);
     int precision = size_of(step->precision_argument, step->precision, hit);
@@ -277,18 +282,18 @@ static void put_conversion(struct out *out, const struct print_step *step,
         out_char(out, '?');
     } else if (step->conversion == 's') {
         struct tracepoint_bytes bytes = {0};
-        if (precision >= 0 && (bytes = trace_expression_bytes(step->argument, hit)).size)
+        if (precision >= 0 && (bytes = argument_bytes(step->argument, hit)).size)
             tracepoint_put_string(
                 out, (struct tracepoint_bytes){bytes.data, MIN(bytes.size, (size_t)precision)});
         else
-            trace_expression_put(step->argument, out, hit);
+            argument_put(out, step->argument, hit, machine);
     } else if (step->conversion == 'p') {
         put_pointer(out, step, hit, symbols, width);
     } else if (step->conversion == 'c') {
-        char character = (char)trace_expression_number(step->argument, hit);
+        char character = (char)argument_number(step->argument, hit);
         out_text_bytes(out, &character, character != 0);
     } else {
-        put_number(out, step, trace_expression_number(step->argument, hit), width,
+        put_number(out, step, argument_number(step->argument, hit), width,
                    MIN(precision, WIDTH_MAX));
     }
     ptrdiff_t missing = MIN(width, WIDTH_MAX) - (ptrdiff_t)(out->length - start);
@@ -306,7 +311,7 @@ void trace_printer_put(const struct trace_printer *printer, struct out *out,
         VEC_FOREACH (step, &printer->steps) {
             out_bytes(out, step->text, step->text_size);
             if (step->conversion)
-                put_conversion(out, step, hit, symbols);
+                put_conversion(out, step, printer->format->machine, hit, symbols);
         }
     } else {
         VEC_FOREACH (field, &printer->format->fields) {

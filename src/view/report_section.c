@@ -177,7 +177,7 @@ struct ratio_value report_ratio_of(const struct report_column *column, const str
 {
     const struct table_cost *a = &row->costs[column->ratio.numerator];
     const struct table_cost *b = &row->costs[column->ratio.denominator];
-    return ratio_of(a->self, a->samples, b->self, b->samples);
+    return ratio_of(&column->ratio, a->self, a->samples, b->self, b->samples);
 }
 
 static void write_numbers(struct out *out, const struct profile_table *table,

@@ -51,6 +51,18 @@ def filters():
                 "comm,tid,ip,sym", "1.5,2.25 3,", "10%/2,0%-10%")
 
 
+def tracepoint():
+    fields = [("long a", 0, 8, 1), ("u32 b[2]", 8, 8, 0), ("__data_loc char[] s", 16, 4, 0), ("u8 a__sbits", 20, 1, 0)]
+    head = "name: a\nID: 1\nformat:\n\n"
+    head += "".join("\tfield:%s;\toffset:%d;\tsize:%d;\tsigned:%d;\n" % f for f in fields)
+    hit = struct.pack("<qIIIB3x", -5, 1, 2, 4 << 16 | 24, 7) + b"abc\0"
+    for text in ('"%ld %#06x %s", (u8)REC->a / -3 << 2, ((u16 *)REC->b)[1] % 1.5, REC->a < 1U ? __get_str(s) : "no"',
+                 '"%s %s", __print_flags(REC->a, "|", {1, "A"}, {~X, "B"}), __print_symbolic(!REC->a, {\'a\', "C"})',
+                 '"%s %s %*ph %pI4", __print_array(REC->b, 2, sizeof(int)), __get_cpumask(s), 3, &REC->b, REC->b',
+                 '"%s %.*s", __print_hex(REC->b, __get_dynamic_array_len(s)), 2, __print_dynamic_array(s, 1)'):
+        yield f"{head}\nprint fmt: {text}\n\0".encode() + hit
+
+
 def jit():
     def record(kind, time, body):
         return struct.pack("<IIQ", kind, 16 + len(body), time) + body

@@ -1,6 +1,7 @@
 #include "probe/spec/pattern.h"
 
 #include "base/text.h"
+#include "expr/parser.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -55,32 +56,10 @@ bool path_matches(const char *wanted, const char *path)
     }
 }
 
+/* Its names are globs, and its scope is a name and a longer one or NULL. */
 struct name_filter {
-    enum {
-        FILTER_GLOB,
-        FILTER_ALL,
-        FILTER_ANY
-    } kind;
-    bool negated;
-    const char *glob;
-    struct name_filter *first, *next; /* operands */
+    const struct expr *test;
 };
-
-struct name_filter_parser {
-    const char *at;
-    struct arena *arena;
-    const char *problem;
-};
-
-static bool accept(struct name_filter_parser *parser, char character)
-{
-    while (isspace((unsigned char)*parser->at))
-        parser->at++;
-    if (*parser->at != character)
-        return false;
-    parser->at += character != '\0';
-    return true;
-}
 
 static size_t glob_length(const char *text)
 {
@@ -95,75 +74,54 @@ static size_t glob_length(const char *text)
     return (size_t)(at - text);
 }
 
-static struct name_filter *parse_list(struct name_filter_parser *parser, char joiner, int depth);
-
-static struct name_filter *parse_operand(struct name_filter_parser *parser, int depth)
+static struct value match_glob(const struct expr *glob, const void *scope)
 {
-    bool negated = false;
-    while (accept(parser, '!'))
-        negated = !negated;
-
-    struct name_filter *filter = ARENA_NEW(parser->arena, struct name_filter);
-    if (!accept(parser, '(')) {
-        size_t length = glob_length(parser->at);
-        if (!length)
-            parser->problem = "a pattern is missing";
-        filter->glob = arena_copy(parser->arena, parser->at, length);
-        parser->at += length;
-    } else if (depth == FILTER_MAX_DEPTH) {
-        parser->problem = "parentheses nest too deeply";
-    } else {
-        filter = parse_list(parser, '|', depth + 1);
-        if (!parser->problem && !accept(parser, ')'))
-            parser->problem = "a ')' is missing";
-    }
-    filter->negated = negated;
-    return filter;
+    const char *const *names = scope;
+    return signed_value(glob_matches(glob->data, names[0]) ||
+                        (names[1] && glob_matches(glob->data, names[1])));
 }
 
-static struct name_filter *parse_list(struct name_filter_parser *parser, char joiner, int depth)
+/* Only parentheses count as nesting, so `!` is taken here. */
+static const struct expr *parse_glob(struct expr_parser *parser)
 {
-    struct name_filter *list = ARENA_NEW(parser->arena, struct name_filter), **link = &list->first;
-    list->kind = joiner == '|' ? FILTER_ANY : FILTER_ALL;
-    do {
-        *link = joiner == '|' ? parse_list(parser, '&', depth) : parse_operand(parser, depth);
-        link = &(*link)->next;
-    } while (!parser->problem && accept(parser, joiner));
-    return list;
+    bool negated = false;
+    while (expr_accept(parser, "!"))
+        negated = !negated;
+    const struct expr *test = expr_parse_group(parser);
+    if (!test) {
+        const char *glob = expr_take_bytes(parser, glob_length(parser->at));
+        if (!*glob)
+            return expr_fail(parser, "a pattern is missing");
+        test = expr_add(parser, (struct expr){.op = EXPR_NAME, .read = match_glob, .data = glob});
+    }
+    return negated ? expr_add(parser, (struct expr){.op = EXPR_NOT, .operands = {test}}) : test;
 }
 
 struct error *name_filter_parse(const char *text, struct arena *arena,
                                 const struct name_filter **filter)
 {
-    struct name_filter_parser parser = {.at = text, .arena = arena, .problem = NULL};
-    *filter = parse_list(&parser, '|', 0);
-    if (!parser.problem && !accept(&parser, '\0'))
-        parser.problem = "'&' or '|' is expected";
+    static const struct expr_operator joiners[] = {{"|", EXPR_OR, 1}, {"&", EXPR_AND, 2}, {""}};
+    static const struct expr_syntax syntax = {.operators = joiners,
+                                              .parse_operand = parse_glob,
+                                              .most_depth = FILTER_MAX_DEPTH,
+                                              .too_deep = "parentheses nest too deeply",
+                                              .unclosed = "a ')' is missing",
+                                              .trailing = "'&' or '|' is expected"};
+    struct expr_parser parser = {.syntax = &syntax, .at = text, .arena = arena};
+    *filter = arena_copy(arena, &(struct name_filter){expr_parse(&parser)}, sizeof **filter);
     if (parser.problem)
         return error_usage("bad filter '%s': %s at column %td", text, parser.problem,
-                           parser.at - text + 1);
+                           parser.problem_at - text + 1);
     return NULL;
-}
-
-static bool passes(const struct name_filter *filter, const char *name, const char *long_name)
-{
-    if (filter->kind == FILTER_GLOB)
-        return (glob_matches(filter->glob, name) ||
-                (long_name && glob_matches(filter->glob, long_name))) != filter->negated;
-    bool decisive = filter->kind == FILTER_ANY;
-    for (const struct name_filter *operand = filter->first; operand; operand = operand->next)
-        if (passes(operand, name, long_name) == decisive)
-            return decisive != filter->negated;
-    return decisive == filter->negated;
 }
 
 bool name_filter_passes(const struct name_filter *filter, const char *name)
 {
-    return !filter || passes(filter, name, NULL);
+    return !filter || expr_holds(filter->test, (const char *[]){name, NULL});
 }
 
 bool event_filter_passes(const struct name_filter *filter, const char *group, const char *event)
 {
     AUTO_FREE char *both = xasprintf("%s:%s", group, event);
-    return !filter || passes(filter, event, both);
+    return !filter || expr_holds(filter->test, (const char *[]){event, both});
 }

@@ -43,7 +43,7 @@ struct ratio_value annotate_ratio(const struct event_ratio *ratio,
     if (!costs)
         return (struct ratio_value){0};
     struct annotate_cost top = costs[ratio->numerator], bottom = costs[ratio->denominator];
-    return ratio_of(top.weight, top.samples, bottom.weight, bottom.samples);
+    return ratio_of(ratio, top.weight, top.samples, bottom.weight, bottom.samples);
 }
 
 static int cost_width(const struct annotate_columns *columns)

@@ -1,0 +1,186 @@
+#include "expr/expr.h"
+
+#include <fnmatch.h>
+#include <math.h>
+
+enum value_kind expr_result_kind(enum expr_op op, enum value_kind left, enum value_kind right)
+{
+    if (left == VALUE_TEXT && right == VALUE_TEXT)
+        return op <= EXPR_UNEQUAL ? VALUE_SIGNED : VALUE_ABSENT;
+    if (op == EXPR_MATCHES || !kind_is_arithmetic(left) || !kind_is_arithmetic(right))
+        return VALUE_ABSENT;
+    bool real = left == VALUE_REAL || right == VALUE_REAL;
+    if (real && (op == EXPR_SHARES_BITS || op >= EXPR_REMAINDER))
+        return VALUE_ABSENT;
+    if (expr_is_comparison(op))
+        return VALUE_SIGNED;
+    if (real)
+        return VALUE_REAL;
+    return op >= EXPR_SHIFT_LEFT || left == right ? left : VALUE_UNSIGNED;
+}
+
+const struct value *expr_word_as(const struct expr *word, enum value_kind kind)
+{
+    const struct expr_word *readings = word->data;
+    if (kind_is_number(kind))
+        return &readings->whole;
+    return kind == VALUE_REAL ? &readings->real : &readings->text;
+}
+
+static enum value_kind kind_of(const struct expr *node)
+{
+    const struct expr *const *operands = node->operands;
+    if (node->op == EXPR_CONSTANT)
+        return node->constant.kind;
+    if (node->op == EXPR_CHOICE)
+        return operands[1]->kind == operands[2]->kind ? operands[1]->kind : VALUE_ABSENT;
+    if (node->op >= EXPR_ADD)
+        return expr_result_kind(node->op, operands[0]->kind, operands[1]->kind);
+    return node->op >= EXPR_NOT ? VALUE_SIGNED : node->kind;
+}
+
+const struct expr *expr_create(struct arena *arena, struct expr node)
+{
+    bool constant = node.op > EXPR_NAME;
+    for (size_t i = 0; i < COUNT_OF(node.operands) && node.operands[i]; i++) {
+        node.height = MAX(node.height, node.operands[i]->height + 1);
+        constant &= node.operands[i]->op == EXPR_CONSTANT;
+    }
+    if (constant)
+        node = (struct expr){.op = EXPR_CONSTANT, .constant = expr_evaluate(&node, NULL)};
+    node.kind = kind_of(&node);
+    return arena_copy(arena, &node, sizeof node);
+}
+
+static double as_real(const struct value *value)
+{
+    return value->kind == VALUE_REAL ? value_real(value) : (double)value_number(value);
+}
+
+static bool compare(enum expr_op op, const struct value *a, const struct value *b)
+{
+    if (expr_result_kind(op, a->kind, b->kind) == VALUE_ABSENT)
+        return false;
+    if (op == EXPR_MATCHES)
+        return fnmatch(b->text, a->text, 0) == 0;
+    if (op == EXPR_SHARES_BITS)
+        return a->number & b->number;
+    bool real = a->kind == VALUE_REAL || b->kind == VALUE_REAL;
+    if (real && isunordered(as_real(a), as_real(b)))
+        return op == EXPR_UNEQUAL;
+    int order = real ? COMPARE(as_real(a), as_real(b)) : value_compare(a, b);
+    if (order == 0)
+        return op == EXPR_EQUAL || op == EXPR_AT_MOST || op == EXPR_AT_LEAST;
+    return op == EXPR_UNEQUAL || (order < 0 ? op == EXPR_LESS || op == EXPR_AT_MOST
+                                            : op == EXPR_GREATER || op == EXPR_AT_LEAST);
+}
+
+static struct value calculate_real(enum expr_op op, double a, double b)
+{
+    switch (op) {
+    case EXPR_ADD:
+        return double_value(a + b);
+    case EXPR_SUBTRACT:
+        return double_value(a - b);
+    case EXPR_MULTIPLY:
+        return double_value(a * b);
+    default:
+        return b != 0 ? double_value(a / b) : (struct value){0};
+    }
+}
+
+/* Wraps around at 64 bits. The one signed quotient that overflows is a negation. */
+static uint64_t calculate_whole(enum expr_op op, uint64_t a, uint64_t b, bool is_signed)
+{
+    switch (op) {
+    case EXPR_ADD:
+        return a + b;
+    case EXPR_SUBTRACT:
+        return a - b;
+    case EXPR_MULTIPLY:
+        return a * b;
+    case EXPR_DIVIDE:
+        if (!is_signed)
+            return a / b;
+        return b == UINT64_MAX ? -a : (uint64_t)((int64_t)a / (int64_t)b);
+    case EXPR_REMAINDER:
+        return a - b * calculate_whole(EXPR_DIVIDE, a, b, is_signed);
+    case EXPR_BIT_AND:
+        return a & b;
+    case EXPR_BIT_OR:
+        return a | b;
+    case EXPR_BIT_XOR:
+        return a ^ b;
+    case EXPR_SHIFT_LEFT:
+        return b < 64 ? a << b : 0;
+    default:
+        return b < 64 ? extend_bits(a >> b, 64 - b, is_signed) : 0;
+    }
+}
+
+static struct value calculate(enum expr_op op, const struct value *a, const struct value *b)
+{
+    enum value_kind kind = expr_result_kind(op, a->kind, b->kind);
+    if (kind == VALUE_REAL)
+        return calculate_real(op, as_real(a), as_real(b));
+    if (kind == VALUE_ABSENT || (!b->number && (op == EXPR_DIVIDE || op == EXPR_REMAINDER)))
+        return (struct value){0};
+    return (struct value){
+        .kind = kind, .number = calculate_whole(op, a->number, b->number, kind == VALUE_SIGNED)};
+}
+
+/* Most operands are leaves, which are spared a level of recursion. */
+static inline struct value operand(const struct expr *expr, const void *scope)
+{
+    if (expr->op == EXPR_NAME)
+        return expr->read(expr, scope);
+    return expr->op == EXPR_CONSTANT ? expr->constant : expr_evaluate(expr, scope);
+}
+
+bool expr_holds(const struct expr *expr, const void *scope)
+{
+    const struct expr *left = expr->operands[0], *right = expr->operands[1];
+    if (expr->op == EXPR_NOT)
+        return !expr_holds(left, scope);
+    if (expr->op == EXPR_AND)
+        return expr_holds(left, scope) && expr_holds(right, scope);
+    if (expr->op == EXPR_OR)
+        return expr_holds(left, scope) || expr_holds(right, scope);
+    struct value a = operand(expr_is_comparison(expr->op) ? left : expr, scope);
+    if (!expr_is_comparison(expr->op))
+        return a.kind == VALUE_REAL ? value_real(&a) != 0 : kind_is_number(a.kind) && a.number;
+    if (right->op == EXPR_WORD)
+        return compare(expr->op, &a, expr_word_as(right, a.kind));
+    struct value b = operand(right, scope);
+    return compare(expr->op, &a, &b);
+}
+
+struct value expr_evaluate(const struct expr *expr, const void *scope)
+{
+    const struct expr *const *operands = expr->operands;
+    if (expr->op >= EXPR_ADD) {
+        struct value a = operand(operands[0], scope), b = operand(operands[1], scope);
+        return calculate(expr->op, &a, &b);
+    }
+    switch (expr->op) {
+    case EXPR_CONSTANT:
+        return expr->constant;
+    case EXPR_WORD:
+        return *expr_word_as(expr, VALUE_TEXT);
+    case EXPR_NAME:
+        return expr->read(expr, scope);
+    case EXPR_CHOICE:
+        return operand(operands[expr_holds(operands[0], scope) ? 1 : 2], scope);
+    case EXPR_CAST: {
+        struct value value = operand(operands[0], scope);
+        if (!kind_is_number(value.kind))
+            return value;
+        bool is_signed = expr->kind == VALUE_SIGNED;
+        return (struct value){.kind = expr->kind,
+                              .number =
+                                  extend_bits(value.number, expr->constant.number, is_signed)};
+    }
+    default:
+        return signed_value(expr_holds(expr, scope));
+    }
+}
