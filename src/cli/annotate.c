@@ -51,6 +51,17 @@ static const struct option options[] = {
     {OPTIONS_OF(input, filter_options)},
     {0}};
 
+static enum annotate_layout layout_asked(const struct annotate_settings *settings)
+{
+    if (settings->tui)
+        return ANNOTATE_SCREEN;
+    if (settings->json)
+        return ANNOTATE_JSON;
+    if (settings->source_only)
+        return ANNOTATE_SOURCE;
+    return settings->stdio2 ? ANNOTATE_STDIO2 : ANNOTATE_STDIO;
+}
+
 static struct error *complete_request(struct annotate_settings *settings,
                                       const struct invocation *invocation)
 {
@@ -68,14 +79,9 @@ static struct error *complete_request(struct annotate_settings *settings,
     bool text = settings->stdio || settings->stdio2 || settings->source_only || settings->json ||
                 request->style.print_line;
     TRY(screen_choose(settings->tui, text, &settings->tui));
-    request->layout = settings->tui           ? ANNOTATE_SCREEN
-                      : settings->json        ? ANNOTATE_JSON
-                      : settings->source_only ? ANNOTATE_SOURCE
-                      : settings->stdio2      ? ANNOTATE_STDIO2
-                                              : ANNOTATE_STDIO;
-    request->grouping = settings->no_group ? GROUPS_NONE
-                        : settings->group  ? GROUPS_ONE
-                                           : GROUPS_AS_RECORDED;
+    request->layout = layout_asked(settings);
+    if (settings->no_group || settings->group)
+        request->grouping = settings->no_group ? GROUPS_NONE : GROUPS_ONE;
     request->colour = colour_is_wanted(settings->colour);
     return NULL;
 }

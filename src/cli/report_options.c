@@ -25,6 +25,52 @@ struct error *separator_parse(void *field, const char *text)
     return *text ? NULL : error_usage("the separator cannot be empty");
 }
 
+static int find_word(const char *word, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (words[i] && strncasecmp(words[i], word, strlen(word)) == 0)
+            return (int)i;
+    return -1;
+}
+
+struct error *call_graph_style_parse(void *field, const char *text)
+{
+    static const char *const forms[] = {"graph", "fractal", "flat", "folded", "none"};
+    static const char *const orders[] = {[CALLERS_FIRST] = "caller", [CALLEES_FIRST] = "callee"};
+    static const char *const details[] = {[STACKS_BY_FUNCTION] = "function",
+                                          [STACKS_BY_LINE] = "srcline",
+                                          [STACKS_BY_ADDRESS] = "address"};
+    static const char *const values[] = {"percent", "period", "count"};
+    struct call_graph_style *style = field;
+    AUTO(arena_deinit) struct arena arena = {0};
+    AUTO_VEC string_vec words = {0};
+    text_split(text ? text : "", ",", &arena, &words);
+    bool has_threshold = false;
+    VEC_FOREACH (word, &words) {
+        int index;
+        double number;
+        if ((index = find_word(*word, forms, COUNT_OF(forms))) >= 0) {
+            style->form = (enum call_graph_form)index;
+        } else if ((index = find_word(*word, orders, COUNT_OF(orders))) >= 0) {
+            style->order = (enum call_order)index;
+            style->has_order = true;
+        } else if ((index = find_word(*word, details, COUNT_OF(details))) >= 0) {
+            style->detail = (enum stack_detail)index;
+        } else if ((index = find_word(*word, values, COUNT_OF(values))) >= 0) {
+            style->value = (enum call_graph_value)index;
+        } else if (!has_threshold && parse_double(*word, &number) && number >= 0) {
+            style->threshold = number;
+            style->has_threshold = has_threshold = true;
+        } else if (!has_threshold || !parse_u64(*word, &style->limit)) {
+            return error_usage("'%s' is not supported; expected graph, fractal, flat, folded or "
+                               "none, a threshold and a limit, caller or callee, function, srcline "
+                               "or address, and percent, period or count",
+                               *word);
+        }
+    }
+    return NULL;
+}
+
 #define SETTINGS struct report_settings
 
 const struct option report_options[] = {

@@ -1,6 +1,7 @@
 #include "view/annotate/columns.h"
 
 #include "base/terminal.h"
+#include "profile/table.h"
 
 void annotate_columns_deinit(struct annotate_columns *columns)
 {
@@ -22,10 +23,8 @@ double annotate_percent(const struct annotate_columns *columns, const struct hot
         return 0;
     struct percent_type type = columns->style->percent_type;
     struct annotate_cost total = (type.global ? columns->totals : symbol->costs)[event];
-    uint64_t whole = type.hits ? total.samples : total.weight;
-    return whole ? 100.0 * (double)(type.hits ? costs[event].samples : costs[event].weight) /
-                       (double)whole
-                 : 0;
+    return type.hits ? percent_of(costs[event].samples, total.samples)
+                     : percent_of(costs[event].weight, total.weight);
 }
 
 double annotate_highest_percent(const struct annotate_columns *columns,
@@ -67,15 +66,11 @@ size_t annotate_columns_width(const struct annotate_columns *columns)
 void annotate_columns_write_titles(struct out *out, const struct annotate_columns *columns)
 {
     const struct annotate_style *style = columns->style;
-    out_text_fitted(out,
-                    style->show_period    ? " Period"
-                    : style->show_samples ? " Samples"
-                                          : " Percent",
+    const char *count = style->show_period ? " Period" : " Samples";
+    out_text_fitted(out, style->show_period || style->show_samples ? count : " Percent",
                     columns->events.count * (size_t)cost_width(columns));
-    VEC_FOREACH (ratio, &columns->ratios) {
-        out_text_padded(out, ratio->name, ratio_width(ratio) - 1);
-        out_char(out, ' ');
-    }
+    VEC_FOREACH (ratio, &columns->ratios)
+        out_textf(out, "%*s ", ratio_width(ratio) - 1, ratio->name);
 }
 
 void annotate_columns_write(struct out *out, const struct annotate_columns *columns,

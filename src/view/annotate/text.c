@@ -8,27 +8,16 @@ enum {
     LARGEST_GAP = 12 /* lines without code that --source-only still shows */
 };
 
-static void write_place(struct out *out, const struct annotate_style *style,
-                        const struct source_file *file, unsigned line)
-{
-    out_text(out, style->full_paths ? file->path : path_basename(file->path));
-    out_char(out, ':');
-    out_unsigned(out, line, 0);
-}
-
 static void write_events(struct out *out, const struct annotate_columns *columns)
 {
     bool group = columns->events.count > 1;
     const char *name =
         columns->profile->events.items[columns->events.items[0]].recorded->group_name;
-    if (group) {
-        out_text(out, name && !text_equals(name, "{anon_group}") ? name : "anon group");
-        out_string(out, " { ");
-    }
-    VEC_FOREACH (event, &columns->events) {
-        out_string(out, event == columns->events.items ? "" : ", ");
-        out_text(out, columns->profile->events.items[*event].name);
-    }
+    if (group)
+        out_textf(out, "%s { ", name && !text_equals(name, "{anon_group}") ? name : "anon group");
+    VEC_FOREACH (event, &columns->events)
+        out_textf(out, "%s%s", event == columns->events.items ? "" : ", ",
+                  columns->profile->events.items[*event].name);
     out_string(out, group ? " }" : "");
 }
 
@@ -68,9 +57,9 @@ static void write_summary(struct out *out, const struct annotate_columns *column
     VEC_FOREACH (line, &annotation->summary)
         if (is_hot(columns, annotation, line->costs))
             VEC_PUSH(&hot, line);
-    out_string(out, "\nSorted summary for file ");
-    out_text(out, binary_path(annotation->symbol->function->binary));
-    out_string(out, "\n----------------------------------------------\n\n");
+    out_textf(out,
+              "\nSorted summary for file %s\n----------------------------------------------\n\n",
+              binary_path(annotation->symbol->function->binary));
     if (!hot.count) {
         out_string(out, annotation->source.count ? " Nothing higher than 0.5%\n"
                                                  : " No line information\n");
@@ -80,7 +69,7 @@ static void write_summary(struct out *out, const struct annotate_columns *column
     VEC_FOREACH (line, &hot) {
         annotate_columns_write(out, columns, annotation->symbol, (*line)->costs);
         out_char(out, ' ');
-        write_place(out, columns->style, (*line)->file, (*line)->line);
+        source_place_write(out, (*line)->file->path, (*line)->line, columns->style->full_paths);
         out_char(out, '\n');
     }
 }
@@ -97,8 +86,7 @@ static void write_remarks(struct out *out, const struct annotate_columns *column
 {
     VEC_FOREACH (ratio, &columns->ratios) {
         write_margin(out, columns, rule);
-        out_text(out, ratio->name);
-        out_string(out, " of the function: ");
+        out_textf(out, "%s of the function: ", ratio->name);
         ratio_write(out, ratio, annotate_ratio(ratio, annotation->symbol->costs), 0);
         out_string(out,
                    ratio == &VEC_LAST(&columns->ratios) ? " (? marks too few samples)\n" : "\n");
@@ -111,11 +99,9 @@ static void write_remarks(struct out *out, const struct annotate_columns *column
         if (state == SOURCE_PRESENT)
             continue;
         write_margin(out, columns, rule);
-        out_string(out, "source file ");
-        out_text(out, (*file)->sought);
-        out_string(out, state == SOURCE_MISSING
-                            ? " is missing\n"
-                            : " is newer than the binary: its lines may have moved\n");
+        out_textf(out, "source file %s is %s\n", (*file)->sought,
+                  state == SOURCE_MISSING ? "missing"
+                                          : "newer than the binary: its lines may have moved");
     }
 }
 
@@ -125,7 +111,7 @@ static void write_source_line(struct out *out, const struct annotate_style *styl
     out_unsigned(out, line, -5);
     out_char(out, ' ');
     if (!source_file_write_line(file, line, out))
-        write_place(out, style, file, line);
+        source_place_write(out, file->path, line, style->full_paths);
 }
 
 static void write_source_row(struct out *out, const struct annotate_style *style,
@@ -144,9 +130,9 @@ static void write_raw_bytes(struct out *out, const struct annotation *annotation
     unsigned length = instruction->decoded.length;
     bool word = annotation->arch == ARCH_AARCH64;
     for (unsigned i = 0; i < length; i++) {
-        uint8_t byte = instruction->bytes[word ? length - 1 - i : i];
-        out_bytes(out, (char[]){"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15], ' '},
-                  word ? 2 : 3);
+        byte_write(out, instruction->bytes[word ? length - 1 - i : i]);
+        if (!word)
+            out_char(out, ' ');
     }
     out_repeat(out, ' ', word ? 3 : RAW_BYTES_WIDTH - 3 * (ptrdiff_t)length);
 }
@@ -158,7 +144,8 @@ static void end_instruction_row(struct out *out, const struct annotate_columns *
     if (columns->style->print_line && instruction->file &&
         is_hot(columns, annotation, instruction->costs)) {
         out_string(out, " // ");
-        write_place(out, columns->style, instruction->file, instruction->line);
+        source_place_write(out, instruction->file->path, instruction->line,
+                           columns->style->full_paths);
     }
     out_char(out, '\n');
 }
@@ -169,9 +156,9 @@ static void write_heading(struct out *out, const struct annotate_columns *column
     const struct code_function *function = annotation->symbol->function;
     AUTO(out_deinit) struct out title = {0};
     write_summary(out, columns, annotation);
-    out_text(&title, columns->style->full_paths ? binary_path(function->binary)
-                                                : binary_name(function->binary));
-    out_string(&title, " for ");
+    out_textf(&title, "%s for ",
+              columns->style->full_paths ? binary_path(function->binary)
+                                         : binary_name(function->binary));
     write_events(&title, columns);
     out_printf(&title, " (%ju samples, percent: %s)",
                (uintmax_t)annotation->symbol->costs[columns->events.items[0]].samples,
@@ -183,9 +170,8 @@ static void write_heading(struct out *out, const struct annotate_columns *column
                            text_width(out_peek(&title))));
     out_char(out, '\n');
     write_margin(out, columns, " : ");
-    out_printf(out, "%016jx <", (uintmax_t)annotation->instructions.items[0].decoded.address);
-    out_text(out, function_name(function));
-    out_string(out, ">:\n");
+    out_textf(out, "%016jx <%s>:\n", (uintmax_t)annotation->instructions.items[0].decoded.address,
+              function_name(function));
 }
 
 void annotate_write_stdio(struct out *out, const struct annotate_columns *columns,
@@ -277,10 +263,7 @@ void annotate_write_stdio2(struct out *out, const struct annotate_columns *colum
     write_events(out, columns);
     out_printf(out, "', Event count (approx.): %ju, [percent: %s]\n", (uintmax_t)total.weight,
                percent_type_name(style->percent_type));
-    out_text(out, function_name(function));
-    out_string(out, "() ");
-    out_text(out, binary_path(function->binary));
-    out_char(out, '\n');
+    out_textf(out, "%s() %s\n", function_name(function), binary_path(function->binary));
     annotate_columns_write_titles(out, columns);
     out_char(out, '\n');
     write_remarks(out, columns, annotation, " ", !style->no_source);
@@ -339,12 +322,9 @@ void annotate_write_source(struct out *out, const struct annotate_columns *colum
         } else {
             write_margin(out, columns, " :\n");
             write_margin(out, columns, line->inlined ? " : inlined " : " : ");
-            out_text(out,
-                     line->inlined ? line->inlined : function_name(annotation->symbol->function));
-            out_string(out, " in ");
-            out_text(out, columns->style->full_paths ? line->file->path
-                                                     : path_basename(line->file->path));
-            out_char(out, '\n');
+            out_textf(out, "%s in %s\n",
+                      line->inlined ? line->inlined : function_name(annotation->symbol->function),
+                      path_shown(line->file->path, columns->style->full_paths));
         }
         annotate_columns_write(out, columns, annotation->symbol, line->costs);
         out_string(out, " : ");

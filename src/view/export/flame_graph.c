@@ -46,6 +46,11 @@ static void add_box(struct graph *graph, struct box box)
     VEC_PUSH(&graph->boxes, box);
 }
 
+static void add_root(struct graph *graph, const struct profile_event *event)
+{
+    add_box(graph, (struct box){.name = "all", .weight = graph->total, .samples = event->samples});
+}
+
 static int compare_names(const void *a, const void *b)
 {
     struct call_node *const *first = a, *const *second = b;
@@ -170,17 +175,12 @@ void flame_graph_write(struct out *out, const struct profile *profile, uint32_t 
 {
     AUTO_PTR(table_destroy) struct profile_table *table = table_by(profile, "comm", event, false);
     struct graph graph = {.total = table->totals->self};
-    add_box(&graph, (struct box){.name = "all",
-                                 .function = NULL,
-                                 .left = 0,
-                                 .weight = graph.total,
-                                 .samples = profile->events.items[event].samples});
+    add_root(&graph, &profile->events.items[event]);
     uint64_t left = 0;
     VEC_FOREACH (row, &table->rows) {
         if (!is_visible(&graph, row->costs->self))
             break;
         add_box(&graph, (struct box){.name = row->cells[0],
-                                     .function = NULL,
                                      .left = left,
                                      .weight = row->costs->self,
                                      .samples = row->costs->samples,
@@ -209,11 +209,7 @@ void flame_graph_write_diff(struct out *out, const struct profile *profile, uint
                           .baseline_total = before->totals->self,
                           .tree = tree,
                           .baseline = old};
-    add_box(&graph, (struct box){.name = "all",
-                                 .function = NULL,
-                                 .left = 0,
-                                 .weight = graph.total,
-                                 .samples = profile->events.items[event].samples});
+    add_root(&graph, &profile->events.items[event]);
     add_callees(&graph, call_tree_root(tree), call_tree_root(old), 0, 1);
     draw(out, &graph, &profile->events.items[event]);
     VEC_FREE(&graph.boxes);

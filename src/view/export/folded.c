@@ -1,5 +1,7 @@
 #include "view/export/folded.h"
 
+#include "view/cells.h"
+
 struct folder {
     struct out *out;
     const struct profile *profile;
@@ -15,8 +17,7 @@ static void put_name(struct out *text, const char *name)
 {
     size_t start = text->length;
     out_text(text, name);
-    for (size_t i = start; i < text->length; i++)
-        text->data[i] = (char)(text->data[i] == ';' ? ':' : text->data[i]);
+    folded_name_mend(text, start);
 }
 
 static void extend_path(struct folder *folder, const struct profile_frame *frame)

@@ -230,9 +230,9 @@ static void put_description(struct pprof *pprof, const struct profile_event *eve
     const struct profile *profile = pprof->profile;
     struct out *out = &pprof->plain;
     const char *unit = event->in_nanoseconds ? "nanoseconds" : "count";
-    const char *type = !event->in_nanoseconds        ? event->name
-                       : strstr(event->name, "wall") ? "wall"
-                                                     : "cpu";
+    const char *type = event->name;
+    if (event->in_nanoseconds)
+        type = strstr(event->name, "wall") ? "wall" : "cpu";
     put_string_pair(pprof, out, PROFILE_SAMPLE_TYPE, "samples", "count");
     put_string_pair(pprof, out, PROFILE_SAMPLE_TYPE, type, unit);
     put_string_pair(pprof, out, PROFILE_PERIOD_TYPE, type, unit);

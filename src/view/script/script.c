@@ -1,10 +1,10 @@
 #include "view/script/script.h"
 
-#include "base/clock.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "profile/profile.h"
 #include "tracepoint/print.h"
+#include "view/cells.h"
 #include "view/script/script_extras.h"
 
 enum {
@@ -79,12 +79,7 @@ static void put_time(struct script *script, struct out *out, uint64_t time)
         script->time_base = options->since_previous ? time : base;
         time -= MIN(base, time);
     }
-    out_unsigned(out, time / NS_PER_S, 5);
-    out_char(out, '.');
-    if (options->nanoseconds)
-        out_zero_padded(out, time % NS_PER_S, 9);
-    else
-        out_zero_padded(out, time % NS_PER_S / NS_PER_US, 6);
+    seconds_write(out, time, 5, options->nanoseconds);
     out_string(out, ": ");
 }
 

@@ -1,6 +1,6 @@
 #include "view/script/script_frames.h"
 
-#include "base/text.h"
+#include "view/cells.h"
 #include "view/script/script_fields.h"
 
 enum {
@@ -73,9 +73,7 @@ static void put_source_line(const struct frame_printer *printer, struct out *out
         return;
     out_string(out, "\n  ");
     if (frame->file) {
-        out_text(out, printer->style->full_paths ? frame->file : path_basename(frame->file));
-        out_char(out, ':');
-        out_unsigned(out, frame->line, 0);
+        source_place_write(out, frame->file, frame->line, printer->style->full_paths);
         return;
     }
     uint64_t address = place->offset;

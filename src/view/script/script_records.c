@@ -64,7 +64,7 @@ static void put_switch(struct out *out, const struct sideband *record)
 {
     bool leaves = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
     bool preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
-    out_string(out, !leaves ? " IN         " : preempted ? " OUT preempt" : " OUT        ");
+    out_printf(out, " %-4s%-7s", leaves ? "OUT" : "IN", leaves && preempted ? "preempt" : "");
     if (record->type == PERF_RECORD_SWITCH_CPU_WIDE)
         out_printf(out, "  %s pid/tid: %5d/%-5d", leaves ? "next" : "prev", record->other.pid,
                    record->other.tid);
@@ -111,9 +111,8 @@ void script_put_record(struct out *out, const struct sideband *record)
     out_string(out, record_type_name(record->type));
     switch (record->type) {
     case PERF_RECORD_COMM:
-        out_string(out, record->misc & PERF_RECORD_MISC_COMM_EXEC ? " exec: " : ": ");
-        out_text(out, record->comm);
-        out_printf(out, ":%d/%d", record->pid, record->tid);
+        out_textf(out, "%s: %s:%d/%d", record->misc & PERF_RECORD_MISC_COMM_EXEC ? " exec" : "",
+                  record->comm, record->pid, record->tid);
         break;
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
@@ -132,8 +131,7 @@ void script_put_record(struct out *out, const struct sideband *record)
         put_namespaces(out, record, &body);
         break;
     case PERF_RECORD_CGROUP:
-        out_printf(out, " cgroup: %" PRIu64 " ", record->cgroup.id);
-        out_text(out, record->cgroup.path);
+        out_textf(out, " cgroup: %" PRIu64 " %s", record->cgroup.id, record->cgroup.path);
         break;
     case PERF_RECORD_LOST:
         out_printf(out, " lost %" PRIu64, record->lost);

@@ -1,61 +1,13 @@
 #include "view/text/call_graph_text.h"
 
 #include "base/sort.h"
-#include "base/terminal.h"
-
-#include <strings.h>
+#include "view/cells.h"
 
 enum {
     MARGIN = 12,
     LEVEL_WIDTH = 11,
     FLAT_FRAME_MARGIN = 16
 };
-
-static int find_word(const char *word, const char *const *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (words[i] && strncasecmp(words[i], word, strlen(word)) == 0)
-            return (int)i;
-    return -1;
-}
-
-struct error *call_graph_style_parse(void *field, const char *text)
-{
-    static const char *const forms[] = {"graph", "fractal", "flat", "folded", "none"};
-    static const char *const orders[] = {[CALLERS_FIRST] = "caller", [CALLEES_FIRST] = "callee"};
-    static const char *const details[] = {[STACKS_BY_FUNCTION] = "function",
-                                          [STACKS_BY_LINE] = "srcline",
-                                          [STACKS_BY_ADDRESS] = "address"};
-    static const char *const values[] = {"percent", "period", "count"};
-    struct call_graph_style *style = field;
-    AUTO(arena_deinit) struct arena arena = {0};
-    AUTO_VEC string_vec words = {0};
-    text_split(text ? text : "", ",", &arena, &words);
-    bool has_threshold = false;
-    VEC_FOREACH (word, &words) {
-        int index;
-        double number;
-        if ((index = find_word(*word, forms, COUNT_OF(forms))) >= 0) {
-            style->form = (enum call_graph_form)index;
-        } else if ((index = find_word(*word, orders, COUNT_OF(orders))) >= 0) {
-            style->order = (enum call_order)index;
-            style->has_order = true;
-        } else if ((index = find_word(*word, details, COUNT_OF(details))) >= 0) {
-            style->detail = (enum stack_detail)index;
-        } else if ((index = find_word(*word, values, COUNT_OF(values))) >= 0) {
-            style->value = (enum call_graph_value)index;
-        } else if (!has_threshold && parse_double(*word, &number) && number >= 0) {
-            style->threshold = number;
-            style->has_threshold = has_threshold = true;
-        } else if (!has_threshold || !parse_u64(*word, &style->limit)) {
-            return error_usage("'%s' is not supported; expected graph, fractal, flat, folded or "
-                               "none, a threshold and a limit, caller or callee, function, srcline "
-                               "or address, and percent, period or count",
-                               *word);
-        }
-    }
-    return NULL;
-}
 
 void call_frame_write(struct out *out, const struct profile *profile,
                       const struct profile_frame *frame)
@@ -64,9 +16,7 @@ void call_frame_write(struct out *out, const struct profile *profile,
     out_text(out, function_name(source->function));
     if (source->file) {
         out_char(out, ' ');
-        out_text(out, profile->options.full_paths ? source->file : path_basename(source->file));
-        out_char(out, ':');
-        out_unsigned(out, source->line, 0);
+        source_place_write(out, source->file, source->line, profile->options.full_paths);
     } else if (frame->location && source->function->symbol) {
         out_string(out, " +0x");
         out_hex(out, frame->location->offset - source->function->symbol->start, 0);
@@ -95,10 +45,8 @@ struct graph_printer {
 static void put_value(struct graph_printer *printer, uint64_t weight, uint64_t samples,
                       uint64_t base)
 {
-    double percent = percent_of(weight, base);
     if (printer->style->value == GRAPH_PERCENT)
-        out_printf(printer->out, "%s%.2f%%%s", heat_start(printer->colour, percent), percent,
-                   heat_end(printer->colour, percent));
+        percent_write(printer->out, percent_of(weight, base), 0, 2, printer->colour);
     else
         out_unsigned(printer->out, printer->style->value == GRAPH_COUNT ? samples : weight, 0);
 }
@@ -208,8 +156,7 @@ static void extend_chain(struct graph_printer *printer, const struct profile_fra
     out_char(path, path->length ? ';' : ' ');
     size_t start = path->length;
     call_frame_write(path, printer->profile, frame);
-    for (char *at = path->data + start; at < path->data + path->length; at++)
-        *at = (char)(*at == ';' ? ':' : *at);
+    folded_name_mend(path, start);
 }
 
 static void find_chains(struct graph_printer *printer, struct call_node *node)

@@ -27,9 +27,6 @@ struct call_graph_style {
     uint64_t limit;   /* of branches or chains at one place; 0 for none */
 };
 
-/* For a custom option whose field is a struct call_graph_style: "graph,0.5,caller". */
-MUST_USE struct error *call_graph_style_parse(void *style, const char *text);
-
 /* "name", with its line if the profile kept that, and "(inlined)". Escaped. */
 void call_frame_write(struct out *out, const struct profile *profile,
                       const struct profile_frame *frame);

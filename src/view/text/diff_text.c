@@ -75,9 +75,9 @@ static void put_line(struct out *out, const struct grid *grid, size_t first, con
             out_string(out, i ? separator : "");
             out_separated_field(out, cell, separator);
         } else {
-            int width = i < grid->numbers ? widths[i] : i + 1 < grid->columns ? -widths[i] : 0;
+            int key_width = i + 1 < grid->columns ? -widths[i] : 0;
             out_string(out, i || first ? "  " : "");
-            out_text_padded(out, cell, width);
+            out_text_padded(out, cell, i < grid->numbers ? widths[i] : key_width);
         }
     }
     out_char(out, '\n');
@@ -109,22 +109,13 @@ static void put_comments(struct out *out, const struct profile_table *table,
                          const renaming_vec *renamings)
 {
     const struct profile *profile = table->profile;
-    out_string(out, "# Event '");
-    out_text(out, profile->events.items[table->query.events[0]].name);
-    out_string(out, "'\n#\n");
-    for (size_t i = 0; i < table->query.event_count; i++) {
-        out_printf(out, "#  [%zu] ", i);
-        out_text(out, profile->inputs.items[i].recording->name);
-        out_printf(out, "%s: %" PRIu64 " samples, event count %" PRIu64 "\n",
-                   i ? "" : " (Baseline)", table->totals[i].samples, table->totals[i].self);
-    }
-    VEC_FOREACH (renaming, renamings) {
-        out_string(out, "#  ");
-        out_text(out, renaming->from);
-        out_string(out, " is taken for another build of ");
-        out_text(out, renaming->to);
-        out_char(out, '\n');
-    }
+    out_textf(out, "# Event '%s'\n#\n", profile->events.items[table->query.events[0]].name);
+    for (size_t i = 0; i < table->query.event_count; i++)
+        out_textf(out, "#  [%zu] %s%s: %" PRIu64 " samples, event count %" PRIu64 "\n", i,
+                  profile->inputs.items[i].recording->name, i ? "" : " (Baseline)",
+                  table->totals[i].samples, table->totals[i].self);
+    VEC_FOREACH (renaming, renamings)
+        out_textf(out, "#  %s is taken for another build of %s\n", renaming->from, renaming->to);
     out_string(out, "#  " NOISE_MARK " marks a change that is within sampling noise\n#\n");
 }
 

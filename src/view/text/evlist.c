@@ -6,10 +6,8 @@ void group_write(struct out *out, const struct recording *recording,
                  const struct recording_event *leader)
 {
     out_text(out, leader->group_name ? leader->group_name : "");
-    for (uint32_t i = 0; i < leader->member_count; i++) {
-        out_char(out, i ? ',' : '{');
-        out_text(out, recording->events.items[leader->index + i]->name);
-    }
+    for (uint32_t i = 0; i < leader->member_count; i++)
+        out_textf(out, "%c%s", i ? ',' : '{', recording->events.items[leader->index + i]->name);
     out_char(out, '}');
 }
 

@@ -11,30 +11,17 @@ struct header_view {
     const struct recording *recording;
 };
 
-static void put_string(struct out *out, struct cursor *data)
-{
-    out_text(out, feature_string(data));
-}
-
 /* A line for each string of a list. */
 static void put_lines(struct out *out, struct cursor *data, const char *label)
 {
-    for (uint32_t left = cursor_u32(data); left && !data->overrun; left--) {
-        out_string(out, label);
-        put_string(out, data);
-        out_char(out, '\n');
-    }
+    for (uint32_t left = cursor_u32(data); left && !data->overrun; left--)
+        out_textf(out, "%s%s\n", label, feature_string(data));
 }
 
 static void put_cpu_counts(const struct header_view *view, struct cursor *data)
 {
     uint32_t available = cursor_u32(data), online = cursor_u32(data);
     out_printf(view->out, "# nrcpus online : %u\n# nrcpus avail : %u\n", online, available);
-}
-
-static void put_memory(const struct header_view *view, struct cursor *data)
-{
-    out_printf(view->out, "# total memory : %" PRIu64 " kB\n", cursor_u64(data));
 }
 
 static void put_command_line(const struct header_view *view, struct cursor *data)
@@ -52,9 +39,7 @@ static void put_events(const struct header_view *view, struct cursor *data)
     struct out *out = view->out;
     VEC_FOREACH (slot, &view->recording->events) {
         const struct recording_event *event = *slot;
-        out_string(out, "# event : name = ");
-        out_text(out, event->name);
-        out_string(out, ", ");
+        out_textf(out, "# event : name = %s, ", event->name);
         for (size_t i = 0; i < event->ids.count; i++)
             out_printf(out, "%s %" PRIu64, i ? "," : ", id = {", event->ids.items[i]);
         out_string(out, event->ids.count ? " }, " : ", ");
@@ -86,12 +71,10 @@ static void put_nodes(const struct header_view *view, struct cursor *data)
     for (uint32_t left = cursor_u32(data); left && !data->overrun; left--) {
         uint32_t node = cursor_u32(data);
         uint64_t total = cursor_u64(data), unused = cursor_u64(data);
-        out_printf(view->out,
-                   "# node%u meminfo  : total = %" PRIu64 " kB, free = %" PRIu64
-                   " kB\n# node%u cpu list : ",
-                   node, total, unused, node);
-        put_string(view->out, data);
-        out_char(view->out, '\n');
+        out_textf(view->out,
+                  "# node%u meminfo  : total = %" PRIu64 " kB, free = %" PRIu64
+                  " kB\n# node%u cpu list : %s\n",
+                  node, total, unused, node, feature_string(data));
     }
 }
 
@@ -100,8 +83,7 @@ static void put_pmus(const struct header_view *view, struct cursor *data)
     out_string(view->out, "# pmu mappings: ");
     for (uint32_t left = cursor_u32(data); left && !data->overrun; left--) {
         uint32_t type = cursor_u32(data);
-        put_string(view->out, data);
-        out_printf(view->out, " = %u%s", type, left > 1 ? ", " : "");
+        out_textf(view->out, "%s = %u%s", feature_string(data), type, left > 1 ? ", " : "");
     }
     out_char(view->out, '\n');
 }
@@ -124,12 +106,8 @@ static void put_caches(const struct header_view *view, struct cursor *data)
     for (uint32_t left = cursor_u32(data); left && !data->overrun; left--) {
         out_printf(view->out, "#  L%u ", cursor_u32(data));
         cursor_array(data, 3, sizeof(uint32_t));
-        out_text_padded(view->out, feature_string(data), -15);
-        out_char(view->out, ' ');
-        out_text_padded(view->out, feature_string(data), 8);
-        out_string(view->out, " [");
-        put_string(view->out, data);
-        out_string(view->out, "]\n");
+        const char *type = feature_string(data), *size = feature_string(data);
+        out_textf(view->out, "%-15s %8s [%s]\n", type, size, feature_string(data));
     }
 }
 
@@ -149,11 +127,6 @@ static void put_clock_rate(const struct header_view *view, struct cursor *data)
     out_printf(view->out, "# clockid frequency: %" PRIu64 " MHz\n", cursor_u64(data) * 1000);
 }
 
-static void put_directory_version(const struct header_view *view, struct cursor *data)
-{
-    out_printf(view->out, "# directory data version : %" PRIu64 "\n", cursor_u64(data));
-}
-
 static void put_compression(const struct header_view *view, struct cursor *data)
 {
     cursor_u32(data);
@@ -167,14 +140,11 @@ static void put_capabilities(struct out *out, struct cursor *data, bool named)
 {
     AUTO(out_deinit) struct out list = {0};
     for (uint32_t left = cursor_u32(data); left && !data->overrun; left--) {
-        put_string(&list, data);
-        out_char(&list, '=');
-        put_string(&list, data);
-        out_string(&list, left > 1 ? ", " : "");
+        const char *name = feature_string(data);
+        out_textf(&list, "%s=%s%s", name, feature_string(data), left > 1 ? ", " : "");
     }
-    out_string(out, "# ");
-    out_text(out, named ? feature_string(data) : "cpu");
-    out_printf(out, " pmu capabilities: %s\n", list.length ? out_peek(&list) : "not available");
+    out_textf(out, "# %s pmu capabilities: %s\n", named ? feature_string(data) : "cpu",
+              list.length ? out_peek(&list) : "not available");
 }
 
 static void put_cpu_capabilities(const struct header_view *view, struct cursor *data)
@@ -219,11 +189,8 @@ static void put_core_kinds(const struct header_view *view, struct cursor *data)
 {
     out_string(view->out, "# hybrid cpu system:\n");
     for (uint32_t left = cursor_u32(data); left && !data->overrun; left--) {
-        out_string(view->out, "# ");
-        put_string(view->out, data);
-        out_string(view->out, " cpu list : ");
-        put_string(view->out, data);
-        out_char(view->out, '\n');
+        const char *pmu = feature_string(data);
+        out_textf(view->out, "# %s cpu list : %s\n", pmu, feature_string(data));
     }
 }
 
@@ -233,26 +200,12 @@ static void put_elf_machine(const struct header_view *view, struct cursor *data)
     out_printf(view->out, "# e_machine : %u\n#   e_flags : %u\n", machine, flags);
 }
 
-static void put_cache_line(const struct header_view *view, struct cursor *data)
-{
-    out_printf(view->out, "# cacheline size: %u\n", cursor_u32(data));
-}
-
-static void put_bpf_programs(const struct header_view *view, struct cursor *data)
-{
-    out_printf(view->out, "# bpf_prog_info %s\n", cursor_u32(data) ? "is not decoded" : "empty");
-}
-
-static void put_bpf_types(const struct header_view *view, struct cursor *data)
-{
-    out_printf(view->out, "# btf info %s\n", cursor_u32(data) ? "is not decoded" : "empty");
-}
-
-/* A feature is shown by `put`, or is a string after `label`, or only has a `remark`. */
-static const struct {
+/* A feature is shown by `put`, or is a string after `label`, or a number in one of the formats, or
+ * a `list` that is not decoded, or only has a `remark`. */
+static const struct feature_view {
     const char *name;
     void (*put)(const struct header_view *view, struct cursor *data);
-    const char *label, *remark;
+    const char *label, *u32_format, *u64_format, *list, *remark;
     bool extended;
 } features[FEATURE_PERF_END] = {
     [FEATURE_TRACING_DATA] = {"TRACING_DATA"},
@@ -264,7 +217,7 @@ static const struct {
     [FEATURE_NRCPUS] = {"NRCPUS", put_cpu_counts},
     [FEATURE_CPUDESC] = {"CPUDESC", .label = "cpudesc"},
     [FEATURE_CPUID] = {"CPUID", .label = "cpuid"},
-    [FEATURE_TOTAL_MEM] = {"TOTAL_MEM", put_memory},
+    [FEATURE_TOTAL_MEM] = {"TOTAL_MEM", .u64_format = "# total memory : %" PRIu64 " kB\n"},
     [FEATURE_CMDLINE] = {"CMDLINE", put_command_line},
     [FEATURE_EVENT_DESC] = {"EVENT_DESC", put_events},
     [FEATURE_CPU_TOPOLOGY] = {"CPU_TOPOLOGY", put_topology, .extended = true},
@@ -279,9 +232,9 @@ static const struct {
     [FEATURE_MEM_TOPOLOGY] = {"MEM_TOPOLOGY", .remark = "MEM_TOPOLOGY is not decoded",
                               .extended = true},
     [FEATURE_CLOCKID] = {"CLOCKID", put_clock_rate},
-    [FEATURE_DIR_FORMAT] = {"DIR_FORMAT", put_directory_version},
-    [FEATURE_BPF_PROG_INFO] = {"BPF_PROG_INFO", put_bpf_programs},
-    [FEATURE_BPF_BTF] = {"BPF_BTF", put_bpf_types},
+    [FEATURE_DIR_FORMAT] = {"DIR_FORMAT", .u64_format = "# directory data version : %" PRIu64 "\n"},
+    [FEATURE_BPF_PROG_INFO] = {"BPF_PROG_INFO", .list = "bpf_prog_info"},
+    [FEATURE_BPF_BTF] = {"BPF_BTF", .list = "btf info"},
     [FEATURE_COMPRESSED] = {"COMPRESSED", put_compression},
     [FEATURE_CPU_PMU_CAPS] = {"CPU_PMU_CAPS", put_cpu_capabilities},
     [FEATURE_CLOCK_DATA] = {"CLOCK_DATA", put_clock},
@@ -289,23 +242,28 @@ static const struct {
     [FEATURE_PMU_CAPS] = {"PMU_CAPS", put_pmu_capabilities},
     [FEATURE_CPU_DOMAIN_INFO] = {"CPU_DOMAIN_INFO", .remark = "CPU_DOMAIN_INFO is not decoded"},
     [FEATURE_E_MACHINE] = {"E_MACHINE", put_elf_machine},
-    [FEATURE_CLN_SIZE] = {"CLN_SIZE", put_cache_line},
+    [FEATURE_CLN_SIZE] = {"CLN_SIZE", .u32_format = "# cacheline size: %u\n"},
 };
 
 static void put_known_feature(const struct header_view *view, enum feature_id id, bool extended)
 {
     struct cursor data = recording_feature(view->recording, id);
-    if (features[id].extended && !extended) {
-        out_printf(view->out, "# %s info available, use -I to display\n", features[id].name);
-    } else if (features[id].put) {
-        features[id].put(view, &data);
-    } else if (features[id].remark) {
-        out_printf(view->out, "# %s\n", features[id].remark);
-    } else if (features[id].label) {
-        out_printf(view->out, "# %s : ", features[id].label);
-        put_string(view->out, &data);
-        out_char(view->out, '\n');
-    }
+    const struct feature_view *feature = &features[id];
+    struct out *out = view->out;
+    if (feature->extended && !extended)
+        out_printf(out, "# %s info available, use -I to display\n", feature->name);
+    else if (feature->put)
+        feature->put(view, &data);
+    else if (feature->remark)
+        out_printf(out, "# %s\n", feature->remark);
+    else if (feature->label)
+        out_textf(out, "# %s : %s\n", feature->label, feature_string(&data));
+    else if (feature->u32_format)
+        out_printf(out, feature->u32_format, cursor_u32(&data));
+    else if (feature->u64_format)
+        out_printf(out, feature->u64_format, cursor_u64(&data));
+    else if (feature->list)
+        out_printf(out, "# %s %s\n", feature->list, cursor_u32(&data) ? "is not decoded" : "empty");
 }
 
 void header_write(struct out *out, struct perfdata_reader *reader, bool extended)

@@ -112,8 +112,8 @@ void inventory_put_names(struct out *out, const struct event_inventory *inventor
     VEC_FOREACH (event, &inventory->events) {
         if (event->kind == KIND_FORM)
             continue;
-        out_text(out, event->name);
-        out_printf(out, " %s%s", event->alias ? event->alias : "", event->alias ? " " : "");
+        out_textf(out, "%s %s%s", event->name, event->alias ? event->alias : "",
+                  event->alias ? " " : "");
     }
     out_char(out, '\n');
 }

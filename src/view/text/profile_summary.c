@@ -3,9 +3,9 @@
 #include "annotate/source_files.h"
 #include "base/clock.h"
 #include "base/sort.h"
-#include "base/terminal.h"
 #include "profile/table.h"
 #include "profile/wait_sites.h"
+#include "view/cells.h"
 
 #include <inttypes.h>
 
@@ -32,8 +32,7 @@ struct summary_writer {
 static void put_share(const struct summary_writer *summary, uint64_t weight)
 {
     double percent = percent_of(weight, summary->profile->events.items[summary->event].weight);
-    out_printf(summary->out, "%s%*.1f%%%s", heat_start(summary->colour, percent), SHARE_WIDTH - 1,
-               percent, heat_end(summary->colour, percent));
+    percent_write(summary->out, percent, SHARE_WIDTH - 1, 1, summary->colour);
 }
 
 /* A cell of `width` columns, which ends in dots if the text is cut. The last one ends the line. */
@@ -161,8 +160,7 @@ void summary_write(struct out *out, const struct profile *profile, uint32_t even
                    bool colour)
 {
     const struct profile_event *about = &profile->events.items[event];
-    out_printf(out, "%" PRIu64 " samples of ", about->samples);
-    out_text(out, about->name);
+    out_textf(out, "%" PRIu64 " samples of %s", about->samples, about->name);
     if (about->in_nanoseconds)
         out_printf(out, ": %.2f s", (double)about->weight / NS_PER_S);
     else

@@ -24,8 +24,7 @@ void record_stats_write(struct out *out, const struct record_stats *record_stats
         const struct event_stats *counts = &record_stats->by_event[(*event)->index];
         if (!counts->samples && !counts->lost)
             continue;
-        out_text(out, (*event)->name);
-        out_string(out, " stats:\n");
+        out_textf(out, "%s stats:\n", (*event)->name);
         put_count(out, "SAMPLE", counts->samples, 0);
         put_count(out, "LOST_SAMPLES", counts->lost, 0);
     }

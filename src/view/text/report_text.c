@@ -160,14 +160,12 @@ static void put_hierarchy_headers(struct out *out, const struct report_section *
     out_printf(out, "# %*s", (int)indent, "");
     VEC_FOREACH (column, &section->columns)
         if (column->kind != COLUMN_KEY) {
-            out_text_padded(out, column->header, (int)column->width);
-            out_string(out, "  ");
+            out_textf(out, "%*s  ", (int)column->width, column->header);
             numbers += (ptrdiff_t)column->width + 2;
         }
     VEC_FOREACH (key, keys) {
         const char *header = key->header + strspn(key->header, " ");
-        out_string(out, key == keys->items ? "" : " / ");
-        out_text(out, header);
+        out_textf(out, "%s%s", key == keys->items ? "" : " / ", header);
         names += (ptrdiff_t)text_width(header) + 3;
     }
     out_string(out, "\n# ");
@@ -214,10 +212,9 @@ static void put_heading(struct out *out, const struct profile *profile, struct e
         samples /= 1000;
     AUTO(out_deinit) struct out name = {0};
     report_span_name(&name, profile, span);
-    out_printf(out, "# Samples: %" PRIu64 "%c of event%s '", samples, *unit,
-               span.count > 1 ? "s" : "");
-    out_text(out, out_peek(&name));
-    out_printf(out, "'\n# Event count (approx.): %" PRIu64 "\n#\n", weight);
+    out_textf(out,
+              "# Samples: %" PRIu64 "%c of event%s '%s'\n# Event count (approx.): %" PRIu64 "\n#\n",
+              samples, *unit, span.count > 1 ? "s" : "", out_peek(&name), weight);
 }
 
 /* As in perf, a column that a filter leaves with one value is not shown, unless all are. */
@@ -247,11 +244,8 @@ static void drop_settled_columns(struct report_section *section)
 
 static void put_only_value(struct out *out, const char *key, const string_vec *values)
 {
-    if (values->count != 1)
-        return;
-    out_printf(out, "# %s: ", key);
-    out_text(out, values->items[0]);
-    out_char(out, '\n');
+    if (values->count == 1)
+        out_textf(out, "# %s: %s\n", key, values->items[0]);
 }
 
 void report_write_text(struct out *out, const struct report *report, const struct profile *profile)

@@ -50,11 +50,10 @@ static void put_line_start(struct out *out, const struct count_table *table,
 {
     if (table->is_interval)
         out_printf(out, "%16.9f ", (double)table->time_ns / NS_PER_S);
-    if (table->aggregation != AGGREGATE_ALL) {
-        out_text_padded(out, row->place.label,
-                        table->aggregation == AGGREGATE_THREAD ? columns->place : -columns->place);
-        out_char(out, ' ');
-    }
+    if (table->aggregation != AGGREGATE_ALL)
+        out_textf(out, "%*s ",
+                  table->aggregation == AGGREGATE_THREAD ? columns->place : -columns->place,
+                  row->place.label);
     if (table->aggregation > AGGREGATE_CPU)
         out_printf(out, "%4u ", row->cpu_count);
 }
@@ -80,13 +79,9 @@ static void put_row(struct counts_view *view, const struct count_table *table,
     else
         out_printf(out, view->style.plain_numbers ? "%*.*f " : "%'*.*f ", COUNT_WIDTH,
                    count_decimals(row), count_scaled(row));
-    out_text_padded(out, row->event->unit, -columns->unit);
-    out_char(out, ' ');
-    out_text_padded(out, row->name, -columns->name);
-    if (table->has_cgroups) {
-        out_char(out, ' ');
-        out_text_padded(out, row->cgroup ? row->cgroup : "", -columns->cgroup);
-    }
+    out_textf(out, "%-*s %-*s", columns->unit, row->event->unit, columns->name, row->name);
+    if (table->has_cgroups)
+        out_textf(out, " %-*s", columns->cgroup, row->cgroup ? row->cgroup : "");
     const struct count_metric *metric = &row->metric;
     if (metric->unit)
         out_printf(out, " # %*.*f%s %-*s", 8 - metric->percent, metric->decimals, metric->value,
@@ -177,8 +172,7 @@ static void put_table(struct counts_view *view, const struct count_table *table)
     bool with_header = !table->is_interval || view->style.clears_screen ||
                        view->intervals % INTERVALS_PER_HEADER == 0;
     if (!table->is_interval) {
-        out_string(out, "\n Performance counter stats for ");
-        out_text(out, table->subject);
+        out_textf(out, "\n Performance counter stats for %s", table->subject);
         if (table->elapsed.count > 1)
             out_printf(out, " (%u runs)", table->elapsed.count);
         out_string(out, ":\n\n");

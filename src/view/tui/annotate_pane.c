@@ -175,8 +175,7 @@ static void write_hints(struct out *out, const struct annotate_pane *pane)
     out_string(out, "h help  Tab next hottest  Enter follow  s source  q back");
     if (instruction->file)
         out_printf(out, "  │ %s:%u%s",
-                   pane->columns.style->full_paths ? instruction->file->path
-                                                   : path_basename(instruction->file->path),
+                   path_shown(instruction->file->path, pane->columns.style->full_paths),
                    instruction->line,
                    remarks[source_file_state(instruction->file, pane->annotation.built)]);
 }

@@ -45,10 +45,10 @@ static void add_branch(struct outline *outline, struct outline_row *row, struct 
                        struct call_node *node, uint64_t inherited)
 {
     uint64_t fold = MAX(map_get(&outline->folds, line.path), inherited);
-    if (line.node && !shown_children(outline, row, node))
+    if ((line.node && !shown_children(outline, row, node)) || !outline->has_trees)
         line.mark = ' ';
     else
-        line.mark = !outline->has_trees ? ' ' : fold & FOLD_OPEN ? '-' : '+';
+        line.mark = fold & FOLD_OPEN ? '-' : '+';
     VEC_PUSH(&row->lines, line);
     if (line.mark != '-')
         return;

@@ -46,8 +46,9 @@ static void browser_deinit(struct browser *browser)
 static void draw(void *context)
 {
     struct browser *browser = context;
-    const char *state = !browser->browsing->rolling ? "" : browser->frozen ? ", frozen" : ", live";
-    report_pane_draw(&browser->pane, browser->backdrop.screen, state,
+    const char *state = browser->frozen ? ", frozen" : ", live";
+    report_pane_draw(&browser->pane, browser->backdrop.screen,
+                     browser->browsing->rolling ? state : "",
                      browser->message ? browser->message : HINTS);
 }
 

@@ -204,10 +204,12 @@ int screen_read_key(struct screen *screen, int timeout_ms)
         int kind = get_wch(&code);
         if (kind == KEY_CODE_YES)
             return translate_key(code);
-        if (kind == OK && code == ('L' & 0x1f))
+        if (kind == OK && code == ('L' & 0x1f)) {
             screen_repaint(screen);
+            return KEY_REDRAW;
+        }
         if (kind == OK)
-            return code == '\b' ? KEY_ERASE : code == ('L' & 0x1f) ? KEY_REDRAW : (int)code;
+            return code == '\b' ? KEY_ERASE : (int)code;
         if (timeout_ms >= 0)
             return KEY_NONE_YET;
     }
