@@ -65,6 +65,7 @@ struct command {
     const struct option *options;
     /* perf's options that we refuse, split by spaces: "-W,--weight --kcore" */
     const char *lacks;
+    const struct command *const *subcommands; /* named "NAME SUB"; ends with NULL; may be NULL */
     enum command_arguments arguments;
     size_t settings_size;
     const void *defaults;           /* the settings before parsing; NULL for zeros */
@@ -93,3 +94,5 @@ extern const struct command_row command_rows[];
 extern const struct command *const all_commands[];
 /* The error suggests the nearest name, or says that the command is perf's alone. */
 MUST_USE struct error *command_find(const char *name, const struct command **found);
+/* Its subcommand if the first of the words names one, which is then skipped; else itself. */
+const struct command *command_descend(const struct command *command, char ***words);

@@ -134,7 +134,9 @@ static struct error *run(void *settings, struct invocation *invocation)
     } else {
         const struct command *command = NULL;
         TRY(command_find(words[0], &command));
-        complete_for(&completion, command, words + 1);
+        words++;
+        command = count > 2 ? command_descend(command, &words) : command;
+        complete_for(&completion, command, words);
     }
     return out_finish(&completion.out);
 }

@@ -51,6 +51,17 @@ struct error *command_find(const char *name, const struct command **found)
                         error_usage("'%s' is not a sonde command; see 'sonde --help'", name));
 }
 
+const struct command *command_descend(const struct command *command, char ***words)
+{
+    for (const struct command *const *sub = command->subcommands; sub && *sub && **words; sub++) {
+        if (text_equals(strchr((*sub)->name, ' ') + 1, **words)) {
+            ++*words;
+            return *sub;
+        }
+    }
+    return command;
+}
+
 static struct error *print_help(const struct command *command)
 {
     AUTO(pager_deinit) struct pager pager = pager_start();
@@ -89,15 +100,20 @@ static struct error *dispatch(char **arguments, struct invocation *invocation)
     const struct command *command = NULL;
     if (!name || text_equals(name, "help") || text_equals(name, "--help") ||
         text_equals(name, "-h")) {
-        if (name && arguments[1])
+        if (name && arguments[1]) {
             TRY(command_find(arguments[1], &command));
+            arguments += 2;
+            command = command_descend(command, &arguments);
+        }
         invocation->status = name ? 0 : STATUS_USAGE;
         return print_help(command);
     }
     if (text_equals(name, "--version") || text_equals(name, "-v"))
         name = "version";
     TRY(command_find(name, &command));
-    return run_command(command, arguments + 1, invocation);
+    arguments++;
+    command = command_descend(command, &arguments);
+    return run_command(command, arguments, invocation);
 }
 
 int main(int argc, char **argv)

@@ -1,9 +1,10 @@
+#include "cli/record.h"
+
 #include "arch/registers.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/capture_options.h"
 #include "cli/probing.h"
-#include "record/recorder.h"
 
 #include <strings.h>
 #include <sys/prctl.h>
@@ -11,16 +12,6 @@
 enum {
     HIGHEST_ZSTD_LEVEL = 22,
     HIGHEST_PRIORITY = 99
-};
-
-struct record_settings {
-    struct capture_selection selection;
-    struct recorder_options recorder;
-    struct {
-        bool data, physical, data_page_size, code_page_size, cpu, identifier, period, raw, weight,
-            transaction, memory;
-    } fields;
-    bool no_buffering, dry_run;
 };
 
 static void deinit(void *settings)
@@ -172,11 +163,7 @@ static struct error *exclude_ourselves(void *events, const char *text)
 #define LIVE recorder.live
 #define SAMPLING recorder.live.sampling
 #define OUTPUT recorder.output
-static const struct option options[] = {
-    {OPTIONS_OF(selection, probing_options)},
-    {OPTION(STRING, 'x', NULL, selection.probed_program), "PATH", "the same as --exec"},
-    {OPTION(CUSTOM, 0, "exclude-perf", selection.events), NULL,
-     "leave our own hits out of the tracepoints of the last -e", .parse = exclude_ourselves},
+const struct option recording_options[] = {
     {OPTIONS_OF(selection, target_options)},
     {OPTIONS_OF(SAMPLING, rate_and_stack_options)},
     {OPTION(FLAG, 0, "keep-stacks", SAMPLING.keep_stacks), NULL,
@@ -270,6 +257,15 @@ static const struct option options[] = {
     {0},
 };
 
+static const struct option options[] = {
+    {OPTIONS_OF(selection, probing_options)},
+    {OPTION(STRING, 'x', NULL, selection.probed_program), "PATH", "the same as --exec"},
+    {OPTION(CUSTOM, 0, "exclude-perf", selection.events), NULL,
+     "leave our own hits out of the tracepoints of the last -e", .parse = exclude_ourselves},
+    {OPTION_GROUP, .group = recording_options},
+    {0},
+};
+
 static uint64_t chosen_fields(const struct record_settings *settings)
 {
     __typeof__(settings->fields) chosen = settings->fields;
@@ -286,6 +282,17 @@ static uint64_t chosen_fields(const struct record_settings *settings)
            (chosen.transaction ? PERF_SAMPLE_TRANSACTION : 0);
 }
 
+void record_settings_apply(struct record_settings *settings, const struct invocation *invocation)
+{
+    struct live_options *live = &settings->recorder.live;
+    live->selection = &settings->selection;
+    live->command = invocation->arguments;
+    live->command_line = invocation->command_line;
+    live->tick_ms = settings->no_buffering ? 1 : 0;
+    live->sampling.sample_type = chosen_fields(settings);
+    live->sampling.data_mappings |= settings->fields.data;
+}
+
 static struct error *run(void *parsed, struct invocation *invocation)
 {
     struct record_settings *settings = parsed;
@@ -295,12 +302,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
                       &probes));
     if (settings->dry_run)
         return NULL;
-    live->selection = &settings->selection;
-    live->command = invocation->arguments;
-    live->command_line = invocation->command_line;
-    live->tick_ms = settings->no_buffering ? 1 : 0;
-    live->sampling.sample_type = chosen_fields(settings);
-    live->sampling.data_mappings |= settings->fields.data;
+    record_settings_apply(settings, invocation);
     struct recorder_result result;
     TRY(recorder_run(&settings->recorder, &result));
     temporary_probes_destroy(STEAL(probes));
@@ -329,10 +331,7 @@ const struct command record_command = {
                 "# keep the latest samples, and write them out on each SIGUSR2\n"
                 "sonde record -g --overwrite --switch-output -p 1234",
     .options = options,
-    .lacks = "--affinity --all-cgroups --aux-sample --clang-opt --clang-path --debuginfod --group "
-             "--kcore --latency --mmap-flush --namespaces --no-bpf-event --num-thread-synthesize "
-             "--off-cpu --off-cpu-thresh --pfm-events --proc-map-timeout --setup-filter "
-             "-S,--snapshot -s,--stat --switch-output-event --tail-synthesize --threads --vmlinux",
+    .lacks = RECORDING_LACKS("--latency"),
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct record_settings),
     .deinit = deinit,

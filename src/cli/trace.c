@@ -2,12 +2,19 @@
 
 #include "base/clock.h"
 #include "cli/capture_options.h"
+#include "cli/record.h"
 #include "view/trace/trace_view.h"
 
 struct trace_settings {
     struct trace_options trace;
     struct capture_selection selection;
     bool no_inherit;
+    const char *input;
+};
+
+struct trace_record_settings {
+    struct plan_options plan;
+    struct record_settings record;
 };
 
 static struct error *add_request(request_vec *requests, enum request_kind kind, const char *text)
@@ -61,26 +68,38 @@ static struct error *parse_run_time(void *ns, const char *text)
     return parse_time(text, NS_PER_S, 1, ns);
 }
 
-#define SETTINGS struct trace_settings
-static const struct option options[] = {
-    {OPTION(CUSTOM, 'e', "event", trace.requests), "EVENTS",
+#define SETTINGS struct plan_options
+static const struct option plan_options[] = {
+    {OPTION(CUSTOM, 'e', "event", requests), "EVENTS",
      "trace these events or system calls; !NAME,... leaves system calls out",
      .parse = parse_events},
-    {OPTION(CUSTOM, 0, "expr", trace.requests), "EVENTS", NULL, .parse = parse_events},
-    {OPTION(CUSTOM, 0, "probe", trace.requests), "SPEC",
-     "trace a probe, written as for 'sonde probe'", .parse = parse_probe},
-    {OPTION(CUSTOM, 0, "latency", trace.requests), "'FUNC [ARG...]'",
-     "time the calls of a function", .parse = parse_latency},
-    {OPTION(STRING, 'x', "exec", trace.probe.exec), "PATH",
+    {OPTION(CUSTOM, 0, "expr", requests), "EVENTS", NULL, .parse = parse_events},
+    {OPTION(CUSTOM, 0, "probe", requests), "SPEC", "trace a probe, written as for 'sonde probe'",
+     .parse = parse_probe},
+    {OPTION(CUSTOM, 0, "latency", requests), "'FUNC [ARG...]'", "time the calls of a function",
+     .parse = parse_latency},
+    {OPTION(STRING, 'x', "exec", probe.exec), "PATH",
      "the program or library to probe (default: the target and its libraries, then the kernel)"},
-    {OPTION(STRING, 0, "module", trace.probe.module), "MODULE", "the kernel module to probe"},
-    {OPTION(STRING, 'k', "vmlinux", trace.probe.vmlinux), "FILE", "the kernel's debug file"},
-    {OPTION(INT, 0, "max-probes", trace.probe.max_probes), "N",
+    {OPTION(STRING, 0, "module", probe.module), "MODULE", "the kernel module to probe"},
+    {OPTION(INT, 0, "max-probes", probe.max_probes), "N",
      "the most sites that one spec may have (default 128)"},
-    {OPTION(FLAG, 'f', "force", trace.probe.force), NULL, "add probes that may harm the program"},
-    {OPTION(FLAG, 0, "syscalls", trace.all_syscalls), NULL,
+    {OPTION(FLAG, 'f', "force", probe.force), NULL, "add probes that may harm the program"},
+    {OPTION(FLAG, 0, "syscalls", all_syscalls), NULL,
      "trace all system calls as well as the events named"},
-    {OPTION(CUSTOM, 0, "filter", trace.requests), "EXPR",
+    {0},
+};
+#undef SETTINGS
+
+#define SETTINGS struct trace_settings
+static const struct option options[] = {
+    {OPTIONS_OF(trace.plan, plan_options)},
+    {OPTION(STRING, 'k', "vmlinux", trace.plan.probe.vmlinux), "FILE", "the kernel's debug file"},
+    {OPTION(STRING, 'i', "input", input), "FILE",
+     "answer from a recording, or from standard input for -"},
+    {OPTION(STRING, 0, "symfs", trace.names.symfs), "DIR", "with -i, look for binaries under DIR"},
+    {OPTION(STRING, 0, "kallsyms", trace.names.kallsyms), "FILE",
+     "take the kernel's symbols from FILE"},
+    {OPTION(CUSTOM, 0, "filter", trace.plan.requests), "EXPR",
      "keep the hits that pass, of the events named since the last filter", .parse = parse_filter},
     {OPTION(FLAG, 0, "failure", trace.query.only_failures), NULL,
      "keep only the system calls that fail"},
@@ -116,25 +135,113 @@ static const struct option options[] = {
     {0},
 };
 
+#undef SETTINGS
+
+#define SETTINGS struct trace_record_settings
+static const struct option record_options[] = {
+    {OPTIONS_OF(plan, plan_options)},
+    {OPTION(CUSTOM, 0, "filter", plan.requests), "FILTER",
+     "a filter for the tracepoints of the last -e or --probe", .parse = parse_filter},
+    {OPTIONS_OF(record, recording_options)},
+    {0},
+};
+
+static struct error *refuse_live_options(const struct trace_settings *settings,
+                                         const struct invocation *invocation)
+{
+    const struct capture_selection *target = &settings->selection;
+    const struct live_options *live = &settings->trace.live;
+    const struct probe_options *probe = &settings->trace.plan.probe;
+    if (invocation->argument_count || target->pids.count || target->tids.count || target->user ||
+        target->all_cpus || target->cpus || target->in_cgroup)
+        return error_usage("-i takes the place of a command or a target; keep to some threads or "
+                           "CPUs with a filter, such as --filter 'pid == 1234'");
+    if (live->sampling.frequency || live->sampling.period || live->sampling.call_graph.mode ||
+        live->run_control.delay || live->run_control.control || live->run_control.duration_ns ||
+        live->ring_size || settings->no_inherit || probe->exec || probe->module ||
+        probe->max_probes)
+        return error_usage(
+            "-F, -c, -g, -m, -D, -x, --duration and their like say how to trace, and "
+            "cannot change a recording; stacks are shown if it has them");
+    return NULL;
+}
+
 static struct error *run(void *context, struct invocation *invocation)
 {
     struct trace_settings *settings = context;
     struct trace_options *trace = &settings->trace;
+    trace->query.view = trace->query.json ? &trace_json_view : &trace_text_view;
+    trace->names.vmlinux = trace->plan.probe.vmlinux;
+    trace->names.verbose = trace->live.verbose;
+    if (settings->input) {
+        TRY(refuse_live_options(settings, invocation));
+        trace->names.force = trace->plan.probe.force;
+        return trace_read(trace, settings->input);
+    }
+    if (trace->names.symfs)
+        return error_usage("--symfs is for a recording; give -i");
     trace->live.selection = &settings->selection;
     trace->live.command = invocation->arguments;
     trace->live.sampling.inherit = settings->no_inherit ? CHOICE_NO : CHOICE_UNSET;
-    trace->probe.quiet = trace->live.run_control.quiet;
-    trace->probe.verbose = trace->live.verbose;
-    trace->query.view = trace->query.json ? &trace_json_view : &trace_text_view;
     return trace_run(trace, &invocation->status);
 }
 
 static void deinit(void *context)
 {
     struct trace_settings *settings = context;
-    VEC_FREE(&settings->trace.requests);
+    VEC_FREE(&settings->trace.plan.requests);
     selection_deinit(&settings->selection);
 }
+
+static struct error *record(struct trace_record_settings *settings, struct recorder_result *result)
+{
+    struct recorder_options recorder = settings->record.recorder;
+    if (recorder.no_time)
+        return error_usage("a trace needs the times that --no-timestamp leaves out");
+    AUTO(trace_plan_deinit) struct trace_plan plan = {0};
+    settings->plan.stores = true;
+    TRY(trace_plan_init(&plan, &settings->plan, &recorder.live));
+    recorder.trace_plan = &plan;
+    return settings->record.dry_run ? NULL : recorder_run(&recorder, result);
+}
+
+static struct error *run_record(void *context, struct invocation *invocation)
+{
+    struct trace_record_settings *settings = context;
+    struct recorder_result result = {0};
+    record_settings_apply(&settings->record, invocation);
+    TRY(record(settings, &result));
+    if (result.by_signal)
+        exit_if_interrupted(result.status);
+    invocation->status = result.status;
+    return NULL;
+}
+
+static void deinit_record(void *context)
+{
+    struct trace_record_settings *settings = context;
+    VEC_FREE(&settings->plan.requests);
+    selection_deinit(&settings->record.selection);
+}
+
+static const struct command record_subcommand = {
+    .name = "trace record",
+    .summary = "record system calls, probes and calls, for 'sonde trace -i'",
+    .usage = "[OPTIONS] [--] [COMMAND [ARGUMENT...]]",
+    .description = "Records what 'sonde trace' would show, with the options of 'sonde record'. "
+                   "Events named by -e are recorded beside the system calls. With --probe or "
+                   "--latency, system calls are recorded only on request.",
+    .examples = "# every system call of a build, with its paths\n"
+                "sonde trace record -- make\n"
+                "# the calls of a function, with their durations and stacks\n"
+                "sonde trace record --latency 'handle kind' -g -p 1234 -- sleep 10",
+    .options = record_options,
+    .lacks = RECORDING_LACKS("--exclude-perf"),
+    .arguments = ARGUMENTS_COMMAND,
+    .settings_size = sizeof(struct trace_record_settings),
+    .deinit = deinit_record,
+    .run = run_record,
+};
 
 const struct command trace_command = {
     .name = "trace",
@@ -144,6 +251,8 @@ const struct command trace_command = {
         "Asks a running program a question in one step. It adds the probes that it needs, prints "
         "each hit or a summary of them, and removes the probes again. With no event named, it "
         "traces system calls.\n\n"
+        "With -i it answers from a recording. 'sonde trace record' makes one, and has its own "
+        "--help.\n\n"
         "A filter compares fields and keys by == != < <= > >= & (shares a bit) and ~ (matches a "
         "glob), and joins comparisons by &&, || and !.",
     .examples = "# read two members of an argument at every call\n"
@@ -157,12 +266,16 @@ const struct command trace_command = {
                 "# which files does it fail to open?\n"
                 "sonde trace -e 'open*' --failure -- ./app\n"
                 "# how large are its writes?\n"
-                "sonde trace -e write --by fd --hist count -- ./app",
+                "sonde trace -e write --by fd --hist count -- ./app\n"
+                "# record now, and ask later\n"
+                "sonde trace record -- ./app\n"
+                "sonde trace -i perf.data -e openat --by filename",
     .options = options,
+    .subcommands = (const struct command *const[]){&record_subcommand, NULL},
     .lacks = "--comm --pf --tool_stats --sched --filter-pids --errno-summary "
              "--summary-mode --bpf-summary --min-stack --max-stack --kernel-syscall-graph "
              "--print-sample --libtraceevent_print --sort-events --switch-on --switch-off "
-             "--show-on-off-events --proc-map-timeout --map-dump --force-btf -i,--input",
+             "--show-on-off-events --proc-map-timeout --map-dump --force-btf ",
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct trace_settings),
     .deinit = deinit,

@@ -61,8 +61,9 @@ enum feature_id {
     FEATURE_E_MACHINE,
     FEATURE_CLN_SIZE,
     FEATURE_PERF_END,
-    FEATURE_SONDE_NAMES = 240,  /* ours; its contents carry their own version */
-    FEATURE_SONDE_STACKS = 241, /* ours: how stacks were copied, as text that ends with a zero */
+    FEATURE_SONDE_NAMES = 240,    /* ours; its contents carry their own version */
+    FEATURE_SONDE_STACKS = 241,   /* ours: how stacks were copied, as text that ends with a zero */
+    FEATURE_SONDE_SYSCALLS = 242, /* ours: the arguments of system calls, as text */
     FEATURE_LIMIT = 256,
 };
 

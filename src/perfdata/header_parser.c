@@ -94,8 +94,8 @@ static struct error *add_build_ids(struct recording *recording, struct cursor li
 
 bool header_parser_wants_feature(uint64_t id)
 {
-    return (id > 0 && id < FEATURE_PERF_END) || id == FEATURE_SONDE_NAMES ||
-           id == FEATURE_SONDE_STACKS;
+    return (id > 0 && id < FEATURE_PERF_END) ||
+           (id >= FEATURE_SONDE_NAMES && id <= FEATURE_SONDE_SYSCALLS);
 }
 
 struct error *header_parser_add_feature(struct header_parser *header_parser, uint64_t id,

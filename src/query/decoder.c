@@ -45,8 +45,11 @@ static struct error *describe_event(struct decoder *decoder, struct decoded_even
         if (!event->sp || !event->sp_delta)
             return error_new("%s lacks the fields that pair calls", recorded->name);
     }
-    if (role == ROLE_SYSCALL_ENTRY)
+    if (role == ROLE_SYSCALL_ENTRY) {
         decoder->syscalls.table.filter = type->filter;
+        decoder->wants_strings =
+            !query->summary.query.per_thread || query->shows_hits || type->filter;
+    }
     if (role == ROLE_HIT || role == ROLE_CALL_ENTRY)
         VEC_PUSH(&decoder->types, type);
     return NULL;
@@ -65,6 +68,11 @@ struct error *decoder_init(struct decoder *decoder, const struct decoder_options
         if (event->use.role)
             TRY(describe_event(decoder, event, *recorded));
     }
+    const struct recording_feature *described =
+        &options->recording->features[FEATURE_SONDE_SYSCALLS];
+    if (described->size)
+        decoder->syscalls.table.recorded =
+            arena_copy(&decoder->syscalls.table.arena, described->data, described->size);
     syscall_table_list(&decoder->syscalls.table, options->syscalls, &decoder->types);
     return query_check(options->query, &decoder->types);
 }
@@ -100,12 +108,26 @@ static void take_call_edge(struct decoder *decoder, struct decoded_event *event,
     query_take(decoder->options.query, hit);
 }
 
+static void find_caller(struct decoder *decoder, const struct decoded_event *event,
+                        const struct sample *sample, struct sample_resolver *resolver)
+{
+    uint64_t sampled = sample->event->attr.base.sample_regs_user, pc = UINT64_C(1) << SAMPLED_PC;
+    if (event->has_stacks || !sample->user_registers || !(sampled & pc)) {
+        places_resolve(&decoder->places, resolver, event->has_stacks);
+        return;
+    }
+    uint64_t address = sample->user_registers[__builtin_popcountll(sampled & (pc - 1))];
+    VEC_PUSH(&decoder->places, resolver_address(resolver, address));
+}
+
 static void take_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
 {
     struct decoder *decoder = ((struct decoder_run *)context)->decoder;
     struct sample_resolver *resolver = worker->resolver;
     struct decoded_event *event = &decoder->events.items[sample->event->index];
     enum event_role role = event->use.role;
+    if (UNLIKELY(!decoder->options.query->has_started))
+        query_start(decoder->options.query, sample->time);
     query_advance(decoder->options.query, decoder->time = sample->time);
     struct hit hit = {.type = &event->fields.type,
                       .time = sample->time,
@@ -130,10 +152,8 @@ static void take_sample(void *context, struct pipeline_worker *worker, const str
         take_call_edge(decoder, event, sample, resolver, &hit);
         break;
     case ROLE_SYSCALL_ENTRY:
-        if (event->needs_places && !event->has_stacks && sample->user_registers)
-            VEC_PUSH(&decoder->places, resolver_address(resolver, sample->user_registers[0]));
-        else if (event->needs_places)
-            places_resolve(&decoder->places, resolver, event->has_stacks);
+        if (event->needs_places)
+            find_caller(decoder, event, sample, resolver);
         open_syscalls_enter(&decoder->syscalls, sample, &hit);
         break;
     case ROLE_SYSCALL_EXIT:
@@ -153,6 +173,8 @@ static void take_record(void *context, struct pipeline_worker *worker,
     bool exec = record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC;
     if (exec || (record->type == PERF_RECORD_EXIT && record->pid == record->tid))
         open_calls_forget(&decoder->calls, record->pid);
+    if (decoder->wants_strings)
+        string_queue_add_stored(&decoder->syscalls.strings, record);
 }
 
 static struct error *between_batches(void *context, bool *stop)

@@ -6,6 +6,15 @@
 #include "query/event_fields.h"
 #include "query/syscall/pairing.h"
 
+#include <asm/perf_regs.h>
+
+/* The user register that says where a system call was made. */
+#ifdef __aarch64__
+#define SAMPLED_PC PERF_REG_ARM64_PC
+#else
+#define SAMPLED_PC PERF_REG_X86_IP
+#endif
+
 enum event_role {
     ROLE_UNUSED,
     ROLE_HIT,
@@ -47,6 +56,7 @@ struct decoder {
     struct open_syscalls syscalls;
     struct open_calls calls;
     location_vec places;
+    bool wants_strings;      /* of system calls */
     uint64_t time;           /* of the last sample */
     uint64_t doubtful_calls; /* left out, because events were lost while they ran */
 };

@@ -31,6 +31,7 @@ void event_fields_init(struct event_fields *fields, const char *name,
     struct hit_type *type = &fields->type;
     type->name = name;
     type->shape = event->format ? HIT_TRACEPOINT : HIT_SAMPLE;
+    type->lacks_cpu = !(event->attr.base.sample_type & PERF_SAMPLE_CPU);
     if (event->format) {
         VEC_FOREACH (each, &event->format->fields)
             if (!is_plumbing(each->name))

@@ -25,6 +25,7 @@ struct hit_type {
     enum hit_shape shape;
     VEC(struct hit_field) fields;
     const struct predicate *filter; /* or NULL */
+    bool lacks_cpu;
 };
 
 typedef VEC(const struct hit_type *) hit_type_vec;

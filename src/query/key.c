@@ -49,9 +49,10 @@ enum value_kind key_value_kind(const struct query_key *key, const struct hit_typ
         return VALUE_ABSENT;
     case KEY_DURATION:
         return type->shape >= HIT_CALL ? VALUE_UNSIGNED : VALUE_ABSENT;
+    case KEY_CPU:
+        return type->lacks_cpu ? VALUE_ABSENT : VALUE_SIGNED;
     case KEY_PID:
     case KEY_TID:
-    case KEY_CPU:
         return VALUE_SIGNED;
     case KEY_STACK:
         return VALUE_STACK;
@@ -65,6 +66,8 @@ static struct error *unknown_key(const struct query_key *key, const hit_type_vec
     enum {
         MOST_TYPES_LISTED = 4
     };
+    if (key->kind == KEY_CPU)
+        return error_new("the samples do not say which CPU they were on; record with --sample-cpu");
     struct error *error = error_usage("no event has a field '%s'", key->name);
     struct nearest_name nearest = {.wanted = key->field};
     VEC_FOREACH (type, types) {
@@ -155,7 +158,7 @@ struct value key_read(struct key_reader *reader, const struct query_key *key, co
     case KEY_TID:
         return signed_value(hit->task.tid);
     case KEY_CPU:
-        return signed_value(hit->cpu);
+        return hit->cpu < 0 ? (struct value){0} : signed_value(hit->cpu);
     case KEY_EVENT:
         return text_value(hit->type->name);
     case KEY_DURATION:

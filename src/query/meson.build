@@ -7,6 +7,7 @@ sources += files(
   'key.c',
   'predicate.c',
   'query.c',
+  'recorded_losses.c',
   'summary.c',
   'switch_tracker.c',
   'value.c',

@@ -2,6 +2,10 @@
 
 #include "base/text.h"
 
+enum {
+    MOST_EMPTY_INTERVALS = 10000 /* in a row: a damaged time could ask for billions */
+};
+
 static struct error *parse_keys(struct query *query, const char *list)
 {
     AUTO_VEC string_vec names = {0};
@@ -108,6 +112,8 @@ struct error *query_check(struct query *query, const hit_type_vec *types)
     if (!has_syscalls && (counted->per_thread || options->only_failures))
         return error_usage("-s, -S and --failure are about system calls, and none is traced; "
                            "count events with --by");
+    if (!query->has_stacks && query_has_key(query, KEY_STACK))
+        return error_new("--by stack needs stacks, and these samples have none; record with -g");
     if (!has_durations && options->slower_than)
         return error_usage("--slower-than needs --latency or system calls");
     VEC_FOREACH (key, &counted->keys)
@@ -122,6 +128,7 @@ struct error *query_check(struct query *query, const hit_type_vec *types)
 
 void query_start(struct query *query, uint64_t time)
 {
+    query->has_started = true;
     query->start_time = query->options->clock_times ? 0 : time;
     query->interval_end = time + query->options->interval;
 }
@@ -137,8 +144,13 @@ static void show_and_reset(struct query *query, uint64_t time)
 void query_advance(struct query *query, uint64_t time)
 {
     uint64_t interval = query->options->interval;
-    for (; interval && time >= query->interval_end; query->interval_end += interval)
+    for (int shown = 0; interval && time >= query->interval_end; shown++) {
+        if (shown == MOST_EMPTY_INTERVALS)
+            query->interval_end += (time - query->interval_end) / interval * interval;
         show_and_reset(query, query->interval_end);
+        if (__builtin_add_overflow(query->interval_end, interval, &query->interval_end))
+            return;
+    }
 }
 
 bool query_is_full(const struct query *query)

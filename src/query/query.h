@@ -26,7 +26,7 @@ struct query_options {
 
 struct query {
     const struct query_options *options;
-    bool shows_hits, counts_hits;
+    bool shows_hits, counts_hits, has_started;
     bool has_stacks; /* some event records them */
     struct hit_summary summary;
     struct key_reader reader;

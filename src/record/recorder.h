@@ -7,6 +7,7 @@
 struct recorder_options {
     struct live_options live; /* with `selection`, `command` and `command_line` */
     struct output_options output;
+    const struct trace_plan *trace_plan; /* for `trace record`; else NULL */
     bool overwrite; /* keep only the latest samples, unless an event says otherwise */
     bool no_time;
     bool no_cache;   /* copy no binaries to the cache */

@@ -1,5 +1,6 @@
 sources += files(
   'plan.c',
+  'stored.c',
   'syscall_strings.c',
   'trace.c',
 )

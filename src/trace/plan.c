@@ -1,23 +1,23 @@
 #include "trace/plan.h"
 
-#include <asm/perf_regs.h>
-#include <asm/unistd.h>
+#include "trace/stored.h"
 
-#ifdef __aarch64__
-#define SAMPLED_PC PERF_REG_ARM64_PC
-#else
-#define SAMPLED_PC PERF_REG_X86_IP
-#endif
+#include <asm/unistd.h>
+#include <fnmatch.h>
+#include <sys/ioctl.h>
 
 struct trace_planner {
     struct trace_plan *plan;
-    struct temporary_probes *probes;
-    struct event_list *list;
     uint32_t request;
+    struct event_list *list;           /* to add to, or else: */
+    const struct recording *recording; /* to select from */
+    event_use_vec recorded;            /* what its events can be used for */
 };
 
 void trace_plan_deinit(struct trace_plan *plan)
 {
+    temporary_probes_destroy(STEAL(plan->probes));
+    VEC_FREE(&plan->pids);
     VEC_FREE(&plan->events);
     VEC_FREE(&plan->filters);
     arena_deinit(&plan->arena);
@@ -25,8 +25,8 @@ void trace_plan_deinit(struct trace_plan *plan)
 
 static struct error *parse_filters(struct trace_plan *plan, const request_vec *requests)
 {
-    VEC_EXTEND(&plan->filters, requests->count + 1); /* the last is for system calls by default */
-    size_t first = 0, end = 0;                       /* the requests that a filter here is for */
+
+    size_t first = 0, end = 0; /* the requests that a filter here is for */
     for (size_t i = 0; i < requests->count; i++) {
         if (requests->items[i].kind != REQUEST_FILTER) {
             first = end == i ? first : i;
@@ -46,7 +46,7 @@ static struct error *add_events(struct trace_planner *planner, const char *text,
                                 enum event_role role, const char *label)
 {
     TRY(event_list_parse(planner->list, text));
-    temporary_probes_name_events(planner->probes, planner->list);
+    temporary_probes_name_events(planner->plan->probes, planner->list);
     for (size_t i = planner->plan->events.count; i < planner->list->events.count; i++) {
         const char *name = label ? label : planner->list->events.items[i].logical_name;
         VEC_PUSH(&planner->plan->events,
@@ -64,7 +64,7 @@ static struct error *add_probe(struct trace_planner *planner, const struct trace
         [PROBE_HIT] = ROLE_HIT, [PROBE_ENTRY] = ROLE_CALL_ENTRY, [PROBE_EXIT] = ROLE_CALL_EXIT};
     bool latency = request->kind == REQUEST_LATENCY;
     AUTO_VEC temporary_event_vec events = {0};
-    TRY((latency ? temporary_probes_add_latency : temporary_probes_add)(planner->probes,
+    TRY((latency ? temporary_probes_add_latency : temporary_probes_add)(planner->plan->probes,
                                                                         request->text, &events));
     VEC_FOREACH (event, &events)
         TRY(add_events(planner, event->tracepoint, roles[event->role], event->label));
@@ -95,6 +95,66 @@ static struct error *unknown_name(struct error *error, const char *name)
                         : error;
 }
 
+static void select_event(struct trace_planner *planner, size_t index, uint32_t request)
+{
+    struct event_use *use = &planner->plan->events.items[index];
+    *use = planner->recorded.items[index];
+    use->filter = planner->plan->filters.items[request];
+    planner->plan->has_latency |= use->role == ROLE_CALL_ENTRY;
+    for (size_t i = 0; use->role == ROLE_CALL_ENTRY && i < planner->recorded.count; i++)
+        if (planner->recorded.items[i].role == ROLE_CALL_EXIT &&
+            planner->recorded.items[i].function == use->function)
+            select_event(planner, i, request);
+}
+
+static bool name_matches(const char *glob, const char *name)
+{
+    return name && (text_equals(glob, name) || fnmatch(glob, name, FNM_CASEFOLD) == 0);
+}
+
+/* The events behind system calls are hits of their own only when they are asked for in full. */
+static bool select_recorded(struct trace_planner *planner, const char *glob)
+{
+    bool matched = false;
+    for (size_t i = 0; i < planner->recorded.count; i++) {
+        const struct recording_event *event = planner->recording->events.items[i];
+        const struct event_use *use = &planner->recorded.items[i];
+        AUTO_FREE char *unmodified = xstrndup(event->name, strcspn(event->name, ":/"));
+        bool named = name_matches(glob, use->label) || name_matches(glob, event->name) ||
+                     name_matches(glob, event->format ? event->tracepoint : unmodified);
+        if (!named || use->role == ROLE_UNUSED || use->role == ROLE_CALL_EXIT ||
+            (use->role >= ROLE_SYSCALL_ENTRY && !strchr(glob, ':')))
+            continue;
+        select_event(planner, i, planner->request);
+        if (use->role >= ROLE_SYSCALL_ENTRY)
+            planner->plan->events.items[i].role = ROLE_HIT;
+        matched = true;
+    }
+    return matched;
+}
+
+static bool records_syscalls(const struct trace_planner *planner)
+{
+    VEC_FOREACH (use, &planner->recorded)
+        if (use->role == ROLE_SYSCALL_ENTRY)
+            return true;
+    return false;
+}
+
+static struct error *not_recorded(const struct trace_planner *planner, const char *name)
+{
+    const char *file = planner->recording->name;
+    struct nearest_name nearest = {.wanted = name};
+    VEC_FOREACH (use, &planner->recorded)
+        if (use->role == ROLE_HIT || use->role == ROLE_CALL_ENTRY)
+            nearest_offer(&nearest, use->label);
+    if (records_syscalls(planner))
+        syscalls_offer(&nearest);
+    return nearest_hint(&nearest, error_new("%s has no event or system call named '%s'; see 'sonde "
+                                            "evlist'",
+                                            file, name));
+}
+
 /* As in perf, a list that starts with '!' names the system calls to leave out. */
 static struct error *add_list(struct trace_planner *planner, const char *text)
 {
@@ -107,9 +167,13 @@ static struct error *add_list(struct trace_planner *planner, const char *text)
     for (const char *next = text + negated;; next++) {
         size_t length = item_length(next);
         char *item = text_trim(arena_copy(&plan->arena, next, length));
-        if (syscall_set_match(&plan->syscalls, item, !negated)) {
+        bool selected = planner->recording && !negated && select_recorded(planner, item);
+        if ((!planner->recording || records_syscalls(planner)) &&
+            syscall_set_match(&plan->syscalls, item, !negated)) {
             plan->has_syscalls = true;
             plan->syscall_request = planner->request;
+        } else if (planner->recording) {
+            TRY(selected ? NULL : not_recorded(planner, item));
         } else if (negated) {
             return unknown_name(error_usage("unknown system call '%s'", item), item);
         } else {
@@ -123,8 +187,6 @@ static struct error *add_list(struct trace_planner *planner, const char *text)
 
 static struct error *add_syscalls(struct trace_planner *planner)
 {
-    if (!memchr(planner->plan->syscalls.has, true, SYSCALL_LIMIT))
-        return error_usage("-e leaves out every system call");
     planner->request = planner->plan->syscall_request;
     TRY(error_context(add_events(planner, "raw_syscalls:sys_enter", ROLE_SYSCALL_ENTRY, NULL),
                       "cannot trace system calls"));
@@ -149,35 +211,165 @@ static void adjust_sampling(struct event *event, enum event_role role,
         sampling->sample_type |= PERF_SAMPLE_ADDR;
     /* This says where a call was made, and with it comes the word that tells a 32-bit program. */
     if (role == ROLE_SYSCALL_ENTRY)
-        sampling->user_registers = UINT64_C(1) << SAMPLED_PC;
+        sampling->user_registers |= UINT64_C(1) << SAMPLED_PC;
 }
 
-struct error *trace_plan_init(struct trace_plan *plan, const request_vec *requests,
-                              bool all_syscalls, struct temporary_probes *probes,
+static struct error *settle_syscalls(struct trace_plan *plan, bool all)
+{
+    if (all && !plan->has_syscalls) {
+        plan->has_syscalls = syscall_set_match(&plan->syscalls, "*", true);
+        plan->syscall_request = (uint32_t)plan->filters.count - 1;
+    }
+    if (plan->has_syscalls && !memchr(plan->syscalls.has, true, SYSCALL_LIMIT))
+        return error_usage("-e leaves out every system call");
+    return NULL;
+}
+
+static struct error *create_probes(struct trace_plan *plan, struct probe_options *options,
+                                   const struct live_options *live)
+{
+    AUTO(target_deinit) struct target target = {0};
+    TRY(target_init(&target, live->selection, live->command[0] != NULL));
+    VEC_FOREACH (thread, &target.threads)
+        if (!plan->pids.count || VEC_LAST(&plan->pids) != thread->pid)
+            VEC_PUSH(&plan->pids, thread->pid);
+    options->marks_reals = true;
+    options->quiet = live->run_control.quiet;
+    options->verbose = live->verbose;
+    plan->probes =
+        temporary_probes_create(options, &(struct probe_targets){.command = live->command[0],
+                                                                 .pids = plan->pids.items,
+                                                                 .pid_count = plan->pids.count});
+    return NULL;
+}
+
+/* Leaving out an entry, or one of a system call's samples, would mispair the rest. */
+static struct error *add_stored_filter(struct trace_planner *planner, const char *text)
+{
+    const struct trace_plan *plan = planner->plan;
+    size_t first = plan->events.count;
+    uint32_t request = first ? VEC_LAST(&plan->events).function : 0;
+    while (first && plan->events.items[first - 1].function == request &&
+           plan->events.items[first - 1].role == ROLE_HIT)
+        first--;
+    if (first == plan->events.count || (plan->has_syscalls && plan->syscall_request >= request))
+        return error_usage("while recording, --filter is for the tracepoints or the probe just "
+                           "before it; filter calls and system calls with 'sonde trace -i'");
+    planner->list->last_text_start = first;
+    return event_list_filter(planner->list, text);
+}
+
+struct error *trace_plan_init(struct trace_plan *plan, struct plan_options *options,
                               struct live_options *live)
 {
-    struct trace_planner planner = {
-        .plan = plan, .probes = probes, .list = &live->selection->events};
+    const request_vec *requests = &options->requests;
+    struct trace_planner planner = {.plan = plan, .list = &live->selection->events};
+    TRY(create_probes(plan, &options->probe, live));
+    plan->list = planner.list;
     planner.list->resolve_marker = temporary_probes_resolve_marker;
-    planner.list->marker_context = probes;
-    TRY(parse_filters(plan, requests));
+    planner.list->marker_context = plan->probes;
+    VEC_EXTEND(&plan->filters, requests->count + 1);
+    if (!options->stores)
+        TRY(parse_filters(plan, requests));
+    bool has_probes = false;
     for (; planner.request < requests->count; planner.request++) {
         const struct trace_request *request = &requests->items[planner.request];
+        has_probes |= request->kind == REQUEST_PROBE || request->kind == REQUEST_LATENCY;
         if (request->kind == REQUEST_EVENTS)
             TRY(add_list(&planner, request->text));
         else if (request->kind != REQUEST_FILTER)
             TRY(add_probe(&planner, request));
+        else if (options->stores)
+            TRY(add_stored_filter(&planner, request->text));
     }
-    if (!plan->has_syscalls && (all_syscalls || !planner.list->asked)) {
-        plan->has_syscalls = syscall_set_match(&plan->syscalls, "*", true);
-        plan->syscall_request = (uint32_t)requests->count;
-    }
-    live->sampling.user_chains_only =
-        !plan->events.count; /* the way into the kernel tells nothing */
+    /* `perf trace record -e` adds to the system calls. */
+    TRY(settle_syscalls(plan, options->all_syscalls || !planner.list->asked ||
+                                  (options->stores && !has_probes)));
+    /* The way into the kernel tells nothing. */
+    live->sampling.user_chains_only |= !plan->events.count && !live->sampling.kernel_chains_only;
+    live->sampling.sample_type |= PERF_SAMPLE_CPU;
     if (plan->has_syscalls)
         TRY(add_syscalls(&planner));
-    for (size_t i = 0; i < plan->events.count; i++)
-        adjust_sampling(&planner.list->events.items[i], plan->events.items[i].role,
-                        &live->sampling);
+    for (size_t i = 0; i < plan->events.count; i++) {
+        const struct event_use *use = &plan->events.items[i];
+        struct event *event = &planner.list->events.items[i];
+        adjust_sampling(event, use->role, &live->sampling);
+        if (options->stores)
+            stored_use_mark(&event->attr, use, use->label != event->logical_name);
+    }
     return event_list_check(planner.list);
+}
+
+static struct error *select_all(struct trace_planner *planner, const struct plan_options *options)
+{
+    struct trace_plan *plan = planner->plan;
+    const char *file = planner->recording->name;
+    bool named = false;
+    VEC_FOREACH (request, &options->requests) {
+        planner->request = (uint32_t)(request - options->requests.items);
+        if (request->kind == REQUEST_PROBE || request->kind == REQUEST_LATENCY)
+            return error_usage("--probe and --latency are for 'sonde trace record'; choose among "
+                               "what was recorded with -e");
+        named |= request->kind == REQUEST_EVENTS;
+        if (request->kind == REQUEST_EVENTS)
+            TRY(add_list(planner, request->text));
+    }
+    if (options->all_syscalls && !records_syscalls(planner))
+        return error_new("%s has no system calls; record them with 'sonde trace record'", file);
+    TRY(settle_syscalls(plan, options->all_syscalls || (!named && records_syscalls(planner))));
+    bool any = false;
+    for (size_t i = 0; i < planner->recorded.count; i++) {
+        enum event_role role = planner->recorded.items[i].role;
+        bool is_taken = plan->events.items[i].role != ROLE_UNUSED;
+        if (role >= ROLE_SYSCALL_ENTRY && plan->has_syscalls && is_taken)
+            return error_usage("choose either system calls or %s", plan->events.items[i].label);
+        if (role >= ROLE_SYSCALL_ENTRY && plan->has_syscalls)
+            select_event(planner, i, plan->syscall_request);
+        else if (!named)
+            select_event(planner, i, (uint32_t)options->requests.count);
+        role = plan->events.items[i].role;
+        any |= role == ROLE_HIT || role == ROLE_CALL_ENTRY || role == ROLE_SYSCALL_ENTRY;
+    }
+    return any ? NULL : error_new("%s has no event that takes samples", file);
+}
+
+struct error *trace_plan_select(struct trace_plan *plan, const struct plan_options *options,
+                                const struct recording *recording)
+{
+    VEC_EXTEND(&plan->events, recording->events.count);
+    VEC_EXTEND(&plan->filters, options->requests.count + 1);
+    TRY(parse_filters(plan, &options->requests));
+    struct trace_planner planner = {.plan = plan, .recording = recording};
+    stored_uses_read(recording, &planner.recorded);
+    struct error *error = select_all(&planner, options);
+    VEC_FREE(&planner.recorded);
+    return error;
+}
+
+struct event_use trace_plan_use(const struct trace_plan *plan, const struct live_capture *live,
+                                uint32_t event_index)
+{
+    for (size_t i = 0; i < plan->events.count; i++)
+        if (live_counter_set(live, event_index)->event == &plan->list->events.items[i])
+            return plan->events.items[i];
+    return (struct event_use){0};
+}
+
+/* We test every hit ourselves, so a filter that the kernel refuses costs only time. Entries of
+ * functions are never filtered there: an exit could then pair with an earlier call's entry. */
+void trace_plan_filter_in_kernel(const struct trace_plan *plan, const struct event_use *use,
+                                 const struct hit_type *type, const struct counter_set *set,
+                                 int verbose)
+{
+    AUTO(out_deinit) struct out filter = {0};
+    if (use->role == ROLE_HIT)
+        predicate_for_kernel(use->filter, type, &filter);
+    else if (use->role == ROLE_SYSCALL_ENTRY || use->role == ROLE_SYSCALL_EXIT)
+        syscall_set_filter(&plan->syscalls, &filter);
+    bool accepted = filter.length;
+    VEC_FOREACH (counter, &set->counters)
+        accepted =
+            accepted && ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, out_peek(&filter)) == 0;
+    if (verbose && accepted)
+        notice("the kernel filters %s by: %s", use->label, out_peek(&filter));
 }

@@ -87,6 +87,8 @@ void syscall_strings_drain(void *context, string_consumer *take, void *consumer)
 {
     struct syscall_strings *strings = context;
     uint64_t position = *strings->ring.consumed, end = ebpf_ring_end(&strings->ring);
+    if (position == end)
+        return;
     /* Spins at a record that another CPU is still copying: what we want may lie behind it. */
     while (position < end) {
         size_t size;

@@ -2,22 +2,30 @@
 
 #include "base/clock.h"
 #include "perfdata/output_file.h"
+#include "perfdata/reader.h"
+#include "query/recorded_losses.h"
 #include "trace/syscall_strings.h"
 
 #include <inttypes.h>
-#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     TICK_MS = 10
 };
 
-static void report_gaps(const struct pipeline_totals *totals)
+static void report_gaps(const struct decoder *decoder, const struct pipeline_totals *totals,
+                        bool quiet)
 {
+    if (decoder->doubtful_calls && !quiet)
+        notice("%" PRIu64 " calls were left out, because events were lost while they ran",
+               decoder->doubtful_calls);
     if (pipeline_lost(totals))
         notice("%" PRIu64 " events were lost, because they came faster than they could be read\n"
-               "select fewer with --filter, or enlarge the buffers with -m",
-               pipeline_lost(totals));
+               "%s, or enlarge the buffers with -m",
+               pipeline_lost(totals),
+               decoder->options.recording->origin.live ? "select fewer with --filter"
+                                                       : "record fewer");
     if (totals->throttles)
         notice("the kernel throttled sampling %" PRIu64 " times, so counts are too low\n"
                "sample less often with -c or -F",
@@ -41,24 +49,6 @@ static void explain_silence(const struct event_list *list)
     }
 }
 
-/* We test every hit ourselves, so a filter that the kernel refuses costs only time. Entries of
- * functions are never filtered there: an exit could then pair with an earlier call's entry. */
-static void filter_in_kernel(const struct decoded_event *event, const struct syscall_set *syscalls,
-                             const struct counter_set *set, int verbose)
-{
-    AUTO(out_deinit) struct out filter = {0};
-    if (event->use.role == ROLE_HIT)
-        predicate_for_kernel(event->use.filter, &event->fields.type, &filter);
-    else if (event->use.role == ROLE_SYSCALL_ENTRY || event->use.role == ROLE_SYSCALL_EXIT)
-        syscall_set_filter(syscalls, &filter);
-    bool accepted = filter.length;
-    VEC_FOREACH (counter, &set->counters)
-        accepted =
-            accepted && ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, out_peek(&filter)) == 0;
-    if (verbose && accepted)
-        notice("the kernel filters %s by: %s", event->use.label, out_peek(&filter));
-}
-
 static struct error *follow(struct trace_options *options, const struct trace_plan *plan,
                             struct query *query, int *status)
 {
@@ -69,10 +59,7 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
     size_t count = source->recording->events.count;
     AUTO_FREE struct event_use *uses = NEW_ARRAY(struct event_use, count);
     for (uint32_t i = 0; i < count; i++)
-        for (size_t j = 0; j < plan->events.count; j++)
-            if (live_counter_set(live, i)->event ==
-                &options->live.selection->events.events.items[j])
-                uses[i] = plan->events.items[j];
+        uses[i] = trace_plan_use(plan, live, i);
     AUTO(decoder_deinit) struct decoder decoder;
     /* Printing our own system calls would make more of them, without end. */
     TRY(decoder_init(&decoder, &(struct decoder_options){.recording = source->recording,
@@ -84,9 +71,9 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
     AUTO_PTR(syscall_strings_destroy) struct syscall_strings *strings = NULL;
     for (uint32_t i = 0; i < count; i++) {
         const struct counter_set *set = live_counter_set(live, i);
-        filter_in_kernel(&decoder.events.items[i], &plan->syscalls, set, options->live.verbose);
-        if (uses[i].role == ROLE_SYSCALL_ENTRY &&
-            (!query->summary.query.per_thread || query->shows_hits || uses[i].filter))
+        trace_plan_filter_in_kernel(plan, &uses[i], &decoder.events.items[i].fields.type, set,
+                                    options->live.verbose);
+        if (uses[i].role == ROLE_SYSCALL_ENTRY && decoder.wants_strings)
             strings = syscall_strings_create(&decoder.types, set);
     }
     decoder.syscalls.strings.refill = strings ? syscall_strings_drain : NULL;
@@ -94,20 +81,14 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
     TRY(out_open(&query->out, options->output));
 
     AUTO(system_deinit) struct recorded_system system;
-    system_init(&system,
-                &(struct catalog_options){.vmlinux = options->probe.vmlinux,
-                                          .verbose = options->live.verbose},
-                SAME_SYMBOL);
+    system_init(&system, &options->names, SAME_SYMBOL);
     struct pipeline pipeline = {.source = source, .system = &system};
     query_start(query, clock_ns(CLOCK_MONOTONIC));
     TRY(live_start(live));
     struct error *error = decoder_run(&decoder, &pipeline);
     *status = live_finish(live);
-    if (decoder.doubtful_calls && !options->live.run_control.quiet)
-        notice("%" PRIu64 " calls were left out, because events were lost while they ran",
-               decoder.doubtful_calls);
     error = error_first(error, query_finish(query, clock_ns(CLOCK_MONOTONIC)));
-    report_gaps(&pipeline.totals);
+    report_gaps(&decoder, &pipeline.totals, options->live.run_control.quiet);
     const struct sampling_options *sampling = &options->live.sampling;
     if (!pipeline.totals.samples && !sampling->period && !sampling->frequency)
         explain_silence(&options->live.selection->events);
@@ -124,7 +105,7 @@ static struct error *choose_sampling(struct trace_options *options, const struct
         return error_usage("--by stack needs stacks, which --call-graph turns off");
     if (!call_graph->mode && (by_stack || (plan->has_latency && options->query.slower_than)))
         call_graph->mode = CALL_GRAPH_DWARF;
-    live->sampling.sample_type |= PERF_SAMPLE_CPU;
+
     live->sampling.has_clock = true;
     live->sampling.clock = CLOCK_MONOTONIC;
     live->tick_ms = TICK_MS;
@@ -135,23 +116,63 @@ static struct error *choose_sampling(struct trace_options *options, const struct
 
 struct error *trace_run(struct trace_options *options, int *status)
 {
-    struct live_options *live = &options->live;
-    AUTO(target_deinit) struct target target = {0};
-    TRY(target_init(&target, live->selection, live->command[0] != NULL));
-    AUTO_VEC int_vec pids = {0};
-    VEC_FOREACH (thread, &target.threads)
-        if (!pids.count || VEC_LAST(&pids) != thread->pid)
-            VEC_PUSH(&pids, thread->pid);
-    struct probe_targets subjects = {
-        .command = live->command[0], .pids = pids.items, .pid_count = pids.count};
-    options->probe.marks_reals = true;
-    AUTO_PTR(temporary_probes_destroy)
-    struct temporary_probes *probes = temporary_probes_create(&options->probe, &subjects);
-
     AUTO(trace_plan_deinit) struct trace_plan plan = {0};
-    TRY(trace_plan_init(&plan, &options->requests, options->all_syscalls, probes, live));
+    TRY(trace_plan_init(&plan, &options->plan, &options->live));
     AUTO(query_deinit) struct query query = {0};
     TRY(query_init(&query, &options->query, plan.has_latency));
     TRY(choose_sampling(options, &query, &plan));
     return follow(options, &plan, &query, status);
+}
+
+static struct record_source *find_losses(struct recorded_losses *losses, const char *path,
+                                         struct record_source *source)
+{
+    struct stat status;
+    if (text_equals(path, "-") || stat(path, &status) ||
+        !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        return recorded_losses_watch(losses, source);
+    recorded_losses_scan(losses, path);
+    return source;
+}
+
+struct error *trace_read(const struct trace_options *options, const char *path)
+{
+    bool quiet = options->live.run_control.quiet;
+    TRY(catalog_check_options(&options->names));
+    TRY(output_refuse_recording(options->output));
+    AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
+    TRY(reader_open(path, &reader));
+    struct record_source *source = reader_source(reader);
+    AUTO(trace_plan_deinit) struct trace_plan plan = {0};
+    TRY(trace_plan_select(&plan, &options->plan, source->recording));
+    AUTO(query_deinit) struct query query = {0};
+    TRY(query_init(&query, &options->query, plan.has_latency));
+    AUTO(recorded_losses_deinit) struct recorded_losses losses = {0};
+    AUTO(decoder_deinit) struct decoder decoder;
+    struct error *error =
+        decoder_init(&decoder, &(struct decoder_options){.recording = source->recording,
+                                                         .uses = plan.events.items,
+                                                         .syscalls = &plan.syscalls,
+                                                         .losses = &losses.intervals,
+                                                         .query = &query});
+    const struct syscall_table *table = &decoder.syscalls.table;
+    if (table->types.count && !table->recorded && !table->tracefs && decoder.wants_strings &&
+        !quiet)
+        notice("the arguments of system calls are arg0 to arg5: %s does not describe them, and "
+               "tracefs cannot be read",
+               source->recording->name);
+    TRY(error);
+    TRY(out_open(&query.out, options->output));
+    if (plan.has_syscalls || plan.has_latency)
+        source = find_losses(&losses, path, source);
+
+    AUTO(system_deinit) struct recorded_system system;
+    system_init(&system, &options->names, SAME_SYMBOL);
+    struct pipeline pipeline = {.source = source, .system = &system};
+    error = decoder_run(&decoder, &pipeline);
+    error = error_first(error, query_finish(&query, decoder.time));
+    report_gaps(&decoder, &pipeline.totals, quiet);
+    if (!error && !query_is_full(&query) && reader_caveat(reader))
+        notice("%s", reader_caveat(reader));
+    return error;
 }

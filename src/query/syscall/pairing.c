@@ -67,7 +67,7 @@ static void read_arguments(struct open_syscalls *syscalls, const struct open_sys
         const struct hit_field *field = &type->hit.fields.items[i];
         unsigned spare = 64 - 8 * field->size;
         uint64_t top = call->raw.arguments[i] << spare;
-        if (texts[i])
+        if (texts[i] && field->kind == VALUE_TEXT)
             values[i] = text_value(texts[i]);
         else if (field->kind == VALUE_SIGNED)
             values[i] = (struct value){.kind = VALUE_SIGNED,

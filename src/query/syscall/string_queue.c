@@ -6,7 +6,7 @@ struct queued_string {
     struct copied_string *copy;
 };
 
-void string_queue_add(void *context, const struct copied_string *copy, size_t size)
+void string_queue_add(void *context, const void *copy, size_t size)
 {
     struct string_queue *queue = context;
     struct queued_string *added = NEW(struct queued_string);
@@ -17,6 +17,22 @@ void string_queue_add(void *context, const struct copied_string *copy, size_t si
     else
         map_set_pointer(&queue->by_thread, added->copy->kernel_tid, first = added);
     first->last = added;
+}
+
+void string_queue_add_stored(struct string_queue *queue, const struct sideband *record)
+{
+    struct cursor body = cursor_over(record->record, record_header(record->record).size, NULL, 0);
+    cursor_bytes(&body, sizeof(struct perf_event_header) + offsetof(struct stored_string, mark));
+    if (record->type != PERF_RECORD_ITRACE_START || cursor_u64(&body) != STORED_STRING_MARK)
+        return;
+    const void *start = cursor_bytes(&body, sizeof(struct copied_string));
+    const char *text = cursor_string(&body);
+    if (body.overrun)
+        return;
+    struct copied_string head;
+    memcpy(&head, start, sizeof head);
+    if (head.argument < SYSCALL_MOST_ARGUMENTS)
+        string_queue_add(queue, start, sizeof head + strlen(text) + 1);
 }
 
 /* Unlinks a thread's oldest string if it is older than `time`. The caller frees it. */

@@ -2,9 +2,20 @@
 #pragma once
 
 #include "capture/bpf/syscall_strings_abi.h"
+#include "perfdata/sideband.h"
 #include "query/syscall/table.h"
 
-typedef void string_consumer(void *consumer, const struct copied_string *copy, size_t size);
+/* How a recording holds a string: in a PERF_RECORD_ITRACE_START, which has a time and which perf
+ * passes over. This is its body, and a struct copied_string follows. */
+struct stored_string {
+    int32_t pid, tid;
+    uint64_t mark;
+};
+
+#define STORED_STRING_MARK UINT64_C(0x72747345444e4f53) /* "SONDEstr" */
+
+/* Takes a struct copied_string, which need not be aligned. */
+typedef void string_consumer(void *consumer, const void *copy, size_t size);
 
 /* A zeroed one is empty. */
 struct string_queue {
@@ -17,7 +28,9 @@ struct string_queue {
 
 void string_queue_deinit(struct string_queue *queue);
 /* A string_consumer. Each thread's strings must come in order. */
-void string_queue_add(void *queue, const struct copied_string *copy, size_t size);
+void string_queue_add(void *queue, const void *copy, size_t size);
+/* Adds the string in a record, if it holds one. */
+void string_queue_add_stored(struct string_queue *queue, const struct sideband *record);
 
 /* One call. */
 struct string_request {

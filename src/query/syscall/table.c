@@ -7,6 +7,7 @@
 #include <asm/unistd.h>
 #include <fnmatch.h>
 
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define SYSCALL(name) [__NR_##name] = #name,
 static const char *const known_to_headers[SYSCALL_LIMIT] = {SYSCALL_NAMES};
 
@@ -117,36 +118,48 @@ static struct hit_field describe_argument(const char *call, const char *type, co
     return field;
 }
 
-/* Each is a line such as "\tfield:const char * filename;\toffset:24;...". */
-static void read_arguments(struct hit_type *type, char *format, struct arena *arena)
+/* In tracefs each is a line such as "\tfield:const char * filename;\toffset:24;...". */
+static const char *find_declarations(struct syscall_table *table, const char *name)
 {
-    char *next = strstr(format, "__syscall_nr;");
-    while (next && type->fields.count < SYSCALL_MOST_ARGUMENTS &&
-           (next = strstr(next, "\tfield:"))) {
-        next += strlen("\tfield:");
-        char *declaration = strsep(&next, ";"), *space = strrchr(declaration, ' ');
-        if (!space || text_after(declaration, "__data_loc"))
-            break;
-        *space = 0;
-        VEC_PUSH(&type->fields,
-                 describe_argument(type->name, declaration, arena_strdup(arena, space + 1)));
+    if (table->recorded) {
+        const char *line = strstr(table->recorded, arena_printf(&table->arena, "\n%s:", name));
+        line = line ? line + strlen(name) + 2 : NULL;
+        return line ? arena_copy(&table->arena, line, strcspn(line, "\n")) : NULL;
     }
-}
-
-static void describe(struct hit_type *type, const char *name, const char *tracefs,
-                     struct arena *arena)
-{
-    type->name = name;
-    type->shape = HIT_SYSCALL;
     for (size_t i = 0; i < COUNT_OF(renamed); i++)
         name = text_equals(name, renamed[i][0]) ? renamed[i][1] : name;
     AUTO_FREE char *format =
-        tracefs ? file_read_trimmed("%s/events/syscalls/sys_enter_%s/format", tracefs, name) : NULL;
-    if (format)
-        read_arguments(type, format, arena);
-    for (int i = 0; !format && i < SYSCALL_MOST_ARGUMENTS; i++)
-        VEC_PUSH(&type->fields, (struct hit_field){arena_printf(arena, "arg%d", i), VALUE_UNSIGNED,
-                                                   &hex_style, .size = 8});
+        table->tracefs
+            ? file_read_trimmed("%s/events/syscalls/sys_enter_%s/format", table->tracefs, name)
+            : NULL;
+    if (!format)
+        return NULL;
+    AUTO(out_deinit) struct out all = {0};
+    for (const char *next = strstr(format, "__syscall_nr;");
+         next && (next = strstr(next, "\tfield:"));) {
+        next += strlen("\tfield:");
+        if (text_after(next, "__data_loc"))
+            break;
+        out_printf(&all, "%.*s;", (int)strcspn(next, ";"), next);
+    }
+    return arena_strdup(&table->arena, out_peek(&all));
+}
+
+static void describe(struct hit_type *type, const char *declarations, struct arena *arena)
+{
+    for (char *rest = declarations ? arena_strdup(arena, declarations) : NULL;
+         rest && type->fields.count < SYSCALL_MOST_ARGUMENTS;) {
+        char *declaration = strsep(&rest, ";"), *name = strrchr(declaration, ' ');
+        if (!name || name[1 + strspn(name + 1, NAME_CHARACTERS)])
+            break;
+        *name++ = 0;
+        VEC_PUSH(&type->fields, describe_argument(type->name, declaration, name));
+    }
+    for (int i = 0; !declarations && i < SYSCALL_MOST_ARGUMENTS; i++)
+        VEC_PUSH(&type->fields, (struct hit_field){.name = arena_printf(arena, "arg%d", i),
+                                                   .kind = VALUE_UNSIGNED,
+                                                   .style = &hex_style,
+                                                   .size = 8});
     bool gives_address = is_one_of(type->name, "mmap,mremap,brk,shmat");
     VEC_PUSH(&type->fields,
              (struct hit_field){"ret", VALUE_SIGNED, gives_address ? &hex_style : NULL});
@@ -160,21 +173,22 @@ const struct syscall_type *syscall_table_find(struct syscall_table *table, int64
     struct syscall_type *type = map_get_pointer(&table->types, key);
     if (type)
         return type;
-    if (!table->types.count)
+    if (!table->types.count && !table->recorded)
         error_free(tracefs_locate(&table->tracefs));
     const char *name = foreign ? NULL : syscall_name(number);
-    const char *tracefs = name ? table->tracefs : NULL;
+    const char *declarations = name ? find_declarations(table, name) : NULL;
     if (!name)
         name = arena_printf(&table->arena, "syscall%s_%d", foreign ? "32" : "", (int)number);
     type = ARENA_NEW(&table->arena, struct syscall_type);
     *type = (struct syscall_type){
-        .hit.filter = table->filter,
+        .hit = {.name = name, .shape = HIT_SYSCALL, .filter = table->filter},
+        .declarations = declarations,
         .number = number,
         .is_exec = text_after(name, "execve"),
         .never_returns = is_one_of(name, "exit,exit_group"),
         .makes_task = text_after(name, "clone") || text_ends_with(name, "fork"),
     };
-    describe(&type->hit, name, tracefs, &table->arena);
+    describe(&type->hit, declarations, &table->arena);
     for (size_t i = 0; i < type->hit.fields.count - 2; i++)
         type->string_mask |= (uint8_t)((type->hit.fields.items[i].kind == VALUE_TEXT) << i);
     map_set_pointer(&table->types, key, type);

@@ -1,5 +1,5 @@
 /* The system calls of this architecture. Numbers come from the headers that we are built with, and
- * arguments from the running kernel's tracefs. */
+ * arguments from the recording or from the running kernel's tracefs. */
 #pragma once
 
 #include "base/text.h"
@@ -21,7 +21,8 @@ void syscall_set_filter(const struct syscall_set *set, struct out *filter);
 void syscalls_offer(struct nearest_name *nearest);
 
 struct syscall_type {
-    struct hit_type hit; /* its fields are the call's arguments, "ret" and "errno" */
+    struct hit_type hit;      /* its fields are the call's arguments, "ret" and "errno" */
+    const char *declarations; /* "int dfd;const char * filename;", or NULL if not known */
     int64_t number;
     uint8_t string_mask; /* a bit for each argument that is a string */
     bool is_exec, never_returns, makes_task;
@@ -33,9 +34,10 @@ static inline const struct syscall_type *syscall_type_of(const struct hit_type *
     return (const struct syscall_type *)type;
 }
 
-/* Describes calls as they are asked for. Zero it, then set `filter`. */
+/* Describes calls as they are asked for. Zero it, then set the first two. */
 struct syscall_table {
     const struct predicate *filter; /* of every type */
+    const char *recorded; /* lines of "NAME:DECLARATIONS", each after a newline; NULL for tracefs */
     char *tracefs;
     struct map types;
     struct arena arena;

@@ -1,0 +1,28 @@
+/* What `record` shares with the commands that record a particular kind of thing. */
+#pragma once
+
+#include "cli/command.h"
+#include "record/recorder.h"
+
+struct record_settings {
+    struct capture_selection selection;
+    struct recorder_options recorder;
+    struct {
+        bool data, physical, data_page_size, code_page_size, cpu, identifier, period, raw, weight,
+            transaction, memory;
+    } fields;
+    bool no_buffering, dry_run;
+};
+
+/* A group for a struct record_settings: all but the options that choose the events. */
+extern const struct option recording_options[];
+
+/* perf's options that those lack, and `more`. */
+#define RECORDING_LACKS(more)                                                                      \
+    "--affinity --all-cgroups --aux-sample --clang-opt --clang-path --debuginfod --group "         \
+    "--kcore " more " --mmap-flush --namespaces --no-bpf-event --num-thread-synthesize "           \
+    "--off-cpu --off-cpu-thresh --pfm-events --proc-map-timeout --setup-filter "                   \
+    "-S,--snapshot -s,--stat --switch-output-event --tail-synthesize --threads --vmlinux"
+
+/* Completes `recorder` from the other settings and the command line. */
+void record_settings_apply(struct record_settings *settings, const struct invocation *invocation);

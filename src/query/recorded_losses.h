@@ -1,0 +1,26 @@
+/* Works out from a recording when its samples may have been lost.
+ *
+ * The kernel tells of a loss only when it next has something to write on that CPU. By then the
+ * thread may have gone on elsewhere, so the loss has to be known ahead of the samples. */
+#pragma once
+
+#include "base/sort.h"
+#include "capture/ring/lost_intervals.h"
+#include "perfdata/record_source.h"
+
+struct recorded_losses {
+    struct record_source source; /* see recorded_losses_watch() */
+    struct record_source *watched;
+    struct map last_times;   /* of the samples, by CPU */
+    VEC(struct keyed) found; /* each interval's end and start, until it is in `intervals` */
+    struct lost_intervals intervals;
+};
+
+/* A zeroed one is empty. */
+void recorded_losses_deinit(struct recorded_losses *losses);
+
+/* Finds all the losses of a file, which it opens for itself. It stops quietly at any damage. */
+void recorded_losses_scan(struct recorded_losses *losses, const char *path);
+/* For what can be read only once: the same records, whose losses are found as they are read. */
+struct record_source *recorded_losses_watch(struct recorded_losses *losses,
+                                            struct record_source *source);
