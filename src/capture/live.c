@@ -211,8 +211,8 @@ struct error *live_create(const struct live_options *options, struct live_captur
     TRY(live_recording_init(&live->recording, &live->counters, &live->drain.set_by_id,
                             options->command_line));
     stack_copier_describe(&live->recording, &live->counters, no_copier);
-    if (options->verbose)
-        live_recording_describe(&live->recording, live->rings.sample_size, options->verbose > 1);
+    if (options->verbose && options->describe)
+        options->describe(&live->recording, live->rings.sample_size, options->verbose > 1);
     *created = STEAL(live);
     return NULL;
 }

@@ -26,6 +26,8 @@ struct live_options {
     bool stdout_to_stderr;                  /* see workload_init() */
     bool no_synth_tasks, no_synth_mappings; /* make up no records for them */
     int verbose;
+    /* If `verbose`, it is told what was opened. */
+    void (*describe)(const struct recording *recording, uint64_t ring_size, bool attrs);
 };
 
 struct live_losses {

@@ -2,12 +2,8 @@
 
 #include "base/sort.h"
 #include "base/text.h"
-#include "event/attr_text.h"
 #include "perfdata/host_features.h"
 #include "perfdata/tracing_data.h"
-
-#include <inttypes.h>
-#include <unistd.h>
 
 /* Makes the last event a member of the group of the one before it. */
 static void join_group(struct recording *recording)
@@ -84,17 +80,4 @@ struct error *live_recording_init(struct recording *recording, const struct coun
     recording_describe_machine(recording, command_line ? command_line : (char *const[]){NULL});
     recording->origin.live = true;
     return recording_load_formats(recording);
-}
-
-void live_recording_describe(const struct recording *recording, uint64_t ring_size, bool attrs)
-{
-    AUTO(out_deinit) struct out out = out_to_fd(STDERR_FILENO);
-    VEC_FOREACH (event, &recording->events) {
-        out_text(&out, (*event)->name);
-        out_printf(&out, ": %zu counters\n", (*event)->ids.count);
-        if (attrs)
-            attr_put_fields(&out, &(*event)->attr.base, ATTR_LINES);
-    }
-    out_printf(&out, "each CPU's ring holds %" PRIu64 " KB\n", ring_size >> 10);
-    out_flush(&out);
 }

@@ -12,6 +12,3 @@ MUST_USE struct error *live_recording_init(struct recording *recording,
 /* Appends a copy of an event. If that is in a group, its leader must have been copied. */
 struct recording_event *live_recording_copy(struct recording *recording,
                                             const struct recording_event *event);
-
-/* For -v, on stderr. */
-void live_recording_describe(const struct recording *recording, uint64_t ring_size, bool attrs);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/capture_options.h"
 #include "cli/probing.h"
+#include "view/text/evlist.h"
 
 #include <strings.h>
 #include <sys/prctl.h>
@@ -287,6 +288,7 @@ void record_settings_apply(struct record_settings *settings, const struct invoca
     struct live_options *live = &settings->recorder.live;
     live->selection = &settings->selection;
     live->command = invocation->arguments;
+    live->describe = evlist_describe_live;
     live->command_line = invocation->command_line;
     live->tick_ms = settings->no_buffering ? 1 : 0;
     live->sampling.sample_type = chosen_fields(settings);

@@ -6,6 +6,7 @@
 #include "cli/probing.h"
 #include "count/count.h"
 #include "perfdata/output_file.h"
+#include "view/text/evlist.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -205,7 +206,9 @@ static struct error *run(void *untyped, struct invocation *invocation)
     AUTO_PTR(temporary_probes_destroy) struct temporary_probes *probes = NULL;
     TRY(probing_start(&settings->count.selection, *invocation->arguments,
                       settings->count.run_control.quiet, &probes));
-    TRY(count_run(&settings->count, invocation->arguments, &(struct count_sink){show, &output},
+    TRY(count_run(&settings->count, invocation->arguments,
+                  &(struct count_sink){
+                      .show = show, .context = &output, .describe = evlist_describe_counters},
                   &invocation->status));
     temporary_probes_destroy(STEAL(probes));
     exit_if_interrupted(invocation->status);

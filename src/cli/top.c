@@ -5,6 +5,7 @@
 #include "cli/input.h"
 #include "cli/report_options.h"
 #include "profile/health.h"
+#include "view/text/evlist.h"
 
 struct top_settings {
     struct capture_selection selection;
@@ -87,6 +88,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
 
     settings->live.selection = &settings->selection;
     settings->live.command = invocation->arguments;
+    settings->live.describe = evlist_describe_live;
     settings->live.command_line = invocation->command_line;
     settings->live.verbose = input->profile.names.verbose;
     if (settings->no_inherit)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/capture_options.h"
 #include "cli/record.h"
+#include "view/text/evlist.h"
 #include "view/trace/trace_view.h"
 
 struct trace_settings {
@@ -182,6 +183,7 @@ static struct error *run(void *context, struct invocation *invocation)
         return error_usage("--symfs is for a recording; give -i");
     trace->live.selection = &settings->selection;
     trace->live.command = invocation->arguments;
+    trace->live.describe = evlist_describe_live;
     trace->live.sampling.inherit = settings->no_inherit ? CHOICE_NO : CHOICE_UNSET;
     return trace_run(trace, &invocation->status);
 }

@@ -5,7 +5,6 @@
 #include "count/aggregator.h"
 #include "count/plan.h"
 #include "event/access.h"
-#include "event/attr_text.h"
 
 #include <spawn.h>
 #include <sys/wait.h>
@@ -87,17 +86,6 @@ static struct error *explain_refusals(const struct counting *counting,
     return NULL;
 }
 
-static void show_attrs(const struct counters *counters)
-{
-    AUTO(out_deinit) struct out out = out_to_fd(STDERR_FILENO);
-    VEC_FOREACH (set, &counters->sets) {
-        out_text(&out, set->event->name);
-        out_string(&out, ":\n");
-        attr_put_fields(&out, &set->attr, ATTR_LINES);
-    }
-    out_flush(&out);
-}
-
 static struct error *open_counters(struct counting *counting, struct counters *counters)
 {
     const struct count_options *options = counting->options;
@@ -114,7 +102,7 @@ static struct error *open_counters(struct counting *counting, struct counters *c
         set->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     }
     if (options->verbose > 1 && counting->first_run)
-        show_attrs(counters);
+        counting->sink->describe(counters);
     TRY(counters_open(counters));
     if (counting->first_run)
         TRY(explain_refusals(counting, counters));

@@ -30,10 +30,14 @@ struct count_options {
     int verbose;
 };
 
+struct counters;
+
 struct count_sink {
     /* Gets each interval, and the totals. */
     struct error *(*show)(void *context, const struct count_table *table);
     void *context;
+    /* If `verbose` is over 1, it is told what is about to be opened. */
+    void (*describe)(const struct counters *counters);
 };
 
 /* `command` ends with NULL, and may be empty. Adds the default events to the selection. `status`

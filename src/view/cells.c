@@ -1,6 +1,5 @@
 #include "view/cells.h"
 
-#include "base/clock.h"
 #include "base/terminal.h"
 
 #include <stdio.h>
@@ -36,16 +35,6 @@ void percent_write(struct out *out, double percent, int width, int decimals, boo
 {
     out_printf(out, "%s%*.*f%%%s", heat_start(colour, percent), width, decimals, percent,
                heat_end(colour, percent));
-}
-
-void seconds_write(struct out *out, uint64_t time, int width, bool nanoseconds)
-{
-    out_unsigned(out, time / NS_PER_S, width);
-    out_char(out, '.');
-    if (nanoseconds)
-        out_zero_padded(out, time % NS_PER_S, 9);
-    else
-        out_zero_padded(out, time % NS_PER_S / NS_PER_US, 6);
 }
 
 void source_place_write(struct out *out, const char *path, unsigned line, bool full_paths)

@@ -1,6 +1,7 @@
 /* The small pieces that several views show alike. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "profile/ratio.h"
@@ -19,8 +20,18 @@ void ratio_write_json(struct out *out, struct ratio_value value);
 /* "12.50%", in the colour of its heat. `width` is that of the number. */
 void percent_write(struct out *out, double percent, int width, int decimals, bool colour);
 
-/* "12.000345": seconds, cut to microseconds unless `nanoseconds`. `width` is that of the 12. */
-void seconds_write(struct out *out, uint64_t time, int width, bool nanoseconds);
+/* "12.345": nanoseconds in `unit`, cut after `decimals`. `width` is that of the 12. It is inline so
+ * that its divisions are by constants. */
+static inline void time_write(struct out *out, uint64_t ns, uint64_t unit, int decimals, int width)
+{
+    uint64_t step = unit;
+#pragma GCC unroll 9
+    for (int i = 0; i < decimals; i++)
+        step /= 10;
+    out_unsigned(out, ns / unit, width);
+    out_char(out, '.');
+    out_zero_padded(out, ns % unit / step, decimals);
+}
 
 /* Two hexadecimal digits. */
 static inline void byte_write(struct out *out, uint8_t byte)

@@ -28,7 +28,9 @@ static int compare_entries(const void *a, const void *b)
     if (!order)
         order = strcmp(x->name.parameters ? x->name.parameters : "",
                        y->name.parameters ? y->name.parameters : "");
-    return order ? order : strcmp(x->version ? x->version : "", y->version ? y->version : "");
+    if (!order)
+        order = strcmp(x->version ? x->version : "", y->version ? y->version : "");
+    return order;
 }
 
 static bool reads_back(const char *text, const struct function_name *name, struct arena *arena)

@@ -2,10 +2,9 @@
  * column, so the profile's stacks, frames and functions are numbered anew for each. */
 #include "view/export/firefox.h"
 
-#include "base/clock.h"
 #include "base/intern.h"
-#include "base/json.h"
 #include "base/sort.h"
+#include "view/cells.h"
 
 enum category {
     CATEGORY_OTHER,
@@ -62,9 +61,7 @@ static void put_optional(struct json *json, const char *key, int64_t value)
 
 static void put_milliseconds(struct json *json, const char *key, uint64_t nanoseconds)
 {
-    json_unsigned(json, key, nanoseconds / NS_PER_MS);
-    out_char(json->out, '.');
-    out_zero_padded(json->out, nanoseconds % NS_PER_MS, 6);
+    time_write(json_item(json, key), nanoseconds, NS_PER_MS, 6, 0);
 }
 
 static void open_table(struct json *json, const char *name, size_t count)

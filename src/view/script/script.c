@@ -79,7 +79,10 @@ static void put_time(struct script *script, struct out *out, uint64_t time)
         script->time_base = options->since_previous ? time : base;
         time -= MIN(base, time);
     }
-    seconds_write(out, time, 5, options->nanoseconds);
+    if (options->nanoseconds)
+        time_write(out, time, NS_PER_S, 9, 5);
+    else
+        time_write(out, time, NS_PER_S, 6, 5);
     out_string(out, ": ");
 }
 

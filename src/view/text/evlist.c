@@ -2,6 +2,9 @@
 
 #include "event/attr_text.h"
 
+#include <inttypes.h>
+#include <unistd.h>
+
 void group_write(struct out *out, const struct recording *recording,
                  const struct recording_event *leader)
 {
@@ -61,4 +64,26 @@ void event_list_write(struct out *out, const struct recording *recording,
             put_event(out, event, style);
         out_char(out, '\n');
     }
+}
+
+void evlist_describe_live(const struct recording *recording, uint64_t ring_size, bool attrs)
+{
+    AUTO(out_deinit) struct out out = out_to_fd(STDERR_FILENO);
+    VEC_FOREACH (event, &recording->events) {
+        out_textf(&out, "%s: %zu counters\n", (*event)->name, (*event)->ids.count);
+        if (attrs)
+            attr_put_fields(&out, &(*event)->attr.base, ATTR_LINES);
+    }
+    out_printf(&out, "each CPU's ring holds %" PRIu64 " KB\n", ring_size >> 10);
+    out_flush(&out);
+}
+
+void evlist_describe_counters(const struct counters *counters)
+{
+    AUTO(out_deinit) struct out out = out_to_fd(STDERR_FILENO);
+    VEC_FOREACH (set, &counters->sets) {
+        out_textf(&out, "%s:\n", set->event->name);
+        attr_put_fields(&out, &set->attr, ATTR_LINES);
+    }
+    out_flush(&out);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/out.h"
+#include "capture/counters.h"
 #include "perfdata/recording.h"
 
 struct event_list_style {
@@ -13,3 +14,7 @@ void event_list_write(struct out *out, const struct recording *recording,
 /* "NAME{cycles,instructions}" */
 void group_write(struct out *out, const struct recording *recording,
                  const struct recording_event *leader);
+
+/* For -v, on stderr. */
+void evlist_describe_live(const struct recording *recording, uint64_t ring_size, bool attrs);
+void evlist_describe_counters(const struct counters *counters);

@@ -1,13 +1,11 @@
 #include "view/trace/trace_view.h"
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "view/cells.h"
 
 void out_milliseconds(struct out *out, uint64_t ns, int width)
 {
-    out_unsigned(out, ns / NS_PER_MS, MAX(width - 4, 0));
-    out_char(out, '.');
-    out_zero_padded(out, ns % NS_PER_MS / NS_PER_US, 3);
+    time_write(out, ns, NS_PER_MS, 3, MAX(width - 4, 0));
 }
 
 static void print_syscall(struct out *out, const struct hit *hit)
