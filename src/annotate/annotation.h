@@ -67,10 +67,3 @@ void annotation_deinit(struct annotation *annotation);
 
 /* The index of the instruction that holds one of the binary's offsets within the symbol. */
 uint32_t annotation_index_of(const struct annotation *annotation, uint64_t offset);
-
-/* Appends "call   1030 <strlen@plt>", escaped as by out_text(). */
-void annotation_write_instruction(struct out *out, const struct annotation *annotation,
-                                  const struct annotated_instruction *instruction);
-/* Its parts: all before the target, and "strlen@plt" or "main+0x1c" if there is a name. */
-void annotation_write_mnemonic(struct out *out, const struct annotated_instruction *instruction);
-void annotation_write_target_name(struct out *out, const struct annotated_instruction *instruction);

@@ -50,10 +50,12 @@ void hot_symbols_init(struct hot_symbols *hot, const struct profile *profile)
             continue;
         uint64_t *position = map_at(&by_function, function->id);
         if (!*position) {
-            VEC_PUSH(&hot->symbols,
-                     (struct hot_symbol){
-                         function, profile->inputs.items[task->input].recording->origin.arch,
-                         ARENA_ARRAY(&hot->arena, struct annotate_cost, hot->event_count)});
+            VEC_PUSH(
+                &hot->symbols,
+                (struct hot_symbol){
+                    .function = function,
+                    .arch = profile->inputs.items[task->input].recording->origin.arch,
+                    .costs = ARENA_ARRAY(&hot->arena, struct annotate_cost, hot->event_count)});
             *position = hot->symbols.count;
         }
         struct hot_symbol *symbol = &hot->symbols.items[*position - 1];

@@ -27,7 +27,9 @@ static void add_variables(struct data_names *names, struct elf_symbols symbols)
     for (size_t i = 0; i < symbols.count; i++) {
         struct elf_symbol symbol = elf_symbols_get(&symbols, i);
         if (symbol.type == STT_OBJECT && symbol.section != SHN_UNDEF && symbol.size)
-            VEC_PUSH(&names->data, (struct data_symbol){symbol.address, symbol.size, symbol.name});
+            VEC_PUSH(&names->data, (struct data_symbol){.address = symbol.address,
+                                                        .size = symbol.size,
+                                                        .name = symbol.name});
     }
 }
 

@@ -77,9 +77,11 @@ static struct elf_file *examine(struct file_search *search, const struct wanted 
         return NULL;
     AUTO_PTR(elf_file_close) struct elf_file *file = NULL;
     AUTO_PTR(error_free) struct error *error = open_candidate(path, &file);
-    const char *fault = !error                  ? find_fault(search, wanted, file)
-                        : error->code == ENOENT ? "not there"
-                                                : error->message;
+    if (error) {
+        tell(search, path, error->code == ENOENT ? "not there" : error->message);
+        return NULL;
+    }
+    const char *fault = find_fault(search, wanted, file);
     tell(search, path, fault ? fault : "found");
     return fault ? NULL : STEAL(file);
 }

@@ -4,6 +4,7 @@ sources += files(
   'report.c',
   'report_section.c',
   'annotate/columns.c',
+  'annotate/instruction.c',
   'annotate/json.c',
   'annotate/report.c',
   'annotate/text.c',

@@ -160,9 +160,9 @@ static struct error *write_file(const char *entry, const char *file, const struc
     if (fd < 0)
         return error_errno(errno, "cannot write %s", path);
     int code = !source->bytes ? 0 : write_all(fd, source->bytes, source->size);
-    struct error *error = !source->bytes ? copy_file(fd, source, path)
-                          : code         ? error_errno(code, "cannot write %s", path)
-                                         : NULL;
+    struct error *error = source->bytes ? NULL : copy_file(fd, source, path);
+    if (code)
+        error = error_errno(code, "cannot write %s", path);
     if (!error && rename(partial, path) != 0)
         error = error_errno(errno, "cannot write %s", path);
     if (error)
@@ -205,8 +205,7 @@ struct error *cache_copy(const struct build_id *id, const char *origin, const ch
 {
     return write_entry(
         id, origin, file,
-        &(struct source){
-            .bytes = NULL, .size = 0, .fd = fd, .id = text_ends_with(file, CACHE_ELF) ? id : NULL});
+        &(struct source){.fd = fd, .id = text_ends_with(file, CACHE_ELF) ? id : NULL});
 }
 
 static string_vec list_names(const char *directory, struct arena *arena)

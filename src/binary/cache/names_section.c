@@ -81,8 +81,10 @@ struct named_binary *names_section_add(struct names_section *section, const stru
     if (binary)
         return binary;
     VEC_PUSH(&section->binaries,
-             (struct named_binary){key->kind, arena_strdup(&section->arena, key->path),
-                                   key->build_id, names_number_of(key)});
+             (struct named_binary){.kind = key->kind,
+                                   .path = arena_strdup(&section->arena, key->path),
+                                   .build_id = key->build_id,
+                                   .number = names_number_of(key)});
     index_last(section);
     return &VEC_LAST(&section->binaries);
 }

@@ -75,7 +75,8 @@ struct range_sink {
 static void add_range(const struct range_sink *sink, uint64_t start, uint64_t end)
 {
     if (start < end && start >= sink->unit->file->lowest_code)
-        VEC_PUSH(sink->ranges, (struct address_range){start, end, sink->owner});
+        VEC_PUSH(sink->ranges,
+                 (struct address_range){.start = start, .end = end, .owner = sink->owner});
 }
 
 static void add_old_list(const struct range_sink *sink, struct cursor in, uint64_t base)
@@ -97,10 +98,13 @@ static void add_list(const struct range_sink *sink, struct cursor in, uint64_t b
 {
     const struct dwarf_unit *unit = sink->unit;
     for (uint8_t kind; (kind = cursor_u8(&in)) && kind <= DW_RLE_start_length;) {
-        bool indexed = kind <= DW_RLE_startx_length;
-        uint64_t start = indexed                      ? indexed_address(unit, dwarf_uleb(&in))
-                         : kind == DW_RLE_offset_pair ? base + dwarf_uleb(&in)
-                                                      : dwarf_read_sized(&in, unit->address_size);
+        uint64_t start;
+        if (kind <= DW_RLE_startx_length)
+            start = indexed_address(unit, dwarf_uleb(&in));
+        else if (kind == DW_RLE_offset_pair)
+            start = base + dwarf_uleb(&in);
+        else
+            start = dwarf_read_sized(&in, unit->address_size);
         if (kind == DW_RLE_base_addressx || kind == DW_RLE_base_address)
             base = start;
         else if (kind == DW_RLE_startx_endx)

@@ -37,7 +37,7 @@ static void read_listed(struct line_table *table, struct cursor *in)
         VEC_PUSH(&table->directories, name);
     VEC_ADD(&table->files);
     for (const char *name; *(name = cursor_string(in));) {
-        VEC_PUSH(&table->files, (struct line_file){name, dwarf_uleb(in)});
+        VEC_PUSH(&table->files, (struct line_file){.name = name, .directory = dwarf_uleb(in)});
         dwarf_uleb(in); /* time */
         dwarf_uleb(in); /* size */
     }
@@ -101,8 +101,9 @@ static void end_sequence(struct line_table *table, size_t first, uint64_t end)
         table->rows.count = first;
         return;
     }
-    VEC_PUSH(&table->sequences,
-             (struct address_range){start, end, (uint32_t)table->sequences.count});
+    VEC_PUSH(&table->sequences, (struct address_range){.start = start,
+                                                       .end = end,
+                                                       .owner = (uint32_t)table->sequences.count});
     VEC_PUSH(&table->sequence_starts, (uint32_t)table->rows.count);
 }
 

@@ -111,7 +111,8 @@ static void index_listed(struct unit_index *index, const struct elf_file *debug)
             uint64_t end = start + dwarf_read_sized(&in, (unsigned)size);
             if (start >= lowest && start < end)
                 VEC_PUSH(&index->ranges,
-                         (struct address_range){start, end, (uint32_t)index->offsets.count});
+                         (struct address_range){
+                             .start = start, .end = end, .owner = (uint32_t)index->offsets.count});
         }
         if (index->ranges.count > before)
             VEC_PUSH(&index->offsets, unit);
@@ -170,9 +171,10 @@ static uint32_t add_scope(struct unit_lines *known, const struct dwarf_entry *en
     dwarf_ranges_add(&known->ranges, known->unit, entry, (uint32_t)known->scopes.count);
     if (known->ranges.count == before && caller == NO_SCOPE)
         return NO_SCOPE; /* abstract, or discarded by the linker */
-    VEC_PUSH(&known->scopes, (struct scope){entry->at[AT_ORIGIN], NULL, caller,
-                                            (uint32_t)entry->at[AT_CALL_FILE].number,
-                                            (uint32_t)entry->at[AT_CALL_LINE].number});
+    VEC_PUSH(&known->scopes, (struct scope){.origin = entry->at[AT_ORIGIN],
+                                            .caller = caller,
+                                            .call_file = (uint32_t)entry->at[AT_CALL_FILE].number,
+                                            .call_line = (uint32_t)entry->at[AT_CALL_LINE].number});
     return (uint32_t)known->scopes.count - 1;
 }
 

@@ -214,28 +214,21 @@ static struct unnamed_cause vdso_cause(struct binary *binary)
                                   "install the debug package of the recorded kernel"};
 }
 
+#define USER_ELF_OPS                                                                               \
+    .find_function = elf_find_function, .address = file_address,                                   \
+    .source_frames = elf_source_frames, .code = elf_code, .open_debug = open_debug_file,           \
+    .load_symbols = elf_load_symbols, .visit_files = export_elf_files
+
 const struct binary_ops file_ops = {
     .traits = {.is_file = true, .relative_offsets = true},
-    .find_function = elf_find_function,
-    .address = file_address,
-    .source_frames = elf_source_frames,
-    .code = elf_code,
+    USER_ELF_OPS,
     .unnamed_cause = file_cause,
     .open_elf = open_file,
-    .open_debug = open_debug_file,
-    .load_symbols = elf_load_symbols,
-    .visit_files = export_elf_files,
 };
 
 const struct binary_ops vdso_ops = {
     .traits = {.relative_offsets = true},
-    .find_function = elf_find_function,
-    .address = file_address,
-    .source_frames = elf_source_frames,
-    .code = elf_code,
+    USER_ELF_OPS,
     .unnamed_cause = vdso_cause,
     .open_elf = open_vdso,
-    .open_debug = open_debug_file,
-    .load_symbols = elf_load_symbols,
-    .visit_files = export_elf_files,
 };

@@ -45,7 +45,9 @@ static enum inflate_result attempt_file(const uint8_t *data, size_t data_size, u
         size_t read = 0;
         lzma_ret outcome = lzma_stream_buffer_decode(&memory_limit, 0, NULL, data, &read, data_size,
                                                      result, size, room);
-        return outcome == LZMA_OK ? DONE : outcome == LZMA_BUF_ERROR ? NEEDS_ROOM : BAD;
+        if (outcome == LZMA_BUF_ERROR)
+            return NEEDS_ROOM;
+        return outcome == LZMA_OK ? DONE : BAD;
     }
     if (data[0] == 0x28) {
         *size = ZSTD_decompress(result, room, data, data_size);

@@ -52,10 +52,11 @@ static void decompress_section(const struct elf_file *file, const struct elf_sec
 
 static size_t absolute_relocation_size(uint16_t machine, uint32_t type)
 {
-    if (machine == EM_X86_64)
-        return type == R_X86_64_64 ? 8 : type == R_X86_64_32 || type == R_X86_64_32S ? 4 : 0;
-    if (machine == EM_AARCH64)
-        return type == R_AARCH64_ABS64 ? 8 : type == R_AARCH64_ABS32 ? 4 : 0;
+    if (machine == EM_X86_64 &&
+        (type == R_X86_64_64 || type == R_X86_64_32 || type == R_X86_64_32S))
+        return type == R_X86_64_64 ? 8 : 4;
+    if (machine == EM_AARCH64 && (type == R_AARCH64_ABS64 || type == R_AARCH64_ABS32))
+        return type == R_AARCH64_ABS64 ? 8 : 4;
     return 0;
 }
 

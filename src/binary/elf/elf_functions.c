@@ -44,10 +44,9 @@ struct elf_functions *elf_functions_create(const struct elf_function_files *file
     struct elf_symbols *tables = functions->tables;
     tables[0] = elf_symbols_of(files->debug ? files->debug : files->code, SHT_SYMTAB);
     /* MiniDebugInfo leaves out what .dynsym has. */
-    if (files->code && (!tables[0].count || !tables[0].file->mapped))
+    if (!tables[0].count || !tables[0].file->mapped)
         tables[1] = elf_symbols_of(files->code, SHT_DYNSYM);
-    if (files->code)
-        functions->go = go_table_of(files->code);
+    functions->go = go_table_of(files->code);
 
     VEC_RESERVE(&functions->sorted, tables[0].count + tables[1].count);
     for (uint32_t table = 0; table < COUNT_OF(functions->tables); table++) {
@@ -121,7 +120,7 @@ static struct elf_symbol take_aliases(const struct elf_functions *functions, siz
 static bool find_frame(struct elf_functions *functions, uint64_t address, struct symbol *range)
 {
     fde_range_vec *frames = &functions->frames;
-    if (!functions->has_frames && functions->files.code)
+    if (!functions->has_frames)
         fde_ranges_read(functions->files.code, frames);
     functions->has_frames = true;
     size_t count = count_at_most(frames->items, frames->count, sizeof(struct keyed), address);
@@ -137,9 +136,7 @@ static bool find_frame(struct elf_functions *functions, uint64_t address, struct
 static bool stretch_label(struct elf_functions *functions, const struct elf_symbol *label,
                           uint64_t address, struct symbol *function)
 {
-    const struct elf_file *file =
-        functions->files.code ? functions->files.code : functions->files.debug;
-    const struct elf_section *section = elf_file_section_at(file, label->address);
+    const struct elf_section *section = elf_file_section_at(functions->files.code, label->address);
     if (!section)
         return false;
     struct symbol bounds;
@@ -209,15 +206,15 @@ static bool name_by_callers(struct elf_functions *functions, uint64_t address, b
                             struct symbol *function)
 {
     const struct elf_file *file = functions->files.code;
-    enum arch arch = file->machine == EM_AARCH64 ? ARCH_AARCH64 : ARCH_X86_64;
     AUTO(out_deinit) struct out callers = {0};
-    for (size_t position = functions->sorted.count; position && file->is_64;) {
+    for (size_t position = functions->sorted.count;
+         position && file->is_64 && file->arch != ARCH_OTHER;) {
         struct elf_symbol caller = take_aliases(functions, &position);
         struct cursor code = elf_file_bytes_at(file, caller.address);
         size_t size = MIN(caller.size, cursor_left(&code));
         for (size_t at = 0; at < size;) {
             struct instruction instruction =
-                instruction_decode(arch, code.at + at, size - at, caller.address + at);
+                instruction_decode(file->arch, code.at + at, size - at, caller.address + at);
             at += instruction.length;
             if (instruction.target_kind != TARGET_CODE ||
                 instruction.target - caller.address < size ||
@@ -240,7 +237,7 @@ static bool name_by_callers(struct elf_functions *functions, uint64_t address, b
 bool elf_functions_find(struct elf_functions *functions, uint64_t address, struct symbol *function)
 {
     const struct elf_file *code = functions->files.code;
-    const struct elf_section *section = code ? elf_file_section_at(code, address) : NULL;
+    const struct elf_section *section = elf_file_section_at(code, address);
     struct plt_stub stub;
     if (plt_find(code, section, address, &stub)) {
         *function = (struct symbol){

@@ -6,7 +6,7 @@
 #include "binary/elf/symbol.h"
 
 struct elf_function_files {
-    const struct elf_file *code;  /* may be NULL if there are symbols */
+    const struct elf_file *code;
     const struct elf_file *debug; /* another file with a .symtab, or NULL */
     const char *name;             /* that nameless functions are called after */
     bool is_vdso;

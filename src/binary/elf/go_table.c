@@ -15,12 +15,9 @@ static struct cursor from(struct cursor table, uint64_t offset)
 /* The header's field is filled in by the loader in a PIE, and since Go 1.26 not at all. */
 static uint64_t find_text(const struct elf_file *file, uint64_t field_address)
 {
-    VEC_FOREACH (section, &file->sections) {
-        struct cursor entries = elf_file_contents(file, section->type == SHT_RELA ? section : NULL);
-        for (struct elf_relocation entry; elf_relocation_next(file, section, &entries, &entry);)
-            if (entry.offset == field_address)
-                return (uint64_t)entry.addend;
-    }
+    struct elf_relocation entry;
+    if (elf_relocation_at(file, field_address, &entry))
+        return (uint64_t)entry.addend;
     /* The module data starts with the table's address, six slices and three words. */
     struct cursor module = elf_file_read(file, ".go.module");
     cursor_array(&module, 22, file->is_64 ? 8 : 4);

@@ -98,11 +98,9 @@ static int open_told(const struct binary *binary, const char *path, time_t not_b
     struct stat status;
     bool forced = binary->catalog->options.force && lstat(path, &status) == 0;
     int fd = jit_file_open(path, forced ? status.st_uid : geteuid(), not_before), code = errno;
+    const char *fault = code == EPERM ? "another user's" : "not there";
     if (binary->catalog->options.verbose > 0)
-        notice("looking at %s: %s", path,
-               fd >= 0         ? "found"
-               : code == EPERM ? "another user's"
-                               : "not there");
+        notice("looking at %s: %s", path, fd >= 0 ? "found" : fault);
     errno = code;
     return fd;
 }

@@ -189,8 +189,9 @@ void jit_table_finish(struct jit_table *table)
     for (uint32_t i = 0; i < table->functions.count; i++) {
         struct jit_function *function = &table->functions.items[i];
         function->offset = function->address;
-        VEC_PUSH(addresses,
-                 (struct address_range){function->address, function->address + function->size, i});
+        VEC_PUSH(addresses, (struct address_range){.start = function->address,
+                                                   .end = function->address + function->size,
+                                                   .owner = i});
     }
     address_ranges_sort(addresses);
     for (size_t i = 0; i < addresses->count; i++) {
@@ -202,9 +203,9 @@ void jit_table_finish(struct jit_table *table)
             continue;
         function->offset = JIT_CONTESTED + table->next_offset;
         table->next_offset += ALIGN_UP(function->size, 16);
-        VEC_PUSH(&table->contested,
-                 (struct address_range){function->offset, function->offset + function->size,
-                                        range->owner});
+        VEC_PUSH(&table->contested, (struct address_range){.start = function->offset,
+                                                           .end = function->offset + function->size,
+                                                           .owner = range->owner});
     }
 }
 

@@ -43,11 +43,9 @@ static struct kallsyms *read_kallsyms(const struct binary *binary, const char *p
     char *text = NULL;
     AUTO_PTR(error_free) struct error *error = path ? file_read(path, &text, NULL) : NULL;
     struct kallsyms *kallsyms = text ? kallsyms_create(text) : NULL;
+    const char *fault = error ? error->message : "no addresses";
     if (path && binary->catalog->options.verbose > 0)
-        notice("looking at %s: %s", path,
-               kallsyms ? "found"
-               : error  ? error->message
-                        : "no addresses");
+        notice("looking at %s: %s", path, kallsyms ? "found" : fault);
     return kallsyms;
 }
 
@@ -319,31 +317,20 @@ static void deinit(struct binary *binary)
 static const char lacks_code[] =
     "the kernel's code is not at hand: install its debug package, or give --vmlinux";
 
+#define KERNEL_CODE_OPS                                                                            \
+    .traits = {.in_kernel = true}, .lacks_code = lacks_code, .find_function = find_function,       \
+    .address = shifted_address, .source_frames = elf_source_frames, .code = code_in_file_or_core,  \
+    .unnamed_cause = kernel_cause, .deinit = deinit, .load_symbols = load_symbols
+
 const struct binary_ops kernel_ops = {
-    .traits = {.in_kernel = true},
-    .lacks_code = lacks_code,
-    .find_function = find_function,
-    .address = shifted_address,
-    .source_frames = elf_source_frames,
-    .code = code_in_file_or_core,
-    .unnamed_cause = kernel_cause,
-    .deinit = deinit,
-    .load_symbols = load_symbols,
+    KERNEL_CODE_OPS,
     .init = init_kernel,
     .open_elf = open_vmlinux,
     .visit_files = visit_kernel_files,
 };
 
 const struct binary_ops module_ops = {
-    .traits = {.in_kernel = true},
-    .lacks_code = lacks_code,
-    .find_function = find_function,
-    .address = shifted_address,
-    .source_frames = elf_source_frames,
-    .code = code_in_file_or_core,
-    .unnamed_cause = kernel_cause,
-    .deinit = deinit,
-    .load_symbols = load_symbols,
+    KERNEL_CODE_OPS,
     .init = init_module,
     .open_elf = open_module,
     .open_debug = open_module_debug,

@@ -181,14 +181,19 @@ static void walk_children(struct function_walk *walk, Dwarf_Die *scope, int call
         case DW_TAG_subprogram:
             if (dwarf_hasattr(&child, DW_AT_declaration))
                 break;
-            VEC_PUSH(functions, (struct function_die){child, -1, index, has_addresses(&child)});
+            VEC_PUSH(functions, (struct function_die){.die = child,
+                                                      .parent = -1,
+                                                      .frame = index,
+                                                      .has_code = has_addresses(&child)});
             walk_children(walk, &child, index, depth + 1);
             break;
         case DW_TAG_inlined_subroutine:
             if (caller < 0 || !functions->items[caller].has_code)
                 break;
-            VEC_PUSH(functions,
-                     (struct function_die){child, caller, functions->items[caller].frame, true});
+            VEC_PUSH(functions, (struct function_die){.die = child,
+                                                      .parent = caller,
+                                                      .frame = functions->items[caller].frame,
+                                                      .has_code = true});
             walk_children(walk, &child, index, depth + 1);
             break;
         case DW_TAG_structure_type:

@@ -1,4 +1,5 @@
 #include "view/annotate/json.h"
+#include "view/annotate/instruction.h"
 
 /* As text, since a double cannot hold a kernel address. */
 static void write_address(struct json *json, uint64_t address)

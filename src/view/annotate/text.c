@@ -2,6 +2,7 @@
 
 #include "base/terminal.h"
 #include "base/text.h"
+#include "view/annotate/instruction.h"
 
 enum {
     RAW_BYTES_WIDTH = 24,

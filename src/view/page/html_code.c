@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "base/parallel.h"
+#include "view/annotate/instruction.h"
 
 #include <inttypes.h>
 
