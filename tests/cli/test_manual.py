@@ -134,6 +134,13 @@ def test_completion_of_commands_options_and_events(sonde):
     assert complete(sonde, "stat", "-o", "") == complete(sonde, "stat", "make", "--per") == []
 
 
+def test_completion_knows_the_debug_file(sonde, run, build):
+    program = build("counted.c", "-O0")
+    run("objcopy", "--only-keep-debug", program, "app.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", program, "app")
+    assert complete(sonde, "probe", "-x", "app", "wait_") == ["wait_for_input"]
+
+
 def test_completion_of_functions(sonde, build, recording):
     program = build("counted.c", "-O0")
     assert complete(sonde, "probe", "-x", program, "wait_") == ["wait_for_input"]

@@ -163,6 +163,19 @@ def test_lines(sonde, values):
         assert [line[9:] for line in shown] == source[start + 2:start + 5]
 
 
+def test_source_from_another_system_or_of_no_use(sonde, run, tmp_path):
+    source, text = tmp_path / "app.c", b"int main(void)\n{\n    return 0;\n}"
+    source.write_bytes(text)
+    run("gcc", "-g", source, "-o", "app")
+    expected = sonde("probe", "-x", "app", "-L", "main").stdout
+    assert "return 0;" in expected
+    source.write_bytes(b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"))
+    assert sonde("probe", "-x", "app", "-L", "main").stdout == expected
+    with source.open("wb") as file:
+        file.truncate(300 << 20)
+    assert "limit of 256 MB" in sonde.fails("probe", "-x", "app", "-L", "main")
+
+
 def test_moved_source_and_debug_files(sonde, run, tmp_path):
     (tmp_path / "old/sub").mkdir(parents=True)
     shutil.copy(PROGRAMS / "probe_tail.c", "old/sub")

@@ -156,6 +156,23 @@ def test_another_mount_namespace(sonde, run, waiter, group, tmp_path):
     assert re.findall(r"^\d+", stat.communicate("\n")[1], re.MULTILINE) == ["1", "1", "1"]
 
 
+@pytest.mark.needs("root")
+def test_a_process_whose_files_were_replaced(sonde, run, build, tmp_path):
+    library = tmp_path / "libprobed.so"
+    shutil.copy(build("probe_library.c", "-DLIBRARY", "-shared", "-fPIC", name="libprobed.so"), library)
+    program = shutil.copy(build("probe_library.c", library), tmp_path / "waiter")
+    process = run.start(program, "wait")
+    assert process.stdout.readline() == "ready\n"
+    for path in library, program:
+        shutil.copy(path, tmp_path / "twin").rename(path)
+
+    stat = sonde.start("stat", "-x,", "-p", process.pid, "--probe", "main%return", "--probe", "library_add",
+                       "--", "sh", "-c", "echo; read line")
+    stat.stdout.readline()
+    process.communicate("\n")
+    assert re.findall(r"^\d+", stat.communicate("\n")[1], re.MULTILINE) == ["1", "1"]
+
+
 def start_waiting(sonde, command, waiter):
     process = sonde.start(command, "--probe", "main%return", "--", waiter, "wait")
     assert process.stdout.readline() == "ready\n"
