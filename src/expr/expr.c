@@ -19,14 +19,6 @@ enum value_kind expr_result_kind(enum expr_op op, enum value_kind left, enum val
     return op >= EXPR_SHIFT_LEFT || left == right ? left : VALUE_UNSIGNED;
 }
 
-const struct value *expr_word_as(const struct expr *word, enum value_kind kind)
-{
-    const struct expr_word *readings = word->data;
-    if (kind_is_number(kind))
-        return &readings->whole;
-    return kind == VALUE_REAL ? &readings->real : &readings->text;
-}
-
 static enum value_kind kind_of(const struct expr *node)
 {
     const struct expr *const *operands = node->operands;
@@ -57,22 +49,37 @@ static double as_real(const struct value *value)
     return value->kind == VALUE_REAL ? value_real(value) : (double)value_number(value);
 }
 
-static bool compare(enum expr_op op, const struct value *a, const struct value *b)
+/* `order` is -1, 0 or 1. */
+static inline bool order_satisfies(enum expr_op op, int order)
+{
+    static const bool outcomes[][3] = {
+        [EXPR_EQUAL] = {0, 1, 0},   [EXPR_UNEQUAL] = {1, 0, 1}, [EXPR_LESS] = {1, 0, 0},
+        [EXPR_AT_MOST] = {1, 1, 0}, [EXPR_GREATER] = {0, 0, 1}, [EXPR_AT_LEAST] = {0, 1, 1}};
+    return outcomes[op][order + 1];
+}
+
+static bool compare_others(enum expr_op op, const struct value *a, const struct value *b)
 {
     if (expr_result_kind(op, a->kind, b->kind) == VALUE_ABSENT)
         return false;
     if (op == EXPR_MATCHES)
         return fnmatch(b->text, a->text, 0) == 0;
+    if (a->kind == VALUE_TEXT)
+        return (strcmp(a->text, b->text) == 0) == (op == EXPR_EQUAL);
+    if (isunordered(as_real(a), as_real(b)))
+        return op == EXPR_UNEQUAL;
+    return order_satisfies(op, COMPARE(as_real(a), as_real(b)));
+}
+
+static inline bool compare(enum expr_op op, const struct value *a, const struct value *b)
+{
+    if (!kind_is_number(a->kind) || !kind_is_number(b->kind) || op == EXPR_MATCHES)
+        return compare_others(op, a, b);
     if (op == EXPR_SHARES_BITS)
         return a->number & b->number;
-    bool real = a->kind == VALUE_REAL || b->kind == VALUE_REAL;
-    if (real && isunordered(as_real(a), as_real(b)))
-        return op == EXPR_UNEQUAL;
-    int order = real ? COMPARE(as_real(a), as_real(b)) : value_compare(a, b);
-    if (order == 0)
-        return op == EXPR_EQUAL || op == EXPR_AT_MOST || op == EXPR_AT_LEAST;
-    return op == EXPR_UNEQUAL || (order < 0 ? op == EXPR_LESS || op == EXPR_AT_MOST
-                                            : op == EXPR_GREATER || op == EXPR_AT_LEAST);
+    if (LIKELY((a->number | b->number) <= INT64_MAX)) /* then their kinds do not matter */
+        return order_satisfies(op, COMPARE(a->number, b->number));
+    return order_satisfies(op, value_compare(a, b));
 }
 
 static struct value calculate_real(enum expr_op op, double a, double b)
@@ -137,22 +144,41 @@ static inline struct value operand(const struct expr *expr, const void *scope)
     return expr->op == EXPR_CONSTANT ? expr->constant : expr_evaluate(expr, scope);
 }
 
+/* Kept apart, so that walking && and || needs no room for values. */
+__attribute__((noinline)) static bool term_holds(const struct expr *term, const void *scope)
+{
+    if (!expr_is_comparison(term->op)) {
+        struct value value = operand(term, scope);
+        return value.kind == VALUE_REAL ? value_real(&value) != 0 : value.number != 0;
+    }
+    const struct expr *left = term->operands[0], *right = term->operands[1];
+    struct value a = operand(left, scope), b;
+    const struct value *other = &b;
+    if (right->op == EXPR_WORD)
+        other = expr_word_as(right, a.kind);
+    else
+        b = operand(right, scope);
+    return compare(term->op, &a, other);
+}
+
+static inline bool holds(const struct expr *expr, const void *scope)
+{
+    bool joins = expr->op >= EXPR_NOT && expr->op <= EXPR_OR;
+    return joins ? expr_holds(expr, scope) : term_holds(expr, scope);
+}
+
 bool expr_holds(const struct expr *expr, const void *scope)
 {
-    const struct expr *left = expr->operands[0], *right = expr->operands[1];
-    if (expr->op == EXPR_NOT)
-        return !expr_holds(left, scope);
-    if (expr->op == EXPR_AND)
-        return expr_holds(left, scope) && expr_holds(right, scope);
-    if (expr->op == EXPR_OR)
-        return expr_holds(left, scope) || expr_holds(right, scope);
-    struct value a = operand(expr_is_comparison(expr->op) ? left : expr, scope);
-    if (!expr_is_comparison(expr->op))
-        return a.kind == VALUE_REAL ? value_real(&a) != 0 : kind_is_number(a.kind) && a.number;
-    if (right->op == EXPR_WORD)
-        return compare(expr->op, &a, expr_word_as(right, a.kind));
-    struct value b = operand(right, scope);
-    return compare(expr->op, &a, &b);
+    switch (expr->op) {
+    case EXPR_NOT:
+        return !holds(expr->operands[0], scope);
+    case EXPR_AND:
+        return holds(expr->operands[0], scope) && holds(expr->operands[1], scope);
+    case EXPR_OR:
+        return holds(expr->operands[0], scope) || holds(expr->operands[1], scope);
+    default:
+        return term_holds(expr, scope);
+    }
 }
 
 struct value expr_evaluate(const struct expr *expr, const void *scope)

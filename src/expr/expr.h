@@ -57,8 +57,15 @@ static inline bool expr_is_comparison(enum expr_op op)
 
 /* The type rule: what a comparison or arithmetic gives, or VALUE_ABSENT if it does not apply. */
 enum value_kind expr_result_kind(enum expr_op op, enum value_kind left, enum value_kind right);
+
 /* What the word stands for when it is compared with a value of this kind. */
-const struct value *expr_word_as(const struct expr *word, enum value_kind kind);
+static inline const struct value *expr_word_as(const struct expr *word, enum value_kind kind)
+{
+    const struct expr_word *readings = word->data;
+    if (kind_is_number(kind))
+        return &readings->whole;
+    return kind == VALUE_REAL ? &readings->real : &readings->text;
+}
 
 /* Copies the node to the arena, with its kind and height worked out. One whose operands are all
  * constants becomes a constant. */

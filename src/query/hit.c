@@ -1,12 +1,12 @@
 #include "query/hit.h"
 
-#include "base/text.h"
-
+/* This runs for each key of each hit. Names are short or differ early, so a loop beats strcmp(). */
 const struct hit_field *hit_type_field(const struct hit_type *type, const char *name)
 {
     VEC_FOREACH (field, &type->fields)
-        if (text_equals(field->name, name))
-            return field;
+        for (size_t i = 0; field->name[i] == name[i]; i++)
+            if (!name[i])
+                return field;
     return NULL;
 }
 

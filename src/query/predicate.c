@@ -25,10 +25,15 @@ static const struct expr_operator comparisons[] = {
     {">=", EXPR_AT_LEAST},   {"<", EXPR_LESS},     {">", EXPR_GREATER},
     {"&", EXPR_SHARES_BITS}, {"~", EXPR_MATCHES},  {""}};
 
+/* Most names are fields, which are spared the longer way. */
 static struct value read_key(const struct expr *name, const void *scope)
 {
     const struct predicate_scope *in = scope;
-    return key_read(in->reader, name->data, in->hit);
+    const struct query_key *key = name->data;
+    const struct hit_field *field = hit_type_field(in->hit->type, key->field);
+    if (field)
+        return in->hit->values[field - in->hit->type->fields.items];
+    return key_read(in->reader, key, in->hit);
 }
 
 static const struct expr *parse_key(struct expr_parser *parser)

@@ -3,6 +3,8 @@ import random
 import struct
 import subprocess
 
+import pytest
+
 from support import perfdata as pd
 
 FIELDS = [("long a", 8, 8, 1), ("unsigned long b", 16, 8, 0), ("int c", 24, 4, 1), ("unsigned char d[4]", 28, 4, 0)]
@@ -62,3 +64,21 @@ def test_values_are_those_that_c_gives(sonde, tmp_path):
     assert len(found) == len(hits) * len(expressions)
     for expression, ours, theirs in zip(expressions * len(hits), found, expected.decode().split(), strict=True):
         assert ours == theirs, expression
+
+
+@pytest.mark.parametrize("expression, text", [
+    ("REC->a / REC->c", str(-2**63)),
+    ("REC->a % REC->c", "0"),
+    ("REC->a % REC->b", "0"),
+    ("(REC->c << 64) | (REC->c >> REC->c)", "0"),
+    ("REC->c" + " + REC->c" * 4000, "-4001"),
+    ("REC->c" + " + REC->c" * 5000, "a="),
+    ("(int)" * 5000 + "REC->c", "a="),
+    ('REC->c * "text"', "a="),
+], ids=lambda text: text[:30])
+def test_what_c_leaves_undefined_or_refuses(sonde, expression, text):
+    """A format that is refused shows its fields by name."""
+    rec = pd.Recording(pd.Event("a:b", pd.TRACEPOINT, 7, pd.TID | pd.RAW, fields=FIELDS,
+                                print_format=f'"%ld", {expression}'))
+    rec.sample(1, 0, raw=struct.pack(LAYOUT, -2**63, 0, -1, b""))
+    assert sonde("script", "-i", rec.write("perf.data"), "-F", "trace").stdout.startswith(text)
