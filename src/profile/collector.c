@@ -35,32 +35,18 @@ struct shard {
 
 struct profile_collector {
     struct profile *profile;
+    struct pipeline pipeline;
+    profile_batch_hook *on_batch;
+    void *context;
     const struct profile_options *options;
     const struct sample_filter *filter;
     const uint32_t *event_ids;
     struct field_reader *fields;
-    bool has_details;
     struct shard *shards[MOST_WORKERS];
 };
 
-struct error *collector_create(struct profile *profile, const uint32_t *event_ids,
-                               struct profile_collector **collector)
-{
-    const struct profile_options *options = &profile->options;
-    struct field_reader *fields = NULL;
-    if (options->fields.count)
-        TRY(field_reader_create(VEC_LAST(&profile->inputs).recording, &options->fields, &fields));
-    *collector = NEW(struct profile_collector);
-    **collector = (struct profile_collector){.profile = profile,
-                                             .options = options,
-                                             .filter = options->filter,
-                                             .event_ids = event_ids,
-                                             .fields = fields,
-                                             .has_details = fields || options->time_quantum};
-    return NULL;
-}
-
-void collector_reset(struct profile_collector *collector)
+/* What the workers remember of tasks, locations and frames is of one generation. */
+static void drop_shards(struct profile_collector *collector)
 {
     for (size_t i = 0; i < MOST_WORKERS; i++) {
         struct shard *shard = STEAL(collector->shards[i]);
@@ -77,14 +63,6 @@ void collector_reset(struct profile_collector *collector)
         VEC_FREE(&shard->detail_ids);
         free(shard);
     }
-}
-
-void collector_destroy(struct profile_collector *collector)
-{
-    collector_reset(collector);
-    if (collector->fields)
-        field_reader_destroy(collector->fields);
-    free(collector);
 }
 
 static struct shard *create_shard(struct profile *profile, bool first)
@@ -194,7 +172,7 @@ static bool make_key(struct profile_collector *collector, struct pipeline_worker
         if (collector->options->functions_only)
             key->leaf = leaf_for_function(collector, shard, key->leaf);
     }
-    if (collector->has_details)
+    if (collector->fields || collector->options->time_quantum)
         key->detail = detail_of(collector, shard, sample, (struct profile_branch){0});
     return true;
 }
@@ -245,7 +223,8 @@ static void add_times(struct profile_collector *collector, struct pipeline_worke
     tally->time_running += running / NS_PER_US;
 }
 
-void collector_record(void *context, struct pipeline_worker *worker, const struct sideband *record)
+static void collect_record(void *context, struct pipeline_worker *worker,
+                           const struct sideband *record)
 {
     const uint64_t both = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     if (record->type != PERF_RECORD_READ || !record->event ||
@@ -257,7 +236,8 @@ void collector_record(void *context, struct pipeline_worker *worker, const struc
     add_times(context, worker, record->event, enabled, running);
 }
 
-void collector_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
+static void collect_sample(void *context, struct pipeline_worker *worker,
+                           const struct sample *sample)
 {
     struct profile_collector *collector = context;
     struct profile_key key;
@@ -286,7 +266,8 @@ static void flush_tallies(struct profile *profile, struct shard *shard)
     profile->last_time = MAX(profile->last_time, shard->last_time);
 }
 
-void collector_flush(struct profile_collector *collector)
+/* Moves what the workers hold into the profile. */
+static void flush_shards(struct profile_collector *collector)
 {
     struct profile *profile = collector->profile;
     struct profile_index *index = profile->index;
@@ -301,4 +282,46 @@ void collector_flush(struct profile_collector *collector)
         store_merge(&index->store, shard->store);
         index->generation++;
     }
+}
+
+static struct error *between_batches(void *context, bool *stop)
+{
+    struct profile_collector *collector = context;
+    struct profile *profile = collector->profile;
+    VEC_LAST(&profile->inputs).totals = collector->pipeline.totals;
+    if (collector->pipeline.source->live)
+        flush_shards(collector);
+    uint64_t generation = profile->system.generation;
+    struct error *error =
+        collector->on_batch ? collector->on_batch(collector->context, stop) : NULL;
+    if (profile->system.generation != generation)
+        drop_shards(collector);
+    return error;
+}
+
+struct error *collector_run(struct profile *profile, struct record_source *source,
+                            const uint32_t *event_ids, profile_batch_hook *on_batch, void *context)
+{
+    const struct profile_options *options = &profile->options;
+    struct profile_collector collector = {
+        .profile = profile,
+        .pipeline = {.source = source, .system = &profile->system},
+        .on_batch = on_batch,
+        .context = context,
+        .options = options,
+        .filter = options->filter,
+        .event_ids = event_ids};
+    if (options->fields.count)
+        TRY(field_reader_create(source->recording, &options->fields, &collector.fields));
+    struct error *error = pipeline_run(
+        &collector.pipeline, &(struct pipeline_sink){.wants_kernel_symbols = !options->no_symbols,
+                                                     .context = &collector,
+                                                     .sample = collect_sample,
+                                                     .record = collect_record,
+                                                     .pause = between_batches});
+    flush_shards(&collector);
+    drop_shards(&collector);
+    if (collector.fields)
+        field_reader_destroy(collector.fields);
+    return error;
 }

@@ -56,6 +56,11 @@ static int compare_modules(const void *left, const void *right)
     return order ? order : strcmp(a->name, b->name);
 }
 
+void health_sort_unnamed(struct profile_health *health)
+{
+    VEC_SORT(&health->unnamed, compare_modules);
+}
+
 static void find_unnamed(struct profile_health *health, const struct profile *profile)
 {
     AUTO_FREE const struct code_function **innermost =
@@ -76,7 +81,7 @@ static void find_unnamed(struct profile_health *health, const struct profile *pr
         module->stack_samples += entry->samples;
     }
     map_deinit(&finder.by_binary);
-    VEC_SORT(&health->unnamed, compare_modules);
+    health_sort_unnamed(health);
 }
 
 static void add_event(struct profile_health *health, const struct profile *profile,
@@ -209,15 +214,18 @@ void health_problems(struct profile_health *health, string_vec *problems)
                               health->samples, health_margin(health)));
 }
 
+void health_warn_of(const string_vec *problems, const char *ending)
+{
+    AUTO(out_deinit) struct out line = {0};
+    VEC_FOREACH (problem, problems)
+        out_textf(&line, "%s%s", line.length ? "; " : "", *problem);
+    if (line.length)
+        notice("%s%s", out_peek(&line), ending);
+}
+
 void health_warn(struct profile_health *health)
 {
     AUTO_VEC string_vec problems = {0};
     health_problems(health, &problems);
-    AUTO(out_deinit) struct out line = {0};
-    VEC_FOREACH (problem, &problems) {
-        out_string(&line, line.length ? "; " : "");
-        out_text(&line, *problem);
-    }
-    if (line.length)
-        notice("%s; see 'sonde report --health'", out_peek(&line));
+    health_warn_of(&problems, "; see 'sonde report --health'");
 }

@@ -34,6 +34,7 @@ struct profile_health {
 
 /* A recorder may instead fill in a zeroed struct with what it knows. */
 void health_init(struct profile_health *health, const struct profile *profile);
+void health_sort_unnamed(struct profile_health *health);
 void health_deinit(struct profile_health *health);
 
 uint64_t health_checked_stacks(const struct profile_health *health);
@@ -44,4 +45,5 @@ double health_margin(const struct profile_health *health);
 /* Appends a phrase for each thing that would mislead. They last as long as `health`. */
 void health_problems(struct profile_health *health, string_vec *problems);
 /* Prints them as one line on stderr, or nothing if there are none. */
+void health_warn_of(const string_vec *problems, const char *ending);
 void health_warn(struct profile_health *health);

@@ -151,75 +151,30 @@ static void sort_timeline(struct profile *profile)
     profile->timeline = (profile_sample_vec){.items = sorted, .count = count, .capacity = count};
 }
 
-struct reading {
-    struct profile *profile;
-    struct pipeline pipeline;
-    struct profile_collector *collector;
-    struct error *(*on_batch)(void *context, bool *stop);
-    void *context;
-};
-
-static void on_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
-{
-    collector_sample(((struct reading *)context)->collector, worker, sample);
-}
-
-static void on_record(void *context, struct pipeline_worker *worker, const struct sideband *record)
-{
-    collector_record(((struct reading *)context)->collector, worker, record);
-}
-
-static struct error *on_pause(void *context, bool *stop)
-{
-    struct reading *reading = context;
-    VEC_LAST(&reading->profile->inputs).totals = reading->pipeline.totals;
-    if (reading->pipeline.source->live)
-        collector_flush(reading->collector);
-    uint64_t generation = reading->profile->system.generation;
-    struct error *error = reading->on_batch ? reading->on_batch(reading->context, stop) : NULL;
-    if (reading->profile->system.generation != generation)
-        collector_reset(reading->collector);
-    return error;
-}
-
 static struct error *add_input(struct profile *profile, struct record_source *source,
-                               struct perfdata_reader *reader, struct reading *reading)
+                               struct perfdata_reader *reader, profile_batch_hook *on_batch,
+                               void *context)
 {
     const struct recording *recording = source->recording;
     VEC_PUSH(&profile->inputs, (struct profile_input){.recording = recording, .reader = reader});
     if (profile->options.filter)
         TRY(sample_filter_prepare(profile->options.filter, recording));
     AUTO_FREE uint32_t *event_ids = add_events(profile, recording);
-    AUTO_PTR(collector_destroy) struct profile_collector *collector = NULL;
-    TRY(collector_create(profile, event_ids, &collector));
-
-    reading->profile = profile;
-    reading->pipeline = (struct pipeline){.source = source, .system = &profile->system};
-    reading->collector = collector;
-    struct pipeline_sink sink = {
-        .wants_kernel_symbols = !profile->options.no_symbols,
-        .context = reading,
-        .sample = on_sample,
-        .record = on_record,
-        .pause = on_pause,
-    };
-    struct error *error = pipeline_run(&reading->pipeline, &sink);
-    collector_flush(collector);
+    struct error *error = collector_run(profile, source, event_ids, on_batch, context);
     if (profile->timeline.count)
         sort_timeline(profile);
     return error;
 }
 
 struct error *profile_add(struct profile *profile, struct record_source *source,
-                          struct error *(*on_batch)(void *context, bool *stop), void *context)
+                          profile_batch_hook *on_batch, void *context)
 {
-    return add_input(profile, source, NULL,
-                     &(struct reading){.on_batch = on_batch, .context = context});
+    return add_input(profile, source, NULL, on_batch, context);
 }
 
 struct error *profile_add_reader(struct profile *profile, struct perfdata_reader *reader)
 {
-    return add_input(profile, reader_source(reader), reader, &(struct reading){0});
+    return add_input(profile, reader_source(reader), reader, NULL, NULL);
 }
 
 struct error *profile_read(struct profile *profile, const char *path)

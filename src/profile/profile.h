@@ -144,12 +144,13 @@ MUST_USE struct error *profile_read(struct profile *profile, const char *path);
 /* The same, for one that is open. The profile owns the reader, even on failure. */
 MUST_USE struct error *profile_add_reader(struct profile *profile, struct perfdata_reader *reader);
 
+typedef struct error *profile_batch_hook(void *context, bool *stop);
+
 /* Adds a source, which must outlive the profile. `on_batch` may be NULL. It is called between
  * batches of records; for a live source the profile then holds all that came so far, and it may
  * draw or decay it. Setting `stop` ends the reading. */
 MUST_USE struct error *profile_add(struct profile *profile, struct record_source *source,
-                                   struct error *(*on_batch)(void *context, bool *stop),
-                                   void *context);
+                                   profile_batch_hook *on_batch, void *context);
 
 /* Scales every total, and forgets the entries and stacks that come to nothing. Indexes change. */
 void profile_decay(struct profile *profile, double factor);

@@ -25,11 +25,14 @@ struct rolling_profile {
 struct profile_copy {
     struct profile profile;
     struct profile_index index;
+    struct arena arena;
     _Atomic size_t *counted_in;
 };
 
 #define DUPLICATE(vec)                                                                             \
-    ((vec)->items = (vec)->count ? xmemdup((vec)->items, (vec)->count * VEC_ITEM_SIZE(vec)) : NULL)
+    ((vec)->items =                                                                                \
+         (vec)->count ? arena_copy(&whole->arena, (vec)->items, (vec)->count * VEC_ITEM_SIZE(vec)) \
+                      : NULL)
 
 /* What the vectors point to never moves, and locations can be shared between threads. */
 static struct profile *copy_of(struct rolling_profile *rolling)
@@ -56,15 +59,9 @@ void rolling_release(struct profile *copy)
 {
     if (!copy)
         return;
-    VEC_FREE(&copy->inputs);
-    VEC_FREE(&copy->events);
-    VEC_FREE(&copy->tasks);
-    VEC_FREE(&copy->frames);
-    VEC_FREE(&copy->stacks);
-    VEC_FREE(&copy->entries);
-    VEC_FREE(&copy->timeline);
-    VEC_FREE(&copy->index->present.details.keys);
-    --*((struct profile_copy *)copy)->counted_in;
+    struct profile_copy *whole = (void *)copy;
+    arena_deinit(&whole->arena);
+    --*whole->counted_in;
     free(copy);
 }
 

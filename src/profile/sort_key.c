@@ -181,7 +181,9 @@ static const struct code_frame *source_of(const struct facet *facet)
 static const char *source_file(const struct facet *facet)
 {
     const char *file = source_of(facet)->file;
-    return !file ? "[unknown]" : facet->profile->options.full_paths ? file : path_basename(file);
+    if (!file)
+        return "[unknown]";
+    return facet->profile->options.full_paths ? file : path_basename(file);
 }
 
 static uint64_t srcfile_value(const struct facet *facet)
@@ -221,14 +223,16 @@ static uint64_t branch_flags(const struct facet *facet)
 static void mispredict_text(const struct facet *facet, struct out *out)
 {
     uint64_t flags = branch_flags(facet);
-    out_string(out, flags & BRANCH_PREDICTED ? "N" : flags ? "Y" : "N/A");
+    if (flags)
+        out_char(out, flags & BRANCH_PREDICTED ? 'N' : 'Y');
+    else
+        out_string(out, "N/A");
 }
 
 static void flag_text(const struct facet *facet, struct out *out)
 {
-    out_char(out, !branch_flags(facet)                       ? '.'
-                  : facet->key->kind->flag == BRANCH_ABORTED ? 'A'
-                                                             : 'T');
+    char mark = facet->key->kind->flag == BRANCH_ABORTED ? 'A' : 'T';
+    out_char(out, branch_flags(facet) ? mark : '.');
 }
 
 static void cycles_text(const struct facet *facet, struct out *out)
@@ -290,12 +294,8 @@ static const struct sort_kind kinds[] = {
     {WHOLE_TRACE_FIELD, NULL, "Trace output", 0, field_value, field_text},
 };
 
-static const struct sort_kind field_kind = {.name = "field",
-                                            .alias = NULL,
-                                            .header = NULL,
-                                            .traits = SORT_RIGHT,
-                                            .value = field_value,
-                                            .text = field_text};
+static const struct sort_kind field_kind = {
+    .name = "field", .traits = SORT_RIGHT, .value = field_value, .text = field_text};
 
 static const struct sort_kind *find_kind(const char *name)
 {

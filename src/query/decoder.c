@@ -177,6 +177,16 @@ static void take_record(void *context, struct pipeline_worker *worker,
         string_queue_add_stored(&decoder->syscalls.strings, record);
 }
 
+static void forget(struct decoder *decoder, struct recorded_system *system)
+{
+    struct query *query = decoder->options.query;
+    system_forget(system);
+    query->reader.locations = system->locations;
+    summary_adopt(&query->summary, system->locations);
+    open_syscalls_adopt(&decoder->syscalls, system);
+    system_release_past(system);
+}
+
 static struct error *between_batches(void *context, bool *stop)
 {
     struct decoder_run *run = context;
@@ -189,6 +199,8 @@ static struct error *between_batches(void *context, bool *stop)
     run->samples_at_pause = totals->samples;
     string_queue_expire(&syscalls->strings, run->decoder->time, &syscalls->by_thread);
     out_flush(&query->out);
+    if (system_should_forget(run->pipeline->system))
+        forget(run->decoder, run->pipeline->system);
     *stop = query_is_full(query) || query->out.failure;
     return NULL;
 }

@@ -56,6 +56,30 @@ void summary_add(struct hit_summary *summary, struct key_reader *reader, const s
         histogram_add(row->spread, number);
 }
 
+void summary_adopt(struct hit_summary *summary, struct location_set *locations)
+{
+    bool has_stacks = false;
+    VEC_FOREACH (key, &summary->query.keys)
+        has_stacks |= key->kind == KEY_STACK;
+    if (!has_stacks)
+        return;
+    AUTO(interner_deinit) struct interner earlier = summary->row_by_keys;
+    summary->row_by_keys = (struct interner){0};
+    VEC_FOREACH (packed, &earlier.keys) {
+        AUTO_FREE char *keys = xmemdup(packed->bytes, packed->size);
+        for (const char *at = keys; at < keys + packed->size;) {
+            struct value value = value_unpack(&at);
+            const struct code_function **stack = (void *)value.stack;
+            for (size_t i = 0; value.kind == VALUE_STACK && i < value.number; i++)
+                stack[i] =
+                    locations_adopt_frame(locations, (struct code_frame){.function = stack[i]})
+                        .function;
+        }
+        uint32_t id = intern(&summary->row_by_keys, keys, packed->size);
+        summary->rows.items[id].keys = interner_key(&summary->row_by_keys, id);
+    }
+}
+
 int summary_compare_keys(const struct summary_row *a, const struct summary_row *b, size_t count)
 {
     const char *left = a->keys, *right = b->keys;

@@ -321,19 +321,13 @@ struct error *symbol_saver_write_names(struct symbol_saver *symbol_saver, const 
 void symbol_saver_add_unnamed(const struct symbol_saver *symbol_saver,
                               struct profile_health *health)
 {
-    VEC_FOREACH (each, &symbol_saver->sampled.list) {
-        uint64_t samples = each->unnamed;
-        if (!samples)
-            continue;
-        struct unnamed_module module = {.name = binary_name(each->binary),
-                                        .gap = binary_unnamed_cause(each->binary),
-                                        .samples = samples};
-        VEC_PUSH(&health->unnamed, module);
-        if (samples > health->unnamed.items->samples) { /* the worst goes first */
-            VEC_LAST(&health->unnamed) = *health->unnamed.items;
-            *health->unnamed.items = module;
-        }
-    }
+    VEC_FOREACH (each, &symbol_saver->sampled.list)
+        if (each->unnamed)
+            VEC_PUSH(&health->unnamed,
+                     (struct unnamed_module){.name = binary_name(each->binary),
+                                             .gap = binary_unnamed_cause(each->binary),
+                                             .samples = each->unnamed});
+    health_sort_unnamed(health);
 }
 
 void symbol_saver_destroy(struct symbol_saver *symbol_saver)

@@ -1,6 +1,5 @@
 #include "record/verdict.h"
 
-#include "base/out.h"
 #include "capture/counter_totals.h"
 
 static void add_events(struct profile_health *health, struct live_capture *live)
@@ -35,11 +34,5 @@ void verdict_warn(struct record_verdict *verdict, struct live_capture *live)
     if (verdict->lacks_blocking_stacks)
         VEC_PUSH(&problems, "waiting time is per thread, without the stacks that blocked, which "
                             "need CAP_PERFMON or kernel.perf_event_paranoid=1");
-    AUTO(out_deinit) struct out line = {0};
-    VEC_FOREACH (problem, &problems) {
-        out_string(&line, line.length ? "; " : "");
-        out_text(&line, *problem);
-    }
-    if (line.length)
-        notice("%s", out_peek(&line));
+    health_warn_of(&problems, "");
 }

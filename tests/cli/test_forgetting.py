@@ -1,8 +1,10 @@
 """Live commands let go of dead processes and their binaries, and keep the names of the live ones."""
+import json
 import os
 import re
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -100,3 +102,59 @@ def test_the_screen_keeps_its_zoom_folds_and_annotation(sonde, terminal, churn):
     terminal.wait("resident_work  /")
     terminal.press("q", "q")
     terminal.finish()
+
+
+def start_trace(sonde, churn, *options):
+    with open("hits", "w") as hits:
+        trace = sonde.start("trace", "--json", *options, "-p", churn.pid, stdout=hits)
+    wait_for(lambda: churn.visit(1) or "/visitor" in Path(f"/proc/{trace.pid}/maps").read_text(), "tracing")
+    Path("resident").unlink()
+    return trace
+
+
+def end_trace(trace):
+    trace.send_signal(signal.SIGINT)
+    errors = trace.communicate(timeout=120)[1]
+    assert "Sanitizer" not in errors, errors
+    return [json.loads(line) for line in Path("hits").read_text().splitlines()]
+
+
+def test_trace_by_symbol(sonde, churn):
+    trace = start_trace(sonde, churn, *CLOCK, "--by", "dso,sym")
+    churn.outlast(trace)
+    churn.visit(0)
+    rows = [(row["dso"], row["sym"]) for row in end_trace(trace)[-1]["rows"]]
+    assert rows[0] == ("resident", "resident_work")
+    assert not [sym for dso, sym in rows if dso == "resident" and sym.startswith("0x")]
+
+
+def test_trace_keeps_the_stacks_that_it_counts_by(sonde, churn):
+    trace = start_trace(sonde, churn, *CLOCK, "--filter", 'comm == "resident"', "--by", "stack")
+    churn.outlast(trace)
+    stacks = [row["stack"] for row in end_trace(trace)[-1]["rows"]]
+    assert len([stack for stack in stacks if stack[:3] == ["spin", "resident_work", "main"]]) == 1
+
+
+@pytest.mark.needs("root", "tracefs")
+def test_trace_keeps_a_system_call_that_is_under_way(sonde, build):
+    shutil.copy(build("churn.c", "-pthread"), "resident")
+    hits = sonde("trace", "--json", "-g", "-e", "read", "--", "./resident", "./resident", input=f"{VISITORS}\n").stdout
+    waits = [hit for hit in map(json.loads, hits.splitlines()) if "wait_at_gate" in str(hit["stack"])]
+    assert [(hit["comm"], hit["ret"]) for hit in waits] == [("resident", 1)]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("command", [("record", "--call-graph", "dwarf", "--switch-output=signal"),
+                                     ("top", "--stdio", "-z", "-d", "10ms"), ("trace", "--by", "sym")],
+                         ids=lambda command: command[0])
+def test_memory_stays_flat_over_many_threads(sonde, churn, command):
+    tool = sonde.start(*command, "-e", "cpu-clock:u", "-F", 1000, "-p", churn.pid, stdout=subprocess.DEVNULL)
+
+    def memory_after(batches):
+        for _ in range(batches):
+            churn.visit(-250)
+        return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{tool.pid}/status").read_text())[1])
+
+    early = memory_after(12)
+    growth = memory_after(28) - early
+    assert growth < 6000 and tool.poll() is None  # KB

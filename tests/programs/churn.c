@@ -1,4 +1,5 @@
 /* For each number on its input, runs that many new copies of TEMPLATE, works, and prints "done".
+ * A negative number asks for short-lived threads instead, each of which takes several new names.
  * One of its threads waits in read() until the input ends.
  *
  *     churn TEMPLATE */
@@ -7,6 +8,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -44,6 +46,16 @@ __attribute__((noinline)) void *wait_at_gate(void *unused)
     return unused;
 }
 
+static void *take_names(void *unused)
+{
+    for (int i = 0; i < 20; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "%lx", sink++);
+        prctl(PR_SET_NAME, name);
+    }
+    return unused;
+}
+
 /* The copy is dated long ago, so that a profiler maps it, where /proc shows it. */
 static void run_copy(const char *template, int serial)
 {
@@ -72,6 +84,9 @@ int main(int argc, char **argv)
     if (pipe2(gate, O_CLOEXEC) != 0 || pthread_create(&waiter, NULL, wait_at_gate, NULL) != 0)
         return 1;
     for (int count, serial = 0; scanf("%d", &count) == 1;) {
+        for (pthread_t thread; count < 0; count++)
+            if (pthread_create(&thread, NULL, take_names, NULL) || pthread_join(thread, NULL))
+                return 1;
         while (count-- > 0)
             run_copy(argv[1], serial++);
         resident_work();

@@ -48,7 +48,7 @@ struct system_history {
     struct catalog *catalog;
     struct map threads, processes; /* by tid and by pid */
     struct map deferred;           /* records by cookie */
-    struct interner comms;
+    struct interner comms, past_comms;
     VEC(struct address_space *) spaces;
     struct address_space kernel;
     const struct kept_mapping *kernel_kept;
@@ -97,6 +97,7 @@ void history_destroy(struct system_history *history)
     map_deinit(&history->processes);
     map_deinit(&history->deferred);
     interner_deinit(&history->comms);
+    interner_deinit(&history->past_comms);
     arena_deinit(&history->arena);
     free(history);
 }
@@ -304,7 +305,9 @@ void history_forget(struct system_history *history)
     *past = *history;
     *history = empty;
     history->deferred = past->deferred;
-    past->deferred = empty.deferred;
+    past->deferred = (struct map){0};
+    history->past_comms = past->comms;
+    past->comms = (struct interner){0};
     size_t present = 0;
     for (size_t at = 0; at < records.length; at += record_header(records.data + at).size) {
         struct sideband record;
@@ -317,6 +320,12 @@ void history_forget(struct system_history *history)
     }
     history->version = past->version + 1;
     history->forget_at += history->version + present;
+}
+
+void history_adopt_task(struct system_history *history, struct task *task)
+{
+    if (task->comm)
+        task->comm = intern_copy(&history->comms, task->comm);
 }
 
 struct task_view history_task(const struct system_history *history, int32_t pid, int32_t tid,

@@ -31,13 +31,15 @@ DEFINE_AUTO(struct system_history, history_destroy)
 void history_apply(struct system_history *history, const struct sideband *record,
                    uint64_t position);
 
-/* These three are for a live recording, whose records are laid out as in ring_record.h. */
+/* These are for a live recording, whose records are laid out as in ring_record.h. */
 /* Appends records of time 0 that establish the names and mappings of the live threads. */
 void history_write_present(const struct system_history *history, struct out *records);
 /* Whether the past has grown as large as the present, and large enough to matter. */
 bool history_should_forget(const struct system_history *history);
-/* Keeps only the present, which then holds at every moment. Names, views and mappings end here. */
+/* Keeps only the present, which then holds at every moment. Views and mappings end here. */
 void history_forget(struct system_history *history);
+/* A task's name lasts until the second forgetting, unless it is adopted after the first. */
+void history_adopt_task(struct system_history *history, struct task *task);
 
 struct task_view history_task(const struct system_history *history, int32_t pid, int32_t tid,
                               struct record_moment moment);

@@ -38,8 +38,8 @@ void system_begin_recording(struct recorded_system *system, const struct recordi
 /* Whether enough has piled up to be worth it. Never for a finished recording, nor while the past
  * has not been released. */
 bool system_should_forget(const struct recorded_system *system);
-/* Begins a generation that has the live processes and no locations. Tasks' names and mappings end
- * here. Locations, functions and binaries can still be used, and adopted by the new generation. */
+/* Begins a generation that has the live processes and no locations. Mappings end here. Tasks,
+ * locations, functions and binaries can still be used, and adopted by the new generation. */
 void system_forget(struct recorded_system *system);
 /* Ends those too, but for the binaries that are mapped or adopted, or were mapped lately. */
 void system_release_past(struct recorded_system *system);

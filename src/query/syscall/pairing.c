@@ -175,6 +175,16 @@ void open_syscalls_exit(struct open_syscalls *syscalls, const struct sample *sam
     query_take(syscalls->query, &hit);
 }
 
+void open_syscalls_adopt(struct open_syscalls *syscalls, struct recorded_system *system)
+{
+    MAP_FOREACH (slot, &syscalls->by_thread) {
+        struct open_syscall *call = map_slot_pointer(slot);
+        history_adopt_task(system->history, &call->hit.task);
+        VEC_FOREACH (place, &call->places)
+            *place = locations_adopt(system->locations, *place);
+    }
+}
+
 void open_syscalls_flush(struct open_syscalls *syscalls)
 {
     AUTO_VEC VEC(struct keyed) by_time = {0};

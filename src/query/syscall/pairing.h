@@ -28,5 +28,7 @@ void open_syscalls_exit(struct open_syscalls *syscalls, const struct sample *sam
  * in memory, as is usual after a fork, and by the call's exit that page is gone. */
 void open_syscalls_note_exec(struct open_syscalls *syscalls, const struct sample *sample,
                              const char *path);
+/* After system_forget(), carries the calls under way into the new generation. */
+void open_syscalls_adopt(struct open_syscalls *syscalls, struct recorded_system *system);
 /* Gives the calls that have not returned, without a result. */
 void open_syscalls_flush(struct open_syscalls *syscalls);
