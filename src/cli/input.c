@@ -5,6 +5,7 @@
 #include "perfdata/reader.h"
 #include "profile/health.h"
 #include "profile/sampled_binaries.h"
+#include "query/sample_predicate.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -57,6 +58,11 @@ static struct error *parse_dsos(void *field, const char *text)
 static struct error *parse_symbols(void *field, const char *text)
 {
     return add_names(FILTER_OF(field, symbols), field, text);
+}
+
+static struct error *parse_filter(void *filter, const char *text)
+{
+    return sample_predicate_add(filter, text);
 }
 
 static struct error *parse_numbers(void *field, const char *text)
@@ -140,6 +146,9 @@ const struct option filter_options[] = {
     {OPTION(CUSTOM, 'C', "cpu", filter.cpus), "CPUS", "only these CPUs", .parse = parse_numbers},
     {OPTION(STRING, 0, "time", filter.time), "RANGES",
      "only these times: START,END in seconds, or shares such as 10%/2 and 0%-10%"},
+    {OPTION(CUSTOM, 0, "filter", filter), "EXPR",
+     "only the samples that pass, by their fields and keys as in 'sonde trace'",
+     .parse = parse_filter},
     {0},
 };
 

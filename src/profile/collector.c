@@ -136,7 +136,8 @@ static uint32_t detail_of(struct profile_collector *collector, struct shard *sha
 static bool begin_key(struct profile_collector *collector, struct pipeline_worker *worker,
                       const struct sample *sample, struct profile_key *key)
 {
-    if (collector->filter && !sample_filter_in_scope(collector->filter, sample->time, sample->cpu))
+    if (collector->filter &&
+        !sample_filter_keeps(collector->filter, worker, sample, collector->profile->locations))
         return false;
     const struct known_task *known =
         know_task(collector, shard_of(collector, worker), resolver_task(worker->resolver));

@@ -7,6 +7,8 @@
 
 void sample_filter_deinit(struct sample_filter *filter)
 {
+    if (filter->test)
+        filter->test->destroy(filter->test);
     VEC_FREE(&filter->comms);
     VEC_FREE(&filter->dsos);
     VEC_FREE(&filter->symbols);
@@ -84,6 +86,8 @@ static char *close_up_commas(const char *text, struct arena *arena)
 
 struct error *sample_filter_prepare(struct sample_filter *filter, const struct recording *recording)
 {
+    if (filter->test)
+        TRY(filter->test->prepare(filter->test, recording));
     filter->times.count = 0;
     uint64_t sampled = 0;
     VEC_FOREACH (event, &recording->events)
@@ -151,9 +155,10 @@ bool sample_filter_passes_function(const struct sample_filter *filter,
 }
 
 bool sample_filter_passes(const struct sample_filter *filter, const struct sample *sample,
-                          struct sample_resolver *resolver, struct location_set *locations)
+                          const struct pipeline_worker *worker, struct location_set *locations)
 {
-    return sample_filter_in_scope(filter, sample->time, sample->cpu) &&
+    struct sample_resolver *resolver = worker->resolver;
+    return sample_filter_keeps(filter, worker, sample, locations) &&
            sample_filter_passes_task(filter, resolver_task(resolver)) &&
            (!sample_filter_looks_at_functions(filter) ||
             sample_filter_passes_function(filter,

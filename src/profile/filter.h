@@ -1,10 +1,19 @@
 /* Which samples to look at. A zeroed filter passes all. */
 #pragma once
 
-#include "profile/system/resolver.h"
+#include "profile/pipeline.h"
 
 struct time_range {
     uint64_t start, end; /* inclusive, in nanoseconds */
+};
+
+/* A test of each sample, which a higher layer provides. */
+struct sample_test {
+    /* Before each recording. */
+    struct error *(*prepare)(struct sample_test *test, const struct recording *recording);
+    bool (*passes)(struct sample_test *test, const struct pipeline_worker *worker,
+                   const struct sample *sample, struct location_set *locations);
+    void (*destroy)(struct sample_test *test);
 };
 
 struct sample_filter {
@@ -14,6 +23,7 @@ struct sample_filter {
     int_vec pids, tids, cpus; /* sorted */
     const char *time;         /* as --time takes it */
     VEC(struct time_range) times;
+    struct sample_test *test; /* owned; may be NULL */
     struct arena arena;
 };
 
@@ -25,14 +35,23 @@ MUST_USE struct error *sample_filter_prepare(struct sample_filter *filter,
 
 /* By time and CPU. The other samples are treated as if they had not been recorded. */
 bool sample_filter_in_scope(const struct sample_filter *filter, uint64_t time, int32_t cpu);
+/* The same for a sample, which must also pass the `test`. */
+static inline bool sample_filter_keeps(const struct sample_filter *filter,
+                                       const struct pipeline_worker *worker,
+                                       const struct sample *sample, struct location_set *locations)
+{
+    return sample_filter_in_scope(filter, sample->time, sample->cpu) &&
+           (LIKELY(!filter->test) || filter->test->passes(filter->test, worker, sample, locations));
+}
+
 /* By comm, pid and tid. */
 bool sample_filter_passes_task(const struct sample_filter *filter, const struct task *task);
 /* By dso and symbol. */
 bool sample_filter_passes_function(const struct sample_filter *filter,
                                    const struct code_function *function);
-/* All three, for the selected sample and its leaf. */
+/* All of these, for the selected sample and its leaf. */
 bool sample_filter_passes(const struct sample_filter *filter, const struct sample *sample,
-                          struct sample_resolver *resolver, struct location_set *locations);
+                          const struct pipeline_worker *worker, struct location_set *locations);
 
 static inline bool sample_filter_looks_at_functions(const struct sample_filter *filter)
 {

@@ -129,12 +129,7 @@ static void take_sample(void *context, struct pipeline_worker *worker, const str
     if (UNLIKELY(!decoder->options.query->has_started))
         query_start(decoder->options.query, sample->time);
     query_advance(decoder->options.query, decoder->time = sample->time);
-    struct hit hit = {.type = &event->fields.type,
-                      .time = sample->time,
-                      .duration = NO_DURATION,
-                      .task = *resolver_task(resolver),
-                      .cpu = sample->cpu,
-                      .places = &decoder->places};
+    struct hit hit = hit_of_sample(&event->fields.type, sample, resolver, &decoder->places);
     decoder->places.count = 0;
     if (role >= ROLE_SYSCALL_ENTRY && sample->pid && sample->pid == decoder->options.ignored_pid)
         return;

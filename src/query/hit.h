@@ -45,6 +45,19 @@ struct hit {
     const location_vec *places;
 };
 
+/* What the selected sample says of a hit: all but its values and its duration. */
+static inline struct hit hit_of_sample(const struct hit_type *type, const struct sample *sample,
+                                       const struct sample_resolver *resolver,
+                                       const location_vec *places)
+{
+    return (struct hit){.type = type,
+                        .time = sample->time,
+                        .duration = NO_DURATION,
+                        .task = *resolver_task(resolver),
+                        .cpu = sample->cpu,
+                        .places = places};
+}
+
 /* NULL if the type has no such field. */
 const struct hit_field *hit_type_field(const struct hit_type *type, const char *name);
 /* Replaces `places` with the selected sample's stack, or with only its innermost place. */

@@ -8,6 +8,7 @@ sources += files(
   'predicate.c',
   'query.c',
   'recorded_losses.c',
+  'sample_predicate.c',
   'summary.c',
   'switch_tracker.c',
   'value.c',

@@ -141,7 +141,7 @@ static void put_sample(void *context, struct pipeline_worker *worker, const stru
     struct sample_resolver *resolver = worker->resolver;
     struct out *out = worker->out;
     uint32_t fields = layout->fields;
-    if (!sample_filter_passes(script->options->filter, sample, resolver, frames->locations) ||
+    if (!sample_filter_passes(script->options->filter, sample, worker, frames->locations) ||
         is_switched_off(script, sample->event) || !fields)
         return;
     put_start(script, worker,
