@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from harness import PERF, SONDE, Timing, compiled, need, need_root, row, run, timed
+from recordings import recording
 
 HITS = 1_000_000
 
@@ -58,3 +59,21 @@ def _():
     dd = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=100000"]
     return {"sonde": timed(SONDE, "trace", "-o", "calls", *dd), PERF: timed(PERF, "trace", "-o", "calls", *dd),
             "strace": timed("strace", "-o", "calls", *dd, cap=5)}
+
+
+def read_system_calls(*options):
+    need_root()
+    data = recording("syscalls-1m", "-e raw_syscalls:sys_enter,raw_syscalls:sys_exit",
+                     ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=500000"])
+    return {"sonde": timed(SONDE, "trace", "-i", data, "-o", "/dev/null", *options),
+            PERF: timed(PERF, "trace", "-i", data, "-o", "/dev/null", *options)}
+
+
+@row("trace-file", "`trace -i`, printing 1 M system calls", target="10x")
+def _():
+    return read_system_calls()
+
+
+@row("trace-file-summary", "`trace -i -s` on the same", target="10x")
+def _():
+    return read_system_calls("-s")

@@ -71,7 +71,8 @@ void stored_uses_read(const struct recording *recording, event_use_vec *uses)
             use.role = ROLE_UNUSED;
         if (is_marked(event) && can_serve(event, (uint8_t)attr->config1)) {
             use.role = (uint8_t)attr->config1;
-            use.label = attr->config1 & USE_IS_PROBE ? event->format->name : event->name;
+            if (attr->config1 & USE_IS_PROBE)
+                use.label = strchr(event->format->name, ':') + 1;
             use.function = (uint32_t)attr->config2;
         }
         VEC_PUSH(uses, use);

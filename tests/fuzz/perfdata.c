@@ -1,13 +1,15 @@
-/* A recording, through the reader and all that `script`, `report` and `export` do with it. */
+/* A recording, through the reader and all that `script`, `report`, `export` and `trace` do with it. */
 #include "base/file.h"
 #include "fuzz.h"
 #include "perfdata/reader.h"
+#include "trace/trace.h"
 #include "view/export/firefox.h"
 #include "view/export/flame_graph.h"
 #include "view/export/pprof.h"
 #include "view/script/script.h"
 #include "view/text/header.h"
 #include "view/text/record_stats.h"
+#include "view/trace/trace_view.h"
 
 #include <sys/mman.h>
 
@@ -56,6 +58,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
     BUG_UNLESS(fd >= 0 && write_all(fd, data, size) == 0);
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+    const struct trace_options trace = {.live.run_control.quiet = true,
+                                        .query = {.view = &trace_text_view, .slower_than = size % 2},
+                                        .names = no_files,
+                                        .output = "/dev/null"};
+    error_free(trace_read(&trace, path));
     for (size_t i = 0; i < COUNT_OF(uses); i++) {
         AUTO(out_deinit) struct out out = {0};
         AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;

@@ -10,15 +10,20 @@ from support import OUTER_ENVIRONMENT, TOP
 Answer = collections.namedtuple("Answer", "name start end frames")
 
 
-def make_symbolizer(products, run):
-    """See the `symbolize` fixture."""
+def build_driver(products, name):
+    """A program of tests/unit, built as the sonde under test was."""
     folder = (TOP / os.environ.get("SONDE", "build/sonde")).parent
 
     def make(path):
         variant = [] if folder.name == "build" else [folder.name]
-        subprocess.run([TOP / "scripts/build", *variant, "tests/unit/symbolize"], env=OUTER_ENVIRONMENT, check=True)
-        shutil.copy(folder / "tests/unit/symbolize", path)
+        subprocess.run([TOP / "scripts/build", *variant, f"tests/unit/{name}"], env=OUTER_ENVIRONMENT, check=True)
+        shutil.copy(folder / "tests/unit" / name, path)
 
+    return products.get(name, "driver", make)
+
+
+def make_symbolizer(products, run):
+    """See the `symbolize` fixture."""
     def parse(line):
         name, start, end, *rest = (line or "\t0\t0").split("\t")
         frames = [(rest[i], os.path.normpath(rest[i + 1]), int(rest[i + 2])) for i in range(0, len(rest), 3)]
@@ -28,7 +33,7 @@ def make_symbolizer(products, run):
         output = run(driver, path, input=as_lines(addresses), **options).stdout
         return [parse(line) for line in output.split("\n")[:-1]]
 
-    driver = products.get("symbolize", "driver", make)
+    driver = build_driver(products, "symbolize")
     return ask
 
 

@@ -20,4 +20,6 @@ foreach name : cmocka.found() ? unit_tests : []
                         build_by_default: false))
 endforeach
 
-executable('symbolize', 'symbolize.c', dependencies: core, build_by_default: false)
+foreach name : ['symbolize', 'thread_spans']
+  executable(name, name + '.c', dependencies: core, build_by_default: false)
+endforeach
