@@ -10,9 +10,11 @@ from support.tracing import counts
 
 FILTERS = {
     "size > 500 && comm == alpha": lambda hit: hit.get("size", 0) > 500 and hit["comm"] == "alpha",
-    'name ~ "b*" || period >= 900': lambda hit: hit.get("name", "").startswith("b") or ("size" not in hit and hit["period"] >= 900),
+    'name ~ "b*" || period >= 900':
+        lambda hit: hit.get("name", "").startswith("b") or ("size" not in hit and hit["period"] >= 900),
     "!(size & 1) && cpu != 2": lambda hit: not hit.get("size", 0) & 1 and hit["cpu"] != 2,
-    "event == cpu-clock && pid == 11 && dso == second": lambda hit: "size" not in hit and hit["pid"] == 11 and hit["ip"] > 0x2000,
+    "event == cpu-clock && pid == 11 && dso == second":
+        lambda hit: "size" not in hit and hit["pid"] == 11 and hit["ip"] > 0x2000,
 }
 
 
@@ -29,9 +31,11 @@ def model(tmp_path_factory):
         file.mmap(pid, 0x1000, 0x1000, "/absent/first")
         file.mmap(pid, 0x2000, 0x1000, "/absent/second")
     for time in range(1, 30_000):
-        hit = {"pid": rng.choice((10, 11)), "ip": rng.choice((0x1100, 0x2100)), "cpu": rng.randrange(4), "period": rng.randrange(1, 1000)}
+        hit = {"pid": rng.choice((10, 11)), "ip": rng.choice((0x1100, 0x2100)),
+               "cpu": rng.randrange(4), "period": rng.randrange(1, 1000)}
         fields = {"size": rng.randrange(-100, 1000), "name": rng.choice(("apple", "bean"))} if time % 2 else {}
-        file.sample(**hit, time=time, event=time % 2, raw=struct.pack("8xi8s", fields["size"], fields["name"].encode()) if fields else b"")
+        file.sample(**hit, time=time, event=time % 2,
+                    raw=struct.pack("8xi8s", fields["size"], fields["name"].encode()) if fields else b"")
         hits.append(hit | fields | {"comm": names[hit["pid"]], "time": time})
     path = tmp_path_factory.mktemp("filter") / "perf.data"
     file.write(path)
@@ -53,7 +57,8 @@ def test_every_command_keeps_the_same_samples(sonde, model, text):
 def test_filters_add_up_and_reach_exports(sonde, model):
     data, hits = model
     stacks = folded_stacks(sonde, data, "-e", "shop:order", "--filter", "size < 0", "--filter", "name == bean")
-    assert sum(weight for _, weight in stacks) == sum(hit["period"] for hit in hits if hit.get("size", 0) < 0 and hit["name"] == "bean")
+    kept = [hit for hit in hits if hit.get("size", 0) < 0 and hit["name"] == "bean"]
+    assert sum(weight for _, weight in stacks) == sum(hit["period"] for hit in kept)
 
 
 @pytest.mark.parametrize("command", ["report", "script", "annotate"])

@@ -1,4 +1,4 @@
-"""`sonde trace -i` and `sonde trace record`: against a live trace, the programs' own answers, perf, and made-up files."""
+"""`sonde trace -i` and `sonde trace record`: against a live trace, known answers, perf and made-up files."""
 import json
 import os
 import platform
@@ -52,7 +52,8 @@ def test_a_pipe_has_paths_too(sonde, file_calls):
 def test_system_calls_get_the_answers_of_a_live_trace(sonde, file_calls, question):
     def answer(*args, **options):
         # Whether a thread has to wait for another depends on the scheduler.
-        return sorted(json.dumps(row) for row in rows(sonde, *question, *args, **options) if row.get("syscall") != "futex")
+        return sorted(json.dumps(row) for row in rows(sonde, *question, *args, **options)
+                      if row.get("syscall") != "futex")
 
     sonde("trace", "record", *["-g"] * ("stack" in question), "--", file_calls, status=7)
     assert answer(*FILE) == answer("--", file_calls, status=7) != []
@@ -78,9 +79,10 @@ def test_perf_sums_the_same_file_alike(sonde, file_calls, peer, ours, request):
     (sonde if ours else perf)("trace", "record", "-o", "perf.data", "--", file_calls, status=None)
     text = perf("trace", *FILE, "-s").stderr
     theirs = re.search(r"\n +openat +103 +102 +(\S+) +(\S+) +\S+ +(\S+)", text).groups()
-    row, = (row for row in rows(sonde, *FILE, "-s") if (row["syscall"], row["count"], row["errors"]) == ("openat", 103, 102))
+    row, = (row for row in rows(sonde, *FILE, "-s")
+            if (row["syscall"], row["count"], row["errors"]) == ("openat", 103, 102))
     assert [row[name] / 1e6 for name in ("sum", "min", "max")] == pytest.approx(list(map(float, theirs)), abs=0.0006)
-    assert perf("script", *FILE).stdout.count("sys_enter") == sum(counts(sonde, "id", *FILE, "-e", "raw_syscalls:sys_enter").values())
+    assert perf("script", *FILE).stdout.count("sys_enter") == len(hits(sonde, *FILE, "-e", "raw_syscalls:sys_enter"))
 
 
 @system_calls
@@ -102,7 +104,8 @@ def test_probes_get_the_answers_of_a_live_trace(sonde, perf, build):
     varying = ("time", "pid", "tid", "cpu")
     assert without(hits(sonde, *FILE), *varying) == without(hits(sonde, *probe, "-g", "--", program, 200), *varying)
     question = ("--by", "name,stack", "--sum", "change", "--filter", "id >= 50")
-    assert sonde("trace", *FILE, "-e", "handle", *question).stdout == sonde("trace", *probe, *question, program, 200).stdout
+    live = sonde("trace", *probe, *question, program, 200).stdout
+    assert sonde("trace", *FILE, "-e", "handle", *question).stdout == live
     assert len(hits(sonde, *FILE, "--max-events", 7)) == 7
     assert perf("script", *FILE).stdout.count("probe_orders:handle") == 200
     sonde("trace", "record", *probe, "--filter", "id < 30", "--", program, 200)
@@ -110,7 +113,8 @@ def test_probes_get_the_answers_of_a_live_trace(sonde, perf, build):
 
 
 def assert_true_durations(found):
-    known = {n: (least, most) for n, least, most in (map(int, line.split()) for line in Path("bounds").read_text().splitlines())}
+    known = {n: (least, most) for n, least, most
+             in (map(int, line.split()) for line in Path("bounds").read_text().splitlines())}
     for row in found:
         assert row["count"] == 1 and known[row["n"]][0] <= row["max"] <= known[row["n"]][1], row
 
@@ -118,7 +122,8 @@ def assert_true_durations(found):
 @probes
 @pytest.mark.parametrize("function, calls, returns", [("descend", 1500, 1500), ("risky", 200, 100)])
 def test_recorded_calls_get_their_own_durations(sonde, build, function, calls, returns):
-    sonde("trace", "record", "--latency", f"{function} n", "--latency", "main", build("timed_calls.cc"), function, calls)
+    program = build("timed_calls.cc")
+    sonde("trace", "record", "--latency", f"{function} n", "--latency", "main", program, function, calls)
     found = rows(sonde, *FILE, "-e", function, "--by", "n")
     assert len(found) == returns
     assert_true_durations(found)
@@ -141,12 +146,15 @@ def made_up(arch=platform.machine()):
     layout = perfdata.IP | perfdata.TID | perfdata.TIME | perfdata.CPU | perfdata.RAW | perfdata.IDENTIFIER
     number = ("long id", 8, 8, 1)
     return perfdata.Recording(
-        perfdata.Event("raw_syscalls:sys_enter", perfdata.TRACEPOINT, 1, layout, fields=[number, ("unsigned long args[6]", 16, 48, 0)]),
-        perfdata.Event("raw_syscalls:sys_exit", perfdata.TRACEPOINT, 2, layout, fields=[number, ("long ret", 16, 8, 1)]), arch=arch)
+        perfdata.Event("raw_syscalls:sys_enter", perfdata.TRACEPOINT, 1, layout,
+                       fields=[number, ("unsigned long args[6]", 16, 48, 0)]),
+        perfdata.Event("raw_syscalls:sys_exit", perfdata.TRACEPOINT, 2, layout,
+                       fields=[number, ("long ret", 16, 8, 1)]), arch=arch)
 
 
 def put_edge(file, tid, time, cpu, is_exit, value, number=READ):
-    file.sample(tid, 0x1000, time=time, cpu=cpu, event=is_exit, raw=struct.pack("<4xiqq", tid, number, value) + bytes(40 * (1 - is_exit)))
+    file.sample(tid, 0x1000, time=time, cpu=cpu, event=is_exit,
+                raw=struct.pack("<4xiqq", tid, number, value) + bytes(40 * (1 - is_exit)))
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -211,7 +219,7 @@ def test_intervals_follow_the_recording(sonde):
     assert [(len(each["rows"]) and each["rows"][0]["count"], each["time"]) for each in summaries[:3]] == [
         (2, 6_000_000), (0, 7_000_000), (1, 8_000_000)]
     assert sum(row["count"] for each in summaries for row in each["rows"]) == 4
-    assert sonde("trace", *FILE).stdout.split()[0] == "0.000" and sonde("trace", *FILE, "-T").stdout.split()[0] == "5.000"
+    assert [sonde("trace", *FILE, *clock).stdout.split()[0] for clock in ([], ["-T"])] == ["0.000", "5.000"]
 
 
 def test_another_architectures_numbers_are_not_given_our_names(sonde):
@@ -234,7 +242,8 @@ def test_plain_samples_are_counted_as_perf_counts_them(sonde, perf, recording, b
 
 
 @pytest.mark.parametrize("args, said", [
-    ((*FILE, "true"), "takes the place of"), ((*FILE, "-p", os.getpid()), "takes the place of"), ((*FILE, "-g"), "cannot change"),
+    ((*FILE, "true"), "takes the place of"), ((*FILE, "-p", os.getpid()), "takes the place of"),
+    ((*FILE, "-g"), "cannot change"),
     ((*FILE, "--probe", "main"), "trace record"), ((*FILE, "-o", "perf.data"), "recording"),
     ((*FILE, "-e", "read,raw_syscalls:sys_enter"), "either"), (("-i", "absent"), "absent"),
     (("record", "--filter", "fd == 1", "true"), "trace -i"), (("record", "--kcore"), "an option of perf trace record"),
@@ -247,5 +256,6 @@ def test_refusals(sonde, args, said):
 
 
 def test_the_subcommand_has_help_and_completion(sonde):
-    assert sonde("help", "trace", "record").stdout == sonde("trace", "record", "--help").stdout != sonde("help", "trace").stdout
+    text = sonde("trace", "record", "--help").stdout
+    assert text.startswith("usage: sonde trace record ") and sonde("help", "trace", "record").stdout == text
     assert sonde("complete", "--", "trace", "record", "--overw").stdout.startswith("--overwrite")

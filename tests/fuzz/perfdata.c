@@ -1,4 +1,5 @@
-/* A recording, through the reader and all that `script`, `report`, `export` and `trace` do with it. */
+/* A recording, through the reader and all that `script`, `report`, `export` and `trace` do with it.
+ */
 #include "base/file.h"
 #include "fuzz.h"
 #include "perfdata/reader.h"
@@ -58,10 +59,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
     BUG_UNLESS(fd >= 0 && write_all(fd, data, size) == 0);
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
-    const struct trace_options trace = {.live.run_control.quiet = true,
-                                        .query = {.view = &trace_text_view, .slower_than = size % 2},
-                                        .names = no_files,
-                                        .output = "/dev/null"};
+    const struct trace_options trace = {
+        .live.run_control.quiet = true,
+        .query = {.view = &trace_text_view, .slower_than = size % 2},
+        .names = no_files,
+        .output = "/dev/null"};
     error_free(trace_read(&trace, path));
     for (size_t i = 0; i < COUNT_OF(uses); i++) {
         AUTO(out_deinit) struct out out = {0};
