@@ -1,10 +1,7 @@
-#include "base/terminal.h"
 #include "cli/annotate_options.h"
 #include "cli/input.h"
 #include "view/annotate/report.h"
 #include "view/tui/screen.h"
-
-#include <unistd.h>
 
 struct annotate_settings {
     struct input_settings input;
@@ -92,15 +89,9 @@ static struct error *run(void *opaque, struct invocation *invocation)
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(complete_request(settings, invocation));
     TRY(input_read_profile(&settings->input, &profile));
-    AUTO(pager_deinit) struct pager pager = settings->tui ? (struct pager){0} : pager_start();
-    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
-    TRY(annotate_report(&out, profile, &settings->request));
-    return out_finish(&out);
-}
-
-static void deinit(void *settings)
-{
-    input_settings_deinit(&((struct annotate_settings *)settings)->input);
+    if (!settings->tui)
+        invocation->pager = pager_start();
+    return annotate_report(&invocation->out, profile, &settings->request);
 }
 
 const struct command annotate_command = {
@@ -124,6 +115,5 @@ const struct command annotate_command = {
              "--gtk --ignore-vmlinux --insn-stat --itrace --objdump --type-stat",
     .arguments = ARGUMENTS_MIXED,
     .settings_size = sizeof(struct annotate_settings),
-    .deinit = deinit,
     .run = run,
 };

@@ -90,12 +90,11 @@ static struct error *run(void *given, struct invocation *invocation)
     if (settings->purge_all)
         TRY(cache_edit_purge(&edit, NULL));
 
-    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
     if (settings->list)
-        list_cached(&out);
+        list_cached(&invocation->out);
     if (settings->missing)
-        TRY(list_uncached(settings->missing, &out));
-    return out_finish(&out);
+        TRY(list_uncached(settings->missing, &invocation->out));
+    return NULL;
 }
 
 const struct command buildid_cache_command = {

@@ -1,12 +1,9 @@
-#include "base/terminal.h"
 #include "binary/elf/elf_file.h"
 #include "binary/kernel/running_kernel.h"
 #include "cli/input.h"
 #include "perfdata/reader.h"
 #include "profile/sampled_binaries.h"
 #include "view/text/build_ids.h"
-
-#include <unistd.h>
 
 struct buildid_list_settings {
     struct input_settings input;
@@ -78,10 +75,8 @@ static struct error *put_list(struct out *out, struct buildid_list_settings *set
 
 static struct error *run(void *argument, struct invocation *invocation)
 {
-    AUTO(pager_deinit) struct pager pager = pager_start();
-    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
-    TRY(put_list(&out, argument));
-    return out_finish(&out);
+    invocation->pager = pager_start();
+    return put_list(&invocation->out, argument);
 }
 
 const struct command buildid_list_command = {

@@ -15,6 +15,11 @@ static struct error *parse_cgroups(void *field, const char *names)
     return NULL;
 }
 
+static void release_selection(void *selection)
+{
+    selection_deinit(selection);
+}
+
 #define SETTINGS struct capture_selection
 const struct option event_options[] = {
     {OPTION(CUSTOM, 'e', "event", events), "EVENTS", "the events to measure; see 'sonde list'",
@@ -32,7 +37,7 @@ const struct option target_options[] = {
     {OPTION(STRING, 'C', "cpu", cpus), "CPUS", "measure only on these CPUs, such as 0,2-3"},
     {OPTION_CUSTOM, 'G', "cgroup", 0, "NAMES", "confine the events before it to these cgroups",
      .parse = parse_cgroups},
-    {0},
+    {.release = release_selection},
 };
 #undef SETTINGS
 

@@ -4,7 +4,7 @@
 #include "capture/live.h"
 #include "cli/command.h"
 
-/* Groups for a struct capture_selection; free it with selection_deinit(). */
+/* Groups for a struct capture_selection; target_options releases it. */
 extern const struct option event_options[];  /* -e, --filter */
 extern const struct option target_options[]; /* -p, -t, -u, -a, -C, -G */
 /* A group for a struct run_control_options. */

@@ -1,6 +1,7 @@
 /* A command is one table. It drives parsing, --help, completion and the manual. */
 #pragma once
 
+#include "base/terminal.h"
 #include "base/vec.h"
 
 enum option_kind {
@@ -33,6 +34,8 @@ struct option {
     const char *implied; /* the value when an optional one is left out; may be NULL for `parse` */
     struct error *(*parse)(void *field, const char *value);
     const struct option *group;
+    /* In a table's last row: frees what its options allocated. It may be called twice. */
+    void (*release)(void *settings);
 };
 
 /* Rows of a table, in a file that defines SETTINGS as the type of its settings:
@@ -48,6 +51,10 @@ struct invocation {
     int argument_count;
     char **command_line; /* all of argv, unchanged; ends with NULL */
     int status;          /* the exit status if the command returns no error; 0 at first */
+    /* Standard output, which is finished after a command that returns no error; and the pager that
+     * the command may start for it. */
+    struct out out;
+    struct pager pager;
 };
 
 enum command_arguments {
@@ -68,8 +75,7 @@ struct command {
     const struct command *const *subcommands; /* named "NAME SUB"; ends with NULL; may be NULL */
     enum command_arguments arguments;
     size_t settings_size;
-    const void *defaults;           /* the settings before parsing; NULL for zeros */
-    void (*deinit)(void *settings); /* frees what custom options allocated; may be NULL */
+    const void *defaults; /* the settings before parsing; NULL for zeros */
     struct error *(*run)(void *settings, struct invocation *invocation);
 };
 

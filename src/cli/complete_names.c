@@ -87,7 +87,7 @@ void complete_functions(struct completion *completion)
 void complete_sampled_functions(struct completion *completion)
 {
     skip_past(completion, ",");
-    AUTO(input_settings_deinit) struct input_settings input = {.quiet = true};
+    struct input_settings input = {.quiet = true};
     VEC_PUSH(&input.paths, completion->recording ? completion->recording : "perf.data");
     struct profile *profile = NULL;
     AUTO_PTR(error_free) struct error *error = input_load_profile(&input, NULL, &profile);

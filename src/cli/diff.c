@@ -1,11 +1,8 @@
-#include "base/terminal.h"
 #include "cli/input.h"
 #include "cli/report_options.h"
 #include "perfdata/output_file.h"
 #include "view/export/flame_graph.h"
 #include "view/text/diff_text.h"
-
-#include <unistd.h>
 
 enum {
     STATUS_OVER_LIMIT = 2
@@ -77,31 +74,30 @@ static struct error *write_svg(const char *path, const struct profile *profile,
 }
 
 static struct error *compare(const struct diff_settings *settings, struct profile *profile,
-                             const sort_key_vec *keys, int *status)
+                             const sort_key_vec *keys, struct invocation *invocation)
 {
     AUTO_VEC renaming_vec renamings = {0};
     comparison_pair_binaries(profile, &renamings);
     AUTO_FREE uint32_t *events = NEW_ARRAY(uint32_t, profile->inputs.count);
-    AUTO(pager_deinit) struct pager pager = pager_start();
-    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
+    invocation->pager = pager_start();
     size_t compared = 0;
     for (uint32_t i = 0; i < profile->events.count && profile->events.items[i].input == 0; i++) {
         if (!profile->events.items[i].samples || !comparison_match_events(profile, i, events))
             continue;
         AUTO(comparison_deinit) struct comparison comparison;
         comparison_init(&comparison, profile, keys, events, &settings->method);
-        out_string(&out, compared++ ? "\n" : "");
-        diff_write_text(&out, &comparison, &renamings, &settings->style);
-        out_flush(&out);
+        out_string(&invocation->out, compared++ ? "\n" : "");
+        diff_write_text(&invocation->out, &comparison, &renamings, &settings->style);
+        out_flush(&invocation->out);
         if (settings->svg && compared == 1)
             TRY(write_svg(settings->svg, profile, events));
         if (settings->fail_over >= 0 && warn_of_growth(&comparison, settings->fail_over))
-            *status = STATUS_OVER_LIMIT;
+            invocation->status = STATUS_OVER_LIMIT;
     }
     if (!compared)
         return error_new("the recordings have no event with samples in common; 'sonde evlist' "
                          "shows each one's events");
-    return out_finish(&out);
+    return NULL;
 }
 
 static struct error *run(void *argument, struct invocation *invocation)
@@ -114,9 +110,8 @@ static struct error *run(void *argument, struct invocation *invocation)
         VEC_PUSH(&input->paths, "perf.data");
     for (char **path = invocation->arguments; *path; path++)
         VEC_PUSH(&input->paths, *path);
-    AUTO_VEC string_vec paths = input->paths;
-    if (settings->method.order < 0 || (size_t)settings->method.order >= paths.count)
-        return error_usage("--order: expected 0 to %zu", paths.count - 1);
+    if (settings->method.order < 0 || (size_t)settings->method.order >= input->paths.count)
+        return error_usage("--order: expected 0 to %zu", input->paths.count - 1);
     TRY(output_refuse_recording(settings->svg));
 
     AUTO(arena_deinit) struct arena arena = {0};
@@ -131,12 +126,7 @@ static struct error *run(void *argument, struct invocation *invocation)
         input->profile.stacks = STACKS_BY_FUNCTION;
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_read_profile(input, &profile));
-    return compare(settings, profile, &keys, &invocation->status);
-}
-
-static void deinit(void *settings)
-{
-    input_settings_deinit(&((struct diff_settings *)settings)->input);
+    return compare(settings, profile, &keys, invocation);
 }
 
 const struct command diff_command = {
@@ -155,6 +145,5 @@ const struct command diff_command = {
     .settings_size = sizeof(struct diff_settings),
     .defaults =
         &(const struct diff_settings){.method.order = 1, .sort = "dso,symbol", .fail_over = -1},
-    .deinit = deinit,
     .run = run,
 };

@@ -2,8 +2,6 @@
 #include "cli/command.h"
 #include "view/text/doctor_text.h"
 
-#include <unistd.h>
-
 struct doctor_settings {
     bool json;
 };
@@ -20,13 +18,12 @@ static struct error *run(void *untyped, struct invocation *invocation)
     AUTO(diagnosis_deinit) struct diagnosis diagnosis = {0};
     diagnosis_init(&diagnosis);
     stack_copier_diagnose(&diagnosis);
-    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
     if (settings->json)
-        diagnosis_put_json(&out, &diagnosis);
+        diagnosis_put_json(&invocation->out, &diagnosis);
     else
-        diagnosis_put_text(&out, &diagnosis);
+        diagnosis_put_text(&invocation->out, &diagnosis);
     invocation->status = !diagnosis.can_measure;
-    return out_finish(&out);
+    return NULL;
 }
 
 const struct command doctor_command = {

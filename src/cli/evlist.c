@@ -2,8 +2,6 @@
 #include "cli/input.h"
 #include "perfdata/reader.h"
 
-#include <unistd.h>
-
 struct evlist_settings {
     struct input_settings input;
     struct event_list_style style;
@@ -28,9 +26,8 @@ static struct error *run(void *argument, struct invocation *invocation)
         return error_usage("--group shows names only: leave out -F, -v and --trace-fields");
     AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     TRY(input_open(&settings->input, &reader));
-    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
-    event_list_write(&out, reader_source(reader)->recording, style);
-    return out_finish(&out);
+    event_list_write(&invocation->out, reader_source(reader)->recording, style);
+    return NULL;
 }
 
 const struct command evlist_command = {

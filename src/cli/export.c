@@ -1,5 +1,4 @@
 #include "base/gzip.h"
-#include "base/terminal.h"
 #include "base/text.h"
 #include "cli/input.h"
 #include "perfdata/output_file.h"
@@ -100,25 +99,20 @@ static struct error *run(void *argument, struct invocation *invocation)
     TRY(input_read_profile(&settings->input, &profile));
     uint32_t event;
     TRY(profile_choose_event(profile, settings->event, &event));
-    AUTO(pager_deinit)
-    struct pager pager = text_equals(path, "-") ? pager_start() : (struct pager){0};
-    AUTO(out_deinit) struct out out = {0};
-    TRY(out_open(&out, settings->output));
+    if (text_equals(path, "-"))
+        invocation->pager = pager_start();
+    TRY(out_open(&invocation->out, settings->output));
     AUTO(out_deinit) struct out plain = {0};
-    struct out *text = text_ends_with(path, ".gz") && !settings->format->gzipped ? &plain : &out;
+    struct out *text =
+        text_ends_with(path, ".gz") && !settings->format->gzipped ? &plain : &invocation->out;
     if (settings->format->write)
         settings->format->write(text, profile, event);
     else
         html_write(text, profile,
                    &(struct html_options){.source = settings->source, .event = event});
     if (text == &plain)
-        gzip_move(&out, &plain);
-    return out_finish(&out);
-}
-
-static void deinit(void *settings)
-{
-    input_settings_deinit(&((struct export_command_settings *)settings)->input);
+        gzip_move(&invocation->out, &plain);
+    return NULL;
 }
 
 const struct command export_command = {
@@ -135,6 +129,5 @@ const struct command export_command = {
                 "sonde export --format firefox -o profile.json.gz",
     .options = options,
     .settings_size = sizeof(struct export_command_settings),
-    .deinit = deinit,
     .run = run,
 };

@@ -82,6 +82,13 @@ static struct error *parse_depth(void *field, const char *text)
     return NULL;
 }
 
+static void release_input(void *settings)
+{
+    struct input_settings *input = settings;
+    sample_filter_deinit(&input->filter);
+    VEC_FREE(&input->paths);
+}
+
 #define SETTINGS struct input_settings
 
 static const struct option path_option[] = {
@@ -149,7 +156,7 @@ const struct option filter_options[] = {
     {OPTION(CUSTOM, 0, "filter", filter), "EXPR",
      "only the samples that pass, by their fields and keys as in 'sonde trace'",
      .parse = parse_filter},
-    {0},
+    {.release = release_input},
 };
 
 const struct option live_input_options[] = {
@@ -160,13 +167,8 @@ const struct option live_input_options[] = {
     {OPTION(CUSTOM, 0, "symbols", filter.symbols), "NAMES", "only these functions",
      .parse = parse_symbols},
     {OPTION_GROUP, .group = name_options + 1},
-    {0},
+    {.release = release_input},
 };
-
-void input_settings_deinit(struct input_settings *input)
-{
-    sample_filter_deinit(&input->filter);
-}
 
 const string_vec *input_paths(struct input_settings *input)
 {

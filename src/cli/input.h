@@ -24,8 +24,6 @@ extern const struct option live_input_options[];
 /* What --comms does, for a command that gives it another letter. */
 MUST_USE struct error *comms_parse(void *comms, const char *text);
 
-void input_settings_deinit(struct input_settings *input);
-
 /* Fills in the default if no -i was given: standard input if it is a pipe, else perf.data. */
 const string_vec *input_paths(struct input_settings *input);
 /* The same, for a command that reads one recording. */

@@ -1,4 +1,3 @@
-#include "base/terminal.h"
 #include "cli/command.h"
 #include "probe/marker_events.h"
 #include "view/text/list_text.h"
@@ -32,16 +31,16 @@ static struct error *run(void *untyped, struct invocation *invocation)
     TRY(inventory_init(&inventory, &(struct inventory_query){invocation->arguments, settings->pmu,
                                                              settings->raw_dump, marker_events_list,
                                                              settings->program}));
-    AUTO(pager_deinit) struct pager pager = settings->output ? (struct pager){0} : pager_start();
-    AUTO(out_deinit) struct out out = {0};
-    TRY(out_open(&out, settings->output));
+    if (!settings->output)
+        invocation->pager = pager_start();
+    TRY(out_open(&invocation->out, settings->output));
     if (settings->raw_dump)
-        inventory_put_names(&out, &inventory);
+        inventory_put_names(&invocation->out, &inventory);
     else if (settings->json)
-        inventory_put_json(&out, &inventory);
+        inventory_put_json(&invocation->out, &inventory);
     else
-        inventory_put_text(&out, &inventory, &settings->style);
-    return out_finish(&out);
+        inventory_put_text(&invocation->out, &inventory, &settings->style);
+    return NULL;
 }
 
 const struct command list_command = {

@@ -1,4 +1,3 @@
-#include "base/terminal.h"
 #include "base/text.h"
 #include "cli/help.h"
 #include "cli/options.h"
@@ -62,15 +61,14 @@ const struct command *command_descend(const struct command *command, char ***wor
     return command;
 }
 
-static struct error *print_help(const struct command *command)
+static struct error *print_help(const struct command *command, struct invocation *invocation)
 {
-    AUTO(pager_deinit) struct pager pager = pager_start();
-    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
+    invocation->pager = pager_start();
     if (command)
-        help_command(&out, command);
+        help_command(&invocation->out, command);
     else
-        help_overview(&out);
-    return out_finish(&out);
+        help_overview(&invocation->out);
+    return NULL;
 }
 
 static struct error *run_command(const struct command *command, char **arguments,
@@ -85,7 +83,7 @@ static struct error *run_command(const struct command *command, char **arguments
     if (error)
         error = error_hint(error, "see 'sonde %s --help'", command->name);
     else
-        error = wants_help ? print_help(command) : command->run(settings, invocation);
+        error = wants_help ? print_help(command, invocation) : command->run(settings, invocation);
     options_release(command, settings);
     return error;
 }
@@ -106,7 +104,7 @@ static struct error *dispatch(char **arguments, struct invocation *invocation)
             command = command_descend(command, &arguments);
         }
         invocation->status = name ? 0 : STATUS_USAGE;
-        return print_help(command);
+        return print_help(command, invocation);
     }
     if (text_equals(name, "--version") || text_equals(name, "-v"))
         name = "version";
@@ -120,8 +118,12 @@ int main(int argc, char **argv)
 {
     /* Names are UTF-8 and numbers have a decimal point, whatever the user's locale. */
     (void)setlocale(LC_CTYPE, "C.UTF-8");
-    struct invocation invocation = {.command_line = argv};
+    struct invocation invocation = {.command_line = argv, .out = out_to_fd(STDOUT_FILENO)};
     AUTO_PTR(error_free) struct error *error = dispatch(argv + (argc > 0), &invocation);
+    if (!error)
+        error = out_finish(&invocation.out);
+    out_deinit(&invocation.out);
+    pager_deinit(&invocation.pager);
     if (!error)
         return invocation.status;
     /* The reader has left. Where SIGPIPE is ignored, end as quietly as it would have ended us. */

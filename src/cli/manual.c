@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 struct manual_settings {
     const char *folder;
@@ -65,17 +64,15 @@ static void put_json_command(struct json *json, const struct command *command)
     json_end(json);
 }
 
-static struct error *write_json(void)
+static void write_json(struct out *out)
 {
-    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
-    struct json json = {.out = &out, .style = JSON_SPACED};
+    struct json json = {.out = out, .style = JSON_SPACED};
     json_object(&json, NULL);
     for (const struct command *const *command = all_commands; *command; command++) {
         put_json_command(&json, *command);
         json_lines(&json, "\n");
     }
     json_finish(&json, "");
-    return out_finish(&out);
 }
 
 static struct error *run(void *untyped, struct invocation *invocation)
@@ -83,8 +80,10 @@ static struct error *run(void *untyped, struct invocation *invocation)
     const struct manual_settings *settings = untyped;
     if (invocation->argument_count + settings->json + !!settings->folder > 1)
         return error_usage("give one command, or --folder, or --json");
-    if (settings->json)
-        return write_json();
+    if (settings->json) {
+        write_json(&invocation->out);
+        return NULL;
+    }
     if (settings->folder)
         return write_all_pages(settings->folder);
     const struct command *command = NULL;

@@ -215,13 +215,19 @@ struct error *options_parse(const struct command *command, char **arguments, voi
     return NULL;
 }
 
+static void release_table(const struct option *row, char *settings)
+{
+    for (; row->kind != OPTION_END; row++) {
+        if (row->kind == OPTION_GROUP)
+            release_table(row->group, settings + row->offset);
+        else if (row->kind == OPTION_STRINGS)
+            VEC_FREE((string_vec *)(void *)(settings + row->offset));
+    }
+    if (row->release)
+        row->release(settings);
+}
+
 void options_release(const struct command *command, void *settings)
 {
-    if (command->deinit)
-        command->deinit(settings);
-    AUTO_VEC option_vec options = {0};
-    options_flatten(command, &options);
-    VEC_FOREACH (option, &options)
-        if (option->kind == OPTION_STRINGS)
-            VEC_FREE((string_vec *)(void *)((char *)settings + option->offset));
+    release_table(command->options, settings);
 }

@@ -1,4 +1,3 @@
-#include "base/terminal.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "view/text/probe_text.h"
@@ -54,7 +53,7 @@ static struct error *parse_module(void *field, const char *name)
     return NULL;
 }
 
-static void deinit(void *untyped)
+static void release(void *untyped)
 {
     struct probe_settings *settings = untyped;
     VEC_FREE(&settings->request.add);
@@ -110,7 +109,7 @@ static const struct option options[] = {
     {OPTION(COUNT, 'v', "verbose", request.options.verbose), NULL,
      "say where files are sought and what is written"},
     {OPTION(FLAG, 'q', "quiet", request.options.quiet), NULL, "print no notices"},
-    {0},
+    {.release = release},
 };
 
 /* A file's path may stand for -x or -m. A source file's is followed by :LINE or ;PATTERN.
@@ -234,7 +233,7 @@ static struct error *inspect(const struct probe_settings *settings, struct probe
     return NULL;
 }
 
-static struct error *carry_out(const struct probe_settings *settings)
+static struct error *carry_out(const struct probe_settings *settings, struct invocation *invocation)
 {
     const struct probe_request *request = &settings->request;
     AUTO(probe_run_deinit) struct probe_run run;
@@ -254,12 +253,10 @@ static struct error *carry_out(const struct probe_settings *settings)
         error = list(settings, &run, &results);
     else
         error = inspect(settings, &run, &results);
-    AUTO(pager_deinit) struct pager pager = {0};
     if (!error && results.length && !settings->define.count)
-        pager = pager_start();
-    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
-    out_move(&out, &results);
-    return error_first(error, out_finish(&out));
+        invocation->pager = pager_start();
+    out_move(&invocation->out, &results);
+    return error_first(error, out_finish(&invocation->out));
 }
 
 static struct error *run(void *untyped, struct invocation *invocation)
@@ -288,7 +285,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
         has_layout ? xstrndup(symfs, (size_t)(strrchr(symfs, ',') - symfs)) : NULL;
     request->options.symfs = directory ? directory : symfs;
     TRY(check(settings));
-    return carry_out(settings);
+    return carry_out(settings, invocation);
 }
 
 const struct command probe_command = {
@@ -326,6 +323,5 @@ const struct command probe_command = {
     .arguments = ARGUMENTS_MIXED,
     .settings_size = sizeof(struct probe_settings),
     .defaults = &(const struct probe_settings){.request.options.max_probes = DEFAULT_MAX_PROBES},
-    .deinit = deinit,
     .run = run,
 };

@@ -135,14 +135,6 @@ static struct error *run(void *parsed, struct invocation *invocation)
     return NULL;
 }
 
-static void deinit(void *parsed)
-{
-    struct profile_settings *settings = parsed;
-    selection_deinit(&settings->selection);
-    input_settings_deinit(&settings->input);
-    VEC_FREE(&settings->input.paths);
-}
-
 const struct command profile_command = {
     .name = "profile",
     .summary = "record a command, and show where its time goes",
@@ -167,6 +159,5 @@ const struct command profile_command = {
                          .no_verdict = true},
             .page = "profile.html",
         },
-    .deinit = deinit,
     .run = run,
 };

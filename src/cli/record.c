@@ -15,11 +15,6 @@ enum {
     HIGHEST_PRIORITY = 99
 };
 
-static void deinit(void *settings)
-{
-    selection_deinit(&((struct record_settings *)settings)->selection);
-}
-
 static struct error *parse_clock(void *field, const char *text)
 {
     static const struct {
@@ -336,6 +331,5 @@ const struct command record_command = {
     .lacks = RECORDING_LACKS("--latency"),
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct record_settings),
-    .deinit = deinit,
     .run = run,
 };

@@ -1,5 +1,4 @@
 #include "base/clock.h"
-#include "base/terminal.h"
 #include "cli/annotate_options.h"
 #include "cli/header_options.h"
 #include "cli/input.h"
@@ -8,8 +7,6 @@
 #include "view/text/report_json.h"
 #include "view/text/report_text.h"
 #include "view/tui/report_browser.h"
-
-#include <unistd.h>
 
 struct report_command_settings {
     struct input_settings input;
@@ -87,7 +84,7 @@ static struct error *browse(const struct report_command_settings *settings,
 }
 
 static struct error *show(struct report_command_settings *settings, struct report *report,
-                          const struct profile *profile)
+                          const struct profile *profile, struct invocation *invocation)
 {
     AUTO(health_deinit) struct profile_health health;
     health_init(&health, profile);
@@ -96,19 +93,19 @@ static struct error *show(struct report_command_settings *settings, struct repor
     if (settings->tui)
         return browse(settings, report, profile, &health);
     report->settings.colour = colour_is_wanted(settings->colour);
-    AUTO(pager_deinit) struct pager pager = settings->json ? (struct pager){0} : pager_start();
-    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
+    if (!settings->json)
+        invocation->pager = pager_start();
     if (settings->health && settings->json) {
-        health_write_json(&out, &health);
-        out_char(&out, '\n');
+        health_write_json(&invocation->out, &health);
+        out_char(&invocation->out, '\n');
     } else if (settings->health) {
-        health_write_text(&out, &health);
+        health_write_text(&invocation->out, &health);
     } else if (settings->json) {
-        report_write_json(&out, report, profile, &health);
+        report_write_json(&invocation->out, report, profile, &health);
     } else {
-        report_write_text(&out, report, profile);
+        report_write_text(&invocation->out, report, profile);
     }
-    return out_finish(&out);
+    return NULL;
 }
 
 static struct error *run(void *argument, struct invocation *invocation)
@@ -139,12 +136,7 @@ static struct error *run(void *argument, struct invocation *invocation)
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_load_profile(input, STEAL(reader), &profile));
     TRY(report_choose_ratios(&report, profile));
-    return show(settings, &report, profile);
-}
-
-static void deinit(void *settings)
-{
-    input_settings_deinit(&((struct report_command_settings *)settings)->input);
+    return show(settings, &report, profile, invocation);
 }
 
 const struct command report_command = {
@@ -170,6 +162,5 @@ const struct command report_command = {
              "-T,--threads --total-cycles --unwind-style",
     .arguments = ARGUMENTS_MIXED,
     .settings_size = sizeof(struct report_command_settings),
-    .deinit = deinit,
     .run = run,
 };

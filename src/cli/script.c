@@ -1,10 +1,7 @@
 #include "view/script/script.h"
-#include "base/terminal.h"
 #include "base/text.h"
 #include "cli/header_options.h"
 #include "profile/health.h"
-
-#include <unistd.h>
 
 struct script_settings {
     struct input_settings input;
@@ -81,7 +78,8 @@ static struct error *run(void *argument, struct invocation *invocation)
     struct record_source *source = reader_source(reader);
     TRY(sample_filter_prepare(&input->filter, source->recording));
     TRY(script_fields_check(&script->fields, source->recording));
-    AUTO(pager_deinit) struct pager pager = source->live ? (struct pager){0} : pager_start();
+    if (!source->live)
+        invocation->pager = pager_start();
     bool done;
     TRY(header_print(&settings->summary, input, reader, &done));
     if (done)
@@ -98,17 +96,11 @@ static struct error *run(void *argument, struct invocation *invocation)
     system_init(&system, &input->profile.names, SAME_SYMBOL);
     input_prefetch(input, system.catalog);
     struct pipeline pipeline = {.source = source, .system = &system};
-    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
-    struct error *error = script_write(&out, &pipeline, script);
-    TRY(error_first(error, out_finish(&out)));
+    struct error *error = script_write(&invocation->out, &pipeline, script);
+    TRY(error_first(error, out_finish(&invocation->out)));
     if (!input->quiet)
         warn(reader, &pipeline.totals);
     return NULL;
-}
-
-static void deinit(void *settings)
-{
-    input_settings_deinit(&((struct script_settings *)settings)->input);
 }
 
 const struct command script_command = {
@@ -131,6 +123,5 @@ const struct command script_command = {
              "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux "
              "--demangle-kernel --merge-callchains --unwind-style",
     .settings_size = sizeof(struct script_settings),
-    .deinit = deinit,
     .run = run,
 };

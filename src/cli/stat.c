@@ -215,11 +215,6 @@ static struct error *run(void *untyped, struct invocation *invocation)
     return NULL;
 }
 
-static void deinit(void *settings)
-{
-    selection_deinit(&((struct stat_settings *)settings)->count.selection);
-}
-
 const struct command stat_command = {
     .name = "stat",
     .summary = "count events over a command, processes or CPUs",
@@ -248,6 +243,5 @@ const struct command stat_command = {
     .defaults = &(const struct stat_settings){.count.repeat = 1,
                                               .log_fd = STDERR_FILENO,
                                               .big_numbers = true},
-    .deinit = deinit,
     .run = run,
 };

@@ -117,13 +117,6 @@ static struct error *run(void *parsed, struct invocation *invocation)
     return NULL;
 }
 
-static void deinit(void *parsed)
-{
-    struct top_settings *settings = parsed;
-    selection_deinit(&settings->selection);
-    input_settings_deinit(&settings->input);
-}
-
 const struct command top_command = {
     .name = "top",
     .summary = "show a live profile",
@@ -144,6 +137,5 @@ const struct command top_command = {
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct top_settings),
     .defaults = &(const struct top_settings){.pace.interval = 2 * NS_PER_S},
-    .deinit = deinit,
     .run = run,
 };

@@ -69,6 +69,11 @@ static struct error *parse_run_time(void *ns, const char *text)
     return parse_time(text, NS_PER_S, 1, ns);
 }
 
+static void release_plan(void *plan)
+{
+    VEC_FREE(&((struct plan_options *)plan)->requests);
+}
+
 #define SETTINGS struct plan_options
 static const struct option plan_options[] = {
     {OPTION(CUSTOM, 'e', "event", requests), "EVENTS",
@@ -87,7 +92,7 @@ static const struct option plan_options[] = {
     {OPTION(FLAG, 'f', "force", probe.force), NULL, "add probes that may harm the program"},
     {OPTION(FLAG, 0, "syscalls", all_syscalls), NULL,
      "trace all system calls as well as the events named"},
-    {0},
+    {.release = release_plan},
 };
 #undef SETTINGS
 
@@ -188,13 +193,6 @@ static struct error *run(void *context, struct invocation *invocation)
     return trace_run(trace, &invocation->status);
 }
 
-static void deinit(void *context)
-{
-    struct trace_settings *settings = context;
-    VEC_FREE(&settings->trace.plan.requests);
-    selection_deinit(&settings->selection);
-}
-
 static struct error *record(struct trace_record_settings *settings, struct recorder_result *result)
 {
     struct recorder_options recorder = settings->record.recorder;
@@ -219,13 +217,6 @@ static struct error *run_record(void *context, struct invocation *invocation)
     return NULL;
 }
 
-static void deinit_record(void *context)
-{
-    struct trace_record_settings *settings = context;
-    VEC_FREE(&settings->plan.requests);
-    selection_deinit(&settings->record.selection);
-}
-
 static const struct command record_subcommand = {
     .name = "trace record",
     .summary = "record system calls, probes and calls, for 'sonde trace -i'",
@@ -241,7 +232,6 @@ static const struct command record_subcommand = {
     .lacks = RECORDING_LACKS("--exclude-perf"),
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct trace_record_settings),
-    .deinit = deinit_record,
     .run = run_record,
 };
 
@@ -280,6 +270,5 @@ const struct command trace_command = {
              "--show-on-off-events --proc-map-timeout --map-dump --force-btf ",
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct trace_settings),
-    .deinit = deinit,
     .run = run,
 };

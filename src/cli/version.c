@@ -1,13 +1,9 @@
-#include "base/out.h"
 #include "cli/command.h"
-
-#include <unistd.h>
 
 static struct error *run(void *settings, struct invocation *invocation)
 {
-    AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
-    out_string(&out, "sonde version " SONDE_VERSION "\n");
-    return out_finish(&out);
+    out_string(&invocation->out, "sonde version " SONDE_VERSION "\n");
+    return NULL;
 }
 
 const struct command version_command = {
