@@ -29,17 +29,19 @@ static int64_t signed_field(uint32_t word, unsigned low, unsigned width)
     return (arm64_field(word, low, width) ^ sign) - sign;
 }
 
+enum {
+    LR = 30,
+    SP = 31,
+    ADDRESS_BITS = 48, /* a signature goes above them */
+};
+
 /* Number 31 is the stack pointer as a base and in arithmetic with an immediate, and the zero
  * register elsewhere. */
-static enum frame_register frame_register(uint32_t word, unsigned low, bool may_be_sp)
+static uint8_t register_at(uint32_t word, unsigned low, bool may_be_sp)
 {
     uint32_t number = arm64_field(word, low, 5);
 
-    if (number == 31)
-        return may_be_sp ? FRAME_SP : FRAME_OTHER;
-    if (number == 30)
-        return FRAME_LR;
-    return number == 29 ? FRAME_FP : FRAME_OTHER;
+    return number != SP || may_be_sp ? (uint8_t)number : REGISTER_OTHER;
 }
 
 enum indexing {
@@ -49,62 +51,144 @@ enum indexing {
     INDEX_BEFORE
 }; /* as the instructions encode it */
 
-static void transfer(uint32_t word, bool whole_registers, bool pair, enum indexing indexing,
-                     int64_t offset, struct frame_effects *effects)
-{
-    enum frame_register base = frame_register(word, 5, true);
-    bool writes_back = indexing == INDEX_AFTER || indexing == INDEX_BEFORE;
+struct transfer {
+    bool loads, pair;
+    bool general; /* not of vector registers, nor a prefetch */
+    unsigned bytes;
+    uint8_t base;
+    enum indexing indexing;
+    int64_t offset;
+};
 
-    for (unsigned i = 0; whole_registers && i <= pair; i++)
-        frame_effects_add(effects,
-                          (struct frame_effect){
-                              .kind = arm64_field(word, 22, 1) ? EFFECT_LOAD : EFFECT_STORE,
-                              .reg = frame_register(word, 10 * i, false),
-                              .base = base,
-                              .offset = (indexing == INDEX_AFTER ? 0 : offset) + INT64_C(8) * i});
-    if (writes_back)
-        frame_effects_add(
-            effects,
-            (struct frame_effect){.kind = EFFECT_SET, .reg = base, .base = base, .offset = offset});
+static void add_transfer(uint32_t word, struct transfer transfer,
+                         struct instruction_effects *effects)
+{
+    int64_t offset = transfer.indexing == INDEX_AFTER ? 0 : transfer.offset;
+
+    for (unsigned i = 0; i <= transfer.pair; i++)
+        effects_add(effects,
+                    (struct instruction_effect){
+                        .kind = transfer.loads ? EFFECT_LOAD : EFFECT_STORE,
+                        .reg = transfer.general ? register_at(word, 10 * i, false) : REGISTER_OTHER,
+                        .base = transfer.base,
+                        .bits = (uint16_t)(8 * transfer.bytes),
+                        .offset = offset + (int64_t)i * transfer.bytes});
+    if (transfer.indexing == INDEX_AFTER || transfer.indexing == INDEX_BEFORE)
+        effects_set(effects, transfer.base, transfer.base, transfer.offset, 64);
 }
 
-static void describe(uint32_t word, struct frame_effects *effects)
+static struct transfer pair_transfer(uint32_t word)
+{
+    bool vector = arm64_field(word, 26, 1);
+    uint32_t size = arm64_field(word, 30, 2);
+    unsigned bytes = 4U << (vector ? size : size / 2);
+
+    return (struct transfer){.loads = arm64_field(word, 22, 1),
+                             .pair = true,
+                             .general = !vector,
+                             .bytes = bytes,
+                             .base = register_at(word, 5, true),
+                             .indexing = arm64_field(word, 23, 2),
+                             .offset = signed_field(word, 15, 7) * bytes};
+}
+
+static struct transfer single_transfer(uint32_t word)
+{
+    bool vector = arm64_field(word, 26, 1);
+    uint32_t size = arm64_field(word, 30, 2), operation = arm64_field(word, 22, 2);
+    struct transfer transfer = {.loads = vector ? operation & 1 : operation != 0,
+                                .general = !vector && !(size == 3 && operation == 2),
+                                .bytes = vector && operation & 2 ? 16 : 1U << size,
+                                .base = register_at(word, 5, true)};
+
+    if (arm64_field(word, 24, 1)) { /* with a scaled offset */
+        transfer.offset = (int64_t)arm64_field(word, 10, 12) * transfer.bytes;
+    } else if (arm64_field(word, 21, 1)) { /* with an index register */
+        transfer.base = REGISTER_OTHER;
+    } else {
+        transfer.indexing = arm64_field(word, 10, 2);
+        transfer.offset = signed_field(word, 12, 9);
+    }
+    return transfer;
+}
+
+static struct transfer literal_transfer(uint32_t word)
 {
     bool vector = arm64_field(word, 26, 1);
     uint32_t size = arm64_field(word, 30, 2);
 
-    if ((word & 0xbf800000) ==
-        0x91000000) { /* add or sub with an immediate, which is also mov to and from sp */
+    return (struct transfer){.loads = true,
+                             .general = !vector && size != 3,
+                             .bytes = 4U << (vector ? size : size % 2),
+                             .base = REGISTER_FIXED};
+}
+
+static bool matches(uint32_t word, uint32_t mask, uint32_t bits)
+{
+    return (word & mask) == bits;
+}
+
+static bool describe_arithmetic(uint32_t word, struct instruction_effects *effects)
+{
+    uint16_t bits = word >> 31 ? 64 : 32;
+
+    if (matches(word, 0x1f800000, 0x11000000)) { /* add or sub with an immediate, and mov of sp */
         int64_t amount = (int64_t)arm64_field(word, 10, 12) << 12 * arm64_field(word, 22, 1);
 
-        frame_effects_add(
-            effects, (struct frame_effect){.kind = EFFECT_SET,
-                                           .reg = frame_register(word, 0, true),
-                                           .base = frame_register(word, 5, true),
-                                           .offset = arm64_field(word, 30, 1) ? -amount : amount});
-    } else if ((word & 0x3a000000) == 0x28000000) { /* ldp, stp */
-        int64_t unit = 4 << (vector ? size : size == 2);
+        effects_set(effects, register_at(word, 0, !arm64_field(word, 29, 1)),
+                    register_at(word, 5, true), arm64_field(word, 30, 1) ? -amount : amount, bits);
+    } else if (matches(word, 0x7fe0ffe0, 0x2a0003e0)) { /* mov */
+        effects_set(effects, register_at(word, 0, false), register_at(word, 16, false), 0, bits);
+    } else if (matches(word, 0xfffffc00, 0x93407c00)) { /* sxtw */
+        effects_set(effects, register_at(word, 0, false), register_at(word, 5, false), 0, 32);
+    } else if (matches(word, 0x3fe00000, 0x0b200000) || matches(word, 0x7f800000, 0x12000000) ||
+               matches(word, 0xffe0f800, 0x04205000)) {
+        /* add or sub of a register, and, addvl: these can write sp */
+        effects_clobber(effects, register_at(word, 0, true));
+    } else if (matches(word, 0x1c000000, 0x10000000) || matches(word, 0x0e000000, 0x0a000000)) {
+        if (!matches(word, 0x3fe00000, 0x3a400000)) /* ccmp has flags in that field */
+            effects_clobber(effects, register_at(word, 0, false));
+    } else {
+        return false;
+    }
+    return true;
+}
 
-        transfer(word, !vector && size == 2, true, arm64_field(word, 23, 2),
-                 signed_field(word, 15, 7) * unit, effects);
-    } else if ((word & 0x3b200000) == 0x38000000) { /* ldr, str with a signed offset */
-        transfer(word, !vector && size == 3, false, arm64_field(word, 10, 2),
-                 signed_field(word, 12, 9), effects);
-    } else if ((word & 0xff800000) ==
-               0xf9000000) { /* ldr, str of a whole register with a scaled offset */
-        transfer(word, true, false, INDEX_OFFSET, INT64_C(8) * arm64_field(word, 10, 12), effects);
-    } else if ((word & 0x3fe00000) == 0x0b200000 || (word & 0x7f800000) == 0x12000000 ||
-               (word & 0xffe0f800) ==
-                   0x04205000) { /* add or sub of a register, and, addvl: these can write sp */
-        frame_effects_clobber(effects, frame_register(word, 0, true));
-    } else if ((word & 0x1c000000) == 0x10000000 ||
-               (word & 0x0e000000) == 0x0a000000) { /* other arithmetic */
-        frame_effects_clobber(effects, frame_register(word, 0, false));
+/* Conversions to integers, fmov, smov and umov. */
+static bool moves_out_of_vector(uint32_t word)
+{
+    uint32_t operation = arm64_field(word, 16, 3);
+
+    if (matches(word, 0x7f20fc00, 0x1e200000) || matches(word, 0x7f200000, 0x1e000000))
+        return operation != 2 && operation != 3 && operation != 7;
+    return matches(word, 0xbfe0ec00, 0x0e002c00);
+}
+
+static void describe(uint32_t word, struct instruction_effects *effects)
+{
+    if (describe_arithmetic(word, effects))
+        return;
+    if (matches(word, 0x3a000000, 0x28000000) && !matches(word, 0xfc400000, 0x68000000)) {
+        add_transfer(word, pair_transfer(word), effects); /* ldp, stp, but not stgp */
+    } else if (matches(word, 0x3b000000, 0x39000000) || matches(word, 0x3b200000, 0x38000000) ||
+               matches(word, 0x3b200c00, 0x38200800)) {
+        add_transfer(word, single_transfer(word), effects);
+    } else if (matches(word, 0x0e000000, 0x0e000000)) { /* floating point and vectors */
+        if (moves_out_of_vector(word))
+            effects_clobber(effects, register_at(word, 0, false));
+    } else if (matches(word, 0x3b000000, 0x18000000)) {
+        add_transfer(word, literal_transfer(word), effects);
+    } else if (matches(word, 0xffffff1f, 0xd503231f)) { /* paciasp, autiasp and their like */
+        effects_set(effects, LR, LR, 0, ADDRESS_BITS);
+    } else if (!matches(word, 0xffffff3f, 0xd503241f) && word != 0xd503203f &&
+               !matches(word, 0xfffff09f, 0xd503309f)) { /* not bti, yield or a barrier */
+        effects->enters_kernel = matches(word, 0xff000000, 0xd4000000);
+        effects->incomplete = true;
     }
 }
 
 void arm64_decode(const uint8_t *code, size_t size, struct instruction *instruction,
-                  struct frame_effects *effects)
+                  struct instruction_effects *effects)
 {
     if (size < 4)
         return;
@@ -134,9 +218,9 @@ void arm64_decode(const uint8_t *code, size_t size, struct instruction *instruct
     if (!effects)
         return;
     if (instruction->kind == INSTRUCTION_CALL)
-        frame_effects_clobber(effects, FRAME_LR);
+        effects_clobber(effects, LR);
     else if (instruction->kind == INSTRUCTION_JUMP && instruction->target_kind == TARGET_NONE)
         effects->leaves = arm64_field(word, 6, 4) == 8; /* through x16 or x17 */
-    else
+    else if (instruction->kind == INSTRUCTION_OTHER)
         describe(word, effects);
 }

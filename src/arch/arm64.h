@@ -3,7 +3,7 @@
 #pragma once
 
 #include "arch/disassembler.h"
-#include "arch/frame_effect.h"
+#include "arch/effects.h"
 #include "arch/instruction.h"
 
 static inline uint32_t arm64_word(const uint8_t *code)
@@ -18,7 +18,7 @@ static inline uint32_t arm64_field(uint32_t word, unsigned low, unsigned width)
 
 /* Completes `instruction`, whose address is set, or leaves it invalid. `effects` may be NULL. */
 void arm64_decode(const uint8_t *code, size_t size, struct instruction *instruction,
-                  struct frame_effects *effects);
+                  struct instruction_effects *effects);
 
 /* The text of the common instructions that capstone 4 does not know: atomics, pointer
  * authentication and BTI. */

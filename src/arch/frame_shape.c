@@ -8,13 +8,21 @@
 #include <string.h>
 
 #include "arch/arm64.h"
-#include "arch/x86_64.h"
+#include "arch/effects.h"
 
 enum {
     MAX_INSTRUCTIONS = 4000,
     MAX_PATHS = 48,
     MAX_STORES = 4,
     MAX_ENTRY_BYTES = 160
+};
+
+/* The three registers that locate a caller. */
+enum frame_register {
+    FRAME_SP,
+    FRAME_FP,
+    FRAME_LR,
+    FRAME_OTHER
 };
 
 /* A register's value at the start, plus an offset; or the memory at that address. */
@@ -67,17 +75,36 @@ static struct symbolic_value load(const struct path *path, struct symbolic_value
     return address;
 }
 
-static void apply(struct path *path, const struct frame_effect *effect)
+static enum frame_register frame_register(enum arch arch, unsigned number)
 {
-    struct symbolic_value address = plus(path->registers[effect->base], effect->offset);
+    const struct register_roles *roles = register_roles(arch);
 
+    if (number == roles->sp)
+        return FRAME_SP;
+    if (number == roles->fp)
+        return FRAME_FP;
+    return number == roles->return_address ? FRAME_LR : FRAME_OTHER;
+}
+
+static void apply(enum arch arch, struct path *path, const struct instruction_effect *effect)
+{
+    enum frame_register reg = frame_register(arch, effect->reg);
+    struct symbolic_value address =
+        plus(path->registers[frame_register(arch, effect->base)], effect->offset);
+
+    /* Signing the link register leaves the address in it. */
+    if (reg == FRAME_OTHER || (reg == FRAME_LR && effect->base == effect->reg &&
+                               effect->kind == EFFECT_SET && !effect->offset))
+        return;
+    if (effect->bits != 64)
+        address = unknown;
     if (effect->kind == EFFECT_SET) {
-        path->registers[effect->reg] = address;
+        path->registers[reg] = address;
     } else if (effect->kind == EFFECT_LOAD) {
-        path->registers[effect->reg] = load(path, address);
-    } else if (address.base != FRAME_OTHER && path->store_count < MAX_STORES) {
+        path->registers[reg] = load(path, address);
+    } else if (reg != FRAME_SP && address.base != FRAME_OTHER && path->store_count < MAX_STORES) {
         path->stores[path->store_count].address = address;
-        path->stores[path->store_count++].value = path->registers[effect->reg];
+        path->stores[path->store_count++].value = path->registers[reg];
     }
 }
 
@@ -146,13 +173,12 @@ static void note_call(const struct path_search *search, struct path *path, size_
 static bool follow(struct path_search *search, struct path *path, struct frame_shape *shape)
 {
     for (; search->budget && path->at < search->size; search->budget--) {
-        struct instruction instruction = {.address = path->at, .kind = INSTRUCTION_INVALID};
-        struct frame_effects effects = {0};
+        struct instruction_effects effects;
+        struct instruction instruction = instruction_decode_effects(
+            search->arch, search->code + path->at, search->size - path->at, path->at, &effects);
 
-        (search->arch == ARCH_X86_64 ? x86_64_decode : arm64_decode)(
-            search->code + path->at, search->size - path->at, &instruction, &effects);
         for (unsigned i = 0; i < effects.count; i++)
-            apply(path, &effects.list[i]);
+            apply(search->arch, path, &effects.list[i]);
         if (effects.leaves && enters_lazy_binding(search, path->at))
             path->registers[FRAME_SP] = plus(path->registers[FRAME_SP], 16);
         if (effects.leaves || instruction.kind == INSTRUCTION_RETURN)
@@ -197,22 +223,27 @@ bool frame_size_below_pointer(const uint8_t *code, size_t size, size_t start, si
     bool has_pointer = false, in_prologue = false, has_locals = false;
     *bytes = 0;
     for (size_t next = start; next < MIN(at, size);) {
-        struct instruction instruction = {.address = next, .kind = INSTRUCTION_INVALID};
-        struct frame_effects effects = {0};
-        x86_64_decode(code + next, size - next, &instruction, &effects);
+        struct instruction_effects effects;
+        struct instruction instruction =
+            instruction_decode_effects(ARCH_X86_64, code + next, size - next, next, &effects);
         if (instruction.kind == INSTRUCTION_INVALID)
             return false;
         next += instruction.length;
         in_prologue &= instruction.kind == INSTRUCTION_OTHER || instruction.kind == INSTRUCTION_NOP;
-        for (const struct frame_effect *e = effects.list; e < effects.list + effects.count; e++) {
+        for (unsigned i = 0; i < effects.count; i++) {
+            const struct instruction_effect *e = &effects.list[i];
+            enum frame_register reg = frame_register(ARCH_X86_64, e->reg),
+                                base = frame_register(ARCH_X86_64, e->base);
             if (e->kind != EFFECT_SET)
                 continue;
-            if (!has_pointer && e->reg == FRAME_FP && e->base == FRAME_SP && !e->offset)
+            if (e->bits != 64)
+                base = FRAME_OTHER;
+            if (!has_pointer && reg == FRAME_FP && base == FRAME_SP && !e->offset)
                 has_pointer = in_prologue = true;
-            if (e->reg == FRAME_SP && e->base == FRAME_OTHER)
+            if (reg == FRAME_SP && base == FRAME_OTHER)
                 return false;
             /* A push after the room for the locals is an argument of the first call. */
-            if (in_prologue && e->reg == FRAME_SP && e->offset < (has_locals ? -8 : 0)) {
+            if (in_prologue && reg == FRAME_SP && e->offset < (has_locals ? -8 : 0)) {
                 *bytes += (uint64_t)-e->offset;
                 has_locals |= e->offset < -8;
             }

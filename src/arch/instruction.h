@@ -47,3 +47,29 @@ struct instruction instruction_decode(enum arch arch, const uint8_t *code, size_
 /* Whether the `size` bytes of `code` can end in a call, which makes the address after them a return
  * address. */
 bool instruction_ends_in_call(enum arch arch, const uint8_t *code, size_t size);
+
+static inline bool instruction_jumps_directly(const struct instruction *instruction)
+{
+    return (instruction->kind == INSTRUCTION_JUMP || instruction->kind == INSTRUCTION_BRANCH) &&
+           instruction->target_kind == TARGET_CODE;
+}
+
+static inline bool instruction_falls_through(const struct instruction *instruction)
+{
+    return instruction->kind != INSTRUCTION_JUMP && instruction->kind != INSTRUCTION_RETURN &&
+           instruction->kind != INSTRUCTION_TRAP;
+}
+
+/* A bit for each of `size` addresses. */
+struct target_map {
+    uint64_t start, size;
+    uint8_t *bits;
+};
+
+/* Marks where the direct calls, jumps and branches in `code` go, other than x86's short ones. It
+ * needs no instruction boundaries, and so marks a few other addresses too. */
+void instructions_mark_targets(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
+                               struct target_map *map);
+/* Whether x86 bytes would be such a short one if an instruction started there. */
+bool instruction_may_jump_short(const uint8_t *code, size_t size, uint64_t address,
+                                uint64_t *target);

@@ -24,121 +24,159 @@ static enum instruction_kind kind_of(const ZydisDecodedInstruction *decoded)
     }
 }
 
-static enum frame_register frame_register(ZydisRegister reg)
+enum {
+    FP = 6,
+    SP = 7,
+};
+
+/* Any part of a general register gives the number of the whole. */
+static uint8_t register_number(ZydisRegister reg)
 {
-    if (reg == ZYDIS_REGISTER_RSP)
-        return FRAME_SP;
-    return reg == ZYDIS_REGISTER_RBP ? FRAME_FP : FRAME_OTHER;
+    static const uint8_t numbers[] = {0, 2, 1, 3, SP, FP, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
+
+    if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
+        return REGISTER_OTHER;
+    return numbers[whole - ZYDIS_REGISTER_RAX];
 }
 
-static enum frame_register operand_register(const ZydisDecodedOperand *operand)
+/* The register whose low bits the operand is. */
+static uint8_t operand_register(const ZydisDecodedOperand *operand)
 {
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? frame_register(operand->reg.value)
-                                                        : FRAME_OTHER;
+    if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+        (operand->reg.value >= ZYDIS_REGISTER_AH && operand->reg.value <= ZYDIS_REGISTER_BH))
+        return REGISTER_OTHER;
+    return register_number(operand->reg.value);
 }
 
-static enum frame_register operand_base(const ZydisDecodedOperand *operand)
+static uint8_t operand_base(const ZydisDecodedOperand *operand)
 {
-    bool plain =
-        operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.index == ZYDIS_REGISTER_NONE;
+    const ZydisDecodedOperandMem *memory = &operand->mem;
 
-    return plain ? frame_register(operand->mem.base) : FRAME_OTHER;
+    if (memory->index != ZYDIS_REGISTER_NONE || memory->segment == ZYDIS_REGISTER_GS)
+        return REGISTER_OTHER;
+    if (memory->base == ZYDIS_REGISTER_RIP ||
+        (memory->base == ZYDIS_REGISTER_NONE &&
+         (memory->segment == ZYDIS_REGISTER_FS || memory->disp.value > UINT16_MAX)))
+        return REGISTER_FIXED;
+    if (memory->segment == ZYDIS_REGISTER_FS ||
+        ZydisRegisterGetClass(memory->base) != ZYDIS_REGCLASS_GPR64)
+        return REGISTER_OTHER;
+    return register_number(memory->base);
 }
 
-static void pop(struct frame_effects *effects, enum frame_register reg)
+static void access_memory(struct instruction_effects *effects, const ZydisDecodedOperand *memory,
+                          uint8_t reg)
 {
-    frame_effects_add(effects, (struct frame_effect){
-                                   .kind = EFFECT_LOAD, .reg = reg, .base = FRAME_SP, .offset = 0});
-    frame_effects_add(
-        effects,
-        (struct frame_effect){.kind = EFFECT_SET, .reg = FRAME_SP, .base = FRAME_SP, .offset = 8});
+    bool writes = memory->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+
+    effects_add(effects, (struct instruction_effect){.kind = writes ? EFFECT_STORE : EFFECT_LOAD,
+                                                     .reg = reg,
+                                                     .base = operand_base(memory),
+                                                     .bits = memory->size,
+                                                     .offset = memory->mem.disp.value});
 }
 
-/* The instructions that build and tear down frames. Returns false for any other. */
-static bool describe_frame_code(ZydisMnemonic mnemonic, const ZydisDecodedOperand *operands,
-                                struct frame_effects *effects)
+static void push(struct instruction_effects *effects, uint8_t reg)
+{
+    effects_set(effects, SP, SP, -8, 64);
+    effects_add(effects, (struct instruction_effect){
+                             .kind = EFFECT_STORE, .reg = reg, .base = SP, .bits = 64});
+}
+
+static void pop(struct instruction_effects *effects, uint8_t reg)
+{
+    effects_add(effects, (struct instruction_effect){
+                             .kind = EFFECT_LOAD, .reg = reg, .base = SP, .bits = 64});
+    effects_set(effects, SP, SP, 8, 64);
+}
+
+static bool describe_move(const ZydisDecodedOperand *to, const ZydisDecodedOperand *from,
+                          struct instruction_effects *effects)
+{
+    uint8_t reg = operand_register(to);
+
+    if (to->type == ZYDIS_OPERAND_TYPE_MEMORY)
+        access_memory(effects, to, operand_register(from));
+    else if (reg == REGISTER_OTHER)
+        return false;
+    else if (from->type == ZYDIS_OPERAND_TYPE_MEMORY)
+        access_memory(effects, from, reg);
+    else
+        effects_set(effects, reg, operand_register(from), 0, MIN(to->size, from->size));
+    return true;
+}
+
+/* The instructions that move values and build frames. Returns false for any other. */
+static bool describe_exactly(ZydisMnemonic mnemonic, const ZydisDecodedOperand *operands,
+                             struct instruction_effects *effects)
 {
     const ZydisDecodedOperand *to = &operands[0], *from = &operands[1];
-    enum frame_register reg = operand_register(to);
+    uint8_t reg = operand_register(to);
 
     switch (mnemonic) {
     case ZYDIS_MNEMONIC_PUSH:
+        if (to->type == ZYDIS_OPERAND_TYPE_MEMORY)
+            access_memory(effects, to, REGISTER_OTHER);
+        push(effects, reg);
+        return true;
     case ZYDIS_MNEMONIC_PUSHFQ:
-        frame_effects_add(effects,
-                          (struct frame_effect){
-                              .kind = EFFECT_SET, .reg = FRAME_SP, .base = FRAME_SP, .offset = -8});
-        if (reg == FRAME_FP)
-            frame_effects_add(
-                effects, (struct frame_effect){
-                             .kind = EFFECT_STORE, .reg = FRAME_FP, .base = FRAME_SP, .offset = 0});
+        push(effects, REGISTER_OTHER);
         return true;
     case ZYDIS_MNEMONIC_POP:
         pop(effects, reg);
+        if (to->type == ZYDIS_OPERAND_TYPE_MEMORY)
+            access_memory(effects, to, REGISTER_OTHER);
         return true;
     case ZYDIS_MNEMONIC_POPFQ:
-        pop(effects, FRAME_OTHER);
+        pop(effects, REGISTER_OTHER);
         return true;
     case ZYDIS_MNEMONIC_LEAVE:
-        frame_effects_add(effects,
-                          (struct frame_effect){
-                              .kind = EFFECT_SET, .reg = FRAME_SP, .base = FRAME_FP, .offset = 0});
-        pop(effects, FRAME_FP);
+        effects_set(effects, SP, FP, 0, 64);
+        pop(effects, FP);
         return true;
     case ZYDIS_MNEMONIC_ADD:
     case ZYDIS_MNEMONIC_SUB:
-        if (reg == FRAME_OTHER || from->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        if (reg == REGISTER_OTHER || from->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
             return false;
-        int64_t amount = mnemonic == ZYDIS_MNEMONIC_ADD ? from->imm.value.s : -from->imm.value.s;
-
-        frame_effects_add(
-            effects,
-            (struct frame_effect){.kind = EFFECT_SET, .reg = reg, .base = reg, .offset = amount});
+        effects_set(effects, reg, reg,
+                    mnemonic == ZYDIS_MNEMONIC_ADD ? from->imm.value.s : -from->imm.value.s,
+                    to->size);
         return true;
     case ZYDIS_MNEMONIC_LEA:
-        frame_effects_add(effects, (struct frame_effect){.kind = EFFECT_SET,
-                                                         .reg = reg,
-                                                         .base = operand_base(from),
-                                                         .offset = from->mem.disp.value});
-        return reg != FRAME_OTHER;
+        effects_set(effects, reg, operand_base(from), from->mem.disp.value, to->size);
+        return true;
     case ZYDIS_MNEMONIC_MOV:
-        if (operand_register(from) == FRAME_FP && operand_base(to) != FRAME_OTHER)
-            frame_effects_add(effects, (struct frame_effect){.kind = EFFECT_STORE,
-                                                             .reg = FRAME_FP,
-                                                             .base = operand_base(to),
-                                                             .offset = to->mem.disp.value});
-        else if (from->type == ZYDIS_OPERAND_TYPE_MEMORY)
-            frame_effects_add(effects, (struct frame_effect){.kind = EFFECT_LOAD,
-                                                             .reg = reg,
-                                                             .base = operand_base(from),
-                                                             .offset = from->mem.disp.value});
-        else
-            frame_effects_add(effects, (struct frame_effect){.kind = EFFECT_SET,
-                                                             .reg = reg,
-                                                             .base = operand_register(from),
-                                                             .offset = 0});
-        return effects->count > 0;
+    case ZYDIS_MNEMONIC_MOVSX:
+    case ZYDIS_MNEMONIC_MOVSXD:
+    case ZYDIS_MNEMONIC_MOVZX:
+        return describe_move(to, from, effects);
     default:
         return false;
     }
 }
 
 static void describe(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,
-                     struct frame_effects *effects)
+                     struct instruction_effects *effects)
 {
-    if (describe_frame_code(decoded->mnemonic, operands, effects))
+    if (describe_exactly(decoded->mnemonic, operands, effects))
         return;
-    for (unsigned i = 0; i < decoded->operand_count; i++) {
-        const ZydisDecodedOperand *operand = &operands[i];
-
-        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-            operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-            frame_effects_clobber(effects, frame_register(ZydisRegisterGetLargestEnclosing(
-                                               ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value)));
-    }
+    effects->divides =
+        decoded->mnemonic == ZYDIS_MNEMONIC_DIV || decoded->mnemonic == ZYDIS_MNEMONIC_IDIV;
+    effects->enters_kernel = decoded->meta.category == ZYDIS_CATEGORY_SYSCALL ||
+                             decoded->meta.category == ZYDIS_CATEGORY_INTERRUPT;
+    effects->incomplete = effects->enters_kernel;
+    /* Addresses are taken before any register changes. */
+    for (const ZydisDecodedOperand *o = operands; o < operands + decoded->operand_count; o++)
+        if (o->type == ZYDIS_OPERAND_TYPE_MEMORY)
+            access_memory(effects, o, REGISTER_OTHER);
+    for (const ZydisDecodedOperand *o = operands; o < operands + decoded->operand_count; o++)
+        if (o->type == ZYDIS_OPERAND_TYPE_REGISTER && o->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+            effects_clobber(effects, register_number(o->reg.value));
 }
 
 void x86_64_decode(const uint8_t *code, size_t size, struct instruction *instruction,
-                   struct frame_effects *effects)
+                   struct instruction_effects *effects)
 {
     ZydisDecoder decoder;
     ZydisDecoderContext context;

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "arch/disassembler.h"
-#include "arch/frame_effect.h"
+#include "arch/effects.h"
 #include "arch/instruction.h"
 
 /* Completes `instruction`, whose address is set, or leaves it as it is if the bytes are invalid.
  * `effects` may be NULL. */
 void x86_64_decode(const uint8_t *code, size_t size, struct instruction *instruction,
-                   struct frame_effects *effects);
+                   struct instruction_effects *effects);
 
 bool x86_64_format(const uint8_t *code, size_t size, enum asm_syntax syntax,
                    struct instruction_text *text);
