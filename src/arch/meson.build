@@ -5,6 +5,7 @@ sources += files(
   'frame_shape.c',
   'instruction.c',
   'registers.c',
+  'uprobe.c',
   'x86_64.c',
   'x86_64_text.c',
 )

@@ -6,6 +6,7 @@
 #include "binary/live_process.h"
 #include "binary/search.h"
 #include "probe/fetch/btf_types.h"
+#include "probe/sites/code_index.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -236,6 +237,7 @@ struct error *image_open_program(const struct probe_options *options, const char
 void image_close(struct probe_image *image)
 {
     btf_types_close(image->btf);
+    code_index_destroy(image->code_index);
     libdw_handle_close(image->libdw);
     symbol_table_deinit(&image->symbols);
     catalog_destroy(image->catalog);

@@ -38,6 +38,7 @@ struct probe_image {
     bool libdw_tried, lacks_split_unit;
     VEC(Dwarf_Die) units;
     struct btf_types *btf;
+    struct code_index *code_index;
 };
 
 /* Opens what the options name. They must outlive the image. */

@@ -8,7 +8,9 @@
 #include "probe/sites/exits.h"
 #include "probe/sites/function_code.h"
 #include "probe/sites/instances.h"
+#include "probe/sites/placement.h"
 #include "probe/sites/points.h"
+#include "probe/sites/return_safety.h"
 #include "probe/sites/statements.h"
 #include "probe/temporary.h"
 
@@ -90,7 +92,7 @@ static struct error *set_place(struct probe_image *image, const struct probe_sit
 }
 
 static struct error *define(struct probe_image *image, const struct probe_spec *spec,
-                            const struct probe_site *site, const probe_field_vec *fields,
+                            struct probe_site *site, const probe_field_vec *fields,
                             definition_vec *definitions)
 {
     struct arena *arena = &image->arena;
@@ -104,6 +106,7 @@ static struct error *define(struct probe_image *image, const struct probe_spec *
                       : NULL,
         .field_count = fields->count,
         .spec = spec->text,
+        .function = site->function,
         .description = describe(image, spec, site),
         .named_by_user = spec->event != NULL,
         .dispensable = image->options->force ||
@@ -112,17 +115,54 @@ static struct error *define(struct probe_image *image, const struct probe_spec *
     if (strlen(definition.group) > EVENT_NAME_MAX)
         return error_usage("a group's name may have at most %d characters", EVENT_NAME_MAX);
     TRY(set_place(image, site, &definition));
+    definition.asked_offset = definition.offset;
 
     /* Aliases that match one wildcard come to one place, which an event takes only once. */
     for (size_t i = definitions->count; i-- && definitions->items[i].spec == spec->text;) {
         const struct probe_definition *other = &definitions->items[i];
         if (definitions_share_event(other, &definition) && other->path == definition.path &&
-            (other->path ? other->offset == definition.offset
+            (other->path ? other->asked_offset == definition.offset
                          : text_equals(other->place, definition.place)))
             return NULL;
     }
+    if (image->kind == IMAGE_USER)
+        TRY(uprobe_place(image, site, spec->point.exact ? PLACEMENT_EXACT : PLACEMENT_SAFE,
+                         definitions, &definition));
     VEC_PUSH(definitions, definition);
     return NULL;
+}
+
+/* A wildcard does without a function that cannot be probed safely. Takes `error`. */
+static struct error *excuse(struct probe_image *image, const struct probe_spec *spec,
+                            const struct probe_site *site, struct error *error,
+                            string_vec *left_out)
+{
+    if (!error || error->code != ENOEXEC || !spec->point.glob)
+        return error;
+    IMAGE_NOTICE(image, "left out %s: %.*s", site->function, (int)strcspn(error->message, "\n"),
+                 error->message);
+    VEC_PUSH(left_out, site->function);
+    error_free(error);
+    return NULL;
+}
+
+/* The other sites of such a function would count only some of its calls. */
+static struct error *drop_left_out(const struct probe_spec *spec, const string_vec *left_out,
+                                   definition_vec *definitions, size_t first)
+{
+    size_t kept = first;
+    for (size_t i = first; i < definitions->count; i++) {
+        bool dropped = false;
+        VEC_FOREACH (function, left_out) {
+            dropped |= text_equals(*function, definitions->items[i].function);
+        }
+        if (!dropped)
+            definitions->items[kept++] = definitions->items[i];
+    }
+    definitions->count = kept;
+    return kept == first && left_out->count
+               ? error_new("cannot probe any function that matches %s safely", spec->point.name)
+               : NULL;
 }
 
 /* A wildcard with too many sites does without its inlined copies, as in perf, if that is enough. */
@@ -188,12 +228,13 @@ static bool reads_result(const struct probe_spec *spec)
 }
 
 static struct error *replace_with_exits(struct probe_image *image, const struct probe_spec *spec,
-                                        site_vec *sites)
+                                        site_vec *sites, string_vec *left_out)
 {
     AUTO_VEC site_vec entries = *sites;
     *sites = (site_vec){0};
     VEC_FOREACH (entry, &entries) {
-        TRY(exits_for_return(image, entry, reads_result(spec), sites));
+        TRY(excuse(image, spec, entry, exits_for_return(image, entry, reads_result(spec), sites),
+                   left_out));
     }
     return NULL;
 }
@@ -201,11 +242,13 @@ static struct error *replace_with_exits(struct probe_image *image, const struct 
 static struct error *resolve_point(struct probe_image *image, const struct probe_spec *spec,
                                    definition_vec *definitions)
 {
+    size_t first = definitions->count;
+    AUTO_VEC string_vec left_out = {0};
     AUTO_VEC site_vec sites = {0};
     TRY(point_sites(image, &spec->point, &sites));
     TRY(keep_to_limit(image, spec, &sites));
     if (spec->point.kind == POINT_RETURN)
-        TRY(replace_with_exits(image, spec, &sites));
+        TRY(replace_with_exits(image, spec, &sites, &left_out));
 
     AUTO(field_builder_deinit) struct field_builder builder;
     field_builder_init(&builder, image, spec);
@@ -213,9 +256,34 @@ static struct error *resolve_point(struct probe_image *image, const struct probe
         AUTO_VEC probe_field_vec fields = {0};
         adjust_entry(image, spec, site);
         TRY(field_builder_add(&builder, site, &fields));
-        TRY(define(image, spec, site, &fields, definitions));
+        TRY(excuse(image, spec, site, define(image, spec, site, &fields, definitions), &left_out));
     }
+    TRY(drop_left_out(spec, &left_out, definitions, first));
     return field_builder_finish(&builder);
+}
+
+/* A marker or a cached probe comes as a definition, which another tool may have written. */
+static struct error *place_ready_made(struct probe_image *image, enum placement placement,
+                                      definition_vec *definitions, size_t first)
+{
+    for (size_t i = first; i < definitions->count && image->kind == IMAGE_USER; i++) {
+        struct probe_definition *definition = &definitions->items[i];
+        definition->asked_offset = definition->offset;
+        struct probe_site site = {.function = definition->event};
+        if (!elf_file_offset_to_address(image->elf, definition->offset, &site.address))
+            return error_new("%s has no code for %s", image->name, definition->event);
+        site.symbol = image_function_at(image, site.address);
+        site.frame_entry = site.symbol ? site.symbol->address : 0;
+        const char *hazard = definition->is_return && !image->options->force
+                                 ? kernel_return_hazard(image, &site)
+                                 : NULL;
+        if (hazard)
+            return exits_refuse_kernel_return(&site, "the cache has it as the kernel's kind",
+                                              hazard);
+        TRY(uprobe_place(image, &site, placement, &(definition_vec){definitions->items, i},
+                         definition));
+    }
+    return NULL;
 }
 
 static struct error *resolve_named(struct probe_image *image, const struct probe_spec *spec,
@@ -225,13 +293,13 @@ static struct error *resolve_named(struct probe_image *image, const struct probe
     if (image->kind == IMAGE_USER)
         TRY(markers_resolve(image, spec, definitions));
     if (definitions->count > before)
-        return NULL;
+        return place_ready_made(image, PLACEMENT_EXACT, definitions, before);
     probe_cache_resolve(image, spec, definitions);
     if (definitions->count == before)
         return markers_not_found(image, &spec->point);
     return spec->argument_count
                ? error_usage("a cached probe brings its own arguments, and takes no others")
-               : NULL;
+               : place_ready_made(image, PLACEMENT_SAFE, definitions, before);
 }
 
 struct error *probe_resolve(struct probe_image *image, const struct probe_spec *spec,
@@ -250,7 +318,7 @@ struct error *probe_resolve(struct probe_image *image, const struct probe_spec *
     if (definitions->count == before)
         return error;
     error_free(error);
-    return NULL;
+    return place_ready_made(image, PLACEMENT_SAFE, definitions, before);
 }
 
 static struct error *add_stack_pointer(struct probe_image *image, const struct probe_site *site,
@@ -293,6 +361,8 @@ struct error *probe_resolve_latency(struct probe_image *image, const struct prob
     if (spec->point.kind != POINT_ENTRY)
         return error_usage("'%s' is not a function; a latency is measured from a function's entry",
                            spec->text);
+    size_t first = definitions->count;
+    AUTO_VEC string_vec left_out = {0};
     AUTO_VEC site_vec sites = {0};
     TRY(point_sites(image, &spec->point, &sites));
     TRY(sites_keep_callable(image, spec->point.name, "a latency", &sites));
@@ -304,12 +374,13 @@ struct error *probe_resolve_latency(struct probe_image *image, const struct prob
         if (site > sites.items && site->frame_entry == site[-1].frame_entry)
             continue; /* an alias */
         /* The kernel runs the newest probe of an instruction first, and an entry may be an exit. */
-        TRY(define_exits(image, spec, site, definitions));
+        TRY(excuse(image, spec, site, define_exits(image, spec, site, definitions), &left_out));
         AUTO_VEC probe_field_vec fields = {0};
         adjust_entry(image, spec, site);
         TRY(field_builder_add(&builder, site, &fields));
         TRY(add_stack_pointer(image, site, &fields));
-        TRY(define(image, spec, site, &fields, definitions));
+        TRY(excuse(image, spec, site, define(image, spec, site, &fields, definitions), &left_out));
     }
+    TRY(drop_left_out(spec, &left_out, definitions, first));
     return field_builder_finish(&builder);
 }

@@ -1,6 +1,7 @@
 /* Arbitrary bytes as machine code, and as an expression of an unwind table. */
 #include "arch/disassembler.h"
 #include "arch/frame_shape.h"
+#include "arch/uprobe.h"
 #include "base/cursor.h"
 #include "fuzz.h"
 #include "unwind/dwarf_expression.h"
@@ -19,8 +20,14 @@ static void decode(enum arch arch, enum asm_syntax syntax, const uint8_t *code, 
         BUG_UNLESS(instruction.length >= 1 && instruction.length <= size - at);
         disassembler_format(disassembler, &instruction, code + at, &text);
         BUG_UNLESS(*text.mnemonic && strlen(text.operands) < sizeof text.operands);
+        struct uprobe_verdict verdict = uprobe_verdict_at(arch, code, size, at);
+        BUG_UNLESS(uprobe_is_safe(verdict) ? instruction.kind != INSTRUCTION_INVALID
+                                           : verdict.reason != NULL);
         at += instruction.length;
     }
+    uint8_t bits[8] = {0};
+    instructions_mark_targets(arch, code, size, 0,
+                              &(struct target_map){.size = 8 * sizeof bits, .bits = bits});
     struct frame_shape shape;
     BUG_UNLESS(!frame_shape_infer(arch, code, size, size / 4, &shape) || shape.cfa_offset >= 0);
     frame_is_entry_code(arch, code, size, 0, size / 2);

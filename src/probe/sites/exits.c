@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "probe/fetch/location.h"
 #include "probe/sites/function_code.h"
-#include "probe/spec/function_name.h"
+#include "probe/sites/return_safety.h"
+
+#include <errno.h>
 
 struct exits {
     site_vec sites;
@@ -22,47 +24,6 @@ static bool frame_is_gone(struct probe_image *image, uint64_t address)
     return !frame_address_at(image, address, &cfa) || frame_address_is_initial(image->arch, &cfa);
 }
 
-static bool x86_jumps_by_table(struct probe_image *image, const struct function_code *code,
-                               const struct instruction *jump)
-{
-    enum {
-        NOTRACK = 0x3e,
-        ADD = 0x01,
-        REX_W = 0x48,
-        THROUGH_INDEX = 0x24,
-        NO_BASE = 0xc5
-    };
-    struct cursor bytes = image_bytes(image, jump->address);
-    uint8_t first = cursor_u8(&bytes);
-    if (first == NOTRACK)
-        return true;
-    if (first != 0xff)
-        cursor_u8(&bytes);
-    uint8_t operand = cursor_u8(&bytes);
-    if (operand == THROUGH_INDEX && (cursor_u8(&bytes) & 0xc7) == NO_BASE) {
-        struct cursor table = image_bytes(image, cursor_u32(&bytes));
-        return function_code_at(code, cursor_u64(&table)) != NULL;
-    }
-    /* Position-independent tables hold offsets, which are added to the table's address. */
-    for (const struct instruction *before = jump;
-         operand >= 0xe0 && before > code->instructions.items && jump - before < 3;) {
-        bytes = image_bytes(image, (--before)->address);
-        if ((cursor_u8(&bytes) & 0xf8) == REX_W && cursor_u8(&bytes) == ADD &&
-            (cursor_u8(&bytes) & 0xc7) == (operand & 0xc7))
-            return true;
-    }
-    return false;
-}
-
-static bool jumps_by_table(struct probe_image *image, const struct function_code *code,
-                           const struct instruction *jump)
-{
-    if (image->arch == ARCH_X86_64)
-        return x86_jumps_by_table(image, code, jump);
-    struct cursor before = image_bytes(image, jump->address - 4);
-    return cursor_u32(&before) >> 24 == 0x8b; /* add, of two registers */
-}
-
 static bool is_return_thunk(struct probe_image *image, uint64_t address)
 {
     const struct symbol_entry *symbol = image_function_at(image, address);
@@ -78,7 +39,7 @@ static enum site_kind classify(struct probe_image *image, const struct function_
         return SITE_PLAIN;
     if (instruction->target_kind != TARGET_CODE)
         return frame_is_gone(image, instruction->address) &&
-                       !jumps_by_table(image, code, instruction)
+                       !function_code_jumps_by_table(code, image, instruction)
                    ? SITE_TAIL_CALL
                    : SITE_PLAIN;
     if (function_code_at(code, instruction->target))
@@ -117,17 +78,6 @@ bool image_is_go(const struct probe_image *image)
                           elf_file_section(image->elf, ".gopclntab"));
 }
 
-static bool unwinds_stacks(const struct probe_image *image)
-{
-    VEC_FOREACH (symbol, &image->symbols) {
-        if (symbol_is_code(symbol) && symbol_name_is_mangled(symbol->name))
-            return true;
-    }
-    struct cursor imports = elf_file_contents(image->elf, elf_file_section(image->elf, ".dynstr"));
-    return memmem(imports.at, cursor_left(&imports), "__gxx_personality", 17) ||
-           memmem(imports.at, cursor_left(&imports), "__cxa_throw", 11);
-}
-
 static void append_all(site_vec *sites, const struct exits *exits)
 {
     VEC_FOREACH (site, &exits->sites) {
@@ -144,6 +94,19 @@ static void append_kernel_return(site_vec *sites, const struct probe_site *entry
         VEC_LAST(sites).address = entry->symbol->address;
 }
 
+struct error *exits_refuse_kernel_return(const struct probe_site *entry, const char *why_needed,
+                                         const char *hazard)
+{
+    struct error *error = error_new(
+        "cannot probe the return of %s safely: %s\n"
+        "the kernel's return probe kills the program if an exception passes or the stack moves, "
+        "and misses deep recursion; here %s\n"
+        "'sonde probe -f' and 'sonde trace -f' use it anyway",
+        entry->function, why_needed, hazard);
+    error->code = ENOEXEC;
+    return error;
+}
+
 struct error *exits_for_return(struct probe_image *image, struct probe_site *entry,
                                bool needs_value, site_vec *sites)
 {
@@ -155,20 +118,21 @@ struct error *exits_for_return(struct probe_image *image, struct probe_site *ent
         return NULL;
     }
 
-    bool go = image->kind == IMAGE_USER && image_is_go(image);
-    if (image->kind != IMAGE_USER || image->options->force || !(go || unwinds_stacks(image))) {
+    const char *hazard = image->kind == IMAGE_USER && !image->options->force
+                             ? kernel_return_hazard(image, entry)
+                             : NULL;
+    if (!hazard) {
         append_kernel_return(sites, entry);
         return NULL;
     }
-    if (exits.incomplete || needs_value)
-        return error_new(
-            "cannot probe the return of %s safely: %s, and the kernel's return probe %s\n"
-            "%s-f uses the kernel's return probe anyway",
-            entry->function,
-            exits.incomplete ? "not all its ways out are return instructions"
-                             : "it ends in a tail call, where there is no return value yet",
-            go ? "crashes Go programs" : "aborts the program if an exception passes through it",
-            exits.incomplete ? "" : "leave out $retval, or probe the function that it calls; ");
+    if (exits.incomplete)
+        return exits_refuse_kernel_return(entry, "not all its ways out are return instructions",
+                                          hazard);
+    if (needs_value)
+        return error_hint(
+            exits_refuse_kernel_return(
+                entry, "it ends in a tail call, where there is no return value yet", hazard),
+            "to do without it, leave out $retval, or probe the function that it calls");
     IMAGE_NOTICE(image, "%s ends in a tail call; there the event comes before the call",
                  entry->function);
     append_all(sites, &exits);

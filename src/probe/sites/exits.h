@@ -12,4 +12,9 @@ MUST_USE struct error *exits_for_return(struct probe_image *image, struct probe_
 MUST_USE struct error *exits_for_latency(struct probe_image *image, struct probe_site *entry,
                                          site_vec *sites);
 
+/* Its code is ENOEXEC. `hazard` is from kernel_return_hazard(). */
+ERROR_CONSTRUCTOR struct error *exits_refuse_kernel_return(const struct probe_site *entry,
+                                                           const char *why_needed,
+                                                           const char *hazard);
+
 bool image_is_go(const struct probe_image *image);

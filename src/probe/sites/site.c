@@ -6,6 +6,8 @@
 #include "probe/dwarf/units.h"
 #include "probe/spec/function_name.h"
 
+#include <inttypes.h>
+
 void sites_deduplicate(site_vec *sites)
 {
     AUTO_FREE struct keyed *order = NEW_ARRAY(struct keyed, sites->count + 1);
@@ -47,4 +49,16 @@ struct probe_site site_at(struct probe_image *image, uint64_t address)
         site.inlined = functions.items[holder].parent >= 0;
     }
     return site;
+}
+
+const char *site_address_text(struct probe_image *image, const struct probe_site *site,
+                              uint64_t address)
+{
+    const struct symbol_entry *symbol = site->symbol;
+    if (!symbol || address < symbol->address)
+        return arena_printf(&image->arena, "0x%" PRIx64, address);
+    const char *name = function_name_of(symbol->name, &image->arena).name;
+    return address == symbol->address
+               ? name
+               : arena_printf(&image->arena, "%s+%" PRIu64, name, address - symbol->address);
 }

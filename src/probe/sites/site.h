@@ -36,3 +36,6 @@ static inline Dwarf_Die *site_frame(struct probe_site *site)
 void sites_deduplicate(site_vec *sites);
 /* A site at any address, with the innermost function there as its scope. */
 struct probe_site site_at(struct probe_image *image, uint64_t address);
+/* An address in or near the site's function, as a probe would name it: "handle+12" or "0x1a40". */
+const char *site_address_text(struct probe_image *image, const struct probe_site *site,
+                              uint64_t address);

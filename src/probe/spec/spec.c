@@ -199,6 +199,7 @@ static struct error *parse_point(const char **at, struct arena *arena, struct pr
     if (point->kind == POINT_ENTRY && text_after(point->name, "0x") &&
         parse_u64(point->name, &point->number))
         point->kind = POINT_ADDRESS;
+    point->exact = point->kind == POINT_OFFSET || point->kind == POINT_ADDRESS;
     if (point->kind == POINT_OFFSET && !point->number)
         point->kind = POINT_ENTRY;
     return NULL;

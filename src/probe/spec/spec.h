@@ -28,6 +28,7 @@ struct probe_point {
     const char *pattern; /* POINT_PATTERN */
     const char *group;   /* POINT_NAMED, or NULL */
     uint64_t number;     /* the offset, line or address */
+    bool exact;          /* it names an instruction; NAME+0 does too, though it is an entry */
 };
 
 enum argument_kind {
