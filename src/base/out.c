@@ -9,7 +9,7 @@
 
 enum {
     DRAIN_SIZE = 64 << 10,
-    NUMBER_SIZE = 24
+    MOST_DIGITS = 20
 };
 
 struct error *out_open(struct out *out, const char *path)
@@ -138,15 +138,20 @@ void out_printf(struct out *out, const char *format, ...)
 static inline void put_number(struct out *out, uint64_t value, unsigned base, bool negative,
                               int width, char fill)
 {
-    char digits[NUMBER_SIZE], *first = digits + sizeof digits;
-    do
-        *--first = "0123456789abcdef"[value % base];
-    while (value /= base);
-    if (negative)
-        *--first = '-';
-    ptrdiff_t size = digits + sizeof digits - first;
+    /* In place: a copy of bytes that were just stored one by one would wait for them. */
+    ptrdiff_t size = negative + 1;
+    if (base == 16)
+        size += (63 - __builtin_clzll(value | 1)) / 4;
+    else
+        for (uint64_t power = 10; size - negative < MOST_DIGITS && value >= power; power *= 10)
+            size++;
     out_repeat(out, fill, width - size);
-    out_bytes(out, first, (size_t)size);
+    char *first = out_reserve(out, (size_t)size), *next = first + size;
+    *first = '-';
+    do
+        *--next = "0123456789abcdef"[value % base];
+    while (value /= base);
+    out->length += (size_t)size;
     out_repeat(out, fill, -width - size);
 }
 
