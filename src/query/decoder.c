@@ -47,7 +47,7 @@ static struct error *describe_event(struct decoder *decoder, struct decoded_even
     }
     if (role == ROLE_SYSCALL_ENTRY) {
         decoder->syscalls.table.filter = type->filter;
-        decoder->wants_strings =
+        decoder->syscalls.wants_arguments =
             !query->summary.query.per_thread || query->shows_hits || type->filter;
     }
     if (role == ROLE_HIT || role == ROLE_CALL_ENTRY)
@@ -168,7 +168,7 @@ static void take_record(void *context, struct pipeline_worker *worker,
     bool exec = record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC;
     if (exec || (record->type == PERF_RECORD_EXIT && record->pid == record->tid))
         open_calls_forget(&decoder->calls, record->pid);
-    if (decoder->wants_strings)
+    if (decoder->syscalls.wants_arguments)
         string_queue_add_stored(&decoder->syscalls.strings, record);
 }
 
@@ -192,7 +192,7 @@ static struct error *between_batches(void *context, bool *stop)
     if (run->decoder->options.recording->origin.live && totals->samples == run->samples_at_pause)
         query_advance(query, clock_ns(CLOCK_MONOTONIC) - SETTLING_NS);
     run->samples_at_pause = totals->samples;
-    string_queue_expire(&syscalls->strings, run->decoder->time, &syscalls->by_thread);
+    open_syscalls_expire(syscalls, run->decoder->time);
     out_flush(&query->out);
     if (system_should_forget(run->pipeline->system))
         forget(run->decoder, run->pipeline->system);

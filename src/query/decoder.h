@@ -56,7 +56,6 @@ struct decoder {
     struct open_syscalls syscalls;
     struct open_calls calls;
     location_vec places;
-    bool wants_strings;      /* of system calls */
     uint64_t time;           /* of the last sample */
     uint64_t doubtful_calls; /* left out, because events were lost while they ran */
 };

@@ -16,11 +16,21 @@ void summary_clear(struct hit_summary *summary)
 static struct summary_row *row_for(struct hit_summary *summary, struct key_reader *reader,
                                    const struct hit *hit)
 {
+    const struct task *task = &hit->task;
+    struct recent_row *recent =
+        &summary
+             ->recent[hash_u64((uintptr_t)hit->type + (uint32_t)task->tid) % SUMMARY_RECENT_ROWS];
+    if (recent->type == hit->type && recent->task.tid == task->tid &&
+        recent->task.pid == task->pid && recent->task.comm == task->comm)
+        return &summary->rows.items[recent->row];
+    bool by_task = true;
     struct out *packed = &summary->packed;
     packed->length = 0;
     VEC_FOREACH (key, &summary->query.keys) {
         struct value value = key_read(reader, key, hit);
         value_pack(&value, packed);
+        by_task &= key->kind == KEY_COMM || key->kind == KEY_PID || key->kind == KEY_TID ||
+                   key->kind == KEY_EVENT;
     }
     uint32_t id = intern(&summary->row_by_keys, out_peek(packed), packed->length);
     if (id == summary->rows.count) {
@@ -28,6 +38,8 @@ static struct summary_row *row_for(struct hit_summary *summary, struct key_reade
         row->keys = interner_key(&summary->row_by_keys, id);
         row->spread = summary->query.spread.name ? NEW(struct histogram) : NULL;
     }
+    if (by_task)
+        *recent = (struct recent_row){.type = hit->type, .task = *task, .row = id};
     return &summary->rows.items[id];
 }
 
@@ -58,6 +70,7 @@ void summary_add(struct hit_summary *summary, struct key_reader *reader, const s
 
 void summary_adopt(struct hit_summary *summary, struct location_set *locations)
 {
+    memset(summary->recent, 0, sizeof summary->recent);
     bool has_stacks = false;
     VEC_FOREACH (key, &summary->query.keys)
         has_stacks |= key->kind == KEY_STACK;

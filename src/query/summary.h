@@ -23,12 +23,24 @@ struct summary_row {
     struct histogram *spread; /* NULL if the query has none */
 };
 
+enum {
+    SUMMARY_RECENT_ROWS = 256
+};
+
+/* If the keys look only at a hit's task and type, those find its row without packing the keys. */
+struct recent_row {
+    const struct hit_type *type;
+    struct task task;
+    uint32_t row;
+};
+
 /* Zero it, then set `query`. */
 struct hit_summary {
     struct summary_query query;
     VEC(struct summary_row) rows;
     struct interner row_by_keys;
     struct out packed;
+    struct recent_row recent[SUMMARY_RECENT_ROWS];
 };
 
 /* It can then be used again. */

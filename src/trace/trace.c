@@ -73,7 +73,7 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
         const struct counter_set *set = live_counter_set(live, i);
         trace_plan_filter_in_kernel(plan, &uses[i], &decoder.events.items[i].fields.type, set,
                                     options->live.verbose);
-        if (uses[i].role == ROLE_SYSCALL_ENTRY && decoder.wants_strings)
+        if (uses[i].role == ROLE_SYSCALL_ENTRY && decoder.syscalls.wants_arguments)
             strings = syscall_strings_create(&decoder.types, set);
     }
     decoder.syscalls.strings.refill = strings ? syscall_strings_drain : NULL;
@@ -156,8 +156,8 @@ struct error *trace_read(const struct trace_options *options, const char *path)
                                                          .losses = &losses.intervals,
                                                          .query = &query});
     const struct syscall_table *table = &decoder.syscalls.table;
-    if (table->types.count && !table->recorded && !table->tracefs && decoder.wants_strings &&
-        !quiet)
+    if (table->types.count && !table->recorded && !table->tracefs &&
+        decoder.syscalls.wants_arguments && !quiet)
         notice("the arguments of system calls are arg0 to arg5: %s does not describe them, and "
                "tracefs cannot be read",
                source->recording->name);

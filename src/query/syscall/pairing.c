@@ -6,27 +6,25 @@ enum {
     RAW_TID = 4 /* the offset of common_pid */
 };
 
-/* What both events hold. */
+/* What both events hold, from their first field on. An exit ends after one argument, its result. */
 struct raw_syscall {
-    int64_t number;
-    uint64_t arguments[SYSCALL_MOST_ARGUMENTS]; /* of an exit, the result */
-    uint32_t kernel_tid;
+    record_word number, arguments[SYSCALL_MOST_ARGUMENTS];
 };
 
+/* A thread's latest call. */
 struct open_syscall {
-    struct hit hit; /* as of the entry */
+    struct hit hit; /* as of the entry; without a type once the call is over */
     struct raw_syscall raw;
+    uint32_t kernel_tid;
     location_vec places;
     char *exec_path;
 };
 
 static void call_destroy(struct open_syscall *call)
 {
-    if (call) {
-        VEC_FREE(&call->places);
-        free(call->exec_path);
-        free(call);
-    }
+    VEC_FREE(&call->places);
+    free(call->exec_path);
+    free(call);
 }
 
 void open_syscalls_deinit(struct open_syscalls *syscalls)
@@ -34,31 +32,40 @@ void open_syscalls_deinit(struct open_syscalls *syscalls)
     MAP_FOREACH (slot, &syscalls->by_thread)
         call_destroy(map_slot_pointer(slot));
     map_deinit(&syscalls->by_thread);
-    call_destroy(syscalls->spare);
     string_queue_deinit(&syscalls->strings);
     syscall_table_deinit(&syscalls->table);
 }
 
-static struct raw_syscall read_raw(const struct sample *sample)
+/* NULL if the sample is too short for this many arguments. */
+static const struct raw_syscall *raw_of(const struct sample *sample, size_t arguments)
 {
-    struct raw_syscall raw = {0};
     size_t start = sample->event->format->fields.items[0].offset;
-    if (sample->raw_size > MAX(start, RAW_TID + sizeof raw.kernel_tid)) {
-        memcpy(&raw, sample->raw + start,
-               MIN(sample->raw_size - start, offsetof(struct raw_syscall, kernel_tid)));
-        memcpy(&raw.kernel_tid, sample->raw + RAW_TID, sizeof raw.kernel_tid);
+    return start + (1 + arguments) * sizeof(uint64_t) <= sample->raw_size
+               ? (const void *)(sample->raw + start)
+               : NULL;
+}
+
+static struct open_syscall *thread_of(struct open_syscalls *syscalls, const struct sample *sample)
+{
+    uint32_t kernel_tid = 0;
+    if (sample->raw_size >= RAW_TID + sizeof kernel_tid)
+        memcpy(&kernel_tid, sample->raw + RAW_TID, sizeof kernel_tid);
+    struct open_syscall *call = map_get_pointer(&syscalls->by_thread, kernel_tid);
+    if (UNLIKELY(!call)) {
+        map_set_pointer(&syscalls->by_thread, kernel_tid, call = NEW(struct open_syscall));
+        call->kernel_tid = kernel_tid;
     }
-    return raw;
+    return call;
 }
 
 static void read_arguments(struct open_syscalls *syscalls, const struct open_syscall *call,
-                           uint64_t end, bool succeeded, struct value *values)
+                           uint64_t end, bool succeeded)
 {
     const struct syscall_type *type = syscall_type_of(call->hit.type);
     const char *texts[SYSCALL_MOST_ARGUMENTS] = {call->exec_path};
     if (type->string_mask)
         string_queue_take(&syscalls->strings,
-                          &(struct string_request){.kernel_tid = call->raw.kernel_tid,
+                          &(struct string_request){.kernel_tid = call->kernel_tid,
                                                    .start = call->hit.time,
                                                    .end = end,
                                                    .replaced_memory = succeeded && type->is_exec},
@@ -67,41 +74,46 @@ static void read_arguments(struct open_syscalls *syscalls, const struct open_sys
         const struct hit_field *field = &type->hit.fields.items[i];
         unsigned spare = 64 - 8 * field->size;
         uint64_t top = call->raw.arguments[i] << spare;
+        /* Member by member: a whole value is built on the stack and copied, which stalls. */
+        struct value *value = &syscalls->values[i];
+        bool is_signed = field->kind == VALUE_SIGNED;
+        value->kind = is_signed ? VALUE_SIGNED : VALUE_UNSIGNED;
+        value->number = is_signed ? (uint64_t)((int64_t)top >> spare) : top >> spare;
+        value->style = field->style;
         if (texts[i] && field->kind == VALUE_TEXT)
-            values[i] = text_value(texts[i]);
-        else if (field->kind == VALUE_SIGNED)
-            values[i] = (struct value){.kind = VALUE_SIGNED,
-                                       .number = (uint64_t)((int64_t)top >> spare),
-                                       .style = field->style};
-        else
-            values[i] = unsigned_value(top >> spare, field->style);
+            *value = text_value(texts[i]);
     }
-}
-
-static void read_result(const struct hit_type *type, int64_t result, struct value *values)
-{
-    size_t index = type->fields.count - 2;
-    values[index + 1] = text_value(syscall_error_name(result));
-    values[index] = (struct value){.kind = VALUE_SIGNED,
-                                   .number = (uint64_t)result,
-                                   .style = result < 0 ? NULL : type->fields.items[index].style};
 }
 
 /* `result` is NULL if the call's exit was not seen. */
+static void give(struct open_syscalls *syscalls, struct hit *hit, bool has_arguments,
+                 const int64_t *result)
+{
+    size_t count = hit->type->fields.count - 2;
+    struct value *values = syscalls->values;
+    for (size_t i = has_arguments ? count : 0; i < count + 2; i++)
+        memset(&values[i], 0, sizeof *values);
+    if (result) {
+        values[count].kind = VALUE_SIGNED;
+        values[count].number = (uint64_t)*result;
+        if (*result < 0)
+            values[count + 1] = text_value(syscall_error_name(*result));
+        else
+            values[count].style = hit->type->fields.items[count].style;
+    }
+    hit->values = values;
+    query_take(syscalls->query, hit);
+}
+
 static void finish(struct open_syscalls *syscalls, struct open_syscall *call, uint64_t end,
                    const int64_t *result)
 {
-    struct value values[SYSCALL_MOST_ARGUMENTS + 2] = {0};
-    read_arguments(syscalls, call, end, !result || *result >= 0, values);
-    if (result) {
-        read_result(call->hit.type, *result, values);
-        call->hit.duration = end - call->hit.time;
-    }
-    call->hit.values = values;
-    query_take(syscalls->query, &call->hit);
-    map_remove(&syscalls->by_thread, call->raw.kernel_tid);
-    call_destroy(syscalls->spare);
-    syscalls->spare = call;
+    if (syscalls->wants_arguments)
+        read_arguments(syscalls, call, end, !result || *result >= 0);
+    if (result)
+        call->hit.duration = end - MIN(call->hit.time, end);
+    give(syscalls, &call->hit, syscalls->wants_arguments, result);
+    call->hit.type = NULL;
 }
 
 /* NULL if the call is not wanted. */
@@ -118,24 +130,23 @@ static const struct syscall_type *wanted_type(struct open_syscalls *syscalls,
 void open_syscalls_enter(struct open_syscalls *syscalls, const struct sample *sample,
                          const struct hit *at)
 {
-    struct raw_syscall raw = read_raw(sample);
-    struct open_syscall *call = map_get_pointer(&syscalls->by_thread, raw.kernel_tid);
-    if (call)
+    struct open_syscall *call = thread_of(syscalls, sample);
+    if (call->hit.type)
         finish(syscalls, call, at->time, NULL);
-    const struct syscall_type *type = wanted_type(syscalls, sample, raw.number);
+    const struct raw_syscall *raw = raw_of(sample, SYSCALL_MOST_ARGUMENTS);
+    const struct syscall_type *type =
+        raw ? wanted_type(syscalls, sample, (int64_t)raw->number) : NULL;
     if (!type)
         return;
-
-    call = syscalls->spare ? STEAL(syscalls->spare) : NEW(struct open_syscall);
-    free(STEAL(call->exec_path));
-    call->raw = raw;
+    if (call->exec_path)
+        free(STEAL(call->exec_path));
+    call->raw = *raw;
     call->hit = *at;
     call->hit.type = &type->hit;
     call->hit.places = &call->places;
     call->places.count = 0;
     VEC_FOREACH (place, at->places)
         VEC_PUSH(&call->places, *place);
-    map_set_pointer(&syscalls->by_thread, raw.kernel_tid, call);
     if (type->never_returns)
         finish(syscalls, call, at->time, NULL);
 }
@@ -143,8 +154,8 @@ void open_syscalls_enter(struct open_syscalls *syscalls, const struct sample *sa
 void open_syscalls_note_exec(struct open_syscalls *syscalls, const struct sample *sample,
                              const char *path)
 {
-    struct open_syscall *call = map_get_pointer(&syscalls->by_thread, read_raw(sample).kernel_tid);
-    if (path && call && !call->exec_path && text_equals(call->hit.type->name, "execve") &&
+    struct open_syscall *call = thread_of(syscalls, sample);
+    if (path && call->hit.type && !call->exec_path && text_equals(call->hit.type->name, "execve") &&
         !lost_intervals_overlap(syscalls->losses, call->hit.time, sample->time))
         call->exec_path = xstrdup(path);
 }
@@ -152,27 +163,40 @@ void open_syscalls_note_exec(struct open_syscalls *syscalls, const struct sample
 void open_syscalls_exit(struct open_syscalls *syscalls, const struct sample *sample,
                         const struct hit *at)
 {
-    struct raw_syscall raw = read_raw(sample);
-    int64_t result = (int64_t)raw.arguments[0];
-    struct open_syscall *call = map_get_pointer(&syscalls->by_thread, raw.kernel_tid);
-    if (call) {
+    struct open_syscall *call = thread_of(syscalls, sample);
+    const record_word *words = (const void *)raw_of(sample, 1);
+    if (!words)
+        return;
+    int64_t number = (int64_t)words[0], result = (int64_t)words[1];
+    if (call->hit.type) {
         /* Returning from a signal handler clears the number, and an exec may change it. */
-        bool paired = (raw.number == call->raw.number || raw.number == -1 ||
+        bool paired = (words[0] == call->raw.number || number == -1 ||
                        syscall_type_of(call->hit.type)->is_exec) &&
                       !lost_intervals_overlap(syscalls->losses, call->hit.time, at->time);
         finish(syscalls, call, at->time, paired ? &result : NULL);
         return;
     }
-    const struct syscall_type *type =
-        raw.number == -1 ? NULL : wanted_type(syscalls, sample, raw.number);
+    const struct syscall_type *type = number == -1 ? NULL : wanted_type(syscalls, sample, number);
     if (!type || (result == 0 && type->makes_task)) /* the child's return from its parent's call */
         return;
-    struct value values[SYSCALL_MOST_ARGUMENTS + 2] = {0};
-    read_result(&type->hit, result, values);
     struct hit hit = *at;
     hit.type = &type->hit;
-    hit.values = values;
-    query_take(syscalls->query, &hit);
+    give(syscalls, &hit, false, &result);
+}
+
+void open_syscalls_expire(struct open_syscalls *syscalls, uint64_t time)
+{
+    struct map in_calls = {0};
+    MAP_FOREACH (slot, &syscalls->by_thread) {
+        struct open_syscall *call = map_slot_pointer(slot);
+        if (call->hit.type)
+            map_set_pointer(&in_calls, slot->key, call);
+        else
+            call_destroy(call);
+    }
+    map_deinit(&syscalls->by_thread);
+    syscalls->by_thread = in_calls;
+    string_queue_expire(&syscalls->strings, time, &in_calls);
 }
 
 void open_syscalls_adopt(struct open_syscalls *syscalls, struct recorded_system *system)
@@ -190,7 +214,8 @@ void open_syscalls_flush(struct open_syscalls *syscalls)
     AUTO_VEC VEC(struct keyed) by_time = {0};
     MAP_FOREACH (slot, &syscalls->by_thread) {
         const struct open_syscall *call = map_slot_pointer(slot);
-        VEC_PUSH(&by_time, (struct keyed){call->hit.time, slot->value});
+        if (call->hit.type)
+            VEC_PUSH(&by_time, (struct keyed){call->hit.time, slot->value});
     }
     sort_keyed(by_time.items, by_time.count);
     VEC_FOREACH (entry, &by_time)

@@ -13,8 +13,9 @@ struct open_syscalls {
     struct query *query; /* takes the hits */
     struct syscall_table table;
     struct string_queue strings; /* a string that is not in it is shown as its address */
-    struct map by_thread;
-    struct open_syscall *spare;
+    bool wants_arguments;        /* if not, they are absent */
+    struct map by_thread;        /* by the kernel's tid */
+    struct value values[SYSCALL_MOST_ARGUMENTS + 2];
 };
 
 void open_syscalls_deinit(struct open_syscalls *syscalls);
@@ -30,5 +31,7 @@ void open_syscalls_note_exec(struct open_syscalls *syscalls, const struct sample
                              const char *path);
 /* After system_forget(), carries the calls under way into the new generation. */
 void open_syscalls_adopt(struct open_syscalls *syscalls, struct recorded_system *system);
+/* Lets go of the threads that are in no call, and of their strings from before `time`. */
+void open_syscalls_expire(struct open_syscalls *syscalls, uint64_t time);
 /* Gives the calls that have not returned, without a result. */
 void open_syscalls_flush(struct open_syscalls *syscalls);
