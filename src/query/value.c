@@ -1,9 +1,5 @@
 #include "query/value.h"
 
-#include "profile/system/locations.h"
-
-#include <math.h>
-
 static size_t payload_size(const struct value *value)
 {
     if (value->kind == VALUE_TEXT)
@@ -30,25 +26,4 @@ struct value value_unpack(const char **bytes)
                           .text = *bytes + sizeof head};
     *bytes = value.text + ALIGN_UP(payload_size(&value), 8);
     return value;
-}
-
-void out_json_value(struct out *out, const struct value *value)
-{
-    if (kind_is_number(value->kind)) {
-        out_wide_number(out, value_number(value));
-    } else if (value->kind == VALUE_REAL) {
-        const char *quote = isfinite(value_real(value)) ? "" : "\""; /* JSON has no inf or nan */
-        out_string(out, quote);
-        out_value(out, value, false);
-        out_string(out, quote);
-    } else if (value->kind == VALUE_STACK) {
-        out_char(out, '[');
-        for (size_t i = 0; i < value->number; i++) {
-            out_string(out, i ? ", " : "");
-            out_json_string(out, function_name(value->stack[i]));
-        }
-        out_char(out, ']');
-    } else {
-        out_json_string(out, value->kind == VALUE_TEXT ? value->text : NULL);
-    }
 }

@@ -1,4 +1,4 @@
-/* Values as the keys of rows, and in JSON. */
+/* Values as the keys of rows. */
 #pragma once
 
 #include "expr/value.h"
@@ -7,5 +7,3 @@
 void value_pack(const struct value *value, struct out *bytes);
 /* Reads the next packed value, which points into the bytes. They must be aligned to 8. */
 struct value value_unpack(const char **bytes);
-/* Numbers stay numbers, and a stack is an array of names. */
-void out_json_value(struct out *out, const struct value *value);

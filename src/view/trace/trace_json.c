@@ -3,14 +3,36 @@
 #include "base/json.h"
 #include "base/text.h"
 
+#include <math.h>
+
+/* Numbers stay numbers, and a stack is an array of names. */
+static void put_value(struct json *json, const char *key, struct value value)
+{
+    if (kind_is_number(value.kind)) {
+        out_wide_number(json_item(json, key), value_number(&value));
+    } else if (value.kind == VALUE_REAL) {
+        const char *quote = isfinite(value_real(&value)) ? "" : "\""; /* JSON has no inf or nan */
+        out_string(json_item(json, key), quote);
+        out_value(json->out, &value, false);
+        out_string(json->out, quote);
+    } else if (value.kind == VALUE_STACK) {
+        json_array(json, key);
+        for (size_t i = 0; i < value.number; i++)
+            json_string(json, NULL, function_name(value.stack[i]));
+        json_end(json);
+    } else {
+        json_string(json, key, value.kind == VALUE_TEXT ? value.text : NULL);
+    }
+}
+
 /* A field gets "field." before a name that is `taken` by another member. */
 static void put_field(struct json *json, const char *name, const char *const *taken,
-                      const struct value *value)
+                      struct value value)
 {
     while (*taken && !text_equals(*taken, name))
         taken++;
     AUTO_FREE char *prefixed = *taken ? xasprintf("field.%s", name) : NULL;
-    out_json_value(json_item(json, prefixed ? prefixed : name), value);
+    put_value(json, prefixed ? prefixed : name, value);
 }
 
 static void put_hit(struct query *query, const struct hit *hit)
@@ -35,18 +57,13 @@ static void put_hit(struct query *query, const struct hit *hit)
     struct json json = {.out = &query->out, .style = JSON_SPACED};
     json_object(&json, NULL);
     json_unsigned(&json, "time", hit->time);
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (keys[i].shown) {
-            struct value value = key_read_common(&query->reader, keys[i].kind, hit);
-            out_json_value(json_item(&json, keys[i].name), &value);
-        }
-    }
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (keys[i].shown)
+            put_value(&json, keys[i].name, key_read_common(&query->reader, keys[i].kind, hit));
     for (size_t i = 0; i < type->fields.count; i++)
-        put_field(&json, type->fields.items[i].name, taken, &hit->values[i]);
-    if (query->has_stacks) {
-        struct value stack = key_read_common(&query->reader, KEY_STACK, hit);
-        out_json_value(json_item(&json, "stack"), &stack);
-    }
+        put_field(&json, type->fields.items[i].name, taken, hit->values[i]);
+    if (query->has_stacks)
+        put_value(&json, "stack", key_read_common(&query->reader, KEY_STACK, hit));
     json_end(&json);
     out_char(json.out, '\n');
 }
@@ -80,10 +97,8 @@ static void put_row(struct json *json, const struct summary_query *query,
                                         "p99",   "max", "errors", "histogram", NULL};
     const char *packed = row->keys;
     json_object(json, NULL);
-    VEC_FOREACH (key, &query->keys) {
-        struct value value = value_unpack(&packed);
-        put_field(json, key->name, taken, &value);
-    }
+    VEC_FOREACH (key, &query->keys)
+        put_field(json, key->name, taken, value_unpack(&packed));
     json_unsigned(json, "count", row->count);
     if (query->per_thread)
         json_unsigned(json, "errors", row->errors);
