@@ -21,10 +21,8 @@ static const struct option options[] = {
 /* A NULL command is the overview. */
 static struct error *write_page(const struct command *command, const char *folder)
 {
-    AUTO_FREE char *path = NULL;
-    if (folder)
-        path =
-            xasprintf("%s/sonde%s%s.1", folder, command ? "-" : "", command ? command->name : "");
+    AUTO_FREE char *name = roff_page_name(command);
+    AUTO_FREE char *path = folder ? xasprintf("%s/%s.1", folder, name) : NULL;
     AUTO(out_deinit) struct out out = {0};
     TRY(out_open(&out, path));
     if (command)
@@ -38,8 +36,11 @@ static struct error *write_all_pages(const char *folder)
 {
     if (mkdir(folder, 0777) != 0 && errno != EEXIST)
         return error_errno(errno, "cannot make %s", folder);
-    for (const struct command *const *command = all_commands; *command; command++)
+    for (const struct command *const *command = all_commands; *command; command++) {
         TRY(write_page(*command, folder));
+        for (const struct command *const *sub = (*command)->subcommands; sub && *sub; sub++)
+            TRY(write_page(*sub, folder));
+    }
     return write_page(NULL, folder);
 }
 

@@ -125,9 +125,17 @@ static void put_options(struct out *out, const struct command *command)
     }
 }
 
+char *roff_page_name(const struct command *command)
+{
+    char *name = command ? xasprintf("sonde-%s", command->name) : xstrdup("sonde");
+    for (char *space; (space = strchr(name, ' '));)
+        *space = '-';
+    return name;
+}
+
 void roff_command(struct out *out, const struct command *command)
 {
-    AUTO_FREE char *page = xasprintf("sonde-%s", command->name);
+    AUTO_FREE char *page = roff_page_name(command);
     AUTO_FREE char *synopsis = xasprintf("sonde %s %s", command->name, command->usage);
     put_start(out, page, command->summary, synopsis, command->description);
     put_options(out, command);

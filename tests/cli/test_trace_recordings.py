@@ -255,7 +255,9 @@ def test_refusals(sonde, args, said):
     assert said in sonde.fails("trace", *args)
 
 
-def test_the_subcommand_has_help_and_completion(sonde):
+def test_the_subcommand_has_help_a_page_and_completion(sonde):
+    sonde("manual", "--folder", "pages")
+    assert "latency" in Path("pages/sonde-trace-record.1").read_text()
     text = sonde("trace", "record", "--help").stdout
     assert text.startswith("usage: sonde trace record ") and sonde("help", "trace", "record").stdout == text
     assert sonde("complete", "--", "trace", "record", "--overw").stdout.startswith("--overwrite")
