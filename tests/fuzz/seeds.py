@@ -1,4 +1,5 @@
 """seeds.py TARGET FOLDER writes the valid inputs that a fuzzer starts from."""
+import os
 import random
 import struct
 import subprocess
@@ -14,6 +15,15 @@ def perfdata():
     for order in "<>":
         rec = pd.varied_recording(order)
         yield from (rec.as_file(), rec.as_pipe(), rec.as_file(compressed=1), rec.as_pipe(compressed=2))
+    layout, number = pd.TID | pd.TIME | pd.CPU | pd.RAW | pd.IDENTIFIER, ("long id", 8, 8, 1)
+    rec = pd.Recording(*(pd.Event(f"raw_syscalls:sys_{end}", pd.TRACEPOINT, index, layout, fields=[number])
+                         for index, end in enumerate(("enter", "exit"))), arch=os.uname().machine)
+    rec.features[242] = b"\nread:const char * path;int fd;"
+    for time in range(2, 12):
+        rec.sample(7, 0, time=time, event=time % 2, raw=rec.pack("4xi56x", 7))
+        rec.sideband(12, rec.pack("ii8sQIHH8s", 7, 7, b"SONDEstr", time, 7, 0, 0, b"text"), 7, time=time)
+    rec.lost(2, time=9)
+    yield rec.as_file()
 
 
 def elf():
