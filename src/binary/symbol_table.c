@@ -71,11 +71,11 @@ void symbol_table_read(struct symbol_table *table, struct binary *binary)
 
 void symbol_table_deinit(struct symbol_table *table)
 {
-    VEC_FREE(table);
     free(table->kallsyms);
     free(table->by_address);
     map_deinit(&table->by_name);
     arena_deinit(&table->arena);
+    VEC_FREE(table); /* last, as it zeroes the whole table */
 }
 
 static void index_by_address(struct symbol_table *table)
