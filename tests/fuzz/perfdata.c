@@ -42,8 +42,8 @@ static struct error *print(struct out *out, struct perfdata_reader *reader)
 static struct error *export(struct out *out, struct perfdata_reader *reader)
 {
     AUTO_PTR(profile_destroy)
-    struct profile *profile =
-        profile_create(&(struct profile_options){no_files, STACKS_BY_ADDRESS, .timeline = true});
+    struct profile *profile = profile_create(&(struct profile_options){
+        .names = no_files, .stacks = STACKS_BY_ADDRESS, .timeline = true});
     TRY(profile_add(profile, reader_source(reader), NULL, NULL));
     pprof_write(out, profile, 0);
     firefox_write(out, profile, 0);
