@@ -57,11 +57,13 @@ static void decode_trailer(const struct recording *recording, const struct curso
     if (type & PERF_SAMPLE_TIME)
         sideband->time = cursor_u64(&trailer);
     if (type & PERF_SAMPLE_ID)
-        cursor_u64(&trailer);
+        sideband->id = cursor_u64(&trailer);
     if (type & PERF_SAMPLE_STREAM_ID)
         cursor_u64(&trailer);
     if (type & PERF_SAMPLE_CPU)
-        sideband->cpu = (int32_t)cursor_u32(&trailer);
+        sideband->cpu = (int32_t)cursor_u64(&trailer); /* and a reserved half */
+    if (type & PERF_SAMPLE_IDENTIFIER)
+        sideband->id = cursor_u64(&trailer);
 }
 
 static void decode_task(struct cursor *body, struct sideband *sideband)

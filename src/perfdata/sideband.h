@@ -10,7 +10,7 @@ struct sideband {
 
     /* From the sample_id trailer: NULL, 0 or -1 where there is none. */
     const struct recording_event *event;
-    uint64_t time;
+    uint64_t time, id;
     int32_t cpu, writer_pid, writer_tid;
     /* From the body where that has them, else from the trailer. */
     int32_t pid, tid;

@@ -168,6 +168,9 @@ static void take_record(void *context, struct pipeline_worker *worker,
     bool exec = record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC;
     if (exec || (record->type == PERF_RECORD_EXIT && record->pid == record->tid))
         open_calls_forget(&decoder->calls, record->pid);
+    struct cursor note;
+    if (trace_note_open(record, NOTE_LOSS, &note))
+        lost_intervals_add(decoder->options.losses, cursor_u64(&note), record->time);
     if (decoder->syscalls.wants_arguments)
         string_queue_add_stored(&decoder->syscalls.strings, record);
 }

@@ -36,14 +36,14 @@ struct recorder {
     struct record_output *output;
     struct callchains *callchains;   /* NULL if nothing is unwound */
     struct off_cpu_tracker *off_cpu; /* NULL without --wall */
-    struct stored_strings *strings;  /* of system calls; may be NULL */
+    struct stored_notes *notes;      /* NULL but for `trace record` */
     VEC(struct marked_block) round;
     struct record_verdict verdict;
 };
 
 static void recorder_deinit(struct recorder *recorder)
 {
-    stored_strings_destroy(recorder->strings);
+    stored_notes_destroy(recorder->notes);
     off_cpu_destroy(recorder->off_cpu);
     callchains_destroy(recorder->callchains);
     output_destroy(recorder->output);
@@ -60,10 +60,10 @@ static bool is_switch(uint32_t type)
     return type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
 }
 
-static void take_strings(struct recorder *recorder, const struct sample *next)
+static void take_notes(struct recorder *recorder, const struct sample *next)
 {
     for (const void *record;
-         recorder->strings && (record = stored_strings_next(recorder->strings, next));)
+         recorder->notes && (record = stored_notes_next(recorder->notes, next));)
         output_record(recorder->output, record);
 }
 
@@ -79,7 +79,7 @@ static struct error *take_sample(struct recorder *recorder, const void *record)
         recorder->verdict.health.stacks_by_end[chain.end]++;
     }
     recorder->verdict.health.samples++;
-    take_strings(recorder, &sample);
+    take_notes(recorder, &sample);
     if (event->is_wall_clock)
         off_cpu_clock_sample(recorder->off_cpu, &sample);
     if (event->is_wall_switch)
@@ -205,7 +205,7 @@ static struct error *take_all(struct recorder *recorder)
     if (batched)
         sched_setscheduler(0, SCHED_OTHER, &none);
     live_stop(recorder->live);
-    take_strings(recorder, NULL);
+    take_notes(recorder, NULL);
     return error;
 }
 
@@ -251,8 +251,8 @@ static struct error *prepare(struct recorder *recorder)
     if (recorder->record_encoder.any_unwinds)
         recorder->callchains = callchains_create(recorder->recording);
     if (options->trace_plan)
-        recorder->strings = stored_syscalls_prepare(options->trace_plan, recorder->live,
-                                                    &recorder->record_encoder.recording);
+        recorder->notes = stored_notes_create(options->trace_plan, recorder->live,
+                                              &recorder->record_encoder.recording);
     if (live.sampling.wall)
         prepare_off_cpu(recorder);
     if (!options->no_names)

@@ -8,8 +8,9 @@ enum {
     USE_IS_PROBE = 1 << 8,
 };
 
-struct stored_strings {
-    struct syscall_strings *source;
+struct stored_notes {
+    struct lost_intervals *losses;
+    struct syscall_strings *source; /* or NULL */
     /* Each a size, then a struct copied_string. Late ones are apart, as they come out of order. */
     struct out waiting, late;
     size_t written, late_written;
@@ -30,6 +31,14 @@ static bool is_marked(const struct recording_event *event)
     const struct perf_event_attr *attr = &event->attr.base;
     return event->format && attr->config1 >> 32 == USE_MARK &&
            (uint8_t)attr->config1 <= ROLE_EXEC_PATH;
+}
+
+bool stored_has_notes(const struct recording *recording)
+{
+    VEC_FOREACH (event, &recording->events)
+        if (is_marked(*event))
+            return true;
+    return false;
 }
 
 /* Pairing needs the time of every hit, and the layout of a 64-bit kernel. */
@@ -102,14 +111,15 @@ static void store_declarations(const hit_type_vec *types, struct recording *file
     recording_set_feature(file, FEATURE_SONDE_SYSCALLS, out_peek(&text), text.length);
 }
 
-struct stored_strings *stored_syscalls_prepare(const struct trace_plan *plan,
-                                               struct live_capture *live, struct recording *file)
+struct stored_notes *stored_notes_create(const struct trace_plan *plan, struct live_capture *live,
+                                         struct recording *file)
 {
     AUTO(syscall_table_deinit) struct syscall_table table = {0};
     AUTO_VEC hit_type_vec types = {0};
     syscall_table_list(&table, &plan->syscalls, &types);
     store_declarations(&types, file);
-    struct syscall_strings *source = NULL;
+    struct stored_notes *stored = NEW(struct stored_notes);
+    stored->losses = live_lost_intervals(live);
     for (uint32_t i = 0; i < live_source(live)->recording->events.count; i++) {
         struct event_use use = trace_plan_use(plan, live, i);
         const struct counter_set *set = live_counter_set(live, i);
@@ -117,18 +127,17 @@ struct stored_strings *stored_syscalls_prepare(const struct trace_plan *plan,
         if (use.role == ROLE_SYSCALL_ENTRY && set->attr.clockid != CLOCK_MONOTONIC)
             notice("paths are recorded as addresses: copying them needs the monotonic clock");
         else if (use.role == ROLE_SYSCALL_ENTRY)
-            source = syscall_strings_create(&types, set);
+            stored->source = syscall_strings_create(&types, set);
     }
-    return source
-               ? xmemdup(&(struct stored_strings){.source = source}, sizeof(struct stored_strings))
-               : NULL;
+    return stored;
 }
 
-void stored_strings_destroy(struct stored_strings *stored)
+void stored_notes_destroy(struct stored_notes *stored)
 {
     if (!stored)
         return;
-    syscall_strings_destroy(stored->source);
+    if (stored->source)
+        syscall_strings_destroy(stored->source);
     out_deinit(&stored->waiting);
     out_deinit(&stored->late);
     out_deinit(&stored->record);
@@ -137,7 +146,7 @@ void stored_strings_destroy(struct stored_strings *stored)
 
 static void hold(void *context, const void *copy, size_t size)
 {
-    struct stored_strings *stored = context;
+    struct stored_notes *stored = context;
     struct out *out = ((const struct copied_string *)copy)->late ? &stored->late : &stored->waiting;
     out_word(out, ALIGN_UP(size, 8));
     out_bytes(out, copy, size);
@@ -162,27 +171,36 @@ static const struct copied_string *take_due(struct out *held, size_t *written, u
     return copy;
 }
 
-/* A string goes out just ahead of the samples that follow it, not when it is drained, so that it
- * is in the same file of a series, or the same stretch of a flight recorder, as its call. */
-const void *stored_strings_next(struct stored_strings *stored, const struct sample *sample)
+static const void *put_note(struct stored_notes *stored, uint64_t mark, const void *contents,
+                            size_t size, const char *text)
 {
-    if (sample)
-        stored->trailer = (struct record_trailer){.pid = sample->pid,
-                                                  .tid = sample->tid,
-                                                  .time = sample->time,
-                                                  .cpu = (uint32_t)sample->cpu};
-    uint64_t time = sample ? sample->time : UINT64_MAX;
-    syscall_strings_drain(stored->source, hold, stored);
-    const struct copied_string *copy = take_due(&stored->waiting, &stored->written, time);
-    if (!copy && !(copy = take_due(&stored->late, &stored->late_written, time)))
-        return NULL;
-    struct stored_string head = {
-        .pid = stored->trailer.pid, .tid = stored->trailer.tid, .mark = STORED_STRING_MARK};
-    char body[sizeof head + sizeof *copy];
+    struct trace_note_head head = {
+        .pid = stored->trailer.pid, .tid = stored->trailer.tid, .mark = mark};
+    char body[sizeof head + sizeof(struct copied_string)];
     memcpy(body, &head, sizeof head);
-    memcpy(body + sizeof head, copy, sizeof *copy);
+    memcpy(body + sizeof head, contents, size);
     stored->record.length = 0;
-    record_put(&stored->record, PERF_RECORD_ITRACE_START, 0, body, sizeof body, copy->text,
+    record_put(&stored->record, PERF_RECORD_ITRACE_START, 0, body, sizeof head + size, text,
                &stored->trailer);
     return stored->record.data;
+}
+
+/* A note goes out just ahead of the sample that follows it, not as soon as it is known, so that it
+ * is in the same file of a series, or the same stretch of a flight recorder, as its calls. */
+const void *stored_notes_next(struct stored_notes *stored, const struct sample *sample)
+{
+    uint64_t previous = stored->trailer.time, time = sample ? sample->time : UINT64_MAX;
+    if (sample) {
+        stored->trailer = (struct record_trailer){
+            .pid = sample->pid, .tid = sample->tid, .time = time, .cpu = (uint32_t)sample->cpu};
+        if (previous < time && lost_intervals_overlap(stored->losses, previous, time))
+            return put_note(stored, NOTE_LOSS, &previous, sizeof previous, NULL);
+    }
+    if (!stored->source)
+        return NULL;
+    syscall_strings_drain(stored->source, hold, stored);
+    const struct copied_string *copy = take_due(&stored->waiting, &stored->written, time);
+    if (!copy)
+        copy = take_due(&stored->late, &stored->late_written, time);
+    return copy ? put_note(stored, NOTE_STRING, copy, sizeof *copy, copy->text) : NULL;
 }

@@ -4,6 +4,7 @@
 #include "perfdata/output_file.h"
 #include "perfdata/reader.h"
 #include "query/recorded_losses.h"
+#include "trace/stored.h"
 #include "trace/syscall_strings.h"
 
 #include <inttypes.h>
@@ -163,7 +164,7 @@ struct error *trace_read(const struct trace_options *options, const char *path)
                source->recording->name);
     TRY(error);
     TRY(out_open(&query.out, options->output));
-    if (plan.has_syscalls || plan.has_latency)
+    if ((plan.has_syscalls || plan.has_latency) && !stored_has_notes(source->recording))
         source = find_losses(&losses, path, source);
 
     AUTO(system_deinit) struct recorded_system system;

@@ -5,6 +5,7 @@ import platform
 import random
 import re
 import struct
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -112,6 +113,17 @@ def test_probes_get_the_answers_of_a_live_trace(sonde, perf, build):
     assert [hit["id"] for hit in hits(sonde, *FILE)] == list(range(30))
 
 
+def in_bursts(*command):
+    """A command that keeps stopping its recorder, so that small rings overflow again and again."""
+    return sys.executable, "-c", """if True:
+        import os, signal, subprocess, sys, time
+        child = subprocess.Popen(sys.argv[1:])
+        while child.poll() is None:
+            for sent, pause in (signal.SIGSTOP, 0.004), (signal.SIGCONT, 0.002):
+                os.kill(os.getppid(), sent)
+                time.sleep(pause)""", *command
+
+
 def assert_true_durations(found):
     known = {n: (least, most) for n, least, most
              in (map(int, line.split()) for line in Path("bounds").read_text().splitlines())}
@@ -131,15 +143,25 @@ def test_recorded_calls_get_their_own_durations(sonde, build, function, calls, r
 
 
 @probes
-def test_recorded_losses_are_told_and_give_no_false_duration(sonde, build):
+@pytest.mark.parametrize("piped", [False, True])
+def test_recorded_losses_are_told_and_give_no_false_duration(sonde, build, piped):
     program = build("timed_calls.cc")
-    script = f"""({program} wander 30000; touch done) &
-                 until [ -e done ]; do kill -STOP $PPID; sleep 0.004; kill -CONT $PPID; sleep 0.002; done"""
-    sonde("trace", "record", "-m", 2, "-x", program, "--latency", "wander n", "sh", "-c", script)
-    result = sonde("trace", *FILE, "--json", "--by", "n")
+    made = sonde("trace", "record", "-o", "-" if piped else "perf.data", "-m", 2, "-x", program,
+                 "--latency", "wander n", *in_bursts(program, "wander", 30000), text=False)
+    result = sonde("trace", "-i", "-" if piped else "perf.data", "--json", "--by", "n", input=made.stdout)
     summary = json.loads(result.stdout)
     assert summary["rows"] and f"{summary['lost']} events were lost" in result.stderr
     assert_true_durations(summary["rows"])
+
+
+@system_calls
+@pytest.mark.parametrize("tool", ["sonde", "perf"])
+def test_losses_in_a_plain_recording_mispair_nothing(sonde, build, tool, request):
+    request.getfixturevalue(tool)("record", "-o", "perf.data", "-m", 2, "-e", "raw_syscalls:*",
+                                  *in_bursts(build("hopping_seeks.c"), 50000))
+    assert sonde.json("trace", *FILE, "--json", "--by", "pid")["lost"]
+    paired = hits(sonde, *FILE, "-e", "lseek", "--filter", "fd == 100 && duration >= 0")
+    assert paired and all(hit["ret"] == hit["offset"] for hit in paired)
 
 
 def made_up(arch=platform.machine()):
@@ -149,7 +171,8 @@ def made_up(arch=platform.machine()):
         perfdata.Event("raw_syscalls:sys_enter", perfdata.TRACEPOINT, 1, layout,
                        fields=[number, ("unsigned long args[6]", 16, 48, 0)]),
         perfdata.Event("raw_syscalls:sys_exit", perfdata.TRACEPOINT, 2, layout,
-                       fields=[number, ("long ret", 16, 8, 1)]), arch=arch)
+                       fields=[number, ("long ret", 16, 8, 1)]),
+        perfdata.Event("dummy", config=9, sample_type=layout), arch=arch)
 
 
 def put_edge(file, tid, time, cpu, is_exit, value, number=READ):
@@ -157,37 +180,40 @@ def put_edge(file, tid, time, cpu, is_exit, value, number=READ):
                 raw=struct.pack("<4xiqq", tid, number, value) + bytes(40 * (1 - is_exit)))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(24))
 def test_no_call_is_paired_across_a_loss(sonde, seed):
-    """Threads move between CPUs whose rings overflow. A loss is told late, or at the end and only as a total."""
-    rng = random.Random(seed)
+    """Threads move between CPUs whose rings fill up. A loss is told at the CPU's next event, if there is one."""
+    rng, piped = random.Random(seed), seed % 3 == 0
     file, time, inside, truth = made_up(), 1000, {}, {}
-    cpus, to_drop, dropped = dict.fromkeys((7, 8, 9), 0), [0] * 3, [0] * 3
-    for _ in range(20):
+    cpus, untold, totals = dict.fromkeys((7, 8, 9), 0), [0] * 3, [0] * 3
+    file.features[5] = file.string("sonde" if seed % 2 else "6.1")
+    for turn in range(40):
         rings = [[], [], []]
+        room = [rng.randrange(1, 20) if rng.random() < 0.05 or (turn, cpu) == (34, 2) else 100 for cpu in range(3)]
         for _ in range(100):
             time += rng.randrange(1, 50)
-            tid = rng.choice(list(cpus))
-            cpu = cpus[tid] = rng.randrange(3) if rng.random() < 0.1 else cpus[tid]
+            tid, in_use = rng.choice(list(cpus)), 2 if turn > 34 and not piped else 3
+            cpu = cpus[tid] = rng.randrange(in_use) if rng.random() < 0.3 or cpus[tid] >= in_use else cpus[tid]
             start = inside.pop(tid, None)
             if start:
                 truth[start] = time - start
             else:
                 inside[tid] = time
-            if to_drop[cpu]:
-                to_drop[cpu] -= 1
-                dropped[cpu] += 1
+            if len(rings[cpu]) == room[cpu] and not (piped and turn == 39):
+                untold[cpu] += 1
+                totals[cpu] += 1
                 continue
-            rings[cpu].append((dropped[cpu], tid, time, cpu, int(bool(start)), start or 0))
-            dropped[cpu], to_drop[cpu] = 0, rng.randrange(2, 12) * (rng.random() < 0.01)
+            rings[cpu].append((untold[cpu], tid, time, cpu, int(bool(start)), start or 0))
+            untold[cpu] = 0
         for lost, *edge in sum(rings, []):
             if lost:
                 file.sideband(2, file.pack("QQ", file.id_of(0), lost), edge[0], time=edge[1], cpu=edge[2])
             put_edge(file, *edge)
         file.round()
-    file.write("perf.data", pipe=seed % 2)
-    source = {"input": Path("perf.data").read_bytes()} if seed % 2 else {}
-    timed = [hit for hit in hits(sonde, "-i", "-" if source else "perf.data", **source) if hit["duration"]]
+    file.sideband(13, file.pack("Q", sum(totals)), 0, event=2)
+    file.write("perf.data", pipe=piped)
+    found = hits(sonde, "-i", "-" if piped else "perf.data", input=Path("perf.data").read_bytes() * piped)
+    timed = [hit for hit in found if hit["duration"]]
     assert len(timed) > len(truth) / 3
     assert all(hit["ret"] == hit["time"] and hit["duration"] == truth[hit["time"]] for hit in timed)
 
@@ -204,7 +230,7 @@ def test_a_loss_that_is_told_long_afterwards_is_known_in_a_file(sonde, told):
     if told == "late":
         file.sideband(2, file.pack("QQ", file.id_of(0), 2), 9, time=900_000, cpu=0)
     elif told == "as a total":
-        file.sideband(13, file.pack("Q", 2), 0)
+        file.sideband(13, file.pack("Q", 2), 0, event=2)
     file.write("perf.data")
     assert [hit["duration"] for hit in hits(sonde, *FILE, "-e", "read")] == [4000 if told == "never" else None]
 

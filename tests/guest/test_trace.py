@@ -10,6 +10,12 @@ def test_system_calls_have_their_names_and_paths(each_guest):
     assert [hit["filename"] for hit in found[-3:]] == ["missing-untouched", "missing-in-thread", "missing-in-child"]
 
 
+def test_a_recorded_trace_has_them_too(each_guest):
+    each_guest.sonde("trace", "record", each_guest.build("file_calls.c", "-static"), status=7)
+    found = hits(each_guest.sonde, "-i", "perf.data", "-e", "openat", "--failure")
+    assert len(found) == 104 and found[-1]["filename"] == "missing-in-child"
+
+
 def test_probes_and_latency_on_arm64(arm64_guest):
     orders = arm64_guest.build("orders.c")
     found = rows(arm64_guest.sonde, "--latency", "handle order->kind", "--by", "kind", "--", orders, 42)

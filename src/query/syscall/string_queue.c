@@ -21,9 +21,8 @@ void string_queue_add(void *context, const void *copy, size_t size)
 
 void string_queue_add_stored(struct string_queue *queue, const struct sideband *record)
 {
-    struct cursor body = cursor_over(record->record, record_header(record->record).size, NULL, 0);
-    cursor_bytes(&body, sizeof(struct perf_event_header) + offsetof(struct stored_string, mark));
-    if (record->type != PERF_RECORD_ITRACE_START || cursor_u64(&body) != STORED_STRING_MARK)
+    struct cursor body;
+    if (!trace_note_open(record, NOTE_STRING, &body))
         return;
     const void *start = cursor_bytes(&body, sizeof(struct copied_string));
     const char *text = cursor_string(&body);

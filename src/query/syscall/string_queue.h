@@ -2,17 +2,8 @@
 #pragma once
 
 #include "capture/bpf/syscall_strings_abi.h"
-#include "perfdata/sideband.h"
+#include "perfdata/trace_note.h"
 #include "query/syscall/table.h"
-
-/* How a recording holds a string: in a PERF_RECORD_ITRACE_START, which has a time and which perf
- * passes over. This is its body, and a struct copied_string follows. */
-struct stored_string {
-    int32_t pid, tid;
-    uint64_t mark;
-};
-
-#define STORED_STRING_MARK UINT64_C(0x72747345444e4f53) /* "SONDEstr" */
 
 /* Takes a struct copied_string, which need not be aligned. */
 typedef void string_consumer(void *consumer, const void *copy, size_t size);
