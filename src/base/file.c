@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include "base/out.h"
+#include "base/output/stall.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -18,11 +19,17 @@ void close_at(int *fd)
 
 int write_all(int fd, const void *bytes, size_t size)
 {
+    if (!size)
+        return 0;
+    AUTO(stall_guard_deinit) struct stall_guard guard;
+    stall_guard_init(&guard);
     for (size_t done = 0; done < size;) {
         ssize_t written = write(fd, (const char *)bytes + done, size - done);
         if (written < 0 && errno != EINTR)
             return errno;
         done += (size_t)MAX(written, 0);
+        if (done < size && stall_guard_gives_up(&guard, written > 0))
+            return ECANCELED;
     }
     return 0;
 }

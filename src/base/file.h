@@ -10,7 +10,7 @@ void close_at(int *fd);
 /* Closes a descriptor on leaving the scope, unless it is negative. */
 #define AUTO_CLOSE AUTO(close_at)
 
-/* Returns 0 or an errno value. */
+/* Returns 0 or an errno value, which is ECANCELED if it gave up: see output/stall.h. */
 MUST_USE int write_all(int fd, const void *bytes, size_t size);
 
 /* Opens for reading, without blocking on a FIFO, and refuses all but regular files. */

@@ -3,7 +3,6 @@
 #include "base/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -11,19 +10,6 @@ enum {
     DRAIN_SIZE = 64 << 10,
     MOST_DIGITS = 20
 };
-
-struct error *out_open(struct out *out, const char *path)
-{
-    *out = out_to_fd(STDOUT_FILENO);
-    if (!path || strcmp(path, "-") == 0)
-        return NULL;
-    out->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (out->fd < 0)
-        return error_errno(errno, "cannot create %s", path);
-    out->owns_fd = true;
-    out->path = path;
-    return NULL;
-}
 
 static void drain(struct out *out, struct out *from)
 {

@@ -20,7 +20,7 @@ static inline struct out out_to_fd(int fd)
     return (struct out){.drains = true, .fd = fd};
 }
 
-/* Creates or truncates `path`, with mode 0666 less the umask. NULL and "-" are standard output. */
+/* Opens `path` for text, by the rules of output/file.h. NULL and "-" are standard output. */
 MUST_USE struct error *out_open(struct out *out, const char *path);
 /* Whether it drains into a regular file, where nobody is watching. */
 bool out_is_file(const struct out *out);

@@ -298,6 +298,11 @@ int live_finish(struct live_capture *live)
     return run_control_finish(live->run_control);
 }
 
+struct error *live_abort(struct live_capture *live, struct error *error)
+{
+    return workload_abort(&live->workload, error);
+}
+
 bool live_command_exited(const struct live_capture *live)
 {
     return live->workload.ended && WIFEXITED(live->workload.wait_status);

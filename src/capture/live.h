@@ -72,5 +72,7 @@ const struct target *live_target(const struct live_capture *live);
 bool live_samples_kernel(const struct live_capture *live);
 /* Stops if need be, ends the command, and returns the exit status of run_control_finish(). */
 int live_finish(struct live_capture *live);
+/* Once it has stopped: see workload_abort(). */
+MUST_USE struct error *live_abort(struct live_capture *live, struct error *error);
 /* Whether there was a command, and it ended by exiting. */
 bool live_command_exited(const struct live_capture *live);

@@ -3,13 +3,13 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/out.h"
+#include "base/output/stall.h"
 #include "base/text.h"
 #include "capture/control_channel.h"
 #include "event/attr_text.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <stdio.h>
 #include <strings.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -78,6 +78,7 @@ static struct error *take_signals(struct run_control *run_control)
     sigaddset(&signals, SIGPIPE);
     sigaddset(&signals, SIGXFSZ);
     (void)signal(SIGCHLD, SIG_DFL); /* if it is ignored, the command's status is thrown away */
+    stall_watch_start();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     run_control->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     return run_control->signal_fd < 0 ? error_errno(errno, "cannot watch for signals") : NULL;
@@ -110,7 +111,8 @@ void run_control_destroy(struct run_control *run_control)
     /* Signals that came too late to matter must not end us now. */
     struct signalfd_siginfo late;
     while (run_control->signal_fd >= 0 && read(run_control->signal_fd, &late, sizeof late) > 0)
-        continue;
+        if (late.ssi_signo == SIGINT || late.ssi_signo == SIGTERM)
+            stall_watch_note((int)late.ssi_signo);
     close_at(&run_control->signal_fd);
     pthread_sigmask(SIG_SETMASK, &run_control->earlier_mask, NULL);
     control_channel_deinit(&run_control->control);
@@ -140,8 +142,10 @@ int run_control_signal(const struct run_control *run_control)
 
 static void announce(const struct run_control *run_control)
 {
+    AUTO(out_deinit) struct out out = out_to_fd(STDERR_FILENO);
     if (!run_control->options.quiet)
-        (void)fputs(run_control->on ? "Events enabled\n" : "Events disabled\n", stderr);
+        out_string(&out, run_control->on ? "Events enabled\n" : "Events disabled\n");
+    out_flush(&out);
 }
 
 struct error *run_control_begin(struct run_control *run_control, struct workload *workload,
@@ -230,6 +234,7 @@ static enum run_control_event take_signal(struct run_control *run_control)
     if (info.ssi_signo == SIGPIPE || info.ssi_signo == SIGXFSZ)
         return RUN_DEADLINE;
     run_control->signal = (int)info.ssi_signo;
+    stall_watch_note(run_control->signal);
     run_control->from_terminal = info.ssi_code == SI_KERNEL;
     return RUN_ENDED;
 }
@@ -321,7 +326,7 @@ int run_control_finish(struct run_control *run_control)
         return own_status;
     if (await_command(run_control, run_control->from_terminal ? INTERRUPT_GRACE_NS : 0))
         return workload_status(workload);
-    kill(workload->pid, SIGTERM);
+    workload_terminate(workload);
     if (!await_command(run_control, TERMINATE_GRACE_NS)) {
         notice("'%s' (process %d) still runs after SIGTERM", workload->program, workload->pid);
         return own_status;

@@ -61,8 +61,8 @@ void workload_deinit(struct workload *workload)
     if (workload->pid && !workload->released) {
         close(workload->channel);
         reap(workload, 0);
-    } else if (workload->pid && !workload_poll(workload)) {
-        kill(workload->pid, SIGTERM);
+    } else {
+        workload_terminate(workload);
     }
     *workload = (struct workload){0};
 }
@@ -79,6 +79,22 @@ struct error *workload_start(struct workload *workload)
         return NULL;
     reap(workload, 0);
     return error_errno(code, "cannot run '%s'", workload->program);
+}
+
+void workload_terminate(struct workload *workload)
+{
+    if (workload->released && !workload->terminated && !workload_poll(workload))
+        workload->terminated = kill(workload->pid, SIGTERM) == 0;
+}
+
+struct error *workload_abort(struct workload *workload, struct error *error)
+{
+    if (error)
+        workload_terminate(workload);
+    if (!workload->terminated)
+        return error;
+    return error_hint(error, "'%s' did not run to its end: sonde sent it SIGTERM",
+                      workload->program);
 }
 
 bool workload_poll(struct workload *workload)

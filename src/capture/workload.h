@@ -15,7 +15,7 @@ struct workload {
     pid_t pid;
     const char *program;
     int channel; /* to the child, until it is let go */
-    bool released, ended;
+    bool released, terminated, ended;
     int wait_status;     /* once it has ended */
     struct rusage usage; /* likewise */
 };
@@ -29,6 +29,10 @@ void workload_deinit(struct workload *workload);
 
 /* Lets it go. Fails if it cannot be executed. */
 MUST_USE struct error *workload_start(struct workload *workload);
+/* Sends SIGTERM, once, if it still runs. */
+void workload_terminate(struct workload *workload);
+/* If `error` stopped the run, terminates the command and adds that to it. NULL stays NULL. */
+MUST_USE struct error *workload_abort(struct workload *workload, struct error *error);
 /* Whether it has ended. Never waits. */
 bool workload_poll(struct workload *workload);
 /* As a shell gives it: the exit status, or 128 plus the signal. */

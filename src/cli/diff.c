@@ -1,6 +1,6 @@
+#include "base/output/file.h"
 #include "cli/input.h"
 #include "cli/report_options.h"
-#include "perfdata/output_file.h"
 #include "view/export/flame_graph.h"
 #include "view/text/diff_text.h"
 
@@ -112,7 +112,7 @@ static struct error *run(void *argument, struct invocation *invocation)
         VEC_PUSH(&input->paths, *path);
     if (settings->method.order < 0 || (size_t)settings->method.order >= input->paths.count)
         return error_usage("--order: expected 0 to %zu", input->paths.count - 1);
-    TRY(output_refuse_recording(settings->svg));
+    TRY(output_check(settings->svg, OUTPUT_TEXT));
 
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC sort_key_vec keys = {0};

@@ -1,7 +1,7 @@
 #include "base/gzip.h"
+#include "base/output/file.h"
 #include "base/text.h"
 #include "cli/input.h"
-#include "perfdata/output_file.h"
 #include "view/export/firefox.h"
 #include "view/export/flame_graph.h"
 #include "view/export/folded.h"
@@ -88,7 +88,8 @@ static struct error *run(void *argument, struct invocation *invocation)
         return error_usage("%s is not text: name a file with -o", settings->format->name);
     if (settings->source && settings->format->write)
         return error_usage("--source is for --format html");
-    TRY(output_refuse_recording(path));
+    enum output_kind kind = settings->format->write ? OUTPUT_TEXT : OUTPUT_PAGE;
+    TRY(output_check(path, kind));
     settings->input.profile.stacks = settings->format->stacks;
     settings->input.profile.timeline = settings->format->timeline;
     settings->input.profile.functions_only = true;
@@ -101,7 +102,7 @@ static struct error *run(void *argument, struct invocation *invocation)
     TRY(profile_choose_event(profile, settings->event, &event));
     if (text_equals(path, "-"))
         invocation->pager = pager_start();
-    TRY(out_open(&invocation->out, settings->output));
+    TRY(out_open_as(&invocation->out, path, kind));
     AUTO(out_deinit) struct out plain = {0};
     struct out *text =
         text_ends_with(path, ".gz") && !settings->format->gzipped ? &plain : &invocation->out;

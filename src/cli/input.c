@@ -243,6 +243,15 @@ struct error *input_load_profile(struct input_settings *input, struct perfdata_r
     return NULL;
 }
 
+void input_warn_of_health(const struct input_settings *input, const struct profile *profile)
+{
+    if (!input->quiet) {
+        AUTO(health_deinit) struct profile_health health;
+        health_init(&health, profile);
+        health_warn(&health);
+    }
+}
+
 struct error *input_read_profile(struct input_settings *input, struct profile **profile)
 {
     struct error *error = input_load_profile(input, NULL, profile);
@@ -250,10 +259,6 @@ struct error *input_read_profile(struct input_settings *input, struct profile **
         profile_destroy(STEAL(*profile));
         return error;
     }
-    if (!input->quiet) {
-        AUTO(health_deinit) struct profile_health health;
-        health_init(&health, *profile);
-        health_warn(&health);
-    }
+    input_warn_of_health(input, *profile);
     return NULL;
 }

@@ -41,7 +41,9 @@ void input_collect_for_page(struct input_settings *input);
  * profile then owns. The caller destroys the profile, also after an error. */
 MUST_USE struct error *input_load_profile(struct input_settings *input,
                                           struct perfdata_reader *first, struct profile **profile);
-/* The same, and says on stderr what would mislead. */
+/* Says on stderr what would mislead. */
+void input_warn_of_health(const struct input_settings *input, const struct profile *profile);
+/* Both in turn. After an error there is no profile. */
 MUST_USE struct error *input_read_profile(struct input_settings *input, struct profile **profile);
 
 /* With --debuginfod, fetches the debug files of the most sampled binaries first. */

@@ -1,9 +1,13 @@
+#include "base/output/stall.h"
 #include "base/text.h"
+#include "capture/run_control.h"
 #include "cli/help.h"
 #include "cli/options.h"
+#include "cli/overwriting.h"
 #include "cli/unsupported.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
 #include <unistd.h>
@@ -82,7 +86,9 @@ static struct error *run_command(const struct command *command, char **arguments
     AUTO_FREE char **parsed = invocation->arguments;
     if (error)
         error = error_hint(error, "see 'sonde %s --help'", command->name);
-    else
+    else if (!wants_help)
+        error = refuse_overwriting_inputs(command, settings, invocation);
+    if (!error)
         error = wants_help ? print_help(command, invocation) : command->run(settings, invocation);
     options_release(command, settings);
     return error;
@@ -114,8 +120,33 @@ static struct error *dispatch(char **arguments, struct invocation *invocation)
     return run_command(command, arguments, invocation);
 }
 
+/* An output must not get the number of a closed stream, and with it our messages. */
+static void reserve_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_PATH | O_CLOEXEC) < 0)
+            return;
+}
+
+static int report_failure(struct error *error)
+{
+    /* The reader has left. Where SIGPIPE is ignored, end as quietly as it would have ended us. */
+    if (error->code == EPIPE)
+        return STATUS_CLOSED_PIPE;
+    if (error->code == ECANCELED && stall_watch_signal()) {
+        notice("%s\nits reader had stalled when SIG%s came, so the output is incomplete",
+               error->message, sigabbrev_np(stall_watch_signal()));
+        exit_if_interrupted(STATUS_SIGNAL_BASE + stall_watch_signal());
+        return STATUS_SIGNAL_BASE + stall_watch_signal();
+    }
+    notice("%s", error->message);
+    return error->usage ? STATUS_USAGE : STATUS_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
+    reserve_standard_descriptors();
+    signal_only_interrupts(SIGXFSZ); /* so the write fails, and is reported */
     /* Names are UTF-8 and numbers have a decimal point, whatever the user's locale. */
     (void)setlocale(LC_CTYPE, "C.UTF-8");
     struct invocation invocation = {.command_line = argv, .out = out_to_fd(STDOUT_FILENO)};
@@ -124,11 +155,5 @@ int main(int argc, char **argv)
         error = out_finish(&invocation.out);
     out_deinit(&invocation.out);
     pager_deinit(&invocation.pager);
-    if (!error)
-        return invocation.status;
-    /* The reader has left. Where SIGPIPE is ignored, end as quietly as it would have ended us. */
-    if (error->code == EPIPE)
-        return STATUS_CLOSED_PIPE;
-    notice("%s", error->message);
-    return error->usage ? STATUS_USAGE : STATUS_FAILURE;
+    return error ? report_failure(error) : invocation.status;
 }

@@ -19,6 +19,7 @@ cli_sources += files(
   'main.c',
   'manual.c',
   'options.c',
+  'overwriting.c',
   'probe.c',
   'probing.c',
   'profile.c',

@@ -1,16 +1,15 @@
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/output/file.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/capture_options.h"
 #include "cli/input.h"
-#include "perfdata/output_file.h"
+#include "perfdata/reader.h"
 #include "record/recorder.h"
 #include "view/page/html.h"
 #include "view/text/profile_summary.h"
 
-#include <errno.h>
-#include <libgen.h>
 #include <unistd.h>
 
 enum {
@@ -55,14 +54,7 @@ static struct error *check_outputs(const char *page, const char *recording)
         return error_usage("standard output is for the summary; name a file");
     if (text_equals(page, recording) || same_file(page, recording) || text_ends_with(page, ".data"))
         return error_usage("-o names the web page, not the recording; see --recording");
-    AUTO_FREE char *copy = xstrdup(page);
-    struct stat status;
-    bool exists = stat(page, &status) == 0;
-    if (exists && S_ISDIR(status.st_mode))
-        return error_errno(EISDIR, "cannot create %s", page);
-    if (access(exists ? page : dirname(copy), W_OK) < 0)
-        return error_errno(errno, "cannot create %s", page);
-    return output_refuse_recording(page);
+    return output_check(page, OUTPUT_PAGE);
 }
 
 static struct error *write_page(const struct profile_settings *settings,
@@ -75,7 +67,7 @@ static struct error *write_page(const struct profile_settings *settings,
         out_shell_word(&title, *word);
     }
     AUTO(out_deinit) struct out page = {0};
-    TRY(out_open(&page, settings->page));
+    TRY(out_open_as(&page, settings->page, OUTPUT_PAGE));
     struct html_options html = {.title = *command ? out_peek(&title) : NULL,
                                 .event = event,
                                 .source = !settings->no_source};
@@ -83,13 +75,28 @@ static struct error *write_page(const struct profile_settings *settings,
     return out_finish(&page);
 }
 
-static struct error *show(struct profile_settings *settings, char **command)
+/* Through the descriptor, since another run may have taken the name. */
+static struct error *read_back(struct input_settings *input, const struct output_file *file,
+                               struct profile **profile)
 {
-    const char *recording = settings->recorder.output.path;
-    VEC_PUSH(&settings->input.paths, recording);
-    input_collect_for_page(&settings->input);
+    if (!file->regular)
+        return error_usage("--recording: %s cannot be read back; name a file", file->path);
+    VEC_PUSH(&input->paths, file->reopening);
+    input_collect_for_page(input);
+    struct perfdata_reader *reader = NULL;
+    TRY(reader_open(file->reopening, &reader));
+    struct recording *recording = reader_source(reader)->recording;
+    recording->name = arena_strdup(&recording->arena, file->path);
+    TRY(input_load_profile(input, reader, profile));
+    input_warn_of_health(input, *profile);
+    return NULL;
+}
+
+static struct error *show(struct profile_settings *settings, struct output_file *recording,
+                          char **command)
+{
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
-    TRY(input_read_profile(&settings->input, &profile));
+    TRY(read_back(&settings->input, recording, &profile));
     uint32_t event;
     TRY(profile_choose_event(profile, NULL, &event));
     size_t source_lines;
@@ -103,11 +110,12 @@ static struct error *show(struct profile_settings *settings, char **command)
     TRY(out_finish(&out));
     if (settings->input.quiet)
         return NULL;
+    output_file_locate(recording);
     if (source_lines)
-        notice("wrote %s, and %s, which holds %zu lines of your source", recording, settings->page,
-               source_lines);
+        notice("wrote %s, and %s, which holds %zu lines of your source", recording->path,
+               settings->page, source_lines);
     else
-        notice("wrote %s and %s", recording, settings->page);
+        notice("wrote %s and %s", recording->path, settings->page);
     return NULL;
 }
 
@@ -126,9 +134,11 @@ static struct error *run(void *parsed, struct invocation *invocation)
     live->command = invocation->arguments;
     live->command_line = invocation->command_line;
     live->run_control.quiet = settings->input.quiet;
+    AUTO(output_file_deinit) struct output_file recording = {0};
+    settings->recorder.output.kept = &recording;
     struct recorder_result result;
     TRY(recorder_run(&settings->recorder, &result));
-    TRY(show(settings, invocation->arguments));
+    TRY(show(settings, &recording, invocation->arguments));
     if (result.by_signal)
         exit_if_interrupted(result.status);
     invocation->status = result.status;

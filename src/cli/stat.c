@@ -1,11 +1,11 @@
 #include "view/text/stat.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/output/file.h"
 #include "base/text.h"
 #include "cli/capture_options.h"
 #include "cli/probing.h"
 #include "count/count.h"
-#include "perfdata/output_file.h"
 #include "view/text/evlist.h"
 
 #include <errno.h>
@@ -136,6 +136,7 @@ static const struct option options[] = {
 struct stat_output {
     const struct stat_settings *settings;
     struct counts_view view;
+    struct output_file file; /* of -o */
     int fd;
     bool is_file, started;
 };
@@ -143,8 +144,7 @@ struct stat_output {
 static void output_deinit(struct stat_output *output)
 {
     out_deinit(&output->view.out);
-    if (output->is_file)
-        close_at(&output->fd);
+    output_file_deinit(&output->file);
 }
 
 static struct error *output_init(struct stat_output *output, const struct stat_settings *settings)
@@ -161,11 +161,10 @@ static struct error *output_init(struct stat_output *output, const struct stat_s
     if (path && text_equals(path, "-")) {
         output->fd = STDOUT_FILENO;
     } else if (path) {
-        TRY(output_refuse_recording(path));
-        output->fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+        TRY(output_file_init(&output->file, path,
+                             settings->append ? OUTPUT_APPENDED : OUTPUT_TEXT));
+        output->fd = output->file.fd;
         output->is_file = true;
-        if (output->fd < 0)
-            return error_errno(errno, "cannot write to %s", path);
     }
     if (fcntl(output->fd, F_GETFL) < 0)
         return error_errno(errno, "cannot write to descriptor %d", output->fd);
@@ -180,8 +179,7 @@ static struct error *show(void *context, const struct count_table *table)
     if (settings->count.run_control.quiet)
         return NULL;
     if (output->is_file && !output->started) {
-        if (!settings->append && ftruncate(output->fd, 0) != 0 && errno != EINVAL)
-            return error_errno(errno, "cannot write to %s", settings->output);
+        TRY(output_file_commit(&output->file));
         time_t start = time(NULL) - (time_t)table->elapsed.value;
         if (!settings->style.json)
             out_printf(out, "# started on %s\n", ctime_r(&start, (char[32]){0}));

@@ -70,7 +70,7 @@ static struct error *follow(struct top_settings *settings, struct live_capture *
     struct error *error = top_show(screen, report, browsing);
     bool source_ended = screen && screen_was_dismissed(screen);
     live_stop(live);
-    TRY(error_first(error, rolling_finish(browsing.rolling)));
+    TRY(live_abort(live, error_first(error, rolling_finish(browsing.rolling))));
     if (screen)
         screen_close(STEAL(screen));
     return source_ended ? top_write_table(report, profile, false) : NULL;

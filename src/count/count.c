@@ -176,7 +176,7 @@ static struct error *run_once(struct counting *counting, int *status)
                                   .total = 0,
                                   .on = !run_control_starts_disabled(counting->run_control)};
     TRY(run_control_begin(counting->run_control, &workload, &counters));
-    TRY(wait_for_end(counting, &stopwatch));
+    TRY(workload_abort(&workload, wait_for_end(counting, &stopwatch)));
     counters_switch(&counters, NULL, false);
     bool ended_by_itself = workload.ended && !run_control_signal(counting->run_control);
     *status = run_control_finish(counting->run_control);

@@ -31,7 +31,7 @@ static bool is_first_version(uint64_t magic)
     return memcmp(&magic, "PERFFILE", sizeof magic) == 0;
 }
 
-bool is_file_magic(uint64_t magic)
+static bool is_file_magic(uint64_t magic)
 {
     return magic == FILE_MAGIC || magic == bswap_64(FILE_MAGIC) || is_first_version(magic);
 }

@@ -21,6 +21,3 @@ MUST_USE struct error *file_header_identify(const void *start, size_t size,
  * `layout->file_size` must be set. */
 MUST_USE struct error *file_header_read(struct stream_input *input, struct file_layout *layout,
                                         struct header_parser *header_parser);
-
-/* Whether a recording can start with these bytes, in any version and byte order. */
-bool is_file_magic(uint64_t magic);

@@ -5,7 +5,6 @@ sources += files(
   'header_parser.c',
   'host_features.c',
   'loss_counts.c',
-  'output_file.c',
   'reader.c',
   'record_stats.c',
   'recording.c',

@@ -5,7 +5,6 @@
 #include "perfdata/sample.h"
 #include "perfdata/tracing_data.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 struct rewrite {
@@ -112,11 +111,11 @@ static void restore_formats(struct recording *recording)
 }
 
 /* It tells whether a binary or a JIT map can be the one that was sampled. */
-static void keep_time(const struct perfdata_writer *writer, const struct recording *recording)
+static void keep_time(struct perfdata_writer *writer, const struct recording *recording)
 {
     struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = recording->origin.finished}};
     if (recording->origin.finished && writer_path(writer))
-        utimensat(AT_FDCWD, writer_path(writer), times, 0);
+        futimens(writer_file(writer)->fd, times);
 }
 
 /* A copy may leave things out, so it takes neither the input's name nor, by way of PATH.old, its

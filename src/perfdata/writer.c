@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "perfdata/feature_writer.h"
-#include "perfdata/output_file.h"
 #include "perfdata/sample.h"
 
 #include <errno.h>
@@ -45,13 +44,17 @@ void writer_destroy(struct perfdata_writer *writer)
 
 struct error *writer_commit(struct perfdata_writer *writer)
 {
-    return output_file_commit(&writer->file, writer->file.path);
+    return output_file_commit(&writer->file);
+}
+
+struct output_file *writer_file(struct perfdata_writer *writer)
+{
+    return &writer->file;
 }
 
 const char *writer_path(const struct perfdata_writer *writer)
 {
-    const struct output_file *file = &writer->file;
-    return file->temporary ? file->temporary : file->regular ? file->path : NULL;
+    return writer->file.reopening;
 }
 
 bool writer_is_pipe(const struct perfdata_writer *writer)
@@ -305,7 +308,7 @@ struct error *writer_create(const struct writer_options *options, struct recordi
     writer->recording = recording;
     writer->compression = options->compression;
     writer->round_is_open = true; /* so there is a record: no records mean an unfinished file */
-    TRY(output_file_init(&writer->file, options->path));
+    TRY(output_file_init(&writer->file, options->path, OUTPUT_RECORDING));
     if (options->compression) {
         writer->zstd = ZSTD_createCCtx();
         BUG_UNLESS(writer->zstd);

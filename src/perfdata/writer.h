@@ -10,6 +10,7 @@
  * One thread at a time. After a failed write the file still opens, and every call fails again. */
 #pragma once
 
+#include "base/output/file.h"
 #include "perfdata/recording.h"
 
 struct writer_options {
@@ -29,7 +30,8 @@ DEFINE_AUTO(struct perfdata_writer, writer_destroy)
 
 /* Gives the file its name, and keeps a file that had that name as NAME.old. */
 MUST_USE struct error *writer_commit(struct perfdata_writer *writer);
-/* Where the file is now; NULL unless it is a regular file. */
+struct output_file *writer_file(struct perfdata_writer *writer);
+/* A path that opens this very file, whatever its name is by then; NULL unless it is regular. */
 const char *writer_path(const struct perfdata_writer *writer);
 bool writer_is_pipe(const struct perfdata_writer *writer);
 

@@ -1,6 +1,7 @@
 #include "record/archive.h"
 
 #include "base/intern.h"
+#include "base/output/file.h"
 #include "base/text.h"
 #include "binary/binary.h"
 #include "binary/cache/cache.h"
@@ -8,9 +9,7 @@
 #include "record/tar.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -65,24 +64,17 @@ struct error *archive_write(const char *recording, const char *bundle,
                             const struct catalog_options *options, bool with_recording,
                             struct archive_totals *totals)
 {
-    if (same_file(recording, bundle))
-        return error_usage("the bundle would overwrite the recording; give another -o");
+    TRY(output_check(bundle, OUTPUT_BUNDLE));
     TRY(catalog_check_options(options));
     AUTO(sampled_binaries_deinit) struct sampled_binaries sampled = {0};
     TRY(sampled_binaries_read(&sampled, recording, options, LOOK_UP_LINES));
 
-    AUTO_FREE char *partial = xasprintf("%s.XXXXXX", bundle);
-    AUTO_CLOSE int fd = mkostemp(partial, O_CLOEXEC);
-    if (fd < 0)
-        return error_errno(errno, "cannot write %s", bundle);
-    AUTO(out_deinit) struct out out = out_to_fd(fd);
-    out.path = bundle;
-    struct error *error = pack(&out, &sampled, with_recording ? recording : NULL, totals);
-    if (!error && rename(partial, bundle) != 0)
-        error = error_errno(errno, "cannot write %s", bundle);
-    if (error)
-        unlink(partial);
-    return error;
+    AUTO(output_file_deinit) struct output_file file = {0};
+    TRY(output_file_init(&file, bundle, OUTPUT_BUNDLE));
+    AUTO(out_deinit) struct out out = out_to_fd(file.fd);
+    out.path = file.path;
+    TRY(pack(&out, &sampled, with_recording ? recording : NULL, totals));
+    return output_file_commit(&file);
 }
 
 /* Cached probes are not among the files: a bundle must not decide what gets probed. */
@@ -102,19 +94,20 @@ static const char *parse_member(const char *name, struct build_id *id)
 
 static struct error *unpack_recording(struct tar_reader *tar)
 {
-    AUTO_CLOSE int fd = open(tar->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0 && errno == EEXIST) {
-        notice("%s exists, so the bundle's recording was left in it", tar->name);
-        return tar_copy(tar, -1);
-    }
-    if (fd < 0)
-        return error_errno(errno, "cannot write %s", tar->name);
-    struct error *error = tar_copy(tar, fd);
-    if (error)
-        unlink(tar->name);
-    else
-        notice("wrote the recording %s", tar->name);
-    return error;
+    AUTO_FREE char *path = xasprintf("./%s", tar->name); /* so "-" is a name */
+    AUTO(output_file_deinit) struct output_file file = {0};
+    struct error *error = output_file_init(&file, path, OUTPUT_UNPACKED);
+    if (error && error->code != EEXIST)
+        return error;
+    error = error_first(tar_copy(tar, error ? -1 : file.fd), error);
+    if (!error)
+        error = output_file_commit(&file);
+    if (error && error->code != EEXIST)
+        return error;
+    notice(error ? "%s exists, so the bundle's recording was left in it" : "wrote the recording %s",
+           tar->name);
+    error_free(error);
+    return NULL;
 }
 
 static struct error *unpack_member(struct tar_reader *tar, char origin[PATH_MAX],

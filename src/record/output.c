@@ -7,7 +7,6 @@
 #include "record/flight_recorder.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -31,7 +30,8 @@ struct record_output {
      * that stacks are unwound by. */
     struct system_history *history;
 
-    VEC(char *) finished; /* the files that have a timestamp and are kept, oldest first */
+    VEC(char *) finished; /* the names that have a timestamp and are kept, oldest first */
+    char *last_path;      /* of the file that was finished last */
     uint64_t last_stamp;
     struct output_totals totals;
 };
@@ -75,14 +75,19 @@ void output_destroy(struct record_output *output)
     if (!output)
         return;
     if (output->provisional)
-        unlink(output->options.path);
+        output_file_remove(writer_file(output->writer));
+    if (output->options.kept && output->last_path && output->writer) {
+        *output->options.kept = *writer_file(output->writer);
+        *writer_file(output->writer) = (struct output_file){0};
+    }
     if (output->writer)
         writer_destroy(output->writer);
     out_deinit(&output->pending);
     flight_recorder_deinit(&output->flight_recorder);
     history_destroy(output->history);
-    VEC_FOREACH (path, &output->finished)
-        free(*path);
+    VEC_FOREACH (name, &output->finished)
+        free(*name);
+    free(output->last_path);
     VEC_FREE(&output->finished);
     free(output);
 }
@@ -196,21 +201,28 @@ static char *stamped_name(struct record_output *output)
     struct tm local;
     char date[32] = "";
     (void)strftime(date, sizeof date, "%Y%m%d%H%M%S", localtime_r(&seconds, &local));
-    return xasprintf("%s.%s%02u", output->options.path, date, (unsigned)(output->last_stamp % 100));
+    return xasprintf("%s.%s%02u", path_basename(output->options.path), date,
+                     (unsigned)(output->last_stamp % 100));
 }
 
 static struct error *stamp_file(struct record_output *output)
 {
+    struct output_file *file = writer_file(output->writer);
     AUTO_FREE char *name = stamped_name(output);
-    if (rename(writer_path(output->writer), name) < 0)
-        return error_errno(errno, "cannot rename the recording to '%s'", name);
+    for (struct error *error; (error = output_file_rename(file, name));) {
+        if (error->code != EEXIST)
+            return error;
+        error_free(error); /* another run finished a file at the same moment */
+        free(name);
+        name = stamped_name(output);
+    }
     if (!output->quiet && output->options.switches)
-        notice("wrote %s", name);
+        notice("wrote %s", file->path);
     VEC_PUSH(&output->finished, STEAL(name));
     if (output->finished.count > MAX(output->options.most_files, 1)) {
         char **paths = output->finished.items;
         if (output->options.most_files)
-            unlink(paths[0]);
+            unlinkat(file->folder, paths[0], 0);
         free(paths[0]);
         memmove(paths, paths + 1, --output->finished.count * sizeof *paths);
     }
@@ -227,7 +239,14 @@ struct error *output_finish(struct record_output *output)
     output->totals.samples += totals.samples;
     output->totals.bytes += totals.file_bytes;
     output->totals.files++;
-    return output->options.timestamped ? stamp_file(output) : NULL;
+    struct output_file *file = writer_file(output->writer);
+    if (file->regular && !output_file_locate(file))
+        notice("%s was deleted while it was being recorded", file->path);
+    else if (output->options.timestamped)
+        TRY(stamp_file(output));
+    free(output->last_path);
+    output->last_path = xstrdup(file->regular ? file->path : output->options.path);
+    return NULL;
 }
 
 static struct error *switch_file(struct record_output *output)
@@ -278,5 +297,5 @@ struct output_totals output_totals(const struct record_output *output)
 
 const char *output_path(const struct record_output *output)
 {
-    return output->finished.count ? VEC_LAST(&output->finished) : output->options.path;
+    return output->last_path;
 }

@@ -2,6 +2,7 @@
  * recorder. Each file of a series begins with the names and mappings that its samples need. */
 #pragma once
 
+#include "base/output/file.h"
 #include "record/record_encoder.h"
 #include "record/symbol_saver.h"
 
@@ -11,8 +12,9 @@ struct output_options {
     bool timestamped; /* a finished file gets the time after its name */
     bool switches;    /* to a new file: on a snapshot, and at these limits unless they are 0 */
     uint64_t switch_size, switch_ns;
-    uint64_t most_files; /* of a series to keep; 0 for all */
-    uint64_t most_bytes; /* end the recording at this size; 0 for never */
+    uint64_t most_files;      /* of a series to keep; 0 for all */
+    uint64_t most_bytes;      /* end the recording at this size; 0 for never */
+    struct output_file *kept; /* if not NULL, it gets the finished file, still open */
 };
 
 struct output_totals {
@@ -41,5 +43,5 @@ MUST_USE struct error *output_end_block(struct record_output *output, struct liv
 
 MUST_USE struct error *output_finish(struct record_output *output);
 struct output_totals output_totals(const struct record_output *output);
-/* The name of the last file. */
+/* After output_finish(): the name of the last file, which another run may have changed. */
 const char *output_path(const struct record_output *output);

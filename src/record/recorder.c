@@ -13,7 +13,6 @@
 
 #include <inttypes.h>
 #include <sched.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -266,13 +265,14 @@ static struct error *prepare(struct recorder *recorder)
 
 static void tell(struct recorder *recorder, struct output_totals totals)
 {
-    AUTO(out_deinit) struct out text = {0};
+    AUTO(out_deinit) struct out text = out_to_fd(STDERR_FILENO);
     out_printf(&text, "[ sonde record: Captured and wrote %.3f MB ",
                (double)totals.bytes / (1 << 20));
     if (totals.files > 1)
         out_printf(&text, "in %" PRIu64 " files, last ", totals.files);
     out_text(&text, output_path(recorder->output));
-    (void)fprintf(stderr, "%s (%" PRIu64 " samples) ]\n", out_peek(&text), totals.samples);
+    out_printf(&text, " (%" PRIu64 " samples) ]\n", totals.samples);
+    out_flush(&text);
     if (recorder->symbol_saver && totals.files == 1)
         symbol_saver_add_unnamed(recorder->symbol_saver, &recorder->verdict.health);
     if (!recorder->options->no_verdict)
@@ -294,5 +294,5 @@ struct error *recorder_run(const struct recorder_options *options, struct record
     result->by_signal = !live_command_exited(recorder.live);
     if (!error && !options->live.run_control.quiet)
         tell(&recorder, result->totals);
-    return error;
+    return live_abort(recorder.live, error);
 }

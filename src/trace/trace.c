@@ -1,7 +1,6 @@
 #include "trace/trace.h"
 
 #include "base/clock.h"
-#include "perfdata/output_file.h"
 #include "perfdata/reader.h"
 #include "query/recorded_losses.h"
 #include "trace/stored.h"
@@ -53,7 +52,6 @@ static void explain_silence(const struct event_list *list)
 static struct error *follow(struct trace_options *options, const struct trace_plan *plan,
                             struct query *query, int *status)
 {
-    TRY(output_refuse_recording(options->output));
     AUTO_PTR(live_destroy) struct live_capture *live = NULL;
     TRY(live_create(&options->live, &live));
     struct record_source *source = live_source(live);
@@ -93,7 +91,7 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
     const struct sampling_options *sampling = &options->live.sampling;
     if (!pipeline.totals.samples && !sampling->period && !sampling->frequency)
         explain_silence(&options->live.selection->events);
-    return error;
+    return live_abort(live, error);
 }
 
 static struct error *choose_sampling(struct trace_options *options, const struct query *query,
@@ -140,7 +138,6 @@ struct error *trace_read(const struct trace_options *options, const char *path)
 {
     bool quiet = options->live.run_control.quiet;
     TRY(catalog_check_options(&options->names));
-    TRY(output_refuse_recording(options->output));
     AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     TRY(reader_open(path, &reader));
     struct record_source *source = reader_source(reader);

@@ -1,6 +1,7 @@
 #include "probe/tracefs/registry.h"
 
 #include "base/file.h"
+#include "base/output/stall.h"
 #include "base/text.h"
 #include "event/tracefs.h"
 
@@ -162,6 +163,7 @@ void block_ending_signals(sigset_t *previous)
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT_OF(ending); i++)
         sigaddset(&signals, ending[i]);
+    stall_watch_start();
     pthread_sigmask(SIG_BLOCK, &signals, previous);
 }
 
