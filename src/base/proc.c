@@ -1,6 +1,7 @@
 #include "base/proc.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -66,4 +67,20 @@ bool proc_mapping_next(char **text, struct proc_mapping *mapping)
         if (parse_mapping(line, mapping))
             return true;
     return false;
+}
+
+pid_t proc_live_thread(pid_t pid)
+{
+    struct proc_stat task;
+    if (!proc_stat_read(pid, pid, &task) || task.state != 'Z')
+        return pid;
+    AUTO(arena_deinit) struct arena arena = {0};
+    AUTO_VEC string_vec names = {0};
+    error_free(file_list(arena_printf(&arena, "/proc/%d/task", pid), &arena, &names));
+    uint64_t tid;
+    VEC_FOREACH (name, &names)
+        if (parse_u64(*name, &tid) && proc_stat_read(pid, (pid_t)tid, &task) &&
+            !strchr("ZX", task.state))
+            return (pid_t)tid;
+    return pid;
 }

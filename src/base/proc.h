@@ -16,6 +16,10 @@ struct proc_stat {
 /* False if there is no such thread. */
 MUST_USE bool proc_stat_read(pid_t pid, pid_t tid, struct proc_stat *result);
 
+/* The id under which /proc shows a process's memory and root: its own, or another thread's once
+ * the main thread has exited. */
+pid_t proc_live_thread(pid_t pid);
+
 /* The first and the last number on the line of a status file that `label`, such as "\nUid:",
  * begins. `status` may be NULL. */
 long proc_status_first(const char *status, const char *label, long otherwise);

@@ -24,6 +24,7 @@ sources += files(
   'elf/binary_elf.c',
   'elf/build_id.c',
   'elf/decompress.c',
+  'elf/dynamic_sections.c',
   'elf/elf_contents.c',
   'elf/elf_file.c',
   'elf/elf_functions.c',

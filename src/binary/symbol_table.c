@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "binary/elf/elf_symbols.h"
+#include "binary/elf/go_table.h"
 #include "binary/kernel/running_kernel.h"
 
 /* An index of a kernel's symbols costs as much as this many passes over them. */
@@ -61,11 +62,27 @@ static void add_symbols(struct symbol_table *table, struct elf_symbols symbols, 
     }
 }
 
+static void add_go_functions(struct symbol_table *table, const struct elf_file *file)
+{
+    struct go_table go = go_table_of(file);
+    for (uint64_t i = 0; i < go.count; i++) {
+        struct symbol function = go_table_entry(&go, i);
+        if (*function.raw_name && function.start < function.end)
+            VEC_PUSH(table, (struct symbol_entry){.address = function.start,
+                                                  .size = function.end - function.start,
+                                                  .name = function.raw_name,
+                                                  .kind = SYMBOL_CODE,
+                                                  .global = true});
+    }
+}
+
 void symbol_table_read(struct symbol_table *table, struct binary *binary)
 {
     const struct elf_file *code = binary_elf(binary), *other = binary_symbol_elf(binary);
     bool in_kernel = table->is_complete = binary_traits(binary)->in_kernel;
     add_symbols(table, elf_symbols_of(other ? other : code, SHT_SYMTAB), !in_kernel);
+    if (!table->count)
+        add_go_functions(table, code);
     add_symbols(table, elf_symbols_of(code, SHT_DYNSYM), !in_kernel);
 }
 
@@ -101,6 +118,20 @@ static void size_by_neighbours(struct symbol_table *table)
     }
 }
 
+static void mark_per_cpu(struct symbol_table *table)
+{
+    const struct symbol_entry *first = symbol_table_named(table, "__per_cpu_start"),
+                              *last = symbol_table_named(table, "__per_cpu_end");
+    /* kallsyms is in order. On x86-64 these come first, at offsets from 0, before any code. */
+    bool are_first = table->count && !symbol_is_code(table->items);
+    VEC_FOREACH (symbol, table) {
+        are_first &= !symbol_is_code(symbol);
+        if (first && last && symbol < last &&
+            (are_first || symbol >= first || symbol->address == first->address))
+            symbol->kind = SYMBOL_PER_THREAD;
+    }
+}
+
 struct error *symbol_table_read_kallsyms(struct symbol_table *table, const char *module)
 {
     bool all = module && text_equals(module, "*");
@@ -120,6 +151,7 @@ struct error *symbol_table_read_kallsyms(struct symbol_table *table, const char 
                             .global = entry.type < 'a'});
     }
     size_by_neighbours(table);
+    mark_per_cpu(table);
     return NULL;
 }
 

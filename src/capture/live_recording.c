@@ -23,6 +23,7 @@ struct recording_event *live_recording_copy(struct recording *recording,
     struct recording_event *copy = recording_add_event(recording, &event->attr, event->name);
     copy->group_name = event->group_name;
     copy->tracepoint = event->tracepoint;
+    copy->notes = event->notes;
     VEC_FOREACH (id, &event->ids)
         recording_add_id(recording, copy, *id);
     if (event->leader != event->index)
@@ -67,6 +68,7 @@ struct error *live_recording_init(struct recording *recording, const struct coun
             continue;
         struct recording_event *event = recording_add_event(recording, &set->full_attr, set->name);
         event->tracepoint = set->event->tracepoint;
+        event->notes = set->event->notes;
         event->has_stack_overflow = set->stack_copy_limit;
         VEC_FOREACH (id, &ids)
             if (id->value == i && id->key >= set->first_id)

@@ -42,6 +42,7 @@ struct event {
     struct event_params params;
     const char *name;       /* for output and files: name=, or else the user's spelling */
     const char *tracepoint; /* "SYSTEM:NAME" in tracefs, or NULL */
+    const char *notes;      /* a probe's, for its format: see probe_fields.h; or NULL */
     const char *filter;     /* for PERF_EVENT_IOC_SET_FILTER, or NULL */
 
     /* A group's events are consecutive, leader first. A lone event leads a group of one. */

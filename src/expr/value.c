@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-const struct number_style hex_style = {16}, octal_style = {8};
+const struct number_style hex_style = {16}, octal_style = {8}, composite_style = {10};
 
 enum {
     REAL_TEXT_SIZE = 32
@@ -70,7 +70,7 @@ static void out_styled_number(struct out *out, struct value value)
             continue;
         if (named)
             out_char(out, '|');
-        out_string(out, each->name);
+        out_text(out, each->name);
         value.number &= ~each->mask;
         named = true;
     }
@@ -103,7 +103,7 @@ static void out_quoted(struct out *out, const char *text)
 void out_value(struct out *out, const struct value *value, bool quote_text)
 {
     if (value->kind == VALUE_TEXT)
-        (quote_text ? out_quoted : out_text)(out, value->text);
+        (quote_text && value->style != &composite_style ? out_quoted : out_text)(out, value->text);
     else if (value->kind == VALUE_REAL)
         out_string(out, real_text(value_real(value), false, (char[REAL_TEXT_SIZE]){0}));
     else if (!kind_is_number(value->kind))

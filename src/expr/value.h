@@ -26,6 +26,8 @@ struct number_style {
 };
 
 extern const struct number_style hex_style, octal_style;
+/* Of a text that spells out an array, a struct or an address, and so is never quoted. */
+extern const struct number_style composite_style;
 
 struct value {
     enum value_kind kind;
@@ -52,6 +54,11 @@ static inline struct value unsigned_value(uint64_t number, const struct number_s
 static inline struct value text_value(const char *text)
 {
     return (struct value){.kind = text ? VALUE_TEXT : VALUE_ABSENT, .text = text};
+}
+
+static inline struct value composite_value(const char *text)
+{
+    return (struct value){.kind = VALUE_TEXT, .style = &composite_style, .text = text};
 }
 
 static inline bool kind_is_number(enum value_kind kind)

@@ -19,6 +19,7 @@ struct recording_event {
     const char *group_name; /* on a leader, or NULL */
     const struct tracepoint_format *format; /* a tracepoint's, or NULL */
     const char *tracepoint;  /* "SYSTEM:NAME", which `name` need not be; may be NULL */
+    const char *notes;       /* to be added to a probe's print format; or NULL */
     bool has_stack_overflow; /* see unwind/stack_memory.h; never set by what a file holds */
 };
 

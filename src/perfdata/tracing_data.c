@@ -115,7 +115,15 @@ static struct error *put_format(struct out *out, struct recording *recording, co
     out_printf(out, "%.*s%c", system, name, 0);
     out_bytes(out, &one, sizeof one);
     AUTO_FREE char *path = xasprintf("events/%.*s/%s/format", system, name, name + system + 1);
-    return put_file(out, sizeof(uint64_t), tracefs, path);
+    size_t start = out->length;
+    TRY(put_file(out, sizeof(uint64_t), tracefs, path));
+    if (event->notes) {
+        out->length -= out->data[out->length - 1] == '\n';
+        out_printf(out, "%s\n", event->notes);
+        uint64_t size = out->length - start - sizeof size;
+        memcpy(out->data + start, &size, sizeof size);
+    }
+    return NULL;
 }
 
 struct error *recording_load_formats(struct recording *recording)

@@ -1,10 +1,13 @@
 #include "probe/image.h"
 
+#include "base/proc.h"
 #include "base/text.h"
 #include "binary/dwarf/unwind_table.h"
 #include "binary/kernel/running_kernel.h"
 #include "binary/live_process.h"
 #include "binary/search.h"
+#include "probe/dwarf/line_padding.h"
+#include "probe/dwarf/package.h"
 #include "probe/fetch/btf_types.h"
 #include "probe/sites/code_index.h"
 
@@ -47,7 +50,7 @@ static void adopt(struct probe_image *image, enum binary_kind kind, const char *
 static struct error *path_in_namespace(struct probe_image *image, const char *path,
                                        const char **inner)
 {
-    int pid = image->options->target_ns;
+    int pid = proc_live_thread(image->options->target_ns);
     const char *root_path = arena_printf(&image->arena, "/proc/%d/root", pid);
     AUTO_CLOSE int root = open(root_path, O_PATH | O_CLOEXEC);
     if (root < 0)
@@ -103,7 +106,8 @@ static struct elf_file *find_program_debug(struct probe_image *image, const stru
     struct elf_file *debug = search_debug_file(&search, file, inner, NEED_DWARF);
     if (debug || !image->options->target_ns)
         return debug;
-    search.symfs = arena_printf(&image->arena, "/proc/%d/root", image->options->target_ns);
+    search.symfs =
+        arena_printf(&image->arena, "/proc/%d/root", proc_live_thread(image->options->target_ns));
     return search_debug_file(&search, file, inner, NEED_DWARF);
 }
 
@@ -239,6 +243,7 @@ void image_close(struct probe_image *image)
     btf_types_close(image->btf);
     code_index_destroy(image->code_index);
     libdw_handle_close(image->libdw);
+    package_close(image->package);
     symbol_table_deinit(&image->symbols);
     catalog_destroy(image->catalog);
     VEC_FREE(&image->units);
@@ -255,6 +260,8 @@ Dwarf *image_dwarf(struct probe_image *image)
         struct error *error = libdw_handle_open(image->debug, image->dwz, &image->libdw);
         if (error)
             IMAGE_NOTICE(image, "%s", error->message);
+        else if (image->kind == IMAGE_USER)
+            line_padding_replace(image);
     }
     image->libdw_tried = true;
     return image->libdw ? image->libdw->dwarf : NULL;
@@ -331,4 +338,17 @@ const char *image_kernel_address(struct probe_image *image, const struct symbol_
     if (!anchor || address - anchor->address > UINT32_MAX)
         return NULL;
     return arena_printf(&image->arena, "%s+%" PRIu64, anchor->name, address - anchor->address);
+}
+
+bool image_kernel_lists_variables(struct probe_image *image)
+{
+    if (!image->running && image->options->offline)
+        return true;
+    if (!image->kallsyms_tried) {
+        AUTO_FREE char *text = NULL;
+        error_free(file_read("/proc/kallsyms", &text, NULL));
+        image->lists_variables = !text || strstr(text, " init_task\n");
+    }
+    image->kallsyms_tried = true;
+    return image->lists_variables;
 }

@@ -37,8 +37,10 @@ struct probe_image {
     struct libdw_handle *libdw;
     bool libdw_tried, lacks_split_unit;
     VEC(Dwarf_Die) units;
+    struct split_package *package;
     struct btf_types *btf;
     struct code_index *code_index;
+    bool kallsyms_tried, lists_variables;
 };
 
 /* Opens what the options name. They must outlive the image. */
@@ -80,3 +82,8 @@ static inline const struct symbol_entry *image_symbol_named(const struct probe_i
  * the name is ambiguous. NULL if there is no such way. */
 const char *image_kernel_address(struct probe_image *image, const struct symbol_entry *symbol,
                                  uint64_t address);
+
+#define HINT_KALLSYMS_ALL                                                                          \
+    "this kernel was built without CONFIG_KALLSYMS_ALL, so it knows no variable by name"
+/* False if the probe is for the running kernel, and that has the names of functions only. */
+bool image_kernel_lists_variables(struct probe_image *image);

@@ -54,49 +54,71 @@ static const char *next_operand(const char **at, struct arena *arena)
     return end > start ? arena_copy(arena, start, (size_t)(end - start)) : NULL;
 }
 
-static void add_fields(struct probe_image *image, const struct sdt_marker *marker,
-                       struct probe_definition *definition)
+static struct error *append(struct probe_image *image, struct field_list *list, const char *label,
+                            struct fetch_result fetched)
 {
-    struct arena *arena = &image->arena;
-    definition->fields = ARENA_ARRAY(arena, struct probe_field, strlen(marker->arguments) / 2 + 1);
-    unsigned position = 0;
-    for (const char *at = marker->arguments, *operand; (operand = next_operand(&at, arena));) {
-        struct probe_field field = {.name = arena_printf(arena, "arg%u", ++position)};
-        if (marker_operand_fetch(image, marker->address, operand, &field))
-            definition->fields[definition->field_count++] = field;
-        else
-            IMAGE_NOTICE(image, "a site of %s:%s lacks %s, since the kernel cannot fetch '%s'",
-                         marker->provider, marker->name, field.name, operand);
-    }
+    if (fetched.remark)
+        IMAGE_NOTICE(image, "%s", fetched.remark);
+    return field_list_append(list, label, fetched);
 }
 
-/* Keeps the fields that the spec names, under its labels and types. */
-static struct error *choose_fields(struct arena *arena, const struct probe_spec *spec,
-                                   struct probe_definition *definition)
+static struct error *add_all(struct probe_image *image, const struct sdt_marker *marker,
+                             const string_vec *operands, struct field_list *list)
 {
-    struct probe_field *chosen = ARENA_ARRAY(arena, struct probe_field, spec->argument_count);
+    for (size_t i = 0; i < operands->count; i++) {
+        struct fetch_result fetched = {
+            .field = {.name = arena_printf(list->arena, "arg%zu", i + 1)}};
+        const char *why_not =
+            marker_operand_fetch(image, marker, operands->items[i], NULL, &fetched);
+        if (why_not)
+            IMAGE_NOTICE(image, "a site of %s:%s lacks %s, since %s", marker->provider,
+                         marker->name, fetched.field.name, why_not);
+        else
+            TRY(append(image, list, NULL, fetched));
+    }
+    return NULL;
+}
+
+/* Those that the spec names, under its labels and types. */
+static struct error *add_chosen(struct probe_image *image, const struct sdt_marker *marker,
+                                const struct probe_spec *spec, const string_vec *operands,
+                                struct field_list *list)
+{
     for (size_t i = 0; i < spec->argument_count; i++) {
         const struct probe_argument *argument = &spec->arguments[i];
         const char *name = argument->base ? argument->base + (*argument->base == '$') : "";
-        struct probe_field *field = &chosen[i];
-        for (size_t j = 0; j < definition->field_count && !argument->step_count; j++)
-            if (text_equals(definition->fields[j].name, name))
-                *field = definition->fields[j];
-        if (!field->fetch)
+        const char *digits = argument->step_count ? NULL : text_after(name, "arg");
+        uint64_t position;
+        if (!digits || !parse_u64(digits, &position) || position - 1 >= operands->count)
             return error_usage("'%s' is not an argument that the marker %s can give\n"
                                "write [NAME=]argN[:TYPE]; without any, all are recorded",
                                argument->text, spec->point.name);
-        const char *type = argument->type;
-        if (type && (strstr(type, "string") || strchr(type, '[')))
-            field->fetch = arena_printf(arena, "+0(%s)", field->fetch);
-        if (type && type[1])
-            field->type = type;
-        else if (type && *field->type != 'b')
-            field->type = arena_printf(arena, "%c%s", *type, field->type + 1);
-        field->name = argument->label ? argument->label : field->name;
+        struct fetch_result fetched = {.field = {.name = name}};
+        const char *why_not = marker_operand_fetch(image, marker, operands->items[position - 1],
+                                                   argument->type, &fetched);
+        if (why_not)
+            return error_usage("'%s' is not an argument that the marker %s can give, since %s",
+                               argument->text, spec->point.name, why_not);
+        TRY(append(image, list, argument->label, fetched));
     }
-    definition->fields = chosen;
-    definition->field_count = spec->argument_count;
+    return NULL;
+}
+
+static struct error *add_fields(struct probe_image *image, const struct sdt_marker *marker,
+                                const struct probe_spec *spec, struct probe_definition *definition)
+{
+    struct arena *arena = &image->arena;
+    AUTO_VEC string_vec operands = {0};
+    for (const char *at = marker->arguments, *operand; (operand = next_operand(&at, arena));)
+        VEC_PUSH(&operands, (char *)operand);
+    AUTO_VEC probe_field_vec fields = {0};
+    AUTO(field_list_deinit) struct field_list list = {.arena = arena, .fields = &fields};
+    TRY(spec->argument_count ? add_chosen(image, marker, spec, &operands, &list)
+                             : add_all(image, marker, &operands, &list));
+    TRY(field_list_finish(&list, marker->name));
+    if (fields.count)
+        definition->fields = arena_copy(arena, fields.items, fields.count * sizeof *fields.items);
+    definition->field_count = fields.count;
     return NULL;
 }
 
@@ -125,9 +147,7 @@ struct error *markers_resolve(struct probe_image *image, const struct probe_spec
              !elf_file_address_to_offset(image->elf, marker->semaphore, &definition.semaphore)))
             return error_new("%s does not hold the code or the semaphore of the marker %s:%s",
                              image->name, marker->provider, marker->name);
-        add_fields(image, marker, &definition);
-        if (spec->argument_count)
-            TRY(choose_fields(arena, spec, &definition));
+        TRY(add_fields(image, marker, spec, &definition));
         VEC_PUSH(definitions, definition);
     }
     return NULL;

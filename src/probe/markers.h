@@ -1,7 +1,8 @@
 /* SDT markers, read from a file's .note.stapsdt. No cache is involved. */
 #pragma once
 
-#include "probe/image.h"
+#include "probe/fetch/field_list.h"
+#include "probe/sites/site.h"
 #include "probe/spec/spec.h"
 #include "probe/tracefs/definition.h"
 
@@ -22,6 +23,8 @@ MUST_USE struct error *markers_resolve(struct probe_image *image, const struct p
 ERROR_CONSTRUCTOR struct error *markers_not_found(struct probe_image *image,
                                                   const struct probe_point *point);
 
-/* In marker_operand.c: one argument, such as "-4@8(%rbp)". False if the kernel cannot fetch it. */
-MUST_USE bool marker_operand_fetch(struct probe_image *image, uint64_t address, const char *operand,
-                                   struct probe_field *field);
+/* In marker_operand.c: one argument, such as "-4@8(%rbp)", as its own type unless `type` is given.
+ * Returns NULL, or why it cannot be fetched. */
+const char *marker_operand_fetch(struct probe_image *image, const struct sdt_marker *marker,
+                                 const char *operand, const char *type,
+                                 struct fetch_result *fetched);

@@ -21,7 +21,7 @@ struct probe_options {
     bool no_inlines;
     bool no_demangle;
     bool demangle_kernel;
-    bool offline;     /* nothing is added, so files need not match the running kernel */
-    bool marks_reals; /* a float or a double gets a second field, named with PROBE_REAL_SUFFIX */
-    bool decimal;     /* unsigned integers are shown in decimal, not in hexadecimal as by perf */
+    bool offline;   /* nothing is added, so files need not match the running kernel */
+    bool for_trace; /* floats, structs and strings are recorded in ways that only sonde reads */
+    bool decimal;   /* unsigned integers are shown in decimal, not in hexadecimal as by perf */
 };

@@ -84,6 +84,7 @@ static void add_file(int pid, const struct proc_mapping *line, struct arena *are
 struct error *process_files(int pid, struct arena *arena, string_vec *paths)
 {
     AUTO_FREE char *maps = NULL;
+    pid = proc_live_thread(pid);
     TRY(error_context(file_read(arena_printf(arena, "/proc/%d/maps", pid), &maps, NULL),
                       "cannot inspect process %d", pid));
     const char *link = arena_printf(arena, "/proc/%d/exe", pid);

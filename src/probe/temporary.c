@@ -25,7 +25,7 @@ enum {
 };
 
 struct alias {
-    const char *tracepoint, *name;
+    const char *tracepoint, *name, *notes;
 };
 
 struct temporary_probes {
@@ -142,6 +142,16 @@ void temporary_probes_destroy(struct temporary_probes *probes)
     free(probes);
 }
 
+static const char *notes_of(const struct probe_definition *definition, struct arena *arena)
+{
+    AUTO(out_deinit) struct out notes = {0};
+    for (size_t i = 0; i < definition->field_count; i++)
+        if (definition->fields[i].note)
+            out_printf(&notes, ", \"" PROBE_NOTE_PREFIX "%s %s\"",
+                       definition_field_name(definition, i, arena), definition->fields[i].note);
+    return notes.length ? arena_strdup(arena, out_peek(&notes)) : NULL;
+}
+
 static struct error *add(struct temporary_probes *probes, const char *spec, bool latency,
                          temporary_event_vec *events)
 {
@@ -167,8 +177,9 @@ static struct error *add(struct temporary_probes *probes, const char *spec, bool
         if (!definition_starts_event(&definitions, definition))
             continue;
         struct alias alias = {
-            arena_printf(arena, "%s:%s", probes->group, definition->event),
-            arena_printf(arena, "%s:%s", definition->usual_group, definition->event)};
+            .tracepoint = arena_printf(arena, "%s:%s", probes->group, definition->event),
+            .name = arena_printf(arena, "%s:%s", definition->usual_group, definition->event),
+            .notes = notes_of(definition, arena)};
         enum probe_role role = definition->is_exit ? PROBE_EXIT : latency ? PROBE_ENTRY : PROBE_HIT;
         VEC_PUSH(&probes->aliases, alias);
         VEC_PUSH(events, (struct temporary_event){alias.tracepoint, definition->event, role});
@@ -180,8 +191,10 @@ void temporary_probes_name_events(const struct temporary_probes *probes, struct 
 {
     VEC_FOREACH (event, &list->events)
         VEC_FOREACH (alias, &probes->aliases)
-            if (text_equals(event->name, alias->tracepoint))
+            if (text_equals(event->name, alias->tracepoint)) {
                 event->name = event->logical_name = arena_strdup(&list->arena, alias->name);
+                event->notes = alias->notes ? arena_strdup(&list->arena, alias->notes) : NULL;
+            }
 }
 
 struct error *temporary_probes_add(struct temporary_probes *probes, const char *spec,

@@ -19,7 +19,8 @@ void field_names(const struct recording *recording, string_vec *names)
 {
     VEC_FOREACH (event, &recording->events)
         for (size_t i = 0; (*event)->format && i < (*event)->format->fields.count; i++)
-            VEC_PUSH(names, (*event)->format->fields.items[i].name);
+            if (!(*event)->format->fields.items[i].is_companion)
+                VEC_PUSH(names, (*event)->format->fields.items[i].name);
 }
 
 static bool event_matches(const struct recording_event *event, const char *wanted)

@@ -91,7 +91,7 @@ static void take_call_edge(struct decoder *decoder, struct decoded_event *event,
         event->use.role == ROLE_CALL_EXIT
             ? open_calls_exit(&decoder->calls, &edge)
             : open_calls_enter(&decoder->calls, &edge, &event->fields.type,
-                               event_fields_read(&event->fields, sample));
+                               event_fields_read(&event->fields, sample, resolver));
     if (!call)
         return;
     /* This call's exit and a later one's entry may both be among what was lost. */
@@ -139,7 +139,7 @@ static void take_sample(void *context, struct pipeline_worker *worker, const str
     case ROLE_HIT:
         if (event->needs_places)
             places_resolve(&decoder->places, resolver, event->has_stacks);
-        hit.values = event_fields_read(&event->fields, sample);
+        hit.values = event_fields_read(&event->fields, sample, resolver);
         query_take(decoder->options.query, &hit);
         break;
     case ROLE_CALL_ENTRY:
@@ -156,7 +156,7 @@ static void take_sample(void *context, struct pipeline_worker *worker, const str
         break;
     case ROLE_EXEC_PATH:
         open_syscalls_note_exec(&decoder->syscalls, sample,
-                                event_fields_read(&event->fields, sample)->text);
+                                event_fields_read(&event->fields, sample, resolver)->text);
         break;
     }
 }

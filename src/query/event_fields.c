@@ -3,21 +3,22 @@
 #include "base/text.h"
 #include "event/probe_fields.h"
 
-static bool is_plumbing(const char *name)
+static bool is_plumbing(const struct tracepoint_field *field)
 {
-    return text_after(name, "__") || text_ends_with(name, SIGNED_BITS_SUFFIX) ||
-           text_ends_with(name, PROBE_REAL_SUFFIX) || text_equals(name, PROBE_FIELD_SP) ||
+    const char *name = field->name;
+    return field->is_companion || text_after(name, "__") || text_equals(name, PROBE_FIELD_SP) ||
            text_equals(name, PROBE_FIELD_SP_DELTA);
 }
 
 static void add_tracepoint_field(struct event_fields *fields, const struct tracepoint_field *field)
 {
     VEC_PUSH(&fields->layouts, field);
-    VEC_PUSH(&fields->type.fields, (struct hit_field){.name = field->name,
-                                                      .kind = field->kind,
-                                                      .style = field->style,
-                                                      .size = (unsigned)field->item_size,
-                                                      .in_kernel = field->in_kernel});
+    VEC_PUSH(&fields->type.fields,
+             (struct hit_field){.name = field->name,
+                                .kind = field->is_symbol ? VALUE_TEXT : field->kind,
+                                .style = field->style,
+                                .size = (unsigned)field->item_size,
+                                .in_kernel = field->in_kernel && !field->is_symbol});
 }
 
 bool samples_address(const struct perf_event_attr *attr)
@@ -34,7 +35,7 @@ void event_fields_init(struct event_fields *fields, const char *name,
     type->lacks_cpu = !(event->attr.base.sample_type & PERF_SAMPLE_CPU);
     if (event->format) {
         VEC_FOREACH (each, &event->format->fields)
-            if (!is_plumbing(each->name))
+            if (!is_plumbing(each))
                 add_tracepoint_field(fields, each);
     } else {
         VEC_PUSH(&type->fields, (struct hit_field){"period", VALUE_UNSIGNED});
@@ -56,7 +57,25 @@ void event_fields_deinit(struct event_fields *fields)
     VEC_FREE(&fields->type.fields);
 }
 
-const struct value *event_fields_read(struct event_fields *fields, const struct sample *sample)
+static struct value read_field(const struct tracepoint_field *field, const struct sample *sample,
+                               struct sample_resolver *resolver, struct out *text)
+{
+    struct value value = tracepoint_field_value(field, sample_raw(sample), text);
+    if (!field->is_symbol || value.kind == VALUE_ABSENT)
+        return value;
+    uint64_t offset;
+    const char *name = resolver_symbol(resolver, value.number, &offset);
+    text->length = 0;
+    out_string(text, name ? name : "");
+    if (!name || offset) {
+        out_string(text, name ? "+0x" : "0x");
+        out_hex(text, name ? offset : value.number, 0);
+    }
+    return composite_value(out_peek(text));
+}
+
+const struct value *event_fields_read(struct event_fields *fields, const struct sample *sample,
+                                      struct sample_resolver *resolver)
 {
     const uint64_t plain[] = {sample->period, sample->ip, sample->addr};
     for (size_t i = 0; i < fields->type.fields.count; i++) {
@@ -64,8 +83,7 @@ const struct value *event_fields_read(struct event_fields *fields, const struct 
         fields->values.items[i] =
             fields->type.shape == HIT_SAMPLE
                 ? unsigned_value(plain[i], field->style)
-                : tracepoint_field_value(fields->layouts.items[i], sample_raw(sample),
-                                         &fields->texts.items[i]);
+                : read_field(fields->layouts.items[i], sample, resolver, &fields->texts.items[i]);
     }
     return fields->values.items;
 }

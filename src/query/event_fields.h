@@ -18,8 +18,10 @@ void event_fields_init(struct event_fields *fields, const char *name,
                        const struct recording_event *event);
 void event_fields_deinit(struct event_fields *fields);
 
-/* The values last until the next call. What the sample is too short for is absent. */
-const struct value *event_fields_read(struct event_fields *fields, const struct sample *sample);
+/* The values last until the next call. What the sample is too short for is absent. The
+ * resolver has the sample selected. */
+const struct value *event_fields_read(struct event_fields *fields, const struct sample *sample,
+                                      struct sample_resolver *resolver);
 
 /* Whether the event is about a data address: a page fault or a breakpoint. */
 bool samples_address(const struct perf_event_attr *attr);

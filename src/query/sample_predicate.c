@@ -66,7 +66,7 @@ static bool passes(struct sample_test *base, const struct pipeline_worker *calle
     if (test->needs_places)
         places_resolve(&worker->places, caller->resolver, false);
     struct hit hit = hit_of_sample(&fields->type, sample, caller->resolver, &worker->places);
-    hit.values = event_fields_read(fields, sample);
+    hit.values = event_fields_read(fields, sample, caller->resolver);
     return predicate_passes(test->predicate, &worker->reader, &hit);
 }
 

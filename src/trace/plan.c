@@ -233,7 +233,7 @@ static struct error *create_probes(struct trace_plan *plan, struct probe_options
     VEC_FOREACH (thread, &target.threads)
         if (!plan->pids.count || VEC_LAST(&plan->pids) != thread->pid)
             VEC_PUSH(&plan->pids, thread->pid);
-    options->marks_reals = true;
+    options->for_trace = true;
     options->quiet = live->run_control.quiet;
     options->verbose = live->verbose;
     plan->probes =

@@ -38,6 +38,11 @@ const struct tracepoint_field *argument_field(const struct expr *argument)
     return argument->read == read_field ? argument->data : NULL;
 }
 
+const struct tracepoint_field *argument_source(const struct expr *argument)
+{
+    return argument_field(argument->read == read_element ? argument->operands[0] : argument);
+}
+
 uint64_t argument_number(const struct expr *argument, struct tracepoint_bytes hit)
 {
     const struct tracepoint_field *field = argument_field(argument);
@@ -84,6 +89,18 @@ void argument_put(struct out *out, const struct expr *argument, struct tracepoin
     }
 }
 
+/* After "NAME[" in a probe's __get_str(NAME[1]). */
+static const struct tracepoint_field *parse_one_string(struct expr_parser *parser,
+                                                       const struct tracepoint_field *strings)
+{
+    struct tracepoint_field *one = arena_copy(parser->arena, strings, sizeof *strings);
+    one->form = TRACEPOINT_STRING;
+    one->size = sizeof(uint32_t);
+    one->offset += one->size * (uint16_t)strtoul(expr_take(parser, "0123456789"), NULL, 10);
+    expr_expect(parser, "]");
+    return one;
+}
+
 /* Numbers narrower than 64 bits are promoted to signed ones. */
 static const struct expr *parse_field(struct expr_parser *parser)
 {
@@ -92,6 +109,8 @@ static const struct expr *parse_field(struct expr_parser *parser)
         tracepoint_field_find(names->format, expr_take(parser, EXPR_WORD_CHARACTERS));
     if (!field)
         return expr_fail(parser, NULL);
+    if (field->form == TRACEPOINT_STRINGS && expr_accept(parser, "["))
+        field = parse_one_string(parser, field);
     bool is_unsigned = field->size == sizeof(uint64_t) && !field->is_signed && !field->width;
     return expr_add(parser, (struct expr){.op = EXPR_NAME,
                                           .kind = is_unsigned ? VALUE_UNSIGNED : VALUE_SIGNED,

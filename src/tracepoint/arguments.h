@@ -15,6 +15,8 @@ extern const struct expr_syntax argument_syntax;
 
 /* The field that the argument is, or NULL if it is anything else. */
 const struct tracepoint_field *argument_field(const struct expr *argument);
+/* The same, or the array that it is an element of. */
+const struct tracepoint_field *argument_source(const struct expr *argument);
 /* 0 if it is no number. */
 uint64_t argument_number(const struct expr *argument, struct tracepoint_bytes hit);
 /* The array that it stands for; empty if it is something else. */

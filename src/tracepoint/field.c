@@ -1,5 +1,7 @@
 #include "tracepoint/field.h"
 
+#include "tracepoint/companions.h"
+
 #include <byteswap.h>
 
 static struct tracepoint_bytes part_of(struct tracepoint_bytes hit, size_t offset, size_t size)
@@ -96,14 +98,15 @@ static void append_numbers(struct out *text, const struct tracepoint_field *fiel
 struct value tracepoint_field_value(const struct tracepoint_field *field,
                                     struct tracepoint_bytes hit, struct out *scratch)
 {
+    if (field->companions)
+        return companions_value(field, hit, scratch);
     if (field->form == TRACEPOINT_NUMBER) {
         if (field->offset + field->size > hit.size)
             return (struct value){0};
         uint64_t number = tracepoint_field_number(field, hit);
         if (field->kind == VALUE_REAL)
             return real_value(number, field->size);
-        return (struct value){
-            .kind = field->kind, .number = number, .style = field->width ? NULL : field->style};
+        return (struct value){.kind = field->kind, .number = number, .style = field->style};
     }
     scratch->length = 0;
     if (field->form == TRACEPOINT_STRING) {
@@ -113,7 +116,7 @@ struct value tracepoint_field_value(const struct tracepoint_field *field,
     out_char(scratch, '{');
     (field->form == TRACEPOINT_STRINGS ? append_strings : append_numbers)(scratch, field, hit);
     out_char(scratch, '}');
-    return text_value(out_peek(scratch));
+    return composite_value(out_peek(scratch));
 }
 
 void tracepoint_put_string(struct out *out, struct tracepoint_bytes bytes)
@@ -132,10 +135,20 @@ void tracepoint_put_hex(struct out *out, struct tracepoint_bytes bytes, const ch
     }
 }
 
+void tracepoint_put_value(struct out *out, const struct tracepoint_field *field,
+                          struct tracepoint_bytes hit, bool quote_text)
+{
+    AUTO(out_deinit) struct out scratch = {0};
+    struct value value = tracepoint_field_value(field, hit, &scratch);
+    out_value(out, &value, quote_text);
+}
+
 void tracepoint_field_put(struct out *out, const struct tracepoint_field *field,
                           struct tracepoint_bytes hit)
 {
-    if (field->is_bytes) {
+    if (tracepoint_field_is_ours(field) || field->form == TRACEPOINT_STRINGS) {
+        tracepoint_put_value(out, field, hit, false);
+    } else if (field->is_bytes) {
         tracepoint_put_string(out, tracepoint_field_bytes(field, hit));
     } else if (field->is_array || field->is_dynamic || field->size > sizeof(uint64_t)) {
         out_string(out, "ARRAY[");
@@ -144,7 +157,7 @@ void tracepoint_field_put(struct out *out, const struct tracepoint_field *field,
     } else if (field->is_pointer) {
         out_string(out, "0x");
         out_hex(out, tracepoint_field_number(field, hit), 0);
-    } else if (field->is_signed || field->width) {
+    } else if (field->is_signed) {
         out_signed(out, (int64_t)tracepoint_field_number(field, hit), 0);
     } else {
         out_unsigned(out, tracepoint_field_number(field, hit), 0);

@@ -22,6 +22,14 @@ uint64_t tracepoint_element(const struct tracepoint_field *field, struct tracepo
 struct value tracepoint_field_value(const struct tracepoint_field *field,
                                     struct tracepoint_bytes hit, struct out *scratch);
 
+/* Whether the kernel and perf would not know what to make of it. */
+static inline bool tracepoint_field_is_ours(const struct tracepoint_field *field)
+{
+    return field->companions || field->width || field->kind == VALUE_REAL;
+}
+
+void tracepoint_put_value(struct out *out, const struct tracepoint_field *field,
+                          struct tracepoint_bytes hit, bool quote_text);
 /* As perf shows it: a number in decimal, a pointer in hexadecimal, a string escaped, and another
  * array as its bytes. */
 void tracepoint_field_put(struct out *out, const struct tracepoint_field *field,

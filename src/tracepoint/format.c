@@ -1,7 +1,7 @@
 #include "tracepoint/format.h"
 
 #include "base/text.h"
-#include "event/probe_fields.h"
+#include "tracepoint/companions.h"
 
 #include <ctype.h>
 
@@ -30,8 +30,10 @@ static const char *split_declaration(const char *text, struct out *type)
 {
     for (size_t length; (length = word_length(text += strspn(text, " ")));) {
         const char *next = text + length;
-        bool brackets = type->length && text_after(next, "[] ");
-        next += brackets ? strlen("[] ") : strspn(next, " *");
+        /* A probe's array of strings is "__data_loc char[][2] NAME". */
+        bool brackets =
+            type->length && text_after(next, "[]") && next[strspn(next, "[]0123456789")] == ' ';
+        next += brackets ? strcspn(next, " ") + 1 : strspn(next, " *");
         if (!word_length(next))
             break;
         out_bytes(type, text, length);
@@ -46,13 +48,17 @@ static const char *split_declaration(const char *text, struct out *type)
 static size_t element_size(const char *type)
 {
     static const struct {
-        const char *ending;
+        const char *name;
         size_t size;
-    } sizes[] = {{" char[] ", 1}, {" u8[] ", 1},  {" s8[] ", 1},  {" u16[] ", 2}, {" s16[] ", 2},
-                 {" u32[] ", 4},  {" s32[] ", 4}, {" u64[] ", 8}, {" s64[] ", 8}};
-    for (size_t i = 0; i < COUNT_OF(sizes); i++)
-        if (text_ends_with(type, sizes[i].ending))
+    } sizes[] = {{"char", 1}, {"u8", 1},  {"s8", 1},  {"u16", 2}, {"s16", 2},
+                 {"u32", 4},  {"s32", 4}, {"u64", 8}, {"s64", 8}};
+    const char *last = memrchr(type, ' ', strlen(type) - 1);
+    last = last ? last + 1 : type;
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        const char *rest = text_after(last, sizes[i].name);
+        if (rest && (*rest == ' ' || *rest == '['))
             return sizes[i].size;
+    }
     return 0;
 }
 
@@ -69,7 +75,7 @@ static size_t item_size(const struct tracepoint_field *field, const char *type, 
         count = field->size;
     if (count)
         return field->size / count;
-    if (field->is_dynamic)
+    if (field->is_dynamic || element_size(type))
         return element_size(type);
     if (field->is_bytes)
         return 1;
@@ -124,7 +130,6 @@ static bool parse_field(const struct tracepoint_format *format, const char *line
     };
     field->is_bytes =
         field->is_array && (strstr(type, "char") || strstr(type, "u8") || strstr(type, "s8"));
-    field->is_width = text_ends_with(field->name, SIGNED_BITS_SUFFIX);
     field->item_size =
         item_size(field, type, *after == '[' ? after + 1 : NULL, format->machine->long_size);
     field->form = form_of(field, type);
@@ -137,22 +142,6 @@ static bool parse_field(const struct tracepoint_format *format, const char *line
     field->in_kernel = field->form == TRACEPOINT_STRING ||
                        (field->form == TRACEPOINT_NUMBER && !strstr(type, "char *"));
     return true;
-}
-
-/* A probe's constant field NAME__sbits or NAME__real says how an earlier NAME is read. */
-static void apply_companion(struct tracepoint_format *format, const struct tracepoint_field *mark)
-{
-    const char *suffix = mark->is_width ? SIGNED_BITS_SUFFIX : PROBE_REAL_SUFFIX;
-    if (!text_ends_with(mark->name, suffix))
-        return;
-    AUTO_FREE char *name = xstrndup(mark->name, strlen(mark->name) - strlen(suffix));
-    VEC_FOREACH (field, &format->fields) {
-        if (field->form != TRACEPOINT_NUMBER || !text_equals(field->name, name))
-            continue;
-        field->kind = mark->is_width ? VALUE_SIGNED : VALUE_REAL;
-        field->width = mark->is_width ? mark : NULL;
-        field->in_kernel = false;
-    }
 }
 
 struct tracepoint_format *tracepoint_format_parse(const char *system, const char *text,
@@ -186,8 +175,7 @@ struct tracepoint_format *tracepoint_format_parse(const char *system, const char
     format->common.items = arena_copy(arena, all.items, all.count * sizeof *all.items);
     format->fields.items = format->common.items + format->common.count;
     format->fields.count = all.count - format->common.count;
-    VEC_FOREACH (field, &format->fields)
-        apply_companion(format, field);
+    companions_attach(format, arena);
     return format;
 }
 

@@ -25,8 +25,11 @@ struct tracepoint_field {
     bool is_relative; /* and that place counts from the field's end */
     bool is_bytes;    /* an array of char, u8 or s8, all of which perf takes for strings */
     bool in_kernel;   /* the kernel's filters see the same value as we do */
-    bool is_width;    /* it only says how wide another is, and so is not for showing */
-    const struct tracepoint_field *width; /* of a signed bit-field: see event/probe_fields.h */
+    /* In a probe: see event/probe_fields.h. */
+    bool is_companion; /* it only helps to read another, and so is not for showing */
+    bool is_symbol;    /* an address that is shown by name */
+    const struct tracepoint_field *width; /* of a signed bit-field */
+    struct field_companions *companions;  /* NULL unless its value is put together from several */
 };
 
 /* What the formats of one recording share. */

@@ -1,5 +1,6 @@
 sources += files(
   'arguments.c',
+  'companions.c',
   'field.c',
   'format.c',
   'helpers.c',

@@ -21,6 +21,7 @@ struct print_step {
     int width, precision; /* the precision is -1 if there is none */
     size_t size;          /* of a number */
     const struct expr *argument, *width_argument, *precision_argument;
+    const struct tracepoint_field *whole; /* shown by its value, in place of a conversion */
 };
 
 struct trace_printer {
@@ -99,16 +100,34 @@ static void take_conversion(struct format_compiler *compiler, struct print_step 
     compiler->names.unknown = false;
 }
 
-static void extend_sign(struct trace_printer *printer, struct print_step *step)
+/* A probe prints " NAME=" and then a conversion, one in quotes, or several in braces. This drops
+ * the companions, and gives a field that has some one step. */
+static void join_companions(struct trace_printer *printer)
 {
-    const struct tracepoint_field *field = argument_field(step->argument);
-    if (field && field->is_width) {
-        printer->steps.count--;
-    } else if (field && field->width) {
-        step->text_size -= step->conversion == 'x' && text_ends_with(step->text, "0x") ? 2 : 0;
-        step->conversion = 'd';
-        step->size = sizeof(uint64_t);
+    const struct tracepoint_field *replaced = NULL; /* the last field, if its steps are */
+    size_t kept = 0;
+    VEC_FOREACH (each, &printer->steps) {
+        struct print_step step = *each;
+        const struct tracepoint_field *field =
+            step.conversion ? argument_source(step.argument) : NULL;
+        if (replaced && field == replaced)
+            continue;
+        step.text += replaced ? strcspn(step.text, " ") : 0;
+        step.text_size = strlen(step.text);
+        replaced = NULL;
+        if (field && field->is_companion) {
+            step = (struct print_step){.text = step.text, .text_size = strcspn(step.text, " ")};
+            replaced = field;
+        } else if (field && (tracepoint_field_is_ours(field) || field->is_symbol)) {
+            step.text_size = MIN(strcspn(step.text, "=") + 1, step.text_size);
+            step.whole = field->is_symbol ? NULL : field;
+            step.conversion = 'p';
+            step.extension = "S";
+            replaced = field;
+        }
+        printer->steps.items[kept++] = step;
     }
+    printer->steps.count = kept;
 }
 
 struct trace_printer *trace_printer_create(const struct tracepoint_format *format)
@@ -134,11 +153,12 @@ struct trace_printer *trace_printer_create(const struct tracepoint_format *forma
         if (!percent && *compiler.at) {
             compiler.at++;
             take_conversion(&compiler, step);
-            extend_sign(printer, step);
         }
     }
     printer->format = format;
     printer->compiled = !compiler.arguments.problem;
+    if (printer->compiled)
+        join_companions(printer);
     return printer;
 }
 
@@ -280,6 +300,8 @@ static void put_conversion(struct out *out, const struct print_step *step,
     size_t start = out->length;
     if (step->unknown) {
         out_char(out, '?');
+    } else if (step->whole) {
+        tracepoint_put_value(out, step->whole, hit, true);
     } else if (step->conversion == 's') {
         struct tracepoint_bytes bytes = {0};
         if (precision >= 0 && (bytes = argument_bytes(step->argument, hit)).size)
@@ -315,7 +337,7 @@ void trace_printer_put(const struct trace_printer *printer, struct out *out,
         }
     } else {
         VEC_FOREACH (field, &printer->format->fields) {
-            if (field->is_width)
+            if (field->is_companion)
                 continue;
             out_string(out, field == printer->format->fields.items ? "" : " ");
             out_text(out, field->name);

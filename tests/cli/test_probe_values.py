@@ -5,17 +5,11 @@ import shutil
 import pytest
 
 from support import OUTER_ENVIRONMENT, PROGRAMS
-from support.probes import check_values, counts, hits, line_of
+from support.probes import check_values, counts, hits, line_of, variants
 
 pytestmark = pytest.mark.needs("uprobes")
 
 heavy = pytest.mark.unsanitized
-
-
-def variants(*rows):
-    """The first two also run under the sanitizers."""
-    return [pytest.param(row.split()[0], row.split()[1:], id=row, marks=[heavy] * (index >= 2))
-            for index, row in enumerate(rows)]
 
 
 @pytest.mark.parametrize("cc, flags", variants(

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.probes import check_values, counts, hits, parse_hits
+from support.probes import check_strings, check_values, counts, hits, parse_hits, traced
 
 READ = ["dd", "if=/init", "of=/dev/null", "bs=1234", "count=1"]
 
@@ -155,3 +155,47 @@ def test_copies_markers_and_ifuncs_on_arm64(arm64_guest):
     library = guest.build("probe_library.c", "-DLIBRARY", "-c", name="library.o")
     found = hits(sonde, [guest.build("probe_library.c", library)], "strlen text=$arg1:string")
     assert found["strlen"].count({"text": "a needle of ours"}) == 100
+
+
+def test_a_stock_kernels_variables_are_not_guessed(each_guest):
+    guest, sonde = each_guest, each_guest.sonde
+    lists_variables = guest.sh("grep -c ' init_task$' /proc/kallsyms || true").stdout.strip() != "0"
+    with stock(guest):
+        for name in "process_counts", "@process_counts":
+            assert "per-CPU" in sonde.fails("probe", "-D", f"vfs_read {name}")
+        refusal = sonde.fails("probe", "-D", "vfs_read jiffies")
+        if not lists_variables:
+            assert "CONFIG_KALLSYMS_ALL" in refusal
+            return
+        assert "jiffies:u64" in refusal
+        limit = int(guest.run("cat", "/proc/sys/kernel/pid_max").stdout)
+        assert {"pid_max": limit} in hits(sonde, READ, "vfs_read pid_max:s32")["vfs_read"]
+
+
+def test_a_modules_variable(each_guest):
+    guest, sonde = each_guest, each_guest.sonde
+    carrier = ["sh", "-c", "ip link set dummy0 up; echo 0 >/sys/class/net/dummy0/carrier"]
+    guest.sh("insmod /lib/modules/$(uname -r)/kernel/drivers/net/dummy.ko* numdummies=2")
+    try:
+        assert hits(sonde, carrier, "dummy_change_carrier numdummies raw=@numdummies", extra=["-m", "dummy"]) == {
+            "dummy_change_carrier": [{"numdummies": 2, "raw": 2}]}
+    finally:
+        guest.sh("rmmod dummy")
+
+
+def test_the_kernels_structs_enums_and_addresses(each_guest):
+    guest, sonde = each_guest, each_guest.sonde
+    with stock(guest):
+        found = traced(sonde, ["--", "sleep", "0.01"], "hrtimer_start_range_ns mode timer->function:symbol",
+                       "hrtimer_nanosleep mode")
+        assert "mode=HRTIMER_MODE_REL" in found and any(line.endswith(" function=hrtimer_wakeup") for line in found)
+        assert any(re.fullmatch(r"f_path=\{mnt=0x\w+, dentry=0x\w+\}", line)
+                   for line in traced(sonde, ["--", *READ], "vfs_read file->f_path"))
+
+
+@pytest.mark.parametrize("name", ["guest", "arm64_guest"])
+def test_user_strings_and_indexed_operands(request, name):
+    guest = request.getfixturevalue(name)
+    check_strings(guest.sonde, guest.build("probe_strings.cc", "-std=c++17", "-static"))
+    program = guest.build("probe_operands.c", "-idirafter", "/usr/include/x86_64-linux-gnu")
+    assert traced(guest.sonde, [program], "%element arg2")[:2] == ["arg2=-30", "arg2=7"]

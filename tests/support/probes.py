@@ -3,9 +3,17 @@ import collections
 import re
 from pathlib import Path
 
+import pytest
+
 from support import PROGRAMS
 
 UPROBE_EVENTS = Path("/sys/kernel/tracing/uprobe_events")
+
+
+def variants(*rows):
+    """Parameters "cc, flags". The first two also run under the sanitizers."""
+    return [pytest.param(row.split()[0], row.split()[1:], id=row, marks=[pytest.mark.unsanitized] * (index >= 2))
+            for index, row in enumerate(rows)]
 
 
 def line_of(source, mark):
@@ -30,6 +38,11 @@ def options(specs):
 def hits(sonde, command, *specs, extra=()):
     sonde("record", "-o", "hits.data", *extra, *options(specs), "--", *command)
     return parse_hits(sonde("script", "-i", "hits.data").stdout)
+
+
+def traced(sonde, command, *specs):
+    """The fields of each hit, as `trace` prints them."""
+    return [line.partition(": ")[2] for line in sonde("trace", *options(specs), *command).stdout.splitlines()]
 
 
 def counts(sonde, command, *specs, extra=()):
@@ -75,3 +88,12 @@ def check_values(sonde, program):
     assert found.keys() == set(events), found
     for event, fields in zip(events, VALUES.values()):
         assert found[event] == [fields], f"{event}: {found[event]}, expected {fields}"
+
+
+def check_strings(sonde, program):
+    """For probe_strings.cc."""
+    assert hits(sonde, [program], "take owned:string view:string", "head%return text=$retval:string") == {
+        "take": [{"owned": "short", "view": "xxx"},
+                 {"owned": "a text that is too long to be kept in the object", "view": ""},
+                 {"owned": "a\u2400b", "view": "x" * 512 + "..."}],
+        "head__return": [{"text": "xx"}]}

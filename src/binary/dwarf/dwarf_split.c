@@ -27,17 +27,21 @@ static bool find_unit(struct split_unit *split, const struct dwarf_unit *skeleto
     return false;
 }
 
-static struct cursor *section_of_column(struct dwarf_file *file, uint32_t kind, uint16_t version)
+static const char *section_of_column(uint32_t kind, uint16_t version)
 {
     switch (kind) {
     case DW_SECT_INFO:
-        return &file->info;
+        return ".debug_info.dwo";
     case DW_SECT_ABBREV:
-        return &file->abbrev;
+        return ".debug_abbrev.dwo";
+    case DW_SECT_LINE:
+        return ".debug_line.dwo";
+    case DW_SECT_LOCLISTS:
+        return version >= 5 ? ".debug_loclists.dwo" : ".debug_loc.dwo";
     case DW_SECT_STR_OFFSETS:
-        return &file->str_offsets;
+        return ".debug_str_offsets.dwo";
     case DW_SECT_RNGLISTS:
-        return version >= 5 ? &file->rnglists : NULL;
+        return version >= 5 ? ".debug_rnglists.dwo" : NULL;
     default:
         return NULL;
     }
@@ -45,8 +49,8 @@ static struct cursor *section_of_column(struct dwarf_file *file, uint32_t kind, 
 
 /* The index is a hash table of ids, then a table of offsets and one of sizes, by unit and section.
  */
-static bool try_package(struct split_unit *split, const struct dwarf_unit *skeleton,
-                        const struct elf_file *package)
+void package_parts(const struct elf_file *package, uint64_t dwo_id, uint16_t version,
+                   package_part_vec *parts)
 {
     struct cursor in = elf_file_read(package, ".debug_cu_index");
     cursor_u32(&in);
@@ -55,25 +59,56 @@ static bool try_package(struct split_unit *split, const struct dwarf_unit *skele
     uint64_t row = 0;
     while (!row && cursor_left(&ids)) {
         uint32_t candidate = cursor_u32(&rows);
-        row = cursor_u64(&ids) == skeleton->dwo_id ? candidate : 0;
+        row = cursor_u64(&ids) == dwo_id ? candidate : 0;
     }
     if (!row || row > units)
-        return false;
+        return;
     struct cursor kinds = cursor_take(&in, columns * 4), offsets = in, sizes = in;
     cursor_array(&offsets, row - 1, columns * 4);
     cursor_array(&sizes, units + row - 1, columns * 4);
 
-    dwarf_file_init(&split->file, package, ".dwo");
     while (cursor_left(&kinds)) {
-        struct cursor *part =
-            section_of_column(&split->file, cursor_u32(&kinds), skeleton->version);
+        const char *section = section_of_column(cursor_u32(&kinds), version);
         uint32_t offset = cursor_u32(&offsets), size = cursor_u32(&sizes);
-        if (part) {
-            *part = cursor_slice(part, offset, size);
-            part->origin = 0;
-        }
+        if (!section)
+            continue;
+        struct cursor whole = elf_file_read(package, section);
+        VEC_PUSH(parts, (struct package_part){section, cursor_slice(&whole, offset, size)});
+    }
+}
+
+static bool try_package(struct split_unit *split, const struct dwarf_unit *skeleton,
+                        const struct elf_file *package)
+{
+    AUTO_VEC package_part_vec parts = {0};
+    package_parts(package, skeleton->dwo_id, skeleton->version, &parts);
+    if (!parts.count)
+        return false;
+    struct dwarf_file *file = &split->file;
+    dwarf_file_init(file, package, ".dwo");
+    const struct {
+        const char *section;
+        struct cursor *bytes;
+    } used[] = {{".debug_info.dwo", &file->info},
+                {".debug_abbrev.dwo", &file->abbrev},
+                {".debug_str_offsets.dwo", &file->str_offsets},
+                {".debug_rnglists.dwo", &file->rnglists}};
+    VEC_FOREACH (part, &parts) {
+        part->bytes.origin = 0;
+        for (size_t i = 0; i < COUNT_OF(used); i++)
+            if (text_equals(part->section, used[i].section))
+                *used[i].bytes = part->bytes;
     }
     return find_unit(split, skeleton);
+}
+
+struct elf_file *package_open(struct file_search *search, const struct build_id *id,
+                              const char *program)
+{
+    AUTO_FREE char *cached = cache_find(id, CACHE_SPLIT);
+    return cached
+               ? search_try(search, NULL, "%s", cached)
+               : search_try(search, NULL, "%s%s.dwp", search->symfs ? search->symfs : "", program);
 }
 
 struct build_id split_unit_id(const struct dwarf_unit *unit)
@@ -104,11 +139,8 @@ void split_unit_init(struct split_unit *split, const struct dwarf_unit *skeleton
         return;
     struct file_search search = where->search;
     const char *symfs = search.symfs ? search.symfs : "";
-    ONCE (&where->package_opened) {
-        AUTO_FREE char *cached = cache_find(where->id, CACHE_SPLIT);
-        where->package = cached ? search_try(&search, NULL, "%s", cached)
-                                : search_try(&search, NULL, "%s%s.dwp", symfs, where->program);
-    }
+    ONCE (&where->package_opened)
+        where->package = package_open(&search, where->id, where->program);
     if (where->package && try_package(split, skeleton, where->package))
         return;
 

@@ -23,5 +23,19 @@ void split_unit_init(struct split_unit *split, const struct dwarf_unit *skeleton
                      struct split_search *where);
 void split_unit_deinit(struct split_unit *split);
 
+/* The cache's copy of the program's .dwp, or the one beside it, or NULL. */
+ALLOCATOR struct elf_file *package_open(struct file_search *search, const struct build_id *id,
+                                        const char *program);
+
+struct package_part {
+    const char *section; /* ".debug_info.dwo" */
+    struct cursor bytes;
+};
+typedef VEC(struct package_part) package_part_vec;
+
+/* Appends what one unit has of each section, if the package holds it. */
+void package_parts(const struct elf_file *package, uint64_t dwo_id, uint16_t version,
+                   package_part_vec *parts);
+
 /* What the cache knows a unit's .dwo file by. */
 struct build_id split_unit_id(const struct dwarf_unit *unit);

@@ -82,6 +82,14 @@ void libdw_handle_close(struct libdw_handle *handle)
     free(handle);
 }
 
+Elf_Data *libdw_handle_section(const struct libdw_handle *handle, const struct elf_file *debug,
+                               const char *name)
+{
+    const struct elf_section *section = elf_file_section(debug, name);
+    size_t index = section ? (size_t)(section - debug->sections.items) : 0;
+    return index ? elf_getdata(elf_getscn(handle->elf, index), NULL) : NULL;
+}
+
 /* libdw overlooks an .eh_frame_hdr that comes after .eh_frame, where gold puts it, and then reads
  * every entry into a tree. So it is shown a file of just the two, in the order that it expects. */
 static Elf *reorder_frames(struct libdw_frames *frames, const struct elf_file *file,

@@ -21,6 +21,10 @@ MUST_USE struct error *libdw_handle_open(const struct elf_file *debug, const str
 void libdw_handle_close(struct libdw_handle *handle);
 DEFINE_AUTO(struct libdw_handle, libdw_handle_close)
 
+/* Where libdw reads a section of the handle's file from, or NULL. It may be pointed elsewhere. */
+Elf_Data *libdw_handle_section(const struct libdw_handle *handle, const struct elf_file *debug,
+                               const char *name);
+
 /* libdw's view of the .eh_frame of a 64-bit file in our byte order. */
 struct libdw_frames {
     Dwarf_CFI *cfi; /* NULL if there is none */

@@ -3,6 +3,7 @@
 #include "binary/elf/elf_file.h"
 
 #include "base/text.h"
+#include "binary/elf/dynamic_sections.h"
 #include "binary/elf/elf_contents.h"
 
 #include <errno.h>
@@ -130,6 +131,8 @@ static struct error *read_headers(struct elf_file *file)
 
     TRY(read_segments(file, segments_at, segment_count));
     read_sections(file, sections_at, section_count, names_at);
+    if (!file->sections.count && (file->type == ET_DYN || file->type == ET_EXEC))
+        dynamic_sections_make(file);
     if (file->type == ET_REL)
         place_sections(file);
     file->build_id = find_build_id(file);

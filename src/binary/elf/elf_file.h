@@ -37,6 +37,7 @@ struct elf_file {
     VEC(struct elf_section) sections; /* by ELF index */
     VEC(struct elf_segment) segments;
 
+    bool has_made_sections; /* it has no section headers: see dynamic_sections.h */
     bool mapped;
     struct elf_contents *contents; /* by section */
 };

@@ -65,6 +65,10 @@ struct elf_symbol elf_symbols_get(const struct elf_symbols *symbols, size_t inde
         .binding = ELF64_ST_BIND(entry.st_info),
         .visibility = ELF64_ST_VISIBILITY(entry.st_other),
     };
+    if (file->has_made_sections && symbol.section != SHN_UNDEF && symbol.section < SHN_LORESERVE) {
+        const struct elf_section *section = elf_file_section_at(file, symbol.address);
+        symbol.section = section ? (uint16_t)(section - file->sections.items) : SHN_ABS;
+    }
     if (file->type == ET_REL && symbol.section < file->sections.count)
         symbol.address += file->sections.items[symbol.section].address;
     if (file->machine == EM_ARM && symbol.type == STT_FUNC)

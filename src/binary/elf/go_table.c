@@ -59,7 +59,22 @@ static uint64_t field(const struct go_table *table, uint64_t index)
     return table->field_size == 8 ? cursor_u64(&in) : cursor_u32(&in);
 }
 
-/* `record` is left at the field after the function's entry point. */
+/* `record` is left at the field after the function's name. */
+static struct symbol read_entry(const struct go_table *table, uint64_t index, struct cursor *record)
+{
+    *record = from(table->functions, field(table, 2 * index + 1) + table->field_size);
+    struct cursor name = from(table->names, cursor_u32(record));
+    return (struct symbol){.start = table->text + field(table, 2 * index),
+                           .end = table->text + field(table, 2 * index + 2),
+                           .raw_name = cursor_string(&name)};
+}
+
+struct symbol go_table_entry(const struct go_table *table, uint64_t index)
+{
+    struct cursor record;
+    return read_entry(table, index, &record);
+}
+
 static bool find(const struct go_table *table, uint64_t address, struct symbol *function,
                  struct cursor *record)
 {
@@ -73,11 +88,7 @@ static bool find(const struct go_table *table, uint64_t address, struct symbol *
     }
     if (!low)
         return false;
-    *function = (struct symbol){.start = table->text + field(table, 2 * low - 2),
-                                .end = table->text + field(table, 2 * low)};
-    *record = from(table->functions, field(table, 2 * low - 1) + table->field_size);
-    struct cursor name = from(table->names, cursor_u32(record));
-    function->raw_name = cursor_string(&name);
+    *function = read_entry(table, low - 1, record);
     return address < function->end && *function->raw_name;
 }
 

@@ -13,6 +13,8 @@ struct go_table {
 };
 
 struct go_table go_table_of(const struct elf_file *file);
+/* `index` is below the count. */
+struct symbol go_table_entry(const struct go_table *table, uint64_t index);
 MUST_USE bool go_table_function(const struct go_table *table, uint64_t address,
                                 struct symbol *function);
 /* The file and line of the innermost inlined call. */

@@ -23,10 +23,29 @@ bool die_reference(Dwarf_Die *die, unsigned name, Dwarf_Die *result)
     return dwarf_formref_die(dwarf_attr_integrate(die, name, &attribute), result) != NULL;
 }
 
+/* Go writes expressions as blocks, which libdw refuses from DWARF 4 on. A short one is the same
+ * bytes in either form. */
+Dwarf_Attribute *attribute_as_location(Dwarf_Attribute *attribute)
+{
+    Dwarf_Block block;
+    if (attribute && attribute->form == DW_FORM_block1 && !dwarf_formblock(attribute, &block) &&
+        block.length < 0x80)
+        attribute->form = DW_FORM_exprloc;
+    return attribute;
+}
+
 const char *die_linkage_name(Dwarf_Die *die)
 {
     const char *name = die_string(die, DW_AT_linkage_name);
     return name ? name : die_string(die, DW_AT_MIPS_linkage_name);
+}
+
+/* Not by die_string(), which would make libdw look for the split unit. */
+const char *die_dwo_name(Dwarf_Die *skeleton)
+{
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr(skeleton, DW_AT_dwo_name, &attribute));
+    return name ? name : dwarf_formstring(dwarf_attr(skeleton, DW_AT_GNU_dwo_name, &attribute));
 }
 
 static Dwarf_Die line_unit_of(Dwarf_CU *cu)
@@ -49,7 +68,12 @@ const char *die_file(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word index;
-    if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &index))
+    Dwarf_Die holder = *die;
+    for (int i = 0; i < DIE_MAX_DEPTH && name == DW_AT_decl_file &&
+                    !dwarf_hasattr_integrate(&holder, name) &&
+                    die_reference(&holder, AT_ZIG_PARENT, &holder);)
+        i++;
+    if (dwarf_formudata(dwarf_attr_integrate(&holder, name, &attribute), &index))
         return NULL;
     Dwarf_Die unit = line_unit_of(attribute.cu);
     Dwarf_Files *files;
@@ -71,10 +95,15 @@ Dwarf_Die die_origin(Dwarf_Die *die)
     return follow(*die, DW_AT_abstract_origin);
 }
 
+Dwarf_Die die_declaration(Dwarf_Die *die)
+{
+    return follow(die_origin(die), DW_AT_specification);
+}
+
 const char *die_qualified_name(Dwarf_Die *die, struct arena *arena)
 {
     const char *name = dwarf_diename(die);
-    Dwarf_Die declaration = follow(die_origin(die), DW_AT_specification), scope;
+    Dwarf_Die declaration = die_declaration(die), scope;
     if (!name || die_is_c(&declaration) || !dwarf_diecu(&declaration, &scope, NULL, NULL))
         return name;
 

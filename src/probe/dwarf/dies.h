@@ -6,7 +6,8 @@
 #include <dwarf.h>
 
 enum {
-    DIE_MAX_DEPTH = 200 /* deeper nesting is damage, or a cycle of references */
+    DIE_MAX_DEPTH = 200,    /* deeper nesting is damage, or a cycle of references */
+    AT_ZIG_PARENT = 0x2ccd, /* the struct or file that a declaration is in */
 };
 
 #define DIE_FOREACH_CHILD(child, parent)                                                           \
@@ -17,12 +18,17 @@ enum {
 uint64_t die_number(Dwarf_Die *die, unsigned name, uint64_t otherwise);
 const char *die_string(Dwarf_Die *die, unsigned name);
 MUST_USE bool die_reference(Dwarf_Die *die, unsigned name, Dwarf_Die *result);
+/* For an attribute that holds a location or a list of them. It takes and returns NULL too. */
+Dwarf_Attribute *attribute_as_location(Dwarf_Attribute *attribute);
 const char *die_linkage_name(Dwarf_Die *die);
+const char *die_dwo_name(Dwarf_Die *skeleton);
 /* The path in DW_AT_decl_file or DW_AT_call_file, or NULL. It decodes the unit's line table. */
 const char *die_file(Dwarf_Die *die, unsigned name);
 
 /* The entry at the end of the chain of abstract origins, which all instances share. */
 Dwarf_Die die_origin(Dwarf_Die *die);
+/* That entry's declaration, if it is defined apart from one. */
+Dwarf_Die die_declaration(Dwarf_Die *die);
 /* "ns::Class::name", from the entries around its declaration. */
 const char *die_qualified_name(Dwarf_Die *die, struct arena *arena);
 

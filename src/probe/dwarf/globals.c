@@ -19,7 +19,7 @@ static void walk_scope(struct global_walk *walk, Dwarf_Die *scope, int depth)
         int tag = dwarf_tag(&child);
         Dwarf_Die inner = child;
         bool enter =
-            tag == DW_TAG_namespace ||
+            tag == DW_TAG_namespace || tag == DW_TAG_module ||
             (walk->types_nest && (tag == DW_TAG_structure_type || tag == DW_TAG_class_type));
         if (tag == DW_TAG_imported_unit)
             enter = die_reference(&child, DW_AT_import, &inner) &&
@@ -64,14 +64,6 @@ static bool conclude(const struct global_search *search, Dwarf_Die *found)
     if (search->whole.addr || search->tail.addr)
         *found = search->whole.addr ? search->whole : search->tail;
     return search->whole.addr || search->tail.addr;
-}
-
-bool global_in_unit(struct probe_image *image, Dwarf_Die *unit, const struct global_query *query,
-                    Dwarf_Die *found)
-{
-    struct global_search search = {.image = image, .query = query};
-    globals_visit(unit, consider, &search);
-    return conclude(&search, found);
 }
 
 bool global_anywhere(struct probe_image *image, const struct global_query *query, Dwarf_Die *found)

@@ -9,10 +9,8 @@ struct global_query {
     bool (*accept)(Dwarf_Die *die);
 };
 
-/* In one unit and those that it imports. A whole match is preferred to one of the name's tail. */
-MUST_USE bool global_in_unit(struct probe_image *image, Dwarf_Die *unit,
-                             const struct global_query *query, Dwarf_Die *found);
+/* A whole match is preferred to one of the name's tail. */
 MUST_USE bool global_anywhere(struct probe_image *image, const struct global_query *query,
                               Dwarf_Die *found);
-/* Calls `visit` for each such entry of a unit. */
+/* Calls `visit` for each such entry of a unit and of those that it imports. */
 void globals_visit(Dwarf_Die *unit, void (*visit)(void *context, Dwarf_Die *die), void *context);

@@ -7,6 +7,7 @@
 #include "probe/dwarf/abbreviations.h"
 #include "probe/dwarf/byte_search.h"
 #include "probe/dwarf/dies.h"
+#include "probe/dwarf/package.h"
 #include "probe/spec/pattern.h"
 
 #include <dwarf.h>
@@ -116,11 +117,11 @@ static Dwarf_Die split_unit_or_self(struct probe_image *image, Dwarf_Die *unit)
     Dwarf_Die split = {0};
     if (unit_type(unit) != DW_UT_skeleton)
         return *unit;
+    package_offer_unit(image, unit);
     dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
     if (split.addr)
         return split;
-    const char *name = die_string(unit, DW_AT_dwo_name);
-    name = name ? name : die_string(unit, DW_AT_GNU_dwo_name);
+    const char *name = die_dwo_name(unit);
     if (!image->lacks_split_unit && name)
         IMAGE_NOTICE(image,
                      "cannot find %s where it was built or beside %s, so its variables, lines and "

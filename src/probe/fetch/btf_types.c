@@ -83,6 +83,26 @@ bool btf_prototype(struct probe_image *image, const struct probe_site *site,
     return true;
 }
 
+bool btf_variable(struct probe_image *image, const char *name, struct ctype *type, bool *is_per_cpu)
+{
+    const struct btf *btf = image->kind == IMAGE_USER ? NULL : types_of(image);
+    for (uint32_t id = btf ? btf__type_cnt(btf) : 1; --id;) {
+        const struct btf_type *section = btf__type_by_id(btf, id);
+        for (int i = 0; btf_is_datasec(section) && i < btf_vlen(section); i++) {
+            const struct btf_type *variable =
+                btf__type_by_id(btf, btf_var_secinfos(section)[i].type);
+            const char *own = variable ? name_at(btf, variable->name_off) : NULL;
+            if (!own || !text_equals(own, name))
+                continue;
+            const char *place = name_at(btf, section->name_off);
+            *type = type_at(btf, variable->type);
+            *is_per_cpu = place && text_after(place, ".data..percpu");
+            return true;
+        }
+    }
+    return false;
+}
+
 struct ctype_shape btf_type_shape(struct ctype type)
 {
     const struct btf *btf = type.btf;
@@ -124,6 +144,20 @@ void btf_type_members(struct ctype record, ctype_member_vec *members)
                                                 type_at(record.btf, member->type),
                                                 btf_member_bit_offset(entry, i),
                                                 btf_member_bitfield_size(entry, i)});
+    }
+}
+
+void btf_type_constants(struct ctype type, ctype_constant_vec *constants)
+{
+    const struct btf_type *entry = btf__type_by_id(type.btf, type.btf_id);
+    for (int i = 0; entry && btf_is_any_enum(entry) && i < btf_vlen(entry); i++) {
+        bool is_wide = btf_is_enum64(entry);
+        struct ctype_constant constant = {name_at(type.btf, is_wide ? btf_enum64(entry)[i].name_off
+                                                                    : btf_enum(entry)[i].name_off),
+                                          is_wide ? btf_enum64_value(btf_enum64(entry) + i)
+                                                  : (uint64_t)btf_enum(entry)[i].val};
+        if (constant.name)
+            VEC_PUSH(constants, constant);
     }
 }
 

@@ -12,8 +12,12 @@ struct function_prototype {
 /* False if there is no BTF for the site's function, or if its calling convention may differ. */
 MUST_USE bool btf_prototype(struct probe_image *image, const struct probe_site *site,
                             struct function_prototype *prototype);
+/* False if BTF has no variable of that name. Most kernels describe only their per-CPU ones. */
+MUST_USE bool btf_variable(struct probe_image *image, const char *name, struct ctype *type,
+                           bool *is_per_cpu);
 void btf_types_close(struct btf_types *types);
 
 struct ctype_shape btf_type_shape(struct ctype type);
 void btf_type_members(struct ctype record, ctype_member_vec *members);
+void btf_type_constants(struct ctype type, ctype_constant_vec *constants);
 const char *btf_type_name(struct ctype type, struct arena *arena);

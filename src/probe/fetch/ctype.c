@@ -70,7 +70,7 @@ static struct ctype_shape shape_of(struct probe_image *image, struct ctype type,
                                    .base = dwarf_diename(die),
                                    .accept = is_record_definition},
             die);
-    shape.size = die_number(die, DW_AT_byte_size, 0);
+    shape.size = die_number(die, DW_AT_byte_size, (die_number(die, DW_AT_bit_size, 0) + 7) / 8);
     shape.element = ctype_of_die(die);
     switch (tag) {
     case DW_TAG_base_type:
@@ -79,6 +79,7 @@ static struct ctype_shape shape_of(struct probe_image *image, struct ctype type,
                         (shape.size == 4 || shape.size == 8);
         break;
     case DW_TAG_enumeration_type:
+        shape.size = shape.size ? shape.size : shape_of(image, shape.element, depth + 1).size;
         shape.kind = shape.element.die.addr
                          ? shape_of(image, shape.element, depth + 1).kind
                          : kind_of_encoding(die_number(die, DW_AT_encoding, DW_ATE_signed));
@@ -166,6 +167,21 @@ void ctype_members(const struct ctype_shape *record, ctype_member_vec *members)
     {
         if (dwarf_tag(&child) == DW_TAG_member || dwarf_tag(&child) == DW_TAG_inheritance)
             add_member(&child, members);
+    }
+}
+
+void ctype_constants(const struct ctype_shape *shape, ctype_constant_vec *constants)
+{
+    Dwarf_Die die = shape->bare.die;
+    if (shape->bare.btf)
+        btf_type_constants(shape->bare, constants);
+    if (!die.addr || dwarf_tag(&die) != DW_TAG_enumeration_type)
+        return;
+    DIE_FOREACH_CHILD(child, &die)
+    {
+        if (dwarf_tag(&child) == DW_TAG_enumerator && dwarf_diename(&child))
+            VEC_PUSH(constants, (struct ctype_constant){dwarf_diename(&child),
+                                                        die_number(&child, DW_AT_const_value, 0)});
     }
 }
 

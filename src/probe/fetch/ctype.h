@@ -43,9 +43,17 @@ struct ctype_member {
 };
 typedef VEC(struct ctype_member) ctype_member_vec;
 
+struct ctype_constant {
+    const char *name;
+    uint64_t value;
+};
+typedef VEC(struct ctype_constant) ctype_constant_vec;
+
 /* A record that is only declared is sought in the other units. */
 struct ctype_shape ctype_shape(struct probe_image *image, struct ctype type);
 void ctype_members(const struct ctype_shape *record, ctype_member_vec *members);
+/* Those of an enum. Other types have none. */
+void ctype_constants(const struct ctype_shape *shape, ctype_constant_vec *constants);
 /* As perf shows it: "struct file*". */
 const char *ctype_name(struct ctype type, struct arena *arena);
 

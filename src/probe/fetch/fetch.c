@@ -1,15 +1,21 @@
 #include "probe/fetch/fetch.h"
 
 #include "base/text.h"
-#include "probe/dwarf/dies.h"
+#include "event/probe_fields.h"
 #include "probe/fetch/convention.h"
-#include "probe/fetch/value.h"
+#include "probe/fetch/global_variables.h"
+#include "probe/fetch/records.h"
+#include "probe/fetch/text.h"
 #include "probe/spec/function_name.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
 #define WHY_DERIVED "optimized out: it is an offset from another value, which the kernel cannot add"
+
+enum {
+    MOST_POINTERS_TO_TEXT = 2
+};
 
 static unsigned container_for(uint64_t bits)
 {
@@ -36,7 +42,7 @@ static struct error *fetch_in_memory(struct probe_value *value, const char *type
     struct value_slice part;
     TRY(value_part(value, 8, &part));
     if (part.place.kind != PLACE_MEMORY)
-        return value_unavailable(value, "optimized out: it is not in memory");
+        return value_unavailable(value, WHY_NOT_IN_MEMORY);
     fetched->field.type = type;
     return value_load(value, &part, &fetched->field.fetch);
 }
@@ -81,8 +87,17 @@ static char letter_for(const struct probe_image *image, enum ctype_kind kind)
                                                                : 'x';
 }
 
-static struct error *fetch_number(struct probe_value *value, struct ctype_shape shape,
-                                  const char *cast, struct fetch_result *fetched)
+void fetch_set_type(const struct probe_image *image, const char *type, struct fetch_result *fetched)
+{
+    /* The kernel names only its own addresses. */
+    bool names_address = image->kind == IMAGE_USER && text_equals(type, "symbol");
+    fetched->field.type = names_address ? "x64" : type;
+    if (names_address)
+        fetch_result_mark(fetched, PROBE_SYMBOL_SUFFIX);
+}
+
+struct error *fetch_number(struct probe_value *value, struct ctype_shape shape, const char *cast,
+                           struct fetch_result *fetched)
 {
     struct arena *arena = &value->image->arena;
     uint64_t bits = value->bit_size ? value->bit_size : MIN(shape.size, 8) * 8;
@@ -114,13 +129,17 @@ static struct error *fetch_number(struct probe_value *value, struct ctype_shape 
     TRY(fetch_part(value, &part, bits, shape.kind == CTYPE_SIGNED, &fetched->field.fetch));
 
     if (cast && !is_integer_cast) {
-        fetched->field.type = cast;
+        fetch_set_type(value->image, cast, fetched);
         return masked && (*cast != 'b' || part.place.kind != PLACE_MEMORY)
                    ? value_unavailable(value, "part of a word, which cannot be cast that way")
                    : NULL;
     }
-    fetched->is_real = value->image->options->marks_reals && shape.is_real && !cast && !masked;
-    fetched->signed_bits = masked && letter == 's' ? (unsigned)bits : 0;
+    if (value->image->options->for_trace && shape.is_real && !cast)
+        fetch_result_mark(fetched, PROBE_REAL_SUFFIX);
+    if (masked && letter == 's')
+        fetch_result_add(fetched, SIGNED_BITS_SUFFIX, arena_printf(arena, "\\%" PRIu64, bits),
+                         "u8");
+    fetched->field.note = cast ? NULL : enum_note(value->image, &shape);
     fetched->field.type =
         masked ? arena_printf(arena, "b%" PRIu64 "@%" PRIu64 "/%u", bits, part.shift, container)
                : arena_printf(arena, "%c%u", letter,
@@ -128,29 +147,118 @@ static struct error *fetch_number(struct probe_value *value, struct ctype_shape 
     return NULL;
 }
 
-static struct error *fetch_value(struct probe_value *value, uint64_t untyped_size,
-                                 const struct probe_argument *argument,
-                                 struct fetch_result *fetched)
+/* Follows pointers and references to a string that has a length, if they lead to one. */
+static struct error *reach_text(struct probe_value *value, struct text_layout *layout, bool *found)
 {
+    struct ctype type = value->type;
+    int steps = 0;
+    for (; !(*found = text_layout_of(value->image, type, layout)); steps++) {
+        struct ctype_shape shape = ctype_shape(value->image, type);
+        if (steps == MOST_POINTERS_TO_TEXT ||
+            (shape.kind != CTYPE_POINTER && shape.kind != CTYPE_REFERENCE))
+            return NULL;
+        type = shape.element;
+    }
+    while (steps--)
+        TRY(value_follow(value));
+    return NULL;
+}
+
+/* Whether `member` is the pointer of the string `holder`, whose length then applies to it. */
+static bool is_text_of(const struct probe_value *member, struct probe_value *holder,
+                       struct text_layout *layout)
+{
+    bool found;
+    AUTO_PTR(error_free) struct error *error = reach_text(holder, layout, &found);
+    return !error && found && layout->kind == TEXT_PLAIN &&
+           member->bit_offset == holder->bit_offset + (uint64_t)layout->pointer * 8;
+}
+
+/* What `trace` shows without being given a type. False if that is just a number. */
+static bool fetch_for_people(struct probe_value value, struct fetch_result *fetched)
+{
+    struct fetch_result attempt = *fetched;
+    struct text_layout layout;
+    AUTO_PTR(error_free) struct error *error = NULL;
+    if (ctype_shape(value.image, value.type).kind == CTYPE_REFERENCE)
+        error = value_follow(&value);
+    if (error)
+        return false;
+    if (!text_layout_of(value.image, value.type, &layout) || !layout.is_string)
+        return record_fetch(&value, fetched);
+    error = text_fetch(&value, &layout, 0, &attempt);
+    if (!error)
+        *fetched = attempt;
+    return !error || record_fetch(&value, fetched);
+}
+
+struct error *fetch_value(struct probe_value *value, const struct probe_argument *argument,
+                          struct fetch_result *fetched)
+{
+    struct probe_value holder = {0};
     for (size_t i = 0; i < argument->step_count; i++) {
-        if (untyped_size)
-            return image_lacks_dwarf(value->image, "a member or an element");
+        holder = argument->steps[i].member ? *value : (struct probe_value){0};
         TRY(value_step(value, &argument->steps[i]));
         if (argument->steps[i].member)
             fetched->field.name = argument->steps[i].member;
     }
+    const char *type = argument->type;
+    if (argument_wants_text(argument)) {
+        struct text_layout layout;
+        bool is_counted;
+        value->user_memory |= *type == 'u';
+        TRY(reach_text(value, &layout, &is_counted));
+        if (is_counted || (holder.image && is_text_of(value, &holder, &layout)))
+            return text_fetch(is_counted ? value : &holder, &layout, argument->text_limit, fetched);
+    }
+    if (!type && value->image->options->for_trace && fetch_for_people(*value, fetched))
+        return NULL;
     struct ctype_shape shape = ctype_shape(value->image, value->type);
     if (shape.kind == CTYPE_REFERENCE &&
         ctype_shape(value->image, shape.element).kind != CTYPE_RECORD) {
         TRY(value_follow(value));
         shape = ctype_shape(value->image, value->type);
     }
-    if (untyped_size)
-        shape.size = untyped_size;
-    const char *type = argument->type;
     if (type && (strstr(type, "string") || strchr(type, '[')))
         return fetch_in_memory(value, type, fetched);
     return fetch_number(value, shape, type, fetched);
+}
+
+/* A variable of a word's size may be a pointer or an array, so both readings are recorded. */
+static struct error *fetch_untyped_text(struct probe_value *value, const char *type,
+                                        struct fetch_result *fetched)
+{
+    struct fetch_result own = {0};
+    TRY(fetch_in_memory(value, "x64", &own));
+    fetch_result_add(fetched, PROBE_OWN_SUFFIX, own.field.fetch, own.field.type);
+    TRY(value_dereference(value));
+    return fetch_in_memory(value, type, fetched);
+}
+
+static struct error *fetch_untyped(struct probe_value *value, uint64_t size,
+                                   const struct probe_argument *argument,
+                                   struct fetch_result *fetched)
+{
+    const char *type = argument->type, *name = value->name;
+    struct value_slice part;
+    TRY(value_part(value, 8, &part));
+    if (argument->step_count)
+        return image_lacks_dwarf(value->image, "a member or an element");
+    bool in_memory = type && (strstr(type, "string") || strchr(type, '['));
+    if (argument_wants_text(argument) && size == sizeof(uint64_t))
+        return fetch_untyped_text(value, type, fetched);
+    if (in_memory && (!size || size == sizeof(uint64_t)))
+        return error_new("without debug information, nothing tells whether '%s' is an array or a "
+                         "pointer\nwrite @%s:%s for an array, or +0(@%s):%s for a pointer",
+                         name, name, type, name, type);
+    if (in_memory)
+        return fetch_in_memory(value, type, fetched);
+    if (!size && (!type || !type[1]))
+        return error_new("without debug information, the size of '%s' is not known\n"
+                         "give it a type, such as %s:s32 or %s:u64",
+                         name, name, name);
+    return fetch_number(value, (struct ctype_shape){.size = size ? size : sizeof(uint64_t)}, type,
+                        fetched);
 }
 
 struct error *fetch_variable(struct probe_image *image, struct probe_site *site,
@@ -159,13 +267,20 @@ struct error *fetch_variable(struct probe_image *image, struct probe_site *site,
 {
     const char *colon = strrchr(variable->name, ':');
     *fetched = (struct fetch_result){.field = {.name = colon ? colon + 1 : variable->name}};
+    if (variable->doubt) {
+        struct error *error = error_new("%s", variable->doubt);
+        error->code = ENOENT;
+        return error;
+    }
     struct probe_value value = {.image = image,
                                 .site = site,
                                 .name = variable->name,
                                 .type = variable->type,
                                 .location = variable_location(image, site, variable),
                                 .user_memory = argument->user_memory};
-    return fetch_value(&value, variable->untyped_size, argument, fetched);
+    if (variable->is_untyped)
+        return fetch_untyped(&value, symbol_data_size(image, variable->symbol), argument, fetched);
+    return fetch_value(&value, argument, fetched);
 }
 
 bool variable_is_reachable(struct probe_image *image, struct probe_site *site,
@@ -180,34 +295,6 @@ bool variable_is_reachable(struct probe_image *image, struct probe_site *site,
             return true;
     }
     return false;
-}
-
-static struct error *fetch_result(struct probe_image *image, struct probe_site *site,
-                                  const struct probe_argument *argument,
-                                  struct fetch_result *fetched)
-{
-    struct probe_value value = {
-        .image = image, .site = site, .name = "$retval", .user_memory = argument->user_memory};
-    bool described = site_result_type(image, site, &value.type);
-    enum ctype_kind kind = ctype_shape(image, value.type).kind;
-    if (!argument->step_count &&
-        (!described || (argument->type && kind != CTYPE_FLOAT && strlen(argument->type) > 1)))
-        return fetch_raw(image, site, argument, fetched);
-    if (!described)
-        return image_lacks_dwarf(image, "a member of $retval");
-    if (kind == CTYPE_VOID)
-        return value_unavailable(&value, "absent, since the function returns nothing");
-    if (!convention_result(image, value.type, !site_frame(site) || die_is_c(&site->frame),
-                           fetch_of_result(image, site), &value.location))
-        return error_hint(value_unavailable(&value, kind == CTYPE_FLOAT
-                                                        ? WHY_FLOAT
-                                                        : "returned in a way that is not known"),
-                          "$retval:x64 gives the first integer result register as it is");
-    if (site->symbol && strstr(site->symbol->name, ".isra."))
-        fetched->remark = arena_printf(
-            &image->arena, "%s is a clone, which may not compute a result that no caller uses",
-            site->symbol->name);
-    return fetch_value(&value, 0, argument, fetched);
 }
 
 static struct error *no_such_variable(struct probe_image *image, struct probe_site *site,
@@ -238,6 +325,8 @@ static struct error *no_such_variable(struct probe_image *image, struct probe_si
         nearest_offer(&nearest, variable->name);
     }
     error = nearest_hint(&nearest, error);
+    if (image->running && !image->elf && !image_kernel_lists_variables(image))
+        error = error_hint(error, HINT_KALLSYMS_ALL);
     if (!site_frame(site) && list.length)
         return error_hint(
             error, "BTF gives only the parameters: %s; locals need the kernel's debug package",
@@ -253,9 +342,17 @@ struct error *fetch_argument(struct probe_image *image, struct probe_site *site,
     if (argument->kind == ARGUMENT_RAW)
         return fetch_raw(image, site, argument, fetched);
     if (argument->kind == ARGUMENT_RETVAL)
-        return fetch_result(image, site, argument, fetched);
+        return fetch_retval(image, site, argument, fetched);
     struct probe_variable variable;
-    if (!variable_find(image, site, argument->base, &variable))
+    if (variable_find(image, site, argument->base, &variable))
+        return fetch_variable(image, site, &variable, argument, fetched);
+    /* Go names a global after its package: "main.total". */
+    struct probe_argument rest = *argument;
+    if (!rest.step_count-- || rest.steps++->kind != STEP_DOT ||
+        !global_variable_find(
+            image, site,
+            arena_printf(&image->arena, "%s.%s", argument->base, argument->steps->member),
+            &variable))
         return no_such_variable(image, site, argument->base);
-    return fetch_variable(image, site, &variable, argument, fetched);
+    return fetch_variable(image, site, &variable, &rest, fetched);
 }

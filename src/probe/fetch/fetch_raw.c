@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "probe/fetch/convention.h"
+#include "probe/fetch/global_variables.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -46,17 +47,24 @@ static struct error *resolve_symbol(struct probe_image *image, struct probe_site
     size_t length = strcspn(core->text + 1, "+-");
     const char *name = arena_copy(&image->arena, core->text + 1, length),
                *rest = core->text + 1 + length;
-    const struct symbol_entry *symbol = image_symbol_named(image, name);
+    const char *doubt;
+    const struct symbol_entry *symbol = global_symbol_find(image, site, name, &doubt);
+    struct ctype type = {0};
+    bool is_per_cpu = false;
+    if (doubt)
+        return error_new("%s", doubt);
+    if ((symbol && symbol->kind == SYMBOL_PER_THREAD) ||
+        (!image->elf && btf_variable(image, name, &type, &is_per_cpu) && is_per_cpu))
+        return error_new("'%s' is " WHY_PER_THREAD, name);
+    if (!symbol && image->running && !image_kernel_lists_variables(image))
+        return error_new("%s has no symbol '%s'\n" HINT_KALLSYMS_ALL, image->name, name);
     if (!symbol && image->kind == IMAGE_MODULE)
         return NULL; /* it may be the kernel's */
     if (!symbol)
         return error_new("%s has no symbol '%s'", image->name, name);
-    if (symbol->kind == SYMBOL_PER_THREAD)
-        return error_new("'%s' is a per-thread or per-CPU variable, which a probe cannot fetch",
-                         name);
-    core->size = image->elf && !*rest ? symbol->size : 0;
-    if (image->kind == IMAGE_MODULE ||
-        (image->kind == IMAGE_KERNEL && !(image->running && image->elf)))
+    core->size = *rest ? 0 : symbol_data_size(image, symbol);
+    if (image->kind != IMAGE_USER && !(image->running && image->elf) &&
+        symbol_table_is_unique(&image->symbols, symbol))
         return NULL;
 
     int64_t offset = 0;
@@ -126,6 +134,7 @@ struct error *fetch_raw(struct probe_image *image, struct probe_site *site,
         type =
             arena_printf(arena, "%c%u", type ? *type : 'x', sized ? (unsigned)core.size * 8 : 64);
     fetched->field.fetch = fetch;
-    fetched->field.type = type;
+    if (type)
+        fetch_set_type(image, type, fetched);
     return NULL;
 }

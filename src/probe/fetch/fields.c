@@ -1,7 +1,6 @@
 #include "probe/fetch/fields.h"
 
 #include "base/text.h"
-#include "event/probe_fields.h"
 #include "probe/sites/regions.h"
 #include "probe/sites/source.h"
 #include "probe/sites/statements.h"
@@ -45,62 +44,16 @@ static void remark(struct field_builder *builder, const char *text)
         IMAGE_NOTICE(builder->image, "%s", text);
 }
 
-static bool is_taken(const probe_field_vec *fields, const char *name)
+static struct error *append(struct field_builder *builder, struct field_list *to, const char *label,
+                            struct fetch_result fetched)
 {
-    static const char *const reserved[] = {"common_type",    "common_flags", "common_preempt_count",
-                                           "common_pid",     "common_tgid",  "__probe_ip",
-                                           "__probe_ret_ip", "__probe_func"};
-    for (size_t i = 0; i < COUNT_OF(reserved); i++)
-        if (text_equals(name, reserved[i]))
-            return true;
-    VEC_FOREACH (field, fields) {
-        if (field->name && text_equals(field->name, name))
-            return true;
-    }
-    return false;
-}
-
-struct site_fields {
-    probe_field_vec *fields;
-    probe_field_vec companions; /* they go last, so that arg1, arg2... keep their numbers */
-};
-
-static void site_fields_deinit(struct site_fields *site_fields)
-{
-    VEC_FREE(&site_fields->companions);
-}
-
-static struct error *append(struct field_builder *builder, struct site_fields *to,
-                            const char *label, struct fetch_result fetched)
-{
-    struct arena *arena = &builder->image->arena;
-    const char *name = label ? label : fetched.field.name;
-    const char *suffix = fetched.signed_bits ? SIGNED_BITS_SUFFIX
-                         : fetched.is_real   ? PROBE_REAL_SUFFIX
-                                             : "";
-    size_t limit = FIELD_NAME_MAX - strlen(suffix);
-    if (label && (is_taken(to->fields, label) || strlen(label) > limit))
-        return error_usage("'%s' cannot name a field: it is %s", label,
-                           strlen(label) > limit ? "too long for the kernel" : "taken");
-    fetched.field.name = name ? tracefs_legal_name(name, "", limit, arena) : NULL;
-    for (unsigned number = 1; name && is_taken(to->fields, fetched.field.name); number++)
-        fetched.field.name =
-            tracefs_legal_name(name, arena_printf(arena, "_%u", number), limit, arena);
-    VEC_PUSH(to->fields, fetched.field);
-
-    if (*suffix) {
-        name = name ? fetched.field.name : arena_printf(arena, "arg%zu", to->fields->count);
-        VEC_PUSH(&to->companions,
-                 (struct probe_field){arena_printf(arena, "%s%s", name, suffix),
-                                      arena_printf(arena, "\\%u", fetched.signed_bits), "u8"});
-    }
+    TRY(field_list_append(to, label, fetched));
     remark(builder, fetched.remark);
     return NULL;
 }
 
 static struct error *add_all_variables(struct field_builder *builder, struct probe_site *site,
-                                       const struct probe_argument *argument,
-                                       struct site_fields *to)
+                                       const struct probe_argument *argument, struct field_list *to)
 {
     struct probe_image *image = builder->image;
     AUTO_VEC variable_vec variables = {0};
@@ -116,8 +69,7 @@ static struct error *add_all_variables(struct field_builder *builder, struct pro
     }
     for (int locals = 0; locals <= (argument->kind == ARGUMENT_VARS); locals++) {
         VEC_FOREACH (variable, &variables) {
-            if ((variable->role == VARIABLE_LOCAL) != locals ||
-                is_taken(to->fields, variable->name))
+            if ((variable->role == VARIABLE_LOCAL) != locals || field_list_has(to, variable->name))
                 continue;
             struct fetch_result fetched;
             AUTO_PTR(error_free)
@@ -133,7 +85,7 @@ static struct error *add_all_variables(struct field_builder *builder, struct pro
 }
 
 static struct error *add_argument(struct field_builder *builder, struct probe_site *site,
-                                  const struct probe_argument *argument, struct site_fields *to)
+                                  const struct probe_argument *argument, struct field_list *to)
 {
     if (argument->kind == ARGUMENT_VARS || argument->kind == ARGUMENT_PARAMS)
         return add_all_variables(builder, site, argument, to);
@@ -145,7 +97,8 @@ static struct error *add_argument(struct field_builder *builder, struct probe_si
 struct error *field_builder_add(struct field_builder *builder, struct probe_site *site,
                                 probe_field_vec *fields)
 {
-    AUTO(site_fields_deinit) struct site_fields to = {fields};
+    AUTO(field_list_deinit)
+    struct field_list to = {.arena = &builder->image->arena, .fields = fields};
     for (size_t i = 0; i < builder->spec->argument_count; i++) {
         struct argument_outcome *outcome = &builder->outcomes[i];
         struct error *error = add_argument(builder, site, &builder->spec->arguments[i], &to);
@@ -157,14 +110,7 @@ struct error *field_builder_add(struct field_builder *builder, struct probe_site
             outcome->missed_at = *site;
         outcome->first_miss = error_first(outcome->first_miss, error);
     }
-    VEC_FOREACH (companion, &to.companions) {
-        VEC_PUSH(fields, *companion);
-    }
-    if (fields->count > SPEC_MAX_ARGUMENTS)
-        return error_new(
-            "%s would have %zu fields, and the kernel allows %d\nname the variables that you need",
-            site->function, fields->count, SPEC_MAX_ARGUMENTS);
-    return NULL;
+    return field_list_finish(&to, site->function);
 }
 
 static bool lives_at_line(struct probe_image *image, struct source_region *region, uint32_t line,
@@ -241,7 +187,8 @@ struct error *field_builder_finish(struct field_builder *builder)
             return error;
         error = error_context(error, "cannot read '%s' at %s", argument->text,
                               describe_site(image, &outcome->missed_at));
-        return strstr(error->message, "per-") || strstr(error->message, "thread-local")
+        return strstr(error->message, "per-") || strstr(error->message, "KALLSYMS") ||
+                       strstr(error->message, "thread-local")
                    ? error
                    : hint_at_lines(image, &outcome->missed_at, argument, error);
     }

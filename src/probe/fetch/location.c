@@ -83,7 +83,8 @@ static void push_frame_base(struct location_machine *machine, uint64_t offset)
     Dwarf_Op *base;
     size_t count;
     uint64_t number, more = 0;
-    if (!dwarf_attr(site_frame(machine->site), DW_AT_frame_base, &attribute) ||
+    if (!attribute_as_location(
+            dwarf_attr(site_frame(machine->site), DW_AT_frame_base, &attribute)) ||
         dwarf_getlocation_addr(&attribute, machine->site->address, &base, &count, 1) != 1 ||
         count != 1)
         give_up(machine, WHY_COMPUTED);
@@ -399,7 +400,7 @@ struct value_location location_of_die(struct probe_image *image, struct probe_si
     bool as_passed = site->begins_scope && dwarf_tag(die) == DW_TAG_formal_parameter;
     if (dwarf_attr(die, DW_AT_const_value, &attribute))
         return location_whole(image, constant_place(&attribute));
-    if (dwarf_attr_integrate(die, DW_AT_location, &attribute)) {
+    if (attribute_as_location(dwarf_attr_integrate(die, DW_AT_location, &attribute))) {
         if (expression_at(&machine, as_passed, &operations, &count))
             return run(&machine, operations, count);
     } else if (dwarf_attr_integrate(die, DW_AT_const_value, &attribute)) {

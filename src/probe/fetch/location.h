@@ -44,6 +44,8 @@ struct value_location {
 
 #define WHY_OPTIMISED_OUT "optimized out"
 #define WHY_COMPUTED "optimized out: the compiler computes it in a way that the kernel cannot"
+#define WHY_NOT_IN_MEMORY "optimized out: it is not in memory"
+#define WHY_PER_THREAD "a per-thread or per-CPU variable, which a probe cannot fetch"
 #define WHY_NOT_STORED "not stored yet"
 #define WHY_FLOAT "in a floating-point or vector register, which the kernel cannot fetch"
 

@@ -75,8 +75,11 @@ struct error *value_follow(struct probe_value *value)
 {
     struct ctype_shape shape = ctype_shape(value->image, value->type);
     value->type = shape.element;
-    if (shape.kind == CTYPE_ARRAY)
-        return NULL;
+    return shape.kind == CTYPE_ARRAY ? NULL : value_dereference(value);
+}
+
+struct error *value_dereference(struct probe_value *value)
+{
     struct value_slice part;
     TRY(value_part(value, 64, &part));
     value->bit_offset = 0;

@@ -29,6 +29,8 @@ ERROR_CONSTRUCTOR struct error *value_unavailable(const struct probe_value *valu
 MUST_USE struct error *value_step(struct probe_value *value, const struct access_step *step);
 /* Makes the value what it points or refers to. An array stays where it is, as its first element. */
 MUST_USE struct error *value_follow(struct probe_value *value);
+/* The same for a pointer whose type is not at hand. */
+MUST_USE struct error *value_dereference(struct probe_value *value);
 /* The value's first `bits`. A constant comes back as a PLACE_VALUE without a fetch or a shift. */
 MUST_USE struct error *value_part(const struct probe_value *value, uint64_t bits,
                                   struct value_slice *part);

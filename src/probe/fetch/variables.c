@@ -5,6 +5,7 @@
 #include "probe/dwarf/dies.h"
 #include "probe/dwarf/globals.h"
 #include "probe/fetch/convention.h"
+#include "probe/fetch/global_variables.h"
 #include "probe/sites/function_code.h"
 #include "probe/sites/statements.h"
 #include "probe/spec/function_name.h"
@@ -24,7 +25,7 @@ static struct probe_variable *find_named(const variable_vec *variables, const ch
     return NULL;
 }
 
-static struct probe_variable variable_of(Dwarf_Die *die, bool global)
+struct probe_variable variable_of_die(Dwarf_Die *die, bool global)
 {
     return (struct probe_variable){.name = dwarf_diename(die),
                                    .type = ctype_of_die(die),
@@ -45,7 +46,7 @@ static void collect_own(struct variable_collector *collector, Dwarf_Die *scope, 
         if ((tag != DW_TAG_formal_parameter && tag != DW_TAG_variable) || !dwarf_diename(&child) ||
             dwarf_hasattr_integrate(&child, DW_AT_declaration))
             continue;
-        struct probe_variable variable = variable_of(&child, false);
+        struct probe_variable variable = variable_of_die(&child, false);
         struct probe_variable *outer = find_named(collector->variables, variable.name);
         if (!outer)
             VEC_PUSH(collector->variables, variable);
@@ -96,7 +97,7 @@ static bool is_variable(Dwarf_Die *die)
     return dwarf_tag(die) == DW_TAG_variable;
 }
 
-static bool is_variable_definition(Dwarf_Die *die)
+bool die_defines_variable(Dwarf_Die *die)
 {
     return is_variable(die) &&
            (dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_const_value));
@@ -108,45 +109,19 @@ static void add_global(void *variables, Dwarf_Die *die)
         return;
     struct probe_variable *known = find_named(variables, dwarf_diename(die));
     if (!known)
-        VEC_PUSH((variable_vec *)variables, variable_of(die, true));
-    else if (known->role == VARIABLE_GLOBAL && is_variable_definition(die))
-        *known = variable_of(die, true);
+        VEC_PUSH((variable_vec *)variables, variable_of_die(die, true));
+    else if (known->role == VARIABLE_GLOBAL && die_defines_variable(die))
+        *known = variable_of_die(die, true);
 }
 
 void variables_of_unit(struct probe_site *site, variable_vec *variables)
 {
-    Dwarf_Die unit;
-    if (site_frame(site) && dwarf_diecu(&site->frame, &unit, NULL, NULL))
-        globals_visit(&unit, add_global, variables);
-}
-
-static bool find_global(struct probe_image *image, struct probe_site *site, const char *name,
-                        struct probe_variable *variable)
-{
-    const char *colon = strrchr(name, ':');
-    struct global_query defined = {
-        .qualified = name, .base = colon ? colon + 1 : name, .accept = is_variable_definition};
-    struct global_query declared = {.qualified = name, .base = defined.base, .accept = is_variable};
-    Dwarf_Die unit = {0}, die;
+    if (!site_frame(site))
+        return;
     /* After link-time optimisation, a function's code and its source's globals are in two units. */
-    Dwarf_Die origin = site->scope.addr ? die_origin(&site->scope) : site->frame;
-    bool has_unit = site_frame(site) && dwarf_diecu(&site->frame, &unit, NULL, NULL);
-    if ((has_unit && global_in_unit(image, &unit, &defined, &die)) ||
-        (has_unit && dwarf_diecu(&origin, &unit, NULL, NULL) &&
-         global_in_unit(image, &unit, &declared, &die) &&
-         dwarf_hasattr_integrate(&die, DW_AT_external)) ||
-        global_anywhere(image, &defined, &die)) {
-        *variable = variable_of(&die, true);
-        return true;
-    }
-    const struct symbol_entry *symbol = image_symbol_named(image, name);
-    if (!symbol || symbol_is_code(symbol))
-        return false;
-    *variable =
-        (struct probe_variable){.name = name,
-                                .untyped_size = symbol->size ? symbol->size : sizeof(uint64_t),
-                                .role = VARIABLE_GLOBAL};
-    return true;
+    Dwarf_Die unit, origin = die_origin(site->scope.addr ? &site->scope : &site->frame);
+    if (dwarf_diecu(&origin, &unit, NULL, NULL))
+        globals_visit(&unit, add_global, variables);
 }
 
 static bool take_named(variable_vec *variables, const char *name, struct probe_variable *variable)
@@ -163,13 +138,18 @@ bool variable_find(struct probe_image *image, struct probe_site *site, const cha
 {
     AUTO_VEC variable_vec variables = {0};
     variables_in_scope(image, site, &variables);
-    if (take_named(&variables, name, variable))
+    if (take_named(&variables, name, variable)) {
+        /* With link-time optimisation, a function's statics may be placed outside it. */
+        if (variable->role == VARIABLE_LOCAL && !die_defines_variable(&variable->die) &&
+            variable->die.cu != site->frame.cu)
+            (void)!global_variable_definition(image, &variable->die, &variable->die);
         return true;
+    }
     if (site->by_address && site->inlined)
         collect_block(
             &(struct variable_collector){.variables = &variables, .address = site->address},
             &site->frame, 0);
-    if (take_named(&variables, name, variable) || find_global(image, site, name, variable))
+    if (take_named(&variables, name, variable) || global_variable_find(image, site, name, variable))
         return true;
     if (site->scope.addr)
         collect_block(&(struct variable_collector){.variables = &variables, .every_block = true},
@@ -238,16 +218,27 @@ static struct value_storage place_by_symbol(struct probe_image *image, struct pr
 {
     const char *name = variable.die.addr ? die_linkage_name(&variable.die) : NULL;
     name = name ? name : variable.name;
-    const struct symbol_entry *symbol = image_symbol_named(image, name);
-    if (symbol && symbol->kind == SYMBOL_PER_THREAD)
-        return (struct value_storage){
-            .kind = PLACE_NONE,
-            .why_not = "a per-thread or per-CPU variable, which a probe cannot fetch"};
+    /* A symbol of a static variable's name is another file's. */
+    if (variable.die.addr && !dwarf_hasattr_integrate(&variable.die, DW_AT_external))
+        return (struct value_storage){.kind = PLACE_NONE, .why_not = WHY_OPTIMISED_OUT};
+    const struct symbol_entry *symbol = variable.symbol;
+    if (variable.die.addr) {
+        symbol = image_symbol_named(image, name);
+        /* Linking makes a hidden variable local, but so is a namesake in another file. */
+        if (symbol && !symbol->global &&
+            (elf_got_slot(image->elf, name) || !symbol_table_is_unique(&image->symbols, symbol)))
+            symbol = NULL;
+    }
+    if (variable.is_per_cpu || (symbol && symbol->kind == SYMBOL_PER_THREAD))
+        return (struct value_storage){.kind = PLACE_NONE, .why_not = WHY_PER_THREAD};
     if (symbol)
         return (struct value_storage){
             .kind = PLACE_MEMORY,
             .operand = {.fetch = NULL, .offset = symbol->address, .in_image = true}};
     /* A module may use the kernel's variables, and a program a library's. */
+    if (image->kind != IMAGE_USER && image->running && !image_kernel_lists_variables(image))
+        return (struct value_storage){.kind = PLACE_NONE,
+                                      .why_not = "out of reach: " HINT_KALLSYMS_ALL};
     if (image->kind == IMAGE_MODULE)
         return (struct value_storage){.kind = PLACE_MEMORY,
                                       .operand = {.fetch = name, .is_symbol = true}};
@@ -262,8 +253,11 @@ static struct value_storage place_by_symbol(struct probe_image *image, struct pr
         .kind = fetch ? PLACE_MEMORY : PLACE_NONE, .operand = {.fetch = fetch}, .why_not = why_not};
 }
 
-static bool is_lost(struct value_location location)
+static bool is_lost(struct value_location location, uint64_t size)
 {
+    const struct location_piece *last = &location.pieces[location.count - 1];
+    if (last->bits != UINT64_MAX && last->first_bit + last->bits < size * 8)
+        return true;
     for (size_t i = 0; i < location.count; i++)
         if (location.pieces[i].place.kind == PLACE_NONE &&
             !text_equals(location.pieces[i].place.why_not, WHY_FLOAT))
@@ -275,7 +269,7 @@ struct value_location variable_location(struct probe_image *image, struct probe_
                                         const struct probe_variable *variable)
 {
     Dwarf_Die die = variable->die;
-    if (variable->role == VARIABLE_GLOBAL && !(die.addr && is_variable_definition(&die)))
+    if (variable->role == VARIABLE_GLOBAL && !(die.addr && die_defines_variable(&die)))
         return location_whole(image, place_by_symbol(image, site, *variable));
     if (variable->role != VARIABLE_GLOBAL && site->kind != SITE_PLAIN)
         return location_whole(image,
@@ -294,7 +288,8 @@ struct value_location variable_location(struct probe_image *image, struct probe_
             ? location_of_die(image, site, &die, before_prologue)
             : location_whole(image, (struct value_storage){.kind = PLACE_NONE, .why_not = why_not});
     struct value_location passed;
-    if (at_entry && variable->role == VARIABLE_PARAMETER && is_lost(location) &&
+    if (at_entry && variable->role == VARIABLE_PARAMETER &&
+        is_lost(location, ctype_shape(image, variable->type).size) &&
         passed_location(image, site, *variable, &passed))
         return passed;
     return location;

@@ -7,9 +7,12 @@
 struct probe_variable {
     const char *name;
     struct ctype type;
-    uint64_t untyped_size; /* of one that is known only by its symbol; else 0 */
-    Dwarf_Die die;         /* zeroed unless DWARF describes it */
-    size_t position;       /* among the parameters that BTF gives */
+    Dwarf_Die die;                     /* zeroed unless DWARF describes it */
+    const struct symbol_entry *symbol; /* of a global that it does not describe; may be NULL */
+    bool is_untyped;                   /* nor does BTF */
+    bool is_per_cpu;
+    const char *doubt; /* a message, if the name may mean another variable */
+    size_t position;   /* among the parameters that BTF gives */
     enum {
         VARIABLE_PARAMETER,
         VARIABLE_LOCAL,
@@ -17,6 +20,9 @@ struct probe_variable {
     } role;
 };
 typedef VEC(struct probe_variable) variable_vec;
+
+struct probe_variable variable_of_die(Dwarf_Die *die, bool global);
+bool die_defines_variable(Dwarf_Die *die);
 
 /* Appends the parameters and the locals in scope. An inner one hides an outer one of its name. */
 void variables_in_scope(struct probe_image *image, struct probe_site *site,

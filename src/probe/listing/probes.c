@@ -2,12 +2,12 @@
 
 #include "arch/instruction.h"
 #include "base/text.h"
-#include "event/probe_fields.h"
 #include "probe/dwarf/dies.h"
 #include "probe/dwarf/units.h"
 #include "probe/sites/source.h"
 #include "probe/sites/statements.h"
 #include "probe/spec/function_name.h"
+#include "tracepoint/companions.h"
 
 #include <inttypes.h>
 
@@ -217,7 +217,7 @@ void describe_probes(const struct probe_options *options, definition_vec *defini
         describe_place(&lister, definition, &text);
         for (size_t i = 0; i < definition->field_count; i++) {
             const char *name = definition_field_name(definition, i, &lister.arena);
-            if (!text_ends_with(name, SIGNED_BITS_SUFFIX))
+            if (!is_companion_name(name))
                 out_printf(&text, "%s %s", i ? "" : " with", name);
         }
         definition->description = arena_strdup(arena, out_peek(&text));

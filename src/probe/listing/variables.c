@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "probe/dwarf/dies.h"
 #include "probe/fetch/fetch.h"
+#include "probe/fetch/global_variables.h"
 #include "probe/sites/points.h"
 #include "probe/spec/function_name.h"
 
@@ -38,7 +39,8 @@ static void find_ranges(struct probe_site *site, struct probe_variable variable,
     Dwarf_Addr base, start, end;
     Dwarf_Op *operations;
     size_t count;
-    bool listed = variable.die.addr && dwarf_attr(&variable.die, DW_AT_location, &attribute);
+    bool listed = variable.die.addr &&
+                  attribute_as_location(dwarf_attr(&variable.die, DW_AT_location, &attribute));
     bool everywhere = !variable.die.addr ||
                       (!listed && (dwarf_hasattr_integrate(&variable.die, DW_AT_const_value) ||
                                    dwarf_hasattr_integrate(&variable.die, DW_AT_location)));
@@ -71,6 +73,20 @@ static void locate(struct probe_image *image, struct probe_site *site,
         listed->state = ranges.count ? LISTED_ELSEWHERE : LISTED_OPTIMISED_OUT;
 }
 
+static void list_result(struct probe_image *image, struct probe_site *site,
+                        struct listed_site *listed)
+{
+    struct ctype type;
+    struct fetch_result fetched;
+    AUTO_PTR(error_free)
+    struct error *missed = fetch_argument(
+        image, site, &(struct probe_argument){.kind = ARGUMENT_RETVAL, .base = "$retval"},
+        &fetched);
+    if (!missed && !site->inlined && site_result_type(image, site, &type))
+        listed->variables[listed->variable_count++] = (struct listed_variable){
+            .type = ctype_name(type, &image->arena), .name = "$retval", .state = LISTED_GLOBAL};
+}
+
 static struct listed_site list_site(struct probe_image *image, struct probe_site *site,
                                     const struct variables_request *request)
 {
@@ -79,13 +95,20 @@ static struct listed_site list_site(struct probe_image *image, struct probe_site
     if (!site->by_address)
         site_skip_prologue(image, site);
     AUTO_VEC variable_vec variables = {0};
-    variables_in_scope(image, site, &variables);
+    if (site->kind == SITE_PLAIN)
+        variables_in_scope(image, site, &variables);
     if (request->externs)
         variables_of_unit(site, &variables);
-    listed.variables = ARENA_ARRAY(&image->arena, struct listed_variable, variables.count);
+    listed.variables = ARENA_ARRAY(&image->arena, struct listed_variable, variables.count + 1);
+    if (site->kind != SITE_PLAIN && name_filter_passes(request->filter, "$retval"))
+        list_result(image, site, &listed);
     VEC_FOREACH (variable, &variables) {
         if (!name_filter_passes(request->filter, variable->name))
             continue;
+        if (variable->role == VARIABLE_GLOBAL &&
+            !dwarf_hasattr_integrate(&variable->die, DW_AT_external) &&
+            !die_defines_variable(&variable->die))
+            (void)!global_variable_definition(image, &variable->die, &variable->die);
         bool reachable = variable_is_reachable(image, site, variable);
         if (!reachable && !request->ranges)
             continue;
@@ -114,7 +137,9 @@ struct error *list_variables(struct probe_image *image, const char *point,
 
     *listed = (struct listed_point){
         .spec = spec.text, .sites = ARENA_ARRAY(&image->arena, struct listed_site, sites.count)};
-    VEC_FOREACH (site, &sites)
+    VEC_FOREACH (site, &sites) {
+        site->kind = spec.point.kind == POINT_RETURN ? SITE_RETURN : site->kind;
         listed->sites[listed->site_count++] = list_site(image, site, request);
+    }
     return NULL;
 }

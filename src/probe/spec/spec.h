@@ -7,6 +7,7 @@
 
 enum {
     SPEC_MAX_LENGTH = 65536,
+    SPEC_MAX_TEXT = 1792,     /* so that a hit stays below the 2,048 bytes of older kernels */
     SPEC_MAX_ARGUMENTS = 128, /* the kernel's limit */
 };
 
@@ -56,7 +57,8 @@ struct probe_argument {
     const char *base;  /* the variable, or the raw fetch */
     struct access_step *steps;
     size_t step_count;
-    const char *type; /* or NULL */
+    const char *type;  /* or NULL */
+    size_t text_limit; /* the N of :stringN, or 0 */
     bool user_memory;
 };
 
@@ -88,5 +90,6 @@ bool spec_takes_name(const char *name);
 bool is_identifier(const char *text);
 
 /* In spec_argument.c. */
+bool argument_wants_text(const struct probe_argument *argument);
 MUST_USE struct error *probe_argument_parse(const char *text, struct arena *arena,
                                             struct probe_argument *argument);

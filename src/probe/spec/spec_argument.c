@@ -16,7 +16,7 @@ static struct error *check_type(const char *type)
     if (matches)
         return NULL;
     return error_usage("unknown type '%s': use u, s or x with an optional 8, 16, 32 or 64, "
-                       "string, ustring or bWIDTH@OFFSET/SIZE",
+                       "string, ustring, symbol or bWIDTH@OFFSET/SIZE",
                        type);
 }
 
@@ -72,6 +72,19 @@ static char *find_type(char *text)
     return NULL;
 }
 
+static struct error *take_text_limit(char *type, struct probe_argument *argument)
+{
+    uint64_t limit;
+    if (!text_after(type, "string") || !isdigit((unsigned char)type[strlen("string")]))
+        return NULL;
+    char *digits = type + strlen("string");
+    if (!parse_u64(digits, &limit) || !limit || limit > SPEC_MAX_TEXT)
+        return error_usage("the N of stringN is a number of bytes from 1 to %d", SPEC_MAX_TEXT);
+    argument->text_limit = limit;
+    *digits = '\0';
+    return NULL;
+}
+
 static struct error *parse_argument(char *text, struct arena *arena,
                                     struct probe_argument *argument)
 {
@@ -95,6 +108,7 @@ static struct error *parse_argument(char *text, struct arena *arena,
     if (mark) {
         *mark = '\0';
         argument->type = mark + 1;
+        TRY(take_text_limit(mark + 1, argument));
         TRY(check_type(argument->type));
     }
 
@@ -119,4 +133,9 @@ struct error *probe_argument_parse(const char *text, struct arena *arena,
     *argument = (struct probe_argument){.text = text};
     return error_context(parse_argument(arena_strdup(arena, text), arena, argument),
                          "argument '%s'", text);
+}
+
+bool argument_wants_text(const struct probe_argument *argument)
+{
+    return argument->type && text_ends_with(argument->type, "string");
 }

@@ -137,6 +137,7 @@ static bool definitions_can_share(const struct probe_definition *a,
         return false;
     for (size_t i = 0; i < a->field_count; i++)
         if (!same_or_both_absent(a->fields[i].name, b->fields[i].name) ||
+            !same_or_both_absent(a->fields[i].note, b->fields[i].note) ||
             !same_or_both_absent(stored_type(a->fields[i].type), stored_type(b->fields[i].type)))
             return false;
     return true;

@@ -14,6 +14,7 @@ struct probe_field {
     const char *name; /* NULL leaves it to the kernel: arg1, arg2... */
     const char *fetch;
     const char *type; /* or NULL */
+    const char *note; /* for readers, and not for the kernel: see event/probe_fields.h; or NULL */
 };
 typedef VEC(struct probe_field) probe_field_vec;
 

@@ -2,6 +2,8 @@
  * it, newest first. A range that is split shares its list with both halves. */
 #include "profile/system/address_space.h"
 
+#include "binary/binary.h"
+
 #include "base/sort.h"
 
 struct space_layer {
@@ -126,6 +128,17 @@ const struct mapping *space_find(const struct address_space *space, uint64_t add
     }
     const struct space_layer *layer = layer_at(&ranges[index], moment);
     return layer ? layer->mapping : NULL;
+}
+
+const struct mapping *space_find_below(const struct address_space *space, uint64_t address,
+                                       struct record_moment moment)
+{
+    for (size_t index = ranges_starting_by(space, address); index--;) {
+        const struct space_layer *layer = layer_at(&space->ranges.items[index], moment);
+        if (layer && binary_traits(layer->mapping->binary)->is_file)
+            return layer->mapping;
+    }
+    return NULL;
 }
 
 size_t space_version(const struct address_space *space, struct record_moment moment)

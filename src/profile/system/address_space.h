@@ -45,3 +45,6 @@ const struct mapping *space_find(const struct address_space *space, uint64_t add
                                  struct record_moment moment, size_t *hint);
 /* Equal versions of one space have equal mappings. */
 size_t space_version(const struct address_space *space, struct record_moment moment);
+/* The last mapping of a file that starts at or below the address, or NULL. */
+const struct mapping *space_find_below(const struct address_space *space, uint64_t address,
+                                       struct record_moment moment);

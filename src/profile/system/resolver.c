@@ -1,5 +1,6 @@
 #include "profile/system/resolver.h"
 
+#include "binary/data_names.h"
 #include "perfdata/wait_mark.h"
 
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
@@ -26,6 +27,7 @@ struct sample_resolver {
     size_t user_hint, kernel_hint;
     const struct mapping *last_mapping;
     bool last_was_timed;
+    char *variable_name; /* the last that resolver_symbol() gave */
     /* This worker's own index of locations, per binary, which spares it the shared lock. */
     VEC(struct map) by_offset;
     const struct code_location *cuts[UNWIND_END_COUNT];
@@ -58,6 +60,7 @@ static void drop_caches(struct sample_resolver *resolver)
 void resolver_destroy(struct sample_resolver *resolver)
 {
     drop_caches(resolver);
+    free(resolver->variable_name);
     free(resolver);
 }
 
@@ -342,4 +345,32 @@ const struct sample_stack *resolver_stack(struct sample_resolver *resolver)
     if (stack->count == 0)
         stack->frames[stack->count++] = sampled_frame(sample);
     return stack;
+}
+
+/* Only code is recorded as mapped, and a file's variables follow its code. */
+static const char *variable_at(struct sample_resolver *resolver, uint64_t address, uint64_t *offset)
+{
+    const struct task_view *view = &resolver->view;
+    const struct mapping *code = view->space && (int64_t)address > 0
+                                     ? space_find_below(view->space, address, view->moment)
+                                     : NULL;
+    uint64_t start;
+    if (!code || !binary_address(code->binary, code->start - code->bias, &start))
+        return NULL;
+    struct data_name name = data_name_at(code->binary, address - code->start + start);
+    if (!name.raw_name)
+        return NULL;
+    *offset = name.offset;
+    free(resolver->variable_name);
+    return resolver->variable_name = binary_demangle(code->binary, name.raw_name);
+}
+
+const char *resolver_symbol(struct sample_resolver *resolver, uint64_t address, uint64_t *offset)
+{
+    const struct code_location *location = resolver_address(resolver, address);
+    const struct code_function *function = location_function(resolver->system->locations, location);
+    if (!function->symbol)
+        return variable_at(resolver, address, offset);
+    *offset = location->offset - function->symbol->start;
+    return function_name(function);
 }

@@ -48,6 +48,9 @@ const struct code_location *resolver_frame(struct sample_resolver *resolver,
                                            struct stack_frame frame);
 /* Any address of the selected process or the kernel, such as a branch's. */
 const struct code_location *resolver_address(struct sample_resolver *resolver, uint64_t address);
+/* The name of the function or the variable at such an address, and the offset in it; or NULL.
+ * It lasts until the next call. */
+const char *resolver_symbol(struct sample_resolver *resolver, uint64_t address, uint64_t *offset);
 /* The label to show as the root of a stack that is not whole. */
 const struct code_location *resolver_cut(struct sample_resolver *resolver, enum unwind_end end);
 /* The mapping of the last location returned, or NULL. */

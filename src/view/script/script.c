@@ -109,20 +109,9 @@ static void put_start(struct script *script, struct pipeline_worker *worker, str
         put_time(script, worker->out, time);
 }
 
-struct symbol_search {
-    struct sample_resolver *resolver;
-    struct location_set *locations;
-};
-
-static const char *find_symbol(void *context, uint64_t address, uint64_t *offset)
+static const char *find_symbol(void *resolver, uint64_t address, uint64_t *offset)
 {
-    const struct symbol_search *search = context;
-    const struct code_location *location = resolver_address(search->resolver, address);
-    const struct code_function *function = location_function(search->locations, location);
-    if (!function->symbol)
-        return NULL;
-    *offset = location->offset - function->symbol->start;
-    return function_name(function);
+    return resolver_symbol(resolver, address, offset);
 }
 
 static bool is_switched_off(struct script *script, const struct recording_event *event)
@@ -158,8 +147,7 @@ static void put_sample(void *context, struct pipeline_worker *worker, const stru
     out_bytes(out, layout->name.data, layout->name.length);
     if (layout->trace && sample->raw_size)
         trace_printer_put(layout->trace, out, sample_raw(sample),
-                          &(struct trace_symbols){
-                              find_symbol, &(struct symbol_search){resolver, frames->locations}});
+                          &(struct trace_symbols){find_symbol, resolver});
     if (fields & DATA_FIELDS)
         script_put_data_fields(frames, out, resolver, sample, fields);
     if (layout->with_stack) {

@@ -26,7 +26,7 @@ static void put_trace_fields(struct out *out, const struct recording_event *even
     }
     out_string(out, "trace_fields: ");
     VEC_FOREACH (field, &event->format->fields) {
-        if (field->is_width)
+        if (field->is_companion)
             continue;
         out_string(out, field == event->format->fields.items ? "" : ",");
         out_text(out, field->name);

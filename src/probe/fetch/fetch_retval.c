@@ -1,0 +1,68 @@
+#include "probe/fetch/fetch.h"
+
+#include "base/text.h"
+#include "probe/dwarf/dies.h"
+#include "probe/fetch/convention.h"
+#include "probe/fetch/text.h"
+
+/* Whether the first result register, as it is, would be a wrong value of the argument's type. */
+static bool needs_type(struct probe_image *image, const struct ctype_shape *shape,
+                       const struct probe_argument *argument)
+{
+    struct text_layout layout;
+    if (argument->step_count || !argument->type || !argument->type[1] || shape->kind == CTYPE_FLOAT)
+        return true;
+    return argument_wants_text(argument) &&
+           (shape->kind == CTYPE_RECORD || text_layout_of(image, shape->element, &layout));
+}
+
+static bool locate(struct probe_value *value, const struct ctype_shape *shape)
+{
+    struct probe_image *image = value->image;
+    struct probe_site *site = value->site;
+    const char *first = fetch_of_result(image, site);
+    bool as_in_c = !site_frame(site) || die_is_c(&site->frame);
+    struct text_layout layout;
+    bool is_string = !as_in_c && text_layout_of(image, value->type, &layout) && layout.is_string;
+    /* A view is returned as C returns two words. C++ returns a string's address on x86-64. */
+    if (is_string && layout.is_view) {
+        value->location = convention_two_words(image, first, register_fetch(image->arch, 1));
+        return true;
+    }
+    if (is_string && die_is_cxx(&site->frame) && image->arch == ARCH_X86_64) {
+        value->location = location_whole(
+            image, (struct value_storage){.kind = PLACE_MEMORY, .operand = {.fetch = first}});
+        return true;
+    }
+    return convention_result(image, value->type, as_in_c, first, &value->location);
+}
+
+struct error *fetch_retval(struct probe_image *image, struct probe_site *site,
+                           const struct probe_argument *argument, struct fetch_result *fetched)
+{
+    struct probe_value value = {
+        .image = image, .site = site, .name = "$retval", .user_memory = argument->user_memory};
+    bool described = site_result_type(image, site, &value.type);
+    struct ctype_shape shape = ctype_shape(image, value.type);
+    if (argument_wants_text(argument) && site_frame(site) &&
+        die_language(&site->frame) == DW_LANG_Go)
+        return convention_go_result(image, site, &value.type, &value.location)
+                   ? fetch_value(&value, argument, fetched)
+                   : value_unavailable(&value, "not a string that comes first and in registers");
+    if (described ? !needs_type(image, &shape, argument) : !argument->step_count)
+        return fetch_raw(image, site, argument, fetched);
+    if (!described)
+        return image_lacks_dwarf(image, "a member of $retval");
+    if (shape.kind == CTYPE_VOID)
+        return value_unavailable(&value, "absent, since the function returns nothing");
+    if (!locate(&value, &shape))
+        return error_hint(value_unavailable(&value, shape.kind == CTYPE_FLOAT
+                                                        ? WHY_FLOAT
+                                                        : "returned in a way that is not known"),
+                          "$retval:x64 gives the first integer result register as it is");
+    if (site->symbol && strstr(site->symbol->name, ".isra."))
+        fetched->remark = arena_printf(
+            &image->arena, "%s is a clone, which may not compute a result that no caller uses",
+            site->symbol->name);
+    return fetch_value(&value, argument, fetched);
+}
