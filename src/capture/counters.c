@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/kernel_features.h"
+#include "capture/uprobe_guard.h"
 #include "event/access.h"
 
 #include <errno.h>
@@ -22,6 +23,7 @@ void counters_deinit(struct counters *counters)
         VEC_FREE(&set->counters);
         close_at(&set->cgroup_fd);
     }
+    uprobe_guard_destroy(STEAL(counters->guard));
     VEC_FREE(&counters->sets);
     arena_deinit(&counters->arena);
 }
@@ -236,6 +238,8 @@ static struct error *open_group(struct counters *counters, size_t leader,
 
 struct error *counters_attach(struct counters *counters, struct target_thread thread)
 {
+    if (counters->guard && thread.tid > 0)
+        TRY(uprobe_guard_attach(counters->guard, thread.tid));
     for (size_t leader = 0; leader < counters->sets.count;) {
         struct counter_set *sets = counters->sets.items;
         size_t end = counters_group_end(counters, leader);
@@ -300,6 +304,7 @@ struct error *counters_open(struct counters *counters)
     VEC_FOREACH (set, &counters->sets)
         if (set->cgroup && set->cgroup_fd < 0)
             TRY(cgroup_open(set->cgroup, &set->cgroup_fd));
+    counters->guard = uprobe_guard_create(counters);
     TRY(open_everywhere(counters));
     bool split = false;
     TRY(check_groups(counters, &split));

@@ -43,6 +43,7 @@ struct counters {
 
     VEC(struct counter_set) sets;
     size_t refused_threads; /* of a -u target: those that we may not observe */
+    struct uprobe_guard *guard; /* or NULL */
     struct arena arena;
     bool switched; /* by counters_switch(), ever */
 };

@@ -9,6 +9,7 @@ sources += files(
   'sampling_plan.c',
   'synthesize.c',
   'target.c',
+  'uprobe_guard.c',
   'workload.c',
   'bpf/copy_ring.c',
   'bpf/ebpf_object.c',

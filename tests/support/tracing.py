@@ -1,5 +1,6 @@
 """Reads what `sonde trace` prints."""
 import json
+import re
 
 from support.privileges import TRACEFS
 
@@ -21,3 +22,14 @@ def counts(sonde, key, *args, **options):
 
 def probes_on(program):
     return [line for line in (TRACEFS / "uprobe_events").read_text().splitlines() if f" {program}:" in line]
+
+
+def ticks_among_relatives(sonde, program, depth):
+    """What stat, record and trace count of the 50 calls of generations.c, each with its standard error."""
+    command = ["--", program, depth, 50]
+    stat = sonde("stat", "--probe", "tick", *command).stderr
+    yield int(re.search(r"(\d+) +probe_\w+:tick", stat)[1]), stat
+    said = sonde("record", "--probe", "tick", *command).stderr
+    yield len(sonde("script", "-F", "tid").stdout.split()), said
+    traced = sonde("trace", "--probe", "tick", *command)
+    yield traced.stdout.count(" tick\n"), traced.stderr
