@@ -195,7 +195,8 @@ static struct error *start_watching(struct uprobe_guard *guard)
 {
     /* Without threads in the target, the rings wake their reader at every record. */
     struct target cpus = {.online_cpus = guard->target->online_cpus};
-    struct error *error = rings_init(&guard->rings, &cpus, CLOCK_MONOTONIC, (uint64_t)getpagesize());
+    struct error *error =
+        rings_init(&guard->rings, &cpus, CLOCK_MONOTONIC, (uint64_t)getpagesize());
     if (!error && (guard->stop = eventfd(0, EFD_CLOEXEC)) < 0)
         error = error_errno(errno, "cannot make an eventfd");
     if (!error)

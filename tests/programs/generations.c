@@ -24,7 +24,7 @@ int main(int argc, char **argv)
             return wait(NULL) < 0;
     for (int round = atoi(argv[2]); round; round--) {
         if (!fork())
-            _exit(0);
+            _exit(usleep(round % 4 * 250));
         wait(NULL);
         tick();
     }
