@@ -1,5 +1,6 @@
 /* generations DEPTH ROUNDS: the process DEPTH forks down calls tick() once after each of its ROUNDS
- * children has come and gone. All share one CPU, so that each switches straight to its kin. */
+ * children has come and gone. All have one CPU to themselves, so the kernel switches straight
+ * from one to another. */
 #define _GNU_SOURCE
 #include <sched.h>
 #include <stdlib.h>
@@ -19,6 +20,7 @@ int main(int argc, char **argv)
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     sched_setaffinity(0, sizeof one, &one);
+    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     for (int depth = atoi(argv[1]); depth; depth--)
         if (fork())
             return wait(NULL) < 0;
