@@ -131,7 +131,7 @@ static void read_layout(const struct tracepoint_format *format, struct tracepoin
 {
     struct struct_piece *pieces = ARENA_ARRAY(arena, struct struct_piece, strlen(layout) + 1);
     for (struct struct_piece *piece = pieces; piece->text = strsep(&layout, "$"), layout; piece++) {
-        size_t length = strcspn(layout, ",]}");
+        size_t length = strcspn(layout, ",}");
         struct tracepoint_field *member = field_named(format, layout, length);
         if (!member || !is_member_name(member->name))
             return;

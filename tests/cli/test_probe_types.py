@@ -53,9 +53,10 @@ def test_rust_strings(sonde, run, level):
 def test_go_strings(sonde, run, flags):
     run("go", "build", *flags, "-o", "app", PROGRAMS / "probe_strings.go", env=OUTER_ENVIRONMENT)
     assert traced(sonde, ["./app"], "main.route path:string path.str:string body:string r->method r[0]",
-                  "main.route%return $retval:string", "main.pair both[1]:string",
+                  "main.route%return $retval:string", "main.pair both[1]:string all=both",
                   "main.stacked path main.greeting") == [
-        'path="/users" str="/users" body="body" method="GET" r={method="GET", size=7}', 'arg1="/u"', 'both="use"',
+        'path="/users" str="/users" body="body" method="GET" r={method="GET", size=7}', 'arg1="/u"',
+        'both="use" all={"/", "use"}',
         'path="/us" main_greeting="hello"']
 
 

@@ -177,10 +177,10 @@ def test_a_modules_variable(each_guest):
     carrier = ["sh", "-c", "ip link set dummy0 up; echo 0 >/sys/class/net/dummy0/carrier"]
     guest.sh("insmod /lib/modules/$(uname -r)/kernel/drivers/net/dummy.ko* numdummies=2")
     try:
-        assert hits(sonde, carrier, "dummy_change_carrier numdummies raw=@numdummies", extra=["-m", "dummy"]) == {
-            "dummy_change_carrier": [{"numdummies": 2, "raw": 2}]}
+        sonde("probe", "-m", "dummy", "loaded=dummy_change_carrier numdummies raw=@numdummies")
+        assert fire(guest, carrier, "loaded") == {"loaded": [{"numdummies": 2, "raw": 2}]}
     finally:
-        guest.sh("rmmod dummy")
+        guest.sh("echo >/sys/kernel/tracing/kprobe_events; rmmod dummy")
 
 
 def test_the_kernels_structs_enums_and_addresses(each_guest):

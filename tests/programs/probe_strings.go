@@ -27,7 +27,7 @@ func pair(both [2]string) { sink += len(both[0]) + len(both[1]) }
 // The numbers use up the registers.
 //
 //go:noinline
-func stacked(a, b, c, d, e, f, g, h int, path string) { sink += int(path[0]) + len(path) }
+func stacked(a, b, c, d, e, f, g, h int, path string) { sink += len(path) }
 
 func main() {
 	endless := strings.Repeat("/users", 4000) + greeting

@@ -92,8 +92,9 @@ def check_values(sonde, program):
 
 def check_strings(sonde, program):
     """For probe_strings.cc."""
-    assert hits(sonde, [program], "take owned:string view:string", "head%return text=$retval:string") == {
+    found = hits(sonde, [program], "take owned:string view:string", "head%return text=$retval:string")
+    assert found == {
         "take": [{"owned": "short", "view": "xxx"},
                  {"owned": "a text that is too long to be kept in the object", "view": ""},
                  {"owned": "a\u2400b", "view": "x" * 512 + "..."}],
-        "head__return": [{"text": "xx"}]}
+        "head__return": [{"text": "xx"}]}, found

@@ -98,6 +98,13 @@ bool go_table_function(const struct go_table *table, uint64_t address, struct sy
     return find(table, address, function, &record);
 }
 
+uint64_t go_table_argument_size(const struct go_table *table, uint64_t address)
+{
+    struct symbol function;
+    struct cursor record;
+    return find(table, address, &function, &record) ? cursor_u32(&record) : 0;
+}
+
 /* Steps through pairs of a zig-zag change of value and a distance. -1 if they end too soon. */
 static int32_t value_at(const struct go_table *table, uint32_t offset, uint64_t distance)
 {

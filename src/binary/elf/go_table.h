@@ -17,6 +17,8 @@ struct go_table go_table_of(const struct elf_file *file);
 struct symbol go_table_entry(const struct go_table *table, uint64_t index);
 MUST_USE bool go_table_function(const struct go_table *table, uint64_t address,
                                 struct symbol *function);
+/* The bytes that the function at `address` has for its parameters and results on the stack. */
+uint64_t go_table_argument_size(const struct go_table *table, uint64_t address);
 /* The file and line of the innermost inlined call. */
 MUST_USE bool go_table_line(const struct go_table *table, uint64_t address,
                             struct source_frame *frame);

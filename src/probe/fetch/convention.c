@@ -1,9 +1,5 @@
 #include "probe/fetch/convention.h"
 
-#include "base/text.h"
-#include "probe/dwarf/dies.h"
-#include "probe/fetch/text.h"
-
 enum {
     WORD = 8,
     MOST_IN_REGISTERS = 2 * WORD,
@@ -169,32 +165,4 @@ struct value_location convention_two_words(struct probe_image *image, const char
 {
     return in_words(image, &(struct passing){.words = 2, .is_integer = {true, true}},
                     (const char *[]){first, second});
-}
-
-bool convention_go_result(struct probe_image *image, struct probe_site *site, struct ctype *type,
-                          struct value_location *location)
-{
-    Dwarf_Die unit = die_line_unit(&site->frame), origin = die_origin(&site->frame);
-    const char *producer = die_string(&unit, DW_AT_producer);
-    if (!producer || !strstr(producer, "regabi") || !site->symbol ||
-        text_ends_with(site->symbol->name, ".abi0"))
-        return false;
-    *location =
-        convention_two_words(image, register_fetch(image->arch, 0),
-                             register_fetch(image->arch, image->arch == ARCH_X86_64 ? 3 : 1));
-    /* The entry that inlined copies share may lack the results. */
-    for (int i = 0; i < 2; i++) {
-        DIE_FOREACH_CHILD(child, i ? &origin : &site->frame)
-        {
-            Dwarf_Attribute attribute;
-            bool is_result = false;
-            dwarf_formflag(dwarf_attr_integrate(&child, DW_AT_variable_parameter, &attribute),
-                           &is_result);
-            struct text_layout layout;
-            *type = ctype_of_die(&child);
-            if (is_result)
-                return text_layout_of(image, *type, &layout);
-        }
-    }
-    return false;
 }

@@ -16,9 +16,6 @@ MUST_USE bool convention_result(struct probe_image *image, struct ctype type, bo
 
 struct value_location convention_two_words(struct probe_image *image, const char *first,
                                            const char *second);
-/* A Go function's first result at a return, if that is a string or a slice in registers. */
-MUST_USE bool convention_go_result(struct probe_image *image, struct probe_site *site,
-                                   struct ctype *type, struct value_location *location);
 
 /* The register of the integer parameter at `index`, or NULL if it is on the stack. */
 const char *convention_register(enum arch arch, size_t index);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "probe/dwarf/dies.h"
 #include "probe/fetch/convention.h"
+#include "probe/fetch/go_parameters.h"
 #include "probe/fetch/text.h"
 
 /* Whether the first result register, as it is, would be a wrong value of the argument's type. */
@@ -44,11 +45,11 @@ struct error *fetch_retval(struct probe_image *image, struct probe_site *site,
         .image = image, .site = site, .name = "$retval", .user_memory = argument->user_memory};
     bool described = site_result_type(image, site, &value.type);
     struct ctype_shape shape = ctype_shape(image, value.type);
-    if (argument_wants_text(argument) && site_frame(site) &&
-        die_language(&site->frame) == DW_LANG_Go)
-        return convention_go_result(image, site, &value.type, &value.location)
+    if (site_frame(site) && die_language(&site->frame) == DW_LANG_Go &&
+        (argument_wants_text(argument) || !go_uses_registers(site)))
+        return go_result(image, site, &value.type, &value.location)
                    ? fetch_value(&value, argument, fetched)
-                   : value_unavailable(&value, "not a string that comes first and in registers");
+                   : value_unavailable(&value, "absent, or returned in a way that is not known");
     if (described ? !needs_type(image, &shape, argument) : !argument->step_count)
         return fetch_raw(image, site, argument, fetched);
     if (!described)

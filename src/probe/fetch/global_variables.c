@@ -130,8 +130,29 @@ static void look_in_dwarf(struct global_lookup *lookup)
 
 struct definition_search {
     const void *declaration;
+    bool is_local; /* so another copy of its function may have an automatic one of its own */
     Dwarf_Die found;
 };
+
+static bool has_fixed_address(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *operations;
+    size_t count;
+    return !dwarf_getlocation(dwarf_attr(die, DW_AT_location, &attribute), &operations, &count) &&
+           count == 1 && (operations->atom == DW_OP_addr || operations->atom == DW_OP_addrx);
+}
+
+/* Most locals without a location are optimised out, which spares the search. */
+static bool may_be_static(const struct probe_image *image, const char *name)
+{
+    VEC_FOREACH (symbol, &image->symbols) {
+        const char *rest = symbol->kind == SYMBOL_DATA ? text_after(symbol->name, name) : NULL;
+        if (rest ? *rest == '.' : text_after(symbol->name, "_ZZ") && strstr(symbol->name, name))
+            return true;
+    }
+    return false;
+}
 
 static void seek_definition(struct definition_search *search, Dwarf_Die *scope, int depth)
 {
@@ -139,7 +160,8 @@ static void seek_definition(struct definition_search *search, Dwarf_Die *scope, 
     {
         int tag = dwarf_tag(&child);
         if (tag == DW_TAG_variable && dwarf_hasattr(&child, DW_AT_abstract_origin) &&
-            die_declaration(&child).addr == search->declaration && die_defines_variable(&child))
+            die_declaration(&child).addr == search->declaration &&
+ (search->is_local ? has_fixed_address(&child) : die_defines_variable(&child)))
             search->found = child;
         else if (depth < DIE_MAX_DEPTH && (tag == DW_TAG_namespace || tag == DW_TAG_subprogram ||
                                            tag == DW_TAG_lexical_block))
@@ -149,18 +171,21 @@ static void seek_definition(struct definition_search *search, Dwarf_Die *scope, 
     }
 }
 
-bool global_variable_definition(struct probe_image *image, Dwarf_Die *declaration,
-                                Dwarf_Die *definition)
+void variable_seek_definition(struct probe_image *image, struct probe_variable *variable)
 {
-    struct definition_search search = {die_declaration(declaration).addr};
+    struct definition_search search = {.declaration = die_declaration(&variable->die).addr,
+                                       .is_local = variable->role != VARIABLE_GLOBAL};
+    if (die_defines_variable(&variable->die) || !die_is_from_gcc(&variable->die) ||
+        (search.is_local ? !may_be_static(image, variable->name)
+                         : dwarf_hasattr_integrate(&variable->die, DW_AT_external)))
+        return;
     AUTO_VEC die_vec units = {0};
-    units_with_name(image, &(struct die_name){.text = dwarf_diename(declaration)}, &units);
+    units_with_name(image, &(struct die_name){.text = variable->name}, &units);
     VEC_FOREACH (unit, &units)
         if (!search.found.addr && text_equals(unit_text(unit, DW_AT_name), "<artificial>"))
             seek_definition(&search, unit, 0);
     if (search.found.addr)
-        *definition = search.found;
-    return search.found.addr;
+        variable->die = search.found;
 }
 
 static const char *describe(struct probe_image *image, struct global_candidate *candidate)
@@ -186,9 +211,8 @@ static bool find_described(struct probe_image *image, struct probe_site *site, c
     if (!die.addr || (!function && !lookup.rival.die.addr && image_symbol_named(image, name) &&
                       !symbol_table_is_unique(&image->symbols, image_symbol_named(image, name))))
         return false;
-    if (lookup.best.reach != REACH_EVERYWHERE && !die_defines_variable(&die))
-        (void)!global_variable_definition(image, &lookup.best.die, &die);
     *variable = variable_of_die(&die, true);
+    variable_seek_definition(image, variable);
     if (lookup.rival.die.addr)
         variable->doubt = arena_printf(
             &image->arena, "'%s' may be %s or %s, and neither is in scope in %s", name,

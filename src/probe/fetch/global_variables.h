@@ -11,9 +11,8 @@ MUST_USE bool global_variable_find(struct probe_image *image, struct probe_site 
 /* The same for a symbol's exact name. NULL without a `doubt` means that there is none. */
 const struct symbol_entry *global_symbol_find(struct probe_image *image, struct probe_site *site,
                                               const char *name, const char **doubt);
-/* The definition of a variable that is only declared, or NULL. With link-time optimisation, every
- * static variable is: its address is in another unit. */
-MUST_USE bool global_variable_definition(struct probe_image *image, Dwarf_Die *declaration,
-                                         Dwarf_Die *definition);
+/* gcc's link-time optimisation declares a static variable in its source's unit, and gives its
+ * address in another. This replaces the first entry with the second, if there is one. */
+void variable_seek_definition(struct probe_image *image, struct probe_variable *variable);
 /* The size that a variable without a type is known to have, or 0. */
 uint64_t symbol_data_size(const struct probe_image *image, const struct symbol_entry *symbol);

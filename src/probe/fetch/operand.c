@@ -56,15 +56,15 @@ static const char *load_near_probe(struct probe_image *image, const struct probe
                         : arena_printf(&image->arena, "@+0x%" PRIx64, (uint64_t)distance);
 }
 
+/* Such a kernel knows a module's variables by name only while it loads the module. */
 static const char *load_by_section(struct probe_image *image, const struct elf_section *section,
                                    uint64_t address, const char **why_not)
 {
     AUTO_FREE char *text =
-        section && image->running
-            ? file_read_trimmed("/sys/module/%s/sections/%s", image->module, section->name)
+        section ? file_read_trimmed("/sys/module/%s/sections/%s", image->module, section->name)
             : NULL;
     uint64_t start;
-    *why_not = "out of reach until its module is loaded: " HINT_KALLSYMS_ALL;
+    *why_not = "out of reach: " HINT_KALLSYMS_ALL;
     if (!text || !parse_u64(text, &start) || (int64_t)start >= 0)
         return NULL;
     return arena_printf(&image->arena, "@0x%" PRIx64, start + address - section->address);
@@ -90,7 +90,7 @@ static const char *load_global(struct probe_image *image, const struct probe_sit
         *why_not = "a per-CPU variable, which a probe cannot fetch";
         return NULL;
     }
-    if (image->kind == IMAGE_MODULE && !image_kernel_lists_variables(image))
+    if (image->kind == IMAGE_MODULE && image->running && !image_kernel_lists_variables(image))
         return load_by_section(image, section, address, why_not);
     const char *name = image_kernel_address(image, symbol, address);
     return name ? arena_printf(&image->arena, "@%s", name) : NULL;

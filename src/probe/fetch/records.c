@@ -114,7 +114,8 @@ static void walk_value(struct record_walk *walk, struct probe_value value, int d
 bool record_fetch(const struct probe_value *record, struct fetch_result *fetched)
 {
     struct arena *arena = &record->image->arena;
-    if (ctype_shape(record->image, record->type).kind != CTYPE_RECORD)
+    enum ctype_kind kind = ctype_shape(record->image, record->type).kind;
+    if (kind != CTYPE_RECORD && kind != CTYPE_ARRAY)
         return false;
     struct record_walk walk = {0};
     out_string(&walk.layout, PROBE_NOTE_STRUCT);

@@ -4,7 +4,7 @@
 #include "probe/fetch/field_list.h"
 #include "probe/fetch/value.h"
 
-/* False if it is no struct, has too many members, or none of them can be read there. */
+/* False if it is no struct or array, has too many members, or none of them can be read there. */
 MUST_USE bool record_fetch(const struct probe_value *record, struct fetch_result *fetched);
 /* NULL if it is no enum. */
 const char *enum_note(struct probe_image *image, const struct ctype_shape *shape);

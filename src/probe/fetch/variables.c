@@ -6,6 +6,7 @@
 #include "probe/dwarf/globals.h"
 #include "probe/fetch/convention.h"
 #include "probe/fetch/global_variables.h"
+#include "probe/fetch/go_parameters.h"
 #include "probe/sites/function_code.h"
 #include "probe/sites/statements.h"
 #include "probe/spec/function_name.h"
@@ -139,10 +140,8 @@ bool variable_find(struct probe_image *image, struct probe_site *site, const cha
     AUTO_VEC variable_vec variables = {0};
     variables_in_scope(image, site, &variables);
     if (take_named(&variables, name, variable)) {
-        /* With link-time optimisation, a function's statics may be placed outside it. */
-        if (variable->role == VARIABLE_LOCAL && !die_defines_variable(&variable->die) &&
-            variable->die.cu != site->frame.cu)
-            (void)!global_variable_definition(image, &variable->die, &variable->die);
+        if (variable->role == VARIABLE_LOCAL && variable->die.cu != site->frame.cu)
+            variable_seek_definition(image, variable);
         return true;
     }
     if (site->by_address && site->inlined)
@@ -287,6 +286,8 @@ struct value_location variable_location(struct probe_image *image, struct probe_
         die.addr
             ? location_of_die(image, site, &die, before_prologue)
             : location_whole(image, (struct value_storage){.kind = PLACE_NONE, .why_not = why_not});
+    if (die.addr && variable->role != VARIABLE_GLOBAL && die_language(&die) == DW_LANG_Go)
+        return go_variable_location(image, site, &die, location);
     struct value_location passed;
     if (at_entry && variable->role == VARIABLE_PARAMETER &&
         is_lost(location, ctype_shape(image, variable->type).size) &&

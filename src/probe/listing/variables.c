@@ -105,10 +105,8 @@ static struct listed_site list_site(struct probe_image *image, struct probe_site
     VEC_FOREACH (variable, &variables) {
         if (!name_filter_passes(request->filter, variable->name))
             continue;
-        if (variable->role == VARIABLE_GLOBAL &&
-            !dwarf_hasattr_integrate(&variable->die, DW_AT_external) &&
-            !die_defines_variable(&variable->die))
-            (void)!global_variable_definition(image, &variable->die, &variable->die);
+        if (variable->role == VARIABLE_GLOBAL)
+            variable_seek_definition(image, variable);
         bool reachable = variable_is_reachable(image, site, variable);
         if (!reachable && !request->ranges)
             continue;
