@@ -205,7 +205,7 @@ static struct value item_value(const struct tracepoint_field *field, struct trac
         &item, (struct tracepoint_bytes){(const uint8_t *)window->data, window->length}, NULL);
 }
 
-/* A value's text cannot hold a zero, so it gets the character that depicts one. */
+/* A value's text cannot hold a zero, so it is written as by `cat -v`. */
 static void depict_zeros(struct out *text)
 {
     if (!text->length || !memchr(text->data, 0, text->length))
@@ -217,7 +217,7 @@ static void depict_zeros(struct out *text)
         if (bytes[i])
             out_char(text, bytes[i]);
         else
-            out_string(text, "\u2400");
+            out_string(text, "^@");
     }
 }
 

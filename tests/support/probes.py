@@ -96,5 +96,5 @@ def check_strings(sonde, program):
     assert found == {
         "take": [{"owned": "short", "view": "xxx"},
                  {"owned": "a text that is too long to be kept in the object", "view": ""},
-                 {"owned": "a\u2400b", "view": "x" * 512 + "..."}],
+                 {"owned": "a^@b", "view": "x" * 512 + "..."}],
         "head__return": [{"text": "xx"}]}, found

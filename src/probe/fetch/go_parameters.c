@@ -105,7 +105,8 @@ static bool stack_slot(struct probe_image *image, struct probe_site *site, Dwarf
     offset += (uint64_t)cfa.offset + (image->arch == ARCH_AARCH64 ? WORD : 0);
     struct fetch_operand slot = {.fetch = register_fetch(image->arch, cfa.register_number),
                                  .offset = offset};
-    *location = location_whole(image, (struct value_storage){.kind = PLACE_MEMORY, .operand = slot});
+    *location =
+        location_whole(image, (struct value_storage){.kind = PLACE_MEMORY, .operand = slot});
     return slot.fetch;
 }
 

@@ -1,5 +1,5 @@
-/* Where Go keeps parameters and results. Its DWARF leaves out the words of a value that the function
- * does not use and, in older versions, repeats others or leaves no gap for them. */
+/* Where Go keeps parameters and results. Its DWARF leaves out the words of a value that the
+ * function does not use and, in older versions, repeats others or leaves no gap for them. */
 #pragma once
 
 #include "probe/fetch/ctype.h"

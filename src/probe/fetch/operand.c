@@ -62,7 +62,7 @@ static const char *load_by_section(struct probe_image *image, const struct elf_s
 {
     AUTO_FREE char *text =
         section ? file_read_trimmed("/sys/module/%s/sections/%s", image->module, section->name)
-            : NULL;
+                : NULL;
     uint64_t start;
     *why_not = "out of reach: " HINT_KALLSYMS_ALL;
     if (!text || !parse_u64(text, &start) || (int64_t)start >= 0)
