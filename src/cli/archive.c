@@ -45,7 +45,7 @@ static struct error *run(void *given, struct invocation *invocation)
         settings->output ? xstrdup(settings->output) : xasprintf("%s.tar.zst", path);
     settings->input.profile.names.force = settings->input.force;
     TRY(archive_write(path, bundle, &settings->input.profile.names, settings->all, &totals));
-    if (!settings->input.quiet)
+    if (!settings->input.quiet && !text_equals(bundle, "-"))
         notice("wrote %u files to %s; on the other machine, run 'sonde archive --unpack %s'",
                totals.files, bundle, path_basename(bundle));
     return NULL;

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from support import wait_for
+from support.privileges import TRACEFS
 from support.recorder import EVERY_FAULT, Controlled, leaves, order
 
 pytestmark = pytest.mark.needs("events")
@@ -94,16 +95,17 @@ def test_each_file_gets_its_own_names(sonde, puppet):
 
 @pytest.mark.parametrize("options", [[], ["--timestamp-filename"], ["--switch-output"]])
 def test_runs_that_overlap_lose_no_recording(sonde, puppet, options):
+    Path("perf.data").write_text("earlier")
     runs = [sonde.start("record", *EVERY_FAULT, *options, puppet) for _ in range(5)]
     for index, process in enumerate(runs):
         order(process, f"first {index + 1}")
-    wait_for(lambda: len([name for name in os.listdir() if name.startswith("perf.data")]) == 5, timeout=30)
+    wait_for(lambda: len([name for name in os.listdir() if name.startswith("perf.data")]) == 6, timeout=30)
     for process in runs:
         process.stdin.close()
     names = [re.search(r"MB (\S+) \(", process.stderr.read()).group(1) for process in runs]
     assert [process.wait() for process in runs] == [0] * 5
     assert [leaves(sonde, name)["first"] for name in names] == [1, 2, 3, 4, 5]
-    assert sorted(os.listdir()) == sorted(names)
+    assert set(os.listdir()) == {*names, "perf.data.old"} and Path("perf.data.old").read_text() == "earlier"
 
 
 @pytest.mark.needs("root")
@@ -324,6 +326,17 @@ def test_a_signal_ends_a_run_whose_reader_has_stalled(sonde, words, puppet, smal
     process.send_signal(number)
     assert process.wait(30) == -number
     wait_for(lambda: not any((command / "exe").exists() for command in commands), "the command to end", 30)
+
+
+@pytest.mark.needs("uprobes")
+def test_a_stalled_trace_removes_its_probes(sonde, puppet, small_pipe):
+    program = os.path.abspath(renamed_puppet(puppet, "probed"))
+    process = sonde.start("trace", "--probe", "first", *EVERY_FAULT, program, "first", 3000, stdout=small_pipe[1])
+    wait_for(lambda: waits_in(process, "pipe_write"))
+    assert program in (TRACEFS / "uprobe_events").read_text()
+    process.terminate()
+    assert process.wait(30) == -signal.SIGTERM and "the output is incomplete" in process.stderr.read()
+    assert program not in (TRACEFS / "uprobe_events").read_text()
 
 
 @pytest.mark.parametrize("line", [RECORDINGS[0], TEXTS[0], TEXTS[1], PAGES[0], BUNDLES[0]])

@@ -39,25 +39,29 @@ static int move(int folder, const char *from, const char *to)
     return renameat(folder, from, folder, to) == 0 ? 0 : errno;
 }
 
-static bool is_in_use(int folder, const char *name, const struct stat *status)
+static bool is_in_use(int folder, const char *name)
 {
+    struct stat status;
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
+        return false;
     AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
     if (fd >= 0)
         return flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     /* Another user's recording cannot be opened. */
     AUTO_FREE char *locks = file_read_trimmed("/proc/locks");
-    AUTO_FREE char *inode = xasprintf(":%" PRIu64 " ", (uint64_t)status->st_ino);
+    AUTO_FREE char *inode = xasprintf(":%" PRIu64 " ", (uint64_t)status.st_ino);
     return locks && strstr(locks, inode);
 }
 
-static void remove_unless_needed(int folder, const char *name)
+/* Only a finished recording pushes out the one before it, so runs that overlap cost none. */
+static void make_way(int folder, const char *name, const char *old)
 {
     struct stat status;
-    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (fstatat(folder, old, &status, AT_SYMLINK_NOFOLLOW) != 0 || is_in_use(folder, name) ||
+        is_in_use(folder, old))
         return;
-    if (!S_ISREG(status.st_mode) || (!is_in_use(folder, name, &status) &&
-                                     output_content(folder, name, false) != CONTENT_PROGRAM))
-        unlinkat(folder, name, 0);
+    if (!S_ISREG(status.st_mode) || output_content(folder, old, false) != CONTENT_PROGRAM)
+        unlinkat(folder, old, 0);
 }
 
 /* It becomes NAME.old or, if the file of that name has to stay, the first free NAME.old.N. */
@@ -68,11 +72,11 @@ static struct error *set_aside(const struct output_file *file)
         AUTO_FREE char *old =
             number ? xasprintf("%s.old.%u", file->path, number) : xasprintf("%s.old", file->path);
         if (!number)
-            remove_unless_needed(file->folder, path_basename(old));
+            make_way(file->folder, name, path_basename(old));
         int code = move(file->folder, name, path_basename(old));
         if (!code && number)
-            notice("the earlier %s is kept as %s, because %s.old is in use or has to stay",
-                   file->path, old, file->path);
+            notice("the earlier %s is kept as %s, so as not to lose %s.old", file->path, old,
+                   file->path);
         if (!code || code == ENOENT)
             return NULL;
         if (code != EEXIST)
