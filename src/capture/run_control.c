@@ -6,7 +6,6 @@
 #include "base/output/stall.h"
 #include "base/text.h"
 #include "capture/control_channel.h"
-#include "event/attr_text.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -173,20 +172,6 @@ static enum run_control_event switch_all(struct run_control *run_control, bool o
     return RUN_SWITCHED;
 }
 
-static void list_events(const struct run_control *run_control, bool verbose)
-{
-    AUTO(out_deinit) struct out out = out_to_fd(STDERR_FILENO);
-    VEC_FOREACH (set, &run_control->counters->sets) {
-        out_text(&out, set->name);
-        if (verbose) {
-            out_string(&out, ": ");
-            attr_put_fields(&out, &set->attr, ATTR_EVLIST);
-        }
-        out_char(&out, '\n');
-    }
-    out_flush(&out);
-}
-
 /* RUN_DEADLINE stands for nothing to tell, here and below. */
 static enum run_control_event obey(struct run_control *run_control, char *command)
 {
@@ -203,7 +188,7 @@ static enum run_control_event obey(struct run_control *run_control, char *comman
     } else if (!strcasecmp(verb, "snapshot")) {
         return RUN_SNAPSHOT;
     } else if (!strcasecmp(verb, "evlist")) {
-        list_events(run_control, argument != NULL);
+        run_control->options.list_events(run_control->counters, argument != NULL);
     } else if (strcasecmp(verb, "ping") != 0) {
         notice("--control: '%s' is not enable, disable, snapshot, stop, evlist or ping", verb);
     }

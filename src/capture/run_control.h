@@ -19,6 +19,8 @@ struct run_control_options {
     const char *delay;    /* -D: milliseconds, ranges of them, or -1; may be NULL */
     const char *control;  /* --control; may be NULL */
     uint64_t duration_ns; /* end this long after the start; 0 for never */
+                          /* With `control`, answers its evlist. */
+    void (*list_events)(const struct counters *counters, bool attrs);
     bool takes_sigusr2;
     bool quiet;
 };

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "view/text/evlist.h"
 
 #include <strings.h>
 #include <unistd.h>
@@ -41,12 +42,20 @@ const struct option target_options[] = {
 };
 #undef SETTINGS
 
+static struct error *parse_control(void *field, const char *channel)
+{
+    struct run_control_options *options = field;
+    options->control = channel;
+    options->list_events = evlist_write_counters;
+    return NULL;
+}
+
 #define SETTINGS struct run_control_options
 const struct option control_options[] = {
     {OPTION(STRING, 'D', "delay", delay), "MS",
      "start after MS milliseconds, measure in ranges such as 10-20,30-40, or start off with -1"},
-    {OPTION(STRING, 0, "control", control), "CHANNEL",
-     "take enable, disable and stop from fifo:CTL[,ACK] or fd:CTL[,ACK]"},
+    {OPTION_CUSTOM, 0, "control", 0, "CHANNEL",
+     "take enable, disable and stop from fifo:CTL[,ACK] or fd:CTL[,ACK]", .parse = parse_control},
     {0},
 };
 #undef SETTINGS

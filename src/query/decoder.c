@@ -205,7 +205,7 @@ static struct error *between_batches(void *context, bool *stop)
 
 struct error *decoder_run(struct decoder *decoder, struct pipeline *pipeline)
 {
-    struct decoder_run run = {decoder, pipeline};
+    struct decoder_run run = {.decoder = decoder, .pipeline = pipeline};
     decoder->options.query->reader.locations = pipeline->system->locations;
     struct error *error = pipeline_run(pipeline, &(struct pipeline_sink){.order = ORDER_TIME,
                                                                          .serial = true,

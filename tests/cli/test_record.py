@@ -306,3 +306,11 @@ def test_control_by_fifos_as_a_shell_script_uses_it(sonde, perf, puppet):
 def test_the_command_lines_of_tools_that_drive_perf(sonde, perf, puppet, line):
     sonde("record", *shlex.split(line), "-o", "out", "--", puppet, "spin", 80)
     assert any(sample.frames[:3] == ["spin", "obey", "main"] for sample in samples(perf, "out"))
+
+
+def test_the_control_channel_lists_the_events(sonde, puppet):
+    recorder = Controlled(sonde, "-e", "page-faults/name=mine/u", "-c", 7, puppet)
+    recorder.tell("evlist")
+    recorder.tell("evlist -v")
+    plain, verbose = [line for line in recorder.finish().splitlines() if line.startswith("mine")]
+    assert plain == "mine" and re.search(r"sample_freq \}: 7\b", verbose)

@@ -87,3 +87,17 @@ void evlist_describe_counters(const struct counters *counters)
     }
     out_flush(&out);
 }
+
+void evlist_write_counters(const struct counters *counters, bool attrs)
+{
+    AUTO(out_deinit) struct out out = out_to_fd(STDERR_FILENO);
+    VEC_FOREACH (set, &counters->sets) {
+        out_text(&out, set->name);
+        if (attrs) {
+            out_string(&out, ": ");
+            attr_put_fields(&out, &set->attr, ATTR_EVLIST);
+        }
+        out_char(&out, '\n');
+    }
+    out_flush(&out);
+}

@@ -18,3 +18,5 @@ void group_write(struct out *out, const struct recording *recording,
 /* For -v, on stderr. */
 void evlist_describe_live(const struct recording *recording, uint64_t ring_size, bool attrs);
 void evlist_describe_counters(const struct counters *counters);
+/* The reply to evlist on the control channel, on stderr. */
+void evlist_write_counters(const struct counters *counters, bool attrs);
