@@ -161,6 +161,15 @@ void btf_type_constants(struct ctype type, ctype_constant_vec *constants)
     }
 }
 
+static const char *keyword_of(const struct btf_type *entry)
+{
+    if (btf_is_union(entry))
+        return "union ";
+    if (btf_is_struct(entry) || btf_is_fwd(entry))
+        return "struct ";
+    return btf_is_any_enum(entry) ? "enum " : "";
+}
+
 const char *btf_type_name(struct ctype type, struct arena *arena)
 {
     const char *suffixes = "";
@@ -177,9 +186,5 @@ const char *btf_type_name(struct ctype type, struct arena *arena)
         return arena_printf(arena, "void%s", suffixes);
     const char *name =
         btf_is_func_proto(entry) ? "(function_type)" : name_at(type.btf, entry->name_off);
-    const char *keyword = btf_is_union(entry)                         ? "union "
-                          : btf_is_struct(entry) || btf_is_fwd(entry) ? "struct "
-                          : btf_is_any_enum(entry)                    ? "enum "
-                                                                      : "";
-    return arena_printf(arena, "%s%s%s", keyword, name ? name : "(anonymous)", suffixes);
+    return arena_printf(arena, "%s%s%s", keyword_of(entry), name ? name : "(anonymous)", suffixes);
 }

@@ -185,6 +185,31 @@ void ctype_constants(const struct ctype_shape *shape, ctype_constant_vec *consta
     }
 }
 
+/* The keyword before a type's name, or the suffix after the type that it is made from. */
+static const char *spelling_of(int tag)
+{
+    switch (tag) {
+    case DW_TAG_structure_type:
+        return "struct";
+    case DW_TAG_class_type:
+        return "class";
+    case DW_TAG_union_type:
+        return "union";
+    case DW_TAG_enumeration_type:
+        return "enum";
+    case DW_TAG_pointer_type:
+        return "*";
+    case DW_TAG_array_type:
+        return "[]";
+    case DW_TAG_reference_type:
+        return "&";
+    case DW_TAG_rvalue_reference_type:
+        return "&&";
+    default:
+        return "";
+    }
+}
+
 static const char *name_of(struct ctype type, struct arena *arena, int depth)
 {
     if (!type.die.addr || depth > DIE_MAX_DEPTH)
@@ -195,20 +220,10 @@ static const char *name_of(struct ctype type, struct arena *arena, int depth)
     if (tag == DW_TAG_subroutine_type)
         return "(function_type)";
     if (is_record_tag(tag) || tag == DW_TAG_enumeration_type)
-        return arena_printf(arena, "%s %s",
-                            tag == DW_TAG_structure_type ? "struct"
-                            : tag == DW_TAG_class_type   ? "class"
-                            : tag == DW_TAG_union_type   ? "union"
-                                                         : "enum",
-                            name ? name : "(anonymous)");
+        return arena_printf(arena, "%s %s", spelling_of(tag), name ? name : "(anonymous)");
     if (name)
         return name;
-    const char *suffix = tag == DW_TAG_pointer_type            ? "*"
-                         : tag == DW_TAG_array_type            ? "[]"
-                         : tag == DW_TAG_reference_type        ? "&"
-                         : tag == DW_TAG_rvalue_reference_type ? "&&"
-                                                               : "";
-    return arena_printf(arena, "%s%s", name_of(inner, arena, depth + 1), suffix);
+    return arena_printf(arena, "%s%s", name_of(inner, arena, depth + 1), spelling_of(tag));
 }
 
 const char *ctype_name(struct ctype type, struct arena *arena)

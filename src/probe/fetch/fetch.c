@@ -19,7 +19,10 @@ enum {
 
 static unsigned container_for(uint64_t bits)
 {
-    return bits <= 8 ? 8 : bits <= 16 ? 16 : bits <= 32 ? 32 : 64;
+    unsigned size = 8;
+    while (size < bits && size < 64)
+        size *= 2;
+    return size;
 }
 
 /* For a string, or one of the kernel's arrays: they are read from where the value points. */
@@ -82,9 +85,9 @@ static unsigned align_bit_field(struct value_slice *part, const struct probe_val
 
 static char letter_for(const struct probe_image *image, enum ctype_kind kind)
 {
-    return kind == CTYPE_SIGNED                                ? 's'
-           : kind == CTYPE_UNSIGNED && image->options->decimal ? 'u'
-                                                               : 'x';
+    if (kind == CTYPE_SIGNED)
+        return 's';
+    return kind == CTYPE_UNSIGNED && image->options->decimal ? 'u' : 'x';
 }
 
 void fetch_set_type(const struct probe_image *image, const char *type, struct fetch_result *fetched)

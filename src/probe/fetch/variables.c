@@ -28,13 +28,13 @@ static struct probe_variable *find_named(const variable_vec *variables, const ch
 
 struct probe_variable variable_of_die(Dwarf_Die *die, bool global)
 {
-    return (struct probe_variable){.name = dwarf_diename(die),
-                                   .type = ctype_of_die(die),
-                                   .die = *die,
-                                   .role = global ? VARIABLE_GLOBAL
-                                           : dwarf_tag(die) == DW_TAG_formal_parameter
-                                               ? VARIABLE_PARAMETER
-                                               : VARIABLE_LOCAL};
+    struct probe_variable variable = {
+        .name = dwarf_diename(die), .type = ctype_of_die(die), .die = *die, .role = VARIABLE_LOCAL};
+    if (global)
+        variable.role = VARIABLE_GLOBAL;
+    else if (dwarf_tag(die) == DW_TAG_formal_parameter)
+        variable.role = VARIABLE_PARAMETER;
+    return variable;
 }
 
 static void collect_own(struct variable_collector *collector, Dwarf_Die *scope, bool hides)
