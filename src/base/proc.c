@@ -6,23 +6,35 @@
 #include <string.h>
 #include <sys/mman.h>
 
+/* Counted from the one after the name. */
 enum {
-    START_FIELD = 20 /* counted from the one after the name */
+    PARENT_FIELD = 2,
+    SYSTEM_FIELD = 13,
+    CHILDREN_USER_FIELD,
+    CHILDREN_SYSTEM_FIELD,
+    START_FIELD = 20
 };
 
 bool proc_stat_read(pid_t pid, pid_t tid, struct proc_stat *result)
 {
     /* TID (NAME) STATE PARENT ..., where the name may hold anything. */
-    AUTO_FREE char *text = file_read_trimmed("/proc/%d/task/%d/stat", pid, tid);
+    AUTO_FREE char *text = tid ? file_read_trimmed("/proc/%d/task/%d/stat", pid, tid)
+                               : file_read_trimmed("/proc/%d/stat", pid);
     const char *name = text ? strchr(text, '(') : NULL, *end = name ? strrchr(name, ')') : NULL;
-    const char *start = end;
-    for (int i = 0; start && i < START_FIELD; i++)
-        start = strchr(start + 1, ' ');
-    if (!start)
+    const char *field = end;
+    uint64_t numbers[START_FIELD + 1];
+    for (int i = 1; field && i <= START_FIELD; i++) {
+        field = strchr(field + 1, ' ');
+        numbers[i] = field ? strtoull(field, NULL, 10) : 0;
+    }
+    if (!field)
         return false;
     *result = (struct proc_stat){.state = end[2],
-                                 .parent = (pid_t)strtol(end + 4, NULL, 10),
-                                 .start_ticks = strtoull(start, NULL, 10)};
+                                 .parent = (pid_t)numbers[PARENT_FIELD],
+                                 .start_ticks = numbers[START_FIELD],
+                                 .system_ticks = numbers[SYSTEM_FIELD],
+                                 .children_user_ticks = numbers[CHILDREN_USER_FIELD],
+                                 .children_system_ticks = numbers[CHILDREN_SYSTEM_FIELD]};
     memcpy(result->name, name + 1, MIN((size_t)(end - name - 1), sizeof result->name - 1));
     return true;
 }

@@ -10,10 +10,11 @@ struct proc_stat {
     char name[64];
     char state; /* R is runnable; Z and X have ended */
     pid_t parent;
-    uint64_t start_ticks; /* since the boot */
+    uint64_t start_ticks;                                              /* since the boot */
+    uint64_t system_ticks, children_user_ticks, children_system_ticks; /* of reaped children */
 };
 
-/* False if there is no such thread. */
+/* False if there is no such thread. With a `tid` of 0, it is about the whole process. */
 MUST_USE bool proc_stat_read(pid_t pid, pid_t tid, struct proc_stat *result);
 
 /* The id under which /proc shows a process's memory and root: its own, or another thread's once

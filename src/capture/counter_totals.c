@@ -10,8 +10,10 @@ enum {
 };
 
 /* A group is read as a whole from any member, so the counter's own entry is found by its id. */
-static void add_counter(struct counter_totals *totals, int fd, uint64_t format)
+static void add_counter(struct counter_totals *totals, const struct counter *counter,
+                        uint64_t format)
 {
+    int fd = counter->fd;
     uint64_t words[LARGEST_READ / sizeof(uint64_t)], id = 0;
     ssize_t size = read(fd, words, sizeof words);
     totals->evicted |= size == 0;
@@ -30,7 +32,7 @@ static void add_counter(struct counter_totals *totals, int fd, uint64_t format)
     totals->count += *count;
     totals->enabled += times ? words[1] : 0;
     totals->running += times ? words[2] : 0;
-    totals->lost += has_lost ? own_id[1] : 0;
+    totals->lost += has_lost && !counter->filtered ? own_id[1] : 0;
 }
 
 struct counter_totals counter_totals_read(const struct counter_set *set,
@@ -38,7 +40,7 @@ struct counter_totals counter_totals_read(const struct counter_set *set,
 {
     struct counter_totals totals = {0};
     VEC_FOREACH (counter, &set->counters)
-        add_counter(&totals, counter->fd, set->attr.read_format);
+        add_counter(&totals, counter, set->attr.read_format);
     if (set->counters.count && set->counters.items->thread.tid > 0) {
         /* A thread's counter for one CPU is enabled while the thread runs on any. Where some CPUs
          * have none, time on those cannot be told from time without a turn. */
@@ -46,6 +48,7 @@ struct counter_totals counter_totals_read(const struct counter_set *set,
                           (!set->event->cpu_count || set->event->cpu_count >= target->cpus.count);
         totals.enabled = everywhere ? totals.enabled / target->cpus.count : totals.running;
     }
-    totals.multiplexed = (double)totals.running < NOTABLY_LESS * (double)totals.enabled;
+    totals.multiplexed =
+        !set->tracking && (double)totals.running < NOTABLY_LESS * (double)totals.enabled;
     return totals;
 }

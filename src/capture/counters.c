@@ -232,7 +232,9 @@ static struct error *open_group(struct counters *counters, size_t leader,
     const int_vec *cpus = set->tracking ? &target->online_cpus : &target->cpus;
     VEC_FOREACH (cpu, cpus)
         if (!*regrouped && event_serves_cpu(set->event, *cpu))
-            TRY(open_group_at(counters, leader, (struct counter){-1, *cpu, thread}, regrouped));
+            TRY(open_group_at(counters, leader,
+                              (struct counter){.fd = -1, .cpu = *cpu, .thread = thread},
+                              regrouped));
     return NULL;
 }
 
@@ -323,12 +325,64 @@ static void switch_set(const struct counter_set *set, bool on)
         ioctl(counter->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
+static void note_switch(struct counters *counters, struct counter_set *set, bool on)
+{
+    if (set->on != on && counters->switching)
+        counters->switching(counters->context, set, on);
+    set->on = on;
+}
+
 void counters_start(struct counters *counters)
 {
-    VEC_FOREACH (set, &counters->sets)
-        if (set->attr.disabled && !set->attr.enable_on_exec &&
-            (set->tracking || !counters->start_off))
+    VEC_FOREACH (set, &counters->sets) {
+        if (!set->tracking && counters->start_off)
+            continue;
+        if (set->attr.disabled && !set->attr.enable_on_exec)
             switch_set(set, true);
+        note_switch(counters, set, true);
+    }
+}
+
+struct error *counters_attach_running(struct counters *counters, struct target_thread thread)
+{
+    AUTO_VEC u64_vec counts = {0};
+    VEC_FOREACH (set, &counters->sets) {
+        set->attr.enable_on_exec = 0;
+        VEC_PUSH(&counts, set->counters.count);
+    }
+    struct error *error = counters_attach(counters, thread);
+    for (size_t i = counts.count; i--;) {
+        const struct counter_set *set = &counters->sets.items[i];
+        for (size_t added = counts.items[i]; set->on && added < set->counters.count; added++)
+            ioctl(set->counters.items[added].fd, PERF_EVENT_IOC_ENABLE, 0);
+    }
+    return error;
+}
+
+struct error *counters_move_to_cpu(struct counters *counters, struct counter_set *set, int cpu,
+                                   counter_hook *filter, void *context)
+{
+    struct counter_set whole = *set;
+    whole.attr.inherit = whole.attr.enable_on_exec = whole.attr.context_switch = 0;
+    struct counter counter = {.cpu = cpu, .thread = ANY_THREAD, .filtered = true};
+    AUTO_CLOSE int fd = counter.fd = open_once(&whole, &counter, -1);
+    if (fd < 0)
+        return open_failure_explain(set->name, &whole.attr, -1, -fd);
+    TRY(filter(context, set, &counter));
+    TRY(adopt(counters, set, &counter));
+    size_t kept = 0;
+    VEC_FOREACH (own, &set->counters) {
+        if (own->cpu == cpu && !set->attr.context_switch)
+            close(own->fd);
+        else
+            set->counters.items[kept++] = *own;
+    }
+    set->counters.count = kept;
+    VEC_PUSH(&set->counters, counter);
+    if (set->on)
+        ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+    fd = -1;
+    return NULL;
 }
 
 bool counters_switch(struct counters *counters, const char *name, bool on)
@@ -337,14 +391,16 @@ bool counters_switch(struct counters *counters, const char *name, bool on)
     counters->switched = true;
     /* Backwards, so that a leader starts a group whose members are ready. */
     for (size_t i = counters->sets.count; i--;) {
-        const struct counter_set *set = &counters->sets.items[i];
+        struct counter_set *set = &counters->sets.items[i];
         bool chosen = name ? text_equals(name, set->name) || text_equals(name, set->event->name) ||
                                  text_equals(name, set->event->logical_name)
                            : on || set->leader == i;
-        if (chosen && !set->tracking) {
-            switch_set(set, on);
-            found = true;
-        }
+        if (!chosen || set->tracking)
+            continue;
+        note_switch(counters, set, on && set->on);
+        switch_set(set, on);
+        note_switch(counters, set, on);
+        found = true;
     }
     return found;
 }

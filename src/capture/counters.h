@@ -7,6 +7,7 @@ struct counter {
     int fd;
     int cpu;                     /* -1 if it follows its thread everywhere */
     struct target_thread thread; /* both -1 if it counts all that runs on its CPU */
+    bool filtered;               /* it counts all of that, but samples only the target */
 };
 
 /* One event. */
@@ -22,6 +23,8 @@ struct counter_set {
     const char *cgroup; /* or NULL */
     uint32_t leader;    /* an index of a set; its own once a weak group has been split */
     bool tracking;      /* runs from the start, on every CPU, whatever is switched on or off */
+    bool kernel_denied; /* it was narrowed to user space */
+    bool on;            /* or will be, at the command's exec */
     /* If it was left out, the errno value that says why; see open_failure_explain(). EACCES also
      * stands for an event that would count a false zero in user space alone. */
     int failure;
@@ -31,6 +34,9 @@ struct counter_set {
     uint64_t first_id;         /* for a sampler to keep the id of its first counter */
 };
 
+typedef struct error *counter_hook(void *context, struct counter_set *set,
+                                   const struct counter *counter);
+
 struct counters {
     /* The caller sets these. */
     const struct target *target;
@@ -38,7 +44,9 @@ struct counters {
     bool start_off;    /* do not start at the command's exec; run_control_starts_disabled() tells */
     bool skip_refused; /* leave out unsupported and forbidden events instead of failing */
     /* Called for each new counter, before it can count. May be NULL. */
-    struct error *(*opened)(void *context, struct counter_set *set, const struct counter *counter);
+    counter_hook *opened;
+    /* Called just after a set is switched on, and just before it is switched off. May be NULL. */
+    void (*switching)(void *context, const struct counter_set *set, bool on);
     void *context;
 
     VEC(struct counter_set) sets;
@@ -69,6 +77,14 @@ bool raise_descriptor_limit(void);
 MUST_USE struct error *counters_open(struct counters *counters);
 /* Opens them on one more thread. */
 MUST_USE struct error *counters_attach(struct counters *counters, struct target_thread thread);
+
+/* The same once the sets have started. Each new counter is switched as its set is. */
+MUST_USE struct error *counters_attach_running(struct counters *counters,
+                                               struct target_thread thread);
+/* Puts one counter for the whole CPU in the place of those that the set's threads have there. It is
+ * not started unless `filter` keeps it to the target. Counters that record switches stay. */
+MUST_USE struct error *counters_move_to_cpu(struct counters *counters, struct counter_set *set,
+                                            int cpu, counter_hook *filter, void *context);
 
 /* Starts what the command's exec will not start. */
 void counters_start(struct counters *counters);

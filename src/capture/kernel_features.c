@@ -74,7 +74,7 @@ bool event_open_fallback(struct counter_set *set, int code, struct arena *arena)
         }
         if (attr->exclude_kernel || event->levels_given || event_needs_kernel(event))
             return false;
-        attr->exclude_kernel = attr->exclude_hv = 1;
+        attr->exclude_kernel = attr->exclude_hv = set->kernel_denied = true;
         set->name = event_name_with_modifiers(arena, set->name, "u");
         return true;
     }

@@ -208,6 +208,15 @@ struct error *live_create(const struct live_options *options, struct live_captur
     if (live->drain.copier)
         TRY(stack_copier_connect(live->drain.copier, &live->rings, &live->target));
     TRY(open_events(live));
+    live->drain.coverage = coverage_create(
+        &(struct coverage_options){.counters = &live->counters,
+                                   .workload = &live->workload,
+                                   .rings = &live->rings,
+                                   .copier = live->drain.copier,
+                                   .attached = &live->drain.attach_race.event_coverage,
+                                   .clock = live->drain.clock,
+                                   .reconciles = options->reconciles,
+                                   .wall = options->sampling.wall});
     TRY(live_recording_init(&live->recording, &live->counters, &live->drain.set_by_id,
                             options->command_line));
     stack_copier_describe(&live->recording, &live->counters, no_copier);

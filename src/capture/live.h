@@ -25,6 +25,7 @@ struct live_options {
     int realtime_priority;                  /* of the draining thread; 0 to choose */
     bool stdout_to_stderr;                  /* see workload_init() */
     bool no_synth_tasks, no_synth_mappings; /* make up no records for them */
+    bool reconciles; /* add the CPU time and its gaps; see coverage/reconciler.h */
     int verbose;
     /* If `verbose`, it is told what was opened. */
     void (*describe)(const struct recording *recording, uint64_t ring_size, bool attrs);

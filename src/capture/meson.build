@@ -16,6 +16,13 @@ sources += files(
   'bpf/ebpf_ring.c',
   'bpf/stack_copier.c',
   'bpf/stack_copy_program.c',
+  'coverage/coverage.c',
+  'coverage/cpu_takeover.c',
+  'coverage/gaps.c',
+  'coverage/missed_threads.c',
+  'coverage/privileged_exec.c',
+  'coverage/reconciler.c',
+  'coverage/target_clock.c',
   'ring/attach_race.c',
   'ring/backlog.c',
   'ring/drain.c',
@@ -29,7 +36,7 @@ sources += files(
 
 # The eBPF programs are built by clang whatever builds the rest, and embedded as lists of bytes.
 multiarch = run_command('cc', '-print-multiarch', check: false).stdout().strip()
-foreach name : ['stack_copy', 'syscall_strings']
+foreach name : ['stack_copy', 'syscall_strings', 'target_filter']
   object = custom_target(
     input: 'bpf' / name + '.bpf.c', output: name + '.bpf.o', depend_files: 'bpf' / name + '_abi.h',
     command: [find_program('clang', native: true), '-target', 'bpf', '-O2', '-g', '-Wall', '-Werror',

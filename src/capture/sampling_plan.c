@@ -1,6 +1,8 @@
 #include "capture/sampling_plan.h"
 
 #include "arch/registers.h"
+#include "base/clock.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "capture/kernel_features.h"
 #include "capture/ring/ring_record.h"
@@ -293,6 +295,9 @@ static void add_tracking(const struct sampling_planner *planner, struct counters
     struct perf_event_attr *attr = &set->attr;
     set->tracking = true;
     plan_common(planner, attr);
+    attr->read_format |= BOTH_TIMES;
+    /* A software event ignores it. It tells an eBPF program which threads are the target's. */
+    attr->config1 = hash_u64(clock_ns(CLOCK_MONOTONIC)) | 1;
     attr->inherit = inherit;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
     attr->mmap_data = data_mappings;

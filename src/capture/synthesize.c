@@ -50,8 +50,10 @@ static void put_mapping(struct synthesizer *synthesizer, uint16_t misc, struct m
         body.build_id_size = id->size;
         memcpy(body.build_id, id->bytes, sizeof body.build_id);
     }
-    record_put(&synthesizer->records, PERF_RECORD_MMAP2, misc, &body, sizeof body, path,
-               &(struct record_trailer){.pid = body.pid, .tid = body.tid, .id = synthesizer->id});
+    record_put(
+        &synthesizer->records, PERF_RECORD_MMAP2, misc, &body, sizeof body, path,
+        &(struct record_trailer){
+            .pid = body.pid, .tid = body.tid, .time = synthesizer->time, .id = synthesizer->id});
 }
 
 static struct mmap2_body kernel_mapping(uint64_t start, uint64_t size, uint64_t offset)
@@ -140,9 +142,11 @@ void synthesize_kernel(struct synthesizer *synthesizer, bool with_modules)
 void synthesize_comm(struct synthesizer *synthesizer, struct target_thread thread, const char *name)
 {
     AUTO_FREE char *shortened = xstrndup(name, LONGEST_NAME);
-    record_put(
-        &synthesizer->records, PERF_RECORD_COMM, 0, &thread, sizeof thread, shortened,
-        &(struct record_trailer){.pid = thread.pid, .tid = thread.tid, .id = synthesizer->id});
+    record_put(&synthesizer->records, PERF_RECORD_COMM, 0, &thread, sizeof thread, shortened,
+               &(struct record_trailer){.pid = thread.pid,
+                                        .tid = thread.tid,
+                                        .time = synthesizer->time,
+                                        .id = synthesizer->id});
 }
 
 static void describe_thread(struct synthesizer *synthesizer, struct target_thread thread)
@@ -155,10 +159,12 @@ static void describe_thread(struct synthesizer *synthesizer, struct target_threa
         int32_t pid, parent_pid, tid, parent_tid;
         uint64_t time;
     } fork = {.pid = thread.pid, .parent_pid = parent, .tid = thread.tid, .parent_tid = parent};
-    record_put(
-        &synthesizer->records, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, &fork, sizeof fork,
-        NULL,
-        &(struct record_trailer){.pid = thread.pid, .tid = thread.tid, .id = synthesizer->id});
+    record_put(&synthesizer->records, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, &fork,
+               sizeof fork, NULL,
+               &(struct record_trailer){.pid = thread.pid,
+                                        .tid = thread.tid,
+                                        .time = synthesizer->time,
+                                        .id = synthesizer->id});
     synthesize_comm(synthesizer, thread, task.name);
 }
 

@@ -1,5 +1,5 @@
 /* Records for what was there before the events were opened: the kernel, its modules, and running
- * processes. They look like the kernel's own, with a time of 0. */
+ * processes. They look like the kernel's own. */
 #pragma once
 
 #include "base/map.h"
@@ -8,7 +8,8 @@
 
 struct synthesizer {
     /* The owner sets these. */
-    uint64_t id; /* of the tracking event */
+    uint64_t id;   /* of the tracking event */
+    uint64_t time; /* of the records; 0 for the start */
     bool data_mappings;
 
     struct out records;

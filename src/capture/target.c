@@ -108,7 +108,7 @@ static void list_ids(const char *directory, int_vec *ids)
     closedir(stream);
 }
 
-static void process_list_threads(pid_t pid, thread_vec *threads)
+void process_list_threads(pid_t pid, thread_vec *threads)
 {
     AUTO_FREE char *directory = xasprintf("/proc/%d/task", pid);
     AUTO_VEC int_vec tids = {0};
@@ -117,7 +117,7 @@ static void process_list_threads(pid_t pid, thread_vec *threads)
         VEC_PUSH(threads, (struct target_thread){pid, *tid});
 }
 
-static bool contains(const int_vec *numbers, int wanted)
+bool numbers_contain(const int_vec *numbers, int wanted)
 {
     VEC_FOREACH (number, numbers)
         if (*number == wanted)
@@ -131,7 +131,7 @@ void target_list_threads(const struct target *target, thread_vec *threads)
         process_list_threads(*pid, threads);
     VEC_FOREACH (tid, &target->tids) {
         pid_t pid = (pid_t)task_number(*tid, "\nTgid:");
-        if (pid > 0 && !contains(&target->pids, pid))
+        if (pid > 0 && !numbers_contain(&target->pids, pid))
             VEC_PUSH(threads, (struct target_thread){pid, *tid});
     }
     if (!target->by_user && target->kind != TARGET_CPUS)
@@ -159,7 +159,7 @@ static struct error *parse_tasks(const string_vec *lists, bool processes, int_ve
         long pid = task_number((pid_t)id, "\nTgid:");
         if (pid < 0 || task_has_ended((pid_t)id, processes))
             return error_new("%s %" PRIu64 " does not exist", noun, id);
-        if (!contains(ids, processes ? (int)pid : (int)id))
+        if (!numbers_contain(ids, processes ? (int)pid : (int)id))
             VEC_PUSH(ids, processes ? (int)pid : (int)id);
     }
     return NULL;
@@ -184,23 +184,28 @@ static struct error *choose_cpus(struct target *target, const char *list)
     if (!parse_number_list(list ? list : online, HIGHEST_CPU, &target->cpus) || !target->cpus.count)
         return error_usage("'%s' is not a list of CPUs such as 0,2-3", list ? list : online);
     VEC_FOREACH (cpu, &target->cpus)
-        if (!contains(&target->online_cpus, *cpu))
+        if (!numbers_contain(&target->online_cpus, *cpu))
             return error_new("CPU %d is not online; this machine has %s", *cpu, online);
     return NULL;
 }
 
+bool thread_list_children(struct target_thread thread, int_vec *children)
+{
+    AUTO_FREE char *list = file_read_trimmed("/proc/%d/task/%d/children", thread.pid, thread.tid);
+    char *rest = list;
+    for (long child; list && (child = strtol(rest, &rest, 10)) > 0;)
+        VEC_PUSH(children, (int)child);
+    return list;
+}
+
 void target_note_left_out_children(const struct target *target)
 {
-    AUTO(arena_deinit) struct arena arena = {0};
-    AUTO_VEC string_vec children = {0};
     VEC_FOREACH (pid, &target->pids) {
-        AUTO_FREE char *list = file_read_trimmed("/proc/%d/task/%d/children", *pid, *pid);
-        children.count = 0;
-        text_split(list ? list : "", " ", &arena, &children);
-        uint64_t id;
+        AUTO_VEC int_vec children = {0};
+        thread_list_children((struct target_thread){*pid, *pid}, &children);
         VEC_FOREACH (child, &children) {
-            if (!parse_u64(*child, &id) || (pid_t)id == getpid() ||
-                contains(&target->pids, (int)id) || task_has_ended((pid_t)id, true))
+            if (*child == getpid() || numbers_contain(&target->pids, *child) ||
+                task_has_ended(*child, true))
                 continue;
             notice("-p leaves out the children that process %d already has; "
                    "to add them, give -p %d,$(pgrep -d, -P %d)",

@@ -72,6 +72,10 @@ void target_set_command(struct target *target, pid_t pid);
 /* Appends the threads that belong to a TARGET_TASKS now, or all threads for a TARGET_CPUS. A
  * process's threads are consecutive. */
 void target_list_threads(const struct target *target, thread_vec *threads);
+void process_list_threads(pid_t pid, thread_vec *threads);
+/* Appends the processes that this thread started. False if the kernel does not tell. */
+bool thread_list_children(struct target_thread thread, int_vec *children);
+bool numbers_contain(const int_vec *numbers, int wanted);
 /* Says so if a process of -p already has children that -p does not name. The parent of a server's
  * workers is often idle, and it is the process that users name. */
 void target_note_left_out_children(const struct target *target);

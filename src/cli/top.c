@@ -100,6 +100,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
             settings->live.sampling.sample_type |= PERF_SAMPLE_CPU;
     }
     AUTO_PTR(live_destroy) struct live_capture *live = NULL;
+    settings->live.reconciles = true;
     TRY(live_create(&settings->live, &live));
 
     AUTO(report_deinit) struct report report;

@@ -24,4 +24,10 @@ void loss_counts_describe(const struct loss_counts *loss_counts, struct arena *a
                                        counts[LOSS_SKIPPED]));
     if (counts[LOSS_EVICTED])
         VEC_PUSH(phrases, "a pinned event found no free counter and stopped, so pin fewer events");
+    if (counts[LOSS_UNFOLLOWED])
+        VEC_PUSH(phrases,
+                 arena_printf(arena,
+                              "%" PRIu64 " setuid program%s could not be followed, which "
+                              "needs root",
+                              counts[LOSS_UNFOLLOWED], counts[LOSS_UNFOLLOWED] > 1 ? "s" : ""));
 }

@@ -6,15 +6,17 @@
 #include "base/vec.h"
 
 enum loss_kind {
-    LOSS_SAMPLES,  /* plain lost samples */
-    LOSS_TRACKING, /* records of tasks and mappings */
-    LOSS_SKIPPED,  /* hits of tracepoints that came while an eBPF program ran */
-    LOSS_EVICTED,  /* pinned events that the kernel took off the PMU */
+    LOSS_SAMPLES,    /* plain lost samples */
+    LOSS_TRACKING,   /* records of tasks and mappings */
+    LOSS_SKIPPED,    /* hits of tracepoints that came while an eBPF program ran */
+    LOSS_EVICTED,    /* pinned events that the kernel took off the PMU */
+    LOSS_UNFOLLOWED, /* programs that changed their privileges; stored as in perfdata/cpu_time.h */
     LOSS_KIND_COUNT,
 };
 
 enum {
-    LOSS_KIND_SHIFT = 13
+    LOSS_KIND_SHIFT = 13,
+    LOSS_KIND_MASK = 3
 };
 
 struct loss_counts {
@@ -23,7 +25,7 @@ struct loss_counts {
 
 static inline enum loss_kind loss_kind_of(uint16_t misc)
 {
-    return (enum loss_kind)((misc >> LOSS_KIND_SHIFT) % LOSS_KIND_COUNT);
+    return (enum loss_kind)((misc >> LOSS_KIND_SHIFT) & LOSS_KIND_MASK);
 }
 
 static inline uint16_t loss_kind_misc(enum loss_kind loss_kind)

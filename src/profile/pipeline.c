@@ -221,6 +221,7 @@ static struct error *run_batches(struct pipeline_state *run, unsigned workers)
             .throttles = intake->throttles,
             .bytes = intake->position,
             .loss_counts = intake->loss_counts,
+            .cpu_time = intake->cpu_time,
         };
         if (!source->live)
             progress_update(&progress, intake->position);

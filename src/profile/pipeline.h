@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/out.h"
+#include "perfdata/cpu_time.h"
 #include "perfdata/loss_counts.h"
 #include "perfdata/record_source.h"
 #include "profile/system/resolver.h"
@@ -44,6 +45,7 @@ struct pipeline_totals {
     uint64_t throttles;
     uint64_t bytes;
     struct loss_counts loss_counts;
+    struct cpu_time cpu_time;
 };
 
 struct pipeline {

@@ -43,6 +43,15 @@ void window_deinit(struct reorder_window *window)
     error_free(window->intake.error);
 }
 
+static void note_cpu_time(struct window_intake *intake, const struct sideband *record)
+{
+    struct cpu_time_body body;
+    if (!cpu_time_decode(record, &body))
+        return;
+    cpu_time_add(&intake->cpu_time, &body.time);
+    intake->loss_counts.counts[LOSS_UNFOLLOWED] += body.unfollowed;
+}
+
 static void note_other(struct window_intake *intake, const struct sideband *record,
                        uint64_t position)
 {
@@ -65,6 +74,9 @@ static void note_other(struct window_intake *intake, const struct sideband *reco
         break;
     case PERF_RECORD_THROTTLE:
         intake->throttles++;
+        break;
+    case PERF_RECORD_ITRACE_START:
+        note_cpu_time(intake, record);
         break;
     case RECORD_CALLCHAIN_DEFERRED:
         intake->saw_deferred_chain = true;

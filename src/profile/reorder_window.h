@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/sort.h"
+#include "perfdata/cpu_time.h"
 #include "perfdata/loss_counts.h"
 #include "perfdata/record_source.h"
 #include "profile/system/history.h"
@@ -29,6 +30,7 @@ struct window_intake {
     uint64_t held_bytes; /* also by the window's own blocks */
     uint64_t samples, lost_records, lost_samples, throttles;
     struct loss_counts loss_counts;
+    struct cpu_time cpu_time;
     bool saw_kernel_sample, saw_deferred_chain, ended;
     struct error *error;
 };

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/ring/ring_record.h"
+#include "perfdata/gap_mark.h"
 #include "perfdata/wait_mark.h"
 #include "query/switch_tracker.h"
 #include "record/blocked_thread.h"
@@ -23,25 +24,12 @@ struct off_cpu_tracker {
     u64_vec chain;
 };
 
-/* The fields after the period are each one word when they are empty. */
-static void put_empty_fields(struct out *record, uint64_t type)
-{
-    if (type & PERF_SAMPLE_CALLCHAIN)
-        out_word(record, 0);
-    if (type & PERF_SAMPLE_RAW)
-        out_word(record, sizeof(uint32_t));
-    type &= ~(uint64_t)(RING_SAMPLE_TYPE | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD |
-                        PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW);
-    for (; type; type &= type - 1)
-        out_word(record, 0);
-}
-
 static void emit(struct off_cpu_tracker *off_cpu, const struct tracked_thread *waiter,
                  enum wait_kind kind, uint64_t time, uint64_t duration)
 {
     const struct recording_event *clock = off_cpu->options.clock;
     struct sample_head head = {
-        .header = {.type = PERF_RECORD_SAMPLE, .misc = PERF_RECORD_MISC_USER},
+
         .id = clock->ids.items[0],
         .ip = WAIT_MARK + kind,
         .pid = waiter->pid,
@@ -49,13 +37,7 @@ static void emit(struct off_cpu_tracker *off_cpu, const struct tracked_thread *w
         .time = time};
     struct out *record = &off_cpu->record;
     record->length = 0;
-    out_bytes(record, &head, sizeof head);
-    if (clock->attr.base.sample_type & PERF_SAMPLE_ADDR)
-        out_word(record, 0);
-    out_word(record, waiter->cpu);
-    out_word(record, duration);
-    put_empty_fields(record, clock->attr.base.sample_type);
-    record_close(record, 0);
+    ring_put_mark(record, &clock->attr.base, &head, waiter->cpu, duration);
 
     off_cpu->chain.count = 0;
     VEC_PUSH(&off_cpu->chain, PERF_CONTEXT_USER);
@@ -166,7 +148,7 @@ void off_cpu_observe(struct off_cpu_tracker *off_cpu, const struct sideband *rec
 void off_cpu_clock_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample)
 {
     struct tracked_thread *thread = switch_tracker_find(&off_cpu->switches, sample->tid);
-    if (!thread)
+    if (!thread || gap_mark_label(sample->ip))
         return;
     thread->tally -= (int64_t)sample->period;
     /* On a whole CPU the clock can strike between a thread's switch record and the switch. */

@@ -237,6 +237,7 @@ static struct error *prepare(struct recorder *recorder)
     struct live_options live = options->live;
     live.stdout_to_stderr |= is_standard_output(options->output.path);
     live.run_control.takes_sigusr2 = true;
+    live.reconciles = !options->trace_plan;
     /* With --overwrite, -m sizes the flight recorder, and the kernel's rings only feed it. */
     if (options->overwrite)
         live.ring_size = 0;

@@ -208,6 +208,11 @@ struct error *stack_copier_attach(struct stack_copier *copier, const struct coun
     return NULL;
 }
 
+int stack_copier_overflow_program(const struct stack_copier *copier)
+{
+    return copier->program.on_overflow;
+}
+
 uint64_t stack_copier_skipped(const struct stack_copier *copier)
 {
     return stack_copy_program_misses(&copier->program);

@@ -19,6 +19,7 @@ enum {
 
 void drain_deinit(struct drain *drain)
 {
+    coverage_destroy(drain->coverage);
     map_deinit(&drain->set_by_id);
     attach_race_deinit(&drain->attach_race);
     program_filter_deinit(&drain->programs);
@@ -175,11 +176,18 @@ static void take_sample(struct drain *drain, const struct ring *ring, struct rec
                         struct out *out)
 {
     uint64_t id = record_view_word(view, offsetof(struct sample_head, id));
-    size_t number = map_get(&drain->set_by_id, id);
+    size_t number = map_get(&drain->set_by_id, id), start = out->length;
+    bool is_late = !number && drain->coverage;
+    if (is_late)
+        number = coverage_late_set(drain->coverage, id);
     uint64_t task = record_view_word(view, offsetof(struct sample_head, pid));
     if (!number || !program_filter_passes(&drain->programs, number - 1, (pid_t)task) ||
-        !attach_race_keeps_sample(&drain->attach_race, (pid_t)(task >> 32),
-                                  key_pair((uint32_t)number, (uint32_t)ring->cpu), id))
+        (!is_late &&
+         !attach_race_keeps_sample(&drain->attach_race, (pid_t)(task >> 32),
+                                   key_pair((uint32_t)number, (uint32_t)ring->cpu), id)))
+        return;
+    if (drain->coverage &&
+        !coverage_keeps_sample(drain->coverage, number - 1, ring->cpu, id, record_view_time(view)))
         return;
     if (UNLIKELY(drain->backlog->size > BACKLOG_LIMIT)) {
         drain->dropped.items[number - 1]++;
@@ -190,8 +198,24 @@ static void take_sample(struct drain *drain, const struct ring *ring, struct rec
         join_sample(drain, number - 1, ring, view, out);
     else
         copy_sample(drain, &set->attr, view, out);
+    struct sample_head *head = (void *)(out->data + start);
+    if (is_late)
+        head->id = set->first_id;
+    if (drain->coverage)
+        coverage_count_sample(drain->coverage, set, head);
     drain->batch->sample_count++;
     drain->samples++;
+}
+
+/* False if the coverage keeps the record back. */
+static bool cover_other(struct drain *drain, char *record)
+{
+    struct record_trailer *trailer =
+        (void *)(record + record_header(record).size - sizeof *trailer);
+    size_t number = coverage_late_set(drain->coverage, trailer->id);
+    if (number)
+        trailer->id = drain->counters->sets.items[number - 1].first_id;
+    return coverage_observe(drain->coverage, record);
 }
 
 static void take_other(struct drain *drain, struct record_view view, bool tracking, struct out *out)
@@ -213,6 +237,10 @@ static void take_other(struct drain *drain, struct record_view view, bool tracki
         attach_race_exited(&drain->attach_race, (pid_t)second_word);
     size_t start = out->length;
     record_view_copy(view, 0, header.size, out);
+    if (drain->coverage && !cover_other(drain, out->data + start)) {
+        out->length = start;
+        return;
+    }
     VEC_PUSH(&drain->batch->others, (uint32_t)start);
     if (tracking && drain->programs.active && drain->recording->events.count)
         program_filter_observe(&drain->programs, drain->recording, out->data + start);
@@ -288,6 +316,24 @@ bool drain_pass(struct drain *drain)
     for (size_t i = 0; i < ring_count; i++)
         release_ring(drain, &rings[i], drain->tails.items[i], largest);
     report_dropped(drain, since);
+    return news;
+}
+
+bool drain_pass_covering(struct drain *drain, bool flush)
+{
+    uint64_t time = clock_ns(drain->clock), loss = drain->lost_intervals.latest;
+    bool news = drain_pass(drain);
+    if (drain->lost_intervals.latest != loss)
+        coverage_note_loss(drain->coverage);
+    drain->latest_time = MAX(drain->latest_time, time);
+    struct out *out = open_batch(drain);
+    size_t start = out->length, others = drain->batch->others.count;
+    coverage_after_pass(drain->coverage, drain->latest_time, flush, out);
+    batch_index(drain->batch, start);
+    for (; drain->programs.active && others < drain->batch->others.count; others++)
+        program_filter_observe(&drain->programs, drain->recording,
+                               out->data + drain->batch->others.items[others]);
+    drain->loss_counts.counts[LOSS_UNFOLLOWED] = coverage_unfollowed(drain->coverage);
     return news;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/sort.h"
 #include "capture/bpf/stack_copier.h"
+#include "capture/coverage/coverage.h"
 #include "capture/ring/attach_race.h"
 #include "capture/ring/backlog.h"
 #include "capture/ring/lost_intervals.h"
@@ -22,6 +23,7 @@ struct drain {
     struct attach_race attach_race;
     struct program_filter programs;
     struct stack_copier *copier; /* or NULL */
+    struct coverage *coverage;   /* NULL until the events are open */
 
     uint64_t lost_in_pmu, lost_in_rings, lost_in_backlog; /* as reported so far */
     struct loss_counts loss_counts;                       /* likewise */
@@ -40,6 +42,9 @@ void drain_deinit(struct drain *drain);
 
 /* Takes what the rings hold. Returns whether that had news of tasks or mappings. */
 bool drain_pass(struct drain *drain);
+/* The same for the thread that runs the run_control, which also adds what the coverage has to tell.
+ * With `flush`, that is all there is to tell so far. */
+bool drain_pass_covering(struct drain *drain, bool flush);
 /* Puts made-up records before all others. Only before the backlog has a reader. */
 void drain_prepend(struct drain *drain, struct out *records);
 /* Hands over what was taken, even if it is nothing. */

@@ -53,10 +53,14 @@ static void shorten_slice(void)
 }
 
 /* Returns whether there was news. That, and any `mark`, is handed over at once. */
-static bool pass(struct drain_threads *drain_threads, const struct live_mark *mark)
+static bool pass(struct drain_threads *drain_threads, const struct live_mark *mark, bool in_charge)
 {
+    struct drain *drain = drain_threads->drain;
+    bool snapshot = mark && mark->snapshot;
     pthread_mutex_lock(&drain_threads->draining);
-    bool news = drain_pass(drain_threads->drain);
+    if (in_charge)
+        coverage_before_pass(drain->coverage, snapshot);
+    bool news = in_charge ? drain_pass_covering(drain, snapshot) : drain_pass(drain);
     if (news || mark)
         drain_publish(drain_threads->drain, mark ? *mark : (struct live_mark){0});
     pthread_mutex_unlock(&drain_threads->draining);
@@ -77,7 +81,7 @@ static void *drain_cpu(void *argument)
         poll(fds, COUNT_OF(fds), -1);
         /* The kernel wakes us by what it wrote, which another CPU's pass may have taken. */
         if (ring_wants_draining(cpu_drainer->ring))
-            pass(cpu_drainer->drain_threads, NULL);
+            pass(cpu_drainer->drain_threads, NULL, false);
     }
     return NULL;
 }
@@ -130,7 +134,7 @@ static void drain_until_the_end(struct drain_threads *drain_threads)
                                  .snapshot = event == RUN_SNAPSHOT};
         uint64_t now = clock_ns(CLOCK_MONOTONIC);
         bool marked = now >= next_tick || event == RUN_SNAPSHOT || event == RUN_SWITCHED;
-        news = pass(drain_threads, marked ? &mark : NULL);
+        news = pass(drain_threads, marked ? &mark : NULL, true);
         if (now >= next_tick) {
             interval = MIN(interval * 2, drain_threads->tick_ns);
             next_tick = now + interval;
@@ -139,7 +143,7 @@ static void drain_until_the_end(struct drain_threads *drain_threads)
     struct live_mark mark = {.time = clock_ns(drain->clock)};
     counters_switch(drain_threads->counters, NULL, false);
     stop_cpu_drainers(drain_threads);
-    drain_pass(drain);
+    drain_pass_covering(drain, true);
     drain_finish(drain);
     drain_publish(drain, mark);
 }
@@ -155,7 +159,8 @@ static void *run(void *argument)
     }
     pass(drain_threads,
          &(struct live_mark){.time = clock_ns(drain_threads->drain->clock),
-                             .on = !run_control_starts_disabled(drain_threads->run_control)});
+                             .on = !run_control_starts_disabled(drain_threads->run_control)},
+         true);
     struct error *error = run_control_begin(drain_threads->run_control, drain_threads->workload,
                                             drain_threads->counters);
     drain_threads->begin_error = error;

@@ -90,3 +90,29 @@ void record_put(struct out *out, uint32_t type, uint16_t misc, const void *body,
     out_bytes(out, trailer, sizeof *trailer);
     record_close(out, start);
 }
+
+void ring_put_mark(struct out *out, const struct perf_event_attr *attr,
+                   const struct sample_head *head, uint32_t cpu, uint64_t period)
+{
+    size_t start = out->length;
+    uint64_t type = attr->sample_type;
+    struct sample_head marked = *head;
+    marked.header =
+        (struct perf_event_header){.type = PERF_RECORD_SAMPLE, .misc = PERF_RECORD_MISC_USER};
+    out_bytes(out, &marked, sizeof marked);
+    if (type & PERF_SAMPLE_ADDR)
+        out_word(out, 0);
+    out_word(out, cpu);
+    if (type & PERF_SAMPLE_PERIOD)
+        out_word(out, period);
+    const uint64_t chain[] = {2, PERF_CONTEXT_USER, head->ip};
+    if (type & PERF_SAMPLE_CALLCHAIN)
+        out_bytes(out, chain, sizeof chain);
+    if (type & PERF_SAMPLE_RAW)
+        out_word(out, sizeof(uint32_t));
+    /* The other fields are each one word when they are empty. */
+    type &= ~(uint64_t)(RING_SAMPLE_TYPE | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD |
+                        PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW);
+    out_repeat(out, '\0', (ptrdiff_t)words(type));
+    record_close(out, start);
+}

@@ -23,6 +23,14 @@ struct record_trailer {
     uint64_t id;
 };
 
+/* PERF_RECORD_FORK and PERF_RECORD_EXIT. */
+struct task_record {
+    struct perf_event_header header;
+    int32_t pid, parent_pid, tid, parent_tid;
+    uint64_t time;
+    struct record_trailer trailer;
+};
+
 /* A record that may wrap around the end of its ring. */
 struct record_view {
     const uint8_t *base;
@@ -58,6 +66,20 @@ struct sample_layout {
 };
 
 struct sample_layout sample_layout(const struct perf_event_attr *attr, struct record_view view);
+
+static inline uint64_t ring_sample_period(const struct perf_event_attr *attr,
+                                          const struct sample_head *sample)
+{
+    const uint64_t *after_cpu = (const uint64_t *)(sample + 1) + 1;
+    if (!(attr->sample_type & PERF_SAMPLE_PERIOD))
+        return attr->sample_period;
+    return after_cpu[attr->sample_type & PERF_SAMPLE_ADDR ? 1 : 0];
+}
+
+/* Appends a made-up sample in user space, whose address is a mark and is all of its stack. Its
+ * other fields are empty. The event must not have PERF_SAMPLE_READ. */
+void ring_put_mark(struct out *out, const struct perf_event_attr *attr,
+                   const struct sample_head *head, uint32_t cpu, uint64_t period);
 
 static inline void out_word(struct out *out, uint64_t word)
 {

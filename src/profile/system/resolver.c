@@ -1,6 +1,7 @@
 #include "profile/system/resolver.h"
 
 #include "binary/data_names.h"
+#include "perfdata/gap_mark.h"
 #include "perfdata/wait_mark.h"
 
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
@@ -133,6 +134,11 @@ static const struct mapping *find_mapping(struct sample_resolver *resolver, uint
     return NULL;
 }
 
+static const char *mark_label(uint64_t address)
+{
+    return wait_mark_label(address) ? wait_mark_label(address) : gap_mark_label(address);
+}
+
 const struct code_location *resolver_frame(struct sample_resolver *resolver,
                                            struct stack_frame frame)
 {
@@ -156,10 +162,10 @@ const struct code_location *resolver_frame(struct sample_resolver *resolver,
     const struct code_location *location = map_get_pointer(known, offset);
     /* Only an unmapped address can be seen at two levels. */
     if (UNLIKELY(!location || (!mapping && location->level != frame.level))) {
-        const char *wait = mapping ? NULL : wait_mark_label(offset);
-        location = wait ? locations_label(resolver->system->locations, wait)
-                        : locations_get(resolver->system->locations,
-                                        mapping ? mapping->binary : NULL, offset, frame.level);
+        const char *label = mapping ? NULL : mark_label(offset);
+        location = label ? locations_label(resolver->system->locations, label)
+                         : locations_get(resolver->system->locations,
+                                         mapping ? mapping->binary : NULL, offset, frame.level);
         map_set_pointer(known, offset, location);
     }
     return location;
