@@ -2,6 +2,7 @@
 #include "base/output/file.h"
 #include "base/text.h"
 #include "cli/input.h"
+#include "profile/canonical_order.h"
 #include "view/export/firefox.h"
 #include "view/export/flame_graph.h"
 #include "view/export/folded.h"
@@ -16,14 +17,15 @@ struct format {
     void (*write)(struct out *out, const struct profile *profile, uint32_t event);
     enum stack_detail stacks;
     bool timeline, gzipped;
+    bool numbered; /* it shows the order of the profile's tables */
 };
 
 static const struct format formats[] = {
     {"folded", folded_write, STACKS_BY_FUNCTION},
-    {"pprof", pprof_write, STACKS_BY_ADDRESS, .gzipped = true},
-    {"firefox", firefox_write, STACKS_BY_ADDRESS, .timeline = true},
+    {"pprof", pprof_write, STACKS_BY_ADDRESS, .gzipped = true, .numbered = true},
+    {"firefox", firefox_write, STACKS_BY_ADDRESS, .timeline = true, .numbered = true},
     {"svg", flame_graph_write, STACKS_BY_FUNCTION},
-    {"html", NULL, STACKS_BY_FUNCTION},
+    {"html", NULL, STACKS_BY_FUNCTION, .numbered = true},
 };
 
 struct export_command_settings {
@@ -92,12 +94,14 @@ static struct error *run(void *argument, struct invocation *invocation)
     TRY(output_check(path, kind));
     settings->input.profile.stacks = settings->format->stacks;
     settings->input.profile.timeline = settings->format->timeline;
-    settings->input.profile.functions_only = true;
+    settings->input.profile.functions_only = !settings->format->numbered;
     settings->input.profile.filter_early = true;
     if (!settings->format->write)
         input_collect_for_page(&settings->input);
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_read_profile(&settings->input, &profile));
+    if (settings->format->numbered)
+        profile_order_canonically(profile);
     uint32_t event;
     TRY(profile_choose_event(profile, settings->event, &event));
     if (text_equals(path, "-"))

@@ -1,5 +1,6 @@
 sources += files(
   'call_tree.c',
+  'canonical_order.c',
   'collector.c',
   'comparison.c',
   'fields.c',

@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include "base/clock.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "perfdata/reader.h"
@@ -44,6 +45,21 @@ struct profile_totals profile_totals(const struct profile *profile)
         totals.throttles += input->totals.throttles;
     }
     return totals;
+}
+
+uint64_t profile_start_date(const struct profile *profile)
+{
+    const struct recording *recording = profile->inputs.items[0].recording;
+    bool alone = profile->inputs.count == 1;
+    uint64_t first = alone ? profile->first_time : recording->first_time;
+    uint64_t last = alone ? profile->last_time : recording->last_time;
+    struct cursor clock = recording_feature(recording, FEATURE_CLOCK_DATA);
+    cursor_bytes(&clock, 2 * sizeof(uint32_t)); /* a version, and which clock */
+    uint64_t date = cursor_u64(&clock), time = cursor_u64(&clock);
+    if (!clock.overrun)
+        return first ? date + first - time : date;
+    uint64_t end = (uint64_t)recording->origin.finished * NS_PER_S;
+    return end - MIN(end, last - first);
 }
 
 uint32_t profile_find_event(const struct profile *profile, const char *name, size_t size)

@@ -168,6 +168,11 @@ uint64_t profile_time(const struct profile *profile, const struct profile_key *k
 const char *profile_field(const struct profile *profile, const struct profile_key *key,
                           size_t index);
 
+/* The time of day of the first input's first sample, in nanoseconds since 1970. A recording that
+ * does not tie its clock to the time of day is taken to have ended when its file was last written.
+ * 0 if that is not known either. */
+uint64_t profile_start_date(const struct profile *profile);
+
 /* Over all inputs. */
 struct profile_totals {
     uint64_t samples, lost, throttles;

@@ -266,8 +266,8 @@ static void field_text(const struct facet *facet, struct out *out)
 
 static const struct sort_kind kinds[] = {
     {"comm", NULL, "Command", 0, comm_value, comm_text},
-    {"pid", "tid", "    Pid:Command", SORT_NUMERIC, tid_value, numbered_comm_text},
-    {"tgid", NULL, "   Tgid:Command", SORT_NUMERIC, pid_value, numbered_comm_text},
+    {"pid", "tid", "    Pid:Command", SORT_NUMERIC | SORT_ANY_COMM, tid_value, numbered_comm_text},
+    {"tgid", NULL, "   Tgid:Command", SORT_NUMERIC | SORT_ANY_COMM, pid_value, numbered_comm_text},
     {"host", NULL, "Host", 0, host_value, host_text},
     {"cpu", NULL, "CPU", SORT_NUMERIC, cpu_value, cpu_text},
     {"time", NULL, "Time", SORT_NUMERIC, time_value, time_text},

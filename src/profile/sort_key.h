@@ -38,13 +38,14 @@ uint64_t sort_key_value(const struct sort_key *key, const struct profile *profil
                         const struct sort_subject *subject);
 
 enum sort_trait {
-    SORT_BY_CODE = 1,   /* a sample's callers have values of their own */
-    SORT_NUMERIC = 2,   /* ordered by value, not by text */
-    SORT_RIGHT = 4,     /* aligned on the right */
-    SORT_SYMBOLS = 8,   /* needs symbols */
-    SORT_LINES = 16,    /* needs source lines */
-    SORT_ADDRESS = 32,  /* needs each frame's address */
-    SORT_BRANCHES = 64, /* needs branch records */
+    SORT_BY_CODE = 1,    /* a sample's callers have values of their own */
+    SORT_NUMERIC = 2,    /* ordered by value, not by text */
+    SORT_RIGHT = 4,      /* aligned on the right */
+    SORT_SYMBOLS = 8,    /* needs symbols */
+    SORT_LINES = 16,     /* needs source lines */
+    SORT_ADDRESS = 32,   /* needs each frame's address */
+    SORT_BRANCHES = 64,  /* needs branch records */
+    SORT_ANY_COMM = 128, /* its text has a name of the task, and its value does not */
 };
 
 bool sort_key_has(const struct sort_key *key, enum sort_trait trait);

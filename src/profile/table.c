@@ -112,13 +112,34 @@ static void add_entries(struct profile_table *table)
         if (id == NO_ID)
             continue;
         add_cost(&table->rows.items[id].costs[column], entry);
-        /* A thread that was renamed goes by the name under which it did most. */
         if (id == heaviest.count)
             VEC_PUSH(&heaviest, 0);
         if (entry->weight > heaviest.items[id]) {
             heaviest.items[id] = entry->weight;
             table->rows.items[id].subject = subject;
         }
+    }
+}
+
+/* A thread that was renamed goes by the name under which it did most. */
+static void choose_comms(struct profile_table *table)
+{
+    const struct profile *profile = table->profile;
+    const uint32_t *rows = table->index->entry_rows;
+    AUTO_FREE uint64_t *weights = NEW_ARRAY(uint64_t, profile->tasks.count);
+    VEC_FOREACH (entry, &profile->entries)
+        weights[entry->key.task] += entry->weight;
+    for (size_t i = 0; i < profile->entries.count; i++) {
+        if (rows[i] == NO_ID)
+            continue;
+        struct sort_subject *subject = &table->rows.items[rows[i]].subject;
+        const struct profile_key *key = &profile->entries.items[i].key;
+        uint32_t held = subject->key->task;
+        int order = COMPARE(weights[key->task], weights[held]);
+        if (!order && key->task != held)
+            order = strcmp(profile->tasks.items[held].comm, profile->tasks.items[key->task].comm);
+        if (order > 0)
+            subject->key = key;
     }
 }
 
@@ -208,6 +229,8 @@ struct profile_table *table_create(const struct profile *profile, const struct t
         load_binaries(table);
     warm_up(table, profile->entries.count, resolve_leaves);
     add_entries(table);
+    if (any_key_has(table, SORT_ANY_COMM))
+        choose_comms(table);
     if (query->children)
         table_build_nodes(table);
     if (any_key_has(table, SORT_SYMBOLS))

@@ -1,7 +1,9 @@
 """Exports, read back by the real pprof, by the rules of the Firefox format and by an XML parser."""
 import gzip
 import json
+import os
 import re
+import time
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
@@ -10,7 +12,8 @@ import pytest
 
 from support import OUTER_ENVIRONMENT, perfdata as pd
 from support.names import build_id, stacks
-from support.report import KernelProfile
+from support.report import KernelProfile, random_profile
+from support.symbolize import functions
 
 HOSTILE = '</script>&"\x1b'
 SVG = "{http://www.w3.org/2000/svg}"
@@ -165,3 +168,36 @@ def test_the_outputs_name_tells_the_format(sonde, real, name, kind):
     sonde("export", "-i", real, "-o", name)
     assert Path(name).read_bytes() == sonde("export", "-i", real, "--format", kind, text=False).stdout
     assert "--format folded, pprof" in sonde.fails("export", "-i", real, "-o", "a.txt")
+
+
+@pytest.mark.needs("events")
+@pytest.mark.parametrize("flags", [["-no-pie"], ["-fuse-ld=lld"], ["-fuse-ld=lld", "-no-pie"]])
+def test_firefox_addresses_count_from_the_first_segment(sonde, run, build, flags):
+    program = build("layers.c", *flags)
+    sonde("record", "-N", "-e", "cpu-clock:u", "--", program, 10)
+    thread, = json.loads(sonde("export", "--format", "firefox", "--no-inline").stdout)["threads"]
+    base = int(re.search(r"LOAD +\w+ (\w+)", run("readelf", "-lW", program).stdout)[1], 16)
+    start, size = functions(run, program)["hot_static"]
+    addresses = [address for address, function in zip(thread["frameTable"]["address"], thread["frameTable"]["func"])
+                 if thread["stringArray"][thread["funcTable"]["name"][function]] == "hot_static"]
+    assert addresses and all(start <= base + address < start + size for address in addresses)
+
+
+@pytest.mark.needs("events")
+def test_date_is_the_recordings_own(sonde, build, pprof):
+    before = time.time()
+    sonde("record", "-N", "-e", "cpu-clock:u", "--", build("layers.c"), 5)
+    after = time.time()
+    os.utime("perf.data", (1e9, 1e9))
+    assert before < json.loads(sonde("export", "--format", "firefox").stdout)["meta"]["startTime"] / 1000 < after
+    sonde("export", "-o", "profile.pb.gz")
+    assert int(re.search(r"Time: (\d+)", pprof("-raw", "profile.pb.gz"))[1]) >= time.gmtime(before).tm_year
+
+
+@pytest.mark.threads
+def test_output_does_not_depend_on_the_workers(sonde):
+    profile = random_profile(3, 30000)
+    options = profile.write(Path("perf.data"))
+    for command in [["export", "--format", name] for name in ("pprof", "firefox", "html")] + [["report", "-s", "pid"]]:
+        outputs = {sonde(*command, *options, text=False, env={"SONDE_THREADS": count}).stdout for count in "1377"}
+        assert len(outputs) == 1, command

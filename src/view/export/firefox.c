@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "base/sort.h"
+#include "binary/elf/elf_file.h"
 #include "view/cells.h"
 
 enum category {
@@ -119,10 +120,16 @@ static enum category category_of(const struct profile_frame *frame)
     return location->level == LEVEL_USER ? CATEGORY_USER : CATEGORY_KERNEL;
 }
 
-/* Only a file has addresses that count from its start. */
+/* Symbol servers count from the address of a file's first segment. Only the file tells how far
+ * that is from the offset. */
 static int64_t address_of(const struct code_location *location)
 {
-    return binary_traits(location->binary)->is_file ? (int64_t)location->offset : NONE;
+    uint64_t address;
+    if (!binary_traits(location->binary)->is_file ||
+        !binary_address(location->binary, location->offset, &address))
+        return NONE;
+    const struct elf_segment *first = elf_file_segment(binary_elf(location->binary), PT_LOAD);
+    return (int64_t)(address - first->address);
 }
 
 static uint32_t intern_function(struct interner *functions, const struct code_frame *frame)
@@ -333,7 +340,6 @@ static void put_meta(struct firefox *firefox)
     struct json *json = &firefox->json;
     const struct profile_event *event = firefox->event;
     const struct recording *recording = firefox->profile->inputs.items[0].recording;
-    uint64_t span = recording->last_time - recording->first_time;
     AUTO_FREE char *title = xasprintf("%s%s%s", event->name, recording->hostname ? " on " : "",
                                       recording->hostname ? recording->hostname : "");
     json_object(json, "meta");
@@ -344,8 +350,7 @@ static void put_meta(struct firefox *firefox)
                      event->in_nanoseconds && event->samples
                          ? MAX(event->weight / event->samples, 1)
                          : NS_PER_MS);
-    json_printf(json, "startTime", "%.0f",
-                MAX((double)recording->origin.finished * 1000 - (double)span / NS_PER_MS, 0));
+    put_milliseconds(json, "startTime", profile_start_date(firefox->profile));
     json_literal(
         json, NULL,
         "\"processType\":0,\"stackwalk\":1,\"debug\":false,\"symbolicated\":true,"

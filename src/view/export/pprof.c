@@ -1,7 +1,6 @@
 /* Samples are encoded as they are walked, so the message is never held whole. */
 #include "view/export/pprof.h"
 
-#include "base/clock.h"
 #include "base/gzip.h"
 #include "base/intern.h"
 
@@ -243,8 +242,7 @@ static void put_description(struct pprof *pprof, const struct profile_event *eve
     uint64_t duration = profile->inputs.count == 1 ? profile->last_time - profile->first_time : 0;
     VEC_FOREACH (input, &profile->inputs)
         duration = MAX(duration, input->recording->last_time - input->recording->first_time);
-    uint64_t end = (uint64_t)profile->inputs.items[0].recording->origin.finished * NS_PER_S;
-    put_number(out, PROFILE_TIME, end > duration ? end - duration : 0);
+    put_number(out, PROFILE_TIME, profile_start_date(profile));
     put_number(out, PROFILE_DURATION, duration);
 }
 
