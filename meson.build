@@ -15,7 +15,6 @@ add_project_arguments(
 
 libraries = [
   cc.find_library('Zydis'),
-  cc.find_library('iberty'),
   cc.find_library('m'),
   dependency('libbpf'),
   dependency('libdeflate'),

@@ -1,5 +1,6 @@
 #include "base/sort.h"
-#include "binary/demangle.h"
+#include "binary/demangle/ada_units.h"
+#include "binary/demangle/demangle.h"
 #include "binary/dwarf/unwind_table.h"
 #include "binary/internal.h"
 
@@ -37,6 +38,23 @@ bool binary_address(struct binary *binary, uint64_t offset, uint64_t *address)
 {
     *address = offset;
     return binary->ops->address(binary, offset, address);
+}
+
+void binary_set_recorded(struct binary *binary, const struct named_binary *recorded)
+{
+    const struct catalog_options *options = &binary->catalog->options;
+    const struct binary_traits *traits = &binary->ops->traits;
+    binary->recorded = recorded;
+    if (!recorded || !recorded->functions.count)
+        return;
+    /* A whole section's JIT functions are looked up by time, as if they came from a map. */
+    if (traits->is_generated)
+        binary->recorded_use =
+            binary->origin->names_in_pieces ? RECORDED_AFTER_FILES : RECORDED_UNUSED;
+    else if (traits->in_kernel && (options->kallsyms || options->vmlinux))
+        binary->recorded_use = RECORDED_AFTER_FILES;
+    else
+        binary->recorded_use = RECORDED_BEFORE_FILES;
 }
 
 void binary_load_symbols(struct binary *binary)
@@ -81,11 +99,27 @@ const struct symbol *binary_symbol(struct binary *binary, uint64_t offset)
     return symbol;
 }
 
-char *binary_demangle(const struct binary *binary, const char *raw_name)
+static bool is_ada(struct binary *binary, const char *name)
+{
+    if (!binary->ops->traits.is_file || !ada_name_is_possible(name))
+        return false;
+    ONCE (&binary->ada_units_read) {
+        ada_units_add(&binary->ada_units, binary_elf(binary));
+        if (binary->ada_units.count)
+            ada_units_add(&binary->ada_units, binary_symbol_elf(binary));
+    }
+    return ada_units_have(&binary->ada_units, name);
+}
+
+char *binary_demangle(struct binary *binary, const char *raw_name)
 {
     const struct catalog_options *options = &binary->catalog->options;
     enum demangle_style style = options->verbose > 0 ? DEMANGLE_SIGNATURE : DEMANGLE_NAME;
-    char *name = options->no_demangle ? NULL : demangle(raw_name, style);
+    if (options->no_demangle)
+        return xstrdup(raw_name);
+    char *name = demangle(raw_name, style);
+    if (!name && is_ada(binary, raw_name))
+        name = demangle_ada(raw_name);
     return name ? name : xstrdup(raw_name);
 }
 

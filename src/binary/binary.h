@@ -37,7 +37,7 @@ void binary_load_symbols(struct binary *binary);
 const struct symbol *binary_symbol(struct binary *binary, uint64_t offset);
 /* A symbol's or an inlined function's name for display, demangled unless the options forbid it.
  * The caller frees it, and keeps it if it is needed again. */
-ALLOCATOR char *binary_demangle(const struct binary *binary, const char *raw_name);
+ALLOCATOR char *binary_demangle(struct binary *binary, const char *raw_name);
 
 /* The frames at `offset`, innermost first: inlined functions, then the real one with the line of
  * the outermost call. Returns how many were stored, or 0 without line information. */

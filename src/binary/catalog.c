@@ -68,6 +68,7 @@ static void binary_destroy(struct binary *binary)
     if (binary->symbol_file != binary->debug)
         elf_file_close(binary->symbol_file);
     elf_file_close(binary->elf);
+    map_deinit(&binary->ada_units);
     map_deinit(&binary->symbols);
     arena_deinit(&binary->arena);
     free(binary);
@@ -144,9 +145,7 @@ static struct binary *add_binary(struct catalog *catalog, const struct binary_ke
     binary->key.path = keep(&binary->arena, key->path);
     binary->key.reference_symbol = keep(&binary->arena, key->reference_symbol);
     binary->key.origin = &origin->facts;
-    binary->recorded = names_section_find(&origin->names, key);
-    if (binary->recorded && binary->recorded->functions.count)
-        binary->recorded_use = RECORDED_BEFORE_FILES;
+    binary_set_recorded(binary, names_section_find(&origin->names, key));
     binary->path = binary->key.path;
     binary->name = *binary->path == '[' ? binary->path : path_basename(binary->path);
     if (binary->ops->init)
@@ -154,44 +153,118 @@ static struct binary *add_binary(struct catalog *catalog, const struct binary_ke
     return binary;
 }
 
-struct binary *catalog_get(struct catalog *catalog, const struct binary_key *key)
+static uint64_t identity_of(const struct binary_key *key, uint32_t origin)
 {
-    const struct binary_traits *traits = &ops_by_kind[key->kind]->traits;
-    const char *path = traits->is_generated ? "" : key->path;
+    const char *path = ops_by_kind[key->kind]->traits.is_generated ? "" : key->path;
     struct {
         uint64_t number, path_hash;
         uint32_t origin, kind;
         uint8_t build_id[BUILD_ID_MAX + 4];
     } identity = {.number = names_number_of(key),
                   .path_hash = hash_bytes(path, strlen(path)),
-                  .origin = 0,
+                  .origin = origin,
                   .kind = key->kind};
     memcpy(identity.build_id, key->build_id.bytes, MIN(key->build_id.size, BUILD_ID_MAX));
+    return hash_bytes(&identity, sizeof identity);
+}
 
+/* The recorder numbers the processes that had one pid, and says when each began. */
+static uint32_t count_pid_reuses(const struct catalog_origin *origin, struct binary_key key)
+{
+    for (key.pid_reuses = 1;; key.pid_reuses++) {
+        const struct named_binary *later = names_section_find(&origin->names, &key);
+        if (!later || later->since > key.time)
+            return key.pid_reuses - 1;
+    }
+}
+
+struct binary *catalog_get(struct catalog *catalog, const struct binary_key *given)
+{
+    const struct binary_traits *traits = &ops_by_kind[given->kind]->traits;
+    struct binary_key key = *given;
     struct binary *binary;
     {
         LOCK_SCOPE(&catalog->lock);
-        identity.origin = find_origin(catalog, key->origin);
-        struct catalog_origin *origin = catalog->origins.items[identity.origin];
+        uint32_t origin_id = find_origin(catalog, key.origin);
+        struct catalog_origin *origin = catalog->origins.items[origin_id];
         if (traits->is_file)
-            origin_note_runtime(origin, path_basename(path), key->pid);
-        uint64_t hash = hash_bytes(&identity, sizeof identity);
-        if ((binary = map_get_pointer(&catalog->binaries, hash))) {
+            origin_note_runtime(origin, path_basename(key.path), key.pid);
+        if (traits->is_generated)
+            key.pid_reuses = count_pid_reuses(origin, key);
+        uint64_t identity = identity_of(&key, origin_id);
+        if ((binary = map_get_pointer(&catalog->binaries, identity))) {
             catalog_keep(binary);
             return binary;
         }
-        binary = add_binary(catalog, key, origin);
-        map_set_pointer(&catalog->binaries, hash, binary);
+        binary = add_binary(catalog, &key, origin);
+        map_set_pointer(&catalog->binaries, identity, binary);
     }
     if (traits->is_file && binary->origin->facts.live)
-        binary_open_live(binary, key);
+        binary_open_live(binary, &key);
     return binary;
+}
+
+void catalog_add_names(struct catalog *catalog, const struct binary_origin *facts,
+                       const void *names, size_t size)
+{
+    if (facts->names_size || !names_section_starts(names, size))
+        return;
+    AUTO(names_section_deinit) struct names_section piece = {0};
+    AUTO_PTR(error_free) struct error *error = names_section_read(&piece, names, size);
+    if (error)
+        return;
+    LOCK_SCOPE(&catalog->lock);
+    uint32_t origin_id = find_origin(catalog, facts);
+    struct catalog_origin *origin = catalog->origins.items[origin_id];
+    origin->names_in_pieces = true;
+    VEC_FOREACH (named, &piece.binaries) {
+        struct binary_key key = named_binary_key(*named);
+        if (key.kind >= COUNT_OF(ops_by_kind))
+            continue;
+        struct named_binary *all = names_section_add(&origin->names, &key);
+        names_section_merge(&origin->names, all, *named);
+        struct binary *binary = map_get_pointer(&catalog->binaries, identity_of(&key, origin_id));
+        if (binary)
+            binary_set_recorded(binary, all);
+    }
 }
 
 size_t catalog_count(struct catalog *catalog)
 {
     LOCK_SCOPE(&catalog->lock);
     return catalog->binaries.count;
+}
+
+static void list_faults(struct catalog *catalog, bool only_new, struct arena *arena,
+                        string_vec *faults)
+{
+    LOCK_SCOPE(&catalog->lock);
+    size_t first = faults->count;
+    MAP_FOREACH (slot, &catalog->binaries) {
+        struct binary *binary = map_slot_pointer(slot);
+        const char *fault =
+            binary->lines_opened.done && binary->lines ? source_lines_fault(binary->lines) : NULL;
+        if (fault && !(only_new && binary->fault_was_given))
+            VEC_PUSH(faults, arena_printf(arena, "%s lacks lines and inlined calls, since %s",
+                                          binary->name, fault));
+        binary->fault_was_given = fault;
+    }
+    if (faults->count > first)
+        qsort(faults->items + first, faults->count - first, sizeof *faults->items, compare_strings);
+}
+
+void catalog_debug_faults(struct catalog *catalog, struct arena *arena, string_vec *faults)
+{
+    list_faults(catalog, false, arena, faults);
+}
+
+void catalog_warn_of_new_faults(struct catalog *catalog)
+{
+    AUTO(arena_deinit) struct arena arena = {0};
+    AUTO_VEC string_vec faults = {0};
+    list_faults(catalog, true, &arena, &faults);
+    VEC_FOREACH (fault, &faults)
+        notice("%s", *fault);
 }
 
 void catalog_keep(struct binary *binary)

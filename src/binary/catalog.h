@@ -2,7 +2,8 @@
 #pragma once
 
 #include "arch/arch.h"
-#include "base/memory.h"
+#include "base/arena.h"
+#include "base/vec.h"
 #include "binary/elf/build_id.h"
 
 struct catalog_options {
@@ -45,6 +46,8 @@ struct binary_key {
     struct build_id build_id;
     uint64_t inode;               /* 0 if not recorded */
     int pid;                      /* a process that maps it; identifies a BINARY_JIT */
+    uint32_t pid_reuses;          /* with this, which catalog_get() works out from `time` */
+    uint64_t time;                /* when it was mapped */
     uint64_t start, end;          /* where it is mapped; identifies kernels and modules */
     const char *reference_symbol; /* a kernel's "_text" or "_stext", or NULL */
     uint64_t reference_address;   /* and where that was */
@@ -62,7 +65,19 @@ DEFINE_AUTO(struct catalog, catalog_destroy)
  * except that a live process's is opened at once, while the process is there. */
 struct binary *catalog_get(struct catalog *catalog, const struct binary_key *key);
 
+/* Takes a piece of a names section that came among a recording's records. It is passed over if it
+ * is damaged, or the recording has the whole section. No thread may be looking up names. */
+void catalog_add_names(struct catalog *catalog, const struct binary_origin *origin,
+                       const void *names, size_t size);
+
 size_t catalog_count(struct catalog *catalog);
+
+/* Appends a phrase, with its remedy, for each binary whose debug information has proved damaged or
+ * incomplete in the lookups so far. */
+void catalog_debug_faults(struct catalog *catalog, struct arena *arena, string_vec *faults);
+
+/* Says on stderr those of them that no call above has given. */
+void catalog_warn_of_new_faults(struct catalog *catalog);
 
 /* Destroys the binaries that were neither asked for nor kept since the last sweep. Their ids go to
  * later ones. */

@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "binary/binary.h"
 #include "binary/cache/names_section.h"
+#include "binary/elf/go_table.h"
 #include "binary/jit/jit_table.h"
 #include "binary/search.h"
 
@@ -14,6 +15,7 @@ struct catalog_origin {
     struct binary_origin facts;
     bool this_host, other_host; /* neither if the recording does not say */
     struct names_section names;
+    bool names_in_pieces;      /* see catalog_add_names() */
     struct map runtime_by_pid; /* to its entry in the table of JIT runtimes */
     _Atomic(struct binary *) kernel;
 };
@@ -45,6 +47,7 @@ struct kernel_state {
 
 struct jit_state {
     struct jit_history history;
+    bool is_timed; /* it has a jitdump, or the recorder timed its map */
     const char *dump_path;
     uint64_t dump_mapped_at;
     struct once read;
@@ -95,22 +98,25 @@ struct binary {
     _Atomic bool wanted; /* since the last sweep */
     struct binary_key key;
     const char *path, *name;
-    const struct named_binary *recorded; /* in the names section, or NULL */
-    enum {
+    _Atomic(const struct named_binary *) recorded; /* in the names section, or NULL */
+    _Atomic enum {
         RECORDED_UNUSED,
         RECORDED_BEFORE_FILES,
         RECORDED_AFTER_FILES
     } recorded_use; /* for finding functions */
 
     struct once elf_opened, symbols_opened, debug_opened, dwz_opened;
-    struct once functions_read, lines_opened, unwind_made, data_names_read;
+    struct once functions_read, lines_opened, unwind_made, data_names_read, ada_units_read;
     struct elf_file *elf, *symbol_file, *debug, *dwz;
-    uint64_t shift;   /* in a kernel or module: an offset less this is the ELF file's address */
-    bool other_build; /* a file was passed over as another build */
+    uint64_t shift;       /* in a kernel or module: an offset less this is the ELF file's address */
+    bool fault_was_given; /* under the catalog's lock */
+    bool other_build;     /* a file was passed over as another build */
     struct elf_functions *functions;
     struct source_lines *lines;
     struct unwind_table *unwind_table;
     struct data_names *data_names;
+    struct map ada_units;
+    struct go_table go; /* for lines, in a file without DWARF */
     struct kernel_state kernel;
     struct jit_state jit;
 
@@ -118,6 +124,9 @@ struct binary {
     struct map symbols;
     struct arena arena;
 };
+
+/* binary.c: gives it its entry of the names section, which may be NULL. */
+void binary_set_recorded(struct binary *binary, const struct named_binary *recorded);
 
 /* binary_files.c */
 struct file_search binary_file_search(const struct binary *binary);

@@ -5,7 +5,6 @@ sources += files(
   'catalog.c',
   'data_names.c',
   'debuginfod.c',
-  'demangle.c',
   'live_process.c',
   'search.c',
   'source_text.c',
@@ -14,6 +13,10 @@ sources += files(
   'cache/cache_edit.c',
   'cache/names_section.c',
   'cache/trust.c',
+  'demangle/ada_units.c',
+  'demangle/demangle.c',
+  'demangle/libraries.c',
+  'dwarf/dwarf_names.c',
   'dwarf/dwarf_split.c',
   'dwarf/dwarf_unit.c',
   'dwarf/dwarf_value.c',
@@ -38,3 +41,17 @@ sources += files(
   'kernel/kallsyms.c',
   'kernel/running_kernel.c',
 )
+
+sysroot = meson.get_external_property('sys_root', '')
+bound_demangler = find_program('demangle/bound-library')
+objcopy = find_program('objcopy')
+foreach name, path : {
+  'iberty': run_command(cc.cmd_array(), '-print-file-name=libiberty.a', check: true).stdout().strip(),
+  'LLVMDemangle': sysroot + get_option('llvm_libdir') / 'libLLVMDemangle.a',
+}
+  libraries += declare_dependency(
+    link_with: custom_target(input: path, output: 'lib@0@.a'.format(name),
+                             command: [bound_demangler, objcopy, '@INPUT@', '@OUTPUT@']))
+endforeach
+# Only its type information, and statically: loading the library would slow every start.
+libraries += declare_dependency(link_args: ['-l:libstdc++.a', '-static-libgcc'])

@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "binary/kernel/running_kernel.h"
 #include "binary/live_process.h"
+#include "capture/bpf/loaded_programs.h"
+#include "capture/moved_text.h"
 #include "capture/ring/ring_record.h"
 
 #include <limits.h>
@@ -103,6 +105,18 @@ static void list_module_files(struct arena *arena, struct map *files)
     }
 }
 
+static void put_bpf_function(void *context, uint64_t start, uint32_t size, const char *name)
+{
+    struct synthesizer *synthesizer = context;
+    struct {
+        uint64_t start;
+        uint32_t size;
+        uint16_t type, flags;
+    } body = {.start = start, .size = size, .type = PERF_RECORD_KSYMBOL_TYPE_BPF};
+    record_put(&synthesizer->records, PERF_RECORD_KSYMBOL, 0, &body, sizeof body, name,
+               &(struct record_trailer){.pid = -1, .tid = 0, .id = synthesizer->id});
+}
+
 void synthesize_kernel(struct synthesizer *synthesizer, bool with_modules)
 {
     AUTO_VEC string_vec names = {0};
@@ -137,6 +151,8 @@ void synthesize_kernel(struct synthesizer *synthesizer, bool with_modules)
         put_mapping(synthesizer, PERF_RECORD_MISC_KERNEL, kernel_mapping(start, end - start, 0),
                     &id, file ? file : arena_printf(&synthesizer->arena, "[%s]", name));
     }
+    if (with_modules)
+        loaded_programs_visit(put_bpf_function, synthesizer);
 }
 
 void synthesize_comm(struct synthesizer *synthesizer, struct target_thread thread, const char *name)
@@ -207,11 +223,36 @@ static const char *recorded_path(const char *path)
     return strlen(path) < PATH_MAX ? path : "//toolong";
 }
 
+static bool may_be_copy(const struct proc_mapping *line)
+{
+    return (line->prot & PROT_EXEC) &&
+           (!line->inode ? *line->path != '[' || text_after(line->path, "[anon")
+                         : text_ends_with(line->path, " (deleted)"));
+}
+
+static void restore_moved_text(struct proc_mapping *lines, size_t count, pid_t thread)
+{
+    for (struct proc_mapping *line = lines; line < lines + count; line++) {
+        const struct proc_mapping *below = line > lines ? line - 1 : line;
+        const struct proc_mapping *above = line + 1 < lines + count ? line + 1 : line;
+        if (!may_be_copy(line) ||
+            (below->inode != line->inode && moved_text_restore(line, below, thread)))
+            continue;
+        if (above->inode != line->inode)
+            moved_text_restore(line, above, thread);
+    }
+}
+
 void synthesize_mappings(struct synthesizer *synthesizer, pid_t pid, pid_t live_thread)
 {
     AUTO_FREE char *maps = file_read_trimmed("/proc/%d/maps", live_thread);
+    AUTO_VEC VEC(struct proc_mapping) lines = {0};
     struct proc_mapping line;
-    for (char *rest = maps; proc_mapping_next(&rest, &line);) {
+    for (char *rest = maps; proc_mapping_next(&rest, &line);)
+        VEC_PUSH(&lines, line);
+    restore_moved_text(lines.items, lines.count, live_thread);
+    for (size_t i = 0; i < lines.count; i++) {
+        line = lines.items[i];
         struct mmap2_body body = {.pid = pid,
                                   .tid = pid,
                                   .start = line.start,

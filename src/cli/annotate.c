@@ -91,7 +91,10 @@ static struct error *run(void *opaque, struct invocation *invocation)
     TRY(input_read_profile(&settings->input, &profile));
     if (!settings->tui)
         invocation->pager = pager_start();
-    return annotate_report(&invocation->out, profile, &settings->request);
+    struct error *error = annotate_report(&invocation->out, profile, &settings->request);
+    if (!settings->input.quiet)
+        catalog_warn_of_new_faults(profile->system.catalog);
+    return error;
 }
 
 const struct command annotate_command = {

@@ -2,7 +2,7 @@
 
 #include "annotate/hot_symbols.h"
 #include "base/text.h"
-#include "binary/demangle.h"
+#include "binary/demangle/demangle.h"
 #include "cli/input.h"
 #include "probe/image.h"
 #include "probe/marker_events.h"

@@ -136,7 +136,10 @@ static struct error *run(void *argument, struct invocation *invocation)
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_load_profile(input, STEAL(reader), &profile));
     TRY(report_choose_ratios(&report, profile));
-    return show(settings, &report, profile, invocation);
+    TRY(show(settings, &report, profile, invocation));
+    if (!input->quiet)
+        catalog_warn_of_new_faults(profile->system.catalog);
+    return NULL;
 }
 
 const struct command report_command = {

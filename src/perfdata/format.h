@@ -95,6 +95,8 @@ enum record_type {
     RECORD_SCHEDSTAT_CPU,
     RECORD_SCHEDSTAT_DOMAIN,
     RECORD_PERF_END,
+    /* A piece of the names section. perf passes over this type, which it no longer writes. */
+    RECORD_NAMES = RECORD_EVENT_TYPE,
 };
 
 /* Records need not be aligned. */

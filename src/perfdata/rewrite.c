@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "binary/cache/names_section.h"
 #include "perfdata/sample.h"
 #include "perfdata/tracing_data.h"
 
@@ -19,17 +20,20 @@ struct rewrite {
 
 /* The writer describes the recording anew. perf's other records are kept only if they are as we
  * would write them: aligned and in our byte order. */
-static bool is_copied(const struct rewrite *rewrite, struct perf_event_header header)
+static bool is_copied(const struct rewrite *rewrite, const void *record)
 {
+    struct perf_event_header header = record_header(record);
     switch (header.type) {
     case RECORD_ATTR:
-    case RECORD_EVENT_TYPE:
     case RECORD_TRACING_DATA:
     case RECORD_FEATURE:
     case RECORD_BUILD_ID:
     case RECORD_AUXTRACE:
     case RECORD_AUXTRACE_INFO:
         return false;
+    case RECORD_NAMES:
+        return header.size % 8 == 0 && names_section_starts((const char *)record + sizeof header,
+                                                            header.size - sizeof header);
     case RECORD_FINISHED_ROUND:
         return rewrite->ordered;
     default:
@@ -58,7 +62,7 @@ static struct error *write_record(const struct rewrite *rewrite, const void *rec
                                    sideband_is_kernel(sideband));
     if (header.type != PERF_RECORD_SAMPLE && rewrite->options->observe)
         TRY(rewrite->options->observe(rewrite->options->context, rewrite->writer, sideband));
-    if (is_copied(rewrite, header))
+    if (is_copied(rewrite, record))
         TRY(writer_add(rewrite->writer, record, header.size));
     bool may_be_awaited = header.type == RECORD_FINISHED_ROUND && writer_is_pipe(rewrite->writer);
     return may_be_awaited ? writer_flush(rewrite->writer) : NULL;

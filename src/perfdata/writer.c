@@ -256,6 +256,15 @@ static void put_tracing_record(struct out *out, const struct recording_feature *
     out_repeat(out, 0, (ptrdiff_t)(size - data->size));
 }
 
+/* The topology may end with the CPUs' dies. perf tells by its size, which a record does not keep,
+ * so in a pipe it always looks for them: no lists, and die 0 for each CPU. */
+static void put_no_dies(struct out *out, const struct recording *recording)
+{
+    struct cursor counts = recording_feature(recording, FEATURE_NRCPUS);
+    uint32_t cpus = cursor_u32(&counts);
+    out_repeat(out, 0, (ptrdiff_t)(sizeof(uint32_t) * (1 + MIN(cpus, RECORD_SIZE_MAX))));
+}
+
 /* A feature that is too long for a record is left out, so each name also has a record. */
 static struct error *put_pipe_start(struct perfdata_writer *writer)
 {
@@ -273,15 +282,17 @@ static struct error *put_pipe_start(struct perfdata_writer *writer)
                              (*event)->name, (*event)->ids.count);
     }
     /* perf refuses a pipe with a feature that it does not know, so the newest are left out, and
-     * with them the mark of the last, which differs by version. So is the topology, whose optional
-     * parts perf misjudges in a pipe. */
+     * with them the mark of the last, which differs by version. */
     for (unsigned id = FEATURE_HOSTNAME; id <= FEATURE_PMU_CAPS; id++) {
         size_t start = record_begin(out, RECORD_FEATURE, 0);
         put_u64(out, id);
-        if (id != FEATURE_CPU_TOPOLOGY && put_own_feature(writer, out, id))
-            record_end(out, start);
-        else
+        if (!put_own_feature(writer, out, id)) {
             out->length = start;
+            continue;
+        }
+        if (id == FEATURE_CPU_TOPOLOGY)
+            put_no_dies(out, recording);
+        record_end(out, start);
     }
     if (recording->features[FEATURE_TRACING_DATA].data)
         put_tracing_record(out, &recording->features[FEATURE_TRACING_DATA]);

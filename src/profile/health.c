@@ -116,6 +116,7 @@ void health_init(struct profile_health *health, const struct profile *profile)
     VEC_FOREACH (input, &profile->inputs)
         if (input->reader && reader_caveat(input->reader))
             VEC_PUSH(&health->caveats, reader_caveat(input->reader));
+    catalog_debug_faults(profile->system.catalog, &health->arena, &health->caveats);
     VEC_FOREACH (input, &profile->inputs) {
         struct cursor method = recording_feature(input->recording, FEATURE_SONDE_STACKS);
         if (cursor_left(&method))

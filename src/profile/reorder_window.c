@@ -61,6 +61,7 @@ static void note_other(struct window_intake *intake, const struct sideband *reco
     case PERF_RECORD_COMM:
     case PERF_RECORD_FORK:
     case PERF_RECORD_KSYMBOL:
+    case RECORD_NAMES:
         VEC_PUSH(&intake->changes, (struct keyed){record->time, position});
         break;
     case PERF_RECORD_LOST:

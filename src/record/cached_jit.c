@@ -1,5 +1,6 @@
 #include "record/cached_jit.h"
 
+#include "base/clock.h"
 #include "binary/cache/cache.h"
 
 void cached_jit_init(struct cached_jit *jit, int pid)
@@ -10,9 +11,45 @@ void cached_jit_init(struct cached_jit *jit, int pid)
 
 void cached_jit_deinit(struct cached_jit *jit)
 {
+    cached_jit_close(jit);
+    VEC_FREE(&jit->growth);
+}
+
+void cached_jit_close(struct cached_jit *jit)
+{
     live_jit_deinit(&jit->process);
     close_at(&jit->map_fd);
     close_at(&jit->dump_fd);
+}
+
+void cached_jit_reopen(struct cached_jit *jit)
+{
+    struct live_jit first = jit->process;
+    live_jit_init(&jit->process, first.pid);
+    jit->process.uid = first.uid;
+    jit->process.started = first.started;
+    jit->process.inner_pid = first.inner_pid;
+}
+
+void cached_jit_time_map(struct cached_jit *jit)
+{
+    struct stat status;
+    if (jit->map_fd < 0 || fstat(jit->map_fd, &status) != 0)
+        return;
+    uint64_t size = (uint64_t)status.st_size, now = clock_ns(CLOCK_MONOTONIC);
+    if (jit->growth.count &&
+        (status.st_ino != jit->map_inode || size < VEC_LAST(&jit->growth).size))
+        jit->growth.count = 0; /* it was written anew */
+    jit->map_inode = status.st_ino;
+    if (size > (jit->growth.count ? VEC_LAST(&jit->growth).size : 0)) {
+        /* The time of the last write is closer than that of this look. */
+        uint64_t written =
+            (uint64_t)status.st_mtim.tv_sec * NS_PER_S + (uint64_t)status.st_mtim.tv_nsec;
+        uint64_t today = clock_ns(CLOCK_REALTIME);
+        uint64_t age = MIN(today - MIN(written, today), now - jit->timed_at - 1);
+        VEC_PUSH(&jit->growth, (struct map_growth){size, now - age});
+    }
+    jit->timed_at = now;
 }
 
 static void replace(int *held, int fd)

@@ -6,6 +6,8 @@ sources += files(
   'callchains.c',
   'flight_recorder.c',
   'inject.c',
+  'jit_watcher.c',
+  'name_records.c',
   'off_cpu.c',
   'output.c',
   'record_encoder.c',

@@ -5,6 +5,7 @@
 #include "perfdata/writer.h"
 #include "profile/system/history.h"
 #include "record/flight_recorder.h"
+#include "record/name_records.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -22,6 +23,7 @@ struct record_output {
 
     struct perfdata_writer *writer;
     struct out pending;
+    struct name_records *names; /* NULL if none go among the records */
     uint64_t opened_at, flushed_at;
     uint64_t preamble_bytes; /* of this file's records, those that only restate the present */
     /* It holds samples as they are stored, and other records in the live layout. */
@@ -62,6 +64,10 @@ struct error *output_create(const struct output_options *options,
     if (output->options.timestamped && text_equals(output->options.path, "-"))
         return error_usage("--switch-output and --timestamp-filename need a file, not a pipe");
     TRY(open_file(output));
+    /* A flight recorder writes nothing to a file before it finishes it. */
+    if (symbol_saver && (writer_is_pipe(output->writer) ||
+                         (writer_path(output->writer) && !record_encoder->all_overwrite)))
+        output->names = name_records_create(record_encoder->live);
     if (output->options.timestamped && !writer_path(output->writer))
         return error_usage("--switch-output and --timestamp-filename need a regular file");
     /* With no earlier file to protect, this one can be there before the command is. */
@@ -83,6 +89,7 @@ void output_destroy(struct record_output *output)
     if (output->writer)
         writer_destroy(output->writer);
     out_deinit(&output->pending);
+    name_records_destroy(output->names);
     flight_recorder_deinit(&output->flight_recorder);
     history_destroy(output->history);
     VEC_FOREACH (name, &output->finished)
@@ -123,6 +130,8 @@ void output_sample(struct record_output *output, const struct sample *sample,
     record_encoder_put_sample(output->record_encoder, sample, chain,
                               overwrites ? flight_recorder_tail(&output->flight_recorder)
                                          : &output->pending);
+    if (output->names)
+        name_records_add_sample(output->names, sample, chain);
     if (overwrites)
         trim_flight(output);
 }
@@ -136,6 +145,8 @@ static void write_record(struct record_output *output, const void *record)
 
 void output_record(struct record_output *output, const void *record)
 {
+    if (output->names)
+        name_records_add_record(output->names, record);
     if (output->record_encoder->all_overwrite) {
         out_bytes(flight_recorder_tail(&output->flight_recorder), record,
                   record_header(record).size);
@@ -143,6 +154,14 @@ void output_record(struct record_output *output, const void *record)
     } else {
         write_record(output, record);
     }
+}
+
+static struct error *write_names(struct record_output *output)
+{
+    AUTO(out_deinit) struct out records = {0};
+    if (output->names)
+        name_records_write(output->names, &records);
+    return records.length ? writer_add(output->writer, records.data, records.length) : NULL;
 }
 
 static struct error *write_pending(struct record_output *output)
@@ -231,6 +250,8 @@ static struct error *stamp_file(struct record_output *output)
 
 struct error *output_finish(struct record_output *output)
 {
+    if (writer_is_pipe(output->writer))
+        TRY(write_names(output));
     TRY(write_pending(output));
     TRY(write_flight(output));
     TRY(add_names(output));
@@ -256,6 +277,8 @@ static struct error *switch_file(struct record_output *output)
     output->record_encoder->recording.features[FEATURE_SONDE_NAMES] = (struct recording_feature){0};
     TRY(open_file(output));
     TRY(output_commit(output));
+    if (output->names)
+        name_records_restart(output->names);
     if (!output->record_encoder->all_overwrite)
         write_present(output);
     return write_pending(output);
@@ -273,14 +296,25 @@ static bool switch_is_due(const struct record_output *output, struct live_mark m
             (options->switch_size && totals.samples && size >= options->switch_size));
 }
 
+/* A file's first records wait for a moment. If it is finished by then, they are named only once. */
+static bool holds_back(const struct record_output *output, uint64_t now)
+{
+    return output->names && now - output->opened_at < FLUSH_INTERVAL_NS &&
+           output->pending.length < RECORD_BLOCK_SIZE && !writer_is_pipe(output->writer) &&
+           !output->options.switches && !output->options.most_bytes;
+}
+
 struct error *output_end_block(struct record_output *output, struct live_mark mark, bool *full)
 {
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    if (holds_back(output, now))
+        return NULL;
     bool any = output->pending.length;
+    TRY(write_names(output));
     TRY(write_pending(output));
     /* The flight's samples come last in a file, and are older than much that is before them. */
     if (any && !output->record_encoder->any_overwrites)
         TRY(writer_end_round(output->writer));
-    uint64_t now = clock_ns(CLOCK_MONOTONIC);
     if (now - output->flushed_at >= FLUSH_INTERVAL_NS || writer_is_pipe(output->writer)) {
         output->flushed_at = now;
         TRY(writer_flush(output->writer));

@@ -114,7 +114,7 @@ static struct error *keep_binaries(struct recorder *recorder, const struct recor
     VEC_FOREACH (offset, &block->others) {
         uint32_t type = record_header(block->data + *offset).type;
         struct sideband other;
-        if (type != PERF_RECORD_MMAP2 && type != PERF_RECORD_EXIT)
+        if (type != PERF_RECORD_MMAP2 && type != PERF_RECORD_FORK && type != PERF_RECORD_EXIT)
             continue;
         TRY(sideband_decode(recorder->recording, block->data + *offset, 0, &other));
         symbol_saver_observe(recorder->symbol_saver, &other);

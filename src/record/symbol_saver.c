@@ -1,26 +1,22 @@
 #include "record/symbol_saver.h"
 
-#include "base/clock.h"
 #include "base/parallel.h"
 #include "binary/binary.h"
 #include "binary/cache/cache.h"
 #include "binary/cache/names_section.h"
 #include "binary/kernel/running_kernel.h"
+#include "binary/live_process.h"
 #include "profile/sampled_binaries.h"
 #include "profile/system/mapping_kind.h"
 #include "record/cached_binary.h"
-#include "record/cached_jit.h"
+#include "record/jit_watcher.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define TICK_NS (100 * NS_PER_MS)
-
 enum {
     MOST_ATTEMPTS = 4, /* to open one file, each through another mapping of it */
-    MOST_HELD = 256,   /* descriptors of waiting copies, and processes with JIT code */
+    MOST_HELD = 256,   /* descriptors of waiting copies */
 };
 
 struct pending_copy {
@@ -31,6 +27,7 @@ struct pending_copy {
 
 struct symbol_saver {
     bool copies;
+    struct jit_watcher *jits;
     pthread_t copier, kernel_copier;
     bool copier_runs, kernel_copier_runs;
 
@@ -39,15 +36,15 @@ struct symbol_saver {
     bool stopping, copying, has_copied, has_warned;
     struct map attempts; /* by a hash of the file's identity */
     VEC(struct pending_copy) queue;
-    VEC(struct cached_jit) jits;
     struct names_section kept; /* the cache entries that build-ids do not lead to */
 
     struct sampled_binaries sampled; /* of the last recording written */
 };
 
 /* The recording is still good, and says so once. */
-static void note_outcome(struct symbol_saver *symbol_saver, struct error *outcome)
+static void note_outcome(void *context, struct error *outcome)
 {
+    struct symbol_saver *symbol_saver = context;
     AUTO_PTR(error_free) struct error *error = outcome;
     LOCK_SCOPE(&symbol_saver->lock);
     if (error && !symbol_saver->has_warned)
@@ -79,35 +76,6 @@ static void make_copy(struct symbol_saver *symbol_saver, struct pending_copy *co
         note_outcome(symbol_saver, cached_binary_store(&copy->key, &id, file, copy->fd));
 }
 
-static void store_jit(struct symbol_saver *symbol_saver, const struct cached_jit *jit)
-{
-    struct build_id id = {0};
-    if (symbol_saver->copies && (jit->map_fd >= 0 || jit->dump_fd >= 0))
-        note_outcome(symbol_saver, cached_jit_store(jit, &id));
-    /* An entry without an id says that a map file older than the recording is not this process's.
-     */
-    if (id.size || (jit->seen_alive && jit->map_fd < 0 && jit->dump_fd < 0))
-        note_kept(symbol_saver,
-                  &(struct binary_key){.kind = BINARY_JIT, .path = "", .pid = jit->process.pid},
-                  &id);
-}
-
-/* Takes out a process that has ended or, with `all`, the next one. */
-static bool take_jit(struct symbol_saver *symbol_saver, bool all, struct cached_jit *taken)
-{
-    VEC_FOREACH (jit, &symbol_saver->jits) {
-        bool ended = all || (kill(jit->process.pid, 0) != 0 && errno == ESRCH);
-        if (ended || jit->map_fd < 0)
-            cached_jit_open_map(jit);
-        if (ended) {
-            *taken = *jit;
-            *jit = symbol_saver->jits.items[--symbol_saver->jits.count];
-            return true;
-        }
-    }
-    return false;
-}
-
 /* Small files go first: they are the ones that get rebuilt. */
 static bool take_copy(struct symbol_saver *symbol_saver, struct pending_copy *taken)
 {
@@ -125,19 +93,12 @@ static bool take_copy(struct symbol_saver *symbol_saver, struct pending_copy *ta
 static bool work(struct symbol_saver *symbol_saver)
 {
     struct pending_copy copy;
-    struct cached_jit jit;
-    bool is_copy = take_copy(symbol_saver, &copy);
-    if (!is_copy && !take_jit(symbol_saver, false, &jit))
+    if (!take_copy(symbol_saver, &copy))
         return false;
     pthread_mutex_unlock(&symbol_saver->lock);
-    if (is_copy) {
-        make_copy(symbol_saver, &copy);
-        close_at(&copy.fd);
-        free((char *)copy.key.path);
-    } else {
-        store_jit(symbol_saver, &jit);
-        cached_jit_deinit(&jit);
-    }
+    make_copy(symbol_saver, &copy);
+    close_at(&copy.fd);
+    free((char *)copy.key.path);
     pthread_mutex_lock(&symbol_saver->lock);
     return true;
 }
@@ -154,10 +115,7 @@ static void *run_copier(void *argument)
         pthread_cond_broadcast(&symbol_saver->changed);
         if (symbol_saver->stopping)
             return NULL;
-        uint64_t then = clock_ns(CLOCK_REALTIME) + TICK_NS;
-        pthread_cond_timedwait(
-            &symbol_saver->changed, &symbol_saver->lock,
-            &(struct timespec){(time_t)(then / NS_PER_S), (long)(then % NS_PER_S)});
+        pthread_cond_wait(&symbol_saver->changed, &symbol_saver->lock);
     }
 }
 
@@ -185,32 +143,13 @@ struct symbol_saver *symbol_saver_create(bool copies, bool kernel)
 {
     struct symbol_saver *symbol_saver = NEW(struct symbol_saver);
     symbol_saver->copies = copies && cache_size_cap();
+    symbol_saver->jits =
+        jit_watcher_create(symbol_saver->copies ? note_outcome : NULL, symbol_saver);
     symbol_saver->copier_runs = start(&symbol_saver->copier, run_copier, symbol_saver);
     symbol_saver->kernel_copier_runs =
         symbol_saver->copies && kernel &&
         start(&symbol_saver->kernel_copier, copy_kallsyms, symbol_saver);
     return symbol_saver;
-}
-
-static struct cached_jit *find_jit(struct symbol_saver *symbol_saver, int pid, bool add)
-{
-    VEC_FOREACH (jit, &symbol_saver->jits)
-        if (jit->process.pid == pid)
-            return jit;
-    if (!add || symbol_saver->jits.count >= MOST_HELD)
-        return NULL;
-    cached_jit_init(VEC_ADD(&symbol_saver->jits), pid);
-    return &VEC_LAST(&symbol_saver->jits);
-}
-
-static void observe_jit(struct symbol_saver *symbol_saver, int pid, bool add, const char *dump_path)
-{
-    LOCK_SCOPE(&symbol_saver->lock);
-    struct cached_jit *jit = find_jit(symbol_saver, pid, add);
-    if (jit && dump_path)
-        cached_jit_open_dump(jit, dump_path);
-    if (jit && jit->map_fd < 0)
-        cached_jit_open_map(jit);
 }
 
 static void keep_vdso(struct symbol_saver *symbol_saver, const struct binary_key *key)
@@ -258,15 +197,15 @@ static bool keep_file(struct symbol_saver *symbol_saver, const struct binary_key
 
 void symbol_saver_observe(struct symbol_saver *symbol_saver, const struct sideband *record)
 {
-    if (record->type == PERF_RECORD_EXIT && record->pid == record->tid)
-        observe_jit(symbol_saver, record->pid, false, NULL);
+    if (record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_FORK)
+        jit_watcher_observe(symbol_saver->jits, record);
     if ((record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) ||
         !(record->mmap.prot & PROT_EXEC))
         return;
     struct binary_key key = mapping_key(record, NULL);
     key.pid = record->pid;
     if (key.kind == BINARY_JIT || mapping_is_jitdump(&key)) {
-        observe_jit(symbol_saver, key.pid, true, key.kind == BINARY_JIT ? NULL : key.path);
+        jit_watcher_add(symbol_saver->jits, key.pid, key.kind == BINARY_JIT ? NULL : key.path);
     } else if (key.kind == BINARY_VDSO && !names_number_of(&key) &&
                may_attempt(symbol_saver, &key, true)) {
         keep_vdso(symbol_saver, &key);
@@ -276,7 +215,7 @@ void symbol_saver_observe(struct symbol_saver *symbol_saver, const struct sideba
     }
 }
 
-/* Finishes the copies, and stores the JIT files of the processes that still run. */
+/* Finishes the copies. */
 static void settle(struct symbol_saver *symbol_saver)
 {
     if (symbol_saver->kernel_copier_runs)
@@ -289,29 +228,14 @@ static void settle(struct symbol_saver *symbol_saver)
         pthread_cond_wait(&symbol_saver->changed, &symbol_saver->lock);
 }
 
-static void store_running_jits(struct symbol_saver *symbol_saver)
-{
-    AUTO_VEC VEC(struct cached_jit) running = {0};
-    pthread_mutex_lock(&symbol_saver->lock);
-    for (struct cached_jit jit; take_jit(symbol_saver, true, &jit);)
-        VEC_PUSH(&running, jit);
-    pthread_mutex_unlock(&symbol_saver->lock);
-    VEC_FOREACH (jit, &running) {
-        store_jit(symbol_saver, jit);
-        LOCK_SCOPE(&symbol_saver->lock);
-        VEC_PUSH(&symbol_saver->jits, *jit);
-    }
-}
-
 struct error *symbol_saver_write_names(struct symbol_saver *symbol_saver, const char *path,
                                        struct out *section)
 {
     settle(symbol_saver);
-    store_running_jits(symbol_saver);
+    /* The copier is idle, and this thread is the one that gives it work. */
+    jit_watcher_describe(symbol_saver->jits, &symbol_saver->kept);
     AUTO(out_deinit) struct out kept = {0};
-    pthread_mutex_lock(&symbol_saver->lock);
     names_section_write(&symbol_saver->kept, &kept);
-    pthread_mutex_unlock(&symbol_saver->lock);
 
     sampled_binaries_deinit(&symbol_saver->sampled);
     return sampled_binaries_name(&symbol_saver->sampled, path, &(struct catalog_options){0},
@@ -334,6 +258,7 @@ void symbol_saver_destroy(struct symbol_saver *symbol_saver)
 {
     if (!symbol_saver)
         return;
+    jit_watcher_destroy(symbol_saver->jits);
     settle(symbol_saver);
     pthread_mutex_lock(&symbol_saver->lock);
     symbol_saver->stopping = true;
@@ -343,9 +268,6 @@ void symbol_saver_destroy(struct symbol_saver *symbol_saver)
         pthread_join(symbol_saver->copier, NULL);
     if (symbol_saver->has_copied)
         cache_evict();
-    VEC_FOREACH (jit, &symbol_saver->jits)
-        cached_jit_deinit(jit);
-    VEC_FREE(&symbol_saver->jits);
     VEC_FREE(&symbol_saver->queue);
     map_deinit(&symbol_saver->attempts);
     sampled_binaries_deinit(&symbol_saver->sampled);

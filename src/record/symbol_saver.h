@@ -12,8 +12,8 @@ ALLOCATOR struct symbol_saver *symbol_saver_create(bool copies, bool kernel);
 void symbol_saver_destroy(struct symbol_saver *symbol_saver);
 DEFINE_AUTO(struct symbol_saver, symbol_saver_destroy)
 
-/* Takes every MMAP2 and EXIT record, the synthesized ones too, as soon as it leaves the ring:
- * the process may not live much longer. Any thread may call it. A repeat costs one hash lookup, and
+/* Takes every MMAP2, FORK and EXIT record, the synthesized ones too, as soon as it leaves the ring:
+ * the process may not live much longer. A repeat costs one hash lookup, and
  * a new file an open(). */
 void symbol_saver_observe(struct symbol_saver *symbol_saver, const struct sideband *record);
 

@@ -1,8 +1,10 @@
 """Generated code, named from perf maps and jitdump files with no inject step."""
 import itertools
 import os
+import resource
 import shutil
 import struct
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -29,12 +31,10 @@ def heaviest_stack(sonde, holding):
 def test_names_outlive_the_file_and_the_cache(sonde, build, home, kind):
     os.unlink(sonde("record", "-g", "--", build("tiny_jit.c"), kind).stdout.strip())
     before = symbols(sonde)
+    assert 0.15 < share(sonde, "first") < 0.35
     if kind == "dump":
-        assert 0.15 < share(sonde, "first") < 0.35
         assert hottest_line(sonde) == "toy.src:11"
         assert "dec" in sonde("annotate", "--stdio", "second").stdout
-    else:
-        assert share(sonde, "second") == 1
     assert heaviest_stack(sonde, "spin")[-4:-2] == ("main", "call_generated")
     forget(home)
     assert symbols(sonde) == before
@@ -189,3 +189,31 @@ def test_root_does_not_believe_a_planted_map(sonde, plant):
     if plant == "owned":
         assert "another user" in sonde("report", "--health", "--symfs", ".").stdout
         assert set(totals(sonde, "perf.data", "sym", "--symfs", ".", "--force")) == {"[.] planted"}
+
+
+@pytest.mark.parametrize("kind", ["map", "dump"])
+def test_code_in_a_memfd(sonde, build, kind):
+    os.unlink(sonde("record", "-g", "--", "env", "TWICE=1", build("tiny_jit.c"), kind).stdout.strip())
+    assert 0.15 < share(sonde, "first") < 0.35
+    assert heaviest_stack(sonde, "second")[-3:] == ("main", "call_generated", "second")
+
+
+def test_map_is_timed_without_the_cache(sonde, build):
+    os.unlink(sonde("record", "-N", "--", build("tiny_jit.c"), "map").stdout.strip())
+    assert 0.15 < share(sonde, "first") < 0.35
+
+
+@pytest.mark.parametrize("descriptors", [16384, 256])
+def test_many_processes_at_once(sonde, build, home, descriptors):
+    """With few descriptors, most maps are opened only when their process ends."""
+    count = 300
+    limit = min(descriptors, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    recorder = sonde.start("record", "-e", "cpu-clock:u", "-F", 2000, "--", build("brief_jits.c"), count,
+                           stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                           preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)))
+    maps = [recorder.stdout.readline().strip() for _ in range(count)]
+    recorder.communicate()
+    for path in maps:
+        os.unlink(path)
+    assert sum(path.name == "perf-map" for path in (home / ".cache").rglob("*")) == count
+    assert sum(name.startswith("[.] child_") for name in symbols(sonde)) > 0.95 * count

@@ -158,3 +158,26 @@ def test_damage_never_crashes_a_report(sonde, run, build, cc):
         program.write_bytes(damaged[:chance.choice([len(image)] * 9 + [chance.randrange(len(image))])])
         assert "program" in sonde("report", "--stdio", "--sort", "dso,sym,srcline").stdout
         sonde("annotate", "--stdio", "--dsos", "program", status=None)
+
+
+@pytest.mark.needs("events")
+@pytest.mark.parametrize("section, at", [(".debug_info", 4), (".debug_info", 200), (".debug_line", 4), (".debug_abbrev", 0)])
+def test_damage_is_told_until_the_file_is_whole(sonde, run, build, section, at):
+    program = Path(shutil.copy(build("layers.c"), "program")).resolve()
+    sonde("record", "-N", "-e", "cpu-clock:u", "-g", "--", program, 10)
+    image = program.read_bytes()
+    at += sections(run, program)[section][1]
+    commands = [["report", "--stdio"], ["report", "--stdio", "--no-inline", "--sort", "srcline"], ["annotate", "--stdio"]]
+    for contents, count in (image[:at] + b"\x7f" * 64 + image[at + 64:], 1), (image, 0):
+        program.write_bytes(contents)
+        for command in commands:
+            assert sonde(*command).stderr.count("program lacks lines and inlined calls") == count, command
+
+
+@pytest.mark.needs("events")
+def test_missing_dwo_is_told(sonde, run):
+    compile_split(run, "gcc", 5)
+    sonde("record", "-N", "-e", "cpu-clock:u", "-g", "--", "./split", 10)
+    assert ".dwo" not in sonde("report", "--stdio").stderr
+    Path("layers.dwo").unlink()
+    assert ".dwo files" in sonde("report", "--stdio").stderr

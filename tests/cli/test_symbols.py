@@ -135,6 +135,9 @@ def test_aliases_are_chosen_as_perf_does(sonde, perf, run):
 
 # Each template argument holds the one before it twice.
 EXPLOSIVE = "_Z1fI1aIiiE" + "".join(f"S0_IS{n}_S{n}_E" for n in "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") + "Evv"
+CONSTRAINED_EXPLOSIVE = EXPLOSIVE.replace("_Z1fI", "_Z1fITk1C")
+# Each parameter is a map from the one before it to the same.
+D_EXPLOSIVE = "_D1fFHiiHQeQg" + "HQgQi" * 60 + "Zv"
 
 
 @pytest.mark.parametrize("mangled, plain", [
@@ -148,6 +151,17 @@ EXPLOSIVE = "_Z1fI1aIiiE" + "".join(f"S0_IS{n}_S{n}_E" for n in "123456789ABCDEF
     ("_RNvNtCs1234_7mycrate4shop5total.llvm.987", "mycrate::shop::total"),
     pytest.param("_ZN" + "5space" * 300 + "1fEv", "space::" * 300 + "f", id="long"),
     pytest.param(EXPLOSIVE, EXPLOSIVE, id="explosive"),
+    pytest.param(CONSTRAINED_EXPLOSIVE, CONSTRAINED_EXPLOSIVE, id="constrained-explosive"),
+    pytest.param(D_EXPLOSIVE, D_EXPLOSIVE, id="d-explosive"),
+    ("_Z3addITkSt8integrallET_S1_", "add<long>"),
+    ("_D4shop6Ledger5totalMxFNaAiZm", "shop.Ledger.total"),
+    ("_D4shop5totalFiZm.part.0", "shop.total"),
+    ("_ZN4shop6Ledger5totalEJiv", "shop.Ledger.total"),
+    ("camlShop__Ledger__$2b$21_12", "Shop.Ledger.+!_12"),
+    ("camlShop.total_12", "Shop.total_12"),
+    ("camlShop$add_12", "Shop.add_12"),
+    ("camlShop$$$2b_12", "Shop.+_12"),
+    *((name, name) for name in ["caml_call_gc", "camlShop", "uv__io_poll", "_Delete", "_Resize", "_ada_boost"]),
     ("_Znot_mangled", "_Znot_mangled"),
     ("plain.isra.0", "plain.isra.0"),
 ])

@@ -1,5 +1,5 @@
 /* An ELF file: its functions, PLT stubs, Go table, lines and inlined calls. */
-#include "binary/demangle.h"
+#include "binary/demangle/demangle.h"
 #include "binary/dwarf/source_lines.h"
 #include "binary/elf/elf_functions.h"
 #include "binary/elf/go_table.h"

@@ -20,7 +20,7 @@ static void look_up_all(struct jit_table *table, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO(jit_table_deinit) struct jit_table map = {0};
-    BUG_UNLESS(jit_table_read_map(&map, (const char *)data, size, 0) <= size);
+    BUG_UNLESS(jit_table_read_map(&map, (const char *)data, size, 0, 0) <= size);
     look_up_all(&map, size);
     AUTO(jit_table_deinit) struct jit_table dump = {0};
     AUTO(jit_history_deinit) struct jit_history history = {0};
@@ -28,5 +28,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     look_up_all(&dump, size);
     AUTO(names_section_deinit) struct names_section names = {0};
     error_free(names_section_read(&names, data, size));
+    AUTO_PTR(catalog_destroy)
+    struct catalog *catalog = catalog_create(&(struct catalog_options){0});
+    const struct binary_origin origin = {.arch = ARCH_HOST};
+    for (int pieces = 0; pieces < 2; pieces++)
+        catalog_add_names(catalog, &origin, data, size);
     return 0;
 }

@@ -55,3 +55,14 @@ def test_module_names_travel_with_the_recording(each_x86_guest, sonde):
     assert set(totals(guest.sonde, "theirs.data", "dso,sym")) == expected
     assert all(line.startswith("loop.c:") for line in totals(guest.sonde, "perf.data", "srcline"))
     assert set(totals(sonde, guest.get("perf.data"), "dso,sym")) == expected
+
+
+def test_long_bpf_program_that_was_loaded_before(guest, sonde):
+    listed = guest.sh("""mkfifo in out; "$1" <in >out & exec 3>in; read loaded <out
+                         grep -o 'bpf_prog_.*long_one' /proc/kallsyms
+                         "$2" record -a -- sh -c 'echo >&3; sleep 1'
+                         """,
+                      guest.build("long_bpf.c"), guest.sonde.path).stdout.strip()
+    names = totals(sonde, guest.get("perf.data"), "sym", "--comms", "long_bpf", field="sample")
+    assert names.most_common(1)[0][0] == f"[k] {listed}"
+    assert sum(count for name, count in names.items() if name.startswith("[k] 0x")) < 0.02 * sum(names.values())

@@ -1,9 +1,12 @@
 /* Generates first() and then second() at one address. Each calls back into spin(), and the second
  * runs three times as long. It writes a perf map or a jitdump, as its argument says, prints the
- * file's name, and waits for the end of its input. */
+ * file's name, and waits for the end of its input. SUFFIX in the environment ends both names, and
+ * with TWICE the code is in a memfd that is mapped once to write and once to run. */
+#define _GNU_SOURCE
 #include <elf.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -86,6 +89,14 @@ int main(int argc, char **argv)
     file = fopen(path, "w+");
     void *memory =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *writable = memory;
+    if (getenv("TWICE")) {
+        int fd = memfd_create("code", 0);
+        if (ftruncate(fd, 8192) != 0)
+            return 1;
+        writable = mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, fd, 4096);
+        memory = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 4096);
+    }
     if (!file || memory == MAP_FAILED)
         return 1;
     if (dump) {
@@ -96,10 +107,12 @@ int main(int argc, char **argv)
         if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(file), 0) == MAP_FAILED)
             return 1;
     }
-    memcpy(memory, code, sizeof code);
+    memcpy(writable, code, sizeof code);
     __builtin___clear_cache(memory, (char *)memory + sizeof code);
     for (uint32_t round = 0; round < 2; round++) {
-        const char *name = round ? "second" : "first";
+        char name[64];
+        const char *suffix = getenv("SUFFIX");
+        (void)snprintf(name, sizeof name, "%s%s", round ? "second" : "first", suffix ? suffix : "");
         if (dump)
             dump_function(name, (uintptr_t)memory, 10 + round);
         else

@@ -1,5 +1,6 @@
 #include "binary/cache/names_section.h"
 
+#include "base/sort.h"
 #include "base/text.h"
 
 #define MAGIC "SONDENAM"
@@ -12,8 +13,10 @@ enum {
 
 void names_section_deinit(struct names_section *section)
 {
-    VEC_FOREACH (binary, &section->binaries)
-        VEC_FREE(&binary->functions);
+    VEC_FOREACH (binary, &section->binaries) {
+        VEC_FREE(&(*binary)->functions);
+        VEC_FREE(&(*binary)->growth);
+    }
     VEC_FREE(&section->binaries);
     map_deinit(&section->by_place);
     arena_deinit(&section->arena);
@@ -25,7 +28,7 @@ uint64_t names_number_of(const struct binary_key *key)
     case BINARY_FILE:
         return key->build_id.size ? 0 : key->inode;
     case BINARY_JIT:
-        return (uint64_t)key->pid;
+        return key_pair(key->pid_reuses, (uint32_t)key->pid);
     case BINARY_VDSO:
         return key->start <= UINT32_MAX; /* a 32-bit process has another one */
     case BINARY_OPAQUE:
@@ -53,24 +56,23 @@ static uint64_t place_of(enum binary_kind kind, const char *path, uint64_t numbe
 
 static void index_last(struct names_section *section)
 {
-    struct named_binary *binary = &VEC_LAST(&section->binaries);
-    uint64_t *last =
-        map_at(&section->by_place, place_of(binary->kind, binary->path, binary->number));
-    binary->same_place = *last;
-    *last = section->binaries.count;
+    struct named_binary *binary = VEC_LAST(&section->binaries);
+    uint64_t place = place_of(binary->kind, binary->path, binary->number);
+    binary->same_place = map_get_pointer(&section->by_place, place);
+    map_set_pointer(&section->by_place, place, binary);
 }
 
 struct named_binary *names_section_find(const struct names_section *section,
                                         const struct binary_key *key)
 {
     uint64_t number = names_number_of(key);
-    for (size_t next = map_get(&section->by_place, place_of(key->kind, key->path, number)); next;) {
-        struct named_binary *binary = &section->binaries.items[next - 1];
+    struct named_binary *binary =
+        map_get_pointer(&section->by_place, place_of(key->kind, key->path, number));
+    for (; binary; binary = binary->same_place) {
         if (binary->kind == key->kind &&
             (key->kind == BINARY_FILE ? is_same_file(binary, key) : binary->number == number) &&
             (key->kind == BINARY_JIT || text_equals(binary->path, key->path)))
             return binary;
-        next = binary->same_place;
     }
     return NULL;
 }
@@ -80,13 +82,54 @@ struct named_binary *names_section_add(struct names_section *section, const stru
     struct named_binary *binary = names_section_find(section, key);
     if (binary)
         return binary;
-    VEC_PUSH(&section->binaries,
-             (struct named_binary){.kind = key->kind,
-                                   .path = arena_strdup(&section->arena, key->path),
-                                   .build_id = key->build_id,
-                                   .number = names_number_of(key)});
+    binary = ARENA_NEW(&section->arena, struct named_binary);
+    *binary = (struct named_binary){.kind = key->kind,
+                                    .path = arena_strdup(&section->arena, key->path),
+                                    .build_id = key->build_id,
+                                    .number = names_number_of(key)};
+    VEC_PUSH(&section->binaries, binary);
     index_last(section);
-    return &VEC_LAST(&section->binaries);
+    return binary;
+}
+
+struct binary_key named_binary_key(const struct named_binary *binary)
+{
+    struct binary_key key = {.kind = binary->kind,
+                             .path = binary->path,
+                             .build_id = binary->build_id,
+                             .inode = binary->number,
+                             .pid = (int)(uint32_t)binary->number,
+                             .pid_reuses = (uint32_t)(binary->number >> 32),
+                             .start = binary->number};
+    if (key.kind == BINARY_VDSO)
+        key.start = binary->number ? 0 : UINT64_MAX;
+    return key;
+}
+
+void names_section_merge(struct names_section *section, struct named_binary *into,
+                         const struct named_binary *from)
+{
+    AUTO_VEC VEC(struct named_function) added = {0};
+    size_t held = into->functions.count;
+    VEC_FOREACH (function, &from->functions) {
+        const struct named_function *items = into->functions.items;
+        size_t before = count_at_most(items, held, sizeof *items, function->symbol.start);
+        if (before && items[before - 1].symbol.start == function->symbol.start &&
+            items[before - 1].symbol.end == function->symbol.end)
+            continue;
+        VEC_PUSH(&added, *function);
+        VEC_LAST(&added).symbol.raw_name = arena_strdup(&section->arena, function->symbol.raw_name);
+    }
+    if (!added.count)
+        return;
+    VEC_EXTEND(&into->functions, added.count);
+    for (struct named_function *items = into->functions.items; added.count;) {
+        struct named_function *place = &items[held + added.count - 1];
+        if (held && items[held - 1].symbol.start > VEC_LAST(&added).symbol.start)
+            *place = items[--held];
+        else
+            *place = added.items[--added.count];
+    }
 }
 
 static struct build_id read_id(struct cursor *in)
@@ -113,21 +156,36 @@ static void read_binary(struct cursor *in, struct named_binary *binary)
         if (!in->overrun)
             VEC_PUSH(&binary->functions, function);
     }
+    if (!cursor_left(in))
+        return;
+    binary->since = cursor_uleb128(in);
+    struct map_growth growth = {0};
+    for (uint64_t left = cursor_uleb128(in); left-- && !in->overrun;) {
+        growth.size += cursor_uleb128(in);
+        growth.time += cursor_uleb128(in);
+        VEC_PUSH(&binary->growth, growth);
+    }
+}
+
+bool names_section_starts(const void *bytes, size_t size)
+{
+    return size >= MAGIC_SIZE && memcmp(bytes, MAGIC, MAGIC_SIZE) == 0;
 }
 
 struct error *names_section_read(struct names_section *section, const void *bytes, size_t size)
 {
     struct cursor in =
         cursor_over(arena_copy(&section->arena, bytes, size), size, "the names section", 0);
-    const void *magic = cursor_bytes(&in, MAGIC_SIZE);
-    if (!magic || memcmp(magic, MAGIC, MAGIC_SIZE) != 0)
+    cursor_bytes(&in, MAGIC_SIZE);
+    if (!names_section_starts(bytes, size))
         return cursor_error(&in, "it does not start with " MAGIC);
     uint64_t version = cursor_uleb128(&in);
     if (version != VERSION)
         return cursor_error(&in, "version %lu needs a later sonde", version);
-    while (cursor_left(&in)) {
+    while (cursor_left(&in) && *in.at) { /* a record is padded with zeros */
         struct cursor entry = cursor_take(&in, cursor_uleb128(&in));
-        read_binary(&entry, VEC_ADD(&section->binaries));
+        VEC_PUSH(&section->binaries, ARENA_NEW(&section->arena, struct named_binary));
+        read_binary(&entry, VEC_LAST(&section->binaries));
         TRY(cursor_check(&entry, "a binary's names"));
         index_last(section);
     }
@@ -157,6 +215,16 @@ static void write_binary(struct out *out, const struct named_binary *binary)
         out_char(out, function->symbol.nameless ? FLAG_NAMELESS : 0);
         out_bytes(out, function->symbol.raw_name, strlen(function->symbol.raw_name) + 1);
     }
+    if (!binary->since && !binary->growth.count)
+        return;
+    out_uleb128(out, binary->since);
+    out_uleb128(out, binary->growth.count);
+    struct map_growth last = {0};
+    VEC_FOREACH (growth, &binary->growth) {
+        out_uleb128(out, growth->size - last.size);
+        out_uleb128(out, growth->time - last.time);
+        last = *growth;
+    }
 }
 
 void names_section_write(const struct names_section *section, struct out *out)
@@ -165,7 +233,7 @@ void names_section_write(const struct names_section *section, struct out *out)
     out_uleb128(out, VERSION);
     VEC_FOREACH (binary, &section->binaries) {
         AUTO(out_deinit) struct out entry = {0};
-        write_binary(&entry, binary);
+        write_binary(&entry, *binary);
         write_sized(out, entry.data, entry.length);
     }
 }

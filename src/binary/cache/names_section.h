@@ -14,6 +14,12 @@ struct named_function {
     uint64_t time;        /* when JIT code was loaded, or 0 */
 };
 
+/* By `time`, a perf map had grown to `size` bytes. */
+struct map_growth {
+    uint64_t size, time;
+};
+typedef VEC(struct map_growth) map_growth_vec;
+
 struct named_binary {
     enum binary_kind kind;
     const char *path;
@@ -21,12 +27,14 @@ struct named_binary {
     uint64_t number;                      /* see names_number_of() */
     struct build_id kept;                 /* the cache entry, if that is not the build-id */
     VEC(struct named_function) functions; /* sorted, except that JIT code is in order of loading */
-    size_t same_place; /* the position, plus one, of an earlier binary with this path or pid */
+    uint64_t since;                       /* when a later process with a JIT's pid began */
+    map_growth_vec growth;                /* of its perf map */
+    struct named_binary *same_place;      /* an earlier binary with this path or pid */
 };
 
 /* A zeroed section is empty. */
 struct names_section {
-    VEC(struct named_binary) binaries;
+    VEC(struct named_binary *) binaries;
     struct map by_place;
     struct arena arena;
 };
@@ -37,9 +45,17 @@ void names_section_deinit(struct names_section *section);
 uint64_t names_number_of(const struct binary_key *key);
 struct named_binary *names_section_find(const struct names_section *section,
                                         const struct binary_key *key);
-/* Finds or adds. The pointer lasts until the next addition. */
+/* Finds or adds. */
 struct named_binary *names_section_add(struct names_section *section, const struct binary_key *key);
 
+/* The key that finds it. */
+struct binary_key named_binary_key(const struct named_binary *binary);
+/* Adds the functions that `into` lacks. Both are sorted by their starts. */
+void names_section_merge(struct names_section *section, struct named_binary *into,
+                         const struct named_binary *from);
+
+/* Whether the bytes start as a section does. */
+bool names_section_starts(const void *bytes, size_t size);
 /* Copies what it keeps. On failure, the binaries before the damage have been added. */
 MUST_USE struct error *names_section_read(struct names_section *section, const void *bytes,
                                           size_t size);

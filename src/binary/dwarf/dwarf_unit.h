@@ -1,7 +1,7 @@
 /* The little of DWARF that names an address: units, and a few attributes of their entries.
  *
  * libdw could read these, but one handle serves one thread, and it keeps far more of each unit than
- * we need. It also cannot read .dwp files. Damaged input gives missing values, never an error. */
+ * we need. It also cannot read .dwp files. Damaged input gives missing values. */
 #pragma once
 
 #include "base/map.h"
@@ -36,6 +36,10 @@ enum dwarf_attribute {
     AT_RANGES,
     AT_CALL_FILE,
     AT_CALL_LINE,
+    AT_DECL_LINE,
+    AT_DECL_COLUMN,
+    AT_SIBLING,
+    AT_LANGUAGE,
     AT_STMT_LIST,
     AT_COMP_DIR,
     AT_DWO_NAME,

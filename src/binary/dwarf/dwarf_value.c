@@ -141,8 +141,7 @@ void dwarf_ranges_add(address_range_vec *ranges, const struct dwarf_unit *unit,
     add_list(&sink, from(unit->file->rnglists, offset), base);
 }
 
-/* Moves `*unit` to the one that holds the entry, and gives the entry's offset in its section. */
-static bool follow(const struct dwarf_unit **unit, struct dwarf_value reference, uint64_t *offset)
+bool dwarf_follow(const struct dwarf_unit **unit, struct dwarf_value reference, uint64_t *offset)
 {
     struct dwarf_file *file = (*unit)->file;
     *offset = reference.number;
@@ -168,27 +167,4 @@ static bool follow(const struct dwarf_unit **unit, struct dwarf_value reference,
     size_t count = count_at_most(starts->items, starts->count, sizeof(uint64_t), *offset);
     *unit = count ? dwarf_file_unit(file, starts->items[count - 1]) : NULL;
     return *unit;
-}
-
-const char *dwarf_function_name(const struct dwarf_unit *unit, struct dwarf_value reference)
-{
-    enum {
-        MOST_LINKS = 8
-    };
-    const char *name = NULL;
-    uint64_t offset;
-    for (int links = 0; links < MOST_LINKS && follow(&unit, reference, &offset); links++) {
-        struct cursor in = from(unit->entries, offset - cursor_offset(&unit->entries));
-        const struct dwarf_abbrev *abbrev = dwarf_find_abbrev(unit, dwarf_uleb(&in));
-        if (!abbrev)
-            break;
-        struct dwarf_entry entry;
-        dwarf_read_entry(unit, &in, abbrev, &entry);
-        const char *mangled = dwarf_string(unit, entry.at[AT_LINKAGE_NAME]);
-        if (mangled)
-            return mangled;
-        name = name ? name : dwarf_string(unit, entry.at[AT_NAME]);
-        reference = entry.at[AT_ORIGIN];
-    }
-    return name;
 }

@@ -11,5 +11,6 @@ const char *dwarf_string(const struct dwarf_unit *unit, struct dwarf_value value
 void dwarf_ranges_add(address_range_vec *ranges, const struct dwarf_unit *unit,
                       const struct dwarf_entry *entry, uint32_t owner);
 
-/* The name of the function that `reference` leads to: mangled, if it has such a name. Or NULL. */
-const char *dwarf_function_name(const struct dwarf_unit *unit, struct dwarf_value reference);
+/* Moves `*unit` to the one that holds the entry, and gives the entry's offset in its section. */
+MUST_USE bool dwarf_follow(const struct dwarf_unit **unit, struct dwarf_value reference,
+                           uint64_t *offset);

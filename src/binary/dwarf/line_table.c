@@ -62,7 +62,8 @@ void line_table_init(struct line_table *table, const struct dwarf_unit *unit)
     table->header.line_range = cursor_u8(&in);
     table->header.opcode_base = cursor_u8(&in);
     table->header.argument_counts = cursor_bytes(&in, table->header.opcode_base - UINT64_C(1));
-    if (in.overrun || !table->header.line_range)
+    table->is_damaged = in.overrun || !table->header.line_range || version < 2 || version > 5;
+    if (table->is_damaged)
         return;
     if (version >= 5) {
         read_described(table, &shape, &in, false);
@@ -70,6 +71,7 @@ void line_table_init(struct line_table *table, const struct dwarf_unit *unit)
     } else {
         read_listed(table, &in);
     }
+    table->is_damaged = in.overrun;
     table->program = program;
 }
 
@@ -168,6 +170,7 @@ static void run_program(struct line_table *table)
                 dwarf_uleb(&in);
         }
     }
+    table->is_damaged |= in.overrun || table->rows.count > VEC_LAST(&table->sequence_starts);
     table->program.at = table->program.end;
     address_ranges_sort(&table->sequences);
 }

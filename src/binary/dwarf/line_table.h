@@ -25,6 +25,7 @@ struct line_table {
         const uint8_t *argument_counts;
     } header;
     uint64_t lowest_code;
+    bool is_damaged;
     VEC(struct line_row) rows;
     u32_vec sequence_starts;     /* in `rows`, and then their count */
     address_range_vec sequences; /* owners are positions in `sequence_starts` */

@@ -2,12 +2,20 @@
 
 #include "base/parallel.h"
 #include "binary/cache/cache.h"
+#include "binary/dwarf/dwarf_names.h"
 #include "binary/dwarf/dwarf_split.h"
 #include "binary/dwarf/line_table.h"
 
 #include <dwarf.h>
 
 #define NO_SCOPE UINT32_MAX
+
+static const char damaged[] =
+    "its debug information is damaged (rebuild it, or reinstall its debug package)";
+static const char lacks_split[] =
+    "a part of its debug information is missing (put its .dwo files or its .dwp file beside it)";
+static const char lacks_dwz[] = "a part of its debug information is missing (install the file "
+                                "that dwz made, or pass --debuginfod)";
 
 /* A function, or one inlined call. */
 struct scope {
@@ -24,6 +32,7 @@ struct unit_lines {
     bool has_table, has_scopes;
     struct line_table table;
     struct split_unit split;
+    struct dwarf_names names;
     VEC(struct scope) scopes;
     address_range_vec ranges; /* owners are scopes */
 };
@@ -44,6 +53,7 @@ struct source_lines {
     struct dwarf_file file, dwz_file;
     pthread_mutex_t lock; /* for `units` */
     struct map units;
+    _Atomic(const char *) fault;
 };
 
 struct source_lines *source_lines_create(const struct elf_file *debug, const struct elf_file *dwz,
@@ -65,6 +75,7 @@ void source_lines_destroy(struct source_lines *lines)
         struct unit_lines *known = map_slot_pointer(slot);
         line_table_deinit(&known->table);
         split_unit_deinit(&known->split);
+        dwarf_names_deinit(&known->names);
         VEC_FREE(&known->scopes);
         VEC_FREE(&known->ranges);
         free(known);
@@ -87,7 +98,12 @@ static struct dwarf_file *open_sections(struct source_lines *lines)
         if (lines->dwz) {
             dwarf_file_init(&lines->dwz_file, lines->dwz, "");
             lines->file.dwz = &lines->dwz_file;
+        } else if (elf_file_section(lines->debug, ".gnu_debugaltlink") ||
+                   elf_file_section(lines->debug, ".debug_sup")) {
+            lines->fault = lacks_dwz;
         }
+        if (!cursor_left(&lines->file.info))
+            lines->fault = damaged;
     }
     return &lines->file;
 }
@@ -129,8 +145,12 @@ static void index_unlisted(struct unit_index *index, struct source_lines *lines)
     const u64_vec *offsets = dwarf_file_unit_offsets(file);
     VEC_FOREACH (offset, offsets) {
         AUTO(dwarf_unit_deinit) struct dwarf_unit unit = {0};
-        if (map_get(&listed, *offset) || !dwarf_unit_init(&unit, file, *offset, true))
+        if (map_get(&listed, *offset))
             continue;
+        if (!dwarf_unit_init(&unit, file, *offset, true)) {
+            lines->fault = damaged;
+            continue;
+        }
         dwarf_ranges_add(&index->ranges, &unit, &unit.root, (uint32_t)index->offsets.count);
         VEC_PUSH(&index->offsets, *offset);
     }
@@ -151,6 +171,8 @@ static struct unit_lines *find_unit(struct source_lines *lines, uint64_t address
     }
     const struct dwarf_unit *unit =
         range ? dwarf_file_unit(open_sections(lines), index->offsets.items[range->owner]) : NULL;
+    if (range && !unit)
+        lines->fault = damaged;
     if (!unit)
         return NULL;
     LOCK_SCOPE(&lines->lock);
@@ -178,19 +200,23 @@ static uint32_t add_scope(struct unit_lines *known, const struct dwarf_entry *en
     return (uint32_t)known->scopes.count - 1;
 }
 
-static void read_scopes(struct unit_lines *known)
+/* False if the entries cannot be read to their end. */
+static bool read_scopes(struct unit_lines *known)
 {
     const struct dwarf_unit *unit = known->unit;
     AUTO_VEC u32_vec outer = {0};
     uint32_t current = NO_SCOPE;
-    for (struct cursor in = unit->entries; cursor_left(&in);) {
+    struct cursor in = unit->entries;
+    bool is_whole = true;
+    while (cursor_left(&in)) {
         uint64_t code = dwarf_uleb(&in);
         if (!code) {
             current = outer.count ? outer.items[--outer.count] : NO_SCOPE;
             continue;
         }
         const struct dwarf_abbrev *abbrev = dwarf_find_abbrev(unit, code);
-        if (!abbrev)
+        is_whole = abbrev;
+        if (!is_whole)
             break;
         uint32_t inner = current;
         bool is_function = abbrev->tag == DW_TAG_subprogram;
@@ -207,6 +233,7 @@ static void read_scopes(struct unit_lines *known)
         }
     }
     address_ranges_sort(&known->ranges);
+    return is_whole && !in.overrun;
 }
 
 static bool find_line(struct unit_lines *known, uint64_t address, struct source_frame *frame)
@@ -232,16 +259,21 @@ size_t source_lines_find(struct source_lines *lines, uint64_t address, struct so
     if (!known->has_scopes) {
         known->has_scopes = true;
         split_unit_init(&known->split, known->unit, &lines->split_search);
+        if (known->unit->root.at[AT_DWO_NAME].form && !known->split.unit)
+            lines->fault = lacks_split;
         known->unit = known->split.unit ? known->split.unit : known->unit;
-        read_scopes(known);
+        if (!read_scopes(known))
+            lines->fault = damaged;
     }
+    if (known->table.is_damaged)
+        lines->fault = damaged;
 
     const struct address_range *range = address_ranges_find(&known->ranges, address, true);
     size_t count = 1;
     for (struct scope *scope = range ? &known->scopes.items[range->owner] : NULL;
          scope && scope->caller != NO_SCOPE; scope = &known->scopes.items[scope->caller]) {
         if (!scope->name)
-            scope->name = dwarf_function_name(known->unit, scope->origin);
+            scope->name = dwarf_function_name(&known->names, known->unit, scope->origin);
         /* Without a name, or room, the call is folded into its caller. */
         if (scope->name && *scope->name && count < capacity)
             frames[count++ - 1].raw_name = scope->name;
@@ -251,6 +283,11 @@ size_t source_lines_find(struct source_lines *lines, uint64_t address, struct so
                                   .line = scope->call_line};
     }
     return has_line || count > 1 ? count : 0;
+}
+
+const char *source_lines_fault(const struct source_lines *lines)
+{
+    return lines->fault;
 }
 
 void source_lines_visit_split(const struct source_lines *lines,

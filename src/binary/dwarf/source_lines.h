@@ -16,6 +16,9 @@ void source_lines_destroy(struct source_lines *lines);
 size_t source_lines_find(struct source_lines *lines, uint64_t address, struct source_frame *frames,
                          size_t capacity);
 
+/* What the lookups so far have found wrong, as a phrase with its remedy; or NULL. */
+const char *source_lines_fault(const struct source_lines *lines);
+
 /* Shows each .dwo and .dwp file that has been opened, with the id that the cache would hold it by.
  */
 void source_lines_visit_split(const struct source_lines *lines,

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "binary/dwarf/source_lines.h"
 #include "binary/elf/elf_functions.h"
-#include "binary/elf/go_table.h"
 #include "binary/internal.h"
 #include "binary/live_process.h"
 
@@ -168,11 +167,12 @@ size_t elf_source_frames(struct binary *binary, uint64_t offset, struct source_f
         if (binary_debug_elf(binary))
             binary->lines =
                 source_lines_create(binary->debug, binary_dwz_elf(binary), binary->path, &search);
+        else
+            binary->go = go_table_of(binary->elf);
     }
     if (binary->lines)
         return source_lines_find(binary->lines, address, frames, capacity);
-    struct go_table go = go_table_of(binary->elf);
-    return go_table_line(&go, address, frames);
+    return go_table_line(&binary->go, address, frames);
 }
 
 struct cursor elf_code(struct binary *binary, uint64_t offset, size_t size)

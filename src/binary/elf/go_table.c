@@ -12,38 +12,74 @@ static struct cursor from(struct cursor table, uint64_t offset)
     return table;
 }
 
-/* The header's field is filled in by the loader in a PIE, and since Go 1.26 not at all. */
+/* In a PIE a pointer is the loader's to fill in, and some linkers leave it 0. */
+static uint64_t pointer_at(const struct elf_file *file, uint64_t address)
+{
+    struct cursor in = elf_file_bytes_at(file, address);
+    uint64_t pointer = elf_file_word(file, &in);
+    struct elf_relocation entry;
+    return !pointer && elf_relocation_at(file, address, &entry) ? (uint64_t)entry.addend : pointer;
+}
+
+/* Since Go 1.26 only the module data has it, after the table's address, six slices and 3 words. */
 static uint64_t find_text(const struct elf_file *file, uint64_t field_address)
 {
-    struct elf_relocation entry;
-    if (elf_relocation_at(file, field_address, &entry))
-        return (uint64_t)entry.addend;
-    /* The module data starts with the table's address, six slices and three words. */
-    struct cursor module = elf_file_read(file, ".go.module");
-    cursor_array(&module, 22, file->is_64 ? 8 : 4);
-    uint64_t text = elf_file_word(file, &module);
-    const struct elf_section *section = elf_file_section(file, ".text");
-    return text || !section ? text : section->address;
+    uint64_t text = pointer_at(file, field_address);
+    const struct elf_section *module = elf_file_section(file, ".go.module");
+    if (!text && module)
+        text = pointer_at(file, module->address + UINT64_C(22) * (file->is_64 ? 8 : 4));
+    return text;
+}
+
+static bool starts_table(const struct elf_file *file, struct cursor in)
+{
+    uint32_t magic = cursor_u32(&in);
+    if ((magic != MAGIC_1_16 && magic != MAGIC_1_18 && magic != MAGIC_1_20) || cursor_u16(&in))
+        return false;
+    uint8_t quantum = cursor_u8(&in);
+    if (!quantum || quantum > 4 || cursor_u8(&in) != (file->is_64 ? 8 : 4))
+        return false;
+    uint64_t count = elf_file_word(file, &in);
+    return count && count < cursor_left(&in) / 8;
+}
+
+/* An external linker merges a PIE's table into its other relocated data. */
+static bool find_table(const struct elf_file *file, struct cursor *table, uint64_t *address)
+{
+    static const char *const names[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
+    if (!elf_file_section(file, ".go.buildinfo") && !elf_file_section(file, names[0]))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const struct elf_section *section = elf_file_section(file, names[i]);
+        *table = elf_file_contents(file, section);
+        for (uint64_t at = 0; cursor_left(table); at += 4, cursor_u32(table)) {
+            *address = section->address + at;
+            if (starts_table(file, *table))
+                return true;
+        }
+    }
+    return false;
 }
 
 struct go_table go_table_of(const struct elf_file *file)
 {
-    const struct elf_section *section = elf_file_section(file, ".gopclntab");
-    section = section ? section : elf_file_section(file, ".data.rel.ro.gopclntab");
-    struct cursor whole = elf_file_contents(file, section), header = whole;
-    uint32_t magic = cursor_u32(&header);
-    if (!section || (magic != MAGIC_1_16 && magic != MAGIC_1_18 && magic != MAGIC_1_20))
+    struct cursor whole;
+    uint64_t address;
+    if (!find_table(file, &whole, &address))
         return (struct go_table){0};
+    struct cursor header = whole;
+    uint32_t magic = cursor_u32(&header);
     cursor_u16(&header);
     struct go_table table = {.file = file, .quantum = cursor_u8(&header)};
     table.field_size = cursor_u8(&header);
     uint64_t count = elf_file_word(file, &header);
     elf_file_word(file, &header);
     if (magic != MAGIC_1_16) {
-        uint64_t field_address = section->address + (uint64_t)(header.at - whole.at);
         table.field_size = 4;
-        table.text = elf_file_word(file, &header);
-        table.text = table.text ? table.text : find_text(file, field_address);
+        table.text = find_text(file, address + (uint64_t)(header.at - whole.at));
+        elf_file_word(file, &header);
+        if (!table.text) /* a guess would give every function another's name */
+            return (struct go_table){0};
     }
     struct cursor *parts[] = {&table.names, &table.units, &table.files, &table.values,
                               &table.functions};

@@ -22,7 +22,8 @@ static void jit_init(struct binary *binary)
 {
     binary->path = arena_printf(&binary->arena, "/tmp/perf-%d.map", binary->key.pid);
     binary->name = arena_printf(&binary->arena, "[JIT] tid %d", binary->key.pid);
-    binary->recorded_use = RECORDED_UNUSED; /* read_recorded() makes a layer of them */
+    binary->jit.is_timed =
+        binary->recorded && binary->recorded->growth.count && binary->origin->facts.monotonic;
 }
 
 static void jit_deinit(struct binary *binary)
@@ -49,6 +50,19 @@ static void publish(struct binary *binary, struct jit_layer *layer)
     jit_table_finish(&layer->table);
     binary->jit.next_offset = layer->table.next_offset;
     binary->jit.layers = layer;
+}
+
+/* Each line gets the time by which the recorder saw it in the file. */
+static size_t read_map(const struct binary *binary, struct jit_table *table, const char *text,
+                       size_t size)
+{
+    size_t done = 0;
+    uint64_t time = 0;
+    if (binary->recorded && binary->origin->facts.monotonic)
+        VEC_FOREACH (growth, &binary->recorded->growth)
+            done =
+                jit_table_read_map(table, text, MIN(growth->size, size), done, time = growth->time);
+    return jit_table_read_map(table, text, size, done, time);
 }
 
 /* Reads what the file has gained, and closes it. Its writer may truncate it, so it is not mapped.
@@ -84,7 +98,7 @@ static void read_file(struct binary *binary, int given_fd, bool is_dump)
     } else {
         if (!binary->origin->facts.live)
             layer->bytes[size++] = '\n';
-        *done += jit_table_read_map(&layer->table, (char *)layer->bytes, size, 0);
+        *done += read_map(binary, &layer->table, (char *)layer->bytes, size);
         free(STEAL(layer->bytes));
     }
     /* On another clock, the moment at which the runtime mapped the file lines the two up. */
@@ -120,7 +134,7 @@ static bool read_kept(struct binary *binary)
 
 static bool read_recorded(struct binary *binary)
 {
-    if (!binary->recorded || !binary->recorded->functions.count)
+    if (!binary->recorded || !binary->recorded->functions.count || binary->origin->names_in_pieces)
         return false;
     struct jit_layer *layer = begin_layer(binary);
     VEC_FOREACH (function, &binary->recorded->functions) {
@@ -156,7 +170,8 @@ static bool read_from_process(struct binary *binary)
 static void read_by_path(struct binary *binary, const char *path, bool is_dump)
 {
     /* If the recorder saw that there was none, only a later file can be this process's. */
-    bool was_absent = binary->recorded && !binary->recorded->kept.size;
+    bool was_absent = binary->recorded && !binary->recorded->kept.size &&
+                      !binary->recorded->growth.count && !binary->origin->names_in_pieces;
     const char *symfs = binary->catalog->options.symfs;
     AUTO_FREE char *moved = symfs ? xasprintf("%s%s", symfs, path) : NULL;
     int fd = moved ? open_told(binary, moved, 0) : -1;
@@ -186,6 +201,7 @@ void binary_add_jitdump(struct binary *binary, const char *path, uint64_t time)
         return;
     jit->dump_path = arena_strdup(&binary->arena, path);
     jit->dump_mapped_at = time;
+    jit->is_timed = true;
     if (jit->read.done && !jit->is_complete && !binary->origin->facts.live)
         read_by_path(binary, path, true); /* an agent was attached after code had been sampled */
 }
@@ -222,7 +238,7 @@ static const struct jit_function *jit_find(struct binary *binary, uint64_t offse
 
 bool binary_offset_at_time(struct binary *binary, uint64_t time, uint64_t *offset)
 {
-    if (!binary->jit.dump_path)
+    if (!binary->jit.is_timed)
         return false;
     jit_read(binary);
     time = time ? time + binary->jit.clock_shift : UINT64_MAX;

@@ -52,12 +52,13 @@ static bool read_hex(const char **text, const char *end, uint64_t *value)
     return at > first && at - first <= 16;
 }
 
-size_t jit_table_read_map(struct jit_table *table, const char *text, size_t size, size_t from)
+size_t jit_table_read_map(struct jit_table *table, const char *text, size_t size, size_t from,
+                          uint64_t time)
 {
     for (const char *end; from < size && (end = memchr(text + from, '\n', size - from));) {
         const char *at = text + from;
         from = (size_t)(end - text) + 1;
-        struct jit_function function = {0};
+        struct jit_function function = {.time = time};
         if (!read_hex(&at, end, &function.address) || !read_hex(&at, end, &function.size))
             continue;
         while (at < end && is_blank(*at))
@@ -214,6 +215,12 @@ static bool is_later(const struct jit_function *a, const struct jit_function *b)
     return a->time != b->time ? a->time > b->time : a->order > b->order;
 }
 
+/* Of the lines that were written at one time, the last counts. */
+static bool comes_next(const struct jit_function *a, const struct jit_function *b)
+{
+    return a->time != b->time ? a->time < b->time : a->order > b->order;
+}
+
 const struct jit_function *jit_table_at_time(const struct jit_table *table, uint64_t address,
                                              uint64_t time)
 {
@@ -224,7 +231,7 @@ const struct jit_function *jit_table_at_time(const struct jit_table *table, uint
         if (function->time <= time)
             latest = !latest || is_later(function, latest) ? function : latest;
         else
-            next = !next || is_later(next, function) ? function : next;
+            next = !next || comes_next(function, next) ? function : next;
     }
     return latest ? latest : next;
 }

@@ -15,7 +15,7 @@
 
 struct jit_function {
     uint64_t address, size;
-    uint64_t time; /* of its loading; 0 in a perf map, where the later line wins */
+    uint64_t time; /* of its loading; 0 if not known, and then the later line wins */
     const char *name;
     const uint8_t *code, *lines; /* in the jitdump, or NULL */
     const char *script;          /* the source file of a function of V8's, or NULL */
@@ -54,7 +54,8 @@ void jit_history_deinit(struct jit_history *history);
 
 /* These add the whole lines or records from `from` on, and return where they stopped. Whatever is
  * malformed is skipped. A jitdump's bytes must outlive the table. */
-size_t jit_table_read_map(struct jit_table *table, const char *text, size_t size, size_t from);
+size_t jit_table_read_map(struct jit_table *table, const char *text, size_t size, size_t from,
+                          uint64_t time);
 size_t jit_table_read_dump(struct jit_table *table, struct jit_history *history,
                            const uint8_t *data, size_t size, size_t from);
 void jit_table_add(struct jit_table *table, struct jit_function function);

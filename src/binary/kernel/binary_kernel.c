@@ -282,17 +282,8 @@ static const char *visit_kernel_files(struct binary *kernel, struct file_export 
     return has_listing ? NULL : lack;
 }
 
-/* Files that the user named go before the recording's own names. */
-static void prefer_given_files(struct binary *binary)
-{
-    const struct catalog_options *options = &binary->catalog->options;
-    if (binary->recorded_use == RECORDED_BEFORE_FILES && (options->kallsyms || options->vmlinux))
-        binary->recorded_use = RECORDED_AFTER_FILES;
-}
-
 static void init_kernel(struct binary *kernel)
 {
-    prefer_given_files(kernel);
     if (!kernel->key.build_id.size)
         kernel->key.build_id = kernel->origin->facts.kernel_build_id;
     if (!kernel->origin->kernel)
@@ -301,7 +292,6 @@ static void init_kernel(struct binary *kernel)
 
 static void init_module(struct binary *module)
 {
-    prefer_given_files(module);
     AUTO_FREE char *name = kernel_module_name(module->path);
     module->kernel.module = arena_strdup(&module->arena, name);
     if (*module->path != '[')

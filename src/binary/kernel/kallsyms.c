@@ -5,7 +5,8 @@
 
 enum {
     PAGE_BYTES = 4096,
-    LONGEST_FUNCTION = 1 << 20, /* a wider gap separates two images */
+    LONGEST_FUNCTION = 1 << 20,    /* a wider gap separates two images */
+    LONGEST_BPF_PROGRAM = 2 << 20, /* the blocks that the kernel packs them in */
 };
 
 struct kallsyms {
@@ -79,6 +80,9 @@ bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct sym
     *function = (struct symbol){.start = item->key,
                                 .end = ALIGN_UP(item->key + PAGE_BYTES, PAGE_BYTES),
                                 .raw_name = name_of(kallsyms, item)};
+    /* A BPF program may run on for many pages, and need not have another after it. */
+    if (*module && text_equals(*module, "bpf"))
+        function->end = item->key + MIN(LONGEST_BPF_PROGRAM, UINT64_MAX - item->key);
     if (count < kallsyms->sorted.count) {
         const struct keyed *next = &items[count];
         if (next->key < function->end || (next->key - item->key < LONGEST_FUNCTION &&

@@ -1,7 +1,7 @@
 #include "probe/spec/function_name.h"
 
 #include "base/text.h"
-#include "binary/demangle.h"
+#include "binary/demangle/demangle.h"
 #include "probe/spec/pattern.h"
 #include "probe/spec/spec.h"
 

@@ -23,6 +23,7 @@ struct mapping {
     struct binary *binary;
     uint32_t binary_id;
     enum binary_kind kind;
+    bool is_code; /* of a file */
     struct record_moment since;
 };
 

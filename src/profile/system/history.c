@@ -41,6 +41,7 @@ struct process_state {
     bool borrowed;
     struct record_moment borrowed_at;
     const struct kept_mapping *kept;
+    const struct binary *program; /* the first file whose code it mapped */
 };
 
 struct system_history {
@@ -143,6 +144,9 @@ static void keep_mapping(struct system_history *history, const struct sideband *
     kept->range = record->type == PERF_RECORD_KSYMBOL
                       ? hash_u64(record->ksymbol.start) ^ record->ksymbol.size
                       : hash_u64(record->mmap.start) ^ record->mmap.size;
+    /* Moved text is known by the record of the file that it covers, which must stay. */
+    if (record->type != PERF_RECORD_KSYMBOL && mapping_is_anonymous(record))
+        kept->range = ~kept->range;
     if (!given_up)
         kept->record =
             arena_copy(&history->arena, record->record, record_header(record->record).size);
@@ -161,12 +165,18 @@ static void apply_mapping(struct system_history *history, const struct sideband 
         keep_mapping(history, record, pid, given_up);
     if (given_up || !history->catalog)
         return;
+    bool in_kernel = sideband_is_for_kernel(record);
+    struct address_space *space = in_kernel ? &history->kernel : space_to_change(history, pid);
+    struct process_state *process = in_kernel ? NULL : latest_process(history, pid);
+    if (process && mapping_is_moved_text(record, space, (struct record_moment){0, UINT64_MAX},
+                                         process->program))
+        return;
     struct mapping mapping = mapping_from_record(record, history->recording, history->catalog);
     mapping.since = now;
     if (mapping.kind == BINARY_KERNEL && !history->kernel_binary)
         history->kernel_binary = mapping.binary;
-    struct address_space *space =
-        sideband_is_for_kernel(record) ? &history->kernel : space_to_change(history, pid);
+    if (process && !process->program && mapping.is_code)
+        process->program = mapping.binary;
     space_map(space, &mapping, &history->arena);
 }
 
@@ -185,6 +195,7 @@ static void apply_fork(struct system_history *history, const struct sideband *re
     if (from && !(record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
         child->space = from->space;
         child->kept = from->kept;
+        child->program = from->program;
         child->borrowed = true;
         child->borrowed_at = from->borrowed ? from->borrowed_at : now;
     }
@@ -197,6 +208,14 @@ static void apply_exit(struct system_history *history, const struct sideband *re
     struct thread_record *thread = map_get_pointer(&history->threads, (uint32_t)record->tid);
     thread->exited = true;
     thread->exited_at = record->time;
+}
+
+static void apply_names(struct system_history *history, const void *record)
+{
+    const struct perf_event_header *header = record;
+    if (history->catalog)
+        catalog_add_names(history->catalog, &history->recording->origin, header + 1,
+                          record_header(record).size - sizeof *header);
 }
 
 void history_apply(struct system_history *history, const struct sideband *record, uint64_t position)
@@ -219,6 +238,9 @@ void history_apply(struct system_history *history, const struct sideband *record
     case PERF_RECORD_EXIT:
         apply_exit(history, record);
         break;
+    case RECORD_NAMES:
+        apply_names(history, record->record);
+        return;
     default:
         return;
     }

@@ -23,6 +23,50 @@ static bool is_anonymous(const char *path)
     return false;
 }
 
+/* A JIT that never has a page both writable and executable maps a nameless file twice. A program
+ * can be run from such a file too, but loaders map privately. */
+static bool is_shared_memory(const struct sideband *record)
+{
+    const char *path = record->mmap.path;
+    return (record->mmap.prot & PROT_EXEC) && (record->mmap.flags & MAP_SHARED) &&
+           !record->mmap.build_id.size &&
+           (text_after(path, "/memfd:") || text_after(path, "/dev/shm/") ||
+            text_ends_with(path, " (deleted)"));
+}
+
+bool mapping_is_anonymous(const struct sideband *record)
+{
+    const char *path = record->mmap.path;
+    return is_anonymous(path) || is_shared_memory(record) ||
+           (!record->mmap.build_id.size && strstr(path, "/libhugetlbfs.tmp."));
+}
+
+/* Unmapping leaves no record, so memory that follows a file at its address may as well be a JIT's.
+ * But a program cannot be unloaded, and whoever moves a library takes all its text, or the whole
+ * huge pages in it. */
+bool mapping_is_moved_text(const struct sideband *record, const struct address_space *space,
+                           struct record_moment moment, const struct binary *program)
+{
+    if (!(record->mmap.prot & PROT_EXEC) ||
+        (!mapping_is_anonymous(record) &&
+         (record->mmap.build_id.size || !text_after(record->mmap.path, "/memfd:"))))
+        return false;
+    uint64_t start = record->mmap.start, end = start + record->mmap.size;
+    size_t hint = 0;
+    const struct mapping *text = space_find(space, start + record->mmap.size / 2, moment, &hint);
+    if (!text || text->kind != BINARY_FILE || !text->is_code)
+        return false;
+    if (text->binary == program)
+        return start >= text->start / HUGE_PAGE * HUGE_PAGE &&
+               end <= ALIGN_UP(text->end, HUGE_PAGE);
+    if (start % HUGE_PAGE == 0 && end % HUGE_PAGE == 0)
+        return start >= text->start && end <= text->end;
+    /* Memory is handed out from the top, so a JIT would have come by way of the library's data. */
+    const struct mapping *above = space_find(space, end, moment, &hint);
+    return start == text->start && end == text->end && mapping_is_anonymous(record) &&
+           (!above || above->kind != BINARY_JIT);
+}
+
 static enum binary_kind kind_of(const struct sideband *record)
 {
     const char *path = record->mmap.path;
@@ -31,7 +75,7 @@ static enum binary_kind kind_of(const struct sideband *record)
                       (*path == '[' || *path == '/');
         return module ? BINARY_MODULE : BINARY_KERNEL;
     }
-    if (is_anonymous(path))
+    if (mapping_is_anonymous(record))
         return record->mmap.prot & PROT_EXEC ? BINARY_JIT : BINARY_OPAQUE;
     if (text_equals(path, "[vdso]"))
         return BINARY_VDSO;
@@ -86,6 +130,7 @@ struct mapping mapping_from_record(const struct sideband *record, const struct r
                                   .start = record->ksymbol.start,
                                   .end = record->ksymbol.start + record->ksymbol.size};
     key.pid = record->pid;
+    key.time = record->time;
     key.origin = &recording->origin;
     if (key.end < key.start)
         key.end = UINT64_MAX;
@@ -99,9 +144,13 @@ struct mapping mapping_from_record(const struct sideband *record, const struct r
         return mapping;
 
     mapping.bias = key.start - record->mmap.offset;
+    mapping.is_code = record->mmap.prot & PROT_EXEC;
     if (mapping_is_jitdump(&key)) {
-        struct binary_key jit = {
-            .kind = BINARY_JIT, .path = "//anon", .pid = key.pid, .origin = key.origin};
+        struct binary_key jit = {.kind = BINARY_JIT,
+                                 .path = "//anon",
+                                 .pid = key.pid,
+                                 .time = key.time,
+                                 .origin = key.origin};
         binary_add_jitdump(catalog_get(catalog, &jit), key.path, record->time);
     }
     return mapping;

@@ -1,0 +1,246 @@
+#include "record/jit_watcher.h"
+
+#include "base/clock.h"
+#include "base/parallel.h"
+#include "record/cached_jit.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#define TICK_NS (10 * NS_PER_MS)
+
+enum {
+    TICKS_PER_SEARCH = 10, /* for a map that is not there yet, and for a process that has gone */
+    REST_FACTOR = 50,      /* with many processes, it rests this much longer than it worked */
+    DESCRIPTORS_EACH = 4,
+};
+
+struct watched_process {
+    struct cached_jit files;
+    uint32_t pid_reuses;
+    uint64_t since; /* when it took a pid that another had */
+    bool is_held;   /* by descriptors; else its files are sought by name when it ends */
+    bool has_exited, has_ended, is_replaced;
+    uint64_t replaced_at;
+    char *dump_path;
+    struct build_id kept;
+    bool has_files;
+};
+
+struct jit_watcher {
+    jit_copy_listener *listener;
+    void *context;
+    pthread_t thread;
+    bool has_thread;
+
+    pthread_mutex_t lock; /* for all below */
+    pthread_cond_t changed;
+    bool stopping;
+    VEC(struct watched_process *) all, running;
+    struct map by_pid; /* the latest */
+    size_t held;
+};
+
+struct jit_watcher *jit_watcher_create(jit_copy_listener *listener, void *context)
+{
+    struct jit_watcher *watcher = NEW(struct jit_watcher);
+    watcher->listener = listener;
+    watcher->context = context;
+    return watcher;
+}
+
+void jit_watcher_destroy(struct jit_watcher *watcher)
+{
+    pthread_mutex_lock(&watcher->lock);
+    watcher->stopping = true;
+    pthread_cond_broadcast(&watcher->changed);
+    pthread_mutex_unlock(&watcher->lock);
+    if (watcher->has_thread)
+        pthread_join(watcher->thread, NULL);
+    VEC_FOREACH (process, &watcher->all) {
+        cached_jit_deinit(&(*process)->files);
+        free((*process)->dump_path);
+        free(*process);
+    }
+    VEC_FREE(&watcher->all);
+    VEC_FREE(&watcher->running);
+    map_deinit(&watcher->by_pid);
+    free(watcher);
+}
+
+static void open_files(struct watched_process *process)
+{
+    if (!process->is_held) {
+        cached_jit_reopen(&process->files);
+        if (process->dump_path)
+            cached_jit_open_dump(&process->files, process->dump_path);
+    }
+    cached_jit_open_map(&process->files);
+    cached_jit_time_map(&process->files);
+    process->has_files |= process->files.map_fd >= 0 || process->files.dump_fd >= 0;
+}
+
+static void copy_files(struct jit_watcher *watcher, struct watched_process *process)
+{
+    const struct cached_jit *files = &process->files;
+    if (watcher->listener && (files->map_fd >= 0 || files->dump_fd >= 0))
+        watcher->listener(watcher->context, cached_jit_store(files, &process->kept));
+}
+
+static void end_process(struct jit_watcher *watcher, struct watched_process *process)
+{
+    if (process->has_ended)
+        return;
+    /* By now a map of that name may be the next process's. */
+    if (!process->is_replaced || process->files.map_fd < 0)
+        open_files(process);
+    copy_files(watcher, process);
+    cached_jit_close(&process->files);
+    watcher->held -= process->is_held;
+    process->is_held = false;
+    process->has_ended = true;
+}
+
+static void check_process(struct jit_watcher *watcher, struct watched_process *process,
+                          bool searches)
+{
+    if ((searches || process->has_exited) && kill(process->files.process.pid, 0) != 0 &&
+        errno == ESRCH)
+        end_process(watcher, process);
+    if (searches && process->is_held && process->files.map_fd < 0)
+        cached_jit_open_map(&process->files);
+    cached_jit_time_map(&process->files);
+}
+
+static void *watch(void *argument)
+{
+    struct jit_watcher *watcher = argument;
+    LOCK_SCOPE(&watcher->lock);
+    for (uint64_t tick = 0; !watcher->stopping; tick++) {
+        uint64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        size_t kept = 0;
+        bool has_map = false;
+        VEC_FOREACH (process, &watcher->running) {
+            if (!(*process)->has_ended)
+                check_process(watcher, *process, tick % TICKS_PER_SEARCH == 0);
+            has_map |= (*process)->files.map_fd >= 0 || (*process)->has_exited;
+            if (!(*process)->has_ended)
+                watcher->running.items[kept++] = *process;
+        }
+        watcher->running.count = kept;
+        uint64_t ticks = has_map ? 1 : TICKS_PER_SEARCH - tick % TICKS_PER_SEARCH;
+        uint64_t rest = REST_FACTOR * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began);
+        uint64_t then =
+            clock_ns(CLOCK_REALTIME) + MAX(ticks * TICK_NS, MIN(rest, TICKS_PER_SEARCH * TICK_NS));
+        tick += ticks - 1;
+        pthread_cond_timedwait(
+            &watcher->changed, &watcher->lock,
+            &(struct timespec){(time_t)(then / NS_PER_S), (long)(then % NS_PER_S)});
+    }
+    return NULL;
+}
+
+/* A quarter of the descriptors is the most that JIT files take from the events and the binaries. */
+static bool may_hold_more(const struct jit_watcher *watcher)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+           watcher->held * DESCRIPTORS_EACH < limit.rlim_cur / 4;
+}
+
+static struct watched_process *begin_process(struct jit_watcher *watcher, int pid,
+                                             const struct watched_process *earlier)
+{
+    struct watched_process *process = NEW(struct watched_process);
+    *process = (struct watched_process){.pid_reuses = earlier ? earlier->pid_reuses + 1 : 0,
+                                        .since = earlier ? earlier->replaced_at : 0,
+                                        .is_held = may_hold_more(watcher)};
+    cached_jit_init(&process->files, pid);
+    watcher->held += process->is_held;
+    if (!process->is_held)
+        cached_jit_close(&process->files);
+    VEC_PUSH(&watcher->all, process);
+    VEC_PUSH(&watcher->running, process);
+    map_set_pointer(&watcher->by_pid, (uint32_t)pid, process);
+    if (!watcher->has_thread) {
+        AUTO_PTR(error_free) struct error *error = thread_start(&watcher->thread, watch, watcher);
+        watcher->has_thread = !error;
+    }
+    return process;
+}
+
+void jit_watcher_add(struct jit_watcher *watcher, int pid, const char *dump_path)
+{
+    LOCK_SCOPE(&watcher->lock);
+    struct watched_process *process = map_get_pointer(&watcher->by_pid, (uint32_t)pid);
+    if (!process || process->is_replaced)
+        process = begin_process(watcher, pid, process);
+    if (dump_path) {
+        free(process->dump_path);
+        process->dump_path = xstrdup(dump_path);
+    }
+    if (dump_path && process->has_ended) { /* the record came after the end */
+        process->has_ended = false;
+        end_process(watcher, process);
+    }
+    if (dump_path && process->is_held)
+        cached_jit_open_dump(&process->files, dump_path);
+    if (process->is_held && process->files.map_fd < 0) {
+        cached_jit_open_map(&process->files);
+        cached_jit_time_map(&process->files);
+        if (process->files.map_fd >= 0)
+            pthread_cond_broadcast(&watcher->changed);
+    }
+}
+
+void jit_watcher_observe(struct jit_watcher *watcher, const struct sideband *record)
+{
+    if (record->pid != record->tid)
+        return;
+    LOCK_SCOPE(&watcher->lock);
+    struct watched_process *process = map_get_pointer(&watcher->by_pid, (uint32_t)record->pid);
+    if (!process || process->is_replaced)
+        return;
+    if (record->type == PERF_RECORD_EXIT) {
+        process->has_exited = true;
+        if (process->is_held && process->files.map_fd < 0)
+            cached_jit_open_map(&process->files);
+        pthread_cond_broadcast(&watcher->changed);
+    } else if (!(record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
+        process->is_replaced = true;
+        process->replaced_at = record->time;
+        end_process(watcher, process);
+    }
+}
+
+void jit_watcher_describe(struct jit_watcher *watcher, struct names_section *section)
+{
+    LOCK_SCOPE(&watcher->lock);
+    VEC_FOREACH (each, &watcher->all) {
+        struct watched_process *process = *each;
+        if (!process->has_ended) {
+            open_files(process);
+            copy_files(watcher, process);
+            if (!process->is_held)
+                cached_jit_close(&process->files);
+        }
+        /* An entry without an id or growth says that a map which is older than the recording is
+         * not this process's. */
+        const map_growth_vec *growth = &process->files.growth;
+        if (!process->kept.size && !growth->count && !process->pid_reuses &&
+            (process->has_files || !process->files.seen_alive))
+            continue;
+        struct named_binary *named =
+            names_section_add(section, &(struct binary_key){.kind = BINARY_JIT,
+                                                            .path = "",
+                                                            .pid = process->files.process.pid,
+                                                            .pid_reuses = process->pid_reuses});
+        named->kept = process->kept;
+        named->since = process->since;
+        named->growth.count = 0;
+        VEC_FOREACH (step, growth)
+            VEC_PUSH(&named->growth, *step);
+        process->since = 0; /* in the next file, it has been there from the start */
+    }
+}

@@ -1,0 +1,20 @@
+/* Names the functions that samples touch while they are recorded, for a pipe and for a file that
+ * is never finished. The names go in RECORD_NAMES records, ahead of the samples that need them. */
+#pragma once
+
+#include "base/out.h"
+#include "record/callchains.h"
+
+/* `live` is the recording whose records it takes. */
+ALLOCATOR struct name_records *name_records_create(const struct recording *live);
+void name_records_destroy(struct name_records *names);
+
+/* These only take notes. `chain` is NULL if the sample has its own, or none. */
+void name_records_add_record(struct name_records *names, const void *record);
+void name_records_add_sample(struct name_records *names, const struct sample *sample,
+                             const struct callchain *chain);
+
+/* Appends records for the functions that were not named before. */
+void name_records_write(struct name_records *names, struct out *records);
+/* For a new file: all are named again. */
+void name_records_restart(struct name_records *names);
