@@ -13,6 +13,9 @@ struct catalog_options {
     bool no_demangle;
     bool debuginfod;
     bool force; /* believe JIT files whoever owns them */
+    /* For a recorder, whose cost must not grow with time: it reads a running process's JIT files
+     * ever more seldom, and does not tell the code at one address apart by time. */
+    bool spares_jit;
     int verbose;
 };
 

@@ -52,7 +52,7 @@ struct jit_state {
     uint64_t dump_mapped_at;
     struct once read;
     _Atomic(struct jit_layer *) layers; /* newest first; more than one only while live */
-    size_t map_read, dump_read;
+    size_t layer_count, map_read, dump_read;
     uint64_t next_offset, clock_shift, refreshed_at;
     bool has_file, refused;
     bool is_complete; /* it came from the recorder */

@@ -3,6 +3,13 @@
 #include "base/clock.h"
 #include "binary/cache/cache.h"
 
+#include <unistd.h>
+
+enum {
+    LARGEST_LOG = 4 << 20,
+    TAIL_SIZE = 256, /* by which a map that was written anew is told */
+};
+
 void cached_jit_init(struct cached_jit *jit, int pid)
 {
     *jit = (struct cached_jit){.map_fd = -1, .dump_fd = -1};
@@ -12,6 +19,7 @@ void cached_jit_init(struct cached_jit *jit, int pid)
 void cached_jit_deinit(struct cached_jit *jit)
 {
     cached_jit_close(jit);
+    cached_jit_drop_log(jit);
     VEC_FREE(&jit->growth);
 }
 
@@ -31,25 +39,61 @@ void cached_jit_reopen(struct cached_jit *jit)
     jit->process.inner_pid = first.inner_pid;
 }
 
+static bool continues_log(const struct cached_jit *jit, uint64_t size)
+{
+    char tail[TAIL_SIZE];
+    size_t length = jit->is_large ? 0 : MIN(jit->map_size, sizeof tail);
+    return size >= jit->map_size &&
+           (!length ||
+            (pread(jit->map_fd, tail, length, (off_t)(jit->map_size - length)) == (ssize_t)length &&
+             memcmp(tail, jit->log.data + jit->log.length - length, length) == 0));
+}
+
+/* Returns how much there now is, in the log or else in the file. */
+static uint64_t follow_map(struct cached_jit *jit, uint64_t size)
+{
+    if (!continues_log(jit, size)) {
+        jit->was_rewritten = true;
+        jit->map_size = 0;
+        out_char(&jit->log, '\n');
+    }
+    uint64_t more = size - jit->map_size;
+    jit->is_large |= jit->log.length + more > LARGEST_LOG;
+    if (jit->is_large) {
+        cached_jit_drop_log(jit);
+        jit->growth.count = jit->was_rewritten ? 0 : jit->growth.count;
+        jit->was_rewritten = false;
+        return jit->map_size = size;
+    }
+    ssize_t got = pread(jit->map_fd, out_reserve(&jit->log, more + 1), more, (off_t)jit->map_size);
+    jit->map_size += (size_t)MAX(got, 0);
+    return jit->log.length += (size_t)MAX(got, 0);
+}
+
 void cached_jit_time_map(struct cached_jit *jit)
 {
     struct stat status;
     if (jit->map_fd < 0 || fstat(jit->map_fd, &status) != 0)
         return;
-    uint64_t size = (uint64_t)status.st_size, now = clock_ns(CLOCK_MONOTONIC);
-    if (jit->growth.count &&
-        (status.st_ino != jit->map_inode || size < VEC_LAST(&jit->growth).size))
-        jit->growth.count = 0; /* it was written anew */
-    jit->map_inode = status.st_ino;
-    if (size > (jit->growth.count ? VEC_LAST(&jit->growth).size : 0)) {
+    uint64_t now = clock_ns(CLOCK_MONOTONIC), size = (uint64_t)status.st_size;
+    uint64_t written =
+        (uint64_t)status.st_mtim.tv_sec * NS_PER_S + (uint64_t)status.st_mtim.tv_nsec;
+    if (size != jit->map_size || written != jit->map_written) {
         /* The time of the last write is closer than that of this look. */
-        uint64_t written =
-            (uint64_t)status.st_mtim.tv_sec * NS_PER_S + (uint64_t)status.st_mtim.tv_nsec;
         uint64_t today = clock_ns(CLOCK_REALTIME);
         uint64_t age = MIN(today - MIN(written, today), now - jit->timed_at - 1);
-        VEC_PUSH(&jit->growth, (struct map_growth){size, now - age});
+        uint64_t held = follow_map(jit, size);
+        if (held > (jit->growth.count ? VEC_LAST(&jit->growth).size : 0))
+            VEC_PUSH(&jit->growth, (struct map_growth){held, now - age});
     }
+    jit->map_written = written;
     jit->timed_at = now;
+}
+
+void cached_jit_drop_log(struct cached_jit *jit)
+{
+    out_deinit(&jit->log);
+    jit->log = (struct out){0};
 }
 
 static void replace(int *held, int fd)
@@ -84,12 +128,20 @@ struct error *cached_jit_store(const struct cached_jit *jit, struct build_id *id
                                 (uint64_t)status.st_mtime, (uint64_t)status.st_mtim.tv_nsec},
                    sizeof identity[i]);
     }
+    if (jit->log.length) {
+        memset(identity[0], 0, sizeof identity[0]);
+        identity[0][0] = hash_bytes(jit->log.data, jit->log.length);
+        identity[0][1] = VEC_LAST(&jit->growth).time;
+    }
     struct build_id made = build_id_of_contents(identity, sizeof identity);
     AUTO_FREE char *origin = xasprintf("/tmp/perf-%d.map", jit->process.pid);
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
         if (fds[i] < 0 || identity[i][2] > cache_size_cap())
             continue;
-        TRY(cache_copy(&made, origin, names[i], fds[i]));
+        if (fds[i] == jit->map_fd && jit->log.length)
+            TRY(cache_write(&made, origin, names[i], jit->log.data, jit->log.length));
+        else
+            TRY(cache_copy(&made, origin, names[i], fds[i]));
         *id = made;
     }
     return NULL;

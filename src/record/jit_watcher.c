@@ -37,9 +37,9 @@ struct jit_watcher {
     pthread_mutex_t lock; /* for all below */
     pthread_cond_t changed;
     bool stopping;
-    VEC(struct watched_process *) all, running;
+    VEC(struct watched_process *) all, running, ended;
     struct map by_pid; /* the latest */
-    size_t held;
+    size_t held, storing;
 };
 
 struct jit_watcher *jit_watcher_create(jit_copy_listener *listener, void *context)
@@ -65,6 +65,7 @@ void jit_watcher_destroy(struct jit_watcher *watcher)
     }
     VEC_FREE(&watcher->all);
     VEC_FREE(&watcher->running);
+    VEC_FREE(&watcher->ended);
     map_deinit(&watcher->by_pid);
     free(watcher);
 }
@@ -93,21 +94,46 @@ static void end_process(struct jit_watcher *watcher, struct watched_process *pro
     if (process->has_ended)
         return;
     /* By now a map of that name may be the next process's. */
-    if (!process->is_replaced || process->files.map_fd < 0)
+    if (process->is_held && (!process->is_replaced || process->files.map_fd < 0))
         open_files(process);
-    copy_files(watcher, process);
-    cached_jit_close(&process->files);
-    watcher->held -= process->is_held;
-    process->is_held = false;
     process->has_ended = true;
+    VEC_PUSH(&watcher->ended, process);
+}
+
+/* A jitdump can take long to copy, so the lock is let go. Nobody else touches these processes. */
+static void store_ended(struct jit_watcher *watcher)
+{
+    while (watcher->ended.count) {
+        struct watched_process *process = watcher->ended.items[--watcher->ended.count];
+        if (!process->is_held)
+            open_files(process);
+        watcher->storing++;
+        pthread_mutex_unlock(&watcher->lock);
+        copy_files(watcher, process);
+        pthread_mutex_lock(&watcher->lock);
+        watcher->storing--;
+        cached_jit_close(&process->files);
+        cached_jit_drop_log(&process->files);
+        watcher->held -= process->is_held;
+        process->is_held = false;
+        pthread_cond_broadcast(&watcher->changed);
+    }
+}
+
+static void finish_storing(struct jit_watcher *watcher)
+{
+    for (store_ended(watcher); watcher->storing; store_ended(watcher))
+        pthread_cond_wait(&watcher->changed, &watcher->lock);
 }
 
 static void check_process(struct jit_watcher *watcher, struct watched_process *process,
                           bool searches)
 {
     if ((searches || process->has_exited) && kill(process->files.process.pid, 0) != 0 &&
-        errno == ESRCH)
+        errno == ESRCH) {
         end_process(watcher, process);
+        return;
+    }
     if (searches && process->is_held && process->files.map_fd < 0)
         cached_jit_open_map(&process->files);
     cached_jit_time_map(&process->files);
@@ -124,9 +150,10 @@ static void *watch(void *argument)
         VEC_FOREACH (process, &watcher->running) {
             if (!(*process)->has_ended)
                 check_process(watcher, *process, tick % TICKS_PER_SEARCH == 0);
+            if ((*process)->has_ended)
+                continue;
             has_map |= (*process)->files.map_fd >= 0 || (*process)->has_exited;
-            if (!(*process)->has_ended)
-                watcher->running.items[kept++] = *process;
+            watcher->running.items[kept++] = *process;
         }
         watcher->running.count = kept;
         uint64_t ticks = has_map ? 1 : TICKS_PER_SEARCH - tick % TICKS_PER_SEARCH;
@@ -134,6 +161,9 @@ static void *watch(void *argument)
         uint64_t then =
             clock_ns(CLOCK_REALTIME) + MAX(ticks * TICK_NS, MIN(rest, TICKS_PER_SEARCH * TICK_NS));
         tick += ticks - 1;
+        store_ended(watcher);
+        if (watcher->stopping)
+            break;
         pthread_cond_timedwait(
             &watcher->changed, &watcher->lock,
             &(struct timespec){(time_t)(then / NS_PER_S), (long)(then % NS_PER_S)});
@@ -176,13 +206,18 @@ void jit_watcher_add(struct jit_watcher *watcher, int pid, const char *dump_path
     struct watched_process *process = map_get_pointer(&watcher->by_pid, (uint32_t)pid);
     if (!process || process->is_replaced)
         process = begin_process(watcher, pid, process);
+    if (process->has_ended && !dump_path)
+        return;
+    if (process->has_ended)
+        finish_storing(watcher);
     if (dump_path) {
         free(process->dump_path);
         process->dump_path = xstrdup(dump_path);
     }
-    if (dump_path && process->has_ended) { /* the record came after the end */
-        process->has_ended = false;
-        end_process(watcher, process);
+    if (process->has_ended) { /* the record came after the end */
+        process->files.map_size = process->files.growth.count = 0;
+        VEC_PUSH(&watcher->ended, process);
+        return;
     }
     if (dump_path && process->is_held)
         cached_jit_open_dump(&process->files, dump_path);
@@ -204,7 +239,7 @@ void jit_watcher_observe(struct jit_watcher *watcher, const struct sideband *rec
         return;
     if (record->type == PERF_RECORD_EXIT) {
         process->has_exited = true;
-        if (process->is_held && process->files.map_fd < 0)
+        if (!process->has_ended && process->is_held && process->files.map_fd < 0)
             cached_jit_open_map(&process->files);
         pthread_cond_broadcast(&watcher->changed);
     } else if (!(record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
@@ -217,6 +252,8 @@ void jit_watcher_observe(struct jit_watcher *watcher, const struct sideband *rec
 void jit_watcher_describe(struct jit_watcher *watcher, struct names_section *section)
 {
     LOCK_SCOPE(&watcher->lock);
+    static const map_growth_vec untimed;
+    finish_storing(watcher);
     VEC_FOREACH (each, &watcher->all) {
         struct watched_process *process = *each;
         if (!process->has_ended) {
@@ -228,6 +265,8 @@ void jit_watcher_describe(struct jit_watcher *watcher, struct names_section *sec
         /* An entry without an id or growth says that a map which is older than the recording is
          * not this process's. */
         const map_growth_vec *growth = &process->files.growth;
+        if (process->files.was_rewritten && !process->kept.size)
+            growth = &untimed; /* it is the log's, which was not kept */
         if (!process->kept.size && !growth->count && !process->pid_reuses &&
             (process->has_files || !process->files.seen_alive))
             continue;

@@ -39,7 +39,7 @@ struct name_records *name_records_create(const struct recording *live)
 {
     struct name_records *names = NEW(struct name_records);
     names->live = live;
-    system_init(&names->system, &(struct catalog_options){0}, SAME_SYMBOL);
+    system_init(&names->system, &(struct catalog_options){.spares_jit = true}, SAME_SYMBOL);
     system_begin_recording(&names->system, live);
     names->resolver = resolver_create(&names->system);
     return names;

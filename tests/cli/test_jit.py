@@ -26,10 +26,29 @@ def heaviest_stack(sonde, holding):
     return max((weight, stack) for stack, weight in stacks(sonde).items() if holding in stack[-1])[1]
 
 
+def holds(recorder, name):
+    def target(link):
+        try:
+            return os.readlink(link)
+        except OSError:
+            return ""
+    return any(target(link).endswith(name) for link in Path(f"/proc/{recorder.pid}/fd").iterdir())
+
+
+def record_both(sonde, build, kind, *options, twice=False):
+    """second() is generated only when the recorder has the file. It is deleted in the end."""
+    recorder = sonde.start("record", *options, "--", "env", "PAUSE=1", *["TWICE=1"] * twice, build("tiny_jit.c"), kind)
+    path = recorder.stdout.readline().strip()
+    wait_for(lambda: holds(recorder, path))
+    errors = recorder.communicate()[1]
+    assert recorder.returncode == 0, errors
+    os.unlink(path)
+
+
 @pytest.mark.threads
 @pytest.mark.parametrize("kind", ["map", "dump"])
 def test_names_outlive_the_file_and_the_cache(sonde, build, home, kind):
-    os.unlink(sonde("record", "-g", "--", build("tiny_jit.c"), kind).stdout.strip())
+    record_both(sonde, build, kind, "-g")
     before = symbols(sonde)
     assert 0.15 < share(sonde, "first") < 0.35
     if kind == "dump":
@@ -50,15 +69,6 @@ def test_what_perf_inject_makes_of_a_jitdump(sonde, perf, build):
     perf("record", "-o", "raw.data", "-k", "mono", "--", build("tiny_jit.c"), "dump")
     perf("inject", "--jit", "-i", "raw.data", "-o", "perf.data")
     assert 0.15 < share(sonde, "first") < 0.35
-
-
-def holds(recorder, name):
-    def target(link):
-        try:
-            return os.readlink(link)
-        except OSError:
-            return ""
-    return any(target(link).endswith(name) for link in Path(f"/proc/{recorder.pid}/fd").iterdir())
 
 
 @pytest.mark.needs("root")
@@ -193,13 +203,13 @@ def test_root_does_not_believe_a_planted_map(sonde, plant):
 
 @pytest.mark.parametrize("kind", ["map", "dump"])
 def test_code_in_a_memfd(sonde, build, kind):
-    os.unlink(sonde("record", "-g", "--", "env", "TWICE=1", build("tiny_jit.c"), kind).stdout.strip())
+    record_both(sonde, build, kind, "-g", twice=True)
     assert 0.15 < share(sonde, "first") < 0.35
     assert heaviest_stack(sonde, "second")[-3:] == ("main", "call_generated", "second")
 
 
 def test_map_is_timed_without_the_cache(sonde, build):
-    os.unlink(sonde("record", "-N", "--", build("tiny_jit.c"), "map").stdout.strip())
+    record_both(sonde, build, "map", "-N")
     assert 0.15 < share(sonde, "first") < 0.35
 
 

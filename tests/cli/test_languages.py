@@ -55,7 +55,8 @@ def test_constraints(run, symbolize, build, cc):
 
 
 def test_ocaml(run, symbolize):
-    Path("shop.ml").write_text("let[@inline never] ( >>= ) a b = a * b + 1\nlet () = exit (Array.length Sys.argv >>= 2)")
+    Path("shop.ml").write_text("let[@inline never] ( >>= ) a b = a * b + 1\n"
+                               "let () = exit (Array.length Sys.argv >>= 2)")
     run(need("ocamlopt"), "shop.ml", "-o", "shop")
     names = names_in(run, symbolize, "shop")
     assert any(re.fullmatch(r"Shop\.>>=_\d+", name) for name in names) and "caml_main" in names

@@ -161,13 +161,15 @@ def test_damage_never_crashes_a_report(sonde, run, build, cc):
 
 
 @pytest.mark.needs("events")
-@pytest.mark.parametrize("section, at", [(".debug_info", 4), (".debug_info", 200), (".debug_line", 4), (".debug_abbrev", 0)])
+@pytest.mark.parametrize("section, at", [(".debug_info", 4), (".debug_info", 200), (".debug_line", 4),
+                                         (".debug_abbrev", 0)])
 def test_damage_is_told_until_the_file_is_whole(sonde, run, build, section, at):
     program = Path(shutil.copy(build("layers.c"), "program")).resolve()
     sonde("record", "-N", "-e", "cpu-clock:u", "-g", "--", program, 10)
     image = program.read_bytes()
     at += sections(run, program)[section][1]
-    commands = [["report", "--stdio"], ["report", "--stdio", "--no-inline", "--sort", "srcline"], ["annotate", "--stdio"]]
+    commands = [["report", "--stdio"], ["report", "--stdio", "--no-inline", "--sort", "srcline"],
+                ["annotate", "--stdio"]]
     for contents, count in (image[:at] + b"\x7f" * 64 + image[at + 64:], 1), (image, 0):
         program.write_bytes(contents)
         for command in commands:

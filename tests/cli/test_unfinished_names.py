@@ -27,7 +27,8 @@ def assert_perf_reads(tool, data):
 @pytest.mark.parametrize("options", [[], ["-z"], ["--overwrite"]])
 def test_pipe(sonde, build, home, options):
     program = place(build("moved_text.c"))
-    data = sonde("record", "-g", "-e", "cpu-clock:u", *options, "-o", "-", "--", program, input=b"\n\n", text=False).stdout
+    data = sonde("record", "-g", "-e", "cpu-clock:u", *options, "-o", "-", "--", program, input=b"\n\n",
+                 text=False).stdout
     Path("perf.data").write_bytes(data)
     program.unlink()
     forget(home)

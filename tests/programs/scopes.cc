@@ -30,8 +30,12 @@ template <class T> struct Writer {
 };
 } // namespace
 
+#if __cpp_concepts
 template <std::integral T>
-requires(sizeof(T) > 1) __attribute__((noinline)) void serve(T count)
+#else
+template <class T>
+#endif
+__attribute__((noinline)) void serve(T count)
 {
     auto add = [&]() INLINE { sink = sink + count; };
     auto flip = [&]() INLINE { sink = sink ^ count; };

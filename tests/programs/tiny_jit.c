@@ -1,7 +1,8 @@
 /* Generates first() and then second() at one address. Each calls back into spin(), and the second
  * runs three times as long. It writes a perf map or a jitdump, as its argument says, prints the
  * file's name, and waits for the end of its input. SUFFIX in the environment ends both names, and
- * with TWICE the code is in a memfd that is mapped once to write and once to run. */
+ * with TWICE the code is in a memfd that is mapped once to write and once to run. With PAUSE it
+ * also prints the name and reads a character between the two. */
 #define _GNU_SOURCE
 #include <elf.h>
 #include <stdint.h>
@@ -119,6 +120,8 @@ int main(int argc, char **argv)
             (void)fprintf(file, "%lx %zx %s\n", (unsigned long)memory, sizeof code, name);
         (void)fflush(file);
         call_generated(memory, (1 + 2 * round) * CLOCKS_PER_SEC / 20);
+        if (!round && getenv("PAUSE") && (puts(path) < 0 || fflush(stdout) != 0 || !getchar()))
+            return 1;
     }
     return puts(path) < 0 || fflush(stdout) != 0 || getchar() == 0;
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define REFRESH_NS (50 * NS_PER_MS)
+#define SPARING_NS_PER_LAYER (2 * NS_PER_MS)
 #define LARGEST_JIT_FILE (INT64_C(4) << 30)
 
 struct jit_layer {
@@ -50,6 +51,7 @@ static void publish(struct binary *binary, struct jit_layer *layer)
     jit_table_finish(&layer->table);
     binary->jit.next_offset = layer->table.next_offset;
     binary->jit.layers = layer;
+    binary->jit.layer_count++;
 }
 
 /* Each line gets the time by which the recorder saw it in the file. */
@@ -201,7 +203,7 @@ void binary_add_jitdump(struct binary *binary, const char *path, uint64_t time)
         return;
     jit->dump_path = arena_strdup(&binary->arena, path);
     jit->dump_mapped_at = time;
-    jit->is_timed = true;
+    jit->is_timed = !binary->catalog->options.spares_jit;
     if (jit->read.done && !jit->is_complete && !binary->origin->facts.live)
         read_by_path(binary, path, true); /* an agent was attached after code had been sampled */
 }
@@ -213,7 +215,10 @@ static bool refresh(struct binary *binary)
         return false;
     LOCK_SCOPE(&binary->lock);
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
-    if (now - binary->jit.refreshed_at < REFRESH_NS && !binary->jit.has_file)
+    uint64_t pause = binary->jit.has_file ? 0 : REFRESH_NS;
+    if (binary->catalog->options.spares_jit)
+        pause += (MAX(binary->jit.layer_count, 1) - 1) * SPARING_NS_PER_LAYER;
+    if (now - binary->jit.refreshed_at < pause)
         return false;
     binary->jit.refreshed_at = now;
     const struct jit_layer *newest = binary->jit.layers;

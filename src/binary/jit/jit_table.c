@@ -19,6 +19,7 @@ void jit_table_deinit(struct jit_table *table)
     VEC_FREE(&table->functions);
     VEC_FREE(&table->by_address);
     VEC_FREE(&table->contested);
+    map_deinit(&table->listed_at);
     arena_deinit(&table->arena);
 }
 
@@ -52,6 +53,19 @@ static bool read_hex(const char **text, const char *end, uint64_t *value)
     return at > first && at - first <= 16;
 }
 
+/* A map that is written anew lists the same code again. */
+static bool is_repeat(struct jit_table *table, const struct jit_function *function)
+{
+    uint64_t *last = map_at(&table->listed_at, function->address);
+    const struct jit_function *earlier =
+        *last && *last <= table->functions.count ? &table->functions.items[*last - 1] : NULL;
+    if (earlier && earlier->address == function->address && earlier->size == function->size &&
+        text_equals(earlier->name, function->name))
+        return true;
+    *last = table->functions.count + 1;
+    return false;
+}
+
 size_t jit_table_read_map(struct jit_table *table, const char *text, size_t size, size_t from,
                           uint64_t time)
 {
@@ -66,7 +80,7 @@ size_t jit_table_read_map(struct jit_table *table, const char *text, size_t size
         while (at < end && is_blank(end[-1]))
             end--;
         function.name = arena_copy(&table->arena, at, (size_t)(end - at));
-        if (*function.name)
+        if (*function.name && !(time && is_repeat(table, &function)))
             jit_table_add(table, function);
     }
     return from;
@@ -187,6 +201,8 @@ size_t jit_table_read_dump(struct jit_table *table, struct jit_history *history,
 void jit_table_finish(struct jit_table *table)
 {
     address_range_vec *addresses = &table->by_address;
+    map_deinit(&table->listed_at);
+    table->listed_at = (struct map){0};
     for (uint32_t i = 0; i < table->functions.count; i++) {
         struct jit_function *function = &table->functions.items[i];
         function->offset = function->address;

@@ -30,6 +30,7 @@ struct jit_table {
     VEC(struct jit_function) functions;
     address_range_vec by_address, contested; /* owners are functions */
     uint64_t next_offset; /* above JIT_CONTESTED; set it to follow on from another table */
+    struct map listed_at; /* the position, plus one, of the last timed line for an address */
     bool swap;
     uint64_t began; /* when the jitdump was opened, on its own clock; 0 if that is not a time */
     struct arena arena;
