@@ -44,8 +44,9 @@ def test_a_string_is_the_same_in_every_command(sonde, build):
 def test_rust_strings(sonde, run, level):
     run("rustc", "-g", f"-Copt-level={level}", "-o", "app", PROGRAMS / "probe_strings.rs", env=OUTER_ENVIRONMENT)
     assert traced(sonde, ["./app"], "probe_strings::take view owned:string path:string level view.data_ptr:string",
-                  "probe_strings::head%return $retval:string") == [
-        'view="xxx" owned="owned" path="/etc/hosts" level=High data_ptr="xxx"', 'arg1="xx"']
+                  "probe_strings::head%return $retval:string", "probe_strings::consume owned boxed:string") == [
+        'view="xxx" owned="owned" path="/etc/hosts" level=High data_ptr="xxx"', 'arg1="xx"',
+        'owned="owned" boxed="boxed"']
 
 
 @heavy

@@ -19,6 +19,11 @@ pub fn head(text: &str) -> &str {
     black_box(&text[..2])
 }
 
+#[inline(never)]
+pub fn consume(owned: String, boxed: Box<str>) {
+    black_box((owned, boxed));
+}
+
 fn main() {
     let endless = "x".repeat(20000);
     let mut owned = String::from("owned and more");
@@ -26,4 +31,5 @@ fn main() {
     let level = black_box([Level::Low, Level::High, Level::Top])[1];
     take(black_box(&endless[..3]), black_box(&owned), black_box(Path::new("/etc/hosts")), level);
     black_box(head(black_box(&endless)));
+    consume(black_box(owned), black_box("boxed".into()));
 }

@@ -311,18 +311,33 @@ bool site_result_type(struct probe_image *image, struct probe_site *site, struct
     return described;
 }
 
-static bool keeps_variables_in_frame(Dwarf_Die *function)
+static bool is_described_at(Dwarf_Die *variable, uint64_t address)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *operations;
+    size_t count;
+    return dwarf_getlocation_addr(dwarf_attr(variable, DW_AT_location, &attribute), address,
+                                  &operations, &count, 1) > 0;
+}
+
+/* Whether more can be read at `body` than at the entry, and no parameter less. */
+static bool gains_from_prologue(struct probe_site *site, uint64_t body)
 {
     bool any = false;
-    DIE_FOREACH_CHILD(child, function)
+    DIE_FOREACH_CHILD(child, &site->frame)
     {
         int tag = dwarf_tag(&child);
         if (tag != DW_TAG_formal_parameter && tag != DW_TAG_variable)
             continue;
-        if (die_lives_in_frame(&child))
+        if (die_lives_in_frame(&child)) {
             any = true;
-        else if (tag == DW_TAG_formal_parameter && !die_is_from_gcc(function))
-            return false;
+        } else if (tag == DW_TAG_formal_parameter && !die_is_from_gcc(&site->frame)) {
+            bool before = is_described_at(&child, site->frame_entry),
+                 after = is_described_at(&child, body);
+            if (before && !after)
+                return false;
+            any |= after && !before;
+        }
     }
     return any;
 }
@@ -330,10 +345,11 @@ static bool keeps_variables_in_frame(Dwarf_Die *function)
 void site_skip_prologue(struct probe_image *image, struct probe_site *site)
 {
     if (site->kind != SITE_PLAIN || site->address != site->frame_entry || site->inlined ||
-        !site_frame(site) || die_is_optimised(&site->frame) ||
-        !keeps_variables_in_frame(&site->frame))
+        !site_frame(site) || die_is_optimised(&site->frame))
         return;
     uint64_t body = prologue_end(site);
+    if (!gains_from_prologue(site, body))
+        return;
     AUTO(function_code_deinit) struct function_code code;
     function_code_init(&code, image, site);
     if (!function_code_loops_to(&code, body))

@@ -83,8 +83,8 @@ static void list_result(struct probe_image *image, struct probe_site *site,
         image, site, &(struct probe_argument){.kind = ARGUMENT_RETVAL, .base = "$retval"},
         &fetched);
     if (!missed && !site->inlined && site_result_type(image, site, &type))
-        listed->variables[listed->variable_count++] = (struct listed_variable){
-            .type = ctype_name(type, &image->arena), .name = "$retval", .state = LISTED_GLOBAL};
+        listed->variables[listed->variable_count++] =
+            (struct listed_variable){.type = ctype_name(type, &image->arena), .name = "$retval"};
 }
 
 static struct listed_site list_site(struct probe_image *image, struct probe_site *site,
