@@ -91,13 +91,14 @@ static struct error *apply(struct capture_selection *selection, struct temporary
 }
 
 struct error *probing_start(struct capture_selection *selection, const char *command, bool quiet,
-                            struct temporary_probes **probes)
+                            bool only_counts, struct temporary_probes **probes)
 {
     struct event_list *list = &selection->events;
     struct probe_options options = {.exec = selection->probed_program,
                                     .module = selection->probed_module,
                                     .max_probes = MAX(selection->max_probes, 0),
-                                    .quiet = quiet};
+                                    .quiet = quiet,
+                                    .addresses_unused = only_counts};
     AUTO_VEC int_vec tasks = {0};
     add_tasks(&selection->pids, &tasks);
     add_tasks(&selection->tids, &tasks);

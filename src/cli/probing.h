@@ -12,4 +12,5 @@ extern const struct option probing_options[];
 /* Defines the probes and completes the selection's events. `command` may be NULL. `probes` is set
  * even on failure; destroy it once the events are closed, and before exit_if_interrupted(). */
 MUST_USE struct error *probing_start(struct capture_selection *selection, const char *command,
-                                     bool quiet, struct temporary_probes **probes);
+                                     bool quiet, bool only_counts,
+                                     struct temporary_probes **probes);

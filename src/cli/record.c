@@ -295,7 +295,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
     struct record_settings *settings = parsed;
     struct live_options *live = &settings->recorder.live;
     AUTO_PTR(temporary_probes_destroy) struct temporary_probes *probes = NULL;
-    TRY(probing_start(&settings->selection, *invocation->arguments, live->run_control.quiet,
+    TRY(probing_start(&settings->selection, *invocation->arguments, live->run_control.quiet, false,
                       &probes));
     if (settings->dry_run)
         return NULL;

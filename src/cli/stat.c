@@ -203,7 +203,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
     TRY(output_init(&output, settings));
     AUTO_PTR(temporary_probes_destroy) struct temporary_probes *probes = NULL;
     TRY(probing_start(&settings->count.selection, *invocation->arguments,
-                      settings->count.run_control.quiet, &probes));
+                      settings->count.run_control.quiet, true, &probes));
     TRY(count_run(&settings->count, invocation->arguments,
                   &(struct count_sink){
                       .show = show, .context = &output, .describe = evlist_describe_counters},

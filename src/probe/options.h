@@ -24,4 +24,6 @@ struct probe_options {
     bool offline;   /* nothing is added, so files need not match the running kernel */
     bool for_trace; /* floats, structs and strings are recorded in ways that only sonde reads */
     bool decimal;   /* unsigned integers are shown in decimal, not in hexadecimal as by perf */
+    /* The hits are never shown with a stack, or by their place in the code. */
+    bool addresses_unused;
 };

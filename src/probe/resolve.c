@@ -91,6 +91,15 @@ static struct error *set_place(struct probe_image *image, const struct probe_sit
     return NULL;
 }
 
+/* A line keeps its own instruction, which reports show. */
+static enum placement placement_for(const struct probe_spec *spec, const struct probe_site *site)
+{
+    if (spec->point.exact)
+        return PLACEMENT_EXACT;
+    return spec->point.kind == POINT_ENTRY || site->kind == SITE_KERNEL_RETURN ? PLACEMENT_CHEAP
+                                                                               : PLACEMENT_SAFE;
+}
+
 static struct error *define(struct probe_image *image, const struct probe_spec *spec,
                             struct probe_site *site, const probe_field_vec *fields,
                             definition_vec *definitions)
@@ -126,8 +135,7 @@ static struct error *define(struct probe_image *image, const struct probe_spec *
             return NULL;
     }
     if (image->kind == IMAGE_USER)
-        TRY(uprobe_place(image, site, spec->point.exact ? PLACEMENT_EXACT : PLACEMENT_SAFE,
-                         definitions, &definition));
+        TRY(uprobe_place(image, site, placement_for(spec, site), definitions, &definition));
     VEC_PUSH(definitions, definition);
     return NULL;
 }
@@ -198,6 +206,16 @@ static bool reads_raw_registers(const struct probe_spec *spec)
     return false;
 }
 
+/* Unoptimised code starts with a push, which the kernel emulates. But a stack that is taken there
+ * by frame pointers lacks the caller. */
+static bool is_cheaper_on_entry(struct probe_image *image, const struct probe_spec *spec,
+                                struct probe_site *site)
+{
+    return image->kind == IMAGE_USER && image->arch == ARCH_X86_64 &&
+           image->options->addresses_unused && site_frame(site) &&
+           !die_is_optimised(&site->frame) && spec_is_readable_at(image, spec, site);
+}
+
 static void adjust_entry(struct probe_image *image, const struct probe_spec *spec,
                          struct probe_site *site)
 {
@@ -206,7 +224,8 @@ static void adjust_entry(struct probe_image *image, const struct probe_spec *spe
     /* Go starts a function again after growing its stack, which would count as a second call. */
     if (site_frame(site) && image_is_go(image) && die_language(&site->frame) == DW_LANG_Go)
         site->address = prologue_end(site);
-    else if (spec_reads_variables(spec) && !reads_raw_registers(spec))
+    else if (spec_reads_variables(spec) && !reads_raw_registers(spec) &&
+             !is_cheaper_on_entry(image, spec, site))
         site_skip_prologue(image, site);
 
     if (image->kind != IMAGE_USER || site->address != site->frame_entry)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "probe/probe_cache.h"
 #include "probe/resolve.h"
+#include "probe/sites/placement.h"
 #include "probe/spec/function_name.h"
 #include "probe/target_files.h"
 
@@ -205,5 +206,7 @@ struct error *probe_resolver_add(struct probe_resolver *resolver, const char *te
                                       .latency = latency,
                                       .definitions = definitions};
     TRY(probe_spec_parse(text, &resolver->arena, attempt.spec));
-    return search(&attempt);
+    TRY(search(&attempt));
+    uprobes_keep_order(definitions);
+    return NULL;
 }

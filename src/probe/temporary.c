@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "event/tracefs.h"
 #include "probe/resolver.h"
+#include "probe/sites/placement.h"
 #include "probe/tracefs/registry.h"
 
 #include <errno.h>
@@ -152,6 +153,22 @@ static const char *notes_of(const struct probe_definition *definition, struct ar
     return notes.length ? arena_strdup(arena, out_peek(&notes)) : NULL;
 }
 
+static struct error *keep_order(struct temporary_probes *probes, definition_vec *later)
+{
+    VEC_FOREACH (definition, later) {
+        if (uprobe_overtakes(definition, &probes->added))
+            uprobe_move_back(definition);
+    }
+    VEC_FOREACH (definition, &probes->added) {
+        if (!uprobe_overtakes(definition, later))
+            continue;
+        uint64_t offset = definition->offset;
+        uprobe_move_back(definition);
+        TRY(registry_move(&probes->registry, definition, offset));
+    }
+    return NULL;
+}
+
 static struct error *add(struct temporary_probes *probes, const char *spec, bool latency,
                          temporary_event_vec *events)
 {
@@ -164,6 +181,8 @@ static struct error *add(struct temporary_probes *probes, const char *spec, bool
         definition->group = probes->group;
     }
     TRY(definitions_make_names_unique(&definitions, &probes->added, true, arena));
+
+    TRY(keep_order(probes, &definitions));
 
     sigset_t before;
     block_ending_signals(&before);

@@ -264,13 +264,15 @@ struct error *trace_plan_init(struct trace_plan *plan, struct plan_options *opti
 {
     const request_vec *requests = &options->requests;
     struct trace_planner planner = {.plan = plan, .list = &live->selection->events};
+    VEC_EXTEND(&plan->filters, requests->count + 1);
+    if (!options->stores)
+        TRY(parse_filters(plan, requests));
+    VEC_FOREACH (filter, &plan->filters)
+        options->probe.addresses_unused &= !predicate_needs_places(*filter);
     TRY(create_probes(plan, &options->probe, live));
     plan->list = planner.list;
     planner.list->resolve_marker = temporary_probes_resolve_marker;
     planner.list->marker_context = plan->probes;
-    VEC_EXTEND(&plan->filters, requests->count + 1);
-    if (!options->stores)
-        TRY(parse_filters(plan, requests));
     bool has_probes = false;
     for (; planner.request < requests->count; planner.request++) {
         const struct trace_request *request = &requests->items[planner.request];

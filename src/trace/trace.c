@@ -95,15 +95,18 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
 }
 
 static struct error *choose_sampling(struct trace_options *options, const struct query *query,
-                                     const struct trace_plan *plan)
+                                     bool has_latency)
 {
     struct live_options *live = &options->live;
     struct call_graph *call_graph = &live->sampling.call_graph;
     bool by_stack = query_has_key(query, KEY_STACK);
     if (by_stack && call_graph->mode == CALL_GRAPH_NONE)
         return error_usage("--by stack needs stacks, which --call-graph turns off");
-    if (!call_graph->mode && (by_stack || (plan->has_latency && options->query.slower_than)))
+    if (!call_graph->mode && (by_stack || (has_latency && options->query.slower_than)))
         call_graph->mode = CALL_GRAPH_DWARF;
+    options->plan.probe.addresses_unused =
+        (!call_graph->mode || call_graph->mode == CALL_GRAPH_NONE) &&
+        !query_has_key(query, KEY_SYM);
 
     live->sampling.has_clock = true;
     live->sampling.clock = CLOCK_MONOTONIC;
@@ -115,11 +118,14 @@ static struct error *choose_sampling(struct trace_options *options, const struct
 
 struct error *trace_run(struct trace_options *options, int *status)
 {
+    bool has_latency = false;
+    VEC_FOREACH (request, &options->plan.requests)
+        has_latency |= request->kind == REQUEST_LATENCY;
     AUTO(trace_plan_deinit) struct trace_plan plan = {0};
-    TRY(trace_plan_init(&plan, &options->plan, &options->live));
     AUTO(query_deinit) struct query query = {0};
-    TRY(query_init(&query, &options->query, plan.has_latency));
-    TRY(choose_sampling(options, &query, &plan));
+    TRY(query_init(&query, &options->query, has_latency));
+    TRY(choose_sampling(options, &query, has_latency));
+    TRY(trace_plan_init(&plan, &options->plan, &options->live));
     return follow(options, &plan, &query, status);
 }
 

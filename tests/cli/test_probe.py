@@ -111,9 +111,9 @@ def test_versioned_symbols(sonde, run):
     for version in ["@GLIBC_2.2.5", "@@GLIBC_2.3"]:
         address = int(re.search(rf"(\w+) . realpath{version}$", table, re.MULTILINE)[1], 16)
         for spelling in [version, version.replace("@", r"\@")]:
-            line, = sonde("probe", "-x", LIBC, "-D", f"realpath{spelling}").stdout.splitlines()
+            line, = sonde("probe", "-x", LIBC, "-D", f"realpath{spelling}+0").stdout.splitlines()
             assert re.fullmatch(rf"p:probe_libc/realpath_GLIBC_[\d_]+ \S+:{address:#x}", line)
-    assert sonde("probe", "-x", LIBC, "-D", "realpath").stdout.endswith(f":{address:#x}\n")
+    assert sonde("probe", "-x", LIBC, "-D", "realpath+0").stdout.endswith(f":{address:#x}\n")
     assert sonde("probe", "-x", LIBC, "-F", "realpath").stdout == "realpath\nrealpath@GLIBC_2.2.5\n"
 
 

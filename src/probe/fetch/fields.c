@@ -21,6 +21,21 @@ bool spec_reads_variables(const struct probe_spec *spec)
     return false;
 }
 
+bool spec_is_readable_at(struct probe_image *image, const struct probe_spec *spec,
+                         struct probe_site *site)
+{
+    for (size_t i = 0; i < spec->argument_count; i++) {
+        const struct probe_argument *argument = &spec->arguments[i];
+        if (argument->kind == ARGUMENT_VARS || argument->kind == ARGUMENT_PARAMS)
+            return false;
+        struct fetch_result fetched;
+        AUTO_PTR(error_free) struct error *error = fetch_argument(image, site, argument, &fetched);
+        if (error)
+            return false;
+    }
+    return true;
+}
+
 void field_builder_init(struct field_builder *builder, struct probe_image *image,
                         const struct probe_spec *spec)
 {

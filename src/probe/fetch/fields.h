@@ -27,3 +27,6 @@ MUST_USE struct error *field_builder_finish(struct field_builder *builder);
 
 /* Whether the spec reads variables, which may need the function's frame. */
 bool spec_reads_variables(const struct probe_spec *spec);
+/* Whether every argument names one value, and that can be fetched at the site. */
+bool spec_is_readable_at(struct probe_image *image, const struct probe_spec *spec,
+                         struct probe_site *site);

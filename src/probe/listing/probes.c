@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "probe/dwarf/dies.h"
 #include "probe/dwarf/units.h"
+#include "probe/sites/placement.h"
 #include "probe/sites/source.h"
 #include "probe/sites/statements.h"
 #include "probe/spec/function_name.h"
@@ -125,6 +126,12 @@ static unsigned line_starting(const function_die_vec *functions, int index, uint
     return line >= declared ? line : 0;
 }
 
+static bool has_moved(struct probe_image *image, uint64_t entry, uint64_t address)
+{
+    struct probe_site site = site_at(image, entry);
+    return uprobe_may_move_to(image, &site, address);
+}
+
 static bool describe_by_source(struct probe_image *image, uint64_t address, const char *event,
                                bool returns, struct out *out)
 {
@@ -147,10 +154,11 @@ static bool describe_by_source(struct probe_image *image, uint64_t address, cons
         name = symbol->name;
 
     bool has_line = strstr(event, "_L"), unoptimised = own_code && !die_is_optimised(&site.frame);
+    bool is_named = is_named_after(event, name, &image->arena);
     bool enters =
         returns || (!has_line && (address == site.frame_entry ||
-                                  (unoptimised && is_named_after(event, name, &image->arena) &&
-                                   address == prologue_end(&site))));
+                                  (is_named && unoptimised && address == prologue_end(&site)) ||
+                                  (is_named && has_moved(image, site.frame_entry, address))));
     unsigned declared = (unsigned)die_number(&site.frame, DW_AT_decl_line, 0);
     unsigned line = enters ? declared : line_starting(&functions, index, address, event);
     if (!line && symbol)
@@ -197,7 +205,9 @@ static void describe_place(struct probe_lister *lister, const struct probe_defin
             out_printf(out, "0x%" PRIx64, definition->offset);
         else
             out_string(out, definition->place + (module ? strlen(module) + 1 : 0));
-        if (symbol && address != symbol->address && !returns)
+        if (symbol && address != symbol->address && !returns &&
+            !(is_named_after(definition->event, symbol->name, &image->arena) &&
+              has_moved(image, symbol->address, address)))
             out_printf(out, "+%" PRIu64, address - symbol->address);
         out_string(out, returns ? "%return" : "");
     }

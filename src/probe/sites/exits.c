@@ -6,6 +6,7 @@
 #include "probe/sites/return_safety.h"
 
 #include <errno.h>
+#include <sys/utsname.h>
 
 struct exits {
     site_vec sites;
@@ -94,6 +95,25 @@ static void append_kernel_return(site_vec *sites, const struct probe_site *entry
         VEC_LAST(sites).address = entry->symbol->address;
 }
 
+/* From Linux 6.11 a return probe makes the program issue a system call of its own, and before
+ * 6.12.14 and 6.13.3 a seccomp filter kills it for that. Trying would take a victim. */
+static bool kernel_return_upsets_seccomp(void)
+{
+    struct utsname system;
+    BUG_UNLESS(uname(&system) == 0);
+    const char *release = system.release;
+    return strverscmp(release, "6.11") >= 0 && strverscmp(release, "6.13.3") < 0 &&
+           !(strverscmp(release, "6.12.14") >= 0 && strverscmp(release, "6.13") < 0);
+}
+
+/* x86 steps a return instruction, which costs several times as much as the kernel's return probe.
+ * That one's hits have the caller's address and stack. */
+static bool prefers_kernel_return(struct probe_image *image, struct probe_site *entry)
+{
+    return image->arch == ARCH_X86_64 && image->options->addresses_unused &&
+           !kernel_return_upsets_seccomp() && !kernel_return_hazard(image, entry);
+}
+
 struct error *exits_refuse_kernel_return(const struct probe_site *entry, const char *why_needed,
                                          const char *hazard)
 {
@@ -148,6 +168,10 @@ struct error *exits_for_latency(struct probe_image *image, struct probe_site *en
     }
     AUTO(exits_deinit) struct exits exits = {0};
     find_exits(image, entry, &exits);
+    if (!exits.tail_calls && !exits.incomplete && prefers_kernel_return(image, entry)) {
+        append_kernel_return(sites, entry);
+        return NULL;
+    }
     if (!exits.sites.count)
         return error_context(exits_for_return(image, entry, false, sites),
                              "found no return instruction");

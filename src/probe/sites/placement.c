@@ -2,12 +2,13 @@
 
 #include "arch/disassembler.h"
 #include "arch/uprobe.h"
+#include "base/text.h"
+#include "probe/dwarf/dies.h"
 #include "probe/fetch/carry.h"
 #include "probe/fetch/location.h"
 #include "probe/sites/basic_block.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 struct placer {
     struct probe_image *image;
@@ -123,6 +124,84 @@ static bool find_safe(struct placer *placer, struct probe_definition *moved)
     return false;
 }
 
+/* The innermost inlined call that holds an address, or the function itself. */
+static const void *scope_at(Dwarf_Die *scope, uint64_t address, int depth)
+{
+    const void *found = dwarf_tag(scope) == DW_TAG_lexical_block ? NULL : scope->addr;
+    DIE_FOREACH_CHILD(child, scope)
+    {
+        int tag = dwarf_tag(&child);
+        if (depth < DIE_MAX_DEPTH &&
+            (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+            dwarf_haspc(&child, address) > 0) {
+            const void *inner = scope_at(&child, address, depth + 1);
+            return inner ? inner : found;
+        }
+    }
+    return found;
+}
+
+/* Reports and stacks name the function that a hit's address is in. */
+static bool has_same_name(struct placer *placer, uint64_t address)
+{
+    struct probe_site *site = placer->site;
+    if (!site_frame(site) || placer->image->options->addresses_unused)
+        return true;
+    const void *scope = scope_at(&site->frame, address, 0);
+    return scope == site->scope.addr || scope == scope_at(&site->frame, site->address, 0);
+}
+
+static bool may_use_shadow_stack(const struct elf_file *file)
+{
+    struct cursor note = elf_file_read(file, ".note.gnu.property");
+    cursor_take(&note, sizeof(Elf64_Nhdr) + sizeof "GNU");
+    while (cursor_left(&note)) {
+        uint32_t type = cursor_u32(&note);
+        struct cursor value = cursor_take(&note, ALIGN_UP((uint64_t)cursor_u32(&note), 8));
+        if (type == GNU_PROPERTY_X86_FEATURE_1_AND)
+            return cursor_u32(&value) & GNU_PROPERTY_X86_FEATURE_1_SHSTK;
+    }
+    return false;
+}
+
+static bool is_worth_taking(struct placer *placer, const struct instruction *there)
+{
+    const struct elf_file *file = placer->image->elf;
+    if (verdict_at(placer, there->address).handling != UPROBE_EMULATED)
+        return false;
+    /* A marker's probe has a semaphore, and the kernel lets no other share its instruction. */
+    if (there->kind == INSTRUCTION_NOP && elf_file_section(file, ".note.stapsdt"))
+        return false;
+    /* Until lately, the kernel's imitation of a call left out the shadow stack. */
+    if (there->kind == INSTRUCTION_CALL && may_use_shadow_stack(file))
+        return false;
+    return has_same_name(placer, there->address);
+}
+
+/* Most blocks end without one, which is seen before the whole function is decoded. */
+static bool leads_to_emulated(const struct placer *placer)
+{
+    for (uint64_t at = placer->site->address; verdict_at(placer, at).handling != UPROBE_EMULATED;) {
+        struct instruction instruction = image_decode(placer->image, at, NULL);
+        if (instruction.kind != INSTRUCTION_OTHER && instruction.kind != INSTRUCTION_NOP)
+            return false;
+        at += instruction.length;
+    }
+    return true;
+}
+
+/* It passes nothing that can fault: the call that crashes is the one that is most wanted. */
+static bool find_cheap(struct placer *placer, struct probe_definition *moved)
+{
+    for (const struct instruction *there = placer->here; there && there < placer->block.last;) {
+        if (!is_worth_taking(placer, ++there))
+            continue;
+        struct machine_change change = change_between(placer, placer->here, there);
+        return !change.may_fault && move_to(placer, there, &change, moved);
+    }
+    return false;
+}
+
 static const char *mnemonic_at(struct probe_image *image, uint64_t address)
 {
     struct cursor bytes = image_bytes(image, address);
@@ -155,13 +234,19 @@ struct error *uprobe_place(struct probe_image *image, struct probe_site *site,
     struct placer placer = {
         .image = image, .site = site, .definition = definition, .earlier = earlier};
     struct uprobe_verdict verdict = verdict_at(&placer, site->address);
-    if (uprobe_is_safe(verdict))
+    bool cheapen = placement == PLACEMENT_CHEAP && verdict.handling != UPROBE_EMULATED &&
+                   leads_to_emulated(&placer);
+    if (uprobe_is_safe(verdict) && !cheapen)
         return NULL;
 
     find_block(&placer);
-    struct probe_definition moved;
-    bool found = find_safe(&placer, &moved);
+    struct probe_definition moved = *definition, cheap;
+    bool found = uprobe_is_safe(verdict) || find_safe(&placer, &moved);
     if (found && placement != PLACEMENT_EXACT) {
+        if (cheapen && find_cheap(&placer, &cheap) && cheap.offset != moved.offset) {
+            cheap.costlier = arena_copy(&image->arena, &moved, sizeof moved);
+            moved = cheap;
+        }
         *definition = moved;
         return NULL;
     }
@@ -177,4 +262,46 @@ struct error *uprobe_place(struct probe_image *image, struct probe_site *site,
                           placer.lost_field);
     return error_hint(error, "no instruction beside it is sure to run as often; probe another "
                              "line, or the caller");
+}
+
+bool uprobe_may_move_to(struct probe_image *image, struct probe_site *site, uint64_t address)
+{
+    struct probe_definition definition = {0};
+    if (image->kind != IMAGE_USER ||
+        !elf_file_address_to_offset(image->elf, site->address, &definition.offset))
+        return false;
+    uint64_t wanted = definition.offset + (address - site->address);
+    error_free(uprobe_place(image, site, PLACEMENT_CHEAP, &(definition_vec){0}, &definition));
+    return definition.offset == wanted ||
+           (definition.costlier && definition.costlier->offset == wanted);
+}
+
+bool uprobe_overtakes(const struct probe_definition *moved, const definition_vec *others)
+{
+    /* The hits of a return probe come later, wherever it is. */
+    if (!moved->costlier || moved->is_return)
+        return false;
+    VEC_FOREACH (other, others) {
+        /* The entry and the exit of a timed call are paired in either order. */
+        if (other->asked_offset > moved->asked_offset && other->asked_offset <= moved->offset &&
+            other->path && text_equals(other->path, moved->path) && !other->is_return &&
+            !(other->is_exit && other->spec == moved->spec))
+            return true;
+    }
+    return false;
+}
+
+void uprobe_move_back(struct probe_definition *moved)
+{
+    moved->offset = moved->costlier->offset;
+    moved->fields = moved->costlier->fields;
+    moved->costlier = NULL;
+}
+
+void uprobes_keep_order(definition_vec *definitions)
+{
+    VEC_FOREACH (definition, definitions) {
+        if (uprobe_overtakes(definition, definitions))
+            uprobe_move_back(definition);
+    }
 }

@@ -30,9 +30,10 @@ struct probe_definition {
 
     /* For one that a spec gave. */
     const char *spec;
-    const char *function;    /* that the site belongs to, or NULL */
-    uint64_t asked_offset;   /* before an equivalent instruction was chosen */
-    const char *description; /* "on handle:3 in ./app with n" */
+    const char *function;                    /* that the site belongs to, or NULL */
+    uint64_t asked_offset;                   /* before an equivalent instruction was chosen */
+    const struct probe_definition *costlier; /* what it was before it took a cheaper one */
+    const char *description;                 /* "on handle:3 in ./app with n" */
     const char *usual_group; /* of a temporary probe: the one that it would have had */
     bool named_by_user;
     bool dispensable; /* the user did not choose this site, so the kernel may refuse it */

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 enum {
@@ -202,4 +203,23 @@ struct error *registry_add(const struct probe_registry *registry, definition_vec
     }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return error;
+}
+
+struct error *registry_move(const struct probe_registry *registry,
+                            const struct probe_definition *definition, uint64_t from)
+{
+    int refused = 0;
+    TRY(add_one(registry, definition, &refused));
+    /* The kernel may know the file by another path. */
+    AUTO(arena_deinit) struct arena arena = {0};
+    AUTO_VEC definition_vec all = {0};
+    TRY(registry_read(registry, &arena, &all));
+    VEC_FOREACH (old, &all) {
+        if (!refused && old->offset == from && definitions_share_event(old, definition))
+            TRY(send_line(registry, true,
+                          arena_printf(&arena, "-:%s/%s %s:0x%016" PRIx64, old->group, old->event,
+                                       old->path, from),
+                          &refused));
+    }
+    return refused ? error_errno(refused, "cannot move a site of %s", definition->event) : NULL;
 }

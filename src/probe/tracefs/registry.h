@@ -31,3 +31,7 @@ MUST_USE struct error *registry_remove(const struct probe_registry *registry,
 
 /* Holds back the signals that end a program, and gives the mask to restore. */
 void block_ending_signals(sigset_t *previous);
+/* Puts the definition in the place of its event's uprobe at the offset `from`. The event keeps its
+ * id. */
+MUST_USE struct error *registry_move(const struct probe_registry *registry,
+                                     const struct probe_definition *definition, uint64_t from);
