@@ -217,6 +217,9 @@ struct error *live_create(const struct live_options *options, struct live_captur
                                    .clock = live->drain.clock,
                                    .reconciles = options->reconciles,
                                    .wall = options->sampling.wall});
+    if (options->hit_fetches && !options->run_control.delay && !options->run_control.control)
+        live->drain.hit_copier =
+            hit_copier_create(options->hit_fetches, &live->counters, options->verbose);
     TRY(live_recording_init(&live->recording, &live->counters, &live->drain.set_by_id,
                             options->command_line));
     stack_copier_describe(&live->recording, &live->counters, no_copier);
@@ -233,6 +236,7 @@ void live_destroy(struct live_capture *live)
     drain_threads_join(&live->drain_threads);
     workload_deinit(&live->workload);
     drain_deinit(&live->drain);
+    hit_copier_destroy(live->drain.hit_copier);
     counters_deinit(&live->counters);
     stack_copier_destroy(live->drain.copier);
     rings_deinit(&live->rings);

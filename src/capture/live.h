@@ -7,6 +7,7 @@
  * hold only the bytes that were copied, and the reader unwinds them. */
 #pragma once
 
+#include "capture/bpf/hit_copier.h"
 #include "capture/ring/backlog.h"
 #include "capture/run_control.h"
 #include "capture/sampling_plan.h"
@@ -26,6 +27,7 @@ struct live_options {
     bool stdout_to_stderr;                  /* see workload_init() */
     bool no_synth_tasks, no_synth_mappings; /* make up no records for them */
     bool reconciles; /* add the CPU time and its gaps; see coverage/reconciler.h */
+    const hit_fetches_vec *hit_fetches; /* of probes that are ours alone; may be NULL */
     int verbose;
     /* If `verbose`, it is told what was opened. */
     void (*describe)(const struct recording *recording, uint64_t ring_size, bool attrs);

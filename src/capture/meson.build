@@ -16,6 +16,7 @@ sources += files(
   'bpf/ebpf_object.c',
   'bpf/ebpf_ring.c',
   'bpf/loaded_programs.c',
+  'bpf/hit_copier.c',
   'bpf/stack_copier.c',
   'bpf/stack_copy_program.c',
   'coverage/coverage.c',
@@ -38,7 +39,7 @@ sources += files(
 
 # The eBPF programs are built by clang whatever builds the rest, and embedded as lists of bytes.
 multiarch = run_command('cc', '-print-multiarch', check: false).stdout().strip()
-foreach name : ['stack_copy', 'syscall_strings', 'target_filter']
+foreach name : ['hit_copy', 'stack_copy', 'syscall_strings', 'target_filter']
   object = custom_target(
     input: 'bpf' / name + '.bpf.c', output: name + '.bpf.o', depend_files: 'bpf' / name + '_abi.h',
     command: [find_program('clang', native: true), '-target', 'bpf', '-O2', '-g', '-Wall', '-Werror',

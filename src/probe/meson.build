@@ -61,5 +61,6 @@ sources += files(
   'spec/spec.c',
   'spec/spec_argument.c',
   'tracefs/definition.c',
+  'tracefs/hit_fetches.c',
   'tracefs/registry.c',
 )

@@ -8,6 +8,7 @@
 #include "event/tracefs.h"
 #include "probe/resolver.h"
 #include "probe/sites/placement.h"
+#include "probe/tracefs/hit_fetches.h"
 #include "probe/tracefs/registry.h"
 
 #include <errno.h>
@@ -36,6 +37,7 @@ struct temporary_probes {
     int lock; /* negative until the first probe */
     const char *group;
     definition_vec added;
+    hit_fetches_vec hit_fetches;
     VEC(struct alias) aliases;
     sigset_t signal_mask;
 };
@@ -137,6 +139,7 @@ void temporary_probes_destroy(struct temporary_probes *probes)
         pthread_sigmask(SIG_SETMASK, &probes->signal_mask, NULL);
     close_at(&probes->lock);
     VEC_FREE(&probes->added);
+    VEC_FREE(&probes->hit_fetches);
     VEC_FREE(&probes->aliases);
     registry_deinit(&probes->registry);
     probe_resolver_deinit(&probes->resolver);
@@ -248,4 +251,12 @@ struct error *temporary_probes_resolve_marker(void *context, const char *system,
     VEC_FOREACH (event, &events)
         VEC_PUSH(tracepoints, arena_strdup(arena, event->tracepoint));
     return existing.count ? NULL : STEAL(error);
+}
+
+const hit_fetches_vec *temporary_probes_hit_fetches(struct temporary_probes *probes)
+{
+    probes->hit_fetches.count = 0;
+    hit_fetches_of(&probes->registry, &probes->added, &probes->resolver.arena,
+                   &probes->hit_fetches);
+    return &probes->hit_fetches;
 }

@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
+#include "capture/bpf/hit_copier.h"
 #include "event/event.h"
 #include "event/probe_fields.h"
 #include "probe/options.h"
@@ -57,3 +58,6 @@ void temporary_probes_name_events(const struct temporary_probes *probes, struct 
 /* An event_list's resolve_marker, whose context is the struct temporary_probes. */
 struct error *temporary_probes_resolve_marker(void *probes, const char *system, const char *name,
                                               struct arena *arena, string_vec *tracepoints);
+
+/* For the live_options, once all probes are added. It lasts until destroy. */
+const hit_fetches_vec *temporary_probes_hit_fetches(struct temporary_probes *probes);

@@ -3,8 +3,6 @@
 #include "capture/bpf/ebpf_object.h"
 #include "capture/bpf/ebpf_ring.h"
 
-#include <sys/stat.h>
-
 enum {
     RING_SIZE = 16 << 20
 };
@@ -12,8 +10,6 @@ enum {
 static _Alignas(8) const unsigned char image[] = {
 #include "capture/syscall_strings_image.h"
 };
-
-#define FIRST_PID_NAMESPACE 0xEFFFFFFC /* its inode */
 
 struct syscall_strings {
     struct ebpf_object programs;
@@ -30,11 +26,7 @@ static struct error *load_programs(struct syscall_strings *strings, size_t root_
     ebpf_object_resize(programs, "roots", (uint32_t)root_count + 1);
     TRY(ebpf_object_load(programs, "5.8"));
     struct string_settings settings = {.all_tasks = !root_count};
-    struct stat namespace;
-    if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != FIRST_PID_NAMESPACE) {
-        settings.namespace_device = namespace.st_dev;
-        settings.namespace_inode = namespace.st_ino;
-    }
+    ebpf_pid_namespace(&settings.namespace_device, &settings.namespace_inode);
     return ebpf_object_set(programs, "settings", &(uint32_t){0}, &settings);
 }
 

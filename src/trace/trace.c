@@ -53,6 +53,7 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
                             struct query *query, int *status)
 {
     AUTO_PTR(live_destroy) struct live_capture *live = NULL;
+    options->live.hit_fetches = temporary_probes_hit_fetches(plan->probes);
     TRY(live_create(&options->live, &live));
     struct record_source *source = live_source(live);
     size_t count = source->recording->events.count;

@@ -5,7 +5,10 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#define FIRST_PID_NAMESPACE 0xEFFFFFFC /* its inode */
 
 /* Reading the kernel's types takes a while, so the usual refusal is met before that. */
 static struct error *check_permission(void)
@@ -99,4 +102,13 @@ struct error *ebpf_object_attach(struct ebpf_object *object, const char *program
         return error_errno(errno, "cannot attach the eBPF program '%s'", program);
     VEC_PUSH(&object->links, link);
     return NULL;
+}
+
+void ebpf_pid_namespace(unsigned long long *device, unsigned long long *inode)
+{
+    struct stat namespace;
+    if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != FIRST_PID_NAMESPACE) {
+        *device = namespace.st_dev;
+        *inode = namespace.st_ino;
+    }
 }

@@ -31,3 +31,7 @@ MUST_USE struct error *ebpf_object_set(const struct ebpf_object *object, const c
                                        const void *key, const void *value);
 /* Runs a program where its section's name says, until the object is closed. */
 MUST_USE struct error *ebpf_object_attach(struct ebpf_object *object, const char *program);
+
+/* Our pid namespace, for bpf_get_ns_current_pid_tgid(). In the first one, where that is not needed,
+ * both are left as they are. */
+void ebpf_pid_namespace(unsigned long long *device, unsigned long long *inode);

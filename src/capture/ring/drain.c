@@ -182,7 +182,7 @@ static void take_sample(struct drain *drain, const struct ring *ring, struct rec
         number = coverage_late_set(drain->coverage, id);
     uint64_t task = record_view_word(view, offsetof(struct sample_head, pid));
     if (!number || !program_filter_passes(&drain->programs, number - 1, (pid_t)task) ||
-        (!is_late &&
+        (!is_late && !ring->of_copier &&
          !attach_race_keeps_sample(&drain->attach_race, (pid_t)(task >> 32),
                                    key_pair((uint32_t)number, (uint32_t)ring->cpu), id)))
         return;
@@ -194,7 +194,11 @@ static void take_sample(struct drain *drain, const struct ring *ring, struct rec
         return;
     }
     const struct counter_set *set = &drain->counters->sets.items[number - 1];
-    if (set->stack_copy_limit)
+    if (drain->hit_copier)
+        hit_copier_note_sample(drain->hit_copier, number - 1);
+    if (ring->of_copier)
+        hit_copier_write(drain->hit_copier, number - 1, ring, view, out);
+    else if (set->stack_copy_limit)
         join_sample(drain, number - 1, ring, view, out);
     else
         copy_sample(drain, &set->attr, view, out);
@@ -278,12 +282,14 @@ static void release_ring(struct drain *drain, const struct ring *ring, uint64_t 
     uint64_t full_since = ring_head(ring) - old_tail > ring->size / 4 ? last_time(ring, old_tail)
                                                                       : drain->latest_time;
     ring_set_tail(ring, tail);
-    if (!ring->tracking && ring_head(ring) - old_tail + largest > ring->size)
+    if (!ring->tracking && !ring->of_copier && ring_head(ring) - old_tail + largest > ring->size)
         lost_intervals_add(&drain->lost_intervals, full_since, clock_ns(drain->clock));
 }
 
 bool drain_pass(struct drain *drain)
 {
+    if (drain->hit_copier)
+        hit_copier_adapt(drain->hit_copier, drain->rings);
     const struct ring *rings = drain->rings->all.items;
     size_t ring_count = drain->rings->all.count;
     uint64_t until = 0, since = drain->latest_time;

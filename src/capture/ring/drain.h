@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/sort.h"
+#include "capture/bpf/hit_copier.h"
 #include "capture/bpf/stack_copier.h"
 #include "capture/coverage/coverage.h"
 #include "capture/ring/attach_race.h"
@@ -14,7 +15,7 @@
 
 struct drain {
     /* The owner sets these. */
-    const struct rings *rings;
+    struct rings *rings;
     const struct counters *counters;
     const struct recording *recording;
     struct backlog *backlog;
@@ -22,8 +23,9 @@ struct drain {
     struct map set_by_id; /* an index plus one */
     struct attach_race attach_race;
     struct program_filter programs;
-    struct stack_copier *copier; /* or NULL */
-    struct coverage *coverage;   /* NULL until the events are open */
+    struct stack_copier *copier;   /* or NULL */
+    struct coverage *coverage;     /* NULL until the events are open */
+    struct hit_copier *hit_copier; /* or NULL */
 
     uint64_t lost_in_pmu, lost_in_rings, lost_in_backlog; /* as reported so far */
     struct loss_counts loss_counts;                       /* likewise */

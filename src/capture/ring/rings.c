@@ -28,6 +28,8 @@ static uint64_t page_size(void)
 static void unmap_all(struct rings *rings)
 {
     VEC_FOREACH (ring, &rings->all) {
+        if (ring->of_copier)
+            continue;
         munmap(ring->control, page_size() + ring->size);
         close(ring->fd);
     }

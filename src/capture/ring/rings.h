@@ -9,6 +9,7 @@
 struct ring {
     int fd, cpu;
     bool tracking;
+    bool of_copier; /* the hit copier's, which has no descriptor and loses nothing when full */
     struct perf_event_mmap_page *control;
     const uint8_t *data;
     uint64_t size;    /* a power of two */
