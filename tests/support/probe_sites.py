@@ -1,8 +1,11 @@
 """Checks that probes leave a program's results alone and count exactly, on the host and in each guest."""
 import collections
+import itertools
+import json
+import random
 import re
 
-from support.disassembly import objdump, output
+from support.disassembly import functions, objdump, output
 from support.probes import options, parse_hits
 
 TRACEFS = "/sys/kernel/tracing"
@@ -10,6 +13,11 @@ TRACEFS = "/sys/kernel/tracing"
 
 def instructions_of(program, section, tool):
     return {address: text.split()[0] for address, (_, text) in objdump(program, "-j", section, tool=tool).items()}
+
+
+def add_lines(run, text):
+    """Many sites of one event are added and removed much sooner than as many events."""
+    run("sh", "-ec", f'while read -r line; do printf "%s\\n" "$line" >>{TRACEFS}/uprobe_events; done', input=text)
 
 
 def check_every_instruction(resolver, sonde, run, program, group, tool="objdump"):
@@ -32,8 +40,7 @@ def check_every_instruction(resolver, sonde, run, program, group, tool="objdump"
 
     expected = run(program).stdout
     try:
-        run("sh", "-ec", f"while read -r line; do echo $line >>{TRACEFS}/uprobe_events; done",
-            input="".join(lines.values()))
+        add_lines(run, "".join(lines.values()))
         assert sonde("stat", "-e", f"{group}:all", program).stdout == expected
         profile = run("cat", f"{TRACEFS}/uprobe_profile").stdout
     finally:
@@ -45,10 +52,10 @@ def check_every_instruction(resolver, sonde, run, program, group, tool="objdump"
 
 
 def check_every_line(sonde, run, program):
-    functions = ["fill", "mix", "scale", "fold"]
-    result = sonde("stat", "-x,", *options(functions + [f"{name}_lines={name};*" for name in functions]), program)
+    names = ["fill", "mix", "scale", "fold"]
+    result = sonde("stat", "-x,", *options(names + [f"{name}_lines={name};*" for name in names]), program)
     assert result.stdout == run(program).stdout
-    assert all(re.search(rf"^3,,\w+:{name},", result.stderr, re.MULTILINE) for name in functions), result.stderr
+    assert all(re.search(rf"^3,,\w+:{name},", result.stderr, re.MULTILINE) for name in names), result.stderr
 
 
 def check_moved(sonde, run, program, names, register):
@@ -68,5 +75,61 @@ def check_string_functions(sonde, run, program):
             for name, room in rooms.items()} == dict.fromkeys(rooms, 20)
 
 
+def check_cheap_against_exact(resolver, sonde, run, command, group, registers, count, seed=1):
+    """Probes random functions at their first instruction and where sonde chooses, with random fields.
+
+    Returns how many of the functions that had moved were called.
+    """
+    program, chooser = command[0], random.Random(seed)
+    fetches = [form.format(name) for name in registers for form in ["{}:x64", "{}:x32", "{}:x8"]]
+    fetches += ["$stack0:x64", "+8(%sp):x64", f"+0({registers[0]}):x32", f"+8({registers[1]}):x64"]
+    names = sorted({address: name for name, address in functions(program).items() if name.isidentifier()}.values())
+    specs = []
+    for number, name in enumerate(chooser.sample(names, min(count, len(names)))):
+        first, second = chooser.sample(fetches, 2)
+        specs += [f"{group}:{kind}{number}={name}{offset} id=\\{number}:u32 a={first} b={second}"
+                  for kind, offset in [("exact", "+0"), ("cheap", "")]]
+    defined = {}
+    for spec in specs:
+        result = resolver("probe", "-x", program, "--no-inlines", "-D", spec, status=None)
+        defined[spec] = result.stdout.splitlines()
+    lines = []
+    for exact, cheap in zip(specs[::2], specs[1::2]):
+        places = [[line.split()[1] for line in defined[spec]] for spec in (exact, cheap)]
+        if places[0] and places[0] != places[1]:
+            lines += defined[exact] + defined[cheap]
+    # Sites that have the same types can be one event.
+    text = "".join(re.sub(r"(exact|cheap)\d+", lambda kind: kind[1] + "_".join(re.findall(r":(x\d+)", line)), line, 1)
+                   + "\n" for line in lines)
+    try:
+        add_lines(run, text)
+        sonde("record", "-o", "hits.data", "-e", f"{group}:*", "--", *command, env={"SONDE_THREADS": "1"})
+    finally:
+        sonde("probe", "-d", f"{group}:*")
+    seen = {"exact": collections.Counter(), "cheap": collections.Counter()}
+    for kind, values in re.findall(r":(exact|cheap)\w+: +\(\w+\) (.*)", sonde("script", "-i", "hits.data").stdout):
+        seen[kind][values] += 1
+    assert seen["exact"] == seen["cheap"], (seen["exact"] - seen["cheap"], seen["cheap"] - seen["exact"])
+    return len({values.split()[0] for values in seen["cheap"]})
+
+
 MOVED_ON_X86 = ["skipped_as_jump", "skipped_as_branch", "skipped_as_call", "skipped_as_nop", "taken_for_return",
                 "taken_for_popf", "ignored_vector", "ignored_lock", "ignored_segment", "saves_flags"]
+
+
+def check_busy_probes(sonde, program, calls):
+    """Returns what sonde says with -v. Few of these hits come from the kernel's own samples."""
+    spec = r"take kind order->low order->next->wide at=order->next->next->low seven=\7:u8"
+    result = sonde("trace", "-v", "--json", "--probe", spec, "--latency", "timed kind",
+                   "--by", "event,pid,tid,kind,low,wide,at,seven", program, "together", calls)
+    summary = json.loads(result.stdout.splitlines()[-1])
+    threads = [tuple(map(int, line.split())) for line in re.findall(r"^thread (.*)", result.stderr, re.MULTILINE)]
+    expected = collections.Counter()
+    for (pid, tid), kind in itertools.product(threads, range(-2, 2)):
+        expected["take", pid, tid, kind, kind * 3, kind << 40, kind * 3, 7] = calls // 4
+        expected["timed", pid, tid, kind, None, None, None, None] = calls // 4
+    keys = ["event", "pid", "tid", "kind", "low", "wide", "at", "seven"]
+    assert len(threads) == 4 and summary["lost"] == 0
+    found = collections.Counter({tuple(map(row.get, keys)): row["count"] for row in summary["rows"]})
+    assert found == expected, (found - expected, expected - found, result.stderr)
+    return result.stderr
