@@ -198,7 +198,8 @@ static struct value item_value(const struct tracepoint_field *field, struct trac
     uint64_t index = tracepoint_field_number(by_role[COMPANION_INDEX], hit);
     uint64_t step = tracepoint_field_number(&item, hit);
     append_window(window, field, hit);
-    if (index > window->length || step > window->length || item.form != TRACEPOINT_NUMBER)
+    if (index > window->length || step > window->length || item.form != TRACEPOINT_NUMBER ||
+        item.companions)
         return (struct value){0};
     item.offset = index * step;
     return tracepoint_field_value(

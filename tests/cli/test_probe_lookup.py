@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import OUTER_ENVIRONMENT, PROGRAMS
-from support.probes import check_values, counts, hits, variants
+from support.probes import check_values, hits, variants
 
 pytestmark = pytest.mark.needs("uprobes")
 
@@ -75,11 +75,14 @@ def test_a_library_without_section_headers(sonde, run, build, tmp_path, style):
 
 
 @heavy
-def test_stripped_go(sonde, run):
-    run("go", "build", "-ldflags=-s -w", "-o", "app", PROGRAMS / "probe_strings.go", env=OUTER_ENVIRONMENT)
-    function = "main.route"
+@pytest.mark.parametrize("flags", [["-ldflags=-s -w"], ["-ldflags=-w"], ["-ldflags=-s -w", "-buildmode=pie"]])
+def test_stripped_go(sonde, run, flags):
+    run("go", "build", *flags, "-o", "app", PROGRAMS / "probe_stack_growth.go", env=OUTER_ENVIRONMENT)
+    function = "main.(*walker).descend"
     assert function in sonde("probe", "-x", "app", "-F").stdout.splitlines()
-    assert counts(sonde, ["./app"], f"in={function}", f"out={function}%return") == {"in": 1, "out__return": 1}
+    found = hits(sonde, ["./app"], f"in={function} depth=$arg2", f"out={function}%return $retval")
+    assert {hit["depth"] for hit in found["in"]} == set(range(1000))
+    assert found["out__return"] == [{"arg1": depth} for depth in range(1000)]
 
 
 def test_a_process_whose_main_thread_has_exited(sonde, run, build):

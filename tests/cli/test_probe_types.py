@@ -1,4 +1,5 @@
 """Strings with a length, structs, enums and addresses, as `trace`, `script` and `report` show them."""
+import random
 import re
 
 import pytest
@@ -106,3 +107,19 @@ def test_a_markers_floats_and_elements(sonde, build, flags):
     assert traced(sonde, [program], "%element", "%of_table", "%real") == [
         "arg1=2 arg2=-30 arg3=2.5", "arg1=100 arg2=7 arg3=-0.25", "arg1=1999 arg2=? arg3=?", "arg1=-33",
         "arg1=1.5 arg2=0.1"]
+
+
+def test_damaged_companions_and_notes_do_no_harm(sonde, build, tmp_path):
+    sonde("trace", "record", "--probe", "show shape[0] colour call:symbol names:string[2]", "--probe",
+          "cut slice:string", build("probe_shapes.c"))
+    whole = (tmp_path / "perf.data").read_bytes()
+    places = [found.start() for found in re.finditer(rb"__m\d|__len|__max|__sym|__real|sonde: |size:|\$_", whole)]
+    words = [b"__m1 ", b"__item", b"__index", b"__sso", b"__own", b"__more1", b"$", b"size:9", b'"', b"struct "]
+    chance = random.Random(14)
+    for _ in range(30):
+        damaged = bytearray(whole)
+        for place in chance.sample(places, 4):
+            word = chance.choice(words)
+            damaged[place:place + len(word)] = word
+        (tmp_path / "damaged.data").write_bytes(damaged)
+        assert "probe_shapes" in sonde("script", "-i", "damaged.data").stdout

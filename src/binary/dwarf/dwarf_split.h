@@ -24,8 +24,8 @@ void split_unit_init(struct split_unit *split, const struct dwarf_unit *skeleton
 void split_unit_deinit(struct split_unit *split);
 
 /* The cache's copy of the program's .dwp, or the one beside it, or NULL. */
-ALLOCATOR struct elf_file *package_open(struct file_search *search, const struct build_id *id,
-                                        const char *program);
+struct elf_file *package_open(struct file_search *search, const struct build_id *id,
+                              const char *program);
 
 struct package_part {
     const char *section; /* ".debug_info.dwo" */

@@ -76,6 +76,7 @@ struct go_table go_table_of(const struct elf_file *file)
     elf_file_word(file, &header);
     if (magic != MAGIC_1_16) {
         table.field_size = 4;
+        table.has_register_abi = true;
         table.text = find_text(file, address + (uint64_t)(header.at - whole.at));
         elf_file_word(file, &header);
         if (!table.text) /* a guess would give every function another's name */

@@ -9,6 +9,7 @@ struct go_table {
     uint64_t count; /* of functions; 0 if the file has no such table */
     uint64_t text;
     unsigned quantum, field_size;
+    bool has_register_abi; /* certainly: 1.17 has it on x86-64, and the table of 1.16 */
     struct cursor names, units, files, values, functions;
 };
 

@@ -1,5 +1,8 @@
 #include "probe/fetch/convention.h"
 
+#include "base/text.h"
+#include "binary/elf/go_table.h"
+
 enum {
     WORD = 8,
     MOST_IN_REGISTERS = 2 * WORD,
@@ -24,6 +27,22 @@ const char *convention_register(enum arch arch, size_t index)
     if (arch == ARCH_X86_64)
         return index < COUNT_OF(x86_64) ? register_fetch(arch, x86_64[index]) : NULL;
     return index < 8 ? register_fetch(arch, index) : NULL;
+}
+
+const char *convention_register_at(const struct probe_image *image, const struct probe_site *site,
+                                   size_t index)
+{
+    static const uint8_t x86_64[] = {0, 3, 2, 5, 4, 8, 9, 10, 11};
+    struct go_table table = image->elf ? go_table_of(image->elf) : (struct go_table){0};
+    struct symbol function;
+    /* Go's linker also lists the C functions that it links, which are in no package. */
+    if (!go_table_function(&table, site->address, &function) || !strchr(function.raw_name, '.'))
+        return convention_register(image->arch, index);
+    if (!table.has_register_abi || (site->symbol && text_ends_with(site->symbol->name, ".abi0")))
+        return NULL;
+    if (image->arch == ARCH_X86_64)
+        return index < COUNT_OF(x86_64) ? register_fetch(image->arch, x86_64[index]) : NULL;
+    return index < 16 ? register_fetch(image->arch, index) : NULL;
 }
 
 static void classify_part(struct probe_image *image, struct ctype type, uint64_t offset, int depth,

@@ -17,5 +17,8 @@ MUST_USE bool convention_result(struct probe_image *image, struct ctype type, bo
 struct value_location convention_two_words(struct probe_image *image, const char *first,
                                            const char *second);
 
+/* The same as convention_register(), but by Go's convention in a function of Go. */
+const char *convention_register_at(const struct probe_image *image, const struct probe_site *site,
+                                   size_t index);
 /* The register of the integer parameter at `index`, or NULL if it is on the stack. */
 const char *convention_register(enum arch arch, size_t index);

@@ -308,10 +308,11 @@ static struct error *no_such_variable(struct probe_image *image, struct probe_si
     struct error *error;
     if (!variables.count && !image_dwarf(image)) {
         error = image_lacks_dwarf(image, arena_printf(&image->arena, "the variable '%s'", name));
-        error =
-            error_hint(error, "on entry, the first integer parameters are also in %s, %s and %s",
-                       convention_register(image->arch, 0), convention_register(image->arch, 1),
-                       convention_register(image->arch, 2));
+        if (convention_register_at(image, site, 0))
+            error = error_hint(
+                error, "on entry, the first integer parameters are also in %s, %s and %s",
+                convention_register_at(image, site, 0), convention_register_at(image, site, 1),
+                convention_register_at(image, site, 2));
         error->code = ENOENT;
         return error;
     }

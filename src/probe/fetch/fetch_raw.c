@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "probe/fetch/convention.h"
 #include "probe/fetch/global_variables.h"
+#include "probe/sites/exits.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -90,9 +91,11 @@ static struct error *resolve_special(struct probe_image *image, struct probe_sit
                                site->function);
         core->text = fetch_of_result(image, site);
     } else if (digits && parse_u64(digits, &position) && image->kind == IMAGE_USER) {
-        const char *name = position ? convention_register(image->arch, position - 1) : NULL;
-        if (!name || site->kind != SITE_PLAIN || site->address != site->frame_entry ||
-            site->inlined)
+        const char *name = position ? convention_register_at(image, site, position - 1) : NULL;
+        /* In Go, a call's site is past the check of the stack, which keeps the registers. */
+        bool on_entry = site->address == site->frame_entry ||
+                        (image_is_go(image) && site->begins_scope && !site->by_address);
+        if (!name || site->kind != SITE_PLAIN || !on_entry || site->inlined)
             return error_new("%s needs a parameter in a register, at the entry of a function that "
                              "is not inlined",
                              core->text);
