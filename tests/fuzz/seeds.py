@@ -84,6 +84,13 @@ def jit():
     yield (struct.pack("<6IQQ", 0x4A695444, 1, 40, 62, 0, 1, 1, 0)
            + record(2, 1, struct.pack("<QQQii", 0x1000, 1, 0x1000, 7, 0) + b"a.js\0") + load(2, 0x1000)
            + load(3, 0x1002) + record(1, 4, struct.pack("<IIQQQQQ", 1, 1, 0x2000, 0x1000, 0x2000, 4, 2)))
+    entry = bytes([2, 0, 0, 7, 0, 2, 16, 4, 0, 0]) + b"f\0" + bytes([8, 4, 0, 0]) + b"g\0" + bytes([5, 1, 20, 9])
+    yield b"SONDENAM\1" + bytes([len(entry)]) + entry
+
+
+def demangle():
+    yield from ("_Z3addITkSt8integrallET_S1_", "_ZN4shop6Ledger5totalEJiv", "_RNvNtCs1234_7mycrate4shop5total",
+                "_D4shop6Ledger5totalMxFNaAiZm", "camlShop__$2b$21_12", "shop__ledger__Oadd__2", "shop__tSO")
 
 
 def code():
