@@ -6,6 +6,7 @@
 #include "cli/input.h"
 #include "probe/image.h"
 #include "probe/marker_events.h"
+#include "probe/spec/function_name.h"
 
 void completion_deinit(struct completion *completion)
 {
@@ -54,7 +55,7 @@ void complete_events(struct completion *completion)
 
 static void offer_function(struct completion *completion, const char *symbol)
 {
-    AUTO_FREE char *name = demangle(symbol, DEMANGLE_NAME);
+    AUTO_FREE char *name = symbol_name_is_mangled(symbol) ? demangle(symbol, DEMANGLE_NAME) : NULL;
     name = name ? name : xstrdup(symbol);
     /* Other dots, such as Go's, are part of the name. */
     static const char *const clones[] = {".cold", ".part.", ".isra.", ".constprop.", ".llvm."};

@@ -88,3 +88,9 @@ def test_stripped_go_pie_of_an_external_linker(run, symbolize, linker):
     run("strip", "whole", "-o", "stripped")
     known = {name: start for name, (start, _) in functions(run, "whole").items() if name.startswith("main.")}
     assert known and [answer.name for answer in symbolize("stripped", known.values())] == list(known)
+
+
+def test_probes_take_the_symbols_of_other_languages_as_they_are(sonde, run, build):
+    for symbol in "_D4shop5totalFiZm", "camlShop__total_12":
+        run("objcopy", f"--redefine-sym=hot_static={symbol}", "--strip-debug", build("layers.c"), "renamed")
+        assert "renamed:0x" in sonde("probe", "-x", "./renamed", "-D", symbol).stdout

@@ -94,7 +94,8 @@ struct name_query name_query_of(const char *text, bool is_glob, struct arena *ar
         query.parameters = parameters;
         query.name = arena_copy(arena, text, (size_t)(parameters - text));
     }
-    AUTO_FREE char *demangled = is_glob ? NULL : demangle(text, DEMANGLE_NAME);
+    AUTO_FREE char *demangled =
+        !is_glob && symbol_name_is_mangled(text) ? demangle(text, DEMANGLE_NAME) : NULL;
     query.is_mangled = demangled != NULL;
     AUTO_FREE char *bare = without_arguments(demangled ? demangled : query.name);
     query.base = arena_strdup(arena, last_component(bare));
