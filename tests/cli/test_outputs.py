@@ -133,7 +133,7 @@ def test_two_traces_do_not_mix_their_lines(sonde, puppet):
 
 
 def test_a_closed_standard_error_puts_no_message_in_the_output(sonde):
-    sonde("stat", "-e", "faults:u", "-o", "out", "sh", "-c", "kill -USR1 $$", status=128 + signal.SIGUSR1,
+    sonde("stat", "-e", "faults:u", "--append", "-o", "out", "sh", "-c", "kill -USR1 $$", status=128 + signal.SIGUSR1,
           preexec_fn=lambda: os.close(2))
     assert "sonde:" not in Path("out").read_text()
 
@@ -320,7 +320,8 @@ def small_pipe():
 ])
 def test_a_signal_ends_a_run_whose_reader_has_stalled(sonde, words, puppet, small_pipe, line, number):
     arguments = words(line.replace("PUPPET", f"{puppet} first 3000 nap 1000000"))
-    process = sonde.start(*arguments, stdout=small_pipe[1], stderr=subprocess.STDOUT)
+    process = sonde.start(*arguments, stdout=small_pipe[1], stderr=subprocess.STDOUT,
+                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_for(lambda: waits_in(process, "pipe_write"))
     commands = children(process)
     process.send_signal(number)
