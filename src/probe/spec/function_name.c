@@ -174,7 +174,9 @@ enum name_rank name_query_rank(const struct name_query *query, const struct func
         const char *qualifiers = name->parameters ? after_spaced(name->parameters, wanted) : NULL;
         if (query->is_glob && name->parameters && glob_matches(wanted, name->parameters))
             return RANK_WHOLE;
-        return !qualifiers ? RANK_NONE : *qualifiers ? RANK_TAIL : rank;
+        if (!qualifiers)
+            return RANK_NONE;
+        return *qualifiers ? RANK_TAIL : rank;
     }
     return rank && query->is_glob ? RANK_WHOLE : rank;
 }
