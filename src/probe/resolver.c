@@ -188,13 +188,11 @@ static struct error *search(struct resolve_attempt *attempt)
         return NULL;
     if (!has_subjects)
         return STEAL(attempt->absent);
+    const char *verb = libraries == 1 ? " was" : " were";
     return error_hint(
         STEAL(attempt->absent),
         "%zu librar%s%s searched too; for a library that is loaded later, give -x PATH", libraries,
-        libraries == 1 ? "y" : "ies",
-        kernel_too       ? " and the kernel were"
-        : libraries == 1 ? " was"
-                         : " were");
+        libraries == 1 ? "y" : "ies", kernel_too ? " and the kernel were" : verb);
 }
 
 struct error *probe_resolver_add(struct probe_resolver *resolver, const char *text, bool latency,

@@ -202,7 +202,9 @@ static struct error *add(struct temporary_probes *probes, const char *spec, bool
             .tracepoint = arena_printf(arena, "%s:%s", probes->group, definition->event),
             .name = arena_printf(arena, "%s:%s", definition->usual_group, definition->event),
             .notes = notes_of(definition, arena)};
-        enum probe_role role = definition->is_exit ? PROBE_EXIT : latency ? PROBE_ENTRY : PROBE_HIT;
+        enum probe_role role = latency ? PROBE_ENTRY : PROBE_HIT;
+        if (definition->is_exit)
+            role = PROBE_EXIT;
         VEC_PUSH(&probes->aliases, alias);
         VEC_PUSH(events, (struct temporary_event){alias.tracepoint, definition->event, role});
     }
