@@ -180,9 +180,7 @@ static struct error *show(void *context, const struct count_table *table)
         return NULL;
     if (output->is_file && !output->started) {
         TRY(output_file_commit(&output->file));
-        time_t start = time(NULL) - (time_t)table->elapsed.value;
-        if (!settings->style.json)
-            out_printf(out, "# started on %s\n", ctime_r(&start, (char[32]){0}));
+        counts_put_date(&output->view, table);
     }
     output->started = true;
     counts_put(&output->view, table);

@@ -7,6 +7,7 @@
 #include "event/event.h"
 
 #include <math.h>
+#include <time.h>
 
 const char *count_state_label(const struct count_row *row)
 {
@@ -186,6 +187,13 @@ char *count_metric_title(const struct count_row *row)
 double count_metric_value(const struct count_row *row)
 {
     return row->metric.value * (row->metric.multiple > 0 ? row->metric.multiple : 1);
+}
+
+void counts_put_date(struct counts_view *view, const struct count_table *table)
+{
+    time_t start = time(NULL) - (time_t)table->elapsed.value;
+    if (!view->style.json)
+        out_printf(&view->out, "# started on %s\n", ctime_r(&start, (char[32]){0}));
 }
 
 void counts_put(struct counts_view *view, const struct count_table *table)

@@ -21,6 +21,8 @@ struct counts_view {
     unsigned intervals; /* shown so far */
 };
 
+/* The line that opens a run in a file. */
+void counts_put_date(struct counts_view *view, const struct count_table *table);
 /* Appends the table to the view's buffer. */
 void counts_put(struct counts_view *view, const struct count_table *table);
 
