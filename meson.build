@@ -35,9 +35,10 @@ foreach layer : ['base', 'arch', 'expr', 'binary', 'event', 'tracepoint', 'perfd
   subdir('src' / layer)
 endforeach
 
+# As PIC, no function that a file exports could be inlined within that file.
 core = declare_dependency(
   link_with: static_library('sonde', sources, include_directories: includes,
-                            dependencies: libraries),
+                            dependencies: libraries, pic: false),
   include_directories: includes,
   dependencies: libraries,
 )
