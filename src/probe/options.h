@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum {
     DEFAULT_MAX_PROBES = 128
@@ -27,3 +28,8 @@ struct probe_options {
     /* The hits are never shown with a stack, or by their place in the code. */
     bool addresses_unused;
 };
+
+static inline size_t probe_options_limit(const struct probe_options *options)
+{
+    return options->max_probes ? (size_t)options->max_probes : DEFAULT_MAX_PROBES;
+}

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "probe/dwarf/dies.h"
+#include "probe/entries/entries.h"
 #include "probe/fetch/fields.h"
 #include "probe/markers.h"
 #include "probe/probe_cache.h"
@@ -177,8 +178,7 @@ static struct error *drop_left_out(const struct probe_spec *spec, const string_v
 static struct error *keep_to_limit(const struct probe_image *image, const struct probe_spec *spec,
                                    site_vec *sites)
 {
-    size_t limit =
-        image->options->max_probes ? (size_t)image->options->max_probes : DEFAULT_MAX_PROBES;
+    size_t limit = probe_options_limit(image->options);
     size_t count = sites->count, own = 0;
     if (count <= limit)
         return NULL;
@@ -227,15 +227,6 @@ static void adjust_entry(struct probe_image *image, const struct probe_spec *spe
     else if (spec_reads_variables(spec) && !reads_raw_registers(spec) &&
              !is_cheaper_on_entry(image, spec, site))
         site_skip_prologue(image, site);
-
-    if (image->kind != IMAGE_USER || site->address != site->frame_entry)
-        return;
-    AUTO(function_code_deinit) struct function_code code;
-    function_code_init(&code, image, site);
-    if (function_code_loops_to(&code, site->address))
-        IMAGE_NOTICE(image,
-                     "%s jumps back to its first instruction, and each such jump counts as a call",
-                     site->function);
 }
 
 static bool reads_result(const struct probe_spec *spec)
@@ -275,8 +266,10 @@ static struct error *resolve_point(struct probe_image *image, const struct probe
         AUTO_VEC probe_field_vec fields = {0};
         adjust_entry(image, spec, site);
         TRY(field_builder_add(&builder, site, &fields));
+        entry_take_detour(image, site, &fields);
         TRY(excuse(image, spec, site, define(image, spec, site, &fields, definitions), &left_out));
     }
+    entries_tell_doubts(image, &sites);
     TRY(drop_left_out(spec, &left_out, definitions, first));
     return field_builder_finish(&builder);
 }
@@ -398,8 +391,10 @@ struct error *probe_resolve_latency(struct probe_image *image, const struct prob
         adjust_entry(image, spec, site);
         TRY(field_builder_add(&builder, site, &fields));
         TRY(add_stack_pointer(image, site, &fields));
+        entry_take_detour(image, site, &fields);
         TRY(excuse(image, spec, site, define(image, spec, site, &fields, definitions), &left_out));
     }
+    entries_tell_doubts(image, &sites);
     TRY(drop_left_out(spec, &left_out, definitions, first));
     return field_builder_finish(&builder);
 }

@@ -79,11 +79,6 @@ def test_offsets_must_start_an_instruction(sonde, run, values, define):
     assert "beyond the end" in sonde.fails("probe", "-x", values, "-D", "handle+0x10000")
 
 
-def test_an_entry_that_is_a_loop_is_pointed_out(sonde, values):
-    assert "jumps back to its first instruction" in sonde("probe", "-x", values, "-D", "all_loop").stderr
-    assert sonde("probe", "-x", values, "-D", "loop_first").stderr == ""
-
-
 def test_raw_arguments(define):
     fields = define(r"handle %DI n=%si:s32 s=%di:string +8(%di):u \42 $comm $stack1 $arg2")[0].split()[2:]
     assert fields == ["%di", "n=%si:s32", "s=+0(%di):string", "+8(%di):u64", r"\42", "$comm", "$stack1", "%si"]

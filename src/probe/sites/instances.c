@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "probe/dwarf/dies.h"
 #include "probe/dwarf/units.h"
+#include "probe/sites/fragments.h"
 #include "probe/sites/ifunc.h"
-#include "probe/sites/inlined_copies.h"
 #include "probe/sites/source.h"
 #include "probe/sites/suggest.h"
 #include "probe/spec/function_name.h"
@@ -72,16 +72,7 @@ static void add_instance(struct finder *finder, const function_die_vec *function
     site->fragment = function_is_fragment(image, functions, index);
     if (!site->inlined)
         *map_at(&finder->entries, site->address) = finder->matches.count + 1;
-
-    AUTO_VEC u64_vec entries = {0};
-    if (site->inlined && !site->fragment && image->kind == IMAGE_USER)
-        inlined_entries(image, functions, site, &entries);
-    else
-        VEC_PUSH(&entries, site->address);
-    VEC_FOREACH (entry, &entries) {
-        site->address = *entry;
-        VEC_PUSH(&finder->matches, match);
-    }
+    VEC_PUSH(&finder->matches, match);
 }
 
 static void search_dwarf(struct finder *finder)

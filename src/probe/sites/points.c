@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "binary/kernel/running_kernel.h"
+#include "probe/entries/entries.h"
 #include "probe/sites/function_code.h"
 #include "probe/sites/instances.h"
 #include "probe/sites/kprobe_blacklist.h"
@@ -14,13 +15,19 @@
 #include <inttypes.h>
 
 enum {
-    NEAR_LINES = 3 /* on each side */
+    NEAR_LINES = 3,      /* on each side */
+    SURELY_TOO_MANY = 2, /* times the limit on sites; so many copies are not worth studying */
 };
 
 static struct error *entry_sites(struct probe_image *image, const struct probe_point *point,
                                  site_vec *sites)
 {
     TRY(instances_find(image, point, sites));
+    if (point->kind == POINT_RETURN || point->kind == POINT_OFFSET || image->options->no_inlines ||
+        sites->count > probe_options_limit(image->options) * SURELY_TOO_MANY)
+        entries_question(image, sites);
+    else
+        entries_decide(image, sites);
     size_t kept = 0;
     VEC_FOREACH (site, sites) {
         if (!site->fragment && !(site->inlined && image->options->no_inlines))

@@ -21,7 +21,8 @@ void sites_deduplicate(site_vec *sites)
         bool repeated = false;
         for (size_t k = kept.count; k-- && kept.items[k].address == site->address;)
             repeated |= text_equals(kept.items[k].function, site->function) &&
-                        kept.items[k].fragment == site->fragment;
+                        kept.items[k].fragment == site->fragment &&
+                        kept.items[k].detour == site->detour;
         if (!repeated)
             VEC_PUSH(&kept, *site);
     }

@@ -24,6 +24,11 @@ struct probe_site {
     bool begins_scope; /* a call of `scope` starts here */
     bool fragment;     /* it is entered only from another part of the same function */
     bool by_address;   /* the user chose the instruction, so `frame`'s variables are seen too */
+
+    /* For an entry; see probe/entries/entries.h. */
+    uint64_t detour;      /* what runs once for each call, if `address` does not; else 0 */
+    bool detour_precedes; /* it runs just before `address` */
+    const char *doubt;    /* why its hits may not be the function's calls, or NULL */
 };
 typedef VEC(struct probe_site) site_vec;
 

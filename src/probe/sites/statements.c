@@ -9,28 +9,54 @@ static struct statement_row row_of(Dwarf_Line *line)
     dwarf_lineaddr(line, &row.address);
     dwarf_lineno(line, &number);
     dwarf_linecol(line, &column);
+    dwarf_linebeginstatement(line, &row.starts_statement);
     dwarf_lineprologueend(line, &row.ends_prologue);
     row.line = (unsigned)number;
     row.column = (unsigned)column;
     return row;
 }
 
-void statement_rows_of(Dwarf_Die *die, statement_row_vec *rows)
+uint64_t die_declared_at(Dwarf_Die *die)
+{
+    return key_pair((uint32_t)die_number(die, DW_AT_decl_line, 0),
+                    (uint32_t)die_number(die, DW_AT_decl_column, 0));
+}
+
+static void add_rows(Dwarf_Die *die, uint64_t start, uint64_t end, bool all,
+                     statement_row_vec *rows)
 {
     Dwarf_Die unit = die_line_unit(die);
     Dwarf_Lines *lines;
-    size_t count;
+    size_t count, low = 0;
     if (dwarf_getsrclines(&unit, &lines, &count))
         return;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (row_of(dwarf_onesrcline(lines, middle)).address < start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t i = low; i < count; i++) {
         Dwarf_Line *line = dwarf_onesrcline(lines, i);
-        bool statement = false, past_end = false;
-        dwarf_linebeginstatement(line, &statement);
+        bool past_end = false;
         dwarf_lineendsequence(line, &past_end);
         struct statement_row row = row_of(line);
-        if ((statement || row.ends_prologue) && !past_end && row.file)
+        if (row.address >= end)
+            break;
+        if ((all || row.starts_statement || row.ends_prologue) && !past_end && row.file)
             VEC_PUSH(rows, row);
     }
+}
+
+void statement_rows_of(Dwarf_Die *die, statement_row_vec *rows)
+{
+    add_rows(die, 0, UINT64_MAX, false, rows);
+}
+
+void line_rows_between(Dwarf_Die *die, uint64_t start, uint64_t end, statement_row_vec *rows)
+{
+    add_rows(die, start, end, true, rows);
 }
 
 bool statement_row_at(Dwarf_Die *die, uint64_t address, struct statement_row *row)

@@ -1,0 +1,102 @@
+"""One call is one hit, or the probe says why it may not be."""
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support import OUTER_ENVIRONMENT, PROGRAMS, TOP
+from support.call_counts import Lua, compare
+from support.probes import hits, options
+
+pytestmark = pytest.mark.needs("uprobes")
+
+# The machine code cannot tell how often these were called.
+RECURSIVE = {"countdown", "ping", "pong"}
+TWINS = {"left_twin", "right_twin"}
+
+
+def count_all(sonde, run, program):
+    """({function: (hits, calls)}, {function: notice})"""
+    calls = {name: int(count) for name, count in map(str.split, run(program).stdout.splitlines())}
+    text = sonde("stat", "-x,", *options(calls), "--", program).stderr
+    found = {name: int(count) for count, name in re.findall(r"^(\d+),,\w+:(\w+),", text, re.MULTILINE)}
+    notices = dict(re.findall(r"count of (\w+) may be wrong: (.*)", text))
+    return {name: (found[name], calls[name]) for name in calls}, notices
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O1", "-O2", "-Os", "-O3", "-O2 -flto", "-O2 -fno-pie -no-pie"])
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_calls_are_counted_or_doubted(sonde, run, build, cc, flags):
+    linker = ["-fuse-ld=lld"] if cc == "clang" else []
+    counted, notices = count_all(sonde, run, build("probe_hidden_calls.c", *flags.split(), *linker, cc=cc))
+    assert {name: pair for name, pair in counted.items() if pair[0] != pair[1] and name not in notices} == {}
+    excused = set() if flags == "-O0" else RECURSIVE | TWINS | {"scaled"}
+    assert {name: notice for name, notice in notices.items() if name not in excused} == {}
+
+
+def test_a_threaded_entry_keeps_its_values(sonde, build):
+    found = hits(sonde, [build("probe_hidden_calls.c", "-O2", cc="gcc")], "threaded lamp->colour")["threaded"]
+    assert [hit["colour"] for hit in found] == [i % 3 for i in range(60)]
+
+
+def test_a_loop_at_the_entry(sonde, run, build):
+    program = build("probe_hidden_calls.c", "-O2", cc="gcc")
+    run("strip", "-g", program, "-o", "bare")
+    done = sonde("stat", "-x,", "--probe", "drain", "--", "./bare")
+    assert done.stderr.startswith("60,")
+    assert "a probe without values is exact" in sonde("probe", "-x", program, "-D", "drain level").stderr
+
+
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_recursion_that_became_a_loop_is_named(sonde, run, cc):
+    shutil.copy(PROGRAMS / "probe_hidden_calls.c", "moved.c")
+    run(cc, "-O2", "-g", "moved.c", "-o", "moved")
+    assert "turned its recursion into a loop" in sonde("probe", "-x", "moved", "-D", "countdown").stderr
+    assert "turned its recursion into a loop" in sonde("probe", "-x", "moved", "-D", "countdown%return").stderr
+    assert "recursion through pong" in sonde("probe", "-x", "moved", "-D", "ping").stderr
+    run("rm", "moved.c")
+    assert "may be recursion" in sonde("probe", "-x", "moved", "-D", "countdown").stderr
+    if cc == "gcc":
+        assert sonde("probe", "-x", "moved", "-D", "drain", "-D", "skip_blanks", "-D", "tree").stderr == ""
+
+
+@pytest.mark.parametrize("cc, flags", [("gcc", ""), ("gcc", "-flto"), ("clang", "-fuse-ld=lld -Wl,--icf=all"),
+                                       ("clang", "-fuse-ld=lld -Wl,--icf=all -g0"),
+                                       ("gcc", "-fno-ipa-icf -fuse-ld=gold -Wl,--icf=all"),
+                                       ("gcc", "-fno-ipa-icf -fuse-ld=mold -Wl,--icf=all")])
+def test_a_folded_function_names_the_other(sonde, build, cc, flags):
+    program = build("probe_hidden_calls.c", "-O2", "-ffunction-sections", *flags.split(), cc=cc)
+    assert "shares its code with right_twin" in sonde("probe", "-x", program, "-D", "left_twin").stderr
+    assert "shares its code with left_twin" in sonde("probe", "-x", program, "-D", "right_twin").stderr
+    assert sonde("probe", "-x", program, "-q", "-D", "left_twin").stderr == ""
+    if "-g0" not in flags and "-flto" not in flags:
+        assert sonde("probe", "-x", program, "-D", "tree", "-D", "forest").stderr == ""
+
+
+def test_unrolled_and_threaded_copies_in_a_module(sonde, run):
+    """Each of the four rounds has a site, and the threaded jump has none of its own."""
+    run("gcc", "-O2", "-g", "-c", PROGRAMS / "probe_hidden_calls.c", "-o", "shapes.ko")
+    for function, sites in [("unrolled", 4), ("threaded", 2)]:
+        done = sonde("probe", "-m", "./shapes.ko", "-D", function)
+        assert (len(done.stdout.splitlines()), done.stderr) == (sites, "")
+
+
+@pytest.mark.unsanitized
+def test_every_function_of_lua(sonde, tmp_path):
+    """A slice of scripts/check-counts."""
+    if subprocess.run([TOP / "scripts/fetch-lua"], env=OUTER_ENVIRONMENT, capture_output=True).returncode:
+        pytest.skip("cannot fetch the source of Lua")
+    lua = Lua(tmp_path)
+    calls = lua.calls("gcc")
+    # No instruction or mark is left of some calls of these, since the compiler knew what they would test.
+    removed = {"checklimit", "getfreepos", "iscleared", "discharge2anyreg"}
+    for cc, unseen in [("gcc", removed | {"check", "freeexp"}),
+                       ("clang", removed | {"checkstack", "clearbykeys", "copywithendian", "dumpBlock", "dumpInteger",
+                                            "dumpNumber", "expr", "isCint", "linkgclist_", "luaK_concat",
+                                            "luaL_checklstring", "nextrand", "propagateall"})]:
+        found = compare(sonde.path, lua, calls, lua.build(cc, "-O2"))
+        assert len(found.hits) > 800
+        assert {name: (hit, called) for name, (hit, called) in found.silently_wrong.items()
+                if name not in unseen or hit > called} == {}
+        assert len(found.notices) < found.functions * (0.04 if cc == "gcc" else 0.08)
