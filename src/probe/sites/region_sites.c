@@ -116,10 +116,12 @@ static void find_owner(const struct view *view, struct start *start)
         any = i;
         count++;
     }
-    start->owner = holding >= 0    ? holding
-                   : !view->marked ? innermost
-                   : count == 1    ? any
-                                   : adjoining;
+    if (holding >= 0)
+        start->owner = holding;
+    else if (!view->marked)
+        start->owner = innermost;
+    else
+        start->owner = count == 1 ? any : adjoining;
     start->function_line = start->owner >= 0 ? view->declared[start->owner] : floor;
 }
 
