@@ -126,8 +126,8 @@ static void step(struct world *world)
     }
 }
 
-/* In a file, the JIT code that a child inherited is its own, so only `exactly` compares those
- * names. */
+/* In a file, the JIT code that a child inherited is its own, and what covers a file's code may be
+ * taken for a copy of it. So only `exactly` compares JIT code. */
 static void assert_same_threads(const struct world *world, const struct system_history *history,
                                 bool exactly)
 {
@@ -147,12 +147,11 @@ static void assert_same_threads(const struct world *world, const struct system_h
             const struct mapping *found =
                 view.space ? space_find(view.space, address, view.moment, &hint) : NULL;
             assert_int_equal(!found, !expected);
-            if (!found || !expected)
+            if (!found || !expected || (!exactly && expected->kind == BINARY_JIT))
                 continue;
             assert_int_equal(found->bias, expected->bias);
             assert_int_equal(found->binary_id, binary_id(found->binary));
-            if (exactly || expected->kind != BINARY_JIT)
-                assert_string_equal(binary_path(found->binary), binary_path(expected->binary));
+            assert_string_equal(binary_path(found->binary), binary_path(expected->binary));
         }
     }
 }

@@ -144,7 +144,7 @@ static void keep_mapping(struct system_history *history, const struct sideband *
     kept->range = record->type == PERF_RECORD_KSYMBOL
                       ? hash_u64(record->ksymbol.start) ^ record->ksymbol.size
                       : hash_u64(record->mmap.start) ^ record->mmap.size;
-    /* Moved text is known by the record of the file that it covers, which must stay. */
+    /* Without a catalog this may be moved text, which a reader tells by the file that it covers. */
     if (record->type != PERF_RECORD_KSYMBOL && mapping_is_anonymous(record))
         kept->range = ~kept->range;
     if (!given_up)
@@ -168,9 +168,6 @@ static void apply_mapping(struct system_history *history, const struct sideband 
     bool in_kernel = sideband_is_for_kernel(record);
     struct address_space *space = in_kernel ? &history->kernel : space_to_change(history, pid);
     struct process_state *process = in_kernel ? NULL : latest_process(history, pid);
-    if (process && mapping_is_moved_text(record, space, (struct record_moment){0, UINT64_MAX},
-                                         process->program))
-        return;
     struct mapping mapping = mapping_from_record(record, history->recording, history->catalog);
     mapping.since = now;
     if (mapping.kind == BINARY_KERNEL && !history->kernel_binary)
@@ -178,6 +175,18 @@ static void apply_mapping(struct system_history *history, const struct sideband 
     if (process && !process->program && mapping.is_code)
         process->program = mapping.binary;
     space_map(space, &mapping, &history->arena);
+}
+
+static bool only_moves_text(const struct system_history *history, const struct sideband *record)
+{
+    const struct process_state *process =
+        map_get_pointer(&history->processes, (uint32_t)record->pid);
+    if (!process || !process->space || sideband_is_for_kernel(record))
+        return false;
+    struct record_moment latest = {0, UINT64_MAX};
+    return mapping_is_moved_text(record, process->space,
+                                 process->borrowed ? process->borrowed_at : latest,
+                                 process->program);
 }
 
 static void apply_fork(struct system_history *history, const struct sideband *record,
@@ -225,7 +234,8 @@ void history_apply(struct system_history *history, const struct sideband *record
     case PERF_RECORD_KSYMBOL:
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
-        apply_mapping(history, record, record->pid, now);
+        if (!only_moves_text(history, record))
+            apply_mapping(history, record, record->pid, now);
         break;
     case PERF_RECORD_COMM:
         name_thread(history, record->pid, record->tid, record->comm, now);
@@ -339,6 +349,10 @@ void history_forget(struct system_history *history)
         else
             apply_mapping(history, &record, record.writer_pid, (struct record_moment){0});
         present++;
+    }
+    MAP_FOREACH (slot, &history->processes) {
+        struct process_state *process = map_slot_pointer(slot);
+        process->program = latest_process(past, (int32_t)slot->key)->program;
     }
     history->version = past->version + 1;
     history->forget_at += history->version + present;

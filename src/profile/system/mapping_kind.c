@@ -56,11 +56,13 @@ bool mapping_is_moved_text(const struct sideband *record, const struct address_s
     const struct mapping *text = space_find(space, start + record->mmap.size / 2, moment, &hint);
     if (!text || text->kind != BINARY_FILE || !text->is_code)
         return false;
+    bool is_inside = start >= text->start && end <= text->end;
+    bool is_huge = start % HUGE_PAGE == 0 && end % HUGE_PAGE == 0;
     if (text->binary == program)
-        return start >= text->start / HUGE_PAGE * HUGE_PAGE &&
-               end <= ALIGN_UP(text->end, HUGE_PAGE);
-    if (start % HUGE_PAGE == 0 && end % HUGE_PAGE == 0)
-        return start >= text->start && end <= text->end;
+        return is_inside ||
+               (is_huge && start + HUGE_PAGE > text->start && end < text->end + HUGE_PAGE);
+    if (is_huge)
+        return is_inside;
     /* Memory is handed out from the top, so a JIT would have come by way of the library's data. */
     const struct mapping *above = space_find(space, end, moment, &hint);
     return start == text->start && end == text->end && mapping_is_anonymous(record) &&
