@@ -116,3 +116,14 @@ def test_harmless_tail_calls_have_their_results(sonde, build, flags):
     assert found == {"outer__return": [{"arg1": 43}], "to_switch__return": [{"arg1": 7}],
                      "with_cold_part__return": [{"arg1": 2}]}
     assert counts(sonde, [program], "outer%return") == {"outer__return": 1}
+
+
+def test_a_jump_back_from_a_distant_part_ends_the_block(sonde, build, tmp_path):
+    def function(name, code):
+        return f".type {name}, @function; {name}: .cfi_startproc; {code}; .cfi_endproc; .size {name}, . - {name}\n"
+
+    source = tmp_path / "distant.S"
+    source.write_text(function("near", "lock incq (%rdi); .Lagain: dec %rsi; jnz far; ret") + ".skip 3 << 20\n"
+                      + function("far", "test %rdx, %rdx; jz .Lagain; ret"))
+    library = build(source, "-shared", "-nostdlib", "-g0", "-Wl,-z,noexecstack")
+    assert "no instruction beside it" in sonde.fails("probe", "-x", library, "-D", "near")

@@ -135,7 +135,21 @@ static void cut_at_short_jumps(struct block_search *search)
     }
 }
 
-/* Functions in assembler share code, and a stripped function's cold part is not known as such. */
+/* A cold part that is not known as such may lie anywhere, but the function jumps to it. */
+static void cut_at_jumps_back(struct block_search *search)
+{
+    uint64_t here = search->here->address;
+    VEC_FOREACH (jump, &search->code->instructions) {
+        if (!instruction_jumps_directly(jump) || function_code_at(search->code, jump->target) ||
+            MAX(jump->target, here) - MIN(jump->target, here) < CODE_INDEX_REACH / 2)
+            continue;
+        AUTO(function_code_deinit) struct function_code part;
+        function_code_init_at(&part, search->image, jump->target);
+        cut_at_direct_targets(search, &part);
+    }
+}
+
+/* Functions in assembler share code with the others of their source file. */
 static void cut_at_foreign_targets(struct block_search *search)
 {
     struct probe_image *image = search->image;
@@ -145,6 +159,7 @@ static void cut_at_foreign_targets(struct block_search *search)
             code_index_may_be_target(image, at->address))
             cut_at(search, at->address);
     }
+    cut_at_jumps_back(search);
     if (image->arch == ARCH_X86_64 && search->block.first < search->block.last)
         cut_at_short_jumps(search);
 }

@@ -42,27 +42,21 @@ bool code_index_range(struct probe_image *image, uint64_t address, uint64_t *sta
     return address < *end;
 }
 
-static struct cursor code_of(const struct elf_file *file, const struct elf_segment *segment)
-{
-    bool is_code = segment->type == PT_LOAD && segment->flags & PF_X;
-    return elf_file_slice(file, segment->offset, is_code ? segment->file_size : 0);
-}
-
-/* Of the segment that holds `address`. Most files have only one with code. */
 static void map_targets(struct probe_image *image, uint64_t address, struct target_map *map)
 {
-    const struct elf_file *file = image->elf;
     free(map->bits);
-    *map = (struct target_map){0};
-    VEC_FOREACH (segment, &file->segments) {
-        struct cursor code = code_of(file, segment);
-        if (address - segment->address < cursor_left(&code))
-            *map = (struct target_map){.start = segment->address, .size = cursor_left(&code)};
-    }
-    map->bits = NEW_ARRAY(uint8_t, map->size / 8 + 1);
-    VEC_FOREACH (segment, &file->segments) {
-        struct cursor code = code_of(file, segment);
-        instructions_mark_targets(image->arch, code.at, cursor_left(&code), segment->address, map);
+    *map = (struct target_map){.start = address - address % CODE_INDEX_REACH,
+                               .size = CODE_INDEX_REACH,
+                               .bits = NEW_ARRAY(uint8_t, CODE_INDEX_REACH / 8)};
+    VEC_FOREACH (segment, &image->elf->segments) {
+        uint64_t start = MAX(segment->address, map->start - MIN(map->start, CODE_INDEX_REACH));
+        uint64_t end =
+            MIN(segment->address + segment->file_size, map->start + map->size + CODE_INDEX_REACH);
+        if (segment->type != PT_LOAD || !(segment->flags & PF_X) || start >= end)
+            continue;
+        struct cursor code =
+            elf_file_slice(image->elf, segment->offset + (start - segment->address), end - start);
+        instructions_mark_targets(image->arch, code.at, cursor_left(&code), start, map);
     }
 }
 
@@ -72,5 +66,5 @@ bool code_index_may_be_target(struct probe_image *image, uint64_t address)
     if (address - map->start >= map->size)
         map_targets(image, address, map);
     uint64_t at = address - map->start;
-    return at >= map->size || map->bits[at / 8] >> at % 8 & 1;
+    return map->bits[at / 8] >> at % 8 & 1;
 }

@@ -1,8 +1,12 @@
 /* What is known about a program's code without symbols or debug information. Each part is worked
- * out for the whole file, when it is first asked for. */
+ * out when it is first asked for. */
 #pragma once
 
 #include "probe/image.h"
+
+enum {
+    CODE_INDEX_REACH = 1 << 20
+};
 
 void code_index_destroy(struct code_index *index);
 
@@ -10,5 +14,6 @@ void code_index_destroy(struct code_index *index);
  * returns false and gives the one before, if any. */
 MUST_USE bool code_index_range(struct probe_image *image, uint64_t address, uint64_t *start,
                                uint64_t *end);
-/* False if no direct call, jump or branch of the file goes there, other than x86's short ones. */
+/* False if no direct call, jump or branch goes there from within CODE_INDEX_REACH, other than x86's
+ * short ones. */
 bool code_index_may_be_target(struct probe_image *image, uint64_t address);
