@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support.disassembly import objdump
 from support.probe_sites import (MOVED_ON_X86, check_every_instruction, check_every_line, check_moved,
                                  check_string_functions)
 from support.probes import counts, hits, options
@@ -127,3 +128,16 @@ def test_a_jump_back_from_a_distant_part_ends_the_block(sonde, build, tmp_path):
                       + function("far", "test %rdx, %rdx; jz .Lagain; ret"))
     library = build(source, "-shared", "-nostdlib", "-g0", "-Wl,-z,noexecstack")
     assert "no instruction beside it" in sonde.fails("probe", "-x", library, "-D", "near")
+
+
+def test_a_wildcard_leaves_out_returns_that_are_not_safe(sonde, build):
+    result = sonde("probe", "-x", build("probe_tail_calls.c", cc="gcc"), "-D", "to_*%return $retval:x64")
+    assert re.findall(r"^r:\w+/(\w+)", result.stdout, re.MULTILINE) == ["to_switch__return"]
+    assert "left out to_library: cannot probe the return" in result.stderr
+
+
+def test_an_authenticated_return_is_probed_just_before(sonde, build):
+    program = build("probe_tail_calls.c", "-march=armv8.3-a", "-mbranch-protection=pac-ret", cc="aarch64-linux-gnu-gcc")
+    code = objdump(program, tool="aarch64-linux-gnu-objdump")
+    line, = sonde("probe", "-x", program, "-D", "apply%return").stdout.splitlines()
+    assert code[int(line.rpartition(":")[2], 16) + 4][1] == "retaa"
