@@ -16,7 +16,7 @@ struct catalog_origin {
     bool this_host, other_host; /* neither if the recording does not say */
     struct names_section names;
     bool names_in_pieces;      /* see catalog_add_names() */
-    struct map runtime_by_pid; /* to its entry in the table of JIT runtimes */
+    struct map runtime_by_pid; /* to the remedies for its JIT code */
     _Atomic(struct binary *) kernel;
 };
 

@@ -6,6 +6,7 @@ sources += files(
   'data_names.c',
   'debuginfod.c',
   'live_process.c',
+  'remedies.c',
   'search.c',
   'source_text.c',
   'symbol_table.c',

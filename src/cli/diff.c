@@ -121,6 +121,7 @@ static struct error *run(void *argument, struct invocation *invocation)
     if (!keys.count)
         return error_usage("--sort: expected at least one key");
     settings->style.bare = input->quiet;
+    input->names_selection = true;
     input->profile.identity = SAME_NAME;
     if (settings->svg)
         input->profile.stacks = STACKS_BY_FUNCTION;

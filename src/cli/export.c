@@ -96,14 +96,15 @@ static struct error *run(void *argument, struct invocation *invocation)
     settings->input.profile.timeline = settings->format->timeline;
     settings->input.profile.functions_only = !settings->format->numbered;
     settings->input.profile.filter_early = true;
+    settings->input.names_selection = settings->format->write != folded_write;
     if (!settings->format->write)
         input_collect_for_page(&settings->input);
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
-    TRY(input_read_profile(&settings->input, &profile));
+    TRY(input_load_profile(&settings->input, NULL, &profile));
     if (settings->format->numbered)
         profile_order_canonically(profile);
     uint32_t event;
-    TRY(profile_choose_event(profile, settings->event, &event));
+    TRY(input_choose_event(&settings->input, profile, settings->event, &event));
     if (text_equals(path, "-"))
         invocation->pager = pager_start();
     TRY(out_open_as(&invocation->out, path, kind));

@@ -243,13 +243,24 @@ struct error *input_load_profile(struct input_settings *input, struct perfdata_r
     return NULL;
 }
 
-void input_warn_of_health(const struct input_settings *input, const struct profile *profile)
+static void input_warn_of_health(const struct input_settings *input, const struct profile *profile,
+                                 struct health_scope scope)
 {
-    if (!input->quiet) {
-        AUTO(health_deinit) struct profile_health health;
-        health_init(&health, profile);
-        health_warn(&health);
-    }
+    if (input->quiet)
+        return;
+    AUTO(health_deinit) struct profile_health health;
+    health_init(&health, profile, scope);
+    if (health.selection && !input->names_selection)
+        notice("%s", health.selection);
+    health_warn(&health);
+}
+
+struct error *input_choose_event(const struct input_settings *input, const struct profile *profile,
+                                 const char *name, uint32_t *event)
+{
+    TRY(profile_choose_event(profile, name, event));
+    input_warn_of_health(input, profile, (struct health_scope){.one_event = true, .event = *event});
+    return NULL;
 }
 
 struct error *input_read_profile(struct input_settings *input, struct profile **profile)
@@ -259,6 +270,6 @@ struct error *input_read_profile(struct input_settings *input, struct profile **
         profile_destroy(STEAL(*profile));
         return error;
     }
-    input_warn_of_health(input, *profile);
+    input_warn_of_health(input, *profile, (struct health_scope){0});
     return NULL;
 }

@@ -8,6 +8,7 @@ struct input_settings {
     string_vec paths;
     bool force;
     bool quiet;
+    bool names_selection;           /* the output does, so standard error need not */
     struct profile_options profile; /* the command adds what it needs */
     struct sample_filter filter;
 };
@@ -41,8 +42,11 @@ void input_collect_for_page(struct input_settings *input);
  * profile then owns. The caller destroys the profile, also after an error. */
 MUST_USE struct error *input_load_profile(struct input_settings *input,
                                           struct perfdata_reader *first, struct profile **profile);
-/* Says on stderr what would mislead. */
-void input_warn_of_health(const struct input_settings *input, const struct profile *profile);
+/* Finds the event to show, by name or by default, and says on stderr what would mislead about it.
+ */
+MUST_USE struct error *input_choose_event(const struct input_settings *input,
+                                          const struct profile *profile, const char *name,
+                                          uint32_t *event);
 /* Both in turn. After an error there is no profile. */
 MUST_USE struct error *input_read_profile(struct input_settings *input, struct profile **profile);
 

@@ -83,13 +83,12 @@ static struct error *read_back(struct input_settings *input, const struct output
         return error_usage("--recording: %s cannot be read back; name a file", file->path);
     VEC_PUSH(&input->paths, file->reopening);
     input_collect_for_page(input);
+    input->names_selection = true;
     struct perfdata_reader *reader = NULL;
     TRY(reader_open(file->reopening, &reader));
     struct recording *recording = reader_source(reader)->recording;
     recording->name = arena_strdup(&recording->arena, file->path);
-    TRY(input_load_profile(input, reader, profile));
-    input_warn_of_health(input, *profile);
-    return NULL;
+    return input_load_profile(input, reader, profile);
 }
 
 static struct error *show(struct profile_settings *settings, struct output_file *recording,
@@ -98,7 +97,7 @@ static struct error *show(struct profile_settings *settings, struct output_file 
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(read_back(&settings->input, recording, &profile));
     uint32_t event;
-    TRY(profile_choose_event(profile, NULL, &event));
+    TRY(input_choose_event(&settings->input, profile, NULL, &event));
     size_t source_lines;
     TRY(write_page(settings, profile, event, command, &source_lines));
 

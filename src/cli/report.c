@@ -87,7 +87,7 @@ static struct error *show(struct report_command_settings *settings, struct repor
                           const struct profile *profile, struct invocation *invocation)
 {
     AUTO(health_deinit) struct profile_health health;
-    health_init(&health, profile);
+    health_init(&health, profile, (struct health_scope){.callers = !report->settings.no_children});
     if (!settings->health && !settings->input.quiet)
         health_warn(&health);
     if (settings->tui)
@@ -106,6 +106,14 @@ static struct error *show(struct report_command_settings *settings, struct repor
         report_write_text(&invocation->out, report, profile);
     }
     return NULL;
+}
+
+static bool has_stacks(struct perfdata_reader *reader)
+{
+    VEC_FOREACH (event, &reader_source(reader)->recording->events)
+        if (event_has_stacks(*event))
+            return true;
+    return false;
 }
 
 static struct error *run(void *argument, struct invocation *invocation)
@@ -132,7 +140,13 @@ static struct error *run(void *argument, struct invocation *invocation)
     AUTO(report_deinit) struct report report;
     TRY(report_prepare(&report, &settings->report, reader_source(reader)->recording, input,
                        settings->tui));
-    input->profile.no_inline |= settings->health;
+    if (settings->json && input->profile.stacks == STACKS_NONE && has_stacks(reader)) {
+        /* No row needs them, but the verdict does. */
+        input->profile.stacks = STACKS_BY_FUNCTION;
+        input->profile.no_inline = true;
+        input->profile.no_symbols = false;
+    }
+    input->profile.no_inline |= settings->health && !input->filter.symbols.count;
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_load_profile(input, STEAL(reader), &profile));
     TRY(report_choose_ratios(&report, profile));

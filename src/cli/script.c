@@ -55,11 +55,11 @@ static void warn(const struct perfdata_reader *reader, const struct pipeline_tot
 {
     AUTO(health_deinit)
     struct profile_health health = {
-        .samples = totals->samples,
+        .all.sampled.samples = totals->samples,
         .lost = pipeline_lost(totals),
         .loss_counts = totals->loss_counts,
         .throttles = totals->throttles,
-        .counts_all = true, /* no shares are shown */
+
     };
     if (reader_caveat(reader))
         VEC_PUSH(&health.caveats, reader_caveat(reader));

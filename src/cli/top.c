@@ -110,9 +110,10 @@ static struct error *run(void *parsed, struct invocation *invocation)
     TRY(follow(settings, live, &report, profile));
     if (!input->quiet) {
         AUTO(health_deinit) struct profile_health health;
-        health_init(&health, profile);
+        health_init(&health, profile, (struct health_scope){.callers = true});
         /* What is left after fading says nothing of how many there were. */
-        health.counts_all = true;
+        VEC_FOREACH (event, &health.events)
+            event->counts_all = true;
         health_warn(&health);
     }
     return NULL;

@@ -17,6 +17,7 @@ struct cpu_time_body {
     uint64_t mark;
     struct cpu_time time;
     uint64_t unfollowed; /* see LOSS_UNFOLLOWED */
+    uint64_t is_last;    /* a pipe that ends after another one was cut */
 };
 
 /* False if the record is something else. */

@@ -1,6 +1,7 @@
 #include "profile/collector.h"
 
 #include "base/clock.h"
+#include "perfdata/wait_mark.h"
 #include "profile/fields.h"
 #include "profile/stack_builder.h"
 
@@ -14,7 +15,7 @@ struct known_task {
 struct event_tally {
     uint64_t samples, weight;
     uint64_t time_enabled, time_running;
-    uint64_t stacks_by_end[UNWIND_END_COUNT];
+    uint64_t unfiltered_samples, waits, wait_weight;
 };
 
 /* What one worker has collected. */
@@ -168,8 +169,6 @@ static bool make_key(struct profile_collector *collector, struct pipeline_worker
         return false;
     if (collector->options->stacks != STACKS_NONE) {
         key->stack = stack_builder_add(&shard->builder, worker->resolver);
-        const struct sample_stack *stack = resolver_stack(worker->resolver);
-        shard->tallies[key->event].stacks_by_end[stack->end] += stack->verified;
         if (collector->options->functions_only)
             key->leaf = leaf_for_function(collector, shard, key->leaf);
     }
@@ -244,10 +243,21 @@ static void collect_sample(void *context, struct pipeline_worker *worker,
     struct profile_key key;
     if (UNLIKELY(sample->time_enabled))
         add_times(collector, worker, sample->event, sample->time_enabled, sample->time_running);
-    if (collector->options->branches)
+    struct event_tally *tally =
+        &shard_of(collector, worker)->tallies[collector->event_ids[sample->event->index]];
+    if (collector->options->branches) {
+        tally->unfiltered_samples += sample->branch_count;
         add_branches(collector, worker, sample);
-    else if (make_key(collector, worker, sample, &key))
-        add_key(collector, worker, &key, sample->time, sample->period);
+        return;
+    }
+    tally->unfiltered_samples++;
+    if (!make_key(collector, worker, sample, &key))
+        return;
+    add_key(collector, worker, &key, sample->time, sample->period);
+    if (UNLIKELY(wait_mark_label(sample->ip))) {
+        tally->waits++;
+        tally->wait_weight += sample->period;
+    }
 }
 
 static void flush_tallies(struct profile *profile, struct shard *shard)
@@ -258,8 +268,9 @@ static void flush_tallies(struct profile *profile, struct shard *shard)
         event->weight += shard->tallies[i].weight;
         event->time_enabled += shard->tallies[i].time_enabled;
         event->time_running += shard->tallies[i].time_running;
-        for (size_t end = 0; end < UNWIND_END_COUNT; end++)
-            event->stacks_by_end[end] += shard->tallies[i].stacks_by_end[end];
+        event->unfiltered_samples += shard->tallies[i].unfiltered_samples;
+        event->waits += shard->tallies[i].waits;
+        event->wait_weight += shard->tallies[i].wait_weight;
         shard->tallies[i] = (struct event_tally){0};
     }
     if (shard->last_time && (!profile->first_time || shard->first_time < profile->first_time))

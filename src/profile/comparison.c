@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "capture/sampling_plan.h"
+#include "profile/wait_sites.h"
 
 #include <math.h>
 #include <strings.h>
@@ -90,12 +91,36 @@ bool comparison_match_events(const struct profile *profile, uint32_t event, uint
     return true;
 }
 
-/* The variance of a sum of `samples` equal periods that came at random. */
-static double variance_of(const struct table_cost *cost, const struct table_cost *total)
+static const struct profile_event *event_of(const struct comparison *comparison, size_t input)
 {
-    const struct table_cost *known = cost->samples ? cost : total;
+    const struct profile_table *table = comparison->table;
+    return &table->profile->events.items[table->query.events[input]];
+}
+
+/* The variance of a row's weight: a sum of equal periods that came at random. Waits are measured.
+ */
+static double variance_of(const struct comparison *comparison, const struct table_row *row,
+                          size_t input)
+{
+    const struct table_cost *cost = &row->costs[input];
+    const struct profile_event *event = event_of(comparison, input);
+    if (event->waits) {
+        const struct code_function *function = row->subject.function;
+        uint64_t sampled = event->weight - event->wait_weight;
+        double period = (double)sampled / (double)MAX(event->samples - event->waits, 1);
+        bool is_wait = function && function_wait_kind(function) != WAIT_KIND_COUNT;
+        return is_wait ? 0 : period * MAX((double)MIN(cost->self, sampled), period);
+    }
+    const struct table_cost *known = cost->samples ? cost : &comparison->table->totals[input];
     double period = (double)known->self / (double)MAX(known->samples, 1);
     return period * period * (double)MAX(cost->samples, 1);
+}
+
+static double share_variance_of(const struct comparison *comparison, const struct table_row *row,
+                                size_t input)
+{
+    double point = (double)MAX(comparison->table->totals[input].self, 1) / 100;
+    return variance_of(comparison, row, input) / (point * point);
 }
 
 struct row_change comparison_change(const struct comparison *comparison,
@@ -114,11 +139,15 @@ struct row_change comparison_change(const struct comparison *comparison,
         double pooled = (share_a * count_a + share_b * count_b) / (count_a + count_b);
         change.value = difference = share_b - share_a;
         variance = pooled * (100 - pooled) * (1 / count_a + 1 / count_b);
+        if (event_of(comparison, 0)->waits || event_of(comparison, input)->waits)
+            variance =
+                share_variance_of(comparison, row, 0) + share_variance_of(comparison, row, input);
     } else {
         bool ratio = method->measure == MEASURE_RATIO;
         double x = ratio ? 1 : method->baseline_factor, y = ratio ? 1 : method->other_factor;
         difference = y * (double)b->self - x * (double)a->self;
-        variance = x * x * variance_of(a, all_a) + y * y * variance_of(b, all_b);
+        variance =
+            x * x * variance_of(comparison, row, 0) + y * y * variance_of(comparison, row, input);
         change.defined &= !ratio || a->self;
         change.value = ratio ? percent_of(b->self, a->self) / 100 : difference;
     }

@@ -14,6 +14,7 @@ struct sample_test {
     bool (*passes)(struct sample_test *test, const struct pipeline_worker *worker,
                    const struct sample *sample, struct location_set *locations);
     void (*destroy)(struct sample_test *test);
+    const char *text; /* as the user wrote it */
 };
 
 struct sample_filter {

@@ -1,232 +1,301 @@
 #include "profile/health.h"
 
+#include "base/text.h"
+#include "perfdata/file_header.h"
 #include "perfdata/reader.h"
 #include "profile/table.h"
+#include "profile/verdict/sample_selection.h"
+#include "profile/wait_sites.h"
 
-#include <inttypes.h>
 #include <math.h>
 
-/* Smaller flaws do not change what a reader concludes. */
 enum {
-    CUT_PERCENT = 2,
-    UNNAMED_PERCENT = 5,
-    LEAST_FLAWED_SAMPLES = 10,
-    FULL_TIME_PERCENT = 99
+    FULL_TIME_PERCENT = 99,
+    DEFAULT_MAX_STACK = 127 /* the kernel's, which perf writes down as if it were asked for */
 };
 
-struct unnamed_finder {
-    struct profile_health *health;
-    struct map by_binary;
+/* What the frames of a stack say, from its root on. */
+struct stack_traits {
+    const struct code_function *unnamed; /* the innermost that hides a part of the program */
+    struct binary *outermost;
+    enum unwind_end end;
 };
 
-static bool lacks_name(const struct code_function *function)
+struct health_survey {
+    const struct profile *profile;
+    struct stack_traits *stacks;
+    bool unwound_here;  /* by sonde, while it recorded */
+    struct map modules; /* by event and binary: an index plus one */
+    struct map cuts;    /* likewise: the weight that ran out of rules there */
+};
+
+static enum unwind_end end_of(const struct code_function *root)
 {
-    return function->kind == FUNCTION_UNNAMED || (function->symbol && function->symbol->nameless);
+    for (enum unwind_end end = UNWIND_DUMP_ENDED; end < UNWIND_END_COUNT; end++)
+        if (root->kind == FUNCTION_LABEL && text_equals(root->raw_name, unwind_end_name(end)))
+            return end;
+    return UNWIND_WHOLE;
 }
 
-static struct unnamed_cause unnamed_cause_of(const struct code_function *function)
+static struct stack_traits *survey_stacks(const struct profile *profile)
 {
-    if (function->binary)
-        return binary_unnamed_cause(function->binary);
-    if (function->level == LEVEL_KERNEL)
-        return (struct unnamed_cause){"the recording does not say where the kernel was",
-                                      "record as root, or with kernel.kptr_restrict at 0"};
-    return (struct unnamed_cause){"the addresses are in no recorded mapping",
-                                  "if they are callers from frame pointers, record with -g"};
-}
-
-static struct unnamed_module *module_of(struct unnamed_finder *finder,
-                                        const struct code_function *function)
-{
-    struct profile_health *health = finder->health;
-    uint64_t *id = map_at(&finder->by_binary, (uintptr_t)function->binary + function->level);
-    if (!*id) {
-        VEC_PUSH(&health->unnamed, (struct unnamed_module){function_binary_name(function),
-                                                           unnamed_cause_of(function)});
-        *id = health->unnamed.count;
+    struct stack_traits *stacks = NEW_ARRAY(struct stack_traits, MAX(profile->stacks.count, 1));
+    for (uint32_t i = 1; i < profile->stacks.count; i++) {
+        const struct code_function *function = profile_stack_function(profile, i);
+        uint32_t caller = profile->stacks.items[i].caller;
+        stacks[i] = stacks[caller];
+        if (caller == EMPTY_STACK)
+            stacks[i].end = end_of(function);
+        else if (function_lacks_name(function) && !function_is_system_code(function))
+            stacks[i].unnamed = function;
+        if (!stacks[i].outermost)
+            stacks[i].outermost = function->binary;
     }
-    return &health->unnamed.items[*id - 1];
+    return stacks;
+}
+
+static uint64_t key_of(const struct event_health *event, const struct binary *binary, bool flag)
+{
+    return hash_u64((uintptr_t)event) ^ ((uintptr_t)binary + flag);
+}
+
+static void add_unnamed(struct health_survey *survey, struct event_health *event,
+                        const struct profile_key *key, struct health_amount amount)
+{
+    const struct code_function *leaf = location_function(survey->profile->locations, key->leaf);
+    const struct code_function *function =
+        function_lacks_name(leaf) ? leaf : survey->stacks[key->stack].unnamed;
+    if (!function)
+        return;
+    bool in_kernel = function->level == LEVEL_KERNEL;
+    uint64_t *number = map_at(&survey->modules, key_of(event, function->binary, in_kernel));
+    if (!*number) {
+        VEC_PUSH(&event->unnamed,
+                 (struct unnamed_module){.binary = function->binary, .in_kernel = in_kernel});
+        *number = event->unnamed.count;
+    }
+    struct unnamed_module *module = &event->unnamed.items[*number - 1];
+    if (function == leaf)
+        health_amount_add(&module->self, amount);
+    health_amount_add(&module->in_stack, amount);
+}
+
+static void add_stack(struct health_survey *survey, struct event_health *event,
+                      const struct profile_key *key, struct health_amount amount)
+{
+    const struct stack_traits *stack = &survey->stacks[key->stack];
+    const struct perf_event_attr *attr =
+        &survey->profile->events.items[key->event].recorded->attr.base;
+    bool has_limit = attr->sample_max_stack && attr->sample_max_stack != DEFAULT_MAX_STACK;
+    bool checked = attr->sample_stack_user || (has_limit && survey->unwound_here);
+    if (stack->end == UNWIND_TOO_DEEP && has_limit)
+        health_amount_add(&event->limited, amount);
+    else if (stack->end == UNWIND_WHOLE && !checked)
+        health_amount_add(&event->unchecked, amount);
+    else
+        health_amount_add(&event->stacks[stack->end], amount);
+    if (stack->end != UNWIND_NO_RULES || !stack->outermost)
+        return;
+    uint64_t here = *map_at(&survey->cuts, key_of(event, stack->outermost, false)) += amount.weight;
+    if (here > map_get(&survey->cuts, key_of(event, event->cut_in, false)))
+        event->cut_in = stack->outermost;
+}
+
+static enum gap_cause gap_cause_of(const struct code_location *leaf)
+{
+    enum gap_cause cause = leaf->label ? 0 : GAP_CAUSE_COUNT;
+    while (cause < GAP_CAUSE_COUNT && !text_equals(leaf->label, gap_mark_label(GAP_MARK + cause)))
+        cause++;
+    return cause;
+}
+
+static void add_entry(struct health_survey *survey, struct event_health *event,
+                      const struct profile_key *key, struct health_amount amount)
+{
+    const struct profile_options *options = &survey->profile->options;
+    enum gap_cause cause = gap_cause_of(key->leaf);
+    if (cause != GAP_CAUSE_COUNT) {
+        event->gaps[cause] += amount.weight;
+        return;
+    }
+    health_amount_add(key->leaf->label ? &event->waits : &event->sampled, amount);
+    if (options->stacks != STACKS_NONE && !options->branches &&
+        survey->profile->events.items[key->event].has_stacks)
+        add_stack(survey, event, key, amount);
+    if (!options->no_symbols)
+        add_unnamed(survey, event, key, amount);
 }
 
 static int compare_modules(const void *left, const void *right)
 {
     const struct unnamed_module *a = left, *b = right;
-    int order = COMPARE(b->samples, a->samples);
-    order = order ? order : COMPARE(b->stack_samples, a->stack_samples);
-    return order ? order : strcmp(a->name, b->name);
+    int order = COMPARE(b->self.weight, a->self.weight);
+    order = order ? order : COMPARE(b->in_stack.weight, a->in_stack.weight);
+    return order ? order : strcmp(health_module_name(a), health_module_name(b));
 }
 
-void health_sort_unnamed(struct profile_health *health)
+void health_sort_unnamed(struct event_health *event)
 {
-    VEC_SORT(&health->unnamed, compare_modules);
+    VEC_SORT(&event->unnamed, compare_modules);
 }
 
-static void find_unnamed(struct profile_health *health, const struct profile *profile)
+/* `numbers` has the index in `health` plus one of each event that is judged. */
+static void add_entries(struct profile_health *health, const struct profile *profile,
+                        const uint32_t *numbers, bool callers)
 {
-    AUTO_FREE const struct code_function **innermost =
-        NEW_ARRAY(const struct code_function *, profile->stacks.count);
-    for (uint32_t i = 1; i < profile->stacks.count; i++) {
-        const struct code_function *function = profile_stack_function(profile, i);
-        innermost[i] = lacks_name(function) ? function : innermost[profile->stacks.items[i].caller];
-    }
-    struct unnamed_finder finder = {health};
+    AUTO(sample_selection_deinit) struct sample_selection selection;
+    sample_selection_init(&selection, profile, profile->options.filter, callers);
+    struct health_survey survey = {
+        .profile = profile, .stacks = survey_stacks(profile), .unwound_here = health->stack_method};
     VEC_FOREACH (entry, &profile->entries) {
-        const struct code_function *leaf = location_function(profile->locations, entry->key.leaf);
-        const struct code_function *function =
-            lacks_name(leaf) ? leaf : innermost[entry->key.stack];
-        if (!function)
+        uint32_t number = numbers[entry->key.event];
+        if (!number || !entry->samples || !sample_selection_has(&selection, &entry->key))
             continue;
-        struct unnamed_module *module = module_of(&finder, function);
-        module->samples += function == leaf ? entry->samples : 0;
-        module->stack_samples += entry->samples;
+        add_entry(&survey, &health->events.items[number - 1], &entry->key,
+                  (struct health_amount){entry->samples, MAX(entry->weight, entry->samples)});
+        add_entry(&survey, &health->all, &entry->key,
+                  (struct health_amount){entry->samples, entry->samples});
     }
-    map_deinit(&finder.by_binary);
-    health_sort_unnamed(health);
+    free(survey.stacks);
+    map_deinit(&survey.modules);
+    map_deinit(&survey.cuts);
+    VEC_FOREACH (event, &health->events)
+        health_sort_unnamed(event);
+    health_sort_unnamed(&health->all);
 }
 
-static void add_event(struct profile_health *health, const struct profile *profile,
-                      const struct profile_event *event)
+struct event_health *health_add_event(struct profile_health *health,
+                                      const struct recording_event *recorded)
 {
-    const struct perf_event_attr *attr = &event->recorded->attr.base;
-    health->samples += event->samples;
-    health->counts_all &= !event->samples || (!attr->freq && attr->sample_period <= 1);
-    uint64_t checked = 0;
-    for (size_t end = 0; end < UNWIND_END_COUNT; end++) {
-        health->stacks_by_end[end] += event->stacks_by_end[end];
-        checked += event->stacks_by_end[end];
-    }
-    if (event->has_stacks && profile->options.stacks != STACKS_NONE && event->samples > checked)
-        health->unchecked_stacks += event->samples - checked;
-    if (event->time_enabled &&
-        percent_of(event->time_running, event->time_enabled) < FULL_TIME_PERCENT)
-        VEC_PUSH(&health->multiplexed,
-                 (struct multiplexed_event){event->name, (double)event->time_running /
-                                                             (double)event->time_enabled});
+    const struct perf_event_attr *attr = &recorded->attr.base;
+    bool counts_all = !attr->freq && attr->sample_period == 1;
+    /* Each kind of core has an event of its own, and the program need not have run on all. */
+    bool is_partial = strstr(recorded->name, "cpu_") && strchr(recorded->name, '/');
+    VEC_PUSH(&health->events, (struct event_health){.name = recorded->name,
+                                                    .counts_all = counts_all,
+                                                    .is_expected = attr->sample_period &&
+                                                                   !counts_all && !is_partial});
+    return &VEC_LAST(&health->events);
 }
 
-void health_init(struct profile_health *health, const struct profile *profile)
+static void add_input(struct profile_health *health, const struct profile_input *input)
+{
+    struct cursor method = recording_feature(input->recording, FEATURE_SONDE_STACKS);
+    if (cursor_left(&method))
+        health->stack_method = cursor_string(&method);
+    cpu_time_add(&health->cpu_time, &input->totals.cpu_time);
+    if (!input->reader)
+        return;
+    if (reader_caveat(input->reader))
+        VEC_PUSH(&health->caveats, reader_caveat(input->reader));
+    else if (reader_layout(input->reader)->pipe && input->totals.awaits_more)
+        VEC_PUSH(&health->caveats, arena_printf(&health->arena,
+                                                "%s: the recording was cut: its recorder did not "
+                                                "finish it",
+                                                input->recording->name));
+}
+
+void health_init(struct profile_health *health, const struct profile *profile,
+                 struct health_scope scope)
 {
     struct profile_totals totals = profile_totals(profile);
-    *health = (struct profile_health){.lost = totals.lost,
-                                      .loss_counts = totals.loss_counts,
-                                      .throttles = totals.throttles,
-                                      .counts_all = true};
-    VEC_FOREACH (event, &profile->events)
-        add_event(health, profile, event);
+    *health = (struct profile_health){
+        .lost = totals.lost, .loss_counts = totals.loss_counts, .throttles = totals.throttles};
     VEC_FOREACH (input, &profile->inputs)
-        if (input->reader && reader_caveat(input->reader))
-            VEC_PUSH(&health->caveats, reader_caveat(input->reader));
+        add_input(health, input);
     catalog_debug_faults(profile->system.catalog, &health->arena, &health->caveats);
-    VEC_FOREACH (input, &profile->inputs) {
-        struct cursor method = recording_feature(input->recording, FEATURE_SONDE_STACKS);
-        if (cursor_left(&method))
-            health->stack_method = cursor_string(&method);
+    uint32_t first = scope.one_event ? scope.event : 0;
+    uint32_t count = scope.one_event ? 1 : (uint32_t)profile->events.count;
+    AUTO_FREE uint32_t *numbers = NEW_ARRAY(uint32_t, profile->events.count);
+    for (uint32_t i = first; i < first + count; i++) {
+        const struct profile_event *event = &profile->events.items[i];
+        if (event_only_tracks(event))
+            continue;
+        health_add_event(health, event->recorded);
+        numbers[i] = (uint32_t)health->events.count;
+        if (event->time_enabled &&
+            percent_of(event->time_running, event->time_enabled) < FULL_TIME_PERCENT)
+            VEC_PUSH(&health->multiplexed,
+                     (struct multiplexed_event){event->name, (double)event->time_running /
+                                                                 (double)event->time_enabled});
     }
-    if (!profile->options.no_symbols)
-        find_unnamed(health, profile);
+    add_entries(health, profile, numbers, scope.callers);
+    health->unshown = totals.samples - MIN(health_observed(&health->all).samples, totals.samples);
+    AUTO(out_deinit) struct out text = {0};
+    if (sample_selection_write(&text, profile, first, count, scope.callers))
+        health->selection = arena_strdup(&health->arena, out_peek(&text));
 }
 
 void health_deinit(struct profile_health *health)
 {
-    VEC_FREE(&health->unnamed);
+    VEC_FOREACH (event, &health->events)
+        VEC_FREE(&event->unnamed);
+    VEC_FREE(&health->events);
+    VEC_FREE(&health->all.unnamed);
     VEC_FREE(&health->multiplexed);
     VEC_FREE(&health->caveats);
     arena_deinit(&health->arena);
 }
 
-uint64_t health_checked_stacks(const struct profile_health *health)
+struct health_amount health_observed(const struct event_health *event)
 {
-    uint64_t count = 0;
-    for (size_t end = 0; end < UNWIND_END_COUNT; end++)
-        count += health->stacks_by_end[end];
-    return count;
+    struct health_amount sum = event->sampled;
+    health_amount_add(&sum, event->waits);
+    return sum;
 }
 
-bool health_has_enough_samples(const struct profile_health *health)
+uint64_t health_gap_weight(const struct event_health *event)
 {
-    return health->samples >= (health->counts_all ? 1 : ENOUGH_SAMPLES);
+    uint64_t sum = 0;
+    for (size_t cause = 0; cause < GAP_CAUSE_COUNT; cause++)
+        sum += event->gaps[cause];
+    return sum;
 }
 
-double health_margin(const struct profile_health *health)
+struct health_amount health_cut_stacks(const struct event_health *event)
 {
-    if (health->counts_all && health->samples)
+    struct health_amount sum = {0};
+    for (size_t end = UNWIND_DUMP_ENDED; end < UNWIND_END_COUNT; end++)
+        health_amount_add(&sum, event->stacks[end]);
+    return sum;
+}
+
+struct health_amount health_stacks(const struct event_health *event)
+{
+    struct health_amount sum = health_cut_stacks(event);
+    health_amount_add(&sum, event->stacks[UNWIND_WHOLE]);
+    health_amount_add(&sum, event->unchecked);
+    health_amount_add(&sum, event->limited);
+    return sum;
+}
+
+static double margin_of(uint64_t samples)
+{
+    return MIN(1.96 * 50 / sqrt((double)MAX(samples, 1)), 50);
+}
+
+double health_margin(const struct event_health *event)
+{
+    struct health_amount observed = health_observed(event);
+    if (!observed.samples)
+        return margin_of(0);
+    if (event->counts_all)
         return 0;
-    return MIN(1.96 * 50 / sqrt((double)MAX(health->samples, 1)), 50);
+    return margin_of(event->sampled.samples) * (double)event->sampled.weight /
+           (double)MAX(observed.weight, 1);
 }
 
-static bool matters(uint64_t part, uint64_t whole, double least_percent)
+bool health_has_enough_samples(const struct event_health *event)
 {
-    return part >= MIN(LEAST_FLAWED_SAMPLES, whole) && percent_of(part, whole) >= least_percent;
+    return health_margin(event) <= margin_of(ENOUGH_SAMPLES) * (1 + 1e-9);
 }
 
-static const char *cut_problem(struct profile_health *health)
+const struct event_health *health_weakest_event(const struct profile_health *health)
 {
-    uint64_t checked = health_checked_stacks(health), stacks = checked + health->unchecked_stacks;
-    uint64_t cut = checked - health->stacks_by_end[UNWIND_WHOLE];
-    if (!matters(cut, stacks, CUT_PERCENT))
-        return NULL;
-    enum unwind_end commonest = UNWIND_DUMP_ENDED;
-    for (enum unwind_end end = commonest; end < UNWIND_END_COUNT; end++)
-        if (health->stacks_by_end[end] > health->stacks_by_end[commonest])
-            commonest = end;
-    return arena_printf(&health->arena, "%.1f%% of the stacks do not reach their root, mostly %s",
-                        percent_of(cut, stacks), unwind_end_name(commonest));
-}
-
-static const char *unnamed_problem(struct profile_health *health)
-{
-    uint64_t samples = 0;
-    VEC_FOREACH (module, &health->unnamed)
-        samples += module->samples;
-    if (!matters(samples, health->samples, UNNAMED_PERCENT))
-        return NULL;
-    const struct unnamed_module *worst = health->unnamed.items;
-    return arena_printf(
-        &health->arena, "%.1f%% of the samples are in unnamed code, mostly in %s (%s: %s)",
-        percent_of(samples, health->samples), worst->name, worst->gap.reason, worst->gap.remedy);
-}
-
-void health_problems(struct profile_health *health, string_vec *problems)
-{
-    struct arena *arena = &health->arena;
-    VEC_FOREACH (caveat, &health->caveats)
-        VEC_PUSH(problems, *caveat);
-    if (health->lost)
-        VEC_PUSH(problems,
-                 arena_printf(arena, "%" PRIu64 " samples (%.1f%%) were lost", health->lost,
-                              percent_of(health->lost, health->lost + health->samples)));
-    loss_counts_describe(&health->loss_counts, arena, problems);
-    if (health->throttles)
-        VEC_PUSH(problems, arena_printf(arena, "the kernel throttled sampling %" PRIu64 " times",
-                                        health->throttles));
-    if (health->multiplexed.count)
-        VEC_PUSH(problems, arena_printf(arena, "%s had a counter only %.0f%% of the time",
-                                        health->multiplexed.items->name,
-                                        health->multiplexed.items->running * 100));
-    const char *const others[] = {cut_problem(health), unnamed_problem(health)};
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (others[i])
-            VEC_PUSH(problems, others[i]);
-    if (!health->samples)
-        VEC_PUSH(problems, "there are no samples");
-    else if (!health_has_enough_samples(health))
-        VEC_PUSH(problems,
-                 arena_printf(arena, "with only %" PRIu64 " samples, shares may be %.0f points off",
-                              health->samples, health_margin(health)));
-}
-
-void health_warn_of(const string_vec *problems, const char *ending)
-{
-    AUTO(out_deinit) struct out line = {0};
-    VEC_FOREACH (problem, problems)
-        out_textf(&line, "%s%s", line.length ? "; " : "", *problem);
-    if (line.length)
-        notice("%s%s", out_peek(&line), ending);
-}
-
-void health_warn(struct profile_health *health)
-{
-    AUTO_VEC string_vec problems = {0};
-    health_problems(health, &problems);
-    health_warn_of(&problems, "; see 'sonde report --health'");
+    const struct event_health *weakest = NULL;
+    VEC_FOREACH (event, &health->events)
+        if (health_observed(event).samples &&
+            (!weakest || health_margin(event) > health_margin(weakest)))
+            weakest = event;
+    return weakest ? weakest : &health->all;
 }

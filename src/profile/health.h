@@ -1,17 +1,36 @@
-/* How far a profile can be trusted. */
+/* How far a profile can be trusted. Each event is judged by itself, by what is shown of it. */
 #pragma once
 
+#include "perfdata/gap_mark.h"
 #include "profile/profile.h"
 
 enum {
     ENOUGH_SAMPLES = 100 /* a share is then right to 10 points, 19 times in 20 */
 };
 
+struct health_amount {
+    uint64_t samples, weight;
+};
+
 struct unnamed_module {
+    struct binary *binary; /* NULL for addresses in no mapping */
+    bool in_kernel;
+    struct health_amount self;     /* taken in its unnamed code */
+    struct health_amount in_stack; /* whose innermost unnamed frame is in it */
+};
+
+struct event_health {
     const char *name;
-    struct unnamed_cause gap;
-    uint64_t samples;       /* taken in its unnamed code */
-    uint64_t stack_samples; /* whose innermost unnamed frame is in it */
+    bool counts_all;              /* every occurrence was sampled, so few samples are no fault */
+    bool is_expected;             /* it is a fault for it to have no samples */
+    struct health_amount sampled; /* at random */
+    struct health_amount waits;   /* measured, so without sampling error */
+    uint64_t gaps[GAP_CAUSE_COUNT];
+    struct health_amount stacks[UNWIND_END_COUNT];
+    struct health_amount unchecked; /* frame-pointer chains, which may stop anywhere */
+    struct health_amount limited;   /* stacks that end at the max-stack that was asked for */
+    struct binary *cut_in; /* where most stacks ran out of unwind rules, if that is known */
+    VEC(struct unnamed_module) unnamed; /* the heaviest first */
 };
 
 struct multiplexed_event {
@@ -20,29 +39,62 @@ struct multiplexed_event {
 };
 
 struct profile_health {
-    uint64_t samples, lost, throttles;
+    VEC(struct event_health) events;
+    struct event_health all; /* the same together, where each sample weighs 1 */
+    const char *selection;   /* see sample_selection_write(); NULL if all is shown */
+    uint64_t unshown;        /* the samples of the recording that are not judged */
+    uint64_t lost, throttles;
+    const char *loss_remedy; /* if more is known than usual */
     struct loss_counts loss_counts;
-    uint64_t stacks_by_end[UNWIND_END_COUNT];
-    uint64_t unchecked_stacks; /* frame-pointer chains, which may stop anywhere */
-    const char *stack_method;  /* how the stacks were copied, and why; NULL if not recorded */
-    bool counts_all;           /* every occurrence was sampled, so few samples are no fault */
-    VEC(struct unnamed_module) unnamed; /* the most samples first */
+    struct cpu_time cpu_time; /* zeros if not recorded */
+    const char *stack_method; /* how the stacks were copied, and why; NULL if not recorded */
     VEC(struct multiplexed_event) multiplexed;
-    string_vec caveats; /* of the files: cuts, and what was not decoded */
+    string_vec caveats; /* phrases for anything else: cut files, and what was not decoded */
     struct arena arena;
 };
 
+/* What a view shows of a profile, beyond the profile's own filter. */
+struct health_scope {
+    bool one_event;
+    uint32_t event;
+    bool callers; /* a filter by function also selects the samples taken in what it called */
+};
+
 /* A recorder may instead fill in a zeroed struct with what it knows. */
-void health_init(struct profile_health *health, const struct profile *profile);
-void health_sort_unnamed(struct profile_health *health);
+void health_init(struct profile_health *health, const struct profile *profile,
+                 struct health_scope scope);
 void health_deinit(struct profile_health *health);
+/* Appends an event that has no samples yet. */
+struct event_health *health_add_event(struct profile_health *health,
+                                      const struct recording_event *recorded);
+void health_sort_unnamed(struct event_health *event);
 
-uint64_t health_checked_stacks(const struct profile_health *health);
-bool health_has_enough_samples(const struct profile_health *health);
-/* How many points a share near 50% may be off, 19 times in 20. */
-double health_margin(const struct profile_health *health);
+static inline void health_amount_add(struct health_amount *sum, struct health_amount more)
+{
+    sum->samples += more.samples;
+    sum->weight += more.weight;
+}
 
-/* Appends a phrase for each thing that would mislead. They last as long as `health`. */
+/* The samples and the waits, without the gaps. */
+struct health_amount health_observed(const struct event_health *event);
+uint64_t health_gap_weight(const struct event_health *event);
+/* All stacks, and those of them that do not reach their root. */
+struct health_amount health_stacks(const struct event_health *event);
+struct health_amount health_cut_stacks(const struct event_health *event);
+bool health_has_enough_samples(const struct event_health *event);
+/* How many points a share may be off, 19 times in 20. */
+double health_margin(const struct event_health *event);
+/* The event with samples whose margin is widest, or else `all`. */
+const struct event_health *health_weakest_event(const struct profile_health *health);
+
+const char *health_module_name(const struct unnamed_module *module);
+struct unnamed_cause health_unnamed_cause(const struct unnamed_module *module);
+const char *health_cut_remedy(const struct event_health *event, enum unwind_end end);
+const char *health_gap_remedy(enum gap_cause cause);
+const char *health_loss_remedy(const struct profile_health *health);
+
+/* Appends a phrase, with its remedy, for each thing that would mislead. They last as long as
+ * `health`. */
 void health_problems(struct profile_health *health, string_vec *problems);
 /* Prints them as one line on stderr, or nothing if there are none. */
 void health_warn_of(const string_vec *problems, const char *ending);

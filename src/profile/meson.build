@@ -19,6 +19,8 @@ sources += files(
   'table.c',
   'table_nodes.c',
   'wait_sites.c',
+  'verdict/problems.c',
+  'verdict/sample_selection.c',
   'system/address_space.c',
   'system/history.c',
   'system/locations.c',

@@ -46,6 +46,7 @@ struct pipeline_totals {
     uint64_t bytes;
     struct loss_counts loss_counts;
     struct cpu_time cpu_time;
+    bool awaits_more; /* the last record of CPU time was not the recorder's last */
 };
 
 struct pipeline {

@@ -81,20 +81,41 @@ uint32_t profile_find_event(const struct profile *profile, const char *name, siz
     return found;
 }
 
+/* On a hybrid CPU, one event that the user named is one for each kind of core. */
+static bool is_same_on_other_cores(const struct profile_event *a, const struct profile_event *b)
+{
+    const struct perf_event_attr *first = &a->recorded->attr.base,
+                                 *second = &b->recorded->attr.base;
+    return first->type == PERF_TYPE_HARDWARE && second->type == first->type &&
+           first->config != second->config && (uint32_t)first->config == (uint32_t)second->config;
+}
+
+static uint32_t default_event(const struct profile *profile)
+{
+    const struct profile_event *events = profile->events.items;
+    uint32_t chosen = 0;
+    while (chosen + 1 < profile->events.count && event_only_tracks(&events[chosen]))
+        chosen++;
+    for (uint32_t i = chosen + 1; i < profile->events.count; i++)
+        if (!events[chosen].unfiltered_samples &&
+            is_same_on_other_cores(&events[chosen], &events[i]))
+            chosen = i;
+    return chosen;
+}
+
 struct error *profile_choose_event(const struct profile *profile, const char *name,
                                    uint32_t *chosen)
 {
     AUTO(out_deinit) struct out names = {0};
-    size_t sampled = 0;
-    *chosen = name ? profile_find_event(profile, name, strlen(name)) : 0;
+    bool has_others = false;
+    *chosen = name ? profile_find_event(profile, name, strlen(name)) : default_event(profile);
     for (uint32_t i = 0; i < profile->events.count; i++) {
         out_printf(&names, "%s%s", i ? ", " : "", profile->events.items[i].name);
-        if (!name && profile->events.items[i].samples && !sampled++)
-            *chosen = i;
+        has_others |= !name && i != *chosen && profile->events.items[i].samples;
     }
     if (*chosen == NO_ID)
         return error_usage("no event is called '%s'; the recording has %s", name, out_peek(&names));
-    if (sampled > 1)
+    if (has_others)
         notice("using the event %s; --event chooses among %s", profile->events.items[*chosen].name,
                out_peek(&names));
     return profile->events.count ? NULL : error_new("the recording has no events");
@@ -212,8 +233,10 @@ static uint64_t scale_fairly(uint64_t count, double factor, double *carry)
 void profile_decay(struct profile *profile, double factor)
 {
     double carry = 0;
-    VEC_FOREACH (event, &profile->events)
+    VEC_FOREACH (event, &profile->events) {
         event->samples = event->weight = 0;
+        event->unfiltered_samples = (uint64_t)((double)event->unfiltered_samples * factor);
+    }
     VEC_FOREACH (entry, &profile->entries) {
         struct profile_event *event = &profile->events.items[entry->key.event];
         double period = (double)entry->weight / (double)MAX(entry->samples, 1);

@@ -49,8 +49,9 @@ struct profile_event {
     bool has_stacks;
     bool in_nanoseconds; /* the weight is time */
     uint64_t samples, weight;
-    uint64_t time_enabled, time_running;      /* of its counters; 0 if not recorded */
-    uint64_t stacks_by_end[UNWIND_END_COUNT]; /* samples whose stack's end is known */
+    uint64_t time_enabled, time_running; /* of its counters; 0 if not recorded */
+    uint64_t unfiltered_samples;
+    uint64_t waits, wait_weight; /* of its samples and weight: measured, not sampled */
 };
 
 /* Whether it is there only to carry side-band records. */

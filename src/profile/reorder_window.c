@@ -49,6 +49,7 @@ static void note_cpu_time(struct window_intake *intake, const struct sideband *r
     if (!cpu_time_decode(record, &body))
         return;
     cpu_time_add(&intake->cpu_time, &body.time);
+    intake->awaits_more = !body.is_last;
     intake->loss_counts.counts[LOSS_UNFOLLOWED] += body.unfollowed;
 }
 

@@ -31,6 +31,7 @@ struct window_intake {
     uint64_t samples, lost_records, lost_samples, throttles;
     struct loss_counts loss_counts;
     struct cpu_time cpu_time;
+    bool awaits_more; /* the last record of CPU time was not the recorder's last */
     bool saw_kernel_sample, saw_deferred_chain, ended;
     struct error *error;
 };

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "binary/cache/names_section.h"
 #include "perfdata/reader.h"
+#include "profile/wait_sites.h"
 
 struct binary_tally {
     _Alignas(CACHE_LINE) VEC(struct sampled_binary) by_id;
@@ -23,19 +24,23 @@ static struct sampled_binary *tally_of(struct binary_tally *tally, struct binary
     return &tally->by_id.items[id];
 }
 
-static void visit_location(struct sample_visit *visit, const struct pipeline_worker *worker,
-                           const struct code_location *location, bool is_leaf)
+/* Returns its function if that has no name. */
+static const struct code_function *visit_location(struct sample_visit *visit,
+                                                  const struct pipeline_worker *worker,
+                                                  const struct code_location *location,
+                                                  bool is_leaf)
 {
     if (!location->binary)
-        return;
+        return NULL;
     struct sampled_binary *counts = tally_of(&visit->tallies[worker->index], location->binary);
     counts->weight += is_leaf ? STACK_CAPACITY : 1;
     if (visit->lookup == LOOK_UP_BRANCHES)
-        return;
-    const struct symbol *symbol = location_function(visit->locations, location)->symbol;
-    counts->unnamed += is_leaf && (!symbol || symbol->nameless);
+        return NULL;
+    const struct code_function *function = location_function(visit->locations, location);
+    counts->unnamed += is_leaf && function_lacks_name(function);
     if (visit->lookup == LOOK_UP_LINES)
         location_frames(visit->locations, location);
+    return function_lacks_name(function) ? function : NULL;
 }
 
 static void visit_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
@@ -43,9 +48,16 @@ static void visit_sample(void *context, struct pipeline_worker *worker, const st
     struct sample_visit *visit = context;
     struct sample_resolver *resolver = worker->resolver;
     const struct sample_stack *stack = resolver_stack(resolver);
-    for (size_t i = 0; i < stack->count; i++)
-        visit_location(visit, worker, resolver_frame(resolver, stack->frames[i]), false);
-    visit_location(visit, worker, resolver_leaf(resolver), true);
+    const struct code_function *unnamed =
+        visit_location(visit, worker, resolver_leaf(resolver), true);
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct code_function *caller =
+            visit_location(visit, worker, resolver_frame(resolver, stack->frames[i]), false);
+        if (caller && !unnamed && i + 1 < stack->count && !function_is_system_code(caller))
+            unnamed = caller;
+    }
+    if (unnamed)
+        tally_of(&visit->tallies[worker->index], unnamed->binary)->unnamed_stacks++;
     for (uint32_t i = 0; visit->lookup == LOOK_UP_BRANCHES && i < sample->branch_count; i++) {
         visit_location(visit, worker, resolver_address(resolver, sample->branches[i].from), false);
         visit_location(visit, worker, resolver_address(resolver, sample->branches[i].to), false);
@@ -76,6 +88,7 @@ struct error *sampled_binaries_find(struct sampled_binaries *sampled, struct rec
             struct sampled_binary *total = tally_of(visit.tallies, counts->binary);
             total->weight += counts->weight;
             total->unnamed += counts->unnamed;
+            total->unnamed_stacks += counts->unnamed_stacks;
         }
         VEC_FREE(&tally->by_id);
     }

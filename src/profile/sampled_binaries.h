@@ -12,8 +12,9 @@ enum sampled_lookup {
 
 struct sampled_binary {
     struct binary *binary;
-    uint64_t weight;  /* a sample counts for more than any number of its frames */
-    uint64_t unnamed; /* the samples taken in code without a name */
+    uint64_t weight;         /* a sample counts for more than any number of its frames */
+    uint64_t unnamed;        /* the samples taken in code without a name */
+    uint64_t unnamed_stacks; /* those, and the ones whose innermost unnamed caller is in it */
 };
 
 struct sampled_binaries {

@@ -12,7 +12,7 @@ enum wait_kind function_wait_kind(const struct code_function *function)
     return kind;
 }
 
-static bool is_system_code(const struct code_function *function)
+bool function_is_system_code(const struct code_function *function)
 {
     static const char *const libraries[] = {"libc.so", "libc-", "libpthread", "ld-", "[vdso"};
     for (size_t i = 0; i < COUNT_OF(libraries); i++) {
@@ -27,7 +27,7 @@ static struct wait_site site_of(const struct profile *profile, uint32_t stack)
     struct wait_site site = {.label = profile_stack_function(profile, stack)};
     while ((stack = profile->stacks.items[stack].caller) != EMPTY_STACK) {
         const struct code_function *function = profile_stack_function(profile, stack);
-        if (!is_system_code(function)) {
+        if (!function_is_system_code(function)) {
             site.caller = function;
             return site;
         }

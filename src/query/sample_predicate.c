@@ -86,6 +86,9 @@ struct error *sample_predicate_add(struct sample_filter *filter, const char *tex
             (struct sample_test){.prepare = prepare, .passes = passes, .destroy = destroy};
     }
     struct sample_predicate *test = (struct sample_predicate *)filter->test;
+    const char *earlier = filter->test->text;
+    filter->test->text = earlier ? arena_printf(&filter->arena, "(%s) && (%s)", earlier, text)
+                                 : arena_strdup(&filter->arena, text);
     test->predicate = predicate_both(test->predicate, added, &filter->arena);
     return NULL;
 }

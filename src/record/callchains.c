@@ -16,7 +16,6 @@ struct unwind_job {
     /* The result. */
     unsigned worker;
     size_t start, count;
-    enum unwind_end end;
 };
 
 struct unwind_worker {
@@ -89,8 +88,8 @@ static uint64_t context_of(enum code_level level)
     return contexts[level];
 }
 
-static enum unwind_end append_chain(const struct sample_stack *stack, uint32_t most_frames,
-                                    size_t most_words, u64_vec *words)
+static void append_chain(const struct sample_stack *stack, uint32_t most_frames, size_t most_words,
+                         u64_vec *words)
 {
     size_t count = most_frames ? MIN(stack->count, most_frames) : stack->count, i;
     VEC_RESERVE(words, words->count + 2 * count + 2);
@@ -104,15 +103,12 @@ static enum unwind_end append_chain(const struct sample_stack *stack, uint32_t m
     }
     enum unwind_end end = i < count ? UNWIND_TOO_DEEP : stack->end;
     /* Readers know a chain that has as many frames as the user allowed to be cut. */
-    if (most_frames && i == most_frames) {
-        end = UNWIND_WHOLE;
-    } else if (end != UNWIND_WHOLE) {
+    if (end != UNWIND_WHOLE && (!most_frames || i < most_frames)) {
         if (!i || stack->frames[i - 1].level != LEVEL_USER)
             *word++ = PERF_CONTEXT_USER;
         *word++ = UNWIND_CUT_MARK + end;
     }
     words->count += (size_t)(word - first);
-    return end;
 }
 
 static const struct sample_stack *resolve(struct callchains *callchains, unsigned worker,
@@ -146,8 +142,8 @@ static void run_task(void *context, size_t task, unsigned worker)
         job->worker = worker;
         job->start = words->count;
         if (sample_decode(callchains->system.recording, job->record, &sample))
-            job->end = append_chain(resolve(callchains, worker, &sample, job->position),
-                                    job->most_frames, chain_room(&sample), words);
+            append_chain(resolve(callchains, worker, &sample, job->position), job->most_frames,
+                         chain_room(&sample), words);
         job->count = words->count - job->start;
     }
 }
@@ -163,8 +159,7 @@ struct callchain callchains_take(struct callchains *callchains)
 {
     const struct unwind_job *job = &callchains->jobs.items[callchains->taken++];
     return (struct callchain){.words = callchains->workers[job->worker].words.items + job->start,
-                              .count = job->count,
-                              .end = job->end};
+                              .count = job->count};
 }
 
 void callchains_unwind(struct callchains *callchains, const struct sample *sample,

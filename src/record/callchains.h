@@ -11,7 +11,6 @@
 struct callchain {
     const record_word *words;
     size_t count;
-    enum unwind_end end;
 };
 
 ALLOCATOR struct callchains *callchains_create(const struct recording *recording);

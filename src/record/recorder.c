@@ -66,6 +66,14 @@ static void take_notes(struct recorder *recorder, const struct sample *next)
         output_record(recorder->output, record);
 }
 
+static void write_sample(struct recorder *recorder, const struct sample *sample,
+                         const struct callchain *chain)
+{
+    verdict_count(&recorder->verdict, &recorder->record_encoder.events.items[sample->event->index],
+                  sample, chain);
+    output_sample(recorder->output, sample, chain);
+}
+
 static struct error *take_sample(struct recorder *recorder, const void *record)
 {
     struct sample sample;
@@ -73,18 +81,15 @@ static struct error *take_sample(struct recorder *recorder, const void *record)
         return sample_error(recorder->recording, record, 0);
     const struct encoded_event *event = &recorder->record_encoder.events.items[sample.event->index];
     struct callchain chain = {.words = sample.callchain, .count = sample.callchain_count};
-    if (event->unwinds) {
+    if (event->unwinds)
         chain = callchains_take(recorder->callchains);
-        recorder->verdict.health.stacks_by_end[chain.end]++;
-    }
-    recorder->verdict.health.samples++;
     take_notes(recorder, &sample);
     if (event->is_wall_clock)
         off_cpu_clock_sample(recorder->off_cpu, &sample);
     if (event->is_wall_switch)
         off_cpu_switch_sample(recorder->off_cpu, &sample, chain);
     else
-        output_sample(recorder->output, &sample, event->unwinds ? &chain : NULL);
+        write_sample(recorder, &sample, event->unwinds ? &chain : NULL);
     return NULL;
 }
 
@@ -93,7 +98,7 @@ static void take_wait(void *context, const void *record, const struct callchain 
     struct recorder *recorder = context;
     struct sample sample;
     BUG_UNLESS(sample_decode(recorder->recording, record, &sample));
-    output_sample(recorder->output, &sample, chain);
+    write_sample(recorder, &sample, chain);
 }
 
 static struct error *take_other(struct recorder *recorder, const void *record)
@@ -248,6 +253,7 @@ static struct error *prepare(struct recorder *recorder)
                                                     .no_time = options->no_time,
                                                     .overwrite = options->overwrite};
     TRY(record_encoder_init(&recorder->record_encoder, recorder->live, &record_encoder));
+    verdict_init(&recorder->verdict, &recorder->record_encoder);
     if (recorder->record_encoder.any_unwinds)
         recorder->callchains = callchains_create(recorder->recording);
     if (options->trace_plan)

@@ -246,12 +246,13 @@ void symbol_saver_add_unnamed(const struct symbol_saver *symbol_saver,
                               struct profile_health *health)
 {
     VEC_FOREACH (each, &symbol_saver->sampled.list)
-        if (each->unnamed)
-            VEC_PUSH(&health->unnamed,
-                     (struct unnamed_module){.name = binary_name(each->binary),
-                                             .gap = binary_unnamed_cause(each->binary),
-                                             .samples = each->unnamed});
-    health_sort_unnamed(health);
+        if (each->unnamed_stacks)
+            VEC_PUSH(
+                &health->all.unnamed,
+                (struct unnamed_module){.binary = each->binary,
+                                        .self = {each->unnamed, each->unnamed},
+                                        .in_stack = {each->unnamed_stacks, each->unnamed_stacks}});
+    health_sort_unnamed(&health->all);
 }
 
 void symbol_saver_destroy(struct symbol_saver *symbol_saver)

@@ -1,13 +1,36 @@
 #include "record/verdict.h"
 
 #include "capture/counter_totals.h"
+#include "perfdata/wait_mark.h"
 
-static void add_events(struct profile_health *health, struct live_capture *live)
+void verdict_init(struct record_verdict *verdict, const struct record_encoder *encoder)
 {
-    health->counts_all = true;
+    VEC_FOREACH (event, &encoder->recording.events)
+        health_add_event(&verdict->health, *event);
+}
+
+void verdict_count(struct record_verdict *verdict, const struct encoded_event *event,
+                   const struct sample *sample, const struct callchain *chain)
+{
+    struct event_health *all = &verdict->health.all;
+    struct event_health *judged = &verdict->health.events.items[event->in_file->index];
+    struct health_amount amount = {1, MAX(sample->period, 1)};
+    if (gap_mark_label(sample->ip)) {
+        judged->gaps[sample->ip - GAP_MARK] += amount.weight;
+        return;
+    }
+    health_amount_add(wait_mark_label(sample->ip) ? &judged->waits : &judged->sampled, amount);
+    health_amount_add(&all->sampled, (struct health_amount){1, 1});
+    if (!chain || !chain->count)
+        return;
+    uint64_t end = chain->words[chain->count - 1] - UNWIND_CUT_MARK;
+    health_amount_add(&judged->stacks[end < UNWIND_END_COUNT ? end : UNWIND_WHOLE], amount);
+}
+
+static void add_multiplexing(struct profile_health *health, struct live_capture *live)
+{
     VEC_FOREACH (event, &live_source(live)->recording->events) {
         const struct counter_set *set = live_counter_set(live, (*event)->index);
-        health->counts_all &= !set->attr.freq && set->attr.sample_period <= 1;
         struct counter_totals totals = counter_totals_read(set, live_target(live));
         if (totals.multiplexed)
             VEC_PUSH(&health->multiplexed,
@@ -21,16 +44,14 @@ void verdict_warn(struct record_verdict *verdict, struct live_capture *live)
     struct profile_health *health = &verdict->health;
     struct live_losses losses = live_losses(live);
     health->lost = losses.samples;
-    add_events(health, live);
+    health->loss_counts = losses.loss_counts;
+    if (!losses.overflowed)
+        health->loss_remedy = "the timer or PMU cannot keep up, so sample less often";
+    else if (losses.ring_limited)
+        health->loss_remedy = "sample less often, or allow larger rings with 'ulimit -l'";
+    add_multiplexing(health, live);
     AUTO_VEC string_vec problems = {0};
     health_problems(health, &problems);
-    if (losses.samples && !losses.overflowed)
-        VEC_PUSH(&problems, "the timer or PMU cannot keep up, so sample less often");
-    else if (losses.samples)
-        VEC_PUSH(&problems, losses.ring_limited
-                                ? "sample less often, or allow larger rings with 'ulimit -l'"
-                                : "sample less often, or enlarge the rings with -m");
-    loss_counts_describe(&losses.loss_counts, &health->arena, &problems);
     if (verdict->lacks_blocking_stacks)
         VEC_PUSH(&problems, "waiting time is per thread, without the stacks that blocked, which "
                             "need CAP_PERFMON or kernel.perf_event_paranoid=1");

@@ -29,7 +29,7 @@ static void add_fact(struct out *out, const char *label, const char *value)
 void overview_init(struct profile_overview *overview, const struct profile *profile)
 {
     *overview = (struct profile_overview){.title = busiest_command(profile)};
-    health_init(&overview->health, profile);
+    health_init(&overview->health, profile, (struct health_scope){.callers = true});
     health_problems(&overview->health, &overview->warnings);
     health_write_text(&overview->trust, &overview->health);
     VEC_FOREACH (input, &profile->inputs) {

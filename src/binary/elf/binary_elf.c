@@ -4,6 +4,7 @@
 #include "binary/elf/elf_functions.h"
 #include "binary/internal.h"
 #include "binary/live_process.h"
+#include "binary/remedies.h"
 
 #include <linux/magic.h>
 #include <sys/vfs.h>
@@ -189,7 +190,7 @@ static struct unnamed_cause file_cause(struct binary *binary)
             return (struct unnamed_cause){"no symbol covers this code",
                                           "give assembly functions .type and .size directives"};
         return (struct unnamed_cause){"stripped, and no debug file was found",
-                                      "install its debug package, or pass --debuginfod"};
+                                      binary_remedies(binary)->names};
     }
     const struct build_id *id = &binary->key.build_id;
     const char *reason =

@@ -5,6 +5,7 @@
 #include "binary/cache/cache.h"
 #include "binary/internal.h"
 #include "binary/live_process.h"
+#include "binary/remedies.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -317,32 +318,11 @@ static const char *visit_files(struct binary *binary, struct file_export *visit)
     return found ? NULL : "the recorder kept no copy; take the file along and pass --symfs";
 }
 
-struct runtime {
-    const char *file_prefix;
-    const char *remedy;
-};
-
-static const struct runtime runtimes[] = {
-    {"node", "run node with --perf-basic-prof, or with --perf-prof for source lines"},
-    {"libnode.so", "run node with --perf-basic-prof, or with --perf-prof for source lines"},
-    {"libjvm.so", "run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
-                  "-XX:+PreserveFramePointer, or run `jcmd PID Compiler.perfmap` while recording"},
-    {"libcoreclr.so", "set DOTNET_PerfMapEnabled=1"},
-    {"deno", "run deno with --v8-flags=--perf-basic-prof"},
-    {"chrom", "run the browser with --no-sandbox --js-flags=--perf-basic-prof"},
-    {"libxul.so", "set IONPERF=func"},
-    {"beam.smp", "run erl with +JPperf true"},
-    {"libruby", "run ruby with --yjit-perf"},
-    {"libjulia", "set ENABLE_JITPROFILING=1"},
-    {"wasmtime", "run wasmtime with --profile=perfmap"},
-};
-
 void origin_note_runtime(struct catalog_origin *origin, const char *file_name, int pid)
 {
-    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-        if (*file_name == *runtimes[i].file_prefix &&
-            text_after(file_name, runtimes[i].file_prefix))
-            map_set_pointer(&origin->runtime_by_pid, (uint64_t)pid, &runtimes[i]);
+    const struct remedies *remedies = remedies_for_generated_code(file_name);
+    if (remedies)
+        map_set_pointer(&origin->runtime_by_pid, (uint64_t)pid, remedies);
 }
 
 static struct unnamed_cause jit_cause(struct binary *binary)
@@ -355,12 +335,9 @@ static struct unnamed_cause jit_cause(struct binary *binary)
         return (struct unnamed_cause){"its JIT map does not list this code",
                                       "let the runtime exit normally, or write its map, before the "
                                       "recording ends"};
-    LOCK_SCOPE(&binary->catalog->lock);
-    const struct runtime *runtime =
-        map_get_pointer(&binary->origin->runtime_by_pid, (uint64_t)binary->key.pid);
-    return (struct unnamed_cause){
-        "generated code without a perf map or jitdump",
-        runtime ? runtime->remedy : "make the runtime write /tmp/perf-PID.map or a jitdump"};
+
+    return (struct unnamed_cause){"generated code without a perf map or jitdump",
+                                  binary_remedies(binary)->names};
 }
 
 const struct binary_ops jit_ops = {

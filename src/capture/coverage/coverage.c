@@ -168,15 +168,17 @@ static void reconcile(struct coverage *coverage, uint64_t time, struct out *reco
         privileged_execs_forget_ended(&coverage->execs);
 }
 
-static void report(struct coverage *coverage, uint64_t time, struct out *records)
+static void report(struct coverage *coverage, uint64_t time, bool flush, struct out *records)
 {
     struct cpu_time_body body = {.pid = -1,
                                  .tid = -1,
                                  .mark = CPU_TIME_MARK,
+                                 .is_last = flush,
                                  .time = coverage->reconciler.unreported,
                                  .unfollowed =
                                      coverage->execs.refusals - coverage->reported_unfollowed};
-    if (!body.time.charged && !body.time.sampled && !body.unfollowed)
+    bool closes = flush && coverage->next_report;
+    if (!body.time.charged && !body.time.sampled && !body.unfollowed && !closes)
         return;
     record_put(
         records, PERF_RECORD_ITRACE_START, 0, &body, sizeof body, NULL,
@@ -198,7 +200,7 @@ void coverage_after_pass(struct coverage *coverage, uint64_t time, bool flush, s
         reconcile(coverage, time, records);
     coverage->has_reading = false;
     if (flush || time >= coverage->next_report)
-        report(coverage, time, records);
+        report(coverage, time, flush, records);
 }
 
 uint64_t coverage_unfollowed(const struct coverage *coverage)

@@ -2,6 +2,7 @@
 
 #include "base/terminal.h"
 #include "base/text.h"
+#include "binary/remedies.h"
 #include "view/annotate/instruction.h"
 
 enum {
@@ -305,9 +306,10 @@ void annotate_write_source(struct out *out, const struct annotate_columns *colum
 {
     write_heading(out, columns, annotation, "Source code");
     write_remarks(out, columns, annotation, " : ", true);
-    if (!annotation->source.count)
-        write_margin(out, columns,
-                     " : no line information: build with -g, or install the debug package\n");
+    if (!annotation->source.count) {
+        write_margin(out, columns, " : no line information: ");
+        out_printf(out, "%s\n", binary_remedies(annotation->symbol->function->binary)->lines);
+    }
     AUTO(map_deinit) struct map costly = {0}; /* the inlined functions that have samples */
     VEC_FOREACH (line, &annotation->source)
         if (annotate_highest_percent(columns, annotation->symbol, line->costs) > 0)

@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "base/sort.h"
 #include "binary/elf/elf_file.h"
+#include "profile/verdict/sample_selection.h"
 #include "view/cells.h"
 
 enum category {
@@ -340,7 +341,9 @@ static void put_meta(struct firefox *firefox)
     struct json *json = &firefox->json;
     const struct profile_event *event = firefox->event;
     const struct recording *recording = firefox->profile->inputs.items[0].recording;
-    AUTO_FREE char *title = xasprintf("%s%s%s", event->name, recording->hostname ? " on " : "",
+    AUTO_FREE char *name = sample_selection_title(
+        firefox->profile, (uint32_t)(event - firefox->profile->events.items));
+    AUTO_FREE char *title = xasprintf("%s%s%s", name, recording->hostname ? " on " : "",
                                       recording->hostname ? recording->hostname : "");
     json_object(json, "meta");
     json_unsigned(json, "preprocessedProfileVersion", 49);

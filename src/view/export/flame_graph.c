@@ -1,6 +1,7 @@
 #include "view/export/flame_graph.h"
 
 #include "profile/call_tree.h"
+#include "profile/verdict/sample_selection.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -147,8 +148,11 @@ static void put_box(struct out *out, const struct graph *graph, const struct box
     out_string(out, "</g>\n");
 }
 
-static void draw(struct out *out, const struct graph *graph, const struct profile_event *event)
+static void draw(struct out *out, const struct graph *graph, const struct profile *profile,
+                 uint32_t index)
 {
+    const struct profile_event *event = &profile->events.items[index];
+    AUTO_FREE char *title = sample_selection_title(profile, index);
     size_t height = HEADING_HEIGHT + (graph->depth + 1) * ROW_HEIGHT + MARGIN;
     out_printf(out,
                "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -158,7 +162,7 @@ static void draw(struct out *out, const struct graph *graph, const struct profil
                "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
                "<text x=\"%d\" y=\"24\" font-size=\"16\">",
                PAGE_WIDTH, height, PAGE_WIDTH, height, FONT_SIZE, MARGIN);
-    out_markup(out, event->name);
+    out_markup(out, title);
     out_printf(out,
                ", %" PRIu64 " samples</text>\n<text x=\"%d\" y=\"42\" fill=\"#555\">%s</text>\n",
                event->samples, MARGIN,
@@ -190,7 +194,7 @@ void flame_graph_write(struct out *out, const struct profile *profile, uint32_t 
         call_tree_destroy(graph.tree);
         left += row->costs->self;
     }
-    draw(out, &graph, &profile->events.items[event]);
+    draw(out, &graph, profile, event);
     VEC_FREE(&graph.boxes);
 }
 
@@ -211,6 +215,6 @@ void flame_graph_write_diff(struct out *out, const struct profile *profile, uint
                           .baseline = old};
     add_root(&graph, &profile->events.items[event]);
     add_callees(&graph, call_tree_root(tree), call_tree_root(old), 0, 1);
-    draw(out, &graph, &profile->events.items[event]);
+    draw(out, &graph, profile, event);
     VEC_FREE(&graph.boxes);
 }

@@ -3,6 +3,7 @@
 
 #include "base/gzip.h"
 #include "base/intern.h"
+#include "profile/verdict/sample_selection.h"
 
 /* Field numbers, by message. */
 enum { /* clang-format off */
@@ -224,7 +225,8 @@ static void put_mappings(struct pprof *pprof)
     }
 }
 
-static void put_description(struct pprof *pprof, const struct profile_event *event)
+static void put_description(struct pprof *pprof, const struct profile_event *event,
+                            const char *title)
 {
     const struct profile *profile = pprof->profile;
     struct out *out = &pprof->plain;
@@ -236,7 +238,7 @@ static void put_description(struct pprof *pprof, const struct profile_event *eve
     put_string_pair(pprof, out, PROFILE_SAMPLE_TYPE, type, unit);
     put_string_pair(pprof, out, PROFILE_PERIOD_TYPE, type, unit);
     put_number(out, PROFILE_PERIOD, event->weight / MAX(event->samples, 1));
-    put_number(out, PROFILE_COMMENT, string_number(pprof, event->name));
+    put_number(out, PROFILE_COMMENT, string_number(pprof, title));
 
     /* The clocks of different hosts have nothing in common, but each file knows its own span. */
     uint64_t duration = profile->inputs.count == 1 ? profile->last_time - profile->first_time : 0;
@@ -250,7 +252,8 @@ void pprof_write(struct out *out, const struct profile *profile, uint32_t event)
 {
     struct pprof pprof = {.profile = profile};
     string_number(&pprof, "");
-    put_description(&pprof, &profile->events.items[event]);
+    AUTO_FREE char *title = sample_selection_title(profile, event);
+    put_description(&pprof, &profile->events.items[event], title);
     put_samples(&pprof, out, event);
     put_mappings(&pprof);
     VEC_FOREACH (string, &pprof.strings.keys) {

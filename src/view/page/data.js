@@ -5,7 +5,7 @@
  * @typedef {[fn: number, file: number, line: number]} SourceFrame
  * @typedef {[address: string, text: string, afterGap: number, file: number, line: number,
  *            frames: SourceFrame[]]} Instruction `file` is -1 if unknown; only sampled ones have `frames`
- * @typedef {{owner: number, failure: string | null, instructions: Instruction[]}} Listing
+ * @typedef {{owner: number, failure: string | null, linesRemedy: string, instructions: Instruction[]}} Listing
  *
  * @typedef {object} Description
  * @property {string} title
@@ -16,6 +16,7 @@
  * @property {number} slices the number of equal spans that the duration is cut into
  * @property {{name: string, isTime: boolean}[]} events
  * @property {number} [firstEvent]
+ * @property {string | null} selection
  * @property {Thread[]} threads
  * @property {string[]} modules
  * @property {string[]} names by function; function 0 is the root

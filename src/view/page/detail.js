@@ -120,7 +120,7 @@ class DetailView {
             });
         }
         if (!files.size) {
-            this.note('There is no line information: build with -g, or install the debug package.');
+            this.note(`There is no line information: ${copies[0].listing.linesRemedy}.`);
             return false;
         }
         this.note(`Shares of the ${costs.percent(whole)} spent in its own and inlined code.` +

@@ -18,6 +18,7 @@ static void write_recording(struct json *json, const struct profile *profile, co
     AUTO(overview_deinit) struct profile_overview overview;
     overview_init(&overview, profile);
     json_string(json, "title", title ? title : overview.title);
+    json_string(json, "selection", overview.health.selection);
     json_string(json, "trust", out_peek(&overview.trust));
     json_string(json, "origin", out_peek(&overview.origin));
     json_strings(json, "warnings", &overview.warnings);
@@ -84,7 +85,7 @@ size_t html_write(struct out *out, const struct profile *profile,
     AUTO(html_code_deinit) struct html_code code;
     html_code_init(&code, profile);
     AUTO(html_pack_deinit) struct html_pack pack;
-    html_pack_init(&pack, profile, &code.instructions);
+    html_pack_init(&pack, profile, options->event, &code.instructions);
 
     AUTO(out_deinit) struct out description = {0};
     struct json json = {.out = &description};

@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "base/parallel.h"
+#include "binary/remedies.h"
 #include "view/annotate/instruction.h"
 
 #include <inttypes.h>
@@ -174,6 +175,7 @@ static void write_listing(struct code_writer *writer, const struct html_listing 
     json_unsigned(json, "owner",
                   map_get(writer->function_numbers, annotation->symbol->function->id));
     json_string(json, "failure", listing->failure ? listing->failure->message : NULL);
+    json_string(json, "linesRemedy", binary_remedies(annotation->symbol->function->binary)->lines);
     json_array(json, "instructions");
     for (size_t index = 0; index < instruction_count(listing); index++) {
         if (!listing->numbers[index])

@@ -284,16 +284,14 @@ static void pack_samples(const struct packer *packer)
     }
 }
 
-void html_pack_init(struct html_pack *pack, const struct profile *profile,
+void html_pack_init(struct html_pack *pack, const struct profile *profile, uint32_t shown_event,
                     const struct map *instructions)
 {
     *pack = (struct html_pack){0};
     for (uint32_t event = 0; event < profile->events.count; event++) {
-        if (profile->events.items[event].samples)
+        if (profile->events.items[event].samples || event == shown_event)
             VEC_PUSH(&pack->events, event);
     }
-    if (!pack->events.count && profile->events.count)
-        VEC_PUSH(&pack->events, 0);
 
     size_t node_count = MAX(profile->stacks.count, 1);
     AUTO_FREE uint32_t *node_of_stack = number_in_preorder(profile, node_count);

@@ -27,6 +27,6 @@ struct html_pack {
 };
 
 /* `instructions` gives the number of each listed instruction, by its location's id. */
-void html_pack_init(struct html_pack *pack, const struct profile *profile,
+void html_pack_init(struct html_pack *pack, const struct profile *profile, uint32_t shown_event,
                     const struct map *instructions);
 void html_pack_deinit(struct html_pack *pack);

@@ -1,5 +1,6 @@
 #include "view/text/diff_text.h"
 
+#include "profile/verdict/sample_selection.h"
 #include <inttypes.h>
 
 #define NOISE_MARK "~"
@@ -114,6 +115,11 @@ static void put_comments(struct out *out, const struct profile_table *table,
         out_textf(out, "#  [%zu] %s%s: %" PRIu64 " samples, event count %" PRIu64 "\n", i,
                   profile->inputs.items[i].recording->name, i ? "" : " (Baseline)",
                   table->totals[i].samples, table->totals[i].self);
+    for (size_t i = 0; i < table->query.event_count; i++) {
+        AUTO(out_deinit) struct out text = {0};
+        if (sample_selection_write(&text, profile, table->query.events[i], 1, false))
+            out_textf(out, "#  [%zu] %s\n", i, out_peek(&text));
+    }
     VEC_FOREACH (renaming, renamings)
         out_textf(out, "#  %s is taken for another build of %s\n", renaming->from, renaming->to);
     out_string(out, "#  " NOISE_MARK " marks a change that is within sampling noise\n#\n");

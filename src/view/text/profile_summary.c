@@ -3,7 +3,9 @@
 #include "annotate/source_files.h"
 #include "base/clock.h"
 #include "base/sort.h"
+#include "binary/remedies.h"
 #include "profile/table.h"
+#include "profile/verdict/sample_selection.h"
 #include "profile/wait_sites.h"
 #include "view/cells.h"
 
@@ -106,7 +108,7 @@ static void put_lines(const struct summary_writer *summary)
     AUTO_PTR(source_files_destroy)
     struct source_files *sources = source_files_create(&(struct source_options){0});
     const struct table_row *rows[LINE_ROWS];
-    bool lacks_lines = false;
+    struct binary *lacks_lines = NULL;
     size_t count = 0, places = strlen("Line");
     VEC_FOREACH (row, &table->rows) {
         if (count == summary->line_rows || row->costs->self <= table->totals->self / LEAST_SHARE)
@@ -114,14 +116,14 @@ static void put_lines(const struct summary_writer *summary)
         if (location_frames(profile->locations, row->subject.key->leaf)->frames->file) {
             rows[count++] = row;
             places = MAX(places, text_width(row->cells[0]));
-        } else {
-            lacks_lines |=
-                row->subject.key->leaf->binary && row->subject.key->leaf->level == LEVEL_USER;
+        } else if (!lacks_lines && row->subject.key->leaf->level == LEVEL_USER) {
+            lacks_lines = row->subject.key->leaf->binary;
         }
     }
     if (!count) {
         if (lacks_lines)
-            out_string(summary->out, "\nThe hot code has no line information; build it with -g.\n");
+            out_textf(summary->out, "\nThe hot code in %s has no line information: %s.\n",
+                      binary_name(lacks_lines), binary_remedies(lacks_lines)->lines);
         return;
     }
     places = MIN(places, WIDEST_PLACE);
@@ -160,7 +162,8 @@ void summary_write(struct out *out, const struct profile *profile, uint32_t even
                    bool colour)
 {
     const struct profile_event *about = &profile->events.items[event];
-    out_textf(out, "%" PRIu64 " samples of %s", about->samples, about->name);
+    AUTO_FREE char *title = sample_selection_title(profile, event);
+    out_textf(out, "%" PRIu64 " samples of %s", about->samples, title);
     if (about->in_nanoseconds)
         out_printf(out, ": %.2f s", (double)about->weight / NS_PER_S);
     else

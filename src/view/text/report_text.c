@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/sort.h"
+#include "profile/verdict/sample_selection.h"
 
 #include <inttypes.h>
 
@@ -200,7 +201,8 @@ static void put_hierarchy(struct out *out, const struct report *report,
     }
 }
 
-static void put_heading(struct out *out, const struct profile *profile, struct event_span span)
+static void put_heading(struct out *out, const struct report *report, const struct profile *profile,
+                        struct event_span span)
 {
     uint64_t samples = 0, weight = 0;
     for (uint32_t i = span.first; i < span.first + span.count; i++) {
@@ -211,6 +213,10 @@ static void put_heading(struct out *out, const struct profile *profile, struct e
     for (; samples > 1000 && unit[1]; unit++)
         samples /= 1000;
     AUTO(out_deinit) struct out name = {0};
+    if (sample_selection_write(&name, profile, span.first, span.count,
+                               !report->settings.no_children))
+        out_textf(out, "# %s\n", out_peek(&name));
+    name.length = 0;
     report_span_name(&name, profile, span);
     out_textf(out,
               "# Samples: %" PRIu64 "%c of event%s '%s'\n# Event count (approx.): %" PRIu64 "\n#\n",
@@ -261,7 +267,7 @@ void report_write_text(struct out *out, const struct report *report, const struc
     bool has_rows = false, has_table = false;
     for (struct event_span span = {0}; report_next_span(report, profile, &span);) {
         if (comments)
-            put_heading(out, profile, span);
+            put_heading(out, report, profile, span);
         if (report->settings.hierarchy && report->keys.count) {
             put_hierarchy(out, report, profile, span);
         } else {

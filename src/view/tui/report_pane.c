@@ -1,5 +1,6 @@
 #include "view/tui/report_pane.h"
 
+#include "profile/verdict/sample_selection.h"
 #include <inttypes.h>
 
 enum {
@@ -12,6 +13,7 @@ void report_pane_deinit(struct report_pane *pane)
     outline_deinit(&pane->outline);
     report_section_deinit(&pane->section);
     free(pane->search);
+    out_deinit(&pane->selection);
     interner_deinit(&pane->zoom_names);
 }
 
@@ -57,6 +59,12 @@ void report_pane_build(struct report_pane *pane)
         pane->filter.dsos = (string_vec){.items = &zoom->dso, .count = 1};
     report_section_init(&pane->section, &pane->report, pane->profile, pane->span,
                         pane->report.keys.count, &pane->filter);
+    struct event_span span = pane->span;
+    bool callers = !pane->report.settings.no_children;
+    pane->selected_samples =
+        sample_selection_count(pane->profile, &pane->filter, span.first, span.count, callers);
+    pane->selection.length = 0;
+    sample_selection_write(&pane->selection, pane->profile, span.first, span.count, callers);
     report_pane_show_rows(pane);
 }
 
@@ -83,11 +91,10 @@ const struct code_function *report_pane_function(struct report_pane *pane)
 
 static void write_title(struct out *out, const struct report_pane *pane)
 {
-    uint64_t samples = 0;
-    for (uint32_t i = 0; i < pane->span.count; i++)
-        samples += pane->profile->events.items[pane->span.first + i].samples;
-    out_printf(out, "%" PRIu64 " samples of ", samples);
+    out_printf(out, "%" PRIu64 " samples of ", pane->selected_samples);
     report_span_name(out, pane->profile, pane->span);
+    if (pane->selection.length)
+        out_printf(out, " (%.*s)", (int)pane->selection.length, pane->selection.data);
     struct profile_totals totals = profile_totals(pane->profile);
     if (totals.lost)
         out_printf(out, ", %" PRIu64 " lost", totals.lost);

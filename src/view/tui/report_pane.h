@@ -24,6 +24,8 @@ struct report_pane {
     int scroll;
 
     struct sample_filter filter; /* the report's, and the zoom; it owns nothing */
+    uint64_t selected_samples;   /* by that */
+    struct out selection;        /* the report's own filter, in words */
     struct interner zoom_names;
     struct report_section section;
     struct outline outline;

@@ -1,0 +1,13 @@
+/* What to do about missing names, lines and callers, which depends on what made the code. */
+#pragma once
+
+#include "binary/binary.h"
+
+/* Lower-case phrases. */
+struct remedies {
+    const char *names, *lines, *stacks;
+};
+
+const struct remedies *binary_remedies(struct binary *binary);
+/* For the code that a process generates if it maps a file of this name; NULL if none is known. */
+const struct remedies *remedies_for_generated_code(const char *file_name);
