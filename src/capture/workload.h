@@ -1,6 +1,7 @@
 /* The launched command: forked first, so that events can be opened on it, and let go later. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 #include <signal.h>
@@ -19,6 +20,11 @@ struct workload {
     int wait_status;     /* once it has ended */
     struct rusage usage; /* likewise */
 };
+
+static inline uint64_t timeval_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
+}
 
 /* Forks a child that waits, and will run `command` with `signal_mask`. With `stdout_to_stderr` its
  * output goes to standard error, because ours carries data. */

@@ -51,18 +51,13 @@ static const struct option options[] = {
     {0},
 };
 
-static void warn(const struct perfdata_reader *reader, const struct pipeline_totals *totals)
+static void warn(struct perfdata_reader *reader, const struct pipeline_totals *totals)
 {
-    AUTO(health_deinit)
-    struct profile_health health = {
-        .all.sampled.samples = totals->samples,
-        .lost = pipeline_lost(totals),
-        .loss_counts = totals->loss_counts,
-        .throttles = totals->throttles,
-
-    };
-    if (reader_caveat(reader))
-        VEC_PUSH(&health.caveats, reader_caveat(reader));
+    /* No shares are shown, so no event is judged. */
+    AUTO(health_deinit) struct profile_health health = {.all.sampled.samples = totals->samples};
+    health_add_input(&health, &(struct profile_input){.recording = reader_source(reader)->recording,
+                                                      .reader = reader,
+                                                      .totals = *totals});
     health_warn(&health);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "capture/workload.h"
 #include "count/metrics.h"
 #include "count/plan.h"
 #include "count/topology.h"
@@ -247,7 +248,7 @@ static struct error *sum_counters(struct aggregator *aggregator, struct sum *sum
 
 static double seconds_of(struct timeval time)
 {
-    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+    return (double)timeval_ns(time) / NS_PER_S;
 }
 
 static struct sum sum_of_tool(enum event_tool tool, uint64_t elapsed_ns, const struct rusage *usage)

@@ -157,6 +157,27 @@ static struct error *wait_for_end(struct counting *counting, struct stopwatch *s
     }
 }
 
+/* The kernel takes the counters off a program that changes its privileges, and tells nobody. It
+ * also charges a little for each switch and page while they are off. */
+static void warn_of_uncounted_time(const struct counters *counters, const struct rusage *usage)
+{
+    const struct counter_set *set = counters->sets.items;
+    struct {
+        uint64_t count, enabled, running;
+    } value;
+    if (set->counters.count != 1 || set->counters.items->thread.tid < 0 || !set->attr.inherit ||
+        set->attr.inherit_thread || counters->start_off ||
+        read(set->counters.items->fd, &value, sizeof value) != sizeof value)
+        return;
+    uint64_t charged = timeval_ns(usage->ru_utime) + timeval_ns(usage->ru_stime);
+    uint64_t noise = 25 * NS_PER_MS + charged / 10 + (uint64_t)usage->ru_minflt * NS_PER_US +
+                     (uint64_t)(usage->ru_nvcsw + usage->ru_nivcsw) * 20 * NS_PER_US;
+    if (charged > value.enabled + noise)
+        notice("%.0f%% of the command's CPU time was not counted, as happens in a setuid program; "
+               "run that as its owner, or count with -a",
+               100 - 100 * (double)value.enabled / (double)charged);
+}
+
 static struct error *run_once(struct counting *counting, int *status)
 {
     AUTO(workload_deinit) struct workload workload = {0};
@@ -177,6 +198,9 @@ static struct error *run_once(struct counting *counting, int *status)
                                   .on = !run_control_starts_disabled(counting->run_control)};
     TRY(run_control_begin(counting->run_control, &workload, &counters));
     TRY(workload_abort(&workload, wait_for_end(counting, &stopwatch)));
+    if (workload.ended && counting->target.kind == TARGET_COMMAND && !counters.switched &&
+        !counting->options->run_control.quiet)
+        warn_of_uncounted_time(&counters, &workload.usage);
     counters_switch(&counters, NULL, false);
     bool ended_by_itself = workload.ended && !run_control_signal(counting->run_control);
     *status = run_control_finish(counting->run_control);

@@ -102,8 +102,8 @@ struct error *sample_filter_prepare(struct sample_filter *filter, const struct r
         return NULL;
     bool shares = strchr(filter->time, '%');
     AUTO_VEC string_vec parts = {0};
-    text_split(close_up_commas(filter->time, &filter->arena), shares ? ", " : " ", &filter->arena,
-               &parts);
+    filter->time = close_up_commas(filter->time, &filter->arena);
+    text_split(filter->time, shares ? ", " : " ", &filter->arena, &parts);
     VEC_FOREACH (part, &parts)
         TRY(shares ? add_shares(filter, *part, recording) : add_seconds(filter, *part));
     return NULL;

@@ -178,11 +178,14 @@ struct event_health *health_add_event(struct profile_health *health,
     return &VEC_LAST(&health->events);
 }
 
-static void add_input(struct profile_health *health, const struct profile_input *input)
+void health_add_input(struct profile_health *health, const struct profile_input *input)
 {
     struct cursor method = recording_feature(input->recording, FEATURE_SONDE_STACKS);
     if (cursor_left(&method))
         health->stack_method = cursor_string(&method);
+    health->lost += pipeline_lost(&input->totals);
+    health->throttles += input->totals.throttles;
+    loss_counts_add(&health->loss_counts, &input->totals.loss_counts);
     cpu_time_add(&health->cpu_time, &input->totals.cpu_time);
     if (!input->reader)
         return;
@@ -199,10 +202,9 @@ void health_init(struct profile_health *health, const struct profile *profile,
                  struct health_scope scope)
 {
     struct profile_totals totals = profile_totals(profile);
-    *health = (struct profile_health){
-        .lost = totals.lost, .loss_counts = totals.loss_counts, .throttles = totals.throttles};
+    *health = (struct profile_health){0};
     VEC_FOREACH (input, &profile->inputs)
-        add_input(health, input);
+        health_add_input(health, input);
     catalog_debug_faults(profile->system.catalog, &health->arena, &health->caveats);
     uint32_t first = scope.one_event ? scope.event : 0;
     uint32_t count = scope.one_event ? 1 : (uint32_t)profile->events.count;

@@ -64,6 +64,8 @@ struct health_scope {
 void health_init(struct profile_health *health, const struct profile *profile,
                  struct health_scope scope);
 void health_deinit(struct profile_health *health);
+/* Adds what concerns a whole recording: its losses, its CPU time and whether it was cut. */
+void health_add_input(struct profile_health *health, const struct profile_input *input);
 /* Appends an event that has no samples yet. */
 struct event_health *health_add_event(struct profile_health *health,
                                       const struct recording_event *recorded);

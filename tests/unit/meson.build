@@ -2,6 +2,7 @@ unit_tests = [
   'base',
   'copy_ring',
   'drain',
+  'gaps',
   'json',
   'jit_table',
   'space',

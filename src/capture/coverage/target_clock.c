@@ -26,11 +26,6 @@ static uint64_t ns_of_ticks(uint64_t ticks)
     return ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
-static uint64_t ns_of_timeval(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
-}
-
 static bool next_cpu_line(char **text, struct cpu_line *line)
 {
     char *at = *text ? strstr(*text, "\ncpu") : NULL;
@@ -100,8 +95,8 @@ static bool read_process(const struct target_clock *clock, struct clocked_task *
 {
     const struct workload *workload = clock->workload;
     if (workload->ended && workload->pid == task->id.pid) {
-        task->last.system = ns_of_timeval(workload->usage.ru_stime);
-        task->last.total = ns_of_timeval(workload->usage.ru_utime) + task->last.system;
+        task->last.system = timeval_ns(workload->usage.ru_stime);
+        task->last.total = timeval_ns(workload->usage.ru_utime) + task->last.system;
         return true;
     }
     clockid_t id;

@@ -126,7 +126,8 @@ class Page {
         const span = scope.to - scope.from < slices
             ? `from ${formatTime(duration * scope.from / slices, 4)} to ${formatTime(duration * scope.to / slices, 4)}`
             : `in ${formatTime(duration)}`;
-        const threads = scope.threads.size ? ` of ${formatCount(scope.threads.size)} selected thread${scope.threads.size > 1 ? 's' : ''}` : '';
+        const chosen = scope.threads.size, all = this.profile.threads.length;
+        const threads = chosen && chosen < all ? ` in ${formatCount(chosen)} of ${formatCount(all)} threads` : '';
         const filter = this.profile.selection ? ` · ${this.profile.selection}` : '';
         byId('summary').textContent =
             `${formatCount(costs.samples)} samples${threads} · ${costs.amount(costs.whole)}${duration ? ` ${span}` : ''}${filter}`;

@@ -1,0 +1,149 @@
+"""Each warning's remedy is taken from its text and followed, and the warning goes."""
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import PROGRAMS
+from support.products import OUTER_ENVIRONMENT
+
+UNNAMED, NO_LINES, CUT = "unnamed code", "no line information", "do not reach their root"
+
+
+@pytest.fixture
+def profile(sonde):
+    """All that `sonde profile` says of a command. A JIT's map is removed, if the command prints its pid."""
+    def run(*command, options=(), **more):
+        result = sonde("profile", "-e", "cpu-clock:u", "-F", 1000, *options, "--", *command, **more)
+        if pid := re.match(r"\d+\n", result.stdout):
+            Path(f"/tmp/perf-{pid[0].strip()}.map").unlink(missing_ok=True)
+        return result.stdout + result.stderr
+    return run
+
+
+def flags_after(words, text):
+    """The options that follow some words."""
+    return re.search(re.escape(words) + r"((?: -[\w:+=.-]*\w| \S+=\w+)+)", text)[1].split()
+
+
+def tool(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def test_c(profile, run, build):
+    program = shutil.copy(build("cpu_work.c", "-g0"), "./app")
+    flags = flags_after("build it with", profile(program, "spin", 100))
+    assert flags == ["-g"] and NO_LINES not in profile(build("cpu_work.c", "-g0", *flags), "spin", 100)
+    run("objcopy", "--only-keep-debug", program, "kept")
+    run("strip", program)
+    assert "put its debug file beside it" in profile(program, "spin", 100)
+    Path("kept").rename("app.debug")
+    assert UNNAMED not in profile(program, "spin", 100)
+
+
+def test_rust(profile, run):
+    def cargo_build(settings):
+        Path("Cargo.toml").write_text(f'[package]\nname = "ledger"\nversion = "1.0.0"\nedition = "2021"\n'
+                                      f'[[bin]]\nname = "ledger"\npath = "{PROGRAMS}/ledger.rs"\n'
+                                      f'[profile.release]\n{settings}\n')
+        run(tool("cargo"), "build", "--release", "--offline", env=OUTER_ENVIRONMENT)
+        return profile("target/release/ledger")
+
+    def settings_in(text):
+        return "\n".join(re.findall(r"\w+ = \w+", re.search(r"set (.*?) in Cargo.toml's \[profile.release\]", text)[1]))
+
+    stripped = cargo_build("strip = true")
+    assert UNNAMED in stripped
+    plain = cargo_build(settings_in(stripped[stripped.index(UNNAMED):]))
+    assert UNNAMED not in plain and "build it with -g" not in plain
+    assert "ledger.rs" not in plain
+    assert "ledger.rs:" in cargo_build(settings_in(plain))
+
+
+def test_go_needs_nothing(profile, run, tmp_path):
+    run(tool("go"), "build", "-ldflags=-s -w", "-o", "ledger", PROGRAMS / "ledger.go",
+        env={"GOCACHE": tmp_path / "go", "GOFLAGS": ""})
+    assert not re.search(f"{UNNAMED}|{NO_LINES}|{CUT}", profile("./ledger"))
+
+
+def test_node(profile):
+    names = flags_after("run node with", profile(tool("node"), PROGRAMS / "busy.js"))
+    named = profile("node", *names, PROGRAMS / "busy.js")
+    assert "[JIT]" not in "".join(re.findall(f"{UNNAMED}.*", named))
+    if NO_LINES in named:
+        names = flags_after("run node with", named[named.index(NO_LINES):])
+        assert "busy.js:3" in profile("node", *names, PROGRAMS / "busy.js")
+
+
+def test_java(profile, sonde, run):
+    run(tool("javac"), "-d", ".", PROGRAMS / "Busy.java")
+    java = ["java", "-Xshare:auto", "-XX:TieredStopAtLevel=1", "-cp", "."]
+    flags = flags_after("run java with", profile(*java, "Busy").split(UNNAMED)[1])
+    named = profile(*java, *flags, "Busy")
+    assert "Busy.crunch" in named and "without a perf map" not in named and "with -g" not in named
+    profile(*java, *(flag for flag in flags if "FramePointer" not in flag), "Busy")
+    health = sonde("report", "--health").stdout
+    assert CUT not in health or "run java with -XX:+PreserveFramePointer" in health
+
+
+def test_php(profile):
+    php = [tool("php"), "-d", "opcache.enable_cli=1", "-d", "opcache.jit_buffer_size=8M", "-d", "opcache.jit=tracing"]
+    flags = flags_after("run php with", profile(*php, PROGRAMS / "busy.php").split(UNNAMED)[1])
+    named = profile(*php, *flags, PROGRAMS / "busy.php")
+    assert "crunch" in named and "without a perf map" not in named
+    interpreted = profile("php", PROGRAMS / "busy.php")
+    assert "the runtime's own code" in interpreted and "with -g" not in interpreted + named
+
+
+def test_python(sonde):
+    """Debian's python3 is stripped. Under --symfs, the file of its debug package is out of sight."""
+    Path("piped.data").write_bytes(sonde("record", "-N", "-o", "-", "-e", "cpu-clock:u", "--", "/usr/bin/python3", "-c",
+                                         "sum(n * n for n in range(4000000))", text=False).stdout)
+    Path("root/usr").mkdir(parents=True)
+    Path("root/usr/bin").symlink_to("/usr/bin")
+    report = ["report", "-i", "piped.data", "--symfs", "root"]
+    assert "the runtime's own code, not your program's; to name it, install its debug" in sonde(*report).stderr
+    Path("root/usr/lib").symlink_to("/usr/lib")
+    assert UNNAMED not in sonde(*report).stderr
+
+
+@pytest.mark.needs("root")
+def test_a_dump_that_is_too_short(profile, build):
+    command = [build("stack_shapes.c"), "turns_70k", 200]
+    assert "(record as root with plain -g" in profile(*command, options=["--call-graph", "dwarf,8192"])
+    assert CUT not in profile(*command)
+
+
+def test_code_without_unwind_tables(profile, build):
+    bare = ["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fomit-frame-pointer"]
+    told = profile(build("stack_shapes.c", *bare), "sparse", 200)
+    flags = flags_after("build it with", told[told.index(CUT):])
+    assert CUT not in profile(build("stack_shapes.c", *bare, *flags), "sparse", 200)
+
+
+def test_a_binary_that_is_not_at_hand(sonde, build):
+    program = shutil.copy(build("cpu_work.c"), "./gone")
+    sonde("record", "-N", "-g", "--keep-stacks", "-e", "cpu-clock:u", "-F", 1000, "--", program, "spin", 150)
+    Path("elsewhere").mkdir()
+    Path("gone").rename("elsewhere/gone")
+    assert "[cut: binary not found] (pass --symfs" in sonde("report").stderr
+    Path("elsewhere/usr").symlink_to("/usr")
+    assert CUT not in sonde("report", "--symfs", "elsewhere").stderr
+
+
+def test_too_many_frames(profile, build):
+    command = [build("stack_shapes.c", "-fno-omit-frame-pointer"), "deep", 200]
+    assert "[cut: too many frames] (record with -g" in profile(*command, options=["--call-graph", "fp"])
+    assert "too many frames" not in profile(*command)
+
+
+def test_a_damaged_frame(profile, build):
+    command = [build("stack_shapes.c", "-fno-omit-frame-pointer"), "smashed", 200]
+    assert "record with --call-graph fp" in profile(*command)
+    assert CUT not in profile(*command, options=["--call-graph", "fp"])
+
+
+def test_too_few_samples(profile, build):
+    assert "sample more often" in profile(build("cpu_work.c"), "spin", 50)
+    assert "with only" not in profile(build("cpu_work.c"), "spin", 50, options=["-F", 10000])

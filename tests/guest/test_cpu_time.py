@@ -1,0 +1,58 @@
+"""The comparison with the kernel's CPU time, where it needs a machine of its own."""
+from support.cpu_time import gaps, shares
+from support.recorder import samples
+
+
+def test_whole_cpus_take_over_and_record_only_the_target(each_x86_guest):
+    guest = each_x86_guest
+    work = guest.build("cpu_work.c")
+    guest.sh(f"""
+        cp {work} bystander
+        ./bystander spin 600000 &
+        {guest.sonde.path} record -g -F 100 -- {work} short 500
+        killall bystander
+    """)
+    assert {sample.comm for sample in samples(guest.sonde)} == {work.name}
+    found = shares(guest.sonde)
+    assert found["in_thread"] > found["in_main"] / 3 > 0
+
+
+def test_a_cpu_that_comes_online(each_x86_guest):
+    guest = each_x86_guest
+    work = guest.build("cpu_work.c")
+    script = f"{work} spin 300; echo 1 >/sys/devices/system/cpu/cpu1/online; taskset 2 {work} late spin 800"
+    for target in ([], ["-a"]):
+        guest.sh("echo 0 >/sys/devices/system/cpu/cpu1/online")
+        try:
+            result = guest.sonde("record", *target, "-F", "200", "--", "sh", "-c", script)
+        finally:
+            guest.sh("echo 1 >/sys/devices/system/cpu/cpu1/online")
+        assert "CPU came online" in result.stderr
+        assert gaps(guest.sonde)["[not sampled: CPU came online]"] > 25
+    again = guest.sonde("record", "-F", "200", "--", "sh", "-c", script)
+    assert "CPU came online" not in again.stderr and shares(guest.sonde)["after_exec"] > 25
+
+
+def test_a_cgroup_and_all_cpus_have_the_kernels_figure(guest):
+    work = guest.build("cpu_work.c")
+    guest.sh(f"""
+        grep -q cgroup2 /proc/mounts || mount -t cgroup2 none /sys/fs/cgroup
+        echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+        mkdir -p /sys/fs/cgroup/timed
+        {guest.sonde.path} record -o all.data -a -F 200 -- \\
+            {guest.sonde.path} record -o group.data -F 200 -e cpu-clock -G timed -- sh -c \\
+            '{work} spin 1000; echo $$ >/sys/fs/cgroup/timed/cgroup.procs; exec {work} spin 500'
+        rmdir /sys/fs/cgroup/timed
+    """)
+    seconds = {name: guest.sonde.json("report", "--health", "--json", "-i", name)["cpu_time"]["kernel"] / 1e9
+               for name in ("all.data", "group.data")}
+    assert 0.5 <= seconds["group.data"] < 1.2 < seconds["all.data"]
+
+
+def test_a_setuid_program_is_followed(each_x86_guest):
+    guest = each_x86_guest
+    work = guest.build("cpu_work.c")
+    guest.sh(f"cp {work} setuid; chown tester setuid; chmod u+s setuid")
+    guest.sonde("record", "-F", "200", "--", work, "spin", "200", "exec", "./setuid", "late", "spin", "1000")
+    found = shares(guest.sonde)
+    assert found["after_exec"] > 2 * found["before_exec"] > 0

@@ -1,0 +1,82 @@
+#include "base/clock.h"
+#include "capture/coverage/gaps.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#define MS ((int64_t)NS_PER_MS)
+
+static struct time_balance one_second(int64_t tracked_ms, int64_t sampled_ms)
+{
+    return (struct time_balance){.elapsed = 1000 * MS,
+                                 .charged = 1000 * MS,
+                                 .tracked = tracked_ms * MS,
+                                 .sampled = sampled_ms * MS,
+                                 .period = MS / 4};
+}
+
+static int64_t sum_of(const struct time_gaps *gaps)
+{
+    int64_t sum = 0;
+    for (size_t cause = 0; cause < GAP_CAUSE_COUNT; cause++)
+        sum += gaps->by_cause[cause];
+    return sum;
+}
+
+static void stolen_time_is_no_gap(void **state)
+{
+    /* The events' clock runs on while the scheduler's stands still, or both run on. */
+    struct time_balance balance = one_second(1500, 1000);
+    struct time_gaps gaps = gaps_find(&balance);
+    assert_int_equal(sum_of(&gaps), 0);
+    balance = one_second(1000, 600);
+    assert_int_equal(gaps_find(&balance).by_cause[GAP_UNKNOWN], 400 * MS);
+    balance.stolen = 400 * MS;
+    gaps = gaps_find(&balance);
+    assert_int_equal(sum_of(&gaps), 0);
+}
+
+static void each_part_goes_to_its_cause(void **state)
+{
+    struct time_balance balance = one_second(700, 400);
+    balance.seen[GAP_PRIVILEGED] = balance.seen[GAP_THROTTLED] = true;
+    balance.threads = 400;
+    struct time_gaps gaps = gaps_find(&balance);
+    assert_int_equal(gaps.by_cause[GAP_PRIVILEGED], 300 * MS);
+    assert_int_equal(gaps.by_cause[GAP_SHORT_THREADS], 100 * MS);
+    assert_int_equal(gaps.by_cause[GAP_THROTTLED], 200 * MS);
+}
+
+static void no_more_is_missing_than_was_charged(void **state)
+{
+    unsigned seed = 7;
+    for (int round = 0; round < 20000; round++) {
+        struct time_balance balance = one_second(rand_r(&seed) % 1200, rand_r(&seed) % 1200);
+        balance.system = rand_r(&seed) % 1200 * MS;
+        balance.stolen = rand_r(&seed) % 100 * MS;
+        balance.threads = rand_r(&seed) % 3000;
+        balance.user_only = rand_r(&seed) % 2;
+        balance.kernel_denied = balance.user_only && rand_r(&seed) % 2;
+        for (size_t cause = 0; cause < GAP_CAUSE_COUNT; cause++)
+            balance.seen[cause] = rand_r(&seed) % 4 == 0;
+        struct time_gaps gaps = gaps_find(&balance);
+        int64_t missing = balance.charged - balance.sampled;
+        assert_in_range(sum_of(&gaps) + gaps.excluded, 0, missing > 0 ? missing : 0);
+        assert_true(balance.kernel_denied || !gaps.by_cause[GAP_KERNEL]);
+        for (size_t cause = 0; cause < GAP_CAUSE_COUNT; cause++)
+            assert_true(gaps.by_cause[cause] >= 0);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(stolen_time_is_no_gap),
+        cmocka_unit_test(each_part_goes_to_its_cause),
+        cmocka_unit_test(no_more_is_missing_than_was_charged),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
