@@ -1,4 +1,5 @@
 """Each warning's remedy is taken from its text and followed, and the warning goes."""
+import platform
 import re
 import shutil
 from pathlib import Path
@@ -32,9 +33,9 @@ def tool(name):
 
 
 def test_c(profile, run, build):
-    program = shutil.copy(build("cpu_work.c", "-g0"), "./app")
-    flags = flags_after("build it with", profile(program, "spin", 100))
+    flags = flags_after("build it with", profile(build("cpu_work.c", "-g0"), "spin", 100))
     assert flags == ["-g"] and NO_LINES not in profile(build("cpu_work.c", "-g0", *flags), "spin", 100)
+    program = shutil.copy(build("cpu_work.c", "-O1"), "./app")
     run("objcopy", "--only-keep-debug", program, "kept")
     run("strip", program)
     assert "put its debug file beside it" in profile(program, "spin", 100)
@@ -96,13 +97,13 @@ def test_php(profile):
     assert "the runtime's own code" in interpreted and "with -g" not in interpreted + named
 
 
-def test_python(sonde):
+def test_python(sonde, perf):
     """Debian's python3 is stripped. Under --symfs, the file of its debug package is out of sight."""
-    Path("piped.data").write_bytes(sonde("record", "-N", "-o", "-", "-e", "cpu-clock:u", "--", "/usr/bin/python3", "-c",
-                                         "sum(n * n for n in range(4000000))", text=False).stdout)
+    perf("record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "--", "/usr/bin/python3", "-c",
+         "sum(n * n for n in range(4000000))")
     Path("root/usr").mkdir(parents=True)
     Path("root/usr/bin").symlink_to("/usr/bin")
-    report = ["report", "-i", "piped.data", "--symfs", "root"]
+    report = ["report",  "--symfs", "root"]
     assert "the runtime's own code, not your program's; to name it, install its debug" in sonde(*report).stderr
     Path("root/usr/lib").symlink_to("/usr/lib")
     assert UNNAMED not in sonde(*report).stderr
@@ -115,11 +116,10 @@ def test_a_dump_that_is_too_short(profile, build):
     assert CUT not in profile(*command)
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is written for x86-64")
 def test_code_without_unwind_tables(profile, build):
-    bare = ["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fomit-frame-pointer"]
-    told = profile(build("stack_shapes.c", *bare), "sparse", 200)
-    flags = flags_after("build it with", told[told.index(CUT):])
-    assert CUT not in profile(build("stack_shapes.c", *bare, *flags), "sparse", 200)
+    assert "give assembly code .cfi directives" in profile(build("bare_assembly.c"))
+    assert CUT not in profile(build("bare_assembly.c", "-DCFI"))
 
 
 def test_a_binary_that_is_not_at_hand(sonde, build):

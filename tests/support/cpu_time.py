@@ -1,10 +1,14 @@
 """Reading the shares and the gaps of a recording."""
+from collections import Counter
 
 
 def shares(sonde, *args):
     """The self share of each symbol of the first event, in percent."""
     report = sonde.json("report", "--json", "-q", "--no-children", "--sort", "symbol", *args)
-    return {row["symbol"]: row["self_percent"] for row in report["events"][0]["rows"]}
+    found = Counter()
+    for row in report["events"][0]["rows"]:
+        found[row["symbol"]] += row["self_percent"]
+    return found
 
 
 def gaps(sonde, *args):
