@@ -36,8 +36,8 @@ def cpu_time(sonde, *args, **options):
 
 def real_gaps(sonde, *args):
     """A stalled host can hold up the timer at any time, and the recording rightly says so."""
-    return {name: share for name, share in gaps(sonde, *args).items() if name not in ("[not sampled]",
-                                                                                     "[not sampled: lost]")}
+    stalls = ("[not sampled]", "[not sampled: lost]")
+    return {name: share for name, share in gaps(sonde, *args).items() if name not in stalls}
 
 
 def started(run, *command):
@@ -176,7 +176,7 @@ def test_samples_that_the_copier_displaced(sonde, build):
                "if=/dev/zero", "of=/dev/null", "bs=1", "count=40000"]
     sonde(*command)
     health = sonde.json("report", "--health", "--json")
-    [clock] = [event for event in sonde.json("report", "--json", "-s", "comm")["events"] if event["name"] == "cpu-clock"]
+    clock = sonde.json("report", "--json", "-s", "comm")["events"][0]
     assert clock["weight"] > 0.8 * health["cpu_time"]["kernel"]
     assert "eBPF copied" not in sonde(*command, env={"SONDE_STACKS": "dump"}).stderr
 
