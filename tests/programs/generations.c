@@ -21,12 +21,16 @@ int main(int argc, char **argv)
     CPU_SET(sched_getcpu(), &one);
     sched_setaffinity(0, sizeof one, &one);
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
-    for (int depth = atoi(argv[1]); depth; depth--)
+    int alive[2];
+    if (pipe(alive))
+        return 1;
+    /* A parent that slept would keep its child's events safe, so only the first one stays. */
+    for (int depth = 0; depth < atoi(argv[1]); depth++)
         if (fork())
-            return wait(NULL) < 0;
+            return depth ? 0 : close(alive[1]) + (int)read(alive[0], &(char){0}, 1);
     for (int round = atoi(argv[2]); round; round--) {
         if (!fork())
-            _exit(usleep(round % 4 * 250));
+            _exit(usleep(1000));
         wait(NULL);
         tick();
     }
