@@ -17,6 +17,7 @@ sources += files(
   'bpf/ebpf_ring.c',
   'bpf/loaded_programs.c',
   'bpf/hit_copier.c',
+  'bpf/kernel_offsets.c',
   'bpf/stack_copier.c',
   'bpf/stack_copy_program.c',
   'coverage/coverage.c',

@@ -1,16 +1,19 @@
 #include "trace/trace.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/capture_options.h"
 #include "cli/record.h"
 #include "view/text/evlist.h"
 #include "view/trace/trace_view.h"
 
+#include <strings.h>
+
 struct trace_settings {
     struct trace_options trace;
     struct capture_selection selection;
     bool no_inherit;
-    const char *input;
+    const char *input, *format;
 };
 
 struct trace_record_settings {
@@ -20,7 +23,7 @@ struct trace_record_settings {
 
 static struct error *add_request(request_vec *requests, enum request_kind kind, const char *text)
 {
-    VEC_PUSH(requests, (struct trace_request){kind, text});
+    VEC_PUSH(requests, (struct trace_request){.kind = kind, .text = text});
     return NULL;
 }
 
@@ -37,6 +40,41 @@ static struct error *parse_probe(void *requests, const char *text)
 static struct error *parse_latency(void *requests, const char *text)
 {
     return add_request(requests, REQUEST_LATENCY, text);
+}
+
+/* --until and --match belong to the --latency before them. */
+static struct error *extend_latency(request_vec *requests, const char *text, bool is_end)
+{
+    for (size_t i = requests->count; i--;) {
+        struct trace_request *request = &requests->items[i];
+        const char **part = is_end ? &request->until : &request->match;
+        if (request->kind != REQUEST_LATENCY)
+            continue;
+        if (*part)
+            break;
+        *part = text;
+        return NULL;
+    }
+    return error_usage("each needs a --latency of its own before it");
+}
+
+static struct error *parse_until(void *requests, const char *text)
+{
+    return extend_latency(requests, text, true);
+}
+
+static struct error *parse_match(void *requests, const char *text)
+{
+    return extend_latency(requests, text, false);
+}
+
+static struct error *parse_limit(void *field, const char *text)
+{
+    uint64_t *limit = field;
+    if (!parse_u64(text, limit))
+        return error_usage("expected a number of rows, or 0 for all, not '%s'", text);
+    *limit = *limit ? *limit : UINT64_MAX;
+    return NULL;
 }
 
 static struct error *parse_filter(void *requests, const char *text)
@@ -84,6 +122,10 @@ static const struct option plan_options[] = {
      .parse = parse_probe},
     {OPTION(CUSTOM, 0, "latency", requests), "'FUNC [ARG...]'", "time the calls of a function",
      .parse = parse_latency},
+    {OPTION(CUSTOM, 0, "until", requests), "END",
+     "time from the probe, marker or tracepoint of --latency to this one", .parse = parse_until},
+    {OPTION(CUSTOM, 0, "match", requests), "FIELD",
+     "with --until, pair by a shared field, or by pid or cpu (default: tid)", .parse = parse_match},
     {OPTION(STRING, 'x', "exec", probe.exec), "PATH",
      "the program or library to probe (default: the target and its libraries, then the kernel)"},
     {OPTION(STRING, 0, "module", probe.module), "MODULE", "the kernel module to probe"},
@@ -110,9 +152,14 @@ static const struct option options[] = {
     {OPTION(FLAG, 0, "failure", trace.query.only_failures), NULL,
      "keep only the system calls that fail"},
     {OPTION(STRINGS, 0, "by", trace.query.by), "KEY,...",
-     "count by comm, pid, tid, cpu, event, sym, dso, srcline, stack or any field"},
+     "count by comm, pid, tid, cpu, event, sym, dso, srcline, stack, path or any field"},
     {OPTION(STRING, 0, "sum", trace.query.sum), "FIELD", "add up a field"},
     {OPTION(STRING, 0, "hist", trace.query.hist), "FIELD", "draw a field's distribution"},
+    {OPTION(CUSTOM, 0, "limit", trace.query.limit), "N",
+     "show the top N rows of a summary, or 0 for all (default 20, and all in JSON)",
+     .parse = parse_limit},
+    {OPTION(STRING, 0, "format", format), "FORMAT",
+     "write a summary --by stack as a flame graph: svg or folded (default: by the name of -o)"},
     {OPTION(CUSTOM, 0, "slower-than", trace.query.slower_than), "TIME",
      "print the calls that take longer (in ms unless a unit is given)", .parse = parse_threshold},
     {OPTION(FLAG, 's', "summary", trace.query.per_thread), NULL,
@@ -172,11 +219,28 @@ static struct error *refuse_live_options(const struct trace_settings *settings,
     return NULL;
 }
 
+static struct error *choose_view(const char *format, const char *output,
+                                 struct query_options *query)
+{
+    const char *suffix = output && !query->json ? strrchr(output, '.') : NULL;
+    const char *name = suffix && !format ? suffix + 1 : format;
+    query->view = query->json ? &trace_json_view : &trace_text_view;
+    if (name && strcasecmp(name, "svg") == 0)
+        query->view = &trace_flame_graph_view;
+    else if (name && strcasecmp(name, "folded") == 0)
+        query->view = &trace_folded_view;
+    else if (format)
+        return error_usage("unknown format '%s'; choose svg or folded", format);
+    if (!query->view->hit && (query->json || query->limit))
+        return error_usage("a flame graph has every stack, and takes neither --json nor --limit");
+    return NULL;
+}
+
 static struct error *run(void *context, struct invocation *invocation)
 {
     struct trace_settings *settings = context;
     struct trace_options *trace = &settings->trace;
-    trace->query.view = trace->query.json ? &trace_json_view : &trace_text_view;
+    TRY(choose_view(settings->format, trace->output, &trace->query));
     trace->names.vmlinux = trace->plan.probe.vmlinux;
     trace->names.verbose = trace->live.verbose;
     if (settings->input) {
@@ -253,6 +317,10 @@ const struct command trace_command = {
                 "sonde trace --latency 'handle kind' --by kind -p 1234\n"
                 "# which calls are slow, and who makes them?\n"
                 "sonde trace --latency handle --slower-than 5ms -p 1234\n"
+                "# how long is it from one marker to another?\n"
+                "sonde trace --latency %query__start --until %query__done -p 1234\n"
+                "# which files are read slowly?\n"
+                "sonde trace -e read,pread64 --by path -- ./app\n"
                 "# where do page faults happen?\n"
                 "sonde trace -e page-faults --by comm,sym -- ./app\n"
                 "# which files does it fail to open?\n"

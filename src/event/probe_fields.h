@@ -32,3 +32,21 @@
  * pointer as it was on entry, so it is the same for the entry and the exit of one call. */
 #define PROBE_FIELD_SP "sonde_sp"             /* u64 */
 #define PROBE_FIELD_SP_DELTA "sonde_sp_delta" /* s32 */
+/* Go code also has its goroutine, and the upper end of that one's stack. */
+#define PROBE_FIELD_GOROUTINE "__goroutine"
+#define PROBE_FIELD_STACK_TOP "__stack_top"
+/* A function whose tail calls are followed also has a number that tells it from the functions that
+ * it jumps to. Its exits have their kind and the return address. */
+#define PROBE_FIELD_CALLEE "__callee"
+#define PROBE_FIELD_EXIT "__exit"
+#define PROBE_FIELD_CALLER "__caller"
+
+enum exit_kind {
+    EXIT_RETURN,        /* or a tail call that is not followed */
+    EXIT_JUMP,          /* a tail call that is followed */
+    EXIT_JUMP_BACK,     /* one that enters the timed function again */
+    EXIT_IN_CALLEE = 4, /* added to the others in the functions that it jumps to */
+};
+
+/* What --latency and the key $retval call a function's result. */
+#define PROBE_FIELD_RESULT "retval"

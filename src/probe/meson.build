@@ -1,5 +1,6 @@
 sources += files(
   'actions.c',
+  'call_fields.c',
   'image.c',
   'marker_events.c',
   'marker_operand.c',

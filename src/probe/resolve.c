@@ -1,6 +1,7 @@
 #include "probe/resolve.h"
 
 #include "base/text.h"
+#include "probe/call_fields.h"
 #include "probe/dwarf/dies.h"
 #include "probe/entries/entries.h"
 #include "probe/fetch/fields.h"
@@ -333,38 +334,51 @@ struct error *probe_resolve(struct probe_image *image, const struct probe_spec *
     return place_ready_made(image, PLACEMENT_SAFE, definitions, before);
 }
 
-static struct error *add_stack_pointer(struct probe_image *image, const struct probe_site *site,
-                                       probe_field_vec *fields)
+/* The arguments that are read on entry, or else those that are read from the result. */
+static struct probe_spec part_of_call(const struct probe_spec *spec, bool result,
+                                      struct arena *arena)
 {
-    struct frame_address initial = frame_address_on_entry(image->arch), cfa = initial;
-    if (site->kind == SITE_KERNEL_RETURN)
-        cfa.offset = 0;
-    else if (site->kind == SITE_PLAIN && site->address != site->frame_entry &&
-             !frame_address_at(image, site->address, &cfa))
-        return error_new("the unwind tables do not locate the frame of %s\nleave out the arguments",
-                         site->function);
-    VEC_PUSH(fields, (struct probe_field){PROBE_FIELD_SP,
-                                          register_fetch(image->arch, cfa.register_number), "u64"});
-    VEC_PUSH(fields,
-             (struct probe_field){
-                 PROBE_FIELD_SP_DELTA,
-                 arena_printf(&image->arena, "\\%" PRId64, cfa.offset - initial.offset), "s32"});
-    return NULL;
+    struct probe_spec part = *spec;
+    part.arguments = ARENA_ARRAY(arena, struct probe_argument, spec->argument_count);
+    part.argument_count = 0;
+    for (size_t i = 0; i < spec->argument_count; i++) {
+        struct probe_argument argument = spec->arguments[i];
+        if (argument.kind == ARGUMENT_RETVAL && !argument.label && !argument.step_count)
+            argument.label = PROBE_FIELD_RESULT;
+        if ((strstr(argument.text, "$retval") != NULL) == result)
+            part.arguments[part.argument_count++] = argument;
+    }
+    return part;
 }
 
-static struct error *define_exits(struct probe_image *image, const struct probe_spec *spec,
-                                  struct probe_site *entry, definition_vec *definitions)
+static struct error *define_exits(struct field_builder *results, struct probe_site *entry,
+                                  definition_vec *definitions)
 {
+    struct probe_image *image = results->image;
     AUTO_VEC site_vec exits = {0};
     TRY(exits_for_latency(image, entry, &exits));
+    bool returns = false;
     VEC_FOREACH (site, &exits) {
         AUTO_VEC probe_field_vec fields = {0};
-        TRY(add_stack_pointer(image, site, &fields));
-        TRY(define(image, spec, site, &fields, definitions));
+        /* The result has the timed function's type, whichever function returns it. */
+        struct probe_site typed = *entry;
+        typed.address = site->address;
+        typed.kind = site->kind;
+        returns |= site->kind != SITE_TAIL_CALL;
+        if (site->kind != SITE_TAIL_CALL)
+            TRY(field_builder_add(results, &typed, &fields));
+        TRY(call_fields_add(image, entry, site, &fields));
+        TRY(define(image, results->spec, site, &fields, definitions));
         VEC_LAST(definitions).is_exit = true;
         VEC_LAST(definitions).most_active = image->kind == IMAGE_USER ? 0 : MOST_TIMED_CALLS;
     }
-    return NULL;
+    if (returns || !results->spec->argument_count)
+        return NULL;
+    struct error *error =
+        error_new("%s has no $retval: it always leaves by a tail call that cannot be followed",
+                  entry->function);
+    error->code = ENOEXEC;
+    return error;
 }
 
 struct error *probe_resolve_latency(struct probe_image *image, const struct probe_spec *spec,
@@ -380,21 +394,26 @@ struct error *probe_resolve_latency(struct probe_image *image, const struct prob
     TRY(sites_keep_callable(image, spec->point.name, "a latency", &sites));
     TRY(keep_to_limit(image, spec, &sites));
 
+    struct probe_spec on_entry = part_of_call(spec, false, &image->arena);
+    struct probe_spec on_return = part_of_call(spec, true, &image->arena);
     AUTO(field_builder_deinit) struct field_builder builder;
-    field_builder_init(&builder, image, spec);
+    AUTO(field_builder_deinit) struct field_builder results;
+    field_builder_init(&builder, image, &on_entry);
+    field_builder_init(&results, image, &on_return);
     VEC_FOREACH (site, &sites) {
         if (site > sites.items && site->frame_entry == site[-1].frame_entry)
             continue; /* an alias */
         /* The kernel runs the newest probe of an instruction first, and an entry may be an exit. */
-        TRY(excuse(image, spec, site, define_exits(image, spec, site, definitions), &left_out));
+        TRY(excuse(image, spec, site, define_exits(&results, site, definitions), &left_out));
         AUTO_VEC probe_field_vec fields = {0};
-        adjust_entry(image, spec, site);
+        adjust_entry(image, &on_entry, site);
         TRY(field_builder_add(&builder, site, &fields));
-        TRY(add_stack_pointer(image, site, &fields));
+        TRY(call_fields_add(image, site, site, &fields));
         entry_take_detour(image, site, &fields);
         TRY(excuse(image, spec, site, define(image, spec, site, &fields, definitions), &left_out));
     }
     entries_tell_doubts(image, &sites);
     TRY(drop_left_out(spec, &left_out, definitions, first));
+    TRY(field_builder_finish(&results));
     return field_builder_finish(&builder);
 }

@@ -203,7 +203,7 @@ struct error *probe_resolver_add(struct probe_resolver *resolver, const char *te
                                       .spec = ARENA_NEW(&resolver->arena, struct probe_spec),
                                       .latency = latency,
                                       .definitions = definitions};
-    TRY(probe_spec_parse(text, &resolver->arena, attempt.spec));
+    TRY((latency ? probe_spec_parse_call : probe_spec_parse)(text, &resolver->arena, attempt.spec));
     TRY(search(&attempt));
     uprobes_keep_order(definitions);
     return NULL;

@@ -46,8 +46,9 @@ MUST_USE struct error *temporary_probes_add(struct temporary_probes *probes, con
                                             temporary_event_vec *events);
 
 /* `spec` is "FUNC[@SRC] [ARG...]". Appends entry events, which have the arguments, and exit events
- * on the function's return and tail-call instructions. Inlined copies have no exits and are left
- * out, with a notice. An entry can lack its exit: an exception or longjmp passed through. */
+ * on the function's return and tail-call instructions, which have $retval. Inlined copies have no
+ * exits and are left out, with a notice. An entry can lack its exit: an exception or longjmp passed
+ * through. */
 MUST_USE struct error *temporary_probes_add_latency(struct temporary_probes *probes,
                                                     const char *spec, temporary_event_vec *events);
 

@@ -1,9 +1,7 @@
 #include "query/decoder.h"
 
 #include "base/clock.h"
-#include "event/probe_fields.h"
 #include "profile/profile.h"
-#include "tracepoint/field.h"
 
 /* In a live source, an interval without later hits is closed once its own must have arrived. */
 #define SETTLING_NS (100 * NS_PER_MS)
@@ -16,12 +14,15 @@ struct decoder_run {
 
 void decoder_deinit(struct decoder *decoder)
 {
-    VEC_FOREACH (event, &decoder->events)
+    VEC_FOREACH (event, &decoder->events) {
         event_fields_deinit(&event->fields);
+        timed_event_deinit(&event->timed);
+    }
     open_syscalls_deinit(&decoder->syscalls);
     open_calls_deinit(&decoder->calls);
     VEC_FREE(&decoder->events);
     VEC_FREE(&decoder->types);
+    VEC_FREE(&decoder->call_values);
     VEC_FREE(&decoder->places);
 }
 
@@ -39,20 +40,31 @@ static struct error *describe_event(struct decoder *decoder, struct decoded_even
     event->needs_places = query_has_key(query, KEY_SYM) || predicate_needs_places(type->filter) ||
                           (query->shows_hits && (event->has_stacks || type->shape == HIT_SAMPLE));
     if (role == ROLE_CALL_ENTRY || role == ROLE_CALL_EXIT) {
-        type->shape = HIT_CALL;
-        event->sp = tracepoint_field_find(recorded->format, PROBE_FIELD_SP);
-        event->sp_delta = tracepoint_field_find(recorded->format, PROBE_FIELD_SP_DELTA);
-        if (!event->sp || !event->sp_delta)
-            return error_new("%s lacks the fields that pair calls", recorded->name);
+        event->timed = (struct timed_event){
+            .fields = &event->fields, .function = event->use.function, .match = event->use.match};
+        TRY(timed_event_init(&event->timed, recorded));
     }
     if (role == ROLE_SYSCALL_ENTRY) {
         decoder->syscalls.table.filter = type->filter;
         decoder->syscalls.wants_arguments =
             !query->summary.query.per_thread || query->shows_hits || type->filter;
+        decoder->syscalls.wants_paths = query->shows_hits || query_has_key_of(query, KEY_PATH) ||
+                                        predicate_needs_paths(type->filter);
     }
     if (role == ROLE_HIT || role == ROLE_CALL_ENTRY)
-        VEC_PUSH(&decoder->types, type);
+        VEC_PUSH(&decoder->types, role == ROLE_HIT ? type : &event->timed.type);
     return NULL;
+}
+
+static void join_exits_to_entries(struct decoder *decoder)
+{
+    VEC_FOREACH (exit, &decoder->events) {
+        if (exit->use.role != ROLE_CALL_EXIT || !exit->fields.type.fields.count)
+            continue;
+        VEC_FOREACH (entry, &decoder->events)
+            if (entry->use.role == ROLE_CALL_ENTRY && entry->use.function == exit->use.function)
+                timed_event_add_exit(&entry->timed, &exit->timed, &decoder->options.query->arena);
+    }
 }
 
 struct error *decoder_init(struct decoder *decoder, const struct decoder_options *options)
@@ -60,7 +72,8 @@ struct error *decoder_init(struct decoder *decoder, const struct decoder_options
     *decoder = (struct decoder){.options = *options,
                                 .syscalls = {.wanted = options->syscalls,
                                              .losses = options->losses,
-                                             .query = options->query}};
+                                             .query = options->query},
+                                .calls = {.untimed = &options->query->untimed}};
     VEC_EXTEND(&decoder->events, options->recording->events.count);
     VEC_FOREACH (recorded, &options->recording->events) {
         struct decoded_event *event = &decoder->events.items[(*recorded)->index];
@@ -68,6 +81,7 @@ struct error *decoder_init(struct decoder *decoder, const struct decoder_options
         if (event->use.role)
             TRY(describe_event(decoder, event, *recorded));
     }
+    join_exits_to_entries(decoder);
     const struct recording_feature *described =
         &options->recording->features[FEATURE_SONDE_SYSCALLS];
     if (described->size)
@@ -77,35 +91,46 @@ struct error *decoder_init(struct decoder *decoder, const struct decoder_options
     return query_check(options->query, &decoder->types);
 }
 
+/* `call` is NULL, or the innermost of the calls that the selected sample ended. */
+static void give_calls(struct decoder *decoder, const struct decoded_event *event,
+                       const struct open_call *call, struct sample_resolver *resolver,
+                       struct hit *hit)
+{
+    struct query *query = decoder->options.query;
+    for (; call; call = call->outer) {
+        /* This call's exit and a later one's entry may both be among what was lost. */
+        if (lost_intervals_overlap(decoder->options.losses, call->time, hit->time)) {
+            query->untimed.doubtful++;
+            continue;
+        }
+        timed_call_describe(call, &event->timed, event->fields.values.items, &decoder->call_values,
+                            hit);
+        hit->duration = hit->time - MIN(call->time, hit->time);
+        if (event->needs_places && (hit->type->filter || query_wants_call(query, hit->duration)))
+            places_resolve(&decoder->places, resolver, event->has_stacks);
+        query_take(query, hit);
+    }
+}
+
 static void take_call_edge(struct decoder *decoder, struct decoded_event *event,
                            const struct sample *sample, struct sample_resolver *resolver,
                            struct hit *hit)
 {
-    struct call_edge edge = {.pid = sample->pid,
-                             .function = event->use.function,
-                             .sp = tracepoint_field_number(event->sp, sample_raw(sample)) +
-                                   tracepoint_field_number(event->sp_delta, sample_raw(sample)),
-                             .ip = sample->ip,
-                             .time = sample->time};
-    const struct open_call *call =
-        event->use.role == ROLE_CALL_EXIT
-            ? open_calls_exit(&decoder->calls, &edge)
-            : open_calls_enter(&decoder->calls, &edge, &event->fields.type,
-                               event_fields_read(&event->fields, sample, resolver));
-    if (!call)
-        return;
-    /* This call's exit and a later one's entry may both be among what was lost. */
-    if (lost_intervals_overlap(decoder->options.losses, call->time, sample->time)) {
-        decoder->doubtful_calls++;
+    const struct value *values = event_fields_read(&event->fields, sample, resolver);
+    struct call_edge edge;
+    if (!timed_event_edge(&event->timed, sample, values, &edge)) {
+        struct untimed_calls *untimed = decoder->calls.untimed;
+        ++*(event->use.role == ROLE_CALL_EXIT ? &untimed->unpaired : &untimed->unfinished);
         return;
     }
-    hit->type = call->type;
-    hit->values = call->arguments.items;
-    hit->duration = sample->time - MIN(call->time, sample->time);
-    if (event->needs_places &&
-        (hit->type->filter || query_wants_call(decoder->options.query, hit->duration)))
-        places_resolve(&decoder->places, resolver, event->has_stacks);
-    query_take(decoder->options.query, hit);
+    if (event->use.role == ROLE_CALL_EXIT ||
+        (event->use.match.restarts && open_calls_has(&decoder->calls, &edge)))
+        give_calls(decoder, event, open_calls_exit(&decoder->calls, &edge), resolver, hit);
+    if (event->use.role == ROLE_CALL_ENTRY)
+        give_calls(decoder, event,
+                   open_calls_enter(&decoder->calls, &edge, &event->timed, values,
+                                    event->fields.values.count),
+                   resolver, hit);
 }
 
 static void find_caller(struct decoder *decoder, const struct decoded_event *event,
@@ -167,7 +192,9 @@ static void take_record(void *context, struct pipeline_worker *worker,
     struct decoder *decoder = ((struct decoder_run *)context)->decoder;
     bool exec = record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC;
     if (exec || (record->type == PERF_RECORD_EXIT && record->pid == record->tid))
-        open_calls_forget(&decoder->calls, record->pid);
+        open_calls_forget(&decoder->calls, call_owner(SPAN_NONE, record->pid));
+    if (record->type == PERF_RECORD_EXIT)
+        open_calls_forget(&decoder->calls, call_owner(SPAN_THREAD, record->tid));
     struct cursor note;
     if (trace_note_open(record, NOTE_LOSS, &note))
         lost_intervals_add(decoder->options.losses, cursor_u64(&note), record->time);
@@ -214,5 +241,6 @@ struct error *decoder_run(struct decoder *decoder, struct pipeline *pipeline)
                                                                          .record = take_record,
                                                                          .pause = between_batches});
     open_syscalls_flush(&decoder->syscalls);
+    open_calls_deinit(&decoder->calls);
     return error;
 }

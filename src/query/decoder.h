@@ -2,9 +2,8 @@
 #pragma once
 
 #include "profile/pipeline.h"
-#include "query/call_pairing.h"
-#include "query/event_fields.h"
 #include "query/syscall/pairing.h"
+#include "query/timed_calls.h"
 
 #include <asm/perf_regs.h>
 
@@ -31,6 +30,7 @@ struct event_use {
     const char *label;
     uint32_t function;              /* equal for the entries and the exits of a call */
     const struct predicate *filter; /* or NULL */
+    struct span_match match;
 };
 
 struct decoder_options {
@@ -45,7 +45,7 @@ struct decoder_options {
 struct decoded_event {
     struct event_use use;
     struct event_fields fields;
-    const struct tracepoint_field *sp, *sp_delta;
+    struct timed_event timed;
     bool has_stacks, needs_places;
 };
 
@@ -55,9 +55,9 @@ struct decoder {
     hit_type_vec types;
     struct open_syscalls syscalls;
     struct open_calls calls;
+    value_vec call_values;
     location_vec places;
-    uint64_t time;           /* of the last sample */
-    uint64_t doubtful_calls; /* left out, because events were lost while they ran */
+    uint64_t time; /* of the last sample */
 };
 
 /* Checks the query against the events. It borrows what the options point to, but for `uses`. */

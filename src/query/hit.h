@@ -26,6 +26,7 @@ struct hit_type {
     VEC(struct hit_field) fields;
     const struct predicate *filter; /* or NULL */
     bool lacks_cpu;
+    bool has_path; /* a system call that is about a file */
 };
 
 typedef VEC(const struct hit_type *) hit_type_vec;
@@ -43,6 +44,9 @@ struct hit {
     /* Innermost first. It is only the sampled place if no stacks are recorded, and empty if nobody
      * asks where hits happen. */
     const location_vec *places;
+    /* Only for a system call, and each may be NULL. */
+    const char *path;                    /* the file that it is about */
+    const char *const *descriptor_paths; /* one for each argument */
 };
 
 /* What the selected sample says of a hit: all but its values and its duration. */

@@ -12,7 +12,7 @@ static const struct common_key {
     {"cpu", KEY_CPU},           {"event", KEY_EVENT},   {"sym", KEY_SYM},
     {"dso", KEY_DSO},           {"stack", KEY_STACK},   {"srcline", KEY_SRCLINE},
     {"duration", KEY_DURATION}, {"syscall", KEY_EVENT}, {"symbol", KEY_SYM},
-    {"common_pid", KEY_TID},
+    {"common_pid", KEY_TID},    {"path", KEY_PATH},
 };
 
 void key_reader_deinit(struct key_reader *reader)
@@ -23,14 +23,17 @@ void key_reader_deinit(struct key_reader *reader)
 
 struct query_key key_named(const char *name, bool field_first)
 {
-    struct query_key key = {
-        .name = name, .field = name, .kind = KEY_FIELD, .field_first = field_first};
+    struct query_key key = {.name = name,
+                            .field = name + (*name == '$'),
+                            .kind = KEY_FIELD,
+                            .field_first = field_first};
     for (const char *at = name; *at; at++)
         if (*at == '.' || *at == '>')
             key.field = at + 1;
     for (size_t i = 0; i < COUNT_OF(common_keys); i++)
         if (strcasecmp(name, common_keys[i].name) == 0)
             key.kind = common_keys[i].kind;
+    key.field_first |= key.kind == KEY_PATH;
     return key;
 }
 
@@ -49,6 +52,8 @@ enum value_kind key_value_kind(const struct query_key *key, const struct hit_typ
         return VALUE_ABSENT;
     case KEY_DURATION:
         return type->shape >= HIT_CALL ? VALUE_UNSIGNED : VALUE_ABSENT;
+    case KEY_PATH:
+        return type->has_path ? VALUE_TEXT : VALUE_ABSENT;
     case KEY_CPU:
         return type->lacks_cpu ? VALUE_ABSENT : VALUE_SIGNED;
     case KEY_PID:
@@ -85,6 +90,11 @@ static struct error *unknown_key(const struct query_key *key, const hit_type_vec
     error = error_hint(error, "all have comm, pid, tid, cpu, event, sym, dso, srcline and stack");
     if (key->kind == KEY_DURATION)
         return error_hint(error, "only system calls and the calls of --latency have a duration");
+    if (key->kind == KEY_PATH)
+        return error_hint(error, "only system calls that take a descriptor or a file have a path");
+    if (*key->name == '$')
+        return error_hint(error,
+                          "name the result where it is traced, as in --latency 'FUNC $retval'");
     return nearest_hint(&nearest, error);
 }
 
@@ -159,6 +169,8 @@ struct value key_read(struct key_reader *reader, const struct query_key *key, co
         return signed_value(hit->task.tid);
     case KEY_CPU:
         return hit->cpu < 0 ? (struct value){0} : signed_value(hit->cpu);
+    case KEY_PATH:
+        return text_value(hit->path);
     case KEY_EVENT:
         return text_value(hit->type->name);
     case KEY_DURATION:

@@ -11,6 +11,7 @@ enum key_kind {
     KEY_CPU,
     KEY_EVENT,
     KEY_DURATION,
+    KEY_PATH,
     KEY_SYM, /* from here on they need the hit's places */
     KEY_DSO,
     KEY_SRCLINE,
@@ -34,7 +35,8 @@ struct key_reader {
 
 void key_reader_deinit(struct key_reader *reader);
 
-/* "field.NAME" is always a field. "a->b" is the field b, as probes name it. Borrows the name. */
+/* "field.NAME" is always a field. "a->b" is the field b, as probes name it, and "$retval" is
+ * "retval". Borrows the name. */
 struct query_key key_named(const char *name, bool field_first);
 /* The field of this type that the key means, or NULL. */
 const struct hit_field *key_field(const struct query_key *key, const struct hit_type *type);

@@ -11,6 +11,7 @@ sources += files(
   'sample_predicate.c',
   'summary.c',
   'switch_tracker.c',
+  'timed_calls.c',
   'value.c',
   'syscall/pairing.c',
   'syscall/string_queue.c',

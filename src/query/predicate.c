@@ -10,7 +10,7 @@
 /* Its comparisons have a name, whose data is a key, on the left, and a word on the right. */
 struct predicate {
     const struct expr *test;
-    bool needs_places;
+    bool needs_places, needs_paths;
 };
 
 struct predicate_scope {
@@ -38,14 +38,15 @@ static struct value read_key(const struct expr *name, const void *scope)
 
 static const struct expr *parse_key(struct expr_parser *parser)
 {
-    if (!isalpha((unsigned char)expr_peek(parser)) && *parser->at != '_')
+    if (!isalpha((unsigned char)expr_peek(parser)) && *parser->at != '_' && *parser->at != '$')
         return expr_fail(parser, "the name of a field");
-    size_t size = strspn(parser->at, EXPR_WORD_CHARACTERS ".");
+    size_t size = 1 + strspn(parser->at + 1, EXPR_WORD_CHARACTERS ".");
     while (text_after(parser->at + size, "->"))
         size += strlen("->") + strspn(parser->at + size + strlen("->"), EXPR_WORD_CHARACTERS ".");
     struct query_key *key = ARENA_NEW(parser->arena, struct query_key);
     *key = key_named(expr_take_bytes(parser, size), true);
     ((struct predicate *)parser->context)->needs_places |= key->kind >= KEY_SYM;
+    ((struct predicate *)parser->context)->needs_paths |= key->kind == KEY_PATH;
     return expr_add(parser, (struct expr){.op = EXPR_NAME, .read = read_key, .data = key});
 }
 
@@ -132,7 +133,13 @@ const struct predicate *predicate_both(const struct predicate *a, const struct p
     struct predicate *both = ARENA_NEW(arena, struct predicate);
     both->test = expr_create(arena, (struct expr){.op = EXPR_AND, .operands = {a->test, b->test}});
     both->needs_places = a->needs_places || b->needs_places;
+    both->needs_paths = a->needs_paths || b->needs_paths;
     return both;
+}
+
+bool predicate_needs_paths(const struct predicate *predicate)
+{
+    return predicate && predicate->needs_paths;
 }
 
 static bool applies_to(const struct expr *comparison, enum value_kind kind)

@@ -25,6 +25,7 @@ const struct predicate *predicate_both(const struct predicate *a, const struct p
 MUST_USE struct error *predicate_check(const struct predicate *predicate,
                                        const hit_type_vec *types);
 bool predicate_needs_places(const struct predicate *predicate);
+bool predicate_needs_paths(const struct predicate *predicate);
 /* A comparison is false if the hit lacks the field. Threads may share all but the reader. */
 bool predicate_passes(const struct predicate *predicate, struct key_reader *reader,
                       const struct hit *hit);

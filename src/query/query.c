@@ -31,9 +31,12 @@ struct error *query_init(struct query *query, const struct query_options *option
     bool asked = options->by.count || options->sum || options->hist;
     if (counted->per_thread && asked)
         return error_usage("-s and -S have their own keys; for others, use --by without them");
-    if (has_latency && options->hist)
-        return error_usage("--latency draws the distribution of durations, so --hist cannot be "
-                           "added; use --probe with it");
+    if (counted->per_thread && options->limit)
+        return error_usage("-s and -S show every row; use --by syscall with --limit");
+    if (has_latency && options->hist && measured_key(query, options->hist).kind != KEY_DURATION)
+        return error_usage("--latency draws the distribution of durations, so --hist takes only "
+                           "'duration'; use --probe for another field");
+    query->times_calls = has_latency;
     if (counted->per_thread)
         TRY(parse_keys(query, "comm,tid,syscall"));
     VEC_FOREACH (list, &options->by)
@@ -46,6 +49,11 @@ struct error *query_init(struct query *query, const struct query_options *option
     bool implied = has_latency && !(options->json && options->slower_than);
     query->counts_hits = asked || implied || counted->per_thread || options->interval;
     query->shows_hits = !query->counts_hits || options->slower_than || options->with_hits;
+    if (!options->view->hit &&
+        (!query_has_key(query, KEY_STACK) || query->shows_hits || options->interval))
+        return error_usage(
+            "a flame graph needs --by stack, and cannot show what -I or "
+            "--slower-than print\nkeep to slow calls with --filter 'duration > 5ms'");
     return NULL;
 }
 
@@ -64,6 +72,23 @@ bool query_has_key(const struct query *query, enum key_kind least)
         if (key->kind >= least)
             return true;
     return false;
+}
+
+bool query_has_key_of(const struct query *query, enum key_kind kind)
+{
+    VEC_FOREACH (key, &query->summary.query.keys)
+        if (key->kind == kind)
+            return true;
+    return false;
+}
+
+bool query_options_name_result(const struct query_options *options)
+{
+    VEC_FOREACH (list, &options->by)
+        if (strstr(*list, "$retval"))
+            return true;
+    return (options->sum && strstr(options->sum, "$retval")) ||
+           (options->hist && strstr(options->hist, "$retval"));
 }
 
 /* Counts of different events must not be added up unasked. All system calls are one event here. */
@@ -116,6 +141,10 @@ struct error *query_check(struct query *query, const hit_type_vec *types)
         return error_new("--by stack needs stacks, and these samples have none; record with -g");
     if (!has_durations && options->slower_than)
         return error_usage("--slower-than needs --latency or system calls");
+    /* Whoever asks about files wants to know which of them take the time. */
+    if (has_syscalls && query_has_key_of(query, KEY_PATH) && !options->sum && !options->hist &&
+        options->view->hit)
+        counted->sum = counted->spread = key_named("duration", false);
     VEC_FOREACH (key, &counted->keys)
         TRY(error_context(key_check(key, types, false), "--by"));
     if (counted->sum.name)
@@ -138,6 +167,8 @@ static void show_and_reset(struct query *query, uint64_t time)
     summary_sort(&query->summary);
     query->options->view->summary(query, query->lost - query->lost_shown, time);
     query->lost_shown = query->lost;
+    if (query->options->view->hit)
+        query->untimed = (struct untimed_calls){0};
     summary_clear(&query->summary);
 }
 

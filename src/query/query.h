@@ -1,6 +1,7 @@
 /* What becomes of hits: they are filtered, then shown one by one or counted. */
 #pragma once
 
+#include "query/call_pairing.h"
 #include "query/predicate.h"
 #include "query/summary.h"
 
@@ -8,7 +9,7 @@ struct query;
 
 /* Shows the answers, on the query's `out`. */
 struct query_view {
-    void (*hit)(struct query *query, const struct hit *hit);
+    void (*hit)(struct query *query, const struct hit *hit); /* NULL for a flame graph */
     /* The query's summary, sorted. `time` is the end of its interval, or 0 for the whole run. */
     void (*summary)(struct query *query, uint64_t lost, uint64_t time);
 };
@@ -21,12 +22,14 @@ struct query_options {
     uint64_t slower_than; /* 0 for no threshold */
     uint64_t interval;    /* 0 for none */
     uint64_t max_events;  /* 0 for no limit */
+    uint64_t limit;       /* on a summary's rows; 0 leaves it to the view */
     const struct query_view *view;
 };
 
 struct query {
     const struct query_options *options;
     bool shows_hits, counts_hits, has_started;
+    bool times_calls;
     bool has_stacks; /* some event records them */
     struct hit_summary summary;
     struct key_reader reader;
@@ -34,7 +37,8 @@ struct query {
     uint64_t start_time; /* text shows the time since then */
     uint64_t interval_end;
     uint64_t taken;
-    uint64_t lost, lost_shown; /* the caller keeps `lost` up to date */
+    uint64_t lost, lost_shown;    /* the caller keeps `lost` up to date */
+    struct untimed_calls untimed; /* since the last summary; the caller counts them */
     struct arena arena;
 };
 
@@ -44,6 +48,9 @@ void query_deinit(struct query *query);
 
 /* Whether the options name a key of this kind, or of a later one. */
 bool query_has_key(const struct query *query, enum key_kind least);
+bool query_has_key_of(const struct query *query, enum key_kind kind);
+/* Whether the options name $retval. */
+bool query_options_name_result(const struct query_options *options);
 /* Fails if the options or a type's filter name what none of the types has. */
 MUST_USE struct error *query_check(struct query *query, const hit_type_vec *types);
 /* Whether a call of this duration could be shown, or counted by its place. */

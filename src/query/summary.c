@@ -109,7 +109,7 @@ static int compare_rows(const void *left, const void *right, void *context)
     const struct summary_row *a = left, *b = right;
     const struct summary_query *query = context;
     int order = query->per_thread ? summary_compare_keys(a, b, 2) : 0;
-    if (!order && query->per_thread)
+    if (!order && query->spread.kind == KEY_DURATION && !query->sum.name)
         order = COMPARE(b->spread->sum, a->spread->sum);
     if (!order)
         order = a->sum != b->sum ? COMPARE(b->sum, a->sum) : COMPARE(b->count, a->count);

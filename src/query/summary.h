@@ -48,7 +48,8 @@ void summary_clear(struct hit_summary *summary);
 void summary_add(struct hit_summary *summary, struct key_reader *reader, const struct hit *hit);
 /* After system_forget(), has the new locations adopt the stacks among its keys. */
 void summary_adopt(struct hit_summary *summary, struct location_set *locations);
-/* Puts the largest sum or count first. After this, it can only be read or cleared. */
+/* Puts the largest sum, total duration or count first. After this, it can only be read or cleared.
+ */
 void summary_sort(struct hit_summary *summary);
 /* Compares the first `count` keys of two rows. */
 int summary_compare_keys(const struct summary_row *a, const struct summary_row *b, size_t count);

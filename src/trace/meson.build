@@ -1,4 +1,6 @@
 sources += files(
+  'copy_text.c',
+  'latency_request.c',
   'plan.c',
   'stored.c',
   'syscall_strings.c',

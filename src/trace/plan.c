@@ -1,5 +1,6 @@
 #include "trace/plan.h"
 
+#include "trace/latency_request.h"
 #include "trace/stored.h"
 
 #include <asm/unistd.h>
@@ -9,6 +10,7 @@
 struct trace_planner {
     struct trace_plan *plan;
     uint32_t request;
+    bool wants_results;
     struct event_list *list;           /* to add to, or else: */
     const struct recording *recording; /* to select from */
     event_use_vec recorded;            /* what its events can be used for */
@@ -58,18 +60,60 @@ static struct error *add_events(struct trace_planner *planner, const char *text,
     return NULL;
 }
 
-static struct error *add_probe(struct trace_planner *planner, const struct trace_request *request)
+static struct error *add_probe(struct trace_planner *planner, const char *spec, bool latency)
 {
     static const enum event_role roles[] = {
         [PROBE_HIT] = ROLE_HIT, [PROBE_ENTRY] = ROLE_CALL_ENTRY, [PROBE_EXIT] = ROLE_CALL_EXIT};
-    bool latency = request->kind == REQUEST_LATENCY;
+    if (latency && (*spec == '%' || text_names_tracepoint(spec)))
+        return error_usage("%s is no function, so it has no return; name the end with --until",
+                           spec);
+    if (planner->wants_results && (latency || strstr(spec, "%return")))
+        spec = spec_with_result(spec, &planner->plan->arena);
     AUTO_VEC temporary_event_vec events = {0};
-    TRY((latency ? temporary_probes_add_latency : temporary_probes_add)(planner->plan->probes,
-                                                                        request->text, &events));
+    TRY((latency ? temporary_probes_add_latency : temporary_probes_add)(planner->plan->probes, spec,
+                                                                        &events));
     VEC_FOREACH (event, &events)
         TRY(add_events(planner, event->tracepoint, roles[event->role], event->label));
     planner->plan->has_latency |= latency;
     return NULL;
+}
+
+static struct error *add_span_end(struct trace_planner *planner, const char *text,
+                                  enum event_role role, const struct span_match *match)
+{
+    event_use_vec *uses = &planner->plan->events;
+    size_t first = uses->count;
+    TRY(text_names_tracepoint(text) ? add_events(planner, text, role, NULL)
+                                    : add_probe(planner, text, false));
+    for (size_t i = first; i < uses->count; i++) {
+        const char *tracepoint = planner->list->events.items[i].tracepoint;
+        if (!tracepoint)
+            return error_usage("%s is not a probe, a marker or a tracepoint", text);
+        TRY(span_match_check(match, tracepoint, uses->items[i].label));
+        uses->items[i].role = role;
+        uses->items[i].match = *match;
+    }
+    return NULL;
+}
+
+static struct error *add_span(struct trace_planner *planner, const struct trace_request *request)
+{
+    struct arena *arena = &planner->plan->arena;
+    struct span_match start, end;
+    TRY(span_match_parse(request->match, arena, &start, &end));
+    const char *from = text_trim(arena_strdup(arena, request->text));
+    const char *to = text_trim(arena_strdup(arena, request->until));
+    /* Two events in one place would come in either order. */
+    size_t place = strcspn(from, " \t");
+    start.restarts = place == strcspn(to, " \t") && strncmp(from, to, place) == 0 &&
+                     (!start.field || text_equals(start.field, end.field));
+    planner->plan->has_latency = true;
+    if (start.restarts && to[place] && !text_equals(from, to))
+        return error_usage("--latency and --until name one place, so give its arguments once");
+    TRY(add_span_end(planner, from, ROLE_CALL_ENTRY, &start));
+    return start.restarts
+               ? NULL
+               : error_context(add_span_end(planner, to, ROLE_CALL_EXIT, &end), "--until");
 }
 
 /* The length of a list's first item: up to a comma outside quotes, brackets and a PMU's terms. */
@@ -195,9 +239,10 @@ static struct error *add_syscalls(struct trace_planner *planner)
     return add_events(planner, "raw_syscalls:sys_exit", ROLE_SYSCALL_EXIT, NULL);
 }
 
-static void adjust_sampling(struct event *event, enum event_role role,
+static void adjust_sampling(struct event *event, const struct event_use *use,
                             struct sampling_options *sampling)
 {
+    enum event_role role = use->role;
     bool has_rate = event->params.period || event->params.freq || event->default_period ||
                     sampling->period || sampling->frequency;
     bool is_clock = attr_is_clock(&event->attr);
@@ -205,7 +250,8 @@ static void adjust_sampling(struct event *event, enum event_role role,
     if (role != ROLE_HIT || (!has_rate && event->attr.type == PERF_TYPE_SOFTWARE && !is_clock))
         event->params.period = 1;
     /* One stack serves a pair. That of an exit costs the call nothing, but an exec has none. */
-    if (role == ROLE_CALL_ENTRY || role == ROLE_SYSCALL_EXIT || role == ROLE_EXEC_PATH)
+    if ((role == ROLE_CALL_ENTRY && !use->match.restarts) || role == ROLE_SYSCALL_EXIT ||
+        role == ROLE_EXEC_PATH)
         event->params.call_graph.mode = CALL_GRAPH_NONE;
     if (samples_address(&event->attr))
         sampling->sample_type |= PERF_SAMPLE_ADDR;
@@ -273,14 +319,22 @@ struct error *trace_plan_init(struct trace_plan *plan, struct plan_options *opti
     plan->list = planner.list;
     planner.list->resolve_marker = temporary_probes_resolve_marker;
     planner.list->marker_context = plan->probes;
+    planner.wants_results = options->wants_results;
+    VEC_FOREACH (request, requests)
+        planner.wants_results |=
+            request->kind == REQUEST_FILTER && strstr(request->text, "$retval");
     bool has_probes = false;
     for (; planner.request < requests->count; planner.request++) {
         const struct trace_request *request = &requests->items[planner.request];
         has_probes |= request->kind == REQUEST_PROBE || request->kind == REQUEST_LATENCY;
         if (request->kind == REQUEST_EVENTS)
             TRY(add_list(&planner, request->text));
+        else if (request->until)
+            TRY(add_span(&planner, request));
+        else if (request->match)
+            return error_usage("--match pairs the hits of --latency with those of --until");
         else if (request->kind != REQUEST_FILTER)
-            TRY(add_probe(&planner, request));
+            TRY(add_probe(&planner, request->text, request->kind == REQUEST_LATENCY));
         else if (options->stores)
             TRY(add_stored_filter(&planner, request->text));
     }
@@ -295,7 +349,7 @@ struct error *trace_plan_init(struct trace_plan *plan, struct plan_options *opti
     for (size_t i = 0; i < plan->events.count; i++) {
         const struct event_use *use = &plan->events.items[i];
         struct event *event = &planner.list->events.items[i];
-        adjust_sampling(event, use->role, &live->sampling);
+        adjust_sampling(event, use, &live->sampling);
         if (options->stores)
             stored_use_mark(&event->attr, use, use->label != event->logical_name);
     }

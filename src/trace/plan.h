@@ -15,6 +15,7 @@ enum request_kind {
 struct trace_request {
     enum request_kind kind;
     const char *text;
+    const char *until, *match; /* of a latency; each may be NULL */
 };
 
 typedef VEC(struct trace_request) request_vec;
@@ -37,7 +38,8 @@ struct trace_plan {
 struct plan_options {
     request_vec requests;
     bool all_syscalls;
-    bool stores; /* for `trace record`, whose filters are the kernel's */
+    bool wants_results; /* a key is $retval */
+    bool stores;        /* for `trace record`, whose filters are the kernel's */
     struct probe_options probe;
 };
 

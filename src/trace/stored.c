@@ -6,6 +6,8 @@
 enum {
     USE_MARK = 0x31454e53, /* "SNE1", in the upper half of config1 */
     USE_IS_PROBE = 1 << 8,
+    USE_RESTARTS = 1 << 9,
+    USE_SCOPE_SHIFT = 16,
 };
 
 struct stored_notes {
@@ -18,12 +20,36 @@ struct stored_notes {
     struct out record;
 };
 
+/* FNV-1a, and never 0. Files hold it, so it must not change. */
+static uint32_t name_digest(const char *name)
+{
+    uint32_t digest = 0x811c9dc5;
+    for (; *name; name++)
+        digest = (uint32_t)((digest ^ (uint8_t)*name) * UINT64_C(0x01000193));
+    return digest | 1;
+}
+
+static struct span_match read_match(const struct recording_event *event)
+{
+    const struct perf_event_attr *attr = &event->attr.base;
+    struct span_match match = {.scope =
+                                   MIN((uint8_t)(attr->config1 >> USE_SCOPE_SHIFT), SPAN_ANYWHERE),
+                               .field = attr->config2 >> 32 ? "?" : NULL,
+                               .restarts = attr->config1 & USE_RESTARTS};
+    VEC_FOREACH (field, &event->format->fields)
+        if (name_digest(field->name) == attr->config2 >> 32)
+            match.field = field->name;
+    return match;
+}
+
 void stored_use_mark(struct perf_event_attr *attr, const struct event_use *use, bool is_probe)
 {
     if (attr->type != PERF_TYPE_TRACEPOINT)
         return;
-    attr->config1 = key_pair(USE_MARK, use->role | (is_probe ? USE_IS_PROBE : 0));
-    attr->config2 = use->function;
+    attr->config1 = key_pair(USE_MARK, use->role | (is_probe ? USE_IS_PROBE : 0) |
+                                           (use->match.restarts ? USE_RESTARTS : 0) |
+                                           use->match.scope << USE_SCOPE_SHIFT);
+    attr->config2 = key_pair(use->match.field ? name_digest(use->match.field) : 0, use->function);
 }
 
 static bool is_marked(const struct recording_event *event)
@@ -83,6 +109,7 @@ void stored_uses_read(const struct recording *recording, event_use_vec *uses)
             if (attr->config1 & USE_IS_PROBE)
                 use.label = strchr(event->format->name, ':') + 1;
             use.function = (uint32_t)attr->config2;
+            use.match = read_match(event);
         }
         VEC_PUSH(uses, use);
     }
@@ -127,7 +154,7 @@ struct stored_notes *stored_notes_create(const struct trace_plan *plan, struct l
         if (use.role == ROLE_SYSCALL_ENTRY && set->attr.clockid != CLOCK_MONOTONIC)
             notice("paths are recorded as addresses: copying them needs the monotonic clock");
         else if (use.role == ROLE_SYSCALL_ENTRY)
-            stored->source = syscall_strings_create(&types, set);
+            stored->source = syscall_strings_create(&types, set, true);
     }
     return stored;
 }

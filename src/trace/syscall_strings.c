@@ -2,6 +2,8 @@
 
 #include "capture/bpf/ebpf_object.h"
 #include "capture/bpf/ebpf_ring.h"
+#include "capture/bpf/kernel_offsets.h"
+#include "trace/copy_text.h"
 
 enum {
     RING_SIZE = 16 << 20
@@ -14,6 +16,8 @@ static _Alignas(8) const unsigned char image[] = {
 struct syscall_strings {
     struct ebpf_object programs;
     struct ebpf_ring ring;
+    struct kernel_offsets offsets;
+    struct out spelled;
 };
 
 static struct error *load_programs(struct syscall_strings *strings, size_t root_count)
@@ -22,15 +26,16 @@ static struct error *load_programs(struct syscall_strings *strings, size_t root_
     TRY(ebpf_object_init(programs, image, sizeof image));
     TRY(ebpf_ring_init(&strings->ring, RING_SIZE));
     TRY(ebpf_object_use_map(programs, "ring", strings->ring.fd));
-    ebpf_object_resize(programs, "masks", SYSCALL_LIMIT);
+    ebpf_object_resize(programs, "kinds", SYSCALL_LIMIT);
     ebpf_object_resize(programs, "roots", (uint32_t)root_count + 1);
     TRY(ebpf_object_load(programs, "5.8"));
-    struct string_settings settings = {.all_tasks = !root_count};
+    struct string_settings settings = {.all_tasks = !root_count, .offsets = strings->offsets};
     ebpf_pid_namespace(&settings.namespace_device, &settings.namespace_inode);
     return ebpf_object_set(programs, "settings", &(uint32_t){0}, &settings);
 }
 
-static struct error *start(struct syscall_strings *strings, const uint8_t masks[SYSCALL_LIMIT],
+static struct error *start(struct syscall_strings *strings,
+                           const struct copy_kinds kinds[SYSCALL_LIMIT],
                            const struct counter_set *set)
 {
     AUTO_VEC thread_vec threads = {0};
@@ -40,8 +45,8 @@ static struct error *start(struct syscall_strings *strings, const uint8_t masks[
     struct ebpf_object *programs = &strings->programs;
     TRY(load_programs(strings, threads.count));
     for (uint32_t number = 0; number < SYSCALL_LIMIT; number++)
-        if (masks[number])
-            TRY(ebpf_object_set(programs, "masks", &number, &masks[number]));
+        if (kinds[number].any)
+            TRY(ebpf_object_set(programs, "kinds", &number, &kinds[number]));
     VEC_FOREACH (thread, &threads)
         TRY(ebpf_object_set(programs, "roots", &thread->pid, &(uint8_t){1}));
     if (threads.count)
@@ -50,17 +55,49 @@ static struct error *start(struct syscall_strings *strings, const uint8_t masks[
     return ebpf_object_attach(programs, "on_enter");
 }
 
-struct syscall_strings *syscall_strings_create(const hit_type_vec *types,
-                                               const struct counter_set *set)
+static bool has_descriptors(const hit_type_vec *types)
 {
-    uint8_t masks[SYSCALL_LIMIT] = {0}, any = 0;
     VEC_FOREACH (type, types)
-        if ((*type)->shape == HIT_SYSCALL)
-            any |= masks[syscall_type_of(*type)->number] = syscall_type_of(*type)->string_mask;
-    if (!any)
-        return NULL;
+        if ((*type)->shape == HIT_SYSCALL && memchr(syscall_type_of(*type)->copies.arguments,
+                                                    COPY_DESCRIPTOR, SYSCALL_MOST_ARGUMENTS))
+            return true;
+    return false;
+}
+
+/* False if there is nothing to copy. */
+static bool choose_copies(const hit_type_vec *types, bool with_paths,
+                          struct copy_kinds kinds[SYSCALL_LIMIT])
+{
+    bool any = false;
+    VEC_FOREACH (type, types) {
+        if ((*type)->shape != HIT_SYSCALL)
+            continue;
+        const struct syscall_type *call = syscall_type_of(*type);
+        for (int i = 0; i < SYSCALL_MOST_ARGUMENTS; i++) {
+            enum copy_kind kind = call->copies.arguments[i];
+            if (kind && (with_paths || kind != COPY_DESCRIPTOR)) {
+                kinds[call->number].arguments[i] = kind;
+                kinds[call->number].any = true;
+                any = true;
+            }
+        }
+    }
+    return any;
+}
+
+struct syscall_strings *syscall_strings_create(const hit_type_vec *types,
+                                               const struct counter_set *set, bool with_paths)
+{
     AUTO_PTR(syscall_strings_destroy) struct syscall_strings *strings = NEW(struct syscall_strings);
-    AUTO_PTR(error_free) struct error *error = start(strings, masks, set);
+    AUTO_PTR(error_free)
+    struct error *unknown =
+        with_paths && has_descriptors(types) ? kernel_offsets_read(&strings->offsets) : NULL;
+    if (unknown)
+        notice("descriptors are shown without their paths: %s", unknown->message);
+    struct copy_kinds kinds[SYSCALL_LIMIT] = {0};
+    if (!choose_copies(types, with_paths && !unknown, kinds))
+        return NULL;
+    AUTO_PTR(error_free) struct error *error = start(strings, kinds, set);
     if (error)
         notice(
             "paths are shown as addresses: %s\ncopying them needs Linux 5.8, and root or CAP_BPF",
@@ -72,6 +109,7 @@ void syscall_strings_destroy(struct syscall_strings *strings)
 {
     ebpf_object_deinit(&strings->programs);
     ebpf_ring_deinit(&strings->ring);
+    out_deinit(&strings->spelled);
     free(strings);
 }
 
@@ -85,8 +123,13 @@ void syscall_strings_drain(void *context, string_consumer *take, void *consumer)
     while (position < end) {
         size_t size;
         const void *record = ebpf_ring_next(&strings->ring, &position, &size);
-        if (record && size > sizeof(struct copied_string))
-            take(consumer, record, size);
+        const struct copied_string *copy = record;
+        if (!copy || size < sizeof *copy)
+            continue;
+        if (copy->form == FORM_TEXT)
+            take(consumer, copy, size);
+        else if (copy_spell_out(copy, size, &strings->spelled))
+            take(consumer, strings->spelled.data, strings->spelled.length);
     }
     ebpf_ring_consume(&strings->ring, position);
 }

@@ -10,10 +10,11 @@
 struct syscall_strings;
 
 /* Copies the strings of the system calls among `types`, for the tasks that `set` is open on and
- * their descendants. NULL if the calls take none, and with a notice if it cannot be done. Create it
- * after the events are open, so that the kernel stamps the sample of a call's entry first. */
+ * their descendants, and `with_paths` those of descriptors too. NULL if the calls take none, and
+ * with a notice if it cannot be done. Create it after the events are open, so that the kernel
+ * stamps the sample of a call's entry first. */
 struct syscall_strings *syscall_strings_create(const hit_type_vec *types,
-                                               const struct counter_set *set);
+                                               const struct counter_set *set, bool with_paths);
 void syscall_strings_destroy(struct syscall_strings *strings);
 DEFINE_AUTO(struct syscall_strings, syscall_strings_destroy)
 

@@ -17,9 +17,10 @@ enum {
 static void report_gaps(const struct decoder *decoder, const struct pipeline_totals *totals,
                         bool quiet)
 {
-    if (decoder->doubtful_calls && !quiet)
-        notice("%" PRIu64 " calls were left out, because events were lost while they ran",
-               decoder->doubtful_calls);
+    AUTO(out_deinit) struct out untimed = {0}; /* those that no summary has shown */
+    untimed_calls_describe(&decoder->options.query->untimed, "", &untimed);
+    if (untimed.length && !quiet)
+        notice("%.*s", (int)untimed.length - 1, untimed.data);
     if (pipeline_lost(totals))
         notice("%" PRIu64 " events were lost, because they came faster than they could be read\n"
                "%s, or enlarge the buffers with -m",
@@ -74,7 +75,7 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
         trace_plan_filter_in_kernel(plan, &uses[i], &decoder.events.items[i].fields.type, set,
                                     options->live.verbose);
         if (uses[i].role == ROLE_SYSCALL_ENTRY && decoder.syscalls.wants_arguments)
-            strings = syscall_strings_create(&decoder.types, set);
+            strings = syscall_strings_create(&decoder.types, set, decoder.syscalls.wants_paths);
     }
     decoder.syscalls.strings.refill = strings ? syscall_strings_drain : NULL;
     decoder.syscalls.strings.source = strings;
@@ -112,8 +113,8 @@ static struct error *choose_sampling(struct trace_options *options, const struct
     live->sampling.has_clock = true;
     live->sampling.clock = CLOCK_MONOTONIC;
     live->tick_ms = TICK_MS;
-    live->stdout_to_stderr =
-        options->query.json && (!options->output || text_equals(options->output, "-"));
+    live->stdout_to_stderr = (options->query.json || !options->query.view->hit) &&
+                             (!options->output || text_equals(options->output, "-"));
     return NULL;
 }
 
@@ -123,6 +124,7 @@ struct error *trace_run(struct trace_options *options, int *status)
     VEC_FOREACH (request, &options->plan.requests)
         has_latency |= request->kind == REQUEST_LATENCY;
     AUTO(trace_plan_deinit) struct trace_plan plan = {0};
+    options->plan.wants_results = query_options_name_result(&options->query);
     AUTO(query_deinit) struct query query = {0};
     TRY(query_init(&query, &options->query, has_latency));
     TRY(choose_sampling(options, &query, has_latency));

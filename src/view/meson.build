@@ -36,6 +36,7 @@ sources += files(
   'text/stat.c',
   'text/stat_table.c',
   'trace/hit_text.c',
+  'trace/summary_flame.c',
   'trace/summary_text.c',
   'trace/trace_json.c',
   'tui/annotate_browser.c',

@@ -34,7 +34,8 @@ def test_text_reads_as_perfs_does(sonde, program):
                for line in text.splitlines())
     for call in ['openat(dfd: CWD, filename: "missing-7", flags: RDONLY, mode: 0) = -1 ENOENT (No such file or',
                  'openat(dfd: CWD, filename: "made", flags: RDWR|CREAT|CLOEXEC, mode: 0640) = 3',
-                 "count: 18) = 18", r'newname: "moved \"\x1b") = 0', "prot: READ, flags: PRIVATE, fd: 3, off: 0) = 0x",
+                 "count: 18) = 18", r'newname: "moved \"\x1b") = 0',
+                 f"prot: READ, flags: PRIVATE, fd: 3<{os.getcwd()}/",
                  "sig: USR1) = 0", 'execve(filename: "/proc/self/exe", ', "exit_group(error_code: 7) = ?"]:
         assert call in text
 

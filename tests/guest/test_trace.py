@@ -1,7 +1,7 @@
 """`sonde trace` on older kernels, on arm64, on the whole machine and on the kernel's own functions."""
 import re
 
-from support.tracing import counts, hits, rows
+from support.tracing import assert_paths_are_those_of_proc, assert_within_bounds, counts, hits, rows
 
 
 def test_system_calls_have_their_names_and_paths(each_guest):
@@ -14,6 +14,21 @@ def test_a_recorded_trace_has_them_too(each_guest):
     each_guest.sonde("trace", "record", each_guest.build("file_calls.c", "-static"), status=7)
     found = hits(each_guest.sonde, "-i", "perf.data", "-e", "openat", "--failure")
     assert len(found) == 104 and found[-1]["filename"] == "missing-in-child"
+
+
+def test_descriptors_and_exec_are_spelled_out(each_guest):
+    each_guest.sonde("trace", "record", each_guest.build("descriptor_calls.c", "-static"))
+    assert_paths_are_those_of_proc(hits(each_guest.sonde, "-i", "perf.data", "-e", "lseek"),
+                                   each_guest.run("cat", "expected").stdout)
+    assert hits(each_guest.sonde, "-i", "perf.data", "-e", "execve")[-1]["argv"].startswith("renamed 'two words' ''")
+
+
+def test_tail_calls_are_followed(each_guest):
+    program = each_guest.build("timed_spans.c", "-DNO_MARKERS")
+    for function, calls in ("only_jumps", 8), ("even", 36):
+        found = rows(each_guest.sonde, "--latency", f"{function} n", "--by", "n", "--", program, function)
+        assert sum(row["count"] for row in found) == calls
+        assert_within_bounds(found, each_guest.run("cat", "bounds").stdout)
 
 
 def test_probes_and_latency_on_arm64(arm64_guest):

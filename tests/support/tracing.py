@@ -33,3 +33,18 @@ def ticks_among_relatives(sonde, program, depth):
     yield len(sonde("script", "-F", "tid").stdout.split()), said
     traced = sonde("trace", "--probe", "tick", *command)
     yield traced.stdout.count(" tick\n"), traced.stderr
+
+
+def assert_within_bounds(found, text):
+    """Each row's durations lie between those that the program measured inside and around its call `n`."""
+    known = {n: (least, most) for n, least, most in (map(int, line.split()) for line in text.splitlines())}
+    for row in found:
+        least, most = known[row["n"]]
+        assert least <= row["min"] <= row["max"] <= most, (row, least, most)
+
+
+def assert_paths_are_those_of_proc(found, text):
+    """`text` is what descriptor_calls.c expects."""
+    expected = {int(offset): path or None for offset, _, path in (line.partition(" ") for line in text.splitlines())}
+    assert len(expected) == 17
+    assert {hit["offset"]: hit["path"] for hit in found if hit["offset"] in expected} == expected

@@ -42,16 +42,18 @@ static void a_function_of_one_instruction_pairs_in_either_order(void **state)
 {
     const struct hit_type type = {"lone"};
     for (int exit_first = 0; exit_first < 2; exit_first++) {
-        AUTO(open_calls_deinit) struct open_calls calls = {0};
-        struct call_edge edge = {.pid = 1, .sp = 0x7000, .ip = 0x400};
+        struct untimed_calls untimed = {0};
+        AUTO(open_calls_deinit) struct open_calls calls = {.untimed = &untimed};
+        struct call_edge edge = {.owner = 1, .key = 0x7000, .ip = 0x400};
         for (int step = 0; step < 10; step++) {
             edge.time = (uint64_t)(step / 2) * 1000;
             const struct open_call *call = step % 2 == exit_first
-                                               ? open_calls_enter(&calls, &edge, &type, NULL)
+                                               ? open_calls_enter(&calls, &edge, &type, NULL, 0)
                                                : open_calls_exit(&calls, &edge);
             assert_int_equal(call != NULL, step % 2);
             assert_true(!call || call->time == edge.time);
         }
+        assert_int_equal(untimed.unfinished + untimed.unpaired, 0);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "probe/sites/exits.h"
 
 #include "base/text.h"
+#include "event/probe_fields.h"
 #include "probe/fetch/location.h"
 #include "probe/sites/function_code.h"
 #include "probe/sites/return_safety.h"
@@ -8,8 +9,14 @@
 #include <errno.h>
 #include <sys/utsname.h>
 
+enum {
+    MOST_FOLLOWED = 16 /* functions that one timed function may reach by tail calls */
+};
+
 struct exits {
     site_vec sites;
+    site_vec branches;  /* conditional tail calls, which also make it incomplete */
+    bool has_other_way; /* it is incomplete for more than that */
     bool tail_calls;
     bool incomplete; /* there is a way out that no probe can tell from staying */
 };
@@ -17,6 +24,7 @@ struct exits {
 static void exits_deinit(struct exits *exits)
 {
     VEC_FREE(&exits->sites);
+    VEC_FREE(&exits->branches);
 }
 
 static bool frame_is_gone(struct probe_image *image, uint64_t address)
@@ -48,6 +56,11 @@ static enum site_kind classify(struct probe_image *image, const struct function_
     if (instruction->kind == INSTRUCTION_JUMP && frame_is_gone(image, instruction->address))
         return is_return_thunk(image, instruction->target) ? SITE_RETURN : SITE_TAIL_CALL;
     exits->incomplete = true;
+    if (frame_is_gone(image, instruction->address))
+        VEC_PUSH(&exits->branches,
+                 (struct probe_site){.address = instruction->address, .kind = SITE_TAIL_CALL});
+    else
+        exits->has_other_way = true;
     return SITE_PLAIN;
 }
 
@@ -55,13 +68,14 @@ static void find_exits(struct probe_image *image, struct probe_site *entry, stru
 {
     AUTO(function_code_deinit) struct function_code code;
     function_code_init(&code, image, entry);
-    exits->incomplete = !code.instructions.count;
+    exits->has_other_way = exits->incomplete = !code.instructions.count;
     VEC_FOREACH (instruction, &code.instructions) {
         struct probe_site site = *entry;
         site.kind = classify(image, &code, instruction, exits);
-        exits->incomplete |= instruction->kind == INSTRUCTION_INVALID;
-        if (exits->incomplete && instruction->kind == INSTRUCTION_INVALID)
+        if (instruction->kind == INSTRUCTION_INVALID) {
+            exits->has_other_way = exits->incomplete = true;
             return; /* what follows may be data */
+        }
         if (site.kind == SITE_PLAIN)
             continue;
         site.address = instruction->address;
@@ -159,6 +173,94 @@ struct error *exits_for_return(struct probe_image *image, struct probe_site *ent
     return NULL;
 }
 
+struct tail_calls {
+    struct probe_image *image;
+    struct probe_site *entry;
+    site_vec *sites;
+    u64_vec followed; /* the targets of jumps */
+    bool stops_at_jump, misses_branch;
+};
+
+/* A stub or a thunk only leads on to code that is not known. */
+static bool can_follow(const struct tail_calls *calls, const struct instruction *jump)
+{
+    if (jump->target_kind != TARGET_CODE || calls->followed.count >= MOST_FOLLOWED)
+        return false;
+    const struct elf_section *section = elf_file_section_at(calls->image->elf, jump->target);
+    const struct symbol_entry *symbol = image_function_at(calls->image, jump->target);
+    if ((section && strstr(section->name, "plt")) ||
+        (symbol && (strstr(symbol->name, "_indirect_thunk") || strstr(symbol->name, "_retpoline"))))
+        return false;
+    AUTO(function_code_deinit) struct function_code code;
+    function_code_init_at(&code, calls->image, jump->target);
+    return function_code_at(&code, jump->target);
+}
+
+static void add_exit(struct tail_calls *calls, struct probe_site site, bool in_callee)
+{
+    VEC_FOREACH (other, calls->sites)
+        if (other->address == site.address)
+            return;
+    struct instruction jump = image_decode(calls->image, site.address, NULL);
+    site.function = calls->entry->function;
+    site.exit = in_callee ? EXIT_IN_CALLEE : 0;
+    if (site.kind == SITE_TAIL_CALL && can_follow(calls, &jump)) {
+        bool comes_back = jump.target == calls->entry->frame_entry, is_known = comes_back;
+        VEC_FOREACH (target, &calls->followed)
+            is_known |= *target == jump.target;
+        if (!is_known)
+            VEC_PUSH(&calls->followed, jump.target);
+        site.exit |= comes_back ? EXIT_JUMP_BACK : EXIT_JUMP;
+    } else if (jump.kind == INSTRUCTION_BRANCH) {
+        calls->misses_branch = true;
+        return;
+    } else {
+        calls->stops_at_jump |= site.kind == SITE_TAIL_CALL;
+    }
+    if (site.exit != (EXIT_IN_CALLEE | EXIT_JUMP)) /* that tells nothing new */
+        VEC_PUSH(calls->sites, site);
+}
+
+static void add_exits(struct tail_calls *calls, const struct probe_site *function,
+                      const struct exits *exits)
+{
+    calls->misses_branch |= exits->has_other_way;
+    VEC_FOREACH (site, &exits->sites)
+        add_exit(calls, *site, function != calls->entry);
+    VEC_FOREACH (branch, &exits->branches) {
+        struct probe_site site = *function;
+        site.address = branch->address;
+        site.kind = branch->kind;
+        site.begins_scope = false;
+        add_exit(calls, site, function != calls->entry);
+    }
+}
+
+/* The function that a tail call jumps to returns in its place, at the same stack pointer. */
+static void follow_tail_calls(struct probe_image *image, struct probe_site *entry,
+                              const struct exits *own, site_vec *sites)
+{
+    struct tail_calls calls = {.image = image, .entry = entry, .sites = sites};
+    add_exits(&calls, entry, own);
+    for (size_t i = 0; i < calls.followed.count; i++) {
+        struct probe_site callee = site_at(image, calls.followed.items[i]);
+        AUTO(exits_deinit) struct exits exits = {0};
+        find_exits(image, &callee, &exits);
+        add_exits(&calls, &callee, &exits);
+    }
+    entry->follows_jumps = calls.followed.count;
+    VEC_FREE(&calls.followed);
+    if (calls.stops_at_jump)
+        IMAGE_NOTICE(image,
+                     "%s can end in a tail call that cannot be followed, as through a pointer or "
+                     "into a library; the time after that jump is left out\n"
+                     "time its target too, or build with -fno-optimize-sibling-calls",
+                     entry->function);
+    if (calls.misses_branch)
+        IMAGE_NOTICE(image, "%s can also be left by a branch; calls that take it may not be timed",
+                     entry->function);
+}
+
 struct error *exits_for_latency(struct probe_image *image, struct probe_site *entry,
                                 site_vec *sites)
 {
@@ -175,14 +277,6 @@ struct error *exits_for_latency(struct probe_image *image, struct probe_site *en
     if (!exits.sites.count)
         return error_context(exits_for_return(image, entry, false, sites),
                              "found no return instruction");
-    if (exits.tail_calls)
-        IMAGE_NOTICE(image,
-                     "%s can end in a tail call; the time of the function that it jumps to is left "
-                     "out\ntime that function too, or build with -fno-optimize-sibling-calls",
-                     entry->function);
-    if (exits.incomplete)
-        IMAGE_NOTICE(image, "%s can also be left by a branch; calls that take it may not be timed",
-                     entry->function);
-    append_all(sites, &exits);
+    follow_tail_calls(image, entry, &exits, sites);
     return NULL;
 }

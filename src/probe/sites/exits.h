@@ -8,7 +8,8 @@
 /* Appends the sites that see the function at `entry` return. `needs_value` is for $retval. */
 MUST_USE struct error *exits_for_return(struct probe_image *image, struct probe_site *entry,
                                         bool needs_value, site_vec *sites);
-/* Appends its return and tail-call instructions, or for the kernel a return probe. */
+/* Appends its return and tail-call instructions and those of the functions that it jumps to, or
+ * else a return probe. It may set the entry's `follows_jumps`. */
 MUST_USE struct error *exits_for_latency(struct probe_image *image, struct probe_site *entry,
                                          site_vec *sites);
 

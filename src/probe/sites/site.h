@@ -17,6 +17,10 @@ struct probe_site {
     const struct symbol_entry *symbol; /* that holds the address; may be NULL */
     uint64_t frame_entry;              /* of the function whose code this is */
 
+    /* For --latency. */
+    bool follows_jumps; /* an entry, some of whose exits are in the functions that it jumps to */
+    unsigned exit;      /* an exit's enum exit_kind */
+
     /* A zeroed entry means that there is no debug information for it. */
     Dwarf_Die frame;   /* the function whose code this is */
     Dwarf_Die scope;   /* the function, maybe inlined, whose variables are seen */

@@ -248,7 +248,8 @@ static void extend_pattern(struct probe_point *point, string_vec *words, struct 
     words->count -= taken;
 }
 
-static struct error *parse_spec(const char *at, struct arena *arena, struct probe_spec *spec)
+static struct error *parse_spec(const char *at, bool whole_call, struct arena *arena,
+                                struct probe_spec *spec)
 {
     TRY(parse_event_name(&at, arena, spec));
     TRY(parse_point(&at, arena, &spec->point));
@@ -263,19 +264,31 @@ static struct error *parse_spec(const char *at, struct arena *arena, struct prob
     VEC_FOREACH (word, &words) {
         struct probe_argument *argument = &spec->arguments[spec->argument_count++];
         TRY(probe_argument_parse(*word, arena, argument));
-        if (argument->kind == ARGUMENT_RETVAL && spec->point.kind != POINT_RETURN)
+        if (argument->kind == ARGUMENT_RETVAL && spec->point.kind != POINT_RETURN && !whole_call)
             return error_usage("$retval needs a return probe, such as '%s%%return'",
                                spec->point.name);
     }
     return NULL;
 }
 
-struct error *probe_spec_parse(const char *text, struct arena *arena, struct probe_spec *spec)
+static struct error *parse_text(const char *text, bool whole_call, struct arena *arena,
+                                struct probe_spec *spec)
 {
     if (strlen(text) > SPEC_MAX_LENGTH)
         return error_usage("a probe may have at most %d characters", SPEC_MAX_LENGTH);
     *spec = (struct probe_spec){.text = text_trim(arena_strdup(arena, text))};
-    return error_context(parse_spec(spec->text, arena, spec), "bad probe '%s'", spec->text);
+    return error_context(parse_spec(spec->text, whole_call, arena, spec), "bad probe '%s'",
+                         spec->text);
+}
+
+struct error *probe_spec_parse(const char *text, struct arena *arena, struct probe_spec *spec)
+{
+    return parse_text(text, false, arena, spec);
+}
+
+struct error *probe_spec_parse_call(const char *text, struct arena *arena, struct probe_spec *spec)
+{
+    return parse_text(text, true, arena, spec);
 }
 
 static struct error *parse_line_range(const char *at, struct arena *arena, struct line_spec *spec)

@@ -72,6 +72,9 @@ struct probe_spec {
 
 MUST_USE struct error *probe_spec_parse(const char *text, struct arena *arena,
                                         struct probe_spec *spec);
+/* For --latency, where a function's entry may come with $retval. */
+MUST_USE struct error *probe_spec_parse_call(const char *text, struct arena *arena,
+                                             struct probe_spec *spec);
 
 struct line_spec {
     struct probe_point point; /* the name and the source */

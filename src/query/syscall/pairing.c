@@ -2,6 +2,8 @@
 
 #include "base/sort.h"
 
+#include <fcntl.h>
+
 enum {
     RAW_TID = 4 /* the offset of common_pid */
 };
@@ -34,6 +36,7 @@ void open_syscalls_deinit(struct open_syscalls *syscalls)
     map_deinit(&syscalls->by_thread);
     string_queue_deinit(&syscalls->strings);
     syscall_table_deinit(&syscalls->table);
+    out_deinit(&syscalls->path);
 }
 
 /* NULL if the sample is too short for this many arguments. */
@@ -58,12 +61,33 @@ static struct open_syscall *thread_of(struct open_syscalls *syscalls, const stru
     return call;
 }
 
-static void read_arguments(struct open_syscalls *syscalls, const struct open_syscall *call,
-                           uint64_t end, bool succeeded)
+/* `texts` has what was copied for each argument. */
+static const char *path_of(const struct syscall_type *type, const char *const *texts,
+                           struct out *joined)
+{
+    const char *first = texts[type->path_argument];
+    if (!type->has_folder)
+        return first;
+    const char *name = texts[type->path_argument + 1];
+    while (name && text_after(name, "./"))
+        name += 1 + strspn(name + 1, "/");
+    if (!name || !first || *name == '/')
+        return name;
+    if (!*name || text_equals(name, "."))
+        return first;
+    joined->length = 0;
+    out_string(joined, first);
+    out_string(joined, text_equals(first, "/") ? "" : "/");
+    out_string(joined, name);
+    return out_peek(joined);
+}
+
+static void read_arguments(struct open_syscalls *syscalls, struct open_syscall *call, uint64_t end,
+                           bool succeeded)
 {
     const struct syscall_type *type = syscall_type_of(call->hit.type);
     const char *texts[SYSCALL_MOST_ARGUMENTS] = {call->exec_path};
-    if (type->string_mask)
+    if (type->copies.any)
         string_queue_take(&syscalls->strings,
                           &(struct string_request){.kernel_tid = call->kernel_tid,
                                                    .start = call->hit.time,
@@ -82,6 +106,13 @@ static void read_arguments(struct open_syscalls *syscalls, const struct open_sys
         value->style = field->style;
         if (texts[i] && field->kind == VALUE_TEXT)
             *value = text_value(texts[i]);
+        bool is_descriptor = type->copies.arguments[i] == COPY_DESCRIPTOR;
+        syscalls->descriptor_paths[i] =
+            is_descriptor && (int)value->number != AT_FDCWD ? texts[i] : NULL;
+    }
+    if (syscalls->wants_paths && type->hit.has_path) {
+        call->hit.descriptor_paths = syscalls->descriptor_paths;
+        call->hit.path = path_of(type, texts, &syscalls->path);
     }
 }
 

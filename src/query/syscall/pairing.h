@@ -14,8 +14,11 @@ struct open_syscalls {
     struct syscall_table table;
     struct string_queue strings; /* a string that is not in it is shown as its address */
     bool wants_arguments;        /* if not, they are absent */
+    bool wants_paths;            /* of descriptors */
     struct map by_thread;        /* by the kernel's tid */
     struct value values[SYSCALL_MOST_ARGUMENTS + 2];
+    const char *descriptor_paths[SYSCALL_MOST_ARGUMENTS];
+    struct out path;
 };
 
 void open_syscalls_deinit(struct open_syscalls *syscalls);

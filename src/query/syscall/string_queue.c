@@ -61,7 +61,8 @@ void string_queue_take(struct string_queue *queue, const struct string_request *
         /* A call's strings share one time. Any that follow are of calls whose samples were lost. */
         if (copy->time >= request->start)
             end = copy->time + 1;
-        if (copy->time < request->start || (copy->late && request->replaced_memory)) {
+        if (copy->time < request->start ||
+            (copy->late == COPIED_ON_EXIT && request->replaced_memory)) {
             free(copy);
             continue;
         }

@@ -92,6 +92,22 @@ static bool is_string(const char *call, const char *type, const char *name)
     return text_equals(type, "char *") && is_one_of(call, "mount,umount2,utime,utimes");
 }
 
+static enum copy_kind copy_kind_of(const char *call, const char *type, const char *name)
+{
+    if (is_string(call, type, name))
+        return COPY_TEXT;
+    if (text_equals(name, "argv"))
+        return COPY_ARGV;
+    bool fills = is_one_of(call, "accept,accept4,getsockname,getpeername,recvfrom,recvmsg");
+    if (strstr(type, "struct sockaddr "))
+        return fills ? COPY_ADDRESS_OUT : COPY_ADDRESS;
+    if (strstr(type, "struct user_msghdr "))
+        return fills ? COPY_MESSAGE_OUT : COPY_MESSAGE;
+    bool is_descriptor = (text_ends_with(name, "fd") && !text_equals(name, "max_fd")) ||
+                         is_one_of(name, "fildes,fd_in,fd_out,fdin,fdout");
+    return is_descriptor && !strchr(type, '*') ? COPY_DESCRIPTOR : COPY_NOTHING;
+}
+
 static struct hit_field describe_argument(const char *call, const char *type, const char *name)
 {
     struct hit_field field = {.name = name,
@@ -100,7 +116,7 @@ static struct hit_field describe_argument(const char *call, const char *type, co
                               .size = 8};
     const char *bare = text_after(type, "const ") ? text_after(type, "const ") : type;
     if (strchr(type, '*') || text_after(bare, "cap_user_")) {
-        field.kind = is_string(call, type, name) ? VALUE_TEXT : VALUE_UNSIGNED;
+        field.kind = copy_kind_of(call, type, name) ? VALUE_TEXT : VALUE_UNSIGNED;
         field.style = &hex_style;
     } else if (is_one_of(bare, "int,__s32,pid_t,clockid_t,key_t,key_serial_t,mqd_t,timer_t") ||
                text_equals(name, "fd")) {
@@ -145,14 +161,34 @@ static const char *find_declarations(struct syscall_table *table, const char *na
     return arena_strdup(&table->arena, out_peek(&all));
 }
 
-static void describe(struct hit_type *type, const char *declarations, struct arena *arena)
+static void find_path(struct syscall_type *type)
 {
+    for (size_t i = type->hit.fields.count - 2; i--;) {
+        const char *name = type->hit.fields.items[i].name;
+        enum copy_kind kind = type->copies.arguments[i];
+        if (kind != COPY_DESCRIPTOR &&
+            (kind != COPY_TEXT || !is_one_of(name, "filename,pathname,path,oldname,specialfile")))
+            continue;
+        type->has_folder = (text_ends_with(name, "dfd") || type->is_exec) &&
+                           kind == COPY_DESCRIPTOR && i + 1 < SYSCALL_MOST_ARGUMENTS &&
+                           type->copies.arguments[i + 1] == COPY_TEXT;
+        type->path_argument = (uint8_t)i;
+        type->hit.has_path = true;
+    }
+}
+
+static void describe(struct syscall_type *call, const char *declarations, struct arena *arena)
+{
+    struct hit_type *type = &call->hit;
     for (char *rest = declarations ? arena_strdup(arena, declarations) : NULL;
          rest && type->fields.count < SYSCALL_MOST_ARGUMENTS;) {
         char *declaration = strsep(&rest, ";"), *name = strrchr(declaration, ' ');
         if (!name || name[1 + strspn(name + 1, NAME_CHARACTERS)])
             break;
         *name++ = 0;
+        enum copy_kind kind = copy_kind_of(type->name, declaration, name);
+        call->copies.arguments[type->fields.count] = kind;
+        call->copies.any |= kind != COPY_NOTHING;
         VEC_PUSH(&type->fields, describe_argument(type->name, declaration, name));
     }
     for (int i = 0; !declarations && i < SYSCALL_MOST_ARGUMENTS; i++)
@@ -188,9 +224,8 @@ const struct syscall_type *syscall_table_find(struct syscall_table *table, int64
         .never_returns = is_one_of(name, "exit,exit_group"),
         .makes_task = text_after(name, "clone") || text_ends_with(name, "fork"),
     };
-    describe(&type->hit, declarations, &table->arena);
-    for (size_t i = 0; i < type->hit.fields.count - 2; i++)
-        type->string_mask |= (uint8_t)((type->hit.fields.items[i].kind == VALUE_TEXT) << i);
+    describe(type, declarations, &table->arena);
+    find_path(type);
     map_set_pointer(&table->types, key, type);
     return type;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "capture/bpf/syscall_strings_abi.h"
 #include "query/hit.h"
 
 enum {
@@ -24,7 +25,11 @@ struct syscall_type {
     struct hit_type hit;      /* its fields are the call's arguments, "ret" and "errno" */
     const char *declarations; /* "int dfd;const char * filename;", or NULL if not known */
     int64_t number;
-    uint8_t string_mask; /* a bit for each argument that is a string */
+    struct copy_kinds copies;
+    /* With `hit.has_path`: the argument that gives it, and whether that is the folder in which the
+     * next one is sought. */
+    uint8_t path_argument;
+    bool has_folder;
     bool is_exec, never_returns, makes_task;
 };
 

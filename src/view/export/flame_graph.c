@@ -33,6 +33,7 @@ struct graph {
     size_t depth;
     double largest_change;
     struct call_tree *tree, *baseline;
+    const char *unit; /* of the boxes' `samples`; NULL for samples */
 };
 
 static bool is_visible(const struct graph *graph, uint64_t weight)
@@ -130,6 +131,12 @@ static void put_label(struct out *out, const char *name, double x, size_t y, dou
     out_string(out, cut ? "&#8230;</text>" : "</text>");
 }
 
+static void put_amount(struct out *out, const struct graph *graph, const struct box *box)
+{
+    out_printf(out, "%" PRIu64 " ", box->samples);
+    out_markup(out, graph->unit ? graph->unit : "samples");
+}
+
 static void put_box(struct out *out, const struct graph *graph, const struct box *box)
 {
     double x = MARGIN + percent_of(box->left, graph->total) * GRAPH_WIDTH / 100;
@@ -137,7 +144,9 @@ static void put_box(struct out *out, const struct graph *graph, const struct box
     size_t y = HEADING_HEIGHT + (graph->depth - box->depth) * ROW_HEIGHT;
     out_string(out, "<g><title>");
     out_markup(out, box->name);
-    out_printf(out, " (%" PRIu64 " samples, %.2f%%", box->samples, share);
+    out_string(out, " (");
+    put_amount(out, graph, box);
+    out_printf(out, ", %.2f%%", share);
     if (graph->baseline)
         out_printf(out, "; %+.2f points", box->change);
     out_printf(out, ")</title><rect x=\"%.1f\" y=\"%zu\" width=\"%.1f\" height=\"%d\" fill=\"", x,
@@ -148,11 +157,8 @@ static void put_box(struct out *out, const struct graph *graph, const struct box
     out_string(out, "</g>\n");
 }
 
-static void draw(struct out *out, const struct graph *graph, const struct profile *profile,
-                 uint32_t index)
+static void draw(struct out *out, const struct graph *graph, const char *title)
 {
-    const struct profile_event *event = &profile->events.items[index];
-    AUTO_FREE char *title = sample_selection_title(profile, index);
     size_t height = HEADING_HEIGHT + (graph->depth + 1) * ROW_HEIGHT + MARGIN;
     out_printf(out,
                "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -163,9 +169,9 @@ static void draw(struct out *out, const struct graph *graph, const struct profil
                "<text x=\"%d\" y=\"24\" font-size=\"16\">",
                PAGE_WIDTH, height, PAGE_WIDTH, height, FONT_SIZE, MARGIN);
     out_markup(out, title);
-    out_printf(out,
-               ", %" PRIu64 " samples</text>\n<text x=\"%d\" y=\"42\" fill=\"#555\">%s</text>\n",
-               event->samples, MARGIN,
+    out_string(out, ", ");
+    put_amount(out, graph, graph->boxes.items);
+    out_printf(out, "</text>\n<text x=\"%d\" y=\"42\" fill=\"#555\">%s</text>\n", MARGIN,
                graph->baseline ? "Red has a larger share than in the baseline, blue a smaller one. "
                                  "Stacks that only the baseline has are not drawn."
                                : "Callers are below what they call. Orange is user code, blue the "
@@ -194,7 +200,8 @@ void flame_graph_write(struct out *out, const struct profile *profile, uint32_t 
         call_tree_destroy(graph.tree);
         left += row->costs->self;
     }
-    draw(out, &graph, profile, event);
+    AUTO_FREE char *title = sample_selection_title(profile, event);
+    draw(out, &graph, title);
     VEC_FREE(&graph.boxes);
 }
 
@@ -215,6 +222,55 @@ void flame_graph_write_diff(struct out *out, const struct profile *profile, uint
                           .baseline = old};
     add_root(&graph, &profile->events.items[event]);
     add_callees(&graph, call_tree_root(tree), call_tree_root(old), 0, 1);
-    draw(out, &graph, profile, event);
+    AUTO_FREE char *title = sample_selection_title(profile, event);
+    draw(out, &graph, title);
+    VEC_FREE(&graph.boxes);
+}
+
+static int compare_stacks(const void *left, const void *right)
+{
+    const struct flame_stack *a = left, *b = right;
+    for (size_t i = 0; i < MIN(a->depth, b->depth); i++) {
+        int order = strcmp(a->frames[i].name, b->frames[i].name);
+        if (order)
+            return order;
+    }
+    return COMPARE(b->depth, a->depth);
+}
+
+/* The stacks are sorted, and share their first `depth` frames. */
+static void add_stacks(struct graph *graph, const struct flame_stack *stacks, size_t count,
+                       uint64_t left, size_t depth)
+{
+    for (size_t first = 0, end = 0; first < count && stacks[first].depth > depth; first = end) {
+        const struct flame_frame *frame = &stacks[first].frames[depth];
+        uint64_t weight = 0;
+        while (end < count && stacks[end].depth > depth &&
+               strcmp(stacks[end].frames[depth].name, frame->name) == 0)
+            weight += stacks[end++].weight;
+        if (is_visible(graph, weight)) {
+            add_box(graph, (struct box){.name = frame->name,
+                                        .function = frame->function,
+                                        .left = left,
+                                        .weight = weight,
+                                        .samples = weight,
+                                        .depth = depth + 1});
+            add_stacks(graph, stacks + first, end - first, left, depth + 1);
+        }
+        left += weight;
+    }
+}
+
+void flame_graph_write_stacks(struct out *out, const char *title, const char *unit,
+                              struct flame_stack *stacks, size_t count)
+{
+    struct graph graph = {.unit = unit};
+    for (size_t i = 0; i < count; i++)
+        graph.total += stacks[i].weight;
+    if (count)
+        qsort(stacks, count, sizeof *stacks, compare_stacks);
+    add_box(&graph, (struct box){.name = "all", .weight = graph.total, .samples = graph.total});
+    add_stacks(&graph, stacks, count, 0, 0);
+    draw(out, &graph, title);
     VEC_FREE(&graph.boxes);
 }

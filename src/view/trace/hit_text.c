@@ -22,6 +22,11 @@ static void print_syscall(struct out *out, const struct hit *hit)
         out_string(out, hit->type->fields.items[i].name);
         out_string(out, ": ");
         out_value(out, &hit->values[i], true);
+        if (hit->descriptor_paths && hit->descriptor_paths[i]) {
+            out_char(out, '<');
+            out_text(out, hit->descriptor_paths[i]);
+            out_char(out, '>');
+        }
     }
     out_string(out, ") = ");
     if (error->kind == VALUE_ABSENT) {

@@ -6,7 +6,8 @@
 #include <math.h>
 
 enum {
-    BAR_WIDTH = 40
+    BAR_WIDTH = 40,
+    USUAL_ROWS = 20,
 };
 
 static void out_amount(struct out *out, wide_number amount, const struct query_key *key)
@@ -136,8 +137,21 @@ static void print_bars(struct out *out, const struct histogram *spread, const st
     out_char(out, '\n');
 }
 
-static void print_table(struct out *out, const struct hit_summary *summary)
+static void print_rest(struct out *out, const struct hit_summary *summary, size_t shown)
 {
+    uint64_t hits = 0;
+    for (size_t i = shown; i < summary->rows.count; i++)
+        hits += summary->rows.items[i].count;
+    if (hits)
+        out_printf(out, "# %zu more rows, with a count of %" PRIu64 "; --limit 0 shows all\n",
+                   summary->rows.count - shown, hits);
+}
+
+static void print_table(struct out *out, const struct hit_summary *summary,
+                        const struct query_options *options)
+{
+    size_t shown = MIN(summary->rows.count, options->limit ? options->limit : USUAL_ROWS);
+    bool has_bars = options->hist || !options->by.count;
     const struct summary_query *query = &summary->query;
     AUTO(out_deinit) struct out cells = {0};
     write_header(&cells, query);
@@ -146,18 +160,20 @@ static void print_table(struct out *out, const struct hit_summary *summary)
                                         (query->spread.name ? HISTOGRAM_FIGURE_COUNT : 0)};
     for (size_t i = 0; i < cells.length; i++)
         layout.columns += cells.data[i] == '\t';
-    VEC_FOREACH (row, &summary->rows)
-        write_cells(&cells, query, row);
+    for (size_t i = 0; i < shown; i++)
+        write_cells(&cells, query, &summary->rows.items[i]);
     AUTO_FREE size_t *widths = layout.widths = NEW_ARRAY(size_t, layout.columns);
     measure_cells(&layout, (char *)out_peek(&cells));
 
     const char *next = print_cells(out, &layout, cells.data);
-    VEC_FOREACH (row, &summary->rows) {
+    for (size_t i = 0; i < shown; i++) {
+        const struct summary_row *row = &summary->rows.items[i];
         next = print_cells(out, &layout, next);
         print_stacks(out, query, row);
-        if (row->spread && row->spread->count)
+        if (has_bars && row->spread && row->spread->count)
             print_bars(out, row->spread, &query->spread);
     }
+    print_rest(out, summary, shown);
 }
 
 /* The standard error of the mean, as a percentage of the mean: what perf calls stddev. */
@@ -215,7 +231,11 @@ void trace_text_summary(struct query *query, uint64_t lost, uint64_t time)
     struct out *out = &query->out;
     if (time)
         out_printf(out, "\n# at %.3f s\n", (double)(time - query->start_time) / NS_PER_S);
-    (query->summary.query.per_thread ? print_threads : print_table)(out, &query->summary);
+    if (query->summary.query.per_thread)
+        print_threads(out, &query->summary);
+    else
+        print_table(out, &query->summary, query->options);
+    untimed_calls_describe(&query->untimed, "# ", out);
     if (lost)
         out_printf(out, "# %" PRIu64 " events were lost, and are missing from these counts\n",
                    lost);

@@ -35,6 +35,18 @@ static void put_field(struct json *json, const char *name, const char *const *ta
     put_value(json, prefixed ? prefixed : name, value);
 }
 
+static void put_paths(struct json *json, const struct hit *hit)
+{
+    if (!hit_type_field(hit->type, "path"))
+        json_string(json, "path", hit->path);
+    for (size_t i = 0; hit->descriptor_paths && i < hit->type->fields.count - 2; i++) {
+        if (!hit->descriptor_paths[i] || hit->descriptor_paths[i] == hit->path)
+            continue;
+        AUTO_FREE char *key = xasprintf("%s_path", hit->type->fields.items[i].name);
+        json_string(json, key, hit->descriptor_paths[i]);
+    }
+}
+
 static void put_hit(struct query *query, const struct hit *hit)
 {
     static const char *const taken[] = {"time", "event", "comm",  "pid",      "tid", "cpu",
@@ -62,6 +74,8 @@ static void put_hit(struct query *query, const struct hit *hit)
             put_value(&json, keys[i].name, key_read_common(&query->reader, keys[i].kind, hit));
     for (size_t i = 0; i < type->fields.count; i++)
         put_field(&json, type->fields.items[i].name, taken, hit->values[i]);
+    if (type->has_path)
+        put_paths(&json, hit);
     if (query->has_stacks)
         put_value(&json, "stack", key_read_common(&query->reader, KEY_STACK, hit));
     json_end(&json);
@@ -114,9 +128,17 @@ static void put_summary(struct query *query, uint64_t lost, uint64_t time)
     struct json json = {.out = &query->out, .style = JSON_SPACED};
     json_object(&json, NULL);
     json_array(&json, "rows");
-    VEC_FOREACH (row, &query->summary.rows)
-        put_row(&json, &query->summary.query, row);
+    size_t count = query->summary.rows.count, limit = query->options->limit;
+    size_t shown = limit ? MIN(count, limit) : count;
+    for (size_t i = 0; i < shown; i++)
+        put_row(&json, &query->summary.query, &query->summary.rows.items[i]);
     json_end(&json);
+    if (shown < count)
+        json_unsigned(&json, "more_rows", count - shown);
+    if (query->times_calls) {
+        json_unsigned(&json, "unfinished", query->untimed.unfinished);
+        json_unsigned(&json, "unpaired", query->untimed.unpaired + query->untimed.doubtful);
+    }
     json_unsigned(&json, "lost", lost);
     if (time)
         json_unsigned(&json, "time", time);
