@@ -9,6 +9,7 @@
 #include "probe/probe_cache.h"
 #include "probe/sites/exits.h"
 #include "probe/sites/function_code.h"
+#include "probe/sites/go_prologue.h"
 #include "probe/sites/instances.h"
 #include "probe/sites/placement.h"
 #include "probe/sites/points.h"
@@ -225,6 +226,8 @@ static void adjust_entry(struct probe_image *image, const struct probe_spec *spe
     /* Go starts a function again after growing its stack, which would count as a second call. */
     if (site_frame(site) && image_is_go(image) && die_language(&site->frame) == DW_LANG_Go)
         site->address = prologue_end(site);
+    else if (!site_frame(site) && image_is_go(image))
+        site->address = go_past_stack_check(image, site);
     else if (spec_reads_variables(spec) && !reads_raw_registers(spec) &&
              !is_cheaper_on_entry(image, spec, site))
         site_skip_prologue(image, site);

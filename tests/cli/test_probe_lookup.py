@@ -81,8 +81,10 @@ def test_stripped_go(sonde, run, flags):
     function = "main.(*walker).descend"
     assert function in sonde("probe", "-x", "app", "-F").stdout.splitlines()
     found = hits(sonde, ["./app"], f"in={function} depth=$arg2", f"out={function}%return $retval")
-    assert {hit["depth"] for hit in found["in"]} == set(range(1000))
+    assert found["in"] == [{"depth": 999 - step} for step in range(1000)]
     assert found["out__return"] == [{"arg1": depth} for depth in range(1000)]
+    assert "may be wrong" not in sonde("stat", "--probe", function, "./app").stderr
+    assert "p99" in sonde("trace", "--latency", function, "./app").stdout
 
 
 def test_a_process_whose_main_thread_has_exited(sonde, run, build):

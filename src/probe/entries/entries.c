@@ -9,6 +9,7 @@
 #include "probe/entries/recursion.h"
 #include "probe/sites/exits.h"
 #include "probe/sites/fragments.h"
+#include "probe/sites/go_prologue.h"
 
 struct decider {
     struct probe_image *image;
@@ -62,7 +63,9 @@ static void add_own_entry(struct decider *decider, struct probe_site site,
     struct probe_image *image = decider->image;
     uint32_t first = graph ? graph->edges.items[graph->entry_edge].to : 0;
     if (!graph || decider->only_doubts || flow_count_in(graph, first) == 1 ||
-        (site_frame(&site) && die_language(&site.frame) == DW_LANG_Go && image_is_go(image))) {
+        (image_is_go(image) &&
+         (site_frame(&site) ? die_language(&site.frame) == DW_LANG_Go
+                            : go_past_stack_check(image, &site) != site.frame_entry))) {
         VEC_PUSH(&decider->decided, site);
         return;
     }

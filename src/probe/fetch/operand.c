@@ -3,6 +3,8 @@
 #include "arch/registers.h"
 #include "base/text.h"
 #include "binary/elf/elf_symbols.h"
+#include "probe/sites/exits.h"
+#include "probe/sites/go_prologue.h"
 
 #include <dwarf.h>
 #include <inttypes.h>
@@ -37,6 +39,14 @@ bool frame_address_at(struct probe_image *image, uint64_t address, struct frame_
     AUTO_FREE Dwarf_Frame *row = image_unwind_row(image, address);
     Dwarf_Op *operations;
     size_t count;
+    /* Stripped Go has no unwind tables, and checks its stack before it makes a frame. */
+    const struct symbol_entry *go =
+        !row && image_is_go(image) ? image_function_at(image, address) : NULL;
+    if (go &&
+        address <= go_past_stack_check(image, &(struct probe_site){.frame_entry = go->address})) {
+        *cfa = frame_address_on_entry(image->arch);
+        return true;
+    }
     if (!row || dwarf_frame_cfa(row, &operations, &count) || count != 1 ||
         operations->atom != DW_OP_bregx)
         return false;
