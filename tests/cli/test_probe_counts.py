@@ -35,6 +35,22 @@ def test_calls_are_counted_or_doubted(sonde, run, build, cc, flags):
     assert {name: notice for name, notice in notices.items() if name not in excused} == {}
 
 
+@pytest.mark.parametrize("flags", ["-fbasic-block-sections=all",
+                                   "-mllvm -hot-cold-split -mllvm -hotcoldsplit-threshold=0",
+                                   "-mllvm -enable-partial-inlining -mllvm -skip-partial-inlining-cost-analysis",
+                                   "-funique-internal-linkage-names", "-flto=thin"])
+def test_a_function_in_pieces_has_one_entry(sonde, run, build, flags):
+    program = build("probe_hidden_calls.c", "-O2", "-fuse-ld=lld", *flags.split(), cc="clang")
+    counted, notices = count_all(sonde, run, program)
+    assert {name: pair for name, pair in counted.items() if pair[0] != pair[1] and name not in notices} == {}
+    assert notices.keys() <= RECURSIVE | TWINS | {"scaled"}
+
+
+def test_a_split_function_without_debug_information(sonde, run, build):
+    run("strip", "-g", build("probe_copies.c", "-O2", cc="gcc"), "-o", "bare")
+    assert "split off split.part.0 and inlined the head" in sonde("probe", "-x", "bare", "-D", "split").stderr
+
+
 def test_a_threaded_entry_keeps_its_values(sonde, build):
     found = hits(sonde, [build("probe_hidden_calls.c", "-O2", cc="gcc")], "threaded lamp->colour")["threaded"]
     assert [hit["colour"] for hit in found] == [i % 3 for i in range(60)]

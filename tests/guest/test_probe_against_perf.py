@@ -65,7 +65,7 @@ def explain_field(sonde, vmlinux, place, name, ours, theirs):
             return "perf reads a computed value as if it were stored"
         if re.search("not stored yet", point.stderr):
             return "perf reads a stack slot before it is written"
-        if point.returncode == 0 or re.search("cannot find variable|out of scope|optimized out", point.stderr):
+        if point.returncode == 0 or re.search("cannot find variable|(out of|is in) scope|optimized out", point.stderr):
             return "perf adds the variables of another function or block"
         return None
     fetch = next(iter(ours)).split(":")[0]

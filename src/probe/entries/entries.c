@@ -10,6 +10,7 @@
 #include "probe/sites/exits.h"
 #include "probe/sites/fragments.h"
 #include "probe/sites/go_prologue.h"
+#include "probe/spec/function_name.h"
 
 struct decider {
     struct probe_image *image;
@@ -176,6 +177,11 @@ static void decide_without_dwarf(struct decider *decider, struct probe_site site
 {
     AUTO(flow_graph_deinit) struct flow_graph graph = {0};
     site.symbol = image_function_at(decider->image, site.address);
+    if (site.symbol && symbol_name_is_fragment(site.symbol->name))
+        site.doubt = arena_printf(&decider->image->arena,
+                                  "the compiler split off %s and inlined the head, whose copies "
+                                  "cannot be found without debug information",
+                                  site.symbol->name);
     bool known =
         decider->image->kind == IMAGE_USER && flow_graph_init(&graph, decider->image, &site);
     add_own_entry(decider, site, known ? &graph : NULL);

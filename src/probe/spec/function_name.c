@@ -8,8 +8,8 @@
 const char *symbol_name_suffix(const char *symbol)
 {
     static const char *const suffixes[] = {
-        ".isra.",     ".constprop.", ".part.",      ".cold",         ".llvm.",
-        ".lto_priv.", ".__uniq.",    ".localalias", ".specialized.", ".argprom"};
+        ".isra.",   ".constprop.", ".part.",        ".cold",    ".llvm.",  ".lto_priv.",
+        ".__uniq.", ".localalias", ".specialized.", ".argprom", ".__part."};
     for (const char *dot = symbol; (dot = strchr(dot, '.')); dot++) {
         for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
             const char *rest = text_after(dot, suffixes[i]);
@@ -23,13 +23,13 @@ const char *symbol_name_suffix(const char *symbol)
 bool symbol_name_is_cold(const char *symbol)
 {
     const char *suffix = symbol_name_suffix(symbol);
-    return suffix && strstr(suffix, ".cold");
+    return suffix && (strstr(suffix, ".cold") || strstr(suffix, ".__part."));
 }
 
 bool symbol_name_is_fragment(const char *symbol)
 {
     const char *suffix = symbol_name_suffix(symbol);
-    return suffix && (strstr(suffix, ".cold") || strstr(suffix, ".part."));
+    return symbol_name_is_cold(symbol) || (suffix && strstr(suffix, ".part."));
 }
 
 bool symbol_name_is_mangled(const char *symbol)
