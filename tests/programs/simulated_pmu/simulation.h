@@ -1,0 +1,52 @@
+/* For LD_PRELOAD: hardware PMUs on a machine that has none. A hardware event must pass the rules of
+ * its kernel driver, and is then backed by a real cpu-clock event, which gives it an id, a ring and
+ * samples. tests/support/simulated.py describes the machines and the environment. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    MOST_MEMBERS = 64
+};
+
+struct simulated_event;
+
+struct simulated_driver {
+    const char *name;
+    /* Returns 0 or an errno value. It may hand the event to another PMU. */
+    int (*init)(struct simulated_event *event);
+    const uint64_t *generic; /* by PERF_COUNT_HW_*, with 0 for none; NULL if not a core PMU */
+    unsigned counters;       /* general ones */
+    unsigned fixed_counters, topdown_metrics, branch_records;
+    bool low_events_restricted, loads_need_aux, no_extended_type, no_exclude;
+};
+
+struct simulated_pmu {
+    char name[64];
+    uint32_t type;
+    uint64_t cpus; /* a mask */
+    const struct simulated_driver *driver;
+};
+
+struct simulated_event {
+    bool open;
+    int fd, pid, cpu;
+    uint64_t id;
+    struct perf_event_attr attr;     /* as it was asked for */
+    const struct simulated_pmu *pmu; /* NULL for one of the real kernel's */
+    uint64_t code;                   /* the config, with a generic event translated */
+    uint64_t counters;               /* a mask of those that can count it */
+    struct simulated_event *leader;
+    struct simulated_event *members[MOST_MEMBERS]; /* a leader's, itself first */
+    unsigned member_count;
+};
+
+/* Chooses the event's PMU as the kernel would, and returns 0 or an errno value. */
+int simulated_init(struct simulated_event *event);
+/* What the event counts in a run, if it is on its kind of core all the time. */
+uint64_t simulated_count(const struct simulated_event *event);
+/* How many kinds of core share the run. */
+unsigned simulated_core_kinds(void);
