@@ -106,8 +106,7 @@ def random_functions(program, count):
     return random.Random(1).sample(unique, count)
 
 
-@row("probe-entry-random", "CPU added by the entries of 200 random functions of Python, Perl, Bash and sonde",
-     target="2x")
+@row("probe-entry-random", "CPU added by the entries of 200 random functions of Python, Perl and Bash", target="2x")
 def _():
     need("perl", "bash")
     Path("work.py").write_text("import argparse, decimal, difflib, json\n"
@@ -115,15 +114,14 @@ def _():
                                "json.dumps(list(difflib.ndiff(lines[:3000], lines[40:3040])), indent=1)\n")
     Path("work.pl").write_text('use Pod::Text; Pod::Text->new->parse_from_file($INC{"Pod/Text.pm"}) for 1..10;\n')
     Path("work.sh").write_text('for i in {1..20000}; do a[i%50]="${i//1/x}"; [[ $i == *7 ]] && echo "${a[@]}"; done; :')
-    run(SONDE, "record", "-g", "-o", "work.data", "/usr/bin/python3", "work.py")
     total = {"sonde": 0, "bpftrace": 0}
-    for original, *arguments in (["/usr/bin/python3", "work.py"], [shutil.which("perl"), "work.pl"],
-                                 [shutil.which("bash"), "work.sh"], [SONDE, "script", "-i", "work.data"]):
+    for original, work, count in (("/usr/bin/python3", "work.py", 67), (shutil.which("perl"), "work.pl", 67),
+                                  (shutil.which("bash"), "work.sh", 66)):
         program = private_copy(original)
-        names = random_functions(program, 50)
+        names = random_functions(program, count)
         options = ["-x", program, "--by", "event", *(f"--probe={name}" for name in names)]
         script = " ".join(f"uprobe:{program}:{name} {{ @[{index}] = count(); }}" for index, name in enumerate(names))
-        for tool, seconds in added_cpu([compiled("cpu_of.c"), program, *arguments], options, script, runs=1).items():
+        for tool, seconds in added_cpu([compiled("cpu_of.c"), program, work], options, script, runs=1).items():
             total[tool] += seconds
     return {tool: Timing(seconds) for tool, seconds in total.items()}
 

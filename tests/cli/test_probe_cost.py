@@ -33,11 +33,17 @@ def test_the_instruction_that_is_chosen(sonde, program, spec, mnemonic):
     assert mnemonics(program, sonde("probe", "-x", program, "-D", spec).stdout) == [mnemonic]
 
 
+def test_an_indirect_tail_call_does_not_hold_the_entry(sonde, build):
+    program = build("probe_entries.c", "-fcf-protection=none", cc="gcc")
+    assert mnemonics(program, sonde("probe", "-x", program, "-D", "dispatches").stdout) in (["jg"], ["jle"])
+
+
 @pytest.mark.parametrize("cc, flags", [("gcc", "-fcf-protection"), ("gcc", "-fcf-protection=none"),
-                                       ("clang", "-fcf-protection"), ("gcc", "-Os"), ("gcc", "-g0")])
+                                       ("clang", "-fcf-protection"), ("gcc", "-Os"), ("gcc", "-g0"),
+                                       ("gcc", "-fno-pie -no-pie"), ("clang", "-fuse-ld=lld")])
 def test_each_call_is_one_hit_with_its_values(sonde, build, cc, flags):
-    names = ["changes_its_argument", "overwrites", "skips_blanks", "crashes", "in_order"]
-    found = hits(sonde, [build("probe_entries.c", flags, "-Wno-unknown-attributes", "-fno-inline", cc=cc)],
+    names = ["changes_its_argument", "overwrites", "skips_blanks", "threaded", "dispatches", "crashes", "in_order"]
+    found = hits(sonde, [build("probe_entries.c", *flags.split(), "-w", "-fno-inline", cc=cc)],
                  *(f"{name} n=$arg1:s32" for name in names), "before=overwrites total=@total:s64", "starts_a_loop")
     assert found == {**{name: [{"n": n} for n in range(50)] for name in names},
                      "before": [{"total": -1}] * 50, "starts_a_loop": [{}] * 50}

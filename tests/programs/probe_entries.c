@@ -43,7 +43,7 @@ APART long starts_a_loop(long n)
 
 APART long skips_blanks(long n, const char *text)
 {
-    __asm__ volatile("" : "+r"(n));
+    total = n;
     for (;;) {
         switch (*text++) {
         case 0:
@@ -60,6 +60,24 @@ APART long skips_blanks(long n, const char *text)
             return 0;
         }
     }
+}
+
+APART long threaded(long n, const char *text)
+{
+    static const void *const labels[] = {&&again, &&done};
+    long left = n + 9;
+    __asm__ volatile("" : "+r"(left));
+again:
+    if (--left < 0)
+        return 0;
+    goto *labels[(int)*text++];
+done:
+    return left;
+}
+
+APART long dispatches(long n, long (*function)(long))
+{
+    return n > 90 ? function(n) : 0;
 }
 
 APART long crashes(long n, const long *cell)
@@ -90,6 +108,8 @@ int main(void)
         overwrites(n, &cell);
         starts_a_loop(n);
         skips_blanks(n, "\0\0\0\2");
+        threaded(n, "\0\0\1");
+        dispatches(n, pushes);
         in_order(n);
         if (!sigsetjmp(recovery, 1))
             crashes(n, n % 2 ? &cell : NULL);

@@ -8,6 +8,7 @@ enum {
     MOST_INSTRUCTIONS = 48, /* on each side */
     SHORT_JUMP_REACH = 130,
     LONGEST_GAP = 4096,
+    MOST_DATA_SEARCHED = 8 << 20, /* in one section */
     X86_NOTRACK = 0x3e,
 };
 
@@ -86,14 +87,53 @@ static bool may_land_at(struct block_search *search, const struct instruction *j
            (from.register_number == to.register_number && from.offset == to.offset);
 }
 
+/* By a table of offsets, or from a label of its own. */
+static bool may_compute_own_address(const struct block_search *search)
+{
+    VEC_FOREACH (instruction, &search->code->instructions) {
+        struct instruction_effects effects;
+        image_decode(search->image, instruction->address, &effects);
+        const struct instruction_effect *first = effects.list;
+        if ((effects.count && first->kind == EFFECT_LOAD && first->base == REGISTER_OTHER &&
+             first->bits == 32) ||
+            (instruction->target_kind == TARGET_DATA &&
+             function_code_at(search->code, instruction->target)))
+            return true;
+    }
+    return false;
+}
+
+/* As a pointer or a relocation in the file's data, or as a constant in the function. */
+static bool address_is_stored(const struct block_search *search, uint64_t address)
+{
+    const struct elf_file *file = search->image->elf;
+    VEC_FOREACH (instruction, &search->code->instructions) {
+        struct cursor bytes = image_bytes(search->image, instruction->address);
+        if (memmem(bytes.at, instruction->length, &address, sizeof(uint32_t)))
+            return true;
+    }
+    VEC_FOREACH (section, &file->sections) {
+        if (section->flags & SHF_ALLOC && !(section->flags & SHF_EXECINSTR) && section->data &&
+            (section->size > MOST_DATA_SEARCHED ||
+             memmem(section->data, section->size, &address, sizeof address)))
+            return true;
+    }
+    return !file->sections.count;
+}
+
 static void cut_at_indirect_targets(struct block_search *search)
 {
-    VEC_FOREACH (jump, &search->code->instructions) {
-        if (jump->kind != INSTRUCTION_JUMP || jump->target_kind != TARGET_NONE)
-            continue;
-        for (const struct instruction *at = search->block.first + 1; at <= search->block.last; at++)
-            if (may_land_at(search, jump, at->address))
-                cut_at(search, at->address);
+    for (const struct instruction *at = search->block.first + 1; at <= search->block.last; at++) {
+        bool reachable = false;
+        VEC_FOREACH (jump, &search->code->instructions) {
+            reachable =
+                reachable || (jump->kind == INSTRUCTION_JUMP && jump->target_kind == TARGET_NONE &&
+                              may_land_at(search, jump, at->address));
+        }
+        /* A jump to an address that nothing can know is a tail call. */
+        if (reachable && (search->image->arch != ARCH_X86_64 || may_compute_own_address(search) ||
+                          address_is_stored(search, at->address)))
+            cut_at(search, at->address);
     }
 }
 
