@@ -56,3 +56,26 @@ def test_a_setuid_program_is_followed(each_x86_guest):
     guest.sonde("record", "-F", "200", "--", work, "spin", "200", "exec", "./setuid", "late", "spin", "1000")
     found = shares(guest.sonde)
     assert found["after_exec"] > 2 * found["before_exec"] > 0
+
+
+def test_samples_that_the_copier_displaced(guest):
+    command = ["record", "-g", "-F", "300", "-e", "cpu-clock", "-e", "syscalls:sys_enter_read", "--", "dd",
+               "if=/dev/zero", "of=/dev/null", "bs=1", "count=5000"]
+    assert "while eBPF copied other events' stacks (set SONDE_STACKS=dump)" in guest.sonde(*command).stderr
+    assert gaps(guest.sonde)["[not sampled: copying stacks]"] > 5
+    assert "eBPF copied" not in guest.sonde(*command, env={"SONDE_STACKS": "dump"}).stderr
+
+
+def test_cycles_are_compared_too(arm64_guest):
+    guest = arm64_guest
+    work = guest.build("cpu_work.c")
+    guest.sh(f"cp {work} setuid; chown 65533 setuid; chmod u+s setuid")
+    guest.sonde("record", "-o", "root.data", "--", work, "spin", "100", "exec", "./setuid", "late", "spin", "300")
+    found = shares(guest.sonde, "-i", "root.data")
+    assert gaps(guest.sonde, "-i", "root.data") == {} and 2 < found["after_exec"] / found["before_exec"] < 4
+    guest.sh("echo 2 >/proc/sys/kernel/perf_event_paranoid")
+    guest.unprivileged("record", "--", work, "spin", "100", "exec", "./setuid", "late", "spin", "300")
+    assert 65 < gaps(guest.sonde)["[not sampled: setuid program]"] < 85
+    guest.sonde("record", "-o", "short.data", "--", work, "short", "2000")
+    found = shares(guest.sonde, "-i", "short.data")
+    assert 0.4 < found["in_thread"] / (found["in_thread"] + found["in_main"]) < 0.6

@@ -67,7 +67,8 @@ const char *health_cut_remedy(const struct event_health *event, enum unwind_end 
 {
     switch (end) {
     case UNWIND_DUMP_ENDED:
-        return "record as root with plain -g, which copies up to 1 MB of stack";
+        return "record as root with plain -g, which copies 1 MB, or build with "
+               "-fno-omit-frame-pointer";
     case UNWIND_NO_RULES:
         return event->cut_in ? binary_remedies(event->cut_in)->stacks
                              : "keep unwind tables or frame pointers; 'sonde report --health' says "
