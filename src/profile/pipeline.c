@@ -222,7 +222,7 @@ static struct error *run_batches(struct pipeline_state *run, unsigned workers)
             .bytes = intake->position,
             .loss_counts = intake->loss_counts,
             .cpu_time = intake->cpu_time,
-            .awaits_more = intake->awaits_more,
+            .awaits_more = intake->awaits_more && intake->ended,
         };
         if (!source->live)
             progress_update(&progress, intake->position);

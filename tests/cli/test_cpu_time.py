@@ -172,13 +172,24 @@ def test_a_thread_that_was_missed_at_attach(sonde, run, build, work):
 
 @pytest.mark.needs("tracefs")
 def test_samples_that_the_copier_displaced(sonde, build):
-    command = ["record", "-g", "-e", "cpu-clock", "-e", "syscalls:sys_enter_read", "-m", "64M", "--", "dd",
-               "if=/dev/zero", "of=/dev/null", "bs=1", "count=40000"]
+    command = ["record", "-g", "-e", "cpu-clock", "-e", "kmem:mm_page_alloc", "--", build("touch_pages.c"), 60000]
     sonde(*command)
     health = sonde.json("report", "--health", "--json")
     clock = sonde.json("report", "--json", "-s", "comm")["events"][0]
-    assert clock["weight"] > 0.8 * health["cpu_time"]["kernel"]
+    assert clock["weight"] > 0.85 * health["cpu_time"]["kernel"]
     assert "eBPF copied" not in sonde(*command, env={"SONDE_STACKS": "dump"}).stderr
+
+
+def test_lost_samples_are_a_row_until_the_rings_are_larger(sonde, work):
+    for size, loses in (("1", True), ("1M", False)):
+        recorder = sonde.start("record", "-m", size, "--", work, *"ready wait spin 400 ready wait spin 20".split())
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGSTOP)
+        print(file=recorder.stdin, flush=True)
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGCONT)
+        assert ("enlarge the rings with -m" in recorder.communicate("\n")[1]) == loses
+        assert (gaps(sonde).get("[not sampled: lost]", 0) > 60) == loses
 
 
 def test_a_pipe_and_each_file_of_a_series_have_their_own_time(sonde, work):

@@ -27,10 +27,25 @@ def test_a_cpu_that_comes_online(each_x86_guest):
             result = guest.sonde("record", *target, "-F", "200", "--", "sh", "-c", script)
         finally:
             guest.sh("echo 1 >/sys/devices/system/cpu/cpu1/online")
-        assert "CPU came online" in result.stderr
+        assert "on a CPU that came online" in result.stderr
         assert gaps(guest.sonde)["[not sampled: CPU came online]"] > 25
     again = guest.sonde("record", "-F", "200", "--", "sh", "-c", script)
-    assert "CPU came online" not in again.stderr and shares(guest.sonde)["after_exec"] > 25
+    assert "came online" not in again.stderr and shares(guest.sonde)["after_exec"] > 25
+
+
+def test_a_whole_cpu_that_goes_and_comes_back(guest):
+    switch = "/sys/devices/system/cpu/cpu1/online"
+    script = f"echo 0 >{switch}; sleep 1; echo 1 >{switch}; taskset 2 {guest.build('cpu_work.c')} spin 800"
+    assert "on a CPU that came online" in guest.sonde("record", "-a", "-F", "200", "--", "sh", "-c", script).stderr
+
+
+def test_throttling(guest):
+    command = ["record", "-c", "500000", "--", guest.build("cpu_work.c"), "spin", "600"]
+    guest.sh("echo 250 >/proc/sys/kernel/perf_event_max_sample_rate")
+    assert "raise kernel.perf_event_max_sample_rate" in guest.sonde(*command).stderr
+    assert gaps(guest.sonde)["[not sampled: throttled]"] > 30
+    guest.sh("echo 100000 >/proc/sys/kernel/perf_event_max_sample_rate")
+    assert "throttled" not in guest.sonde(*command).stderr
 
 
 def test_a_cgroup_and_all_cpus_have_the_kernels_figure(guest):

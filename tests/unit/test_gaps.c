@@ -43,7 +43,7 @@ static void each_part_goes_to_its_cause(void **state)
 {
     struct time_balance balance = one_second(700, 400);
     balance.seen[GAP_PRIVILEGED] = balance.seen[GAP_THROTTLED] = true;
-    balance.threads = 400;
+    balance.passing_threads = 800;
     struct time_gaps gaps = gaps_find(&balance);
     assert_int_equal(gaps.by_cause[GAP_PRIVILEGED], 300 * MS);
     assert_int_equal(gaps.by_cause[GAP_SHORT_THREADS], 100 * MS);
@@ -57,7 +57,8 @@ static void no_more_is_missing_than_was_charged(void **state)
         struct time_balance balance = one_second(rand_r(&seed) % 1200, rand_r(&seed) % 1200);
         balance.system = rand_r(&seed) % 1200 * MS;
         balance.stolen = rand_r(&seed) % 100 * MS;
-        balance.threads = rand_r(&seed) % 3000;
+        balance.passing_threads = rand_r(&seed) % 3000;
+        balance.counters = rand_r(&seed) % 6000;
         balance.user_only = rand_r(&seed) % 2;
         balance.kernel_denied = balance.user_only && rand_r(&seed) % 2;
         for (size_t cause = 0; cause < GAP_CAUSE_COUNT; cause++)

@@ -102,10 +102,18 @@ void coverage_count_sample(struct coverage *coverage, const struct counter_set *
     reconciler_count(&coverage->reconciler, set, sample);
 }
 
+static bool samples_whole_cpus(const struct coverage *coverage)
+{
+    return coverage->takeover.since.count && !coverage->takeover.refused &&
+           coverage->reconciler.set &&
+           cpu_takeover_suits(coverage->options.counters, coverage->reconciler.set);
+}
+
 static void note_fork(struct coverage *coverage, const struct task_record *task)
 {
     coverage->takeover.forks++;
     coverage->reconciler.live_threads++;
+    coverage->reconciler.births += !samples_whole_cpus(coverage);
     missed_threads_note_birth(&coverage->missed, task->tid);
     if (coverage->reconciler.set && task->pid != task->parent_pid)
         target_clock_add_child(&coverage->reconciler.clock, task->pid);
@@ -116,7 +124,7 @@ static void note_exit(struct coverage *coverage, const struct task_record *task,
     struct reconciler *reconciler = &coverage->reconciler;
     cpu_takeover_note_exit(&coverage->takeover, cpu);
     reconciler->live_threads--;
-    if (coverage->takeover.loaded && !coverage->takeover.refused)
+    if (samples_whole_cpus(coverage))
         return;
     reconciler->exits++;
     reconciler->blamed[GAP_SHORT_THREADS] = task->pid;
@@ -163,7 +171,7 @@ static void reconcile(struct coverage *coverage, uint64_t time, struct out *reco
     }
     reconciler->seen[GAP_MISSED_THREADS] = missed_threads_check(&coverage->missed);
     reconciler->seen[GAP_DISPLACED] = coverage->displaces;
-    reconciler->samples_whole_cpus = coverage->takeover.since.count;
+    reconciler->samples_whole_cpus = samples_whole_cpus(coverage);
     if (reconciler_settle(reconciler, time, records))
         privileged_execs_forget_ended(&coverage->execs);
 }

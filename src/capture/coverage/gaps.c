@@ -64,12 +64,14 @@ struct time_gaps gaps_find(const struct time_balance *balance)
     }
     if (user_only)
         in_kernel = take(&left, scaled(balance->system, balance->tracked, charged));
-    /* Where all that is left would pass for the kernel's, take only the average remainder. */
-    int64_t unfinished = balance->threads * balance->period;
-    gaps.by_cause[GAP_SHORT_THREADS] =
-        take(&left, asked ? scaled(unfinished / 2, user, charged) : unfinished);
-
+    /* Where something else would explain what is left, take only the average remainder. */
     cause = first_seen(balance, tracked_causes);
+    int64_t unfinished = balance->passing_threads * balance->period / 2;
+    if (asked)
+        unfinished = scaled(unfinished, user, charged);
+    else if (!user_only && cause == GAP_UNKNOWN)
+        unfinished = MAX(unfinished, balance->counters * balance->period);
+    gaps.by_cause[GAP_SHORT_THREADS] = take(&left, unfinished);
     if (user_only && (cause == GAP_UNKNOWN || cause == GAP_DISPLACED))
         in_kernel += left;
     else

@@ -13,7 +13,8 @@ struct time_balance {
     int64_t sampled;
     int64_t stolen; /* the most that a hypervisor may have added to `charged` */
     int64_t period;
-    int64_t threads;               /* that may have left a period unfinished */
+    int64_t passing_threads;       /* that began or ended */
+    int64_t counters;              /* of all threads: each may hold a period that is not finished */
     bool seen[GAP_CAUSE_COUNT];    /* the causes that there is evidence of */
     bool user_only, kernel_denied; /* the kernel is not sampled; that was not the user's choice */
 };

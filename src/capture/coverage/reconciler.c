@@ -35,6 +35,7 @@ void reconciler_init(struct reconciler *reconciler, const struct counters *count
 {
     *reconciler = (struct reconciler){.counters = counters,
                                       .live_threads = (int64_t)counters->target->threads.count};
+    reconciler->births = reconciler->live_threads;
     VEC_FOREACH (set, &counters->sets)
         if (!reconciler->set && measures_time(set))
             reconciler->set = set;
@@ -110,8 +111,14 @@ void reconciler_read(struct reconciler *reconciler, bool on)
         reconciler->count += (uint64_t)rise(last->count, now.count);
         reconciler->seen[GAP_NEW_CPU] |= now.machine.has_new_cpu;
     }
+    reconciler->cpu_left |= now.machine.cpu_count < last->machine.cpu_count;
     reconciler->last = now;
     reconciler->was_on = on;
+}
+
+static bool counts_whole_cpus(const struct reconciler *reconciler)
+{
+    return reconciler->samples_whole_cpus || reconciler->counters->target->kind == TARGET_CPUS;
 }
 
 /* Cycles are no measure of time, but the samples have their share of those that were counted. */
@@ -119,9 +126,7 @@ static int64_t time_of_cycles(const struct reconciler *reconciler,
                               const struct time_balance *balance)
 {
     int64_t counted = MAX(balance->tracked - (balance->user_only ? balance->system : 0), 0);
-    bool whole_cpus =
-        reconciler->samples_whole_cpus || !reconciler->counters->target->threads.count;
-    if (whole_cpus || reconciler->periods >= reconciler->count)
+    if (counts_whole_cpus(reconciler) || reconciler->periods >= reconciler->count)
         return counted;
     return (int64_t)((double)counted * (double)reconciler->periods / (double)reconciler->count);
 }
@@ -134,7 +139,9 @@ static struct time_balance current_balance(const struct reconciler *reconciler)
     memcpy(balance.seen, reconciler->seen, sizeof balance.seen);
     balance.user_only = attr->exclude_kernel;
     balance.kernel_denied = set->kernel_denied;
-    balance.threads = reconciler->exits + MAX(reconciler->live_threads, 0);
+    balance.passing_threads = MAX(reconciler->births, reconciler->exits);
+    balance.counters = (reconciler->exits + MAX(reconciler->live_threads, 0)) *
+                       (int64_t)reconciler->counters->target->cpus.count;
     balance.sampled =
         attr_is_clock(attr) ? (int64_t)reconciler->periods : time_of_cycles(reconciler, &balance);
     if (attr->freq)
@@ -143,7 +150,9 @@ static struct time_balance current_balance(const struct reconciler *reconciler)
         balance.period = (int64_t)attr->sample_period;
     else
         balance.period = balance.sampled / (int64_t)MAX(reconciler->samples, 1);
-    if (!knows_tracked_time(reconciler))
+    bool lacks_cpu = reconciler->cpu_left && counts_whole_cpus(reconciler);
+    balance.seen[GAP_NEW_CPU] |= lacks_cpu;
+    if (lacks_cpu || !knows_tracked_time(reconciler))
         balance.tracked = balance.sampled;
     return balance;
 }
@@ -229,7 +238,7 @@ bool reconciler_settle(struct reconciler *reconciler, uint64_t time, struct out 
     reconciler->written = (struct time_gaps){0};
     reconciler->reported = (struct cpu_time){0};
     reconciler->periods = reconciler->count = reconciler->samples = 0;
-    reconciler->exits = 0;
+    reconciler->births = reconciler->exits = 0;
     memset(reconciler->seen, 0, sizeof reconciler->seen);
     return true;
 }

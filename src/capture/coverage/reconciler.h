@@ -24,11 +24,13 @@ struct reconciler {
     /* The owner keeps these up to date. */
     bool seen[GAP_CAUSE_COUNT];    /* since the stretch began */
     pid_t blamed[GAP_CAUSE_COUNT]; /* the process to show a gap under; 0 for the target's first */
-    int64_t live_threads, exits;
+    int64_t live_threads;
+    int64_t births, exits;   /* in the stretch, of threads that rely on counters of their own */
     bool samples_whole_cpus; /* so the event's own count is no longer the target's */
 
     struct reconciler_reading last;
     bool was_on;
+    bool cpu_left; /* its own counters are gone for good, even if it comes back */
     uint64_t next_reading;
     struct time_balance stretch;
     uint64_t periods, count, samples; /* in the stretch */

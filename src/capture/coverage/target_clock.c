@@ -48,6 +48,7 @@ struct machine_time machine_time_read(const struct target *target)
     struct machine_time time = {0};
     struct cpu_line line;
     for (char *rest = text; next_cpu_line(&rest, &line);) {
+        time.cpu_count++;
         time.busy += busy_time(&line);
         time.stolen += line.ns[STAT_STEAL];
         time.has_new_cpu |= !numbers_contain(&target->online_cpus, line.cpu);

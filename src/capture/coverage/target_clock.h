@@ -44,6 +44,7 @@ struct charged_time target_clock_read(struct target_clock *clock);
 /* What all CPUs have spent on tasks, and what a hypervisor has kept from them. */
 struct machine_time {
     uint64_t busy, stolen;
+    size_t cpu_count;
     bool has_new_cpu; /* one is online that was not when the events were opened */
 };
 
