@@ -165,8 +165,8 @@ static void warn_of_uncounted_time(const struct counters *counters, const struct
     struct {
         uint64_t count, enabled, running;
     } value;
-    if (set->counters.count != 1 || set->counters.items->thread.tid < 0 || !set->attr.inherit ||
-        set->attr.inherit_thread || counters->start_off ||
+    if (!counters->sets.count || set->counters.count != 1 || set->counters.items->thread.tid < 0 ||
+        !set->attr.inherit || set->attr.inherit_thread || counters->start_off ||
         read(set->counters.items->fd, &value, sizeof value) != sizeof value)
         return;
     uint64_t charged = timeval_ns(usage->ru_utime) + timeval_ns(usage->ru_stime);

@@ -110,12 +110,13 @@ def test_python(sonde, perf):
 
 
 @pytest.mark.needs("root")
-def test_a_dump_that_is_too_short(profile, build):
+def test_a_dump_that_is_too_short(profile, sonde, build):
     command = [build("stack_shapes.c"), "turns_70k", 200]
     assert "(record as root with plain -g" in profile(*command, options=["--call-graph", "dwarf,8192"])
     assert CUT not in profile(*command)
     command[0] = build("stack_shapes.c", "-fno-omit-frame-pointer")
-    assert "deeper than its dump" not in profile(*command, options=["--call-graph", "dwarf,8192"])
+    with_pointers = profile(*command, options=["--call-graph", "fp"])
+    assert CUT not in with_pointers and "turns_70k" in sonde("export", "--format", "folded").stdout
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is written for x86-64")

@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+#define USE_FRAME_POINTERS "build with -fno-omit-frame-pointer and record with --call-graph fp"
+
 /* Smaller flaws do not change what a reader concludes. */
 enum {
     CUT_PERCENT = 2,
@@ -67,8 +69,7 @@ const char *health_cut_remedy(const struct event_health *event, enum unwind_end 
 {
     switch (end) {
     case UNWIND_DUMP_ENDED:
-        return "record as root with plain -g, which copies 1 MB, or build with "
-               "-fno-omit-frame-pointer";
+        return "record as root with plain -g, which copies 1 MB, or " USE_FRAME_POINTERS;
     case UNWIND_NO_RULES:
         return event->cut_in ? binary_remedies(event->cut_in)->stacks
                              : "keep unwind tables or frame pointers; 'sonde report --health' says "
@@ -80,7 +81,7 @@ const char *health_cut_remedy(const struct event_health *event, enum unwind_end 
     case UNWIND_NO_STACK:
         return "sample less often, or set SONDE_STACKS=dump";
     default:
-        return "build with -fno-omit-frame-pointer, and record with --call-graph fp";
+        return USE_FRAME_POINTERS;
     }
 }
 
