@@ -2,6 +2,7 @@
 import json
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,12 @@ def test_by_path_finds_the_file_that_is_read_slowly(sonde):
     found = rows(sonde, "-e", "read", "--by", "path", "--filter", f'path ~ "{Path.cwd()}/*"', "sh", "-c", script)
     assert {Path(row["path"]).name: row["count"] for row in found} == {"slow": 2, "fast": 2}
     assert found[0]["sum"] >= found[1]["sum"] and found[0]["sum"] >= found[0]["max"] > 0
+
+
+def test_an_exec_by_descriptor_has_its_path_and_result(sonde):
+    script = "import os; os.execve(os.open('/bin/true', os.O_RDONLY), ['true', ''], {})"
+    hit, = hits(sonde, "-e", "execveat", "--", sys.executable, "-c", script)
+    assert (hit["path"], hit["argv"], hit["ret"]) == (str(Path("/bin/true").resolve()), "true ''", 0)
 
 
 def test_what_is_too_long_is_marked_as_cut(sonde):

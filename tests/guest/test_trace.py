@@ -1,6 +1,7 @@
 """`sonde trace` on older kernels, on arm64, on the whole machine and on the kernel's own functions."""
 import re
 
+from support import OUTER_ENVIRONMENT, PROGRAMS
 from support.tracing import assert_paths_are_those_of_proc, assert_within_bounds, counts, hits, rows
 
 
@@ -29,6 +30,27 @@ def test_tail_calls_are_followed(each_guest):
         found = rows(each_guest.sonde, "--latency", f"{function} n", "--by", "n", "--", program, function)
         assert sum(row["count"] for row in found) == calls
         assert_within_bounds(found, each_guest.run("cat", "bounds").stdout)
+
+
+def test_goroutines_are_timed_on_arm64(arm64_guest, run, tmp_path):
+    run("go", "build", "-o", tmp_path / "app", PROGRAMS / "timed_goroutines.go",
+        env={**OUTER_ENVIRONMENT, "GOARCH": "arm64"})
+    arm64_guest.put(tmp_path / "app")
+    found = rows(arm64_guest.sonde, "--latency", "main.serve n", "--by", "n", "--", tmp_path / "app")
+    assert len(found) == 40
+    assert_within_bounds(found, arm64_guest.run("cat", "bounds").stdout)
+
+
+def test_a_span_of_the_scheduler_pairs_across_tasks(guest):
+    found = rows(guest.sonde, "-a", "--latency", "sched:sched_switch", "--until", "sched:sched_switch", "--match",
+                 "prev_pid=next_pid", "--by", "prev_comm,end_next_comm", "--", "sleep", "0.3")
+    row, = (row for row in found if row["prev_comm"] == "sleep")
+    assert row["end_next_comm"] == "sleep" and row["max"] > 2e8
+
+
+def test_a_kernel_function_is_timed_by_its_result(guest):
+    dd = ["--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1234", "count=25"]
+    assert counts(guest.sonde, "$retval", "--latency", "vfs_read", *dd)[1234] == 25
 
 
 def test_probes_and_latency_on_arm64(arm64_guest):

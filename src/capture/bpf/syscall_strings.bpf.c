@@ -198,11 +198,18 @@ __noinline int send_descriptor(int fd)
     return 0;
 }
 
+/* Its size with the zero byte, or an error. Many kernels give 0 for an empty one. */
+static __always_inline long read_text(char *text, __u64 pointer)
+{
+    long size = bpf_probe_read_user_str(text, PATH_MAX, (void *)pointer);
+    return size ? size : 1;
+}
+
 /* These three return whether they could read all of it. */
 __noinline int send_text(__u64 pointer, __u32 late)
 {
     struct string_room *room = room_for(late);
-    __u64 size = room ? bpf_probe_read_user_str(room->text, PATH_MAX, (void *)pointer) : -1;
+    __u64 size = room ? read_text(room->text, pointer) : -1;
     if (!room || size > PATH_MAX) /* an error, seen as unsigned */
         return false;
     send(room, FORM_TEXT, size);
@@ -244,8 +251,8 @@ __noinline int send_argv(__u64 list, __u32 late)
             form = FORM_ARGV;
             break;
         }
-        long size = bpf_probe_read_user_str(room->text + used, PATH_MAX, (void *)word);
-        if (size <= 0) {
+        long size = read_text(room->text + used, word);
+        if (size < 0) {
             __builtin_memcpy(room->text + used, "?", size = sizeof "?");
             *is_whole = false;
         }

@@ -58,6 +58,9 @@ void syscall_set_filter(const struct syscall_set *set, struct out *filter)
         return;
     /* The exit of rt_sigreturn has lost its number. */
     out_string(filter, set->has[__NR_rt_sigreturn] ? "id == -1" : "");
+    /* That of a successful execveat has the number of execve. */
+    if (set->has[__NR_execveat] && !set->has[__NR_execve])
+        out_printf(filter, "%sid == %d", filter->length ? " || " : "", __NR_execve);
     for (int first = 0, end; first < SYSCALL_LIMIT; first = end + 1) {
         for (end = first; end < SYSCALL_LIMIT && set->has[end];)
             end++;
