@@ -14,6 +14,8 @@ static const struct register_roles x86_64_roles = {
     .pc = 16,
     .return_address = 16,
     .count = 17,
+    .word_size = 8,
+    .preserved = 0xf048, /* rbx, rbp, r12 to r15 */
     .sample_mask = 0xff01ff,
     .signal_order = x86_64_signal_order,
     .signal_offset = 40, /* ucontext's uc_mcontext */
@@ -25,6 +27,8 @@ static const struct register_roles arm64_roles = {
     .pc = 32,
     .return_address = 30,
     .count = 33,
+    .word_size = 8,
+    .preserved = 0x3ff80000, /* x19 to x29 */
     .sample_mask = (UINT64_C(1) << 33) - 1,
     .signal_order = arm64_order,
     .signal_offset = 128 + 176 + 8, /* a siginfo, ucontext's uc_mcontext, its fault address */
@@ -35,6 +39,23 @@ const struct register_roles *register_roles(enum arch arch)
     if (arch == ARCH_X86_64)
         return &x86_64_roles;
     return arch == ARCH_AARCH64 ? &arm64_roles : NULL;
+}
+
+const struct register_roles *register_roles_32(enum arch arch)
+{
+    static const struct register_roles i386_roles = {
+        .sp = 4, .fp = 5, .pc = 8, .return_address = 8, .count = 9, .word_size = 4};
+    return arch == ARCH_X86_64 ? &i386_roles : NULL;
+}
+
+struct registers registers_narrow(const struct registers *registers)
+{
+    static const uint8_t x86_64_numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 16};
+    struct registers narrow = {0};
+    for (unsigned i = 0; i < COUNT_OF(x86_64_numbers); i++)
+        if (registers_have(registers, x86_64_numbers[i]))
+            registers_set(&narrow, i, (uint32_t)registers->values[x86_64_numbers[i]]);
+    return narrow;
 }
 
 void registers_from_sample(struct registers *registers, enum arch arch, uint64_t mask,

@@ -24,6 +24,7 @@ sources += files(
   'dwarf/libdw_handle.c',
   'dwarf/line_table.c',
   'dwarf/source_lines.c',
+  'dwarf/unwind_rule.c',
   'dwarf/unwind_table.c',
   'elf/binary_elf.c',
   'elf/build_id.c',

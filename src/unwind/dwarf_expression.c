@@ -50,8 +50,11 @@ static uint64_t read_register(struct dwarf_machine *machine, uint64_t number)
 static uint64_t read_memory(struct dwarf_machine *machine, uint64_t address, uint64_t size)
 {
     uint64_t word;
-    if (!stack_memory_read(machine->frame->memory, address, &word))
+    if (!stack_memory_read(machine->frame->memory, address, &word)) {
+        if (machine->result == EXPRESSION_OK)
+            *machine->frame->missed = address;
         return fail(machine, EXPRESSION_NEEDS_MEMORY);
+    }
     return size < 8 ? word & ((UINT64_C(1) << 8 * size) - 1) : word;
 }
 
@@ -117,7 +120,7 @@ static uint64_t compute(struct dwarf_machine *machine, const Dwarf_Op *op)
     case DW_OP_pick:
         return peek(machine, op->number);
     case DW_OP_deref:
-        return read_memory(machine, pop(machine), 8);
+        return read_memory(machine, pop(machine), machine->frame->word_size);
     case DW_OP_deref_size:
         return read_memory(machine, pop(machine), op->number);
     case DW_OP_plus_uconst:
@@ -180,6 +183,7 @@ enum dwarf_expression_result dwarf_expression_contents(const struct unwind_expre
     enum dwarf_expression_result result = dwarf_expression_value(expression, frame, value);
     if (result != EXPRESSION_OK || !dwarf_expression_is_in_memory(expression))
         return result;
-    return stack_memory_read(frame->memory, *value, value) ? EXPRESSION_OK
-                                                           : EXPRESSION_NEEDS_MEMORY;
+    struct dwarf_machine machine = {.frame = frame};
+    *value = read_memory(&machine, *value, frame->word_size);
+    return machine.result;
 }

@@ -15,7 +15,9 @@ enum dwarf_expression_result {
 struct dwarf_expression_frame {
     const struct registers *registers;
     const struct stack_memory *memory;
+    unsigned word_size;
     uint64_t cfa;
+    uint64_t *missed; /* gets the address for EXPRESSION_NEEDS_MEMORY */
 };
 
 /* The value of an expression, as for the CFA. */

@@ -1,6 +1,11 @@
 sources += files(
+  'checked_step.c',
   'dwarf_expression.c',
+  'kernel_chain.c',
+  'probe_page.c',
   'rule_cache.c',
+  'stack_memory.c',
+  'step.c',
   'unwind.c',
   'unwind_sample.c',
 )

@@ -1,5 +1,7 @@
 #include "unwind/rule_cache.h"
 
+#include "base/text.h"
+
 enum {
     ANSWER_NO = 1,
     ANSWER_YES
@@ -24,20 +26,49 @@ uint64_t rule_cache_fill(struct unwinder *unwinder, const struct unwind_code *co
     uint64_t answer;
     if (request == ASK_RULE)
         answer = unwind_table_rule(table, code->offset, code->returning).bits;
-    else if (request == ASK_ROW)
-        answer = (uintptr_t)unwind_table_row(table, code->offset, code->returning);
+    else if (request == ASK_INFERRED_RULE)
+        answer = unwind_table_inferred_rule(table, code->offset, code->returning).bits;
+    else if (request == ASK_ROW || request == ASK_INFERRED_ROW)
+        answer = (uintptr_t)unwind_table_row(table, code->offset, code->returning,
+                                             request == ASK_INFERRED_ROW);
+    else if (request == ASK_PLANTED)
+        answer = unwind_table_is_planted(table, code->offset) ? ANSWER_YES : ANSWER_NO;
     else
         answer = unwind_table_is_return_address(table, code->offset) ? ANSWER_YES : ANSWER_NO;
     return *map_at(&unwinder->entries, key) = answer ? answer : ANSWER_NO;
 }
 
-const struct unwind_row *unwind_code_row(struct unwinder *unwinder, const struct unwind_code *code)
+/* The compilers whose code has no file keep frame pointers. */
+union unwind_rule unwind_code_rule_without_file(const struct unwind_code *code)
 {
-    uint64_t answer = rule_cache_lookup(unwinder, code, ASK_ROW);
+    if (!binary_traits(code->binary)->name_only)
+        return unwind_rule_of_kind(RULE_NONE);
+    return unwind_rule_of_kind(
+        text_equals(binary_path(code->binary), "[uprobes]") ? RULE_PROBE_PAGE : RULE_NO_BINARY);
+}
+
+union unwind_rule unwind_code_inferred_rule(struct unwinder *unwinder,
+                                            const struct unwind_code *code)
+{
+    union unwind_rule rule = {.bits = rule_cache_lookup(unwinder, code, ASK_INFERRED_RULE)};
+    return rule.bits ? rule : unwind_rule_of_kind(RULE_NONE);
+}
+
+const struct unwind_row *unwind_code_row(struct unwinder *unwinder, const struct unwind_code *code,
+                                         bool inferred)
+{
+    uint64_t answer = rule_cache_lookup(unwinder, code, inferred ? ASK_INFERRED_ROW : ASK_ROW);
     return answer > ANSWER_NO ? (const struct unwind_row *)(uintptr_t)answer : NULL;
+}
+
+bool unwind_code_is_planted(struct unwinder *unwinder, const struct unwind_code *code)
+{
+    return rule_cache_lookup(unwinder, code, ASK_PLANTED) == ANSWER_YES;
 }
 
 bool unwind_code_is_return_address(struct unwinder *unwinder, const struct unwind_code *code)
 {
-    return rule_cache_lookup(unwinder, code, ASK_RETURN_ADDRESS) != ANSWER_NO;
+    uint64_t answer = rule_cache_lookup(unwinder, code, ASK_RETURN_ADDRESS);
+    return answer ? answer == ANSWER_YES
+                  : unwind_code_rule_without_file(code).kind != RULE_NO_BINARY;
 }

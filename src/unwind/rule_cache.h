@@ -22,11 +22,14 @@ struct unwind_code {
 enum rule_cache_request {
     ASK_RULE,
     ASK_ROW,
-    ASK_RETURN_ADDRESS
+    ASK_INFERRED_RULE,
+    ASK_INFERRED_ROW,
+    ASK_RETURN_ADDRESS,
+    ASK_PLANTED
 };
 
 enum {
-    CODE_OFFSET_BITS = 37
+    CODE_OFFSET_BITS = 36
 };
 
 /* Asks the binary's shared table and remembers the answer, which is never 0. */
@@ -39,26 +42,30 @@ static inline uint64_t rule_cache_lookup(struct unwinder *unwinder, const struct
 {
     if (code->binary != unwinder->binary) {
         unwinder->binary = code->binary;
-        unwinder->binary_key = (uint64_t)binary_id(code->binary) << (CODE_OFFSET_BITS + 3);
+        unwinder->binary_key = (uint64_t)binary_id(code->binary) << (CODE_OFFSET_BITS + 4);
         unwinder->traits = *binary_traits(code->binary);
     }
     if (!unwinder->traits.relative_offsets || code->offset >> CODE_OFFSET_BITS)
         return 0;
-    uint64_t key = unwinder->binary_key | code->offset << 3 | request << 1 | code->returning;
+    uint64_t key = unwinder->binary_key | code->offset << 4 | request << 1 | code->returning;
     uint64_t answer = map_get(&unwinder->entries, key);
     return LIKELY(answer) ? answer : rule_cache_fill(unwinder, code, request, key);
 }
+
+union unwind_rule unwind_code_rule_without_file(const struct unwind_code *code);
 
 static inline union unwind_rule unwind_code_rule(struct unwinder *unwinder,
                                                  const struct unwind_code *code)
 {
     union unwind_rule rule = {.bits = rule_cache_lookup(unwinder, code, ASK_RULE)};
-    /* The compilers whose code has no file keep frame pointers. */
-    if (UNLIKELY(!rule.bits))
-        rule.kind = unwinder->traits.name_only ? RULE_NO_BINARY : RULE_NONE;
-    return rule;
+    return LIKELY(rule.bits) ? rule : unwind_code_rule_without_file(code);
 }
 
+/* What the machine code alone says. */
+union unwind_rule unwind_code_inferred_rule(struct unwinder *unwinder,
+                                            const struct unwind_code *code);
 /* NULL if there is none. */
-const struct unwind_row *unwind_code_row(struct unwinder *unwinder, const struct unwind_code *code);
+const struct unwind_row *unwind_code_row(struct unwinder *unwinder, const struct unwind_code *code,
+                                         bool inferred);
+bool unwind_code_is_planted(struct unwinder *unwinder, const struct unwind_code *code);
 bool unwind_code_is_return_address(struct unwinder *unwinder, const struct unwind_code *code);

@@ -1,321 +1,21 @@
-/* Nearly every frame needs only the stack pointer, the frame pointer and the return address, so a
- * walk tracks just those. If it then meets a row that needs another register, it starts again and
- * restores every register of every frame. */
-#include "unwind/unwind.h"
+/* Nearly every frame needs only the stack pointer, the frame pointer and the return address, and
+ * its table is right. So a walk first tracks just those and checks nothing. If it meets a row that
+ * needs another register, or ends anywhere but at a root, it starts again and does more. */
+#include "unwind/walk.h"
 
-#include "unwind/dwarf_expression.h"
-#include "unwind/rule_cache.h"
-
-/* A step ends the walk with an `enum unwind_end`, or gives one of these. */
 enum {
-    STEP_TAKEN = -1,
-    STEP_NEEDS_ALL_REGISTERS = -2
+    LARGEST_FRAME = 8 << 20, /* a caller further away is on another stack */
+    NEAR_THE_SAMPLE = 3      /* frames */
 };
 
-struct unwind_frame {
-    uint64_t pc, sp, fp;
-    bool sp_uncertain; /* an arm64 frame record does not tell where its frame ends */
-    struct unwind_code code;
+/* In the order in which they are tried. The last two distrust the sampled frame, whose wrong table
+ * may have found a stale return address. */
+enum manner {
+    HASTY,
+    CAREFUL,
+    FIRST_BY_CODE,
+    FIRST_BEFORE_BREAKPOINT /* x86's leaves the instruction pointer a byte into the probed code */
 };
-
-struct unwind_walk {
-    struct unwinder *unwinder;
-    const struct unwind_space *space;
-    const struct unwind_input *input;
-    const struct register_roles *roles;
-    bool thorough;
-    bool guessed;            /* some step had no unwind table behind it */
-    struct registers others; /* of the current frame, where known; `frame` overrules them */
-    struct unwind_frames frames;
-};
-
-static bool read_word(const struct unwind_walk *walk, uint64_t address, uint64_t *word)
-{
-    return stack_memory_read(&walk->input->memory, address, word);
-}
-
-static bool find_code(const struct unwind_walk *walk, struct unwind_frame *frame, uint64_t pc,
-                      bool returning)
-{
-    uint64_t offset;
-    frame->pc = pc;
-    frame->code.binary = walk->space->find(walk->space->context, pc - returning, &offset);
-    if (!frame->code.binary)
-        return false;
-    frame->code.offset = offset + returning;
-    frame->code.returning = returning;
-    return true;
-}
-
-static bool find_caller(const struct unwind_walk *walk, struct unwind_frame *frame, uint64_t pc)
-{
-    if (LIKELY(find_code(walk, frame, pc, true)))
-        return true;
-    /* arm64 signs return addresses in the bits that the kernel's address size leaves free. */
-    static const uint8_t address_bits[] = {52, 48, 47, 42, 39};
-    for (size_t i = 0; walk->input->arch == ARCH_AARCH64 && i < COUNT_OF(address_bits); i++)
-        if (pc >> address_bits[i] &&
-            find_code(walk, frame, pc & ((UINT64_C(1) << address_bits[i]) - 1), true))
-            return true;
-    return false;
-}
-
-/* By convention a return address of zero ends a stack. It is also what a wrong guess soon meets. */
-static int return_to(const struct unwind_walk *walk, struct unwind_frame *frame, uint64_t pc)
-{
-    if (find_caller(walk, frame, pc))
-        return STEP_TAKEN;
-    return pc || walk->guessed ? UNWIND_UNMAPPED : UNWIND_WHOLE;
-}
-
-static bool has_frame_record(union unwind_rule rule)
-{
-    return rule.fp_saved && rule.return_words && rule.fp_words == -1;
-}
-
-static uint64_t stack_pointer(const struct unwind_frame *frame, union unwind_rule rule)
-{
-    if (LIKELY(!frame->sp_uncertain) || !has_frame_record(rule))
-        return frame->sp;
-    return frame->fp + 8 * ((uint64_t)rule.return_words + 1 - rule.cfa_words);
-}
-
-static inline int step_by_rule(struct unwind_walk *walk, struct unwind_frame *frame,
-                               union unwind_rule rule)
-{
-    if (UNLIKELY(frame->sp_uncertain) && rule.kind == RULE_FROM_SP && !has_frame_record(rule))
-        return UNWIND_NO_RULES;
-    uint64_t sp = stack_pointer(frame, rule), pc;
-    uint64_t cfa = (rule.kind == RULE_FROM_FP ? frame->fp : sp) + 8 * (uint64_t)rule.cfa_words;
-    uint64_t return_slot = cfa - 8 * (uint64_t)rule.return_words;
-    if (UNLIKELY(return_slot < frame->sp))
-        return UNWIND_BAD_FRAME;
-    if (LIKELY(rule.return_words)) {
-        if (!read_word(walk, return_slot, &pc))
-            return UNWIND_DUMP_ENDED;
-    } else if (!frame->code.returning && walk->input->arch == ARCH_AARCH64 &&
-               registers_have(&walk->others, walk->roles->return_address)) {
-        pc = walk->others.values[walk->roles->return_address];
-    } else {
-        return UNWIND_BAD_FRAME;
-    }
-    /* In an epilogue the tables still name the slot that a register was popped from. */
-    uint64_t fp_slot = return_slot + (uint64_t)(8 * (int64_t)rule.fp_words);
-    if (rule.fp_saved && fp_slot >= frame->sp && !read_word(walk, fp_slot, &frame->fp))
-        return UNWIND_DUMP_ENDED;
-    frame->sp = cfa;
-    frame->sp_uncertain = false;
-    walk->others.known = 0;
-    return return_to(walk, frame, pc);
-}
-
-/* Go's chain also leads from one stack to another. */
-static int step_by_frame_pointer(struct unwind_walk *walk, struct unwind_frame *frame, bool go)
-{
-    uint64_t pc, fp;
-    if (go && frame->fp == 0)
-        return UNWIND_WHOLE;
-    if (frame->fp % 8 || (!go && frame->fp - frame->sp > 64 << 20))
-        return UNWIND_NO_RULES;
-    if (!read_word(walk, frame->fp + 8, &pc) || !read_word(walk, frame->fp, &fp))
-        return UNWIND_DUMP_ENDED;
-    if (!find_caller(walk, frame, pc) ||
-        !unwind_code_is_return_address(walk->unwinder, &frame->code))
-        return UNWIND_NO_RULES;
-    walk->guessed = true;
-    frame->sp = frame->fp + 16;
-    frame->sp_uncertain = walk->input->arch == ARCH_AARCH64;
-    frame->fp = fp;
-    walk->others.known = 0;
-    return STEP_TAKEN;
-}
-
-static int step_by_inferred_rule(struct unwind_walk *walk, struct unwind_frame *frame,
-                                 union unwind_rule rule)
-{
-    struct unwind_frame caller = *frame;
-    walk->guessed = true;
-    int step = step_by_rule(walk, &caller, rule);
-    if (step == UNWIND_DUMP_ENDED)
-        return step;
-    if (step != STEP_TAKEN || !unwind_code_is_return_address(walk->unwinder, &caller.code))
-        return step_by_frame_pointer(walk, frame, false);
-    *frame = caller;
-    return STEP_TAKEN;
-}
-
-static int enter(struct unwind_walk *walk, struct unwind_frame *frame,
-                 const struct registers *caller, unsigned pc, bool interrupted)
-{
-    walk->others = *caller;
-    frame->sp = caller->values[walk->roles->sp];
-    frame->fp = caller->values[walk->roles->fp];
-    frame->sp_uncertain = false;
-    if (!interrupted)
-        return return_to(walk, frame, caller->values[pc]);
-    return find_code(walk, frame, caller->values[pc], false) ? STEP_TAKEN : UNWIND_UNMAPPED;
-}
-
-static int step_over_signal(struct unwind_walk *walk, struct unwind_frame *frame)
-{
-    const struct register_roles *roles = walk->roles;
-    struct registers caller = {0};
-    if (frame->sp_uncertain)
-        return UNWIND_NO_RULES;
-    for (uint64_t i = 0, value; i < roles->count; i++) {
-        if (!read_word(walk, frame->sp + roles->signal_offset + 8 * i, &value))
-            return UNWIND_DUMP_ENDED;
-        registers_set(&caller, roles->signal_order[i], value);
-    }
-    return enter(walk, frame, &caller, roles->pc, true);
-}
-
-static int expression_failure(const struct unwind_walk *walk, enum dwarf_expression_result result)
-{
-    if (result == EXPRESSION_NEEDS_REGISTER)
-        return walk->thorough ? UNWIND_NO_RULES : STEP_NEEDS_ALL_REGISTERS;
-    return result == EXPRESSION_NEEDS_MEMORY ? UNWIND_DUMP_ENDED : UNWIND_BAD_FRAME;
-}
-
-/* Whether an epilogue has already restored the register that is said to be saved at `place`. Its
- * slot is then below the stack, or, found through a restored frame pointer, beyond the frame. */
-static bool is_restored(const struct unwind_frame *frame, const struct unwind_expression *place,
-                        const struct dwarf_expression_frame *state)
-{
-    uint64_t slot;
-    return !frame->code.returning && dwarf_expression_is_in_memory(place) &&
-           dwarf_expression_value(place, state, &slot) == EXPRESSION_OK &&
-           (slot < frame->sp || slot >= state->cfa);
-}
-
-static int step_by_row(struct unwind_walk *walk, struct unwind_frame *frame)
-{
-    const struct register_roles *roles = walk->roles;
-    const struct unwind_row *row = unwind_code_row(walk->unwinder, &frame->code);
-    if (!row)
-        return UNWIND_NO_RULES;
-    registers_set(&walk->others, roles->sp, frame->sp);
-    registers_set(&walk->others, roles->fp, frame->fp);
-    registers_set(&walk->others, roles->pc, frame->pc);
-    struct dwarf_expression_frame state = {
-        .registers = &walk->others, .memory = &walk->input->memory, .cfa = 0};
-    enum dwarf_expression_result result = dwarf_expression_value(&row->cfa, &state, &state.cfa);
-    if (result != EXPRESSION_OK)
-        return expression_failure(walk, result);
-
-    struct registers caller = walk->others;
-    registers_set(&caller, roles->sp, state.cfa);
-    const struct unwind_expression *place = row->places;
-    for (uint64_t saved = row->saved; saved; saved &= saved - 1, place++) {
-        unsigned number = (unsigned)__builtin_ctzll(saved);
-        if (number != roles->return_address && !row->signal && is_restored(frame, place, &state))
-            continue;
-        uint64_t value = 0;
-        result = dwarf_expression_contents(place, &state, &value);
-        registers_set(&caller, number, value);
-        if (result == EXPRESSION_OK)
-            continue;
-        if (number == roles->return_address || number == roles->sp)
-            return expression_failure(walk, result);
-        caller.known &= ~(UINT64_C(1) << number);
-    }
-    bool return_saved = row->saved >> roles->return_address & 1;
-    if (!registers_have(&caller, roles->return_address) ||
-        (frame->code.returning && !return_saved) ||
-        (!row->signal && caller.values[roles->sp] < frame->sp))
-        return UNWIND_BAD_FRAME;
-    return enter(walk, frame, &caller, roles->return_address, row->signal);
-}
-
-static inline int step(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_rule rule)
-{
-    if (LIKELY(rule.kind == RULE_FROM_SP || rule.kind == RULE_FROM_FP)) {
-        if (UNLIKELY(rule.inferred))
-            return step_by_inferred_rule(walk, frame, rule);
-        return LIKELY(!walk->thorough) || frame->sp_uncertain ? step_by_rule(walk, frame, rule)
-                                                              : step_by_row(walk, frame);
-    }
-    switch (rule.kind) {
-    case RULE_ROOT:
-        return UNWIND_WHOLE;
-    case RULE_ROW:
-        return step_by_row(walk, frame);
-    case RULE_SIGNAL_RETURN:
-        return step_over_signal(walk, frame);
-    case RULE_NO_BINARY:
-        return binary_traits(frame->code.binary)->name_only ? UNWIND_NO_RULES : UNWIND_NO_BINARY;
-    default:
-        return step_by_frame_pointer(walk, frame, rule.kind == RULE_GO);
-    }
-}
-
-/* The function's prologue tells where an unknown frame pointer must be. */
-static int step_by_frame_size(struct unwind_walk *walk, struct unwind_frame *frame,
-                              union unwind_rule rule)
-{
-    uint64_t bytes;
-    if (!unwind_table_frame_size(binary_unwind_table(frame->code.binary), frame->code.offset,
-                                 frame->code.returning, &bytes))
-        return UNWIND_BAD_FRAME;
-    frame->fp = frame->sp + bytes;
-    walk->guessed = true;
-    return step_by_rule(walk, frame, rule) == STEP_TAKEN &&
-                   unwind_code_is_return_address(walk->unwinder, &frame->code)
-               ? STEP_TAKEN
-               : UNWIND_BAD_FRAME;
-}
-
-/* Whether the frame pointer points at this frame's own record of its caller. */
-static bool keeps_frame_pointer(const struct unwind_walk *walk, union unwind_rule rule)
-{
-    if (rule.kind == RULE_FROM_FP)
-        return has_frame_record(rule) && rule.cfa_words == rule.return_words + 1U;
-    if (rule.kind == RULE_FROM_SP) /* arm64's tables stay with sp */
-        return has_frame_record(rule) && walk->input->arch == ARCH_AARCH64;
-    return rule.kind == RULE_GO || rule.kind == RULE_NONE;
-}
-
-/* Repeats the kernel's walk within the copied bytes, to find its entry for the frame record at
- * `record`. Returns 0 if the walk did not come by there. */
-static size_t chain_index_of(const struct unwind_walk *walk, uint64_t record)
-{
-    const struct unwind_input *input = walk->input;
-    uint64_t fp = input->registers.values[walk->roles->fp], pc;
-    size_t index = 1;
-    for (; fp != record; index++) {
-        if (index >= input->chain_count || !read_word(walk, fp + 8, &pc) ||
-            !read_word(walk, fp, &fp) ||
-            (uint32_t)pc != (uint32_t)input->chain[index]) /* the kernel strips signatures */
-            return 0;
-    }
-    /* At a probe on a function's entry the kernel adds the caller, which has no record yet. */
-    if (index == 1 && walk->frames.count > 1 && input->chain_count > 1 &&
-        input->chain[1] == walk->frames.addresses[1])
-        return 0;
-    return index;
-}
-
-/* Past the copied bytes, the kernel's chain is right as long as each function keeps a record. */
-static enum unwind_end follow_kernel_chain(struct unwind_walk *walk, struct unwind_frame *frame,
-                                           union unwind_rule rule)
-{
-    const struct unwind_input *input = walk->input;
-    uint64_t record =
-        stack_pointer(frame, rule) + 8 * ((uint64_t)rule.cfa_words - rule.return_words - 1);
-    if (!input->chain_count || !keeps_frame_pointer(walk, rule) ||
-        (rule.kind == RULE_FROM_SP && frame->fp != record))
-        return UNWIND_DUMP_ENDED;
-    size_t index = chain_index_of(walk, frame->fp);
-    for (; index && index < input->chain_count && keeps_frame_pointer(walk, rule); index++) {
-        if (!find_caller(walk, frame, input->chain[index]) ||
-            !unwind_code_is_return_address(walk->unwinder, &frame->code))
-            break;
-        if (!unwind_frames_add(&walk->frames, frame->pc, 0))
-            return UNWIND_TOO_DEEP;
-        rule = unwind_code_rule(walk->unwinder, &frame->code);
-    }
-    return rule.kind == RULE_ROOT ? UNWIND_WHOLE : UNWIND_DUMP_ENDED;
-}
 
 /* Each frame's place depends on the one before, so without this every frame waits for memory. */
 static uint64_t prefetch(const struct stack_part *dump, uint64_t fetched, uint64_t sp)
@@ -330,50 +30,155 @@ static uint64_t prefetch(const struct stack_part *dump, uint64_t fetched, uint64
     return fetched;
 }
 
-static int walk_to_root(struct unwind_walk *walk)
+static inline bool is_plain(union unwind_rule rule, const struct unwind_frame *frame)
+{
+    return !rule.inferred &&
+           (rule.kind == RULE_FROM_SP ||
+            (rule.kind == RULE_FROM_FP && frame->fp != UNWIND_UNKNOWN_FRAME_POINTER));
+}
+
+/* Says why the caller of `frame` was not copied. `callee_sp` is that of the frame before. */
+static enum unwind_end explain_miss(struct unwind_walk *walk, struct unwind_frame *frame,
+                                    union unwind_rule rule, uint64_t callee_sp)
+{
+    uint64_t word, from = frame->sp, to = walk->missed;
+    bool has_left = !stack_memory_read(&walk->memory, frame->sp - 8, &word) &&
+                    !stack_memory_read(&walk->memory, frame->sp, &word) && frame->sp != callee_sp;
+    if (has_left) {
+        from = callee_sp;
+        to = frame->sp;
+    }
+    bool may_switch = has_left || rule.kind != RULE_FROM_SP;
+    bool elsewhere =
+        may_switch && (to < from ? is_other_stack(to, from) : to - from > LARGEST_FRAME);
+    /* Code without tables may keep anything in the frame pointer's register. */
+    if (rule.kind == RULE_NONE && !has_left && (elsewhere || walk->memory.overflow.reaches_top))
+        return UNWIND_NO_RULES;
+    if (walk->memory.overflow.wishes)
+        stack_memory_wish(&walk->memory, from, to, may_switch);
+    enum unwind_end end = kernel_chain_follow(walk, frame, rule);
+    return end == UNWIND_DUMP_ENDED && elsewhere ? UNWIND_OTHER_STACK : end;
+}
+
+static inline __attribute__((always_inline)) int walk_once(struct unwind_walk *walk,
+                                                           enum manner manner, bool plainly)
 {
     const struct registers *first = &walk->input->registers;
+    uint64_t pc = first->values[walk->roles->pc];
     struct unwind_frame frame = {.sp = first->values[walk->roles->sp],
                                  .fp = first->values[walk->roles->fp]};
     walk->others = *first;
+    walk->guessed = false;
     walk->frames.count = 0;
-    if (!unwind_frames_add(&walk->frames, first->values[walk->roles->pc], frame.sp))
+    if (!unwind_frames_add(&walk->frames, pc, frame.sp))
         return UNWIND_TOO_DEEP;
-    if (!find_code(walk, &frame, first->values[walk->roles->pc], false))
+    if (!walk_find_code(walk, &frame, pc - (manner == FIRST_BEFORE_BREAKPOINT), false))
         return UNWIND_UNMAPPED;
-    uint64_t fetched = 0;
-    for (;;) {
-        fetched = prefetch(&walk->input->memory.dump, fetched, frame.sp);
-        union unwind_rule rule = unwind_code_rule(walk->unwinder, &frame.code);
-        int outcome =
-            UNLIKELY(frame.fp == UNWIND_UNKNOWN_FRAME_POINTER) && rule.kind == RULE_FROM_FP
-                ? step_by_frame_size(walk, &frame, rule)
-                : step(walk, &frame, rule);
+    union unwind_rule rule = manner == FIRST_BY_CODE
+                                 ? unwind_code_inferred_rule(walk->unwinder, &frame.code)
+                                 : unwind_code_rule(walk->unwinder, &frame.code);
+    for (uint64_t fetched = 0, callee_sp = frame.sp;;) {
+        uint64_t sp = frame.sp;
+        int outcome;
+        fetched = prefetch(&walk->memory.dump, fetched, sp);
+        if (plainly && LIKELY(is_plain(rule, &frame)))
+            outcome = step_by_rule(walk, &frame, rule);
+        else if (manner == HASTY)
+            outcome = step_by_any_rule(walk, &frame, rule);
+        else
+            outcome = step_with_care(walk, &frame, rule);
         if (outcome != STEP_TAKEN)
-            return outcome == UNWIND_DUMP_ENDED ? (int)follow_kernel_chain(walk, &frame, rule)
+            return outcome == UNWIND_DUMP_ENDED ? (int)explain_miss(walk, &frame, rule, callee_sp)
                                                 : outcome;
         if (!unwind_frames_add(&walk->frames, frame.pc + !frame.code.returning,
                                frame.sp_uncertain ? 0 : frame.sp))
             return UNWIND_TOO_DEEP;
+        callee_sp = sp;
+        rule = unwind_code_rule(walk->unwinder, &frame.code);
     }
+}
+
+static __attribute__((noinline)) enum unwind_end walk_slowly(struct unwind_walk *walk,
+                                                             enum manner manner)
+{
+    int end;
+    while ((end = walk_once(walk, manner, false)) == STEP_NEEDS_ALL_REGISTERS)
+        walk->thorough = true;
+    return (enum unwind_end)end;
+}
+
+/* Whether a table other than the sampled instruction's own would take it somewhere else. */
+static bool has_second_opinion(struct unwind_walk *walk, enum manner manner)
+{
+    struct unwind_frame frame;
+    if (!walk_find_code(walk, &frame, walk->frames.addresses[0], false))
+        return false;
+    union unwind_rule rule = unwind_code_rule(walk->unwinder, &frame.code), other;
+    if (rule.kind != RULE_FROM_SP && rule.kind != RULE_FROM_FP)
+        return false;
+    if (manner == FIRST_BY_CODE) {
+        other = unwind_code_inferred_rule(walk->unwinder, &frame.code);
+        return other.inferred && (other.kind != rule.kind || other.cfa_words != rule.cfa_words);
+    }
+    return walk->input->in_kernel && walk->input->arch == ARCH_X86_64 &&
+           walk_find_code(walk, &frame, frame.pc - 1, false) &&
+           unwind_code_rule(walk->unwinder, &frame.code).bits != rule.bits;
+}
+
+static enum unwind_end walk_again(struct unwind_walk *walk)
+{
+    enum unwind_end end = walk_slowly(walk, CAREFUL);
+    bool overwritten = false;
+    for (enum manner manner = FIRST_BY_CODE;
+         manner <= FIRST_BEFORE_BREAKPOINT && end != UNWIND_WHOLE; manner++) {
+        if (!has_second_opinion(walk, manner))
+            continue;
+        if (walk_slowly(walk, manner) == UNWIND_WHOLE)
+            return UNWIND_WHOLE;
+        overwritten = true;
+    }
+    return overwritten ? walk_slowly(walk, CAREFUL) : end;
+}
+
+static bool deserves_care(enum unwind_end end, size_t frame_count)
+{
+    if (end == UNWIND_DUMP_ENDED)
+        return frame_count <= NEAR_THE_SAMPLE;
+    return end == UNWIND_NO_RULES || end == UNWIND_UNMAPPED || end == UNWIND_BAD_FRAME ||
+           end == UNWIND_OTHER_STACK;
 }
 
 enum unwind_end unwind_stack(struct unwinder *unwinder, const struct unwind_space *space,
                              const struct unwind_input *input, struct unwind_frames *frames)
 {
-    const struct register_roles *roles = register_roles(input->arch);
-    frames->count = 0;
-    if (!roles || !registers_have(&input->registers, roles->pc) ||
-        !registers_have(&input->registers, roles->sp) ||
-        !registers_have(&input->registers, roles->fp))
-        return UNWIND_NO_RULES;
-    struct unwind_walk walk = {
-        .unwinder = unwinder, .space = space, .input = input, .roles = roles, .frames = *frames};
-    int end;
-    while ((end = walk_to_root(&walk)) == STEP_NEEDS_ALL_REGISTERS)
-        walk.thorough = true;
+    const struct register_roles *roles =
+        input->is_32_bit ? register_roles_32(input->arch) : register_roles(input->arch);
+    struct unwind_walk walk = {.unwinder = unwinder,
+                               .space = space,
+                               .input = input,
+                               .roles = roles,
+                               .memory = input->memory,
+                               .frames = *frames};
+    int end = UNWIND_NO_RULES;
+    walk.frames.count = 0;
+    if (roles && registers_have(&input->registers, roles->pc) &&
+        registers_have(&input->registers, roles->sp) &&
+        registers_have(&input->registers, roles->fp)) {
+        end = input->is_32_bit ? STEP_NEEDS_ALL_REGISTERS : walk_once(&walk, HASTY, true);
+        if (end == STEP_NEEDS_ALL_REGISTERS) {
+            walk.thorough = true;
+            end = (int)walk_slowly(&walk, HASTY);
+        }
+        if (!input->memory.dump.size && !input->memory.overflow.count &&
+            (end == UNWIND_DUMP_ENDED || end == UNWIND_OTHER_STACK))
+            end = UNWIND_NO_STACK;
+        if (deserves_care((enum unwind_end)end, walk.frames.count))
+            end = (int)walk_again(&walk);
+    } else if (input->chain_count) {
+        unwind_frames_add(&walk.frames, input->chain[0], 0);
+    }
+    if (end != UNWIND_WHOLE && end != UNWIND_TOO_DEEP)
+        kernel_chain_append(&walk);
     frames->count = walk.frames.count;
-    return end == UNWIND_DUMP_ENDED && !input->memory.dump.size && !input->memory.overflow.count
-               ? UNWIND_NO_STACK
-               : (enum unwind_end)end;
+    return (enum unwind_end)end;
 }

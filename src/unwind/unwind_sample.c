@@ -12,6 +12,8 @@ const char *unwind_end_name(enum unwind_end end)
         [UNWIND_BAD_FRAME] = "[cut: damaged frame]",
         [UNWIND_TOO_DEEP] = "[cut: too many frames]",
         [UNWIND_NO_STACK] = "[cut: no stack copied]",
+        [UNWIND_OTHER_STACK] = "[cut: caller on another stack]",
+        [UNWIND_PROBED] = "[cut: hidden by a probe]",
     };
     return (unsigned)end < UNWIND_END_COUNT ? names[end] : "[cut]";
 }
@@ -20,7 +22,9 @@ static void unwind_input_init(struct unwind_input *input, enum arch arch,
                               const struct sample *sample)
 {
     const struct register_roles *roles = register_roles(arch);
-    input->arch = sample->user_abi == PERF_SAMPLE_REGS_ABI_64 ? arch : ARCH_OTHER;
+    input->arch = arch;
+    input->is_32_bit = sample->user_abi != PERF_SAMPLE_REGS_ABI_64;
+    input->in_kernel = (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
     input->registers.known = 0;
     input->memory = (struct stack_memory){0};
     input->chain = NULL;
@@ -32,8 +36,10 @@ static void unwind_input_init(struct unwind_input *input, enum arch arch,
         input->memory.dump = (struct stack_part){.address = input->registers.values[roles->sp],
                                                  .size = sample->user_stack_size,
                                                  .bytes = sample->user_stack};
+    if (input->is_32_bit)
+        input->registers = registers_narrow(&input->registers);
     if (sample->stack_overflow)
-        memcpy(&input->memory.overflow, sample->stack_overflow, sizeof input->memory.overflow);
+        stack_memory_add_overflow(&input->memory, sample->stack_overflow);
     for (uint32_t i = 0; i < sample->callchain_count && !input->chain; i++) {
         if (sample->callchain[i] == PERF_CONTEXT_USER) {
             input->chain = sample->callchain + i + 1;
@@ -42,24 +48,12 @@ static void unwind_input_init(struct unwind_input *input, enum arch arch,
     }
 }
 
-/* A stack inside a heap has no known top, and copying costs, so the copies grow only on demand. */
-static void ask_for_more(const struct stack_memory *memory)
-{
-    const struct stack_overflow *overflow = &memory->overflow;
-    const struct stack_part *last =
-        overflow->count ? &overflow->parts[overflow->count - 1] : &memory->dump;
-    uint64_t reach = MIN(last->address + last->size - memory->dump.address, 1U << 28);
-    uint32_t guess = __atomic_load_n(overflow->guess, __ATOMIC_RELAXED);
-    __atomic_store_n(overflow->guess, MAX(guess, (uint32_t)reach * 4), __ATOMIC_RELAXED);
-}
-
 /* exec and exit go on in the kernel after the program's memory has gone, and its registers remain.
  * Then its code is not mapped any more, or the kernel begins no chain for it. */
 static bool program_is_gone(const struct sample *sample, const struct unwind_input *input,
                             enum unwind_end end, size_t count)
 {
-    if ((sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL || count > 1 ||
-        input->memory.dump.size || input->memory.overflow.count)
+    if (!input->in_kernel || count > 1 || input->memory.dump.size || input->memory.overflow.count)
         return false;
     return end == UNWIND_UNMAPPED || (sample->callchain_count && !input->chain &&
                                       !sample->event->attr.base.exclude_callchain_user);
@@ -79,14 +73,8 @@ enum unwind_end unwind_sample(struct unwinder *unwinder, enum arch arch,
         frames->count = 0;
         return UNWIND_WHOLE;
     }
-    if (end == UNWIND_DUMP_ENDED && input.memory.overflow.guess)
-        ask_for_more(&input.memory);
-    /* What cannot be unwound, such as a 32-bit process, still has the place where it was. */
-    if (frames->count == 0) {
-        if (input.chain_count)
-            unwind_frames_add(frames, input.chain[0], 0);
-        else if ((sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
-            unwind_frames_add(frames, sample->ip, 0);
-    }
+    /* What cannot be unwound still has the place where it was. */
+    if (!frames->count && (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
+        unwind_frames_add(frames, sample->ip, 0);
     return end;
 }

@@ -1,6 +1,6 @@
 /* Arbitrary bytes as machine code, and as an expression of an unwind table. */
 #include "arch/disassembler.h"
-#include "arch/frame_shape.h"
+#include "arch/frame_marks.h"
 #include "arch/uprobe.h"
 #include "base/cursor.h"
 #include "fuzz.h"
@@ -29,8 +29,12 @@ static void decode(enum arch arch, enum asm_syntax syntax, const uint8_t *code, 
     instructions_mark_targets(arch, code, size, 0,
                               &(struct target_map){.size = 8 * sizeof bits, .bits = bits});
     struct frame_shape shape;
-    BUG_UNLESS(!frame_shape_infer(arch, code, size, size / 4, &shape) || shape.cfa_offset >= 0);
-    frame_is_entry_code(arch, code, size, 0, size / 2);
+    struct frame_site site = {
+        .arch = arch, .code = code, .size = size, .at = size / 2, .returning = size % 2};
+    BUG_UNLESS(frame_shape_from_function(&site, size % 3 ? SIZE_MAX : 0, &shape) != FRAME_FOUND ||
+               shape.cfa_register < register_roles(arch)->count);
+    frame_is_entry_code(&site, 0);
+    frame_is_stack_bottom(&site);
 }
 
 /* The stack is the input too, at address 0. */
@@ -44,9 +48,12 @@ static void evaluate(struct cursor input)
         ops[count] = (Dwarf_Op){.atom = cursor_u8(&input), .offset = 3 * count};
         ops[count].number = (Dwarf_Word)cursor_sleb128(&input);
     }
-    uint64_t value;
-    dwarf_expression_contents(&(struct unwind_expression){ops, count},
-                              &(struct dwarf_expression_frame){&registers, &memory}, &value);
+    uint64_t value, missed;
+    dwarf_expression_contents(
+        &(struct unwind_expression){ops, count},
+        &(struct dwarf_expression_frame){
+            .registers = &registers, .memory = &memory, .word_size = 8, .missed = &missed},
+        &value);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -136,7 +136,7 @@ void libdw_frames_init(struct libdw_frames *frames, const struct elf_file *file)
     elf_version(EV_CURRENT);
     const struct elf_section *const sections[] = {elf_file_section(file, ".eh_frame_hdr"),
                                                   elf_file_section(file, ".eh_frame")};
-    frames->elf = sections[0] && sections[1] && sections[0] > sections[1]
+    frames->elf = file->is_64 && sections[0] && sections[1] && sections[0] > sections[1]
                       ? reorder_frames(frames, file, sections)
                       : elf_memory((char *)file->data, file->size);
     frames->cfi = frames->elf ? dwarf_getcfi_elf(frames->elf) : NULL;

@@ -25,7 +25,7 @@ DEFINE_AUTO(struct libdw_handle, libdw_handle_close)
 Elf_Data *libdw_handle_section(const struct libdw_handle *handle, const struct elf_file *debug,
                                const char *name);
 
-/* libdw's view of the .eh_frame of a 64-bit file in our byte order. */
+/* libdw's view of the .eh_frame of a file in our byte order. */
 struct libdw_frames {
     Dwarf_CFI *cfi; /* NULL if there is none */
     Elf *elf;

@@ -1,6 +1,6 @@
 #include "binary/dwarf/unwind_table.h"
 
-#include "arch/frame_shape.h"
+#include "arch/frame_marks.h"
 #include "arch/instruction.h"
 #include "base/arena.h"
 #include "base/map.h"
@@ -8,14 +8,17 @@
 #include "base/text.h"
 #include "binary/dwarf/libdw_handle.h"
 
-#include <dwarf.h>
+enum {
+    LONGEST_PROLOGUE = 24 /* instructions */
+};
 
 struct unwind_table {
     struct binary *binary;
     pthread_mutex_t lock; /* for all below: libdw fills its own caches as it goes */
     bool opened, sought_debug_frame, is_go;
     const struct elf_file *file;
-    enum arch arch;
+    enum arch arch; /* of 32-bit x86 too, whose calls and jumps read alike */
+    const struct register_roles *roles;
     struct libdw_frames eh_frame;
     Dwarf_CFI *debug_frame;
     struct libdw_handle *debug;
@@ -31,9 +34,8 @@ enum frame_effort {
 
 /* An instruction, in the segment that holds it. */
 struct code_position {
-    uint64_t address;
-    const uint8_t *code;
-    size_t size, at;
+    uint64_t offset, address;
+    struct frame_site site;
 };
 
 struct unwind_table *unwind_table_create(struct binary *binary)
@@ -62,12 +64,16 @@ static void open_once(struct unwind_table *table)
         return;
     table->opened = true;
     const struct elf_file *file = binary_elf(table->binary);
-    if (!file || !file->is_64 || file->swap || file->arch == ARCH_OTHER)
+    if (!file || file->swap)
+        return;
+    bool is_i386 = file->machine == EM_386;
+    if (!is_i386 && (!file->is_64 || file->arch == ARCH_OTHER))
         return;
     table->file = file;
-    table->arch = file->arch;
-    table->is_go =
-        elf_file_section(file, ".note.go.buildid") || elf_file_section(file, ".go.buildinfo");
+    table->arch = is_i386 ? ARCH_X86_64 : file->arch;
+    table->roles = is_i386 ? register_roles_32(table->arch) : register_roles(table->arch);
+    table->is_go = !is_i386 && (elf_file_section(file, ".note.go.buildid") ||
+                                elf_file_section(file, ".go.buildinfo"));
     if (file->type != ET_REL) /* nothing has relocated a module's */
         libdw_frames_init(&table->eh_frame, file);
 }
@@ -101,14 +107,22 @@ static bool find_place(struct unwind_table *table, uint64_t offset, bool returni
         if (segment->type == PT_LOAD && offset - returning - segment->offset < segment->file_size &&
             segment->offset <= file->size && segment->file_size <= file->size - segment->offset) {
             size_t at = offset - segment->offset;
-            *place = (struct code_position){.address = segment->address + at,
-                                            .code = file->data + segment->offset,
-                                            .size = segment->file_size,
-                                            .at = at};
+            *place = (struct code_position){.offset = offset,
+                                            .address = segment->address + at,
+                                            .site = {.arch = table->arch,
+                                                     .code = file->data + segment->offset,
+                                                     .size = segment->file_size,
+                                                     .at = at,
+                                                     .returning = returning}};
             return true;
         }
     }
     return false;
+}
+
+static bool follows_call(const struct code_position *place)
+{
+    return instruction_ends_in_call(place->site.arch, place->site.code, place->site.at);
 }
 
 /* The caller frees it. */
@@ -131,122 +145,11 @@ Dwarf_Frame *unwind_table_frame(struct unwind_table *table, uint64_t address)
     return table->file ? find_frame(table, address, ANY_TABLE) : NULL;
 }
 
-static union unwind_rule rule_of_kind(enum unwind_rule_kind kind)
-{
-    return (union unwind_rule){.kind = kind};
-}
-
-/* RULE_ROW if the shape does not fit. */
-static union unwind_rule rule_of_shape(const struct frame_shape *shape)
-{
-    union unwind_rule rule = rule_of_kind(shape->cfa_from_fp ? RULE_FROM_FP : RULE_FROM_SP);
-    int64_t return_offset = shape->return_saved ? shape->return_offset : 0;
-    rule.fp_saved = shape->fp_saved;
-    rule.cfa_words = (uint64_t)shape->cfa_offset / 8;
-    rule.return_words = -(uint64_t)return_offset / 8;
-    rule.fp_words = shape->fp_saved ? shape->fp_offset / 8 - return_offset / 8 : 0;
-    bool fits =
-        (int64_t)rule.cfa_words * 8 == shape->cfa_offset &&
-        (int64_t)rule.return_words * -8 == return_offset &&
-        (return_offset != 0) == shape->return_saved &&
-        (!shape->fp_saved || return_offset + (int64_t)rule.fp_words * 8 == shape->fp_offset);
-    return fits ? rule : rule_of_kind(RULE_ROW);
-}
-
-enum saving {
-    SAVING_NONE,
-    SAVING_UNDEFINED,
-    SAVING_AT_CFA,
-    SAVING_OTHER
-};
-
-static enum saving saving_of(Dwarf_Frame *frame, int number, int64_t *offset)
-{
-    Dwarf_Op room[3], *ops;
-    size_t count;
-    if (dwarf_frame_register(frame, number, room, &ops, &count) != 0)
-        return SAVING_OTHER;
-    if (count == 0)
-        return ops ? SAVING_UNDEFINED : SAVING_NONE;
-    if (count != 2 || ops[0].atom != DW_OP_call_frame_cfa || ops[1].atom != DW_OP_plus_uconst)
-        return SAVING_OTHER;
-    *offset = (int64_t)ops[1].number;
-    return SAVING_AT_CFA;
-}
-
-static union unwind_rule rule_of_frame(enum arch arch, Dwarf_Frame *frame)
-{
-    const struct register_roles *roles = register_roles(arch);
-    struct frame_shape shape = {0};
-    bool signal = false;
-    int column = dwarf_frame_info(frame, NULL, NULL, &signal);
-    enum saving return_address = saving_of(frame, column, &shape.return_offset);
-    enum saving fp = saving_of(frame, roles->fp, &shape.fp_offset);
-    if (return_address == SAVING_UNDEFINED)
-        return rule_of_kind(RULE_ROOT);
-
-    Dwarf_Op *cfa;
-    size_t count;
-    if (signal || column != roles->return_address || return_address == SAVING_OTHER ||
-        fp == SAVING_OTHER || dwarf_frame_cfa(frame, &cfa, &count) != 0 || count != 1 ||
-        cfa->atom != DW_OP_bregx || (cfa->number != roles->sp && cfa->number != roles->fp))
-        return rule_of_kind(RULE_ROW);
-    shape.cfa_from_fp = cfa->number == roles->fp;
-    shape.cfa_offset = (int64_t)cfa->number2;
-    shape.return_saved = return_address == SAVING_AT_CFA;
-    shape.fp_saved = fp == SAVING_AT_CFA;
-    /* A frame includes its return address. arm64's lazy binding forgets the words that the PLT
-     * pushed. */
-    if (shape.return_saved && shape.return_offset == 8 && !shape.fp_saved &&
-        shape.cfa_offset < INT32_MAX) {
-        shape.cfa_offset += 16;
-        shape.return_offset = -8;
-    }
-    return rule_of_shape(&shape);
-}
-
 static bool is_stub(const struct unwind_table *table, uint64_t address)
 {
     const struct elf_section *section = elf_file_section_at(table->file, address);
     return section && (strstr(section->name, "plt") || !strcmp(section->name, ".init") ||
                        !strcmp(section->name, ".fini"));
-}
-
-static union unwind_rule rule_of_code(const struct unwind_table *table,
-                                      const struct code_position *place, bool returning)
-{
-    union unwind_rule otherwise = rule_of_kind(table->is_go ? RULE_GO : RULE_NONE);
-    struct frame_shape shape;
-    if ((table->is_go && returning) ||
-        !frame_shape_infer(table->arch, place->code, place->size, place->at, &shape))
-        return otherwise;
-    union unwind_rule rule = rule_of_shape(&shape);
-    rule.inferred = true;
-    return rule.kind == RULE_ROW ? otherwise : rule;
-}
-
-/* What starts a coroutine plants a function's address as a return address, where no call left it.
- */
-static bool is_stack_bottom(struct unwind_table *table, const struct code_position *place)
-{
-    if (frame_is_stack_bottom(table->arch, place->code, place->size, place->at))
-        return true;
-    if (instruction_ends_in_call(table->arch, place->code, place->at))
-        return false;
-    AUTO_FREE Dwarf_Frame *frame = find_frame(table, place->address, OWN_TABLES);
-    return frame && rule_of_frame(table->arch, frame).kind == RULE_ROOT;
-}
-
-/* The loader's entry point has no table. Where there is one, it also tells where that code ends. */
-static bool is_entry_code(struct unwind_table *table, const struct code_position *place,
-                          bool returning)
-{
-    uint64_t entry = table->file->entry;
-    if (!frame_is_entry_code(table->arch, place->code, place->size,
-                             entry - (place->address - place->at), place->at - returning))
-        return false;
-    AUTO_FREE Dwarf_Frame *frame = find_frame(table, entry, OWN_TABLES);
-    return !frame;
 }
 
 /* The end of the chain of frame pointers may be out of sight, on the goroutine's stack. */
@@ -262,84 +165,144 @@ static bool is_go_root(const struct unwind_table *table, uint64_t offset)
     return false;
 }
 
+/* Where the function starts in its segment, or SIZE_MAX. */
+static size_t function_start(const struct unwind_table *table, const struct code_position *place)
+{
+    const struct symbol *function =
+        binary_symbol(table->binary, place->offset - place->site.returning);
+    uint64_t distance = function ? place->offset - function->start : UINT64_MAX;
+    return distance <= place->site.at ? place->site.at - distance : SIZE_MAX;
+}
+
+static enum frame_finding infer_shape(const struct unwind_table *table,
+                                      const struct code_position *place, struct frame_shape *shape)
+{
+    if (!table->file->is_64 || (table->is_go && place->site.returning))
+        return FRAME_UNKNOWN;
+    if (frame_shape_from_exit(&place->site, shape))
+        return FRAME_FOUND;
+    /* Only now is it worth loading symbols. */
+    return table->is_go
+               ? FRAME_UNKNOWN
+               : frame_shape_from_function(&place->site, function_start(table, place), shape);
+}
+
+static union unwind_rule rule_of_code(const struct unwind_table *table,
+                                      const struct code_position *place)
+{
+    union unwind_rule otherwise = unwind_rule_of_kind(table->is_go ? RULE_GO : RULE_NONE);
+    struct frame_shape shape;
+    enum frame_finding finding = infer_shape(table, place, &shape);
+    if (finding != FRAME_FOUND)
+        return finding == FRAME_OUTERMOST ? unwind_rule_of_kind(RULE_ROOT) : otherwise;
+    union unwind_rule rule = unwind_rule_of_shape(table->roles, &shape);
+    rule.inferred = true;
+    return rule.kind == RULE_ROW && table->is_go ? otherwise : rule;
+}
+
+/* What starts a coroutine plants a function's address as a return address, where no call left it.
+ */
+static bool is_stack_bottom(struct unwind_table *table, const struct code_position *place)
+{
+    if (frame_is_stack_bottom(&place->site))
+        return true;
+    if (follows_call(place))
+        return false;
+    AUTO_FREE Dwarf_Frame *frame = find_frame(table, place->address, OWN_TABLES);
+    return frame && unwind_rule_of_frame(table->roles, frame).kind == RULE_ROOT;
+}
+
+/* The loader's entry point has no table. Where there is one, it also tells where that code ends. */
+static bool is_entry_code(struct unwind_table *table, const struct code_position *place)
+{
+    uint64_t entry = table->file->entry;
+    if (!frame_is_entry_code(&place->site, entry - (place->address - place->site.at)))
+        return false;
+    AUTO_FREE Dwarf_Frame *frame = find_frame(table, entry, OWN_TABLES);
+    return !frame;
+}
+
+/* No compiler makes a call without a frame. A trampoline whose table was left empty does. */
+static bool is_frameless(const struct unwind_table *table, union unwind_rule rule)
+{
+    return rule.kind == RULE_FROM_SP &&
+           (table->arch == ARCH_X86_64 ? rule.cfa_words == 1 : !rule.return_words);
+}
+
 static union unwind_rule work_out_rule(struct unwind_table *table, uint64_t offset, bool returning)
 {
     struct code_position place;
     if (!find_place(table, offset, returning, &place))
-        return rule_of_kind(table->file ? RULE_NONE : RULE_NO_BINARY);
+        return unwind_rule_of_kind(table->file ? RULE_NONE : RULE_NO_BINARY);
 
     uint64_t running = place.address - returning;
     AUTO_FREE Dwarf_Frame *frame = find_frame(table, running, OWN_TABLES);
-    union unwind_rule rule = frame ? rule_of_frame(table->arch, frame) : rule_of_kind(RULE_NONE);
+    union unwind_rule rule =
+        frame ? unwind_rule_of_frame(table->roles, frame) : unwind_rule_of_kind(RULE_NONE);
+    bool frameless_call = returning && is_frameless(table, rule);
     /* The usual case must not touch the code, whose pages are not mapped yet. */
-    if (frame && rule.kind != RULE_ROW && (!returning || place.address % 16))
+    if (frame && rule.kind != RULE_ROW && !frameless_call && (!returning || place.address % 16))
         return rule;
-    if (frame_is_signal_return(table->arch, place.code, place.size, place.at))
-        return rule_of_kind(RULE_SIGNAL_RETURN);
-    if (returning && is_stack_bottom(table, &place))
-        return rule_of_kind(RULE_ROOT);
+    if (frame_is_signal_return(&place.site))
+        return unwind_rule_of_kind(RULE_SIGNAL_RETURN);
+    if ((returning && is_stack_bottom(table, &place)) ||
+        (frameless_call && follows_call(&place) && rule_of_code(table, &place).kind == RULE_ROOT))
+        return unwind_rule_of_kind(RULE_ROOT);
     if (frame)
         return rule;
-    if (table->is_go ? is_go_root(table, offset - returning)
-                     : is_entry_code(table, &place, returning))
-        return rule_of_kind(RULE_ROOT);
+    if (table->is_go ? is_go_root(table, offset - returning) : is_entry_code(table, &place))
+        return unwind_rule_of_kind(RULE_ROOT);
     if (!is_stub(table, running))
         frame = find_frame(table, running, DEBUG_FILE_TOO);
-    return frame ? rule_of_frame(table->arch, frame) : rule_of_code(table, &place, returning);
+    if (frame)
+        return unwind_rule_of_frame(table->roles, frame);
+    return returning && !table->is_go && !follows_call(&place) ? rule : rule_of_code(table, &place);
+}
+
+static uint64_t key_of(uint64_t offset, bool returning, bool inferred)
+{
+    return offset << 2 | (uint64_t)inferred << 1 | returning;
 }
 
 union unwind_rule unwind_table_rule(struct unwind_table *table, uint64_t offset, bool returning)
 {
     LOCK_SCOPE(&table->lock);
-    uint64_t *bits = map_at(&table->rules, offset * 2 + returning);
+    uint64_t *bits = map_at(&table->rules, key_of(offset, returning, false));
     if (!*bits)
         *bits = work_out_rule(table, offset, returning).bits;
     return (union unwind_rule){.bits = *bits};
 }
 
-static struct unwind_expression keep(struct unwind_table *table, const Dwarf_Op *ops, size_t count)
+union unwind_rule unwind_table_inferred_rule(struct unwind_table *table, uint64_t offset,
+                                             bool returning)
 {
-    return (struct unwind_expression){arena_copy(&table->arena, ops, count * sizeof *ops), count};
-}
-
-static const struct unwind_row *row_of_frame(struct unwind_table *table, Dwarf_Frame *frame)
-{
-    const struct register_roles *roles = register_roles(table->arch);
-    struct unwind_expression places[REGISTER_COUNT];
-    struct unwind_row head = {0};
-    Dwarf_Op room[3], *ops;
-    size_t count, used = 0;
-    if (dwarf_frame_cfa(frame, &ops, &count) != 0 || count == 0)
-        return NULL;
-    head.cfa = keep(table, ops, count);
-    int column = dwarf_frame_info(frame, NULL, NULL, &head.signal);
-    for (int number = 0; number < roles->count; number++) {
-        /* libdw calls registers undefined that nothing touched, so those count as unchanged. */
-        if (dwarf_frame_register(frame, number == roles->return_address ? column : number, room,
-                                 &ops, &count) != 0 ||
-            count == 0)
-            continue;
-        head.saved |= UINT64_C(1) << number;
-        places[used++] = keep(table, ops, count);
-    }
-    struct unwind_row *row = arena_alloc(&table->arena, sizeof *row + used * sizeof *places);
-    *row = head;
-    memcpy(row->places, places, used * sizeof *places);
-    return row;
+    LOCK_SCOPE(&table->lock);
+    uint64_t *bits = map_at(&table->rules, key_of(offset, returning, true));
+    struct code_position place;
+    if (!*bits)
+        *bits = find_place(table, offset, returning, &place) ? rule_of_code(table, &place).bits
+                                                             : unwind_rule_of_kind(RULE_NONE).bits;
+    return (union unwind_rule){.bits = *bits};
 }
 
 const struct unwind_row *unwind_table_row(struct unwind_table *table, uint64_t offset,
-                                          bool returning)
+                                          bool returning, bool inferred)
 {
     LOCK_SCOPE(&table->lock);
-    const struct unwind_row *row = map_get_pointer(&table->rows, offset - returning);
+    uint64_t key = key_of(offset, returning, inferred);
+    const struct unwind_row *row = map_get_pointer(&table->rows, key);
     struct code_position place;
+    struct frame_shape shape;
     if (row || !find_place(table, offset, returning, &place))
         return row;
-    AUTO_FREE Dwarf_Frame *frame = find_frame(table, place.address - returning, OWN_TABLES);
-    row = frame ? row_of_frame(table, frame) : NULL;
+    if (!inferred) {
+        AUTO_FREE Dwarf_Frame *frame = find_frame(table, place.address - returning, OWN_TABLES);
+        row = frame ? unwind_row_of_frame(table->roles, frame, &table->arena) : NULL;
+    } else if (infer_shape(table, &place, &shape) == FRAME_FOUND) {
+        row = unwind_row_of_shape(&shape, &table->arena);
+    }
     if (row)
-        map_set_pointer(&table->rows, offset - returning, row);
+        map_set_pointer(&table->rows, key, row);
     return row;
 }
 
@@ -351,17 +314,51 @@ bool unwind_table_is_return_address(struct unwind_table *table, uint64_t offset)
         return true;
     LOCK_SCOPE(&table->lock);
     struct code_position place;
-    return find_place(table, offset, true, &place) &&
-           instruction_ends_in_call(table->arch, place.code, place.at);
+    return find_place(table, offset, true, &place) && follows_call(&place);
+}
+
+bool unwind_table_is_planted(struct unwind_table *table, uint64_t offset)
+{
+    LOCK_SCOPE(&table->lock);
+    struct code_position place;
+    if (!find_place(table, offset, false, &place))
+        return false;
+    const struct elf_section *section = elf_file_section_at(table->file, place.address);
+    if (section && !(section->flags & SHF_EXECINSTR))
+        return false;
+    return function_start(table, &place) == place.site.at || frame_never_returns(&place.site);
+}
+
+bool unwind_table_find_in_callee(struct unwind_table *table, uint64_t offset, uint64_t bytes,
+                                 uint64_t *found)
+{
+    LOCK_SCOPE(&table->lock);
+    struct code_position place;
+    const struct frame_site *site = &place.site;
+    size_t at;
+    if (!find_place(table, offset, true, &place) || !frame_direct_callee(site, &at) ||
+        is_stub(table, place.address + (at - site->at)))
+        return false;
+    for (unsigned i = 0; i < LONGEST_PROLOGUE && at < site->size; i++) {
+        *found = offset + (at - site->at);
+        union unwind_rule rule = work_out_rule(table, *found, false);
+        if (rule.kind == RULE_FROM_SP && 8 * (uint64_t)rule.cfa_words == bytes)
+            return true;
+        struct instruction next =
+            instruction_decode(site->arch, site->code + at, site->size - at, at);
+        if (!instruction_falls_through(&next))
+            break;
+        at += next.length;
+    }
+    return false;
 }
 
 bool unwind_table_frame_size(struct unwind_table *table, uint64_t offset, bool returning,
                              uint64_t *bytes)
 {
-    const struct symbol *function = binary_symbol(table->binary, offset - returning);
     LOCK_SCOPE(&table->lock);
     struct code_position place;
-    return function && find_place(table, offset, returning, &place) && table->arch == ARCH_X86_64 &&
-           frame_size_below_pointer(place.code, place.size, place.at - (offset - function->start),
-                                    place.at, bytes);
+    return find_place(table, offset, returning, &place) && table->arch == ARCH_X86_64 &&
+           frame_size_below_pointer(place.site.code, place.site.size, function_start(table, &place),
+                                    place.site.at, bytes);
 }

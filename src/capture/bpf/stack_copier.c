@@ -22,6 +22,10 @@ enum {
     ALL_RINGS_SIZE = 256 << 20,
 };
 
+_Static_assert(sizeof(struct copy_wishes) == sizeof(struct stack_wishes) &&
+                   COPY_PROBE_NOTES == STACK_PROBE_NOTES && (int)COPY_RED_ZONE == STACK_RED_ZONE,
+               "the eBPF program has its own definitions");
+
 struct stack_copier {
     struct stack_copy_program program;
     VEC(struct copy_ring) rings; /* by CPU */
@@ -97,7 +101,7 @@ static struct error *open_rings(struct stack_copier *copier, const struct target
     while (size > SMALLEST_RING && size * target->cpus.count > ALL_RINGS_SIZE)
         size /= 2;
     *copier->program.settings =
-        (struct copy_settings){.guess = FIRST_GUESS, .ring_size = (uint32_t)size};
+        (struct copy_settings){.wishes.guess = FIRST_GUESS, .ring_size = (uint32_t)size};
     copier->ready = epoll_create1(EPOLL_CLOEXEC);
     VEC_FOREACH (cpu, &target->cpus) {
         struct ebpf_ring *ring = &copier->rings.items[*cpu].buffer;
@@ -237,18 +241,19 @@ static size_t gather(const struct copy_piece *const *pieces, size_t count, uint6
         size += pieces[i]->size;
     struct stack_part *parts = xmalloc(size), *last = NULL;
     uint8_t *bytes = (uint8_t *)(parts + count);
-    for (size_t i = 0; i < count && budget; i++) {
+    for (size_t i = 0; i < count; i++) {
         const struct copy_piece *piece = pieces[i];
-        if (!piece->size)
+        bool is_note = piece->address & STACK_PROBE_NOTES;
+        uint64_t taken = is_note ? piece->size : MIN(piece->size, budget);
+        if (!taken)
             continue;
-        uint64_t taken = MIN(piece->size, budget);
         if (!last || last->address + last->size != piece->address) {
             last = &parts[overflow->count++];
             *last = (struct stack_part){.address = piece->address, .size = 0, .bytes = bytes};
         }
         bytes = mempcpy(bytes, piece->bytes, taken);
         last->size += taken;
-        budget -= taken;
+        budget -= is_note ? 0 : taken;
     }
     overflow->parts = parts;
     return size;
@@ -263,21 +268,38 @@ size_t stack_copier_write(struct stack_copier *copier, const struct copied_sampl
                     sample->set_index, &copier->pieces);
     const struct copy_piece *const *piece = copier->pieces.items;
     size_t left = copier->pieces.count, start = out->length, size = 0;
-    if (left && piece[left - 1]->guessed)
-        overflow.guess = &copier->program.settings->guess;
-
-    uint64_t room = MIN(sample->room - 3 * WORD - sizeof overflow, sample->limit), copied = 0;
-    out_word(out, 0);
-    for (; left && (*piece)->address == sample->sp + copied && copied + (*piece)->size <= room;
-         piece++, left--) {
-        out_bytes(out, (*piece)->bytes, (*piece)->size);
-        copied += (*piece)->size;
+    if (left) {
+        overflow.wishes = (struct stack_wishes *)&copier->program.settings->wishes;
+        overflow.guessed = piece[left - 1]->guessed;
     }
+    for (size_t i = 0; i < left; i++)
+        overflow.reaches_top |=
+            piece[i]->at_top && piece[i]->address - sample->sp + piece[i]->size <= sample->limit;
+
+    uint8_t red_zone[STACK_RED_ZONE];
+    uint64_t room = MIN(sample->room - 3 * WORD - sizeof overflow - sizeof red_zone, sample->limit);
+    uint64_t copied = 0;
+    out_word(out, 0);
+    for (; left; piece++, left--) {
+        uint64_t below = sample->sp - (*piece)->address;
+        bool in_red_zone = below - 1 < sizeof red_zone - overflow.red_zone_size;
+        below = in_red_zone ? MIN(below, (*piece)->size) : 0;
+        uint64_t above = (*piece)->size - below;
+        if ((!in_red_zone && (*piece)->address != sample->sp + copied) || copied + above > room)
+            break;
+        memcpy(red_zone + overflow.red_zone_size, (*piece)->bytes, below);
+        overflow.red_zone_size += below;
+        out_bytes(out, (*piece)->bytes + below, above);
+        copied += above;
+    }
+    if (overflow.red_zone_size && !copied)
+        overflow.red_zone_size = 0; /* it may not reach up to the stack pointer */
     if (left)
         size = gather(piece, left, sample->limit - copied, &overflow);
     *allocated = (void *)overflow.parts;
     out_bytes(out, &overflow, sizeof overflow);
-    out_repeat(out, '\0', (ptrdiff_t)(ALIGN_UP(copied, WORD) - copied));
+    out_bytes(out, red_zone, overflow.red_zone_size);
+    out_repeat(out, '\0', (ptrdiff_t)(-(copied + overflow.red_zone_size) % WORD));
     uint64_t field_size = out->length - start - WORD;
     memcpy(out->data + start, &field_size, sizeof field_size);
     out_word(out, copied);

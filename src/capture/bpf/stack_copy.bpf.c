@@ -1,6 +1,7 @@
 /* Runs in the kernel just before a sample is written, and copies the thread's live stack into a
  * ring. It only copies: the sample itself is the kernel's, and unwinding is done in user space. */
 #include "stack_copy_abi.h"
+#include "stack_copy_kernel.h"
 
 #include <linux/bpf.h>
 #include <stdbool.h>
@@ -11,76 +12,21 @@
 /* The kernel lets only programs under a GPL-compatible licence read memory. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* The fields that we use. libbpf finds where the running kernel has them. */
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct list_head {
-    struct list_head *next;
-};
-struct mm_struct {
-    unsigned long start_stack, start_brk, brk;
-};
-struct vm_area_struct {
-    unsigned long vm_start, vm_end;
-};
-struct file {
-    void *private_data;
-};
-struct fdtable {
-    struct file **fd;
-};
-struct files_struct {
-    struct fdtable *fdt;
-};
-struct perf_buffer {
-    struct {
-        long unused; /* clang 19 crashes on a member of an empty type */
-    } head;
-};
-enum perf_event_state {
-    PERF_EVENT_STATE_ACTIVE = 1
-};
-struct perf_event {
-    struct list_head event_entry;
-    enum perf_event_state state;
-    struct perf_event *parent;
-    struct task_struct *owner;
-    struct perf_buffer *rb;
-};
-struct perf_event_context {
-    struct list_head event_list;
-};
-struct thread_struct {
-    unsigned long fsbase;
-    struct {
-        unsigned long tp_value;
-    } uw;
-};
-struct task_struct {
-    int pid, tgid;
-    struct mm_struct *mm;
-    struct files_struct *files;
-    unsigned long sas_ss_sp, sas_ss_size;
-    struct perf_event_context *perf_event_ctxp;
-    struct thread_struct thread;
-};
-struct task_struct___before_6_2 {
-    struct perf_event_context *perf_event_ctxp[2];
-};
-#pragma clang attribute pop
-
 /* Words of struct pt_regs, and the distance in a signal frame from uc_stack to the saved sp. */
 #ifdef FOR_aarch64
 enum {
     SP_WORD = 31,
     GOROUTINE_WORD = 28,
-    SAVED_SP_OFFSET = 416
+    SAVED_SP_OFFSET = 416,
+    RED_ZONE = 0
 };
 #define THREAD_POINTER thread.uw.tp_value
 #else
 enum {
     SP_WORD = 19,
     GOROUTINE_WORD = 1,
-    SAVED_SP_OFFSET = 144
+    SAVED_SP_OFFSET = 144,
+    RED_ZONE = COPY_RED_ZONE
 };
 #define THREAD_POINTER thread.fsbase
 #endif
@@ -91,6 +37,9 @@ enum {
     LARGEST_STACK_MAPPING = 16 << 20,
     LARGEST_SIGNAL_FRAME = 32 << 10,
     MOST_EVENTS = 4096,
+    MOST_STACKS = 6,
+    MOST_PROBED_RETURNS = 64,
+    OWN_STACK_GUESS = 8 << 10, /* of the thread's own stack, while it runs on another */
 };
 
 struct {
@@ -121,6 +70,7 @@ struct stack_copy {
     __u64 position, sp;
     __u64 next, top;
     __u32 cpu, ring_size;
+    __u64 sampled_top;
     __u8 first, guessed;
     __u8 in_hole; /* then the next page is tried before room is taken for it */
 };
@@ -139,6 +89,18 @@ static __always_inline __u64 user_word(__u64 address)
     return word;
 }
 
+static __always_inline void describe(struct copy_piece *piece, const struct stack_copy *copy,
+                                     __u64 address, __u64 size)
+{
+    *piece = (struct copy_piece){.position = copy->position,
+                                 .sp = copy->sp,
+                                 .address = address,
+                                 .size = size,
+                                 .first = copy->first,
+                                 .guessed = copy->guessed,
+                                 .at_top = address + size == copy->sampled_top};
+}
+
 /* The verifier wants a constant `room`. A page that was never touched cannot be read, and is left
  * out. Waking the reader costs an interrupt, so that waits until a sixteenth of the ring is full.
  */
@@ -152,8 +114,7 @@ static __always_inline void send(struct stack_copy *copy, void *ring, __u64 used
     if (size > room ||
         (room && bpf_probe_read_user(piece->bytes, size, (const void *)copy->next) != 0))
         size = 0;
-    *piece =
-        (struct copy_piece){copy->position, copy->sp, copy->next, size, copy->first, copy->guessed};
+    describe(piece, copy, copy->next, size);
     copy->first = 0;
     copy->in_hole = !size;
     __u64 step = copy->ring_size / 16;
@@ -190,9 +151,10 @@ static long copy_page(__u32 index, void *context)
 
 static __always_inline void copy_range(struct stack_copy *copy, __u64 sp, __u64 top, __u64 limit)
 {
-    copy->next = sp;
+    copy->next = sp - RED_ZONE;
+    copy->in_hole = 0;
     copy->top = top - sp < limit ? top : sp + limit;
-    bpf_loop(limit / COPY_PAGE + 2, copy_page, copy, 0);
+    bpf_loop(limit / COPY_PAGE + 3, copy_page, copy, 0);
 }
 
 struct bounds {
@@ -207,7 +169,8 @@ static long note_mapping(struct task_struct *task, struct vm_area_struct *mappin
 }
 
 /* Where the stack that `sp` is on began, or 0 if it lies somewhere in a heap. */
-static __always_inline __u64 top_of_stack(struct task_struct *task, __u64 sp, __u64 limit)
+static __always_inline __u64 top_of_stack(struct task_struct *task, __u64 sp, __u64 limit,
+                                          bool *is_go)
 {
     struct mm_struct *memory = BPF_CORE_READ(task, mm);
     __u64 top = BPF_CORE_READ(memory, start_stack);
@@ -225,8 +188,10 @@ static __always_inline __u64 top_of_stack(struct task_struct *task, __u64 sp, __
     if (goroutine > COPY_PAGE &&
         bpf_probe_read_user(&bounds, sizeof bounds, (const void *)goroutine) == 0 &&
         bounds.low <= sp && sp < bounds.high && bounds.high - bounds.low >= 2048 &&
-        ((bounds.high - bounds.low) & (bounds.high - bounds.low - 1)) == 0)
+        ((bounds.high - bounds.low) & (bounds.high - bounds.low - 1)) == 0) {
+        *is_go = true;
         return bounds.high;
+    }
     if (below_thread_data)
         return top;
     if ((sp >= BPF_CORE_READ(memory, start_brk) && sp < BPF_CORE_READ(memory, brk)) ||
@@ -255,6 +220,103 @@ static long find_signal_frame(__u32 index, void *context)
     return 1;
 }
 
+struct stack_search {
+    struct stack_copy copy;
+    __u64 sp; /* of the stack to copy next */
+    __u64 first_sp, first_end;
+};
+
+struct link_search {
+    __u64 sp, end;
+    __u64 to;
+};
+
+static long find_link(__u32 index, void *context)
+{
+    struct link_search *search = context;
+    __u32 zero = 0;
+    const struct copy_settings *wanted = bpf_map_lookup_elem(&settings, &zero);
+    if (!wanted)
+        return 1;
+    __u64 slot = index & (COPY_LINKS - 1), from = wanted->wishes.links[slot].from;
+    if (from < search->sp || from > search->end)
+        return 0;
+    search->to = wanted->wishes.links[slot].to;
+    return 1;
+}
+
+/* Tables may lead from one stack to another. The unwinder says where they have so far. Until it
+ * has, the likely place is the outer end of the thread's own stack. */
+static long copy_stack(__u32 index, void *context)
+{
+    struct stack_search *search = context;
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 zero = 0;
+    const struct copy_settings *wanted = bpf_map_lookup_elem(&settings, &zero);
+    if (!wanted)
+        return 1;
+    bool is_go = false;
+    __u64 sp = search->sp, top = top_of_stack(task, sp, wanted->limit, &is_go);
+    search->copy.guessed |= !top;
+    if (!index)
+        search->copy.sampled_top = top;
+    copy_range(&search->copy, sp, top ? top : sp + wanted->wishes.guess, wanted->limit);
+    struct link_search link = {.sp = sp, .end = search->copy.top};
+    __u32 links = wanted->wishes.link_count;
+    bpf_loop(links < COPY_LINKS ? links : COPY_LINKS, find_link, &link, 0);
+    if (!index) {
+        __u64 own = BPF_CORE_READ(task, pid) == BPF_CORE_READ(task, tgid)
+                        ? BPF_CORE_READ(task, mm, start_stack)
+                        : BPF_CORE_READ(task, THREAD_POINTER);
+        search->first_sp = sp;
+        search->first_end = link.end;
+        if (!link.to && !is_go && own && (own < sp || own > top))
+            link.to = own - OWN_STACK_GUESS;
+    }
+    search->sp = link.to;
+    return !link.to || (link.to >= sp && link.to < link.end) ||
+           (link.to >= search->first_sp && link.to < search->first_end);
+}
+
+static __always_inline void send_note(struct stack_copy *copy, __u64 key, __u64 value)
+{
+    __u32 cpu = copy->cpu;
+    void *ring = bpf_map_lookup_elem(&rings, &cpu);
+    struct copy_piece *piece =
+        ring ? bpf_ringbuf_reserve(ring, sizeof *piece + sizeof value, 0) : 0;
+    if (!piece)
+        return;
+    describe(piece, copy, COPY_PROBE_NOTES | key, sizeof value);
+    *(__u64 *)piece->bytes = value;
+    bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
+}
+
+static long note_probed_return(__u32 index, void *context)
+{
+    struct stack_search *search = context;
+    struct return_instance *pending = (void *)search->sp;
+    if (!pending)
+        return 1;
+    send_note(&search->copy, BPF_CORE_READ(pending, stack), BPF_CORE_READ(pending, orig_ret_vaddr));
+    search->sp = (__u64)BPF_CORE_READ(pending, next);
+    return 0;
+}
+
+/* What user probes have taken out of the thread's registers and stack. */
+static __always_inline void note_probes(struct task_struct *task, struct stack_search *search)
+{
+    if (!bpf_core_field_exists(task->utask) || search->copy.first)
+        return;
+    struct uprobe_task *probed = BPF_CORE_READ(task, utask);
+    if (!probed)
+        return;
+    __u64 slot = BPF_CORE_READ(probed, xol_vaddr);
+    if (slot)
+        send_note(&search->copy, 0, BPF_CORE_READ(probed, vaddr) - slot);
+    search->sp = (__u64)BPF_CORE_READ(probed, return_instances);
+    bpf_loop(MOST_PROBED_RETURNS, note_probed_return, search, 0);
+}
+
 static __always_inline void copy_stacks(const struct copy_settings *wanted,
                                         const struct copy_cpu *cpu, __u64 sp)
 {
@@ -264,23 +326,22 @@ static __always_inline void copy_stacks(const struct copy_settings *wanted,
     if ((__s64)sp <= 0)
         sp = kernel_word((const __u64 *)bpf_task_pt_regs(task) + SP_WORD);
     struct perf_buffer *sample_ring = (void *)cpu->sample_ring;
-    struct stack_copy copy = {.position = kernel_word(&sample_ring->head),
-                              .sp = sp,
-                              .cpu = bpf_get_smp_processor_id(),
-                              .ring_size = wanted->ring_size,
-                              .first = 1};
+    struct stack_search search = {.copy = {.position = kernel_word(&sample_ring->head),
+                                           .sp = sp,
+                                           .cpu = bpf_get_smp_processor_id(),
+                                           .ring_size = wanted->ring_size,
+                                           .first = 1},
+                                  .sp = sp};
     struct signal_search signal = {BPF_CORE_READ(task, sas_ss_sp), BPF_CORE_READ(task, sas_ss_size),
                                    sp};
     if (sp - signal.base < signal.size) {
-        copy_range(&copy, sp, signal.base + signal.size, wanted->limit);
+        copy_range(&search.copy, sp, signal.base + signal.size, wanted->limit);
         bpf_loop(LARGEST_SIGNAL_FRAME / 16, find_signal_frame, &signal, 0);
-        sp = signal.interrupted_sp;
-        if (!sp)
-            return;
+        search.sp = signal.interrupted_sp;
     }
-    __u64 top = top_of_stack(task, sp, wanted->limit);
-    copy.guessed = !top;
-    copy_range(&copy, sp, top ? top : sp + wanted->guess, wanted->limit);
+    if (search.sp)
+        bpf_loop(MOST_STACKS, copy_stack, &search, 0);
+    note_probes(task, &search);
 }
 
 struct owner_search {

@@ -4,15 +4,25 @@
 #include <linux/types.h>
 
 enum {
-    COPY_PAGE = 4096
+    COPY_PAGE = 4096,
+    COPY_RED_ZONE = 128,
+    COPY_LINKS = 16
 };
+
+#define COPY_PROBE_NOTES 0x4000000000000000ULL /* STACK_PROBE_NOTES */
 
 /* The one element of the `settings` map. */
 struct copy_settings {
     __u32 limit; /* bytes from the stack pointer on */
-    __u32 guess; /* the same, for a stack whose top is not known */
     __u32 ring_size;
     __u32 loader_tgid; /* as the kernel numbers it */
+    __u32 padding;
+    struct copy_wishes { /* a struct stack_wishes */
+        __u32 guess, link_count;
+        struct {
+            __u64 from, to;
+        } links[COPY_LINKS];
+    } wishes;
 };
 
 /* By CPU, in the `cpus` map. The addresses are the kernel's. */
@@ -30,7 +40,8 @@ struct copy_piece {
     __u16 size;   /* 0 if the page could not be read */
     __u8 first;   /* begins a copy */
     __u8 guessed; /* the copy ends at `guess` */
-    __u32 padding;
+    __u8 at_top;  /* it is the last of the sampled stack, and none was left out for lack of room */
+    __u8 padding[3];
     __u8 bytes[];
 };
 

@@ -1,0 +1,16 @@
+/* Sequences of instructions that give a frame a special meaning. */
+#pragma once
+
+#include "arch/frame_shape.h"
+
+/* Whether it is one of the two instructions that return from a signal handler. */
+bool frame_is_signal_return(const struct frame_site *site);
+/* Whether it belongs to the start-up code at code[entry], which calls and never returns. */
+bool frame_is_entry_code(const struct frame_site *site, size_t entry);
+/* Whether it is what a C library puts at the bottom of a coroutine's or a thread's stack. */
+bool frame_is_stack_bottom(const struct frame_site *site);
+
+/* Whether a call to code[*callee] comes just before it. */
+bool frame_direct_callee(const struct frame_site *site, size_t *callee);
+/* Whether a call through a register or memory does. */
+bool frame_follows_computed_call(const struct frame_site *site);
