@@ -7,7 +7,8 @@
 
 enum {
     MAX_ENTRY_BYTES = 160,
-    MAX_EXIT_BYTES = 24
+    MAX_EXIT_BYTES = 24,
+    MAX_CLONE_BYTES = 48
 };
 
 static struct instruction decode(const struct frame_site *site, size_t at)
@@ -40,7 +41,7 @@ bool frame_is_signal_return(const struct frame_site *site)
     return false;
 }
 
-bool frame_is_entry_code(const struct frame_site *site, size_t entry)
+bool frame_is_entry_code(const struct frame_site *site, size_t entry, bool is_program)
 {
     size_t at = site->at - site->returning;
     bool calls = false;
@@ -48,7 +49,8 @@ bool frame_is_entry_code(const struct frame_site *site, size_t entry)
         struct instruction instruction = decode(site, next);
         next += instruction.length;
         calls |= instruction.kind == INSTRUCTION_CALL;
-        if (instruction.kind == INSTRUCTION_JUMP || instruction.kind == INSTRUCTION_TRAP)
+        if (instruction.kind == INSTRUCTION_JUMP || instruction.kind == INSTRUCTION_TRAP ||
+            (is_program && instruction.kind == INSTRUCTION_RETURN))
             return calls && at < next;
         if (instruction.kind == INSTRUCTION_RETURN || instruction.kind == INSTRUCTION_INVALID)
             break;
@@ -98,6 +100,21 @@ static bool ends_thread(const struct frame_site *site)
             break;
         exits |= names_exit_call(site, next);
         next += instruction.length;
+    }
+    return false;
+}
+
+bool frame_starts_thread(const struct frame_site *site)
+{
+    struct frame_site next = *site;
+    bool follows_system_call = site->arch == ARCH_X86_64
+                                   ? starts_with(site, site->at - 2, "\x0f\x05", 2)
+                                   : starts_with(site, site->at - 4, "\x01\0\0\xd4", 4);
+    while (follows_system_call && next.at < site->size && next.at - site->at < MAX_CLONE_BYTES) {
+        struct instruction instruction = decode(site, next.at);
+        next.at += instruction.length;
+        if (instruction.kind == INSTRUCTION_CALL)
+            return ends_thread(&next);
     }
     return false;
 }

@@ -140,6 +140,17 @@ static enum unwind_end walk_again(struct unwind_walk *walk)
     return overwritten ? walk_slowly(walk, CAREFUL) : end;
 }
 
+/* clone() returns in both threads, and only its result, in register 0, tells the new one. */
+static bool is_new_thread(const struct unwind_walk *walk)
+{
+    const struct registers *registers = &walk->input->registers;
+    struct unwind_frame frame;
+    return registers_have(registers, 0) && !registers->values[0] && walk->frames.count &&
+           walk_find_code(walk, &frame, walk->frames.addresses[0], false) &&
+           binary_traits(frame.code.binary)->is_file &&
+           unwind_table_starts_thread(binary_unwind_table(frame.code.binary), frame.code.offset);
+}
+
 static bool deserves_care(enum unwind_end end, size_t frame_count)
 {
     if (end == UNWIND_DUMP_ENDED)
@@ -172,6 +183,10 @@ enum unwind_end unwind_stack(struct unwinder *unwinder, const struct unwind_spac
         if (!input->memory.dump.size && !input->memory.overflow.count &&
             (end == UNWIND_DUMP_ENDED || end == UNWIND_OTHER_STACK))
             end = UNWIND_NO_STACK;
+        if (end != UNWIND_WHOLE && is_new_thread(&walk)) {
+            walk.frames.count = 1;
+            end = UNWIND_WHOLE;
+        }
         if (deserves_care((enum unwind_end)end, walk.frames.count))
             end = (int)walk_again(&walk);
     } else if (input->chain_count) {

@@ -106,7 +106,7 @@ def test_frame_pointers_lead_on_from_the_end_of_the_dump(record, build):
 
 @pytest.mark.parametrize("shape, reason",
                          [("smashed", "unmapped address"), ("bottomless", "stack deeper than its dump"),
-                          ("alternate", "stack deeper than its dump")])
+                          ("alternate", "caller on another stack")])
 def test_cut_stack_sits_under_its_reason(sonde, record, shapes, shape, reason):
     assert share(ending_in(record(shapes, shape, 100), "spin"), rf"\[cut: {reason}\];.*burn;spin") == 1
     report = sonde("report", "--stdio", "-g", "none", "--sort", "sym")

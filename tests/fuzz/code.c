@@ -33,7 +33,8 @@ static void decode(enum arch arch, enum asm_syntax syntax, const uint8_t *code, 
         .arch = arch, .code = code, .size = size, .at = size / 2, .returning = size % 2};
     BUG_UNLESS(frame_shape_from_function(&site, size % 3 ? SIZE_MAX : 0, &shape) != FRAME_FOUND ||
                shape.cfa_register < register_roles(arch)->count);
-    frame_is_entry_code(&site, 0);
+    frame_is_entry_code(&site, 0, true);
+    frame_starts_thread(&site);
     frame_is_stack_bottom(&site);
 }
 

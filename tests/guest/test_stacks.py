@@ -1,7 +1,8 @@
 """Unwinding and the stack copier on other kernels, and on arm64."""
 import pytest
 
-from support.stacks import MAIN, NO_FRAME_POINTERS, assert_same_chains, assert_true_stacks, ending_in, share, stacks
+from support.stacks import (FOREIGN_STACKS, MAIN, NO_FRAME_POINTERS, assert_foreign_stacks, assert_same_chains,
+                            assert_true_stacks, ending_in, share, stacks)
 
 CLOCK = ("-e", "cpu-clock", "-F", "200")
 NO_TABLES = ("-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
@@ -16,6 +17,12 @@ def record(guest, options, *arguments):
 def test_copied_stacks_are_whole(each_guest, shape):
     assert_true_stacks(record(each_guest, CLOCK, shape, 200), shape, least=1)
     assert "eBPF, up to" in each_guest.sonde("report", "--stdio", "--health").stdout
+
+
+@pytest.mark.parametrize("shape", FOREIGN_STACKS)
+def test_foreign_frames(each_guest, shape):
+    each_guest.sonde("record", "-g", *CLOCK, "--", each_guest.build("foreign_frames.c"), shape)
+    assert_foreign_stacks(stacks(each_guest.sonde), shape)
 
 
 def test_tracepoint_with_a_filter(each_guest):

@@ -19,6 +19,20 @@ TRUE_STACKS = {
     "coroutine": r"[^;\[]+;coroutine_body;sparse;frame_40k;burn;spin",
     "jit": rf"{MAIN};jit;[^;]+;burn;spin",
 }
+# The same for the shapes of tests/programs/foreign_frames.c, whose last frame is the busy one.
+FOREIGN_STACKS = {
+    **{shape: f"{MAIN};{shape}" for shape in ("other_register", "stored_pointer", "wrong_table", "red_zone")},
+    "switched": f"{MAIN};switch_stack;spin",
+    "zero": "body;spin",
+    "planted": "finish;body;spin",
+    "unnamed": "finish;body;spin",
+    "trampoline": "trampoline;body;spin",
+}
+
+
+def assert_foreign_stacks(found, shape):
+    busy = ending_in(found, FOREIGN_STACKS[shape].rpartition(";")[2])
+    assert share(busy, FOREIGN_STACKS[shape]) == 1, busy.most_common(3)
 
 
 def stacks(sonde, data="perf.data"):

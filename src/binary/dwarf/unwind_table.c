@@ -8,6 +8,9 @@
 #include "base/text.h"
 #include "binary/dwarf/libdw_handle.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 enum {
     LONGEST_PROLOGUE = 24 /* instructions */
 };
@@ -16,6 +19,7 @@ struct unwind_table {
     struct binary *binary;
     pthread_mutex_t lock; /* for all below: libdw fills its own caches as it goes */
     bool opened, sought_debug_frame, is_go;
+    bool is_image;
     const struct elf_file *file;
     enum arch arch; /* of 32-bit x86 too, whose calls and jumps read alike */
     const struct register_roles *roles;
@@ -58,12 +62,25 @@ void unwind_table_destroy(struct unwind_table *table)
     free(table);
 }
 
+/* A runtime's saved code, such as a Lisp core, has frame pointers as its JIT code does. */
+static bool is_saved_image(const struct binary *binary)
+{
+    struct stat status;
+    char magic[SELFMAG];
+    if (binary_build_id(binary)->size || !binary_traits(binary)->is_file ||
+        stat(binary_path(binary), &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    AUTO_CLOSE int fd = open(binary_path(binary), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return read(fd, magic, sizeof magic) == sizeof magic && memcmp(magic, ELFMAG, SELFMAG) != 0;
+}
+
 static void open_once(struct unwind_table *table)
 {
     if (table->opened)
         return;
     table->opened = true;
     const struct elf_file *file = binary_elf(table->binary);
+    table->is_image = !file && is_saved_image(table->binary);
     if (!file || file->swap)
         return;
     bool is_i386 = file->machine == EM_386;
@@ -216,7 +233,8 @@ static bool is_stack_bottom(struct unwind_table *table, const struct code_positi
 static bool is_entry_code(struct unwind_table *table, const struct code_position *place)
 {
     uint64_t entry = table->file->entry;
-    if (!frame_is_entry_code(&place->site, entry - (place->address - place->site.at)))
+    if (!frame_is_entry_code(&place->site, entry - (place->address - place->site.at),
+                             table->file->type == ET_EXEC))
         return false;
     AUTO_FREE Dwarf_Frame *frame = find_frame(table, entry, OWN_TABLES);
     return !frame;
@@ -233,7 +251,7 @@ static union unwind_rule work_out_rule(struct unwind_table *table, uint64_t offs
 {
     struct code_position place;
     if (!find_place(table, offset, returning, &place))
-        return unwind_rule_of_kind(table->file ? RULE_NONE : RULE_NO_BINARY);
+        return unwind_rule_of_kind(table->file || table->is_image ? RULE_NONE : RULE_NO_BINARY);
 
     uint64_t running = place.address - returning;
     AUTO_FREE Dwarf_Frame *frame = find_frame(table, running, OWN_TABLES);
@@ -314,7 +332,7 @@ bool unwind_table_is_return_address(struct unwind_table *table, uint64_t offset)
         return true;
     LOCK_SCOPE(&table->lock);
     struct code_position place;
-    return find_place(table, offset, true, &place) && follows_call(&place);
+    return table->is_image || (find_place(table, offset, true, &place) && follows_call(&place));
 }
 
 bool unwind_table_is_planted(struct unwind_table *table, uint64_t offset)
@@ -327,6 +345,13 @@ bool unwind_table_is_planted(struct unwind_table *table, uint64_t offset)
     if (section && !(section->flags & SHF_EXECINSTR))
         return false;
     return function_start(table, &place) == place.site.at || frame_never_returns(&place.site);
+}
+
+bool unwind_table_starts_thread(struct unwind_table *table, uint64_t offset)
+{
+    LOCK_SCOPE(&table->lock);
+    struct code_position place;
+    return find_place(table, offset, false, &place) && frame_starts_thread(&place.site);
 }
 
 bool unwind_table_find_in_callee(struct unwind_table *table, uint64_t offset, uint64_t bytes,

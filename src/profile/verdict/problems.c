@@ -80,6 +80,9 @@ const char *health_cut_remedy(const struct event_health *event, enum unwind_end 
         return "record with -g, which keeps some 8,000 frames, or choose a max-stack";
     case UNWIND_NO_STACK:
         return "sample less often, or set SONDE_STACKS=dump";
+    case UNWIND_OTHER_STACK:
+    case UNWIND_PROBED:
+        return "record as root with plain -g, which also copies other stacks and what probes hide";
     default:
         return USE_FRAME_POINTERS;
     }
