@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "binary/dwarf/libdw_handle.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 enum {
@@ -67,10 +66,10 @@ static bool is_saved_image(const struct binary *binary)
 {
     struct stat status;
     char magic[SELFMAG];
-    if (binary_build_id(binary)->size || !binary_traits(binary)->is_file ||
-        stat(binary_path(binary), &status) != 0 || !S_ISREG(status.st_mode))
+    AUTO_CLOSE int fd = -1;
+    if (binary_build_id(binary)->size || !binary_traits(binary)->is_file)
         return false;
-    AUTO_CLOSE int fd = open(binary_path(binary), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    error_free(file_open_regular(binary_path(binary), &fd, &status));
     return read(fd, magic, sizeof magic) == sizeof magic && memcmp(magic, ELFMAG, SELFMAG) != 0;
 }
 
