@@ -1,6 +1,7 @@
 /* Frames that no compiler makes. `foreign_frames SHAPE` spends some CPU time under one of them. */
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define FUNCTION __attribute__((noipa, used))
 #define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
@@ -68,7 +69,7 @@ FUNCTION static void spin(long rounds)
 FUNCTION static void body(long rounds)
 {
     spin(rounds);
-    __builtin__exit(0);
+    _exit(0);
 }
 
 static void **new_stack(void *return_address)
