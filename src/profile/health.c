@@ -119,6 +119,9 @@ static void add_entry(struct health_survey *survey, struct event_health *event,
         return;
     }
     health_amount_add(key->leaf->label ? &event->waits : &event->sampled, amount);
+    if (key->leaf->label &&
+        text_equals(key->leaf->label, wait_mark_label(WAIT_MARK + WAIT_BLOCKED_UNSEEN)))
+        event->blind_waits += amount.weight;
     if (options->stacks != STACKS_NONE && !options->branches &&
         survey->profile->events.items[key->event].has_stacks)
         add_stack(survey, event, key, amount);

@@ -25,6 +25,7 @@ struct event_health {
     bool is_expected;             /* it is a fault for it to have no samples */
     struct health_amount sampled; /* at random */
     struct health_amount waits;   /* measured, so without sampling error */
+    uint64_t blind_waits;         /* the weight of those whose stacks could not be taken */
     uint64_t gaps[GAP_CAUSE_COUNT];
     struct health_amount stacks[UNWIND_END_COUNT];
     struct health_amount unchecked; /* frame-pointer chains, which may stop anywhere */

@@ -37,7 +37,7 @@ struct recorder {
     struct off_cpu_tracker *off_cpu; /* NULL without --wall */
     struct stored_notes *notes;      /* NULL but for `trace record` */
     VEC(struct marked_block) round;
-    struct record_verdict verdict;
+    struct profile_health health;
 };
 
 static void recorder_deinit(struct recorder *recorder)
@@ -51,7 +51,7 @@ static void recorder_deinit(struct recorder *recorder)
     record_encoder_deinit(&recorder->record_encoder);
     live_destroy(recorder->live);
     VEC_FREE(&recorder->round);
-    health_deinit(&recorder->verdict.health);
+    health_deinit(&recorder->health);
 }
 
 static bool is_switch(uint32_t type)
@@ -69,7 +69,7 @@ static void take_notes(struct recorder *recorder, const struct sample *next)
 static void write_sample(struct recorder *recorder, const struct sample *sample,
                          const struct callchain *chain)
 {
-    verdict_count(&recorder->verdict, &recorder->record_encoder.events.items[sample->event->index],
+    verdict_count(&recorder->health, &recorder->record_encoder.events.items[sample->event->index],
                   sample, chain);
     output_sample(recorder->output, sample, chain);
 }
@@ -107,7 +107,7 @@ static struct error *take_other(struct recorder *recorder, const void *record)
     TRY(sideband_decode(recorder->recording, record, 0, &other));
     if (recorder->off_cpu)
         off_cpu_observe(recorder->off_cpu, &other);
-    recorder->verdict.health.throttles += other.type == PERF_RECORD_THROTTLE;
+    recorder->health.throttles += other.type == PERF_RECORD_THROTTLE;
     if (!is_switch(other.type) || recorder->options->live.sampling.switch_events)
         output_record(recorder->output, record);
     return NULL;
@@ -225,7 +225,6 @@ static void prepare_off_cpu(struct recorder *recorder)
         options.sees_switches |= recorder->record_encoder.events.items[i].is_wall_switch;
     }
     recorder->off_cpu = off_cpu_create(&options);
-    recorder->verdict.lacks_blocking_stacks = !options.sees_switches;
 }
 
 static bool is_standard_output(const char *path)
@@ -253,7 +252,7 @@ static struct error *prepare(struct recorder *recorder)
                                                     .no_time = options->no_time,
                                                     .overwrite = options->overwrite};
     TRY(record_encoder_init(&recorder->record_encoder, recorder->live, &record_encoder));
-    verdict_init(&recorder->verdict, &recorder->record_encoder);
+    verdict_init(&recorder->health, &recorder->record_encoder);
     if (recorder->record_encoder.any_unwinds)
         recorder->callchains = callchains_create(recorder->recording);
     if (options->trace_plan)
@@ -281,9 +280,9 @@ static void tell(struct recorder *recorder, struct output_totals totals)
     out_printf(&text, " (%" PRIu64 " samples) ]\n", totals.samples);
     out_flush(&text);
     if (recorder->symbol_saver && totals.files == 1)
-        symbol_saver_add_unnamed(recorder->symbol_saver, &recorder->verdict.health);
+        symbol_saver_add_unnamed(recorder->symbol_saver, &recorder->health);
     if (!recorder->options->no_verdict)
-        verdict_warn(&recorder->verdict, recorder->live);
+        verdict_warn(&recorder->health, recorder->live);
 }
 
 struct error *recorder_run(const struct recorder_options *options, struct recorder_result *result)

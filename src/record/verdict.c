@@ -3,23 +3,24 @@
 #include "capture/counter_totals.h"
 #include "perfdata/wait_mark.h"
 
-void verdict_init(struct record_verdict *verdict, const struct record_encoder *encoder)
+void verdict_init(struct profile_health *health, const struct record_encoder *encoder)
 {
     VEC_FOREACH (event, &encoder->recording.events)
-        health_add_event(&verdict->health, *event);
+        health_add_event(health, *event);
 }
 
-void verdict_count(struct record_verdict *verdict, const struct encoded_event *event,
+void verdict_count(struct profile_health *health, const struct encoded_event *event,
                    const struct sample *sample, const struct callchain *chain)
 {
-    struct event_health *all = &verdict->health.all;
-    struct event_health *judged = &verdict->health.events.items[event->in_file->index];
+    struct event_health *all = &health->all;
+    struct event_health *judged = &health->events.items[event->in_file->index];
     struct health_amount amount = {1, MAX(sample->period, 1)};
     if (gap_mark_label(sample->ip)) {
         judged->gaps[sample->ip - GAP_MARK] += amount.weight;
         return;
     }
     health_amount_add(wait_mark_label(sample->ip) ? &judged->waits : &judged->sampled, amount);
+    judged->blind_waits += sample->ip == WAIT_MARK + WAIT_BLOCKED_UNSEEN ? amount.weight : 0;
     health_amount_add(&all->sampled, (struct health_amount){1, 1});
     if (!chain || !chain->count)
         return;
@@ -39,9 +40,8 @@ static void add_multiplexing(struct profile_health *health, struct live_capture 
     }
 }
 
-void verdict_warn(struct record_verdict *verdict, struct live_capture *live)
+void verdict_warn(struct profile_health *health, struct live_capture *live)
 {
-    struct profile_health *health = &verdict->health;
     struct live_losses losses = live_losses(live);
     health->lost = losses.samples;
     health->loss_counts = losses.loss_counts;
@@ -52,8 +52,5 @@ void verdict_warn(struct record_verdict *verdict, struct live_capture *live)
     add_multiplexing(health, live);
     AUTO_VEC string_vec problems = {0};
     health_problems(health, &problems);
-    if (verdict->lacks_blocking_stacks)
-        VEC_PUSH(&problems, "waiting time is per thread, without the stacks that blocked, which "
-                            "need CAP_PERFMON or kernel.perf_event_paranoid=1");
     health_warn_of(&problems, "");
 }

@@ -131,7 +131,9 @@ def test_a_measured_wait_has_no_sampling_error(sonde, tmp_path):
 
 
 def test_waits_alone_are_samples(unprivileged):
-    assert not re.search("no samples|only", unprivileged("record", "--wall", "--", "sleep", "0.3").stderr)
+    told = unprivileged("record", "--wall", "--", "sleep", "0.3").stderr
+    assert not re.search("no samples|only", told)
+    assert ("without the stacks that blocked" in told) == ("without the stacks" in unprivileged("report").stderr)
 
 
 @pytest.mark.parametrize("stacks", ["dwarf", "fp"])

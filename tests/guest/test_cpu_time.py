@@ -30,7 +30,9 @@ def test_a_cpu_that_comes_online(each_x86_guest):
         assert "on a CPU that came online" in result.stderr
         assert gaps(guest.sonde)["[not sampled: CPU came online]"] > 25
     again = guest.sonde("record", "-F", "200", "--", "sh", "-c", script)
-    assert "came online" not in again.stderr and shares(guest.sonde)["after_exec"] > 25
+    found = shares(guest.sonde)
+    assert "came online" not in again.stderr and found["after_exec"] > found["before_exec"], found.most_common(5)
+    print(found.most_common(6))
 
 
 def test_a_whole_cpu_that_goes_and_comes_back(guest):
@@ -41,7 +43,7 @@ def test_a_whole_cpu_that_goes_and_comes_back(guest):
 
 def test_throttling(guest):
     command = ["record", "-c", "500000", "--", guest.build("cpu_work.c"), "spin", "600"]
-    guest.sh("echo 250 >/proc/sys/kernel/perf_event_max_sample_rate")
+    guest.sh("cd /proc/sys/kernel; echo 99 >perf_cpu_time_max_percent; echo 250 >perf_event_max_sample_rate")
     assert "raise kernel.perf_event_max_sample_rate" in guest.sonde(*command).stderr
     assert gaps(guest.sonde)["[not sampled: throttled]"] > 30
     guest.sh("echo 100000 >/proc/sys/kernel/perf_event_max_sample_rate")

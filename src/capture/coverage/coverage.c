@@ -1,6 +1,7 @@
 #include "capture/coverage/coverage.h"
 
 #include "base/clock.h"
+#include "base/parallel.h"
 #include "capture/coverage/missed_threads.h"
 #include "capture/coverage/privileged_exec.h"
 
@@ -11,9 +12,10 @@
 
 struct coverage {
     struct coverage_options options;
-    struct map late_sets; /* by id: an index plus one */
-    struct map cpu_ids;   /* of the late counters on whole CPUs */
-    bool displaces;       /* the stack copier runs outside the sampling interrupt */
+    struct map late_sets;       /* by id: an index plus one */
+    struct map cpu_ids;         /* of the late counters on whole CPUs */
+    bool displaces;             /* the stack copier runs outside the sampling interrupt */
+    pthread_mutex_t clock_lock; /* events are switched while other threads drain the rings */
     struct reconciler reconciler;
     struct cpu_takeover takeover;
     struct privileged_execs execs;
@@ -44,6 +46,7 @@ static void read_at_switch(void *context, const struct counter_set *set, bool on
     struct coverage *coverage = context;
     if (set != coverage->reconciler.set)
         return;
+    LOCK_SCOPE(&coverage->clock_lock);
     reconciler_read(&coverage->reconciler, on);
     coverage->has_reading = true;
 }
@@ -54,6 +57,7 @@ struct coverage *coverage_create(const struct coverage_options *options)
     struct coverage *coverage = NEW(struct coverage);
     *coverage = (struct coverage){
         .options = *options,
+        .clock_lock = PTHREAD_MUTEX_INITIALIZER,
         .takeover = {.counters = counters, .copier = options->copier, .clock = options->clock},
         .execs = {.counters = counters}};
     if (options->reconciles)
@@ -115,8 +119,10 @@ static void note_fork(struct coverage *coverage, const struct task_record *task)
     coverage->reconciler.live_threads++;
     coverage->reconciler.births += !samples_whole_cpus(coverage);
     missed_threads_note_birth(&coverage->missed, task->tid);
-    if (coverage->reconciler.set && task->pid != task->parent_pid)
-        target_clock_add_child(&coverage->reconciler.clock, task->pid);
+    if (!coverage->reconciler.set || task->pid == task->parent_pid)
+        return;
+    LOCK_SCOPE(&coverage->clock_lock);
+    target_clock_add_child(&coverage->reconciler.clock, task->pid);
 }
 
 static void note_exit(struct coverage *coverage, const struct task_record *task, int cpu)

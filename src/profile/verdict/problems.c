@@ -182,6 +182,9 @@ static void add_event_problems(struct profile_health *health, const struct event
                                   gap_percent(event, cause), gap_kinds[cause].where,
                                   gap_kinds[cause].remedy));
     }
+    if (percent_of(event->blind_waits, health_observed(event).weight) >= UNNAMED_PERCENT)
+        VEC_PUSH(problems, "waiting time is per thread, without the stacks that blocked, which "
+                           "need CAP_PERFMON or kernel.perf_event_paranoid=1");
     const char *const others[] = {cut_problem(health, event), unnamed_problem(health, event),
                                   count_problem(health, event)};
     for (size_t i = 0; i < COUNT_OF(others); i++)
