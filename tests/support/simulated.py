@@ -137,6 +137,14 @@ class SimulatedMachine:
         """`env`, with other counts for some encodings: {0x3c: 1000}."""
         return {**self.env, "SIMULATED_COUNTS": "".join(f",{code:x}={count}" for code, count in counts.items())}
 
+    def with_samples(self, addresses=()):
+        """`env`, in which samples also get what only hardware gives; branches need it.
+
+        A precise sample has the address of the sample before it, and a data source, a latency and one of `addresses`
+        in turn. A call stack of branches follows the frame pointers. Counts in samples keep the ratios of the counts.
+        """
+        return {**self.env, "SIMULATED_SAMPLES": 1, "SIMULATED_ADDRESSES": ",".join(f"{at:x}" for at in addresses)}
+
     def attempts(self):
         """The hardware events that were asked for since the last call, as dicts. See log_open() for the keys."""
         lines = self.log.read_text().splitlines()

@@ -2,7 +2,6 @@
 #define _GNU_SOURCE
 #include "simulation.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -13,22 +12,23 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define REAL(name)                                                                                 \
-    ({                                                                                             \
-        static __typeof__(name) *real;                                                             \
-        real ? real : (real = dlsym(RTLD_NEXT, #name));                                            \
-    })
-
 enum {
     MOST_DESCRIPTORS = 16384,
-    RUN_NS = 10000000,
 };
 
 static struct simulated_event events[MOST_DESCRIPTORS];
 
-static struct simulated_event *event_of(int fd)
+struct simulated_event *simulated_event_of(int fd)
 {
     return fd >= 0 && fd < MOST_DESCRIPTORS && events[fd].open ? &events[fd] : NULL;
+}
+
+struct simulated_event *simulated_event_with_id(uint64_t id)
+{
+    for (int fd = 0; fd < MOST_DESCRIPTORS; fd++)
+        if (events[fd].id == id)
+            return &events[fd];
+    return NULL;
 }
 
 static void log_open(const struct simulated_event *event, int group_fd, int code)
@@ -56,6 +56,8 @@ static void turn_into_clock(struct perf_event_attr *attr)
     attr->config = PERF_COUNT_SW_CPU_CLOCK;
     attr->config1 = attr->config2 = attr->branch_sample_type = 0;
     attr->precise_ip = 0;
+    if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
+        attr->exclude_callchain_user = 0;
     attr->sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
 }
 
@@ -77,7 +79,7 @@ static long open_event(struct perf_event_attr *asked, int pid, int cpu, int grou
     memcpy(&backing, asked, asked->size && asked->size <= sizeof backing ? asked->size : 64);
     struct simulated_event event = {
         .open = true, .fd = -1, .pid = pid, .cpu = cpu, .attr = backing.attr};
-    struct simulated_event *leader = event_of(group_fd);
+    struct simulated_event *leader = simulated_event_of(group_fd);
     event.leader = leader ? leader : &event;
     /* The kernel looks at the flags before the event. */
     int code = flags & ~0xf ? EINVAL : simulated_init(&event);
@@ -120,8 +122,9 @@ long syscall(long number, ...)
 
 int close(int fd)
 {
-    struct simulated_event *event = event_of(fd);
+    struct simulated_event *event = simulated_event_of(fd);
     if (event) {
+        simulated_move_records();
         struct simulated_event *leader = event->leader;
         unsigned kept = 0;
         for (unsigned i = 0; i < leader->member_count; i++)
@@ -175,7 +178,7 @@ static void replace_counts(const struct simulated_event *event, uint64_t *words)
 ssize_t read(int fd, void *buffer, size_t size)
 {
     ssize_t got = REAL(read)(fd, buffer, size);
-    const struct simulated_event *event = event_of(fd);
+    const struct simulated_event *event = simulated_event_of(fd);
     if (got > 0 && event && has_fixed_counts(event->leader))
         replace_counts(event, buffer);
     return got;

@@ -280,6 +280,12 @@ int simulated_init(struct simulated_event *event)
     return code;
 }
 
+bool simulated_is_precise(const struct simulated_event *event)
+{
+    const struct simulated_driver *driver = event->pmu->driver;
+    return driver->init == ibs_init || (driver->init == intel_init && event->attr.precise_ip);
+}
+
 unsigned simulated_core_kinds(void)
 {
     unsigned kinds = 0;
@@ -305,6 +311,8 @@ uint64_t simulated_count(const struct simulated_event *event)
         return 15000000;
     if (driver->topdown_metrics && event->code == INTEL_SLOTS)
         return slots;
+    if (driver->generic && event->code == driver->generic[PERF_COUNT_HW_BRANCH_MISSES])
+        return 50000;
     if (event->counters >= METRIC(0))
         return slots / 100 * topdown_percent[__builtin_ctzll(event->counters) - 48];
     uint64_t mixed = (event->code + event->attr.config1 * 1000003 + 1) * 0x9e3779b97f4a7c15;

@@ -3,13 +3,22 @@
  * samples. tests/support/simulated.py describes the machines and the environment. */
 #pragma once
 
+#include <dlfcn.h>
 #include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+#define REAL(name)                                                                                 \
+    ({                                                                                             \
+        static __typeof__(name) *real;                                                             \
+        real ? real : (real = dlsym(RTLD_NEXT, #name));                                            \
+    })
+
 enum {
-    MOST_MEMBERS = 64
+    MOST_MEMBERS = 64,
+    MOST_ADDED_BYTES = 1024, /* to a sample */
+    RUN_NS = 10000000,
 };
 
 struct simulated_event;
@@ -42,7 +51,13 @@ struct simulated_event {
     struct simulated_event *leader;
     struct simulated_event *members[MOST_MEMBERS]; /* a leader's, itself first */
     unsigned member_count;
+    uint64_t samples, last_ip;
+    uint64_t ring_sample_type; /* of the events that write to its ring */
 };
+
+/* NULL for a descriptor or an id that is not an event's. */
+struct simulated_event *simulated_event_of(int fd);
+struct simulated_event *simulated_event_with_id(uint64_t id);
 
 /* Chooses the event's PMU as the kernel would, and returns 0 or an errno value. */
 int simulated_init(struct simulated_event *event);
@@ -50,3 +65,8 @@ int simulated_init(struct simulated_event *event);
 uint64_t simulated_count(const struct simulated_event *event);
 /* How many kinds of core share the run. */
 unsigned simulated_core_kinds(void);
+/* Whether it samples by PEBS or IBS. */
+bool simulated_is_precise(const struct simulated_event *event);
+
+void simulated_move_records(void);
+void simulated_rewrite(struct simulated_event *event, const uint64_t *sample, uint64_t *rewritten);
