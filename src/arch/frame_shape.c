@@ -105,7 +105,11 @@ static enum exit_search find_exit(const struct frame_site *site, struct frame_sh
             result = MIN(result, EXIT_UNKNOWN);
             continue;
         }
-        bool sure = !suspect && path.doubt != DOUBT_COMPUTED_JUMP;
+        /* A context switch returns on the stack that its argument gives, and not to its caller. */
+        const struct register_roles *roles = register_roles(site->arch);
+        bool switches =
+            found.cfa_register != roles->sp && !(roles->preserved >> found.cfa_register & 1);
+        bool sure = !suspect && !switches && path.doubt != DOUBT_COMPUTED_JUMP;
         if (sure || result != EXIT_DOUBTFUL)
             *shape = found;
         if (sure)

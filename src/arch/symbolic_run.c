@@ -160,6 +160,21 @@ static bool enters_lazy_binding(const struct symbolic_run *run, size_t at)
            arm64_word(run->code + at - 16) == 0xa9bf7bf0; /* stp x16, x30, [sp, #-16]! */
 }
 
+/* Context switches on x86-64 return by popping an address into a register, and jumping there. */
+static bool jumps_to_popped_word(const struct symbolic_run *run, const struct symbolic_path *path,
+                                 unsigned length)
+{
+    static const uint8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+    const uint8_t *end = run->code + path->at + length;
+    if (run->arch != ARCH_X86_64 || length > 3 || end[-2] != 0xff || (end[-1] & 0xf8) != 0xe0)
+        return false;
+    unsigned number = numbers[(end[-1] & 7) + 8 * (length == 3 && end[-3] == 0x41)];
+    struct symbolic_value slot = symbolic_plus(path->registers[register_roles(run->arch)->sp], -8);
+    int64_t distance;
+    return symbolic_distance(path->registers[number], symbolic_load(path, slot), &distance) &&
+           !distance;
+}
+
 /* Runs to the end of a basic block, and queues what follows. Returns true if the path has ended. */
 static bool follow(struct symbolic_run *run, struct symbolic_path *path)
 {
@@ -179,6 +194,8 @@ static bool follow(struct symbolic_run *run, struct symbolic_path *path)
         apply_all(roles, path, &effects);
         if (effects.leaves && enters_lazy_binding(run, path->at))
             path->registers[roles->sp] = symbolic_plus(path->registers[roles->sp], 16);
+        if (computed && path->releasing && jumps_to_popped_word(run, path, instruction.length))
+            path->registers[roles->sp] = symbolic_plus(path->registers[roles->sp], -8);
         if (effects.leaves || instruction.kind == INSTRUCTION_RETURN ||
             (computed && path->releasing))
             return true;
