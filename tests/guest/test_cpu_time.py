@@ -31,8 +31,7 @@ def test_a_cpu_that_comes_online(each_x86_guest):
         assert gaps(guest.sonde)["[not sampled: CPU came online]"] > 25
     again = guest.sonde("record", "-F", "200", "--", "sh", "-c", script)
     found = shares(guest.sonde)
-    assert "came online" not in again.stderr and found["after_exec"] > found["before_exec"], found.most_common(5)
-    print(found.most_common(6))
+    assert "came online" not in again.stderr and found["after_exec"] > found["before_exec"]
 
 
 def test_a_whole_cpu_that_goes_and_comes_back(guest):

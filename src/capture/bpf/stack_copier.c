@@ -155,6 +155,7 @@ struct error *stack_copier_create(struct counters *counters, const struct sampli
                                 tracing));
     raise_descriptor_limit();
     TRY(open_rings(copier, counters->target));
+    copier->program.settings->target_tag = VEC_LAST(&counters->sets).attr.config1;
     take_over(copier, counters, options);
     if (!copier->program.settings->limit)
         return error_new("these events take no eBPF program");

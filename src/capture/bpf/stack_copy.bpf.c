@@ -2,6 +2,7 @@
  * ring. It only copies: the sample itself is the kernel's, and unwinding is done in user space. */
 #include "stack_copy_abi.h"
 #include "stack_copy_kernel.h"
+#include "target_tag.h"
 
 #include <linux/bpf.h>
 #include <stdbool.h>
@@ -36,7 +37,6 @@ enum {
     SHALLOW_STACK = 32 << 10,   /* not worth a closer look */
     LARGEST_STACK_MAPPING = 16 << 20,
     LARGEST_SIGNAL_FRAME = 32 << 10,
-    MOST_EVENTS = 4096,
     MOST_STACKS = 6,
     MOST_PROBED_RETURNS = 64,
     OWN_STACK_GUESS = 8 << 10, /* of the thread's own stack, while it runs on another */
@@ -344,27 +344,6 @@ static __always_inline void copy_stacks(const struct copy_settings *wanted,
     note_probes(task, &search);
 }
 
-struct owner_search {
-    struct list_head *head, *at;
-    __u32 tgid;
-    bool found;
-};
-
-static long find_our_event(__u32 index, void *context)
-{
-    struct owner_search *search = context;
-    struct list_head *at = search->at;
-    at = BPF_CORE_READ(at, next);
-    search->at = at;
-    if (!at || at == search->head)
-        return 1;
-    struct perf_event *event = (void *)at - bpf_core_field_offset(struct perf_event, event_entry);
-    struct perf_event *parent = BPF_CORE_READ(event, parent);
-    event = parent ? parent : event;
-    search->found = (__u32)BPF_CORE_READ(event, owner, tgid) == search->tgid;
-    return search->found;
-}
-
 /* A tracepoint's program runs for every task that passes it. The target's are those with our
  * events. */
 static __always_inline bool is_target(const struct copy_settings *wanted,
@@ -373,20 +352,7 @@ static __always_inline bool is_target(const struct copy_settings *wanted,
     struct perf_event *witness = (void *)cpu->witness;
     if (witness)
         return BPF_CORE_READ(witness, state) == PERF_EVENT_STATE_ACTIVE;
-    if (cpu->all_tasks)
-        return true;
-    struct task_struct *task = (void *)bpf_get_current_task();
-    struct perf_event_context *events;
-    if (bpf_core_field_exists(task->perf_event_ctxp))
-        events = BPF_CORE_READ(task, perf_event_ctxp);
-    else /* the software context, which always has our event for mappings and tasks */
-        events = BPF_CORE_READ((struct task_struct___before_6_2 *)task, perf_event_ctxp[1]);
-    /* The loader has events of its own, for the rings. */
-    if (!events || (__u32)BPF_CORE_READ(task, tgid) == wanted->loader_tgid)
-        return false;
-    struct owner_search search = {&events->event_list, &events->event_list, wanted->loader_tgid};
-    bpf_loop(MOST_EVENTS, find_our_event, &search, 0);
-    return search.found;
+    return cpu->all_tasks || has_tagged_event(wanted->target_tag);
 }
 
 /* Returns 1, which lets the kernel write the sample. */
@@ -422,15 +388,13 @@ int on_probe(void *context)
 SEC("raw_tp")
 int register_event(const __u64 *arguments)
 {
-    __u32 zero = 0, number = arguments[0], fd = arguments[1], role = arguments[2];
-    struct copy_settings *wanted = bpf_map_lookup_elem(&settings, &zero);
+    __u32 number = arguments[0], fd = arguments[1], role = arguments[2];
     struct copy_cpu *cpu = bpf_map_lookup_elem(&cpus, &number);
-    if (!wanted || !cpu)
+    if (!cpu)
         return 0;
     struct task_struct *task = (void *)bpf_get_current_task();
     struct file *file = (void *)kernel_word(BPF_CORE_READ(task, files, fdt, fd) + fd);
     struct perf_event *event = BPF_CORE_READ(file, private_data);
-    wanted->loader_tgid = BPF_CORE_READ(task, tgid);
     if (role == COPY_ROLE_WITNESS)
         cpu->witness = (__u64)event;
     cpu->all_tasks |= role == COPY_ROLE_RING_OF_ALL_TASKS;

@@ -1,4 +1,4 @@
-/* The kernel's structures, for stack_copy.bpf.c. */
+/* The kernel's structures, for stack_copy.bpf.c and target_tag.h. */
 #pragma once
 
 /* The fields that we use. libbpf finds where the running kernel has them. */
@@ -29,11 +29,13 @@ struct perf_buffer {
 enum perf_event_state {
     PERF_EVENT_STATE_ACTIVE = 1
 };
+struct perf_event_attr {
+    __u64 config1;
+};
 struct perf_event {
+    struct perf_event_attr attr;
     struct list_head event_entry;
     enum perf_event_state state;
-    struct perf_event *parent;
-    struct task_struct *owner;
     struct perf_buffer *rb;
 };
 struct perf_event_context {
