@@ -15,7 +15,7 @@ enum {
 struct copy_settings {
     __u32 limit; /* bytes from the stack pointer on */
     __u32 ring_size;
-    __u64 target_tag; /* see target_tag.h */
+    __u64 target_tag;    /* see target_tag.h */
     struct copy_wishes { /* a struct stack_wishes */
         __u32 guess, link_count;
         struct {

@@ -100,6 +100,25 @@ static void put_functions(const struct summary_writer *summary)
     }
 }
 
+/* If most of the time in user code has no line, says why for the hottest of that. */
+static void put_lack_of_lines(const struct summary_writer *summary,
+                              const struct profile_table *table)
+{
+    struct binary *hottest = NULL;
+    uint64_t with_lines = 0, without = 0;
+    VEC_FOREACH (row, &table->rows) {
+        const struct code_location *leaf = row->subject.key->leaf;
+        if (!leaf->binary || leaf->level != LEVEL_USER)
+            continue;
+        bool has_line = location_frames(summary->profile->locations, leaf)->frames->file;
+        *(has_line ? &with_lines : &without) += row->costs->self;
+        hottest = hottest || has_line ? hottest : leaf->binary;
+    }
+    if (without > with_lines && without > table->totals->self / LEAST_SHARE)
+        out_textf(summary->out, "\nThe hot code in %s has no line information: %s.\n",
+                  binary_name(hottest), binary_remedies(hottest)->lines);
+}
+
 static void put_lines(const struct summary_writer *summary)
 {
     const struct profile *profile = summary->profile;
@@ -108,24 +127,18 @@ static void put_lines(const struct summary_writer *summary)
     AUTO_PTR(source_files_destroy)
     struct source_files *sources = source_files_create(&(struct source_options){0});
     const struct table_row *rows[LINE_ROWS];
-    struct binary *lacks_lines = NULL;
     size_t count = 0, places = strlen("Line");
+    put_lack_of_lines(summary, table);
     VEC_FOREACH (row, &table->rows) {
         if (count == summary->line_rows || row->costs->self <= table->totals->self / LEAST_SHARE)
             break;
         if (location_frames(profile->locations, row->subject.key->leaf)->frames->file) {
             rows[count++] = row;
             places = MAX(places, text_width(row->cells[0]));
-        } else if (!lacks_lines && row->subject.key->leaf->level == LEVEL_USER) {
-            lacks_lines = row->subject.key->leaf->binary;
         }
     }
-    if (!count) {
-        if (lacks_lines)
-            out_textf(summary->out, "\nThe hot code in %s has no line information: %s.\n",
-                      binary_name(lacks_lines), binary_remedies(lacks_lines)->lines);
+    if (!count)
         return;
-    }
     places = MIN(places, WIDEST_PLACE);
     out_printf(summary->out, "\n%*s  Line\n", SHARE_WIDTH, "Self");
     for (size_t i = 0; i < count; i++) {
