@@ -21,7 +21,8 @@ def test_copied_stacks_are_whole(each_guest, shape):
 
 @pytest.mark.parametrize("shape", FOREIGN_STACKS)
 def test_foreign_frames(each_guest, shape):
-    each_guest.sonde("record", "-g", *CLOCK, "--", each_guest.build("foreign_frames.c"), shape)
+    program = each_guest.build("foreign_frames.c", "-DROUNDS=50000000")
+    each_guest.sonde("record", "-g", *CLOCK, "--", program, shape)
     assert_foreign_stacks(stacks(each_guest.sonde), shape)
 
 

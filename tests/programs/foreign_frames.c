@@ -6,13 +6,16 @@
 #define FUNCTION __attribute__((noipa, used))
 #define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
 #define ASSEMBLY(name, body)                                                                       \
-    __asm__(".text; .p2align 4; .type " #name ",%function; " #name ":" body "; .size " #name       \
-            ",.-" #name);                                                                          \
+    __asm__(".text; .p2align 4; .globl " #name "; .type " #name ",%function; " #name ":" body      \
+            "; .size " #name ",.-" #name);                                                         \
     void name(long rounds, void *top, void (*function)(long))
 #define TABLE(body) ".cfi_startproc;" body "; .cfi_endproc"
 
+#ifndef ROUNDS
+#define ROUNDS 150000000
+#endif
+
 enum {
-    ROUNDS = 150000000,
     STACK_SIZE = 1 << 18
 };
 

@@ -247,9 +247,8 @@ static long find_link(__u32 index, void *context)
 
 /* Tables may lead from one stack to another. The unwinder says where they have so far. Until it
  * has, the likely place is the outer end of the thread's own stack. */
-static long copy_stack(__u32 index, void *context)
+static __always_inline bool copy_one_stack(__u32 index, struct stack_search *search)
 {
-    struct stack_search *search = context;
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 zero = 0;
     const struct copy_settings *wanted = bpf_map_lookup_elem(&settings, &zero);
@@ -276,6 +275,18 @@ static long copy_stack(__u32 index, void *context)
     search->sp = link.to;
     return !link.to || (link.to >= sp && link.to < link.end) ||
            (link.to >= search->first_sp && link.to < search->first_end);
+}
+
+/* Returns 1 after the last. The verifier checks a global function once, by itself. As the body of
+ * a loop, its own loops would be more than Linux 6.12 can check. */
+__noinline int copy_stack(__u32 index, struct stack_search *shared)
+{
+    if (!shared)
+        return 1;
+    struct stack_search search = *shared;
+    bool is_last = copy_one_stack(index, &search);
+    *shared = search;
+    return is_last;
 }
 
 static __always_inline void send_note(struct stack_copy *copy, __u64 key, __u64 value)
@@ -339,8 +350,8 @@ static __always_inline void copy_stacks(const struct copy_settings *wanted,
         bpf_loop(LARGEST_SIGNAL_FRAME / 16, find_signal_frame, &signal, 0);
         search.sp = signal.interrupted_sp;
     }
-    if (search.sp)
-        bpf_loop(MOST_STACKS, copy_stack, &search, 0);
+    for (__u32 i = 0; i < MOST_STACKS && search.sp && !copy_stack(i, &search); i++)
+        continue;
     note_probes(task, &search);
 }
 
