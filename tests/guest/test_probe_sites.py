@@ -30,8 +30,8 @@ def test_an_entry_moves_off_an_unsafe_instruction_on_arm64(arm64_guest):
     guest = arm64_guest
     program = guest.build("probe_awkward.c")
     check_moved(guest.sonde, guest.run, program, ["vector_literal", "ignored_literal", "ignored_hint"], "%x0")
-    for point, reason in [("only_unsafe", "'ldxr'"), ("only_unsafe+4", "retry for ever"), ("asks_kernel+4", "'svc'"),
-                          ("vector_literal+20", "a constant")]:
+    for point, reason in [("only_unsafe+0", "'ldxr'"), ("only_unsafe+4", "retry for ever"),
+                          ("asks_kernel+4", "'svc'"), ("vector_literal+20", "a constant")]:
         assert reason in guest.sonde.fails("stat", "--probe", point, program)
 
 
