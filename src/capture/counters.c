@@ -103,7 +103,7 @@ static int open_with_fallback(struct counters *counters, struct counter_set *set
         attr->precise_ip = 3;
     attr_set_size(&set->full_attr);
     int fd = open_once(set, place, group_fd);
-    while (fd < 0 && event_open_fallback(set, -fd, &counters->arena))
+    while (fd < 0 && event_open_fallback(set, place->cpu, -fd, &counters->arena))
         fd = open_once(set, place, group_fd);
     if (fd >= 0)
         return fd;
@@ -137,7 +137,8 @@ static struct error *unschedulable(const struct counter_set *leader, size_t size
 static void split_group(struct counters *counters, size_t leader)
 {
     for (size_t i = leader, end = counters_group_end(counters, leader); i < end; i++)
-        counters->sets.items[i].leader = (uint32_t)i;
+        if (!counters->sets.items[i].event->needs_leader)
+            counters->sets.items[i].leader = (uint32_t)i;
 }
 
 /* Decides about a set that the kernel refused at a place. With `regrouped`, its group has changed
@@ -159,7 +160,7 @@ static struct error *handle_refusal(struct counters *counters, struct counter_se
     struct counter_set *leader = &counters->sets.items[set->leader];
     if (!set->counters.count) {
         *regrouped = true;
-        if (set != leader && opens_alone(counters, set, place)) {
+        if (set != leader && !set->event->needs_leader && opens_alone(counters, set, place)) {
             if (!set->event->weak_group && !leader->event->weak_group)
                 return unschedulable(leader,
                                      counters_group_end(counters, set->leader) - set->leader);

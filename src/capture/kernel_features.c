@@ -61,7 +61,7 @@ struct kernel_features kernel_features_probe(void)
     };
 }
 
-bool event_open_fallback(struct counter_set *set, int code, struct arena *arena)
+bool event_open_fallback(struct counter_set *set, int cpu, int code, struct arena *arena)
 {
     struct perf_event_attr *attr = &set->attr;
     const struct event *event = set->event;
@@ -84,13 +84,10 @@ bool event_open_fallback(struct counter_set *set, int code, struct arena *arena)
         attr->precise_ip--;
         return true;
     }
-    /* Some PMUs cannot tell hosts from guests. */
-    if (attr->exclude_guest && !event->hosts_given) {
-        attr->exclude_guest = 0;
-        attr->precise_ip = event->precise_max ? 3 : attr->precise_ip;
-        return true;
-    }
-    return false;
+    if (!event_adapt_to_pmu(event, attr, cpu, code))
+        return false;
+    attr->precise_ip = event->precise_max ? 3 : attr->precise_ip;
+    return true;
 }
 
 static bool runs_in_trial(int fd, const struct event *event)
@@ -128,7 +125,7 @@ bool group_gets_scheduled(const struct counter_set *leader, size_t size)
         attr.precise_ip = 0;
         attr.disabled = !fds.count;
         attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
-        int fd = attr_open(&attr, 0, -1, fds.count ? fds.items[0] : -1, 0);
+        int fd = event_open_adapted(set->event, &attr, fds.count ? fds.items[0] : -1);
         whole = fd >= 0;
         if (whole)
             VEC_PUSH(&fds, fd);

@@ -20,9 +20,9 @@ struct perf_event_attr dummy_attr(void);
 /* Sets `size` to the smallest that holds the attr, which the oldest kernels and readers accept. */
 void attr_set_size(struct event_attr *attr);
 
-/* After the kernel refused a set with `code`, gives up the next thing that the user did not ask for
- * by name. False if there is none. */
-bool event_open_fallback(struct counter_set *set, int code, struct arena *arena);
+/* After the kernel refused a set on `cpu` with `code`, gives up the next thing that the user did
+ * not ask for by name. False if there is none. */
+bool event_open_fallback(struct counter_set *set, int cpu, int code, struct arena *arena);
 
 /* Whether the PMU ever finds room for a group that opens. A watchdog can hold a counter for good.
  */

@@ -33,7 +33,8 @@ clockid_t sampling_clock(const struct sampling_options *options)
     return options->has_clock ? options->clock : CLOCK_MONOTONIC;
 }
 
-static struct error *add_default_event(struct event_list *list, bool quiet)
+/* A precise sample's address is from an earlier moment than its stack. */
+static struct error *add_default_event(struct event_list *list, bool takes_stacks, bool quiet)
 {
     AUTO(event_list_deinit) struct event_list trial = {0};
     TRY(event_list_parse(&trial, "cycles"));
@@ -42,7 +43,7 @@ static struct error *add_default_event(struct event_list *list, bool quiet)
     cycles.attr.sample_period = INT32_MAX;
     int code = event_try(&cycles);
     if (!open_failure_is_unsupported(code))
-        return event_list_parse(list, code ? "cycles" : "cycles:P");
+        return event_list_parse(list, code || takes_stacks ? "cycles" : "cycles:P");
     if (!quiet)
         notice("this machine has no hardware cycle counter, so the event is cpu-clock");
     return event_list_parse(list, "cpu-clock");
@@ -77,7 +78,8 @@ struct error *sampling_add_events(const struct sampling_options *options,
     bool samples = false;
     VEC_FOREACH (event, &list->events)
         samples |= !event->counter;
-    return samples ? NULL : add_default_event(list, quiet);
+    return samples ? NULL
+                   : add_default_event(list, options->call_graph.mode > CALL_GRAPH_NONE, quiet);
 }
 
 static struct error *plan_frequency(struct sampling_planner *planner, uint64_t wanted,
@@ -252,12 +254,20 @@ static struct error *plan_group(struct sampling_planner *planner, struct counter
                                 size_t size)
 {
     bool by_leader = leader->event->sample_read, reads = false;
-    for (size_t i = 0; i < size; i++)
+    const struct counter_set *sampler = NULL;
+    for (size_t i = size; i--;) {
         reads |= leader[i].event->sample_read || leader[i].event->counter;
+        sampler = leader[i].event->counts_only ? sampler : &leader[i];
+    }
+    if (!sampler)
+        return error_hint(error_usage("'%s' cannot be sampled", leader[size - 1].name),
+                          "have it read with another event's samples, as in '{cycles,%s}:S', or "
+                          "count it with 'sonde stat'",
+                          leader[size - 1].event->logical_name);
     bool inherit = plan_inheritance(planner, leader, reads);
     for (struct counter_set *set = leader; set < leader + size; set++) {
         const struct event *event = set->event;
-        bool samples = !event->counter && (set == leader || !by_leader);
+        bool samples = !event->counter && !event->counts_only && (set == sampler || !by_leader);
         TRY(plan_event(planner, set, samples && !planner->options->no_samples));
         set->attr.inherit = inherit;
         enum tristate own = event->params.inherit;

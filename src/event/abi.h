@@ -16,6 +16,12 @@ static inline bool attr_is_software(const struct perf_event_attr *attr, uint64_t
     return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
 }
 
+/* A generic hardware event's config may name a kind of core in its high half. */
+static inline bool attr_is_generic_hardware(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+}
+
 /* Such an event counts nanoseconds. */
 static inline bool attr_is_clock(const struct perf_event_attr *attr)
 {

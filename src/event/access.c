@@ -25,18 +25,98 @@ int attr_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int group_
     return fd < 0 ? -errno : (int)fd;
 }
 
+#define CACHE_READ(cache, result)                                                                  \
+    PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_RESULT_##result << 16
+#define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
+
+/* What Arm's and Apple's PMUs call the generic events, the better name first. */
+static const struct {
+    uint32_t type, config;
+    const char *name;
+} arm_names[] = {
+    {HARDWARE(CPU_CYCLES), "cpu_cycles"},
+    {HARDWARE(CPU_CYCLES), "cycles"},
+    {HARDWARE(INSTRUCTIONS), "inst_retired"},
+    {HARDWARE(INSTRUCTIONS), "instructions"},
+    {HARDWARE(CACHE_REFERENCES), "l1d_cache"},
+    {HARDWARE(CACHE_MISSES), "l1d_cache_refill"},
+    {HARDWARE(BRANCH_INSTRUCTIONS), "br_retired"},
+    {HARDWARE(BRANCH_INSTRUCTIONS), "pc_write_retired"},
+    {HARDWARE(BRANCH_MISSES), "br_mis_pred"},
+    {HARDWARE(BUS_CYCLES), "bus_cycles"},
+    {HARDWARE(STALLED_CYCLES_FRONTEND), "stall_frontend"},
+    {HARDWARE(STALLED_CYCLES_BACKEND), "stall_backend"},
+    {CACHE_READ(L1D, ACCESS), "l1d_cache"},
+    {CACHE_READ(L1D, MISS), "l1d_cache_refill"},
+    {CACHE_READ(L1I, ACCESS), "l1i_cache"},
+    {CACHE_READ(L1I, MISS), "l1i_cache_refill"},
+    {CACHE_READ(LL, ACCESS), "ll_cache_rd"},
+    {CACHE_READ(LL, MISS), "ll_cache_miss_rd"},
+    {CACHE_READ(DTLB, ACCESS), "l1d_tlb"},
+    {CACHE_READ(DTLB, MISS), "l1d_tlb_refill"},
+    {CACHE_READ(ITLB, ACCESS), "l1i_tlb"},
+    {CACHE_READ(ITLB, MISS), "l1i_tlb_refill"},
+    {CACHE_READ(BPU, ACCESS), "br_pred"},
+    {CACHE_READ(BPU, MISS), "br_mis_pred"},
+};
+
+static bool use_own_code(struct perf_event_attr *attr)
+{
+    AUTO_PTR(pmu_set_destroy) struct pmu_set *pmus = pmu_set_create();
+    const struct pmu *pmu = pmu_with_type(pmus, (uint32_t)(attr->config >> 32));
+    for (size_t i = 0; pmu && i < COUNT_OF(arm_names); i++) {
+        struct pmu_alias alias;
+        uint64_t code;
+        if (arm_names[i].type == attr->type && arm_names[i].config == (uint32_t)attr->config &&
+            pmu_read_alias(pmu, arm_names[i].name, &pmus->arena, &alias) &&
+            text_after(alias.terms, "event=") &&
+            parse_u64(text_after(alias.terms, "event="), &code)) {
+            attr->type = pmu->type;
+            attr->config = code;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool event_adapt_to_pmu(const struct event *event, struct perf_event_attr *attr, int cpu, int code)
+{
+    /* Before Linux 6.6, a generic event cannot name a kind of arm64 core. A CPU implies the kind.
+     * Without one, the kernel would count on whichever kind it found first. */
+    if (code == ENOENT && attr_is_generic_hardware(attr) && attr->config >> 32) {
+        if (cpu < 0)
+            return use_own_code(attr);
+        attr->config = (uint32_t)attr->config;
+        return true;
+    }
+    /* Some PMUs cannot tell hosts from guests, and Apple's cannot count in guests. */
+    if (event->hosts_given || attr->exclude_guest != event->attr.exclude_guest ||
+        !(attr->exclude_guest ? open_failure_is_unsupported(code) : code == EOPNOTSUPP))
+        return false;
+    attr->exclude_guest = !attr->exclude_guest;
+    return true;
+}
+
+int event_open_adapted(const struct event *event, struct perf_event_attr *attr, int group_fd)
+{
+    bool on_cpu = event->uncore && event->cpu_count;
+    int cpu = on_cpu ? event->cpus[0] : -1, fd;
+    do
+        fd = attr_open(attr, on_cpu ? -1 : 0, cpu, group_fd, 0);
+    while (fd < 0 && event_adapt_to_pmu(event, attr, cpu, -fd));
+    return fd;
+}
+
 int event_try(const struct event *event)
 {
     struct event_attr attr = event_full_attr(event);
     attr.base.disabled = 1;
-    bool on_cpu = event->uncore && event->cpu_count;
-    pid_t pid = on_cpu ? -1 : 0;
-    int cpu = on_cpu ? event->cpus[0] : -1;
-    AUTO_CLOSE int fd = attr_open(&attr.base, pid, cpu, -1, 0);
+    AUTO_CLOSE int fd = event_open_adapted(event, &attr.base, -1);
     if (fd == -EACCES && !event->levels_given && !event_needs_kernel(event)) {
         attr.base.exclude_kernel = attr.base.exclude_hv = 1;
-        fd = attr_open(&attr.base, pid, cpu, -1, 0);
-        if (fd == -EINVAL || fd == -EOPNOTSUPP) /* the PMU cannot tell the levels apart */
+        fd = event_open_adapted(event, &attr.base, -1);
+        /* The PMU cannot tell the levels apart. */
+        if ((fd == -EINVAL || fd == -EOPNOTSUPP) && !attr_is_generic_hardware(&event->attr))
             return EACCES;
     }
     return fd < 0 ? -fd : 0;
@@ -158,8 +238,7 @@ static struct error *explain_denial(const struct perf_event_attr *attr, pid_t pi
 static struct error *explain_unsupported(const struct perf_event_attr *attr, int code)
 {
     AUTO_PTR(pmu_set_destroy) struct pmu_set *pmus = pmu_set_create();
-    bool on_core = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
-                   attr->type == PERF_TYPE_RAW;
+    bool on_core = attr_is_generic_hardware(attr) || attr->type == PERF_TYPE_RAW;
     if (on_core && !pmu_cores(pmus)->count)
         return error_hint(error_new("not supported: this machine has no hardware PMU"),
                           "use a software event such as cpu-clock; in a virtual machine, have "
@@ -173,9 +252,17 @@ static struct error *explain_unsupported(const struct perf_event_attr *attr, int
         return error_new("the rate is above kernel.perf_event_max_sample_rate, which is %lld; ask "
                          "for less, or raise that with sysctl",
                          (long long)most);
+    if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK && code != ENOENT)
+        return error_hint(error_new("not supported with an lbr call graph, which needs a hardware "
+                                    "event on an Intel CPU"),
+                          "use -g");
     if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK && code != ENOENT)
         return error_new("not supported with branch stacks, which need a hardware event on a CPU "
                          "that records branches");
+    if (attr->precise_ip && pmu_named(pmus, "ibs_op") && on_core)
+        return error_hint(error_new("not supported at precise level %d", (int)attr->precise_ip),
+                          "AMD's CPUs sample only cycles precisely, up to pp, without u or k, and "
+                          "with a period that 16 divides; P falls back on plain samples");
     if (attr->precise_ip && on_core && code != ENOENT)
         return error_new("not supported at precise level %d; use fewer p modifiers, or P",
                          (int)attr->precise_ip);
@@ -202,6 +289,8 @@ struct error *open_failure_reason(const struct perf_event_attr *attr, pid_t pid,
                          "the limit with 'ulimit -n'");
     case ENOSPC:
         return error_new("no hardware breakpoint or counter is free; ask for fewer");
+    case ENODATA:
+        return error_new("loads give their data source only when they are precise; add P");
     case EBUSY:
         return error_new("another program has the PMU to itself");
     case EOVERFLOW:

@@ -14,6 +14,12 @@ int attr_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int group_
  * Returns 0 or an errno value. Where only user space is permitted, that is enough. */
 int event_try(const struct event *event);
 
+/* After the kernel refused `attr` for the event on `cpu` with `code`, words it in another way that
+ * some PMUs insist on. False if there is none left. */
+bool event_adapt_to_pmu(const struct event *event, struct perf_event_attr *attr, int cpu, int code);
+/* attr_open() where event_try() opens, with every way of event_adapt_to_pmu(). */
+int event_open_adapted(const struct event *event, struct perf_event_attr *attr, int group_fd);
+
 /* Whether this errno value from attr_open() means that the machine lacks the event. */
 bool open_failure_is_unsupported(int code);
 

@@ -27,7 +27,7 @@ static void put_modifiers(struct out *out, const struct perf_event_attr *attr)
 
 static void put_bare_name(struct out *out, const struct perf_event_attr *attr)
 {
-    bool has_pmu = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+    bool has_pmu = attr_is_generic_hardware(attr);
     uint64_t config = has_pmu ? (uint32_t)attr->config : attr->config;
     for (const struct generic_event *event = generic_events; event->name; event++) {
         if (event->type == attr->type && event->config == config) {

@@ -1,6 +1,7 @@
 #include "event/diagnosis.h"
 
 #include "base/file.h"
+#include "base/out.h"
 #include "base/text.h"
 #include "event/access.h"
 #include "event/pmu.h"
@@ -85,13 +86,14 @@ static void check_permissions(struct diagnosis *diagnosis)
                  access_paranoid_error(access.paranoid, 0, "measuring whole CPUs"));
 }
 
-static int count_counters(struct perf_event_attr attr)
+static int count_counters(const struct event *event)
 {
+    struct perf_event_attr attr = event->attr;
     int fds[MOST_COUNTERS], count = 0;
     for (; count < MOST_COUNTERS; count++) {
         /* arm64 reserves no counter for a leader that nothing will enable. */
         attr.disabled = attr.enable_on_exec = count == 0;
-        if ((fds[count] = attr_open(&attr, 0, -1, count ? fds[0] : -1, 0)) < 0)
+        if ((fds[count] = event_open_adapted(event, &attr, count ? fds[0] : -1)) < 0)
             break;
     }
     for (int i = 0; i < count; i++)
@@ -101,32 +103,36 @@ static int count_counters(struct perf_event_attr attr)
 
 static void check_hardware(struct diagnosis *diagnosis)
 {
-    struct perf_event_attr attr = {.type = PERF_TYPE_HARDWARE, .exclude_kernel = 1};
-    AUTO_PTR(pmu_set_destroy) struct pmu_set *pmus = pmu_set_create();
-    const char *names = "";
-    VEC_FOREACH (core, pmu_cores(pmus))
-        names = arena_printf(&diagnosis->arena, "%s%s, ", names, (*core)->name);
-    struct error *error = try_attr(attr);
-    if (!*names && error) {
-        error_free(error);
-        gap(diagnosis, "hardware PMU", "this machine has none, so sampling uses the clock",
-            "in a virtual machine, have the host pass the PMU through");
-        return;
-    }
+    AUTO(event_list_deinit) struct event_list cycles = {0};
+    struct error *error = event_list_parse(&cycles, "cycles:u");
     if (error) {
         gap_from(diagnosis, "hardware PMU", error);
         return;
     }
-    pass(diagnosis, "hardware PMU", "%sup to %d events at once", names, count_counters(attr));
+    struct event first = cycles.events.items[0];
+    int code = event_try(&first);
+    if (code && !first.pmu) {
+        gap(diagnosis, "hardware PMU", "this machine has none, so sampling uses the clock",
+            "in a virtual machine, have the host pass the PMU through");
+        return;
+    }
+    if (code) {
+        gap_from(diagnosis, "hardware PMU", open_failure_reason(&first.attr, 0, code));
+        return;
+    }
+    AUTO(out_deinit) struct out kinds = {0};
+    VEC_FOREACH (event, &cycles.events)
+        out_printf(&kinds, "%s%s, up to %d events at once", kinds.length ? "; " : "",
+                   event->pmu ? event->pmu : "cpu", count_counters(event));
+    pass(diagnosis, "hardware PMU", "%s", out_peek(&kinds));
     if (file_read_number(0, "/proc/sys/kernel/nmi_watchdog") > 0)
         gap(diagnosis, "NMI watchdog", "it may hold one hardware counter",
             "free that with 'sudo sysctl kernel.nmi_watchdog=0'");
 
-    attr.sample_period = 1000000;
-    attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
-    attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
-    AUTO_PTR(error_free) struct error *no_branches = try_attr(attr);
-    if (no_branches)
+    first.attr.sample_period = 1000000;
+    first.attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
+    first.attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
+    if (event_try(&first))
         gap(diagnosis, "branch stacks", "this PMU records no branches, so -b and -j do not work",
             "use a CPU with LBR or BRBE, outside a virtual machine");
     else

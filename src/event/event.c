@@ -2,6 +2,7 @@
 #include "event/event.h"
 
 #include "base/text.h"
+#include "event/leaders.h"
 #include "event/modifiers.h"
 #include "event/resolve.h"
 #include "event/vendor.h"
@@ -160,6 +161,7 @@ struct error *event_list_parse(struct event_list *list, const char *text)
         list->events.count = first;
         return error;
     }
+    event_list_add_leaders(list, first);
     list->last_text_start = first;
     list->asked = true;
     return NULL;

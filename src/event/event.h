@@ -71,6 +71,8 @@ struct event {
     bool sample_read;  /* S: samples carry counts; in a group, only the leader samples */
     bool weak_group;   /* W: if the group cannot be opened whole, open its members alone */
     bool optional;     /* from `?` or a perf.* wildcard: drop it if it cannot be opened */
+    bool counts_only;  /* its PMU does not let it sample in this group */
+    bool needs_leader; /* its PMU takes it only in this group, even if that is weak */
 
     /* SystemTap's probe points. */
     uint64_t default_period; /* if not 0, applies unless params, -c or -F give a rate */
@@ -100,7 +102,8 @@ struct event_list {
 void event_list_deinit(struct event_list *list);
 
 /* Appends the events of one -e. On an error the list is as it was. Optional events that this
- * machine lacks are dropped with a notice, so success may add nothing. */
+ * machine lacks are dropped with a notice, so success may add nothing. Events that need a
+ * particular leader get it, which may change their order. */
 MUST_USE struct error *event_list_parse(struct event_list *list, const char *text);
 
 /* Call it when all texts are parsed. If events were asked for and all were dropped, that is an

@@ -6,6 +6,7 @@ sources += files(
   'event.c',
   'generic.c',
   'inventory.c',
+  'leaders.c',
   'metric.c',
   'modifiers.c',
   'pmu.c',

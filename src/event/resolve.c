@@ -36,11 +36,6 @@ struct error *event_resolver_take_modifiers(struct event_resolver *resolver)
     return NULL;
 }
 
-static bool is_generic_hardware(const struct perf_event_attr *attr)
-{
-    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
-}
-
 static void place_on_pmu(struct event_resolver *resolver, const struct pmu *pmu,
                          struct event *event)
 {
@@ -51,7 +46,7 @@ static void place_on_pmu(struct event_resolver *resolver, const struct pmu *pmu,
         event->cpus = pmu->cpus.items;
         event->cpu_count = pmu->cpus.count;
     }
-    if (hybrid && is_generic_hardware(&event->attr))
+    if (hybrid && attr_is_generic_hardware(&event->attr))
         event->attr.config = (uint32_t)event->attr.config | (uint64_t)pmu->type << PMU_TYPE_SHIFT;
     else if (hybrid)
         event->attr.type = pmu->type;
@@ -105,7 +100,7 @@ struct error *event_resolver_add(struct event_resolver *resolver, struct event e
     bool renamed = event.name != NULL;
     event.name = event.logical_name = renamed ? event.name : spelling;
     size_t first = resolver->list->events.count;
-    bool on_cores = is_generic_hardware(&event.attr)
+    bool on_cores = attr_is_generic_hardware(&event.attr)
                         ? !(event.attr.config >> PMU_TYPE_SHIFT)
                         : event.attr.type == PERF_TYPE_RAW && !event.pmu;
     const pmu_vec *cores = on_cores ? pmu_cores(resolver_pmus(resolver)) : &(pmu_vec){0};
