@@ -23,7 +23,7 @@ static struct error *entry_sites(struct probe_image *image, const struct probe_p
                                  site_vec *sites)
 {
     TRY(instances_find(image, point, sites));
-    if (point->kind == POINT_RETURN || point->kind == POINT_OFFSET || image->options->no_inlines ||
+    if (point->kind == POINT_RETURN || point->exact || image->options->no_inlines ||
         sites->count > probe_options_limit(image->options) * SURELY_TOO_MANY)
         entries_question(image, sites);
     else
