@@ -10,6 +10,12 @@ static inline bool text_equals(const char *a, const char *b)
     return strcmp(a, b) == 0;
 }
 
+/* NULL equals only NULL. */
+static inline bool text_equals_nullable(const char *a, const char *b)
+{
+    return a && b ? text_equals(a, b) : a == b;
+}
+
 /* What follows `prefix`, or NULL if the text does not start with it. */
 static inline const char *text_after(const char *text, const char *prefix)
 {

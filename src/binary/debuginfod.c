@@ -5,7 +5,6 @@
 #include "base/library.h"
 #include "base/out.h"
 #include "base/parallel.h"
-#include "base/text.h"
 
 #include <elfutils/debuginfod.h>
 #include <unistd.h>

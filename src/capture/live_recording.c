@@ -1,7 +1,6 @@
 #include "capture/live_recording.h"
 
 #include "base/sort.h"
-#include "base/text.h"
 #include "perfdata/host_features.h"
 #include "perfdata/tracing_data.h"
 

@@ -1,4 +1,3 @@
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/output/file.h"
 #include "base/terminal.h"

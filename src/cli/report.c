@@ -1,4 +1,3 @@
-#include "base/clock.h"
 #include "cli/annotate_options.h"
 #include "cli/header_options.h"
 #include "cli/input.h"

@@ -1,6 +1,5 @@
 #include "cli/roff.h"
 
-#include "base/text.h"
 #include "cli/help.h"
 #include "cli/options.h"
 #include "cli/unsupported.h"

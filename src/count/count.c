@@ -1,7 +1,6 @@
 #include "count/count.h"
 
 #include "base/clock.h"
-#include "base/out.h"
 #include "count/aggregator.h"
 #include "count/plan.h"
 #include "event/access.h"

@@ -1,7 +1,5 @@
 #include "event/modifiers.h"
 
-#include "base/text.h"
-
 static const char known[] = "ukhIGHpPSDWe";
 
 bool modifiers_are_valid(const char *letters)

@@ -13,25 +13,6 @@ void put_feature_string(struct out *out, const char *text)
     out_repeat(out, 0, (ptrdiff_t)(room - length));
 }
 
-size_t record_begin(struct out *out, uint32_t type, uint16_t misc)
-{
-    struct perf_event_header header = {.type = type, .misc = misc};
-    out_bytes(out, &header, sizeof header);
-    return out->length - sizeof header;
-}
-
-bool record_end(struct out *out, size_t start)
-{
-    out_repeat(out, 0, (ptrdiff_t)((start - out->length) % 8));
-    if (out->length - start > RECORD_SIZE_MAX) {
-        out->length = start;
-        return false;
-    }
-    uint16_t size = (uint16_t)(out->length - start);
-    memcpy(out->data + start + offsetof(struct perf_event_header, size), &size, sizeof size);
-    return true;
-}
-
 uint32_t smallest_attr_size(const struct recording *recording)
 {
     size_t used = PERF_ATTR_SIZE_VER0;

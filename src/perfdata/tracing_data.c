@@ -1,9 +1,9 @@
 #include "perfdata/tracing_data.h"
 
 #include "base/file.h"
-#include "base/out.h"
 #include "base/text.h"
 #include "event/tracefs.h"
+#include "perfdata/record_builder.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -111,9 +111,8 @@ static struct error *put_format(struct out *out, struct recording *recording, co
     if (!name)
         return error_new("this kernel has no tracepoint with the id %" PRIu64, id);
     int system = (int)strcspn(name, ":");
-    uint32_t one = 1;
     out_printf(out, "%.*s%c", system, name, 0);
-    out_bytes(out, &one, sizeof one);
+    put_u32(out, 1);
     AUTO_FREE char *path = xasprintf("events/%.*s/%s/format", system, name, name + system + 1);
     size_t start = out->length;
     TRY(put_file(out, sizeof(uint64_t), tracefs, path));
@@ -140,18 +139,17 @@ struct error *recording_load_formats(struct recording *recording)
     TRY(tracefs_locate(&tracefs));
 
     AUTO(out_deinit) struct out out = {0};
-    uint32_t page_size = (uint32_t)getpagesize(), none = 0, count = (uint32_t)distinct.count;
     out_printf(&out, "%s0.6%c%c%c", tracing_magic, 0, 0, (int)sizeof(long));
-    out_bytes(&out, &page_size, sizeof page_size);
+    put_u32(&out, (uint32_t)getpagesize());
     out_bytes(&out, "header_page", sizeof "header_page");
     TRY(put_file(&out, sizeof(uint64_t), tracefs, "events/header_page"));
     out_bytes(&out, "header_event", sizeof "header_event");
     TRY(put_file(&out, sizeof(uint64_t), tracefs, "events/header_event"));
-    out_bytes(&out, &none, sizeof none); /* ftrace's own formats */
-    out_bytes(&out, &count, sizeof count);
+    put_u32(&out, 0); /* ftrace's own formats */
+    put_u32(&out, (uint32_t)distinct.count);
     VEC_FOREACH (event, &distinct)
         TRY(put_format(&out, recording, tracefs, *event));
-    out_bytes(&out, &none, sizeof none); /* kernel symbols */
+    put_u32(&out, 0); /* kernel symbols */
     error_free(put_file(&out, sizeof(uint32_t), tracefs, "printk_formats"));
     out_repeat(&out, 0, sizeof(uint64_t)); /* the names of other people's tasks */
     recording_set_feature(recording, FEATURE_TRACING_DATA, out.data, out.length);

@@ -8,7 +8,6 @@
 #include "probe/markers.h"
 #include "probe/probe_cache.h"
 #include "probe/sites/exits.h"
-#include "probe/sites/function_code.h"
 #include "probe/sites/go_prologue.h"
 #include "probe/sites/instances.h"
 #include "probe/sites/placement.h"

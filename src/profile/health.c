@@ -1,7 +1,6 @@
 #include "profile/health.h"
 
 #include "base/text.h"
-#include "perfdata/file_header.h"
 #include "perfdata/reader.h"
 #include "profile/table.h"
 #include "profile/verdict/sample_selection.h"

@@ -139,7 +139,7 @@ void record_encoder_put_sample(const struct record_encoder *record_encoder,
               (type & PERF_SAMPLE_REGS_USER ? at.stack : at.registers) - at.raw);
     size_t rest = type & PERF_SAMPLE_STACK_USER ? at.stack : at.rest;
     out_bytes(out, record + rest, size - rest);
-    record_close(out, start);
+    record_set_size(out, start);
 }
 
 /* Losses and throttling name an event in their body too, which the file may not have. */
@@ -180,5 +180,5 @@ void record_encoder_put_record(const struct record_encoder *record_encoder, cons
         out_word(out, trailer.cpu);
     if (type & PERF_SAMPLE_IDENTIFIER)
         out_word(out, trailer.id);
-    record_close(out, start);
+    record_set_size(out, start);
 }

@@ -2,7 +2,6 @@
  * path has its children listed once, without reading what is inside them. */
 #include "binary/dwarf/dwarf_names.h"
 
-#include "base/out.h"
 #include "base/text.h"
 #include "binary/demangle/demangle.h"
 #include "binary/dwarf/dwarf_value.h"

@@ -1,7 +1,6 @@
 /* A process's generated code. A jitdump goes before a perf map, and the copy that the recorder kept
  * before the file in /tmp, which may be a later process's. */
 #include "base/clock.h"
-#include "base/text.h"
 #include "binary/cache/cache.h"
 #include "binary/internal.h"
 #include "binary/live_process.h"

@@ -60,11 +60,6 @@ static bool is_text(const struct kallsyms *kallsyms, const struct keyed *item)
     return kallsyms_type_is_code(name_of(kallsyms, item)[-2]);
 }
 
-static bool same_module(const char *a, const char *b)
-{
-    return a && b ? text_equals(a, b) : a == b;
-}
-
 bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct symbol *function,
                    const char **module)
 {
@@ -86,7 +81,7 @@ bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct sym
     if (count < kallsyms->sorted.count) {
         const struct keyed *next = &items[count];
         if (next->key < function->end || (next->key - item->key < LONGEST_FUNCTION &&
-                                          same_module(*module, module_of(kallsyms, next))))
+                                          text_equals_nullable(*module, module_of(kallsyms, next))))
             function->end = next->key;
     }
     return is_text(kallsyms, item) && address < function->end &&
@@ -105,7 +100,7 @@ uint64_t kallsyms_address_of(const struct kallsyms *kallsyms, const char *name)
 uint64_t kallsyms_module_start(const struct kallsyms *kallsyms, const char *module)
 {
     VEC_FOREACH (item, &kallsyms->sorted)
-        if (same_module(module_of(kallsyms, item), module) && is_text(kallsyms, item))
+        if (text_equals_nullable(module_of(kallsyms, item), module) && is_text(kallsyms, item))
             return item->key / PAGE_BYTES * PAGE_BYTES;
     return 0;
 }

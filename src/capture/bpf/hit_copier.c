@@ -244,5 +244,5 @@ void hit_copier_write(const struct hit_copier *copier, size_t set_index, const s
     if (copier->counters->sets.items[set_index].attr.sample_type & PERF_SAMPLE_PERIOD)
         out_word(out, 1);
     write_raw(copier->events.items[set_index].fetches, view, out);
-    record_close(out, start);
+    record_set_size(out, start);
 }

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/proc.h"
-#include "base/text.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,5 @@
 #include "capture/ring/backlog.h"
 
-#include "capture/ring/ring_record.h"
-
 enum {
     BATCH_CAPACITY = RECORD_BLOCK_SIZE + UINT16_MAX + 1,
     MOST_SPARES = 8

@@ -140,7 +140,7 @@ static void copy_sample(struct drain *drain, const struct perf_event_attr *attr,
     out_word(out, kept);
     record_view_copy(view, layout.stack + WORD, layout.stack + WORD + kept, out);
     record_view_copy(view, layout.rest - WORD, size, out);
-    record_close(out, start);
+    record_set_size(out, start);
     if (copied < room)
         prefault_stack(drain, attr, out->data + start, layout, copied, room);
 }
@@ -169,7 +169,7 @@ static void join_sample(struct drain *drain, size_t set_index, const struct ring
         out_word(out, 0);
     }
     record_view_copy(view, layout.rest, size, out);
-    record_close(out, start);
+    record_set_size(out, start);
 }
 
 static void take_sample(struct drain *drain, const struct ring *ring, struct record_view view,

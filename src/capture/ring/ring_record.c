@@ -70,25 +70,17 @@ struct sample_layout sample_layout(const struct perf_event_attr *attr, struct re
     return layout;
 }
 
-void record_close(struct out *out, size_t start)
-{
-    uint16_t size = (uint16_t)(out->length - start);
-    memcpy(out->data + start + offsetof(struct perf_event_header, size), &size, sizeof size);
-}
-
 void record_put(struct out *out, uint32_t type, uint16_t misc, const void *body, size_t size,
                 const char *text, const struct record_trailer *trailer)
 {
-    size_t start = out->length;
-    out_bytes(out, &(struct perf_event_header){.type = type, .misc = misc},
-              sizeof(struct perf_event_header));
+    size_t start = record_begin(out, type, misc);
     out_bytes(out, body, size);
     if (text) {
         out_string(out, text);
         out_repeat(out, '\0', WORD - (ptrdiff_t)((out->length - start) % WORD));
     }
     out_bytes(out, trailer, sizeof *trailer);
-    record_close(out, start);
+    record_set_size(out, start);
 }
 
 void ring_put_mark(struct out *out, const struct perf_event_attr *attr,
@@ -114,5 +106,5 @@ void ring_put_mark(struct out *out, const struct perf_event_attr *attr,
     type &= ~(uint64_t)(RING_SAMPLE_TYPE | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD |
                         PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW);
     out_repeat(out, '\0', (ptrdiff_t)words(type));
-    record_close(out, start);
+    record_set_size(out, start);
 }

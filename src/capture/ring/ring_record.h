@@ -2,8 +2,7 @@
  * fields, so that the draining thread finds a record's time and event without decoding it. */
 #pragma once
 
-#include "base/out.h"
-#include "perfdata/format.h"
+#include "perfdata/record_builder.h"
 
 #define RING_SAMPLE_TYPE                                                                           \
     (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
@@ -90,5 +89,3 @@ static inline void out_word(struct out *out, uint64_t word)
  */
 void record_put(struct out *out, uint32_t type, uint16_t misc, const void *body, size_t size,
                 const char *text, const struct record_trailer *trailer);
-/* Sets the size of the record that runs from `start` to the end of a buffer. */
-void record_close(struct out *out, size_t start);

@@ -2,7 +2,6 @@
  * file in memory, and for one call libdw is shown strings in which that is the name. */
 #include "probe/dwarf/package.h"
 
-#include "base/text.h"
 #include "binary/dwarf/dwarf_split.h"
 #include "probe/dwarf/dies.h"
 

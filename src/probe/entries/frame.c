@@ -226,19 +226,14 @@ int frame_row_function(struct entry_frame *frame, uint32_t row)
     return frame->row_functions[row];
 }
 
-static bool texts_match(const char *a, const char *b)
-{
-    return a && b ? text_equals(a, b) : a == b;
-}
-
 /* After link-time optimisation, each file that has a header's function gives it an origin. */
 bool dies_share_source(Dwarf_Die *a, Dwarf_Die *b)
 {
     Dwarf_Die origin = die_origin(a);
     return origin.addr == die_origin(b).addr ||
-           (texts_match(dwarf_diename(a), dwarf_diename(b)) &&
+           (text_equals_nullable(dwarf_diename(a), dwarf_diename(b)) &&
             die_declared_at(a) == die_declared_at(b) &&
-            texts_match(die_linkage_name(a), die_linkage_name(b)) &&
+            text_equals_nullable(die_linkage_name(a), die_linkage_name(b)) &&
             (die_is_c(&origin) || die_linkage_name(a)));
 }
 

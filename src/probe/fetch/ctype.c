@@ -1,6 +1,5 @@
 #include "probe/fetch/ctype.h"
 
-#include "base/text.h"
 #include "probe/dwarf/dies.h"
 #include "probe/dwarf/globals.h"
 #include "probe/fetch/btf_types.h"

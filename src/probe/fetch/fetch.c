@@ -6,7 +6,6 @@
 #include "probe/fetch/global_variables.h"
 #include "probe/fetch/records.h"
 #include "probe/fetch/text.h"
-#include "probe/spec/function_name.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,6 +1,5 @@
 #include "probe/fetch/fetch.h"
 
-#include "base/text.h"
 #include "probe/dwarf/dies.h"
 #include "probe/fetch/convention.h"
 #include "probe/fetch/go_parameters.h"

@@ -1,6 +1,5 @@
 #include "probe/listing/listing.h"
 
-#include "base/text.h"
 #include "probe/sites/regions.h"
 #include "probe/sites/source.h"
 

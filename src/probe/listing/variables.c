@@ -1,6 +1,5 @@
 #include "probe/listing/listing.h"
 
-#include "base/text.h"
 #include "probe/dwarf/dies.h"
 #include "probe/fetch/fetch.h"
 #include "probe/fetch/global_variables.h"

@@ -1,7 +1,6 @@
 #include "probe/sites/function_code.h"
 
 #include "base/sort.h"
-#include "base/text.h"
 #include "probe/fetch/location.h"
 #include "probe/sites/code_index.h"
 

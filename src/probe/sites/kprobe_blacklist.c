@@ -1,7 +1,5 @@
 #include "probe/sites/kprobe_blacklist.h"
 
-#include "base/text.h"
-
 static uint64_t address_of(const struct probe_image *image, const char *name)
 {
     const struct symbol_entry *symbol = image_symbol_named(image, name);

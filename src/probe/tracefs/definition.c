@@ -117,11 +117,6 @@ bool definition_starts_event(const definition_vec *definitions,
     return true;
 }
 
-static bool same_or_both_absent(const char *a, const char *b)
-{
-    return a && b ? text_equals(a, b) : a == b;
-}
-
 /* A bit-field has the type of its container. */
 static const char *stored_type(const char *type)
 {
@@ -136,9 +131,9 @@ static bool definitions_can_share(const struct probe_definition *a,
         a->field_count != b->field_count)
         return false;
     for (size_t i = 0; i < a->field_count; i++)
-        if (!same_or_both_absent(a->fields[i].name, b->fields[i].name) ||
-            !same_or_both_absent(a->fields[i].note, b->fields[i].note) ||
-            !same_or_both_absent(stored_type(a->fields[i].type), stored_type(b->fields[i].type)))
+        if (!text_equals_nullable(a->fields[i].name, b->fields[i].name) ||
+            !text_equals_nullable(a->fields[i].note, b->fields[i].note) ||
+            !text_equals_nullable(stored_type(a->fields[i].type), stored_type(b->fields[i].type)))
             return false;
     return true;
 }

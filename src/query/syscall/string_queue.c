@@ -6,7 +6,8 @@ struct queued_string {
     struct copied_string *copy;
 };
 
-void string_queue_add(void *context, const void *copy, size_t size)
+/* A string_consumer. Each thread's strings must come in order. */
+static void string_queue_add(void *context, const void *copy, size_t size)
 {
     struct string_queue *queue = context;
     struct queued_string *added = NEW(struct queued_string);

@@ -18,8 +18,6 @@ struct string_queue {
 };
 
 void string_queue_deinit(struct string_queue *queue);
-/* A string_consumer. Each thread's strings must come in order. */
-void string_queue_add(void *queue, const void *copy, size_t size);
 /* Adds the string in a record, if it holds one. */
 void string_queue_add_stored(struct string_queue *queue, const struct sideband *record);
 

@@ -1,6 +1,5 @@
 #include "view/text/call_graph_text.h"
 
-#include "base/sort.h"
 #include "view/cells.h"
 
 enum {

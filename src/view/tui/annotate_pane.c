@@ -1,7 +1,5 @@
 #include "view/tui/annotate_pane.h"
 
-#include "base/text.h"
-
 #include <inttypes.h>
 
 static uint32_t index_of(const struct annotate_pane *pane,
