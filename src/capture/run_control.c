@@ -36,11 +36,11 @@ struct run_control {
     int signal;
 };
 
-static struct error *parse_delay(struct run_control *run_control, const char *text)
+static struct error *parse_delay(struct run_control *run, const char *text)
 {
     int64_t number;
     if (parse_i64(text, &number) && number <= 0) {
-        run_control->starts_off = number < 0;
+        run->starts_off = number < 0;
         return NULL;
     }
     AUTO(arena_deinit) struct arena arena = {0};
@@ -50,24 +50,24 @@ static struct error *parse_delay(struct run_control *run_control, const char *te
     VEC_FOREACH (time, &times) {
         uint64_t ns = 0;
         valid = valid && parse_duration(*time, NS_PER_MS, &ns) && ns < INT64_MAX &&
-                (!run_control->switch_times.count || ns > VEC_LAST(&run_control->switch_times));
-        VEC_PUSH(&run_control->switch_times, ns);
+                (!run->switch_times.count || ns > VEC_LAST(&run->switch_times));
+        VEC_PUSH(&run->switch_times, ns);
     }
-    run_control->starts_off = true;
+    run->starts_off = true;
     return valid ? NULL
                  : error_usage("-D: expected milliseconds, rising ranges such as 10-20,30-40, or "
                                "-1, not '%s'",
                                text);
 }
 
-static struct error *take_signals(struct run_control *run_control)
+static struct error *take_signals(struct run_control *run)
 {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGCHLD);
-    if (run_control->options.takes_sigusr2)
+    if (run->options.takes_sigusr2)
         sigaddset(&signals, SIGUSR2);
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not nohup */
@@ -79,182 +79,179 @@ static struct error *take_signals(struct run_control *run_control)
     (void)signal(SIGCHLD, SIG_DFL); /* if it is ignored, the command's status is thrown away */
     stall_watch_start();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    run_control->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    return run_control->signal_fd < 0 ? error_errno(errno, "cannot watch for signals") : NULL;
+    run->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    return run->signal_fd < 0 ? error_errno(errno, "cannot watch for signals") : NULL;
 }
 
 struct error *run_control_create(const struct run_control_options *options,
                                  struct run_control **created)
 {
-    AUTO_PTR(run_control_destroy) struct run_control *run_control = NEW(struct run_control);
-    run_control->options = *options;
-    run_control->signal_fd = -1;
-    pthread_sigmask(SIG_BLOCK, NULL, &run_control->earlier_mask);
+    AUTO_PTR(run_control_destroy) struct run_control *run = NEW(struct run_control);
+    run->options = *options;
+    run->signal_fd = -1;
+    pthread_sigmask(SIG_BLOCK, NULL, &run->earlier_mask);
     /* Temporary probes hold these back until they are removed, which is nothing to the command. */
     static const int ending[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
-    run_control->command_mask = run_control->earlier_mask;
+    run->command_mask = run->earlier_mask;
     for (size_t i = 0; i < COUNT_OF(ending); i++)
-        sigdelset(&run_control->command_mask, ending[i]);
-    TRY(control_channel_init(&run_control->control, options->control));
+        sigdelset(&run->command_mask, ending[i]);
+    TRY(control_channel_init(&run->control, options->control));
     if (options->delay)
-        TRY(parse_delay(run_control, options->delay));
-    TRY(take_signals(run_control));
-    *created = STEAL(run_control);
+        TRY(parse_delay(run, options->delay));
+    TRY(take_signals(run));
+    *created = STEAL(run);
     return NULL;
 }
 
-void run_control_destroy(struct run_control *run_control)
+void run_control_destroy(struct run_control *run)
 {
-    if (!run_control)
+    if (!run)
         return;
     /* Signals that came too late to matter must not end us now. */
     struct signalfd_siginfo late;
-    while (run_control->signal_fd >= 0 && read(run_control->signal_fd, &late, sizeof late) > 0)
+    while (run->signal_fd >= 0 && read(run->signal_fd, &late, sizeof late) > 0)
         if (late.ssi_signo == SIGINT || late.ssi_signo == SIGTERM)
             stall_watch_note((int)late.ssi_signo);
-    close_at(&run_control->signal_fd);
-    pthread_sigmask(SIG_SETMASK, &run_control->earlier_mask, NULL);
-    control_channel_deinit(&run_control->control);
-    VEC_FREE(&run_control->switch_times);
-    free(run_control);
+    close_at(&run->signal_fd);
+    pthread_sigmask(SIG_SETMASK, &run->earlier_mask, NULL);
+    control_channel_deinit(&run->control);
+    VEC_FREE(&run->switch_times);
+    free(run);
 }
 
-const sigset_t *run_control_command_mask(const struct run_control *run_control)
+const sigset_t *run_control_command_mask(const struct run_control *run)
 {
-    return &run_control->command_mask;
+    return &run->command_mask;
 }
 
-bool run_control_starts_disabled(const struct run_control *run_control)
+bool run_control_starts_disabled(const struct run_control *run)
 {
-    return run_control->starts_off;
+    return run->starts_off;
 }
 
-bool run_control_is_enabled(const struct run_control *run_control)
+bool run_control_is_enabled(const struct run_control *run)
 {
-    return run_control->on;
+    return run->on;
 }
 
-int run_control_signal(const struct run_control *run_control)
+int run_control_signal(const struct run_control *run)
 {
-    return run_control->signal;
+    return run->signal;
 }
 
-static void announce(const struct run_control *run_control)
+static void announce(const struct run_control *run)
 {
     AUTO(out_deinit) struct out out = out_to_fd(STDERR_FILENO);
-    if (!run_control->options.quiet)
-        out_string(&out, run_control->on ? "Events enabled\n" : "Events disabled\n");
+    if (!run->options.quiet)
+        out_string(&out, run->on ? "Events enabled\n" : "Events disabled\n");
     out_flush(&out);
 }
 
-struct error *run_control_begin(struct run_control *run_control, struct workload *workload,
+struct error *run_control_begin(struct run_control *run, struct workload *workload,
                                 struct counters *counters)
 {
-    run_control->workload = workload && workload->pid ? workload : NULL;
-    run_control->counters = counters;
-    run_control->switches_done = 0;
-    run_control->ended = run_control->started_again = false;
-    run_control->on = !run_control->starts_off;
-    if (!run_control->on)
-        announce(run_control);
+    run->workload = workload && workload->pid ? workload : NULL;
+    run->counters = counters;
+    run->switches_done = 0;
+    run->ended = run->started_again = false;
+    run->on = !run->starts_off;
+    if (!run->on)
+        announce(run);
     counters_start(counters);
-    run_control->start = clock_ns(CLOCK_MONOTONIC);
-    run_control->next_target_check =
-        counters->target->kind == TARGET_TASKS ? run_control->start + TARGET_CHECK_NS : NEVER;
-    return run_control->workload ? workload_start(workload) : NULL;
+    run->start = clock_ns(CLOCK_MONOTONIC);
+    run->next_target_check =
+        counters->target->kind == TARGET_TASKS ? run->start + TARGET_CHECK_NS : NEVER;
+    return run->workload ? workload_start(workload) : NULL;
 }
 
-static enum run_control_event switch_all(struct run_control *run_control, bool on)
+static enum run_control_event switch_all(struct run_control *run, bool on)
 {
-    counters_switch(run_control->counters, NULL, on);
-    run_control->on = on;
-    announce(run_control);
+    counters_switch(run->counters, NULL, on);
+    run->on = on;
+    announce(run);
     return RUN_SWITCHED;
 }
 
 /* RUN_DEADLINE stands for nothing to tell, here and below. */
-static enum run_control_event obey(struct run_control *run_control, char *command)
+static enum run_control_event obey(struct run_control *run, char *command)
 {
     const char *verb = strsep(&command, " \t");
     const char *argument = command ? text_trim(command) : NULL;
     bool enable = !strcasecmp(verb, "enable");
     if (enable || !strcasecmp(verb, "disable")) {
         if (!argument)
-            return switch_all(run_control, enable);
-        if (!counters_switch(run_control->counters, argument, enable))
+            return switch_all(run, enable);
+        if (!counters_switch(run->counters, argument, enable))
             notice("--control: there is no event '%s' to %s", argument, verb);
     } else if (!strcasecmp(verb, "stop")) {
         return RUN_ENDED;
     } else if (!strcasecmp(verb, "snapshot")) {
         return RUN_SNAPSHOT;
     } else if (!strcasecmp(verb, "evlist")) {
-        run_control->options.list_events(run_control->counters, argument != NULL);
+        run->options.list_events(run->counters, argument != NULL);
     } else if (strcasecmp(verb, "ping") != 0) {
         notice("--control: '%s' is not enable, disable, snapshot, stop, evlist or ping", verb);
     }
     return RUN_DEADLINE;
 }
 
-static enum run_control_event take_commands(struct run_control *run_control)
+static enum run_control_event take_commands(struct run_control *run)
 {
     char command[CONTROL_LINE_SIZE];
     enum run_control_event event = RUN_DEADLINE;
-    while (event == RUN_DEADLINE && control_channel_next(&run_control->control, command)) {
-        event = obey(run_control, command);
-        control_channel_acknowledge(&run_control->control);
+    while (event == RUN_DEADLINE && control_channel_next(&run->control, command)) {
+        event = obey(run, command);
+        control_channel_acknowledge(&run->control);
     }
     return event;
 }
 
-static enum run_control_event take_signal(struct run_control *run_control)
+static enum run_control_event take_signal(struct run_control *run)
 {
     struct signalfd_siginfo info;
-    if (read(run_control->signal_fd, &info, sizeof info) != sizeof info)
+    if (read(run->signal_fd, &info, sizeof info) != sizeof info)
         return RUN_DEADLINE;
     if (info.ssi_signo == SIGCHLD)
-        return run_control->workload && workload_poll(run_control->workload) ? RUN_ENDED
-                                                                             : RUN_DEADLINE;
+        return run->workload && workload_poll(run->workload) ? RUN_ENDED : RUN_DEADLINE;
     if (info.ssi_signo == SIGUSR2)
         return RUN_SNAPSHOT;
     if (info.ssi_signo == SIGPIPE || info.ssi_signo == SIGXFSZ)
         return RUN_DEADLINE;
-    run_control->signal = (int)info.ssi_signo;
-    stall_watch_note(run_control->signal);
-    run_control->from_terminal = info.ssi_code == SI_KERNEL;
+    run->signal = (int)info.ssi_signo;
+    stall_watch_note(run->signal);
+    run->from_terminal = info.ssi_code == SI_KERNEL;
     return RUN_ENDED;
 }
 
 /* A thread that was being forked while the events were switched on may have copied them as off. */
-static void start_again(struct run_control *run_control)
+static void start_again(struct run_control *run)
 {
-    if (!run_control->started_again && !run_control->counters->switched)
-        counters_start(run_control->counters);
-    run_control->started_again = true;
+    if (!run->started_again && !run->counters->switched)
+        counters_start(run->counters);
+    run->started_again = true;
 }
 
 /* Does what is due, and lowers `next` to when the next thing is. */
-static enum run_control_event keep_schedule(struct run_control *run_control, uint64_t now,
-                                            uint64_t *next)
+static enum run_control_event keep_schedule(struct run_control *run, uint64_t now, uint64_t *next)
 {
-    if (run_control->switches_done < run_control->switch_times.count) {
-        uint64_t due =
-            run_control->start + run_control->switch_times.items[run_control->switches_done];
+    if (run->switches_done < run->switch_times.count) {
+        uint64_t due = run->start + run->switch_times.items[run->switches_done];
         if (now >= due)
-            return switch_all(run_control, run_control->switches_done++ % 2 == 0);
+            return switch_all(run, run->switches_done++ % 2 == 0);
         *next = MIN(*next, due);
     }
-    if (run_control->options.duration_ns) {
-        if (now - run_control->start >= run_control->options.duration_ns)
+    if (run->options.duration_ns) {
+        if (now - run->start >= run->options.duration_ns)
             return RUN_ENDED;
-        *next = MIN(*next, run_control->start + run_control->options.duration_ns);
+        *next = MIN(*next, run->start + run->options.duration_ns);
     }
-    if (now >= run_control->next_target_check) {
-        if (target_has_ended(run_control->counters->target))
+    if (now >= run->next_target_check) {
+        if (target_has_ended(run->counters->target))
             return RUN_ENDED;
-        start_again(run_control);
-        run_control->next_target_check = now + TARGET_CHECK_NS;
+        start_again(run);
+        run->next_target_check = now + TARGET_CHECK_NS;
     }
-    *next = MIN(*next, run_control->next_target_check);
+    *next = MIN(*next, run->next_target_check);
     return RUN_DEADLINE;
 }
 
@@ -265,25 +262,23 @@ static void poll_until(struct pollfd *fds, size_t count, uint64_t deadline)
     ppoll(fds, count, deadline == NEVER ? NULL : &timeout, NULL);
 }
 
-enum run_control_event run_control_wait(struct run_control *run_control, int fd,
-                                        uint64_t deadline_ns)
+enum run_control_event run_control_wait(struct run_control *run, int fd, uint64_t deadline_ns)
 {
-    while (!run_control->ended) {
+    while (!run->ended) {
         uint64_t next = deadline_ns;
-        enum run_control_event event = take_commands(run_control);
+        enum run_control_event event = take_commands(run);
         if (event == RUN_DEADLINE)
-            event = keep_schedule(run_control, clock_ns(CLOCK_MONOTONIC), &next);
-        struct pollfd fds[] = {
-            {run_control->signal_fd, POLLIN}, {run_control->control.fd, POLLIN}, {fd, POLLIN}};
+            event = keep_schedule(run, clock_ns(CLOCK_MONOTONIC), &next);
+        struct pollfd fds[] = {{run->signal_fd, POLLIN}, {run->control.fd, POLLIN}, {fd, POLLIN}};
         if (event == RUN_DEADLINE)
             poll_until(fds, COUNT_OF(fds), next);
         if (fds[0].revents)
-            event = take_signal(run_control);
+            event = take_signal(run);
         if (fds[1].revents)
-            control_channel_receive(&run_control->control);
+            control_channel_receive(&run->control);
         if (event == RUN_DEADLINE && fds[2].revents)
             event = RUN_READABLE;
-        run_control->ended = event == RUN_ENDED;
+        run->ended = event == RUN_ENDED;
         if (event != RUN_DEADLINE || clock_ns(CLOCK_MONOTONIC) >= deadline_ns)
             return event;
     }
@@ -291,28 +286,28 @@ enum run_control_event run_control_wait(struct run_control *run_control, int fd,
 }
 
 /* Waits for the command to end. A further signal cuts the wait short. */
-static bool await_command(struct run_control *run_control, uint64_t patience)
+static bool await_command(struct run_control *run, uint64_t patience)
 {
     uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + patience;
-    while (!workload_poll(run_control->workload) && clock_ns(CLOCK_MONOTONIC) < deadline) {
-        struct pollfd signals = {.fd = run_control->signal_fd, .events = POLLIN};
+    while (!workload_poll(run->workload) && clock_ns(CLOCK_MONOTONIC) < deadline) {
+        struct pollfd signals = {.fd = run->signal_fd, .events = POLLIN};
         poll_until(&signals, 1, deadline);
-        if (signals.revents && take_signal(run_control) == RUN_ENDED)
+        if (signals.revents && take_signal(run) == RUN_ENDED)
             break;
     }
-    return workload_poll(run_control->workload);
+    return workload_poll(run->workload);
 }
 
-int run_control_finish(struct run_control *run_control)
+int run_control_finish(struct run_control *run)
 {
-    struct workload *workload = run_control->workload;
-    int own_status = run_control->signal ? STATUS_SIGNAL_BASE + run_control->signal : 0;
+    struct workload *workload = run->workload;
+    int own_status = run->signal ? STATUS_SIGNAL_BASE + run->signal : 0;
     if (!workload)
         return own_status;
-    if (await_command(run_control, run_control->from_terminal ? INTERRUPT_GRACE_NS : 0))
+    if (await_command(run, run->from_terminal ? INTERRUPT_GRACE_NS : 0))
         return workload_status(workload);
     workload_terminate(workload);
-    if (!await_command(run_control, TERMINATE_GRACE_NS)) {
+    if (!await_command(run, TERMINATE_GRACE_NS)) {
         notice("'%s' (process %d) still runs after SIGTERM", workload->program, workload->pid);
         return own_status;
     }

@@ -37,29 +37,28 @@ struct run_control;
 
 /* Blocks the signals that it handles, so call it before starting threads that do not. */
 MUST_USE struct error *run_control_create(const struct run_control_options *options,
-                                          struct run_control **run_control);
-void run_control_destroy(struct run_control *run_control);
+                                          struct run_control **run);
+void run_control_destroy(struct run_control *run);
 DEFINE_AUTO(struct run_control, run_control_destroy)
 
 /* The signal mask to give the command. */
-const sigset_t *run_control_command_mask(const struct run_control *run_control);
-bool run_control_starts_disabled(const struct run_control *run_control);
-bool run_control_is_enabled(const struct run_control *run_control);
+const sigset_t *run_control_command_mask(const struct run_control *run);
+bool run_control_starts_disabled(const struct run_control *run);
+bool run_control_is_enabled(const struct run_control *run);
 
 /* Starts the counters and lets the command go, if there is one. Can be called again for another
  * run, after run_control_finish(). */
-MUST_USE struct error *run_control_begin(struct run_control *run_control, struct workload *workload,
+MUST_USE struct error *run_control_begin(struct run_control *run, struct workload *workload,
                                          struct counters *counters);
 /* Waits for an event, for `fd` unless that is negative, or until CLOCK_MONOTONIC reaches
  * `deadline_ns`; UINT64_MAX is never. Any one thread may call it. */
-enum run_control_event run_control_wait(struct run_control *run_control, int fd,
-                                        uint64_t deadline_ns);
+enum run_control_event run_control_wait(struct run_control *run, int fd, uint64_t deadline_ns);
 /* The signal that ended the run, or 0. */
-int run_control_signal(const struct run_control *run_control);
+int run_control_signal(const struct run_control *run);
 
 /* Ends the command if it still runs, and waits for it. Returns our exit status: the command's,
  * unless we ended it for a reason other than a signal. */
-int run_control_finish(struct run_control *run_control);
+int run_control_finish(struct run_control *run);
 /* If `status` stands for SIGINT or SIGTERM, dies of that signal, as perf does and as shells and
  * the tools that drive it expect. Call it when all output is complete. */
 void exit_if_interrupted(int status);

@@ -101,9 +101,9 @@ static struct error *show(struct profile_settings *settings, struct output_file 
     TRY(write_page(settings, profile, event, command, &source_lines));
 
     AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
-    summary_write(&out, profile, event,
-                  (size_t)terminal_columns(STDOUT_FILENO, COLUMNS_OFF_A_TERMINAL) - 1,
-                  colour_is_wanted(COLOUR_AUTO));
+    profile_summary_write(&out, profile, event,
+                          (size_t)terminal_columns(STDOUT_FILENO, COLUMNS_OFF_A_TERMINAL) - 1,
+                          colour_is_wanted(COLOUR_AUTO));
     out_char(&out, '\n');
     TRY(out_finish(&out));
     if (settings->input.quiet)

@@ -13,9 +13,9 @@ struct named_config {
     const char *name;
 };
 
-void header_parser_deinit(struct header_parser *header_parser)
+void header_parser_deinit(struct header_parser *parser)
 {
-    VEC_FREE(&header_parser->old_names);
+    VEC_FREE(&parser->old_names);
 }
 
 const char *feature_string(struct cursor *cursor)
@@ -41,10 +41,10 @@ static const char *copy_rest(struct recording *recording, struct cursor rest)
                       strnlen((const char *)rest.at, cursor_left(&rest)));
 }
 
-struct error *header_parser_add_event(struct header_parser *header_parser, struct cursor attr,
+struct error *header_parser_add_event(struct header_parser *parser, struct cursor attr,
                                       struct cursor ids)
 {
-    struct recording *recording = header_parser->recording;
+    struct recording *recording = parser->recording;
     if (cursor_left(&attr) < PERF_ATTR_SIZE_VER0)
         return cursor_error(&attr, "an event's attributes have the impossible size %zu",
                             cursor_left(&attr));
@@ -98,10 +98,10 @@ bool header_parser_wants_feature(uint64_t id)
            (id >= FEATURE_SONDE_NAMES && id <= FEATURE_SONDE_SYSCALLS);
 }
 
-struct error *header_parser_add_feature(struct header_parser *header_parser, uint64_t id,
+struct error *header_parser_add_feature(struct header_parser *parser, uint64_t id,
                                         struct cursor data)
 {
-    struct recording *recording = header_parser->recording;
+    struct recording *recording = parser->recording;
     if (!header_parser_wants_feature(id))
         return NULL;
     size_t size = cursor_left(&data);
@@ -111,7 +111,7 @@ struct error *header_parser_add_feature(struct header_parser *header_parser, uin
     if (id == FEATURE_BUILD_ID)
         TRY(add_build_ids(recording, kept));
     else if (id == FEATURE_EVENT_DESC)
-        header_parser->event_names = kept;
+        parser->event_names = kept;
     else if (data.swap && !swap_feature((enum feature_id)id, copy, &size))
         return NULL;
     recording->features[id] =
@@ -119,12 +119,12 @@ struct error *header_parser_add_feature(struct header_parser *header_parser, uin
     return NULL;
 }
 
-void header_parser_add_event_type(struct header_parser *header_parser, struct cursor entry)
+void header_parser_add_event_type(struct header_parser *parser, struct cursor entry)
 {
     uint64_t config = cursor_u64(&entry);
-    if (header_parser->old_names.count < EVENTS_MAX)
-        VEC_PUSH(&header_parser->old_names,
-                 (struct named_config){config, copy_rest(header_parser->recording, entry)});
+    if (parser->old_names.count < EVENTS_MAX)
+        VEC_PUSH(&parser->old_names,
+                 (struct named_config){config, copy_rest(parser->recording, entry)});
 }
 
 static void update_event(struct recording *recording, struct cursor body)
@@ -138,7 +138,7 @@ static void update_event(struct recording *recording, struct cursor body)
 struct error *header_parser_add_record(void *context, struct perf_event_header header,
                                        struct cursor body)
 {
-    struct header_parser *header_parser = context;
+    struct header_parser *parser = context;
     switch (header.type) {
     case RECORD_ATTR: {
         struct cursor start = body;
@@ -146,24 +146,23 @@ struct error *header_parser_add_record(void *context, struct perf_event_header h
         uint32_t size = cursor_u32(&start);
         struct cursor attr = cursor_take(&body, size ? size : PERF_ATTR_SIZE_VER0);
         TRY(cursor_check(&body, "an event's attributes"));
-        return header_parser_add_event(header_parser, attr, body);
+        return header_parser_add_event(parser, attr, body);
     }
     case RECORD_FEATURE: {
         uint64_t id = cursor_u64(&body);
         /* The end of the features is marked by an empty one with the writer's first unused id. */
         bool is_flag = id == FEATURE_BRANCH_STACK || id == FEATURE_AUXTRACE || id == FEATURE_STAT;
-        return cursor_left(&body) || is_flag ? header_parser_add_feature(header_parser, id, body)
-                                             : NULL;
+        return cursor_left(&body) || is_flag ? header_parser_add_feature(parser, id, body) : NULL;
     }
     case RECORD_TRACING_DATA:
-        return header_parser_add_feature(header_parser, FEATURE_TRACING_DATA, body);
+        return header_parser_add_feature(parser, FEATURE_TRACING_DATA, body);
     case RECORD_BUILD_ID:
-        return add_build_id(header_parser->recording, header.misc, body);
+        return add_build_id(parser->recording, header.misc, body);
     case RECORD_EVENT_TYPE:
-        header_parser_add_event_type(header_parser, body);
+        header_parser_add_event_type(parser, body);
         return NULL;
     case RECORD_EVENT_UPDATE:
-        update_event(header_parser->recording, body);
+        update_event(parser->recording, body);
         return NULL;
     default:
         return NULL;
@@ -188,10 +187,10 @@ static struct error *apply_event_names(struct recording *recording, struct curso
     return cursor_check(&list, "the events' names");
 }
 
-static void name_by_attr(const struct header_parser *header_parser, struct recording_event *event)
+static void name_by_attr(const struct header_parser *parser, struct recording_event *event)
 {
     if (event->attr.base.type == PERF_TYPE_TRACEPOINT) {
-        VEC_FOREACH (old, &header_parser->old_names)
+        VEC_FOREACH (old, &parser->old_names)
             if (old->config == event->attr.base.config && *old->name)
                 event->name = old->name;
         if (event->tracepoint)
@@ -201,7 +200,7 @@ static void name_by_attr(const struct header_parser *header_parser, struct recor
     }
     AUTO(out_deinit) struct out name = {0};
     attr_put_name(&name, &event->attr.base);
-    event->name = arena_strdup(&header_parser->recording->arena, out_peek(&name));
+    event->name = arena_strdup(&parser->recording->arena, out_peek(&name));
 }
 
 static struct error *apply_groups(struct recording *recording)
@@ -273,18 +272,18 @@ static struct error *check_id_positions(const struct recording *recording)
     return NULL;
 }
 
-struct error *header_parser_complete(struct header_parser *header_parser)
+struct error *header_parser_complete(struct header_parser *parser)
 {
-    struct recording *recording = header_parser->recording;
+    struct recording *recording = parser->recording;
     if (!recording->events.count)
         return error_new("%s: the recording ends before it describes any event", recording->name);
     TRY(check_id_positions(recording));
-    if (header_parser->event_names.start)
-        TRY(apply_event_names(recording, header_parser->event_names));
+    if (parser->event_names.start)
+        TRY(apply_event_names(recording, parser->event_names));
     TRY(recording_parse_formats(recording));
     VEC_FOREACH (event, &recording->events)
         if (!*(*event)->name)
-            name_by_attr(header_parser, *event);
+            name_by_attr(parser, *event);
     TRY(apply_groups(recording));
     describe_origin(recording);
     return NULL;

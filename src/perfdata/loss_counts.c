@@ -8,10 +8,10 @@ void loss_counts_add(struct loss_counts *sum, const struct loss_counts *more)
         sum->counts[i] += more->counts[i];
 }
 
-void loss_counts_describe(const struct loss_counts *loss_counts, struct arena *arena,
+void loss_counts_describe(const struct loss_counts *losses, struct arena *arena,
                           string_vec *phrases)
 {
-    const uint64_t *counts = loss_counts->counts;
+    const uint64_t *counts = losses->counts;
     if (counts[LOSS_TRACKING])
         VEC_PUSH(phrases, arena_printf(arena,
                                        "%" PRIu64 " records of tasks and mappings were lost, so "

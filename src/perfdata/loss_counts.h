@@ -35,5 +35,5 @@ static inline uint16_t loss_kind_misc(enum loss_kind loss_kind)
 
 void loss_counts_add(struct loss_counts *sum, const struct loss_counts *more);
 /* Appends a phrase for each kind that happened. */
-void loss_counts_describe(const struct loss_counts *loss_counts, struct arena *arena,
+void loss_counts_describe(const struct loss_counts *losses, struct arena *arena,
                           string_vec *phrases);

@@ -14,6 +14,6 @@ struct record_stats {
 };
 
 /* Reads all the records. Deinitialise the result also after an error. */
-MUST_USE struct error *record_stats_read(struct record_stats *record_stats,
+MUST_USE struct error *record_stats_read(struct record_stats *stats,
                                          struct perfdata_reader *reader);
-void record_stats_deinit(struct record_stats *record_stats);
+void record_stats_deinit(struct record_stats *stats);

@@ -71,7 +71,7 @@ static struct shard *create_shard(struct profile *profile, bool first)
     struct shard *shard = NEW(struct shard);
     shard->store = first ? &profile->index->store : &shard->own_store;
     if (!first)
-        store_init_apart(shard->store, profile);
+        store_init_private(shard->store, profile);
     shard->builder = (struct stack_builder){.profile = profile, .store = shard->store};
     shard->tallies = ARENA_ARRAY(&shard->arena, struct event_tally, profile->events.count);
     shard->first_time = UINT64_MAX;

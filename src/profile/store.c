@@ -21,7 +21,7 @@ static void point_at_own(struct profile_store *store)
     store->timeline = &store->own.timeline;
 }
 
-void store_init_apart(struct profile_store *store, const struct profile *profile)
+void store_init_private(struct profile_store *store, const struct profile *profile)
 {
     *store = (struct profile_store){.keeps_timeline = profile->options.timeline};
     point_at_own(store);

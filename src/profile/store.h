@@ -34,7 +34,7 @@ struct profile_store {
 
 /* A store must not move. The first fills the profile's vectors, and the second its own. */
 void store_init(struct profile_store *store, struct profile *profile);
-void store_init_apart(struct profile_store *store, const struct profile *profile);
+void store_init_private(struct profile_store *store, const struct profile *profile);
 /* Also frees the three vectors. */
 void store_deinit(struct profile_store *store);
 

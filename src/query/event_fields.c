@@ -21,7 +21,7 @@ static void add_tracepoint_field(struct event_fields *fields, const struct trace
                                 .in_kernel = field->in_kernel && !field->is_symbol});
 }
 
-bool samples_address(const struct perf_event_attr *attr)
+bool attr_has_data_address(const struct perf_event_attr *attr)
 {
     return attr->type == PERF_TYPE_BREAKPOINT || attr_is_page_fault(attr);
 }
@@ -40,7 +40,7 @@ void event_fields_init(struct event_fields *fields, const char *name,
     } else {
         VEC_PUSH(&type->fields, (struct hit_field){"period", VALUE_UNSIGNED});
         VEC_PUSH(&type->fields, (struct hit_field){"ip", VALUE_UNSIGNED, &hex_style});
-        if (samples_address(&event->attr.base))
+        if (attr_has_data_address(&event->attr.base))
             VEC_PUSH(&type->fields, (struct hit_field){"addr", VALUE_UNSIGNED, &hex_style});
     }
     VEC_EXTEND(&fields->values, type->fields.count);

@@ -13,7 +13,7 @@ struct event_fields {
 };
 
 /* A tracepoint has those of its format, less the ones that pair calls. Other events have "period"
- * and "ip", and "addr" if samples_address(). Borrows the name and the event. */
+ * and "ip", and "addr" if attr_has_data_address(). Borrows the name and the event. */
 void event_fields_init(struct event_fields *fields, const char *name,
                        const struct recording_event *event);
 void event_fields_deinit(struct event_fields *fields);
@@ -24,4 +24,4 @@ const struct value *event_fields_read(struct event_fields *fields, const struct 
                                       struct sample_resolver *resolver);
 
 /* Whether the event is about a data address: a page fault or a breakpoint. */
-bool samples_address(const struct perf_event_attr *attr);
+bool attr_has_data_address(const struct perf_event_attr *attr);

@@ -33,7 +33,7 @@ static uint64_t pointers_mask(void)
     return mask;
 }
 
-bool blocked_thread_sample(struct blocked_thread *blocked_thread, struct target_thread thread,
+bool blocked_thread_sample(struct blocked_thread *blocked, struct target_thread thread,
                            uint64_t time)
 {
     /* NUMBER ARGUMENTS... SP PC, or "running". */
@@ -41,33 +41,33 @@ bool blocked_thread_sample(struct blocked_thread *blocked_thread, struct target_
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC string_vec words = {0};
     text_split(call ? call : "", " ", &arena, &words);
-    blocked_thread->registers[0] = UNWIND_UNKNOWN_FRAME_POINTER;
-    uint64_t *sp = &blocked_thread->registers[1], *pc = &blocked_thread->registers[2];
+    blocked->registers[0] = UNWIND_UNKNOWN_FRAME_POINTER;
+    uint64_t *sp = &blocked->registers[1], *pc = &blocked->registers[2];
     if (words.count < 3 || !parse_u64(words.items[words.count - 2], sp) ||
         !parse_u64(VEC_LAST(&words), pc) || !*pc)
         return false;
 
     AUTO_CLOSE int memory =
         open(arena_printf(&arena, "/proc/%d/mem", thread.tid), O_RDONLY | O_CLOEXEC);
-    ssize_t size = pread(memory, blocked_thread->stack, sizeof blocked_thread->stack, (off_t)*sp);
+    ssize_t size = pread(memory, blocked->stack, sizeof blocked->stack, (off_t)*sp);
     AUTO_FREE char *still = file_read_trimmed("/proc/%d/task/%d/syscall", thread.pid, thread.tid);
     if (size <= 0 || !still || !text_equals(call, still))
         return false;
 
-    blocked_thread->event.attr.base = (struct perf_event_attr){
+    blocked->event.attr.base = (struct perf_event_attr){
         .sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_regs_user = pointers_mask(),
     };
-    blocked_thread->sample = (struct sample){
-        .event = &blocked_thread->event,
+    blocked->sample = (struct sample){
+        .event = &blocked->event,
         .misc = PERF_RECORD_MISC_USER,
         .pid = thread.pid,
         .tid = thread.tid,
         .ip = *pc,
         .time = time,
         .user_abi = PERF_SAMPLE_REGS_ABI_64,
-        .user_registers = blocked_thread->registers,
-        .user_stack = blocked_thread->stack,
+        .user_registers = blocked->registers,
+        .user_stack = blocked->stack,
         .user_stack_size = (uint64_t)size,
     };
     return true;

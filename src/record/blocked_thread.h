@@ -23,5 +23,5 @@ struct blocked_thread {
 /* Fills in `sample`, with the stack and instruction pointers as its only true registers. Its stack
  * is cut where a frame needs a frame pointer that no callee saved. False if the thread is not
  * blocked, or we may not look into it. */
-MUST_USE bool blocked_thread_sample(struct blocked_thread *blocked_thread,
-                                    struct target_thread thread, uint64_t time);
+MUST_USE bool blocked_thread_sample(struct blocked_thread *blocked, struct target_thread thread,
+                                    uint64_t time);

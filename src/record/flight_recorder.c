@@ -2,32 +2,32 @@
 
 #include "capture/ring/ring_record.h"
 
-void flight_recorder_deinit(struct flight_recorder *flight_recorder)
+void flight_recorder_deinit(struct flight_recorder *flight)
 {
-    out_deinit(&flight_recorder->records);
+    out_deinit(&flight->records);
 }
 
-struct out *flight_recorder_tail(struct flight_recorder *flight_recorder)
+struct out *flight_recorder_tail(struct flight_recorder *flight)
 {
-    struct out *records = &flight_recorder->records;
-    if (flight_recorder->oldest > flight_recorder->capacity / 2) {
-        records->length -= flight_recorder->oldest;
-        memmove(records->data, records->data + flight_recorder->oldest, records->length);
-        flight_recorder->oldest = 0;
+    struct out *records = &flight->records;
+    if (flight->oldest > flight->capacity / 2) {
+        records->length -= flight->oldest;
+        memmove(records->data, records->data + flight->oldest, records->length);
+        flight->oldest = 0;
     }
     return records;
 }
 
-bool flight_recorder_overflows(const struct flight_recorder *flight_recorder)
+bool flight_recorder_overflows(const struct flight_recorder *flight)
 {
-    return flight_recorder->records.length - flight_recorder->oldest > flight_recorder->capacity;
+    return flight->records.length - flight->oldest > flight->capacity;
 }
 
-const void *flight_recorder_take(struct flight_recorder *flight_recorder)
+const void *flight_recorder_take(struct flight_recorder *flight)
 {
-    if (flight_recorder->oldest == flight_recorder->records.length)
+    if (flight->oldest == flight->records.length)
         return NULL;
-    const void *record = flight_recorder->records.data + flight_recorder->oldest;
-    flight_recorder->oldest += record_header(record).size;
+    const void *record = flight->records.data + flight->oldest;
+    flight->oldest += record_header(record).size;
     return record;
 }

@@ -10,10 +10,10 @@ struct flight_recorder {
     size_t oldest;
 };
 
-void flight_recorder_deinit(struct flight_recorder *flight_recorder);
+void flight_recorder_deinit(struct flight_recorder *flight);
 
 /* The buffer to append one record to. It ends what flight_recorder_take() returned. */
-struct out *flight_recorder_tail(struct flight_recorder *flight_recorder);
-bool flight_recorder_overflows(const struct flight_recorder *flight_recorder);
+struct out *flight_recorder_tail(struct flight_recorder *flight);
+bool flight_recorder_overflows(const struct flight_recorder *flight);
 /* Removes the oldest record and returns it, or NULL. */
-const void *flight_recorder_take(struct flight_recorder *flight_recorder);
+const void *flight_recorder_take(struct flight_recorder *flight);

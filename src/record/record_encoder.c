@@ -56,11 +56,10 @@ static void describe_stacks(struct perf_event_attr *attr, const struct encoded_e
     }
 }
 
-static void appoint_host(struct record_encoder *record_encoder,
-                         const struct perf_event_attr *tracking)
+static void appoint_host(struct record_encoder *encoder, const struct perf_event_attr *tracking)
 {
-    struct recording_event *host = record_encoder->recording.events.items[0];
-    VEC_FOREACH (event, &record_encoder->recording.events)
+    struct recording_event *host = encoder->recording.events.items[0];
+    VEC_FOREACH (event, &encoder->recording.events)
         if ((*event)->attr.base.sample_type & ~host->attr.base.sample_type & PERF_SAMPLE_TIME)
             host = *event;
     struct perf_event_attr *attr = &host->attr.base;
@@ -68,27 +67,27 @@ static void appoint_host(struct record_encoder *record_encoder,
     attr->mmap_data = tracking->mmap_data;
     attr->build_id = tracking->build_id;
     attr->ksymbol = tracking->ksymbol;
-    record_encoder->host = host;
+    encoder->host = host;
 }
 
-struct error *record_encoder_init(struct record_encoder *record_encoder, struct live_capture *live,
+struct error *record_encoder_init(struct record_encoder *encoder, struct live_capture *live,
                                   const struct record_encoder_options *options)
 {
     const struct recording *from = live_source(live)->recording;
-    *record_encoder = (struct record_encoder){.live = from, .all_overwrite = true};
+    *encoder = (struct record_encoder){.live = from, .all_overwrite = true};
     size_t kept = 0, count = from->events.count - 1; /* the last one tracks */
     for (uint32_t i = 0; i < count; i++) {
-        VEC_PUSH(&record_encoder->events,
+        VEC_PUSH(&encoder->events,
                  plan_event(live_counter_set(live, i), from->events.items[i], options));
-        kept += !VEC_LAST(&record_encoder->events).is_wall_switch;
+        kept += !VEC_LAST(&encoder->events).is_wall_switch;
     }
     for (uint32_t i = 0; i < count; i++) {
-        struct encoded_event *event = &record_encoder->events.items[i];
-        record_encoder->any_unwinds |= event->unwinds;
+        struct encoded_event *event = &encoder->events.items[i];
+        encoder->any_unwinds |= event->unwinds;
         if (event->is_wall_switch)
             continue;
         const struct recording_event *original = from->events.items[i];
-        struct recording_event *copy = live_recording_copy(&record_encoder->recording, original);
+        struct recording_event *copy = live_recording_copy(&encoder->recording, original);
         struct perf_event_attr *attr = &copy->attr.base;
         attr->sample_type &=
             ~unasked_fields(live_counter_set(live, i), options, live_target(live), kept);
@@ -96,31 +95,29 @@ struct error *record_encoder_init(struct record_encoder *record_encoder, struct 
         attr->write_backward = event->overwrites;
         describe_stacks(attr, event, options->sampling);
         event->in_file = copy;
-        record_encoder->any_overwrites |= event->overwrites;
-        record_encoder->all_overwrite &= event->overwrites;
+        encoder->any_overwrites |= event->overwrites;
+        encoder->all_overwrite &= event->overwrites;
     }
-    VEC_ADD(&record_encoder->events);
-    appoint_host(record_encoder, &VEC_LAST(&from->events)->attr.base);
-    recording_describe_machine(&record_encoder->recording, options->command_line);
+    VEC_ADD(&encoder->events);
+    appoint_host(encoder, &VEC_LAST(&from->events)->attr.base);
+    recording_describe_machine(&encoder->recording, options->command_line);
     const struct recording_feature *method = &from->features[FEATURE_SONDE_STACKS];
     if (method->data)
-        recording_set_feature(&record_encoder->recording, FEATURE_SONDE_STACKS, method->data,
+        recording_set_feature(&encoder->recording, FEATURE_SONDE_STACKS, method->data,
                               method->size);
-    return recording_load_formats(&record_encoder->recording);
+    return recording_load_formats(&encoder->recording);
 }
 
-void record_encoder_deinit(struct record_encoder *record_encoder)
+void record_encoder_deinit(struct record_encoder *encoder)
 {
-    recording_deinit(&record_encoder->recording);
-    VEC_FREE(&record_encoder->events);
+    recording_deinit(&encoder->recording);
+    VEC_FREE(&encoder->events);
 }
 
-void record_encoder_put_sample(const struct record_encoder *record_encoder,
-                               const struct sample *sample, const struct callchain *chain,
-                               struct out *out)
+void record_encoder_put_sample(const struct record_encoder *encoder, const struct sample *sample,
+                               const struct callchain *chain, struct out *out)
 {
-    uint64_t type =
-        record_encoder->events.items[sample->event->index].in_file->attr.base.sample_type;
+    uint64_t type = encoder->events.items[sample->event->index].in_file->attr.base.sample_type;
     const char *record = sample->record;
     struct record_view view = record_view_of(record);
     struct sample_layout at = sample_layout(&sample->event->attr.base, view);
@@ -143,34 +140,33 @@ void record_encoder_put_sample(const struct record_encoder *record_encoder,
 }
 
 /* Losses and throttling name an event in their body too, which the file may not have. */
-static void rename_event(const struct record_encoder *record_encoder, uint32_t type, char *body)
+static void rename_event(const struct record_encoder *encoder, uint32_t type, char *body)
 {
     size_t count = type == PERF_RECORD_LOST ? 1 : 2;
     if (type != PERF_RECORD_LOST)
         body += WORD;
     uint64_t id;
     memcpy(&id, body, sizeof id);
-    for (size_t i = 0; i < count && !recording_event_by_id(&record_encoder->recording, id); i++)
-        memcpy(body + i * WORD, record_encoder->host->ids.items, WORD);
+    for (size_t i = 0; i < count && !recording_event_by_id(&encoder->recording, id); i++)
+        memcpy(body + i * WORD, encoder->host->ids.items, WORD);
 }
 
-void record_encoder_put_record(const struct record_encoder *record_encoder, const void *record,
+void record_encoder_put_record(const struct record_encoder *encoder, const void *record,
                                struct out *out)
 {
     struct perf_event_header header = record_header(record);
     struct record_trailer trailer;
     size_t start = out->length, body_end = header.size - sizeof trailer;
     memcpy(&trailer, (const char *)record + body_end, sizeof trailer);
-    const struct recording_event *event =
-        recording_event_by_id(&record_encoder->recording, trailer.id);
+    const struct recording_event *event = recording_event_by_id(&encoder->recording, trailer.id);
     if (!event || (header.type != PERF_RECORD_LOST_SAMPLES && header.type != PERF_RECORD_READ)) {
-        event = record_encoder->host;
+        event = encoder->host;
         trailer.id = event->ids.items[0];
     }
     out_bytes(out, record, body_end);
     if (header.type == PERF_RECORD_LOST || header.type == PERF_RECORD_THROTTLE ||
         header.type == PERF_RECORD_UNTHROTTLE)
-        rename_event(record_encoder, header.type, out->data + start + sizeof header);
+        rename_event(encoder, header.type, out->data + start + sizeof header);
 
     uint64_t type = event->attr.base.sample_type;
     out_bytes(out, &trailer, offsetof(struct record_trailer, time));

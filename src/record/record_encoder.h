@@ -28,15 +28,14 @@ struct record_encoder {
     bool any_unwinds, any_overwrites, all_overwrite;
 };
 
-MUST_USE struct error *record_encoder_init(struct record_encoder *record_encoder,
+MUST_USE struct error *record_encoder_init(struct record_encoder *encoder,
                                            struct live_capture *live,
                                            const struct record_encoder_options *options);
-void record_encoder_deinit(struct record_encoder *record_encoder);
+void record_encoder_deinit(struct record_encoder *encoder);
 
 /* Appends a sample. `chain` replaces its own call chain unless it is NULL. */
-void record_encoder_put_sample(const struct record_encoder *record_encoder,
-                               const struct sample *sample, const struct callchain *chain,
-                               struct out *out);
+void record_encoder_put_sample(const struct record_encoder *encoder, const struct sample *sample,
+                               const struct callchain *chain, struct out *out);
 /* Appends any other record. */
-void record_encoder_put_record(const struct record_encoder *record_encoder, const void *record,
+void record_encoder_put_record(const struct record_encoder *encoder, const void *record,
                                struct out *out);

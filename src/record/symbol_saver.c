@@ -44,23 +44,23 @@ struct symbol_saver {
 /* The recording is still good, and says so once. */
 static void note_outcome(void *context, struct error *outcome)
 {
-    struct symbol_saver *symbol_saver = context;
+    struct symbol_saver *saver = context;
     AUTO_PTR(error_free) struct error *error = outcome;
-    LOCK_SCOPE(&symbol_saver->lock);
-    if (error && !symbol_saver->has_warned)
+    LOCK_SCOPE(&saver->lock);
+    if (error && !saver->has_warned)
         notice("warning: no copy is kept of some binaries: %s", error->message);
-    symbol_saver->has_warned |= error != NULL;
-    symbol_saver->has_copied = true;
+    saver->has_warned |= error != NULL;
+    saver->has_copied = true;
 }
 
-static void note_kept(struct symbol_saver *symbol_saver, const struct binary_key *key,
+static void note_kept(struct symbol_saver *saver, const struct binary_key *key,
                       const struct build_id *id)
 {
-    LOCK_SCOPE(&symbol_saver->lock);
-    names_section_add(&symbol_saver->kept, key)->kept = *id;
+    LOCK_SCOPE(&saver->lock);
+    names_section_add(&saver->kept, key)->kept = *id;
 }
 
-static void make_copy(struct symbol_saver *symbol_saver, struct pending_copy *copy)
+static void make_copy(struct symbol_saver *saver, struct pending_copy *copy)
 {
     AUTO_PTR(elf_file_close) struct elf_file *file = NULL;
     if (copy->fd < 0)
@@ -71,51 +71,51 @@ static void make_copy(struct symbol_saver *symbol_saver, struct pending_copy *co
         return;
     struct build_id id = elf_file_identity(file);
     if (!copy->key.build_id.size)
-        note_kept(symbol_saver, &copy->key, &id);
-    if (symbol_saver->copies && !cached_binary_is_current(&id, file, copy->fd))
-        note_outcome(symbol_saver, cached_binary_store(&copy->key, &id, file, copy->fd));
+        note_kept(saver, &copy->key, &id);
+    if (saver->copies && !cached_binary_is_current(&id, file, copy->fd))
+        note_outcome(saver, cached_binary_store(&copy->key, &id, file, copy->fd));
 }
 
 /* Small files go first: they are the ones that get rebuilt. */
-static bool take_copy(struct symbol_saver *symbol_saver, struct pending_copy *taken)
+static bool take_copy(struct symbol_saver *saver, struct pending_copy *taken)
 {
-    if (!symbol_saver->queue.count)
+    if (!saver->queue.count)
         return false;
-    struct pending_copy *smallest = symbol_saver->queue.items;
-    VEC_FOREACH (copy, &symbol_saver->queue)
+    struct pending_copy *smallest = saver->queue.items;
+    VEC_FOREACH (copy, &saver->queue)
         smallest = copy->size < smallest->size ? copy : smallest;
     *taken = *smallest;
-    *smallest = symbol_saver->queue.items[--symbol_saver->queue.count];
+    *smallest = saver->queue.items[--saver->queue.count];
     return true;
 }
 
 /* Does one waiting job, without the lock that it is called with. */
-static bool work(struct symbol_saver *symbol_saver)
+static bool work(struct symbol_saver *saver)
 {
     struct pending_copy copy;
-    if (!take_copy(symbol_saver, &copy))
+    if (!take_copy(saver, &copy))
         return false;
-    pthread_mutex_unlock(&symbol_saver->lock);
-    make_copy(symbol_saver, &copy);
+    pthread_mutex_unlock(&saver->lock);
+    make_copy(saver, &copy);
     close_at(&copy.fd);
     free((char *)copy.key.path);
-    pthread_mutex_lock(&symbol_saver->lock);
+    pthread_mutex_lock(&saver->lock);
     return true;
 }
 
 static void *run_copier(void *argument)
 {
-    struct symbol_saver *symbol_saver = argument;
-    LOCK_SCOPE(&symbol_saver->lock);
+    struct symbol_saver *saver = argument;
+    LOCK_SCOPE(&saver->lock);
     for (;;) {
-        symbol_saver->copying = true;
-        while (work(symbol_saver))
+        saver->copying = true;
+        while (work(saver))
             ;
-        symbol_saver->copying = false;
-        pthread_cond_broadcast(&symbol_saver->changed);
-        if (symbol_saver->stopping)
+        saver->copying = false;
+        pthread_cond_broadcast(&saver->changed);
+        if (saver->stopping)
             return NULL;
-        pthread_cond_wait(&symbol_saver->changed, &symbol_saver->lock);
+        pthread_cond_wait(&saver->changed, &saver->lock);
     }
 }
 
@@ -133,53 +133,50 @@ static void *copy_kallsyms(void *argument)
     return NULL;
 }
 
-static bool start(pthread_t *thread, void *(*run)(void *), struct symbol_saver *symbol_saver)
+static bool start(pthread_t *thread, void *(*run)(void *), struct symbol_saver *saver)
 {
-    AUTO_PTR(error_free) struct error *error = thread_start(thread, run, symbol_saver);
+    AUTO_PTR(error_free) struct error *error = thread_start(thread, run, saver);
     return !error;
 }
 
 struct symbol_saver *symbol_saver_create(bool copies, bool kernel)
 {
-    struct symbol_saver *symbol_saver = NEW(struct symbol_saver);
-    symbol_saver->copies = copies && cache_size_cap();
-    symbol_saver->jits =
-        jit_watcher_create(symbol_saver->copies ? note_outcome : NULL, symbol_saver);
-    symbol_saver->copier_runs = start(&symbol_saver->copier, run_copier, symbol_saver);
-    symbol_saver->kernel_copier_runs =
-        symbol_saver->copies && kernel &&
-        start(&symbol_saver->kernel_copier, copy_kallsyms, symbol_saver);
-    return symbol_saver;
+    struct symbol_saver *saver = NEW(struct symbol_saver);
+    saver->copies = copies && cache_size_cap();
+    saver->jits = jit_watcher_create(saver->copies ? note_outcome : NULL, saver);
+    saver->copier_runs = start(&saver->copier, run_copier, saver);
+    saver->kernel_copier_runs =
+        saver->copies && kernel && start(&saver->kernel_copier, copy_kallsyms, saver);
+    return saver;
 }
 
-static void keep_vdso(struct symbol_saver *symbol_saver, const struct binary_key *key)
+static void keep_vdso(struct symbol_saver *saver, const struct binary_key *key)
 {
     AUTO_PTR(elf_file_close) struct elf_file *vdso = live_open_vdso();
     if (!vdso)
         return;
     struct build_id id = elf_file_identity(vdso);
-    note_kept(symbol_saver, key, &id);
-    if (symbol_saver->copies && !cache_holds(&id, CACHE_ELF, 0))
-        note_outcome(symbol_saver, cache_write(&id, key->path, CACHE_ELF, vdso->data, vdso->size));
+    note_kept(saver, key, &id);
+    if (saver->copies && !cache_holds(&id, CACHE_ELF, 0))
+        note_outcome(saver, cache_write(&id, key->path, CACHE_ELF, vdso->data, vdso->size));
 }
 
 /* Counts an attempt, or with `done` rules out more. */
-static bool may_attempt(struct symbol_saver *symbol_saver, const struct binary_key *key, bool done)
+static bool may_attempt(struct symbol_saver *saver, const struct binary_key *key, bool done)
 {
     uint64_t identity = hash_bytes(key->build_id.bytes, key->build_id.size) ^
                         hash_bytes(key->path, strlen(key->path)) ^ key->inode;
-    LOCK_SCOPE(&symbol_saver->lock);
-    uint64_t *attempts = map_at(&symbol_saver->attempts, identity);
+    LOCK_SCOPE(&saver->lock);
+    uint64_t *attempts = map_at(&saver->attempts, identity);
     *attempts += done ? MOST_ATTEMPTS : 1;
     return *attempts <= MOST_ATTEMPTS;
 }
 
-static bool keep_file(struct symbol_saver *symbol_saver, const struct binary_key *key)
+static bool keep_file(struct symbol_saver *saver, const struct binary_key *key)
 {
     struct stat status;
     size_t size = stat(key->path, &status) == 0 ? (size_t)status.st_size : 0;
-    if (key->build_id.size &&
-        (!symbol_saver->copies || cache_holds(&key->build_id, CACHE_ELF, size)))
+    if (key->build_id.size && (!saver->copies || cache_holds(&key->build_id, CACHE_ELF, size)))
         return true;
     struct pending_copy copy = {.key = *key};
     AUTO_PTR(elf_file_close) struct elf_file *file = live_open_binary(key, &copy.fd);
@@ -187,65 +184,64 @@ static bool keep_file(struct symbol_saver *symbol_saver, const struct binary_key
         return false;
     copy.key.path = xstrdup(key->path);
     copy.size = file->status.st_size;
-    LOCK_SCOPE(&symbol_saver->lock);
-    if (symbol_saver->queue.count >= MOST_HELD)
+    LOCK_SCOPE(&saver->lock);
+    if (saver->queue.count >= MOST_HELD)
         close_at(&copy.fd);
-    VEC_PUSH(&symbol_saver->queue, copy);
-    pthread_cond_broadcast(&symbol_saver->changed);
+    VEC_PUSH(&saver->queue, copy);
+    pthread_cond_broadcast(&saver->changed);
     return true;
 }
 
-void symbol_saver_observe(struct symbol_saver *symbol_saver, const struct sideband *record)
+void symbol_saver_observe(struct symbol_saver *saver, const struct sideband *record)
 {
     if (record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_FORK)
-        jit_watcher_observe(symbol_saver->jits, record);
+        jit_watcher_observe(saver->jits, record);
     if ((record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) ||
         !(record->mmap.prot & PROT_EXEC))
         return;
     struct binary_key key = mapping_key(record, NULL);
     key.pid = record->pid;
     if (key.kind == BINARY_JIT || mapping_is_jitdump(&key)) {
-        jit_watcher_add(symbol_saver->jits, key.pid, key.kind == BINARY_JIT ? NULL : key.path);
+        jit_watcher_add(saver->jits, key.pid, key.kind == BINARY_JIT ? NULL : key.path);
     } else if (key.kind == BINARY_VDSO && !names_number_of(&key) &&
-               may_attempt(symbol_saver, &key, true)) {
-        keep_vdso(symbol_saver, &key);
-    } else if (key.kind == BINARY_FILE && may_attempt(symbol_saver, &key, false)) {
-        if (keep_file(symbol_saver, &key))
-            may_attempt(symbol_saver, &key, true);
+               may_attempt(saver, &key, true)) {
+        keep_vdso(saver, &key);
+    } else if (key.kind == BINARY_FILE && may_attempt(saver, &key, false)) {
+        if (keep_file(saver, &key))
+            may_attempt(saver, &key, true);
     }
 }
 
 /* Finishes the copies. */
-static void settle(struct symbol_saver *symbol_saver)
+static void settle(struct symbol_saver *saver)
 {
-    if (symbol_saver->kernel_copier_runs)
-        pthread_join(symbol_saver->kernel_copier, NULL);
-    symbol_saver->kernel_copier_runs = false;
-    LOCK_SCOPE(&symbol_saver->lock);
-    while (work(symbol_saver))
+    if (saver->kernel_copier_runs)
+        pthread_join(saver->kernel_copier, NULL);
+    saver->kernel_copier_runs = false;
+    LOCK_SCOPE(&saver->lock);
+    while (work(saver))
         ;
-    while (symbol_saver->copying)
-        pthread_cond_wait(&symbol_saver->changed, &symbol_saver->lock);
+    while (saver->copying)
+        pthread_cond_wait(&saver->changed, &saver->lock);
 }
 
-struct error *symbol_saver_write_names(struct symbol_saver *symbol_saver, const char *path,
+struct error *symbol_saver_write_names(struct symbol_saver *saver, const char *path,
                                        struct out *section)
 {
-    settle(symbol_saver);
+    settle(saver);
     /* The copier is idle, and this thread is the one that gives it work. */
-    jit_watcher_describe(symbol_saver->jits, &symbol_saver->kept);
+    jit_watcher_describe(saver->jits, &saver->kept);
     AUTO(out_deinit) struct out kept = {0};
-    names_section_write(&symbol_saver->kept, &kept);
+    names_section_write(&saver->kept, &kept);
 
-    sampled_binaries_deinit(&symbol_saver->sampled);
-    return sampled_binaries_name(&symbol_saver->sampled, path, &(struct catalog_options){0},
-                                 kept.data, kept.length, section);
+    sampled_binaries_deinit(&saver->sampled);
+    return sampled_binaries_name(&saver->sampled, path, &(struct catalog_options){0}, kept.data,
+                                 kept.length, section);
 }
 
-void symbol_saver_add_unnamed(const struct symbol_saver *symbol_saver,
-                              struct profile_health *health)
+void symbol_saver_add_unnamed(const struct symbol_saver *saver, struct profile_health *health)
 {
-    VEC_FOREACH (each, &symbol_saver->sampled.list)
+    VEC_FOREACH (each, &saver->sampled.list)
         if (each->unnamed_stacks)
             VEC_PUSH(
                 &health->all.unnamed,
@@ -255,23 +251,23 @@ void symbol_saver_add_unnamed(const struct symbol_saver *symbol_saver,
     health_sort_unnamed(&health->all);
 }
 
-void symbol_saver_destroy(struct symbol_saver *symbol_saver)
+void symbol_saver_destroy(struct symbol_saver *saver)
 {
-    if (!symbol_saver)
+    if (!saver)
         return;
-    jit_watcher_destroy(symbol_saver->jits);
-    settle(symbol_saver);
-    pthread_mutex_lock(&symbol_saver->lock);
-    symbol_saver->stopping = true;
-    pthread_cond_broadcast(&symbol_saver->changed);
-    pthread_mutex_unlock(&symbol_saver->lock);
-    if (symbol_saver->copier_runs)
-        pthread_join(symbol_saver->copier, NULL);
-    if (symbol_saver->has_copied)
+    jit_watcher_destroy(saver->jits);
+    settle(saver);
+    pthread_mutex_lock(&saver->lock);
+    saver->stopping = true;
+    pthread_cond_broadcast(&saver->changed);
+    pthread_mutex_unlock(&saver->lock);
+    if (saver->copier_runs)
+        pthread_join(saver->copier, NULL);
+    if (saver->has_copied)
         cache_evict();
-    VEC_FREE(&symbol_saver->queue);
-    map_deinit(&symbol_saver->attempts);
-    sampled_binaries_deinit(&symbol_saver->sampled);
-    names_section_deinit(&symbol_saver->kept);
-    free(symbol_saver);
+    VEC_FREE(&saver->queue);
+    map_deinit(&saver->attempts);
+    sampled_binaries_deinit(&saver->sampled);
+    names_section_deinit(&saver->kept);
+    free(saver);
 }

@@ -9,18 +9,17 @@
 /* Without `copies` nothing is put in the cache. `kernel` says that kernel code may be sampled. */
 ALLOCATOR struct symbol_saver *symbol_saver_create(bool copies, bool kernel);
 /* Waits for the copies, then trims the cache. */
-void symbol_saver_destroy(struct symbol_saver *symbol_saver);
+void symbol_saver_destroy(struct symbol_saver *saver);
 DEFINE_AUTO(struct symbol_saver, symbol_saver_destroy)
 
 /* Takes every MMAP2, FORK and EXIT record, the synthesized ones too, as soon as it leaves the ring:
  * the process may not live much longer. A repeat costs one hash lookup, and
  * a new file an open(). */
-void symbol_saver_observe(struct symbol_saver *symbol_saver, const struct sideband *record);
+void symbol_saver_observe(struct symbol_saver *saver, const struct sideband *record);
 
 /* Reads the recording at `path`, whose records are all written though it need not be finished, and
  * appends the contents of its names section to `section`. */
-MUST_USE struct error *symbol_saver_write_names(struct symbol_saver *symbol_saver, const char *path,
+MUST_USE struct error *symbol_saver_write_names(struct symbol_saver *saver, const char *path,
                                                 struct out *section);
 /* Adds the unnamed code of the last such recording. It lasts as long as the saver. */
-void symbol_saver_add_unnamed(const struct symbol_saver *symbol_saver,
-                              struct profile_health *health);
+void symbol_saver_add_unnamed(const struct symbol_saver *saver, struct profile_health *health);

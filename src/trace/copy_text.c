@@ -90,7 +90,7 @@ static bool spell_address(struct out *out, const char *bytes, size_t size)
     return true;
 }
 
-bool copy_spell_out(const struct copied_string *copy, size_t size, struct out *spelled)
+bool copied_string_to_text(const struct copied_string *copy, size_t size, struct out *spelled)
 {
     struct copied_string head = *copy;
     head.form = FORM_TEXT;

@@ -5,4 +5,4 @@
 #include "capture/bpf/syscall_strings_abi.h"
 
 /* Replaces what `spelled` holds with a copy in FORM_TEXT. False if there is nothing to show. */
-bool copy_spell_out(const struct copied_string *copy, size_t size, struct out *spelled);
+bool copied_string_to_text(const struct copied_string *copy, size_t size, struct out *spelled);

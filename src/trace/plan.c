@@ -134,7 +134,7 @@ static size_t item_length(const char *text)
 static struct error *unknown_name(struct error *error, const char *name)
 {
     struct nearest_name nearest = {.wanted = name};
-    syscalls_offer(&nearest);
+    syscalls_suggest(&nearest);
     return nearest.best ? error_hint(error, "the nearest system call is '%s'", nearest.best)
                         : error;
 }
@@ -193,7 +193,7 @@ static struct error *not_recorded(const struct trace_planner *planner, const cha
         if (use->role == ROLE_HIT || use->role == ROLE_CALL_ENTRY)
             nearest_offer(&nearest, use->label);
     if (records_syscalls(planner))
-        syscalls_offer(&nearest);
+        syscalls_suggest(&nearest);
     return nearest_hint(&nearest, error_new("%s has no event or system call named '%s'; see 'sonde "
                                             "evlist'",
                                             file, name));
@@ -253,7 +253,7 @@ static void adjust_sampling(struct event *event, const struct event_use *use,
     if ((role == ROLE_CALL_ENTRY && !use->match.restarts) || role == ROLE_SYSCALL_EXIT ||
         role == ROLE_EXEC_PATH)
         event->params.call_graph.mode = CALL_GRAPH_NONE;
-    if (samples_address(&event->attr))
+    if (attr_has_data_address(&event->attr))
         sampling->sample_type |= PERF_SAMPLE_ADDR;
     /* This says where a call was made, and with it comes the word that tells a 32-bit program. */
     if (role == ROLE_SYSCALL_ENTRY)

@@ -128,7 +128,7 @@ void syscall_strings_drain(void *context, string_consumer *take, void *consumer)
             continue;
         if (copy->form == FORM_TEXT)
             take(consumer, copy, size);
-        else if (copy_spell_out(copy, size, &strings->spelled))
+        else if (copied_string_to_text(copy, size, &strings->spelled))
             take(consumer, strings->spelled.data, strings->spelled.length);
     }
     ebpf_ring_consume(&strings->ring, position);

@@ -17,7 +17,7 @@ static struct attempt attempt(struct unwind_walk *walk, const struct unwind_fram
 {
     struct attempt result = {.caller = *frame};
     struct registers before = walk->others;
-    result.outcome = step_as_told(walk, &result.caller, rule);
+    result.outcome = step_unchecked(walk, &result.caller, rule);
     result.others = walk->others;
     walk->others = before;
     return result;
@@ -72,7 +72,7 @@ static bool gives_cfa(union unwind_rule rule)
     return rule.kind == RULE_FROM_SP || rule.kind == RULE_FROM_FP || rule.kind == RULE_ROW;
 }
 
-int step_with_care(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_rule rule)
+int step_checked(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_rule rule)
 {
     if (!gives_cfa(rule) || rule.inferred || frame->fp == UNWIND_UNKNOWN_FRAME_POINTER)
         return step_by_any_rule(walk, frame, rule);
@@ -98,7 +98,7 @@ int step_with_care(struct unwind_walk *walk, struct unwind_frame *frame, union u
     if (trusted && by_table.outcome == UNWIND_UNMAPPED && ends_stack(caller->pc))
         return UNWIND_WHOLE;
     if (trusted && by_table.outcome == STEP_TAKEN &&
-        unwind_code_is_planted(walk->unwinder, &caller->code))
+        unwind_code_is_fake_return(walk->unwinder, &caller->code))
         return unwind_frames_add(&walk->frames, caller->pc + 1, caller->sp) ? UNWIND_WHOLE
                                                                             : UNWIND_TOO_DEEP;
     return accept(walk, frame, &by_table);

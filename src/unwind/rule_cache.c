@@ -32,7 +32,7 @@ uint64_t rule_cache_fill(struct unwinder *unwinder, const struct unwind_code *co
         answer = (uintptr_t)unwind_table_row(table, code->offset, code->returning,
                                              request == ASK_INFERRED_ROW);
     else if (request == ASK_PLANTED)
-        answer = unwind_table_is_planted(table, code->offset) ? ANSWER_YES : ANSWER_NO;
+        answer = unwind_table_is_fake_return(table, code->offset) ? ANSWER_YES : ANSWER_NO;
     else
         answer = unwind_table_is_return_address(table, code->offset) ? ANSWER_YES : ANSWER_NO;
     return *map_at(&unwinder->entries, key) = answer ? answer : ANSWER_NO;
@@ -61,7 +61,7 @@ const struct unwind_row *unwind_code_row(struct unwinder *unwinder, const struct
     return answer > ANSWER_NO ? (const struct unwind_row *)(uintptr_t)answer : NULL;
 }
 
-bool unwind_code_is_planted(struct unwinder *unwinder, const struct unwind_code *code)
+bool unwind_code_is_fake_return(struct unwinder *unwinder, const struct unwind_code *code)
 {
     return rule_cache_lookup(unwinder, code, ASK_PLANTED) == ANSWER_YES;
 }

@@ -67,5 +67,5 @@ union unwind_rule unwind_code_inferred_rule(struct unwinder *unwinder,
 /* NULL if there is none. */
 const struct unwind_row *unwind_code_row(struct unwinder *unwinder, const struct unwind_code *code,
                                          bool inferred);
-bool unwind_code_is_planted(struct unwinder *unwinder, const struct unwind_code *code);
+bool unwind_code_is_fake_return(struct unwinder *unwinder, const struct unwind_code *code);
 bool unwind_code_is_return_address(struct unwinder *unwinder, const struct unwind_code *code);

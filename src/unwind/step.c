@@ -129,7 +129,7 @@ static int step_by_frame_size(struct unwind_walk *walk, struct unwind_frame *fra
                : UNWIND_BAD_FRAME;
 }
 
-int step_as_told(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_rule rule)
+int step_unchecked(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_rule rule)
 {
     if (rule.kind == RULE_ROW || (walk->thorough && !frame->sp_uncertain))
         return step_by_row(walk, frame, rule.inferred);
@@ -140,7 +140,7 @@ static int step_by_inferred_rule(struct unwind_walk *walk, struct unwind_frame *
                                  union unwind_rule rule)
 {
     struct unwind_frame caller = *frame;
-    int step = step_as_told(walk, &caller, rule);
+    int step = step_unchecked(walk, &caller, rule);
     if (step == UNWIND_DUMP_ENDED || step == STEP_NEEDS_ALL_REGISTERS)
         return step;
     /* arm64's ABI ends the chain of frame records with an empty one. */
@@ -179,7 +179,7 @@ int step_by_any_rule(struct unwind_walk *walk, struct unwind_frame *frame, union
     case RULE_FROM_FP:
     case RULE_ROW:
         return rule.inferred ? step_by_inferred_rule(walk, frame, rule)
-                             : step_as_told(walk, frame, rule);
+                             : step_unchecked(walk, frame, rule);
     case RULE_ROOT:
         return UNWIND_WHOLE;
     case RULE_SIGNAL_RETURN:

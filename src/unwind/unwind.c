@@ -86,7 +86,7 @@ static inline __attribute__((always_inline)) int walk_once(struct unwind_walk *w
         else if (manner == HASTY)
             outcome = step_by_any_rule(walk, &frame, rule);
         else
-            outcome = step_with_care(walk, &frame, rule);
+            outcome = step_checked(walk, &frame, rule);
         if (outcome != STEP_TAKEN)
             return outcome == UNWIND_DUMP_ENDED ? (int)explain_miss(walk, &frame, rule, callee_sp)
                                                 : outcome;

@@ -131,10 +131,10 @@ step_by_rule(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_
 /* In step.c. Takes any kind of rule. */
 int step_by_any_rule(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_rule rule);
 /* The same, with nothing checked and nothing else tried. The rule is one that gives a CFA. */
-int step_as_told(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_rule rule);
+int step_unchecked(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_rule rule);
 
 /* In checked_step.c. Does not take a table's word for it, and knows the bottoms of stacks. */
-int step_with_care(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_rule rule);
+int step_checked(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_rule rule);
 
 /* In probe_page.c. */
 int step_out_of_probe(struct unwind_walk *walk, struct unwind_frame *frame);

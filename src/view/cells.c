@@ -44,7 +44,7 @@ void source_place_write(struct out *out, const char *path, unsigned line, bool f
     out_unsigned(out, line, 0);
 }
 
-void folded_name_mend(struct out *text, size_t start)
+void folded_name_escape(struct out *text, size_t start)
 {
     for (char *at = text->data + start; at < text->data + text->length; at++)
         *at = (char)(*at == ';' ? ':' : *at);

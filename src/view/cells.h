@@ -49,4 +49,4 @@ void source_place_write(struct out *out, const char *path, unsigned line, bool f
 
 /* Turns the semicolons from `start` on into colons, since they part the frames of a folded stack.
  */
-void folded_name_mend(struct out *text, size_t start);
+void folded_name_escape(struct out *text, size_t start);

@@ -334,7 +334,7 @@ bool unwind_table_is_return_address(struct unwind_table *table, uint64_t offset)
     return table->is_image || (find_place(table, offset, true, &place) && follows_call(&place));
 }
 
-bool unwind_table_is_planted(struct unwind_table *table, uint64_t offset)
+bool unwind_table_is_fake_return(struct unwind_table *table, uint64_t offset)
 {
     LOCK_SCOPE(&table->lock);
     struct code_position place;

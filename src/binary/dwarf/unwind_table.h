@@ -24,7 +24,7 @@ Dwarf_Frame *unwind_table_frame(struct unwind_table *table, uint64_t address);
 bool unwind_table_is_return_address(struct unwind_table *table, uint64_t offset);
 /* Whether that is what a coroutine library would put at the bottom of a stack: the start of a
  * function, or code that never returns. */
-bool unwind_table_is_planted(struct unwind_table *table, uint64_t offset);
+bool unwind_table_is_fake_return(struct unwind_table *table, uint64_t offset);
 /* Whether it is where the system call of clone() returns to. */
 bool unwind_table_starts_thread(struct unwind_table *table, uint64_t offset);
 /* Finds an instruction in the prologue of the function that the call before `offset` went to, where

@@ -102,7 +102,7 @@ bool coverage_keeps_sample(const struct coverage *coverage, size_t set_index, in
 void coverage_count_sample(struct coverage *coverage, const struct counter_set *set,
                            const struct sample_head *sample)
 {
-    coverage->takeover.samples += cpu_takeover_suits(coverage->options.counters, set);
+    coverage->takeover.samples += cpu_takeover_applies(coverage->options.counters, set);
     reconciler_count(&coverage->reconciler, set, sample);
 }
 
@@ -110,7 +110,7 @@ static bool samples_whole_cpus(const struct coverage *coverage)
 {
     return coverage->takeover.since.count && !coverage->takeover.refused &&
            coverage->reconciler.set &&
-           cpu_takeover_suits(coverage->options.counters, coverage->reconciler.set);
+           cpu_takeover_applies(coverage->options.counters, coverage->reconciler.set);
 }
 
 static void note_fork(struct coverage *coverage, const struct task_record *task)

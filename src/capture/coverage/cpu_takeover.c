@@ -26,7 +26,7 @@ void cpu_takeover_deinit(struct cpu_takeover *takeover)
     map_deinit(&takeover->since);
 }
 
-bool cpu_takeover_suits(const struct counters *counters, const struct counter_set *set)
+bool cpu_takeover_applies(const struct counters *counters, const struct counter_set *set)
 {
     const struct perf_event_attr *attr = &set->attr;
     size_t index = (size_t)(set - counters->sets.items);
@@ -80,7 +80,7 @@ static struct error *take_cpu(struct cpu_takeover *takeover, int cpu)
 {
     struct counters *counters = takeover->counters;
     VEC_FOREACH (set, &counters->sets) {
-        if (!cpu_takeover_suits(counters, set) || !event_serves_cpu(set->event, cpu) ||
+        if (!cpu_takeover_applies(counters, set) || !event_serves_cpu(set->event, cpu) ||
             !numbers_contain(&counters->target->cpus, cpu))
             continue;
         if (!takeover->loaded)

@@ -27,7 +27,7 @@ struct cpu_takeover {
 void cpu_takeover_deinit(struct cpu_takeover *takeover);
 
 /* Whether the set's samples depend on how long a thread lives, and a CPU's counter can serve. */
-bool cpu_takeover_suits(const struct counters *counters, const struct counter_set *set);
+bool cpu_takeover_applies(const struct counters *counters, const struct counter_set *set);
 /* For each thread that ends. The owner counts the forks, and the samples of the suitable sets. */
 void cpu_takeover_note_exit(struct cpu_takeover *takeover, int cpu);
 /* Takes over the CPUs for which that is due. */

@@ -71,7 +71,7 @@ static struct record_batch *take_spare(struct backlog *backlog)
     return batch;
 }
 
-struct record_batch *backlog_fresh(struct backlog *backlog)
+struct record_batch *backlog_new_batch(struct backlog *backlog)
 {
     struct record_batch *batch = take_spare(backlog);
     if (!batch) {
@@ -94,7 +94,7 @@ struct record_batch *backlog_push(struct backlog *backlog, struct record_batch *
         memset(&batch->overflows, 0, sizeof batch->overflows);
         batch_clear(batch);
     } else {
-        batch = backlog_fresh(backlog);
+        batch = backlog_new_batch(backlog);
     }
     backlog->size += queued->bytes.length + queued->overflow_size;
     pthread_mutex_lock(&backlog->lock);
@@ -105,7 +105,7 @@ struct record_batch *backlog_push(struct backlog *backlog, struct record_batch *
     return batch;
 }
 
-void backlog_announce(struct backlog *backlog)
+void backlog_wake_reader(struct backlog *backlog)
 {
     if (atomic_exchange(&backlog->unannounced, false))
         pthread_cond_signal(&backlog->filled);

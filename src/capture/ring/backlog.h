@@ -47,11 +47,11 @@ void batch_index(struct record_batch *batch, size_t start);
 void batch_destroy(struct record_batch *batch);
 
 /* An empty batch with room for a block. */
-struct record_batch *backlog_fresh(struct backlog *backlog);
+struct record_batch *backlog_new_batch(struct backlog *backlog);
 /* Queues what a batch holds, and returns the batch to fill next. */
 MUST_USE struct record_batch *backlog_push(struct backlog *backlog, struct record_batch *batch);
 /* Wakes the reader if batches were queued. That may cost the caller its CPU, so it comes last. */
-void backlog_announce(struct backlog *backlog);
+void backlog_wake_reader(struct backlog *backlog);
 void backlog_prepend(struct backlog *backlog, struct record_batch *batch);
 void backlog_close(struct backlog *backlog);
 

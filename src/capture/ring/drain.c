@@ -69,7 +69,7 @@ static void list_records(struct drain *drain, size_t index, uint64_t until)
 static struct out *open_batch(struct drain *drain)
 {
     if (!drain->batch)
-        drain->batch = backlog_fresh(drain->backlog);
+        drain->batch = backlog_new_batch(drain->backlog);
     else if (drain->batch->bytes.length + drain->batch->overflow_size >= RECORD_BLOCK_SIZE)
         drain->batch = backlog_push(drain->backlog, drain->batch);
     return &drain->batch->bytes;

@@ -20,7 +20,7 @@
 #define SHORT_SLICE_NS (400 * NS_PER_US)
 
 struct cpu_drainer {
-    struct drain_threads *drain_threads;
+    struct drain_threads *threads;
     const struct ring *ring;
     pthread_t thread;
 };
@@ -53,18 +53,18 @@ static void shorten_slice(void)
 }
 
 /* Returns whether there was news. That, and any `mark`, is handed over at once. */
-static bool pass(struct drain_threads *drain_threads, const struct live_mark *mark, bool in_charge)
+static bool pass(struct drain_threads *threads, const struct live_mark *mark, bool in_charge)
 {
-    struct drain *drain = drain_threads->drain;
+    struct drain *drain = threads->drain;
     bool snapshot = mark && mark->snapshot;
-    pthread_mutex_lock(&drain_threads->draining);
+    pthread_mutex_lock(&threads->draining);
     if (in_charge)
         coverage_before_pass(drain->coverage, snapshot);
     bool news = in_charge ? drain_pass_covering(drain, snapshot) : drain_pass(drain);
     if (news || mark)
-        drain_publish(drain_threads->drain, mark ? *mark : (struct live_mark){0});
-    pthread_mutex_unlock(&drain_threads->draining);
-    backlog_announce(drain_threads->drain->backlog);
+        drain_publish(threads->drain, mark ? *mark : (struct live_mark){0});
+    pthread_mutex_unlock(&threads->draining);
+    backlog_wake_reader(threads->drain->backlog);
     return news;
 }
 
@@ -76,73 +76,72 @@ static void *drain_cpu(void *argument)
     CPU_SET(cpu_drainer->ring->cpu, &here);
     sched_setaffinity(0, sizeof here, &here);
     struct pollfd fds[] = {{cpu_drainer->ring->fd, POLLIN},
-                           {cpu_drainer->drain_threads->cpu_drainers_stop, POLLIN}};
+                           {cpu_drainer->threads->cpu_drainers_stop, POLLIN}};
     while (!fds[1].revents) {
         poll(fds, COUNT_OF(fds), -1);
         /* The kernel wakes us by what it wrote, which another CPU's pass may have taken. */
         if (ring_wants_draining(cpu_drainer->ring))
-            pass(cpu_drainer->drain_threads, NULL, false);
+            pass(cpu_drainer->threads, NULL, false);
     }
     return NULL;
 }
 
-static void start_cpu_drainers(struct drain_threads *drain_threads)
+static void start_cpu_drainers(struct drain_threads *threads)
 {
-    const struct rings *rings = drain_threads->drain->rings;
-    drain_threads->cpu_drainers_stop = eventfd(0, EFD_CLOEXEC);
-    VEC_RESERVE(&drain_threads->cpu_drainers, rings->all.count);
+    const struct rings *rings = threads->drain->rings;
+    threads->cpu_drainers_stop = eventfd(0, EFD_CLOEXEC);
+    VEC_RESERVE(&threads->cpu_drainers, rings->all.count);
     VEC_FOREACH (ring, &rings->all) {
-        if (ring->tracking || drain_threads->cpu_drainers_stop < 0)
+        if (ring->tracking || threads->cpu_drainers_stop < 0)
             continue;
-        struct cpu_drainer *cpu_drainer =
-            &drain_threads->cpu_drainers.items[drain_threads->cpu_drainers.count];
-        *cpu_drainer = (struct cpu_drainer){.drain_threads = drain_threads, .ring = ring};
+        struct cpu_drainer *cpu_drainer = &threads->cpu_drainers.items[threads->cpu_drainers.count];
+        *cpu_drainer = (struct cpu_drainer){.threads = threads, .ring = ring};
         AUTO_PTR(error_free)
         struct error *error = thread_start(&cpu_drainer->thread, drain_cpu, cpu_drainer);
         if (error)
             break; /* the remaining rings stay with this thread */
-        drain_threads->cpu_drainers.count++;
-        ring_watch_apart(rings, ring);
+        threads->cpu_drainers.count++;
+        ring_remove_from_epoll(rings, ring);
     }
 }
 
-static void stop_cpu_drainers(struct drain_threads *drain_threads)
+static void stop_cpu_drainers(struct drain_threads *threads)
 {
-    if (drain_threads->cpu_drainers.count)
-        eventfd_write(drain_threads->cpu_drainers_stop, 1);
-    VEC_FOREACH (cpu_drainer, &drain_threads->cpu_drainers)
+    if (threads->cpu_drainers.count)
+        eventfd_write(threads->cpu_drainers_stop, 1);
+    VEC_FOREACH (cpu_drainer, &threads->cpu_drainers)
         pthread_join(cpu_drainer->thread, NULL);
-    VEC_FREE(&drain_threads->cpu_drainers);
-    close_at(&drain_threads->cpu_drainers_stop);
-    drain_threads->cpu_drainers_stop = -1;
+    VEC_FREE(&threads->cpu_drainers);
+    close_at(&threads->cpu_drainers_stop);
+    threads->cpu_drainers_stop = -1;
 }
 
-static void drain_until_the_end(struct drain_threads *drain_threads)
+static void drain_until_the_end(struct drain_threads *threads)
 {
-    struct drain *drain = drain_threads->drain;
+    struct drain *drain = threads->drain;
     /* The first passes come early, to find holes in stacks before many samples meet them. */
     uint64_t interval = NS_PER_MS, next_tick = clock_ns(CLOCK_MONOTONIC) + interval;
-    for (bool news = false; !drain_threads->stopping;) {
+    for (bool news = false; !threads->stopping;) {
         uint64_t deadline = news ? clock_ns(CLOCK_MONOTONIC) + NEWS_INTERVAL_NS : next_tick;
         enum run_control_event event = run_control_wait(
-            drain_threads->run_control,
-            news ? drain->rings->samples_ready : drain->rings->any_ready, deadline);
+            threads->run_control, news ? drain->rings->samples_ready : drain->rings->any_ready,
+            deadline);
         if (event == RUN_ENDED)
             break;
         struct live_mark mark = {.time = clock_ns(drain->clock),
-                                 .on = run_control_is_enabled(drain_threads->run_control),
+                                 .on = run_control_is_enabled(threads->run_control),
                                  .snapshot = event == RUN_SNAPSHOT};
         uint64_t now = clock_ns(CLOCK_MONOTONIC);
         bool marked = now >= next_tick || event == RUN_SNAPSHOT || event == RUN_SWITCHED;
-        news = pass(drain_threads, marked ? &mark : NULL, true);
+        news = pass(threads, marked ? &mark : NULL, true);
         if (now >= next_tick) {
-            interval = MIN(interval * 2, drain_threads->tick_ns);
+            interval = MIN(interval * 2, threads->tick_ns);
             next_tick = now + interval;
         }
     }
     struct live_mark mark = {.time = clock_ns(drain->clock)};
-    counters_switch(drain_threads->counters, NULL, false);
-    stop_cpu_drainers(drain_threads);
+    counters_switch(threads->counters, NULL, false);
+    stop_cpu_drainers(threads);
     drain_pass_covering(drain, true);
     drain_finish(drain);
     drain_publish(drain, mark);
@@ -151,48 +150,48 @@ static void drain_until_the_end(struct drain_threads *drain_threads)
 /* The thread starts the events itself, so that it is running by the time the rings fill. */
 static void *run(void *argument)
 {
-    struct drain_threads *drain_threads = argument;
-    if (!become_realtime(drain_threads->realtime_priority)) {
+    struct drain_threads *threads = argument;
+    if (!become_realtime(threads->realtime_priority)) {
         shorten_slice();
-        if (drain_threads->fills_fast)
-            start_cpu_drainers(drain_threads);
+        if (threads->fills_fast)
+            start_cpu_drainers(threads);
     }
-    pass(drain_threads,
-         &(struct live_mark){.time = clock_ns(drain_threads->drain->clock),
-                             .on = !run_control_starts_disabled(drain_threads->run_control)},
+    pass(threads,
+         &(struct live_mark){.time = clock_ns(threads->drain->clock),
+                             .on = !run_control_starts_disabled(threads->run_control)},
          true);
-    struct error *error = run_control_begin(drain_threads->run_control, drain_threads->workload,
-                                            drain_threads->counters);
-    drain_threads->begin_error = error;
-    sem_post(&drain_threads->begun);
+    struct error *error =
+        run_control_begin(threads->run_control, threads->workload, threads->counters);
+    threads->begin_error = error;
+    sem_post(&threads->begun);
     if (error)
-        stop_cpu_drainers(drain_threads);
+        stop_cpu_drainers(threads);
     else
-        drain_until_the_end(drain_threads);
-    backlog_close(drain_threads->drain->backlog);
+        drain_until_the_end(threads);
+    backlog_close(threads->drain->backlog);
     return NULL;
 }
 
-struct error *drain_threads_start(struct drain_threads *drain_threads)
+struct error *drain_threads_start(struct drain_threads *threads)
 {
-    drain_threads->cpu_drainers_stop = -1;
-    pthread_mutex_init(&drain_threads->draining, NULL);
-    sem_init(&drain_threads->begun, 0, 0);
-    TRY(thread_start(&drain_threads->thread, run, drain_threads));
-    drain_threads->running = true;
-    TEMP_FAILURE_RETRY(sem_wait(&drain_threads->begun));
-    return STEAL(drain_threads->begin_error);
+    threads->cpu_drainers_stop = -1;
+    pthread_mutex_init(&threads->draining, NULL);
+    sem_init(&threads->begun, 0, 0);
+    TRY(thread_start(&threads->thread, run, threads));
+    threads->running = true;
+    TEMP_FAILURE_RETRY(sem_wait(&threads->begun));
+    return STEAL(threads->begin_error);
 }
 
-void drain_threads_stop(struct drain_threads *drain_threads)
+void drain_threads_stop(struct drain_threads *threads)
 {
-    drain_threads->stopping = true;
+    threads->stopping = true;
 }
 
-void drain_threads_join(struct drain_threads *drain_threads)
+void drain_threads_join(struct drain_threads *threads)
 {
-    drain_threads_stop(drain_threads);
-    if (drain_threads->running)
-        pthread_join(drain_threads->thread, NULL);
-    drain_threads->running = false;
+    drain_threads_stop(threads);
+    if (threads->running)
+        pthread_join(threads->thread, NULL);
+    threads->running = false;
 }

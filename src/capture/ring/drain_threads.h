@@ -27,8 +27,8 @@ struct drain_threads {
 };
 
 /* Starts the events and the command. When the run ends, the backlog is closed. */
-MUST_USE struct error *drain_threads_start(struct drain_threads *drain_threads);
+MUST_USE struct error *drain_threads_start(struct drain_threads *threads);
 /* Ends the run within a tick. Any thread may call it. */
-void drain_threads_stop(struct drain_threads *drain_threads);
+void drain_threads_stop(struct drain_threads *threads);
 /* Stops, and waits. It does nothing unless they run. */
-void drain_threads_join(struct drain_threads *drain_threads);
+void drain_threads_join(struct drain_threads *threads);

@@ -17,9 +17,9 @@ struct lost_intervals {
     atomic_uint_least64_t latest;
 };
 
-void lost_intervals_deinit(struct lost_intervals *lost_intervals);
+void lost_intervals_deinit(struct lost_intervals *lost);
 
 /* To bound their number, old gaps are merged with the time between them. */
-void lost_intervals_add(struct lost_intervals *lost_intervals, uint64_t from, uint64_t to);
+void lost_intervals_add(struct lost_intervals *lost, uint64_t from, uint64_t to);
 /* Whether a gap overlaps the open interval. */
-bool lost_intervals_overlap(struct lost_intervals *lost_intervals, uint64_t from, uint64_t to);
+bool lost_intervals_overlap(struct lost_intervals *lost, uint64_t from, uint64_t to);

@@ -159,7 +159,7 @@ void rings_deinit(struct rings *rings)
     map_deinit(&rings->by_cpu);
 }
 
-void ring_watch_apart(const struct rings *rings, const struct ring *ring)
+void ring_remove_from_epoll(const struct rings *rings, const struct ring *ring)
 {
     epoll_ctl(rings->any_ready, EPOLL_CTL_DEL, ring->fd, NULL);
     epoll_ctl(rings->samples_ready, EPOLL_CTL_DEL, ring->fd, NULL);

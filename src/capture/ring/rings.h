@@ -33,7 +33,7 @@ void rings_deinit(struct rings *rings);
 MUST_USE struct error *ring_attach(const struct rings *rings, int fd, int cpu, bool tracking);
 
 /* Leaves a ring out of `any_ready` and `samples_ready`, for one who polls it directly. */
-void ring_watch_apart(const struct rings *rings, const struct ring *ring);
+void ring_remove_from_epoll(const struct rings *rings, const struct ring *ring);
 
 static inline uint64_t ring_head(const struct ring *ring)
 {

@@ -13,21 +13,21 @@ enum {
     MOST_PAGES = LARGEST_STACK_DUMP / SMALLEST_PAGE + 2
 };
 
-void stack_prefault_deinit(struct stack_prefault *stack_prefault)
+void stack_prefault_deinit(struct stack_prefault *prefault)
 {
-    map_deinit(&stack_prefault->tried);
+    map_deinit(&prefault->tried);
 }
 
-void stack_prefault_pages(struct stack_prefault *stack_prefault, pid_t tid, uint64_t from,
-                          uint64_t to, uint64_t time)
+void stack_prefault_pages(struct stack_prefault *prefault, pid_t tid, uint64_t from, uint64_t to,
+                          uint64_t time)
 {
-    if (time > stack_prefault->since + MEMORY_NS) {
-        map_clear(&stack_prefault->tried);
-        stack_prefault->since = time;
+    if (time > prefault->since + MEMORY_NS) {
+        map_clear(&prefault->tried);
+        prefault->since = time;
     }
     /* The copy may give up a few bytes before the page that it cannot read. */
     uint64_t page = (from + SMALLEST_PAGE / 16) / SMALLEST_PAGE;
-    if ((*map_at(&stack_prefault->tried, hash_u64(page) ^ (uint32_t)tid))++)
+    if ((*map_at(&prefault->tried, hash_u64(page) ^ (uint32_t)tid))++)
         return;
     struct iovec pages[MOST_PAGES];
     size_t count = 0;

@@ -11,9 +11,9 @@ struct stack_prefault {
     uint64_t since;
 };
 
-void stack_prefault_deinit(struct stack_prefault *stack_prefault);
+void stack_prefault_deinit(struct stack_prefault *prefault);
 
 /* A dump taken at `time` ended at `from` where it could have gone on to `to`. Mostly that is the
  * top of the stack, which costs one failed read for each thread. */
-void stack_prefault_pages(struct stack_prefault *stack_prefault, pid_t tid, uint64_t from,
-                          uint64_t to, uint64_t time);
+void stack_prefault_pages(struct stack_prefault *prefault, pid_t tid, uint64_t from, uint64_t to,
+                          uint64_t time);

@@ -104,7 +104,7 @@ bool flow_graph_init(struct flow_graph *graph, struct probe_image *image, struct
     jumps_relocate(image, &graph->code);
     jump_tables_read(image, &graph->code, &builder.jumps);
     if (site_frame(site))
-        dead_returns_find(&site->frame, &builder.dead_returns);
+        noreturn_calls_find(&site->frame, &builder.dead_returns);
     mark_targets(&builder);
     graph->first_out = NEW_ARRAY(uint32_t, graph->outside + 2);
     add_edges(&builder);

@@ -208,7 +208,7 @@ static void add_dead_returns(Dwarf_Die *scope, struct map *addresses, int depth)
     }
 }
 
-void dead_returns_find(Dwarf_Die *function, struct map *addresses)
+void noreturn_calls_find(Dwarf_Die *function, struct map *addresses)
 {
     add_dead_returns(function, addresses, 0);
 }

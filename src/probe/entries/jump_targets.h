@@ -13,4 +13,4 @@ void jump_tables_read(struct probe_image *image, const struct function_code *cod
 /* A module's jumps to other sections are not linked yet. Gives them their targets. */
 void jumps_relocate(struct probe_image *image, struct function_code *code);
 /* Adds to a set the addresses after the calls of `function` that are known never to return. */
-void dead_returns_find(Dwarf_Die *function, struct map *addresses);
+void noreturn_calls_find(Dwarf_Die *function, struct map *addresses);

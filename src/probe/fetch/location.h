@@ -13,7 +13,7 @@ struct fetch_operand {
     bool is_symbol;       /* `fetch` is the name of a kernel symbol, and stands for its address */
 };
 
-enum place_kind {
+enum storage_kind {
     PLACE_NONE,
     PLACE_VALUE,  /* the operand is the value */
     PLACE_MEMORY, /* the operand is its address */
@@ -22,7 +22,7 @@ enum place_kind {
 };
 
 struct value_storage {
-    enum place_kind kind;
+    enum storage_kind kind;
     struct fetch_operand operand;
     const char *why_not; /* PLACE_NONE: completes "NAME is ..." */
     bool user_memory;

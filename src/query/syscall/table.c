@@ -72,7 +72,7 @@ void syscall_set_filter(const struct syscall_set *set, struct out *filter)
     }
 }
 
-void syscalls_offer(struct nearest_name *nearest)
+void syscalls_suggest(struct nearest_name *nearest)
 {
     for (long number = 0; number < SYSCALL_LIMIT; number++)
         if (syscall_name(number))

@@ -19,7 +19,7 @@ struct syscall_set {
 bool syscall_set_match(struct syscall_set *set, const char *glob, bool wanted);
 /* Appends a kernel filter on "id" that passes the set; nothing if that holds every call. */
 void syscall_set_filter(const struct syscall_set *set, struct out *filter);
-void syscalls_offer(struct nearest_name *nearest);
+void syscalls_suggest(struct nearest_name *nearest);
 
 struct syscall_type {
     struct hit_type hit;      /* its fields are the call's arguments, "ret" and "errno" */

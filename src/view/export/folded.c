@@ -17,7 +17,7 @@ static void put_name(struct out *text, const char *name)
 {
     size_t start = text->length;
     out_text(text, name);
-    folded_name_mend(text, start);
+    folded_name_escape(text, start);
 }
 
 static void extend_path(struct folder *folder, const struct profile_frame *frame)

@@ -44,16 +44,16 @@ static void column_move(struct out *out, struct packed_column *column)
     out_deinit(&column->bytes);
 }
 
-static enum html_kind kind_of(const struct code_function *function)
+static enum html_code_kind kind_of(const struct code_function *function)
 {
-    static const enum html_kind labels[] = {
+    static const enum html_code_kind labels[] = {
         [WAIT_BLOCKED] = HTML_BLOCKED,        [WAIT_RUNNABLE] = HTML_RUNNABLE,
         [WAIT_BLOCKED_UNSEEN] = HTML_BLOCKED, [WAIT_IN_KERNEL] = HTML_KERNEL,
         [WAIT_KIND_COUNT] = HTML_MARKER,
     };
     if (function->kind == FUNCTION_LABEL)
         return labels[function_wait_kind(function)];
-    enum html_kind inlined = function->kind == FUNCTION_INLINED ? HTML_INLINED : 0;
+    enum html_code_kind inlined = function->kind == FUNCTION_INLINED ? HTML_INLINED : 0;
     if (function->level != LEVEL_USER && function->level != LEVEL_GUEST_USER)
         return HTML_KERNEL | inlined;
     bool jit = binary_traits(function->binary)->is_generated;

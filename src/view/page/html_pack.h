@@ -5,7 +5,7 @@
 #include "profile/profile.h"
 
 /* As in page/data.js. */
-enum html_kind {
+enum html_code_kind {
     HTML_USER,
     HTML_KERNEL,
     HTML_JIT,

@@ -155,7 +155,7 @@ static void extend_chain(struct graph_printer *printer, const struct profile_fra
     out_char(path, path->length ? ';' : ' ');
     size_t start = path->length;
     call_frame_write(path, printer->profile, frame);
-    folded_name_mend(path, start);
+    folded_name_escape(path, start);
 }
 
 static void find_chains(struct graph_printer *printer, struct call_node *node)

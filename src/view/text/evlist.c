@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-void group_write(struct out *out, const struct recording *recording,
-                 const struct recording_event *leader)
+void event_group_write(struct out *out, const struct recording *recording,
+                       const struct recording_event *leader)
 {
     out_text(out, leader->group_name ? leader->group_name : "");
     for (uint32_t i = 0; i < leader->member_count; i++)
@@ -59,7 +59,7 @@ void event_list_write(struct out *out, const struct recording *recording,
         if (style->groups && event->leader != event->index)
             continue;
         if (style->groups && event->member_count > 1)
-            group_write(out, recording, event);
+            event_group_write(out, recording, event);
         else
             put_event(out, event, style);
         out_char(out, '\n');

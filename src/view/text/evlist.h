@@ -12,8 +12,8 @@ struct event_list_style {
 void event_list_write(struct out *out, const struct recording *recording,
                       const struct event_list_style *style);
 /* "NAME{cycles,instructions}" */
-void group_write(struct out *out, const struct recording *recording,
-                 const struct recording_event *leader);
+void event_group_write(struct out *out, const struct recording *recording,
+                       const struct recording_event *leader);
 
 /* For -v, on stderr. */
 void evlist_describe_live(const struct recording *recording, uint64_t ring_size, bool attrs);

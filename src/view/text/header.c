@@ -94,7 +94,7 @@ static void put_groups(const struct header_view *view, struct cursor *data)
         if ((*leader)->member_count < 2)
             continue;
         out_string(view->out, "# group: ");
-        group_write(view->out, view->recording, *leader);
+        event_group_write(view->out, view->recording, *leader);
         out_char(view->out, '\n');
     }
 }

@@ -171,8 +171,8 @@ static void put_waits(const struct summary_writer *summary, const wait_site_vec 
     }
 }
 
-void summary_write(struct out *out, const struct profile *profile, uint32_t event, size_t columns,
-                   bool colour)
+void profile_summary_write(struct out *out, const struct profile *profile, uint32_t event,
+                           size_t columns, bool colour)
 {
     const struct profile_event *about = &profile->events.items[event];
     AUTO_FREE char *title = sample_selection_title(profile, event);

@@ -4,5 +4,5 @@
 #include "profile/profile.h"
 
 /* The profile must have stacks, and the address of each sample. */
-void summary_write(struct out *out, const struct profile *profile, uint32_t event, size_t columns,
-                   bool colour);
+void profile_summary_write(struct out *out, const struct profile *profile, uint32_t event,
+                           size_t columns, bool colour);

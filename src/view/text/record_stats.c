@@ -12,16 +12,15 @@ static void put_count(struct out *out, const char *name, uint64_t count, uint64_
     out_char(out, '\n');
 }
 
-void record_stats_write(struct out *out, const struct record_stats *record_stats,
+void record_stats_write(struct out *out, const struct record_stats *stats,
                         const struct recording *recording)
 {
-    out_printf(out, "\nAggregated stats:\n%20s events: %10" PRIu64 "\n", "TOTAL",
-               record_stats->total);
+    out_printf(out, "\nAggregated stats:\n%20s events: %10" PRIu64 "\n", "TOTAL", stats->total);
     for (uint32_t type = 0; type < RECORD_PERF_END; type++)
-        put_count(out, record_type_name(type), record_stats->by_type[type], record_stats->total);
-    put_count(out, "UNKNOWN", record_stats->unknown, record_stats->total);
+        put_count(out, record_type_name(type), stats->by_type[type], stats->total);
+    put_count(out, "UNKNOWN", stats->unknown, stats->total);
     VEC_FOREACH (event, &recording->events) {
-        const struct event_stats *counts = &record_stats->by_event[(*event)->index];
+        const struct event_stats *counts = &stats->by_event[(*event)->index];
         if (!counts->samples && !counts->lost)
             continue;
         out_textf(out, "%s stats:\n", (*event)->name);

@@ -4,5 +4,5 @@
 #include "base/out.h"
 #include "perfdata/record_stats.h"
 
-void record_stats_write(struct out *out, const struct record_stats *record_stats,
+void record_stats_write(struct out *out, const struct record_stats *stats,
                         const struct recording *recording);

@@ -61,7 +61,7 @@ static void write_folded(struct query *query, uint64_t lost, uint64_t time)
             out_string(&line, i ? ";" : "");
             size_t start = line.length;
             out_text(&line, stack->frames[i].name);
-            folded_name_mend(&line, start);
+            folded_name_escape(&line, start);
         }
         out_string(&query->out, line.length ? out_peek(&line) : "[unknown]");
         out_char(&query->out, ' ');
