@@ -73,7 +73,7 @@ static inline void json_signed(struct json *json, const char *key, int64_t value
     out_signed(json_item(json, key), value, 0);
 }
 
-/* Text that is JSON already: "null", "[]", or with no key a run of constant members. */
+/* Text that is JSON already: one value, such as "null" or "[]". */
 static inline void json_literal(struct json *json, const char *key, const char *text)
 {
     out_string(json_item(json, key), text);

@@ -252,6 +252,15 @@ static void put_samples(struct firefox *firefox, const struct keyed *samples, si
     json_end(json);
 }
 
+static void put_empty_table(struct json *json, const char *key, const char *const *columns)
+{
+    json_object(json, key);
+    json_unsigned(json, "length", 0);
+    for (; *columns; columns++)
+        json_literal(json, *columns, "[]");
+    json_end(json);
+}
+
 static void put_thread(struct firefox *firefox, const struct keyed *samples, size_t count,
                        const char *process_name)
 {
@@ -266,12 +275,17 @@ static void put_thread(struct firefox *firefox, const struct keyed *samples, siz
     uint64_t repeats = (*map_at(&firefox->tids, (uint32_t)task->tid))++;
     json_printf(json, "tid", repeats ? "\"%d.%u\"" : "\"%d\"", task->tid, (unsigned)repeats);
     json_bool(json, "isMainThread", task->pid == task->tid && process_name == task->comm);
-    json_literal(json, NULL,
-                 "\"processType\":\"default\",\"processStartupTime\":0,"
-                 "\"processShutdownTime\":null,\"registerTime\":0,\"unregisterTime\":null,"
-                 "\"pausedRanges\":[],\"markers\":{\"length\":0,\"category\":[],\"data\":[],"
-                 "\"name\":[],\"phase\":[],\"startTime\":[],\"endTime\":[]},\"nativeSymbols\":{"
-                 "\"length\":0,\"address\":[],\"functionSize\":[],\"libIndex\":[],\"name\":[]}");
+    json_string(json, "processType", "default");
+    json_unsigned(json, "processStartupTime", 0);
+    json_literal(json, "processShutdownTime", "null");
+    json_unsigned(json, "registerTime", 0);
+    json_literal(json, "unregisterTime", "null");
+    json_literal(json, "pausedRanges", "[]");
+    put_empty_table(
+        json, "markers",
+        (const char *[]){"category", "data", "name", "phase", "startTime", "endTime", NULL});
+    put_empty_table(json, "nativeSymbols",
+                    (const char *[]){"address", "functionSize", "libIndex", "name", NULL});
     for (size_t i = 0; i < count; i++)
         number_stack(
             firefox,
@@ -336,6 +350,27 @@ static void put_library(struct json *json, const char *key, const struct binary 
     json_end(json);
 }
 
+static void put_categories(struct json *json)
+{
+    static const struct {
+        const char *name, *colour;
+    } categories[] = {
+        [CATEGORY_OTHER] = {"Other", "grey"},
+        [CATEGORY_USER] = {"User", "yellow"},
+        [CATEGORY_KERNEL] = {"Kernel", "orange"},
+        [CATEGORY_JIT] = {"JIT", "green"},
+    };
+    json_array(json, "categories");
+    for (size_t i = 0; i < COUNT_OF(categories); i++) {
+        json_object(json, NULL);
+        json_string(json, "name", categories[i].name);
+        json_string(json, "color", categories[i].colour);
+        json_literal(json, "subcategories", "[\"Other\"]");
+        json_end(json);
+    }
+    json_end(json);
+}
+
 static void put_meta(struct firefox *firefox)
 {
     struct json *json = &firefox->json;
@@ -354,16 +389,20 @@ static void put_meta(struct firefox *firefox)
                          ? MAX(event->weight / event->samples, 1)
                          : NS_PER_MS);
     put_milliseconds(json, "startTime", profile_start_date(firefox->profile));
-    json_literal(
-        json, NULL,
-        "\"processType\":0,\"stackwalk\":1,\"debug\":false,\"symbolicated\":true,"
-        "\"usesOnlyOneStackType\":true,\"doesNotUseFrameImplementation\":true,"
-        "\"sourceCodeIsNotOnSearchfox\":true,\"markerSchema\":[],\"sampleUnits\":{\"time\":\"ms\","
-        "\"eventDelay\":\"ms\",\"threadCPUDelta\":\"\\u00b5s\"},\"categories\":["
-        "{\"name\":\"Other\",\"color\":\"grey\",\"subcategories\":[\"Other\"]},"
-        "{\"name\":\"User\",\"color\":\"yellow\",\"subcategories\":[\"Other\"]},"
-        "{\"name\":\"Kernel\",\"color\":\"orange\",\"subcategories\":[\"Other\"]},"
-        "{\"name\":\"JIT\",\"color\":\"green\",\"subcategories\":[\"Other\"]}]");
+    json_unsigned(json, "processType", 0);
+    json_unsigned(json, "stackwalk", 1);
+    json_bool(json, "debug", false);
+    json_bool(json, "symbolicated", true);
+    json_bool(json, "usesOnlyOneStackType", true);
+    json_bool(json, "doesNotUseFrameImplementation", true);
+    json_bool(json, "sourceCodeIsNotOnSearchfox", true);
+    json_literal(json, "markerSchema", "[]");
+    json_object(json, "sampleUnits");
+    json_string(json, "time", "ms");
+    json_string(json, "eventDelay", "ms");
+    json_literal(json, "threadCPUDelta", "\"\\u00b5s\"");
+    json_end(json);
+    put_categories(json);
     json_end(json);
 }
 
