@@ -22,6 +22,9 @@ struct error *header_print(const struct header_settings *summary,
     *done = summary->header_only || summary->stats;
     if (*done && input->paths.count > 1)
         return error_usage("--header-only and --stats describe one recording; give -i once");
+    if (summary->stats && input->filter.test)
+        return error_usage("--stats counts every record, and takes no --filter; "
+                           "count samples with 'sonde trace -i FILE --by event --filter EXPR'");
     AUTO(out_deinit) struct out out = out_to_fd(STDOUT_FILENO);
     if (summary->header || summary->header_only)
         header_write(&out, reader, summary->extended);

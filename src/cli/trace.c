@@ -13,7 +13,8 @@ struct trace_settings {
     struct trace_options trace;
     struct capture_selection selection;
     bool no_inherit;
-    const char *input, *format;
+    string_vec inputs;
+    const char *format;
 };
 
 struct trace_record_settings {
@@ -142,7 +143,7 @@ static const struct option plan_options[] = {
 static const struct option options[] = {
     {OPTIONS_OF(trace.plan, plan_options)},
     {OPTION(STRING, 'k', "vmlinux", trace.plan.probe.vmlinux), "FILE", "the kernel's debug file"},
-    {OPTION(STRING, 'i', "input", input), "FILE",
+    {OPTION(STRINGS, 'i', "input", inputs), "FILE",
      "answer from a recording, or from standard input for -"},
     {OPTION(STRING, 0, "symfs", trace.names.symfs), "DIR", "with -i, look for binaries under DIR"},
     {OPTION(STRING, 0, "kallsyms", trace.names.kallsyms), "FILE",
@@ -243,10 +244,12 @@ static struct error *run(void *context, struct invocation *invocation)
     TRY(choose_view(settings->format, trace->output, &trace->query));
     trace->names.vmlinux = trace->plan.probe.vmlinux;
     trace->names.verbose = trace->live.verbose;
-    if (settings->input) {
+    if (settings->inputs.count > 1)
+        return error_usage("a trace answers from one recording; give -i once");
+    if (settings->inputs.count) {
         TRY(refuse_live_options(settings, invocation));
         trace->names.force = trace->plan.probe.force;
-        return trace_read(trace, settings->input);
+        return trace_read(trace, settings->inputs.items[0]);
     }
     if (trace->names.symfs)
         return error_usage("--symfs is for a recording; give -i");

@@ -66,3 +66,7 @@ def test_a_filter_that_cannot_apply_is_refused(sonde, model, command):
     assert "did you mean 'size'" in sonde.fails(command, "-i", model[0], "--filter", "sise > 1")
     assert "is a number" in sonde.fails(command, "-i", model[0], "--filter", "size ~ 'a*'")
     assert "bad filter" in sonde.fails(command, "-i", model[0], "--filter", "size >")
+
+
+def test_record_counts_do_not_ignore_a_filter(sonde, model):
+    assert "takes no --filter" in sonde.fails("report", "-i", model[0], "--stats", "--filter", "size > 1")

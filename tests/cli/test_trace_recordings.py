@@ -269,7 +269,7 @@ def test_plain_samples_are_counted_as_perf_counts_them(sonde, perf, recording, b
 
 @pytest.mark.parametrize("args, said", [
     ((*FILE, "true"), "takes the place of"), ((*FILE, "-p", os.getpid()), "takes the place of"),
-    ((*FILE, "-g"), "cannot change"),
+    ((*FILE, "-g"), "cannot change"), ((*FILE, *FILE), "give -i once"),
     ((*FILE, "--probe", "main"), "trace record"), ((*FILE, "-o", "perf.data"), "recording"),
     ((*FILE, "-e", "read,raw_syscalls:sys_enter"), "either"), (("-i", "absent"), "absent"),
     (("record", "--filter", "fd == 1", "true"), "trace -i"), (("record", "--kcore"), "an option of perf trace record"),
