@@ -159,7 +159,7 @@ static struct error *parse_filter(struct probe_run *run, const char *text,
 
 static struct error *change(struct probe_run *run, struct out *messages)
 {
-    struct error *error = probe_run_make_way(run);
+    struct error *error = probe_run_prepare_change(run);
     probe_write_removed(messages, run);
     if (error || !run->request->add.count)
         return error;

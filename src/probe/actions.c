@@ -120,7 +120,7 @@ static struct error *remove_matching(struct probe_run *run, const char *pattern)
     return error_new("no probe matches '%s'\n--list shows them", pattern);
 }
 
-struct error *probe_run_make_way(struct probe_run *run)
+struct error *probe_run_prepare_change(struct probe_run *run)
 {
     const struct probe_request *request = run->request;
     VEC_FOREACH (pattern, &request->remove) {

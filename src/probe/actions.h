@@ -39,5 +39,5 @@ MUST_USE struct error *probe_run_list(struct probe_run *run, const struct name_f
 
 /* A change has two steps. The first gives the definitions to add and deletes what was asked, which
  * it may have done in part when it fails. The second adds the definitions. */
-MUST_USE struct error *probe_run_make_way(struct probe_run *run);
+MUST_USE struct error *probe_run_prepare_change(struct probe_run *run);
 MUST_USE struct error *probe_run_add(struct probe_run *run);

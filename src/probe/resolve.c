@@ -393,7 +393,7 @@ struct error *probe_resolve_latency(struct probe_image *image, const struct prob
     AUTO_VEC string_vec left_out = {0};
     AUTO_VEC site_vec sites = {0};
     TRY(point_sites(image, &spec->point, &sites));
-    TRY(sites_keep_callable(image, spec->point.name, "a latency", &sites));
+    TRY(sites_drop_inlined(image, spec->point.name, "a latency", &sites));
     TRY(keep_to_limit(image, spec, &sites));
 
     struct probe_spec on_entry = part_of_call(spec, false, &image->arena);

@@ -36,7 +36,7 @@ static struct error *no_such_key(const struct recording *recording, const char *
     AUTO_VEC string_vec fields = {0};
     field_names(recording, &fields);
     struct nearest_name nearest = {.wanted = name};
-    sort_keys_offer(&nearest);
+    sort_keys_suggest(&nearest);
     VEC_FOREACH (field, &fields)
         nearest_offer(&nearest, *field);
     return nearest_hint(&nearest,

@@ -369,7 +369,7 @@ bool sort_key_has(const struct sort_key *key, enum sort_trait trait)
     return key->kind->traits & trait;
 }
 
-void sort_keys_offer(struct nearest_name *nearest)
+void sort_keys_suggest(struct nearest_name *nearest)
 {
     for (const struct sort_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++)
         nearest_offer(nearest, kind->name);

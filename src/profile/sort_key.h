@@ -50,4 +50,4 @@ enum sort_trait {
 
 bool sort_key_has(const struct sort_key *key, enum sort_trait trait);
 /* Offers the name of every key. */
-void sort_keys_offer(struct nearest_name *nearest);
+void sort_keys_suggest(struct nearest_name *nearest);

@@ -246,8 +246,8 @@ struct profile_table *table_create(const struct profile *profile, const struct t
     return table;
 }
 
-struct profile_table *table_by(const struct profile *profile, const char *keys, uint32_t event,
-                               bool children)
+struct profile_table *table_create_by_keys(const struct profile *profile, const char *keys,
+                                           uint32_t event, bool children)
 {
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC sort_key_vec parsed = {0};

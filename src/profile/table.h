@@ -44,8 +44,9 @@ struct profile_table {
 ALLOCATOR struct profile_table *table_create(const struct profile *profile,
                                              const struct table_query *query);
 /* One event by built-in keys that the profile can serve, such as "dso,sym". */
-ALLOCATOR struct profile_table *table_by(const struct profile *profile, const char *keys,
-                                         uint32_t event, bool children);
+ALLOCATOR struct profile_table *table_create_by_keys(const struct profile *profile,
+                                                     const char *keys, uint32_t event,
+                                                     bool children);
 void table_destroy(struct profile_table *table);
 DEFINE_AUTO(struct profile_table, table_destroy)
 

@@ -66,7 +66,8 @@ static bool conclude(const struct global_search *search, Dwarf_Die *found)
     return search->whole.addr || search->tail.addr;
 }
 
-bool global_anywhere(struct probe_image *image, const struct global_query *query, Dwarf_Die *found)
+bool global_find_in_any_unit(struct probe_image *image, const struct global_query *query,
+                             Dwarf_Die *found)
 {
     struct global_search search = {.image = image, .query = query};
     AUTO_VEC die_vec units = {0};

@@ -10,7 +10,7 @@ struct global_query {
 };
 
 /* A whole match is preferred to one of the name's tail. */
-MUST_USE bool global_anywhere(struct probe_image *image, const struct global_query *query,
-                              Dwarf_Die *found);
+MUST_USE bool global_find_in_any_unit(struct probe_image *image, const struct global_query *query,
+                                      Dwarf_Die *found);
 /* Calls `visit` for each such entry of a unit and of those that it imports. */
 void globals_visit(Dwarf_Die *unit, void (*visit)(void *context, Dwarf_Die *die), void *context);

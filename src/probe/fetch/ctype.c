@@ -63,7 +63,7 @@ static struct ctype_shape shape_of(struct probe_image *image, struct ctype type,
         return shape;
     int tag = dwarf_tag(die);
     if (is_record_tag(tag) && !is_record_definition(die))
-        shape.incomplete = !global_anywhere(
+        shape.incomplete = !global_find_in_any_unit(
             image,
             &(struct global_query){.qualified = die_qualified_name(die, &image->arena),
                                    .base = dwarf_diename(die),

@@ -39,8 +39,8 @@ static struct error *entry_sites(struct probe_image *image, const struct probe_p
                             point->name, image->name);
 }
 
-struct error *sites_keep_callable(struct probe_image *image, const char *name, const char *purpose,
-                                  site_vec *sites)
+struct error *sites_drop_inlined(struct probe_image *image, const char *name, const char *purpose,
+                                 site_vec *sites)
 {
     size_t kept = 0, all = sites->count;
     VEC_FOREACH (site, sites) {
@@ -87,7 +87,7 @@ static struct error *offset_sites(struct probe_image *image, const struct probe_
         TRY(place_by_address(image, (symbol ? symbol->address : entry->address) + point->number,
                              entry->function, VEC_ADD(sites)));
     }
-    return sites->count ? NULL : sites_keep_callable(image, point->name, "an offset", &entries);
+    return sites->count ? NULL : sites_drop_inlined(image, point->name, "an offset", &entries);
 }
 
 static struct error *address_site(struct probe_image *image, uint64_t address, site_vec *sites)
@@ -201,7 +201,7 @@ static struct error *find_sites(struct probe_image *image, const struct probe_po
     default:
         TRY(entry_sites(image, point, sites));
         return point->kind == POINT_RETURN
-                   ? sites_keep_callable(image, point->name, "%return", sites)
+                   ? sites_drop_inlined(image, point->name, "%return", sites)
                    : NULL;
     }
 }

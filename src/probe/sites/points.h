@@ -9,5 +9,5 @@
 MUST_USE struct error *point_sites(struct probe_image *image, const struct probe_point *point,
                                    site_vec *sites);
 /* Drops the inlined copies, which have no return. Fails if that leaves nothing. */
-MUST_USE struct error *sites_keep_callable(struct probe_image *image, const char *name,
-                                           const char *purpose, site_vec *sites);
+MUST_USE struct error *sites_drop_inlined(struct probe_image *image, const char *name,
+                                          const char *purpose, site_vec *sites);

@@ -183,7 +183,8 @@ static void draw(struct out *out, const struct graph *graph, const char *title)
 
 void flame_graph_write(struct out *out, const struct profile *profile, uint32_t event)
 {
-    AUTO_PTR(table_destroy) struct profile_table *table = table_by(profile, "comm", event, false);
+    AUTO_PTR(table_destroy)
+    struct profile_table *table = table_create_by_keys(profile, "comm", event, false);
     struct graph graph = {.total = table->totals->self};
     add_root(&graph, &profile->events.items[event]);
     uint64_t left = 0;
@@ -210,8 +211,9 @@ void flame_graph_write_diff(struct out *out, const struct profile *profile, uint
                             uint32_t event)
 {
     AUTO_PTR(table_destroy)
-    struct profile_table *before = table_by(profile, "comm", baseline, false);
-    AUTO_PTR(table_destroy) struct profile_table *after = table_by(profile, "comm", event, false);
+    struct profile_table *before = table_create_by_keys(profile, "comm", baseline, false);
+    AUTO_PTR(table_destroy)
+    struct profile_table *after = table_create_by_keys(profile, "comm", event, false);
     AUTO_PTR(call_tree_destroy)
     struct call_tree *old = call_tree_create(before, NULL, CALLERS_FIRST);
     AUTO_PTR(call_tree_destroy)

@@ -51,7 +51,8 @@ static void put_stacks(struct folder *folder, struct call_node *node)
 
 void folded_write(struct out *out, const struct profile *profile, uint32_t event)
 {
-    AUTO_PTR(table_destroy) struct profile_table *table = table_by(profile, "comm", event, false);
+    AUTO_PTR(table_destroy)
+    struct profile_table *table = table_create_by_keys(profile, "comm", event, false);
     AUTO_FREE struct name_span *spans = NEW_ARRAY(struct name_span, profile->frames.count);
     struct folder folder = {.out = out, .profile = profile, .spans = spans};
     VEC_FOREACH (row, &table->rows) {

@@ -73,7 +73,8 @@ static size_t hottest_rows(const struct profile_table *table, struct keyed **row
 static void put_functions(const struct summary_writer *summary)
 {
     AUTO_PTR(table_destroy)
-    struct profile_table *table = table_by(summary->profile, "sym,dso", summary->event, true);
+    struct profile_table *table =
+        table_create_by_keys(summary->profile, "sym,dso", summary->event, true);
     AUTO_FREE struct keyed *rows = NULL;
     size_t count = hottest_rows(table, &rows), names = strlen("Function"),
            modules = strlen("Module");
@@ -123,7 +124,7 @@ static void put_lines(const struct summary_writer *summary)
 {
     const struct profile *profile = summary->profile;
     AUTO_PTR(table_destroy)
-    struct profile_table *table = table_by(profile, "srcline", summary->event, false);
+    struct profile_table *table = table_create_by_keys(profile, "srcline", summary->event, false);
     AUTO_PTR(source_files_destroy)
     struct source_files *sources = source_files_create(&(struct source_options){0});
     const struct table_row *rows[LINE_ROWS];
