@@ -27,8 +27,8 @@ static struct error *run(void *argument, struct invocation *invocation)
     AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     TRY(input_open(&settings->input, &reader));
     struct writer_totals totals;
-    TRY(rewrite_recording(reader, &(struct rewrite_options){settings->output, .salvage = true},
-                          &totals));
+    TRY(rewrite_recording(
+        reader, &(struct rewrite_options){.output = settings->output, .salvage = true}, &totals));
     notice("wrote %" PRIu64 " samples to %s", totals.samples, settings->output.path);
     return NULL;
 }

@@ -29,13 +29,16 @@ static PRINTF_LIKE(3) void pass(struct diagnosis *diagnosis, const char *topic, 
     AUTO_FREE char *detail = xvasprintf(format, arguments);
     va_end(arguments);
     VEC_PUSH(&diagnosis->findings,
-             (struct diagnosis_finding){topic, true, arena_strdup(&diagnosis->arena, detail)});
+             (struct diagnosis_finding){
+                 .topic = topic, .ok = true, .detail = arena_strdup(&diagnosis->arena, detail)});
 }
 
 static void gap(struct diagnosis *diagnosis, const char *topic, const char *detail,
                 const char *remedy)
 {
-    VEC_PUSH(&diagnosis->findings, (struct diagnosis_finding){topic, false, detail, remedy});
+    VEC_PUSH(&diagnosis->findings,
+             (struct diagnosis_finding){
+                 .topic = topic, .ok = false, .detail = detail, .remedy = remedy});
 }
 
 /* An error's first line is the problem, and the rest the remedy. Takes the error. */

@@ -176,12 +176,15 @@ static void list_points(struct arena *arena, named_point_vec *points)
 {
     for (const struct generic_event *event = generic_events; event->name; event++)
         if (event->point)
-            VEC_PUSH(points, (struct named_point){event->point, event->type, event->config});
+            VEC_PUSH(points, (struct named_point){.name = event->point,
+                                                  .type = event->type,
+                                                  .config = event->config});
     for (size_t i = 0; i < CACHE_EVENT_COUNT; i++) {
         uint64_t config = cache_event_config(i);
         const char *name = cache_event_point(config, arena);
         if (name)
-            VEC_PUSH(points, (struct named_point){name, PERF_TYPE_HW_CACHE, config});
+            VEC_PUSH(points, (struct named_point){
+                                 .name = name, .type = PERF_TYPE_HW_CACHE, .config = config});
     }
 }
 

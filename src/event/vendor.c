@@ -161,8 +161,11 @@ static void list_if_valid(const struct vendor_lister *lister, const char *name,
 {
     struct perf_event_attr attr;
     if (encode(lister->vendor, name, &attr) == PFM_SUCCESS)
-        VEC_PUSH(lister->events, (struct vendor_event){name, description, lister->pmu.name,
-                                                       attr.type, attr.config});
+        VEC_PUSH(lister->events, (struct vendor_event){.name = name,
+                                                       .description = description,
+                                                       .pmu = lister->pmu.name,
+                                                       .type = attr.type,
+                                                       .config = attr.config});
 }
 
 static void list_event(const struct vendor_lister *lister, const pfm_event_info_t *event)

@@ -41,9 +41,10 @@ bool recording_add_build_id(struct recording *recording, const char *path,
     uint32_t index = intern_string(&recording->build_id_paths, path);
     if (index < recording->build_ids.count)
         return false;
-    VEC_PUSH(
-        &recording->build_ids,
-        (struct recording_build_id){interner_key(&recording->build_id_paths, index), *id, kernel});
+    VEC_PUSH(&recording->build_ids,
+             (struct recording_build_id){.path = interner_key(&recording->build_id_paths, index),
+                                         .id = *id,
+                                         .kernel = kernel});
     return true;
 }
 

@@ -15,7 +15,11 @@ static struct error *add_file(const char *path, const char *origin, struct map *
         const char *name = arena_printf(arena, "sdt_%s:%s", marker->provider, marker->name);
         const char *where = arena_printf(arena, "in %s", origin);
         if (!(*map_at(seen, hash_bytes(name, strlen(name)) ^ hash_bytes(where, strlen(where))))++)
-            VEC_PUSH(events, (struct listed_event){KIND_MARKER, name, NULL, where, "tracepoint"});
+            VEC_PUSH(events, (struct listed_event){.kind = KIND_MARKER,
+                                                   .name = name,
+                                                   .alias = NULL,
+                                                   .description = where,
+                                                   .pmu = "tracepoint"});
     }
     return NULL;
 }

@@ -206,7 +206,9 @@ static struct error *add(struct temporary_probes *probes, const char *spec, bool
         if (definition->is_exit)
             role = PROBE_EXIT;
         VEC_PUSH(&probes->aliases, alias);
-        VEC_PUSH(events, (struct temporary_event){alias.tracepoint, definition->event, role});
+        VEC_PUSH(events, (struct temporary_event){.tracepoint = alias.tracepoint,
+                                                  .label = definition->event,
+                                                  .role = role});
     }
     return NULL;
 }

@@ -196,8 +196,10 @@ static void start_up(struct call_tree *tree, uint32_t first)
     AUTO_VEC VEC(struct call_walk) walks = {0};
     const struct row_node *nodes = tree->nodes;
     for (uint32_t node = first; node; node = nodes[node].next_in_row) {
-        VEC_PUSH(&walks,
-                 (struct call_walk){node, WALK_UP, nodes[node].weight, nodes[node].samples});
+        VEC_PUSH(&walks, (struct call_walk){.node = node,
+                                            .kind = WALK_UP,
+                                            .weight = nodes[node].weight,
+                                            .samples = nodes[node].samples});
         *map_at(&walk_ids, node) = walks.count;
     }
     VEC_FOREACH (walk, &walks) {

@@ -45,7 +45,9 @@ uint32_t profile_intern_task(struct profile *profile, const struct task *task, u
                             input};
     uint32_t id = intern(&index->present.tasks, key, sizeof key);
     if (id == profile->tasks.count)
-        VEC_PUSH(&profile->tasks, (struct profile_task){comm, task->pid, task->tid, input});
+        VEC_PUSH(&profile->tasks,
+                 (struct profile_task){
+                     .comm = comm, .pid = task->pid, .tid = task->tid, .input = input});
     return id;
 }
 

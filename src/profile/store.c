@@ -59,7 +59,7 @@ static uint32_t add_entry(struct profile_store *store, const struct profile_entr
     for (;; hash++) {
         uint64_t *id = map_at(&store->entry_ids, hash);
         if (!*id) {
-            VEC_PUSH(store->entries, (struct profile_entry){added->key});
+            VEC_PUSH(store->entries, (struct profile_entry){.key = added->key});
             *id = store->entries->count;
         }
         struct profile_entry *entry = &store->entries->items[*id - 1];
@@ -93,8 +93,9 @@ void store_flush(struct profile_store *store)
     size_t count = drain_queue(store);
     for (size_t i = 0; store->keeps_timeline && i < count; i++) {
         const struct queued_entry *queued = &store->queue[i];
-        VEC_PUSH(store->timeline,
-                 (struct profile_sample){queued->time, queued->entry.weight, queued->index});
+        VEC_PUSH(store->timeline, (struct profile_sample){.time = queued->time,
+                                                          .weight = queued->entry.weight,
+                                                          .entry = queued->index});
     }
 }
 
@@ -137,8 +138,9 @@ void store_merge(struct profile_store *store, struct profile_store *from)
     }
     VEC_FOREACH (sample, from->timeline)
         if (entries[sample->entry] != UINT32_MAX)
-            VEC_PUSH(store->timeline,
-                     (struct profile_sample){sample->time, sample->weight, entries[sample->entry]});
+            VEC_PUSH(store->timeline, (struct profile_sample){.time = sample->time,
+                                                              .weight = sample->weight,
+                                                              .entry = entries[sample->entry]});
     store_deinit(from);
     begin(from);
 }

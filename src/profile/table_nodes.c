@@ -51,7 +51,11 @@ static uint32_t add_node(struct node_builder *builder, uint32_t parent, uint32_t
     struct table_index *index = builder->table->index;
     uint32_t node = (uint32_t)index->nodes.count;
     VEC_PUSH(&index->nodes,
-             (struct row_node){parent, 0, index->nodes.items[parent].first_child, frame, row});
+             (struct row_node){.parent = parent,
+                               .first_child = 0,
+                               .next_sibling = index->nodes.items[parent].first_child,
+                               .frame = frame,
+                               .row = row});
     index->nodes.items[parent].first_child = node;
     if (builder->table->query.event_count > 1)
         VEC_EXTEND(&builder->weights, builder->table->query.event_count - 1);

@@ -38,10 +38,13 @@ void event_fields_init(struct event_fields *fields, const char *name,
             if (!is_plumbing(each))
                 add_tracepoint_field(fields, each);
     } else {
-        VEC_PUSH(&type->fields, (struct hit_field){"period", VALUE_UNSIGNED});
-        VEC_PUSH(&type->fields, (struct hit_field){"ip", VALUE_UNSIGNED, &hex_style});
+        VEC_PUSH(&type->fields, (struct hit_field){.name = "period", .kind = VALUE_UNSIGNED});
+        VEC_PUSH(&type->fields,
+                 (struct hit_field){.name = "ip", .kind = VALUE_UNSIGNED, .style = &hex_style});
         if (attr_has_data_address(&event->attr.base))
-            VEC_PUSH(&type->fields, (struct hit_field){"addr", VALUE_UNSIGNED, &hex_style});
+            VEC_PUSH(
+                &type->fields,
+                (struct hit_field){.name = "addr", .kind = VALUE_UNSIGNED, .style = &hex_style});
     }
     VEC_EXTEND(&fields->values, type->fields.count);
     VEC_EXTEND(&fields->texts, type->fields.count);

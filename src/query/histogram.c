@@ -87,8 +87,8 @@ void histogram_bars(const struct histogram *histogram, histogram_bar_vec *bars)
     int lowest = bar_of(histogram->min);
     for (int bar = lowest; bar <= bar_of(histogram->max); bar++) {
         wide_number far = ((wide_number)1 << abs(bar)) - 1, near = (far + 1) / 2;
-        VEC_PUSH(bars,
-                 bar < 0 ? (struct histogram_bar){-far, -near} : (struct histogram_bar){near, far});
+        VEC_PUSH(bars, bar < 0 ? (struct histogram_bar){.min = -far, .max = -near}
+                               : (struct histogram_bar){.min = near, .max = far});
     }
     MAP_FOREACH (slot, &histogram->buckets)
         bars->items[first + (size_t)(bar_of(middle_of(slot->key)) - lowest)].count += slot->value;

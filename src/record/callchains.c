@@ -73,7 +73,9 @@ void callchains_observe(struct callchains *callchains, const struct sideband *re
 
 void callchains_queue(struct callchains *callchains, const void *record, uint32_t most_frames)
 {
-    VEC_PUSH(&callchains->jobs, (struct unwind_job){record, callchains->position, most_frames});
+    VEC_PUSH(&callchains->jobs, (struct unwind_job){.record = record,
+                                                    .position = callchains->position,
+                                                    .most_frames = most_frames});
 }
 
 static uint64_t context_of(enum code_level level)

@@ -44,7 +44,7 @@ static void add_column(struct report *report, enum column_kind kind, size_t key)
         if (column->kind == kind && column->key == key)
             return;
     if (kind != COLUMN_CHILDREN || !report->settings.no_children)
-        VEC_PUSH(&report->columns, (struct report_column){kind, key});
+        VEC_PUSH(&report->columns, (struct report_column){.kind = kind, .key = key});
 }
 
 static struct error *add_key_column(struct report *report, const char *name)

@@ -125,7 +125,7 @@ struct declaration {
 /* An inlined call leads to an abstract function, and that to its declaration in a class. */
 static struct declaration find_declaration(struct entry_place place)
 {
-    struct declaration found = {place};
+    struct declaration found = {.place = place};
     struct read_entry read;
     for (int links = 0; links < MOST_LINKS && read_at(place, &read); links++) {
         found.place = place;

@@ -78,8 +78,9 @@ bool btf_prototype(struct probe_image *image, const struct probe_site *site,
     prototype->result = type_at(btf, type->type);
     for (const struct btf_param *parameter = btf_params(type);
          parameter < btf_params(type) + btf_vlen(type) && parameter->type; parameter++)
-        VEC_PUSH(&prototype->parameters, (struct ctype_member){name_at(btf, parameter->name_off),
-                                                               type_at(btf, parameter->type)});
+        VEC_PUSH(&prototype->parameters,
+                 (struct ctype_member){.name = name_at(btf, parameter->name_off),
+                                       .type = type_at(btf, parameter->type)});
     return true;
 }
 
@@ -140,10 +141,10 @@ void btf_type_members(struct ctype record, ctype_member_vec *members)
     const struct btf_type *entry = btf__type_by_id(record.btf, record.btf_id);
     for (uint32_t i = 0; btf_is_composite(entry) && i < btf_vlen(entry); i++) {
         const struct btf_member *member = btf_members(entry) + i;
-        VEC_PUSH(members, (struct ctype_member){name_at(record.btf, member->name_off),
-                                                type_at(record.btf, member->type),
-                                                btf_member_bit_offset(entry, i),
-                                                btf_member_bitfield_size(entry, i)});
+        VEC_PUSH(members, (struct ctype_member){.name = name_at(record.btf, member->name_off),
+                                                .type = type_at(record.btf, member->type),
+                                                .bit_offset = btf_member_bit_offset(entry, i),
+                                                .bit_size = btf_member_bitfield_size(entry, i)});
     }
 }
 

@@ -87,9 +87,10 @@ void variables_in_scope(struct probe_image *image, struct probe_site *site, vari
         btf_prototype(image, site, &prototype))
         for (size_t i = 0; i < prototype.parameters.count; i++)
             if (prototype.parameters.items[i].name)
-                VEC_PUSH(variables, (struct probe_variable){prototype.parameters.items[i].name,
-                                                            prototype.parameters.items[i].type,
-                                                            .position = i});
+                VEC_PUSH(variables,
+                         (struct probe_variable){.name = prototype.parameters.items[i].name,
+                                                 .type = prototype.parameters.items[i].type,
+                                                 .position = i});
     VEC_FREE(&prototype.parameters);
 }
 

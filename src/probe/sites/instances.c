@@ -154,7 +154,7 @@ static void add_address(struct finder *finder, uint64_t address, const char *nam
     site.begins_scope = true;
     site.fragment = fragment;
     *map_at(&finder->entries, address) = finder->matches.count + 1;
-    VEC_PUSH(&finder->matches, (struct instance_match){site, rank});
+    VEC_PUSH(&finder->matches, (struct instance_match){.site = site, .rank = rank});
 }
 
 static void add_symbol(struct finder *finder, const struct symbol_entry *symbol, const char *name,

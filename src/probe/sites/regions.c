@@ -17,7 +17,8 @@ static struct source_region *region_for(struct source_regions *regions, const ch
             found = region;
     }
     if (!found) {
-        VEC_PUSH(&regions->list, (struct source_region){path, .function_line = function_line});
+        VEC_PUSH(&regions->list,
+                 (struct source_region){.path = path, .function_line = function_line});
         found = &VEC_LAST(&regions->list);
     }
     VEC_FOREACH (known, &found->units) {

@@ -110,7 +110,9 @@ void space_copy(struct address_space *space, const struct address_space *from,
     VEC_FOREACH (range, &from->ranges) {
         const struct space_layer *layer = layer_at(range, moment);
         if (layer)
-            VEC_PUSH(&space->ranges, (struct space_range){range->start, range->end, layer});
+            VEC_PUSH(
+                &space->ranges,
+                (struct space_range){.start = range->start, .end = range->end, .newest = layer});
     }
 }
 

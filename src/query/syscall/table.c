@@ -200,9 +200,10 @@ static void describe(struct syscall_type *call, const char *declarations, struct
                                                    .style = &hex_style,
                                                    .size = 8});
     bool gives_address = is_one_of(type->name, "mmap,mremap,brk,shmat");
-    VEC_PUSH(&type->fields,
-             (struct hit_field){"ret", VALUE_SIGNED, gives_address ? &hex_style : NULL});
-    VEC_PUSH(&type->fields, (struct hit_field){"errno", VALUE_TEXT});
+    VEC_PUSH(&type->fields, (struct hit_field){.name = "ret",
+                                               .kind = VALUE_SIGNED,
+                                               .style = gives_address ? &hex_style : NULL});
+    VEC_PUSH(&type->fields, (struct hit_field){.name = "errno", .kind = VALUE_TEXT});
 }
 
 const struct syscall_type *syscall_table_find(struct syscall_table *table, int64_t number,

@@ -103,7 +103,8 @@ static uint64_t binary_number(struct pprof *pprof, const struct code_location *l
 {
     uint64_t *number = map_at(&pprof->binary_numbers, (uintptr_t)location->binary);
     if (!*number) {
-        VEC_PUSH(&pprof->binaries, (struct used_binary){location->binary, UINT64_MAX});
+        VEC_PUSH(&pprof->binaries,
+                 (struct used_binary){.binary = location->binary, .lowest = UINT64_MAX});
         *number = pprof->binaries.count;
     }
     struct used_binary *used = &pprof->binaries.items[*number - 1];

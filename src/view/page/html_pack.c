@@ -180,8 +180,9 @@ struct cutter {
 static void cut_piece(struct cutter *cutter, struct timeline_piece piece, uint64_t room)
 {
     if (piece.weight > room) {
-        VEC_PUSH(&cutter->unfinished,
-                 (struct timeline_piece){piece.cell, piece.weight - room, false});
+        VEC_PUSH(&cutter->unfinished, (struct timeline_piece){.cell = piece.cell,
+                                                              .weight = piece.weight - room,
+                                                              .first = false});
         piece.weight = room;
     }
     VEC_PUSH(&cutter->order, (struct keyed){piece.cell, cutter->pieces.count});

@@ -163,7 +163,9 @@ static void find_chains(struct graph_printer *printer, struct call_node *node)
     call_tree_open(printer->tree, node);
     size_t depth = printer->prefix.length;
     if (node->frame && node->end_samples && reaches(printer, node->end_weight, printer->total)) {
-        VEC_PUSH(&printer->chains, (struct flat_chain){node, printer->chain_text.length, depth});
+        VEC_PUSH(
+            &printer->chains,
+            (struct flat_chain){.node = node, .start = printer->chain_text.length, .size = depth});
         out_bytes(&printer->chain_text, printer->prefix.data, depth);
     }
     for (size_t i = 0;

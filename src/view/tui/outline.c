@@ -61,8 +61,12 @@ static void add_branch(struct outline *outline, struct outline_row *row, struct 
     }
     while (node->child_count == 1 && node->children->weight == node->weight) {
         node = node->children;
-        VEC_PUSH(&row->lines,
-                 (struct outline_line){node, line.path, node->weight, line.depth + 1, ' ', true});
+        VEC_PUSH(&row->lines, (struct outline_line){.node = node,
+                                                    .path = line.path,
+                                                    .parent_weight = node->weight,
+                                                    .depth = line.depth + 1,
+                                                    .mark = ' ',
+                                                    .continuation = true});
         call_tree_open(row->tree, node);
     }
     size_t count = MAX(shown_children(outline, row, node), MIN(node->child_count, !line.node));
@@ -215,7 +219,7 @@ void outline_attach(struct outline *outline, struct profile_table *table,
 {
     outline->table = table;
     for (size_t index = 0; index < count; index++)
-        VEC_PUSH(&outline->rows, (struct outline_row){rows[index]});
+        VEC_PUSH(&outline->rows, (struct outline_row){.row = rows[index]});
     outline->cursor = outline->top = (struct outline_place){0};
     for (size_t index = 0; outline->cursor_row && index < outline->rows.count; index++) {
         if (row_identity(table, outline->rows.items[index].row) == outline->cursor_row) {
