@@ -71,6 +71,7 @@ static struct error *complete_request(struct annotate_settings *settings,
         return error_usage("--prefix-strip and --percent-limit cannot be negative");
     if (settings->source_only && request->style.no_source)
         return error_usage("--source-only and --no-source leave nothing to show");
+    input_expect_events(&settings->input, request->ratios.items, request->ratios.count);
     if (invocation->argument_count)
         request->symbol = invocation->arguments[0];
     bool text = settings->stdio || settings->stdio2 || settings->source_only || settings->json ||

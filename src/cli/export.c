@@ -96,6 +96,7 @@ static struct error *run(void *argument, struct invocation *invocation)
     settings->input.profile.timeline = settings->format->timeline;
     settings->input.profile.functions_only = !settings->format->numbered;
     settings->input.profile.filter_early = true;
+    input_expect_events(&settings->input, &settings->event, 1);
     settings->input.names_selection = settings->format->write != folded_write;
     if (!settings->format->write)
         input_collect_for_page(&settings->input);

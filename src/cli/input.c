@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "perfdata/core_kinds.h"
 #include "perfdata/reader.h"
 #include "profile/health.h"
 #include "profile/sampled_binaries.h"
@@ -141,6 +142,12 @@ const struct option stack_options[] = {
     {0},
 };
 
+static const struct option core_kind_option[] = {
+    {OPTION(FLAG, 0, "no-merge", profile.split_cores), NULL,
+     "on a hybrid CPU, show an event for each kind of core"},
+    {0},
+};
+
 const struct option filter_options[] = {
     {OPTION(CUSTOM, 'c', "comms", filter.comms), "NAMES",
      "only these commands; file://PATH lists one per line", .parse = comms_parse},
@@ -156,6 +163,7 @@ const struct option filter_options[] = {
     {OPTION(CUSTOM, 0, "filter", filter), "EXPR",
      "only the samples that pass, by their fields and keys as in 'sonde trace'",
      .parse = parse_filter},
+    {OPTION_GROUP, .group = core_kind_option},
     {.release = release_input},
 };
 
@@ -166,6 +174,7 @@ const struct option live_input_options[] = {
      .parse = parse_dsos},
     {OPTION(CUSTOM, 0, "symbols", filter.symbols), "NAMES", "only these functions",
      .parse = parse_symbols},
+    {OPTION_GROUP, .group = core_kind_option},
     {OPTION_GROUP, .group = name_options + 1},
     {.release = release_input},
 };
@@ -215,6 +224,12 @@ void input_prefetch(const struct input_settings *input, struct catalog *catalog)
         VEC_FOREACH (each, &sampled.list)
             binary_debug_elf(catalog_get(catalog, binary_key(each->binary)));
     }
+}
+
+void input_expect_events(struct input_settings *input, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        input->profile.split_cores |= names[i] && event_name_has_core_kind(names[i]);
 }
 
 void input_collect_for_page(struct input_settings *input)

@@ -35,6 +35,8 @@ MUST_USE struct error *input_open(struct input_settings *input, struct perfdata_
 /* After the last record: says on stderr if the recording was cut or not wholly decoded. */
 void input_warn_of_caveat(const struct input_settings *input, const struct perfdata_reader *reader);
 
+/* Keeps the kinds of core apart if one of these names, which may be NULL, asks for one. */
+void input_expect_events(struct input_settings *input, const char *const *names, size_t count);
 /* Sets the options to what the web page needs. */
 void input_collect_for_page(struct input_settings *input);
 

@@ -110,6 +110,7 @@ struct error *report_prepare(struct report *report, struct report_settings *sett
     struct profile_options *options = &input->profile;
     options->filter = &input->filter;
     options->branches = settled->branches;
+    input_expect_events(input, settled->ratios.items, settled->ratios.count);
     if (settled->call_graph.form != GRAPH_NONE || !settled->no_children)
         options->stacks = MAX(settled->call_graph.detail, STACKS_BY_FUNCTION);
     /* The terminal UI can zoom and annotate, whatever the keys are. */

@@ -22,6 +22,13 @@ static inline bool attr_is_generic_hardware(const struct perf_event_attr *attr)
     return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 }
 
+/* Whether its branch records are a call stack. */
+static inline bool attr_has_branch_calls(const struct perf_event_attr *attr)
+{
+    return attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+           attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+}
+
 /* Such an event counts nanoseconds. */
 static inline bool attr_is_clock(const struct perf_event_attr *attr)
 {

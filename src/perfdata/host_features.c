@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "event/pmu.h"
 #include "perfdata/feature_writer.h"
 #include "perfdata/header_parser.h"
 
@@ -12,7 +13,6 @@
 #include <unistd.h>
 
 #define CPUS "/sys/devices/system/cpu"
-#define PMUS "/sys/bus/event_source/devices"
 
 static void keep(struct recording *recording, enum feature_id id, struct out *contents)
 {
@@ -99,25 +99,54 @@ static void keep_list(struct recording *recording, enum feature_id id, uint32_t 
         keep(recording, id, &out);
 }
 
-static void describe_pmus(struct recording *recording, struct arena *arena)
+/* Returns how many there are. */
+static uint32_t put_capabilities(struct out *out, const struct pmu *pmu, struct arena *arena)
 {
     AUTO_VEC string_vec names = {0};
-    AUTO(out_deinit) struct out types = {0};
-    AUTO(out_deinit) struct out kinds = {0};
-    uint32_t kind_count = 0;
-    error_free(file_list(PMUS, arena, &names));
+    error_free(file_list(arena_printf(arena, "%s/caps", pmu->path), arena, &names));
+    if (names.count)
+        put_u32(out, (uint32_t)names.count);
     VEC_FOREACH (name, &names) {
-        put_u32(&types, (uint32_t)file_read_number(-1, PMUS "/%s/type", *name));
-        put_feature_string(&types, *name);
-        AUTO_FREE char *cpus = file_read_trimmed(PMUS "/%s/cpus", *name);
-        if (cpus) {
-            put_feature_string(&kinds, *name);
-            put_feature_string(&kinds, cpus);
-            kind_count++;
+        AUTO_FREE char *value = file_read_trimmed("%s/caps/%s", pmu->path, *name);
+        put_feature_string(out, *name);
+        put_feature_string(out, value ? value : "");
+    }
+    return (uint32_t)names.count;
+}
+
+static void describe_cores(struct recording *recording, const pmu_vec *cores, struct arena *arena)
+{
+    AUTO(out_deinit) struct out kinds = {0};
+    AUTO(out_deinit) struct out capabilities = {0};
+    uint32_t capable = 0;
+    VEC_FOREACH (core, cores) {
+        AUTO_FREE char *cpus = file_read_trimmed("%s/cpus", (*core)->path);
+        put_feature_string(&kinds, (*core)->name);
+        put_feature_string(&kinds, cpus ? cpus : "");
+        if (!put_capabilities(&capabilities, *core, arena))
+            continue;
+        if (text_equals((*core)->name, "cpu")) {
+            keep(recording, FEATURE_CPU_PMU_CAPS, &capabilities);
+        } else {
+            put_feature_string(&capabilities, (*core)->name);
+            capable++;
         }
     }
-    keep_list(recording, FEATURE_PMU_MAPPINGS, (uint32_t)names.count, &types);
-    keep_list(recording, FEATURE_HYBRID_TOPOLOGY, kind_count > 1 ? kind_count : 0, &kinds);
+    keep_list(recording, FEATURE_PMU_CAPS, capable, &capabilities);
+    keep_list(recording, FEATURE_HYBRID_TOPOLOGY, cores->count > 1 ? (uint32_t)cores->count : 0,
+              &kinds);
+}
+
+static void describe_pmus(struct recording *recording, struct arena *arena)
+{
+    AUTO_PTR(pmu_set_destroy) struct pmu_set *set = pmu_set_create();
+    AUTO(out_deinit) struct out types = {0};
+    VEC_FOREACH (pmu, &set->pmus) {
+        put_u32(&types, (uint32_t)file_read_number(-1, "%s/type", pmu->path));
+        put_feature_string(&types, pmu->name);
+    }
+    keep_list(recording, FEATURE_PMU_MAPPINGS, (uint32_t)set->pmus.count, &types);
+    describe_cores(recording, pmu_cores(set), arena);
 }
 
 /* Ties the samples' clock to the time of day. */

@@ -1,4 +1,5 @@
 sources += files(
+  'core_kinds.c',
   'feature_writer.c',
   'file_header.c',
   'format.c',

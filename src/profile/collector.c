@@ -236,12 +236,18 @@ static void collect_record(void *context, struct pipeline_worker *worker,
     add_times(context, worker, record->event, enabled, running);
 }
 
+/* A thread's counter for one CPU also waits while the thread runs on another, which is no fault. */
+static bool counts_whole_cpu(const struct perf_event_attr *attr)
+{
+    return attr->sample_type & PERF_SAMPLE_CPU && !attr->enable_on_exec;
+}
+
 static void collect_sample(void *context, struct pipeline_worker *worker,
                            const struct sample *sample)
 {
     struct profile_collector *collector = context;
     struct profile_key key;
-    if (UNLIKELY(sample->time_enabled))
+    if (UNLIKELY(sample->time_enabled) && counts_whole_cpu(&sample->event->attr.base))
         add_times(collector, worker, sample->event, sample->time_enabled, sample->time_running);
     struct event_tally *tally =
         &shard_of(collector, worker)->tallies[collector->event_ids[sample->event->index]];

@@ -70,8 +70,9 @@ static bool events_are_alike(const struct profile_event *a, const struct profile
     /* Shares of time that includes waiting say nothing about shares of CPU time. */
     if (!text_after(a->name, WALL_CLOCK_NAME) != !text_after(b->name, WALL_CLOCK_NAME))
         return false;
+    uint64_t mask = attr_is_generic_hardware(x) ? UINT32_MAX : UINT64_MAX;
     return text_equals(a->name, b->name) || (a->in_nanoseconds && b->in_nanoseconds) ||
-           (fixed && x->type == y->type && x->config == y->config);
+           (fixed && x->type == y->type && !((x->config ^ y->config) & mask));
 }
 
 bool comparison_match_events(const struct profile *profile, uint32_t event, uint32_t *events)

@@ -167,16 +167,17 @@ static void add_entries(struct profile_health *health, const struct profile *pro
 }
 
 struct event_health *health_add_event(struct profile_health *health,
-                                      const struct recording_event *recorded)
+                                      const struct recording_event *recorded, const char *name,
+                                      bool is_partial)
 {
     const struct perf_event_attr *attr = &recorded->attr.base;
     bool counts_all = !attr->freq && attr->sample_period == 1;
-    /* Each kind of core has an event of its own, and the program need not have run on all. */
-    bool is_partial = strstr(recorded->name, "cpu_") && strchr(recorded->name, '/');
-    VEC_PUSH(&health->events, (struct event_health){.name = recorded->name,
-                                                    .counts_all = counts_all,
-                                                    .is_expected = attr->sample_period &&
-                                                                   !counts_all && !is_partial});
+    VEC_PUSH(
+        &health->events,
+        (struct event_health){.name = name,
+                              .by_branch_records = attr_has_branch_calls(attr),
+                              .counts_all = counts_all,
+                              .is_expected = attr->sample_period && !counts_all && !is_partial});
     return &VEC_LAST(&health->events);
 }
 
@@ -215,7 +216,7 @@ void health_init(struct profile_health *health, const struct profile *profile,
         const struct profile_event *event = &profile->events.items[i];
         if (event_only_tracks(event))
             continue;
-        health_add_event(health, event->recorded);
+        health_add_event(health, event->recorded, event->name, event->is_partial);
         numbers[i] = (uint32_t)health->events.count;
         if (event->time_enabled &&
             percent_of(event->time_running, event->time_enabled) < FULL_TIME_PERCENT)

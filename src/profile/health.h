@@ -28,7 +28,8 @@ struct event_health {
     uint64_t blind_waits;         /* the weight of those whose stacks could not be taken */
     uint64_t gaps[GAP_CAUSE_COUNT];
     struct health_amount stacks[UNWIND_END_COUNT];
-    struct health_amount unchecked; /* frame-pointer chains, which may stop anywhere */
+    struct health_amount unchecked; /* chains that may have stopped anywhere */
+    bool by_branch_records;         /* those are not from frame pointers */
     struct health_amount limited;   /* stacks that end at the max-stack that was asked for */
     struct binary *cut_in; /* where most stacks ran out of unwind rules, if that is known */
     VEC(struct unnamed_module) unnamed; /* the heaviest first */
@@ -50,7 +51,8 @@ struct profile_health {
     struct cpu_time cpu_time; /* zeros if not recorded */
     const char *stack_method; /* how the stacks were copied, and why; NULL if not recorded */
     VEC(struct multiplexed_event) multiplexed;
-    string_vec caveats; /* phrases for anything else: cut files, and what was not decoded */
+    uint32_t *judged_as; /* a recorder's: by recorded event, an index in `events` */
+    string_vec caveats;  /* phrases for anything else: cut files, and what was not decoded */
     struct arena arena;
 };
 
@@ -67,9 +69,11 @@ void health_init(struct profile_health *health, const struct profile *profile,
 void health_deinit(struct profile_health *health);
 /* Adds what concerns a whole recording: its losses, its CPU time and whether it was cut. */
 void health_add_input(struct profile_health *health, const struct profile_input *input);
-/* Appends an event that has no samples yet. */
+/* Appends an event that has no samples yet. The program need not have run on the kind of core that
+ * a partial one counts. */
 struct event_health *health_add_event(struct profile_health *health,
-                                      const struct recording_event *recorded);
+                                      const struct recording_event *recorded, const char *name,
+                                      bool is_partial);
 void health_sort_unnamed(struct event_health *event);
 
 static inline void health_amount_add(struct health_amount *sum, struct health_amount more)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "perfdata/core_kinds.h"
 #include "perfdata/reader.h"
 #include "profile/collector.h"
 #include "profile/index.h"
@@ -81,25 +82,12 @@ uint32_t profile_find_event(const struct profile *profile, const char *name, siz
     return found;
 }
 
-/* On a hybrid CPU, one event that the user named is one for each kind of core. */
-static bool is_same_on_other_cores(const struct profile_event *a, const struct profile_event *b)
-{
-    const struct perf_event_attr *first = &a->recorded->attr.base,
-                                 *second = &b->recorded->attr.base;
-    return first->type == PERF_TYPE_HARDWARE && second->type == first->type &&
-           first->config != second->config && (uint32_t)first->config == (uint32_t)second->config;
-}
-
 static uint32_t default_event(const struct profile *profile)
 {
     const struct profile_event *events = profile->events.items;
     uint32_t chosen = 0;
     while (chosen + 1 < profile->events.count && event_only_tracks(&events[chosen]))
         chosen++;
-    for (uint32_t i = chosen + 1; i < profile->events.count; i++)
-        if (!events[chosen].unfiltered_samples &&
-            is_same_on_other_cores(&events[chosen], &events[i]))
-            chosen = i;
     return chosen;
 }
 
@@ -125,24 +113,24 @@ bool event_has_stacks(const struct recording_event *event)
 {
     const struct perf_event_attr *attr = &event->attr.base;
     return (attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) ||
-           ((attr->sample_type & PERF_SAMPLE_BRANCH_STACK) &&
-            (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK));
+           attr_has_branch_calls(attr);
 }
 
 /* The events of earlier inputs that have been matched are marked in `taken`. */
 static uint32_t find_or_add_event(struct profile *profile, const struct recording_event *recorded,
-                                  bool *taken, size_t earlier)
+                                  struct logical_event logical, bool *taken, size_t earlier)
 {
     for (uint32_t i = 0; i < earlier && profile->options.identity != SAME_NAME; i++) {
         struct profile_event *event = &profile->events.items[i];
-        if (!taken[i] && text_equals(event->name, recorded->name)) {
+        if (!taken[i] && text_equals(event->name, logical.name)) {
             taken[i] = true;
             return i;
         }
     }
     uint32_t id = (uint32_t)profile->events.count;
     VEC_PUSH(&profile->events, (struct profile_event){
-                                   .name = recorded->name,
+                                   .name = logical.name,
+                                   .is_partial = logical.is_partial,
                                    .recorded = recorded,
                                    .leader = id,
                                    .member_count = 1,
@@ -152,14 +140,18 @@ static uint32_t find_or_add_event(struct profile *profile, const struct recordin
     return id;
 }
 
-static uint32_t *add_events(struct profile *profile, const struct recording *recording)
+static uint32_t *add_events(struct profile *profile, struct recording *recording)
 {
     size_t earlier = profile->events.count;
     AUTO_FREE bool *taken = NEW_ARRAY(bool, earlier);
     uint32_t *ids = NEW_ARRAY(uint32_t, recording->events.count);
+    const struct logical_event *logical =
+        recording_logical_events(recording, profile->options.split_cores, &recording->arena);
     for (size_t i = 0; i < recording->events.count; i++) {
         const struct recording_event *recorded = recording->events.items[i];
-        ids[i] = find_or_add_event(profile, recorded, taken, earlier);
+        ids[i] = logical[i].first < i
+                     ? ids[logical[i].first]
+                     : find_or_add_event(profile, recorded, logical[i], taken, earlier);
         struct profile_event *event = &profile->events.items[ids[i]];
         event->has_stacks |= event_has_stacks(recorded);
         if (recorded->leader >= i || ids[recorded->leader] < earlier)
@@ -192,7 +184,7 @@ static struct error *add_input(struct profile *profile, struct record_source *so
                                struct perfdata_reader *reader, profile_batch_hook *on_batch,
                                void *context)
 {
-    const struct recording *recording = source->recording;
+    struct recording *recording = source->recording;
     VEC_PUSH(&profile->inputs, (struct profile_input){.recording = recording, .reader = reader});
     if (profile->options.filter)
         TRY(sample_filter_prepare(profile->options.filter, recording));

@@ -23,6 +23,7 @@ struct profile_options {
     bool no_symbols;       /* none will be asked for, so load none ahead of need */
     int max_stack;         /* the innermost frames to keep; 0 for all */
     bool by_cpu;           /* keep each entry's `cpu` */
+    bool split_cores;      /* keep an event apart for each kind of core */
     bool branches;         /* count branch records, not samples */
     bool timeline;         /* keep each sample's time */
     bool functions_only;   /* an entry's leaf may be any location in the sampled function */
@@ -40,12 +41,14 @@ struct profile_input {
     struct pipeline_totals totals;
 };
 
-/* Events of several inputs are one if they have the same name. */
+/* Events of several inputs are one if they have the same name, and so are the parts of an event on
+ * each kind of core. */
 struct profile_event {
     const char *name;
     const struct recording_event *recorded; /* in the first input that has it */
     uint32_t leader, member_count;          /* as there, but indexes of the profile's events */
     uint32_t input;
+    bool is_partial; /* it counts on only one kind of core */
     bool has_stacks;
     bool in_nanoseconds; /* the weight is time */
     uint64_t samples, weight;

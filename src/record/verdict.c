@@ -1,19 +1,29 @@
 #include "record/verdict.h"
 
 #include "capture/counter_totals.h"
+#include "perfdata/core_kinds.h"
 #include "perfdata/wait_mark.h"
 
 void verdict_init(struct profile_health *health, const struct record_encoder *encoder)
 {
-    VEC_FOREACH (event, &encoder->recording.events)
-        health_add_event(health, *event);
+    const struct recording *recording = &encoder->recording;
+    const struct logical_event *logical =
+        recording_logical_events(recording, false, &health->arena);
+    health->judged_as = ARENA_ARRAY(&health->arena, uint32_t, recording->events.count);
+    for (size_t i = 0; i < recording->events.count; i++) {
+        health->judged_as[i] = logical[i].first < i ? health->judged_as[logical[i].first]
+                                                    : (uint32_t)health->events.count;
+        if (logical[i].first == i)
+            health_add_event(health, recording->events.items[i], logical[i].name,
+                             logical[i].is_partial);
+    }
 }
 
 void verdict_count(struct profile_health *health, const struct encoded_event *event,
                    const struct sample *sample, const struct callchain *chain)
 {
     struct event_health *all = &health->all;
-    struct event_health *judged = &health->events.items[event->in_file->index];
+    struct event_health *judged = &health->events.items[health->judged_as[event->in_file->index]];
     struct health_amount amount = {1, MAX(sample->period, 1)};
     if (gap_mark_label(sample->ip)) {
         judged->gaps[sample->ip - GAP_MARK] += amount.weight;

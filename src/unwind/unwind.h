@@ -9,15 +9,16 @@
 /* These numbers are stored in recordings: only ever add to them. */
 enum unwind_end {
     UNWIND_WHOLE = 0,
-    UNWIND_DUMP_ENDED = 1,  /* the stack goes on past the copied bytes */
-    UNWIND_NO_RULES = 2,    /* code without unwind information or a frame pointer */
-    UNWIND_NO_BINARY = 3,   /* the recorded build of a binary is not at hand */
-    UNWIND_UNMAPPED = 4,    /* an address outside every known mapping */
-    UNWIND_BAD_FRAME = 5,   /* the rules gave an impossible frame */
-    UNWIND_TOO_DEEP = 6,    /* more frames than a chain may hold */
-    UNWIND_NO_STACK = 7,    /* the kernel copied no stack */
-    UNWIND_OTHER_STACK = 8, /* the caller is on a stack that was not copied */
-    UNWIND_PROBED = 9,      /* only the kernel knew where a probe had taken the thread from */
+    UNWIND_DUMP_ENDED = 1,     /* the stack goes on past the copied bytes */
+    UNWIND_NO_RULES = 2,       /* code without unwind information or a frame pointer */
+    UNWIND_NO_BINARY = 3,      /* the recorded build of a binary is not at hand */
+    UNWIND_UNMAPPED = 4,       /* an address outside every known mapping */
+    UNWIND_BAD_FRAME = 5,      /* the rules gave an impossible frame */
+    UNWIND_TOO_DEEP = 6,       /* more frames than a chain may hold */
+    UNWIND_NO_STACK = 7,       /* the kernel copied no stack */
+    UNWIND_OTHER_STACK = 8,    /* the caller is on a stack that was not copied */
+    UNWIND_PROBED = 9,         /* only the kernel knew where a probe had taken the thread from */
+    UNWIND_BRANCHES_FULL = 10, /* the CPU's branch records had no room for more calls */
     UNWIND_END_COUNT
 };
 

@@ -13,6 +13,7 @@ const char *unwind_end_name(enum unwind_end end)
         [UNWIND_TOO_DEEP] = "[cut: too many frames]",
         [UNWIND_NO_STACK] = "[cut: no stack copied]",
         [UNWIND_OTHER_STACK] = "[cut: caller on another stack]",
+        [UNWIND_BRANCHES_FULL] = "[cut: branch records full]",
         [UNWIND_PROBED] = "[cut: hidden by a probe]",
     };
     return (unsigned)end < UNWIND_END_COUNT ? names[end] : "[cut]";

@@ -1,7 +1,10 @@
 """Sampling on simulated PMUs."""
+import os
+import re
+
 import pytest
 
-from support.simulated import MODELS
+from support.simulated import HYBRID_MODELS, MODELS
 
 pytestmark = pytest.mark.needs("kernel")
 
@@ -67,3 +70,89 @@ def test_loads_follow_an_auxiliary_event_that_does_not_sample(sonde, simulated, 
     ("apple", ["-b"], "records branches")])
 def test_what_a_pmu_cannot_sample_is_explained(sonde, simulated, name, options, remedy):
     assert remedy in sonde.fails("record", *options, "true", env=simulated(name).env)
+
+
+def folded(sonde, *options):
+    """{stack: weight}"""
+    lines = sonde("export", "--format", "folded", "-o", "-", *options).stdout.splitlines()
+    return {stack: int(weight) for stack, weight in (line.rsplit(" ", 1) for line in lines)}
+
+
+def share(stacks, function):
+    return sum(weight for stack, weight in stacks.items() if function in stack.split(";")) / sum(stacks.values())
+
+
+def event_names(sonde, *options):
+    return [event["name"] for event in sonde.json("report", "--json", *options)["events"]]
+
+
+@pytest.fixture
+def both_kinds(program):
+    if not {0, 1} <= os.sched_getaffinity(0):
+        pytest.skip("the first two CPUs are needed")
+    return program, "on both kinds"
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_profile_and_top_show_the_whole_run(sonde, simulated, both_kinds, name):
+    machine = simulated(name)
+    result = sonde("profile", *both_kinds, env=machine.env)
+    assert re.search(r"samples of cycles\b", result.stdout) and "shallow" in result.stdout and "deep" in result.stdout
+    assert "using the event" not in result.stderr and "had a counter" not in result.stderr
+    stacks = folded(sonde)
+    assert share(stacks, "shallow") > 0.2 < share(stacks, "deep") and share(stacks, "main") > 0.6
+    table = sonde("top", "--stdio", "-d", "100", *both_kinds, env=machine.env).stdout
+    assert "shallow" in table and "deep" in table and not any(f"{core}/" in table for core in machine.cores)
+
+
+@pytest.mark.parametrize("name", HYBRID_MODELS)
+@pytest.mark.parametrize("recorder", ["sonde", "perf_new"])
+def test_kinds_of_core_are_one_event_unless_split(request, sonde, simulated, both_kinds, name, recorder):
+    machine = simulated(name)
+    request.getfixturevalue(recorder)("record", "-o", "perf.data", *both_kinds, env=machine.env)
+    assert event_names(sonde) in (["cycles:P"], ["cycles:PH"])
+    parts = {event.split("/")[0]: event for event in event_names(sonde, "--no-merge")}
+    first, second = (folded(sonde, "--event", parts[core]) for core in machine.cores)
+    assert share(first, "deep") == 0 and share(second, "shallow") == 0
+    assert sum(folded(sonde).values()) == sum(first.values()) + sum(second.values())
+    annotated = sonde("annotate", "--stdio", "deep").stdout
+    assert "cycles:P" in annotated and not any(core in annotated for core in machine.cores)
+
+
+@pytest.mark.parametrize("name", ["intel-hybrid", "big-little"])
+@pytest.mark.parametrize("events, names", [
+    ("{cycles,instructions,faults}:S", ["cycles", "instructions", "faults"]),
+    ("cycles,cycles:u,cycles", ["cycles", "cycles:u", "cycles"]),
+    ("cycles/name=mine/,cpu/event=0x11/u", ["mine", "cpu/event=0x11/u"])])
+def test_each_event_that_was_named_is_shown_once(sonde, simulated, both_kinds, name, events, names):
+    said = sonde("record", "-e", events, *both_kinds, env=simulated(name).with_samples()).stderr
+    assert event_names(sonde) == names
+    assert "had a counter" not in said + sonde("report", "--stdio").stderr
+
+
+def test_hybrid_and_plain_recordings_compare_and_merge(sonde, simulated, both_kinds):
+    for name in "intel-hybrid", "intel-server":
+        sonde("record", "-o", name, "-e", "cycles", *both_kinds, env=simulated(name).env)
+    assert event_names(sonde, "-i", "intel-hybrid", "-i", "intel-server") == ["cycles"]
+    compared = sonde("diff", "intel-hybrid", "intel-server").stdout
+    assert compared.count("# Event") == 1 and re.search(r"% .*shallow", compared) and re.search(r"% .*deep", compared)
+
+
+@pytest.mark.parametrize("recorder", ["sonde", "perf_new"])
+def test_full_branch_records_are_a_cut_stack(request, sonde, simulated, program, recorder):
+    request.getfixturevalue(recorder)("record", "-o", "perf.data", "--call-graph", "lbr", program,
+                                      env=simulated("intel-server").with_samples())
+    stacks = [stack for stack in folded(sonde) if stack.endswith((";shallow", ";deep"))]
+    assert {(stack.split(";")[-1], "[cut: branch records full]" in stack) for stack in stacks} == {
+        ("shallow", False), ("deep", True)}
+    health = sonde("report", "--health").stdout
+    assert "record with -g" in health and "the CPU's branch records" in health
+    assert "from frame pointers, which" not in health
+
+
+def test_the_depth_of_the_branch_records_is_the_recorded_one(sonde, simulated, program):
+    machine = simulated("intel-server")
+    (machine.env["SYSFS_PATH"] / "bus/event_source/devices/cpu/caps/branches").write_text("64\n")
+    sonde("record", "--call-graph", "lbr", program, env=machine.with_samples())
+    assert "branches=64" in sonde("report", "--header-only").stdout
+    assert share(folded(sonde), "deep") > 0.2 and not any("[cut" in stack for stack in folded(sonde))

@@ -1,6 +1,7 @@
 #include "profile/system/resolver.h"
 
 #include "binary/data_names.h"
+#include "perfdata/core_kinds.h"
 #include "perfdata/gap_mark.h"
 #include "perfdata/wait_mark.h"
 
@@ -16,6 +17,8 @@ struct sample_resolver {
     uint64_t generation;
     struct unwinder *unwinder;
     bool timed;
+    const struct recording *branch_depth_of;
+    uint32_t branch_depth;
 
     const struct sample *sample;
     struct record_moment moment;
@@ -328,6 +331,15 @@ static void read_branch_calls(struct sample_resolver *resolver)
         if (i == sample->branch_count)
             break;
     }
+    /* What the frame pointers' chain said of its own end no longer applies. */
+    stack->end = UNWIND_WHOLE;
+    stack->verified = false;
+    if (resolver->branch_depth_of != resolver->system->recording) {
+        resolver->branch_depth_of = resolver->system->recording;
+        resolver->branch_depth = recording_branch_depth(resolver->branch_depth_of);
+    }
+    if (sample->branch_count >= resolver->branch_depth)
+        mark_end(stack, UNWIND_BRANCHES_FULL);
 }
 
 const struct sample_stack *resolver_stack(struct sample_resolver *resolver)

@@ -78,6 +78,8 @@ const char *health_cut_remedy(const struct event_health *event, enum unwind_end 
         return "pass --symfs with a folder of the recorded files, or use 'sonde archive'";
     case UNWIND_TOO_DEEP:
         return "record with -g, which keeps some 8,000 frames, or choose a max-stack";
+    case UNWIND_BRANCHES_FULL:
+        return "record with -g, which has no such limit";
     case UNWIND_NO_STACK:
         return "sample less often, or set SONDE_STACKS=dump";
     case UNWIND_OTHER_STACK:

@@ -53,8 +53,11 @@ static void put_stacks(struct out *out, const struct event_health *event)
         out_char(out, '\n');
     }
     if (event->unchecked.weight) {
-        put_share(out, &label, event->unchecked.weight, stacks,
-                  "from frame pointers, which do not show whether a stack is whole");
+        put_share(
+            out, &label, event->unchecked.weight, stacks,
+            event->by_branch_records
+                ? "from the CPU's branch records, which miss calls made before recording began"
+                : "from frame pointers, which do not show whether a stack is whole");
         out_char(out, '\n');
     }
 }

@@ -1,0 +1,21 @@
+/* What a recording tells of its machine's kinds of core. On a hybrid CPU, one event that the user
+ * named is recorded as one for each kind. */
+#pragma once
+
+#include "perfdata/recording.h"
+
+struct logical_event {
+    uint32_t first;   /* the index of its first part, which is the event's own if it is whole */
+    const char *name; /* "cycles:P" for the parts "cpu_core/cycles/P" and "cpu_atom/cycles/P" */
+    bool is_partial;  /* it stays apart, and counts on only one kind */
+};
+
+/* One for each of the recording's events, in `arena`. With `split`, no two are joined. */
+struct logical_event *recording_logical_events(const struct recording *recording, bool split,
+                                               struct arena *arena);
+
+/* Whether an event's name starts with a kind of core, as "cpu_atom/cycles/" does. */
+bool event_name_has_core_kind(const char *name);
+
+/* How many branches the CPU records. Where kinds differ, the fewest. */
+uint32_t recording_branch_depth(const struct recording *recording);
