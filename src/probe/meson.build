@@ -23,6 +23,7 @@ sources += files(
   'entries/folded.c',
   'entries/frame.c',
   'entries/jump_targets.c',
+  'entries/kept_calls.c',
   'entries/lost_calls.c',
   'entries/lost_marks.c',
   'entries/marked_calls.c',

@@ -1,4 +1,5 @@
 """One call is one hit, or the probe says why it may not be."""
+import platform
 import re
 import shutil
 import subprocess
@@ -16,12 +17,12 @@ RECURSIVE = {"countdown", "ping", "pong"}
 TWINS = {"left_twin", "right_twin"}
 
 
-def count_all(sonde, run, program):
-    """({function: (hits, calls)}, {function: notice})"""
+def count_all(sonde, run, program, notice="may be wrong: "):
+    """({function: (hits, calls)}, {function: the rest of that notice})"""
     calls = {name: int(count) for name, count in map(str.split, run(program).stdout.splitlines())}
     text = sonde("stat", "-x,", *options(calls), "--", program).stderr
     found = {name: int(count) for count, name in re.findall(r"^(\d+),,\w+:(\w+),", text, re.MULTILINE)}
-    notices = dict(re.findall(r"count of (\w+) may be wrong: (.*)", text))
+    notices = dict(re.findall(rf"count of (\w+) {notice}(.*)", text))
     return {name: (found[name], calls[name]) for name in calls}, notices
 
 
@@ -44,6 +45,50 @@ def test_a_function_in_pieces_has_one_entry(sonde, run, build, flags):
     counted, notices = count_all(sonde, run, program)
     assert {name: pair for name, pair in counted.items() if pair[0] != pair[1] and name not in notices} == {}
     assert notices.keys() <= RECURSIVE | TWINS | {"scaled"}
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-O3 -flto"])
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_calls_that_may_leave_no_trace_draw_a_notice(sonde, run, build, cc, flags):
+    program = build("probe_dropped_calls.c", *flags.split(), *(["-fuse-ld=lld"] if cc == "clang" else []), cc=cc)
+    counted, notices = count_all(sonde, run, program, "")
+    assert notices.keys() == {"square", "through_pure", "length", "guarded", "inlined", "merged", "overwritten"}
+    assert {name for name, (hit, called) in counted.items() if hit != called} <= notices.keys()
+    assert counted["square"][0] < counted["square"][1]
+    assert notices["square"] == ("may differ from the source's, as a call may have no effect; "
+                                 "an unoptimised build is exact")
+
+
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_an_unoptimised_build_is_exact(sonde, run, build, cc):
+    counted, notices = count_all(sonde, run, build("probe_dropped_calls.c", "-O0", cc=cc), "")
+    assert (notices, [name for name, (hit, called) in counted.items() if hit != called]) == ({}, [])
+
+
+def test_the_general_notice_is_said_once(sonde, build):
+    program = build("probe_dropped_calls.c", "-O2", cc="gcc")
+    assert len(sonde("probe", "-x", program, "-D", "inlined").stderr.splitlines()) == 1
+    assert sonde("probe", "-x", program, "-q", "-D", "inlined").stderr == ""
+    (line,) = re.findall(".*may differ.*", sonde("probe", "-x", program, "-D", "*").stderr)
+    assert "the counts of 6 functions may differ" in line
+    assert sonde("probe", "-x", program, "-v", "-D", "*").stderr.count("may differ") == 6
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the code is for x86-64")
+@pytest.mark.parametrize("callee, returns", [("abort@PLT", False), ("gives_up", False), ("puts@PLT", True)])
+def test_a_call_that_never_returns_leads_nowhere(sonde, run, tmp_path, callee, returns):
+    """If it does, it is not in the loop, whose ends can then be counted."""
+    (tmp_path / "loop.s").write_text(f"""
+        .type drain, @function
+        drain: dec %edi; jns 1f; call {callee}
+        1: jnz drain; ret
+        .size drain, . - drain
+        .type gives_up, @function
+        gives_up: ud2
+        .size gives_up, . - gives_up
+        """)
+    run("gcc", "-shared", "-Wl,-z,noexecstack", tmp_path / "loop.s", "-o", "loop.so")
+    assert ("may be wrong" in sonde("probe", "-x", "./loop.so", "-D", "drain").stderr) == returns
 
 
 def test_a_split_function_without_debug_information(sonde, run, build):
@@ -74,7 +119,7 @@ def test_recursion_that_became_a_loop_is_named(sonde, run, cc):
     run("rm", "moved.c")
     assert "may be recursion" in sonde("probe", "-x", "moved", "-D", "countdown").stderr
     if cc == "gcc":
-        assert sonde("probe", "-x", "moved", "-D", "drain", "-D", "skip_blanks", "-D", "tree").stderr == ""
+        assert "wrong" not in sonde("probe", "-x", "moved", "-D", "drain", "-D", "skip_blanks", "-D", "tree").stderr
 
 
 @pytest.mark.parametrize("cc, flags", [("gcc", ""), ("gcc", "-flto"), ("clang", "-fuse-ld=lld -Wl,--icf=all"),
@@ -95,7 +140,9 @@ def test_unrolled_and_threaded_copies_in_a_module(sonde, run):
     run("gcc", "-O2", "-g", "-c", PROGRAMS / "probe_hidden_calls.c", "-o", "shapes.ko")
     for function, sites in [("unrolled", 4), ("threaded", 2)]:
         done = sonde("probe", "-m", "./shapes.ko", "-D", function)
-        assert (len(done.stdout.splitlines()), done.stderr) == (sites, "")
+        assert len(done.stdout.splitlines()) == sites
+        assert done.stderr == (f"sonde: the count of {function} may differ from the source's, as it is inlined; "
+                               "a noinline function with effects is exact\n")
 
 
 @pytest.mark.unsanitized
@@ -105,14 +152,11 @@ def test_every_function_of_lua(sonde, tmp_path):
         pytest.skip("cannot fetch the source of Lua")
     lua = Lua(tmp_path)
     calls = lua.calls("gcc")
-    # No instruction or mark is left of some calls of these, since the compiler knew what they would test.
-    removed = {"checklimit", "getfreepos", "iscleared", "discharge2anyreg"}
-    for cc, unseen in [("gcc", removed | {"check", "freeexp"}),
-                       ("clang", removed | {"checkstack", "clearbykeys", "copywithendian", "dumpBlock", "dumpInteger",
-                                            "dumpNumber", "expr", "isCint", "linkgclist_", "luaK_concat",
-                                            "luaL_checklstring", "nextrand", "propagateall"})]:
+    for cc in ["gcc", "clang"]:
         found = compare(sonde.path, lua, calls, lua.build(cc, "-O2"))
         assert len(found.hits) > 800
-        assert {name: (hit, called) for name, (hit, called) in found.silently_wrong.items()
-                if name not in unseen or hit > called} == {}
-        assert len(found.notices) < found.functions * (0.04 if cc == "gcc" else 0.08)
+        assert found.silently_wrong == {}
+        # Notices must not stand in for finding the entries, nor be given to all.
+        assert len(found.wrong) < len(found.hits) * 0.05
+        assert len(found.doubts) < found.functions * (0.04 if cc == "gcc" else 0.08)
+        assert len(found.notices) < found.functions * (0.55 if cc == "gcc" else 0.7)

@@ -134,7 +134,11 @@ class Comparison:
     hits: dict  # of those that can be probed, and are called or hit
     notices: dict  # by function
     functions: int  # that can be probed
-    inlined: set  # somewhere
+
+    @property
+    def doubts(self):
+        """The notices that name something in the code, rather than what an optimiser is free to do."""
+        return {name: text for name, text in self.notices.items() if text.startswith("may be wrong")}
 
     @property
     def wrong(self):
@@ -156,14 +160,9 @@ def probe_everything(sonde, program):
     return sites, dict(re.findall(r"^sonde: the count of (\w+) (.*)", done.stderr, re.MULTILINE))
 
 
-def inlined_functions(program):
-    text = output("llvm-dwarfdump", "--debug-info", program).stdout
-    return set(re.findall(r'DW_TAG_inlined_subroutine\n +DW_AT_abstract_origin\t\(\w+ "(\w+)"', text))
-
-
 def compare(sonde, subject, calls, program):
     sites, notices = probe_everything(sonde, program)
     executions = subject.executions(program)
     hits = {name: sum(executions[address] for address in sites[name]) for name in sites.keys() & calls.keys()}
     hits = {name: count for name, count in hits.items() if count or calls[name]}
-    return Comparison(calls, hits, notices, len(sites), inlined_functions(program))
+    return Comparison(calls, hits, notices, len(sites))

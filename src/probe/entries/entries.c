@@ -5,6 +5,7 @@
 #include "probe/entries/edge_counters.h"
 #include "probe/entries/folded.h"
 #include "probe/entries/frame.h"
+#include "probe/entries/kept_calls.h"
 #include "probe/entries/lost_calls.h"
 #include "probe/entries/recursion.h"
 #include "probe/sites/exits.h"
@@ -21,6 +22,8 @@ struct decider {
     struct map rests; /* the entry of each fragment with code of its own, to its site + 1 */
     struct source_reader source;
     struct lost_calls lost;
+    struct kept_calls kept;
+    struct map caveats; /* by the hash of a function's name */
 };
 
 static void decider_deinit(struct decider *decider)
@@ -31,6 +34,14 @@ static void decider_deinit(struct decider *decider)
     map_deinit(&decider->rests);
     source_reader_deinit(&decider->source);
     lost_calls_deinit(&decider->lost);
+    kept_calls_deinit(&decider->kept);
+    map_deinit(&decider->caveats);
+}
+
+static void add_caveat(struct decider *decider, const char *function, enum count_caveat caveat)
+{
+    uint64_t *known = map_at(&decider->caveats, hash_text(function));
+    *known = MAX(*known, (uint64_t)caveat);
 }
 
 /* The index of a function among those of its unit, which this makes the current one; or -1. */
@@ -149,6 +160,8 @@ static void decide_function(struct decider *decider, struct entry_frame *frame,
         struct probe_site entry = *own;
         entry.doubt = entry.doubt ? entry.doubt : site.doubt;
         add_own_entry(decider, entry, entry.fragment ? NULL : &frame->graph);
+        add_caveat(decider, own->function,
+                   own_code_caveat(&decider->kept, &decider->lost, &decider->source, frame));
     }
     bool only_own = copies.count == 1 && copies.items[0] == frame->index;
     if (!only_own && !decider->only_doubts)
@@ -271,6 +284,24 @@ static void keep_undecided(struct decider *decider)
     }
 }
 
+static void add_caveats_of_copies(struct decider *decider, site_vec *sites)
+{
+    VEC_FOREACH (site, sites) {
+        if (site->inlined && !site->fragment && !decider->only_doubts)
+            add_caveat(decider, site->function, inlined_copy_caveat(&site->frame));
+    }
+}
+
+static void give_caveats(struct decider *decider)
+{
+    /* A copy may have got no site, and a fragment's caller may have got one. */
+    add_caveats_of_copies(decider, &decider->found);
+    add_caveats_of_copies(decider, &decider->decided);
+    VEC_FOREACH (site, &decider->decided) {
+        site->caveat = (enum count_caveat)map_get(&decider->caveats, hash_text(site->function));
+    }
+}
+
 static void decide(struct probe_image *image, site_vec *sites, bool only_doubts)
 {
     AUTO(decider_deinit)
@@ -299,6 +330,7 @@ static void decide(struct probe_image *image, site_vec *sites, bool only_doubts)
     }
     drop_fragments(&decider.decided);
     keep_undecided(&decider);
+    give_caveats(&decider);
     sites_deduplicate(&decider.decided);
     *sites = STEAL_VEC(&decider.decided);
 }

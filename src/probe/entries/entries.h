@@ -13,5 +13,5 @@ void entries_question(struct probe_image *image, site_vec *sites);
 /* Moves a site that is counted at another instruction there, and rewrites its fields for it. If
  * they cannot be read there, it stays and gets a doubt. */
 void entry_take_detour(struct probe_image *image, struct probe_site *site, probe_field_vec *fields);
-/* One notice for each function that has a doubt. */
+/* One notice for each function that has a doubt, and one for all that have only a caveat. */
 void entries_tell_doubts(struct probe_image *image, const site_vec *sites);

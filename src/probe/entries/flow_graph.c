@@ -43,6 +43,19 @@ static void mark_targets(struct builder *builder)
     }
 }
 
+/* Only where other paths join does an edge that is never taken mislead. */
+static void find_dead_joins(struct builder *builder, struct probe_image *image)
+{
+    const struct flow_graph *graph = builder->graph;
+    for (uint32_t node = 0; node + 1 < graph->outside; node++) {
+        const struct instruction *call = flow_instruction(graph, node);
+        if (call->kind == INSTRUCTION_CALL && call->target_kind == TARGET_CODE &&
+            (builder->is_target[node + 1] || call[1].kind == INSTRUCTION_NOP) &&
+            callee_never_returns(image, call->target))
+            *map_at(&builder->dead_returns, call->address + call->length) = 1;
+    }
+}
+
 static void add_edges(struct builder *builder)
 {
     struct flow_graph *graph = builder->graph;
@@ -106,6 +119,7 @@ bool flow_graph_init(struct flow_graph *graph, struct probe_image *image, struct
     if (site_frame(site))
         noreturn_calls_find(&site->frame, &builder.dead_returns);
     mark_targets(&builder);
+    find_dead_joins(&builder, image);
     graph->first_out = NEW_ARRAY(uint32_t, graph->outside + 2);
     add_edges(&builder);
     index_incoming(graph);

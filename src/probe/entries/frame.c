@@ -125,6 +125,19 @@ static bool calls(const struct entry_frame *frame, const struct instruction *ins
             flow_node_at(&frame->graph, instruction->target) == frame->graph.outside);
 }
 
+bool effects_reach_outside(enum arch arch, const struct instruction_effects *effects,
+                           bool has_frame_pointer)
+{
+    const struct register_roles *roles = register_roles(arch);
+    for (unsigned i = 0; i < effects->count; i++) {
+        const struct instruction_effect *effect = &effects->list[i];
+        if (effect->kind == EFFECT_STORE && effect->base != roles->sp &&
+            (effect->base != roles->fp || !has_frame_pointer))
+            return true;
+    }
+    return effects->enters_kernel;
+}
+
 bool frame_has_effect(const struct entry_frame *frame, uint32_t node)
 {
     const struct instruction *instruction = flow_instruction(&frame->graph, node);
@@ -134,11 +147,7 @@ bool frame_has_effect(const struct entry_frame *frame, uint32_t node)
                 flow_count_out(&frame->graph, node) == 1);
     struct instruction_effects effects;
     image_decode(frame->image, instruction->address, &effects);
-    for (unsigned i = 0; i < effects.count; i++)
-        if (effects.list[i].kind == EFFECT_STORE &&
-            effects.list[i].base != register_roles(frame->image->arch)->sp)
-            return true;
-    return effects.enters_kernel;
+    return effects_reach_outside(frame->image->arch, &effects, false);
 }
 
 bool frame_decides_or_calls(const struct entry_frame *frame, uint32_t node)

@@ -38,6 +38,9 @@ static inline Dwarf_Die *frame_die(const struct entry_frame *frame, int function
 bool frame_is_within(const struct entry_frame *frame, int function, int outer);
 /* Where the instruction is in the source; the line is 0 if it is nowhere. */
 struct statement_row frame_place(const struct entry_frame *frame, uint32_t node);
+/* Whether they write memory other than the stack, or enter the kernel. */
+bool effects_reach_outside(enum arch arch, const struct instruction_effects *effects,
+                           bool has_frame_pointer);
 /* Whether the instruction calls, or writes memory other than the stack. */
 bool frame_has_effect(const struct entry_frame *frame, uint32_t node);
 /* Whether it calls, or chooses where to go on. The compiler moves other instructions freely. */

@@ -1,7 +1,10 @@
 #include "probe/entries/jump_targets.h"
 
+#include "base/text.h"
 #include "binary/elf/elf_symbols.h"
+#include "binary/elf/plt.h"
 #include "probe/dwarf/dies.h"
+#include "probe/sites/exits.h"
 
 enum {
     MOST_CASES = 4096,
@@ -211,4 +214,49 @@ static void add_dead_returns(Dwarf_Die *scope, struct map *addresses, int depth)
 void noreturn_calls_find(Dwarf_Die *function, struct map *addresses)
 {
     add_dead_returns(function, addresses, 0);
+}
+
+static bool import_never_returns(const char *name)
+{
+    static const char *const names[] = {"abort",
+                                        "exit",
+                                        "_exit",
+                                        "_Exit",
+                                        "longjmp",
+                                        "_longjmp",
+                                        "siglongjmp",
+                                        "__longjmp_chk",
+                                        "pthread_exit",
+                                        "__assert_fail",
+                                        "__stack_chk_fail",
+                                        "__cxa_throw",
+                                        "__cxa_rethrow",
+                                        "_Unwind_Resume"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equals(name, names[i]))
+            return true;
+    return false;
+}
+
+bool callee_never_returns(struct probe_image *image, uint64_t address)
+{
+    /* A module's jumps are not linked yet, and Go's scheduler resumes after such calls. */
+    if (image->kind != IMAGE_USER || image->elf->type == ET_REL || image_is_go(image))
+        return false;
+    const struct elf_section *section = elf_file_section_at(image->elf, address);
+    struct plt_stub stub;
+    if (section && plt_find(image->elf, section, address, &stub))
+        return stub.target && import_never_returns(stub.target);
+    const struct symbol_entry *symbol = image_function_at(image, address);
+    if (!symbol || symbol->address != address)
+        return false;
+    struct instruction last = {0};
+    for (uint64_t at = address; at - address < symbol->size; at += last.length) {
+        last = image_decode(image, at, NULL);
+        bool jumps = last.kind == INSTRUCTION_JUMP || last.kind == INSTRUCTION_BRANCH;
+        if (last.kind == INSTRUCTION_RETURN || last.kind == INSTRUCTION_INVALID ||
+            (jumps && (last.target_kind != TARGET_CODE || last.target - address >= symbol->size)))
+            return false;
+    }
+    return last.kind == INSTRUCTION_CALL || !instruction_falls_through(&last);
 }

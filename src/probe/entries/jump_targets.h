@@ -14,3 +14,6 @@ void jump_tables_read(struct probe_image *image, const struct function_code *cod
 void jumps_relocate(struct probe_image *image, struct function_code *code);
 /* Adds to a set the addresses after the calls of `function` that are known never to return. */
 void noreturn_calls_find(Dwarf_Die *function, struct map *addresses);
+/* Whether the code at `address` shows that a call of it never returns. Debug information describes
+ * only some calls. */
+bool callee_never_returns(struct probe_image *image, uint64_t address);

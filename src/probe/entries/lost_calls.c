@@ -72,14 +72,28 @@ static bool is_vectorised(struct lost_calls *lost, struct source_reader *source,
 }
 
 /* clang gives no line to a call that stands for two. */
-static void read_merged_calls(struct lost_calls *lost, struct probe_image *image, Dwarf_Die *die)
+static void read_merged_calls(struct lost_calls *lost, const struct entry_frame *frame)
 {
+    struct probe_image *image = frame->image;
+    Dwarf_Die *die = frame_die(frame, frame->index);
+    if (lost->unit == die->cu)
+        return;
+    lost->unit = die->cu;
+    map_clear(&lost->merged);
+    lost->spans_units = lost->merged_others = false;
+    VEC_FOREACH (function, frame->functions) {
+        lost->spans_units |= die_origin(&function->die).cu != die->cu;
+    }
     AUTO_VEC statement_row_vec rows = {0};
     line_rows_between(die, 0, UINT64_MAX, &rows);
     for (size_t i = 0; i + 1 < rows.count; i++) {
         uint64_t address = rows.items[i].address;
         while (!rows.items[i].line && address < rows.items[i + 1].address) {
-            struct instruction instruction = image_decode(image, address, NULL);
+            struct instruction_effects effects;
+            struct instruction instruction = image_decode(image, address, &effects);
+            lost->merged_others |=
+                effects_reach_outside(image->arch, &effects, false) ||
+                (instruction.kind == INSTRUCTION_CALL && instruction.target_kind != TARGET_CODE);
             if (instruction.target_kind == TARGET_CODE && instruction.kind != INSTRUCTION_BRANCH)
                 *map_at(&lost->merged, instruction.target) = address;
             if (!instruction_falls_through(&instruction) || instruction.kind == INSTRUCTION_INVALID)
@@ -92,12 +106,7 @@ static void read_merged_calls(struct lost_calls *lost, struct probe_image *image
 /* The address of one that may be the copy's, since the copy does nothing but such calls; or 0. */
 static uint64_t find_merged_call(struct lost_calls *lost, const struct entry_frame *frame, int copy)
 {
-    Dwarf_Die *die = frame_die(frame, copy);
-    if (lost->unit != die->cu) {
-        lost->unit = die->cu;
-        map_clear(&lost->merged);
-        read_merged_calls(lost, frame->image, die);
-    }
+    read_merged_calls(lost, frame);
     uint64_t found = 0;
     for (uint32_t node = 0; node < frame->graph.outside; node++) {
         if (!holds(frame, copy, node) || !frame_decides_or_calls(frame, node))
@@ -107,6 +116,15 @@ static uint64_t find_merged_call(struct lost_calls *lost, const struct entry_fra
             return 0;
     }
     return found;
+}
+
+bool lost_calls_may_repeat(struct lost_calls *lost, const struct entry_frame *frame, uint32_t node)
+{
+    read_merged_calls(lost, frame);
+    const struct instruction *instruction = flow_instruction(&frame->graph, node);
+    return lost->spans_units || (instruction->target_kind == TARGET_CODE
+                                     ? map_get(&lost->merged, instruction->target) != 0
+                                     : lost->merged_others);
 }
 
 const char *lost_calls_doubt(struct lost_calls *lost, struct source_reader *source,

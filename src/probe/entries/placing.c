@@ -42,16 +42,43 @@ void entry_take_detour(struct probe_image *image, struct probe_site *site, probe
     site->detour = 0;
 }
 
+/* `told` holds the functions that have drawn a notice already. */
+static void tell_caveats(struct probe_image *image, const site_vec *sites, struct map *told)
+{
+    static const char *const reasons[] = {[CAVEAT_HIDDEN] = "it may be inlined",
+                                          [CAVEAT_IDLE] = "a call may have no effect",
+                                          [CAVEAT_INLINED] = "it is inlined"};
+    AUTO_VEC site_vec firsts = {0};
+    VEC_FOREACH (site, sites) {
+        if (site->caveat && !(*map_at(told, hash_text(site->function)))++)
+            VEC_PUSH(&firsts, *site);
+    }
+    /* A kernel cannot be built without optimisation. */
+    const char *remedy = image->kind == IMAGE_USER ? "an unoptimised build is exact"
+                                                   : "a noinline function with effects is exact";
+    if (firsts.count > 1 && image->options->verbose <= 0) {
+        IMAGE_NOTICE(image,
+                     "the counts of %zu functions may differ from the source's, as they may be "
+                     "inlined or have no effect; -v names them, and %s",
+                     firsts.count, remedy);
+        return;
+    }
+    VEC_FOREACH (site, &firsts) {
+        IMAGE_NOTICE(image, "the count of %s may differ from the source's, as %s; %s",
+                     site->function, reasons[site->caveat], remedy);
+    }
+}
+
 void entries_tell_doubts(struct probe_image *image, const site_vec *sites)
 {
     AUTO(map_deinit) struct map told = {0};
     size_t limit = image->options->verbose > 0 ? SIZE_MAX : DOUBTS_SHOWN;
     VEC_FOREACH (site, sites) {
-
         if (site->doubt && !(*map_at(&told, hash_text(site->function)))++ && told.count <= limit)
             IMAGE_NOTICE(image, "the count of %s may be wrong: %s", site->function, site->doubt);
     }
     if (told.count > limit)
         IMAGE_NOTICE(image, "the counts of %zu more functions may be wrong; -v says why",
                      told.count - limit);
+    tell_caveats(image, sites, &told);
 }

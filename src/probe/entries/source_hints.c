@@ -60,6 +60,16 @@ static int count_in_body(const struct source_text *text, size_t line, const char
     return -1;
 }
 
+static const char *find_noinline_macro(const struct source_text *text)
+{
+    VEC_FOREACH (line, &text->lines) {
+        const char *name = text_after(*line, "#define ");
+        if (name && strstr(name, "((noinline"))
+            return name;
+    }
+    return NULL;
+}
+
 static bool read_file_of(struct source_reader *reader, Dwarf_Die *function)
 {
     const char *file = die_file(function, DW_AT_decl_file);
@@ -70,6 +80,7 @@ static bool read_file_of(struct source_reader *reader, Dwarf_Die *function)
         reader->text = (struct source_text){0};
         reader->file = file;
         error_free(probe_source_init(&reader->text, reader->image, path));
+        reader->noinline_macro = find_noinline_macro(&reader->text);
     }
     return file != NULL;
 }
@@ -93,6 +104,48 @@ bool source_may_expand_macro(struct source_reader *reader, Dwarf_Die *function, 
     size_t length = word_length(word);
     return length && word[length + strspn(word + length, " ")] == '(' &&
            !memmem(callee, strlen(callee), word, length);
+}
+
+static bool says_noinline(const struct source_reader *reader, const char *line)
+{
+    const char *macro = reader->noinline_macro;
+    for (const char *end = line + strcspn(line, "{/"); line < end;) {
+        size_t length = word_length(line);
+        const char *word = strcasestr(line, "noinline");
+        if ((word && word < line + length) ||
+            (macro && length && length == word_length(macro) && !strncmp(line, macro, length)))
+            return true;
+        line += MAX(length, 1);
+    }
+    return false;
+}
+
+bool source_forbids_inlining(struct source_reader *reader, Dwarf_Die *function)
+{
+    size_t line = die_number(function, DW_AT_decl_line, 0) - 1;
+    if (!read_file_of(reader, function) || line >= reader->text.lines.count)
+        return false;
+    const char *own = reader->text.lines.items[line];
+    const char *before = line ? reader->text.lines.items[line - 1] : "";
+    /* The line before may be another declaration, a directive or a comment. */
+    return says_noinline(reader, own) ||
+           (!strpbrk(before, ";}#/") && says_noinline(reader, before));
+}
+
+bool source_may_call(struct source_reader *reader, Dwarf_Die *function)
+{
+    const char *name = dwarf_diename(function);
+    if (!name || !*name || !read_file_of(reader, function) || !reader->text.lines.count)
+        return true;
+    size_t own = die_number(function, DW_AT_decl_line, 0) - 1;
+    for (size_t i = 0; i < reader->text.lines.count; i++) {
+        const char *line = reader->text.lines.items[i], *word = strstr(line, name);
+        /* A declaration starts at the margin. */
+        if (word && i != own && word_length(word) == word_length(name) &&
+            (isspace((unsigned char)*line) || line + strcspn(line, "{#") < word))
+            return true;
+    }
+    return false;
 }
 
 int source_count_calls(struct source_reader *reader, Dwarf_Die *function, const char *callee)

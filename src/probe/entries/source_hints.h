@@ -1,5 +1,5 @@
 /* What a function's text says about code that can be read in two ways. The text is only skimmed,
- * and macros are not seen through. */
+ * and few macros are seen through. */
 #pragma once
 
 #include "binary/source_text.h"
@@ -10,6 +10,7 @@ struct source_reader {
     struct probe_image *image;
     const char *file;
     struct source_text text;
+    const char *noinline_macro; /* where the file defines one, at its name; or NULL */
 };
 
 enum source_answer {
@@ -25,4 +26,8 @@ int source_count_calls(struct source_reader *reader, Dwarf_Die *function, const 
  */
 bool source_may_expand_macro(struct source_reader *reader, Dwarf_Die *function, unsigned line,
                              unsigned column, const char *callee);
+/* Whether its file seems to call it, or is missing. */
+bool source_may_call(struct source_reader *reader, Dwarf_Die *function);
+/* Whether the line of its name, or the one before, says so. */
+bool source_forbids_inlining(struct source_reader *reader, Dwarf_Die *function);
 enum source_answer source_body_loops(struct source_reader *reader, Dwarf_Die *function);

@@ -10,6 +10,14 @@ enum site_kind {
     SITE_KERNEL_RETURN, /* the entry, where the kernel replaces the return address */
 };
 
+/* Why an optimiser may have changed a function's calls, though nothing shows that it did. */
+enum count_caveat {
+    CAVEAT_NONE,
+    CAVEAT_HIDDEN, /* it may have inlined copies that left no trace */
+    CAVEAT_IDLE,   /* a call may have no effect */
+    CAVEAT_INLINED,
+};
+
 struct probe_site {
     uint64_t address;
     enum site_kind kind;
@@ -33,6 +41,7 @@ struct probe_site {
     uint64_t detour;      /* what runs once for each call, if `address` does not; else 0 */
     bool detour_precedes; /* it runs just before `address` */
     const char *doubt;    /* why its hits may not be the function's calls, or NULL */
+    enum count_caveat caveat;
 };
 typedef VEC(struct probe_site) site_vec;
 
