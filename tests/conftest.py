@@ -60,7 +60,7 @@ def plain_environment(products, tmp_path_factory):
     for name in ("DEBUGINFOD_URLS", "PAGER", "PERF_PAGER", "DISPLAY", "WAYLAND_DISPLAY", "BROWSER", "COLUMNS",
                  "NO_COLOR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
         os.environ.pop(name, None)
-    os.environ.update(HOME=str(tmp_path_factory.mktemp("home")), LC_ALL="C.UTF-8")
+    os.environ.update(HOME=str(tmp_path_factory.mktemp("home")), LC_ALL="C.UTF-8", SONDE_EVENT_TABLES="/nonexistent")
     os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
 
 

@@ -51,6 +51,8 @@ static void complete_value(struct completion *completion, const struct option *o
 {
     if (text_equals(option->value, "EVENTS"))
         complete_events(completion);
+    else if (is_named(option, "metrics"))
+        complete_metrics(completion);
     else if (is_named(option, "symbol") || is_named(option, "symbols"))
         complete_sampled_functions(completion);
     else if (is_named(option, "probe") || is_named(option, "add") || is_named(option, "line") ||

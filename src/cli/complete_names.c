@@ -53,6 +53,19 @@ void complete_events(struct completion *completion)
     }
 }
 
+void complete_metrics(struct completion *completion)
+{
+    skip_past(completion, ",");
+    AUTO(inventory_deinit) struct event_inventory inventory = {0};
+    char *words[] = {(char[]){"metric"}, (char[]){"metricgroup"}, NULL};
+    AUTO_PTR(error_free)
+    struct error *error =
+        inventory_init(&inventory, &(struct inventory_query){.words = words, .names_only = true});
+    for (size_t i = 0; !error && i < inventory.events.count; i++)
+        completion_offer(completion, inventory.events.items[i].name,
+                         inventory.events.items[i].description);
+}
+
 static void offer_function(struct completion *completion, const char *symbol)
 {
     AUTO_FREE char *name = symbol_name_is_mangled(symbol) ? demangle(symbol, DEMANGLE_NAME) : NULL;

@@ -20,5 +20,6 @@ void completion_deinit(struct completion *completion);
 void completion_offer(struct completion *completion, const char *name, const char *meaning);
 
 void complete_events(struct completion *completion);
+void complete_metrics(struct completion *completion);
 void complete_functions(struct completion *completion);
 void complete_sampled_functions(struct completion *completion);

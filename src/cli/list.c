@@ -5,15 +5,18 @@
 struct list_settings {
     struct listing_style style;
     const char *pmu, *output, *program;
-    bool json, raw_dump;
+    bool json, raw_dump, deprecated;
 };
 
 #define SETTINGS struct list_settings
 static const struct option options[] = {
     {OPTION(FLAG, 'd', "desc", style.descriptions), NULL,
      "show descriptions, which is the default; --no-desc does not"},
-    {OPTION(FLAG, 'v', "long-desc", style.descriptions)},
-    {OPTION(FLAG, 0, "details", style.details), NULL, "show how each event is encoded"},
+    {OPTION(FLAG, 'v', "long-desc", style.long_descriptions), NULL,
+     "show the vendors' full descriptions"},
+    {OPTION(FLAG, 0, "deprecated", deprecated), NULL, "also list vendor events that were replaced"},
+    {OPTION(FLAG, 0, "details", style.details), NULL,
+     "show how each event is encoded, and each metric's formula"},
     {OPTION(STRING, 0, "unit", pmu), "PMU", "list only this PMU's events"},
     {OPTION(STRING, 0, "cputype", pmu), "TYPE"},
     {OPTION(STRING, 'x', "exec", program), "PATH",
@@ -28,9 +31,12 @@ static struct error *run(void *untyped, struct invocation *invocation)
 {
     const struct list_settings *settings = untyped;
     AUTO(inventory_deinit) struct event_inventory inventory = {0};
-    TRY(inventory_init(&inventory, &(struct inventory_query){invocation->arguments, settings->pmu,
-                                                             settings->raw_dump, marker_events_list,
-                                                             settings->program}));
+    TRY(inventory_init(&inventory, &(struct inventory_query){.words = invocation->arguments,
+                                                             .pmu = settings->pmu,
+                                                             .names_only = settings->raw_dump,
+                                                             .list_markers = marker_events_list,
+                                                             .marked_file = settings->program,
+                                                             .deprecated = settings->deprecated}));
     if (!settings->output)
         invocation->pager = pager_start();
     TRY(out_open(&invocation->out, settings->output));
@@ -45,14 +51,16 @@ static struct error *run(void *untyped, struct invocation *invocation)
 
 const struct command list_command = {
     .name = "list",
-    .summary = "list the events that -e takes",
-    .usage = "[OPTIONS] [hw|sw|cache|pmu|stap|vendor|tracepoint|sdt|GLOB]...",
+    .summary = "list the events that -e takes, and the metrics of -M",
+    .usage =
+        "[OPTIONS] [hw|sw|cache|pmu|stap|vendor|pfm|tracepoint|sdt|metric|metricgroup|GLOB]...",
     .description =
         "Lists events by kind or by glob, and marks those that this machine or this user cannot "
         "open. A word that matches no name is sought inside the names. 'pmu' also shows each "
         "PMU's parameters and those that any event takes; 'stap' shows SystemTap's probe points, "
-        "and 'vendor' the names that libpfm4 knows for this CPU. 'sdt' shows the markers of the "
-        "files in the build-id cache, or of -x.\n\n"
+        "'vendor' the CPU maker's names, and 'pfm' those of libpfm4. 'sdt' shows the markers of "
+        "the files in the build-id cache, or of -x. The name of a group of metrics shows its "
+        "members.\n\n"
         "An event is a name, rHEX, PMU/TERMS/, SYSTEM:TRACEPOINT, mem:ADDRESS[/LENGTH][:rwx] or a "
         "perf.* probe point. Parameters go between slashes, as in cycles/period=100000/. Braces "
         "make a group that is counted together.\n\n"
@@ -66,7 +74,7 @@ const struct command list_command = {
                 "# Everything about caches, for a program to read\n"
                 "sonde list --json '*cache*'\n",
     .options = options,
-    .lacks = "--debug --deprecated",
+    .lacks = "--debug",
     .arguments = ARGUMENTS_MIXED,
     .settings_size = sizeof(struct list_settings),
     .defaults = &(const struct list_settings){.style.descriptions = true},

@@ -10,6 +10,8 @@ static const struct environment_variable {
     const char *name, *meaning;
 } variables[] = {
     {"NO_COLOR", "turns colour off"},
+    {"PERF_CPUID", "the CPU whose vendor events and metrics to use, as in GenuineIntel-6-8F-4"},
+    {"SONDE_EVENT_TABLES", "the file that holds the tables of vendor events and metrics"},
     {"SONDE_PAGER, PAGER", "the pager for long output on a terminal; empty for none"},
     {"SONDE_THREADS", "the number of threads for analysis"},
     {"SONDE_TRACEFS", "where tracefs is, if not where the mount table says"},

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/output/file.h"
+#include "base/terminal.h"
 #include "base/text.h"
 #include "cli/capture_options.h"
 #include "cli/probing.h"
@@ -10,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <unistd.h>
 
 struct stat_settings {
@@ -69,11 +71,34 @@ static struct error *per_cache(void *field, const char *level)
     return set_aggregation(options, AGGREGATE_CACHE);
 }
 
+static struct error *parse_level(void *field, const char *text)
+{
+    struct metric_request *request = field;
+    uint64_t level;
+    if (!parse_u64(text, &level) || level > INT_MAX)
+        return error_usage("expected a level from 1, or 0 for the deepest, not '%s'", text);
+    request->topdown = true;
+    request->topdown_level = (int)level;
+    return NULL;
+}
+
 #define SETTINGS struct stat_settings
 static const struct option options[] = {
     {OPTIONS_OF(count.selection, probing_options)},
     {OPTION(COUNT, 'd', "detailed", count.detail), NULL,
      "add the data caches' events; twice, the TLBs' too; three times, prefetches"},
+    {OPTION(STRINGS, 'M', "metrics", count.metrics.names), "NAMES",
+     "count these metrics or groups of them; see 'sonde list metric metricgroup'"},
+    {OPTION(FLAG, 0, "topdown", count.metrics.topdown), NULL,
+     "show where the CPU's slots go, as a tree, and name the bottleneck"},
+    {OPTION(CUSTOM, 0, "td-level", count.metrics), "N",
+     "take --topdown down to level N; 0 is the deepest", .parse = parse_level},
+    {OPTION(FLAG, 0, "metric-no-group", count.metrics.no_group), NULL,
+     "do not make a group of each metric's events"},
+    {OPTION(FLAG, 0, "metric-no-merge", count.metrics.no_merge), NULL,
+     "do not let metrics share a group"},
+    {OPTION(FLAG, 0, "metric-no-threshold", count.metrics.no_threshold), NULL,
+     "count no events for the sake of a threshold alone"},
     {OPTION(FLAG, 'n', "null", count.no_events), NULL, "count nothing, and only take the time"},
     {OPTION(FLAG, 0, "all-user", count.all_user), NULL, "count every event in user space only"},
     {OPTION(FLAG, 0, "all-kernel", count.all_kernel), NULL, "count every event in the kernel only"},
@@ -168,6 +193,7 @@ static struct error *output_init(struct stat_output *output, const struct stat_s
     }
     if (fcntl(output->fd, F_GETFL) < 0)
         return error_errno(errno, "cannot write to descriptor %d", output->fd);
+    output->view.style.colour = colour_is_allowed() && terminal_is_capable(output->fd);
     return NULL;
 }
 
@@ -189,6 +215,18 @@ static struct error *show(void *context, const struct count_table *table)
     return failure ? error_errno(failure, "cannot write the counts") : NULL;
 }
 
+/* As in perf, --topdown shows no counts. Its tree gives way to columns for programs and intervals.
+ */
+static void settle_layout(struct stat_settings *settings)
+{
+    struct counts_style *style = &settings->style;
+    struct metric_request *metrics = &settings->count.metrics;
+    metrics->as_tree = metrics->topdown && !style->metrics_only && !style->json &&
+                       !style->separator && !settings->count.interval_ns;
+    style->metrics_only |= metrics->topdown && !metrics->as_tree;
+    settings->count.by_place = style->metrics_only || metrics->as_tree;
+}
+
 static struct error *run(void *untyped, struct invocation *invocation)
 {
     struct stat_settings *settings = untyped;
@@ -196,7 +234,7 @@ static struct error *run(void *untyped, struct invocation *invocation)
     if (first && (text_equals(first, "record") || text_equals(first, "report")))
         return error_usage("'perf stat %s' is not supported; keep counts with -j or -x and -o",
                            first);
-    settings->count.by_place = settings->style.metrics_only;
+    settle_layout(settings);
     AUTO(output_deinit) struct stat_output output = {0};
     TRY(output_init(&output, settings));
     AUTO_PTR(temporary_probes_destroy) struct temporary_probes *probes = NULL;
@@ -227,16 +265,18 @@ const struct command stat_command = {
                 "sonde stat -r 10 -e task-clock,page-faults -- ./program\n"
                 "# Two events on the counters together, in user space\n"
                 "sonde stat -e '{cycles,instructions}:u' -- ./program\n"
+                "# Where the CPU's time goes, two levels deep\n"
+                "sonde stat --td-level 2 -- ./program\n"
                 "# A process's system calls each second, as CSV\n"
                 "sonde stat -I 1000 -x , -e raw_syscalls:sys_enter -p 1234\n",
     .options = options,
-    .lacks = "-b,--bpf-prog --bpf-counters --bpf-attr-map -g,--group --iostat -M,--metrics "
-             "--metric-no-group --metric-no-merge --metric-no-threshold --affinity --no-affinity "
-             "--percore-show-thread --pfm-events --pmu-filter --record-tpebs --smi-cost "
-             "--td-level --topdown --tpebs-mode -T,--transaction --input",
+    .lacks = "-b,--bpf-prog --bpf-counters --bpf-attr-map -g,--group --iostat --affinity "
+             "--no-affinity --percore-show-thread --pfm-events --pmu-filter --record-tpebs "
+             "--smi-cost --tpebs-mode -T,--transaction --input",
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct stat_settings),
     .defaults = &(const struct stat_settings){.count.repeat = 1,
+                                              .count.metrics.topdown_level = -1,
                                               .log_fd = STDERR_FILENO,
                                               .big_numbers = true},
     .run = run,

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "capture/workload.h"
+#include "count/metric_rows.h"
 #include "count/metrics.h"
 #include "count/plan.h"
 #include "count/topology.h"
@@ -333,6 +334,9 @@ struct error *aggregator_show(struct aggregator *aggregator, const struct count_
         qsort_r(table.rows.items, table.rows.count, sizeof *table.rows.items, compare_rows,
                 aggregator);
     metrics_derive(&table);
+    if (aggregator->metrics && aggregator->metrics->metrics.count)
+        metric_rows_add(aggregator->metrics, &aggregator->table, aggregator->options->by_place,
+                        &table);
     struct error *error = sink->show(sink->context, &table);
     VEC_FREE(&table.rows);
     return error;

@@ -15,7 +15,8 @@ struct counter_reader {
 };
 
 struct aggregator {
-    const struct count_options *options; /* the caller sets this, and zeroes the rest */
+    const struct count_options *options; /* the caller sets these, and zeroes the rest */
+    const struct metric_plan *metrics;   /* or NULL */
     struct count_table table;
     VEC(struct counter_reader) counter_readers;
     size_t share_count;

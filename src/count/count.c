@@ -14,6 +14,7 @@ struct counting {
     char **command;
     const struct count_sink *sink;
     struct target target;
+    struct metric_plan metrics;
     struct run_control *run_control;
     struct aggregator totals, interval;
     bool first_run;
@@ -23,6 +24,7 @@ static void counting_deinit(struct counting *counting)
 {
     aggregator_deinit(&counting->totals);
     aggregator_deinit(&counting->interval);
+    metric_plan_deinit(&counting->metrics);
     target_deinit(&counting->target);
     if (counting->run_control)
         run_control_destroy(counting->run_control);
@@ -220,7 +222,8 @@ struct error *count_run(struct count_options *options, char **command,
                                 .totals.options = options,
                                 .interval.options = options,
                                 .first_run = true};
-    TRY(count_plan(options, command, &counting.target));
+    counting.totals.metrics = counting.interval.metrics = &counting.metrics;
+    TRY(count_plan(options, command, &counting.target, &counting.metrics));
     TRY(run_control_create(&options->run_control, &counting.run_control));
     counting.totals.table.subject =
         count_subject(&options->selection, &counting.target, command, &counting.totals.arena);

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "capture/run_control.h"
+#include "count/metric_plan.h"
 #include "count/table.h"
 
 struct count_options {
     struct capture_selection selection;
     struct run_control_options run_control;
 
+    struct metric_request metrics;
     int detail;     /* how many sets of cache events to add, up to 3 */
     bool no_events; /* only take the time */
     bool no_inherit;
@@ -19,7 +21,7 @@ struct count_options {
     int cache_level; /* 0 for the last */
     bool no_merge;   /* a row for each PMU of an event that is spread over several */
     bool no_scale;
-    bool by_place; /* keep the rows of each CPU or thread together */
+    bool by_place; /* only metrics are shown: keep the rows of each CPU or thread together */
 
     int repeat;                 /* 0 for ever */
     const char *before, *after; /* shell commands around each run; or NULL */

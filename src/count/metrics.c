@@ -3,6 +3,8 @@
 #include "base/map.h"
 #include "event/metric.h"
 
+#include <math.h>
+
 static const struct metric_input any_clock = {.type = PERF_TYPE_SOFTWARE,
                                               .config = PERF_COUNT_SW_CPU_CLOCK};
 
@@ -70,7 +72,7 @@ static bool evaluate(const struct metric *metric, const struct map *rows,
     struct metric_input other = metric->inputs[1];
     double counts[] = {row->count.value,
                        other.tool == TOOL_DURATION_TIME ? seconds : count_beside(rows, row, other)};
-    return metric_evaluate(metric, counts, value);
+    return !isnan(*value = formula_evaluate(&metric->compiled, counts));
 }
 
 static struct count_metric derive(const struct map *rows, const struct count_row *row,

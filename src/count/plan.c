@@ -19,8 +19,9 @@ static struct error *check_options(const struct count_options *options, bool has
         return error_usage("--interval-count needs -I, and a number of 1 or more");
     if (options->all_user && options->all_kernel)
         return error_usage("--all-user and --all-kernel exclude each other");
-    if (options->no_events && options->selection.events.asked)
-        return error_usage("--null counts nothing, so it cannot be used with -e");
+    if (options->no_events &&
+        (options->selection.events.asked || metrics_are_requested(&options->metrics)))
+        return error_usage("--null counts nothing, so it cannot be used with -e, -M or --topdown");
     return event_list_check(&options->selection.events);
 }
 
@@ -33,7 +34,7 @@ static struct error *add_default_events(const struct count_options *options,
          "iTLB-load-misses"),
         "L1-dcache-prefetches,L1-dcache-prefetch-misses",
     };
-    if (!list->asked) {
+    if (!list->asked && !metrics_are_requested(&options->metrics)) {
         TRY(event_list_parse(list, on_cpus ? "cpu-clock" : "task-clock"));
         TRY(event_list_parse(list, "context-switches,cpu-migrations,page-faults,cycles,"
                                    "instructions,branches,branch-misses"));
@@ -156,7 +157,8 @@ static struct error *check_aggregation(const struct count_options *options, stru
     return NULL;
 }
 
-struct error *count_plan(struct count_options *options, char **command, struct target *target)
+struct error *count_plan(struct count_options *options, char **command, struct target *target,
+                         struct metric_plan *metrics)
 {
     struct capture_selection *selection = &options->selection;
     struct event_list *list = &selection->events;
@@ -166,6 +168,9 @@ struct error *count_plan(struct count_options *options, char **command, struct t
     TRY(target_init(target, selection, *command));
     if (!options->no_events)
         TRY(add_default_events(options, list, target->kind == TARGET_CPUS));
+    if (metrics_are_requested(&options->metrics))
+        TRY(metric_plan_init(metrics, &options->metrics, target, options->cpu_type,
+                             options->run_control.quiet, list));
     if (options->for_each_cgroup)
         TRY(repeat_for_cgroups(selection, options->for_each_cgroup));
     if (options->all_user || options->all_kernel)

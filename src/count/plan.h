@@ -4,9 +4,9 @@
 #include "count/count.h"
 
 /* Checks the options against each other, completes the selection's events, and sets up the
- * target. */
+ * target, and the metrics if any are requested. */
 MUST_USE struct error *count_plan(struct count_options *options, char **command,
-                                  struct target *target);
+                                  struct target *target, struct metric_plan *metrics);
 
 /* False for a hybrid CPU's event on another kind of core than `type`, which may be NULL. */
 bool event_is_on_cpu_type(const struct event *event, const char *type);

@@ -41,12 +41,23 @@ enum count_state {
     COUNT_NOT_PERMITTED,
 };
 
+enum count_threshold {
+    THRESHOLD_UNKNOWN,
+    THRESHOLD_KEPT,
+    THRESHOLD_PASSED, /* the value is worth a look */
+};
+
 struct count_metric {
     const char *unit; /* NULL if there is no metric */
     double value;
     int decimals;
     bool percent;
     double multiple; /* of a rate: 1000 for K/sec; else 0 */
+
+    /* For one of the tables' metrics, whose value is NaN if it could not be worked out. */
+    const struct topdown_node *node;
+    enum count_threshold threshold;
+    bool is_bottleneck;
 };
 
 struct count_row {
@@ -60,13 +71,15 @@ struct count_row {
     struct count_mean count;            /* before the event's scale */
     struct count_mean running, enabled; /* nanoseconds; the count is an estimate if they differ */
     struct count_metric metric;
+    bool only_metric; /* its count is not to be shown */
 };
 
 struct count_table {
     VEC(struct count_row) rows;
     enum count_aggregation aggregation;
     bool has_cgroups;
-    const char *subject; /* "'make'", "process id '12'" */
+    bool metrics_are_estimates; /* some events of -M or --topdown were multiplexed */
+    const char *subject;        /* "'make'", "process id '12'" */
 
     bool is_interval;
     uint64_t time_ns; /* of an interval's end */

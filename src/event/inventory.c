@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "event/access.h"
 #include "event/generic.h"
+#include "event/inventory_tables.h"
 #include "event/pmu.h"
 #include "event/tracefs.h"
 #include "event/vendor.h"
@@ -31,6 +32,10 @@ static const struct {
     {"vendor", BIT(VENDOR)},
     {"pfm", BIT(VENDOR)},
     {"tracepoint", BIT(TRACEPOINT)},
+    {"metric", BIT(METRIC)},
+    {"metrics", BIT(METRIC)},
+    {"metricgroup", BIT(METRIC_GROUP)},
+    {"metricgroups", BIT(METRIC_GROUP)},
     {"sdt", BIT(MARKER)},
 };
 
@@ -143,7 +148,7 @@ static void add_pmu_form(struct event_inventory *inventory, const struct pmu *pm
 
 static void add_pmus(struct event_inventory *inventory)
 {
-    AUTO_PTR(pmu_set_destroy) struct pmu_set *set = pmu_set_create();
+    const struct pmu_set *set = inventory->pmus;
     VEC_FOREACH (pmu, &set->pmus) {
         AUTO_VEC string_vec names = {0};
         pmu_list_aliases(pmu, &inventory->arena, &names);
@@ -165,7 +170,7 @@ static void add_pmus(struct event_inventory *inventory)
                        .pmu = "breakpoint"});
 }
 
-static void add_vendor(struct event_inventory *inventory)
+static void add_libpfm(struct event_inventory *inventory)
 {
     AUTO_PTR(vendor_events_destroy) struct vendor_events *vendor = vendor_events_create();
     AUTO_VEC vendor_event_vec events = {0};
@@ -218,8 +223,10 @@ static void try_all(struct event_inventory *inventory)
     error_free(tracefs_locate(&tracefs));
     AUTO_FREE char *uprobes =
         tracefs && in_kernel ? file_read_trimmed("%s/uprobe_events", tracefs) : NULL;
-    const struct listed_event *previous = NULL;
+    AUTO(map_deinit) struct map failure_by_pmu = {0}; /* plus one */
     VEC_FOREACH (event, &inventory->events) {
+        if (event->kind == KIND_METRIC || event->kind == KIND_METRIC_GROUP)
+            continue;
         bool is_software = event->kind == KIND_SOFTWARE || text_after(event->name, "perf.sw.");
         if (is_software) {
             scratch.events.count = 0;
@@ -230,13 +237,13 @@ static void try_all(struct event_inventory *inventory)
             event->failure = in_user_space ? in_user : in_kernel;
         } else if (event->kind == KIND_MARKER) {
             event->failure = may_define_uprobes(tracefs) ? in_user : EACCES;
-        } else if (event->kind == KIND_VENDOR && previous && previous->pmu == event->pmu) {
-            event->failure = previous->failure;
+        } else if (event->kind == KIND_VENDOR) {
+            uint64_t *known = map_at(&failure_by_pmu, (uintptr_t)event->pmu);
+            *known = *known ? *known : (uint64_t)try_named(&scratch, event->encoding) + 1;
+            event->failure = (int)*known - 1;
         } else if (event->kind != KIND_FORM || !event->parameter_count) {
-            event->failure =
-                try_named(&scratch, event->kind == KIND_VENDOR ? event->encoding : event->name);
+            event->failure = try_named(&scratch, event->name);
         }
-        previous = event;
     }
 }
 
@@ -255,6 +262,7 @@ static bool matches(const struct listed_event *event, const char *glob)
     AUTO_FREE char *own = *rest ? xstrndup(rest + 1, strcspn(rest + 1, "/")) : NULL;
     return fnmatch(glob, event->name, FNM_CASEFOLD) == 0 ||
            (event->alias && fnmatch(glob, event->alias, FNM_CASEFOLD) == 0) ||
+           (event->metric && metric_is_in_group(event->metric, glob)) ||
            (own && fnmatch(glob, own, FNM_CASEFOLD) == 0);
 }
 
@@ -280,7 +288,7 @@ static struct error *choose(const struct event_inventory *inventory, const char 
 
 static bool is_on_pmu(const struct listed_event *event, const char *pmu)
 {
-    return !pmu || pmu_name_is(event->pmu, pmu);
+    return !pmu || (event->pmu && pmu_name_is(event->pmu, pmu));
 }
 
 static struct error *keep_chosen(struct event_inventory *inventory,
@@ -297,14 +305,47 @@ static struct error *keep_chosen(struct event_inventory *inventory,
     return kept || !query->pmu ? NULL : error_new("no event matches on the PMU '%s'", query->pmu);
 }
 
+static bool has_word(const struct inventory_query *query, const char *wanted)
+{
+    for (char **word = query->words; *word; word++)
+        if (strcasecmp(*word, wanted) == 0)
+            return true;
+    return false;
+}
+
+/* libpfm's names stand in where the tables have none. */
+static void add_vendor(struct event_inventory *inventory, const struct inventory_query *query)
+{
+    bool for_libpfm = has_word(query, "pfm"), for_tables = has_word(query, "vendor");
+    bool found =
+        (for_tables || !for_libpfm) && inventory_add_table_events(inventory, query->deprecated);
+    if (for_libpfm || !found)
+        add_libpfm(inventory);
+    AUTO_PTR(error_free) struct error *missing = for_tables ? tables_check() : NULL;
+    if (missing && !query->names_only)
+        notice("%s", missing->message);
+}
+
+/* Bare names are for -e, so metrics are among them only on request. */
+static struct error *add_metrics(struct event_inventory *inventory,
+                                 const struct inventory_query *query)
+{
+    bool asked = false, may_match = !*query->words && !query->names_only;
+    for (char **word = query->words; *word; word++) {
+        asked |= (kinds_of_word(*word) & (BIT(METRIC) | BIT(METRIC_GROUP))) != 0;
+        may_match |= !kinds_of_word(*word) && !query->names_only;
+    }
+    AUTO_PTR(error_free)
+    struct error *error = asked || may_match ? inventory_add_metrics(inventory) : NULL;
+    return asked ? STEAL(error) : NULL;
+}
+
 struct error *inventory_init(struct event_inventory *inventory, const struct inventory_query *query)
 {
-    *inventory = (struct event_inventory){0};
+    *inventory = (struct event_inventory){.pmus = pmu_set_create()};
     unsigned kinds = *query->words ? 0 : ~0U;
     bool wants_markers = query->marked_file != NULL;
     for (char **word = query->words; *word; word++) {
-        if (strcasecmp(*word, "metric") == 0 || strcasecmp(*word, "metricgroup") == 0)
-            return error_usage("perf's metrics are not supported; stat derives the usual figures");
         wants_markers |= strncasecmp(*word, "sdt", 3) == 0;
         kinds |= kinds_of_word(*word) ? kinds_of_word(*word) : ~0U;
     }
@@ -314,13 +355,14 @@ struct error *inventory_init(struct event_inventory *inventory, const struct inv
         add_pmus(inventory);
     add_points(inventory);
     if (kinds & BIT(VENDOR))
-        add_vendor(inventory);
+        add_vendor(inventory, query);
     AUTO_PTR(error_free)
     struct error *closed = kinds & BIT(TRACEPOINT) ? add_tracepoints(inventory) : NULL;
     if (closed && kinds == BIT(TRACEPOINT))
         return STEAL(closed);
     if (closed && !query->names_only)
         notice("tracepoints are not listed: %s", closed->message);
+    TRY(add_metrics(inventory, query));
     if (wants_markers && query->list_markers)
         TRY(query->list_markers(query->marked_file, &inventory->arena, &inventory->events));
     TRY(keep_chosen(inventory, query));
@@ -332,5 +374,7 @@ struct error *inventory_init(struct event_inventory *inventory, const struct inv
 void inventory_deinit(struct event_inventory *inventory)
 {
     VEC_FREE(&inventory->events);
+    metric_library_deinit(&inventory->metrics);
+    pmu_set_destroy(inventory->pmus);
     arena_deinit(&inventory->arena);
 }

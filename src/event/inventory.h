@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
+#include "event/metrics/library.h"
 
 enum event_kind {
     KIND_HARDWARE,
@@ -14,6 +15,8 @@ enum event_kind {
     KIND_POINT,
     KIND_VENDOR,
     KIND_TRACEPOINT,
+    KIND_METRIC, /* these two are for -M, not -e */
+    KIND_METRIC_GROUP,
     KIND_MARKER,
 };
 
@@ -26,14 +29,15 @@ struct listed_event {
     enum event_kind kind;
     const char *name;  /* the parser accepts it */
     const char *alias; /* this and the other strings may be NULL */
-    const char *description;
+    const char *description, *long_description, *topic;
     const char *pmu;
     const char *encoding; /* the same event in numbers */
     const char *unit;
     double scale;
     const struct listed_parameter *parameters; /* a PMU's, in its form */
     size_t parameter_count;
-    int failure; /* the errno value with which it would fail to open, or 0 */
+    const struct vendor_metric *metric; /* of KIND_METRIC */
+    int failure;                        /* the errno value with which it would fail to open, or 0 */
 };
 
 typedef VEC(struct listed_event) listed_event_vec;
@@ -45,10 +49,13 @@ struct inventory_query {
     /* Finds the SDT markers of `marked_file`, if that is given or the words ask; may be NULL. */
     struct error *(*list_markers)(const char *file, struct arena *arena, listed_event_vec *events);
     const char *marked_file;
+    bool deprecated; /* also the vendor events that have been replaced */
 };
 
 struct event_inventory {
     listed_event_vec events; /* by kind */
+    struct pmu_set *pmus;
+    struct metric_library metrics;
     struct arena arena;
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "event/event.h"
+#include "event/metrics/formula.h"
 
 enum {
     METRIC_MOST_INPUTS = 2
@@ -20,7 +21,7 @@ struct metric {
     const char *column;  /* its title in a profile, or NULL if it is not shown there */
     int decimals;
     bool percent; /* a fraction that is shown as a percentage */
-    const struct expr *expr;
+    struct formula compiled;
     struct metric_input inputs[METRIC_MOST_INPUTS]; /* in the formula's order */
 };
 
@@ -32,6 +33,3 @@ enum metric_index {
 
 /* NULL past the last. */
 const struct metric *metric_at(size_t index);
-/* From a count for each input. False if it divides by zero. */
-bool metric_evaluate(const struct metric *metric, const double counts[METRIC_MOST_INPUTS],
-                     double *result);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "event/tables/pmu_events.h"
 
 #include <fnmatch.h>
 #include <strings.h>
@@ -78,7 +79,7 @@ bool pmu_name_is(const char *name, const char *word)
     return strcasecmp(name, word) == 0 || (bare && strcasecmp(bare, word) == 0);
 }
 
-static bool name_matches(const char *name, const char *pattern)
+static bool is_instance(const char *name, const char *pattern)
 {
     if (fnmatch(pattern, name, FNM_CASEFOLD) == 0)
         return true;
@@ -91,13 +92,17 @@ static bool name_matches(const char *name, const char *pattern)
     return !instance[strspn(instance, digits)] && strpbrk(instance, "0123456789");
 }
 
+bool pmu_name_matches(const char *name, const char *pattern)
+{
+    const char *bare = text_after(name, "uncore_");
+    return is_instance(name, pattern) || (bare && is_instance(bare, pattern));
+}
+
 void pmus_matching(struct pmu_set *set, const char *pattern, pmu_vec *matches)
 {
-    VEC_FOREACH (pmu, &set->pmus) {
-        const char *bare = text_after(pmu->name, "uncore_");
-        if (name_matches(pmu->name, pattern) || (bare && name_matches(bare, pattern)))
+    VEC_FOREACH (pmu, &set->pmus)
+        if (pmu_name_matches(pmu->name, pattern))
             VEC_PUSH(matches, pmu_load(pmu));
-    }
 }
 
 static int compare_first_cpus(const void *a, const void *b)
@@ -191,11 +196,15 @@ static const char *find_alias_file(const struct pmu *pmu, const char *name, stru
 bool pmu_read_alias(const struct pmu *pmu, const char *name, struct arena *arena,
                     struct pmu_alias *alias)
 {
+    /* Most vendors' names have a dot, which in sysfs only starts a suffix. */
+    bool dotted = strchr(name, '.');
+    if (dotted && tables_read_alias(pmu, name, alias))
+        return true;
     AUTO(arena_deinit) struct arena scratch = {0};
     const char *path = find_alias_file(pmu, name, &scratch);
     AUTO_FREE char *terms = path ? file_read_trimmed("%s", path) : NULL;
     if (!terms)
-        return false;
+        return !dotted && tables_read_alias(pmu, name, alias);
     AUTO_FREE char *unit = file_read_trimmed("%s.unit", path);
     AUTO_FREE char *scale = file_read_trimmed("%s.scale", path);
     *alias = (struct pmu_alias){

@@ -42,6 +42,7 @@ struct pmu *pmu_load(struct pmu *pmu);
 struct pmu *pmu_named(struct pmu_set *set, const char *name);
 struct pmu *pmu_with_type(struct pmu_set *set, uint32_t type);
 /* By glob, or by a name without its instance number; "uncore_" may be left out of either. */
+bool pmu_name_matches(const char *name, const char *pattern);
 void pmus_matching(struct pmu_set *set, const char *pattern, pmu_vec *matches);
 /* Whether a user's word, in either case, names the PMU. "atom" will do for "cpu_atom". */
 bool pmu_name_is(const char *name, const char *word);
@@ -71,6 +72,6 @@ struct pmu_alias {
 };
 
 void pmu_list_aliases(const struct pmu *pmu, struct arena *arena, string_vec *names);
-/* In either case. */
+/* In either case. One that sysfs lacks is sought in the tables of vendor events. */
 MUST_USE bool pmu_read_alias(const struct pmu *pmu, const char *name, struct arena *arena,
                              struct pmu_alias *alias);

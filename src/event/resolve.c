@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "event/generic.h"
 #include "event/modifiers.h"
+#include "event/tables/pmu_events.h"
 #include "event/terms.h"
 #include "event/vendor.h"
 
@@ -256,6 +257,11 @@ static struct error *unknown_name(struct event_resolver *resolver, struct event_
             nearest_offer(&nearest, cache_event_name(cache_event_config(i), &arena));
     VEC_FOREACH (known, &names)
         nearest_offer(&nearest, *known);
+    AUTO_VEC machine_event_vec tabled = {0};
+    if (!nearest.best)
+        tables_list_events(resolver_pmus(resolver), &tabled);
+    VEC_FOREACH (known, &tabled)
+        nearest_offer(&nearest, known->event.entry.name);
     if (!nearest.best)
         offer_tracepoints(&arena, &nearest);
     AUTO_VEC vendor_event_vec vendor = {0};
@@ -267,9 +273,12 @@ static struct error *unknown_name(struct event_resolver *resolver, struct event_
     struct error *error =
         syntax_error(resolver->scanner, name, "unknown %s '%s': expected a name from 'sonde list'",
                      has_terms ? "PMU or event" : "event", name.text);
+    AUTO_PTR(error_free) struct error *no_tables = tables_check();
     const char *missing = vendor_load_failure(resolver->list->vendor);
+    if (no_tables && !nearest.best)
+        error = error_hint(error, "%s", no_tables->message);
     if (missing && !nearest.best)
-        error = error_hint(error, "vendor names were not searched: %s", missing);
+        error = error_hint(error, "libpfm's names were not searched: %s", missing);
     return nearest_hint(&nearest, error);
 }
 

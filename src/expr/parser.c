@@ -181,8 +181,10 @@ static const struct expr *parse_infix(struct expr_parser *parser, int weakest)
     while (!parser->problem && (infix = take_operator(parser, false, weakest))) {
         struct expr node = {.op = infix->op, .operands = {left}};
         if (infix->op == EXPR_CHOICE) {
-            node.operands[1] = expr_parse_inner(parser, 0);
-            expr_expect(parser, ":");
+            bool as_python = text_equals(infix->spelling, "if"); /* A if CONDITION else B */
+            node.operands[as_python] = left;
+            node.operands[!as_python] = expr_parse_inner(parser, 0);
+            expr_expect(parser, as_python ? "else" : ":");
             node.operands[2] = expr_parse_inner(parser, infix->strength);
         } else {
             node.operands[1] = parse_infix(parser, infix->strength + 1);

@@ -4,6 +4,8 @@
 #include "base/out.h"
 #include "base/text.h"
 
+#include <math.h>
+
 /* Event names can hold slashes, so each one is tried as the divider. */
 static struct error *add_wanted(const struct profile *profile, const char *text, ratio_vec *ratios)
 {
@@ -74,7 +76,8 @@ struct ratio_value ratio_of(const struct event_ratio *ratio, uint64_t numerator_
 {
     struct ratio_value result;
     const double weights[] = {(double)numerator_weight, (double)denominator_weight};
-    result.known = metric_evaluate(ratio->metric, weights, &result.value);
+    result.value = formula_evaluate(&ratio->metric->compiled, weights);
+    result.known = !isnan(result.value);
     result.uncertain =
         result.known && MIN(numerator_samples, denominator_samples) < RATIO_ENOUGH_SAMPLES;
     return result;

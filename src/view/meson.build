@@ -35,6 +35,7 @@ sources += files(
   'text/report_text.c',
   'text/stat.c',
   'text/stat_table.c',
+  'text/stat_topdown.c',
   'trace/hit_text.c',
   'trace/summary_flame.c',
   'trace/summary_text.c',

@@ -20,7 +20,7 @@ def test_kinds_globs_and_substrings(sonde):
     assert names(sonde, "ignment-faul") == ["alignment-faults"]
     assert "[page faults of any kind]" not in sonde("list", "--no-desc", "sw").stdout
     assert "did you mean 'page-faults'" in sonde.fails("list", "page-fualts")
-    assert "metrics" in sonde.fails("list", "metric")
+    assert "sonde-event-tables" in sonde.fails("list", "metric")
 
 
 @pytest.mark.parametrize("pmus", [None, INTEL, HYBRID], ids=["real", "intel", "hybrid"])

@@ -217,7 +217,7 @@ def test_names_stay_text(sonde):
     ("-I 0 true", "milliseconds"),
     ("--interval-count 2 true", "-I"),
     ("-j -x, true", "exclude"),
-    ("--topdown true", "--topdown"),
+    ("--smi-cost true", "--smi-cost"),
     ("record true", "stat record"),
     ("--pre false true", "--pre"),
     ("--cputype big true", "big"),

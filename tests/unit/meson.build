@@ -21,6 +21,6 @@ foreach name : cmocka.found() ? unit_tests : []
                         build_by_default: false))
 endforeach
 
-foreach name : ['symbolize', 'thread_spans']
+foreach name : ['parse_formulas', 'symbolize', 'thread_spans']
   executable(name, name + '.c', dependencies: core, build_by_default: false)
 endforeach

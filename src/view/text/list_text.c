@@ -1,6 +1,7 @@
 #include "view/text/list_text.h"
 
 #include "base/json.h"
+#include "base/text.h"
 #include "event/access.h"
 #include "event/terms.h"
 
@@ -20,6 +21,8 @@ static const char *const kind_titles[] = {
     [KIND_POINT] = "SystemTap probe point",
     [KIND_VENDOR] = "Vendor event",
     [KIND_TRACEPOINT] = "Tracepoint event",
+    [KIND_METRIC] = "Metric",
+    [KIND_METRIC_GROUP] = "Metric group",
     [KIND_MARKER] = "SDT event",
 };
 
@@ -32,19 +35,32 @@ static const char *reason_of(const struct listed_event *event)
 
 static void put_note(struct out *out, const char *label, const char *text)
 {
-    if (text)
-        out_textf(out, "       [%s%s]\n", label, text);
+    if (!text || !*text)
+        return;
+    out_string(out, "       [");
+    out_string(out, label);
+    out_text(out, text);
+    out_string(out, "]\n");
 }
 
 static void put_event(struct out *out, const struct listed_event *event,
                       const struct listing_style *style)
 {
     AUTO_FREE char *both = event->alias ? xasprintf("%s OR %s", event->name, event->alias) : NULL;
-    out_textf(out, "  %-*s [%s]%s%s\n", NAME_WIDTH, both ? both : event->name,
-              kind_titles[event->kind], event->failure ? " " : "",
-              event->failure ? reason_of(event) : "");
-    if (style->descriptions) {
-        put_note(out, "", event->description);
+    const char *name = event->metric ? event->metric->title : event->name;
+    out_string(out, "  ");
+    out_text_padded(out, both ? both : name, -NAME_WIDTH);
+    out_string(out, " [");
+    out_string(out, kind_titles[event->kind]);
+    /* Both kinds of core of a hybrid CPU have events of one name. */
+    if (event->topic && !text_equals(event->pmu, "cpu"))
+        out_textf(out, " of %s", event->pmu);
+    out_string(out, event->failure ? "] " : "]");
+    out_string(out, event->failure ? reason_of(event) : "");
+    out_char(out, '\n');
+    if (style->descriptions || style->long_descriptions) {
+        bool at_length = style->long_descriptions && event->long_description;
+        put_note(out, "", at_length ? event->long_description : event->description);
         put_note(out, "in ", event->unit);
     }
     for (size_t i = 0; i < event->parameter_count; i++)
@@ -52,6 +68,11 @@ static void put_event(struct out *out, const struct listed_event *event,
                   event->parameters[i].limit);
     if (style->details)
         put_note(out, "same as ", event->encoding);
+    if (style->details && event->metric) {
+        put_note(out, "is ", event->metric->table.formula);
+        put_note(out, "worth a look if ", event->metric->table.threshold);
+        put_note(out, "in the groups ", event->metric->table.groups);
+    }
 }
 
 static void put_common_terms(struct out *out)
@@ -75,6 +96,24 @@ void inventory_put_text(struct out *out, const struct event_inventory *inventory
     }
 }
 
+static void put_json_names(struct json *json, const struct listed_event *event)
+{
+    const struct table_metric *metric = event->metric ? &event->metric->table : NULL;
+    if (event->kind == KIND_METRIC_GROUP) {
+        json_string(json, "MetricGroup", event->name);
+    } else if (metric) {
+        json_string(json, "MetricGroup", metric->groups);
+        json_string(json, "MetricName", event->name);
+        json_string(json, "MetricExpr", metric->formula);
+        json_optional(json, "MetricThreshold", *metric->threshold ? metric->threshold : NULL);
+    } else {
+        json_optional(json, "Topic", event->topic);
+        json_optional(json, "EventName", event->name);
+        json_optional(json, "EventAlias", event->alias);
+        json_optional(json, "EventType", kind_titles[event->kind]);
+    }
+}
+
 void inventory_put_json(struct out *out, const struct event_inventory *inventory)
 {
     struct json json = {.out = out, .style = JSON_SPACED};
@@ -86,10 +125,10 @@ void inventory_put_json(struct out *out, const struct event_inventory *inventory
         json_object(&json, NULL);
         json_lines(&json, "\n\t");
         json_optional(&json, "Unit", event->pmu);
-        json_optional(&json, "EventName", event->name);
-        json_optional(&json, "EventAlias", event->alias);
-        json_optional(&json, "EventType", kind_titles[event->kind]);
+        put_json_names(&json, event);
         json_optional(&json, "BriefDescription", event->description);
+        if (event->long_description != event->description)
+            json_optional(&json, "PublicDescription", event->long_description);
         json_optional(&json, "ScaleUnit", scale);
         json_optional(&json, "Encoding", event->encoding);
         json_optional(&json, "Reason", reason_of(event));

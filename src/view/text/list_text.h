@@ -5,8 +5,8 @@
 #include "event/inventory.h"
 
 struct listing_style {
-    bool descriptions;
-    bool details; /* encodings */
+    bool descriptions, long_descriptions;
+    bool details; /* encodings and formulas */
 };
 
 void inventory_put_text(struct out *out, const struct event_inventory *inventory,

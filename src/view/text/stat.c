@@ -65,12 +65,16 @@ static void put_csv_field(struct counts_view *view, const char *text)
     out_csv_field(&view->out, text ? text : "", view->style.separator);
 }
 
-static void put_csv_row(struct counts_view *view, const struct count_table *table,
-                        const struct count_row *row)
+static bool has_metric(const struct count_row *row)
+{
+    return row->metric.unit && !isnan(row->metric.value);
+}
+
+static void put_csv_count(struct counts_view *view, const struct count_table *table,
+                          const struct count_row *row)
 {
     struct out *out = &view->out;
     const char *separator = view->style.separator;
-    put_csv_start(view, table, row);
     if (count_state_label(row))
         out_string(out, count_state_label(row));
     else
@@ -83,7 +87,25 @@ static void put_csv_row(struct counts_view *view, const struct count_table *tabl
         out_printf(out, "%s%.2f%%", separator, mean_error_percent(&row->count));
     out_printf(out, "%s%.0f%s%.2f%s", separator, row->running.value, separator,
                count_running_percent(row), separator);
-    if (row->metric.unit)
+}
+
+static void put_csv_row(struct counts_view *view, const struct count_table *table,
+                        const struct count_row *row)
+{
+    struct out *out = &view->out;
+    put_csv_start(view, table, row);
+    if (row->only_metric) {
+        enum {
+            CGROUP_FIELD = 3,
+            COUNT_FIELDS = 5
+        };
+        int fields = COUNT_FIELDS + table->has_cgroups + (table->elapsed.count > 1);
+        for (int field = 1; field <= fields; field++)
+            put_csv_field(view, field == CGROUP_FIELD ? row->cgroup : NULL);
+    } else {
+        put_csv_count(view, table, row);
+    }
+    if (has_metric(row))
         out_printf(out, "%.*f", row->metric.decimals, row->metric.value);
     put_csv_field(view, row->metric.unit);
     out_char(out, '\n');
@@ -113,10 +135,9 @@ static void put_json_start(struct json *json, const struct count_table *table,
         json_unsigned(json, "aggregate-number", row->cpu_count);
 }
 
-static void put_json_row(struct json *json, const struct count_table *table,
-                         const struct count_row *row)
+static void put_json_count(struct json *json, const struct count_table *table,
+                           const struct count_row *row)
 {
-    put_json_start(json, table, row);
     if (count_state_label(row))
         json_string(json, "counter-value", count_state_label(row));
     else
@@ -131,8 +152,25 @@ static void put_json_row(struct json *json, const struct count_table *table,
     json_printf(json, "pcnt-running", "%.2f", count_running_percent(row));
     if (count_is_estimate(row))
         json_bool(json, "multiplexed", true);
-    json_printf(json, "metric-value", "%f", row->metric.value);
-    json_string(json, "metric-unit", row->metric.unit ? row->metric.unit : "");
+}
+
+static void put_json_row(struct json *json, const struct count_table *table,
+                         const struct count_row *row)
+{
+    const struct count_metric *metric = &row->metric;
+    put_json_start(json, table, row);
+    if (row->only_metric)
+        json_optional(json, "cgroup", row->cgroup);
+    else
+        put_json_count(json, table, row);
+    if (isnan(metric->value))
+        json_literal(json, "metric-value", "null");
+    else
+        json_printf(json, "metric-value", "%f", metric->value);
+    json_string(json, "metric-unit", metric->unit ? metric->unit : "");
+    if (metric->threshold)
+        json_string(json, "metric-threshold",
+                    metric->threshold == THRESHOLD_PASSED ? "bad" : "good");
     json_finish(json, "");
 }
 
@@ -156,7 +194,7 @@ static void put_csv_metrics(struct counts_view *view, const struct count_table *
     }
     put_csv_start(view, table, first);
     for (const struct count_row *row = first; row < end; row++) {
-        if (row->metric.unit)
+        if (has_metric(row))
             out_printf(out, "%.*f", row->metric.decimals, count_metric_value(row));
         out_string(out, row + 1 < end ? separator : "\n");
     }
@@ -168,7 +206,7 @@ static void put_json_metrics(struct json *json, const struct count_table *table,
     put_json_start(json, table, first);
     for (const struct count_row *row = first; row < end; row++) {
         AUTO_FREE char *title = count_metric_title(row);
-        if (row->metric.unit)
+        if (has_metric(row))
             json_printf(json, title, "\"%.*f\"", row->metric.decimals, count_metric_value(row));
         else
             json_string(json, title, "none");

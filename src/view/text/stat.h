@@ -9,6 +9,7 @@ struct counts_style {
     bool json;
     bool plain_numbers; /* without the locale's thousands separators */
     bool metrics_only;
+    bool colour;
     bool unscaled;      /* multiplexed counts are as they were read */
     bool run_table;     /* the time of each run */
     bool clears_screen; /* before each interval */
@@ -26,7 +27,15 @@ void counts_put_date(struct counts_view *view, const struct count_table *table);
 /* Appends the table to the view's buffer. */
 void counts_put(struct counts_view *view, const struct count_table *table);
 
-/* The parts that stat_table.c and stat.c share. */
+/* The parts that the layouts share. */
+#define PAST_THRESHOLD "<- past its threshold"
+bool count_is_in_tree(const struct count_row *row);
+/* The top-down tree that starts at `first`. Returns the row after it. */
+const struct count_row *counts_put_tree(struct counts_view *view, const struct count_table *table,
+                                        const struct count_row *first);
+/* In the colour of its threshold; "-" for NaN. */
+void counts_put_metric(struct counts_view *view, const struct count_metric *metric, double value,
+                       int width);
 void counts_put_text(struct counts_view *view, const struct count_table *table);
 /* "<not counted>" and the like; NULL for a count. */
 const char *count_state_label(const struct count_row *row);

@@ -1,5 +1,6 @@
 /* The layout for people. */
 #include "base/clock.h"
+#include "base/terminal.h"
 #include "event/event.h"
 #include "view/text/stat.h"
 
@@ -69,35 +70,56 @@ static void put_header_start(struct out *out, const struct count_table *table,
         out_string(out, "cpus ");
 }
 
+void counts_put_metric(struct counts_view *view, const struct count_metric *metric, double value,
+                       int width)
+{
+    /* The heats' colours are perf's for thresholds too. */
+    static const double heats[] = {[THRESHOLD_KEPT] = 1, [THRESHOLD_PASSED] = 100};
+    double heat = heats[metric->threshold];
+    if (isnan(value))
+        out_printf(&view->out, "%*s", width, "-");
+    else
+        out_printf(&view->out, "%s%*.*f%s", heat_start(view->style.colour, heat), width,
+                   metric->decimals, value, heat_end(view->style.colour, heat));
+}
+
 static void put_row(struct counts_view *view, const struct count_table *table,
                     const struct columns *columns, const struct count_row *row)
 {
     struct out *out = &view->out;
     put_line_start(out, table, columns, row);
-    if (count_state_label(row))
+    if (row->only_metric)
+        out_repeat(out, ' ', COUNT_WIDTH + 1);
+    else if (count_state_label(row))
         out_printf(out, "%*s ", COUNT_WIDTH, count_state_label(row));
     else
         out_printf(out, view->style.plain_numbers ? "%*.*f " : "%'*.*f ", COUNT_WIDTH,
                    count_decimals(row), count_scaled(row));
-    out_textf(out, "%-*s %-*s", columns->unit, row->event->unit, columns->name, row->name);
+    out_textf(out, "%-*s %-*s", columns->unit, row->only_metric ? "" : row->event->unit,
+              columns->name, row->only_metric ? "" : row->name);
     if (table->has_cgroups)
         out_textf(out, " %-*s", columns->cgroup, row->cgroup ? row->cgroup : "");
     const struct count_metric *metric = &row->metric;
-    if (metric->unit)
-        out_printf(out, " # %*.*f%s %-*s", 8 - metric->percent, metric->decimals, metric->value,
-                   metric->percent ? "%" : "", METRIC_UNIT_WIDTH, metric->unit);
-    else
+    if (metric->unit) {
+        out_string(out, " # ");
+        counts_put_metric(view, metric, metric->value, 8 - metric->percent);
+        out_textf(out, "%s %-*s", metric->percent ? "%" : "", METRIC_UNIT_WIDTH, metric->unit);
+    } else {
         out_repeat(out, ' ', 12 + METRIC_UNIT_WIDTH);
-    if (row->count.count > 1 && row->count.value > 0)
+    }
+    if (!row->only_metric && row->count.count > 1 && row->count.value > 0)
         out_printf(out, "  ( +-%6.2f%% )", mean_error_percent(&row->count));
-    if (row->running.value < row->enabled.value)
+    if (!row->only_metric && row->running.value < row->enabled.value)
         out_printf(out, "  (%.2f%%)", count_running_percent(row));
+    if (metric->threshold == THRESHOLD_PASSED)
+        out_string(out, "  " PAST_THRESHOLD);
     end_line(out);
 }
 
-static void put_metric_lines(struct out *out, const struct count_table *table,
+static void put_metric_lines(struct counts_view *view, const struct count_table *table,
                              const struct columns *columns, bool with_header)
 {
+    struct out *out = &view->out;
     for (size_t i = 0; i < table->rows.count;) {
         const struct count_row *first = &table->rows.items[i];
         const struct count_row *end = counts_end_of_place(table, first);
@@ -109,12 +131,14 @@ static void put_metric_lines(struct out *out, const struct count_table *table,
             for (const struct count_row *row = first; row < end; row++) {
                 AUTO_FREE char *title = count_metric_title(row);
                 int width = MAX((int)text_width(row->name) + 6, METRIC_UNIT_WIDTH + 4);
-                if (row->state > COUNT_COUNTED)
+                if (row->only_metric)
+                    width = MAX((int)text_width(title) + 2, COUNT_WIDTH / 2);
+                else if (row->state > COUNT_COUNTED)
                     continue;
                 if (is_header)
                     out_text_padded(out, title, width);
                 else if (row->metric.unit)
-                    out_printf(out, "%*.*f", width, row->metric.decimals, count_metric_value(row));
+                    counts_put_metric(view, &row->metric, count_metric_value(row), width);
                 else
                     out_repeat(out, ' ', width);
             }
@@ -157,11 +181,14 @@ static void put_footer(struct counts_view *view, const struct count_table *table
     }
     bool multiplexed = false;
     VEC_FOREACH (row, &table->rows)
-        multiplexed |= row->running.value < row->enabled.value;
+        multiplexed |= !row->only_metric && row->running.value < row->enabled.value;
     if (multiplexed)
         out_printf(out,
                    "\n An event marked (N%%) had a counter for only that share of the time%s.\n",
                    view->style.unscaled ? "" : ", so its count is an estimate");
+    else if (table->metrics_are_estimates)
+        out_string(out,
+                   "\n The events took turns on the counters, so the metrics are estimates.\n");
     out_char(out, '\n');
 }
 
@@ -180,14 +207,18 @@ static void put_table(struct counts_view *view, const struct count_table *table)
         out_string(out, "\033[H\033[2J");
     }
     if (view->style.metrics_only) {
-        put_metric_lines(out, table, &columns, with_header);
+        put_metric_lines(view, table, &columns, with_header);
     } else {
         if (table->is_interval && with_header) {
             put_header_start(out, table, &columns);
             out_printf(out, "%*s %-*s events\n", COUNT_WIDTH, "counts", columns.unit, "unit");
         }
-        VEC_FOREACH (row, &table->rows)
-            put_row(view, table, &columns, row);
+        for (size_t i = 0; i < table->rows.count;) {
+            if (count_is_in_tree(&table->rows.items[i]))
+                i = counts_put_tree(view, table, &table->rows.items[i]) - table->rows.items;
+            else
+                put_row(view, table, &columns, &table->rows.items[i++]);
+        }
     }
     if (!table->is_interval)
         put_footer(view, table);

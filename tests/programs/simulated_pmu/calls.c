@@ -87,6 +87,11 @@ static long open_event(struct perf_event_attr *asked, int pid, int cpu, int grou
         code = E2BIG;
     if (event.pmu)
         turn_into_clock(&backing.attr);
+    /* An uncore count is made up, so the host's CPUs need not be watched for it. Other users still
+     * get the kernel's answer to whether they may. SIMULATED_CPUS does the same for all of -a. */
+    bool uncore = event.pmu && strcmp(event.pmu->driver->name, "uncore") == 0;
+    if (pid == -1 && ((uncore && geteuid() == 0) || getenv("SIMULATED_CPUS")))
+        pid = 0;
     if (!code) {
         event.fd = (int)REAL(syscall)(SYS_perf_event_open, &backing, pid, cpu, group_fd, flags);
         code = event.fd < 0 ? errno : 0;
