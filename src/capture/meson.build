@@ -43,7 +43,8 @@ multiarch = run_command('cc', '-print-multiarch', check: false).stdout().strip()
 foreach name : ['hit_copy', 'stack_copy', 'syscall_strings', 'target_filter']
   object = custom_target(
     input: 'bpf' / name + '.bpf.c', output: name + '.bpf.o',
-    depend_files: ['bpf' / name + '_abi.h', 'bpf/stack_copy_kernel.h', 'bpf/target_tag.h'],
+    depend_files: ['bpf' / name + '_abi.h', 'bpf/stack_copy_kernel.h', 'bpf/target_tag.h',
+                   'bpf/user_memory.h'],
     command: [find_program('clang', native: true), '-target', 'bpf', '-O2', '-g', '-Wall', '-Werror',
               '-fdebug-compilation-dir=.', '-DFOR_' + host_machine.cpu_family(),
               '-idirafter', '/usr/include' / multiarch, '-c', '@INPUT@', '-o', '@OUTPUT@'],

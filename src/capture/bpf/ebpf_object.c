@@ -1,14 +1,39 @@
 #include "capture/bpf/ebpf_object.h"
 
+#include "base/parallel.h"
 #include "base/text.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <stdatomic.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFC /* its inode */
+
+enum {
+    INSERTION_POLL_US = 20
+};
+
+struct map_insertion {
+    int outer, inner;
+    uint32_t index;
+    pthread_t thread;
+    bool has_thread;
+    atomic_int failure; /* an errno */
+};
+
+/* Before Linux 5.11, maps and programs count as locked memory, of which the default is 64 KB. */
+static void raise_locked_memory_limit(void)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    if (setrlimit(RLIMIT_MEMLOCK, &limit) == 0 || getrlimit(RLIMIT_MEMLOCK, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_MEMLOCK, &limit);
+}
 
 /* Reading the kernel's types takes a while, so the usual refusal is met before that. */
 static struct error *check_permission(void)
@@ -28,6 +53,7 @@ struct error *ebpf_object_init(struct ebpf_object *object, const void *image, si
     const char *choice = getenv("SONDE_STACKS");
     if (!choice || !text_equals(choice, "debug"))
         libbpf_set_print(NULL);
+    raise_locked_memory_limit();
     TRY(check_permission());
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "sonde");
     object->libbpf = bpf_object__open_mem(image, size, &options);
@@ -39,6 +65,12 @@ void ebpf_object_deinit(struct ebpf_object *object)
     VEC_FOREACH (link, &object->links)
         bpf_link__destroy(*link);
     VEC_FREE(&object->links);
+    VEC_FOREACH (insertion, &object->insertions) {
+        if ((*insertion)->has_thread)
+            pthread_join((*insertion)->thread, NULL);
+        free(*insertion);
+    }
+    VEC_FREE(&object->insertions);
     bpf_object__close(object->libbpf);
 }
 
@@ -60,6 +92,11 @@ void ebpf_object_want(struct ebpf_object *object, const char *program, bool want
 void ebpf_object_resize(struct ebpf_object *object, const char *map, uint32_t entries)
 {
     bpf_map__set_max_entries(map_named(object, map), entries);
+}
+
+void ebpf_object_define(struct ebpf_object *object, const char *section, uint32_t value)
+{
+    BUG_UNLESS(bpf_map__set_initial_value(map_named(object, section), &value, sizeof value) == 0);
 }
 
 struct error *ebpf_object_use_map(struct ebpf_object *object, const char *map, int fd)
@@ -93,6 +130,48 @@ struct error *ebpf_object_set(const struct ebpf_object *object, const char *map,
     if (bpf_map_update_elem(ebpf_object_map(object, map), key, value, BPF_ANY) != 0)
         return error_errno(errno, "cannot fill the eBPF map '%s'", map);
     return NULL;
+}
+
+static void *insert_map(void *argument)
+{
+    struct map_insertion *insertion = argument;
+    if (bpf_map_update_elem(insertion->outer, &insertion->index, &insertion->inner, BPF_ANY) != 0)
+        insertion->failure = errno;
+    return NULL;
+}
+
+/* After each update the kernel waits for an RCU grace period, some 20 ms, so that no program uses
+ * the old map. There is none here, so each update gets a thread, which is left to do the waiting.
+ */
+struct error *ebpf_object_set_maps(struct ebpf_object *object, const char *map, const int_vec *fds)
+{
+    size_t first = object->insertions.count;
+    for (uint32_t i = 0; i < fds->count; i++) {
+        if (fds->items[i] < 0)
+            continue;
+        struct map_insertion *insertion = NEW(struct map_insertion);
+        *insertion = (struct map_insertion){
+            .outer = ebpf_object_map(object, map), .inner = fds->items[i], .index = i};
+        VEC_PUSH(&object->insertions, insertion);
+        AUTO_PTR(error_free)
+        struct error *error = thread_start(&insertion->thread, insert_map, insertion);
+        insertion->has_thread = !error;
+        if (error)
+            insert_map(insertion);
+    }
+    int failure = 0;
+    for (size_t i = first; i < object->insertions.count; i++) {
+        struct map_insertion *insertion = object->insertions.items[i];
+        for (uint32_t id; bpf_map_lookup_elem(insertion->outer, &insertion->index, &id) != 0;) {
+            int code = errno == ENOENT ? insertion->failure : errno;
+            if (code) {
+                failure = code;
+                break;
+            }
+            usleep(INSERTION_POLL_US);
+        }
+    }
+    return failure ? error_errno(failure, "cannot fill the eBPF map '%s'", map) : NULL;
 }
 
 struct error *ebpf_object_attach(struct ebpf_object *object, const char *program)

@@ -9,6 +9,7 @@
 struct ebpf_object {
     struct bpf_object *libbpf;
     VEC(struct bpf_link *) links;
+    VEC(struct map_insertion *) insertions;
 };
 
 /* Fails quickly, and says why, if this user or this kernel cannot load tracing programs. */
@@ -18,6 +19,8 @@ void ebpf_object_deinit(struct ebpf_object *object);
 /* Before loading. */
 void ebpf_object_want(struct ebpf_object *object, const char *program, bool wanted);
 void ebpf_object_resize(struct ebpf_object *object, const char *map, uint32_t entries);
+/* Sets the one constant that the source has put in `section`. */
+void ebpf_object_define(struct ebpf_object *object, const char *section, uint32_t value);
 /* Puts an existing map, such as a ring, in the place of one that the source declares. */
 MUST_USE struct error *ebpf_object_use_map(struct ebpf_object *object, const char *map, int fd);
 
@@ -29,6 +32,10 @@ int ebpf_object_program(const struct ebpf_object *object, const char *program);
 int ebpf_object_map(const struct ebpf_object *object, const char *map);
 MUST_USE struct error *ebpf_object_set(const struct ebpf_object *object, const char *map,
                                        const void *key, const void *value);
+/* Puts maps into an array of maps: `fds` by index, where negative ones are left out. The time that
+ * it takes does not grow with their number. The caller may close them afterwards. */
+MUST_USE struct error *ebpf_object_set_maps(struct ebpf_object *object, const char *map,
+                                            const int_vec *fds);
 /* Runs a program where its section's name says, until the object is closed. */
 MUST_USE struct error *ebpf_object_attach(struct ebpf_object *object, const char *program);
 

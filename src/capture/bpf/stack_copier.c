@@ -106,13 +106,15 @@ static struct error *open_rings(struct stack_copier *copier, const struct target
     VEC_FOREACH (cpu, &target->cpus) {
         struct ebpf_ring *ring = &copier->rings.items[*cpu].buffer;
         TRY(ebpf_ring_init(ring, size));
-        TRY(ebpf_object_set(&copier->program.object, "rings", cpu, &ring->fd));
         /* By edge, because the last copy always stays in the ring. */
         if (epoll_ctl(copier->ready, EPOLL_CTL_ADD, ring->fd,
                       &(struct epoll_event){EPOLLIN | EPOLLET}) < 0)
             return error_errno(errno, "cannot watch a ring for stacks");
     }
-    return NULL;
+    AUTO_VEC int_vec fds = {0};
+    VEC_FOREACH (ring, &copier->rings)
+        VEC_PUSH(&fds, ring->buffer.size ? ring->buffer.fd : -1);
+    return ebpf_object_set_maps(&copier->program.object, "rings", &fds);
 }
 
 static void take_over(struct stack_copier *copier, struct counters *counters,
@@ -151,9 +153,9 @@ struct error *stack_copier_create(struct counters *counters, const struct sampli
     AUTO_PTR(stack_copier_destroy) struct stack_copier *copier = NEW(struct stack_copier);
     copier->ready = -1;
     VEC_EXTEND(&copier->rings, (size_t)VEC_LAST(&counters->target->online_cpus) + 1);
+    raise_descriptor_limit();
     TRY(stack_copy_program_init(&copier->program, (unsigned)copier->rings.count, overflows,
                                 tracing));
-    raise_descriptor_limit();
     TRY(open_rings(copier, counters->target));
     copier->program.settings->target_tag = VEC_LAST(&counters->sets).attr.config1;
     take_over(copier, counters, options);

@@ -3,6 +3,7 @@
 #include "stack_copy_abi.h"
 #include "stack_copy_kernel.h"
 #include "target_tag.h"
+#include "user_memory.h"
 
 #include <linux/bpf.h>
 #include <stdbool.h>
@@ -71,7 +72,7 @@ struct stack_copy {
     __u64 next, top;
     __u32 cpu, ring_size;
     __u64 sampled_top;
-    __u8 first, guessed;
+    __u8 first, guessed, in_uprobe;
     __u8 in_hole; /* then the next page is tried before room is taken for it */
 };
 
@@ -82,11 +83,10 @@ static __always_inline __u64 kernel_word(const void *address)
     return word;
 }
 
-static __always_inline __u64 user_word(__u64 address)
+static __always_inline __u64 user_word(__u64 address, bool in_uprobe)
 {
     __u64 word = 0;
-    bpf_probe_read_user(&word, sizeof word, (const void *)address);
-    return word;
+    return read_user(&word, sizeof word, address, in_uprobe) ? word : 0;
 }
 
 static __always_inline void describe(struct copy_piece *piece, const struct stack_copy *copy,
@@ -111,8 +111,7 @@ static __always_inline void send(struct stack_copy *copy, void *ring, __u64 used
     if (!piece)
         return;
     barrier_var(size);
-    if (size > room ||
-        (room && bpf_probe_read_user(piece->bytes, size, (const void *)copy->next) != 0))
+    if (size > room || (room && !read_user(piece->bytes, size, copy->next, copy->in_uprobe)))
         size = 0;
     describe(piece, copy, copy->next, size);
     copy->first = 0;
@@ -135,7 +134,7 @@ static long copy_page(__u32 index, void *context)
     /* The last part is for empty copies, so that no sample is matched with an older one. */
     bool full = used > copy->ring_size - copy->ring_size / 16;
     char byte;
-    if (full || (copy->in_hole && bpf_probe_read_user(&byte, 1, (const void *)copy->next) != 0)) {
+    if (full || (copy->in_hole && !read_user(&byte, 1, copy->next, copy->in_uprobe))) {
         if (copy->first)
             send(copy, ring, used, 0, 0);
     } else if (size <= COPY_PAGE / 16) {
@@ -170,7 +169,7 @@ static long note_mapping(struct task_struct *task, struct vm_area_struct *mappin
 
 /* Where the stack that `sp` is on began, or 0 if it lies somewhere in a heap. */
 static __always_inline __u64 top_of_stack(struct task_struct *task, __u64 sp, __u64 limit,
-                                          bool *is_go)
+                                          bool in_uprobe, bool *is_go)
 {
     struct mm_struct *memory = BPF_CORE_READ(task, mm);
     __u64 top = BPF_CORE_READ(memory, start_stack);
@@ -185,8 +184,7 @@ static __always_inline __u64 top_of_stack(struct task_struct *task, __u64 sp, __
     /* Go keeps the goroutine in a register, and that starts with its stack's bounds. */
     __u64 goroutine = kernel_word((const __u64 *)bpf_task_pt_regs(task) + GOROUTINE_WORD);
     struct bounds bounds = {0};
-    if (goroutine > COPY_PAGE &&
-        bpf_probe_read_user(&bounds, sizeof bounds, (const void *)goroutine) == 0 &&
+    if (goroutine > COPY_PAGE && read_user(&bounds, sizeof bounds, goroutine, in_uprobe) &&
         bounds.low <= sp && sp < bounds.high && bounds.high - bounds.low >= 2048 &&
         ((bounds.high - bounds.low) & (bounds.high - bounds.low - 1)) == 0) {
         *is_go = true;
@@ -204,6 +202,7 @@ static __always_inline __u64 top_of_stack(struct task_struct *task, __u64 sp, __
 struct signal_search {
     __u64 base, size, sp;
     __u64 interrupted_sp;
+    __u8 in_uprobe;
 };
 
 /* The outermost signal frame is near the top, and holds a description of the stack that it is on.
@@ -214,9 +213,10 @@ static long find_signal_frame(__u32 index, void *context)
     __u64 at = ((search->base + search->size) & ~15ULL) - 16ULL * index - 256;
     if (at < search->sp)
         return 1;
-    if (user_word(at) != search->base || user_word(at + 16) != search->size)
+    if (user_word(at, search->in_uprobe) != search->base ||
+        user_word(at + 16, search->in_uprobe) != search->size)
         return 0;
-    search->interrupted_sp = user_word(at + SAVED_SP_OFFSET);
+    search->interrupted_sp = user_word(at + SAVED_SP_OFFSET, search->in_uprobe);
     return 1;
 }
 
@@ -255,7 +255,8 @@ static __always_inline bool copy_one_stack(__u32 index, struct stack_search *sea
     if (!wanted)
         return 1;
     bool is_go = false;
-    __u64 sp = search->sp, top = top_of_stack(task, sp, wanted->limit, &is_go);
+    __u64 sp = search->sp,
+          top = top_of_stack(task, sp, wanted->limit, search->copy.in_uprobe, &is_go);
     search->copy.guessed |= !top;
     if (!index)
         search->copy.sampled_top = top;
@@ -329,7 +330,7 @@ static __always_inline void note_probes(struct task_struct *task, struct stack_s
 }
 
 static __always_inline void copy_stacks(const struct copy_settings *wanted,
-                                        const struct copy_cpu *cpu, __u64 sp)
+                                        const struct copy_cpu *cpu, __u64 sp, bool in_uprobe)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     if (!BPF_CORE_READ(task, mm))
@@ -341,10 +342,13 @@ static __always_inline void copy_stacks(const struct copy_settings *wanted,
                                            .sp = sp,
                                            .cpu = bpf_get_smp_processor_id(),
                                            .ring_size = wanted->ring_size,
-                                           .first = 1},
+                                           .first = 1,
+                                           .in_uprobe = in_uprobe},
                                   .sp = sp};
-    struct signal_search signal = {BPF_CORE_READ(task, sas_ss_sp), BPF_CORE_READ(task, sas_ss_size),
-                                   sp};
+    struct signal_search signal = {.base = BPF_CORE_READ(task, sas_ss_sp),
+                                   .size = BPF_CORE_READ(task, sas_ss_size),
+                                   .sp = sp,
+                                   .in_uprobe = in_uprobe};
     if (sp - signal.base < signal.size) {
         copy_range(&search.copy, sp, signal.base + signal.size, wanted->limit);
         bpf_loop(LARGEST_SIGNAL_FRAME / 16, find_signal_frame, &signal, 0);
@@ -367,32 +371,32 @@ static __always_inline bool is_target(const struct copy_settings *wanted,
 }
 
 /* Returns 1, which lets the kernel write the sample. */
-static __always_inline int sample(__u64 sp, bool runs_for_all_tasks)
+static __always_inline int sample(__u64 sp, bool runs_for_all_tasks, bool in_uprobe)
 {
     __u32 zero = 0, number = bpf_get_smp_processor_id();
     const struct copy_settings *wanted = bpf_map_lookup_elem(&settings, &zero);
     const struct copy_cpu *cpu = bpf_map_lookup_elem(&cpus, &number);
     if (wanted && cpu && cpu->sample_ring && (!runs_for_all_tasks || is_target(wanted, cpu)))
-        copy_stacks(wanted, cpu, sp);
+        copy_stacks(wanted, cpu, sp, in_uprobe);
     return 1;
 }
 
 SEC("perf_event")
 int on_overflow(const __u64 *registers)
 {
-    return sample(registers[SP_WORD], false);
+    return sample(registers[SP_WORD], false, false);
 }
 
 SEC("tracepoint")
 int on_tracepoint(void *context)
 {
-    return sample(0, true);
+    return sample(0, true, false);
 }
 
 SEC("kprobe")
-int on_probe(void *context)
+int on_probe(const __u64 *registers)
 {
-    return sample(0, true);
+    return sample(0, true, (__s64)registers[SP_WORD] > 0);
 }
 
 /* The loader runs this itself, to tell which of its descriptors is the event for a CPU. */

@@ -6,6 +6,7 @@
 enum {
     COPY_PAGE = 4096,
     COPY_RED_ZONE = 128,
+    COPY_BOUNCE_SIZE = COPY_PAGE / 2, /* with its map's header, kmalloc needs just one page */
     COPY_LINKS = 16
 };
 

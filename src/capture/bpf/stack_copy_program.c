@@ -5,11 +5,37 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 static _Alignas(8) const unsigned char image[] = {
 #include "capture/stack_copy_image.h"
 };
+
+/* See user_memory.h. Trying would risk the machine. */
+static bool needs_bounce_buffers(void)
+{
+    struct utsname system;
+    return uname(&system) != 0 || strverscmp(system.release, "6.4") < 0;
+}
+
+static struct error *add_bounce_buffers(struct ebpf_object *object, unsigned cpu_count)
+{
+    AUTO_VEC int_vec fds = {0};
+    struct error *error = NULL;
+    while (!error && fds.count < cpu_count) {
+        int fd =
+            bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(uint32_t), COPY_BOUNCE_SIZE, 1, NULL);
+        if (fd < 0)
+            error = error_errno(errno, "cannot create an eBPF map");
+        else
+            VEC_PUSH(&fds, fd);
+    }
+    error = error ? error : ebpf_object_set_maps(object, "bounce_buffers", &fds);
+    VEC_FOREACH (fd, &fds)
+        close(*fd);
+    return error;
+}
 
 struct error *stack_copy_program_init(struct stack_copy_program *program, unsigned cpu_count,
                                       bool for_overflows, bool for_tracing)
@@ -26,7 +52,12 @@ struct error *stack_copy_program_init(struct stack_copy_program *program, unsign
     ebpf_object_want(object, "on_probe", for_tracing);
     ebpf_object_resize(object, "cpus", cpu_count);
     ebpf_object_resize(object, "rings", cpu_count);
+    bool bounces = needs_bounce_buffers();
+    ebpf_object_resize(object, "bounce_buffers", cpu_count);
+    ebpf_object_define(object, ".rodata.bounce", bounces);
     TRY(ebpf_object_load(object, "5.17"));
+    if (bounces)
+        TRY(add_bounce_buffers(object, cpu_count));
     program->on_overflow = ebpf_object_program(object, "on_overflow");
     program->on_tracepoint = ebpf_object_program(object, "on_tracepoint");
     program->on_probe = ebpf_object_program(object, "on_probe");
