@@ -1,6 +1,7 @@
 sources += files(
   'address_ranges.c',
   'arena.c',
+  'clock.c',
   'cursor.c',
   'error.c',
   'escape.c',

@@ -129,14 +129,19 @@ static time_t start_time(int pid)
     struct proc_stat task;
     if (!proc_stat_read(pid, pid, &task))
         return 0;
-    time_t booted = (time_t)((clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME)) / NS_PER_S);
+    /* /proc counts from the boot as our time namespace has it. */
+    uint64_t uptime = clock_ns(CLOCK_BOOTTIME) + clock_offsets_own().boottime;
+    time_t booted = (time_t)(clock_ns(CLOCK_REALTIME) - uptime) / (time_t)NS_PER_S;
     return booted + (time_t)task.start_ticks / sysconf(_SC_CLK_TCK);
 }
 
 bool live_jit_init(struct live_jit *jit, int pid)
 {
-    *jit = (struct live_jit){
-        .pid = pid, .inner_pid = pid, .uid = geteuid(), .started = start_time(pid)};
+    *jit = (struct live_jit){.pid = pid,
+                             .inner_pid = pid,
+                             .uid = geteuid(),
+                             .started = start_time(pid),
+                             .clock_offset = clock_offsets_of(pid).monotonic};
     AUTO_FREE char *root = xasprintf("/proc/%d/root", pid);
     jit->root_fd = open_as_path(AT_FDCWD, root, 0);
     AUTO_FREE char *status = file_read_trimmed("/proc/%d/status", pid);

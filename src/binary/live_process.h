@@ -20,6 +20,7 @@ struct live_jit {
     int pid, inner_pid; /* the second is what the process itself sees */
     uid_t uid;
     time_t started;
+    uint64_t clock_offset; /* what its time namespace adds to CLOCK_MONOTONIC */
     int root_fd, tmp_fd;
 };
 

@@ -37,6 +37,7 @@ void cached_jit_reopen(struct cached_jit *jit)
     jit->process.uid = first.uid;
     jit->process.started = first.started;
     jit->process.inner_pid = first.inner_pid;
+    jit->process.clock_offset = first.clock_offset;
 }
 
 static bool continues_log(const struct cached_jit *jit, uint64_t size)

@@ -267,7 +267,8 @@ void jit_watcher_describe(struct jit_watcher *watcher, struct names_section *sec
         const map_growth_vec *growth = &process->files.growth;
         if (process->files.was_rewritten && !process->kept.size)
             growth = &untimed; /* it is the log's, which was not kept */
-        if (!process->kept.size && !growth->count && !process->pid_reuses &&
+        uint64_t clock_offset = process->dump_path ? process->files.process.clock_offset : 0;
+        if (!process->kept.size && !growth->count && !process->pid_reuses && !clock_offset &&
             (process->has_files || !process->files.seen_alive))
             continue;
         struct named_binary *named =
@@ -277,6 +278,7 @@ void jit_watcher_describe(struct jit_watcher *watcher, struct names_section *sec
                                                             .pid_reuses = process->pid_reuses});
         named->kept = process->kept;
         named->since = process->since;
+        named->clock_offset = clock_offset;
         named->growth.count = 0;
         VEC_FOREACH (step, growth)
             VEC_PUSH(&named->growth, *step);

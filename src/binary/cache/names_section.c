@@ -165,6 +165,8 @@ static void read_binary(struct cursor *in, struct named_binary *binary)
         growth.time += cursor_uleb128(in);
         VEC_PUSH(&binary->growth, growth);
     }
+    if (cursor_left(in))
+        binary->clock_offset = cursor_uleb128(in);
 }
 
 bool names_section_starts(const void *bytes, size_t size)
@@ -215,7 +217,7 @@ static void write_binary(struct out *out, const struct named_binary *binary)
         out_char(out, function->symbol.nameless ? FLAG_NAMELESS : 0);
         out_bytes(out, function->symbol.raw_name, strlen(function->symbol.raw_name) + 1);
     }
-    if (!binary->since && !binary->growth.count)
+    if (!binary->since && !binary->growth.count && !binary->clock_offset)
         return;
     out_uleb128(out, binary->since);
     out_uleb128(out, binary->growth.count);
@@ -225,6 +227,8 @@ static void write_binary(struct out *out, const struct named_binary *binary)
         out_uleb128(out, growth->time - last.time);
         last = *growth;
     }
+    if (binary->clock_offset)
+        out_uleb128(out, binary->clock_offset);
 }
 
 void names_section_write(const struct names_section *section, struct out *out)

@@ -29,6 +29,7 @@ struct named_binary {
     VEC(struct named_function) functions; /* sorted, except that JIT code is in order of loading */
     uint64_t since;                       /* when a later process with a JIT's pid began */
     map_growth_vec growth;                /* of its perf map */
+    uint64_t clock_offset;                /* of its jitdump's times, in a time namespace */
     struct named_binary *same_place;      /* an earlier binary with this path or pid */
 };
 

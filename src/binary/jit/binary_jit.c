@@ -25,6 +25,8 @@ static void jit_init(struct binary *binary)
     binary->name = arena_printf(&binary->arena, "[JIT] tid %d", binary->key.pid);
     binary->jit.is_timed =
         binary->recorded && binary->recorded->growth.count && binary->origin->facts.monotonic;
+    if (binary->recorded && binary->origin->facts.monotonic)
+        binary->jit.clock_shift = binary->recorded->clock_offset;
 }
 
 static void jit_deinit(struct binary *binary)
@@ -62,8 +64,8 @@ static size_t read_map(const struct binary *binary, struct jit_table *table, con
     uint64_t time = 0;
     if (binary->recorded && binary->origin->facts.monotonic)
         VEC_FOREACH (growth, &binary->recorded->growth)
-            done =
-                jit_table_read_map(table, text, MIN(growth->size, size), done, time = growth->time);
+            done = jit_table_read_map(table, text, MIN(growth->size, size), done,
+                                      time = growth->time + binary->jit.clock_shift);
     return jit_table_read_map(table, text, size, done, time);
 }
 
@@ -138,6 +140,7 @@ static bool read_recorded(struct binary *binary)
 {
     if (!binary->recorded || !binary->recorded->functions.count || binary->origin->names_in_pieces)
         return false;
+    binary->jit.clock_shift = 0; /* it was taken off these times */
     struct jit_layer *layer = begin_layer(binary);
     VEC_FOREACH (function, &binary->recorded->functions) {
         const struct symbol *symbol = &function->symbol;
@@ -164,8 +167,11 @@ static bool read_from_process(struct binary *binary)
         return fd < 0;
     }
     read_file(binary, live_jit_open_map(&process), false);
-    if (binary->jit.dump_path)
-        read_file(binary, live_jit_open_dump(&process, binary->jit.dump_path), true);
+    if (!binary->jit.dump_path)
+        return true;
+    if (facts->monotonic && !binary->jit.dump_read)
+        binary->jit.clock_shift = process.clock_offset;
+    read_file(binary, live_jit_open_dump(&process, binary->jit.dump_path), true);
     return true;
 }
 
@@ -173,7 +179,8 @@ static void read_by_path(struct binary *binary, const char *path, bool is_dump)
 {
     /* If the recorder saw that there was none, only a later file can be this process's. */
     bool was_absent = binary->recorded && !binary->recorded->kept.size &&
-                      !binary->recorded->growth.count && !binary->origin->names_in_pieces;
+                      !binary->recorded->growth.count && !binary->recorded->clock_offset &&
+                      !binary->origin->names_in_pieces;
     const char *symfs = binary->catalog->options.symfs;
     AUTO_FREE char *moved = symfs ? xasprintf("%s%s", symfs, path) : NULL;
     int fd = moved ? open_told(binary, moved, 0) : -1;
