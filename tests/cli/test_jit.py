@@ -6,6 +6,7 @@ import shutil
 import struct
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -33,6 +34,11 @@ def holds(recorder, name):
         except OSError:
             return ""
     return any(target(link).endswith(name) for link in Path(f"/proc/{recorder.pid}/fd").iterdir())
+
+
+def children(process):
+    listed = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
+    return [SimpleNamespace(pid=pid) for pid in listed.split()]
 
 
 def record_both(sonde, build, kind, *options, twice=False):
@@ -84,6 +90,25 @@ def test_inside_pid_and_mount_namespaces(sonde, build, kind):
     wait_for(lambda: holds(recorder, name))
     recorder.communicate("\n")
     assert hottest(sonde) == "second"
+
+
+@pytest.mark.needs("root")
+@pytest.mark.parametrize("kind", ["map", "dump"])
+@pytest.mark.parametrize("inside", ["sonde", "target", "both"])
+def test_inside_time_namespaces(sonde, run, build, home, kind, inside):
+    """The two functions have one address, so only their times tell them apart."""
+    def shifted(seconds, who):
+        return ("unshare", "--time", "--fork", "--monotonic", seconds, "--boottime", 10**6) * (inside in (who, "both"))
+
+    recorder = run.start(*shifted(-5, "sonde"), sonde.path, "record", "--", *shifted(1000, "target"),
+                         "env", "PAUSE=1", build("tiny_jit.c"), kind)
+    path = recorder.stdout.readline().strip()
+    wait_for(lambda: any(holds(process, path) for process in [recorder, *children(recorder)]))
+    recorder.communicate()
+    os.unlink(path)
+    assert 0.15 < share(sonde, "first") < 0.35
+    forget(home)
+    assert 0.15 < share(sonde, "first") < 0.35
 
 
 def test_map_deleted_while_recording(sonde, build):

@@ -23,13 +23,13 @@ def machines(tmp_path_factory):
     """`machines(name)` is the Machine of that name."""
     made = {}
 
-    def machine(name):
-        if name not in made:
+    def machine(name, cpus=None):
+        if (name, cpus) not in made:
             arch = name.split("-")[0]
             guests = Path(script("fetch-guests", name))
             sysroot = guests / "arm64-sysroot" if arch == "arm64" else Path("/")
-            made[name] = Machine(guests / name, arch, sysroot, tmp_path_factory.mktemp(name))
-        return made[name]
+            made[name, cpus] = Machine(guests / name, arch, sysroot, tmp_path_factory.mktemp(name), cpus)
+        return made[name, cpus]
 
     yield machine
     for each in made.values():
@@ -52,6 +52,18 @@ def guest(machines, sonde, products, tmp_path):
 def guest_6_12(machines, sonde, products, tmp_path):
     """x86-64 with two CPUs, on Linux 6.12."""
     return Guest(machines("amd64-6.12"), sonde.path, products, tmp_path)
+
+
+@pytest.fixture
+def guest_5_10(machines, sonde, products, tmp_path):
+    """x86-64 with two CPUs, on Linux 5.10, without debug files."""
+    return Guest(machines("amd64-5.10"), sonde.path, products, tmp_path)
+
+
+@pytest.fixture
+def wide_guest(machines, sonde, products, tmp_path):
+    """x86-64 with 16 CPUs, on Linux 6.1."""
+    return Guest(machines("amd64-6.1", 16), sonde.path, products, tmp_path)
 
 
 @pytest.fixture(params=["guest", "guest_6_12"])

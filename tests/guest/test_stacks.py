@@ -71,3 +71,20 @@ def test_arm64_at_every_instruction(arm64_guest, flags):
     arm64_guest.run(arm64_guest.build("single_step.c"), "dumps.data", "truth.data", program)
     # glibc's tables are wrong at the first instruction of _start, and at the last of lazy binding.
     assert_same_chains(arm64_guest.sonde, "dumps.data", "truth.data", most_cut=2)
+
+
+def test_user_memory_is_never_read_into_vmalloc_space(guest):
+    """Some kernels before 6.4 lock that space to check the read. kmalloc's memory lies below it."""
+    program = guest.build("stack_shapes.c", *NO_FRAME_POINTERS)
+    lowest, *destinations = guest.sh("""
+        echo 1 >/proc/sys/kernel/kptr_restrict
+        head -c 18 /proc/vmallocinfo; echo
+        cd /sys/kernel/tracing
+        echo 'p:reads copy_from_user_nofault to=$arg1' >kprobe_events
+        echo 1 >events/kprobes/reads/enable
+        sonde record -g -e cpu-clock -F 50 -e syscalls:sys_enter_write -o /tmp/reads.data -- \\
+            sh -c '$0 alternate 100; $0 coroutine 100; $0 writers 2' $1 >/dev/null
+        echo 0 >events/kprobes/reads/enable
+        sed -n 's/.* to=//p' trace | sort -u
+        echo >trace""", program).stdout.split()
+    assert destinations and max(int(address, 16) for address in destinations) < int(lowest, 16)

@@ -15,10 +15,9 @@ from pathlib import Path
 from support import TOP
 
 QEMU = {
-    "amd64": (["qemu-system-x86_64", "-cpu", "max,la57=off", "-smp", "2"], "ttyS0"),
+    "amd64": (["qemu-system-x86_64", "-cpu", "max,la57=off"], "ttyS0"),
     # The instruction counter works only with -icount, and counts per CPU only with one CPU.
-    "arm64": (["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57,pmu=on", "-smp", "1", "-icount", "shift=0"],
-              "ttyAMA0"),
+    "arm64": (["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57,pmu=on", "-icount", "shift=0"], "ttyAMA0"),
 }
 # The two disks are numbered in no fixed order. The mailbox, which has no partitions, holds init at first.
 BOOTSTRAP = ("busybox mkdir -p /dev; busybox mount -t devtmpfs dev /dev; "
@@ -29,7 +28,8 @@ LIBRARY_FOLDERS += ["usr/lib"]
 
 
 class Machine:
-    def __init__(self, kernel, arch, sysroot, folder):
+    def __init__(self, kernel, arch, sysroot, folder, cpus=None):
+        self.cpus = cpus or (1 if arch == "arm64" else 2)
         self.kernel, self.arch, self.sysroot = kernel, arch, sysroot
         self.mailbox = folder / "mailbox"
         self.qemu = None
@@ -81,8 +81,8 @@ class Machine:
             mailbox.truncate(2 << 30)
         program, console = QEMU[self.arch]
         self.qemu = subprocess.Popen([
-            "setpriv", "--pdeathsig", "KILL", *program, "-accel", "tcg", "-m", "2048", "-nic", "none",
-            "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
+            "setpriv", "--pdeathsig", "KILL", *program, "-accel", "tcg", "-smp", str(self.cpus), "-m", "2048",
+            "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
             "-drive", f"file={self.kernel / 'kernel.img'},format=raw,if=none,id=root,snapshot=on",
             "-drive", f"file={self.mailbox},format=raw,if=none,id=mailbox,cache=unsafe",
             "-device", "nvme,serial=disks", "-device", "nvme-ns,drive=root", "-device", "nvme-ns,drive=mailbox",
