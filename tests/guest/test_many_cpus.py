@@ -1,5 +1,6 @@
 """What grows with the number of CPUs."""
 
+
 def test_start_up_waits_for_no_grace_period_of_each_cpu(wide_guest):
     waits = wide_guest.sh("""
         cd /sys/kernel/tracing

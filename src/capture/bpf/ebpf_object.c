@@ -1,28 +1,25 @@
 #include "capture/bpf/ebpf_object.h"
 
+#include "base/file.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <stdatomic.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFC /* its inode */
 
-enum {
-    INSERTION_POLL_US = 20
-};
-
 struct map_insertion {
     int outer, inner;
     uint32_t index;
     pthread_t thread;
     bool has_thread;
-    atomic_int failure; /* an errno */
+    int failure; /* an errno */
 };
 
 /* Before Linux 5.11, maps and programs count as locked memory, of which the default is 64 KB. */
@@ -65,12 +62,7 @@ void ebpf_object_deinit(struct ebpf_object *object)
     VEC_FOREACH (link, &object->links)
         bpf_link__destroy(*link);
     VEC_FREE(&object->links);
-    VEC_FOREACH (insertion, &object->insertions) {
-        if ((*insertion)->has_thread)
-            pthread_join((*insertion)->thread, NULL);
-        free(*insertion);
-    }
-    VEC_FREE(&object->insertions);
+    error_free(ebpf_object_await_maps(object));
     bpf_object__close(object->libbpf);
 }
 
@@ -137,41 +129,36 @@ static void *insert_map(void *argument)
     struct map_insertion *insertion = argument;
     if (bpf_map_update_elem(insertion->outer, &insertion->index, &insertion->inner, BPF_ANY) != 0)
         insertion->failure = errno;
+    close_at(&insertion->inner);
     return NULL;
 }
 
-/* After each update the kernel waits for an RCU grace period, some 20 ms, so that no program uses
- * the old map. There is none here, so each update gets a thread, which is left to do the waiting.
- */
-struct error *ebpf_object_set_maps(struct ebpf_object *object, const char *map, const int_vec *fds)
+/* After each update the kernel waits for an RCU grace period, some 20 ms. Threads share one. */
+void ebpf_object_insert_map(struct ebpf_object *object, const char *map, uint32_t index, int fd)
 {
-    size_t first = object->insertions.count;
-    for (uint32_t i = 0; i < fds->count; i++) {
-        if (fds->items[i] < 0)
-            continue;
-        struct map_insertion *insertion = NEW(struct map_insertion);
-        *insertion = (struct map_insertion){
-            .outer = ebpf_object_map(object, map), .inner = fds->items[i], .index = i};
-        VEC_PUSH(&object->insertions, insertion);
-        AUTO_PTR(error_free)
-        struct error *error = thread_start(&insertion->thread, insert_map, insertion);
-        insertion->has_thread = !error;
-        if (error)
-            insert_map(insertion);
-    }
+    struct map_insertion *insertion = NEW(struct map_insertion);
+    *insertion = (struct map_insertion){.outer = ebpf_object_map(object, map),
+                                        .inner = fcntl(fd, F_DUPFD_CLOEXEC, 0),
+                                        .index = index};
+    VEC_PUSH(&object->insertions, insertion);
+    AUTO_PTR(error_free)
+    struct error *error = thread_start(&insertion->thread, insert_map, insertion);
+    insertion->has_thread = !error;
+    if (error)
+        insert_map(insertion);
+}
+
+struct error *ebpf_object_await_maps(struct ebpf_object *object)
+{
     int failure = 0;
-    for (size_t i = first; i < object->insertions.count; i++) {
-        struct map_insertion *insertion = object->insertions.items[i];
-        for (uint32_t id; bpf_map_lookup_elem(insertion->outer, &insertion->index, &id) != 0;) {
-            int code = errno == ENOENT ? insertion->failure : errno;
-            if (code) {
-                failure = code;
-                break;
-            }
-            usleep(INSERTION_POLL_US);
-        }
+    VEC_FOREACH (insertion, &object->insertions) {
+        if ((*insertion)->has_thread)
+            pthread_join((*insertion)->thread, NULL);
+        failure = failure ? failure : (*insertion)->failure;
+        free(*insertion);
     }
-    return failure ? error_errno(failure, "cannot fill the eBPF map '%s'", map) : NULL;
+    VEC_FREE(&object->insertions);
+    return failure ? error_errno(failure, "cannot fill an eBPF array of maps") : NULL;
 }
 
 struct error *ebpf_object_attach(struct ebpf_object *object, const char *program)

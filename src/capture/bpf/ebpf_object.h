@@ -32,10 +32,10 @@ int ebpf_object_program(const struct ebpf_object *object, const char *program);
 int ebpf_object_map(const struct ebpf_object *object, const char *map);
 MUST_USE struct error *ebpf_object_set(const struct ebpf_object *object, const char *map,
                                        const void *key, const void *value);
-/* Puts maps into an array of maps: `fds` by index, where negative ones are left out. The time that
- * it takes does not grow with their number. The caller may close them afterwards. */
-MUST_USE struct error *ebpf_object_set_maps(struct ebpf_object *object, const char *map,
-                                            const int_vec *fds);
+/* The first starts to put a map into an array of maps, and `fd` may then be closed. The second
+ * waits for all that were started, which takes no longer for many than for one. */
+void ebpf_object_insert_map(struct ebpf_object *object, const char *map, uint32_t index, int fd);
+MUST_USE struct error *ebpf_object_await_maps(struct ebpf_object *object);
 /* Runs a program where its section's name says, until the object is closed. */
 MUST_USE struct error *ebpf_object_attach(struct ebpf_object *object, const char *program);
 

@@ -106,15 +106,13 @@ static struct error *open_rings(struct stack_copier *copier, const struct target
     VEC_FOREACH (cpu, &target->cpus) {
         struct ebpf_ring *ring = &copier->rings.items[*cpu].buffer;
         TRY(ebpf_ring_init(ring, size));
+        ebpf_object_insert_map(&copier->program.object, "rings", (uint32_t)*cpu, ring->fd);
         /* By edge, because the last copy always stays in the ring. */
         if (epoll_ctl(copier->ready, EPOLL_CTL_ADD, ring->fd,
                       &(struct epoll_event){EPOLLIN | EPOLLET}) < 0)
             return error_errno(errno, "cannot watch a ring for stacks");
     }
-    AUTO_VEC int_vec fds = {0};
-    VEC_FOREACH (ring, &copier->rings)
-        VEC_PUSH(&fds, ring->buffer.size ? ring->buffer.fd : -1);
-    return ebpf_object_set_maps(&copier->program.object, "rings", &fds);
+    return NULL;
 }
 
 static void take_over(struct stack_copier *copier, struct counters *counters,
@@ -197,7 +195,7 @@ struct error *stack_copier_connect(struct stack_copier *copier, const struct rin
         epoll_ctl(rings->samples_ready, EPOLL_CTL_ADD, copier->ready,
                   &(struct epoll_event){EPOLLIN}) < 0)
         return error_errno(errno, "cannot watch the rings for stacks");
-    return NULL;
+    return ebpf_object_await_maps(&copier->program.object);
 }
 
 struct error *stack_copier_attach(struct stack_copier *copier, const struct counter_set *set,

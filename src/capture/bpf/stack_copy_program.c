@@ -1,8 +1,10 @@
 #include "capture/bpf/stack_copy_program.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
@@ -21,20 +23,14 @@ static bool needs_bounce_buffers(void)
 
 static struct error *add_bounce_buffers(struct ebpf_object *object, unsigned cpu_count)
 {
-    AUTO_VEC int_vec fds = {0};
-    struct error *error = NULL;
-    while (!error && fds.count < cpu_count) {
-        int fd =
+    for (unsigned cpu = 0; cpu < cpu_count; cpu++) {
+        AUTO_CLOSE int fd =
             bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(uint32_t), COPY_BOUNCE_SIZE, 1, NULL);
         if (fd < 0)
-            error = error_errno(errno, "cannot create an eBPF map");
-        else
-            VEC_PUSH(&fds, fd);
+            return error_errno(errno, "cannot create an eBPF map");
+        ebpf_object_insert_map(object, "bounce_buffers", cpu, fd);
     }
-    error = error ? error : ebpf_object_set_maps(object, "bounce_buffers", &fds);
-    VEC_FOREACH (fd, &fds)
-        close(*fd);
-    return error;
+    return NULL;
 }
 
 struct error *stack_copy_program_init(struct stack_copy_program *program, unsigned cpu_count,
@@ -47,12 +43,15 @@ struct error *stack_copy_program_init(struct stack_copy_program *program, unsign
     TRY(ebpf_object_init(object, image, sizeof image));
     if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
         return error_new("this kernel has no BTF");
+    bool bounces = needs_bounce_buffers();
+    /* Loading would say less, and later. */
+    if (bounces && libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, NULL) == 0)
+        return error_new("this kernel's eBPF has no loops, which came with Linux 5.17");
     ebpf_object_want(object, "on_overflow", for_overflows);
     ebpf_object_want(object, "on_tracepoint", for_tracing);
     ebpf_object_want(object, "on_probe", for_tracing);
     ebpf_object_resize(object, "cpus", cpu_count);
     ebpf_object_resize(object, "rings", cpu_count);
-    bool bounces = needs_bounce_buffers();
     ebpf_object_resize(object, "bounce_buffers", cpu_count);
     ebpf_object_define(object, ".rodata.bounce", bounces);
     TRY(ebpf_object_load(object, "5.17"));

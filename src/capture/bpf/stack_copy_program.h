@@ -11,7 +11,8 @@ struct stack_copy_program {
     struct copy_settings *settings;           /* shared with the kernel */
 };
 
-/* Its errors say why the kernel's own dump has to serve. A zeroed program is not loaded. */
+/* Its errors say why the kernel's own dump has to serve. A zeroed program is not loaded. Call
+ * ebpf_object_await_maps() before it runs. */
 MUST_USE struct error *stack_copy_program_init(struct stack_copy_program *program,
                                                unsigned cpu_count, bool for_overflows,
                                                bool for_tracing);
