@@ -78,25 +78,47 @@ struct logical_event *recording_logical_events(const struct recording *recording
     return logical;
 }
 
-static uint64_t least_branch_depth(struct cursor *capabilities, uint64_t least)
+static enum precise_registers registers_of_intel(const char *core)
+{
+    static const char *const older[] = {
+        "core2",    "nehalem",       "westmere",       "sandybridge", "ivybridge",
+        "haswell",  "broadwell",     "skylake",        "bonnell",     "silvermont",
+        "goldmont", "goldmont_plus", "knights-landing"};
+    for (size_t i = 0; i < COUNT_OF(older); i++)
+        if (text_equals(core, older[i]))
+            return PRECISE_REGISTERS_OF_INTERRUPT;
+    return PRECISE_REGISTERS_OF_EVENT;
+}
+
+static void read_capabilities(struct cursor *capabilities, struct core_traits *traits)
 {
     for (uint32_t left = cursor_u32(capabilities); left && !capabilities->overrun; left--) {
         const char *name = feature_string(capabilities), *value = feature_string(capabilities);
         uint64_t depth;
         if (text_equals(name, "branches") && parse_u64(value, &depth) && depth)
-            least = MIN(least, depth);
+            traits->branch_depth = (uint32_t)MIN(traits->branch_depth, depth);
+        if (text_equals(name, "pmu_name"))
+            traits->precise_registers = registers_of_intel(value);
     }
-    return least;
 }
 
-uint32_t recording_branch_depth(const struct recording *recording)
+struct core_traits recording_core_traits(const struct recording *recording)
 {
+    struct core_traits traits = {.branch_depth = UINT32_MAX};
     struct cursor only = recording_feature(recording, FEATURE_CPU_PMU_CAPS);
     struct cursor kinds = recording_feature(recording, FEATURE_PMU_CAPS);
-    uint64_t depth = least_branch_depth(&only, UINT32_MAX);
+    struct cursor pmus = recording_feature(recording, FEATURE_PMU_MAPPINGS);
+    read_capabilities(&only, &traits);
     for (uint32_t left = cursor_u32(&kinds); left && !kinds.overrun; left--) {
-        depth = least_branch_depth(&kinds, depth);
+        read_capabilities(&kinds, &traits);
         feature_string(&kinds);
     }
-    return depth == UINT32_MAX ? USUAL_BRANCH_DEPTH : (uint32_t)depth;
+    for (uint32_t left = cursor_u32(&pmus); left && !pmus.overrun; left--) {
+        cursor_u32(&pmus);
+        if (text_equals(feature_string(&pmus), "ibs_op"))
+            traits.precise_registers = PRECISE_REGISTERS_OF_INTERRUPT;
+    }
+    if (traits.branch_depth == UINT32_MAX)
+        traits.branch_depth = USUAL_BRANCH_DEPTH;
+    return traits;
 }

@@ -17,5 +17,16 @@ struct logical_event *recording_logical_events(const struct recording *recording
 /* Whether an event's name starts with a kind of core, as "cpu_atom/cycles/" does. */
 bool event_name_has_core_kind(const char *name);
 
-/* How many branches the CPU records. Where kinds differ, the fewest. */
-uint32_t recording_branch_depth(const struct recording *recording);
+/* Of which moment the registers of a precise sample are, other than its address. */
+enum precise_registers {
+    PRECISE_REGISTERS_UNKNOWN,
+    PRECISE_REGISTERS_OF_INTERRUPT, /* IBS, and PEBS before Ice Lake */
+    PRECISE_REGISTERS_OF_EVENT,     /* later PEBS, on kernels from 2025 on and their backports */
+};
+
+struct core_traits {
+    uint32_t branch_depth; /* how many branches it records; where kinds differ, the fewest */
+    enum precise_registers precise_registers;
+};
+
+struct core_traits recording_core_traits(const struct recording *recording);

@@ -175,6 +175,7 @@ struct event_health *health_add_event(struct profile_health *health,
     VEC_PUSH(
         &health->events,
         (struct event_health){.name = name,
+                              .is_precise = attr->precise_ip,
                               .by_branch_records = attr_has_branch_calls(attr),
                               .counts_all = counts_all,
                               .is_expected = attr->sample_period && !counts_all && !is_partial});

@@ -21,7 +21,8 @@ struct unnamed_module {
 
 struct event_health {
     const char *name;
-    bool counts_all;              /* every occurrence was sampled, so few samples are no fault */
+    bool counts_all; /* every occurrence was sampled, so few samples are no fault */
+    bool is_precise;
     bool is_expected;             /* it is a fault for it to have no samples */
     struct health_amount sampled; /* at random */
     struct health_amount waits;   /* measured, so without sampling error */

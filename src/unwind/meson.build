@@ -4,6 +4,7 @@ sources += files(
   'kernel_chain.c',
   'probe_page.c',
   'rule_cache.c',
+  'skid.c',
   'stack_memory.c',
   'step.c',
   'unwind.c',

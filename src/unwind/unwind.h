@@ -3,6 +3,7 @@
 
 #include "arch/registers.h"
 #include "binary/binary.h"
+#include "perfdata/core_kinds.h"
 #include "perfdata/sample.h"
 #include "unwind/stack_memory.h"
 
@@ -33,6 +34,7 @@ const char *unwind_end_name(enum unwind_end end);
 struct unwind_space {
     struct binary *(*find)(void *context, uint64_t address, uint64_t *offset);
     void *context;
+    enum precise_registers precise_registers; /* on its machine */
 };
 
 /* One thread's caches, for the binaries of one catalog. */

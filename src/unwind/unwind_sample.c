@@ -1,5 +1,5 @@
 /* The unwinder's side that faces recordings. */
-#include "unwind/unwind.h"
+#include "unwind/skid.h"
 
 const char *unwind_end_name(enum unwind_end end)
 {
@@ -69,7 +69,10 @@ enum unwind_end unwind_sample(struct unwinder *unwinder, enum arch arch,
     frames->count = 0;
     if (sample->user_abi == PERF_SAMPLE_REGS_ABI_NONE) /* a kernel thread */
         return UNWIND_WHOLE;
-    enum unwind_end end = unwind_stack(unwinder, space, &input, frames);
+    bool precise = sample->event->attr.base.precise_ip || sample->misc & PERF_RECORD_MISC_EXACT_IP;
+    enum unwind_end end = precise && input.chain_count
+                              ? unwind_skidded_stack(unwinder, space, &input, frames)
+                              : unwind_stack(unwinder, space, &input, frames);
     if (program_is_gone(sample, &input, end, frames->count)) {
         frames->count = 0;
         return UNWIND_WHOLE;

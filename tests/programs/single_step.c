@@ -2,7 +2,11 @@
  *
  * Steps through a program and keeps its true stack by watching calls and returns. At each distinct
  * instruction it adds a sample to two recordings: one gets the registers and the stack's bytes,
- * the other the true call chain. An unwinder is right if the two read alike. */
+ * the other the true call chain. An unwinder is right if the two read alike.
+ *
+ * With SKID=ADDRESS,REGISTERS[,CORE] in the environment, every step gets a precise sample, whose
+ * address and other registers are that many steps older than its stack. CORE is the name of an
+ * Intel PMU. */
 #define _GNU_SOURCE
 #include <elf.h>
 #include <fcntl.h>
@@ -12,6 +16,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/user.h>
@@ -40,12 +45,14 @@ static const uint64_t register_mask = (1ULL << 33) - 1;
 enum {
     SEEN_SLOTS = 1 << 18,
     MOST_FRAMES = 256,
+    MOST_SKID = 256,
     DUMP_SIZE = 32768,
     RECORD_ATTR = 64,
     RECORD_FEATURE = 80,
     FEATURE_HOST = 3,
     FEATURE_RELEASE = 4,
-    FEATURE_ARCH = 6
+    FEATURE_ARCH = 6,
+    FEATURE_CAPABILITIES = 28
 };
 
 static FILE *files[2];
@@ -56,6 +63,7 @@ static struct {
     int interrupted;
 } stack[MOST_FRAMES];
 static int depth;
+static unsigned long address_skid, registers_skid;
 
 static void write_record(FILE *file, uint32_t type, const void *body, size_t size)
 {
@@ -73,6 +81,19 @@ static void write_feature(FILE *file, uint64_t number, const char *text)
         char text[68];
     } feature = {number, sizeof feature.text, ""};
     snprintf(feature.text, sizeof feature.text, "%s", text);
+    write_record(file, RECORD_FEATURE, &feature, sizeof feature);
+}
+
+static void write_core_name(FILE *file, const char *name)
+{
+    struct {
+        uint64_t number;
+        uint32_t count, key_size;
+        char key[12];
+        uint32_t size;
+        char text[32];
+    } feature = {FEATURE_CAPABILITIES, 1, sizeof feature.key, "pmu_name", sizeof feature.text, ""};
+    snprintf(feature.text, sizeof feature.text, "%s", name);
     write_record(file, RECORD_FEATURE, &feature, sizeof feature);
 }
 
@@ -158,6 +179,16 @@ static int is_new(uint64_t pc)
     return was_empty;
 }
 
+static const uint64_t *skidded(const uint64_t *registers)
+{
+    static uint64_t history[MOST_SKID][REGISTERS], mixed[REGISTERS], steps;
+    memcpy(history[steps % MOST_SKID], registers, sizeof mixed);
+    memcpy(mixed, history[(steps - MIN(steps, registers_skid)) % MOST_SKID], sizeof mixed);
+    mixed[PC] = history[(steps - MIN(steps, address_skid)) % MOST_SKID][PC];
+    steps++;
+    return mixed;
+}
+
 static void write_samples(const uint64_t *registers)
 {
     static uint64_t body[8192];
@@ -173,7 +204,12 @@ static void write_samples(const uint64_t *registers)
     write_record(files[1], PERF_RECORD_SAMPLE, body, used * 8);
 
     used = 2;
-    body[used++] = 0;
+    body[used++] = address_skid ? 2 : 0;
+    if (address_skid) {
+        used += 2; /* the chain's first entry is the interrupted instruction */
+        registers = skidded(registers);
+        body[0] = registers[PC];
+    }
     body[used++] = PERF_SAMPLE_REGS_ABI_64;
     memcpy(body + used, registers, REGISTERS * sizeof *body);
     used += REGISTERS;
@@ -254,12 +290,20 @@ int main(int argc, char **argv)
     pid = fork();
     if (pid == 0)
         _exit(ptrace(PTRACE_TRACEME, 0, 0, 0) || execve(argv[3], argv + 3, (char *[]){NULL}));
+    char *skid = getenv("SKID");
+    if (skid) {
+        address_skid = strtoul(skid, &skid, 10);
+        registers_skid = strtoul(skid + 1, &skid, 10);
+    }
     files[0] =
         start_recording(argv[1], (struct perf_event_attr){.sample_type = PERF_SAMPLE_REGS_USER |
                                                                          PERF_SAMPLE_STACK_USER,
                                                           .sample_regs_user = register_mask,
                                                           .sample_stack_user = DUMP_SIZE,
-                                                          .exclude_callchain_user = 1});
+                                                          .precise_ip = skid ? 2 : 0,
+                                                          .exclude_callchain_user = !skid});
+    if (skid && *skid)
+        write_core_name(files[0], skid + 1);
     files[1] = start_recording(argv[2], (struct perf_event_attr){0});
     int status, pending = 0;
     char path[64];
@@ -270,7 +314,7 @@ int main(int argc, char **argv)
         skip_loader();
     uint64_t before[REGISTERS], after[REGISTERS];
     for (read_registers(before);; memcpy(before, after, sizeof before)) {
-        if (is_new(before[PC]))
+        if (skid || is_new(before[PC]))
             write_samples(before);
         status = step(before, pending);
         if (!WIFSTOPPED(status))

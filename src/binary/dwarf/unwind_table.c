@@ -353,6 +353,24 @@ bool unwind_table_starts_thread(struct unwind_table *table, uint64_t offset)
     return find_place(table, offset, false, &place) && frame_starts_thread(&place.site);
 }
 
+static bool find_callee(struct unwind_table *table, uint64_t offset, struct code_position *call,
+                        size_t *at)
+{
+    return find_place(table, offset, true, call) && frame_direct_callee(&call->site, at) &&
+           !is_stub(table, call->address + (*at - call->site.at));
+}
+
+bool unwind_table_direct_callee(struct unwind_table *table, uint64_t offset, uint64_t *callee)
+{
+    LOCK_SCOPE(&table->lock);
+    struct code_position call;
+    size_t at;
+    if (!find_callee(table, offset, &call, &at))
+        return false;
+    *callee = offset + (at - call.site.at);
+    return true;
+}
+
 bool unwind_table_find_in_callee(struct unwind_table *table, uint64_t offset, uint64_t bytes,
                                  uint64_t *found)
 {
@@ -360,8 +378,7 @@ bool unwind_table_find_in_callee(struct unwind_table *table, uint64_t offset, ui
     struct code_position place;
     const struct frame_site *site = &place.site;
     size_t at;
-    if (!find_place(table, offset, true, &place) || !frame_direct_callee(site, &at) ||
-        is_stub(table, place.address + (at - site->at)))
+    if (!find_callee(table, offset, &place, &at))
         return false;
     for (unsigned i = 0; i < LONGEST_PROLOGUE && at < site->size; i++) {
         *found = offset + (at - site->at);

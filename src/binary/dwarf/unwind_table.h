@@ -27,6 +27,8 @@ bool unwind_table_is_return_address(struct unwind_table *table, uint64_t offset)
 bool unwind_table_is_fake_return(struct unwind_table *table, uint64_t offset);
 /* Whether it is where the system call of clone() returns to. */
 bool unwind_table_starts_thread(struct unwind_table *table, uint64_t offset);
+/* Where the call before `offset` went. False if it is indirect, or goes to a stub. */
+bool unwind_table_direct_callee(struct unwind_table *table, uint64_t offset, uint64_t *callee);
 /* Finds an instruction in the prologue of the function that the call before `offset` went to, where
  * the stack pointer is `bytes` below the CFA. */
 bool unwind_table_find_in_callee(struct unwind_table *table, uint64_t offset, uint64_t bytes,

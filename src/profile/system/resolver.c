@@ -17,8 +17,8 @@ struct sample_resolver {
     uint64_t generation;
     struct unwinder *unwinder;
     bool timed;
-    const struct recording *branch_depth_of;
-    uint32_t branch_depth;
+    const struct recording *traits_of;
+    struct core_traits traits;
 
     const struct sample *sample;
     struct record_moment moment;
@@ -303,6 +303,15 @@ static struct binary *find_for_unwinder(void *context, uint64_t address, uint64_
     return mapping->binary;
 }
 
+static const struct core_traits *core_traits(struct sample_resolver *resolver)
+{
+    if (resolver->traits_of != resolver->system->recording) {
+        resolver->traits_of = resolver->system->recording;
+        resolver->traits = recording_core_traits(resolver->traits_of);
+    }
+    return &resolver->traits;
+}
+
 static void unwind_dump(struct sample_resolver *resolver)
 {
     struct sample_stack *stack = &resolver->stack;
@@ -311,9 +320,11 @@ static void unwind_dump(struct sample_resolver *resolver)
     drop_user_frames(stack);
     struct unwind_frames frames = {.addresses = resolver->unwound,
                                    .capacity = STACK_CAPACITY - stack->count};
+    struct unwind_space space = {.find = find_for_unwinder,
+                                 .context = resolver,
+                                 .precise_registers = core_traits(resolver)->precise_registers};
     mark_end(stack, unwind_sample(resolver->unwinder, resolver->system->recording->origin.arch,
-                                  &(struct unwind_space){find_for_unwinder, resolver},
-                                  resolver->sample, &frames));
+                                  &space, resolver->sample, &frames));
     add_user_frames(stack, resolver->unwound, frames.count);
     stack->unwound = true;
 }
@@ -334,11 +345,7 @@ static void read_branch_calls(struct sample_resolver *resolver)
     /* What the frame pointers' chain said of its own end no longer applies. */
     stack->end = UNWIND_WHOLE;
     stack->verified = false;
-    if (resolver->branch_depth_of != resolver->system->recording) {
-        resolver->branch_depth_of = resolver->system->recording;
-        resolver->branch_depth = recording_branch_depth(resolver->branch_depth_of);
-    }
-    if (sample->branch_count >= resolver->branch_depth)
+    if (sample->branch_count >= core_traits(resolver)->branch_depth)
         mark_end(stack, UNWIND_BRANCHES_FULL);
 }
 

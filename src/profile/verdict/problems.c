@@ -67,6 +67,8 @@ const char *health_loss_remedy(const struct profile_health *health)
 
 const char *health_cut_remedy(const struct event_health *event, enum unwind_end end)
 {
+    if (event->is_precise && (end == UNWIND_UNMAPPED || end == UNWIND_BAD_FRAME))
+        return "a precise event's registers are older than its stack, so record without p or P";
     switch (end) {
     case UNWIND_DUMP_ENDED:
         return "record as root with plain -g, which copies 1 MB, or " USE_FRAME_POINTERS;

@@ -8,9 +8,11 @@
 
 #ifdef __x86_64__
 #define PC_REGISTER PERF_REG_X86_IP
+#define SP_REGISTER PERF_REG_X86_SP
 #define CALL_SIZE 5
 #else
 #define PC_REGISTER PERF_REG_ARM64_PC
+#define SP_REGISTER PERF_REG_ARM64_SP
 #define CALL_SIZE 4
 #endif
 
@@ -144,17 +146,49 @@ static uint64_t skid(struct simulated_event *event, struct perf_event_header *he
     return earlier;
 }
 
-static void copy_user_state(struct sample_copy *copy, bool in_user_space, uint64_t ip)
+/* Adaptive PEBS has the other registers from the moment of the address too. Returns how far that
+ * moves the stack pointer. */
+static int64_t skid_registers(struct simulated_event *event, uint64_t *registers, uint64_t ip)
+{
+    uint64_t mask = event->attr.sample_regs_user, now[64];
+    size_t pc = count_bits(mask & ((UINT64_C(1) << PC_REGISTER) - 1));
+    size_t sp = count_bits(mask & ((UINT64_C(1) << SP_REGISTER) - 1));
+    size_t size = count_bits(mask) * sizeof *now;
+    memcpy(now, registers, size);
+    if (event->pmu->driver->adaptive_pebs && event->last_registers[pc] == ip)
+        memcpy(registers, event->last_registers, size);
+    memcpy(event->last_registers, now, size);
+    if (mask >> PC_REGISTER & 1)
+        registers[pc] = ip;
+    return mask >> SP_REGISTER & 1 ? (int64_t)(registers[sp] - now[sp]) : 0;
+}
+
+/* Makes a dump start `distance` bytes further up. The size that was filled follows it. */
+static void shift_dump(char *dump, uint64_t size, int64_t distance)
+{
+    uint64_t *filled = (uint64_t *)(dump + size), gap = (uint64_t)llabs(distance);
+    if (gap >= (distance > 0 ? *filled : size)) {
+        *filled = 0;
+    } else if (distance > 0) {
+        memmove(dump, dump + gap, *filled -= gap);
+    } else {
+        memmove(dump + gap, dump, size - gap);
+        memset(dump, 0, gap);
+        *filled = *filled + gap < size ? *filled + gap : size;
+    }
+}
+
+static void copy_user_state(struct sample_copy *copy, bool skids, uint64_t ip)
 {
     const struct perf_event_attr *attr = &copy->event->attr;
+    int64_t distance = 0;
     if (attr->sample_type & PERF_SAMPLE_REGS_USER && *copy_words(copy, 1)) {
         uint64_t *registers = copy_words(copy, count_bits(attr->sample_regs_user));
-        uint64_t pc = UINT64_C(1) << PC_REGISTER;
-        if (in_user_space && attr->sample_regs_user & pc)
-            registers[count_bits(attr->sample_regs_user & (pc - 1))] = ip;
+        distance = skids ? skid_registers(copy->event, registers, ip) : 0;
     }
     uint64_t size = attr->sample_type & PERF_SAMPLE_STACK_USER ? *copy_words(copy, 1) : 0;
-    copy_words(copy, size ? size / 8 + 1 : 0);
+    if (size)
+        shift_dump((char *)copy_words(copy, size / 8 + 1), size, distance);
 }
 
 void simulated_rewrite(struct simulated_event *event, const uint64_t *sample, uint64_t *rewritten)
@@ -182,8 +216,9 @@ void simulated_rewrite(struct simulated_event *event, const uint64_t *sample, ui
         copy_words(&copy, ((uint32_t)*copy.from + sizeof(uint32_t)) / 8);
     if (type & PERF_SAMPLE_BRANCH_STACK)
         add_branches(&copy, ip);
-    copy_user_state(&copy, (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER,
-                    ip);
+    copy_user_state(
+        &copy, precise && (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER,
+        ip);
     if (type & PERF_SAMPLE_WEIGHT_TYPE)
         *copy_words(&copy, 1) = access.latency;
     if (type & PERF_SAMPLE_DATA_SRC && precise)

@@ -30,7 +30,7 @@ struct simulated_driver {
     const uint64_t *generic; /* by PERF_COUNT_HW_*, with 0 for none; NULL if not a core PMU */
     unsigned counters;       /* general ones */
     unsigned fixed_counters, topdown_metrics, branch_records;
-    bool low_events_restricted, loads_need_aux, no_extended_type, no_exclude;
+    bool low_events_restricted, loads_need_aux, adaptive_pebs, no_extended_type, no_exclude;
 };
 
 struct simulated_pmu {
@@ -51,7 +51,7 @@ struct simulated_event {
     struct simulated_event *leader;
     struct simulated_event *members[MOST_MEMBERS]; /* a leader's, itself first */
     unsigned member_count;
-    uint64_t samples, last_ip;
+    uint64_t samples, last_ip, last_registers[64];
     uint64_t ring_sample_type; /* of the events that write to its ring */
 };
 
