@@ -68,6 +68,7 @@ sources += files(
   'sites/region_sites.c',
   'sites/regions.c',
   'sites/return_safety.c',
+  'sites/shadow_stack.c',
   'sites/site.c',
   'sites/source.c',
   'sites/statements.c',

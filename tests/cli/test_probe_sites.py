@@ -1,4 +1,5 @@
 """Which instruction a probe goes on, and when the kernel's return probe is used."""
+import platform
 import re
 import shutil
 import uuid
@@ -141,3 +142,30 @@ def test_an_authenticated_return_is_probed_just_before(sonde, build):
     code = objdump(program, tool="aarch64-linux-gnu-objdump")
     line, = sonde("probe", "-x", program, "-D", "apply%return").stdout.splitlines()
     assert code[int(line.rpartition(":")[2], 16) + 4][1] == "retaa"
+
+
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86 code")
+
+
+@on_x86
+@pytest.mark.parametrize("cc, flags", [("gcc", "-pie"), ("gcc", "-no-pie"), ("clang", "-fuse-ld=lld")])
+def test_no_probe_goes_into_a_restartable_sequence(sonde, build, cc, flags):
+    program = build("probe_guarded.c", flags, cc=cc)
+    for inside in "adds+7", "adds+10", "adds+12":
+        assert "restartable sequence" in sonde.fails("probe", "-f", "-x", program, "-D", inside)
+    sonde("probe", "-x", program, "-D", "adds+15")
+    # The jumps in and after the sequence would be cheaper.
+    entry, first = (sonde("probe", "-x", program, "-D", spec).stdout for spec in ["adds", "adds+0"])
+    assert entry == first
+
+
+@on_x86
+def test_calls_are_avoided_where_shadow_stacks_are_on(sonde, build, monkeypatch):
+    program = build("probe_guarded.c", "-fcf-protection", "-Wl,-z,shstk")
+    unmarked = build("probe_guarded.c", "-fcf-protection=none")
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.cpu.hwcaps=SHSTK")
+    for call in "calls+4", "calls+9":
+        assert re.search("'call.*shadow stacks", sonde.fails("probe", "-x", program, "-D", call))
+        sonde("probe", "-x", unmarked, "-D", call)
+    assert "shadow stacks" in sonde.fails("probe", "-x", program, "-D", "jumps%return $retval")
+    assert sonde("probe", "-x", unmarked, "-D", "jumps%return $retval").stdout.startswith("r:")

@@ -67,6 +67,15 @@ static void cut_at_direct_targets(struct block_search *search, const struct func
     }
 }
 
+/* The kernel may send a thread from anywhere in such a sequence to its abort handler. */
+static void cut_at_restartable(struct block_search *search)
+{
+    for (const struct instruction *at = search->block.first + 1; at <= search->block.last; at++)
+        if (code_index_is_restartable(search->image, at->address) ||
+            code_index_is_restartable(search->image, at[-1].address))
+            cut_at(search, at->address);
+}
+
 static bool is_endbr(struct probe_image *image, uint64_t address)
 {
     struct cursor bytes = image_bytes(image, address);
@@ -212,6 +221,7 @@ struct basic_block basic_block_around(struct probe_image *image, struct probe_si
         .image = image, .code = code, .here = here, .block = straight_line(code, here)};
     cut_at(&search, code->entry);
     cut_at_direct_targets(&search, code);
+    cut_at_restartable(&search);
     cut_at_indirect_targets(&search);
     if (!site_frame(site) || die_language(&site->frame) == DW_LANG_Mips_Assembler)
         cut_at_foreign_targets(&search);

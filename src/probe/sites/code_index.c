@@ -1,11 +1,14 @@
 #include "probe/sites/code_index.h"
 
 #include "arch/instruction.h"
+#include "binary/elf/elf_symbols.h"
 #include "binary/elf/fde_ranges.h"
 
+#include <linux/rseq.h>
+
 struct code_index {
-    fde_range_vec ranges;
-    bool has_ranges;
+    fde_range_vec ranges, sequences;
+    bool has_ranges, has_sequences;
     struct target_map targets;
 };
 
@@ -13,6 +16,7 @@ void code_index_destroy(struct code_index *index)
 {
     if (index) {
         VEC_FREE(&index->ranges);
+        VEC_FREE(&index->sequences);
         free(index->targets.bits);
         free(index);
     }
@@ -67,4 +71,50 @@ bool code_index_may_be_target(struct probe_image *image, uint64_t address)
         map_targets(image, address, map);
     uint64_t at = address - map->start;
     return map->bits[at / 8] >> at % 8 & 1;
+}
+
+/* In a position-independent file, the relocations have the addresses and the table may not. */
+static void relocate_sequences(const struct elf_file *file, const struct elf_section *table,
+                               fde_range_vec *sequences)
+{
+    VEC_FOREACH (section, &file->sections) {
+        if (section->type != SHT_RELA || !(section->flags & SHF_ALLOC))
+            continue;
+        struct cursor entries = elf_file_contents(file, section);
+        for (struct elf_relocation found; elf_relocation_next(file, section, &entries, &found);) {
+            uint64_t at = found.offset - table->address, number = at / sizeof(struct rseq_cs);
+            if (number < sequences->count && !found.symbol &&
+                at % sizeof(struct rseq_cs) == offsetof(struct rseq_cs, start_ip))
+                sequences->items[number].key = (uint64_t)found.addend;
+        }
+    }
+}
+
+/* Each has its start as the key, and its length as the value. */
+static void read_sequences(const struct elf_file *file, fde_range_vec *sequences)
+{
+    const struct elf_section *table = elf_file_section(file, "__rseq_cs");
+    if (!table)
+        return;
+    for (struct cursor all = elf_file_contents(file, table); cursor_left(&all);) {
+        struct cursor entry = cursor_take(&all, sizeof(struct rseq_cs));
+        cursor_take(&entry, offsetof(struct rseq_cs, start_ip));
+        uint64_t start = cursor_u64(&entry);
+        VEC_PUSH(sequences, (struct keyed){start, cursor_u64(&entry)});
+    }
+    relocate_sequences(file, table, sequences);
+    sort_keyed(sequences->items, sequences->count);
+}
+
+bool code_index_is_restartable(struct probe_image *image, uint64_t address)
+{
+    if (image->kind != IMAGE_USER)
+        return false;
+    struct code_index *index = index_of(image);
+    if (!index->has_sequences)
+        read_sequences(image->elf, &index->sequences);
+    index->has_sequences = true;
+    const struct keyed *all = index->sequences.items;
+    size_t count = count_at_most(all, index->sequences.count, sizeof *all, address);
+    return count && address - all[count - 1].key < all[count - 1].value;
 }

@@ -17,3 +17,5 @@ MUST_USE bool code_index_range(struct probe_image *image, uint64_t address, uint
 /* False if no direct call, jump or branch goes there from within CODE_INDEX_REACH, other than x86's
  * short ones. */
 bool code_index_may_be_target(struct probe_image *image, uint64_t address);
+/* Whether the file lists the address as part of a restartable sequence: see rseq(2). */
+bool code_index_is_restartable(struct probe_image *image, uint64_t address);

@@ -7,6 +7,8 @@
 #include "probe/fetch/carry.h"
 #include "probe/fetch/location.h"
 #include "probe/sites/basic_block.h"
+#include "probe/sites/code_index.h"
+#include "probe/sites/shadow_stack.h"
 
 #include <errno.h>
 
@@ -53,6 +55,15 @@ static struct uprobe_verdict verdict_at(const struct placer *placer, uint64_t ad
             return (struct uprobe_verdict){UPROBE_IGNORED,
                                            "another of the event's sites had to move there"};
     }
+    if (code_index_is_restartable(placer->image, address))
+        return (struct uprobe_verdict){UPROBE_MISHANDLED,
+                                       "it is in a restartable sequence (rseq), which a trap would "
+                                       "abort or leave unprotected"};
+    if (image_decode(placer->image, address, NULL).kind == INSTRUCTION_CALL &&
+        shadow_stack_is_likely(file))
+        return (struct uprobe_verdict){UPROBE_MISHANDLED,
+                                       "shadow stacks are in use, and the kernel may leave the "
+                                       "call off them, which crashes the program"};
     return uprobe_verdict_at(placer->image->arch, file->data, file->size, offset);
 }
 
@@ -151,19 +162,6 @@ static bool has_same_name(struct placer *placer, uint64_t address)
     return scope == site->scope.addr || scope == scope_at(&site->frame, site->address, 0);
 }
 
-static bool may_use_shadow_stack(const struct elf_file *file)
-{
-    struct cursor note = elf_file_read(file, ".note.gnu.property");
-    cursor_take(&note, sizeof(Elf64_Nhdr) + sizeof "GNU");
-    while (cursor_left(&note)) {
-        uint32_t type = cursor_u32(&note);
-        struct cursor value = cursor_take(&note, ALIGN_UP((uint64_t)cursor_u32(&note), 8));
-        if (type == GNU_PROPERTY_X86_FEATURE_1_AND)
-            return cursor_u32(&value) & GNU_PROPERTY_X86_FEATURE_1_SHSTK;
-    }
-    return false;
-}
-
 static bool is_worth_taking(struct placer *placer, const struct instruction *there)
 {
     const struct elf_file *file = placer->image->elf;
@@ -172,8 +170,7 @@ static bool is_worth_taking(struct placer *placer, const struct instruction *the
     /* A marker's probe has a semaphore, and the kernel lets no other share its instruction. */
     if (there->kind == INSTRUCTION_NOP && elf_file_section(file, ".note.stapsdt"))
         return false;
-    /* Until lately, the kernel's imitation of a call left out the shadow stack. */
-    if (there->kind == INSTRUCTION_CALL && may_use_shadow_stack(file))
+    if (there->kind == INSTRUCTION_CALL && shadow_stack_is_allowed(file))
         return false;
     return has_same_name(placer, there->address);
 }

@@ -5,6 +5,7 @@
 #include "probe/fetch/location.h"
 #include "probe/sites/exits.h"
 #include "probe/sites/function_code.h"
+#include "probe/sites/shadow_stack.h"
 
 enum {
     /* Half the kernel's limit, which leaves room for a signal handler's probed calls. */
@@ -183,6 +184,8 @@ const char *kernel_return_hazard(struct probe_image *image, struct probe_site *e
 {
     if (image_is_go(image))
         return "Go moves its stacks";
+    if (shadow_stack_is_likely(image->elf))
+        return "shadow stacks are in use";
     struct walk walk = {.image = image};
     AUTO(function_code_deinit) struct function_code code;
     function_code_init(&code, image, entry);
