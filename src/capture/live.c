@@ -236,8 +236,9 @@ void live_destroy(struct live_capture *live)
     drain_threads_join(&live->drain_threads);
     workload_deinit(&live->workload);
     drain_deinit(&live->drain);
-    hit_copier_destroy(live->drain.hit_copier);
+    hit_copier_detach(live->drain.hit_copier);
     counters_deinit(&live->counters);
+    hit_copier_destroy(live->drain.hit_copier);
     stack_copier_destroy(live->drain.copier);
     rings_deinit(&live->rings);
     backlog_deinit(&live->backlog);

@@ -1,8 +1,12 @@
 """An entry goes on an instruction that the kernel emulates, if that records just the same."""
+import json
+import os
 import platform
 import re
 import shutil
+import subprocess
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -126,3 +130,21 @@ def test_copied_hits_keep_their_order_and_time(sonde, build):
         assert [hit.get("kind", hit.get("name")) for hit in own] == [-2, "a", -1, "a", 0, "a", 1, "a"] * 1000
         assert [hit["time"] for hit in own] == sorted(hit["time"] for hit in own)
     assert len(found) == 4 * 8000
+
+
+@pytest.mark.needs("root")
+def test_returns_in_a_process_that_another_run_traces_are_not_copied(sonde, build, tmp_path):
+    program = shutil.copy(build("probe_busy.c"), tmp_path)
+    # The other run starts first, so its program is no descendant of this one's command.
+    script = f"read line < go; {program} together 8000; echo > done"
+    for name in "go", "done":
+        os.mkfifo(name)
+    question = ["trace", "--json", "-x", program, "--latency", "timed"]
+    with subprocess.Popen([sonde.path, *question, "-o", "other.json", "sh", "-c", script]) as other:
+        try:
+            own = sonde.json(*question, "sh", "-c", f"{program} together 8000; echo > go; read line < done")
+            assert other.wait(60) == 0
+        finally:
+            other.terminate()
+    for summary in own, json.loads(Path("other.json").read_text()):
+        assert ([row["count"] for row in summary["rows"]], summary["unpaired"]) == ([32000], 0)

@@ -1,6 +1,7 @@
 #include "capture/bpf/hit_copier.h"
 
 #include "base/file.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "capture/bpf/ebpf_object.h"
 
@@ -38,6 +39,7 @@ struct hit_copier {
     struct ebpf_object programs;
     struct hit_ring *rings; /* NULL until it is loaded */
     size_t ring_count;
+    struct map targets; /* as the eBPF map of that name */
 };
 
 static bool parse_register(const char *name, uint32_t *word)
@@ -108,6 +110,17 @@ static bool can_serve(const struct counter_set *set, const struct hit_fetches *f
            values <= HIT_MOST_VALUES;
 }
 
+/* A copied hit would not reach the other set. */
+static bool is_opened_twice(const struct counters *counters, const struct counter_set *set)
+{
+    VEC_FOREACH (other, &counters->sets) {
+        if (other != set && other->attr.type == set->attr.type &&
+            other->attr.config == set->attr.config && other->attr.sample_period)
+            return true;
+    }
+    return false;
+}
+
 struct hit_copier *hit_copier_create(const hit_fetches_vec *fetches,
                                      const struct counters *counters, bool verbose)
 {
@@ -124,7 +137,7 @@ struct hit_copier *hit_copier_create(const hit_fetches_vec *fetches,
     VEC_FOREACH (set, &counters->sets) {
         struct copied_event event = {.link = -1};
         VEC_FOREACH (candidate, fetches) {
-            if (can_serve(set, candidate))
+            if (can_serve(set, candidate) && !is_opened_twice(counters, set))
                 event.fetches = candidate;
         }
         VEC_PUSH(&copier->events, event);
@@ -132,13 +145,17 @@ struct hit_copier *hit_copier_create(const hit_fetches_vec *fetches,
     return copier;
 }
 
+void hit_copier_detach(struct hit_copier *copier)
+{
+    for (size_t i = 0; copier && i < copier->events.count; i++)
+        close_at(&copier->events.items[i].link);
+}
+
 void hit_copier_destroy(struct hit_copier *copier)
 {
     if (!copier)
         return;
-    VEC_FOREACH (event, &copier->events) {
-        close_at(&event->link);
-    }
+    map_deinit(&copier->targets);
     if (copier->rings)
         munmap(copier->rings, copier->ring_count * sizeof *copier->rings);
     ebpf_object_deinit(&copier->programs);
@@ -146,10 +163,23 @@ void hit_copier_destroy(struct hit_copier *copier)
     free(copier);
 }
 
-void hit_copier_note_sample(struct hit_copier *copier, size_t set_index)
+void hit_copier_note_sample(struct hit_copier *copier, size_t set_index, pid_t pid)
 {
     struct copied_event *event = &copier->events.items[set_index];
     copier->has_news |= ++event->samples == BUSY_SAMPLES;
+    if (event->link < 0 || !event->fetches->is_return || map_get(&copier->targets, (uint32_t)pid))
+        return;
+    *map_at(&copier->targets, (uint32_t)pid) = true;
+    /* If the map is full, the kernel goes on sampling this process. */
+    error_free(ebpf_object_set(&copier->programs, "targets", &pid, &(uint8_t){true}));
+}
+
+void hit_copier_note_exit(struct hit_copier *copier, pid_t pid)
+{
+    if (!map_get(&copier->targets, (uint32_t)pid))
+        return;
+    map_remove(&copier->targets, (uint32_t)pid);
+    bpf_map_delete_elem(ebpf_object_map(&copier->programs, "targets"), &pid);
 }
 
 static struct error *load(struct hit_copier *copier, struct rings *rings)
@@ -183,7 +213,7 @@ static struct error *attach(struct hit_copier *copier, uint32_t index)
 {
     struct copied_event *event = &copier->events.items[index];
     const struct counter_set *set = &copier->counters->sets.items[index];
-    struct hit_recipe recipe = {.id = set->first_id};
+    struct hit_recipe recipe = {.id = set->first_id, .is_return = event->fetches->is_return};
     ebpf_pid_namespace(&recipe.namespace_device, &recipe.namespace_inode);
     for (size_t i = 0; i < event->fetches->field_count; i++)
         if (!event->fetches->fields[i].is_constant)

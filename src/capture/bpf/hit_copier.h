@@ -32,10 +32,15 @@ MUST_USE bool hit_field_fetch_parse(const char *fetch, const char *type,
  * nobody else, and must never be switched off. NULL if it can serve none of them. */
 struct hit_copier *hit_copier_create(const hit_fetches_vec *fetches,
                                      const struct counters *counters, bool verbose);
+/* Call the first before the counters are closed, and the second after. Closing them waits for the
+ * hits under way, whose program Linux 6.0 to 6.12.5 would free beneath them. */
+void hit_copier_detach(struct hit_copier *copier);
 void hit_copier_destroy(struct hit_copier *copier);
 
-/* Counts one of an event's samples. */
-void hit_copier_note_sample(struct hit_copier *copier, size_t set_index);
+/* Counts one of the samples that the kernel took of an event. */
+void hit_copier_note_sample(struct hit_copier *copier, size_t set_index, pid_t pid);
+/* A thread of the process has exited, so the pid may come to be another's. */
+void hit_copier_note_exit(struct hit_copier *copier, pid_t pid);
 /* Attaches to the events that have become busy. The first time, it adds its rings to `rings`. */
 void hit_copier_adapt(struct hit_copier *copier, struct rings *rings);
 /* Appends the sample that the kernel would have written for a record of such a ring. */

@@ -36,6 +36,15 @@ struct {
     __uint(value_size, sizeof(struct hit_ring));
 } rings SEC(".maps");
 
+/* The kernel runs us on entry only in the target, but on return in any process that somebody probes
+ * there. These pids are known to be the target's. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, HIT_MOST_TARGETS);
+    __type(key, __u32);
+    __type(value, __u8);
+} targets SEC(".maps");
+
 /* The verifier lets a program read its context only at constant offsets. */
 static __always_inline __u64 register_word(const volatile __u64 *registers, __u32 word)
 {
@@ -88,8 +97,12 @@ static __always_inline bool write_record(const __u64 *registers, const struct hi
                                          struct hit_ring *ring)
 {
     __u64 head = ring->head, size = (HIT_HEAD_WORDS + recipe->value_count) * sizeof(__u64);
+    __u64 task;
     if (head + size - *(volatile __u64 *)&ring->tail > sizeof ring->words ||
-        !read_task(recipe, word_at(ring, head, 3)))
+        !read_task(recipe, &task))
+        return false;
+    __u32 pid = task;
+    if (recipe->is_return && !bpf_map_lookup_elem(&targets, &pid))
         return false;
     for (int i = 0; i < HIT_MOST_VALUES && i < recipe->value_count; i++)
         if (!read_value(registers, &recipe->values[i], word_at(ring, head, HIT_HEAD_WORDS + i)))
@@ -97,6 +110,7 @@ static __always_inline bool write_record(const __u64 *registers, const struct hi
     *word_at(ring, head, 0) = PERF_RECORD_SAMPLE | (__u64)PERF_RECORD_MISC_USER << 32 | size << 48;
     *word_at(ring, head, 1) = recipe->id;
     *word_at(ring, head, 2) = registers[PC_WORD];
+    *word_at(ring, head, 3) = task;
     *word_at(ring, head, 4) = bpf_ktime_get_ns();
     __sync_lock_test_and_set(&ring->head, head + size); /* a barrier too */
     return true;

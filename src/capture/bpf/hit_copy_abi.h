@@ -6,6 +6,7 @@
 enum {
     HIT_MOST_VALUES = 8,
     HIT_MOST_LOADS = 3,
+    HIT_MOST_TARGETS = 4096,
     HIT_RING_WORDS = 1 << 18,
     HIT_CONTROL_SIZE = 4096,
     HIT_HEAD_WORDS = 5, /* a struct sample_head */
@@ -23,6 +24,7 @@ struct hit_value {
 struct hit_recipe {
     __u64 id;
     __u64 namespace_device, namespace_inode; /* 0 in the first pid namespace */
+    __u64 is_return;
     __u64 value_count;
     struct hit_value values[HIT_MOST_VALUES];
 };

@@ -194,8 +194,8 @@ static void take_sample(struct drain *drain, const struct ring *ring, struct rec
         return;
     }
     const struct counter_set *set = &drain->counters->sets.items[number - 1];
-    if (drain->hit_copier)
-        hit_copier_note_sample(drain->hit_copier, number - 1);
+    if (drain->hit_copier && !ring->of_copier)
+        hit_copier_note_sample(drain->hit_copier, number - 1, (pid_t)task);
     if (ring->of_copier)
         hit_copier_write(drain->hit_copier, number - 1, ring, view, out);
     else if (set->stack_copy_limit)
@@ -239,6 +239,8 @@ static void take_other(struct drain *drain, struct record_view view, bool tracki
         attach_race_forked(&drain->attach_race, (pid_t)(second_word >> 32), (pid_t)second_word);
     if (header.type == PERF_RECORD_EXIT)
         attach_race_exited(&drain->attach_race, (pid_t)second_word);
+    if (header.type == PERF_RECORD_EXIT && drain->hit_copier)
+        hit_copier_note_exit(drain->hit_copier, (pid_t)record_view_word(view, sizeof header));
     size_t start = out->length;
     record_view_copy(view, 0, header.size, out);
     if (drain->coverage && !cover_other(drain, out->data + start)) {
