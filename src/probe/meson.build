@@ -1,6 +1,7 @@
 sources += files(
   'actions.c',
   'call_fields.c',
+  'define.c',
   'image.c',
   'marker_events.c',
   'marker_operand.c',

@@ -1,19 +1,17 @@
 #include "trace/plan.h"
 
 #include "trace/latency_request.h"
+#include "trace/requests.h"
 #include "trace/stored.h"
 
 #include <asm/unistd.h>
-#include <fnmatch.h>
 #include <sys/ioctl.h>
 
 struct trace_planner {
     struct trace_plan *plan;
     uint32_t request;
     bool wants_results;
-    struct event_list *list;           /* to add to, or else: */
-    const struct recording *recording; /* to select from */
-    event_use_vec recorded;            /* what its events can be used for */
+    struct event_list *list; /* to add to */
 };
 
 void trace_plan_deinit(struct trace_plan *plan)
@@ -23,25 +21,6 @@ void trace_plan_deinit(struct trace_plan *plan)
     VEC_FREE(&plan->events);
     VEC_FREE(&plan->filters);
     arena_deinit(&plan->arena);
-}
-
-static struct error *parse_filters(struct trace_plan *plan, const request_vec *requests)
-{
-
-    size_t first = 0, end = 0; /* the requests that a filter here is for */
-    for (size_t i = 0; i < requests->count; i++) {
-        if (requests->items[i].kind != REQUEST_FILTER) {
-            first = end == i ? first : i;
-            end = i + 1;
-            continue;
-        }
-        const struct predicate *filter;
-        TRY(predicate_parse(requests->items[i].text, &plan->arena, &filter));
-        filter = predicate_both(plan->filters.items[first], filter, &plan->arena);
-        for (size_t j = first; j < (end ? end : plan->filters.count); j++)
-            plan->filters.items[j] = filter;
-    }
-    return NULL;
 }
 
 static struct error *add_events(struct trace_planner *planner, const char *text,
@@ -116,21 +95,6 @@ static struct error *add_span(struct trace_planner *planner, const struct trace_
                : error_context(add_span_end(planner, to, ROLE_CALL_EXIT, &end), "--until");
 }
 
-/* The length of a list's first item: up to a comma outside quotes, brackets and a PMU's terms. */
-static size_t item_length(const char *text)
-{
-    const char *at = text;
-    int depth = 0;
-    bool in_terms = false;
-    for (; *at && (*at != ',' || depth || in_terms); at++) {
-        if ((*at == '"' || *at == '\'') && strchr(at + 1, *at))
-            at = strchr(at + 1, *at);
-        depth += (strchr("{([", *at) != NULL) - (strchr("})]", *at) != NULL);
-        in_terms ^= *at == '/' && !depth;
-    }
-    return (size_t)(at - text);
-}
-
 static struct error *unknown_name(struct error *error, const char *name)
 {
     struct nearest_name nearest = {.wanted = name};
@@ -139,94 +103,17 @@ static struct error *unknown_name(struct error *error, const char *name)
                         : error;
 }
 
-static void select_event(struct trace_planner *planner, size_t index, uint32_t request)
-{
-    struct event_use *use = &planner->plan->events.items[index];
-    *use = planner->recorded.items[index];
-    use->filter = planner->plan->filters.items[request];
-    planner->plan->has_latency |= use->role == ROLE_CALL_ENTRY;
-    for (size_t i = 0; use->role == ROLE_CALL_ENTRY && i < planner->recorded.count; i++)
-        if (planner->recorded.items[i].role == ROLE_CALL_EXIT &&
-            planner->recorded.items[i].function == use->function)
-            select_event(planner, i, request);
-}
-
-static bool name_matches(const char *glob, const char *name)
-{
-    return name && (text_equals(glob, name) || fnmatch(glob, name, FNM_CASEFOLD) == 0);
-}
-
-/* The events behind system calls are hits of their own only when they are asked for in full. */
-static bool select_recorded(struct trace_planner *planner, const char *glob)
-{
-    bool matched = false;
-    for (size_t i = 0; i < planner->recorded.count; i++) {
-        const struct recording_event *event = planner->recording->events.items[i];
-        const struct event_use *use = &planner->recorded.items[i];
-        AUTO_FREE char *unmodified = xstrndup(event->name, strcspn(event->name, ":/"));
-        bool named = name_matches(glob, use->label) || name_matches(glob, event->name) ||
-                     name_matches(glob, event->format ? event->tracepoint : unmodified);
-        if (!named || use->role == ROLE_UNUSED || use->role == ROLE_CALL_EXIT ||
-            (use->role >= ROLE_SYSCALL_ENTRY && !strchr(glob, ':')))
-            continue;
-        select_event(planner, i, planner->request);
-        if (use->role >= ROLE_SYSCALL_ENTRY)
-            planner->plan->events.items[i].role = ROLE_HIT;
-        matched = true;
-    }
-    return matched;
-}
-
-static bool records_syscalls(const struct trace_planner *planner)
-{
-    VEC_FOREACH (use, &planner->recorded)
-        if (use->role == ROLE_SYSCALL_ENTRY)
-            return true;
-    return false;
-}
-
-static struct error *not_recorded(const struct trace_planner *planner, const char *name)
-{
-    const char *file = planner->recording->name;
-    struct nearest_name nearest = {.wanted = name};
-    VEC_FOREACH (use, &planner->recorded)
-        if (use->role == ROLE_HIT || use->role == ROLE_CALL_ENTRY)
-            nearest_offer(&nearest, use->label);
-    if (records_syscalls(planner))
-        syscalls_suggest(&nearest);
-    return nearest_hint(&nearest, error_new("%s has no event or system call named '%s'; see 'sonde "
-                                            "evlist'",
-                                            file, name));
-}
-
-/* As in perf, a list that starts with '!' names the system calls to leave out. */
 static struct error *add_list(struct trace_planner *planner, const char *text)
 {
-    struct trace_plan *plan = planner->plan;
-    text += strspn(text, " \t");
-    text = text_after(text, "trace=") ? text_after(text, "trace=") : text;
-    bool negated = *text == '!';
-    if (negated && !plan->has_syscalls)
-        syscall_set_match(&plan->syscalls, "*", true);
-    for (const char *next = text + negated;; next++) {
-        size_t length = item_length(next);
-        char *item = text_trim(arena_copy(&plan->arena, next, length));
-        bool selected = planner->recording && !negated && select_recorded(planner, item);
-        if ((!planner->recording || records_syscalls(planner)) &&
-            syscall_set_match(&plan->syscalls, item, !negated)) {
-            plan->has_syscalls = true;
-            plan->syscall_request = planner->request;
-        } else if (planner->recording) {
-            TRY(selected ? NULL : not_recorded(planner, item));
-        } else if (negated) {
-            return unknown_name(error_usage("unknown system call '%s'", item), item);
-        } else {
-            TRY(unknown_name(add_events(planner, item, ROLE_HIT, NULL), item));
-        }
-        next += length;
-        if (!*next)
-            return NULL;
+    struct request_list list = request_list_start(planner->plan, planner->request, text);
+    for (const char *item; (item = request_list_next(&list));) {
+        if (request_list_take_syscalls(&list, item))
+            continue;
+        TRY(unknown_name(list.negated ? error_usage("unknown system call '%s'", item)
+                                      : add_events(planner, item, ROLE_HIT, NULL),
+                         item));
     }
+    return NULL;
 }
 
 static struct error *add_syscalls(struct trace_planner *planner)
@@ -258,17 +145,6 @@ static void adjust_sampling(struct event *event, const struct event_use *use,
     /* This says where a call was made, and with it comes the word that tells a 32-bit program. */
     if (role == ROLE_SYSCALL_ENTRY)
         sampling->user_registers |= UINT64_C(1) << SAMPLED_PC;
-}
-
-static struct error *settle_syscalls(struct trace_plan *plan, bool all)
-{
-    if (all && !plan->has_syscalls) {
-        plan->has_syscalls = syscall_set_match(&plan->syscalls, "*", true);
-        plan->syscall_request = (uint32_t)plan->filters.count - 1;
-    }
-    if (plan->has_syscalls && !memchr(plan->syscalls.has, true, SYSCALL_LIMIT))
-        return error_usage("-e leaves out every system call");
-    return NULL;
 }
 
 static struct error *create_probes(struct trace_plan *plan, struct probe_options *options,
@@ -312,7 +188,7 @@ struct error *trace_plan_init(struct trace_plan *plan, struct plan_options *opti
     struct trace_planner planner = {.plan = plan, .list = &live->selection->events};
     VEC_EXTEND(&plan->filters, requests->count + 1);
     if (!options->stores)
-        TRY(parse_filters(plan, requests));
+        TRY(requests_parse_filters(plan, requests));
     VEC_FOREACH (filter, &plan->filters)
         options->probe.addresses_unused &= !predicate_needs_places(*filter);
     TRY(create_probes(plan, &options->probe, live));
@@ -339,8 +215,8 @@ struct error *trace_plan_init(struct trace_plan *plan, struct plan_options *opti
             TRY(add_stored_filter(&planner, request->text));
     }
     /* `perf trace record -e` adds to the system calls. */
-    TRY(settle_syscalls(plan, options->all_syscalls || !planner.list->asked ||
-                                  (options->stores && !has_probes)));
+    TRY(requests_settle_syscalls(plan, options->all_syscalls || !planner.list->asked ||
+                                           (options->stores && !has_probes)));
     /* The way into the kernel tells nothing. */
     live->sampling.user_chains_only |= !plan->events.count && !live->sampling.kernel_chains_only;
     live->sampling.sample_type |= PERF_SAMPLE_CPU;
@@ -354,52 +230,6 @@ struct error *trace_plan_init(struct trace_plan *plan, struct plan_options *opti
             stored_use_mark(&event->attr, use, use->label != event->logical_name);
     }
     return event_list_check(planner.list);
-}
-
-static struct error *select_all(struct trace_planner *planner, const struct plan_options *options)
-{
-    struct trace_plan *plan = planner->plan;
-    const char *file = planner->recording->name;
-    bool named = false;
-    VEC_FOREACH (request, &options->requests) {
-        planner->request = (uint32_t)(request - options->requests.items);
-        if (request->kind == REQUEST_PROBE || request->kind == REQUEST_LATENCY)
-            return error_usage("--probe and --latency are for 'sonde trace record'; choose among "
-                               "what was recorded with -e");
-        named |= request->kind == REQUEST_EVENTS;
-        if (request->kind == REQUEST_EVENTS)
-            TRY(add_list(planner, request->text));
-    }
-    if (options->all_syscalls && !records_syscalls(planner))
-        return error_new("%s has no system calls; record them with 'sonde trace record'", file);
-    TRY(settle_syscalls(plan, options->all_syscalls || (!named && records_syscalls(planner))));
-    bool any = false;
-    for (size_t i = 0; i < planner->recorded.count; i++) {
-        enum event_role role = planner->recorded.items[i].role;
-        bool is_taken = plan->events.items[i].role != ROLE_UNUSED;
-        if (role >= ROLE_SYSCALL_ENTRY && plan->has_syscalls && is_taken)
-            return error_usage("choose either system calls or %s", plan->events.items[i].label);
-        if (role >= ROLE_SYSCALL_ENTRY && plan->has_syscalls)
-            select_event(planner, i, plan->syscall_request);
-        else if (!named)
-            select_event(planner, i, (uint32_t)options->requests.count);
-        role = plan->events.items[i].role;
-        any |= role == ROLE_HIT || role == ROLE_CALL_ENTRY || role == ROLE_SYSCALL_ENTRY;
-    }
-    return any ? NULL : error_new("%s has no event that takes samples", file);
-}
-
-struct error *trace_plan_select(struct trace_plan *plan, const struct plan_options *options,
-                                const struct recording *recording)
-{
-    VEC_EXTEND(&plan->events, recording->events.count);
-    VEC_EXTEND(&plan->filters, options->requests.count + 1);
-    TRY(parse_filters(plan, &options->requests));
-    struct trace_planner planner = {.plan = plan, .recording = recording};
-    stored_uses_read(recording, &planner.recorded);
-    struct error *error = select_all(&planner, options);
-    VEC_FREE(&planner.recorded);
-    return error;
 }
 
 struct event_use trace_plan_use(const struct trace_plan *plan, const struct live_capture *live,
