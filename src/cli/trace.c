@@ -127,6 +127,8 @@ static const struct option plan_options[] = {
      "time from the probe, marker or tracepoint of --latency to this one", .parse = parse_until},
     {OPTION(CUSTOM, 0, "match", requests), "FIELD",
      "with --until, pair by a shared field, or by pid or cpu (default: tid)", .parse = parse_match},
+    {OPTION(FLAG, 0, "nested", nested), NULL,
+     "with --until, let spans lie inside each other: an end closes the latest that is open"},
     {OPTION(STRING, 'x', "exec", probe.exec), "PATH",
      "the program or library to probe (default: the target and its libraries, then the kernel)"},
     {OPTION(STRING, 0, "module", probe.module), "MODULE", "the kernel module to probe"},

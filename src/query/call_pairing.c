@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 
+enum {
+    DEEPEST_SPAN = 1 << 16
+};
+
 void untimed_calls_describe(const struct untimed_calls *untimed, const char *prefix,
                             struct out *out)
 {
@@ -22,7 +26,7 @@ static uint64_t call_destroy(struct open_call *call)
 {
     uint64_t entered = 0;
     for (struct open_call *outer; call; call = outer) {
-        outer = call->outer;
+        outer = call->outer ? call->outer : call->around;
         entered += call->source != NULL;
         VEC_FREE(&call->arguments);
         out_deinit(&call->packed);
@@ -84,9 +88,31 @@ static struct open_call *begin(struct open_calls *calls, struct map *by_key, uin
 static const struct open_call *finish(struct open_calls *calls, struct map *by_key, uint64_t key,
                                       struct open_call *call)
 {
-    map_remove(by_key, key);
+    if (call->around)
+        map_set_pointer(by_key, key, STEAL(call->around));
+    else
+        map_remove(by_key, key);
     call_destroy(calls->finished);
     return calls->finished = call;
+}
+
+/* Starts that never end would pile up without limit, so the outer half are given up. */
+static void give_up_outer_spans(struct open_calls *calls, struct open_call *span)
+{
+    for (; (span->depth -= DEEPEST_SPAN / 2); span = span->around)
+        continue;
+    calls->untimed->unfinished += call_destroy(STEAL(span->around));
+}
+
+static struct open_call *begin_inside(struct open_calls *calls, struct map *by_key, uint64_t key,
+                                      struct open_call *around)
+{
+    struct open_call *span = begin(calls, by_key, key, NULL);
+    span->around = around;
+    span->depth = around->depth + 1;
+    if (span->depth == DEEPEST_SPAN)
+        give_up_outer_spans(calls, span);
+    return span;
 }
 
 const struct open_call *open_calls_enter(struct open_calls *calls, const struct call_edge *edge,
@@ -98,6 +124,8 @@ const struct open_call *open_calls_enter(struct open_calls *calls, const struct 
     bool has_left = call && !call->source && call->ip == edge->ip;
     if (!call || call->comes_back) {
         call = begin(calls, by_key, edge->key, call);
+    } else if (edge->nests) {
+        call = begin_inside(calls, by_key, edge->key, call);
     } else if (!has_left) {
         calls->untimed->unfinished += (call->source != NULL) + call_destroy(STEAL(call->outer));
         call->has_jumped = false;

@@ -17,6 +17,7 @@ struct call_edge {
     uint64_t time;
     unsigned exit;   /* an enum exit_kind, maybe with EXIT_IN_CALLEE */
     uint64_t caller; /* the return address, where a tail call is followed */
+    bool nests;      /* the start of a span that leaves an earlier one open */
 };
 
 struct open_call {
@@ -27,7 +28,9 @@ struct open_call {
     bool has_jumped;   /* by a tail call, with `caller` as its return address */
     bool comes_back;   /* its callee is making a tail call to it */
     uint64_t caller;
-    struct open_call *outer; /* a call that led to this one by tail calls, and ends with it */
+    struct open_call *outer;  /* a call that led to this one by tail calls, and ends with it */
+    struct open_call *around; /* the span that this one is nested in */
+    uint32_t depth;           /* how many those are */
 };
 
 /* The calls that have no duration. */

@@ -79,7 +79,7 @@ static void read_call_edge(const struct timed_event *event, const struct sample 
 bool timed_event_edge(const struct timed_event *event, const struct sample *sample,
                       const struct value *values, struct call_edge *edge)
 {
-    *edge = (struct call_edge){.time = sample->time};
+    *edge = (struct call_edge){.time = sample->time, .nests = event->match.nests};
     enum span_scope scope = event->match.scope;
     if (!scope) {
         read_call_edge(event, sample, edge);

@@ -17,6 +17,7 @@ struct span_match {
     enum span_scope scope;
     const char *field; /* of this event; or NULL */
     bool restarts;     /* each start also ends the span before it */
+    bool nests;        /* or else it hides that span, until its own has ended */
 };
 
 /* An event that starts or ends calls. */

@@ -10,7 +10,7 @@
 struct trace_planner {
     struct trace_plan *plan;
     uint32_t request;
-    bool wants_results;
+    bool wants_results, nested;
     struct event_list *list; /* to add to */
 };
 
@@ -86,7 +86,10 @@ static struct error *add_span(struct trace_planner *planner, const struct trace_
     size_t place = strcspn(from, " \t");
     start.restarts = place == strcspn(to, " \t") && strncmp(from, to, place) == 0 &&
                      (!start.field || text_equals(start.field, end.field));
+    start.nests = planner->nested;
     planner->plan->has_latency = true;
+    if (start.restarts && start.nests)
+        return error_usage("--nested needs --latency and --until to name different places");
     if (start.restarts && to[place] && !text_equals(from, to))
         return error_usage("--latency and --until name one place, so give its arguments once");
     TRY(add_span_end(planner, from, ROLE_CALL_ENTRY, &start));
@@ -196,9 +199,15 @@ struct error *trace_plan_init(struct trace_plan *plan, struct plan_options *opti
     planner.list->resolve_marker = temporary_probes_resolve_marker;
     planner.list->marker_context = plan->probes;
     planner.wants_results = options->wants_results;
-    VEC_FOREACH (request, requests)
+    planner.nested = options->nested;
+    bool has_spans = false;
+    VEC_FOREACH (request, requests) {
         planner.wants_results |=
             request->kind == REQUEST_FILTER && strstr(request->text, "$retval");
+        has_spans |= request->until != NULL;
+    }
+    if (options->nested && !has_spans)
+        return error_usage("--nested is for the spans of --until; a function's calls always nest");
     bool has_probes = false;
     for (; planner.request < requests->count; planner.request++) {
         const struct trace_request *request = &requests->items[planner.request];

@@ -38,6 +38,7 @@ struct trace_plan {
 struct plan_options {
     request_vec requests;
     bool all_syscalls;
+    bool nested;        /* every span of --until */
     bool wants_results; /* a key is $retval */
     bool stores;        /* for `trace record`, whose filters are the kernel's */
     struct probe_options probe;

@@ -99,6 +99,8 @@ static struct error *select_all(struct trace_selector *selector, const struct pl
         if (request->kind == REQUEST_EVENTS)
             TRY(select_list(selector, request->text));
     }
+    if (options->nested)
+        return error_usage("--nested is for 'sonde trace record', which notes it in the file");
     if (options->all_syscalls && !records_syscalls(selector))
         return error_new("%s has no system calls; record them with 'sonde trace record'", file);
     TRY(requests_settle_syscalls(plan,

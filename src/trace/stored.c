@@ -7,6 +7,7 @@ enum {
     USE_MARK = 0x31454e53, /* "SNE1", in the upper half of config1 */
     USE_IS_PROBE = 1 << 8,
     USE_RESTARTS = 1 << 9,
+    USE_NESTS = 1 << 10,
     USE_SCOPE_SHIFT = 16,
 };
 
@@ -35,7 +36,8 @@ static struct span_match read_match(const struct recording_event *event)
     struct span_match match = {.scope =
                                    MIN((uint8_t)(attr->config1 >> USE_SCOPE_SHIFT), SPAN_ANYWHERE),
                                .field = attr->config2 >> 32 ? "?" : NULL,
-                               .restarts = attr->config1 & USE_RESTARTS};
+                               .restarts = attr->config1 & USE_RESTARTS,
+                               .nests = attr->config1 & USE_NESTS};
     VEC_FOREACH (field, &event->format->fields)
         if (name_digest(field->name) == attr->config2 >> 32)
             match.field = field->name;
@@ -48,6 +50,7 @@ void stored_use_mark(struct perf_event_attr *attr, const struct event_use *use, 
         return;
     attr->config1 = key_pair(USE_MARK, use->role | (is_probe ? USE_IS_PROBE : 0) |
                                            (use->match.restarts ? USE_RESTARTS : 0) |
+                                           (use->match.nests ? USE_NESTS : 0) |
                                            use->match.scope << USE_SCOPE_SHIFT);
     attr->config2 = key_pair(use->match.field ? name_digest(use->match.field) : 0, use->function);
 }

@@ -66,6 +66,15 @@ def test_a_shared_field_pairs_across_threads(ask, program, match):
     assert all(row["status"] == row["n"] % 2 for row in summary["rows"])
 
 
+@pytest.mark.parametrize("nested, depth, expected", [([], 5, (1, 4, 4)), (["--nested"], 5, (5, 0, 0)),
+                                                     (["--nested"], 65537, (32769, 32768, 32768))])
+def test_spans_nest_on_request(ask, build, nested, depth, expected):
+    summary = ask(["--latency", "opens n", "--until", "closes n", *nested, "-m", "16M"], ["--by", "n,end_n"],
+                  build("timed_nesting.c"), depth)
+    assert (len(summary["rows"]), summary["unfinished"], summary["unpaired"]) == expected
+    assert all(row["n"] == row["end_n"] for row in summary["rows"])
+
+
 def test_other_threads_do_not_end_a_span(ask, program):
     assert timed(ask(["--latency", "submit", "--until", "complete"], [], program, "queue")) == (0, 13, 13)
 
@@ -122,6 +131,8 @@ def test_a_sum_by_stack_is_a_flame_graph(sonde, program):
 
 @pytest.mark.parametrize("args, said", [
     (["--until", "last"], "needs a --latency"),
+    (["--latency", "last", "--nested"], "for the spans of --until"),
+    (["--latency", "last", "--until", "last", "--nested"], "different places"),
     (["--latency", "%begin"], "name the end with --until"),
     (["--latency", "last", "--match", "n"], "--until"),
     (["--latency", "submit n", "--until", "complete job", "--match", "n"], "complete has no field 'n'"),
