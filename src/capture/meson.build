@@ -33,6 +33,7 @@ sources += files(
   'ring/drain_threads.c',
   'ring/lost_intervals.c',
   'ring/program_filter.c',
+  'ring/relay.c',
   'ring/ring_record.c',
   'ring/rings.c',
   'ring/stack_prefault.c',

@@ -124,6 +124,18 @@ def test_little_locked_memory_gives_smaller_rings(unprivileged, puppet):
     assert weight(folded(unprivileged), "main", "spin") > 0
 
 
+@pytest.mark.parametrize("ring", ["256K", "1M"])
+def test_small_rings_of_dumps_keep_or_count_every_sample(unprivileged, puppet, ring):
+    """Without real-time priority they go through relays, and two processes overrun them."""
+    result = unprivileged("record", "-g", *EVERY_FAULT, "-m", ring, "sh", "-c",
+                          '"$0" first 20000 & "$0" second 20000; wait', puppet)
+    lost = re.search(r"(\d+) samples \(.*\) were lost", result.stderr)
+    stacks = folded(unprivileged)
+    kept = [weight(stacks, "main", "obey", name) for name in ("first", "second")]
+    assert kept == [weight(stacks, "first"), weight(stacks, "second")] and min(kept) > 0
+    assert 40_000 <= sum(kept) + (int(lost.group(1)) if lost else 0) < 41_000
+
+
 def test_thousands_of_short_processes_keep_their_names_and_stacks(sonde, build):
     program = build("puppet.c", "-static")
     result = sonde("record", *EVERY_FAULT, "--call-graph", "dwarf,1024", "sh", "-c",

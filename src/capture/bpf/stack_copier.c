@@ -190,10 +190,7 @@ struct error *stack_copier_connect(struct stack_copier *copier, const struct rin
             TRY(stack_copy_program_register_event(
                 &copier->program, ring->cpu, ring->fd,
                 target->kind == TARGET_CPUS ? COPY_ROLE_RING_OF_ALL_TASKS : COPY_ROLE_RING));
-    if (epoll_ctl(rings->any_ready, EPOLL_CTL_ADD, copier->ready, &(struct epoll_event){EPOLLIN}) <
-            0 ||
-        epoll_ctl(rings->samples_ready, EPOLL_CTL_ADD, copier->ready,
-                  &(struct epoll_event){EPOLLIN}) < 0)
+    if (!rings_watch(rings, copier->ready))
         return error_errno(errno, "cannot watch the rings for stacks");
     return ebpf_object_await_maps(&copier->program.object);
 }

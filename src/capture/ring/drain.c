@@ -20,6 +20,9 @@ enum {
 void drain_deinit(struct drain *drain)
 {
     coverage_destroy(drain->coverage);
+    VEC_FOREACH (ring, &drain->rings->all)
+        relay_remove(ring);
+    map_deinit(&drain->relays.attr_by_id);
     map_deinit(&drain->set_by_id);
     attach_race_deinit(&drain->attach_race);
     program_filter_deinit(&drain->programs);
@@ -53,6 +56,8 @@ static uint64_t last_time(const struct ring *ring, uint64_t position)
 static void list_records(struct drain *drain, size_t index, uint64_t until)
 {
     const struct ring *ring = &drain->rings->all.items[index];
+    if (ring->relay)
+        relay_fill_for_pass(ring->relay);
     uint64_t position = ring->control->data_tail;
     for (uint64_t head = ring_head(ring); position < head;) {
         struct record_view view = view_at(ring, position);
@@ -113,12 +118,12 @@ static uint64_t stack_pointer(const struct perf_event_attr *attr, const char *re
 }
 
 static void prefault_stack(struct drain *drain, const struct perf_event_attr *attr,
-                           const char *record, struct sample_layout layout, uint64_t copied,
-                           uint64_t room)
+                           const char *record, struct sample_layout layout, uint64_t copied)
 {
     const struct sample_head *head = (const void *)record;
     uint64_t sp = stack_pointer(attr, record, layout);
-    stack_prefault_pages(&drain->stack_prefault, head->tid, sp + copied, sp + room, head->time);
+    stack_prefault_pages(&drain->stack_prefault, head->tid, sp + copied,
+                         sp + attr->sample_stack_user, head->time);
 }
 
 /* A dump takes its full size in the ring. Only the bytes that were copied leave it. */
@@ -142,7 +147,7 @@ static void copy_sample(struct drain *drain, const struct perf_event_attr *attr,
     record_view_copy(view, layout.rest - WORD, size, out);
     record_set_size(out, start);
     if (copied < room)
-        prefault_stack(drain, attr, out->data + start, layout, copied, room);
+        prefault_stack(drain, attr, out->data + start, layout, copied);
 }
 
 /* The stack copier's copy takes the place of the dump. */
@@ -274,6 +279,25 @@ static uint64_t largest_record(const struct drain *drain)
     return largest;
 }
 
+bool drain_insert_relays(struct drain *drain)
+{
+    /* The copier finds its samples by their place in the kernel's ring. */
+    if (drain->rings->sample_size > LARGEST_RELAYED_RING || drain->copier)
+        return false;
+    drain->relays = (struct relay_context){.largest_record = largest_record(drain),
+                                           .clock = drain->clock,
+                                           .lost_intervals = &drain->lost_intervals};
+    MAP_FOREACH (slot, &drain->set_by_id) {
+        struct perf_event_attr *attr = &drain->counters->sets.items[slot->value - 1].attr;
+        if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+            map_set_pointer(&drain->relays.attr_by_id, slot->key, attr);
+    }
+    VEC_FOREACH (ring, &drain->rings->all)
+        if (!ring->tracking)
+            relay_insert(ring, &drain->relays);
+    return true;
+}
+
 /* Frees what was taken, and notes a gap if the ring had been too full for another record. */
 static void release_ring(struct drain *drain, const struct ring *ring, uint64_t tail,
                          uint64_t largest)
@@ -284,7 +308,10 @@ static void release_ring(struct drain *drain, const struct ring *ring, uint64_t 
     uint64_t full_since = ring_head(ring) - old_tail > ring->size / 4 ? last_time(ring, old_tail)
                                                                       : drain->latest_time;
     ring_set_tail(ring, tail);
-    if (!ring->tracking && !ring->of_copier && ring_head(ring) - old_tail + largest > ring->size)
+    if (ring->relay)
+        relay_rewind(ring->relay);
+    else if (!ring->tracking && !ring->of_copier &&
+             ring_head(ring) - old_tail + largest > ring->size)
         lost_intervals_add(&drain->lost_intervals, full_since, clock_ns(drain->clock));
 }
 
@@ -298,6 +325,8 @@ bool drain_pass(struct drain *drain)
     if (drain->copier)
         stack_copier_release(drain->copier, drain->rings);
     for (size_t i = 0; i < ring_count; i++) {
+        if (rings[i].relay)
+            relay_fill_for_pass(rings[i].relay);
         uint64_t time = last_time(&rings[i], rings[i].control->data_tail);
         until = MAX(until, time);
     }
@@ -329,10 +358,12 @@ bool drain_pass(struct drain *drain)
 
 bool drain_pass_covering(struct drain *drain, bool flush)
 {
-    uint64_t time = clock_ns(drain->clock), loss = drain->lost_intervals.latest;
+    uint64_t time = clock_ns(drain->clock);
     bool news = drain_pass(drain);
-    if (drain->lost_intervals.latest != loss)
+    uint64_t loss = drain->lost_intervals.latest;
+    if (loss != drain->loss_told)
         coverage_note_loss(drain->coverage);
+    drain->loss_told = loss;
     drain->latest_time = MAX(drain->latest_time, time);
     struct out *out = open_batch(drain);
     size_t start = out->length, others = drain->batch->others.count;

@@ -9,6 +9,7 @@
 #include "capture/ring/backlog.h"
 #include "capture/ring/lost_intervals.h"
 #include "capture/ring/program_filter.h"
+#include "capture/ring/relay.h"
 #include "capture/ring/rings.h"
 #include "capture/ring/stack_prefault.h"
 #include "perfdata/loss_counts.h"
@@ -35,12 +36,17 @@ struct drain {
     struct record_batch *batch;
     VEC(struct keyed) order;
     u64_vec tails;
-    u64_vec dropped; /* by set, and not yet reported */
-    uint64_t latest_time;
+    u64_vec dropped;                 /* by set, and not yet reported */
+    uint64_t latest_time, loss_told; /* the latest loss that the coverage knows of */
+    struct relay_context relays;
     struct stack_prefault stack_prefault;
 };
 
 void drain_deinit(struct drain *drain);
+
+/* Puts a relay behind each sample ring, if they are small enough to need one. Returns whether it
+ * did. Only for rings that an ordinary thread drains, once the events are open. */
+bool drain_insert_relays(struct drain *drain);
 
 /* Takes what the rings hold. Returns whether that had news of tasks or mappings. */
 bool drain_pass(struct drain *drain);

@@ -1,7 +1,8 @@
 /* A ring of stack dumps holds milliseconds, so it must be drained at once, also when every core is
  * busy. A real-time thread can. An ordinary one may be kept waiting on one CPU while the target
  * fills the ring of another, so then each CPU gets a drainer of its own: wherever the target is
- * given time, a drainer is there to be given some of it. */
+ * given time, a drainer is there to be given some of it. Many CPUs mean small rings,
+ * which cannot wait for each other's passes, so there a drainer only fills its ring's relay. */
 #include "capture/ring/drain_threads.h"
 
 #include "base/clock.h"
@@ -58,6 +59,8 @@ static bool pass(struct drain_threads *threads, const struct live_mark *mark, bo
     struct drain *drain = threads->drain;
     bool snapshot = mark && mark->snapshot;
     pthread_mutex_lock(&threads->draining);
+    if (threads->relays_ready >= 0)
+        eventfd_read(threads->relays_ready, &(eventfd_t){0});
     if (in_charge)
         coverage_before_pass(drain->coverage, snapshot);
     bool news = in_charge ? drain_pass_covering(drain, snapshot) : drain_pass(drain);
@@ -79,8 +82,11 @@ static void *drain_cpu(void *argument)
                            {cpu_drainer->threads->cpu_drainers_stop, POLLIN}};
     while (!fds[1].revents) {
         poll(fds, COUNT_OF(fds), -1);
+        struct relay *relay = cpu_drainer->ring->relay;
+        if (relay && relay_fill(relay))
+            eventfd_write(cpu_drainer->threads->relays_ready, 1);
         /* The kernel wakes us by what it wrote, which another CPU's pass may have taken. */
-        if (ring_wants_draining(cpu_drainer->ring))
+        if (!relay && ring_wants_draining(cpu_drainer->ring))
             pass(cpu_drainer->threads, NULL, false);
     }
     return NULL;
@@ -90,6 +96,9 @@ static void start_cpu_drainers(struct drain_threads *threads)
 {
     const struct rings *rings = threads->drain->rings;
     threads->cpu_drainers_stop = eventfd(0, EFD_CLOEXEC);
+    threads->relays_ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (!rings_watch(rings, threads->relays_ready) || !drain_insert_relays(threads->drain))
+        close_at(&threads->relays_ready);
     VEC_RESERVE(&threads->cpu_drainers, rings->all.count);
     VEC_FOREACH (ring, &rings->all) {
         if (ring->tracking || threads->cpu_drainers_stop < 0)
@@ -113,6 +122,7 @@ static void stop_cpu_drainers(struct drain_threads *threads)
         pthread_join(cpu_drainer->thread, NULL);
     VEC_FREE(&threads->cpu_drainers);
     close_at(&threads->cpu_drainers_stop);
+    close_at(&threads->relays_ready);
     threads->cpu_drainers_stop = -1;
 }
 
@@ -174,7 +184,7 @@ static void *run(void *argument)
 
 struct error *drain_threads_start(struct drain_threads *threads)
 {
-    threads->cpu_drainers_stop = -1;
+    threads->cpu_drainers_stop = threads->relays_ready = -1;
     pthread_mutex_init(&threads->draining, NULL);
     sem_init(&threads->begun, 0, 0);
     TRY(thread_start(&threads->thread, run, threads));

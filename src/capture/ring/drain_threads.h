@@ -24,6 +24,7 @@ struct drain_threads {
     pthread_mutex_t draining;
     VEC(struct cpu_drainer) cpu_drainers;
     int cpu_drainers_stop;
+    int relays_ready; /* negative without relays */
 };
 
 /* Starts the events and the command. When the run ends, the backlog is closed. */

@@ -14,8 +14,8 @@
 
 enum {
     TRACKING_SIZE = 1 << 20,
-    /* Eight stack dumps. Holes in a stack are found this soon, and waking costs little. */
-    LATEST_WAKE = 512 << 10,
+    /* Eight stack dumps, which the kernel's usual allowance for a CPU all but holds. */
+    SCARCE_SIZE = 512 << 10,
     /* The kernel visits every event of a ring on each wake-up. */
     MOST_THREADS_FOR_PROMPT_WAKE = 256,
 };
@@ -70,7 +70,7 @@ static struct error *map_all(struct rings *rings, const struct target *target, c
                      clock, prompt ? 1 : rings->tracking_size / 8));
     VEC_FOREACH (cpu, &target->cpus)
         TRY(add_ring(rings, (struct ring){.cpu = *cpu, .size = rings->sample_size}, clock,
-                     MIN(rings->sample_size / 4, LATEST_WAKE)));
+                     MIN(rings->sample_size / 4, RING_LATEST_WAKE)));
     return NULL;
 }
 
@@ -89,10 +89,12 @@ static uint64_t locked_need(const struct rings *rings, const struct target *targ
            (rings->sample_size + page_size()) * target->cpus.count;
 }
 
-/* Tracking rings give way first, down to an eighth of the others. */
+/* Tracking rings give way first, down to an eighth of the others, or half that to save the last
+ * size that holds eight dumps. */
 static bool shrink(struct rings *rings)
 {
-    if (rings->tracking_size > MAX(rings->sample_size / 8, page_size())) {
+    uint64_t least = rings->sample_size / (rings->sample_size == SCARCE_SIZE ? 16 : 8);
+    if (rings->tracking_size > MAX(least, page_size())) {
         rings->tracking_size /= 2;
         return true;
     }
@@ -103,10 +105,21 @@ static bool shrink(struct rings *rings)
     return true;
 }
 
+/* Halving the sample rings frees more than was missing, and the tracking rings get that back. */
+static void fit(struct rings *rings, const struct target *target, uint64_t allowance)
+{
+    while (locked_need(rings, target) > allowance && shrink(rings))
+        continue;
+    while (rings->tracking_size < TRACKING_SIZE &&
+           locked_need(rings, target) + rings->tracking_size * target->online_cpus.count <=
+               allowance)
+        rings->tracking_size *= 2;
+}
+
 static struct error *map_within_limits(struct rings *rings, const struct target *target,
                                        clockid_t clock)
 {
-    for (;;) {
+    for (bool fitted = false;; fitted = true) {
         struct error *error = map_all(rings, target, clock);
         if (!error || (error->code != EPERM && error->code != ENOMEM))
             return error;
@@ -114,10 +127,10 @@ static struct error *map_within_limits(struct rings *rings, const struct target 
         if (!shrink(rings))
             return error_hint(error, "too little memory may be locked; raise 'ulimit -l' or "
                                      "kernel.perf_event_mlock_kb");
-        uint64_t allowance = error->code == EPERM ? locked_allowance(target) : UINT64_MAX;
+        uint64_t allowance = locked_allowance(target);
+        if (error->code == EPERM && !fitted && locked_need(rings, target) > allowance)
+            fit(rings, target, allowance);
         error_free(error);
-        while (locked_need(rings, target) > allowance && shrink(rings))
-            continue;
     }
 }
 
@@ -163,6 +176,12 @@ void ring_remove_from_epoll(const struct rings *rings, const struct ring *ring)
 {
     epoll_ctl(rings->any_ready, EPOLL_CTL_DEL, ring->fd, NULL);
     epoll_ctl(rings->samples_ready, EPOLL_CTL_DEL, ring->fd, NULL);
+}
+
+bool rings_watch(const struct rings *rings, int fd)
+{
+    return epoll_ctl(rings->any_ready, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN}) == 0 &&
+           epoll_ctl(rings->samples_ready, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN}) == 0;
 }
 
 struct error *ring_attach(const struct rings *rings, int fd, int cpu, bool tracking)

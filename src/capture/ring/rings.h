@@ -6,14 +6,20 @@
 #include "base/map.h"
 #include "capture/counters.h"
 
+enum {
+    /* Eight stack dumps. Holes in a stack are found this soon, and waking costs little. */
+    RING_LATEST_WAKE = 512 << 10
+};
+
 struct ring {
     int fd, cpu;
     bool tracking;
     bool of_copier; /* the hit copier's, which has no descriptor and loses nothing when full */
     struct perf_event_mmap_page *control;
     const uint8_t *data;
-    uint64_t size;    /* a power of two */
-    uint64_t wake_at; /* its descriptor turns readable each time this much was written */
+    uint64_t size;       /* a power of two */
+    uint64_t wake_at;    /* its descriptor turns readable each time this much was written */
+    struct relay *relay; /* or NULL */
 };
 
 struct rings {
@@ -34,6 +40,9 @@ MUST_USE struct error *ring_attach(const struct rings *rings, int fd, int cpu, b
 
 /* Leaves a ring out of `any_ready` and `samples_ready`, for one who polls it directly. */
 void ring_remove_from_epoll(const struct rings *rings, const struct ring *ring);
+
+/* Makes both of them readable while `fd` is. */
+MUST_USE bool rings_watch(const struct rings *rings, int fd);
 
 static inline uint64_t ring_head(const struct ring *ring)
 {
