@@ -77,5 +77,5 @@ uint64_t clock_ns(clockid_t clock)
         offset = clock_offsets_own().boottime;
     struct timespec now = {0};
     clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec - offset;
+    return timespec_ns(now) - offset;
 }

@@ -10,6 +10,11 @@
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
 
+static inline uint64_t timespec_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
 /* Not for a system call's absolute deadline on a monotonic clock, which is in the namespace's time.
  */
 uint64_t clock_ns(clockid_t clock);

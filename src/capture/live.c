@@ -34,6 +34,7 @@ struct live_capture {
     struct drain drain;
     struct drain_threads drain_threads;
     struct live_mark last_mark;
+    struct synthesizer build_ids; /* where the kernel gives none */
 };
 
 static uint64_t usual_ring_size(const struct live_capture *live)
@@ -147,6 +148,9 @@ static struct error *next_block(struct record_source *source, struct record_bloc
     struct live_capture *live = (struct live_capture *)source;
     struct record_batch *batch = live->drain_threads.running ? backlog_pop(&live->backlog) : NULL;
     *end = !batch;
+    if (batch && !VEC_LAST(&live->counters.sets).attr.build_id)
+        VEC_FOREACH (offset, &batch->others)
+            synthesize_build_id(&live->build_ids, batch->bytes.data + *offset, live->drain.clock);
     if (batch) {
         *block = (struct record_block){.data = (const uint8_t *)batch->bytes.data,
                                        .size = batch->bytes.length,
@@ -242,6 +246,7 @@ void live_destroy(struct live_capture *live)
     stack_copier_destroy(live->drain.copier);
     rings_deinit(&live->rings);
     backlog_deinit(&live->backlog);
+    synthesizer_deinit(&live->build_ids);
     recording_deinit(&live->recording);
     target_deinit(&live->target);
     run_control_destroy(live->run_control);

@@ -1,5 +1,6 @@
 #include "capture/synthesize.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/proc.h"
 #include "base/text.h"
@@ -43,15 +44,20 @@ void synthesizer_deinit(struct synthesizer *synthesizer)
     arena_deinit(&synthesizer->arena);
 }
 
+static void set_build_id(struct mmap2_body *body, uint16_t *misc, const struct build_id *id)
+{
+    if (!id || !id->size)
+        return;
+    *misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+    body->major = 0;
+    body->build_id_size = id->size;
+    memcpy(body->build_id, id->bytes, sizeof body->build_id);
+}
+
 static void put_mapping(struct synthesizer *synthesizer, uint16_t misc, struct mmap2_body body,
                         const struct build_id *id, const char *path)
 {
-    if (id && id->size) {
-        misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
-        body.major = 0;
-        body.build_id_size = id->size;
-        memcpy(body.build_id, id->bytes, sizeof body.build_id);
-    }
+    set_build_id(&body, &misc, id);
     record_put(
         &synthesizer->records, PERF_RECORD_MMAP2, misc, &body, sizeof body, path,
         &(struct record_trailer){
@@ -194,13 +200,24 @@ void synthesize_threads(struct synthesizer *synthesizer, const struct target_thr
             describe_thread(synthesizer, threads[i]);
 }
 
-static const struct build_id *find_build_id(struct synthesizer *synthesizer,
-                                            const struct mmap2_body *body, pid_t tid,
-                                            const char *path)
+struct known_file {
+    struct build_id id;
+    uint64_t written; /* the time of day */
+};
+
+static uint64_t time_written(const struct stat *status)
 {
-    if (!body->inode || !(body->prot & PROT_EXEC))
-        return NULL;
-    uint64_t key = hash_u64(key_pair(body->major, body->minor)) ^ body->inode;
+    /* The first may have been set to anything, and the second also follows links and modes. */
+    return MIN(timespec_ns(status->st_mtim), timespec_ns(status->st_ctim));
+}
+
+static const struct known_file *find_file(struct synthesizer *synthesizer,
+                                          const struct mmap2_body *body, pid_t tid,
+                                          const char *path, uint64_t version)
+{
+    uint64_t identity[] = {key_pair(body->major, body->minor), body->inode, body->generation,
+                           version};
+    uint64_t key = hash_bytes(identity, sizeof identity);
     if (!map_get(&synthesizer->build_id_by_file, key)) {
         struct binary_key mapped = {.path = path,
                                     .inode = body->inode,
@@ -208,11 +225,33 @@ static const struct build_id *find_build_id(struct synthesizer *synthesizer,
                                     .start = body->start,
                                     .end = body->start + body->size};
         AUTO_PTR(elf_file_close) struct elf_file *file = live_open_binary(&mapped, NULL);
-        struct build_id id = file ? file->build_id : (struct build_id){0};
+        if (!file)
+            return NULL;
+        struct known_file known = {file->build_id, time_written(&file->status)};
         map_set_pointer(&synthesizer->build_id_by_file, key,
-                        arena_copy(&synthesizer->arena, &id, sizeof id));
+                        arena_copy(&synthesizer->arena, &known, sizeof known));
     }
     return map_get_pointer(&synthesizer->build_id_by_file, key);
+}
+
+void synthesize_build_id(struct synthesizer *synthesizer, void *record, clockid_t clock)
+{
+    struct perf_event_header *header = record;
+    if (header->type != PERF_RECORD_MMAP2 || header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+        return;
+    struct mmap2_body *body = (void *)(header + 1);
+    const char *path = (const char *)(body + 1);
+    if (!body->inode || !(body->prot & PROT_EXEC))
+        return;
+    /* A file may be overwritten in place between two mappings. */
+    AUTO_FREE char *in_its_root = xasprintf("/proc/%d/root%s", body->pid, path);
+    struct stat status;
+    bool exists = stat(in_its_root, &status) == 0 || stat(path, &status) == 0;
+    const struct known_file *file =
+        find_file(synthesizer, body, body->pid, path, exists ? timespec_ns(status.st_ctim) : 0);
+    uint64_t age = clock_ns(clock) - record_view_time(record_view_of(record));
+    if (file && file->written <= clock_ns(CLOCK_REALTIME) - age)
+        set_build_id(body, &header->misc, &file->id);
 }
 
 /* As the kernel spells it in its own records. */
@@ -265,9 +304,11 @@ void synthesize_mappings(struct synthesizer *synthesizer, pid_t pid, pid_t live_
                                   .flags = line.flags};
         const char *path = recorded_path(line.path);
         bool code = body.prot & PROT_EXEC;
+        const struct known_file *file =
+            code && body.inode ? find_file(synthesizer, &body, live_thread, path, 0) : NULL;
         if (code || (synthesizer->data_mappings && body.prot & PROT_READ))
             put_mapping(synthesizer,
                         PERF_RECORD_MISC_USER | (code ? 0 : PERF_RECORD_MISC_MMAP_DATA), body,
-                        find_build_id(synthesizer, &body, live_thread, path), path);
+                        file ? &file->id : NULL, path);
     }
 }

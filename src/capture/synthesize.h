@@ -6,6 +6,8 @@
 #include "base/out.h"
 #include "capture/target.h"
 
+#include <time.h>
+
 struct synthesizer {
     /* The owner sets these. */
     uint64_t id;   /* of the tracking event */
@@ -26,3 +28,8 @@ void synthesize_threads(struct synthesizer *synthesizer, const struct target_thr
 void synthesize_mappings(struct synthesizer *synthesizer, pid_t pid, pid_t live_thread);
 void synthesize_comm(struct synthesizer *synthesizer, struct target_thread thread,
                      const char *name);
+
+/* Before Linux 5.12, the kernel's record of a mapping has an inode where later ones have the
+ * build-id. This puts it there, if the file is still as it was at the record's time on `clock`.
+ * Other records are left alone. */
+void synthesize_build_id(struct synthesizer *synthesizer, void *record, clockid_t clock);
