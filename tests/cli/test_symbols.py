@@ -67,6 +67,19 @@ def test_stripped_functions_keep_their_bounds_and_take_no_other_name(run, build,
         (f"bare+{start:#x}", start, start + size)}
 
 
+@pytest.mark.parametrize("target, jump, branch, work", [("x86_64", "jmp", "jne", "inc %eax"),
+                                                        ("aarch64", "b", "b.ne", "add x0, x0, 1")])
+def test_exported_label_does_not_name_the_stripped_code_after_it(run, symbolize, target, jump, branch, work):
+    """It has a loop that is entered in the middle, two ways out, and a tail call past its neighbour."""
+    Path("a.s").write_text(f".globl label\nlabel: {jump} 2f\n.p2align 4\n1: {work}\n2: {branch} 1b\n{branch} 3f\nret\n"
+                           f"3: {work}\nlast: {jump} far\nneighbour: {work}\nret\nfar: {work}\nret\n")
+    run("clang", f"--target={target}-linux-gnu", "-shared", "-nostdlib", "-fuse-ld=lld", "a.s", "-o", "full.so")
+    run("clang", f"--target={target}-linux-gnu", "-shared", "-nostdlib", "-fuse-ld=lld", "a.s", "-s", "-o", "bare.so")
+    at = {line.split()[2]: int(line.split()[0], 16) for line in run("nm", "full.so").stdout.splitlines()}
+    answers = symbolize("bare.so", [at[name] for name in ("label", "last", "neighbour", "far")])
+    assert [answer.name for answer in answers] == ["label", "label", "", ""]
+
+
 def test_stripped_samples_group_by_function(sonde, run, build):
     run("strip", build("layers.c"), "-o", "bare")
     sonde("record", "--", "./bare")

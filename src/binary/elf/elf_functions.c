@@ -11,7 +11,8 @@
 #include "binary/elf/plt.h"
 
 enum {
-    MOST_NESTED = 64 /* symbols between a function's start and a place in it */
+    MOST_NESTED = 64,          /* symbols between a function's start and a place in it */
+    LONGEST_FOLLOWED = 1 << 16 /* bytes of a label's code */
 };
 
 struct elf_functions {
@@ -132,6 +133,37 @@ static bool find_frame(struct elf_functions *functions, uint64_t address, struct
     return inside;
 }
 
+/* The end of the code that is reached from `start` without a call, as far as it is in one piece. */
+static uint64_t end_of_flow(const struct elf_file *file, uint64_t start, uint64_t limit)
+{
+    struct cursor code = elf_file_bytes_at(file, start);
+    size_t size = MIN(MIN(limit - start, cursor_left(&code)), (size_t)LONGEST_FOLLOWED);
+    AUTO_FREE bool *reached = NEW_ARRAY(bool, size + 1);
+    AUTO_VEC u64_vec entries = {0};
+    VEC_PUSH(&entries, 0);
+    while (entries.count) {
+        for (size_t at = entries.items[--entries.count]; at < size && !reached[at];) {
+            struct instruction step =
+                instruction_decode(file->arch, code.at + at, size - at, start + at);
+            memset(reached + at, true, step.length);
+            if (instruction_jumps_directly(&step))
+                VEC_PUSH(&entries, step.target - start);
+            at = instruction_falls_through(&step) ? at + step.length : size;
+        }
+    }
+    size_t end = 0;
+    for (size_t at = 0; at < size;) {
+        struct instruction step =
+            instruction_decode(file->arch, code.at + at, size - at, start + at);
+        if (reached[at])
+            end = at + step.length;
+        else if (step.kind != INSTRUCTION_NOP && step.kind != INSTRUCTION_TRAP)
+            break;
+        at += step.length;
+    }
+    return start + end;
+}
+
 /* A label has no size. It reaches to the next symbol, but not into another function. */
 static bool stretch_label(struct elf_functions *functions, const struct elf_symbol *label,
                           uint64_t address, struct symbol *function)
@@ -140,11 +172,16 @@ static bool stretch_label(struct elf_functions *functions, const struct elf_symb
     if (!section)
         return false;
     struct symbol bounds;
-    find_frame(functions, label->address, &bounds);
+    bool framed = find_frame(functions, label->address, &bounds);
     uint64_t end = MIN(bounds.end, section->address + section->size);
     size_t next = symbols_up_to(functions, label->address);
     if (next < functions->sorted.count)
         end = MIN(end, functions->sorted.items[next].key);
+    /* With only the exported symbols, any number of others may have stood before the next. */
+    const struct elf_file *code = functions->files.code;
+    if (address < end && !framed && !functions->tables[0].count && code->is_64 &&
+        code->arch != ARCH_OTHER)
+        end = end_of_flow(code, label->address, end);
     *function = (struct symbol){.start = label->address, .end = end, .raw_name = label->name};
     return address < end;
 }
