@@ -1,7 +1,8 @@
 """Whole and named stacks in busy programs of many languages."""
+import json
 import os
+import re
 import shutil
-from collections import Counter
 from pathlib import Path
 
 from harness import CACHE, SONDE, Skip, row, run
@@ -69,15 +70,22 @@ def sample(packages, files, build, command):
         Path(name).write_text(text)
     run("sh", "-c", build)
     run(SONDE, "record", "-g", "-e", "cpu-clock:u", "-F", 1000, "--", folder + command[0], *command[1:])
-    roots, named = Counter(), 0
+    total = whole = named = 0
     for line in run(SONDE, "export", "--format", "folded", "--no-inline", "-o", "-").splitlines():
         stack, _, weight = line.rpartition(" ")
         frames = stack.split(";")[1:]
-        roots[frames[0] if frames[0].startswith("[cut: ") else ""] += int(weight)
+        total += int(weight)
+        whole += int(weight) * (not frames[0].startswith("[cut: "))
         named += int(weight) * all(is_named(frame) for frame in frames)
-    total, whole = roots.total(), roots.pop("", 0)
-    reason = f" {roots.most_common(1)[0][0]}" if whole < 0.99 * total else ""
-    return f"{whole / total:.1%} whole{reason}, {named / total:.1%} named"
+    health = json.loads(run(SONDE, "report", "--health", "--json"))
+    why_cut = why_unnamed = ""
+    if whole < 0.99 * total:
+        said = re.search(r"\[cut: .*\n.*", run(SONDE, "report", "--health"))[0]
+        why_cut = " ({}: {})".format(*map(str.strip, said.splitlines()))
+    if named < 0.99 * total:
+        worst = max(health["unnamed"], key=lambda module: module["stack_samples"])
+        why_unnamed = f" ({worst['module']}: {worst['reason']})"
+    return f"{whole / total:.1%} whole{why_cut}, {named / total:.1%} named{why_unnamed}"
 
 
 def is_named(frame):

@@ -4,6 +4,9 @@
 #include "binary/internal.h"
 
 #define INSTALL_DEBUG_FILE "install its debug package, or pass --debuginfod"
+#define PACKAGE_LACKS_TABLES                                                                       \
+    "this code has no unwind table, as is usual for assembly; if its debug package has none "      \
+    "either, only a rebuild can add one"
 #define NEEDS_JITDUMP "a perf map has no lines, so have the runtime write a jitdump"
 #define NEEDS_FRAME_POINTERS "have the runtime keep frame pointers, or turn its JIT off"
 
@@ -56,7 +59,20 @@ static const struct language_runtime runtimes[] = {
     {{"beam.smp"},
      {.names = "run erl with +JPperf true",
       .lines = "run erl with +JPperf true",
-      .stacks = "run erl with +JPperf true"}},
+      .stacks = "run erl with +JPperf true; even then a stack stops at the start of its Erlang "
+                "process, or of a call into C, where the runtime switches stacks"}},
+    {{"mono", "libmono"},
+     {.names = "run mono with --jitmap",
+      .lines = "Mono lists no lines for the code that it generates",
+      .stacks = "set MONO_DEBUG=disable_omit_fp"}},
+    {{"libguile"},
+     {.names = "set GUILE_JIT_THRESHOLD=-1, which turns the JIT off",
+      .lines = "Guile lists no lines for the code that it generates",
+      .stacks = "set GUILE_JIT_THRESHOLD=-1, which turns the JIT off"}},
+    {{"libpypy"},
+     {.names = "run pypy with --jit off",
+      .lines = "PyPy lists no lines for the code that it generates",
+      .stacks = "run pypy with --jit off"}},
     {{"ruby", "libruby"},
      {.names = "run ruby with --yjit-perf",
       .lines = NEEDS_JITDUMP,
@@ -80,10 +96,15 @@ static const struct remedies for_a_runtime = {
     .names = "this is the runtime's own code, not your program's; to name it, " INSTALL_DEBUG_FILE,
     .lines =
         "this is the runtime's own code, not your program's; for its lines, " INSTALL_DEBUG_FILE,
-    .stacks = INSTALL_DEBUG_FILE};
+    .stacks = PACKAGE_LACKS_TABLES};
 
 static const struct remedies for_a_package = {
-    .names = INSTALL_DEBUG_FILE, .lines = INSTALL_DEBUG_FILE, .stacks = INSTALL_DEBUG_FILE};
+    .names = INSTALL_DEBUG_FILE, .lines = INSTALL_DEBUG_FILE, .stacks = PACKAGE_LACKS_TABLES};
+
+static const struct remedies for_haskell = {
+    .names = "do not strip it, or " INSTALL_DEBUG_FILE,
+    .lines = "give ghc -g",
+    .stacks = "Haskell code keeps its callers on a stack of its own, so for them use ghc -prof"};
 
 static const struct remedies for_the_kernel = {.names = "install the kernel's debug package",
                                                .lines = "install the kernel's debug package",
@@ -145,6 +166,8 @@ const struct remedies *binary_remedies(struct binary *binary)
     bool is_go = file && elf_file_section(file, ".go.buildinfo");
     if (!is_go && remedies_for_generated_code(binary_name(binary)))
         return &for_a_runtime;
+    if (section_holds(file, ".rodata", "GHCRTS"))
+        return &for_haskell;
     if (is_packaged(binary_path(binary)))
         return &for_a_package;
     if (is_go)

@@ -97,6 +97,37 @@ def test_php(profile):
     assert "the runtime's own code" in interpreted and "with -g" not in interpreted + named
 
 
+def test_mono(profile, run):
+    Path("a.cs").write_text("class A { static void Main() { for (int i = 0; i < 4000000; i++) i.ToString(); } }")
+    run(tool("mcs"), "a.cs")
+    setting = re.search(CUT + r".*?\(set (\w+=\w+)\)", profile(tool("mono"), "a.exe"), re.S)[1]
+    assert CUT not in profile("env", setting, "mono", "a.exe")
+
+
+def test_guile(profile):
+    command = [tool("guile"), "-c", "(do ((i 0 (+ i 1))) ((= i 1000000)) (number->string i))"]
+    setting = re.search(CUT + r".*?\(set (\w+=-?\w+)", profile(*command), re.S)[1]
+    assert CUT not in profile("env", setting, *command)
+
+
+@pytest.mark.parametrize("program, words, option, code", [
+    ("luajit", "run luajit with", "-e", "local s = 0 for i = 1, 4e6 do s = s + #tostring(i) end"),
+    ("pypy3", "run pypy with", "-c", "n = 0\nwhile n < 3000000: n += len(str(n)) // len(str(n))")])
+def test_jit_is_turned_off(profile, program, words, option, code):
+    flags = re.search(CUT + rf".*?\({words} (.*?)\)", profile(tool(program), option, code), re.S)[1].split()
+    assert CUT not in profile(program, *flags, option, code)
+
+
+def test_code_in_a_file_that_is_not_elf(profile):
+    Path("a.py").write_text("""import ctypes, mmap, platform
+loop = "48ffcf75fbc3" if platform.machine() == "x86_64" else "000400f1e1ffff54c0035fd6"
+with open("image", "w+b", buffering=0) as file:
+    file.write(bytes.fromhex(loop))
+    code = mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+ctypes.CFUNCTYPE(None, ctypes.c_long)(ctypes.addressof(ctypes.c_char.from_buffer(code)))(500000000)""")
+    assert "in image (it is not an ELF file" in profile("/usr/bin/python3", "a.py")
+
+
 def test_python(sonde, perf):
     """Debian's python3 is stripped. Under --symfs, the file of its debug package is out of sight."""
     perf("record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "--", "/usr/bin/python3", "-c",

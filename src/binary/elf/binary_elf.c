@@ -6,6 +6,7 @@
 #include "binary/live_process.h"
 #include "binary/remedies.h"
 
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
 #include <time.h>
@@ -183,6 +184,17 @@ struct cursor elf_code(struct binary *binary, uint64_t offset, size_t size)
                                                     : cursor_over(NULL, 0, binary->path, 0);
 }
 
+static bool is_in_another_format(const struct binary *binary)
+{
+    char magic[SELFMAG];
+    struct stat status;
+    if (binary->key.build_id.size || !binary->origin->this_host ||
+        stat(binary->path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    AUTO_CLOSE int fd = open(binary->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
+}
+
 static struct unnamed_cause file_cause(struct binary *binary)
 {
     if (binary_elf(binary)) {
@@ -192,6 +204,9 @@ static struct unnamed_cause file_cause(struct binary *binary)
         return (struct unnamed_cause){"stripped, and no debug file was found",
                                       binary_remedies(binary)->names};
     }
+    if (is_in_another_format(binary))
+        return (struct unnamed_cause){"it is not an ELF file, so it has no symbols to read",
+                                      "use the profiler of the runtime that loads it"};
     const struct build_id *id = &binary->key.build_id;
     const char *reason =
         binary->other_build ? "the file is now a different build" : "the file is missing";
