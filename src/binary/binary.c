@@ -57,6 +57,11 @@ void binary_set_recorded(struct binary *binary, const struct named_binary *recor
         binary->recorded_use = RECORDED_BEFORE_FILES;
 }
 
+bool binary_is_known(struct binary *binary)
+{
+    return binary->recorded || binary_elf(binary);
+}
+
 void binary_load_symbols(struct binary *binary)
 {
     if (binary->recorded_use != RECORDED_BEFORE_FILES && binary->ops->load_symbols)

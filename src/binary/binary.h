@@ -50,6 +50,9 @@ bool binary_offset_at_time(struct binary *binary, uint64_t time, uint64_t *offse
 /* A process that has this JIT binary also mapped a jitdump file at `path`, at `time`. */
 void binary_add_jitdump(struct binary *binary, const char *path, uint64_t time);
 
+/* Whether the recording describes it, or its file is at hand. */
+bool binary_is_known(struct binary *binary);
+
 /* The file with the code, and the one with the DWARF. NULL if the recorded build is not at hand. */
 const struct elf_file *binary_elf(struct binary *binary);
 const struct elf_file *binary_debug_elf(struct binary *binary);

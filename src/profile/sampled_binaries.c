@@ -119,6 +119,8 @@ struct error *sampled_binaries_name(struct sampled_binaries *sampled, const char
     AUTO(names_section_deinit) struct names_section all = {0};
     if (names) {
         TRY(names_section_read(&all, names, names_size));
+        VEC_FOREACH (binary, &all.binaries)
+            (*binary)->functions.count = 0; /* those that were sampled come back below */
         source->recording->origin.names = names;
         source->recording->origin.names_size = names_size;
     }

@@ -1,7 +1,6 @@
 /* Notes are cheap and symbols are not, so a short recording that is finished in time opens none. */
 #include "record/name_records.h"
 
-#include "binary/cache/names_section.h"
 #include "perfdata/feature_writer.h"
 #include "profile/system/resolver.h"
 
@@ -33,12 +32,15 @@ struct name_records {
     VEC(bool) seen;   /* by a location's id */
     struct map named; /* symbols */
     VEC(const struct code_function *) fresh;
+    bool keeps_written;
+    struct names_section written;
 };
 
-struct name_records *name_records_create(const struct recording *live)
+struct name_records *name_records_create(const struct recording *live, bool keeps_written)
 {
     struct name_records *names = NEW(struct name_records);
     names->live = live;
+    names->keeps_written = keeps_written;
     system_init(&names->system, &(struct catalog_options){.spares_jit = true}, SAME_SYMBOL);
     system_begin_recording(&names->system, live);
     names->resolver = resolver_create(&names->system);
@@ -53,16 +55,29 @@ void name_records_destroy(struct name_records *names)
     system_deinit(&names->system);
     out_deinit(&names->notes);
     map_deinit(&names->named);
+    names_section_deinit(&names->written);
     VEC_FREE(&names->last_chain);
     VEC_FREE(&names->seen);
     VEC_FREE(&names->fresh);
     free(names);
 }
 
-void name_records_restart(struct name_records *names)
+static void forget_named(struct name_records *names)
 {
     names->seen.count = names->last_chain.count = 0;
     map_clear(&names->named);
+}
+
+void name_records_restart(struct name_records *names)
+{
+    forget_named(names);
+    names_section_deinit(&names->written);
+    names->written = (struct names_section){0};
+}
+
+const struct names_section *name_records_written(const struct name_records *names)
+{
+    return names && names->written.binaries.count ? &names->written : NULL;
 }
 
 void name_records_add_record(struct name_records *names, const void *record)
@@ -146,8 +161,11 @@ static int compare_functions(const void *left, const void *right)
     return order ? order : COMPARE(a->symbol->start, b->symbol->start);
 }
 
-static void write_piece(struct names_section *piece, struct out *records)
+static void write_piece(struct name_records *names, struct names_section *piece,
+                        struct out *records)
 {
+    if (names->keeps_written)
+        names_section_merge_files(&names->written, piece);
     size_t start = record_begin(records, RECORD_NAMES, 0);
     names_section_write(piece, records);
     out_repeat(records, 0, SHORTEST_RECORD - (ptrdiff_t)(records->length - start));
@@ -173,12 +191,12 @@ static void write_fresh(struct name_records *names, struct out *records)
         VEC_PUSH(&binary->functions, (struct named_function){*function->symbol});
         size += length + FUNCTION_BYTES;
         if (size >= PIECE_SIZE) {
-            write_piece(&piece, records);
+            write_piece(names, &piece, records);
             size = 0;
         }
     }
     if (size)
-        write_piece(&piece, records);
+        write_piece(names, &piece, records);
     names->fresh.count = 0;
 }
 
@@ -201,6 +219,6 @@ void name_records_write(struct name_records *names, struct out *records)
     if (system_should_forget(&names->system)) {
         system_forget(&names->system);
         system_release_past(&names->system);
-        name_records_restart(names);
+        forget_named(names);
     }
 }

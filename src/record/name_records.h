@@ -3,10 +3,12 @@
 #pragma once
 
 #include "base/out.h"
+#include "binary/cache/names_section.h"
 #include "record/callchains.h"
 
 /* `live` is the recording whose records it takes. */
-ALLOCATOR struct name_records *name_records_create(const struct recording *live);
+ALLOCATOR struct name_records *name_records_create(const struct recording *live,
+                                                   bool keeps_written);
 void name_records_destroy(struct name_records *names);
 
 /* These only take notes. `chain` is NULL if the sample has its own, or none. */
@@ -16,5 +18,8 @@ void name_records_add_sample(struct name_records *names, const struct sample *sa
 
 /* Appends records for the functions that were not named before. */
 void name_records_write(struct name_records *names, struct out *records);
+/* With `keeps_written`, the functions that this file's records name, other than generated code.
+ * NULL if there are none, or if `names` is. */
+const struct names_section *name_records_written(const struct name_records *names);
 /* For a new file: all are named again. */
 void name_records_restart(struct name_records *names);

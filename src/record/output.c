@@ -67,7 +67,7 @@ struct error *output_create(const struct output_options *options,
     /* A flight recorder writes nothing to a file before it finishes it. */
     if (symbol_saver && (writer_is_pipe(output->writer) ||
                          (writer_path(output->writer) && !record_encoder->all_overwrite)))
-        output->names = name_records_create(record_encoder->live);
+        output->names = name_records_create(record_encoder->live, !writer_is_pipe(output->writer));
     if (output->options.timestamped && !writer_path(output->writer))
         return error_usage("--switch-output and --timestamp-filename need a regular file");
     /* With no earlier file to protect, this one can be there before the command is. */
@@ -204,7 +204,8 @@ static struct error *add_names(struct record_output *output)
     AUTO(out_deinit) struct out names = {0};
     AUTO_PTR(error_free)
     struct error *error =
-        symbol_saver_write_names(output->symbol_saver, writer_path(output->writer), &names);
+        symbol_saver_write_names(output->symbol_saver, writer_path(output->writer),
+                                 name_records_written(output->names), &names);
     if (error)
         notice("the recording will not carry its functions' names: %s", error->message);
     recording_set_feature(&output->record_encoder->recording, FEATURE_SONDE_NAMES, out_peek(&names),
@@ -250,7 +251,7 @@ static struct error *stamp_file(struct record_output *output)
 
 struct error *output_finish(struct record_output *output)
 {
-    if (writer_is_pipe(output->writer))
+    if (writer_is_pipe(output->writer) || name_records_written(output->names))
         TRY(write_names(output));
     TRY(write_pending(output));
     TRY(write_flight(output));

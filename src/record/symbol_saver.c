@@ -209,6 +209,8 @@ void symbol_saver_observe(struct symbol_saver *saver, const struct sideband *rec
     } else if (key.kind == BINARY_FILE && may_attempt(saver, &key, false)) {
         if (keep_file(saver, &key))
             may_attempt(saver, &key, true);
+        else if (mapping_may_be_generated(record, &key))
+            jit_watcher_add(saver->jits, key.pid, NULL);
     }
 }
 
@@ -226,13 +228,20 @@ static void settle(struct symbol_saver *saver)
 }
 
 struct error *symbol_saver_write_names(struct symbol_saver *saver, const char *path,
-                                       struct out *section)
+                                       const struct names_section *known, struct out *section)
 {
     settle(saver);
     /* The copier is idle, and this thread is the one that gives it work. */
     jit_watcher_describe(saver->jits, &saver->kept);
     AUTO(out_deinit) struct out kept = {0};
     names_section_write(&saver->kept, &kept);
+    if (known) {
+        AUTO(names_section_deinit) struct names_section both = {0};
+        TRY(names_section_read(&both, kept.data, kept.length));
+        names_section_merge_files(&both, known);
+        kept.length = 0;
+        names_section_write(&both, &kept);
+    }
 
     sampled_binaries_deinit(&saver->sampled);
     return sampled_binaries_name(&saver->sampled, path, &(struct catalog_options){0}, kept.data,

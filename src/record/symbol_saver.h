@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/out.h"
+#include "binary/cache/names_section.h"
 #include "perfdata/sideband.h"
 #include "profile/health.h"
 
@@ -18,8 +19,10 @@ DEFINE_AUTO(struct symbol_saver, symbol_saver_destroy)
 void symbol_saver_observe(struct symbol_saver *saver, const struct sideband *record);
 
 /* Reads the recording at `path`, whose records are all written though it need not be finished, and
- * appends the contents of its names section to `section`. */
+ * appends the contents of its names section to `section`. The functions in `known`, which may be
+ * NULL, are not looked up again. */
 MUST_USE struct error *symbol_saver_write_names(struct symbol_saver *saver, const char *path,
+                                                const struct names_section *known,
                                                 struct out *section);
 /* Adds the unnamed code of the last such recording. It lasts as long as the saver. */
 void symbol_saver_add_unnamed(const struct symbol_saver *saver, struct profile_health *health);

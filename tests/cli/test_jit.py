@@ -41,9 +41,10 @@ def children(process):
     return [SimpleNamespace(pid=pid) for pid in listed.split()]
 
 
-def record_both(sonde, build, kind, *options, twice=False):
+def record_both(sonde, build, kind, *options, twice=None):
     """second() is generated only when the recorder has the file. It is deleted in the end."""
-    recorder = sonde.start("record", *options, "--", "env", "PAUSE=1", *["TWICE=1"] * twice, build("tiny_jit.c"), kind)
+    recorder = sonde.start("record", *options, "--", "env", "PAUSE=1", *[f"TWICE={twice}"] * bool(twice),
+                           build("tiny_jit.c"), kind)
     path = recorder.stdout.readline().strip()
     wait_for(lambda: holds(recorder, path))
     errors = recorder.communicate()[1]
@@ -227,10 +228,19 @@ def test_root_does_not_believe_a_planted_map(sonde, plant):
 
 
 @pytest.mark.parametrize("kind", ["map", "dump"])
-def test_code_in_a_memfd(sonde, build, kind):
-    record_both(sonde, build, kind, "-g", twice=True)
+@pytest.mark.parametrize("sharing", ["shared", "private"])
+def test_code_in_a_memfd(sonde, build, kind, sharing):
+    record_both(sonde, build, kind, "-g", twice=sharing)
     assert 0.15 < share(sonde, "first") < 0.35
     assert heaviest_stack(sonde, "second")[-3:] == ("main", "call_generated", "second")
+
+
+@pytest.mark.parametrize("options", [[], ["-N"]])
+def test_program_in_a_memfd_is_no_generated_code(sonde, build, options):
+    launch = ("import os, sys; fd = os.memfd_create('app'); os.write(fd, open(sys.argv[1], 'rb').read());"
+              "os.execve(fd, ['app', '500'], {})")
+    sonde("record", *options, "--", "/usr/bin/python3", "-Sc", launch, build("layers.c", "-Wl,--build-id=none"))
+    assert "[.] hot_static" in totals(sonde, "perf.data", "sym")
 
 
 def test_map_is_timed_without_the_cache(sonde, build):

@@ -1,8 +1,8 @@
 /* Generates first() and then second() at one address. Each calls back into spin(), and the second
  * runs three times as long. It writes a perf map or a jitdump, as its argument says, prints the
  * file's name, and waits for the end of its input. SUFFIX in the environment ends both names, and
- * with TWICE the code is in a memfd that is mapped once to write and once to run. With PAUSE it
- * also prints the name and reads a character between the two. */
+ * with TWICE the code is in a memfd that is mapped once to write and once to run, "private" or
+ * "shared". With PAUSE it also prints the name and reads a character between the two. */
 #define _GNU_SOURCE
 #include <elf.h>
 #include <stdint.h>
@@ -96,7 +96,8 @@ int main(int argc, char **argv)
         if (ftruncate(fd, 8192) != 0)
             return 1;
         writable = mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, fd, 4096);
-        memory = mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 4096);
+        int sharing = strcmp(getenv("TWICE"), "private") ? MAP_SHARED : MAP_PRIVATE;
+        memory = mmap(NULL, 4096, PROT_READ | PROT_EXEC, sharing, fd, 4096);
     }
     if (!file || memory == MAP_FAILED)
         return 1;

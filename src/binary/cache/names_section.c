@@ -132,6 +132,15 @@ void names_section_merge(struct names_section *section, struct named_binary *int
     }
 }
 
+void names_section_merge_files(struct names_section *into, const struct names_section *from)
+{
+    VEC_FOREACH (binary, &from->binaries) {
+        struct binary_key key = named_binary_key(*binary);
+        if (key.kind != BINARY_JIT)
+            names_section_merge(into, names_section_add(into, &key), *binary);
+    }
+}
+
 static struct build_id read_id(struct cursor *in)
 {
     uint64_t size = cursor_uleb128(in);

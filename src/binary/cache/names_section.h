@@ -55,6 +55,9 @@ struct binary_key named_binary_key(const struct named_binary *binary);
 void names_section_merge(struct names_section *section, struct named_binary *into,
                          const struct named_binary *from);
 
+/* Likewise for every binary of `from`, except generated code, whose names depend on the time. */
+void names_section_merge_files(struct names_section *into, const struct names_section *from);
+
 /* Whether the bytes start as a section does. */
 bool names_section_starts(const void *bytes, size_t size);
 /* Copies what it keeps. On failure, the binaries before the damage have been added. */

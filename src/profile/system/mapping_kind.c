@@ -121,6 +121,12 @@ bool mapping_is_jitdump(const struct binary_key *key)
            fnmatch("jit-[0-9]*.dump*", path_basename(key->path), 0) == 0;
 }
 
+bool mapping_may_be_generated(const struct sideband *record, const struct binary_key *key)
+{
+    return key->kind == BINARY_FILE && (record->mmap.prot & PROT_EXEC) && !key->build_id.size &&
+           text_after(key->path, "/memfd:");
+}
+
 struct mapping mapping_from_record(const struct sideband *record, const struct recording *recording,
                                    struct catalog *catalog)
 {
@@ -139,6 +145,10 @@ struct mapping mapping_from_record(const struct sideband *record, const struct r
 
     struct mapping mapping = {.start = key.start, .end = key.end, .kind = key.kind};
     mapping.binary = catalog_get(catalog, &key);
+    if (mapping_may_be_generated(record, &key) && !binary_is_known(mapping.binary)) {
+        mapping.kind = key.kind = BINARY_JIT;
+        mapping.binary = catalog_get(catalog, &key);
+    }
     mapping.binary_id = binary_id(mapping.binary);
     if (key.kind == BINARY_VDSO)
         mapping.bias = key.start;
