@@ -33,6 +33,7 @@ static const struct option options[] = {
      "show all events side by side, even if they were not one group"},
     {OPTION(FLAG, 0, "no-group", no_group), NULL, "show each event by itself"},
     {OPTION(STRINGS, 0, "ratio", request.ratios), "A/B", "add a column for event A over event B"},
+    {METRICS_OPTION(request.metrics)},
     {OPTION(DOUBLE, 0, "percent-limit", request.percent_limit), "PERCENT",
      "leave out functions below this share of the recording"},
     {OPTION(FLAG, 0, "skip-empty", request.skip_empty), NULL,
@@ -43,6 +44,7 @@ static const struct option options[] = {
      "load the symbols of kernel modules, which is always done"},
     {OPTION(CUSTOM, 0, "stdio-color", colour), "WHEN", "use colour: always, never or auto",
      VALUE_IF_PRESENT, "always", colour_choice_parse},
+    {SYNTAX_OPTION(0, request.style.syntax)},
     {OPTIONS_OF(request.style, annotate_style_options)},
     {OPTIONS_OF(input, input_options)},
     {OPTIONS_OF(input, filter_options)},
@@ -74,6 +76,8 @@ static struct error *complete_request(struct annotate_settings *settings,
     input_expect_events(&settings->input, request->ratios.items, request->ratios.count);
     if (invocation->argument_count)
         request->symbol = invocation->arguments[0];
+    metrics_take_syntax(&request->metrics, &request->style.syntax);
+    settings->input.profile.split_cores |= request->metrics.count > 0;
     bool text = settings->stdio || settings->stdio2 || settings->source_only || settings->json ||
                 request->style.print_line;
     TRY(screen_choose(settings->tui, text, &settings->tui));

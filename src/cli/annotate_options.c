@@ -2,12 +2,23 @@
 
 #include <strings.h>
 
-static struct error *parse_syntax(void *field, const char *value)
+struct error *asm_syntax_parse(void *field, const char *value)
 {
     if (strcasecmp(value, "intel") != 0 && strcasecmp(value, "att") != 0)
         return error_usage("unknown style '%s': use att or intel", value);
     *(enum asm_syntax *)field = strcasecmp(value, "intel") == 0 ? SYNTAX_INTEL : SYNTAX_ATT;
     return NULL;
+}
+
+void metrics_take_syntax(string_vec *metrics, enum asm_syntax *syntax)
+{
+    size_t kept = 0;
+    VEC_FOREACH (word, metrics) {
+        AUTO_PTR(error_free) struct error *no_style = asm_syntax_parse(syntax, *word);
+        if (no_style)
+            metrics->items[kept++] = *word;
+    }
+    metrics->count = kept;
 }
 
 static struct error *parse_percent_type(void *field, const char *value)
@@ -27,8 +38,6 @@ static struct error *parse_percent_type(void *field, const char *value)
 
 #define SETTINGS struct annotate_style
 const struct option annotate_style_options[] = {
-    {OPTION(CUSTOM, 'M', "disassembler-style", syntax), "STYLE",
-     "write x86 instructions in att or intel syntax", .parse = parse_syntax},
     {OPTION(FLAG, 0, "asm-raw", asm_raw), NULL, "show each instruction's bytes"},
     {OPTION(FLAG, 0, "no-source", no_source), NULL, "show no source among the instructions"},
     {OPTION(CUSTOM, 0, "percent-type", percent_type), "TYPE",

@@ -61,6 +61,8 @@ static const struct option options[] = {
      "only functions whose names hold TEXT"},
     {OPTION(FLAG, 'U', "hide-unresolved", input.filter.named_only), NULL,
      "leave out addresses that are in no function"},
+    {METRICS_OPTION(report.metrics)},
+    {SYNTAX_OPTION(0, annotate.syntax)},
     {OPTIONS_OF(annotate, annotate_style_options)},
     {0},
 };
@@ -123,6 +125,8 @@ static struct error *run(void *argument, struct invocation *invocation)
         return error_usage("expected at most one text to look for in function names");
     if (invocation->argument_count)
         input->filter.symbol_part = invocation->arguments[0];
+    metrics_take_syntax(&settings->report.metrics, &settings->annotate.syntax);
+    input->profile.split_cores |= settings->report.metrics.count > 0;
     bool text = settings->stdio || settings->json || settings->health || settings->summary.header ||
                 settings->report.hierarchy || settings->report.separator;
     TRY(screen_choose(settings->tui, text, &settings->tui));

@@ -43,6 +43,7 @@ static const struct option options[] = {
     {OPTION(STRING, 0, "fields", report.fields), "FIELDS", "the columns, as in 'sonde report'"},
     {OPTIONS_OF(input, live_input_options)},
     {OPTIONS_OF(input, stack_options)},
+    {SYNTAX_OPTION('M', annotate.syntax)},
     {OPTIONS_OF(annotate, annotate_style_options)},
     {0},
 };

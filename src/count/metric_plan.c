@@ -3,8 +3,6 @@
 #include "base/text.h"
 #include "count/metric_groups.h"
 
-#include <strings.h>
-
 void metric_plan_deinit(struct metric_plan *plan)
 {
     VEC_FREE(&plan->metrics);
@@ -128,10 +126,7 @@ static struct error *choose_metrics(struct metric_plan *plan, const struct metri
         TRY(add_nodes(plan, &nodes, "--topdown", cpu_type, quiet));
     }
     AUTO_VEC string_vec words = {0};
-    VEC_FOREACH (names, &request->names)
-        text_split(*names, ",", &plan->library.arena, &words);
-    if (request->names.count && !words.count)
-        return error_usage("-M needs the name of a metric or of a group of them");
+    TRY(metric_words(&plan->library, &request->names, &words));
     VEC_FOREACH (word, &words) {
         AUTO_VEC vendor_metric_vec metrics = {0};
         TRY(metrics_choose(&plan->library, *word, &metrics));
@@ -155,9 +150,7 @@ struct error *metric_plan_init(struct metric_plan *plan, const struct metric_req
     TRY(choose_metrics(plan, request, cpu_type, quiet));
     VEC_FOREACH (planned, &plan->metrics) {
         if (planned->node.metric->lacks_latency && !quiet) {
-            notice("%s is too low: it needs retirement latencies that this CPU's tables do not "
-                   "give, and takes them as 0",
-                   planned->node.metric->title);
+            notice("%s " LACKS_LATENCY, planned->node.metric->title);
             break;
         }
     }

@@ -92,11 +92,10 @@ static struct count_metric work_out(const struct metric_sheet *sheet, const stru
 {
     const struct vendor_metric *metric = planned->node.metric;
     const struct table_entry *entry = &metric->table.entry;
-    bool percent = *entry->unit == '%' || text_after(entry->unit, "percent");
     struct count_metric result = {
         .unit = planned->label,
         .value = entry->scale * evaluate(sheet, place, &metric->value, planned->value_events),
-        .decimals = percent ? 1 : 3,
+        .decimals = metric_is_percentage(metric) ? 1 : 3,
         .node = &planned->node};
     double passed = evaluate(sheet, place, &metric->threshold, planned->threshold_events);
     if (!isnan(passed) && !isnan(result.value))

@@ -7,6 +7,8 @@ sources += files(
   'filter.c',
   'health.c',
   'index.c',
+  'metrics/recorded_machine.c',
+  'metrics/sampled_metrics.c',
   'pipeline.c',
   'profile.c',
   'ratio.c',

@@ -1,4 +1,5 @@
-/* One event's weight over another's, for a function, a line or an instruction. */
+/* A formula over the weights of events, such as one over another, for a function, a line or an
+ * instruction. */
 #pragma once
 
 #include "event/metric.h"
@@ -6,12 +7,16 @@
 
 enum {
     RATIO_ENOUGH_SAMPLES = 25, /* of each event: its standard error is then within a fifth */
+    RATIO_MOST_EVENTS = 32,
 };
 
 struct event_ratio {
-    const char *name;                /* "IPC", or "A/B" as it was asked for */
-    uint32_t numerator, denominator; /* indexes of the profile's events */
-    const struct metric *metric;
+    const char *name; /* "IPC", or "A/B" as it was asked for */
+    const struct formula *formula;
+    uint32_t events[RATIO_MOST_EVENTS]; /* for its inputs, indexes of the profile's events */
+    double scale;
+    bool percent;       /* a fraction that is shown as a percentage */
+    bool read_together; /* each sample of a leader has the counts of all its events */
 };
 typedef VEC(struct event_ratio) ratio_vec;
 
@@ -20,12 +25,18 @@ typedef VEC(struct event_ratio) ratio_vec;
 MUST_USE struct error *ratios_choose(const struct profile *profile, const string_vec *wanted,
                                      bool one_group, ratio_vec *ratios);
 
+/* Whether all its events are among the `count` from `first`. */
+bool ratio_is_within(const struct event_ratio *ratio, uint32_t first, uint32_t count);
+
+struct ratio_input {
+    uint64_t weight, samples;
+};
+
 struct ratio_value {
     double value;
-    bool known;     /* the denominator is not zero */
+    bool known;     /* it does not divide by zero */
     bool uncertain; /* it rests on too few samples */
 };
 
-struct ratio_value ratio_of(const struct event_ratio *ratio, uint64_t numerator_weight,
-                            uint64_t numerator_samples, uint64_t denominator_weight,
-                            uint64_t denominator_samples);
+/* From the costs of each of its events, in their order. */
+struct ratio_value ratio_of(const struct event_ratio *ratio, const struct ratio_input *inputs);

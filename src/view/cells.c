@@ -7,12 +7,12 @@
 void ratio_write(struct out *out, const struct event_ratio *ratio, struct ratio_value value,
                  int width)
 {
-    double shown = ratio->metric->percent ? 100 * value.value : value.value;
+    double shown = ratio->percent ? 100 * value.value : value.value;
     char text[32] = "-";
     if (value.known)
         snprintf(text, sizeof text,
                  shown >= 1e5 || (shown > 0 && shown < 0.01) ? "%.1e%s" : "%.2f%s", shown,
-                 ratio->metric->percent ? "%" : "");
+                 ratio->percent ? "%" : "");
     out_repeat(out, ' ', width - 1 - (ptrdiff_t)strlen(text));
     out_string(out, text);
     out_char(out, value.uncertain ? '?' : ' ');

@@ -2,6 +2,7 @@
 #include "view/report.h"
 
 #include "profile/fields.h"
+#include "profile/metrics/sampled_metrics.h"
 
 #include <strings.h>
 
@@ -154,7 +155,7 @@ struct error *report_init(struct report *report, const struct report_settings *s
     if (settings->hierarchy && settings->fields && *settings->fields != '+')
         return error_usage("--hierarchy takes its levels from --sort; leave out --fields");
     report->settings.branches = traits.branches && !settings->no_branches;
-    report->settings.group |= settings->ratios.count > 0;
+    report->settings.group |= settings->ratios.count || settings->metrics.count;
     settle_stacks(report, traits);
     TRY(parse_widths(report));
     return choose_columns(report, recording, traits);
@@ -166,12 +167,20 @@ void report_deinit(struct report *report)
     VEC_FREE(&report->columns);
     VEC_FREE(&report->widths);
     VEC_FREE(&report->ratios);
+    if (report->metrics)
+        sampled_metrics_deinit(report->metrics);
     arena_deinit(&report->arena);
 }
 
 struct error *report_choose_ratios(struct report *report, const struct profile *profile)
 {
     report->ratios.count = 0;
+    if (report->settings.metrics.count) {
+        BUG_UNLESS(!report->metrics);
+        report->metrics = ARENA_NEW(&report->arena, struct sampled_metrics);
+        TRY(sampled_metrics_choose(report->metrics, profile, &report->settings.metrics,
+                                   &report->ratios));
+    }
     return ratios_choose(profile, &report->settings.ratios, report->settings.group,
                          &report->ratios);
 }
@@ -189,7 +198,8 @@ bool report_next_span(const struct report *report, const struct profile *profile
 {
     const struct report_settings *settings = &report->settings;
     const struct profile_event *events = profile->events.items;
-    bool as_one = settings->group && (settings->ratios.count || !has_groups(profile));
+    bool as_one = settings->group &&
+                  (settings->ratios.count || settings->metrics.count || !has_groups(profile));
     while ((span->first += span->count) < profile->events.count) {
         span->count = 1;
         if (event_only_tracks(&events[span->first]))

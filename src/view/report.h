@@ -15,7 +15,7 @@ struct report_settings {
     bool branches, no_branches;
     bool relative;
     int group_sort_index;
-    string_vec ratios;
+    string_vec ratios, metrics;
     double percent_limit;
     size_t row_limit; /* per section; 0 for none */
     const char *separator, *widths;
@@ -51,6 +51,7 @@ struct report {
     bool ordered_by_columns;
     u64_vec widths;
     ratio_vec ratios;
+    struct sampled_metrics *metrics; /* which hold the formulas of some; or NULL */
     struct arena arena;
 };
 

@@ -67,9 +67,9 @@ static void add_ratio_columns(struct report_section *section, struct event_span 
 {
     VEC_FOREACH (ratio, &section->report->ratios) {
         struct report_column column = {.kind = COLUMN_RATIO, .ratio = *ratio};
-        column.ratio.numerator -= span.first;
-        column.ratio.denominator -= span.first;
-        if (column.ratio.numerator < span.count && column.ratio.denominator < span.count)
+        for (size_t i = 0; i < ratio->formula->input_count; i++)
+            column.ratio.events[i] -= span.first;
+        if (ratio_is_within(ratio, span.first, span.count))
             VEC_PUSH(&section->columns, column);
     }
 }
@@ -175,9 +175,12 @@ bool column_is_on_the_right(const struct report_section *section,
 
 struct ratio_value report_ratio_of(const struct report_column *column, const struct table_row *row)
 {
-    const struct table_cost *a = &row->costs[column->ratio.numerator];
-    const struct table_cost *b = &row->costs[column->ratio.denominator];
-    return ratio_of(&column->ratio, a->self, a->samples, b->self, b->samples);
+    struct ratio_input inputs[RATIO_MOST_EVENTS];
+    for (size_t i = 0; i < column->ratio.formula->input_count; i++) {
+        const struct table_cost *cost = &row->costs[column->ratio.events[i]];
+        inputs[i] = (struct ratio_input){cost->self, cost->samples};
+    }
+    return ratio_of(&column->ratio, inputs);
 }
 
 static void write_numbers(struct out *out, const struct profile_table *table,

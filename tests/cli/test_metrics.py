@@ -233,6 +233,18 @@ def test_each_interval_and_thread_has_its_own_value(sonde, server, run):
         assert row["metric-value"] == (None if count == "<not counted>" else 2 * float(count))
 
 
+def test_each_cpu_has_its_own_value(sonde, server):
+    text = sonde("stat", "-j", "-a", "-A", "-M", "sum", "true", env={**server.env, "SIMULATED_CPUS": 1}).stderr
+    assert [(row["cpu"], row["metric-value"]) for row in metric_rows(text)] == \
+        [(str(cpu), 850) for cpu in server.cores["cpu"]]
+    text = sonde("stat", "-a", "-A", "--topdown", "true", env={**server.env, "SIMULATED_CPUS": 1}).stderr
+    assert text.count("<== bottleneck") == len(server.cores["cpu"]) and " CPU0:\n" in text
+
+
+def test_a_user_without_privilege_gets_the_metrics_of_user_space(unprivileged, server):
+    assert values(unprivileged, server, "-M", "sum,tma_retiring") == {"sum": [850], "tma_retiring": [30]}
+
+
 def topdown(sonde, machine, shares, *args):
     """`shares` are the percentages of the topdown events, in the order of their codes."""
     env = machine.with_counts({0x8000 + (i << 8): share for i, share in enumerate(shares)})

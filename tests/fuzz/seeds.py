@@ -61,6 +61,11 @@ def filters():
                 "comm,tid,ip,sym", "1.5,2.25 3,", "10%/2,0%-10%")
 
 
+def formula():
+    yield from (r"100 * cpu@A.B\,cmask\=1@k / (C / 2 if #SMT_on else C:u) - min(1e3, d_ratio(a\-b, .5))",
+                "a > 0.1 & (b < 2 | has_event(c) ^ 1) if strcmp_cpuid_str(0x41) else max(-a, source_count(d))")
+
+
 def tracepoint():
     fields = [("long a", 0, 8, 1), ("u32 b[2]", 8, 8, 0), ("__data_loc char[] s", 16, 4, 0), ("u8 a__sbits", 20, 1, 0)]
     head = "name: a\nID: 1\nformat:\n\n"

@@ -100,6 +100,21 @@ bool metric_is_in_group(const struct vendor_metric *metric, const char *group)
     return false;
 }
 
+bool metric_is_percentage(const struct vendor_metric *metric)
+{
+    return *metric->table.entry.unit == '%' || text_after(metric->table.entry.unit, "percent");
+}
+
+struct error *metric_words(struct metric_library *library, const string_vec *lists,
+                           string_vec *words)
+{
+    VEC_FOREACH (list, lists)
+        text_split(*list, ",", &library->arena, words);
+    if (lists->count && !words->count)
+        return error_usage("-M needs the name of a metric or of a group of them");
+    return NULL;
+}
+
 struct error *metric_library_hint(const struct metric_library *library, struct error *error)
 {
     if (table_model_find(library->machine.cpu_id))

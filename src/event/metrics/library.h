@@ -30,6 +30,9 @@ struct vendor_metric {
     const char *problem;
 };
 
+#define LACKS_LATENCY                                                                              \
+    "is inexact: it takes as 0 the retirement latencies that this CPU's tables lack"
+
 typedef VEC(struct vendor_metric *) vendor_metric_vec;
 
 struct metric_library {
@@ -50,6 +53,10 @@ void metric_library_deinit(struct metric_library *library);
 struct vendor_metric *metric_named(const struct metric_library *library, const char *name,
                                    const char *core);
 bool metric_is_in_group(const struct vendor_metric *metric, const char *group);
+bool metric_is_percentage(const struct vendor_metric *metric);
+/* Splits the values of -M at their commas. */
+MUST_USE struct error *metric_words(struct metric_library *library, const string_vec *lists,
+                                    string_vec *words);
 /* Appends those that a word names, unless they are there: a metric, a group, or "all". */
 MUST_USE struct error *metrics_choose(const struct metric_library *library, const char *word,
                                       vendor_metric_vec *chosen);

@@ -41,8 +41,12 @@ struct ratio_value annotate_ratio(const struct event_ratio *ratio,
 {
     if (!costs)
         return (struct ratio_value){0};
-    struct annotate_cost top = costs[ratio->numerator], bottom = costs[ratio->denominator];
-    return ratio_of(ratio, top.weight, top.samples, bottom.weight, bottom.samples);
+    struct ratio_input inputs[RATIO_MOST_EVENTS];
+    for (size_t i = 0; i < ratio->formula->input_count; i++) {
+        struct annotate_cost cost = costs[ratio->events[i]];
+        inputs[i] = (struct ratio_input){cost.weight, cost.samples};
+    }
+    return ratio_of(ratio, inputs);
 }
 
 static int cost_width(const struct annotate_columns *columns)

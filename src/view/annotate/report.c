@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "profile/metrics/sampled_metrics.h"
 #include "view/annotate/json.h"
 #include "view/tui/annotate_browser.h"
 
@@ -21,6 +22,7 @@ struct annotate_run {
     const struct annotate_request *request;
     const struct profile *profile;
     struct hot_symbols hot;
+    struct sampled_metrics metrics;
     struct source_files *sources;
     VEC(struct annotate_columns) groups;
     job_vec jobs;
@@ -39,16 +41,26 @@ static void report_deinit(struct annotate_run *report)
     VEC_FREE(&report->groups);
     source_files_destroy(report->sources);
     hot_symbols_deinit(&report->hot);
+    sampled_metrics_deinit(&report->metrics);
 }
 
-/* A ratio's two events have to stand side by side. */
+/* A ratio's events have to stand side by side. */
 static uint32_t group_of(const struct annotate_run *report, uint32_t event)
 {
     const struct annotate_request *request = report->request;
-    if (request->grouping == GROUPS_ONE || request->ratios.count ||
+    if (request->grouping == GROUPS_ONE || request->ratios.count || request->metrics.count ||
         request->layout == ANNOTATE_JSON)
         return 0;
     return request->grouping == GROUPS_NONE ? event : report->profile->events.items[event].leader;
+}
+
+static bool is_in_group(const struct annotate_run *report, const struct event_ratio *ratio,
+                        uint32_t group)
+{
+    for (size_t i = 0; i < ratio->formula->input_count; i++)
+        if (group_of(report, ratio->events[i]) != group)
+            return false;
+    return true;
 }
 
 static struct error *make_groups(struct annotate_run *report)
@@ -56,6 +68,7 @@ static struct error *make_groups(struct annotate_run *report)
     const struct annotate_request *request = report->request;
     const struct profile *profile = report->profile;
     AUTO_VEC ratio_vec ratios = {0};
+    TRY(sampled_metrics_choose(&report->metrics, profile, &request->metrics, &ratios));
     TRY(ratios_choose(profile, &request->ratios, request->grouping == GROUPS_ONE, &ratios));
     for (uint32_t group = 0; group < profile->events.count; group++) {
         struct annotate_columns columns = {.style = &request->style,
@@ -70,8 +83,7 @@ static struct error *make_groups(struct annotate_run *report)
         if (!columns.events.count)
             continue;
         VEC_FOREACH (ratio, &ratios)
-            if (group_of(report, ratio->numerator) == group &&
-                group_of(report, ratio->denominator) == group)
+            if (is_in_group(report, ratio, group))
                 VEC_PUSH(&columns.ratios, *ratio);
         VEC_PUSH(&report->groups, columns);
     }

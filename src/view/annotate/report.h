@@ -22,7 +22,7 @@ struct annotate_request {
     enum annotate_layout layout;
     enum annotate_grouping grouping;
     const char *symbol; /* NULL for all */
-    string_vec ratios;
+    string_vec ratios, metrics;
     double percent_limit;
     bool skip_empty;   /* events without samples get no column */
     bool skip_missing; /* functions whose code is not at hand go unmentioned */

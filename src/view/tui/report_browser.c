@@ -101,8 +101,7 @@ static struct error *annotate(struct browser *browser)
     for (uint32_t i = 0; i < pane->span.count; i++)
         VEC_PUSH(&columns.events, pane->span.first + i);
     VEC_FOREACH (ratio, &pane->report.ratios) {
-        if (ratio->numerator - pane->span.first < pane->span.count &&
-            ratio->denominator - pane->span.first < pane->span.count)
+        if (ratio_is_within(ratio, pane->span.first, pane->span.count))
             VEC_PUSH(&columns.ratios, *ratio);
     }
     /* The viewer follows functions from copy to copy. */
