@@ -54,7 +54,9 @@ static void unwind_input_init(struct unwind_input *input, enum arch arch,
 static bool program_is_gone(const struct sample *sample, const struct unwind_input *input,
                             enum unwind_end end, size_t count)
 {
-    if (!input->in_kernel || count > 1 || input->memory.dump.size || input->memory.overflow.count)
+    uint64_t word; /* the copier may have taken the new program's stack, which is elsewhere */
+    if (!input->in_kernel || count > 1 ||
+        stack_memory_read(&input->memory, input->memory.dump.address, &word))
         return false;
     return end == UNWIND_UNMAPPED || (sample->callchain_count && !input->chain &&
                                       !sample->event->attr.base.exclude_callchain_user);

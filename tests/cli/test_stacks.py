@@ -170,6 +170,13 @@ def test_exec(record, build):
 
 
 @pytest.mark.needs("root")
+def test_time_inside_exec_is_not_called_cut(sonde):
+    sonde("record", "-g", "-e", "cpu-clock", "--", "sh", "-c", "for i in $(seq 300); do /bin/true; done")
+    loading = [line for line in sonde("export", "--format", "folded").stdout.splitlines() if "load_elf_binary" in line]
+    assert loading and sum("[cut: unmapped address]" in line for line in loading) <= len(loading) // 10
+
+
+@pytest.mark.needs("root")
 def test_reused_pid(record, build):
     assert_both_have_their_own_stacks(record(build("remapping.c"), "reuse", *variants(build, "-no-pie")))
 
