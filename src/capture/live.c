@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "capture/bpf/interrupt_registers.h"
 #include "capture/live_recording.h"
 #include "capture/ring/drain_threads.h"
 #include "capture/synthesize.h"
@@ -227,6 +228,8 @@ struct error *live_create(const struct live_options *options, struct live_captur
     TRY(live_recording_init(&live->recording, &live->counters, &live->drain.set_by_id,
                             options->command_line));
     stack_copier_describe(&live->recording, &live->counters, no_copier);
+    if (!options->run_control.quiet)
+        interrupt_registers_warn(&live->recording, &live->counters);
     if (options->verbose && options->describe)
         options->describe(&live->recording, live->rings.sample_size, options->verbose > 1);
     *created = STEAL(live);

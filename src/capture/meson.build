@@ -15,6 +15,7 @@ sources += files(
   'bpf/copy_ring.c',
   'bpf/ebpf_object.c',
   'bpf/ebpf_ring.c',
+  'bpf/interrupt_registers.c',
   'bpf/loaded_programs.c',
   'bpf/hit_copier.c',
   'bpf/kernel_offsets.c',

@@ -31,3 +31,26 @@ def test_the_interrupted_address_fits_the_dump(sonde, simulated, build, name):
     sonde("record", "-g", "-e", "cycles:pp", build("shifting_stack.c"),
           env={**simulated(name).with_samples(), "SONDE_STACKS": "dump"})
     assert share(ending_in(stacks(sonde), "wide|inner|narrow|leaf"), TRUE) == 1
+
+
+@pytest.mark.needs("root")
+@pytest.mark.parametrize("name", ["intel-server", "intel-hybrid", "zen5"])
+def test_ebpf_copies_the_registers_that_fit_the_stack(sonde, simulated, build, name):
+    said = sonde("record", "-g", "-e", "cycles:pp,instructions", build("shifting_stack.c"),
+                 env=simulated(name).with_samples()).stderr
+    if "eBPF, up to" not in sonde("report", "--health").stdout:
+        pytest.skip("eBPF cannot copy stacks here")
+    assert "older than its stack" not in said
+    for event in "cycles:pp", "instructions":
+        lines = sonde("export", "--format", "folded", "--no-inline", "--event", event, "-o", "-").stdout.splitlines()
+        found = {stack.split(";", 1)[1]: int(weight) for stack, weight in (line.rsplit(" ", 1) for line in lines)}
+        assert share(ending_in(found, "wide|inner|narrow|leaf"), TRUE) == 1
+
+
+@pytest.mark.needs("kernel")
+@pytest.mark.parametrize("name, options, warns", [
+    ("intel-server", ["-e", "cycles:P"], True), ("intel-server", [], False), ("zen4", ["-e", "cycles:P"], False),
+    ("zen4", ["-e", "cycles:P", "--keep-stacks"], True), ("neoverse", ["-e", "cycles:P", "--keep-stacks"], False)])
+def test_dumps_that_may_not_fit_get_a_notice(sonde, simulated, name, options, warns):
+    said = sonde("record", "-g", *options, "true", env={**simulated(name).env, "SONDE_STACKS": "dump"}).stderr
+    assert ("older than its stack" in said) == warns

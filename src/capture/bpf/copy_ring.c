@@ -11,7 +11,7 @@ static bool advance(struct copy_ring *ring, uint64_t position, const uint64_t *s
          start = at) {
         if (piece->first)
             last = start;
-        if (piece->first && sp && piece->sp == *sp)
+        if (piece->first && (!sp || piece->sp == *sp))
             match = start;
     }
     uint64_t oldest = match == UINT64_MAX ? last : match;
@@ -28,15 +28,15 @@ void copy_ring_claim(struct copy_ring *ring, uint64_t position, uint64_t sp, siz
     /* Two events can share one moment. An event's second claim means that its own copy is missing.
      */
     uint64_t claimant = UINT64_C(1) << event % 64;
-    if (!advance(ring, position, &sp) || ring->claimants & claimant)
+    if (!advance(ring, position, sp == COPY_ANY_SP ? NULL : &sp) || ring->claimants & claimant)
         return;
     ring->claimants |= claimant;
     uint64_t at = *ring->buffer.consumed;
     const struct copy_piece *first = ebpf_ring_next(&ring->buffer, &at, NULL), *piece = first;
     do
         VEC_PUSH(pieces, piece);
-    while ((piece = ebpf_ring_next(&ring->buffer, &at, NULL)) && !piece->first && piece->sp == sp &&
-           piece->position == first->position);
+    while ((piece = ebpf_ring_next(&ring->buffer, &at, NULL)) && !piece->first &&
+           piece->sp == first->sp && piece->position == first->position);
 }
 
 void copy_ring_release(struct copy_ring *ring, uint64_t position)

@@ -16,6 +16,9 @@ struct copy_ring {
 
 typedef VEC(const struct copy_piece *) copy_piece_vec;
 
+/* For a sample that does not know where its stack was copied from. */
+#define COPY_ANY_SP UINT64_MAX
+
 /* Appends the pieces for a sample of event number `event`, if its stack was copied, and frees the
  * older ones. They last until the next call. */
 void copy_ring_claim(struct copy_ring *ring, uint64_t position, uint64_t sp, size_t event,

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/bpf/copy_ring.h"
+#include "capture/bpf/interrupt_registers.h"
 #include "capture/bpf/stack_copy_program.h"
 #include "capture/kernel_features.h"
 #include "capture/ring/ring_record.h"
@@ -133,6 +134,7 @@ static void take_over(struct stack_copier *copier, struct counters *counters,
         uint32_t asked = sampling_call_graph(options, set->event).stack_size;
         set->stack_copy_limit = asked ? asked : STACK_COPY_LIMIT;
         set->attr.sample_stack_user = WORD;
+        copier->program.settings->with_registers |= set_needs_interrupt_registers(set);
         copier->program.settings->limit =
             MAX(copier->program.settings->limit, set->stack_copy_limit);
     }
@@ -257,13 +259,27 @@ static size_t gather(const struct copy_piece *const *pieces, size_t count, uint6
     return size;
 }
 
+/* Fills `copier->pieces`, and returns the stack pointer that they start from. */
+static uint64_t claim_copy(struct stack_copier *copier, const struct copied_sample *sample)
+{
+    copy_piece_vec *pieces = &copier->pieces;
+    bool precise = set_needs_interrupt_registers(sample->set);
+    pieces->count = 0;
+    copy_ring_claim(&copier->rings.items[sample->cpu], sample->position,
+                    precise ? COPY_ANY_SP : sample->sp, sample->set_index, pieces);
+    if (!copier->program.settings->with_registers)
+        return sample->sp;
+    uint64_t mask = precise ? sample->set->attr.sample_regs_user : 0;
+    if (!interrupt_registers_take(pieces, mask, sample->registers) && precise)
+        pieces->count = 0;
+    return pieces->count ? pieces->items[0]->sp : sample->sp;
+}
+
 size_t stack_copier_write(struct stack_copier *copier, const struct copied_sample *sample,
                           struct out *out, void **allocated)
 {
     struct stack_overflow overflow = {0};
-    copier->pieces.count = 0;
-    copy_ring_claim(&copier->rings.items[sample->cpu], sample->position, sample->sp,
-                    sample->set_index, &copier->pieces);
+    uint64_t sp = claim_copy(copier, sample);
     const struct copy_piece *const *piece = copier->pieces.items;
     size_t left = copier->pieces.count, start = out->length, size = 0;
     if (left) {
@@ -272,18 +288,18 @@ size_t stack_copier_write(struct stack_copier *copier, const struct copied_sampl
     }
     for (size_t i = 0; i < left; i++)
         overflow.reaches_top |=
-            piece[i]->at_top && piece[i]->address - sample->sp + piece[i]->size <= sample->limit;
+            piece[i]->at_top && piece[i]->address - sp + piece[i]->size <= sample->limit;
 
     uint8_t red_zone[STACK_RED_ZONE];
     uint64_t room = MIN(sample->room - 3 * WORD - sizeof overflow - sizeof red_zone, sample->limit);
     uint64_t copied = 0;
     out_word(out, 0);
     for (; left; piece++, left--) {
-        uint64_t below = sample->sp - (*piece)->address;
+        uint64_t below = sp - (*piece)->address;
         bool in_red_zone = below - 1 < sizeof red_zone - overflow.red_zone_size;
         below = in_red_zone ? MIN(below, (*piece)->size) : 0;
         uint64_t above = (*piece)->size - below;
-        if ((!in_red_zone && (*piece)->address != sample->sp + copied) || copied + above > room)
+        if ((!in_red_zone && (*piece)->address != sp + copied) || copied + above > room)
             break;
         memcpy(red_zone + overflow.red_zone_size, (*piece)->bytes, below);
         overflow.red_zone_size += below;

@@ -53,6 +53,8 @@ struct copied_sample {
     size_t set_index;
     uint32_t limit;
     size_t room; /* that its record has for the dump */
+    const struct counter_set *set;
+    void *registers; /* its user registers, which are replaced if they do not fit the stack */
 };
 
 /* Appends the sample's PERF_SAMPLE_STACK_USER field. Returns the size of the memory that it refers

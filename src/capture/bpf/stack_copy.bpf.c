@@ -290,17 +290,23 @@ __noinline int copy_stack(__u32 index, struct stack_search *shared)
     return is_last;
 }
 
-static __always_inline void send_note(struct stack_copy *copy, __u64 key, __u64 value)
+/* `data` is the kernel's or ours. */
+static __always_inline void send_data(struct stack_copy *copy, __u64 address, const void *data,
+                                      const __u32 size)
 {
     __u32 cpu = copy->cpu;
     void *ring = bpf_map_lookup_elem(&rings, &cpu);
-    struct copy_piece *piece =
-        ring ? bpf_ringbuf_reserve(ring, sizeof *piece + sizeof value, 0) : 0;
+    struct copy_piece *piece = ring ? bpf_ringbuf_reserve(ring, sizeof *piece + size, 0) : 0;
     if (!piece)
         return;
-    describe(piece, copy, COPY_PROBE_NOTES | key, sizeof value);
-    *(__u64 *)piece->bytes = value;
+    describe(piece, copy, address, size);
+    bpf_probe_read_kernel(piece->bytes, size, data);
     bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline void send_note(struct stack_copy *copy, __u64 key, __u64 value)
+{
+    send_data(copy, COPY_PROBE_NOTES | key, &value, sizeof value);
 }
 
 static long note_probed_return(__u32 index, void *context)
@@ -335,7 +341,7 @@ static __always_inline void copy_stacks(const struct copy_settings *wanted,
     struct task_struct *task = bpf_get_current_task_btf();
     if (!BPF_CORE_READ(task, mm))
         return;
-    if ((__s64)sp <= 0)
+    if ((__s64)sp <= 0 || wanted->with_registers)
         sp = kernel_word((const __u64 *)bpf_task_pt_regs(task) + SP_WORD);
     struct perf_buffer *sample_ring = (void *)cpu->sample_ring;
     struct stack_search search = {.copy = {.position = kernel_word(&sample_ring->head),
@@ -357,6 +363,9 @@ static __always_inline void copy_stacks(const struct copy_settings *wanted,
     for (__u32 i = 0; i < MOST_STACKS && search.sp && !copy_stack(i, &search); i++)
         continue;
     note_probes(task, &search);
+    if (wanted->with_registers && !search.copy.first)
+        send_data(&search.copy, COPY_REGISTERS, (const void *)bpf_task_pt_regs(task),
+                  (SP_WORD + 1) * 8);
 }
 
 /* A tracepoint's program runs for every task that passes it. The target's are those with our

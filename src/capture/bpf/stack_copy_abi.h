@@ -11,13 +11,15 @@ enum {
 };
 
 #define COPY_PROBE_NOTES 0x4000000000000000ULL /* STACK_PROBE_NOTES */
+#define COPY_REGISTERS 0x2000000000000000ULL   /* the address of a piece that is a struct pt_regs */
 
 /* The one element of the `settings` map. */
 struct copy_settings {
     __u32 limit; /* bytes from the stack pointer on */
     __u32 ring_size;
-    __u64 target_tag;    /* see target_tag.h */
-    struct copy_wishes { /* a struct stack_wishes */
+    __u64 with_registers; /* each copy ends with those of the interrupt */
+    __u64 target_tag;     /* see target_tag.h */
+    struct copy_wishes {  /* a struct stack_wishes */
         __u32 guess, link_count;
         struct {
             __u64 from, to;

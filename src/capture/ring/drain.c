@@ -165,7 +165,9 @@ static void join_sample(struct drain *drain, size_t set_index, const struct ring
                                        .sp = stack_pointer(&set->attr, out->data + start, layout),
                                        .set_index = set_index,
                                        .limit = set->stack_copy_limit,
-                                       .room = UINT16_MAX - size};
+                                       .room = UINT16_MAX - size,
+                                       .set = set,
+                                       .registers = out->data + start + layout.registers + WORD};
         void *overflow;
         drain->batch->overflow_size += stack_copier_write(drain->copier, &sample, out, &overflow);
         if (overflow)
