@@ -52,8 +52,9 @@ struct profile_health {
     struct cpu_time cpu_time; /* zeros if not recorded */
     const char *stack_method; /* how the stacks were copied, and why; NULL if not recorded */
     VEC(struct multiplexed_event) multiplexed;
-    uint32_t *judged_as; /* a recorder's: by recorded event, an index in `events` */
-    string_vec caveats;  /* phrases for anything else: cut files, and what was not decoded */
+    uint32_t *judged_as;   /* a recorder's: by recorded event, an index in `events` */
+    uint32_t branch_depth; /* a recorder's: of the CPU's branch records */
+    string_vec caveats;    /* phrases for anything else: cut files, and what was not decoded */
     struct arena arena;
 };
 

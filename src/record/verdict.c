@@ -9,6 +9,7 @@ void verdict_init(struct profile_health *health, const struct record_encoder *en
     const struct recording *recording = &encoder->recording;
     const struct logical_event *logical =
         recording_logical_events(recording, false, &health->arena);
+    health->branch_depth = recording_core_traits(recording).branch_depth;
     health->judged_as = ARENA_ARRAY(&health->arena, uint32_t, recording->events.count);
     for (size_t i = 0; i < recording->events.count; i++) {
         health->judged_as[i] = logical[i].first < i ? health->judged_as[logical[i].first]
@@ -32,6 +33,11 @@ void verdict_count(struct profile_health *health, const struct encoded_event *ev
     health_amount_add(wait_mark_label(sample->ip) ? &judged->waits : &judged->sampled, amount);
     judged->blind_waits += sample->ip == WAIT_MARK + WAIT_BLOCKED_UNSEEN ? amount.weight : 0;
     health_amount_add(&all->sampled, (struct health_amount){1, 1});
+    if (judged->by_branch_records)
+        health_amount_add(sample->branch_count < health->branch_depth
+                              ? &judged->unchecked
+                              : &judged->stacks[UNWIND_BRANCHES_FULL],
+                          amount);
     if (!chain || !chain->count)
         return;
     uint64_t end = chain->words[chain->count - 1] - UNWIND_CUT_MARK;

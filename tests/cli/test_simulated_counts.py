@@ -1,4 +1,6 @@
 """Counting on simulated PMUs."""
+import random
+
 import pytest
 
 from support.events import csv_counts
@@ -84,3 +86,20 @@ def test_every_top_down_event_gets_its_slots(sonde, simulated, name, events, exp
     machine = simulated(name)
     assert all(count.isdigit() for count in counts(sonde, machine, "-e", events).values())
     assert sorted([code for _, code in group] for group in groups(machine)) == sorted(expected)
+
+
+@pytest.mark.parametrize("name", ["intel-server", "intel-hybrid"])
+def test_any_arrangement_of_events_counts_each_of_them(sonde, simulated, name):
+    machine, chance = simulated(name), random.Random(name)
+    names = ["slots", "topdown-retiring", "topdown-be-bound", "topdown-mem-bound", "cycles", "r1", "r2", "faults"]
+    alone = {event: counts(sonde, machine, "-e", event)[event] for event in names if event != "faults"}
+    for _ in range(25):
+        parts = [chance.sample(names, chance.choice([1, 1, 2, 4])) for _ in range(chance.randint(1, 5))]
+        text = ",".join(part[0] if len(part) == 1 else "{%s}%s" % (",".join(part), chance.choice(["", ":W"]))
+                        for part in parts)
+        output = sonde("stat", "-x;", "-e", text, "true", env=machine.env).stderr
+        rows = [line.split(";") for line in output.splitlines()]
+        found = [(row[2], row[0]) for row in rows if len(row) > 4]
+        assert all(count == alone.get(event, count) and count.isdigit() for event, count in found), text
+        assert sorted(event for event, _ in found if event != "slots") == sorted(
+            event for part in parts for event in part if event != "slots"), text

@@ -37,6 +37,17 @@ def test_the_default_event_is_precise_only_without_stacks(sonde, unprivileged, s
                        for event in events)
 
 
+@pytest.mark.parametrize("name", MODELS)
+def test_the_default_event_is_that_of_perf(sonde, perf_new, simulated, name):
+    machine = simulated(name)
+
+    def opened_by(tool):
+        tool("record", "-o", "perf.data", "true", env=machine.env)
+        return {(event["pmu"], event["cpu"], event["code"], event["precise"]) for event in on_command(machine)}
+
+    assert opened_by(sonde) == opened_by(perf_new)
+
+
 @pytest.mark.parametrize("events", ["{slots,cycles,topdown-retiring}:S", "{cycles,topdown-retiring}:S",
                                     "{topdown-retiring,cycles,slots}"])
 def test_top_down_events_are_read_with_the_samples_of_another(sonde, simulated, program, events):
@@ -153,6 +164,8 @@ def test_full_branch_records_are_a_cut_stack(request, sonde, simulated, program,
 def test_the_depth_of_the_branch_records_is_the_recorded_one(sonde, simulated, program):
     machine = simulated("intel-server")
     (machine.env["SYSFS_PATH"] / "bus/event_source/devices/cpu/caps/branches").write_text("64\n")
+    usual = simulated("intel-icelake").with_samples()
+    assert "records full" in sonde("record", "--call-graph", "lbr", program, env=usual).stderr
     sonde("record", "--call-graph", "lbr", program, env=machine.with_samples())
     assert "branches=64" in sonde("report", "--header-only").stdout
     assert share(folded(sonde), "deep") > 0.2 and not any("[cut" in stack for stack in folded(sonde))
