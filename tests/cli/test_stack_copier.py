@@ -59,6 +59,13 @@ def test_deeper_than_the_limit_is_cut(record):
     assert share(spinning, r"\[cut: stack deeper than its dump\];(nest;){40,100}burn;spin") == 1
 
 
+@pytest.mark.parametrize("shape", ["deep", "alternate", "coroutine"])
+def test_by_way_of_the_buffers_of_older_kernels(sonde, run, shapes, shape):
+    run("setarch", "--uname-2.6", sonde.path, "record", "-g", *CLOCK, "--", shapes, shape, 100)
+    assert_true_stacks(stacks(sonde), shape)
+    assert "eBPF, up to" in sonde("report", "--stdio", "--health").stdout
+
+
 def test_samples_in_the_kernel(record):
     assert share(record("kernel", 100), rf"{MAIN};kernel;read_zeros;[^;]*read;.*vfs_read.*") > 0.8
 

@@ -20,9 +20,10 @@ def shifted(request, run, sonde):
 
 @pytest.mark.parametrize("clock", ["monotonic", "monotonic_raw", "boottime"])
 def test_wall_time_is_that_of_the_run(sonde, shifted, clock):
-    _, took = shifted("record", "--wall", "-k", clock, "sleep", 0.2)
+    """A long wait is written in pieces, up to the time that the recorder reads from its clock."""
+    _, took = shifted("record", "--wall", "-k", clock, "sleep", 0.8)
     total = int(re.search(r"Event count \(approx.\): (\d+)", sonde("report", "--stdio", "-g", "none").stdout)[1])
-    assert 0.19 < total / 1e9 < took
+    assert 0.79 < total / 1e9 < took
 
 
 def test_a_trace_counts_from_its_start(shifted):
