@@ -193,12 +193,12 @@ static bool may_hide_in_callers(struct effect_search search, struct lost_calls *
     Dwarf_Die *function = frame_die(frame, frame->index);
     if (frame->graph.outside > LARGEST_INLINED || !may_have_been_inlined(source, function))
         return false;
-    bool is_from_gcc = die_is_from_gcc(function);
-    search.lost = is_from_gcc ? NULL : lost;
-    if (can_return_idly(&search, frame))
+    /* gcc may describe only the function that a wrapper calls. */
+    search.lost = lost;
+    if (die_is_from_gcc(function) || can_return_idly(&search, frame))
         return true;
     search.ignores_stores = true;
-    return can_return_idly(&search, frame) && (is_from_gcc || source_may_call(source, function));
+    return can_return_idly(&search, frame) && source_may_call(source, function);
 }
 
 enum count_caveat own_code_caveat(struct kept_calls *kept, struct lost_calls *lost,
