@@ -20,7 +20,23 @@ struct syscall_strings {
     struct out spelled;
 };
 
-static struct error *load_programs(struct syscall_strings *strings, size_t root_count)
+static uint32_t kinds_in_use(const struct copy_kinds kinds[SYSCALL_LIMIT])
+{
+    uint32_t used = 0;
+    for (uint32_t number = 0; number < SYSCALL_LIMIT; number++)
+        for (int i = 0; i < SYSCALL_MOST_ARGUMENTS; i++)
+            used |= 1U << kinds[number].arguments[i];
+    return used;
+}
+
+/* A descriptor's path is done with on entry. */
+static bool needs_exits(uint32_t used_kinds)
+{
+    return used_kinds & ~(1U << COPY_NOTHING | 1U << COPY_DESCRIPTOR);
+}
+
+static struct error *load_programs(struct syscall_strings *strings, size_t root_count,
+                                   uint32_t used_kinds)
 {
     struct ebpf_object *programs = &strings->programs;
     TRY(ebpf_object_init(programs, image, sizeof image));
@@ -28,6 +44,8 @@ static struct error *load_programs(struct syscall_strings *strings, size_t root_
     TRY(ebpf_object_use_map(programs, "ring", strings->ring.fd));
     ebpf_object_resize(programs, "kinds", SYSCALL_LIMIT);
     ebpf_object_resize(programs, "roots", (uint32_t)root_count + 1);
+    ebpf_object_want(programs, "on_exit", needs_exits(used_kinds));
+    ebpf_object_define(programs, ".rodata.kinds", used_kinds);
     TRY(ebpf_object_load(programs, "5.8"));
     struct string_settings settings = {.all_tasks = !root_count, .offsets = strings->offsets};
     ebpf_pid_namespace(&settings.namespace_device, &settings.namespace_inode);
@@ -43,7 +61,8 @@ static struct error *start(struct syscall_strings *strings,
         if (counter->thread.tid >= 0)
             VEC_PUSH(&threads, counter->thread);
     struct ebpf_object *programs = &strings->programs;
-    TRY(load_programs(strings, threads.count));
+    uint32_t used_kinds = kinds_in_use(kinds);
+    TRY(load_programs(strings, threads.count, used_kinds));
     for (uint32_t number = 0; number < SYSCALL_LIMIT; number++)
         if (kinds[number].any)
             TRY(ebpf_object_set(programs, "kinds", &number, &kinds[number]));
@@ -51,7 +70,8 @@ static struct error *start(struct syscall_strings *strings,
         TRY(ebpf_object_set(programs, "roots", &thread->pid, &(uint8_t){1}));
     if (threads.count)
         TRY(ebpf_object_attach(programs, "on_fork"));
-    TRY(ebpf_object_attach(programs, "on_exit"));
+    if (needs_exits(used_kinds))
+        TRY(ebpf_object_attach(programs, "on_exit"));
     return ebpf_object_attach(programs, "on_enter");
 }
 

@@ -1,17 +1,13 @@
 """An entry goes on an instruction that the kernel emulates, if that records just the same."""
-import json
-import os
 import platform
 import re
 import shutil
-import subprocess
 import uuid
-from pathlib import Path
 
 import pytest
 
 from support.disassembly import objdump
-from support.probe_sites import check_busy_probes, check_cheap_against_exact
+from support.probe_sites import check_busy_probes, check_cheap_against_exact, check_two_runs_apart
 from support.probes import hits, line_of, options, probes_of
 from support.tracing import hits as traced, rows
 
@@ -133,18 +129,5 @@ def test_copied_hits_keep_their_order_and_time(sonde, build):
 
 
 @pytest.mark.needs("root")
-def test_returns_in_a_process_that_another_run_traces_are_not_copied(sonde, build, tmp_path):
-    program = shutil.copy(build("probe_busy.c"), tmp_path)
-    # The other run starts first, so its program is no descendant of this one's command.
-    script = f"read line < go; {program} together 8000; echo > done"
-    for name in "go", "done":
-        os.mkfifo(name)
-    question = ["trace", "--json", "-x", program, "--latency", "timed"]
-    with subprocess.Popen([sonde.path, *question, "-o", "other.json", "sh", "-c", script]) as other:
-        try:
-            own = sonde.json(*question, "sh", "-c", f"{program} together 8000; echo > go; read line < done")
-            assert other.wait(60) == 0
-        finally:
-            other.terminate()
-    for summary in own, json.loads(Path("other.json").read_text()):
-        assert ([row["count"] for row in summary["rows"]], summary["unpaired"]) == ([32000], 0)
+def test_returns_in_a_process_that_another_run_traces_are_not_copied(sonde, run, build, tmp_path):
+    check_two_runs_apart(run, sonde.path, shutil.copy(build("probe_busy.c"), tmp_path))

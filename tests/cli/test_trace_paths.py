@@ -68,3 +68,16 @@ def test_what_is_too_long_is_marked_as_cut(sonde):
     text = sonde("trace", "-e", "execve,close", "sh", "-c", f"exec 5>{deep}/end 5>&-; env true $(seq 300)").stdout
     assert re.search(r"close\(fd: \d+<\.\.\.(/d){60,}/end>\)", text)
     assert re.search(r'argv: "env true 1 2 .* 126 \.\.\."', text)
+
+
+@pytest.mark.needs("root")
+@pytest.mark.parametrize("size, said", [(0, "has no BTF"), (10, "has no BTF"), (100000, "struct task_struct has no")])
+def test_without_btf_only_the_paths_of_descriptors_are_missing(sonde, run, size, said):
+    Path("btf").mkdir()
+    if size:
+        Path("btf/vmlinux").write_bytes(Path("/sys/kernel/btf/vmlinux").read_bytes()[:size])
+    Path("notes").write_text("")
+    result = run("unshare", "--mount", "sh", "-c", 'mount --bind btf /sys/kernel/btf && exec "$@"', "sh",
+                 sonde.path, "trace", "-e", "openat,close", "cat", "notes")
+    assert "descriptors are shown without their paths" in result.stderr and said in result.stderr
+    assert 'filename: "notes"' in result.stdout and "close(fd: 3)" in result.stdout

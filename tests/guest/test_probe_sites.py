@@ -1,7 +1,7 @@
 """Probes on the instructions that older kernels, and arm64's, ignore or break."""
 from support import PROGRAMS
 from support.probe_sites import (MOVED_ON_X86, check_busy_probes, check_cheap_against_exact, check_every_instruction,
-                                 check_every_line, check_moved, check_string_functions)
+                                 check_every_line, check_moved, check_string_functions, check_two_runs_apart)
 from support.tracing import counts
 
 
@@ -53,3 +53,7 @@ def test_latency_by_the_kernels_return_probe(each_x86_guest):
 
 def test_busy_probes_are_copied_by_ebpf(each_guest):
     assert check_busy_probes(each_guest.sonde, each_guest.build("probe_busy.c"), 4000).count("eBPF now copies") == 3
+
+
+def test_returns_in_a_process_that_another_run_traces_are_not_copied(guest_6_12):
+    check_two_runs_apart(guest_6_12.run, guest_6_12.sonde.path, guest_6_12.build("probe_busy.c"))

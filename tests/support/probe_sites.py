@@ -133,3 +133,14 @@ def check_busy_probes(sonde, program, calls):
     found = collections.Counter({tuple(map(row.get, keys)): row["count"] for row in summary["rows"]})
     assert found == expected, (found - expected, expected - found, result.stderr)
     return result.stderr
+
+
+def check_two_runs_apart(run, sonde_path, program):
+    """One run is still attached, with eBPF, while the other's program runs."""
+    script = """
+        mkfifo go done
+        "$0" trace --json -x "$1" --latency timed sh -c 'read line <go; "$0" together 4000; echo >done' "$1" &
+        "$0" trace --json -x "$1" --latency timed sh -c '"$0" together 4000; echo >go; read line <done' "$1"
+        wait"""
+    summaries = map(json.loads, run("sh", "-c", script, sonde_path, program).stdout.splitlines())
+    assert [(summary["rows"][0]["count"], summary["unpaired"]) for summary in summaries] == [(16000, 0)] * 2

@@ -1,5 +1,6 @@
 /* Finds the kernel's fields in its BTF. libbpf could relocate them, but would then refuse the whole
- * program on a kernel without BTF, and read the BTF for runs that need none. */
+ * program on a kernel without BTF, and read the BTF for runs that need none. Its parser
+ * copies the file twice, which takes longer than the rest of a short trace. */
 #pragma once
 
 #include "base/error.h"

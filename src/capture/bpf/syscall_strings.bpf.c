@@ -61,6 +61,10 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
+/* A bit for each enum copy_kind that a traced call has. It is a constant to the verifier, which
+ * then skips the loops of the others: they take most of its time. */
+const volatile __u32 used_kinds SEC(".rodata.kinds") = ~0U;
+
 #ifdef FOR_aarch64
 #define STACK_POINTER_WORD 31
 #else
@@ -147,7 +151,7 @@ __noinline int send_descriptor(int fd)
     __u32 zero = 0;
     const struct string_settings *wanted = bpf_map_lookup_elem(&settings, &zero);
     struct string_room *room = room_for(COPIED_ON_ENTRY);
-    if (!wanted || !room)
+    if (!wanted || !room || !(used_kinds & 1 << COPY_DESCRIPTOR))
         return 0;
     const struct kernel_offsets *at = &wanted->offsets;
     __u64 task = bpf_get_current_task(), fs = kernel_word(task + at->task_fs);
@@ -231,7 +235,7 @@ __noinline int send_address(__u64 pointer, __u64 length, __u32 late)
 __noinline int send_argv(__u64 list, __u32 late)
 {
     struct string_room *room = room_for(late);
-    if (!room)
+    if (!room || !(used_kinds & 1 << COPY_ARGV))
         return false;
     ONCE (room->used)
         = ONCE (room->words) = 0;
