@@ -134,3 +134,17 @@ def test_go_survives_and_counts_each_call_once(sonde, run):
     found = hits(sonde, ["./app"], f"in={function} depth w->steps", f"out={function}%return $retval")
     assert found["in"] == [{"depth": 999 - step, "steps": step} for step in range(1000)]
     assert found["out__return"] == [{"arg1": depth} for depth in range(1000)]
+
+
+@pytest.mark.parametrize("cc", ["gcc", "clang", "clang-19"])
+def test_a_result_that_the_compiler_dropped_is_not_passed_off(sonde, build, cc):
+    if not shutil.which(cc):
+        pytest.skip(f"{cc} is not installed")
+    program = build("probe_results.c", cc=cc)
+    for function, right in ("ignored", 1007), ("constant", 42), ("ignored_after_call", 1005):
+        for cast in "", ":s64":
+            result = sonde("trace", "--probe", f"{function}%return r=$retval{cast}", program, status=None)
+            assert (f" r={right}\n" in result.stdout or "'$retval' is optimized out" in result.stderr
+                    or re.search(r"\$retval of \S+ may be wrong", result.stderr)), (function, result)
+    result = sonde("trace", "--probe", "exported%return r=$retval", program)
+    assert " r=6\n" in result.stdout and "$retval" not in result.stderr

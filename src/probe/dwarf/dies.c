@@ -162,6 +162,15 @@ bool die_is_from_gcc(Dwarf_Die *die)
     return text_after(producer_of(die), "GNU ") != NULL;
 }
 
+bool die_may_have_new_signature(Dwarf_Die *function)
+{
+    const char *version = strstr(producer_of(function), "clang version ");
+    /* LLVM marks such a function since its version 15. */
+    if (version && strtoul(version + strlen("clang version "), NULL, 10) < 15)
+        return die_is_optimised(function);
+    return die_number(function, DW_AT_calling_convention, DW_CC_normal) == DW_CC_nocall;
+}
+
 bool die_has_statement_marks(Dwarf_Die *die)
 {
     bool optimised = false;

@@ -40,6 +40,8 @@ bool die_is_cxx(Dwarf_Die *die);
 bool die_is_from_gcc(Dwarf_Die *die);
 /* Whether a function is known to be. */
 bool die_is_optimised(Dwarf_Die *function);
+/* Whether LLVM may have taken away its result or a parameter, if no other file can call it. */
+bool die_may_have_new_signature(Dwarf_Die *function);
 /* Optimising gcc marks where each statement and each inlined call begins, in every copy of it. */
 bool die_has_statement_marks(Dwarf_Die *die);
 

@@ -4,6 +4,7 @@
 #include "probe/fetch/convention.h"
 #include "probe/fetch/go_parameters.h"
 #include "probe/fetch/text.h"
+#include "probe/sites/function_code.h"
 
 /* Whether the first result register, as it is, would be a wrong value of the argument's type. */
 static bool needs_type(struct probe_image *image, const struct ctype_shape *shape,
@@ -37,8 +38,9 @@ static bool locate(struct probe_value *value, const struct ctype_shape *shape)
     return convention_result(image, value->type, as_in_c, first, &value->location);
 }
 
-struct error *fetch_retval(struct probe_image *image, struct probe_site *site,
-                           const struct probe_argument *argument, struct fetch_result *fetched)
+static struct error *fetch_typed(struct probe_image *image, struct probe_site *site,
+                                 const struct probe_argument *argument,
+                                 struct fetch_result *fetched)
 {
     struct probe_value value = {
         .image = image, .site = site, .name = "$retval", .user_memory = argument->user_memory};
@@ -60,9 +62,51 @@ struct error *fetch_retval(struct probe_image *image, struct probe_site *site,
                                                         ? WHY_FLOAT
                                                         : "returned in a way that is not known"),
                           "$retval:x64 gives the first integer result register as it is");
-    if (site->symbol && strstr(site->symbol->name, ".isra."))
-        fetched->remark = arena_printf(
-            &image->arena, "%s is a clone, which may not compute a result that no caller uses",
-            site->symbol->name);
     return fetch_value(&value, argument, fetched);
+}
+
+/* A compiler that sees all the callers drops a result that they ignore, or that is a constant. */
+static bool may_lack_result(struct probe_site *site)
+{
+    return site->symbol && !site->symbol->global &&
+           (strstr(site->symbol->name, ".isra.") ||
+            (site_frame(site) && die_may_have_new_signature(&site->frame)));
+}
+
+/* On arm64, the first argument may be the result as it stands. */
+static bool never_sets_result(struct probe_image *image, const struct probe_site *site)
+{
+    AUTO(function_code_deinit) struct function_code code;
+    function_code_init_at(&code, image, site->symbol->address);
+    VEC_FOREACH (instruction, &code.instructions) {
+        struct instruction_effects effects;
+        image_decode(image, instruction->address, &effects);
+        bool jumps =
+            instruction->kind == INSTRUCTION_JUMP || instruction->kind == INSTRUCTION_BRANCH;
+        if (effects.incomplete || effects.enters_kernel || instruction->kind == INSTRUCTION_CALL ||
+            instruction->kind == INSTRUCTION_INVALID ||
+            (jumps && !function_code_at(&code, instruction->target)))
+            return false;
+        for (unsigned i = 0; i < effects.count; i++)
+            if (effects.list[i].kind != EFFECT_STORE && effects.list[i].reg == 0)
+                return false;
+    }
+    return image->arch == ARCH_X86_64 && code.instructions.count;
+}
+
+struct error *fetch_retval(struct probe_image *image, struct probe_site *site,
+                           const struct probe_argument *argument, struct fetch_result *fetched)
+{
+    TRY(fetch_typed(image, site, argument, fetched));
+    if (!may_lack_result(site))
+        return NULL;
+    if (never_sets_result(image, site))
+        return error_hint(
+            value_unavailable(&(struct probe_value){.name = "$retval"}, "optimized out"),
+            "no caller needs the result of %s, so it is not computed", site->function);
+    fetched->remark = arena_printf(&image->arena,
+                                   "$retval of %s may be wrong: the compiler drops a local "
+                                   "function's result if no caller needs it",
+                                   site->symbol->name);
+    return NULL;
 }
