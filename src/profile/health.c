@@ -10,6 +10,8 @@
 
 enum {
     FULL_TIME_PERCENT = 99,
+    CALLERLESS_PERCENT = 25,
+    LEAST_CALLERLESS = 10,
     DEFAULT_MAX_STACK = 127 /* the kernel's, which perf writes down as if it were asked for */
 };
 
@@ -18,14 +20,17 @@ struct stack_traits {
     const struct code_function *unnamed; /* the innermost that hides a part of the program */
     struct binary *outermost;
     enum unwind_end end;
+    uint32_t user_frames; /* in mapped code */
 };
 
 struct health_survey {
     const struct profile *profile;
+    const struct event_health *all;
     struct stack_traits *stacks;
-    bool unwound_here;  /* by sonde, while it recorded */
-    struct map modules; /* by event and binary: an index plus one */
-    struct map cuts;    /* likewise: the weight that ran out of rules there */
+    bool unwound_here;   /* by sonde, while it recorded */
+    struct map modules;  /* by event and binary: an index plus one */
+    struct map cuts;     /* likewise: the weight that ran out of rules there */
+    uint64_t callerless; /* samples whose frame pointers led to no caller */
 };
 
 static enum unwind_end end_of(const struct code_function *root)
@@ -47,6 +52,8 @@ static struct stack_traits *survey_stacks(const struct profile *profile)
             stacks[i].end = end_of(function);
         else if (function_lacks_name(function) && !function_is_system_code(function))
             stacks[i].unnamed = function;
+        stacks[i].user_frames +=
+            function->binary && function->level == LEVEL_USER && function->kind != FUNCTION_INLINED;
         if (!stacks[i].outermost)
             stacks[i].outermost = function->binary;
     }
@@ -93,6 +100,9 @@ static void add_stack(struct health_survey *survey, struct event_health *event,
         health_amount_add(&event->unchecked, amount);
     else
         health_amount_add(&event->stacks[stack->end], amount);
+    if (event == survey->all && !checked && !has_limit && !survey->profile->options.max_stack &&
+        !attr_has_branch_calls(attr) && stack->end == UNWIND_WHOLE && stack->user_frames == 1)
+        survey->callerless += amount.samples;
     if (stack->end != UNWIND_NO_RULES || !stack->outermost)
         return;
     uint64_t here = *map_at(&survey->cuts, key_of(event, stack->outermost, false)) += amount.weight;
@@ -147,8 +157,10 @@ static void add_entries(struct profile_health *health, const struct profile *pro
 {
     AUTO(sample_selection_deinit) struct sample_selection selection;
     sample_selection_init(&selection, profile, profile->options.filter, callers);
-    struct health_survey survey = {
-        .profile = profile, .stacks = survey_stacks(profile), .unwound_here = health->stack_method};
+    struct health_survey survey = {.profile = profile,
+                                   .all = &health->all,
+                                   .stacks = survey_stacks(profile),
+                                   .unwound_here = health->stack_method};
     VEC_FOREACH (entry, &profile->entries) {
         uint32_t number = numbers[entry->key.event];
         if (!number || !entry->samples || !sample_selection_has(&selection, &entry->key))
@@ -158,6 +170,13 @@ static void add_entries(struct profile_health *health, const struct profile *pro
         add_entry(&survey, &health->all, &entry->key,
                   (struct health_amount){entry->samples, entry->samples});
     }
+    double callerless = percent_of(survey.callerless, health_stacks(&health->all).samples);
+    if (survey.callerless >= LEAST_CALLERLESS && callerless >= CALLERLESS_PERCENT)
+        VEC_PUSH(&health->caveats,
+                 arena_printf(&health->arena,
+                              "%.1f%% of the stacks have no caller, as the code keeps no frame "
+                              "pointers (use 'sonde record -g', which needs none)",
+                              callerless));
     free(survey.stacks);
     map_deinit(&survey.modules);
     map_deinit(&survey.cuts);

@@ -156,6 +156,15 @@ def test_code_without_unwind_tables(profile, build):
     assert CUT not in profile(build("bare_assembly.c", "-DCFI"))
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="other CPUs have a link register")
+def test_frame_pointers_that_the_code_does_not_keep(profile, build):
+    bare, framed = (build("stack_shapes.c", flag) for flag in ("-fomit-frame-pointer", "-fno-omit-frame-pointer"))
+    by_pointers = ["--call-graph", "fp"]
+    assert "have no caller" in profile(bare, "turns_70k", 200, options=by_pointers)
+    assert "have no caller" not in profile(bare, "turns_70k", 200)
+    assert "have no caller" not in profile(framed, "turns_70k", 200, options=by_pointers)
+
+
 def test_a_binary_that_is_not_at_hand(sonde, build):
     program = shutil.copy(build("cpu_work.c"), "./gone")
     sonde("record", "-N", "-g", "--keep-stacks", "-e", "cpu-clock:u", "-F", 1000, "--", program, "spin", 150)
