@@ -148,3 +148,11 @@ def test_a_result_that_the_compiler_dropped_is_not_passed_off(sonde, build, cc):
                     or re.search(r"\$retval of \S+ may be wrong", result.stderr)), (function, result)
     result = sonde("trace", "--probe", "exported%return r=$retval", program)
     assert " r=6\n" in result.stdout and "$retval" not in result.stderr
+
+
+def test_a_result_of_go_has_its_type(sonde, run):
+    run("go", "build", "-o", "app", PROGRAMS / "probe_results.go", env=OUTER_ENVIRONMENT)
+    found = hits(sonde, ["./app"], "narrow=main.narrow%return r=$retval", "checked=main.checked%return r=$retval",
+                 "made=main.made%return r=$retval->count")
+    assert {name.split("_")[0]: hit["r"] for name, (hit,) in found.items()} == {"narrow": -2, "checked": -2, "made": 2}
+    assert "register" in sonde.fails("probe", "-x", "app", "-D", "main.half%return $retval")

@@ -46,11 +46,14 @@ static struct error *fetch_typed(struct probe_image *image, struct probe_site *s
         .image = image, .site = site, .name = "$retval", .user_memory = argument->user_memory};
     bool described = site_result_type(image, site, &value.type);
     struct ctype_shape shape = ctype_shape(image, value.type);
-    if (site_frame(site) && die_language(&site->frame) == DW_LANG_Go &&
-        (argument_wants_text(argument) || !go_uses_registers(site)))
-        return go_result(image, site, &value.type, &value.location)
-                   ? fetch_value(&value, argument, fetched)
-                   : value_unavailable(&value, "absent, or returned in a way that is not known");
+    if (site_frame(site) && die_language(&site->frame) == DW_LANG_Go) {
+        bool needs_place = argument_wants_text(argument) || !go_uses_registers(site);
+        bool is_cast = argument->type && argument->type[1] && !argument->step_count;
+        if ((needs_place || !is_cast) && go_result(image, site, &value.type, &value.location))
+            return fetch_value(&value, argument, fetched);
+        if (needs_place)
+            return value_unavailable(&value, "absent, or returned in a way that is not known");
+    }
     if (described ? !needs_type(image, &shape, argument) : !argument->step_count)
         return fetch_raw(image, site, argument, fetched);
     if (!described)
@@ -107,6 +110,6 @@ struct error *fetch_retval(struct probe_image *image, struct probe_site *site,
     fetched->remark = arena_printf(&image->arena,
                                    "$retval of %s may be wrong: the compiler drops a local "
                                    "function's result if no caller needs it",
-                                   site->symbol->name);
+                                   site->function);
     return NULL;
 }

@@ -183,7 +183,12 @@ bool go_result(struct probe_image *image, struct probe_site *site, struct ctype 
         *location =
             convention_two_words(image, register_fetch(image->arch, 0),
                                  register_fetch(image->arch, image->arch == ARCH_X86_64 ? 3 : 1));
-        return text_layout_of(image, *type, &layout);
+        struct ctype_shape shape = ctype_shape(image, *type);
+        if (shape.kind == CTYPE_FLOAT)
+            *location = location_whole(
+                image, (struct value_storage){.kind = PLACE_NONE, .why_not = WHY_FLOAT});
+        return (shape.kind != CTYPE_RECORD && shape.kind != CTYPE_ARRAY) ||
+               text_layout_of(image, *type, &layout);
     }
     return false;
 }

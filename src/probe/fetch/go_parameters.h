@@ -10,6 +10,6 @@ struct value_location go_variable_location(struct probe_image *image, struct pro
                                            Dwarf_Die *variable, struct value_location described);
 /* Whether the function takes its parameters and leaves its results in registers. */
 bool go_uses_registers(struct probe_site *site);
-/* The first result, at a return. In registers, only a string or a slice is located. */
+/* The first result, at a return. In registers, structs and arrays are not located. */
 MUST_USE bool go_result(struct probe_image *image, struct probe_site *site, struct ctype *type,
                         struct value_location *location);
