@@ -80,7 +80,7 @@ def sample(packages, files, build, command):
     health = json.loads(run(SONDE, "report", "--health", "--json"))
     why_cut = why_unnamed = ""
     if whole < 0.99 * total:
-        said = re.search(r"\[cut: .*\n.*", run(SONDE, "report", "--health"))[0]
+        said = re.search(r"(?<=%  )\[cut: .*\n.*", run(SONDE, "report", "--health"))[0]
         why_cut = " ({}: {})".format(*map(str.strip, said.splitlines()))
     if named < 0.99 * total:
         worst = max(health["unnamed"], key=lambda module: module["stack_samples"])
