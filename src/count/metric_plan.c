@@ -28,6 +28,9 @@ static struct error *check_countable(struct metric_plan *plan, struct vendor_met
     for (size_t i = 0; i < metric->value.input_count; i++) {
         const char *event = plan->library.events.items[metric->value.inputs[i]];
         const struct machine_counter *counter = this_machine_counter(&plan->machine, event);
+        if (counter->count && counter->events->levels_given && plan->one_level)
+            return error_new("%s needs '%s', whose level --all-user and --all-kernel override",
+                             metric->title, event);
         if (counter->count)
             continue;
         struct error *error =
@@ -145,6 +148,7 @@ struct error *metric_plan_init(struct metric_plan *plan, const struct metric_req
     *plan = (struct metric_plan){.machine = {.list = list,
                                              .counts_cpus = target->kind == TARGET_CPUS,
                                              .cpus = &target->cpus},
+                                 .one_level = request->one_level,
                                  .first_event = list->events.count};
     TRY(this_machine_library(&plan->machine, &plan->library));
     TRY(choose_metrics(plan, request, cpu_type, quiet));

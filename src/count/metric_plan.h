@@ -11,6 +11,7 @@ struct metric_request {
     int topdown_level; /* 0 for the deepest; -1 if it was not given */
     bool as_tree;      /* all levels down to that one, and not it alone */
     bool no_group, no_merge, no_threshold;
+    bool one_level; /* --all-user or --all-kernel, which would override a formula's :k or :u */
 };
 
 static inline bool metrics_are_requested(const struct metric_request *request)
@@ -30,6 +31,7 @@ struct planned_metric {
 struct metric_plan {
     VEC(struct planned_metric) metrics;
     size_t first_event, end_event; /* its own, which end the list but for copies by cgroup */
+    bool one_level;
     struct this_machine machine;
     struct metric_library library;
 };

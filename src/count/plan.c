@@ -168,6 +168,7 @@ struct error *count_plan(struct count_options *options, char **command, struct t
     TRY(target_init(target, selection, *command));
     if (!options->no_events)
         TRY(add_default_events(options, list, target->kind == TARGET_CPUS));
+    options->metrics.one_level = options->all_user || options->all_kernel;
     if (metrics_are_requested(&options->metrics))
         TRY(metric_plan_init(metrics, &options->metrics, target, options->cpu_type,
                              options->run_control.quiet, list));

@@ -81,7 +81,8 @@ bool pmu_name_is(const char *name, const char *word)
 
 static bool is_instance(const char *name, const char *pattern)
 {
-    if (fnmatch(pattern, name, FNM_CASEFOLD) == 0)
+    if (strpbrk(pattern, "*?[") ? fnmatch(pattern, name, FNM_CASEFOLD) == 0
+                                : strcasecmp(pattern, name) == 0)
         return true;
     size_t size = strlen(pattern);
     if (strncasecmp(name, pattern, size) != 0)

@@ -182,6 +182,8 @@ def test_names_groups_and_what_cannot_be_counted(sonde, server):
     assert "33.3 %  third" in partly and "left out 1" in partly and "UNC_UPI_FLITS" in partly
     assert "needs 'UNC_UPI_FLITS'" in sonde.fails("stat", "-M", "third,flits", "true", env=server.env)
     assert "did you mean 'triple'" in sonde.fails("stat", "-M", "tripel", "true", env=server.env)
+    server.use([*METRICS, metric("in_kernel", "A.ONE:k / A.ONE")])
+    assert "'A.ONE:k'" in sonde.fails("stat", "--all-user", "-M", "in_kernel", "true", env=server.env)
     assert "--null" in sonde.fails("stat", "-n", "-M", "third", "true", env=server.env)
 
 

@@ -46,8 +46,12 @@ def same_perf(perf_new):
 
 def test_every_formula_of_every_model_parses(run, products):
     program = build_driver(products, "parse_formulas")
-    models, metrics = map(int, run(program, env={"SONDE_EVENT_TABLES": TABLES}).stdout.split())
-    assert models > 70 and metrics > 6000
+    families = ["GenuineIntel-6", "AuthenticAMD-23", "AuthenticAMD-25", "AuthenticAMD-26"]
+    cpus = [f"{family}-{model:X}-4" for family in families for model in range(256)] + ["GenuineIntel-6-55-7"]
+    cpus += [f"{0x410fd000 + part * 16:#x}" for part in range(256)] + ["0x480fd010", "0xc00fac30", "0x4e0f0100"]
+    models, parsed, compiled = map(int, run(program, *cpus, env={"SONDE_EVENT_TABLES": TABLES}).stdout.split())
+    print(models, "models,", parsed, "metrics")
+    assert models > 70 and parsed > 6000 and compiled > 6000
 
 
 @pytest.mark.parametrize("model", ["intel-server"])

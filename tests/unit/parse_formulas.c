@@ -1,6 +1,6 @@
-/* Parses every formula and threshold in the tables, and prints how many models and metrics. */
-#include "event/metrics/formula.h"
-#include "event/tables/tables.h"
+/* Parses every formula and threshold in the tables, and then compiles those of each CPU that an
+ * argument names. Prints how many models, parsed metrics and compiled ones there were. */
+#include "event/metrics/library.h"
 
 #include <stdio.h>
 
@@ -20,7 +20,29 @@ static bool parses(const struct table_model *model, const char *text)
     return !error;
 }
 
-int main(void)
+static double any_fact(void *context, const char *name)
+{
+    return 1;
+}
+
+static size_t one_source(void *context, const char *event)
+{
+    return 1;
+}
+
+static struct error *compile_all(const char *cpu_id, size_t *compiled)
+{
+    AUTO(metric_library_deinit) struct metric_library library = {0};
+    TRY(metric_library_init(
+        &library,
+        &(struct metric_machine){.cpu_id = cpu_id, .fact = any_fact, .count_sources = one_source}));
+    VEC_FOREACH (metric, &library.metrics)
+        TRY(metric_compile(&library, metric));
+    *compiled += library.metrics.count;
+    return NULL;
+}
+
+int main(int count, char **cpu_ids)
 {
     size_t models = 0, metrics = 0, failures = 0;
     struct table_metric metric;
@@ -28,6 +50,16 @@ int main(void)
         for (size_t i = 0; table_metric_at(model, i, &metric); i++, metrics++)
             failures += !parses(model, metric.formula) ||
                         (*metric.threshold && !parses(model, metric.threshold));
-    printf("%zu %zu\n", models, metrics);
+    size_t compiled = 0;
+    AUTO(map_deinit) struct map seen = {0};
+    for (int i = 1; i < count; i++) {
+        if ((*map_at(&seen, (uintptr_t)table_model_find(cpu_ids[i])))++)
+            continue;
+        AUTO_PTR(error_free) struct error *error = compile_all(cpu_ids[i], &compiled);
+        if (error)
+            fprintf(stderr, "%s: %s\n", cpu_ids[i], error->message);
+        failures += error != NULL;
+    }
+    printf("%zu %zu %zu\n", models, metrics, compiled);
     return failures > 0;
 }

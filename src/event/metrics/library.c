@@ -41,9 +41,14 @@ static void add_model(struct metric_library *library, const struct table_model *
 {
     struct vendor_metric metric = {.model = model};
     const struct table_entry *entry = &metric.table.entry;
+    struct table_entry absent = {0}; /* neighbours are mostly of one PMU, and share its texts */
     for (size_t i = 0; table_metric_at(model, i, &metric.table); i++) {
-        if (*entry->compat && !machine_has_pmu_of(&library->machine, entry))
+        if (entry->pmu == absent.pmu && entry->compat == absent.compat)
             continue;
+        if (*entry->compat && !machine_has_pmu_of(&library->machine, entry)) {
+            absent = *entry;
+            continue;
+        }
         metric.core = text_after(entry->pmu, "cpu_") ? entry->pmu : core;
         metric.title = metric.core
                            ? arena_printf(&library->arena, "%s [%s]", entry->name, metric.core)

@@ -131,6 +131,21 @@ static bool head_is_known(struct event_list *list, const char *text)
     return false;
 }
 
+/* "cpu/NAME/k" for "NAME:k", if the only kind of core has it: a server has hundreds of other PMUs,
+ * which the parser would ask too. Otherwise NULL. */
+static const char *on_the_core(struct event_list *list, const char *text)
+{
+    const pmu_vec *cores = pmu_cores(list->pmus);
+    size_t size = strcspn(text, ":");
+    const char *name = arena_copy(&list->arena, text, size);
+    struct pmu_alias alias;
+    if (cores->count != 1 || strchr(text, '/') || generic_event_named(name) ||
+        !pmu_read_alias(cores->items[0], name, &list->arena, &alias))
+        return NULL;
+    return arena_printf(&list->arena, "%s/%s/%s", cores->items[0]->name, name,
+                        text + size + (text[size] != 0));
+}
+
 static void resolve(struct event_list *list, const char *text, struct machine_counter *counter)
 {
     /* "msr/tsc,cpu=cpu_core/" is counted on the CPUs of one kind of core. */
@@ -142,10 +157,11 @@ static void resolve(struct event_list *list, const char *text, struct machine_co
         plain = arena_printf(&list->arena, "%.*s%s", (int)(term - text), text, end);
     }
     counter->failure = "this machine has no such event";
-    if (!head_is_known(list, plain) || (term && !core))
+    const char *direct = on_the_core(list, plain);
+    if ((!direct && !head_is_known(list, plain)) || (term && !core))
         return;
     const struct event_list before = *list;
-    AUTO_PTR(error_free) struct error *error = event_list_parse(list, plain);
+    AUTO_PTR(error_free) struct error *error = event_list_parse(list, direct ? direct : plain);
     if (error)
         counter->failure = arena_copy(&list->arena, error->message, strcspn(error->message, "\n"));
     size_t added = list->events.count - before.events.count;
@@ -155,8 +171,9 @@ static void resolve(struct event_list *list, const char *text, struct machine_co
         /* The parser may have put a leader before it, which the planner does for itself. */
         if (event.logical != VEC_LAST(&list->events).logical)
             continue;
-        if (core) {
+        if (core || direct)
             event.name = event.logical_name = text;
+        if (core) {
             event.cpus = core->cpus.items;
             event.cpu_count = core->cpus.count;
         }

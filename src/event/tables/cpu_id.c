@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "event/pmu.h"
 
+#include <ctype.h>
 #include <regex.h>
 #include <strings.h>
 
@@ -70,13 +71,28 @@ char *cpu_id_from_recorded(const char *recorded)
                      (unsigned)stepping);
 }
 
+/* Compiling is slow. Most patterns are plain text and then a choice, and are seen not to match by
+ * that text or by a character that the choice lacks. */
+static bool may_match(const char *text, const char *pattern)
+{
+    size_t plain = strcspn(pattern, "([.\\|*?+{^$");
+    const char *choice = pattern + plain;
+    if (!*choice)
+        return strcasecmp(text, pattern) == 0;
+    if (!strchr("([", *choice))
+        return true;
+    if (strncasecmp(text, pattern, plain) != 0)
+        return false;
+    for (const char *at = text + plain; *at && !strpbrk(choice, "-:.^\\"); at++)
+        if (!strchr(choice, toupper((unsigned char)*at)) &&
+            !strchr(choice, tolower((unsigned char)*at)))
+            return false;
+    return true;
+}
+
 bool matches_whole(const char *text, const char *pattern)
 {
-    /* Compiling is slow, and most patterns fail within the plain text that they start with. */
-    size_t plain = strcspn(pattern, "([.\\|*?+{^$");
-    if (!pattern[plain])
-        return strcasecmp(text, pattern) == 0;
-    if (strchr("([", pattern[plain]) && strncasecmp(text, pattern, plain) != 0)
+    if (!may_match(text, pattern))
         return false;
     regex_t regex;
     regmatch_t match;
