@@ -1,6 +1,7 @@
 """Fixtures for all tests. Each test runs in its own empty folder (`tmp_path`), with its own HOME and cache."""
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,10 @@ from support.tool import Tool, end
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config):
     mount_tracefs()
+    # sonde leaves ignored signals ignored, and nohup or a shell's & would pass them on to it.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     # pytest's own folder is closed to other users, and some tests run as one.
     if not config.option.basetemp:
         config.own_folder = Path(tempfile.mkdtemp(prefix="sonde-test-"))
