@@ -81,7 +81,9 @@ class Machine:
             mailbox.truncate(2 << 30)
         program, console = QEMU[self.arch]
         self.qemu = subprocess.Popen([
-            "setpriv", "--pdeathsig", "KILL", *program, "-accel", "tcg", "-smp", str(self.cpus), "-m", "2048",
+            "setpriv", "--pdeathsig", "KILL", *program, "-smp", str(self.cpus), "-m", "2048",
+            # With a thread for each CPU, one can run a stale int3 while the kernel patches its code, and panic.
+            "-accel", "tcg,thread=single",
             "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
             "-drive", f"file={self.kernel / 'kernel.img'},format=raw,if=none,id=root,snapshot=on",
             "-drive", f"file={self.mailbox},format=raw,if=none,id=mailbox,cache=unsafe",
