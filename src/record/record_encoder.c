@@ -129,7 +129,7 @@ void record_encoder_put_sample(const struct record_encoder *encoder, const struc
     out_bytes(out, record + time + WORD, at.cpu - time - (type & PERF_SAMPLE_CPU ? 0 : WORD));
     out_bytes(out, record + at.cpu + WORD, (chain ? at.chain : at.raw) - at.cpu - WORD);
     if (chain && type & PERF_SAMPLE_CALLCHAIN) {
-        out_word(out, chain->count);
+        put_u64(out, chain->count);
         out_bytes(out, chain->words, chain->count * WORD);
     }
     out_bytes(out, record + at.raw,
@@ -171,10 +171,10 @@ void record_encoder_put_record(const struct record_encoder *encoder, const void 
     uint64_t type = event->attr.base.sample_type;
     out_bytes(out, &trailer, offsetof(struct record_trailer, time));
     if (type & PERF_SAMPLE_TIME)
-        out_word(out, trailer.time);
+        put_u64(out, trailer.time);
     if (type & PERF_SAMPLE_CPU)
-        out_word(out, trailer.cpu);
+        put_u64(out, trailer.cpu);
     if (type & PERF_SAMPLE_IDENTIFIER)
-        out_word(out, trailer.id);
+        put_u64(out, trailer.id);
     record_set_size(out, start);
 }

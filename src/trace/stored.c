@@ -178,7 +178,7 @@ static void hold(void *context, const void *copy, size_t size)
 {
     struct stored_notes *stored = context;
     struct out *out = ((const struct copied_string *)copy)->late ? &stored->late : &stored->waiting;
-    out_word(out, ALIGN_UP(size, 8));
+    put_u64(out, ALIGN_UP(size, 8));
     out_bytes(out, copy, size);
     out_repeat(out, 0, (ptrdiff_t)(-size % 8));
 }

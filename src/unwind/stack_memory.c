@@ -7,7 +7,7 @@ enum {
     SAVED_REGISTERS = 256 /* lie below the word that was missed */
 };
 
-/* Other threads and the kernel use the wishes meanwhile. A torn one only wastes a copy. */
+/* Other threads and the kernel use the hints meanwhile. A torn one only wastes a copy. */
 #define GET(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
 #define SET(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELAXED)
 
@@ -34,19 +34,19 @@ static bool is_within(uint64_t a, uint64_t b, uint64_t distance)
     return a - b + distance <= 2 * distance;
 }
 
-static void link_stacks(struct stack_wishes *wishes, uint64_t from, uint64_t to)
+static void link_stacks(struct stack_hints *hints, uint64_t from, uint64_t to)
 {
-    uint32_t count = GET(wishes->link_count), i = 0;
-    while (i < MIN(count, STACK_LINKS) && !is_within(GET(wishes->links[i].from), from, NEARBY))
+    uint32_t count = GET(hints->link_count), i = 0;
+    while (i < MIN(count, STACK_LINKS) && !is_within(GET(hints->links[i].from), from, NEARBY))
         i++;
     if (i == MIN(count, STACK_LINKS)) {
         i = count % STACK_LINKS;
-        SET(wishes->link_count, count + 1);
-    } else if (is_within(GET(wishes->links[i].to), to, SAME_STACK)) {
-        to = MIN(to, GET(wishes->links[i].to));
+        SET(hints->link_count, count + 1);
+    } else if (is_within(GET(hints->links[i].to), to, SAME_STACK)) {
+        to = MIN(to, GET(hints->links[i].to));
     }
-    SET(wishes->links[i].to, to);
-    SET(wishes->links[i].from, from);
+    SET(hints->links[i].to, to);
+    SET(hints->links[i].from, from);
 }
 
 /* Where the copy that holds `address` began. */
@@ -64,10 +64,10 @@ static uint64_t start_of_copy(const struct stack_memory *memory, uint64_t addres
 void stack_memory_wish(const struct stack_memory *memory, uint64_t from, uint64_t to,
                        bool may_be_another_stack)
 {
-    struct stack_wishes *wishes = memory->overflow.wishes;
+    struct stack_hints *hints = memory->overflow.hints;
     uint64_t reach = to - start_of_copy(memory, from);
     if (may_be_another_stack && (reach > SAME_STACK || !memory->overflow.guessed))
-        link_stacks(wishes, from, to - SAVED_REGISTERS);
+        link_stacks(hints, from, to - SAVED_REGISTERS);
     else if (memory->overflow.guessed && reach < LARGEST_GUESS)
-        SET(wishes->guess, MAX(GET(wishes->guess), (uint32_t)reach * 4));
+        SET(hints->guess, MAX(GET(hints->guess), (uint32_t)reach * 4));
 }

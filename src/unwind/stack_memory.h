@@ -20,7 +20,7 @@ enum {
 #define STACK_PROBE_NOTES UINT64_C(0x4000000000000000)
 
 /* What the unwinder has missed, for the copier to include in later samples. */
-struct stack_wishes {
+struct stack_hints {
     uint32_t guess; /* how much to copy of a stack whose top is not known */
     uint32_t link_count;
     struct stack_link {
@@ -34,7 +34,7 @@ struct stack_wishes {
 struct stack_overflow {
     const struct stack_part *parts;
     size_t count;
-    struct stack_wishes *wishes;
+    struct stack_hints *hints;
     bool guessed;     /* some stack's top was not known */
     bool reaches_top; /* the sampled stack is all there */
     uint8_t red_zone_size;

@@ -54,7 +54,7 @@ static enum unwind_end explain_miss(struct unwind_walk *walk, struct unwind_fram
     /* Code without tables may keep anything in the frame pointer's register. */
     if (rule.kind == RULE_NONE && !has_left && (elsewhere || walk->memory.overflow.reaches_top))
         return UNWIND_NO_RULES;
-    if (walk->memory.overflow.wishes)
+    if (walk->memory.overflow.hints)
         stack_memory_wish(&walk->memory, from, to, may_switch);
     enum unwind_end end = kernel_chain_follow(walk, frame, rule);
     return end == UNWIND_DUMP_ENDED && elsewhere ? UNWIND_OTHER_STACK : end;

@@ -250,10 +250,10 @@ static void write_raw(const struct hit_fetches *fetches, struct record_view view
     uint64_t tid = record_view_word(view, offsetof(struct sample_head, pid)) >> 32;
     size_t start = out->length, at = sizeof(struct sample_head);
     out_repeat(out, '\0', sizeof(uint32_t));
-    out_word(out, fetches->tracepoint_id | tid << 32);
+    put_u64(out, fetches->tracepoint_id | tid << 32);
     if (fetches->is_return)
-        out_word(out, 0); /* only the kernel knows which function returns */
-    out_word(out, ip);
+        put_u64(out, 0); /* only the kernel knows which function returns */
+    put_u64(out, ip);
     for (size_t i = 0; i < fetches->field_count; i++) {
         const struct hit_field_fetch *field = &fetches->fields[i];
         uint64_t value = field->is_constant ? field->constant : record_view_word(view, at);
@@ -270,9 +270,9 @@ void hit_copier_write(const struct hit_copier *copier, size_t set_index, const s
 {
     size_t start = out->length;
     record_view_copy(view, 0, sizeof(struct sample_head), out);
-    out_word(out, (uint64_t)ring->cpu);
+    put_u64(out, (uint64_t)ring->cpu);
     if (copier->counters->sets.items[set_index].attr.sample_type & PERF_SAMPLE_PERIOD)
-        out_word(out, 1);
+        put_u64(out, 1);
     write_raw(copier->events.items[set_index].fetches, view, out);
     record_set_size(out, start);
 }

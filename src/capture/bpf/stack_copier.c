@@ -23,7 +23,7 @@ enum {
     ALL_RINGS_SIZE = 256 << 20,
 };
 
-_Static_assert(sizeof(struct copy_wishes) == sizeof(struct stack_wishes) &&
+_Static_assert(sizeof(struct copy_hints) == sizeof(struct stack_hints) &&
                    COPY_PROBE_NOTES == STACK_PROBE_NOTES && (int)COPY_RED_ZONE == STACK_RED_ZONE,
                "the eBPF program has its own definitions");
 
@@ -102,7 +102,7 @@ static struct error *open_rings(struct stack_copier *copier, const struct target
     while (size > SMALLEST_RING && size * target->cpus.count > ALL_RINGS_SIZE)
         size /= 2;
     *copier->program.settings =
-        (struct copy_settings){.wishes.guess = FIRST_GUESS, .ring_size = (uint32_t)size};
+        (struct copy_settings){.hints.guess = FIRST_GUESS, .ring_size = (uint32_t)size};
     copier->ready = epoll_create1(EPOLL_CLOEXEC);
     VEC_FOREACH (cpu, &target->cpus) {
         struct ebpf_ring *ring = &copier->rings.items[*cpu].buffer;
@@ -283,7 +283,7 @@ size_t stack_copier_write(struct stack_copier *copier, const struct copied_sampl
     const struct copy_piece *const *piece = copier->pieces.items;
     size_t left = copier->pieces.count, start = out->length, size = 0;
     if (left) {
-        overflow.wishes = (struct stack_wishes *)&copier->program.settings->wishes;
+        overflow.hints = (struct stack_hints *)&copier->program.settings->hints;
         overflow.guessed = piece[left - 1]->guessed;
     }
     for (size_t i = 0; i < left; i++)
@@ -293,7 +293,7 @@ size_t stack_copier_write(struct stack_copier *copier, const struct copied_sampl
     uint8_t red_zone[STACK_RED_ZONE];
     uint64_t room = MIN(sample->room - 3 * WORD - sizeof overflow - sizeof red_zone, sample->limit);
     uint64_t copied = 0;
-    out_word(out, 0);
+    put_u64(out, 0);
     for (; left; piece++, left--) {
         uint64_t below = sp - (*piece)->address;
         bool in_red_zone = below - 1 < sizeof red_zone - overflow.red_zone_size;
@@ -316,6 +316,6 @@ size_t stack_copier_write(struct stack_copier *copier, const struct copied_sampl
     out_repeat(out, '\0', (ptrdiff_t)(-(copied + overflow.red_zone_size) % WORD));
     uint64_t field_size = out->length - start - WORD;
     memcpy(out->data + start, &field_size, sizeof field_size);
-    out_word(out, copied);
+    put_u64(out, copied);
     return size;
 }

@@ -238,10 +238,10 @@ static long find_link(__u32 index, void *context)
     const struct copy_settings *wanted = bpf_map_lookup_elem(&settings, &zero);
     if (!wanted)
         return 1;
-    __u64 slot = index & (COPY_LINKS - 1), from = wanted->wishes.links[slot].from;
+    __u64 slot = index & (COPY_LINKS - 1), from = wanted->hints.links[slot].from;
     if (from < search->sp || from > search->end)
         return 0;
-    search->to = wanted->wishes.links[slot].to;
+    search->to = wanted->hints.links[slot].to;
     return 1;
 }
 
@@ -260,9 +260,9 @@ static __always_inline bool copy_one_stack(__u32 index, struct stack_search *sea
     search->copy.guessed |= !top;
     if (!index)
         search->copy.sampled_top = top;
-    copy_range(&search->copy, sp, top ? top : sp + wanted->wishes.guess, wanted->limit);
+    copy_range(&search->copy, sp, top ? top : sp + wanted->hints.guess, wanted->limit);
     struct link_search link = {.sp = sp, .end = search->copy.top};
-    __u32 links = wanted->wishes.link_count;
+    __u32 links = wanted->hints.link_count;
     bpf_loop(links < COPY_LINKS ? links : COPY_LINKS, find_link, &link, 0);
     if (!index) {
         __u64 own = BPF_CORE_READ(task, pid) == BPF_CORE_READ(task, tgid)

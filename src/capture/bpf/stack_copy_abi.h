@@ -19,12 +19,12 @@ struct copy_settings {
     __u32 ring_size;
     __u64 with_registers; /* each copy ends with those of the interrupt */
     __u64 target_tag;     /* see target_tag.h */
-    struct copy_wishes {  /* a struct stack_wishes */
+    struct copy_hints {   /* a struct stack_hints */
         __u32 guess, link_count;
         struct {
             __u64 from, to;
         } links[COPY_LINKS];
-    } wishes;
+    } hints;
 };
 
 /* By CPU, in the `cpus` map. The addresses are the kernel's. */

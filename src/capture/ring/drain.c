@@ -142,7 +142,7 @@ static void copy_sample(struct drain *drain, const struct perf_event_attr *attr,
              copied = record_view_word(view, layout.rest - WORD);
     uint64_t kept = MAX(ALIGN_UP(copied, WORD), WORD);
     record_view_copy(view, 0, layout.stack, out);
-    out_word(out, kept);
+    put_u64(out, kept);
     record_view_copy(view, layout.stack + WORD, layout.stack + WORD + kept, out);
     record_view_copy(view, layout.rest - WORD, size, out);
     record_set_size(out, start);
@@ -173,7 +173,7 @@ static void join_sample(struct drain *drain, size_t set_index, const struct ring
         if (overflow)
             VEC_PUSH(&drain->batch->overflows, overflow);
     } else {
-        out_word(out, 0);
+        put_u64(out, 0);
     }
     record_view_copy(view, layout.rest, size, out);
     record_set_size(out, start);

@@ -93,15 +93,15 @@ void ring_put_mark(struct out *out, const struct perf_event_attr *attr,
         (struct perf_event_header){.type = PERF_RECORD_SAMPLE, .misc = PERF_RECORD_MISC_USER};
     out_bytes(out, &marked, sizeof marked);
     if (type & PERF_SAMPLE_ADDR)
-        out_word(out, 0);
-    out_word(out, cpu);
+        put_u64(out, 0);
+    put_u64(out, cpu);
     if (type & PERF_SAMPLE_PERIOD)
-        out_word(out, period);
+        put_u64(out, period);
     const uint64_t chain[] = {2, PERF_CONTEXT_USER, head->ip};
     if (type & PERF_SAMPLE_CALLCHAIN)
         out_bytes(out, chain, sizeof chain);
     if (type & PERF_SAMPLE_RAW)
-        out_word(out, sizeof(uint32_t));
+        put_u64(out, sizeof(uint32_t));
     /* The other fields are each one word when they are empty. */
     type &= ~(uint64_t)(RING_SAMPLE_TYPE | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD |
                         PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW);

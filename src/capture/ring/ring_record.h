@@ -80,11 +80,6 @@ static inline uint64_t ring_sample_period(const struct perf_event_attr *attr,
 void ring_put_mark(struct out *out, const struct perf_event_attr *attr,
                    const struct sample_head *head, uint32_t cpu, uint64_t period);
 
-static inline void out_word(struct out *out, uint64_t word)
-{
-    out_bytes(out, &word, sizeof word);
-}
-
 /* Appends a record that is not a sample: `body`, then `text` unless it is NULL, then the trailer.
  */
 void record_put(struct out *out, uint32_t type, uint16_t misc, const void *body, size_t size,

@@ -309,7 +309,7 @@ static void decide(struct probe_image *image, site_vec *sites, bool only_doubts)
                               .only_doubts = only_doubts,
                               .source = {.image = image},
                               .found = STEAL_VEC(sites)};
-    folded_functions_question(image, &decider.found);
+    folded_functions_mark_doubts(image, &decider.found);
     if (!only_doubts)
         add_callers_of_rests(&decider);
 
@@ -340,7 +340,7 @@ void entries_decide(struct probe_image *image, site_vec *sites)
     decide(image, sites, false);
 }
 
-void entries_question(struct probe_image *image, site_vec *sites)
+void entries_mark_doubts(struct probe_image *image, site_vec *sites)
 {
     decide(image, sites, true);
 }

@@ -8,7 +8,7 @@
 /* Replaces what instances_find() gave, fragments included. */
 void entries_decide(struct probe_image *image, site_vec *sites);
 /* Only adds the doubts about the functions' own code, as for their returns. */
-void entries_question(struct probe_image *image, site_vec *sites);
+void entries_mark_doubts(struct probe_image *image, site_vec *sites);
 
 /* Moves a site that is counted at another instruction there, and rewrites its fields for it. If
  * they cannot be read there, it stays and gets a doubt. */

@@ -172,7 +172,7 @@ static void question_by_dwarf(struct probe_image *image, site_vec *sites)
     }
 }
 
-void folded_functions_question(struct probe_image *image, site_vec *sites)
+void folded_functions_mark_doubts(struct probe_image *image, site_vec *sites)
 {
     AUTO(map_deinit) struct map lists = {0}; /* an address to its index in `names` plus 1 */
     AUTO_VEC VEC(string_vec) names = {0};

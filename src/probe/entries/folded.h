@@ -5,4 +5,4 @@
 
 /* Gives a doubt, which names the other function, to each site whose code is also another's. A mere
  * alias is not another function. */
-void folded_functions_question(struct probe_image *image, site_vec *sites);
+void folded_functions_mark_doubts(struct probe_image *image, site_vec *sites);

@@ -25,7 +25,7 @@ static struct error *entry_sites(struct probe_image *image, const struct probe_p
     TRY(instances_find(image, point, sites));
     if (point->kind == POINT_RETURN || point->exact || image->options->no_inlines ||
         sites->count > probe_options_limit(image->options) * SURELY_TOO_MANY)
-        entries_question(image, sites);
+        entries_mark_doubts(image, sites);
     else
         entries_decide(image, sites);
     size_t kept = 0;
