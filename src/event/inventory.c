@@ -27,7 +27,7 @@ static const struct {
     {"software", BIT(SOFTWARE) | BIT(TOOL)},
     {"cache", BIT(CACHE)},
     {"hwcache", BIT(CACHE)},
-    {"pmu", BIT(PMU_EVENT) | BIT(FORM)},
+    {"pmu", BIT(PMU_EVENT) | BIT(FORM) | BIT(VENDOR)},
     {"stap", BIT(POINT)},
     {"vendor", BIT(VENDOR)},
     {"pfm", BIT(VENDOR)},
@@ -313,13 +313,14 @@ static bool has_word(const struct inventory_query *query, const char *wanted)
     return false;
 }
 
-/* libpfm's names stand in where the tables have none. */
+/* libpfm's names stand in where the tables have none, but they are no PMU's events. */
 static void add_vendor(struct event_inventory *inventory, const struct inventory_query *query)
 {
     bool for_libpfm = has_word(query, "pfm"), for_tables = has_word(query, "vendor");
-    bool found =
-        (for_tables || !for_libpfm) && inventory_add_table_events(inventory, query->deprecated);
-    if (for_libpfm || !found)
+    bool for_pmus = has_word(query, "pmu");
+    bool found = (for_tables || for_pmus || !for_libpfm) &&
+                 inventory_add_table_events(inventory, query->deprecated);
+    if (for_libpfm || (!found && (for_tables || !for_pmus)))
         add_libpfm(inventory);
     AUTO_PTR(error_free) struct error *missing = for_tables ? tables_check() : NULL;
     if (missing && !query->names_only)

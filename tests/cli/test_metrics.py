@@ -303,6 +303,7 @@ def test_list(sonde, server):
     assert names("metric") == sorted(each["MetricName"] for each in METRICS)
     assert names("metricgroup")[:3] == ["Both", "Pair", "TopdownL1"]
     assert "unc_m_reads" in names("vendor") and not {"a.old", "unc_upi_flits", "third"} & set(names())
+    assert {"a.one", "cpu/slots/"} <= set(names("pmu"))
     assert "a.old" in names("--deprecated", "vendor")
     assert [each.get("MetricName") for each in sonde.json("list", "-j", "pair", env=server.env)] == \
         ["third", "triple", None]
