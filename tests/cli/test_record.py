@@ -185,7 +185,7 @@ def test_an_unwritable_file_is_refused_before_the_command_runs(sonde):
     ("-p abc", "not a process id"), ("-u no-such-user", "does not exist"), ("--control fd:99", "not open"),
     ("--control fifo:none", "mkfifo"), ("--switch-output=5", "100M"), ("--switch-output -o -", "pipe"),
     ("--kcore", "does not support"), ("-e duration_time", "sonde stat"), ("-e cpu-clock -b", "branch"),
-    ("-e cpu-clock --call-graph lbr", "branch"), ("-F 99999999 --strict-freq", "max_sample_rate"),
+    ("-e cpu-clock --call-graph lbr", "hardware event"), ("-F 99999999 --strict-freq", "max_sample_rate"),
 ])
 def test_bad_options_name_their_cause(sonde, arguments, words):
     assert words in sonde.fails("record", *arguments.split(), "true")
