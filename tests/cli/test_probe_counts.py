@@ -160,3 +160,14 @@ def test_every_function_of_lua(sonde, tmp_path):
         assert len(found.wrong) < len(found.hits) * 0.05
         assert len(found.doubts) < found.functions * (0.04 if cc == "gcc" else 0.08)
         assert len(found.notices) < found.functions * (0.55 if cc == "gcc" else 0.7)
+
+
+def test_noipa_keeps_every_call_and_draws_no_notice(sonde, run, tmp_path):
+    (tmp_path / "kept.c").write_text("#define OPAQUE __attribute__((noipa))\n"
+                                     "__attribute__((noipa)) int square(int n) { return n * n; }\n"
+                                     "OPAQUE int cube(int n) { return n * n * n; }\n"
+                                     "int main(void) { for (int i = 0; i < 7; i++) square(1), cube(1); }\n")
+    run("gcc", "-O2", "-g", "kept.c", "-o", "kept")
+    for name in "square", "cube":
+        assert sonde("probe", "-x", "./kept", "-D", name).stderr == ""
+        assert re.search(rf"call.*<{name}>", run("objdump", "-d", "kept").stdout)

@@ -218,7 +218,9 @@ enum count_caveat own_code_caveat(struct kept_calls *kept, struct lost_calls *lo
         if (acts(&search, instruction))
             return may_have_been_inlined(source, function) ? CAVEAT_IDLE : CAVEAT_NONE;
     }
-    return CAVEAT_IDLE;
+    /* clang ignores the attribute. */
+    return die_is_from_gcc(function) && source_says_noipa(source, function) ? CAVEAT_NONE
+                                                                            : CAVEAT_IDLE;
 }
 
 enum count_caveat inlined_copy_caveat(Dwarf_Die *frame)

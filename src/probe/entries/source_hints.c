@@ -60,11 +60,12 @@ static int count_in_body(const struct source_text *text, size_t line, const char
     return -1;
 }
 
-static const char *find_noinline_macro(const struct source_text *text)
+/* `use` is how the attribute starts, as "((noinline". */
+static const char *find_attribute_macro(const struct source_text *text, const char *use)
 {
     VEC_FOREACH (line, &text->lines) {
         const char *name = text_after(*line, "#define ");
-        if (name && strstr(name, "((noinline"))
+        if (name && strstr(name, use))
             return name;
     }
     return NULL;
@@ -80,7 +81,8 @@ static bool read_file_of(struct source_reader *reader, Dwarf_Die *function)
         reader->text = (struct source_text){0};
         reader->file = file;
         error_free(probe_source_init(&reader->text, reader->image, path));
-        reader->noinline_macro = find_noinline_macro(&reader->text);
+        reader->noinline_macro = find_attribute_macro(&reader->text, "((noinline");
+        reader->noipa_macro = find_attribute_macro(&reader->text, "((noipa");
     }
     return file != NULL;
 }
@@ -106,12 +108,11 @@ bool source_may_expand_macro(struct source_reader *reader, Dwarf_Die *function, 
            !memmem(callee, strlen(callee), word, length);
 }
 
-static bool says_noinline(const struct source_reader *reader, const char *line)
+static bool names_attribute(const char *line, const char *attribute, const char *macro)
 {
-    const char *macro = reader->noinline_macro;
     for (const char *end = line + strcspn(line, "{/"); line < end;) {
         size_t length = word_length(line);
-        const char *word = strcasestr(line, "noinline");
+        const char *word = strcasestr(line, attribute);
         if ((word && word < line + length) ||
             (macro && length && length == word_length(macro) && !strncmp(line, macro, length)))
             return true;
@@ -120,16 +121,29 @@ static bool says_noinline(const struct source_reader *reader, const char *line)
     return false;
 }
 
-bool source_forbids_inlining(struct source_reader *reader, Dwarf_Die *function)
+static bool has_attribute(const struct source_reader *reader, Dwarf_Die *function,
+                          const char *attribute, const char *macro)
 {
     size_t line = die_number(function, DW_AT_decl_line, 0) - 1;
-    if (!read_file_of(reader, function) || line >= reader->text.lines.count)
+    if (line >= reader->text.lines.count)
         return false;
     const char *own = reader->text.lines.items[line];
     const char *before = line ? reader->text.lines.items[line - 1] : "";
     /* The line before may be another declaration, a directive or a comment. */
-    return says_noinline(reader, own) ||
-           (!strpbrk(before, ";}#/") && says_noinline(reader, before));
+    return names_attribute(own, attribute, macro) ||
+           (!strpbrk(before, ";}#/") && names_attribute(before, attribute, macro));
+}
+
+bool source_forbids_inlining(struct source_reader *reader, Dwarf_Die *function)
+{
+    return read_file_of(reader, function) &&
+           has_attribute(reader, function, "noinline", reader->noinline_macro);
+}
+
+bool source_says_noipa(struct source_reader *reader, Dwarf_Die *function)
+{
+    return read_file_of(reader, function) &&
+           has_attribute(reader, function, "noipa", reader->noipa_macro);
 }
 
 bool source_may_call(struct source_reader *reader, Dwarf_Die *function)

@@ -10,7 +10,7 @@ struct source_reader {
     struct probe_image *image;
     const char *file;
     struct source_text text;
-    const char *noinline_macro; /* where the file defines one, at its name; or NULL */
+    const char *noinline_macro, *noipa_macro; /* where the file defines one, at its name; or NULL */
 };
 
 enum source_answer {
@@ -30,4 +30,6 @@ bool source_may_expand_macro(struct source_reader *reader, Dwarf_Die *function, 
 bool source_may_call(struct source_reader *reader, Dwarf_Die *function);
 /* Whether the line of its name, or the one before, says so. */
 bool source_forbids_inlining(struct source_reader *reader, Dwarf_Die *function);
+/* Likewise, whether gcc must compile its callers as if they could not see it. */
+bool source_says_noipa(struct source_reader *reader, Dwarf_Die *function);
 enum source_answer source_body_loops(struct source_reader *reader, Dwarf_Die *function);
