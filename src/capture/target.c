@@ -24,6 +24,36 @@ void selection_deinit(struct capture_selection *selection)
     VEC_FREE(&selection->waiting);
 }
 
+/* An added leader has the place of the event that needs it. */
+static size_t place_as_written(const struct event *event)
+{
+    return event->written_at ? event->written_at - 1 : event->logical;
+}
+
+/* The lowest place from `least` on, among the events from `first` on; or SIZE_MAX. */
+static size_t next_place(const struct event_list *list, size_t first, size_t least)
+{
+    size_t next = SIZE_MAX;
+    for (size_t i = first; i < list->events.count; i++) {
+        size_t place = place_as_written(&list->events.items[i]);
+        next = place >= least ? MIN(next, place) : next;
+    }
+    return next;
+}
+
+static struct error *check_groups_share_cgroups(const struct capture_selection *selection)
+{
+    const struct event *events = selection->events.events.items;
+    for (size_t i = 0; i < selection->cgroups.count; i++) {
+        const char *own = selection->cgroups.items[i];
+        if (own && !text_equals_nullable(own, selection->cgroups.items[events[i].leader]))
+            return error_usage("'%s' is in a group with '%s', and a group counts in one cgroup; "
+                               "to give it '%s', put it in braces of its own",
+                               events[i].name, events[events[i].leader].name, own);
+    }
+    return NULL;
+}
+
 struct error *selection_add_cgroups(struct capture_selection *selection, const char *names)
 {
     struct event_list *list = &selection->events;
@@ -34,17 +64,21 @@ struct error *selection_add_cgroups(struct capture_selection *selection, const c
         selection->in_cgroup = text_trim(rest);
         return NULL;
     }
-    while (rest) {
+    for (size_t first = cgroups->count, place = 0; rest; place++) {
         const char *name = text_trim(strsep(&rest, ","));
-        if (cgroups->count == list->events.count)
+        place = next_place(list, first, place);
+        if (place == SIZE_MAX)
             return error_usage("there is no event for cgroup '%s'; put one -e for each before -G",
                                name);
-        uint32_t logical = list->events.items[cgroups->count].logical;
-        while (cgroups->count < list->events.count &&
-               (one_name || list->events.items[cgroups->count].logical == logical))
-            VEC_PUSH(cgroups, *name ? name : NULL);
+        for (size_t i = first; i < list->events.count; i++) {
+            if (!one_name && place_as_written(&list->events.items[i]) != place)
+                continue;
+            while (cgroups->count <= i)
+                VEC_PUSH(cgroups, NULL);
+            cgroups->items[i] = *name ? name : NULL;
+        }
     }
-    return NULL;
+    return check_groups_share_cgroups(selection);
 }
 
 const char *selection_cgroup(const struct capture_selection *selection, size_t event_index)

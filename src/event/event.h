@@ -54,6 +54,7 @@ struct event {
      * each PMU. Those share `logical`, which is the index of the first. */
     uint32_t logical;
     const char *logical_name; /* "cycles", where `name` is "cpu_atom/cycles/"; else `name` */
+    uint32_t written_at;      /* if it was regrouped, one more than its `logical` before that */
 
     const char *pmu; /* its name in sysfs, or NULL if the text implies none */
     const int *cpus; /* if cpu_count is not 0, open it on none but these; ascending */

@@ -160,8 +160,11 @@ static void regroup(struct regrouping *job, size_t first)
 {
     struct event_list *list = job->list;
     size_t count = list->events.count - first;
-    for (size_t i = 0; i < count; i++)
-        VEC_PUSH(&job->old, list->events.items[first + i]);
+    for (size_t i = 0; i < count; i++) {
+        struct event *event = &list->events.items[first + i];
+        event->written_at = event->written_at ? event->written_at : event->logical + 1;
+        VEC_PUSH(&job->old, *event);
+    }
     AUTO_FREE bool *placed = job->placed = NEW_ARRAY(bool, count);
     list->events.count = first;
     for (size_t i = 0; i < count; i++)

@@ -1,5 +1,6 @@
 unit_tests = [
   'base',
+  'cgroups',
   'copy_ring',
   'drain',
   'gaps',
