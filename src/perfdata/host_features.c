@@ -52,9 +52,10 @@ static void describe_processor(struct recording *recording, struct arena *arena)
     const char *family = cpu_fact(arena, text, "cpu family");
     const char *model = cpu_fact(arena, text, "model");
     const char *stepping = cpu_fact(arena, text, "stepping");
-    AUTO_FREE char *id = vendor && family && model && stepping
-                             ? xasprintf("%s,%s,%s,%s", vendor, family, model, stepping)
-                             : file_read_trimmed(CPUS "/cpu0/regs/identification/midr_el1");
+    AUTO_FREE char *id =
+        file_read_trimmed("%s/devices/system/cpu/cpu0/regs/identification/midr_el1", sysfs_root());
+    if (!id && vendor && family && model && stepping)
+        id = xasprintf("%s,%s,%s,%s", vendor, family, model, stepping);
     set_string(recording, FEATURE_CPUID, id);
 }
 

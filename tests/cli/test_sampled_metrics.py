@@ -113,3 +113,18 @@ def test_a_sampled_group_on_a_simulated_machine(sonde, env, program, simulated, 
     assert sorted(listing["ratios"][:len(columns)]) == columns
     values = [ratio["value"] for ratio in listing["symbols"][0]["ratios"][:len(columns)] if ratio]
     assert values and values == pytest.approx([25] * len(values), rel=0.01)
+
+
+@pytest.mark.needs("events")
+def test_the_formulas_of_one_arm_core_are_not_used_for_another(sonde, run, tmp_path, program, simulated):
+    little, big = "0x00000000410fd030", "0x00000000410fd080"
+    env = {"SONDE_EVENT_TABLES": make_tables(run, tmp_path, {
+        cpu: [metric("width", f"{slots} * cycles / cycles")] for cpu, slots in ((little, 2), (big, 7))})}
+    machine = simulated("big-little")
+    sonde("record", "-e", "cycles", program, env=machine.env)
+    for cpu in "", little:
+        assert "each kind of Arm core" in sonde.fails("report", "-M", "width", env={**env, "PERF_CPUID": cpu})
+    on_big_core = ["taskset", "-c", machine.cores["armv8_cortex_a72"][0], program]
+    sonde("record", "-e", "armv8_cortex_a72/cycles/", *on_big_core, env=machine.env)
+    assert "each kind of Arm core" in sonde.fails("annotate", "-M", "width", env=env)
+    assert re.search(r" 7\.00\b", sonde("report", "-M", "width", env={**env, "PERF_CPUID": big}).stdout)

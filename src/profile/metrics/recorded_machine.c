@@ -5,6 +5,7 @@
 #include "event/generic.h"
 #include "event/tables/cpu_id.h"
 #include "event/terms.h"
+#include "perfdata/core_kinds.h"
 #include "perfdata/header_parser.h"
 
 #include <math.h>
@@ -154,11 +155,31 @@ static size_t count_sources(void *context, const char *event)
     return 0;
 }
 
+/* Among the recorded events, and with `whole_machine` among all of its PMUs. */
+static bool has_several_core_kinds(const struct recorded_machine *machine, bool whole_machine)
+{
+    AUTO(map_deinit) struct map kinds = {0};
+    VEC_FOREACH (event, &machine->profile->events)
+        if (event_name_has_core_kind(event->name))
+            *map_at(&kinds, hash_bytes(event->name, strcspn(event->name, "/"))) = 1;
+    if (kinds.count > 1 || !whole_machine)
+        return kinds.count > 1;
+    size_t cores = 0;
+    struct cursor pmus = recording_feature(recording_of(machine), FEATURE_PMU_MAPPINGS);
+    for (uint32_t left = cursor_u32(&pmus); left && !pmus.overrun; left--) {
+        cursor_u32(&pmus);
+        AUTO_FREE char *name = xasprintf("%s//", feature_string(&pmus));
+        cores += event_name_has_core_kind(name);
+    }
+    return cores > 1;
+}
+
 struct error *recorded_machine_library(struct recorded_machine *machine,
                                        struct metric_library *library)
 {
     const char *cpu = getenv("PERF_CPUID");
-    if (!cpu || !*cpu) {
+    bool is_chosen = cpu && *cpu;
+    if (!is_chosen) {
         cpu = recording_feature_string(recording_of(machine), FEATURE_CPUID);
         VEC_FOREACH (input, &machine->profile->inputs)
             if (!text_equals_nullable(recording_feature_string(input->recording, FEATURE_CPUID),
@@ -167,6 +188,12 @@ struct error *recorded_machine_library(struct recorded_machine *machine,
                                  "set PERF_CPUID to take one CPU's for all");
     }
     AUTO_FREE char *cpu_id = cpu_id_from_recorded(cpu ? cpu : "");
+    /* Intel's model has the formulas of both kinds of core. Arm has a model for each. */
+    if (text_after(cpu_id, "0x") && has_several_core_kinds(machine, !is_chosen))
+        return error_hint(error_new("each kind of Arm core has its own metrics, and a recording "
+                                    "identifies only that of CPU 0"),
+                          "record the events of one kind, as PMU/EVENT/, and set PERF_CPUID to its "
+                          "MIDR_EL1; or use 'sonde stat -M'");
     return metric_library_init(library, &(struct metric_machine){.cpu_id = cpu_id,
                                                                  .fact = fact_of,
                                                                  .count_sources = count_sources,
