@@ -99,7 +99,7 @@ def anonymous_memory(pid):
     return int(status.partition(b"RssAnon:")[2].split()[0]) * 1024 if b"RssAnon:" in status else 0
 
 
-def time_once(command, cap, watch_memory, status):
+def time_once(command, cap, watch_memory, status, retries=10):
     # sonde's own cache is empty every time. All tools share a HOME, with what perf left there when it recorded.
     with tempfile.TemporaryDirectory(dir=".") as fresh, tempfile.TemporaryFile() as errors:
         env = environment(CACHE)
@@ -117,7 +117,9 @@ def time_once(command, cap, watch_memory, status):
                 process.send_signal(signal.SIGINT)
                 if not select.select([ended], [], [], 2)[0]:
                     process.kill()
-        if process.wait() != status and seconds < cap:
+        if process.wait() == -signal.SIGSEGV and str(SONDE) not in command and retries:
+            return time_once(command, cap, watch_memory, status, retries - 1)  # as perf 7.2's `list` does at times
+        if process.returncode != status and seconds < cap:
             errors.seek(0)
             raise RuntimeError(f"{' '.join(command)}: status {process.returncode}\n"
                                + errors.read()[-2000:].decode(errors="replace"))

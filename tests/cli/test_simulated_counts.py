@@ -1,4 +1,5 @@
 """Counting on simulated PMUs."""
+import platform
 import random
 
 import pytest
@@ -7,6 +8,7 @@ from support.events import csv_counts
 from support.simulated import HYBRID_MODELS, MODELS
 
 pytestmark = pytest.mark.needs("kernel")
+OPEN_CALL = 298 if platform.machine() == "x86_64" else 241
 
 
 def counts(tool, machine, *arguments):
@@ -27,6 +29,13 @@ def test_a_group_must_fit_on_the_counters(sonde, simulated):
     assert "can never be scheduled" in sonde.fails("stat", "-e", seven, "true", env=machine.env)
     weak = csv_counts(sonde("stat", "-x,", "-e", seven + ":W", "true", env=machine.with_counts({7: 42})).stderr)
     assert len(weak) == 7 and weak["r7"].value == 42
+
+
+def test_a_simulated_event_never_watches_a_cpu_of_the_host(run, simulated):
+    machine = simulated("zen4")
+    run("/usr/bin/python3", "-c", f"import ctypes; n = ctypes.c_long; ctypes.CDLL(None).syscall("
+        f"n({OPEN_CALL}), bytes(128), n(-1), n(0), n(-1), n(0))", env=machine.env)
+    assert [(event["pmu"], event["error"]) for event in machine.attempts()] == [("cpu", "EACCES")]
 
 
 def groups(machine):

@@ -70,14 +70,24 @@ def terms_of(encoding):
     return {key: int(value, 0) for key, value in pairs if key != "period" and int(value, 0)}
 
 
+def perfs_list(run, perf, env):
+    """perf 7.2's `list` crashes now and then."""
+    for _ in range(10):
+        done = run("sh", "-c", '"$@" || exit 1', "sh", perf.path, "list", "--json", "--deprecated", "pmu",
+                   env=env, status=None)
+        if done.returncode == 0:
+            return json.loads(done.stdout, strict=False)
+    pytest.skip(f"perf list keeps failing: {done.stderr}")
+
+
 @pytest.mark.parametrize("model", MODELS)
-def test_events_are_encoded_as_by_perf(sonde, same_perf, machine):
+def test_events_are_encoded_as_by_perf(sonde, run, same_perf, machine):
     def key(event):
         return re.sub(r"_\d+$", "", event["Encoding"].split("/")[0]), event["EventName"].strip("/").split("/")[-1]
 
     ours = {key(event): event["Encoding"]
             for event in sonde.json("list", "--json", "--deprecated", "vendor", env=machine.env)}
-    listed = json.loads(same_perf("list", "--json", "--deprecated", "pmu", env=machine.env).stdout, strict=False)
+    listed = perfs_list(run, same_perf, machine.env)
     theirs = {key(event): event["Encoding"] for event in listed
               if "Topic" in event and "Encoding" in event and "-" not in event["EventName"]
               and event["Topic"] not in ("software", "tool", "legacy hardware", "legacy cache")}
