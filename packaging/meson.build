@@ -5,6 +5,7 @@ install_data('sonde.bash', install_dir: datadir / 'bash-completion/completions',
 install_data('sonde.zsh', install_dir: datadir / 'zsh/site-functions', rename: '_sonde')
 install_data('../CHANGELOG.md', '../LICENSE', '../README.md', install_dir: docdir)
 install_subdir('../docs', install_dir: docdir)
+meson.add_install_script('install-tables', datadir / 'sonde')
 
 # The program writes its own manual, so a cross build has none.
 if meson.can_run_host_binaries()
