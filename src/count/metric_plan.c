@@ -22,6 +22,19 @@ static void chooser_deinit(struct metric_chooser *chooser)
     error_free(chooser->first_refusal);
 }
 
+/* An uncore event counts for the whole machine, whatever the target. */
+static bool mixes_machine_and_tasks(struct metric_plan *plan, const struct vendor_metric *metric)
+{
+    bool of_machine = false, of_tasks = false;
+    for (size_t i = 0; i < metric->value.input_count; i++) {
+        const char *name = plan->library.events.items[metric->value.inputs[i]];
+        const struct event *event = this_machine_counter(&plan->machine, name)->events;
+        of_machine |= event->uncore;
+        of_tasks |= !event->uncore && !event->tool;
+    }
+    return of_machine && of_tasks && !plan->machine.counts_cpus;
+}
+
 static struct error *check_countable(struct metric_plan *plan, struct vendor_metric *metric)
 {
     TRY(metric_compile(&plan->library, metric));
@@ -39,6 +52,10 @@ static struct error *check_countable(struct metric_plan *plan, struct vendor_met
             return error;
         return error_hint(error, "no hardware counters are exposed here; see 'sonde doctor'");
     }
+    if (mixes_machine_and_tasks(plan, metric))
+        return error_new("%s sets the whole machine's uncore counts against those of its cores, "
+                         "so it needs -a",
+                         metric->title);
     return NULL;
 }
 

@@ -165,6 +165,9 @@ struct error *count_plan(struct count_options *options, char **command, struct t
     TRY(check_options(options, *command));
     bool has_tasks = selection->pids.count || selection->tids.count || selection->user;
     selection->all_cpus |= options->for_each_cgroup || (!has_tasks && only_uncore(list));
+    if (selection->cgroups.count && metrics_are_requested(&options->metrics))
+        return error_usage("-G confines only the events of -e before it, and would leave the "
+                           "metrics to the whole machine; use --for-each-cgroup");
     TRY(target_init(target, selection, *command));
     if (!options->no_events)
         TRY(add_default_events(options, list, target->kind == TARGET_CPUS));

@@ -84,6 +84,7 @@ def test_the_cpu_picks_its_model(sonde, server):
 
     assert [knows(f"GenuineIntel-6-{end}") for end in ("8F-4", "8f-a", "CF", "8F-3", "8-4", "8F0-4")] == \
         [True, True, True, False, False, False]
+    assert knows(" GenuineIntel-6-8F-4\r\n") and knows("GenuineIntel,6,143,4")
     assert "do not know the CPU 'Other-1-2-3'" in \
         sonde.fails("stat", "-M", "third", "true", env={**server.env, "PERF_CPUID": "Other-1-2-3"})
 
@@ -116,6 +117,17 @@ def test_tables_are_found_beside_the_program_and_in_its_prefix(sonde, server, tm
         copy = shutil.copy(server.env["SONDE_EVENT_TABLES"], tmp_path / "prefix" / folder / "event-tables")
         assert "third" in installed("list", "metric", env={**server.env, "SONDE_EVENT_TABLES": ""}).stdout
         copy.unlink()
+
+
+def test_meson_installs_the_tables_if_they_were_made(run, tmp_path):
+    env = {"MESON_SOURCE_ROOT": tmp_path, "MESON_BUILD_ROOT": tmp_path / "out",
+           "MESON_INSTALL_DESTDIR_PREFIX": tmp_path / "prefix"}
+    run(TOP / "packaging/install-tables", "share/sonde", env=env)
+    assert not (tmp_path / "prefix").exists()
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build/event-tables").write_text("tables")
+    run(TOP / "packaging/install-tables", "share/sonde", env=env)
+    assert (tmp_path / "prefix/share/sonde/event-tables").read_text() == "tables"
 
 
 def test_damaged_tables_do_no_harm(sonde, server, tmp_path):
@@ -185,6 +197,13 @@ def test_names_groups_and_what_cannot_be_counted(sonde, server):
     server.use([*METRICS, metric("in_kernel", "A.ONE:k / A.ONE")])
     assert "'A.ONE:k'" in sonde.fails("stat", "--all-user", "-M", "in_kernel", "true", env=server.env)
     assert "--null" in sonde.fails("stat", "-n", "-M", "third", "true", env=server.env)
+
+
+def test_counts_of_different_targets_are_not_mixed(sonde, server):
+    server.use([*METRICS, metric("reads_each", "UNC_M_READS / A.ONE")])
+    assert "needs -a" in sonde.fails("stat", "-M", "reads_each", "true", env=server.env)
+    assert "--for-each-cgroup" in sonde.fails("stat", "-e", "cycles", "-M", "sum", "-G", "no-such-cgroup", "true",
+                                              env=server.env)
 
 
 def test_thresholds(sonde, server):
@@ -277,6 +296,13 @@ def test_topdown_is_a_tree_with_its_bottleneck(sonde, server):
 ])
 def test_which_node_is_the_bottleneck(sonde, server, shares, level, sentence):
     assert sentence in topdown(sonde, server, shares, "--topdown", "--td-level", level)
+
+
+@pytest.mark.parametrize("stalled, retiring, doubted", [(40, 58, False), (40, 20, True), (-30, 130, True)])
+def test_shares_that_cannot_be_true_are_doubted(sonde, server, stalled, retiring, doubted):
+    server.use([metric(name, f"{percent} / 100", ScaleUnit="100%", MetricGroup="TopdownL1")
+                for name, percent in (("backend_bound", stalled), ("retiring", retiring))])
+    assert ("do not rely" in sonde("stat", "--topdown", "true", env=server.env).stderr) == doubted
 
 
 def test_topdown_for_programs_is_one_level_in_columns(sonde, server):

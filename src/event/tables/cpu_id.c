@@ -52,7 +52,7 @@ char *cpu_id_read(int cpu)
 {
     const char *chosen = getenv("PERF_CPUID");
     if (chosen && *chosen)
-        return xstrdup(chosen);
+        return cpu_id_from_recorded(chosen);
     char *midr = file_read_trimmed("%s/devices/system/cpu/cpu%d/regs/identification/midr_el1",
                                    sysfs_root(), cpu);
     return midr ? midr : ask_processor();
@@ -66,7 +66,7 @@ char *cpu_id_from_recorded(const char *recorded)
     uint64_t model, stepping;
     if (parts.count != 4 || !parse_u64(parts.items[2], &model) ||
         !parse_u64(parts.items[3], &stepping))
-        return xstrdup(recorded);
+        return xstrdup(parts.count == 1 ? parts.items[0] : recorded);
     return xasprintf("%s-%s-%X-%X", parts.items[0], parts.items[1], (unsigned)model,
                      (unsigned)stepping);
 }

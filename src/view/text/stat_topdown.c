@@ -72,6 +72,21 @@ static void put_conclusion(struct out *out, const struct count_row *first,
                           : "\n Some events were not counted, so the bottleneck is unknown.\n");
 }
 
+/* Events that take turns, or a part that was left out, can give shares that cannot be true. */
+static void put_doubt(struct out *out, const struct count_row *first, const struct count_row *end)
+{
+    const double tolerance = 10;
+    double sum = 0, least = 0;
+    for (const struct count_row *row = first; row < end; row++) {
+        if (row->metric.node->level == 1) {
+            sum += row->metric.value;
+            least = MIN(least, row->metric.value);
+        }
+    }
+    if (fabs(sum - 100) > tolerance || least < -tolerance)
+        out_string(out, " The top level is no true split of the slots, so do not rely on that.\n");
+}
+
 static bool in_same_tree(const struct count_row *a, const struct count_row *b)
 {
     return count_is_in_tree(b) &&
@@ -99,6 +114,7 @@ const struct count_row *counts_put_tree(struct counts_view *view, const struct c
     for (const struct count_row *row = first; row < end; row++)
         put_node(view, &row->metric, width);
     put_conclusion(out, first, end);
+    put_doubt(out, first, end);
     out_repeat(out, '\n', end < place_end && !count_is_in_tree(end));
     return end;
 }
