@@ -31,11 +31,12 @@ def test_a_group_must_fit_on_the_counters(sonde, simulated):
     assert len(weak) == 7 and weak["r7"].value == 42
 
 
-def test_a_simulated_event_never_watches_a_cpu_of_the_host(run, simulated):
+def test_no_event_watches_a_cpu_of_the_host(run, simulated):
     machine = simulated("zen4")
-    run("/usr/bin/python3", "-c", f"import ctypes; n = ctypes.c_long; ctypes.CDLL(None).syscall("
-        f"n({OPEN_CALL}), bytes(128), n(-1), n(0), n(-1), n(0))", env=machine.env)
-    assert [(event["pmu"], event["error"]) for event in machine.attempts()] == [("cpu", "EACCES")]
+    for type in 0, 1:
+        run("/usr/bin/python3", "-c", f"import ctypes; n = ctypes.c_long; ctypes.CDLL(None).syscall("
+            f"n({OPEN_CALL}), bytes([{type}]) + bytes(127), n(-1), n(0), n(-1), n(0))", env=machine.env)
+    assert [(event["pmu"], event["error"]) for event in machine.attempts()] == [("cpu", "EACCES"), ("", "EACCES")]
 
 
 def groups(machine):

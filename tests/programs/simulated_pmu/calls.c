@@ -87,12 +87,12 @@ static long open_event(struct perf_event_attr *asked, int pid, int cpu, int grou
         code = E2BIG;
     if (event.pmu)
         turn_into_clock(&backing.attr);
-    /* No simulated event watches the host's CPUs. Root's uncore counts are made up, and so is all
+    /* No event watches the host's CPUs. Root's uncore counts are made up, and so is all
      * of -a with SIMULATED_CPUS. Any other is refused, as it is without privilege. */
     bool uncore = event.pmu && strcmp(event.pmu->driver->name, "uncore") == 0;
     if (pid == -1 && ((uncore && geteuid() == 0) || getenv("SIMULATED_CPUS")))
         pid = 0;
-    if (event.pmu && (pid == -1 || flags & PERF_FLAG_PID_CGROUP)) {
+    if (pid == -1 || flags & PERF_FLAG_PID_CGROUP) {
         log_open(&event, group_fd, EACCES);
         errno = EACCES;
         return -1;
