@@ -78,14 +78,7 @@ static bool returns_from_call_site(enum arch arch, const struct symbolic_path *p
            rise <= 0;
 }
 
-enum exit_search {
-    EXIT_FOUND,
-    EXIT_DOUBTFUL,
-    EXIT_UNKNOWN,
-    EXIT_NONE /* no path returns */
-};
-
-static enum exit_search find_exit(const struct frame_site *site, struct frame_shape *shape)
+enum frame_exit frame_shape_from_exit(const struct frame_site *site, struct frame_shape *shape)
 {
     AUTO(symbolic_run_deinit)
     struct symbolic_run run = {.arch = site->arch,
@@ -93,7 +86,7 @@ static enum exit_search find_exit(const struct frame_site *site, struct frame_sh
                                .high = site->size,
                                .goal = SIZE_MAX,
                                .budget = MOST_INSTRUCTIONS};
-    enum exit_search result = EXIT_NONE;
+    enum frame_exit result = EXIT_NONE;
     struct symbolic_path path;
     symbolic_run_start(&run, site->at, site->returning);
     while (symbolic_run_next(&run, &path)) {
@@ -221,23 +214,17 @@ static enum entry_search find_entry(const struct frame_site *site, size_t start,
     return run.budget || result == ENTRY_FOUND ? result : ENTRY_UNKNOWN;
 }
 
-bool frame_shape_from_exit(const struct frame_site *site, struct frame_shape *shape)
-{
-    return find_exit(site, shape) == EXIT_FOUND;
-}
-
 bool frame_never_returns(const struct frame_site *site)
 {
     struct frame_shape shape;
-    return find_exit(site, &shape) == EXIT_NONE;
+    return frame_shape_from_exit(site, &shape) == EXIT_NONE;
 }
 
 enum frame_finding frame_shape_from_function(const struct frame_site *site, size_t start,
-                                             struct frame_shape *shape)
+                                             enum frame_exit leaving, struct frame_shape *shape)
 {
     struct frame_shape by_entry;
     bool named = start <= site->at;
-    enum exit_search leaving = find_exit(site, shape);
     if (leaving == EXIT_FOUND)
         return FRAME_FOUND;
     enum entry_search entering = find_entry(site, start, &by_entry);

@@ -25,9 +25,15 @@ struct frame_shape {
     int64_t offsets[REGISTER_COUNT]; /* of those slots, from the CFA */
 };
 
-/* Follows the instructions to a return or a tail call. Returns false if no path within a few
- * thousand instructions surely gets there with the stack accounted for. */
-bool frame_shape_from_exit(const struct frame_site *site, struct frame_shape *shape);
+enum frame_exit {
+    EXIT_FOUND, /* some path surely gets there with the stack accounted for */
+    EXIT_DOUBTFUL,
+    EXIT_UNKNOWN,
+    EXIT_NONE /* no path returns */
+};
+
+/* Follows a few thousand instructions at most, to a return or a tail call. */
+enum frame_exit frame_shape_from_exit(const struct frame_site *site, struct frame_shape *shape);
 
 enum frame_finding {
     FRAME_UNKNOWN,
@@ -35,9 +41,10 @@ enum frame_finding {
     FRAME_OUTERMOST /* it calls with no way back to a caller, and never returns */
 };
 
-/* Also follows them from the function's start at code[start], which is SIZE_MAX if unknown. */
+/* Goes on from the `leaving` and `shape` that the above gave: also follows the instructions from
+ * the function's start at code[start], which is SIZE_MAX if unknown. */
 enum frame_finding frame_shape_from_function(const struct frame_site *site, size_t start,
-                                             struct frame_shape *shape);
+                                             enum frame_exit leaving, struct frame_shape *shape);
 
 /* Whether every path ends in a trap, a loop or a call that does not come back. */
 bool frame_never_returns(const struct frame_site *site);

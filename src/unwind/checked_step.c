@@ -3,7 +3,8 @@
 #include "unwind/walk.h"
 
 enum {
-    LARGEST_ASSEMBLY_FRAME = 16 << 10
+    LARGEST_ASSEMBLY_FRAME = 16 << 10,
+    LARGE_FRAME_WORDS = 512
 };
 
 struct attempt {
@@ -82,6 +83,10 @@ int step_checked(struct unwind_walk *walk, struct unwind_frame *frame, union unw
     if (by_table.outcome == UNWIND_DUMP_ENDED && frame->sp - walk->missed - 1 < STACK_RED_ZONE &&
         find_red_zone_word(walk, frame, rule, &by_code))
         return accept(walk, frame, &by_code);
+    /* No slip in a table adds pages to a frame, and such functions are long to follow. */
+    if (by_table.outcome == UNWIND_DUMP_ENDED && frame->code.returning && !walk->guessed &&
+        rule.kind == RULE_FROM_SP && rule.cfa_words >= LARGE_FRAME_WORDS)
+        return accept(walk, frame, &by_table);
 
     uint64_t missed = walk->missed;
     union unwind_rule inferred = unwind_code_inferred_rule(walk->unwinder, &frame->code);

@@ -48,6 +48,9 @@ static enum unwind_end explain_miss(struct unwind_walk *walk, struct unwind_fram
         from = callee_sp;
         to = frame->sp;
     }
+    walk->outgrows_dump = rule.kind == RULE_FROM_SP && !rule.inferred && frame->code.returning &&
+                          walk->frames.count <= NEAR_THE_SAMPLE &&
+                          walk_is_at_return_address(walk, frame);
     bool may_switch = has_left || rule.kind != RULE_FROM_SP;
     bool elsewhere =
         may_switch && (to < from ? is_other_stack(to, from) : to - from > LARGEST_FRAME);
@@ -68,7 +71,7 @@ static inline __attribute__((always_inline)) int walk_once(struct unwind_walk *w
     struct unwind_frame frame = {.sp = first->values[walk->roles->sp],
                                  .fp = first->values[walk->roles->fp]};
     walk->others = *first;
-    walk->guessed = false;
+    walk->guessed = walk->outgrows_dump = false;
     walk->frames.count = 0;
     if (!unwind_frames_add(&walk->frames, pc, frame.sp))
         return UNWIND_TOO_DEEP;
@@ -128,6 +131,9 @@ static bool has_second_opinion(struct unwind_walk *walk, enum manner manner)
 static enum unwind_end walk_again(struct unwind_walk *walk)
 {
     enum unwind_end end = walk_slowly(walk, CAREFUL);
+    /* Even a stale return address shows where its frame lay, and the root lies beyond that. */
+    if (end == UNWIND_DUMP_ENDED && walk->outgrows_dump && !walk->input->chain_count)
+        return end;
     bool overwritten = false;
     for (enum manner manner = FIRST_BY_CODE;
          manner <= FIRST_BEFORE_BREAKPOINT && end != UNWIND_WHOLE; manner++) {

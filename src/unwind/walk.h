@@ -23,6 +23,7 @@ struct unwind_walk {
     struct stack_memory memory;
     bool thorough;           /* every register is restored */
     bool guessed;            /* nothing has confirmed the stack pointer since a doubtful step */
+    bool outgrows_dump;      /* a caller's frame of fixed size went on past what was copied */
     uint64_t missed;         /* the last address that was wanted and not copied */
     struct registers others; /* of the current frame, where known; `frame` overrules them */
     struct unwind_frames frames;

@@ -31,7 +31,9 @@ static void decode(enum arch arch, enum asm_syntax syntax, const uint8_t *code, 
     struct frame_shape shape;
     struct frame_site site = {
         .arch = arch, .code = code, .size = size, .at = size / 2, .returning = size % 2};
-    BUG_UNLESS(frame_shape_from_function(&site, size % 3 ? SIZE_MAX : 0, &shape) != FRAME_FOUND ||
+    enum frame_exit leaving = frame_shape_from_exit(&site, &shape);
+    BUG_UNLESS(frame_shape_from_function(&site, size % 3 ? SIZE_MAX : 0, leaving, &shape) !=
+                   FRAME_FOUND ||
                shape.cfa_register < register_roles(arch)->count);
     frame_is_entry_code(&site, 0, true);
     frame_starts_thread(&site);

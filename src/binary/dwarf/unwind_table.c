@@ -195,12 +195,13 @@ static enum frame_finding infer_shape(const struct unwind_table *table,
 {
     if (!table->file->is_64 || (table->is_go && place->site.returning))
         return FRAME_UNKNOWN;
-    if (frame_shape_from_exit(&place->site, shape))
+    enum frame_exit leaving = frame_shape_from_exit(&place->site, shape);
+    if (leaving == EXIT_FOUND)
         return FRAME_FOUND;
     /* Only now is it worth loading symbols. */
-    return table->is_go
-               ? FRAME_UNKNOWN
-               : frame_shape_from_function(&place->site, function_start(table, place), shape);
+    return table->is_go ? FRAME_UNKNOWN
+                        : frame_shape_from_function(&place->site, function_start(table, place),
+                                                    leaving, shape);
 }
 
 static union unwind_rule rule_of_code(const struct unwind_table *table,
