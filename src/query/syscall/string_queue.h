@@ -1,6 +1,7 @@
 /* Holds the strings that were copied from system calls, until the calls ask for them. */
 #pragma once
 
+#include "base/out.h"
 #include "capture/bpf/syscall_strings_abi.h"
 #include "perfdata/trace_note.h"
 #include "query/syscall/table.h"
@@ -14,7 +15,7 @@ struct string_queue {
     void (*refill)(void *source, string_consumer *take, void *consumer);
     void *source;
     struct map by_thread; /* the kernel's tid, which is outside any pid namespace */
-    struct copied_string *taken[SYSCALL_MOST_ARGUMENTS];
+    struct out taken[SYSCALL_MOST_ARGUMENTS];
 };
 
 void string_queue_deinit(struct string_queue *queue);
