@@ -8,8 +8,7 @@
 
 /* An index of a kernel's symbols costs as much as this many passes over them. */
 enum {
-    LOOKUPS_WITHOUT_INDEX = 8,
-    NAME_LOOKUPS_WITHOUT_INDEX = 24
+    LOOKUPS_WITHOUT_INDEX = 8
 };
 
 /* Padding before kernel functions, and arm64's marks between code and data. */
@@ -90,7 +89,8 @@ void symbol_table_deinit(struct symbol_table *table)
 {
     free(table->kallsyms);
     free(table->by_address);
-    map_deinit(&table->by_name);
+    free(table->by_name);
+    free(table->next_by_name);
     arena_deinit(&table->arena);
     VEC_FREE(table); /* last, as it zeroes the whole table */
 }
@@ -200,36 +200,55 @@ const struct symbol_entry *symbol_table_at(struct symbol_table *table, uint64_t 
     return nearest->address == address || table->is_complete ? nearest : NULL;
 }
 
-const struct symbol_entry *symbol_table_named(const struct symbol_table *table, const char *name)
+static uint32_t *name_bucket(const struct symbol_table *table, const char *name)
 {
-    const struct symbol_entry *best = NULL;
-    VEC_FOREACH (symbol, table) {
-        if (symbol->name[0] == name[0] && text_equals(symbol->name, name) &&
-            (!best || is_better_alias(symbol, best)))
-            best = symbol;
-    }
-    return best;
+    return &table->by_name[(uint64_t)(uint32_t)hash_text(name) * table->count >> 32];
 }
 
 static void index_by_name(struct symbol_table *table)
 {
-    VEC_FOREACH (symbol, table) {
-        uint64_t *address = map_at(&table->by_name, hash_bytes(symbol->name, strlen(symbol->name)));
-        *address = *address && *address != symbol->address + 1 ? UINT64_MAX : symbol->address + 1;
+    table->by_name = NEW_ARRAY(uint32_t, table->count + 1);
+    table->next_by_name = NEW_ARRAY(uint32_t, table->count + 1);
+    for (size_t i = table->count; i--;) {
+        uint32_t *first = name_bucket(table, table->items[i].name);
+        table->next_by_name[i] = *first;
+        *first = (uint32_t)i + 1;
     }
+}
+
+/* In the table's order. `previous` is NULL for the first. */
+static const struct symbol_entry *next_named(struct symbol_table *table, const char *name,
+                                             const struct symbol_entry *previous)
+{
+    if (!previous && ++table->name_lookups == LOOKUPS_WITHOUT_INDEX)
+        index_by_name(table);
+    size_t after = previous ? (size_t)(previous - table->items) + 1 : 0;
+    if (!table->by_name) {
+        for (size_t i = after; i < table->count; i++)
+            if (table->items[i].name[0] == name[0] && text_equals(table->items[i].name, name))
+                return &table->items[i];
+        return NULL;
+    }
+    uint32_t next = previous ? table->next_by_name[after - 1] : *name_bucket(table, name);
+    while (next && !text_equals(table->items[next - 1].name, name))
+        next = table->next_by_name[next - 1];
+    return next ? &table->items[next - 1] : NULL;
+}
+
+const struct symbol_entry *symbol_table_named(struct symbol_table *table, const char *name)
+{
+    const struct symbol_entry *best = NULL;
+    for (const struct symbol_entry *symbol = NULL; (symbol = next_named(table, name, symbol));)
+        if (!best || is_better_alias(symbol, best))
+            best = symbol;
+    return best;
 }
 
 bool symbol_table_is_unique(struct symbol_table *table, const struct symbol_entry *wanted)
 {
-    if (++table->name_lookups == NAME_LOOKUPS_WITHOUT_INDEX)
-        index_by_name(table);
-    if (table->by_name.count)
-        return map_get(&table->by_name, hash_bytes(wanted->name, strlen(wanted->name))) !=
-               UINT64_MAX;
-    VEC_FOREACH (symbol, table) {
-        if (symbol->name[0] == wanted->name[0] && symbol->address != wanted->address &&
-            text_equals(symbol->name, wanted->name))
+    for (const struct symbol_entry *symbol = NULL;
+         (symbol = next_named(table, wanted->name, symbol));)
+        if (symbol->address != wanted->address)
             return false;
-    }
     return true;
 }

@@ -34,7 +34,7 @@ struct symbol_table {
     unsigned address_lookups, name_lookups;
     struct keyed *by_address; /* to positions */
     uint64_t longest_function;
-    struct map by_name; /* a name's hash to its address plus 1, or UINT64_MAX for several */
+    uint32_t *by_name, *next_by_name; /* chains by a name's hash, of positions plus 1 */
 };
 
 /* The binary must have an ELF file, and outlive the table. */
@@ -51,6 +51,6 @@ static inline bool symbol_is_code(const struct symbol_entry *symbol)
 /* The function, or without `code` the variable, that holds an address; or NULL. */
 const struct symbol_entry *symbol_table_at(struct symbol_table *table, uint64_t address, bool code);
 /* A global definition is preferred. */
-const struct symbol_entry *symbol_table_named(const struct symbol_table *table, const char *name);
+const struct symbol_entry *symbol_table_named(struct symbol_table *table, const char *name);
 /* Whether no symbol at another address has its name. */
 bool symbol_table_is_unique(struct symbol_table *table, const struct symbol_entry *symbol);

@@ -72,7 +72,7 @@ static inline const struct symbol_entry *image_function_at(struct probe_image *i
     return symbol_table_at(&image->symbols, address, true);
 }
 
-static inline const struct symbol_entry *image_symbol_named(const struct probe_image *image,
+static inline const struct symbol_entry *image_symbol_named(struct probe_image *image,
                                                             const char *name)
 {
     return symbol_table_named(&image->symbols, name);

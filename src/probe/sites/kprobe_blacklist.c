@@ -1,6 +1,6 @@
 #include "probe/sites/kprobe_blacklist.h"
 
-static uint64_t address_of(const struct probe_image *image, const char *name)
+static uint64_t address_of(struct probe_image *image, const char *name)
 {
     const struct symbol_entry *symbol = image_symbol_named(image, name);
     return symbol ? symbol->address : 0;
@@ -17,7 +17,7 @@ static void read_blacklist(struct kprobe_blacklist *text)
     }
 }
 
-void kprobe_blacklist_init(struct kprobe_blacklist *text, const struct probe_image *image)
+void kprobe_blacklist_init(struct kprobe_blacklist *text, struct probe_image *image)
 {
     static const char *const closed[][2] = {{"__noinstr_text_start", "__noinstr_text_end"},
                                             {"__kprobes_text_start", "__kprobes_text_end"},

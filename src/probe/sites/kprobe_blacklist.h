@@ -5,7 +5,7 @@
 #include "probe/image.h"
 
 struct kprobe_blacklist {
-    const struct probe_image *image;
+    struct probe_image *image;
     uint64_t start, end; /* of what stays after booting */
     struct {
         uint64_t start, end;
@@ -14,7 +14,7 @@ struct kprobe_blacklist {
 };
 
 /* It refuses nothing in a program, or in a kernel that is not running. */
-void kprobe_blacklist_init(struct kprobe_blacklist *text, const struct probe_image *image);
+void kprobe_blacklist_init(struct kprobe_blacklist *text, struct probe_image *image);
 void kprobe_blacklist_deinit(struct kprobe_blacklist *text);
 /* NULL, or words that complete "it is". `symbol` holds the address, and may be NULL. */
 const char *kprobe_blacklist_refusal(const struct kprobe_blacklist *text, uint64_t address,
