@@ -36,7 +36,8 @@ def test_a_cpu_that_comes_online(each_x86_guest):
 
 def test_a_whole_cpu_that_goes_and_comes_back(guest):
     switch = "/sys/devices/system/cpu/cpu1/online"
-    script = f"echo 0 >{switch}; sleep 1; echo 1 >{switch}; taskset 2 {guest.build('cpu_work.c')} spin 800"
+    # Readings are far apart where each takes as long as in an emulator.
+    script = f"echo 0 >{switch}; sleep 5; echo 1 >{switch}; taskset 2 {guest.build('cpu_work.c')} spin 800"
     assert "on a CPU that came online" in guest.sonde("record", "-a", "-F", "200", "--", "sh", "-c", script).stderr
 
 

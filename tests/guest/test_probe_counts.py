@@ -5,7 +5,7 @@ from support.probes import counts
 def test_repeated_copies_in_the_kernel_and_a_module(each_x86_guest):
     guest = each_x86_guest
     program = guest.build("probe_kernel_copies.c")
-    guest.sh("insmod /lib/modules/$(uname -r)/kernel/drivers/net/tun.ko*")
+    guest.sh("grep -q ^tun /proc/modules || insmod /lib/modules/$(uname -r)/kernel/drivers/net/tun.ko*")
     try:
         guest.sonde("probe", "set_user")
         guest.sonde("probe", "-m", "tun", "-a", "tun_get", "-a", "rcu_read_lock", "-a", "rcu_read_unlock")

@@ -111,7 +111,9 @@ void reconciler_read(struct reconciler *reconciler, bool on)
         reconciler->count += (uint64_t)rise(last->count, now.count);
         reconciler->seen[GAP_NEW_CPU] |= now.machine.has_new_cpu;
     }
-    reconciler->cpu_left |= now.machine.cpu_count < last->machine.cpu_count;
+    /* One may have left before the first reading. */
+    size_t before = MAX(last->machine.cpu_count, reconciler->counters->target->online_cpus.count);
+    reconciler->cpu_left |= now.machine.cpu_count < before;
     reconciler->last = now;
     reconciler->was_on = on;
 }
