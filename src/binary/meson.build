@@ -23,6 +23,7 @@ sources += files(
   'dwarf/dwarf_value.c',
   'dwarf/libdw_handle.c',
   'dwarf/line_table.c',
+  'dwarf/member_names.c',
   'dwarf/source_lines.c',
   'dwarf/unwind_rule.c',
   'dwarf/unwind_table.c',

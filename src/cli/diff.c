@@ -118,6 +118,8 @@ static struct error *run(void *argument, struct invocation *invocation)
     AUTO_VEC sort_key_vec keys = {0};
     TRY(sort_keys_parse(settings->sort, false, &arena, &keys));
     sort_keys_require(&keys, &arena, &input->profile);
+    if (input->profile.access.parts)
+        return error_usage("--sort: diff does not take the keys of memory accesses");
     if (!keys.count)
         return error_usage("--sort: expected at least one key");
     settings->style.bare = input->quiet;

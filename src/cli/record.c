@@ -266,6 +266,7 @@ static uint64_t chosen_fields(const struct record_settings *settings)
 {
     __typeof__(settings->fields) chosen = settings->fields;
     bool address = chosen.data || chosen.physical || chosen.data_page_size;
+    uint64_t weight = chosen.latencies ? PERF_SAMPLE_WEIGHT_STRUCT : PERF_SAMPLE_WEIGHT;
     return (address ? PERF_SAMPLE_ADDR : 0) |
            (chosen.data || chosen.memory ? PERF_SAMPLE_DATA_SRC : 0) |
            (chosen.physical ? PERF_SAMPLE_PHYS_ADDR : 0) |
@@ -274,8 +275,7 @@ static uint64_t chosen_fields(const struct record_settings *settings)
            (chosen.cpu || chosen.raw ? PERF_SAMPLE_CPU : 0) |
            (chosen.identifier ? PERF_SAMPLE_IDENTIFIER : 0) |
            (chosen.period ? PERF_SAMPLE_PERIOD : 0) | (chosen.raw ? PERF_SAMPLE_RAW : 0) |
-           (chosen.weight ? PERF_SAMPLE_WEIGHT : 0) |
-           (chosen.transaction ? PERF_SAMPLE_TRANSACTION : 0);
+           (chosen.weight ? weight : 0) | (chosen.transaction ? PERF_SAMPLE_TRANSACTION : 0);
 }
 
 void record_settings_apply(struct record_settings *settings, const struct invocation *invocation)
@@ -290,7 +290,7 @@ void record_settings_apply(struct record_settings *settings, const struct invoca
     live->sampling.data_mappings |= settings->fields.data;
 }
 
-static struct error *run(void *parsed, struct invocation *invocation)
+struct error *record_run(void *parsed, struct invocation *invocation)
 {
     struct record_settings *settings = parsed;
     struct live_options *live = &settings->recorder.live;
@@ -331,5 +331,5 @@ const struct command record_command = {
     .lacks = RECORDING_LACKS("--latency"),
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct record_settings),
-    .run = run,
+    .run = record_run,
 };

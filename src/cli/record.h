@@ -10,6 +10,7 @@ struct record_settings {
     struct {
         bool data, physical, data_page_size, code_page_size, cpu, identifier, period, raw, weight,
             transaction, memory;
+        bool latencies; /* the weight comes in three parts */
     } fields;
     bool no_buffering, dry_run;
 };
@@ -23,6 +24,9 @@ extern const struct option recording_options[];
     "--kcore " more " --mmap-flush --namespaces --no-bpf-event --num-thread-synthesize "           \
     "--off-cpu --off-cpu-thresh --pfm-events --proc-map-timeout --setup-filter "                   \
     "-S,--snapshot -s,--stat --switch-output-event --tail-synthesize --threads --vmlinux"
+
+/* The `run` of `record`, for a struct record_settings. */
+struct error *record_run(void *settings, struct invocation *invocation);
 
 /* Completes `recorder` from the other settings and the command line. */
 void record_settings_apply(struct record_settings *settings, const struct invocation *invocation);

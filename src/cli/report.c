@@ -1,3 +1,5 @@
+#include "cli/report.h"
+
 #include "cli/annotate_options.h"
 #include "cli/header_options.h"
 #include "cli/input.h"
@@ -50,6 +52,8 @@ static const struct option options[] = {
      "count branch records, which is the default if there are any"},
     {OPTION(FLAG, 0, "no-branch-stack", report.no_branches), NULL,
      "count samples, even if they have branch records"},
+    {OPTION(FLAG, 0, "mem-mode", report.memory), NULL,
+     "weigh each sample by its latency, and show the memory accesses"},
     {OPTION(CUSTOM, 't', "field-separator", report.separator), "SEP",
      "put SEP between unpadded columns, and a dot where a name holds SEP",
      .parse = separator_parse},
@@ -159,6 +163,14 @@ static struct error *run(void *argument, struct invocation *invocation)
     return NULL;
 }
 
+#define REPORT_LACKS                                                                               \
+    "--addr2line --addr2line-style --branch-history --demangle-kernel --disable-order "            \
+    "-D,--dump-raw-trace -x,--exclude-other --ignore-callees --ignore-vmlinux --itrace "           \
+    "--latency --mmaps -m,--modules --ns --objdump --parallelism -p,--parent "                     \
+    "--pretty --raw-trace --samples --show-on-off-events --show-ref-call-graph "                   \
+    "--skip-empty --socket-filter --stitch-lbr --switch-off --switch-on --tasks "                  \
+    "-T,--threads --total-cycles --unwind-style"
+
 const struct command report_command = {
     .name = "report",
     .summary = "show where a recording's samples fell",
@@ -174,13 +186,27 @@ const struct command report_command = {
                 "# whether the profile can be trusted\n"
                 "sonde report --health",
     .options = options,
-    .lacks = "--addr2line --addr2line-style --branch-history --demangle-kernel --disable-order "
-             "-D,--dump-raw-trace -x,--exclude-other --ignore-callees --ignore-vmlinux --itrace "
-             "--latency --mem-mode --mmaps -m,--modules --ns --objdump --parallelism -p,--parent "
-             "--pretty --raw-trace --samples --show-on-off-events --show-ref-call-graph "
-             "--skip-empty --socket-filter --stitch-lbr --switch-off --switch-on --tasks "
-             "-T,--threads --total-cycles --unwind-style",
+    .lacks = REPORT_LACKS,
     .arguments = ARGUMENTS_MIXED,
     .settings_size = sizeof(struct report_command_settings),
+    .run = run,
+};
+
+const struct command mem_report_command = {
+    .name = "mem report",
+    .summary = "show which memory accesses took the time",
+    .usage = "[OPTIONS] [TEXT]",
+    .description = "The same as 'sonde report --mem-mode -n'. A sample weighs its latency in "
+                   "cycles, or 1 if it has none.",
+    .examples = "# the cost of each level of memory\n"
+                "sonde mem report --sort mem\n"
+                "# the variables that are waited for\n"
+                "sonde mem report --sort symbol_daddr,symbol",
+    .options = options,
+    .lacks = REPORT_LACKS " --data-page-size --dump-raw-samples --phys-data --type --type-profile",
+    .arguments = ARGUMENTS_MIXED,
+    .settings_size = sizeof(struct report_command_settings),
+    .defaults =
+        &(const struct report_command_settings){.report = {.memory = true, .show_samples = true}},
     .run = run,
 };

@@ -77,7 +77,10 @@ const struct option report_options[] = {
     {OPTION(STRING, 's', "sort", sort), "KEYS",
      "group by comm, pid, tgid, host, cpu, time, dso, symbol, symoff, symbol_size, srcline, "
      "srcfile, trace, trace_fields or a tracepoint's [EVENT.]FIELD; with branches also dso_from, "
-     "dso_to, symbol_from, symbol_to, srcline_from, srcline_to, mispredict, in_tx, abort, cycles"},
+     "dso_to, symbol_from, symbol_to, srcline_from, srcline_to, mispredict, in_tx, abort, cycles; "
+     "for memory accesses also mem, snoop, tlb, locked, blocked, symbol_daddr, dso_daddr, "
+     "dcacheline, phys_daddr, symbol_iaddr, data_page_size, code_page_size, and weight, ins_lat "
+     "and retire_lat, each also with local_"},
     {OPTION(FLAG, 0, "no-children", no_children), NULL,
      "show only each row's own cost, not that of what it called"},
     {OPTION(FLAG, 'H', "hierarchy", hierarchy), NULL, "nest the rows, one level for each key"},
@@ -110,6 +113,7 @@ struct error *report_prepare(struct report *report, struct report_settings *sett
     struct profile_options *options = &input->profile;
     options->filter = &input->filter;
     options->branches = settled->branches;
+    options->weighing = settled->memory ? WEIGH_LATENCY_OR_ONE : WEIGH_PERIOD;
     input_expect_events(input, settled->ratios.items, settled->ratios.count);
     if (settled->call_graph.form != GRAPH_NONE || !settled->no_children)
         options->stacks = MAX(settled->call_graph.detail, STACKS_BY_FUNCTION);

@@ -17,7 +17,8 @@ static const struct option options[] = {
     {OPTION(CUSTOM, 'F', "fields", script.fields), "[TYPE:]FIELDS",
      "what to print, or with + and - what to add and remove, for all events or those of the type "
      "hw, sw, trace, raw or break: comm, pid, tid, cpu, misc, tod, time, period, event, trace, "
-     "addr, weight, ins_lat, retire_lat, ip, sym, symoff, dso, dsoff, srcline, iregs, uregs, "
+     "addr, data_src, weight, ins_lat, retire_lat, ip, sym, symoff, dso, dsoff, srcline, iregs, "
+     "uregs, "
      "brstack, brstacksym, brstackoff, phys_addr, data_page_size, code_page_size",
      .parse = script_fields_parse},
     {OPTION(FLAG, 'G', "hide-call-graph", script.hide_stacks), NULL,

@@ -4,7 +4,6 @@
 
 const struct unsupported_command unsupported_commands[] = {
     {"bench"},
-    {"c2c"},
     {"check", "sonde doctor"},
     {"config"},
     {"daemon", "sonde record --switch-output"},
@@ -16,7 +15,6 @@ const struct unsupported_command unsupported_commands[] = {
     {"kvm"},
     {"kwork"},
     {"lock", "sonde record -e 'lock:*'"},
-    {"mem", "sonde record -d"},
     {"sched", "sonde record -e 'sched:*'"},
     {"test", "sonde doctor"},
     {"timechart", "sonde export --format firefox"},

@@ -1,5 +1,6 @@
 sources += files(
   'core_kinds.c',
+  'data_source.c',
   'feature_writer.c',
   'file_header.c',
   'format.c',

@@ -43,6 +43,7 @@ struct profile_collector {
     const struct sample_filter *filter;
     const uint32_t *event_ids;
     struct field_reader *fields;
+    bool keeps_details;
     struct shard *shards[MOST_WORKERS];
 };
 
@@ -117,16 +118,26 @@ static const struct code_location *leaf_for_function(struct profile_collector *c
     return shard->leaves.items[id];
 }
 
-static uint32_t detail_of(struct profile_collector *collector, struct shard *shard,
+static uint32_t detail_of(struct profile_collector *collector, struct pipeline_worker *worker,
                           const struct sample *sample, struct profile_branch branch)
 {
+    struct shard *shard = shard_of(collector, worker);
     uint64_t quantum = collector->options->time_quantum;
     struct profile_detail head = {.branch = branch,
                                   .time = quantum ? sample->time - sample->time % quantum : 0};
     shard->detail.length = 0;
     out_bytes(&shard->detail, &head, sizeof head);
+    if (collector->options->access.parts) {
+        struct memory_access access = access_of(
+            &collector->options->access, &collector->profile->system, worker->resolver, sample);
+        out_bytes(&shard->detail, &access, sizeof access);
+    }
     if (collector->fields)
         field_reader_append(collector->fields, sample, &shard->detail);
+    /* Accesses are mostly distinct, so a second copy of each would cost more than the lock. */
+    unsigned parts = collector->options->access.parts;
+    if (parts & (ACCESS_ADDRESS | ACCESS_LINE) && !(parts & ACCESS_RELATIVE))
+        return profile_intern_detail(collector->profile, shard->detail.data, shard->detail.length);
     uint32_t id = intern(&shard->details, shard->detail.data, shard->detail.length);
     if (id == shard->detail_ids.count)
         VEC_PUSH(&shard->detail_ids, profile_intern_detail(collector->profile, shard->detail.data,
@@ -172,8 +183,8 @@ static bool make_key(struct profile_collector *collector, struct pipeline_worker
         if (collector->options->functions_only)
             key->leaf = leaf_for_function(collector, shard, key->leaf);
     }
-    if (collector->fields || collector->options->time_quantum)
-        key->detail = detail_of(collector, shard, sample, (struct profile_branch){0});
+    if (collector->keeps_details)
+        key->detail = detail_of(collector, worker, sample, (struct profile_branch){0});
     return true;
 }
 
@@ -204,7 +215,7 @@ static void add_branches(struct profile_collector *collector, struct pipeline_wo
             continue;
         struct profile_branch rest = {resolver_address(worker->resolver, branch->to),
                                       branch->flags & BRANCH_KNOWN_FLAGS};
-        key.detail = detail_of(collector, shard_of(collector, worker), sample, rest);
+        key.detail = detail_of(collector, worker, sample, rest);
         key.leaf = source;
         if (collector->options->stacks != STACKS_NONE)
             key.stack =
@@ -242,6 +253,15 @@ static bool counts_whole_cpu(const struct perf_event_attr *attr)
     return attr->sample_type & PERF_SAMPLE_CPU && !attr->enable_on_exec;
 }
 
+static void add_by_latency(struct profile_collector *collector, struct pipeline_worker *worker,
+                           const struct profile_key *key, const struct sample *sample)
+{
+    const struct profile_options *options = collector->options;
+    add_key(collector, worker, key,
+            options->access.parts & ACCESS_RELATIVE ? sample->addr : sample->time,
+            MAX(sample->weight, (uint64_t)(options->weighing == WEIGH_LATENCY_OR_ONE)));
+}
+
 static void collect_sample(void *context, struct pipeline_worker *worker,
                            const struct sample *sample)
 {
@@ -259,7 +279,10 @@ static void collect_sample(void *context, struct pipeline_worker *worker,
     tally->unfiltered_samples++;
     if (!make_key(collector, worker, sample, &key))
         return;
-    add_key(collector, worker, &key, sample->time, sample->period);
+    if (LIKELY(collector->options->weighing == WEIGH_PERIOD))
+        add_key(collector, worker, &key, sample->time, sample->period);
+    else
+        add_by_latency(collector, worker, &key, sample);
     if (UNLIKELY(wait_mark_label(sample->ip))) {
         tally->waits++;
         tally->wait_weight += sample->period;
@@ -328,7 +351,8 @@ struct error *collector_run(struct profile *profile, struct record_source *sourc
         .context = context,
         .options = options,
         .filter = options->filter,
-        .event_ids = event_ids};
+        .event_ids = event_ids,
+        .keeps_details = options->fields.count || options->time_quantum || options->access.parts};
     if (options->fields.count)
         TRY(field_reader_create(source->recording, &options->fields, &collector.fields));
     struct error *error = pipeline_run(

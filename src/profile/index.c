@@ -1,9 +1,14 @@
 #include "profile/index.h"
 
+static size_t access_size(const struct profile_options *options)
+{
+    return options->access.parts ? sizeof(struct memory_access) : 0;
+}
+
 /* Detail 0 is that of the entries that have none. */
 static void intern_no_detail(struct profile_index *index, const struct profile_options *options)
 {
-    size_t size = sizeof(struct profile_detail) + 2 * options->fields.count;
+    size_t size = sizeof(struct profile_detail) + access_size(options) + 2 * options->fields.count;
     AUTO_FREE void *zeros = xcalloc(1, size);
     intern(&index->present.details, zeros, size);
 }
@@ -85,6 +90,12 @@ const struct profile_branch *profile_branch(const struct profile *profile,
     return &detail_of(profile, key)->branch;
 }
 
+const struct memory_access *profile_access(const struct profile *profile,
+                                           const struct profile_key *key)
+{
+    return (const void *)detail_of(profile, key)->rest;
+}
+
 uint64_t profile_time(const struct profile *profile, const struct profile_key *key)
 {
     return detail_of(profile, key)->time;
@@ -93,7 +104,7 @@ uint64_t profile_time(const struct profile *profile, const struct profile_key *k
 const char *profile_field(const struct profile *profile, const struct profile_key *key,
                           size_t index)
 {
-    const char *field = detail_of(profile, key)->fields;
+    const char *field = detail_of(profile, key)->rest + access_size(&profile->options);
     for (; index; index--)
         field += strlen(field + 1) + 2;
     return *field ? field + 1 : NULL;

@@ -16,12 +16,12 @@ struct profile_index {
     uint64_t generation; /* rises when stacks are renumbered */
 };
 
-/* An entry's detail is this, and then for each kept field a byte that says whether the event has
- * it and its text with a zero byte. */
+/* An entry's detail is this, then its memory access if that is kept, and then for each kept field a
+ * byte that says whether the event has it and its text with a zero byte. */
 struct profile_detail {
     struct profile_branch branch;
     uint64_t time;
-    char fields[];
+    char rest[];
 };
 
 ALLOCATOR struct profile_index *profile_index_create(struct profile *profile);

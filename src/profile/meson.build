@@ -28,5 +28,9 @@ sources += files(
   'system/locations.c',
   'system/mapping_kind.c',
   'system/resolver.c',
+  'memory/access.c',
+  'memory/access_counts.c',
+  'memory/access_keys.c',
+  'memory/contention.c',
   'system/system.c',
 )

@@ -190,7 +190,7 @@ static struct error *add_input(struct profile *profile, struct record_source *so
         TRY(sample_filter_prepare(profile->options.filter, recording));
     AUTO_FREE uint32_t *event_ids = add_events(profile, recording);
     struct error *error = collector_run(profile, source, event_ids, on_batch, context);
-    if (profile->timeline.count)
+    if (profile->timeline.count && !(profile->options.access.parts & ACCESS_RELATIVE))
         sort_timeline(profile);
     return error;
 }

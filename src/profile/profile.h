@@ -4,6 +4,7 @@
 #pragma once
 
 #include "profile/filter.h"
+#include "profile/memory/access.h"
 #include "profile/pipeline.h"
 
 /* What makes two frames of a stack the same. */
@@ -12,6 +13,13 @@ enum stack_detail {
     STACKS_BY_FUNCTION,
     STACKS_BY_LINE,
     STACKS_BY_ADDRESS,
+};
+
+/* What a sample weighs. */
+enum sample_weighing {
+    WEIGH_PERIOD,
+    WEIGH_LATENCY,
+    WEIGH_LATENCY_OR_ONE, /* so that stores, which have none, still show */
 };
 
 struct profile_options {
@@ -29,6 +37,8 @@ struct profile_options {
     bool functions_only;   /* an entry's leaf may be any location in the sampled function */
     uint64_t time_quantum; /* keep samples apart in stretches of this length; see profile_time() */
     string_vec fields;     /* tracepoint fields to keep, as "FIELD" or "EVENT.FIELD" */
+    struct access_needs access; /* not for a live profile, which may forget binaries */
+    enum sample_weighing weighing;
     /* Its time and CPUs apply as samples are read. Tables apply the rest, unless `filter_early`
      * says to leave what does not pass out of the profile. May be NULL. */
     struct sample_filter *filter;
@@ -89,7 +99,7 @@ struct profile_key {
     uint32_t event, task;
     uint32_t stack;  /* ends in the leaf's frames; EMPTY_STACK only for STACKS_NONE */
     int32_t cpu;     /* -1 unless `by_cpu` */
-    uint32_t detail; /* see profile_branch() and profile_field() */
+    uint32_t detail; /* see profile_branch(), profile_access() and profile_field() */
     uint32_t unused;
 };
 
@@ -99,7 +109,11 @@ struct profile_entry {
 };
 
 struct profile_sample {
-    uint64_t time, weight;
+    union {
+        uint64_t time;
+        uint64_t address; /* with ACCESS_RELATIVE, which leaves the profile no times and no order */
+    };
+    uint64_t weight;
     uint32_t entry;
 };
 
@@ -166,6 +180,9 @@ void profile_release_past(struct profile *profile);
 
 const struct profile_branch *profile_branch(const struct profile *profile,
                                             const struct profile_key *key);
+/* Only if the options ask for a part of it. */
+const struct memory_access *profile_access(const struct profile *profile,
+                                           const struct profile_key *key);
 /* When the entry's stretch of time starts. */
 uint64_t profile_time(const struct profile *profile, const struct profile_key *key);
 /* The text of options.fields[index], or NULL if the entry's event has no such field. */

@@ -1,7 +1,9 @@
 #include "profile/sort_key.h"
 
 #include "base/clock.h"
+#include "perfdata/data_source.h"
 #include "profile/fields.h"
+#include "profile/sort_kind.h"
 
 #include <inttypes.h>
 #include <strings.h>
@@ -9,22 +11,6 @@
 enum {
     DEFAULT_TIME_QUANTUM = 100 * NS_PER_MS,
     OF_TARGET = 1 << 16 /* a trait: looks at a branch's target */
-};
-
-/* A subject, with what the keys need to read it. */
-struct facet {
-    const struct sort_key *key;
-    const struct profile *profile;
-    struct sort_subject subject;
-    const struct code_location *location; /* NULL for a caller whose address was not kept */
-};
-
-struct sort_kind {
-    const char *name, *alias, *header;
-    unsigned traits;
-    uint64_t (*value)(const struct facet *facet);
-    void (*text)(const struct facet *facet, struct out *out);
-    uint64_t flag; /* of a branch */
 };
 
 static const struct profile_task *task_of(const struct facet *facet)
@@ -146,7 +132,7 @@ static uint64_t symbol_size_value(const struct facet *facet)
     return symbol ? symbol->end - symbol->start : 0;
 }
 
-static void number_text(const struct facet *facet, struct out *out)
+void sort_number_text(const struct facet *facet, struct out *out)
 {
     out_unsigned(out, facet->key->kind->value(facet), 0);
 }
@@ -274,7 +260,7 @@ static const struct sort_kind kinds[] = {
     {"dso", NULL, "Shared Object", SORT_BY_CODE, dso_value, dso_text},
     {"symbol", "sym", "Symbol", SYMBOL, symbol_value, symbol_text},
     {"symbol_size", NULL, "Symbol size", SYMBOL | SORT_NUMERIC | SORT_RIGHT, symbol_size_value,
-     number_text},
+     sort_number_text},
     {"symoff", NULL, "Symbol Offset", SYMBOL | SORT_ADDRESS, symoff_value, symoff_text},
     {"srcline", NULL, "Source:Line", LINE, srcline_value, srcline_text},
     {"srcfile", NULL, "Source File", LINE, srcfile_value, srcfile_text},
@@ -292,21 +278,31 @@ static const struct sort_kind kinds[] = {
     {"cycles", NULL, "Basic Block Cycles", SORT_BRANCHES | SORT_NUMERIC, branch_flags, cycles_text,
      BRANCH_CYCLES},
     {WHOLE_TRACE_FIELD, NULL, "Trace output", 0, field_value, field_text},
+    {0},
 };
+
+static const struct sort_kind *const kind_tables[] = {kinds, access_sort_kinds};
 
 static const struct sort_kind field_kind = {
     .name = "field", .traits = SORT_RIGHT, .value = field_value, .text = field_text};
 
 static const struct sort_kind *find_kind(const char *name)
 {
-    for (const struct sort_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++)
-        if (strcasecmp(name, kind->name) == 0 || (kind->alias && !strcasecmp(name, kind->alias)))
-            return kind;
+    for (size_t i = 0; i < COUNT_OF(kind_tables); i++)
+        for (const struct sort_kind *kind = kind_tables[i]; kind->name; kind++)
+            if (strcasecmp(name, kind->name) == 0 ||
+                (kind->alias && !strcasecmp(name, kind->alias)))
+                return kind;
     return &field_kind;
 }
 
 static void raise_options(const struct sort_key *key, struct profile_options *options)
 {
+    options->access.parts |= key->kind->access;
+    if (key->kind->access & ACCESS_SOURCE)
+        options->access.source_mask |= source_part_mask((enum source_part)key->kind->flag);
+    if (key->kind->access & ACCESS_CODE)
+        options->functions_only = false;
     options->by_cpu |= key->kind->value == cpu_value;
     if (key->kind->value == time_value && !options->time_quantum)
         options->time_quantum = DEFAULT_TIME_QUANTUM;
@@ -359,6 +355,15 @@ struct error *sort_keys_parse(const char *text, bool has_branches, struct arena 
     return NULL;
 }
 
+struct error *sort_keys_check(const sort_key_vec *keys, const struct recording *recording)
+{
+    VEC_FOREACH (key, keys) {
+        AUTO_FREE char *what = xasprintf("the sort key '%s'", key->kind->name);
+        TRY(access_check(key->kind->access, recording, what));
+    }
+    return NULL;
+}
+
 const char *sort_key_name(const struct sort_key *key)
 {
     return key->kind == &field_kind ? key->header : key->kind->name;
@@ -371,8 +376,9 @@ bool sort_key_has(const struct sort_key *key, enum sort_trait trait)
 
 void sort_keys_suggest(struct nearest_name *nearest)
 {
-    for (const struct sort_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++)
-        nearest_offer(nearest, kind->name);
+    for (size_t i = 0; i < COUNT_OF(kind_tables); i++)
+        for (const struct sort_kind *kind = kind_tables[i]; kind->name; kind++)
+            nearest_offer(nearest, kind->name);
 }
 
 static struct facet facet_of(const struct sort_key *key, const struct profile *profile,

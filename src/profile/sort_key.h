@@ -24,6 +24,8 @@ typedef VEC(struct sort_key) sort_key_vec;
  * the profile checks. Keys that are there already are left out. Strings go in the arena. */
 MUST_USE struct error *sort_keys_parse(const char *text, bool has_branches, struct arena *arena,
                                        sort_key_vec *keys);
+/* Fails if a key looks at a part of a memory access that was not sampled. */
+MUST_USE struct error *sort_keys_check(const sort_key_vec *keys, const struct recording *recording);
 /* Raises `options` to what the keys need, so set `stacks` first. The arena owns `fields`. */
 void sort_keys_require(const sort_key_vec *keys, struct arena *arena,
                        struct profile_options *options);
@@ -46,6 +48,7 @@ enum sort_trait {
     SORT_ADDRESS = 32,   /* needs each frame's address */
     SORT_BRANCHES = 64,  /* needs branch records */
     SORT_ANY_COMM = 128, /* its text has a name of the task, and its value does not */
+    SORT_TOTAL = 256,    /* a row shows the value times its samples */
 };
 
 bool sort_key_has(const struct sort_key *key, enum sort_trait trait);

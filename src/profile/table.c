@@ -143,6 +143,14 @@ static void choose_comms(struct profile_table *table)
     }
 }
 
+static uint64_t samples_of(const struct profile_table *table, const struct table_row *row)
+{
+    uint64_t samples = 0;
+    for (size_t i = 0; i < table->query.event_count; i++)
+        samples += row->costs[i].samples;
+    return samples;
+}
+
 static void write_cells(struct profile_table *table)
 {
     struct arena *arena = &table->index->arena;
@@ -151,14 +159,19 @@ static void write_cells(struct profile_table *table)
         row->cells = ARENA_ARRAY(arena, const char *, table->query.key_count);
     for (size_t i = 0; i < table->query.key_count; i++) {
         AUTO(map_deinit) struct map known = {0};
+        bool is_total = sort_key_has(&table->query.keys[i], SORT_TOTAL);
         VEC_FOREACH (row, &table->rows) {
-            row->cells[i] = map_get_pointer(&known, row->values[i]);
+            uint64_t value = row->values[i] * (is_total ? samples_of(table, row) : 1);
+            row->cells[i] = map_get_pointer(&known, value);
             if (row->cells[i])
                 continue;
             text.length = 0;
-            sort_key_text(&table->query.keys[i], table->profile, &row->subject, &text);
+            if (is_total)
+                out_unsigned(&text, value, 0);
+            else
+                sort_key_text(&table->query.keys[i], table->profile, &row->subject, &text);
             row->cells[i] = arena_copy(arena, text.data, text.length);
-            map_set_pointer(&known, row->values[i], row->cells[i]);
+            map_set_pointer(&known, value, row->cells[i]);
         }
     }
 }

@@ -7,6 +7,7 @@ sources += files(
   'flight_recorder.c',
   'inject.c',
   'jit_watcher.c',
+  'memory_events.c',
   'name_records.c',
   'off_cpu.c',
   'output.c',

@@ -22,6 +22,7 @@ sources += files(
   'script/script_records.c',
   'text/build_ids.c',
   'text/call_graph_text.c',
+  'text/contention_text.c',
   'text/diff_text.c',
   'text/doctor_text.c',
   'text/evlist.c',

@@ -89,6 +89,9 @@ static struct error *add_named_columns(struct report *report, const char *text,
 
 static const char *default_sort(const struct report *report, struct traits traits)
 {
+    if (report->settings.memory)
+        return "local_weight,mem,symbol,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,"
+               "local_ins_lat,local_retire_lat";
     if (report->settings.branches)
         return "comm,dso_from,symbol_from,symbol_to,cycles";
     return traits.only_tracepoints ? WHOLE_TRACE_FIELD : "comm,dso,symbol";
@@ -137,7 +140,8 @@ static void settle_stacks(struct report *report, struct traits traits)
     struct call_graph_style *graph = &settings->call_graph;
     if (!traits.stacks || settings->branches)
         graph->form = GRAPH_NONE;
-    settings->no_children |= !traits.stacks || settings->branches || settings->hierarchy;
+    settings->no_children |=
+        !traits.stacks || settings->branches || settings->hierarchy || settings->memory;
     if (!graph->has_order)
         graph->order = settings->no_children && !settings->inverted ? CALLEES_FIRST : CALLERS_FIRST;
     if (!graph->has_threshold)
@@ -154,11 +158,18 @@ struct error *report_init(struct report *report, const struct report_settings *s
         return error_new("%s has no branch records; record with -b or -j", recording->name);
     if (settings->hierarchy && settings->fields && *settings->fields != '+')
         return error_usage("--hierarchy takes its levels from --sort; leave out --fields");
-    report->settings.branches = traits.branches && !settings->no_branches;
+    if (settings->memory && settings->branches)
+        return error_usage("give either --mem-mode or --branch-stack");
+    if (settings->memory)
+        TRY(access_check(ACCESS_SOURCE | ACCESS_WEIGHT, recording, "a memory report"));
+    report->settings.branches = traits.branches && !settings->no_branches && !settings->memory;
     report->settings.group |= settings->ratios.count || settings->metrics.count;
+    /* The leader that Intel's loads need has no samples. */
+    report->settings.no_group |= settings->memory && !report->settings.group;
     settle_stacks(report, traits);
     TRY(parse_widths(report));
-    return choose_columns(report, recording, traits);
+    TRY(choose_columns(report, recording, traits));
+    return sort_keys_check(&report->keys, recording);
 }
 
 void report_deinit(struct report *report)

@@ -13,6 +13,7 @@ struct report_settings {
     bool show_samples, show_period, show_modes;
     bool group, no_group;
     bool branches, no_branches;
+    bool memory; /* samples weigh their latency */
     bool relative;
     int group_sort_index;
     string_vec ratios, metrics;

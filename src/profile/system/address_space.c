@@ -6,6 +6,10 @@
 
 #include "base/sort.h"
 
+enum {
+    MOST_RANGES_AFTER_CODE = 32 /* that a loader cuts one file into, with room to spare */
+};
+
 struct space_layer {
     const struct mapping *mapping;
     const struct space_layer *older;
@@ -132,13 +136,20 @@ const struct mapping *space_find(const struct address_space *space, uint64_t add
     return layer ? layer->mapping : NULL;
 }
 
-const struct mapping *space_find_below(const struct address_space *space, uint64_t address,
-                                       struct record_moment moment)
+/* A file's variables follow its code. Their own mappings may not be recorded, or have no file. */
+struct binary *space_file_address(const struct address_space *space, uint64_t address,
+                                  struct record_moment moment, uint64_t *file_address)
 {
-    for (size_t index = ranges_starting_by(space, address); index--;) {
-        const struct space_layer *layer = layer_at(&space->ranges.items[index], moment);
-        if (layer && binary_traits(layer->mapping->binary)->is_file)
-            return layer->mapping;
+    size_t index = (int64_t)address > 0 ? ranges_starting_by(space, address) : 0;
+    for (size_t left = MIN(index, MOST_RANGES_AFTER_CODE); left--;) {
+        const struct space_layer *layer = layer_at(&space->ranges.items[--index], moment);
+        const struct mapping *code = layer ? layer->mapping : NULL;
+        if (!code || !code->is_code)
+            continue;
+        if (!binary_address(code->binary, code->start - code->bias, file_address))
+            return NULL;
+        *file_address += address - code->start;
+        return code->binary;
     }
     return NULL;
 }

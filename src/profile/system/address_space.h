@@ -20,6 +20,8 @@ static inline bool moment_reached(struct record_moment change, struct record_mom
 struct mapping {
     uint64_t start, end;
     uint64_t bias; /* an address less this is the binary's offset */
+    /* 0 if it is private. Else an address plus this names the same byte in every process. */
+    uint64_t shared_bias;
     struct binary *binary;
     uint32_t binary_id;
     enum binary_kind kind;
@@ -46,6 +48,6 @@ const struct mapping *space_find(const struct address_space *space, uint64_t add
                                  struct record_moment moment, size_t *hint);
 /* Equal versions of one space have equal mappings. */
 size_t space_version(const struct address_space *space, struct record_moment moment);
-/* The last mapping of a file that starts at or below the address, or NULL. */
-const struct mapping *space_find_below(const struct address_space *space, uint64_t address,
-                                       struct record_moment moment);
+/* The binary whose variables may lie at a user address, and the address in its file; or NULL. */
+struct binary *space_file_address(const struct address_space *space, uint64_t address,
+                                  struct record_moment moment, uint64_t *file_address);

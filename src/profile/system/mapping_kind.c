@@ -127,6 +127,14 @@ bool mapping_may_be_generated(const struct sideband *record, const struct binary
            text_after(key->path, "/memfd:");
 }
 
+static uint64_t shared_bias(const struct sideband *record)
+{
+    if (record->type == PERF_RECORD_KSYMBOL || !(record->mmap.flags & MAP_SHARED))
+        return 0;
+    uint64_t file = hash_u64(hash_text(record->mmap.path) ^ record->mmap.inode);
+    return file * HUGE_PAGE + record->mmap.offset - record->mmap.start;
+}
+
 struct mapping mapping_from_record(const struct sideband *record, const struct recording *recording,
                                    struct catalog *catalog)
 {
@@ -143,7 +151,8 @@ struct mapping mapping_from_record(const struct sideband *record, const struct r
     if (key.end < key.start)
         key.end = UINT64_MAX;
 
-    struct mapping mapping = {.start = key.start, .end = key.end, .kind = key.kind};
+    struct mapping mapping = {
+        .start = key.start, .end = key.end, .shared_bias = shared_bias(record), .kind = key.kind};
     mapping.binary = catalog_get(catalog, &key);
     if (mapping_may_be_generated(record, &key) && !binary_is_known(mapping.binary)) {
         mapping.kind = key.kind = BINARY_JIT;

@@ -372,22 +372,19 @@ const struct sample_stack *resolver_stack(struct sample_resolver *resolver)
     return stack;
 }
 
-/* Only code is recorded as mapped, and a file's variables follow its code. */
 static const char *variable_at(struct sample_resolver *resolver, uint64_t address, uint64_t *offset)
 {
     const struct task_view *view = &resolver->view;
-    const struct mapping *code = view->space && (int64_t)address > 0
-                                     ? space_find_below(view->space, address, view->moment)
-                                     : NULL;
-    uint64_t start;
-    if (!code || !binary_address(code->binary, code->start - code->bias, &start))
+    struct binary *owner =
+        view->space ? space_file_address(view->space, address, view->moment, &address) : NULL;
+    if (!owner)
         return NULL;
-    struct data_name name = data_name_at(code->binary, address - code->start + start);
+    struct data_name name = data_name_at(owner, address);
     if (!name.raw_name)
         return NULL;
     *offset = name.offset;
     free(resolver->variable_name);
-    return resolver->variable_name = binary_demangle(code->binary, name.raw_name);
+    return resolver->variable_name = binary_demangle(owner, name.raw_name);
 }
 
 const char *resolver_symbol(struct sample_resolver *resolver, uint64_t address, uint64_t *offset)

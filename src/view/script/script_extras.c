@@ -1,6 +1,7 @@
 #include "view/script/script_extras.h"
 
 #include "base/clock.h"
+#include "perfdata/data_source.h"
 #include "profile/profile.h"
 #include "view/script/script_fields.h"
 
@@ -39,6 +40,17 @@ void script_put_time_of_day(struct out *out, const struct recording *recording, 
     out_char(out, ' ');
 }
 
+static void put_data_source(struct out *out, uint64_t word)
+{
+    static const char *const labels[SOURCE_PART_COUNT] = {" |OP ", "|LVL ", "|SNP ",
+                                                          "|TLB ", "|LCK ", "|BLK  "};
+    out_hex(out, word, COLUMN_WIDTH);
+    for (enum source_part part = 0; part < SOURCE_PART_COUNT; part++) {
+        out_string(out, labels[part]);
+        source_part_write(out, word, part);
+    }
+}
+
 void script_put_data_fields(struct frame_printer *printer, struct out *out,
                             struct sample_resolver *resolver, const struct sample *sample,
                             uint32_t fields)
@@ -48,6 +60,8 @@ void script_put_data_fields(struct frame_printer *printer, struct out *out,
         if (attr_is_page_fault(&sample->event->attr.base))
             frame_put_data(printer, out, resolver, sample->addr, fields);
     }
+    if (fields & SHOW_DATA_SRC)
+        put_data_source(out, sample->data_src);
     if (fields & SHOW_WEIGHT)
         out_unsigned(out, sample->weight, COLUMN_WIDTH);
     if (fields & SHOW_INS_LAT)
@@ -124,13 +138,8 @@ static void put_branches(struct frame_printer *printer, struct out *out,
 
 static void put_page_size(struct out *out, uint64_t size)
 {
-    const char *unit = "BKMG";
-    for (; size >= 1024 && unit[1]; unit++)
-        size /= 1024;
-    if (size)
-        out_printf(out, " %llu%c", (unsigned long long)size, *unit);
-    else
-        out_string(out, " N/A");
+    out_char(out, ' ');
+    page_size_write(out, size);
 }
 
 void script_put_last_fields(struct frame_printer *printer, struct out *out,

@@ -30,6 +30,7 @@ static const struct field_name {
     {"dsoff", SHOW_DSOFF},
     {"srcline", SHOW_SRCLINE},
     {"addr", SHOW_ADDR, PERF_SAMPLE_ADDR, "-d"},
+    {"data_src", SHOW_DATA_SRC, PERF_SAMPLE_DATA_SRC, "-d"},
     {"iregs", SHOW_IREGS, PERF_SAMPLE_REGS_INTR, "-I"},
     {"uregs", SHOW_UREGS, PERF_SAMPLE_REGS_USER, "--user-regs"},
     {"brstack", SHOW_BRSTACK, PERF_SAMPLE_BRANCH_STACK, "-b"},
@@ -44,9 +45,9 @@ static const struct field_name {
 };
 
 static const char *const lacking[] = {
-    "flags",         "data_src",   "bpf-output", "brstackinsn", "brstackinsnlen", "insn",
-    "brstackdisasm", "callindent", "disasm",     "insnlen",     "synth",          "metric",
-    "srccode",       "ipc",        "vcpu",       "machine_pid", "cgroup",         "brcntr",
+    "flags",      "bpf-output", "brstackinsn", "brstackinsnlen", "insn",   "brstackdisasm",
+    "callindent", "disasm",     "insnlen",     "synth",          "metric", "srccode",
+    "ipc",        "vcpu",       "machine_pid", "cgroup",         "brcntr",
 };
 
 /* A field that we never print can be removed. */
@@ -169,8 +170,8 @@ uint32_t script_fields_of(const struct script_fields *fields, const struct recor
     else
         shown |= SHOW_PERIOD | CODE_FIELDS;
     if (event->attr.base.type == PERF_TYPE_RAW)
-        shown |=
-            SHOW_ADDR | WEIGHT_FIELDS | SHOW_PHYS_ADDR | SHOW_DATA_PAGE_SIZE | SHOW_CODE_PAGE_SIZE;
+        shown |= SHOW_ADDR | SHOW_DATA_SRC | WEIGHT_FIELDS | SHOW_PHYS_ADDR | SHOW_DATA_PAGE_SIZE |
+                 SHOW_CODE_PAGE_SIZE;
     shown = fields->by_class[class].replaced ? 0 : shown & ~fields->by_class[class].removed;
     shown |= fields->by_class[class].added;
     shown |= shown & SHOW_DSOFF ? SHOW_DSO : 0;

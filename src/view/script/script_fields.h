@@ -32,6 +32,7 @@ enum script_field {
     SHOW_CODE_PAGE_SIZE = 1 << 25,
     SHOW_MISC = 1 << 26,
     SHOW_TOD = 1 << 27,
+    SHOW_DATA_SRC = 1 << 28,
 };
 
 enum event_class {

@@ -218,9 +218,9 @@ static void put_heading(struct out *out, const struct report *report, const stru
         out_textf(out, "# %s\n", out_peek(&name));
     name.length = 0;
     report_span_name(&name, profile, span);
-    out_textf(out,
-              "# Samples: %" PRIu64 "%c of event%s '%s'\n# Event count (approx.): %" PRIu64 "\n#\n",
-              samples, *unit, span.count > 1 ? "s" : "", out_peek(&name), weight);
+    out_textf(out, "# Samples: %" PRIu64 "%c of event%s '%s'\n# %s: %" PRIu64 "\n#\n", samples,
+              *unit, span.count > 1 ? "s" : "", out_peek(&name),
+              report->settings.memory ? "Total weight " : "Event count (approx.)", weight);
 }
 
 /* As in perf, a column that a filter leaves with one value is not shown, unless all are. */
