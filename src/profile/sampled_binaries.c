@@ -7,6 +7,7 @@
 
 struct binary_tally {
     _Alignas(CACHE_LINE) VEC(struct sampled_binary) by_id;
+    struct sampled_binary *last; /* a caller is mostly in the same binary */
 };
 
 struct sample_visit {
@@ -15,20 +16,22 @@ struct sample_visit {
     enum sampled_lookup lookup;
 };
 
-static struct sampled_binary *tally_of(struct binary_tally *tally, struct binary *binary)
+static inline struct sampled_binary *tally_of(struct binary_tally *tally, struct binary *binary)
 {
+    if (tally->last && tally->last->binary == binary)
+        return tally->last;
     size_t id = binary_id(binary);
     if (id >= tally->by_id.count)
         VEC_EXTEND(&tally->by_id, id + 1 - tally->by_id.count);
     tally->by_id.items[id].binary = binary;
-    return &tally->by_id.items[id];
+    return tally->last = &tally->by_id.items[id];
 }
 
 /* Returns its function if that has no name. */
-static const struct code_function *visit_location(struct sample_visit *visit,
-                                                  const struct pipeline_worker *worker,
-                                                  const struct code_location *location,
-                                                  bool is_leaf)
+static inline const struct code_function *visit_location(struct sample_visit *visit,
+                                                         const struct pipeline_worker *worker,
+                                                         const struct code_location *location,
+                                                         bool is_leaf)
 {
     if (!location->binary)
         return NULL;
