@@ -102,6 +102,7 @@ static void add_copies(struct decider *decider, struct entry_frame *frame, struc
     Dwarf_Die origin = die_origin(&site.scope);
     AUTO(frame_calls_deinit) struct frame_calls calls;
     frame_calls_init(&calls, frame);
+    entry_frame_read_lines(frame);
     if (frame->has_marks) {
         AUTO(map_deinit) struct map rests = {0};
         MAP_FOREACH (slot, &decider->rests) {

@@ -88,12 +88,20 @@ bool entry_frame_init(struct entry_frame *frame, struct probe_image *image,
         !flow_graph_init(&frame->graph, image, &site))
         return false;
     frame->nodes = NEW_ARRAY(struct node_source, frame->graph.outside + 1);
-    read_rows(frame);
     index_rows(frame);
     index_owners(frame);
     flow_loops_find(&frame->graph, &frame->loops);
-    frame->has_marks = has_marks(frame);
     return true;
+}
+
+void entry_frame_read_lines(struct entry_frame *frame)
+{
+    if (frame->has_lines)
+        return;
+    frame->has_lines = true;
+    read_rows(frame);
+    index_rows(frame);
+    frame->has_marks = has_marks(frame);
 }
 
 void entry_frame_deinit(struct entry_frame *frame)

@@ -20,6 +20,7 @@ struct entry_frame {
         int owner;                     /* the innermost function that holds it */
     } * nodes;
     flow_loop_vec loops;
+    bool has_lines;     /* see entry_frame_read_lines() */
     bool has_marks;     /* gcc has marked where its statements and inlined calls begin */
     int *row_functions; /* by row; see frame_row_function() */
 };
@@ -28,6 +29,8 @@ struct entry_frame {
 MUST_USE bool entry_frame_init(struct entry_frame *frame, struct probe_image *image,
                                const function_die_vec *functions, int index);
 void entry_frame_deinit(struct entry_frame *frame);
+/* Until this, there are no rows or marks: it parses the unit's whole line table. */
+void entry_frame_read_lines(struct entry_frame *frame);
 
 static inline Dwarf_Die *frame_die(const struct entry_frame *frame, int function)
 {

@@ -69,6 +69,8 @@ static bool holds_place(const struct entry_frame *frame, uint32_t node, uint64_t
 
 static const struct flow_loop *restarting_loop(struct entry_frame *frame, int copy)
 {
+    if (frame->loops.count)
+        entry_frame_read_lines(frame);
     bool marked = frame->has_marks;
     uint64_t first = 0;
     VEC_FOREACH (loop, &frame->loops) {
