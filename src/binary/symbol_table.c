@@ -8,7 +8,8 @@
 
 /* An index of a kernel's symbols costs as much as this many passes over them. */
 enum {
-    LOOKUPS_WITHOUT_INDEX = 8
+    LOOKUPS_WITHOUT_INDEX = 24,
+    NAME_LOOKUPS_WITHOUT_INDEX = 8
 };
 
 /* Padding before kernel functions, and arm64's marks between code and data. */
@@ -184,6 +185,10 @@ const struct symbol_entry *symbol_table_at(struct symbol_table *table, uint64_t 
     size_t count = table->count;
     for (size_t i = order ? count_at_most(order, count, sizeof *order, address) : count; i--;) {
         const struct symbol_entry *symbol = &table->items[order ? order[i].value : i];
+        /* Nearly all are too far below or wrap around, which makes this one branch predictable. */
+        if (!order && nearest &&
+            address - symbol->address > MAX(address - nearest->address, symbol->size))
+            continue;
         if (symbol->address > address ||
             (code ? !symbol_is_code(symbol) : symbol->kind != SYMBOL_DATA))
             continue;
@@ -220,7 +225,7 @@ static void index_by_name(struct symbol_table *table)
 static const struct symbol_entry *next_named(struct symbol_table *table, const char *name,
                                              const struct symbol_entry *previous)
 {
-    if (!previous && ++table->name_lookups == LOOKUPS_WITHOUT_INDEX)
+    if (!previous && ++table->name_lookups == NAME_LOOKUPS_WITHOUT_INDEX)
         index_by_name(table);
     size_t after = previous ? (size_t)(previous - table->items) + 1 : 0;
     if (!table->by_name) {
