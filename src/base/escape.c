@@ -96,8 +96,14 @@ void out_text_padded(struct out *out, const char *text, int width)
 
 void out_text_fitted(struct out *out, const char *text, size_t width)
 {
-    size_t used;
-    out_text_bytes(out, text, fit(text, width, &used));
+    size_t used = plain_prefix(text, width);
+    out_bytes(out, text, used);
+    if (text[used]) {
+        const char *rest = text + used;
+        size_t rest_width;
+        out_text_bytes(out, rest, fit(rest, width - used, &rest_width));
+        used += rest_width;
+    }
     out_repeat(out, ' ', (ptrdiff_t)(width - used));
 }
 

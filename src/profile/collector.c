@@ -29,7 +29,8 @@ struct shard {
     VEC(const struct code_location *) leaves; /* by function id */
     struct out detail;
     struct interner details;
-    u32_vec detail_ids; /* the profile's, by the id in `details` */
+    u32_vec detail_ids;        /* the profile's, by the id in `details` */
+    struct map source_details; /* by data source, to the profile's id plus 1 */
     struct event_tally *tallies;
     uint64_t first_time, last_time;
 };
@@ -43,7 +44,7 @@ struct profile_collector {
     const struct sample_filter *filter;
     const uint32_t *event_ids;
     struct field_reader *fields;
-    bool keeps_details;
+    bool keeps_details, keeps_only_source;
     struct shard *shards[MOST_WORKERS];
 };
 
@@ -63,6 +64,7 @@ static void drop_shards(struct profile_collector *collector)
         out_deinit(&shard->detail);
         interner_deinit(&shard->details);
         VEC_FREE(&shard->detail_ids);
+        map_deinit(&shard->source_details);
         free(shard);
     }
 }
@@ -145,6 +147,17 @@ static uint32_t detail_of(struct profile_collector *collector, struct pipeline_w
     return shard->detail_ids.items[id];
 }
 
+/* Sources are few, and one word is looked up much faster than a whole detail. */
+static uint32_t source_detail_of(struct profile_collector *collector,
+                                 struct pipeline_worker *worker, const struct sample *sample)
+{
+    uint64_t *id = map_at(&shard_of(collector, worker)->source_details,
+                          sample->data_src & collector->options->access.source_mask);
+    if (UNLIKELY(!*id))
+        *id = (uint64_t)detail_of(collector, worker, sample, (struct profile_branch){0}) + 1;
+    return (uint32_t)(*id - 1);
+}
+
 static bool begin_key(struct profile_collector *collector, struct pipeline_worker *worker,
                       const struct sample *sample, struct profile_key *key)
 {
@@ -184,7 +197,9 @@ static bool make_key(struct profile_collector *collector, struct pipeline_worker
             key->leaf = leaf_for_function(collector, shard, key->leaf);
     }
     if (collector->keeps_details)
-        key->detail = detail_of(collector, worker, sample, (struct profile_branch){0});
+        key->detail = collector->keeps_only_source
+                          ? source_detail_of(collector, worker, sample)
+                          : detail_of(collector, worker, sample, (struct profile_branch){0});
     return true;
 }
 
@@ -352,6 +367,8 @@ struct error *collector_run(struct profile *profile, struct record_source *sourc
         .options = options,
         .filter = options->filter,
         .event_ids = event_ids,
+        .keeps_only_source = !options->fields.count && !options->time_quantum &&
+                             options->access.parts == ACCESS_SOURCE,
         .keeps_details = options->fields.count || options->time_quantum || options->access.parts};
     if (options->fields.count)
         TRY(field_reader_create(source->recording, &options->fields, &collector.fields));

@@ -1,7 +1,10 @@
+#include "base/sort.h"
 #include "profile/table_index.h"
 
 enum {
-    WARM_UP_STRETCH = 512
+    WARM_UP_STRETCH = 512,
+    ROWS_AHEAD = 8,
+    ROWS_FAR_AHEAD = 16
 };
 
 uint32_t table_row_of(struct profile_table *table, const struct sort_subject *subject)
@@ -143,36 +146,154 @@ static void choose_comms(struct profile_table *table)
     }
 }
 
-static uint64_t samples_of(const struct profile_table *table, const struct table_row *row)
+/* A key's value, or the sum over the row's samples if the key shows that. */
+static uint64_t number_in(const struct profile_table *table, const struct table_row *row,
+                          size_t key)
 {
+    if (!sort_key_has(&table->query.keys[key], SORT_TOTAL))
+        return row->values[key];
     uint64_t samples = 0;
     for (size_t i = 0; i < table->query.event_count; i++)
         samples += row->costs[i].samples;
-    return samples;
+    return row->values[key] * samples;
+}
+
+static const char *new_cell(struct profile_table *table, const struct table_row *row, size_t key,
+                            struct out *text)
+{
+    text->length = 0;
+    if (sort_key_has(&table->query.keys[key], SORT_TOTAL))
+        out_unsigned(text, number_in(table, row, key), 0);
+    else
+        sort_key_text(&table->query.keys[key], table->profile, &row->subject, text);
+    const char *cell = arena_copy(&table->index->arena, text->data, text->length);
+    size_t width = text_width(cell);
+    table->widths[key] = MAX(table->widths[key], width);
+    return cell;
 }
 
 static void write_cells(struct profile_table *table)
 {
     struct arena *arena = &table->index->arena;
+    size_t keys = table->query.key_count;
     AUTO(out_deinit) struct out text = {0};
-    VEC_FOREACH (row, &table->rows)
-        row->cells = ARENA_ARRAY(arena, const char *, table->query.key_count);
-    for (size_t i = 0; i < table->query.key_count; i++) {
-        AUTO(map_deinit) struct map known = {0};
-        bool is_total = sort_key_has(&table->query.keys[i], SORT_TOTAL);
-        VEC_FOREACH (row, &table->rows) {
-            uint64_t value = row->values[i] * (is_total ? samples_of(table, row) : 1);
-            row->cells[i] = map_get_pointer(&known, value);
+    AUTO_FREE struct map *known = NEW_ARRAY(struct map, keys);
+    table->widths = ARENA_ARRAY(arena, size_t, keys);
+    VEC_FOREACH (row, &table->rows) {
+        row->cells = ARENA_ARRAY(arena, const char *, keys);
+        for (size_t i = 0; i < keys; i++) {
+            uint64_t value = number_in(table, row, i);
+            row->cells[i] = map_get_pointer(&known[i], value);
             if (row->cells[i])
                 continue;
-            text.length = 0;
-            if (is_total)
-                out_unsigned(&text, value, 0);
-            else
-                sort_key_text(&table->query.keys[i], table->profile, &row->subject, &text);
-            row->cells[i] = arena_copy(arena, text.data, text.length);
-            map_set_pointer(&known, value, row->cells[i]);
+            row->cells[i] = new_cell(table, row, i, &text);
+            map_set_pointer(&known[i], value, row->cells[i]);
         }
+    }
+    for (size_t i = 0; i < keys; i++)
+        map_deinit(&known[i]);
+}
+
+/* What decides between rows that tie in all before it: a cost, then each key, and in a key's text
+ * each eight bytes. */
+struct criterion {
+    size_t index, offset;
+};
+
+/* The lead event's weight, each other's, and with `children` the lead's self and the depth. */
+static size_t cost_criteria(const struct profile_table *table)
+{
+    return table->query.event_count + (table->query.children ? 2 : 0);
+}
+
+static uint64_t cost_rank(const struct profile_table *table, const struct table_row *row,
+                          size_t index)
+{
+    size_t lead = table->query.lead_event, events = table->query.event_count;
+    if (index < events)
+        return ~table_weight(table, row, index ? index - (index <= lead) : lead);
+    return index == events ? ~row->costs[lead].self : row->depth;
+}
+
+/* Its last byte is 0 if the text ends there. */
+static uint64_t text_rank(const char *text)
+{
+    uint64_t rank = 0;
+    for (int shift = 56; shift >= 0 && *text; shift -= 8)
+        rank |= (uint64_t)(unsigned char)*text++ << shift;
+    return rank;
+}
+
+/* Gives each item, whose value is a row's id, its rank. Returns whether those are of text. */
+static bool rank_rows(const struct profile_table *table, struct keyed *items, size_t count,
+                      struct criterion by)
+{
+    size_t costs = cost_criteria(table), key = by.index - costs;
+    bool is_text = by.index >= costs && !sort_key_has(&table->query.keys[key], SORT_NUMERIC);
+    for (struct keyed *item = items; item < items + count; item++) {
+        if (is_text && item + ROWS_FAR_AHEAD < items + count) {
+            __builtin_prefetch(&table->rows.items[item[ROWS_FAR_AHEAD].value].cells);
+            __builtin_prefetch(&table->rows.items[item[ROWS_AHEAD].value].cells[key]);
+        }
+        const struct table_row *row = &table->rows.items[item->value];
+        if (by.index < costs)
+            item->key = cost_rank(table, row, by.index);
+        else if (is_text)
+            item->key = text_rank(row->cells[key] + by.offset);
+        else
+            item->key = number_in(table, row, key);
+    }
+    return is_text;
+}
+
+static struct criterion next_criterion(struct criterion by, bool is_text, uint64_t rank)
+{
+    return is_text && rank & 0xff ? (struct criterion){by.index, by.offset + sizeof rank}
+                                  : (struct criterion){by.index + 1, 0};
+}
+
+/* A run that is more than half goes round the loop, which bounds the recursion. */
+static void sort_ties(const struct profile_table *table, struct keyed *items, size_t count,
+                      struct criterion by)
+{
+    size_t criteria = cost_criteria(table) + table->query.key_count;
+    while (count > 1 && by.index < criteria) {
+        bool is_text = rank_rows(table, items, count, by);
+        sort_keyed(items, count);
+        struct keyed *most = items;
+        size_t most_count = 0;
+        for (size_t start = 0, end = 0; start < count; start = end) {
+            uint64_t rank = items[start].key;
+            while (end < count && items[end].key == rank)
+                end++;
+            if (end - start > count / 2) {
+                most = items + start;
+                most_count = end - start;
+            } else if (end - start > 1) {
+                sort_ties(table, items + start, end - start, next_criterion(by, is_text, rank));
+            }
+        }
+        by = next_criterion(by, is_text, most->key);
+        items = most;
+        count = most_count;
+    }
+}
+
+/* By one number at a time, and the ties by the next: a million rows that are compared in pairs
+ * mostly wait for memory. */
+static void sort_rows(struct profile_table *table)
+{
+    size_t count = table->rows.count;
+    AUTO_FREE struct keyed *order = NEW_ARRAY(struct keyed, count);
+    for (size_t i = 0; i < count; i++)
+        order[i].value = i;
+    sort_ties(table, order, count, (struct criterion){0});
+
+    AUTO_VEC __auto_type by_id = STEAL_VEC(&table->rows);
+    table->index->positions = ARENA_ARRAY(&table->index->arena, uint32_t, count);
+    for (uint32_t i = 0; i < count; i++) {
+        VEC_PUSH(&table->rows, by_id.items[order[i].value]);
+        table->index->positions[order[i].value] = i;
     }
 }
 
@@ -182,23 +303,8 @@ int table_compare_key(const struct profile_table *table, const struct table_row 
     if (a->cells[key] == b->cells[key])
         return 0;
     return sort_key_has(&table->query.keys[key], SORT_NUMERIC)
-               ? COMPARE(a->values[key], b->values[key])
+               ? COMPARE(number_in(table, a, key), number_in(table, b, key))
                : strcmp(a->cells[key], b->cells[key]);
-}
-
-static int compare_rows(const void *left, const void *right, void *context)
-{
-    const struct profile_table *table = context;
-    const struct table_row *a = left, *b = right;
-    size_t lead = table->query.lead_event;
-    int order = COMPARE(table_weight(table, b, lead), table_weight(table, a, lead));
-    for (size_t i = 0; !order && i < table->query.event_count; i++)
-        order = COMPARE(table_weight(table, b, i), table_weight(table, a, i));
-    order = order ? order : COMPARE(b->costs[lead].self, a->costs[lead].self);
-    order = order ? order : COMPARE(a->depth, b->depth);
-    for (size_t i = 0; !order && i < table->query.key_count; i++)
-        order = table_compare_key(table, a, b, i);
-    return order;
 }
 
 static void prepare_index(struct profile_table *table)
@@ -249,13 +355,7 @@ struct profile_table *table_create(const struct profile *profile, const struct t
     if (any_key_has(table, SORT_SYMBOLS))
         warm_up(table, table->rows.count, name_rows);
     write_cells(table);
-
-    if (table->rows.count)
-        qsort_r(table->rows.items, table->rows.count, sizeof(struct table_row), compare_rows,
-                table);
-    table->index->positions = ARENA_ARRAY(&table->index->arena, uint32_t, table->rows.count);
-    for (uint32_t i = 0; i < table->rows.count; i++)
-        table->index->positions[table->rows.items[i].id] = i;
+    sort_rows(table);
     return table;
 }
 

@@ -37,6 +37,7 @@ struct profile_table {
     struct table_query query;
     VEC(struct table_row) rows; /* heaviest first */
     struct table_cost *totals;  /* one per event: `self` is 100% */
+    size_t *widths;             /* one per key: of its widest cell, in columns */
     struct table_index *index;
 };
 

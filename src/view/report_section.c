@@ -55,8 +55,9 @@ static bool within_limit(const struct report_section *section, const struct tabl
 static void choose_rows(struct report_section *section)
 {
     size_t limit = section->report->settings.row_limit;
+    bool any_share = section->report->settings.percent_limit <= 0;
     VEC_FOREACH (row, &section->table->rows)
-        if (within_limit(section, row) && (!limit || section->rows.count < limit))
+        if ((any_share || within_limit(section, row)) && (!limit || section->rows.count < limit))
             VEC_PUSH(&section->rows, row);
     if (section->report->ordered_by_columns && section->rows.count)
         qsort_r(section->rows.items, section->rows.count, sizeof(void *), compare_by_columns,
@@ -96,6 +97,8 @@ static size_t widest_cell(const struct report_section *section, const struct rep
         return RATIO_WIDTH;
     if (column->kind != COLUMN_KEY)
         return width * section->table->query.event_count;
+    if (section->rows.count == section->table->rows.count)
+        return section->table->widths[column->key];
     width = 0;
     const char *last = NULL;
     VEC_FOREACH (row, &section->rows) {
@@ -197,6 +200,11 @@ static void write_numbers(struct out *out, const struct profile_table *table,
             continue;
         }
         double percent = percent_of(number, table->totals[i].self);
+        if (percent < 0.004 && !*heat_start(colour, percent)) { /* most rows of a long table */
+            out_repeat(out, ' ', width - (int)strlen(" 0.00%"));
+            out_string(out, " 0.00%");
+            continue;
+        }
         out_printf(out, "%s %*.2f%%%s", heat_start(colour, percent), MAX(width - 2, 0), percent,
                    heat_end(colour, percent));
     }

@@ -9,7 +9,7 @@
 enum {
     LEVEL_INDENT = 3,
     ROWS_PER_WAVE = 256, /* with call graphs: how many rows' text is held at once */
-    PLAIN_ROWS_PER_TASK = 512
+    PLAIN_ROWS_PER_TASK = 128
 };
 
 static void put_headers(struct out *out, const struct report_section *section)
@@ -98,6 +98,13 @@ static void put_task_rows(void *context, size_t task, unsigned worker)
     struct wave *wave = context;
     size_t first = wave->first_row + task * wave->rows_per_task;
     size_t end = MIN(first + wave->rows_per_task, wave->section->rows.count);
+    for (size_t i = first; i < end; i++) {
+        /* They lie in the order in which the rows were found. */
+        const struct table_row *row = wave->section->rows.items[i];
+        __builtin_prefetch(row->costs);
+        __builtin_prefetch(row->cells);
+        __builtin_prefetch(row->cells + wave->section->table->query.key_count);
+    }
     for (size_t i = first; i < end; i++)
         put_row(&wave->texts[task], wave->section, wave->section->rows.items[i]);
 }
@@ -117,10 +124,13 @@ static void report_write_section(struct out *out, const struct report_section *s
         parallel_for(workers, tasks, put_task_rows, wave);
         for (size_t i = 0; i < tasks; i++) {
             out_move(out, &wave->texts[i]);
-            out_deinit(&wave->texts[i]);
+            if (section->has_call_graphs) /* one of them can be very long */
+                out_deinit(&wave->texts[i]);
         }
         wave->first_row += tasks * wave->rows_per_task;
     }
+    for (size_t i = 0; i < ROWS_PER_WAVE; i++)
+        out_deinit(&wave->texts[i]);
 }
 
 struct level {
