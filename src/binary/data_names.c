@@ -8,6 +8,7 @@ struct data_symbol {
     uint64_t address, size;
     const char *name; /* NULL for a slot that holds `addend`, an address in this file */
     int64_t addend;
+    bool is_slot;  /* of the GOT, which goes by the name of its target */
     bool from_end; /* x86 counts from the end of the instruction, not from the field */
 };
 typedef VEC(struct data_symbol) entry_vec;
@@ -59,6 +60,7 @@ static void add_relocations(struct data_names *names, const struct elf_file *fil
             VEC_PUSH(&names->fixups, entry);
         } else if (relocation.type == R_X86_64_JUMP_SLOT ||
                    (got && relocation.offset - got->address < got->size)) {
+            entry.is_slot = true;
             VEC_PUSH(&names->data, entry);
         }
     }
@@ -135,6 +137,15 @@ struct data_name data_name_at(struct binary *binary, uint64_t address)
     const struct data_symbol *entry = last_at_most(&names->data, address);
     bool is_slot = entry && entry->address == address && !entry->name;
     return anything_at(binary, names, is_slot ? (uint64_t)entry->addend : address);
+}
+
+struct data_name data_name_held_at(struct binary *binary, uint64_t address)
+{
+    const struct data_names *names = names_of(binary);
+    const struct data_symbol *entry = last_at_most(&names->data, address);
+    if (entry && entry->is_slot && address - entry->address < entry->size)
+        return (struct data_name){0};
+    return anything_at(binary, names, address);
 }
 
 struct data_name data_name_relocated(struct binary *binary, uint64_t address, unsigned length)

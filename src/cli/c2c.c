@@ -126,6 +126,7 @@ static const struct command record_subcommand = {
     .lacks = MEMORY_RECORD_LACKS,
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct memory_record_settings),
+    .defaults = &memory_record_defaults,
     .run = memory_record_run,
 };
 

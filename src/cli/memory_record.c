@@ -6,6 +6,8 @@
 
 #include <strings.h>
 
+const struct memory_record_settings memory_record_defaults = {.least_latency = LATENCY_NOT_CHOSEN};
+
 #define SETTINGS struct memory_record_settings
 const struct option memory_record_options[] = {
     {OPTION(STRING, 0, "type", types), "TYPES", "sample load, store or load,store (the default)"},
@@ -56,7 +58,7 @@ static struct error *choose_events(struct memory_record_settings *settings)
         if (!choose(&choice, *text))
             TRY(event_list_parse(&selection->events, *text));
     if (!choice.loads && !choice.stores) {
-        if (settings->events.count && choice.least_latency)
+        if (settings->events.count && choice.least_latency != LATENCY_NOT_CHOSEN)
             return error_usage("--ldlat is for the usual events; give your own the term ldlat=");
         if (settings->events.count)
             return NULL;

@@ -10,6 +10,7 @@ struct memory_record_settings {
     uint64_t least_latency;
 };
 
+extern const struct memory_record_settings memory_record_defaults;
 extern const struct option memory_record_options[];
 #define MEMORY_RECORD_LACKS RECORDING_LACKS("--exclude-perf --latency")
 

@@ -192,6 +192,16 @@ const struct command report_command = {
     .run = run,
 };
 
+/* To perf's mem, -t is --type. */
+static struct error *run_mem(void *parsed, struct invocation *invocation)
+{
+    const char *separator = ((struct report_command_settings *)parsed)->report.separator;
+    if (separator && (text_after(separator, "load") || text_after(separator, "store")))
+        return error_usage("-t is the field separator here; give '--type %s' to 'sonde mem record'",
+                           separator);
+    return run(parsed, invocation);
+}
+
 const struct command mem_report_command = {
     .name = "mem report",
     .summary = "show which memory accesses took the time",
@@ -208,5 +218,5 @@ const struct command mem_report_command = {
     .settings_size = sizeof(struct report_command_settings),
     .defaults =
         &(const struct report_command_settings){.report = {.memory = true, .show_samples = true}},
-    .run = run,
+    .run = run_mem,
 };

@@ -21,7 +21,8 @@ static struct error *add_pebs(struct event_list *list, const struct pmu *pmu,
                               const struct memory_event_choice *choice)
 {
     struct arena *arena = &list->arena;
-    uint64_t latency = choice->least_latency ? choice->least_latency : USUAL_LATENCY;
+    uint64_t latency =
+        choice->least_latency != LATENCY_NOT_CHOSEN ? choice->least_latency : USUAL_LATENCY;
     if (choice->loads)
         TRY(event_list_parse(
             list, arena_printf(arena, "%s/mem-loads,ldlat=%" PRIu64 "/P", pmu->name, latency)));
@@ -37,7 +38,7 @@ static struct error *add_ibs(struct event_list *list, const struct pmu *pmu,
         return error_hint(error_new("AMD's IBS cannot sample only loads or only stores"),
                           "record both");
     AUTO(out_deinit) struct out terms = {0};
-    uint64_t latency = choice->least_latency;
+    uint64_t latency = choice->least_latency != LATENCY_NOT_CHOSEN ? choice->least_latency : 0;
     if (latency && file_read_number(0, "%s/caps/ldlat", pmu->path) != 1)
         return error_hint(error_new("this CPU's IBS cannot choose loads by their latency"),
                           "leave out --ldlat");

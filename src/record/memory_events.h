@@ -3,9 +3,11 @@
 
 #include "event/event.h"
 
+#define LATENCY_NOT_CHOSEN UINT64_MAX
+
 struct memory_event_choice {
     bool loads, stores;
-    uint64_t least_latency; /* of loads, in cycles; 0 for the usual */
+    uint64_t least_latency; /* of loads, in cycles, or LATENCY_NOT_CHOSEN */
     bool one_level;         /* only user space or only the kernel will be sampled */
 };
 

@@ -3,12 +3,14 @@ import random
 import re
 import struct
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from support.memory import (CODE, HEAP, HIT, L1, LOAD, LOCAL_HITM, RAM, STORE, accesses, c2c_tables, random_accesses,
                             totals)
 from support.perfdata import Recording
+from support.simulated import write_tree
 
 CORPUS = ["low-latency-lob/c2c_seqlock.data", "perf_data_converter/perf.data.weight_struct"]
 KEYS = ["mem", "snoop,tlb", "locked,blocked", "local_weight,weight", "local_ins_lat,ins_lat",
@@ -31,6 +33,15 @@ def sums(tool, path, keys):
         weights[key] += int(weight)
     assert samples
     return samples, weights
+
+
+def accesses_in(programs, address, code=CODE):
+    """One HITM in a process of each program, which is not position-independent."""
+    rec = accesses(pids=())
+    for pid, program in enumerate(programs, 1):
+        rec.mmap(pid, CODE, 0x10000, str(program), time=2)
+        rec.sample(pid, code, time=10, addr=address, data_src=LOCAL_HITM)
+    return rec
 
 
 @pytest.fixture(params=[1, 2, 3, *CORPUS])
@@ -131,22 +142,78 @@ def test_diff_refuses_the_keys(sonde):
     assert "memory accesses" in sonde.fails("diff", "-s", "weight", "perf.data", "perf.data")
 
 
-@pytest.mark.parametrize("flags", ["-O2", "-O0 -gdwarf-4", "-O2 -gsplit-dwarf"])
-def test_c2c_names_the_members(sonde, run, build, simulated, flags):
-    program = build("false_sharing.c", "-no-pie", *flags.split())
+@pytest.mark.parametrize("source, cc, flags", [
+    *(("false_sharing.c", "gcc", flags) for flags in ["-O2", "-O0 -gdwarf-4", "-O2 -gsplit-dwarf"]),
+    ("member_names.cc", "g++", "-std=c++20"), ("member_names.f90", "gfortran", "-O0")])
+def test_c2c_names_the_members(sonde, run, build, simulated, source, cc, flags):
+    program = build(source, "-no-pie", *flags.split(), cc=cc)
     members = dict(line.split() for line in run(program, "print").stdout.splitlines())
     for address, name in members.items():
-        env = simulated("intel-server").with_samples([int(address, 16)])
-        sonde("c2c", "record", "-F", "1000", "--", program, env=env)
+        if cc == "gcc":
+            env = simulated("intel-server").with_samples([int(address, 16)])
+            sonde("c2c", "record", "-F", "1000", "--", program, env=env)
+        else:
+            accesses_in([program], int(address, 16)).write("perf.data")
         _, offsets = c2c_tables(sonde("c2c", "report", "-i", "perf.data").stdout)
         assert list(offsets) == [hex(int(address, 16) & -64)]
         names = {row[12] for line in offsets.values() for row in line}
         assert len(names) == 1 and names.pop().endswith(name)
 
 
+def test_a_got_slot_is_not_called_after_its_target(sonde, run, build):
+    program = build("false_sharing.c", "-no-pie")
+    slot = int(re.search(r"^(\w+) .* pthread_join", run("objdump", "-R", program).stdout, re.M)[1], 16)
+    accesses_in([program], slot).write("perf.data")
+    assert rows(sonde, "perf.data", "symbol_daddr")[0][3] == f"[.] {slot:#018x}"
+    assert "pthread_join" not in sonde("c2c", "report", "-i", "perf.data").stdout
+
+
+def test_instructions_of_two_programs_at_one_address_stay_apart(sonde, run, build):
+    Path("names.c").write_text("int NAME(void) { return 0; }\n")
+    programs = [build(Path("names.c").resolve(), "-no-pie", "-nostdlib", f"-DNAME={name}", f"-Wl,-e,{name}", name=name)
+                for name in ("one", "two")]
+    (code,) = {int(re.search(r"(\w+) T ", run("nm", program).stdout)[1], 16) for program in programs}
+    accesses_in(programs, HEAP, code).write("perf.data")
+    assert [row[3] for row in rows(sonde, "perf.data", "symbol_iaddr")] == ["[.] one+0x0", "[.] two+0x0"]
+
+
+@pytest.mark.quick
+def test_a_column_of_sums_is_ordered_by_them(sonde):
+    random_accesses(300, seed=1).write("perf.data")
+    text = sonde("report", "--stdio", "-q", "-F", "weight", "-s", "weight", "-i", "perf.data").stdout
+    shown = [int(word) for word in text.split()]
+    assert len(shown) > 50 and shown == sorted(shown)
+
+
+@pytest.mark.quick
+def test_report_does_not_take_a_type_for_a_separator(sonde):
+    random_accesses(10, seed=1).write("perf.data")
+    assert "mem record" in sonde.fails("mem", "report", "-t", "load", "-i", "perf.data")
+
+
+def test_the_terminal_ui_has_the_keys(sonde, terminal):
+    random_accesses(300, seed=1).write("perf.data")
+    first = rows(sonde, "perf.data", "mem,dcacheline", "--mem-mode")[0]
+    terminal.start(sonde.path, "mem", "report", "-q", "-s", "mem,dcacheline", "-i", Path("perf.data").resolve())
+    terminal.wait("Memory access", "Data Cacheline", first[0])
+    terminal.selected(first[4])
+    terminal.press("q")
+    terminal.finish()
+
+
+def test_ibs_takes_a_latency_where_it_has_the_filter(sonde, simulated):
+    machine = simulated("zen5")
+    write_tree(machine.env["SYSFS_PATH"] / "bus/event_source/devices/ibs_op",
+               {"caps": {"ldlat": 1}, "format": {"ldlat": "config1:0-11"}})
+    sonde("mem", "record", "--ldlat", "256", "--", "true", env=machine.with_samples())
+    assert {event["config1"] for event in machine.opened()} == {256}
+    assert "128 to 2048" in sonde.fails("mem", "record", "--ldlat", "30", "--", "true", env=machine.env)
+
+
 @pytest.mark.parametrize("model, options, names", [
     ("intel-server", [], ["mem-loads-aux", "mem-loads,ldlat=30", "mem-stores"]),
     ("intel-server", ["-g", "--ldlat", "99", "-t", "load"], ["mem-loads-aux", "mem-loads,ldlat=99"]),
+    ("intel-skylake", ["--ldlat", "0", "-t", "load"], ["mem-loads,ldlat=0"]),
     ("intel-skylake", ["-e", "ldlat-stores"], ["mem-stores"]),
     ("intel-hybrid", ["--type", "store"], ["cpu_atom/mem-stores", "cpu_core/mem-stores"]),
     ("zen4", [], ["ibs_op"]),

@@ -92,6 +92,22 @@ struct place {
     uint64_t offset;
 };
 
+/* An empty class takes no room as a base or with [[no_unique_address]], yet has a size of 1. */
+static bool is_empty(Dwarf_Die *type, Dwarf_Word size, int depth)
+{
+    int tag = dwarf_tag(type);
+    if (size != 1 || depth > DEEPEST_NESTING ||
+        (tag != DW_TAG_structure_type && tag != DW_TAG_class_type))
+        return false;
+    Dwarf_Die member, inner;
+    for (int end = dwarf_child(type, &member); !end; end = dwarf_siblingof(&member, &member))
+        if ((dwarf_hasattr(&member, DW_AT_data_member_location) ||
+             dwarf_hasattr(&member, DW_AT_bit_size)) &&
+            !(type_of(&member, &inner, &size) && is_empty(&inner, size, depth + 1)))
+            return false;
+    return true;
+}
+
 /* Bit-fields are passed over: an access covers several. */
 static bool enter_member(struct place *place, struct out *out)
 {
@@ -102,12 +118,11 @@ static bool enter_member(struct place *place, struct out *out)
         int tag = dwarf_tag(&member);
         struct place inner;
         Dwarf_Word start;
-        bool is_empty_base = tag == DW_TAG_inheritance &&
-                             type_of(&member, &inner.type, &inner.size) && inner.size == 1;
-        if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) || is_empty_base ||
+        if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
             dwarf_hasattr(&member, DW_AT_bit_size) ||
             !number_of(&member, DW_AT_data_member_location, &start) ||
-            !type_of(&member, &inner.type, &inner.size) || place->offset - start >= inner.size)
+            !type_of(&member, &inner.type, &inner.size) || place->offset - start >= inner.size ||
+            is_empty(&inner.type, inner.size, 0))
             continue;
         if (dwarf_diename(&member))
             out_printf(out, ".%s", dwarf_diename(&member));
@@ -118,17 +133,33 @@ static bool enter_member(struct place *place, struct out *out)
     return false;
 }
 
+/* Where the language's arrays start unless they say otherwise. */
+static Dwarf_Word usual_first_index(Dwarf_Die *type)
+{
+    Dwarf_Die unit;
+    Dwarf_Sword first = 0;
+    if (dwarf_diecu(type, &unit, NULL, NULL))
+        dwarf_default_lower_bound(dwarf_srclang(&unit), &first);
+    return (Dwarf_Word)first;
+}
+
+/* An array that lies column by column is not entered. */
 static bool enter_element(struct place *place, struct out *out)
 {
     struct place inner = {.offset = place->offset};
     Dwarf_Die range;
+    Dwarf_Word ordering;
+    if (number_of(&place->type, DW_AT_ordering, &ordering) && ordering == DW_ORD_col_major)
+        return false;
     if (!type_of(&place->type, &inner.type, &inner.size) || dwarf_child(&place->type, &range) != 0)
         return false;
     uint64_t stride = place->size;
     do {
-        Dwarf_Word count, first = 0;
+        Dwarf_Word count, first;
+        if (!number_of(&range, DW_AT_lower_bound, &first))
+            first = usual_first_index(&place->type);
         if (number_of(&range, DW_AT_upper_bound, &count))
-            count += 1 - (number_of(&range, DW_AT_lower_bound, &first) ? first : 0);
+            count += 1 - first;
         else if (!number_of(&range, DW_AT_count, &count))
             count = 0;
         if (!count || count > stride) {
@@ -136,7 +167,7 @@ static bool enter_element(struct place *place, struct out *out)
             return false;
         }
         stride /= count;
-        out_printf(out, "[%" PRIu64 "]", first + inner.offset / stride);
+        out_printf(out, "[%" PRId64 "]", (int64_t)(first + inner.offset / stride));
         inner.offset %= stride;
     } while (dwarf_siblingof(&range, &range) == 0);
     *place = inner;

@@ -38,7 +38,7 @@ static void find_variable(struct memory_access *access, const struct task_view *
     uint64_t file_address;
     struct binary *owner =
         view->space ? space_file_address(view->space, address, view->moment, &file_address) : NULL;
-    if (owner && data_name_at(owner, file_address).raw_name) {
+    if (owner && data_name_held_at(owner, file_address).raw_name) {
         access->owner = owner;
         access->file_address = file_address;
     }
@@ -125,7 +125,7 @@ void access_write_symbol(struct out *out, const struct memory_access *access)
         access_write_address(out, access->address, is_in_kernel(access->address));
         return;
     }
-    struct data_name name = data_name_at(access->owner, access->file_address);
+    struct data_name name = data_name_held_at(access->owner, access->file_address);
     AUTO_FREE char *text = binary_demangle(access->owner, name.raw_name);
     out_printf(out, "[.] %s+0x%" PRIx64, text, name.offset);
 }

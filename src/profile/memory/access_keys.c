@@ -54,6 +54,15 @@ static void physical_text(const struct facet *facet, struct out *out)
     access_write_address(out, number_value(facet), false);
 }
 
+/* Two programs can have different code at one address, and one can be loaded at several. */
+static uint64_t code_value(const struct facet *facet)
+{
+    const struct code_location *leaf = facet->subject.key->leaf;
+    const struct code_function *function = location_function(facet->profile->locations, leaf);
+    return function->symbol ? hash_u64(function->id + 1) + leaf->offset - function->symbol->start
+                            : number_value(facet);
+}
+
 static void code_text(const struct facet *facet, struct out *out)
 {
     const struct code_location *leaf = facet->subject.key->leaf;
@@ -121,7 +130,7 @@ const struct sort_kind access_sort_kinds[] = {
     {"dso_daddr", NULL, "Data Object", 0, object_value, object_text, 0, ACCESS_OBJECT},
     {"dcacheline", NULL, "Data Cacheline", 0, line_value, line_text, 0,
      ACCESS_LINE | ACCESS_MEMORY},
-    {"symbol_iaddr", NULL, "Code Symbol", SORT_SYMBOLS, number_value, code_text, 0, ACCESS_CODE},
+    {"symbol_iaddr", NULL, "Code Symbol", SORT_SYMBOLS, code_value, code_text, 0, ACCESS_CODE},
     {"phys_daddr", NULL, "Data Physical Address", SORT_NUMERIC, number_value, physical_text, 0,
      ACCESS_PHYSICAL},
     {"data_page_size", NULL, "Data Page Size", SORT_NUMERIC, number_value, page_text, 0,

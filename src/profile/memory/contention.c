@@ -47,10 +47,11 @@ static void classify_entries(struct line_finder *finder)
     VEC_FOREACH (entry, &profile->entries) {
         const struct memory_access *access = profile_access(profile, &entry->key);
         const struct profile_task *task = &profile->tasks.items[entry->key.task];
-        const uint64_t party[] = {key_pair(keys & SHARER_PID ? (uint32_t)task->pid : 0,
-                                           keys & SHARER_TID ? (uint32_t)task->tid : 0),
-                                  keys & SHARER_CODE ? access->code : 0,
-                                  keys & SHARER_DSO ? (uintptr_t)entry->key.leaf->binary : 0};
+        const uint64_t party[] = {
+            key_pair(keys & SHARER_PID ? (uint32_t)task->pid : 0,
+                     keys & SHARER_TID ? (uint32_t)task->tid : 0),
+            keys & SHARER_CODE ? access->code : 0,
+            keys & (SHARER_DSO | SHARER_CODE) ? (uintptr_t)entry->key.leaf->binary : 0};
         *class = (struct entry_class){.counts = access_classify(access, entry->key.leaf->binary),
                                       .party = intern(&parties, party, sizeof party),
                                       .memory_bias = access->memory};
@@ -228,7 +229,7 @@ static void name_data(struct line_finder *finder, struct shared_line *line)
         sharer->data = "";
         if (!access.owner)
             continue;
-        struct data_name name = data_name_at(access.owner, access.file_address);
+        struct data_name name = data_name_held_at(access.owner, access.file_address);
         AUTO_FREE char *variable = binary_demangle(access.owner, name.raw_name);
         sharer->data = name_member(finder, &access, variable, name.offset);
         if (name.raw_name != previous && count++ <= MOST_NAMES)

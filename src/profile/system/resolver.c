@@ -379,7 +379,7 @@ static const char *variable_at(struct sample_resolver *resolver, uint64_t addres
         view->space ? space_file_address(view->space, address, view->moment, &address) : NULL;
     if (!owner)
         return NULL;
-    struct data_name name = data_name_at(owner, address);
+    struct data_name name = data_name_held_at(owner, address);
     if (!name.raw_name)
         return NULL;
     *offset = name.offset;
