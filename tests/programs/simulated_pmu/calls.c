@@ -92,7 +92,9 @@ static long open_event(struct perf_event_attr *asked, int pid, int cpu, int grou
     bool uncore = event.pmu && strcmp(event.pmu->driver->name, "uncore") == 0;
     if (pid == -1 && ((uncore && geteuid() == 0) || getenv("SIMULATED_CPUS")))
         pid = 0;
-    if (pid == -1 || flags & PERF_FLAG_PID_CGROUP) {
+    /* Unknown flags go on to the kernel, which refuses them before it looks at the target. */
+    bool known_flags = (unsigned long)flags < 2 * PERF_FLAG_FD_CLOEXEC;
+    if (known_flags && (pid == -1 || flags & PERF_FLAG_PID_CGROUP)) {
         log_open(&event, group_fd, EACCES);
         errno = EACCES;
         return -1;
