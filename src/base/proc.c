@@ -39,6 +39,18 @@ bool proc_stat_read(pid_t pid, pid_t tid, struct proc_stat *result)
     return true;
 }
 
+bool proc_schedstat_read(pid_t pid, pid_t tid, struct proc_schedstat *result)
+{
+    AUTO_FREE char *text = file_read_trimmed("/proc/%d/task/%d/schedstat", pid, tid);
+    if (!text)
+        return false;
+    char *next = text;
+    result->running_ns = strtoull(next, &next, 10);
+    result->queued_ns = strtoull(next, &next, 10);
+    result->turns = strtoull(next, &next, 10);
+    return true;
+}
+
 long proc_status_first(const char *status, const char *label, long otherwise)
 {
     const char *line = status ? strstr(status, label) : NULL;

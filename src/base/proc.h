@@ -17,6 +17,13 @@ struct proc_stat {
 /* False if there is no such thread. With a `tid` of 0, it is about the whole process. */
 MUST_USE bool proc_stat_read(pid_t pid, pid_t tid, struct proc_stat *result);
 
+struct proc_schedstat {
+    uint64_t running_ns, queued_ns, turns; /* on a CPU, waiting for one, and how often it got one */
+};
+
+/* False if there is no such thread, or the kernel lacks CONFIG_SCHED_INFO. */
+MUST_USE bool proc_schedstat_read(pid_t pid, pid_t tid, struct proc_schedstat *result);
+
 /* The id under which /proc shows a process's memory and root: its own, or another thread's once
  * the main thread has exited. */
 pid_t proc_live_thread(pid_t pid);

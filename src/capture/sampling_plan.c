@@ -7,6 +7,7 @@
 #include "capture/kernel_features.h"
 #include "capture/ring/ring_record.h"
 #include "event/access.h"
+#include "perfdata/wait_mark.h"
 
 #include <inttypes.h>
 #include <time.h>

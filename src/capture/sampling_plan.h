@@ -7,8 +7,7 @@ enum {
     DEFAULT_FREQUENCY = 4000
 };
 
-/* The events of `wall`. */
-#define WALL_CLOCK_NAME "wall-clock"
+/* What `wall` adds to WALL_CLOCK_NAME. */
 #define WALL_SWITCH_NAME "wall-switches"
 
 #define HIGHEST_FREQUENCY UINT64_MAX /* -F max */

@@ -6,7 +6,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define WALL_CLOCK_NAME "wall-clock"
 #define WAIT_MARK UINT64_C(0x50deba1700000000)
+
+/* In the stored event's config1: WAIT_BLOCKED ends at the wake-up, not at the next turn. */
+#define WALL_SPLITS_WAKEUPS 1
 
 /* These numbers are stored in recordings: only ever add to them. */
 enum wait_kind {

@@ -206,6 +206,13 @@ void health_add_input(struct profile_health *health, const struct profile_input 
     struct cursor method = recording_feature(input->recording, FEATURE_SONDE_STACKS);
     if (cursor_left(&method))
         health->stack_method = cursor_string(&method);
+    bool hides_run_queue = false;
+    VEC_FOREACH (event, &input->recording->events)
+        hides_run_queue |= (*event)->name && text_after((*event)->name, WALL_CLOCK_NAME) &&
+                           !((*event)->attr.base.config1 & WALL_SPLITS_WAKEUPS);
+    if (hides_run_queue)
+        VEC_PUSH(&health->caveats, "[blocked] includes the wait for a CPU after each wake-up "
+                                   "(record again, on a kernel that has /proc/PID/schedstat)");
     health->lost += pipeline_lost(&input->totals);
     health->throttles += input->totals.throttles;
     loss_counts_add(&health->loss_counts, &input->totals.loss_counts);

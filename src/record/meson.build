@@ -13,6 +13,7 @@ sources += files(
   'output.c',
   'record_encoder.c',
   'recorder.c',
+  'run_queue.c',
   'symbol_saver.c',
   'tar.c',
   'verdict.c',

@@ -6,6 +6,7 @@
 #include "perfdata/wait_mark.h"
 #include "query/switch_tracker.h"
 #include "record/blocked_thread.h"
+#include "record/run_queue.h"
 
 /* A long wait is written in pieces, so that a killed recorder, a snapshot and a time filter all get
  * their share of it. */
@@ -19,7 +20,11 @@ struct off_cpu_tracker {
     struct off_cpu_options options;
     /* A thread's tally is its time on the CPU, less the periods of its samples. */
     struct switch_tracker switches;
+    struct run_queue run_queue;
+    bool settling; /* the spans that are told have not ended */
     uint64_t next_pieces;
+    uint64_t latest; /* of the records, which may be later than their block's mark */
+    uint64_t round_end, sorted_until; /* the ends of the last round and of the one before */
     struct out record;
     u64_vec chain;
 };
@@ -52,17 +57,41 @@ static void emit(struct off_cpu_tracker *off_cpu, const struct tracked_thread *w
         &(struct callchain){.words = off_cpu->chain.items, .count = off_cpu->chain.count});
 }
 
+static enum wait_kind blocked_kind(const struct off_cpu_tracker *off_cpu,
+                                   const struct tracked_thread *thread)
+{
+    return thread->stack.count || off_cpu->options.sees_switches ? WAIT_BLOCKED
+                                                                 : WAIT_BLOCKED_UNSEEN;
+}
+
+static void take_sleep(void *context, const struct ended_sleep *sleep)
+{
+    struct off_cpu_tracker *off_cpu = context;
+    const struct tracked_thread waiter = {
+        .pid = sleep->pid,
+        .tid = sleep->tid,
+        .cpu = sleep->cpu,
+        .stack = {.items = (uint64_t *)sleep->stack, .count = sleep->depth}};
+    uint64_t woken = MAX(sleep->end - sleep->queued, MIN(off_cpu->sorted_until, sleep->end));
+    if (sleep->queued < sleep->duration)
+        emit(off_cpu, &waiter, blocked_kind(off_cpu, &waiter), woken,
+             sleep->duration - sleep->queued);
+    if (sleep->queued)
+        emit(off_cpu, &waiter, WAIT_RUNNABLE, sleep->end, sleep->queued);
+}
+
 static void take_span(void *context, struct tracked_thread *thread, uint64_t duration)
 {
     struct off_cpu_tracker *off_cpu = context;
+    if (thread->activity == ACTIVITY_BLOCKED && off_cpu->settling) {
+        emit(off_cpu, thread, blocked_kind(off_cpu, thread), thread->since, duration);
+        return;
+    }
+    run_queue_add(&off_cpu->run_queue, thread, duration);
     if (thread->activity == ACTIVITY_RUNNING)
         thread->tally += (int64_t)duration;
     else if (thread->activity == ACTIVITY_RUNNABLE)
         emit(off_cpu, thread, WAIT_RUNNABLE, thread->since, duration);
-    else if (thread->stack.count || off_cpu->options.sees_switches)
-        emit(off_cpu, thread, WAIT_BLOCKED, thread->since, duration);
-    else
-        emit(off_cpu, thread, WAIT_BLOCKED_UNSEEN, thread->since, duration);
 }
 
 /* A clock that may not sample the kernel leaves that time out, and the total would fall short. */
@@ -77,6 +106,13 @@ static void emit_unsampled(void *context, struct tracked_thread *thread, uint64_
     }
 }
 
+static void take_exit(void *context, struct tracked_thread *thread, uint64_t time)
+{
+    struct off_cpu_tracker *off_cpu = context;
+    run_queue_forget(&off_cpu->run_queue, thread->tid);
+    emit_unsampled(off_cpu, thread, time);
+}
+
 struct off_cpu_tracker *off_cpu_create(const struct off_cpu_options *options)
 {
     const struct target *target = options->target;
@@ -84,10 +120,12 @@ struct off_cpu_tracker *off_cpu_create(const struct off_cpu_options *options)
     off_cpu->options = *options;
     off_cpu->switches = (struct switch_tracker){
         .on_span = take_span,
-        .on_exit = emit_unsampled,
+        .on_exit = take_exit,
         .context = off_cpu,
         .follows_forks = options->clock->attr.base.inherit || target->kind == TARGET_CPUS,
         .paused = true};
+    off_cpu->run_queue =
+        (struct run_queue){.on_sleep = take_sleep, .context = off_cpu, .clock = options->time_base};
     AUTO_VEC thread_vec everyone = {0};
     if (target->kind == TARGET_CPUS)
         target_list_threads(target, &everyone);
@@ -102,6 +140,7 @@ void off_cpu_destroy(struct off_cpu_tracker *off_cpu)
     if (!off_cpu)
         return;
     switch_tracker_deinit(&off_cpu->switches);
+    run_queue_deinit(&off_cpu->run_queue);
     out_deinit(&off_cpu->record);
     VEC_FREE(&off_cpu->chain);
     free(off_cpu);
@@ -113,6 +152,8 @@ void off_cpu_before_block(struct off_cpu_tracker *off_cpu, struct live_mark mark
         return;
     off_cpu->switches.paused = false;
     off_cpu->next_pieces = mark.time + PIECE_NS;
+    MAP_FOREACH (slot, &off_cpu->switches.threads)
+        run_queue_restart(&off_cpu->run_queue, map_slot_pointer(slot));
     AUTO_FREE struct blocked_thread *stopped = NEW(struct blocked_thread);
     MAP_FOREACH (slot, &off_cpu->switches.threads) {
         struct tracked_thread *thread = map_slot_pointer(slot);
@@ -127,27 +168,50 @@ void off_cpu_before_block(struct off_cpu_tracker *off_cpu, struct live_mark mark
     }
 }
 
-void off_cpu_after_block(struct off_cpu_tracker *off_cpu, struct live_mark mark)
+static void write_pieces(struct off_cpu_tracker *off_cpu, struct live_mark mark, bool all)
 {
-    if (off_cpu->switches.paused || !mark.time ||
-        (mark.on && !mark.snapshot && mark.time < off_cpu->next_pieces))
-        return;
+    off_cpu->settling = true;
     MAP_FOREACH (slot, &off_cpu->switches.threads) {
-        switch_tracker_settle(&off_cpu->switches, map_slot_pointer(slot), mark.time);
-        emit_unsampled(off_cpu, map_slot_pointer(slot), mark.time);
+        struct tracked_thread *thread = map_slot_pointer(slot);
+        if (all)
+            run_queue_flush(&off_cpu->run_queue, thread->tid);
+        /* A short sleep is left whole, since the thread may be awake already. */
+        if (all || thread->activity != ACTIVITY_BLOCKED || thread->since + PIECE_NS / 2 < mark.time)
+            switch_tracker_settle(&off_cpu->switches, thread, mark.time);
+        emit_unsampled(off_cpu, thread, mark.time);
     }
+    off_cpu->settling = false;
     off_cpu->next_pieces = mark.time + PIECE_NS;
     off_cpu->switches.paused = !mark.on;
 }
 
+bool off_cpu_after_block(struct off_cpu_tracker *off_cpu, struct live_mark mark)
+{
+    if (off_cpu->switches.paused)
+        return true;
+    if (!mark.time)
+        return false;
+    uint64_t oldest = run_queue_advance(&off_cpu->run_queue, mark.time);
+    bool all = !mark.on || mark.snapshot;
+    if (all || mark.time >= off_cpu->next_pieces)
+        write_pieces(off_cpu, mark, all);
+    if (!all && oldest < off_cpu->round_end)
+        return false;
+    off_cpu->sorted_until = off_cpu->round_end;
+    off_cpu->round_end = MAX(mark.time, off_cpu->latest);
+    return true;
+}
+
 void off_cpu_observe(struct off_cpu_tracker *off_cpu, const struct sideband *record)
 {
+    off_cpu->latest = MAX(off_cpu->latest, record->time);
     switch_tracker_observe(&off_cpu->switches, record);
 }
 
 void off_cpu_clock_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample)
 {
     struct tracked_thread *thread = switch_tracker_find(&off_cpu->switches, sample->tid);
+    off_cpu->latest = MAX(off_cpu->latest, sample->time);
     if (!thread || gap_mark_label(sample->ip))
         return;
     thread->tally -= (int64_t)sample->period;

@@ -10,6 +10,7 @@ struct off_cpu_options {
     const struct recording_event *clock; /* the live one */
     struct callchains *callchains;       /* NULL if nothing is unwound */
     bool sees_switches;                  /* context switches are sampled */
+    clockid_t time_base;
     /* Takes a sample in the live layout, and the chain to store with it. */
     void (*emit)(void *context, const void *record, const struct callchain *chain);
     void *context;
@@ -20,7 +21,8 @@ void off_cpu_destroy(struct off_cpu_tracker *off_cpu);
 
 /* Around each block, with its mark. */
 void off_cpu_before_block(struct off_cpu_tracker *off_cpu, struct live_mark mark);
-void off_cpu_after_block(struct off_cpu_tracker *off_cpu, struct live_mark mark);
+/* False while waits are held that are too old for the file's round to end. */
+bool off_cpu_after_block(struct off_cpu_tracker *off_cpu, struct live_mark mark);
 
 void off_cpu_observe(struct off_cpu_tracker *off_cpu, const struct sideband *record);
 void off_cpu_clock_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample);

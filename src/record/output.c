@@ -305,7 +305,8 @@ static bool holds_back(const struct record_output *output, uint64_t now)
            !output->options.switches && !output->options.most_bytes;
 }
 
-struct error *output_end_block(struct record_output *output, struct live_mark mark, bool *full)
+struct error *output_end_block(struct record_output *output, struct live_mark mark, bool ends_round,
+                               bool *full)
 {
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
     if (holds_back(output, now))
@@ -314,7 +315,7 @@ struct error *output_end_block(struct record_output *output, struct live_mark ma
     TRY(write_names(output));
     TRY(write_pending(output));
     /* The flight's samples come last in a file, and are older than much that is before them. */
-    if (any && !output->record_encoder->any_overwrites)
+    if (any && ends_round && !output->record_encoder->any_overwrites)
         TRY(writer_end_round(output->writer));
     if (now - output->flushed_at >= FLUSH_INTERVAL_NS || writer_is_pipe(output->writer)) {
         output->flushed_at = now;

@@ -37,9 +37,10 @@ MUST_USE struct error *output_commit(struct record_output *output);
 void output_sample(struct record_output *output, const struct sample *sample,
                    const struct callchain *chain);
 void output_record(struct record_output *output, const void *record);
-/* Writes what the block gave, and switches files if it is time. Sets `full` at `most_bytes`. */
+/* Writes what the block gave, and switches files if it is time. Sets `full` at `most_bytes`.
+ * Without `ends_round`, records may yet come that are older than the round before. */
 MUST_USE struct error *output_end_block(struct record_output *output, struct live_mark mark,
-                                        bool *full);
+                                        bool ends_round, bool *full);
 
 MUST_USE struct error *output_finish(struct record_output *output);
 struct output_totals output_totals(const struct record_output *output);

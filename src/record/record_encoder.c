@@ -5,6 +5,8 @@
 #include "capture/ring/ring_record.h"
 #include "perfdata/host_features.h"
 #include "perfdata/tracing_data.h"
+#include "perfdata/wait_mark.h"
+#include "record/run_queue.h"
 
 enum {
     WORD = sizeof(uint64_t)
@@ -93,6 +95,8 @@ struct error *record_encoder_init(struct record_encoder *encoder, struct live_ca
             ~unasked_fields(live_counter_set(live, i), options, live_target(live), kept);
         attr->context_switch &= options->sampling->switch_events;
         attr->write_backward = event->overwrites;
+        if (event->is_wall_clock && run_queue_is_counted())
+            attr->config1 = WALL_SPLITS_WAKEUPS;
         describe_stacks(attr, event, options->sampling);
         event->in_file = copy;
         encoder->any_overwrites |= event->overwrites;

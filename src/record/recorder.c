@@ -19,6 +19,7 @@
 enum {
     FLIGHT_SIZE_PER_CPU = 512 << 10, /* perf's */
     MOST_BLOCKS_PER_ROUND = 64,
+    WALL_TICK_MS = 20, /* a thread's schedstat goes when it exits, so it is read often */
 };
 
 struct marked_block {
@@ -156,9 +157,8 @@ static struct error *take_block(struct recorder *recorder, const struct record_b
                                               : take_other(recorder, block->data + at));
         at += header.size;
     }
-    if (recorder->off_cpu)
-        off_cpu_after_block(recorder->off_cpu, mark);
-    return output_end_block(recorder->output, mark, full);
+    bool ends_round = !recorder->off_cpu || off_cpu_after_block(recorder->off_cpu, mark);
+    return output_end_block(recorder->output, mark, ends_round, full);
 }
 
 static struct error *gather_round(struct recorder *recorder, bool *end)
@@ -217,6 +217,8 @@ static void prepare_off_cpu(struct recorder *recorder)
 {
     struct off_cpu_options options = {.target = live_target(recorder->live),
                                       .callchains = recorder->callchains,
+                                      .time_base =
+                                          sampling_clock(&recorder->options->live.sampling),
                                       .emit = take_wait,
                                       .context = recorder};
     for (size_t i = 0; i < recorder->record_encoder.events.count; i++) {
@@ -242,6 +244,8 @@ static struct error *prepare(struct recorder *recorder)
     live.stdout_to_stderr |= is_standard_output(options->output.path);
     live.run_control.takes_sigusr2 = true;
     live.reconciles = !options->trace_plan;
+    if (live.sampling.wall)
+        live.tick_ms = WALL_TICK_MS;
     /* With --overwrite, -m sizes the flight recorder, and the kernel's rings only feed it. */
     if (options->overwrite)
         live.ring_size = 0;

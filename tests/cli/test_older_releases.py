@@ -69,6 +69,8 @@ def test_a_pipe(sonde, cache):
 
 
 def test_waits(sonde):
+    for name in "wall.data", "wall-unprivileged.data":
+        assert "[blocked] includes the wait for a CPU" in sonde("report", "--stdio", "-i", DATA / name).stderr
     stacks = folded(sonde, DATA / "wall.data")
     assert weight(stacks, "run", "nap", "do_nanosleep", "[blocked]") == 205_304_650
     assert weight(stacks, "[runnable]") == 535_480 + 101_763_370 + 44_001_110

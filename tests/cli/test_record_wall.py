@@ -37,6 +37,24 @@ def test_time_spent_runnable_is_apart(sonde, puppet):
     assert weight(stacks, "spin", "[blocked]") < 20e6
 
 
+@pytest.mark.parametrize("user", ["sonde", "unprivileged"])
+def test_the_wait_for_a_cpu_after_a_wake_up_is_runnable(request, build, user):
+    sonde = request.getfixturevalue(user)
+    result = sonde("record", "--wall", build("crowded_sleeper.c", "-pthread"))
+    lifetime, queued = map(int, result.stdout.split())
+    stacks = folded(sonde)
+    # The thread has its parent's name until it first runs.
+    unnamed = weight({stack: ns for stack, ns in stacks.items() if len(stack) == 2}, "crowded_sleeper", "[runnable]")
+    assert 0.95 * queued - unnamed <= weight(stacks, "sleeper", "[runnable]") <= 1.05 * queued
+    assert 0.99 * lifetime - unnamed <= weight(stacks, "sleeper") <= 1.01 * lifetime
+    assert "includes the wait" not in sonde("report", "--stdio").stderr
+
+
+def test_a_pipe_says_that_its_wake_ups_are_apart(sonde):
+    pipe = sonde("record", "--wall", "-o", "-", "sleep", 0.05, text=False).stdout
+    assert "includes the wait" not in sonde("report", "--stdio", "-i", "-", input=pipe).stderr
+
+
 def test_without_privilege_waits_are_per_thread(unprivileged, puppet):
     result = unprivileged("record", "--wall", puppet, "spin", 50, "nap", 150)
     stacks = folded(unprivileged)

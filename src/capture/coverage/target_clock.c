@@ -82,12 +82,12 @@ static struct charged_time read_cgroup(int fd)
 static bool read_thread(struct clocked_task *task)
 {
     struct proc_stat stat;
-    AUTO_FREE char *text =
-        file_read_trimmed("/proc/%d/task/%d/schedstat", task->id.pid, task->id.tid);
-    if (!text || !proc_stat_read(task->id.pid, task->id.tid, &stat))
+    struct proc_schedstat sums;
+    if (!proc_schedstat_read(task->id.pid, task->id.tid, &sums) ||
+        !proc_stat_read(task->id.pid, task->id.tid, &stat))
         return false;
-    task->last = (struct charged_time){.total = strtoull(text, NULL, 10),
-                                       .system = ns_of_ticks(stat.system_ticks)};
+    task->last =
+        (struct charged_time){.total = sums.running_ns, .system = ns_of_ticks(stat.system_ticks)};
     return true;
 }
 
