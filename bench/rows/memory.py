@@ -1,8 +1,10 @@
 """Reports of memory accesses, on a synthetic recording: no hardware is needed."""
+import re
+import shutil
 import sys
 from pathlib import Path
 
-from harness import CACHE, row, side_by_side
+from harness import CACHE, PERF, SONDE, row, run, side_by_side
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
 
@@ -16,16 +18,33 @@ def accesses():
     return path
 
 
+def assert_same_rows(ours, theirs):
+    """Padding and the order of ties may differ, and perf writes the address 0 without 0x."""
+    ours, theirs = (sorted(" ".join(line.split()) for line in re.findall(r"^ +[\d.]+% .*", text, re.M))
+                    for text in (ours.replace("0x" + "0" * 16, "0" * 16), theirs))
+    assert ours and ours == theirs, "the rows differ from perf's"
+
+
+def checked(compare, *args):
+    """Times the command, if its figures are perf's."""
+    args = *args, "--stdio", "-i", accesses()
+    if shutil.which(PERF):
+        compare(run(SONDE, *args), run(PERF, *args))
+    return side_by_side(*args)
+
+
 @row("mem-levels", "`mem report -s mem,sym`, 1 M synthetic accesses", target="10x")
 def _():
-    return side_by_side("mem", "report", "--stdio", "-s", "mem,sym", "-i", accesses())
+    return checked(assert_same_rows, "mem", "report", "-s", "mem,sym")
 
 
 @row("mem-default", "`mem report` on that, nearly a row for each", target="10x")
 def _():
-    return side_by_side("mem", "report", "--stdio", "-i", accesses())
+    return checked(assert_same_rows, "mem", "report")
 
 
 @row("c2c", "`c2c report` on that", target="10x")
 def _():
-    return side_by_side("c2c", "report", "--stdio", "-i", accesses())
+    from support.memory import assert_same_c2c_figures
+
+    return checked(assert_same_c2c_figures, "c2c", "report")

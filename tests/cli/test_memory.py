@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from support.memory import (CODE, HEAP, HIT, L1, LOAD, LOCAL_HITM, RAM, STORE, accesses, c2c_tables, random_accesses,
-                            totals)
+from support.memory import (CODE, HEAP, HIT, L1, LOAD, LOCAL_HITM, RAM, STORE, accesses, assert_same_c2c_figures,
+                            c2c_tables, random_accesses)
 from support.perfdata import Recording
 from support.simulated import write_tree
 
@@ -74,18 +74,7 @@ def test_script_decodes_any_source_as_perf_does(sonde, perf_new):
 def test_c2c_has_perfs_figures(sonde, perf_new, sampled, display):
     ours, theirs = (tool("c2c", "report", "-f", "--stdio", "-d", display, "-i", sampled).stdout
                     for tool in (sonde, perf_new))
-    assert len(totals(ours)) >= 44
-    assert totals(ours) == totals(theirs)
-    their_lines, their_offsets = c2c_tables(theirs)
-    our_lines, our_offsets = c2c_tables(ours) if "Pareto" in ours else ([], {})
-    # perf also has the node and the count of physical addresses.
-    assert sorted(row[1:21] for row in our_lines) == sorted([row[1], *row[4:]] for row in their_lines)
-    for address, offsets in our_offsets.items():
-        expected = sorted(row[:6] + row[8:14] for row in their_offsets[address])
-        assert len(offsets) == len(expected)
-        for our, their in zip(sorted(offsets), expected):
-            assert our[:7] + our[10:12] == their[:7] + their[10:12]
-            assert all(abs(int(a) - int(b)) <= 1 for a, b in zip(our[7:10], their[7:10]))
+    assert_same_c2c_figures(ours, theirs)
 
 
 @pytest.mark.quick

@@ -71,3 +71,19 @@ def c2c_tables(text):
         elif re.match(r" +[\d.]+%", row):
             rows.append(row.split())
     return lines, offsets
+
+
+def assert_same_c2c_figures(ours, theirs):
+    """Takes the text of sonde's `c2c report`, and of perf's."""
+    assert len(totals(ours)) >= 44
+    assert totals(ours) == totals(theirs)
+    their_lines, their_offsets = c2c_tables(theirs)
+    our_lines, our_offsets = c2c_tables(ours) if "Pareto" in ours else ([], {})
+    # perf also has the node and the count of physical addresses.
+    assert sorted(row[1:21] for row in our_lines) == sorted([row[1], *row[4:]] for row in their_lines)
+    for address, offsets in our_offsets.items():
+        expected = sorted(row[:6] + row[8:14] for row in their_offsets[address])
+        assert len(offsets) == len(expected)
+        for our, their in zip(sorted(offsets), expected):
+            assert our[:7] + our[10:12] == their[:7] + their[10:12]
+            assert all(abs(int(a) - int(b)) <= 1 for a, b in zip(our[7:10], their[7:10]))
