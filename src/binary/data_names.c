@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "binary/elf/elf_symbols.h"
 #include "binary/internal.h"
+#include "binary/kernel/kallsyms.h"
 
 struct data_symbol {
     uint64_t address, size;
@@ -15,6 +16,8 @@ typedef VEC(struct data_symbol) entry_vec;
 
 struct data_names {
     entry_vec data, fixups; /* by address */
+    struct once listing_read;
+    entry_vec listed; /* the variables in kallsyms, by address */
 };
 
 static int compare_entries(const void *a, const void *b)
@@ -85,7 +88,7 @@ static struct data_names *create(struct binary *binary)
     return names;
 }
 
-static const struct data_names *names_of(struct binary *binary)
+static struct data_names *names_of(struct binary *binary)
 {
     ONCE (&binary->data_names_read)
         binary->data_names = create(binary);
@@ -98,6 +101,7 @@ void data_names_destroy(struct data_names *names)
         return;
     VEC_FREE(&names->data);
     VEC_FREE(&names->fixups);
+    VEC_FREE(&names->listed);
     free(names);
 }
 
@@ -107,9 +111,9 @@ static const struct data_symbol *last_at_most(const entry_vec *entries, uint64_t
     return count ? &entries->items[count - 1] : NULL;
 }
 
-static struct data_name variable_at(const struct data_names *names, uint64_t address)
+static struct data_name variable_at(const entry_vec *entries, uint64_t address)
 {
-    const struct data_symbol *entry = last_at_most(&names->data, address);
+    const struct data_symbol *entry = last_at_most(entries, address);
     if (!entry || address - entry->address >= entry->size)
         return (struct data_name){0};
     return (struct data_name){.raw_name = entry->name, .offset = address - entry->address};
@@ -128,7 +132,7 @@ static struct data_name anything_at(struct binary *binary, const struct data_nam
     return symbol ? (struct data_name){.raw_name = symbol->raw_name,
                                        .offset = offset - symbol->start,
                                        .function = symbol}
-                  : variable_at(names, address);
+                  : variable_at(&names->data, address);
 }
 
 struct data_name data_name_at(struct binary *binary, uint64_t address)
@@ -139,9 +143,34 @@ struct data_name data_name_at(struct binary *binary, uint64_t address)
     return anything_at(binary, names, is_slot ? (uint64_t)entry->addend : address);
 }
 
+static void add_listed(struct data_names *names, struct binary *kernel)
+{
+    if (!kernel_read_kallsyms(kernel))
+        return;
+    struct kallsyms_walk walk = {0};
+    for (struct symbol found; kallsyms_next_variable(kernel->kernel.kallsyms, &walk, &found);)
+        VEC_PUSH(&names->listed, (struct data_symbol){.address = found.start,
+                                                      .size = found.end - found.start,
+                                                      .name = found.raw_name});
+}
+
+/* A vmlinux is better than a kallsyms, since it has sizes, unless the user chose the kallsyms. */
+static bool is_named_by_kallsyms(const struct binary *binary, const struct data_names *names)
+{
+    const struct catalog_options *options = &binary->catalog->options;
+    return binary->ops == &kernel_ops &&
+           (!names->data.count || (options->kallsyms && !options->vmlinux));
+}
+
 struct data_name data_name_held_at(struct binary *binary, uint64_t address)
 {
-    const struct data_names *names = names_of(binary);
+    struct data_names *names = names_of(binary);
+    if (is_named_by_kallsyms(binary, names)) {
+        ONCE (&names->listing_read)
+            add_listed(names, binary);
+        uint64_t recorded = binary_elf(binary) ? address + binary->shift : address;
+        return variable_at(&names->listed, recorded - binary->kernel.shift);
+    }
     const struct data_symbol *entry = last_at_most(&names->data, address);
     if (entry && entry->is_slot && address - entry->address < entry->size)
         return (struct data_name){0};

@@ -13,7 +13,8 @@ struct data_name {
 /* The variable or function at one of the file's addresses, or the function that a GOT slot there
  * leads to. */
 struct data_name data_name_at(struct binary *binary, uint64_t address);
-/* Only what itself lies there: an access to a slot is not one to its target. */
+/* Only what itself lies there: an access to a slot is not one to its target. For the kernel, the
+ * address is what binary_address() gives, with or without a vmlinux. */
 struct data_name data_name_held_at(struct binary *binary, uint64_t address);
 
 /* In a relocatable file, what the instruction in these bytes will refer to once it is loaded. */

@@ -149,6 +149,8 @@ struct cursor elf_code(struct binary *binary, uint64_t offset, size_t size);
 
 /* binary_kernel.c */
 bool kernel_is_running(const struct binary *binary);
+/* Fills in its `kernel.kallsyms` and `kernel.shift`. False if there is no kallsyms for it. */
+bool kernel_read_kallsyms(struct binary *binary);
 
 /* binary_jit.c: notes a mapping of a known JIT runtime. Call it under the catalog's lock. */
 void origin_note_runtime(struct catalog_origin *origin, const char *file_name, int pid);

@@ -100,8 +100,6 @@ static void read_kernel(struct binary *kernel)
     state->shift = listed ? kernel->key.reference_address - listed : 0;
 }
 
-static bool kernel_read_kallsyms(struct binary *binary);
-
 /* A listing of another boot, or from before a reload, may hold another build of the module. */
 static void read_module(struct binary *module)
 {
@@ -127,8 +125,7 @@ static void read_module(struct binary *module)
     }
 }
 
-/* False if there is no kallsyms for it. */
-static bool kernel_read_kallsyms(struct binary *binary)
+bool kernel_read_kallsyms(struct binary *binary)
 {
     ONCE (&binary->kernel.read)
         (binary->kernel.module ? read_module : read_kernel)(binary);

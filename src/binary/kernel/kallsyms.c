@@ -3,6 +3,8 @@
 #include "base/sort.h"
 #include "base/text.h"
 
+#include <fnmatch.h>
+
 enum {
     PAGE_BYTES = 4096,
     LONGEST_FUNCTION = 1 << 20,    /* a wider gap separates two images */
@@ -87,6 +89,56 @@ bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct sym
     return is_text(kallsyms, item) && address < function->end &&
            !text_equals(function->raw_name, "_etext") &&
            !text_equals(function->raw_name, "_einittext");
+}
+
+/* The linker's labels for the bounds of sections. Without CONFIG_KALLSYMS_ALL, no other data is
+ * listed. */
+static bool is_section_bound(const char *name)
+{
+    static const char *const patterns[] = {"__start_*", "__stop_*", "__end_*",  "__begin_*",
+                                           "_*_start",  "_*_stop",  "_*_end",   "_*_begin",
+                                           "_[se]data", "_data",    "_end",     "_[se]*text",
+                                           "_text",     "__*_base", "__*_load", "__*_limit"};
+    for (size_t i = 0; *name == '_' && i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+bool kallsyms_next_variable(const struct kallsyms *kallsyms, struct kallsyms_walk *walk,
+                            struct symbol *variable)
+{
+    const struct keyed *items = kallsyms->sorted.items;
+    size_t count = kallsyms->sorted.count;
+    while (walk->position < count) {
+        uint64_t start = items[walk->position].key;
+        const char *chosen = NULL;
+        for (; walk->position < count && items[walk->position].key == start; walk->position++) {
+            const struct keyed *alias = &items[walk->position];
+            const char *name = name_of(kallsyms, alias);
+            if (is_text(kallsyms, alias) || module_of(kallsyms, alias))
+                continue;
+            if (!is_section_bound(name))
+                chosen = name;
+            else if (text_equals(name, "__start_rodata"))
+                walk->in_constants = true;
+            else if (text_equals(name, "__start_ro_after_init") ||
+                     text_equals(name, "__end_rodata"))
+                walk->in_constants = false;
+        }
+        if (!chosen)
+            continue;
+        /* No sizes are listed. A variable reaches to the next symbol, but strings and jump tables
+         * lie between constants and have none. */
+        bool reaches_next = walk->position < count &&
+                            !module_of(kallsyms, &items[walk->position]) && !walk->in_constants &&
+                            !strchr("rR", chosen[-2]);
+        *variable = (struct symbol){.start = start,
+                                    .end = reaches_next ? items[walk->position].key : start + 1,
+                                    .raw_name = chosen};
+        return true;
+    }
+    return false;
 }
 
 uint64_t kallsyms_address_of(const struct kallsyms *kallsyms, const char *name)

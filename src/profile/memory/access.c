@@ -14,14 +14,6 @@ static bool is_in_kernel(uint64_t address)
     return (int64_t)address < 0;
 }
 
-static const struct mapping *mapping_at(const struct recorded_system *system,
-                                        const struct task_view *view, uint64_t address)
-{
-    const struct address_space *space =
-        is_in_kernel(address) ? history_kernel(system->history) : view->space;
-    return space ? space_find(space, address, view->moment, &(size_t){0}) : NULL;
-}
-
 static uint64_t memory_at(const struct task_view *view, const struct mapping *mapping,
                           uint64_t address)
 {
@@ -32,16 +24,16 @@ static uint64_t memory_at(const struct task_view *view, const struct mapping *ma
     return address + hash_u64((uint32_t)view->task.pid) * SMALLEST_PAGE;
 }
 
-static void find_variable(struct memory_access *access, const struct task_view *view,
-                          uint64_t address)
+/* The binary that has a variable there, or NULL. */
+static struct binary *owner_at(const struct address_space *space, struct record_moment moment,
+                               uint64_t address, uint64_t *file_address)
 {
-    uint64_t file_address;
-    struct binary *owner =
-        view->space ? space_file_address(view->space, address, view->moment, &file_address) : NULL;
-    if (owner && data_name_held_at(owner, file_address).raw_name) {
-        access->owner = owner;
-        access->file_address = file_address;
-    }
+    uint64_t found;
+    struct binary *owner = space ? space_file_address(space, address, moment, &found) : NULL;
+    if (!owner || !data_name_held_at(owner, found).raw_name)
+        return NULL;
+    *file_address = found;
+    return owner;
 }
 
 struct memory_access access_of(const struct access_needs *needs,
@@ -66,13 +58,19 @@ struct memory_access access_of(const struct access_needs *needs,
     if (!address || !(parts & (ACCESS_OBJECT | ACCESS_MEMORY | ACCESS_VARIABLE)))
         return access;
     const struct task_view *view = resolver_view(resolver);
-    const struct mapping *mapping = mapping_at(system, view, address);
+    const struct address_space *space =
+        is_in_kernel(address) ? history_kernel(system->history) : view->space;
+    const struct mapping *mapping =
+        space ? space_find(space, address, view->moment, &(size_t){0}) : NULL;
     if (parts & ACCESS_OBJECT && mapping)
         access.object = mapping->binary;
+    else if (parts & ACCESS_OBJECT &&
+             is_in_kernel(address)) /* perf maps only a part of the image */
+        access.object = owner_at(space, view->moment, address, &(uint64_t){0});
     if (parts & ACCESS_MEMORY)
         access.memory = memory_at(view, mapping, address);
     if (parts & ACCESS_VARIABLE)
-        find_variable(&access, view, address);
+        access.owner = owner_at(space, view->moment, address, &access.file_address);
     if (parts & ACCESS_RELATIVE) {
         access.address = 1; /* there is one */
         access.memory -= address;
@@ -127,7 +125,8 @@ void access_write_symbol(struct out *out, const struct memory_access *access)
     }
     struct data_name name = data_name_held_at(access->owner, access->file_address);
     AUTO_FREE char *text = binary_demangle(access->owner, name.raw_name);
-    out_printf(out, "[.] %s+0x%" PRIx64, text, name.offset);
+    out_printf(out, "[%c] %s+0x%" PRIx64, binary_traits(access->owner)->in_kernel ? 'k' : '.', text,
+               name.offset);
 }
 
 void page_size_write(struct out *out, uint64_t bytes)

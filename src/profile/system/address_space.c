@@ -140,11 +140,15 @@ const struct mapping *space_find(const struct address_space *space, uint64_t add
 struct binary *space_file_address(const struct address_space *space, uint64_t address,
                                   struct record_moment moment, uint64_t *file_address)
 {
-    size_t index = (int64_t)address > 0 ? ranges_starting_by(space, address) : 0;
+    size_t index = ranges_starting_by(space, address);
     for (size_t left = MIN(index, MOST_RANGES_AFTER_CODE); left--;) {
         const struct space_layer *layer = layer_at(&space->ranges.items[--index], moment);
         const struct mapping *code = layer ? layer->mapping : NULL;
-        if (!code || !code->is_code)
+        if (code && code->kind == BINARY_KERNEL) {
+            binary_address(code->binary, address, file_address);
+            return code->binary;
+        }
+        if (!code || !code->is_code || (int64_t)address < 0)
             continue;
         if (!binary_address(code->binary, code->start - code->bias, file_address))
             return NULL;

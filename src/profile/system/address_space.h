@@ -48,6 +48,6 @@ const struct mapping *space_find(const struct address_space *space, uint64_t add
                                  struct record_moment moment, size_t *hint);
 /* Equal versions of one space have equal mappings. */
 size_t space_version(const struct address_space *space, struct record_moment moment);
-/* The binary whose variables may lie at a user address, and the address in its file; or NULL. */
+/* The binary whose variables may lie at an address, and the address in its file; or NULL. */
 struct binary *space_file_address(const struct address_space *space, uint64_t address,
                                   struct record_moment moment, uint64_t *file_address);
