@@ -301,6 +301,10 @@ static void collect_sample(void *context, struct pipeline_worker *worker,
     if (UNLIKELY(wait_mark_label(sample->ip))) {
         tally->waits++;
         tally->wait_weight += sample->period;
+        /* A wait has the time of its end. */
+        struct shard *shard = shard_of(collector, worker);
+        if (sample->time > sample->period)
+            shard->first_time = MIN(shard->first_time, sample->time - sample->period);
     }
 }
 

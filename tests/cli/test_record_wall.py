@@ -1,4 +1,5 @@
 """`record --wall`: time on and off the CPU adds up to the time that the program measured itself."""
+import re
 import time
 from pathlib import Path
 
@@ -75,6 +76,15 @@ def test_threads_that_never_run_are_shown_where_they_wait(sonde, run, puppet):
     stacks = folded(sonde)
     assert 200e6 <= weight(stacks, "main", "[blocked]") <= elapsed
     assert weight(stacks, "await_order", "[blocked]") == 3 * weight(stacks, "main", "[blocked]")
+
+
+def test_a_sleeping_process_is_profiled_over_the_time_that_it_slept(sonde, run):
+    sleeper = run.start("sleep", 600)
+    wait_for(lambda: Path(f"/proc/{sleeper.pid}/stat").read_text().split()[1:3] == ["(sleep)", "S"])
+    assert "no samples" not in sonde("record", "--wall", "-p", sleeper.pid, "sleep", 0.1).stderr
+    summary = sonde("profile", "--wall", "-p", sleeper.pid, "--duration", 0.3).stdout
+    waited, elapsed = map(float, re.search(r"([\d.]+) s over ([\d.]+) s", summary).groups())
+    assert waited >= 0.29 and elapsed == pytest.approx(waited, abs=0.011)
 
 
 def test_waits_count_only_while_events_are_on(sonde, puppet):
