@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "perfdata/reader.h"
+#include "profile/system/parked_tasks.h"
 #include "profile/table.h"
 #include "profile/verdict/sample_selection.h"
 #include "profile/wait_sites.h"
@@ -19,6 +20,7 @@ enum {
 struct stack_traits {
     const struct code_function *unnamed; /* the innermost that hides a part of the program */
     struct binary *outermost;
+    const char *parked_tasks;
     enum unwind_end end;
     uint32_t user_frames; /* in mapped code */
 };
@@ -44,6 +46,9 @@ static enum unwind_end end_of(const struct code_function *root)
 static struct stack_traits *survey_stacks(const struct profile *profile)
 {
     struct stack_traits *stacks = NEW_ARRAY(struct stack_traits, MAX(profile->stacks.count, 1));
+    bool has_waits = false;
+    VEC_FOREACH (event, &profile->events)
+        has_waits |= event->waits > 0;
     for (uint32_t i = 1; i < profile->stacks.count; i++) {
         const struct code_function *function = profile_stack_function(profile, i);
         uint32_t caller = profile->stacks.items[i].caller;
@@ -54,6 +59,8 @@ static struct stack_traits *survey_stacks(const struct profile *profile)
             stacks[i].unnamed = function;
         stacks[i].user_frames +=
             function->binary && function->level == LEVEL_USER && function->kind != FUNCTION_INLINED;
+        if (has_waits && !stacks[i].parked_tasks)
+            stacks[i].parked_tasks = function_parked_tasks(function);
         if (!stacks[i].outermost)
             stacks[i].outermost = function->binary;
     }
@@ -131,6 +138,8 @@ static void add_entry(struct health_survey *survey, struct event_health *event,
     if (key->leaf->label &&
         text_equals(key->leaf->label, wait_mark_label(WAIT_MARK + WAIT_BLOCKED_UNSEEN)))
         event->blind_waits += amount.weight;
+    if (key->leaf->label && !event->parked_tasks)
+        event->parked_tasks = survey->stacks[key->stack].parked_tasks;
     if (options->stacks != STACKS_NONE && !options->branches &&
         survey->profile->events.items[key->event].has_stacks)
         add_stack(survey, event, key, amount);

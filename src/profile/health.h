@@ -27,6 +27,7 @@ struct event_health {
     struct health_amount sampled; /* at random */
     struct health_amount waits;   /* measured, so without sampling error */
     uint64_t blind_waits;         /* the weight of those whose stacks could not be taken */
+    const char *parked_tasks;     /* see function_parked_tasks() */
     uint64_t gaps[GAP_CAUSE_COUNT];
     struct health_amount stacks[UNWIND_END_COUNT];
     struct health_amount unchecked; /* chains that may have stopped anywhere */

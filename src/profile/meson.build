@@ -27,6 +27,7 @@ sources += files(
   'system/history.c',
   'system/locations.c',
   'system/mapping_kind.c',
+  'system/parked_tasks.c',
   'system/resolver.c',
   'memory/access.c',
   'memory/access_counts.c',

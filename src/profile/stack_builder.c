@@ -2,6 +2,9 @@
  * remembered, root first, and only the frames after the common part are looked up. */
 #include "profile/stack_builder.h"
 
+#include "perfdata/wait_mark.h"
+#include "profile/system/parked_tasks.h"
+
 /* A location's frames in `frame_ids`, outermost first. */
 struct frame_span {
     uint32_t first, count;
@@ -88,9 +91,9 @@ static struct last_stack *recall(struct stack_builder *builder,
     return last;
 }
 
-static uint32_t flavour_of(const struct stack_frame *frame)
+static uint32_t flavour_of(const struct stack_frame *frame, bool waits)
 {
-    return (uint32_t)frame->level << 1 | frame->returns;
+    return (uint32_t)frame->level << 2 | (uint32_t)waits << 1 | frame->returns;
 }
 
 uint32_t stack_builder_add(struct stack_builder *builder, struct sample_resolver *resolver)
@@ -98,6 +101,8 @@ uint32_t stack_builder_add(struct stack_builder *builder, struct sample_resolver
     const struct sample_stack *sampled = resolver_stack(resolver);
     size_t limit = (size_t)builder->profile->options.max_stack;
     size_t count = limit ? MIN(sampled->count, limit) : sampled->count;
+    struct location_set *locations = builder->profile->locations;
+    bool waits = wait_mark_label(sampled->frames[0].address);
     uint32_t stack = EMPTY_STACK;
     if (sampled->end != UNWIND_WHOLE && count == sampled->count)
         stack = stack_builder_push(builder, stack, resolver_cut(resolver, sampled->end));
@@ -108,7 +113,7 @@ uint32_t stack_builder_add(struct stack_builder *builder, struct sample_resolver
     const struct stack_frame *root = sampled->frames + count - 1;
     size_t depth = 0, known = MIN(last->steps.count, count);
     while (depth < known && steps[depth].address == (root - depth)->address &&
-           steps[depth].flavour == flavour_of(root - depth))
+           steps[depth].flavour == flavour_of(root - depth, waits))
         depth++;
     if (depth)
         stack = steps[depth - 1].stack;
@@ -116,9 +121,13 @@ uint32_t stack_builder_add(struct stack_builder *builder, struct sample_resolver
     last->steps.count = count;
     for (; depth < count; depth++) {
         const struct stack_frame *frame = root - depth;
-        stack = stack_builder_push(builder, stack, resolver_frame(resolver, *frame));
+        const struct code_location *location = resolver_frame(resolver, *frame);
+        if (waits && function_idles_go_thread(location_function(locations, location)))
+            stack = stack_builder_push(builder, EMPTY_STACK,
+                                       locations_label(locations, IDLE_GO_THREAD));
+        stack = stack_builder_push(builder, stack, location);
         steps[depth] = (struct remembered_frame){
-            .address = frame->address, .flavour = flavour_of(frame), .stack = stack};
+            .address = frame->address, .flavour = flavour_of(frame, waits), .stack = stack};
         if (resolver_last_was_timed(resolver))
             last->steps.count = MIN(last->steps.count, depth);
     }

@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "profile/system/parked_tasks.h"
 
 enum wait_kind function_wait_kind(const struct code_function *function)
 {
@@ -25,6 +26,12 @@ bool function_is_system_code(const struct code_function *function)
 static struct wait_site site_of(const struct profile *profile, uint32_t stack)
 {
     struct wait_site site = {.label = profile_stack_function(profile, stack)};
+    uint32_t root = stack;
+    while (profile->stacks.items[root].caller != EMPTY_STACK)
+        root = profile->stacks.items[root].caller;
+    const struct code_function *outermost = profile_stack_function(profile, root);
+    if (outermost->kind == FUNCTION_LABEL && text_equals(outermost->raw_name, IDLE_GO_THREAD))
+        return (struct wait_site){.label = site.label, .caller = outermost};
     while ((stack = profile->stacks.items[stack].caller) != EMPTY_STACK) {
         const struct code_function *function = profile_stack_function(profile, stack);
         if (!function_is_system_code(function)) {

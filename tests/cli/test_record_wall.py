@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import wait_for
+from support import OUTER_ENVIRONMENT, PROGRAMS, wait_for
 from support.recorder import Controlled, folded, order, samples, weight
 
 UNSEEN = "[blocked: stack needs privilege]"
@@ -110,3 +110,23 @@ def test_a_sleeper_with_frame_pointers_has_a_whole_stack(sonde, run, build, leve
     sonde("record", "--wall", "-p", sleeper.pid, "--", "sleep", "0.05")
     stacks = sonde("export", "--format", "folded").stdout
     assert ";_start;" in stacks and ";main;outer;inner;" in stacks and "[cut" not in stacks
+
+
+@pytest.mark.needs("kernel")
+def test_an_idle_go_thread_is_not_charged_to_a_goroutine(sonde, run):
+    run("go", "build", "-o", "app", PROGRAMS / "parked_goroutines.go", env=OUTER_ENVIRONMENT)
+    assert "[blocked] in [idle Go thread]" in sonde("profile", "--wall", "./app").stdout
+    stacks = folded(sonde)
+    assert weight(stacks, "[idle Go thread]", "runtime.schedule") >= 290e6
+    assert weight(stacks, "main.waitInKernel") >= 195e6
+    assert not [stack for stack in stacks if "[blocked]" in stack and "runtime.schedule" in stack
+                and stack[1:3] != ("[idle Go thread]", "runtime.schedule")]
+    assert "the waits of goroutines are not seen" in sonde("report", "--stdio").stderr
+
+
+@pytest.mark.needs("kernel")
+def test_the_verdict_says_that_an_event_loop_hides_waits(sonde):
+    sonde("record", "--wall", "node", "-e", "setTimeout(() => {}, 300)")
+    assert "callbacks and promises are not seen" in sonde("report", "--stdio").stderr
+    sonde("record", "--wall", "sleep", 0.05)
+    assert "are not seen" not in sonde("report", "--stdio").stderr

@@ -189,6 +189,11 @@ static void add_event_problems(struct profile_health *health, const struct event
     if (percent_of(event->blind_waits, health_observed(event).weight) >= UNNAMED_PERCENT)
         VEC_PUSH(problems, "waiting time is per thread, without the stacks that blocked, which "
                            "need CAP_PERFMON or kernel.perf_event_paranoid=1");
+    if (event->parked_tasks)
+        VEC_PUSH(problems, arena_printf(&health->arena,
+                                        "the waits of %s are not seen, as they hold no thread (use "
+                                        "the runtime's own tracer for those)",
+                                        event->parked_tasks));
     const char *const others[] = {cut_problem(health, event), unnamed_problem(health, event),
                                   count_problem(health, event)};
     for (size_t i = 0; i < COUNT_OF(others); i++)

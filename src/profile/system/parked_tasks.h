@@ -1,0 +1,13 @@
+/* Runtimes that park a waiting task without a thread. A wall-time profile has only the wait of the
+ * thread that found nothing to run. */
+#pragma once
+
+#include "profile/system/locations.h"
+
+/* Stands for the callers of Go's scheduler: a goroutine that last ran on the thread, if any. */
+#define IDLE_GO_THREAD "[idle Go thread]"
+
+/* Whether a Go thread that waits under this function runs no goroutine. */
+bool function_idles_go_thread(const struct code_function *function);
+/* What is parked, such as "goroutines", if a runtime waits for work in this function. Else NULL. */
+const char *function_parked_tasks(const struct code_function *function);
