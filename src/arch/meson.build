@@ -4,6 +4,7 @@ sources += files(
   'disassembler.c',
   'frame_marks.c',
   'frame_shape.c',
+  'i386.c',
   'instruction.c',
   'registers.c',
   'symbolic_run.c',

@@ -68,6 +68,7 @@ def test_stripped_functions_keep_their_bounds_and_take_no_other_name(run, build,
 
 
 @pytest.mark.parametrize("target, jump, branch, work", [("x86_64", "jmp", "jne", "inc %eax"),
+                                                        ("i386", "jmp", "jne", "mov %gs:20, %eax; pusha; dec %eax"),
                                                         ("aarch64", "b", "b.ne", "add x0, x0, 1")])
 def test_exported_label_does_not_name_the_stripped_code_after_it(run, symbolize, target, jump, branch, work):
     """It has a loop that is entered in the middle, two ways out, and a tail call past its neighbour."""

@@ -2,7 +2,7 @@
  * until an address is looked up. */
 #include "binary/elf/elf_functions.h"
 
-#include "arch/instruction.h"
+#include "arch/i386.h"
 #include "base/intern.h"
 #include "base/out.h"
 #include "binary/elf/elf_symbols.h"
@@ -133,6 +133,13 @@ static bool find_frame(struct elf_functions *functions, uint64_t address, struct
     return inside;
 }
 
+static struct instruction decode(const struct elf_file *file, const uint8_t *code, size_t size,
+                                 uint64_t address)
+{
+    return file->machine == EM_386 ? i386_decode(code, size, address)
+                                   : instruction_decode(file->arch, code, size, address);
+}
+
 /* The end of the code that is reached from `start` without a call, as far as it is in one piece. */
 static uint64_t end_of_flow(const struct elf_file *file, uint64_t start, uint64_t limit)
 {
@@ -143,8 +150,7 @@ static uint64_t end_of_flow(const struct elf_file *file, uint64_t start, uint64_
     VEC_PUSH(&entries, 0);
     while (entries.count) {
         for (size_t at = entries.items[--entries.count]; at < size && !reached[at];) {
-            struct instruction step =
-                instruction_decode(file->arch, code.at + at, size - at, start + at);
+            struct instruction step = decode(file, code.at + at, size - at, start + at);
             memset(reached + at, true, step.length);
             if (instruction_jumps_directly(&step))
                 VEC_PUSH(&entries, step.target - start);
@@ -153,8 +159,7 @@ static uint64_t end_of_flow(const struct elf_file *file, uint64_t start, uint64_
     }
     size_t end = 0;
     for (size_t at = 0; at < size;) {
-        struct instruction step =
-            instruction_decode(file->arch, code.at + at, size - at, start + at);
+        struct instruction step = decode(file, code.at + at, size - at, start + at);
         if (reached[at])
             end = at + step.length;
         else if (step.kind != INSTRUCTION_NOP && step.kind != INSTRUCTION_TRAP)
@@ -179,8 +184,8 @@ static bool stretch_label(struct elf_functions *functions, const struct elf_symb
         end = MIN(end, functions->sorted.items[next].key);
     /* With only the exported symbols, any number of others may have stood before the next. */
     const struct elf_file *code = functions->files.code;
-    if (address < end && !framed && !functions->tables[0].count && code->is_64 &&
-        code->arch != ARCH_OTHER)
+    bool decodes = code->machine == EM_386 || (code->is_64 && code->arch != ARCH_OTHER);
+    if (address < end && !framed && !functions->tables[0].count && decodes)
         end = end_of_flow(code, label->address, end);
     *function = (struct symbol){.start = label->address, .end = end, .raw_name = label->name};
     return address < end;
