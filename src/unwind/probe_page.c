@@ -8,6 +8,17 @@ enum {
     LARGEST_FRAME = 4096
 };
 
+bool walk_find_trampoline(const struct unwind_walk *walk, struct unwind_frame *frame, uint64_t pc)
+{
+    struct unwind_frame found = *frame;
+    if (pc % 4096 || !walk_find_code(walk, &found, pc, false) ||
+        unwind_code_rule(walk->unwinder, &found.code).kind != RULE_PROBE_PAGE)
+        return false;
+    found.code.returning = true;
+    *frame = found;
+    return true;
+}
+
 static bool read_note(const struct unwind_walk *walk, uint64_t key, uint64_t *value)
 {
     return stack_memory_read(&walk->memory, STACK_PROBE_NOTES | key, value);

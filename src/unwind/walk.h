@@ -50,6 +50,9 @@ static inline bool walk_find_code(const struct unwind_walk *walk, struct unwind_
     return true;
 }
 
+/* A return probe's address is the first of its page, so no code is mapped before it. */
+bool walk_find_trampoline(const struct unwind_walk *walk, struct unwind_frame *frame, uint64_t pc);
+
 static inline bool walk_find_caller(const struct unwind_walk *walk, struct unwind_frame *frame,
                                     uint64_t pc)
 {
@@ -61,7 +64,7 @@ static inline bool walk_find_caller(const struct unwind_walk *walk, struct unwin
         if (pc >> address_bits[i] &&
             walk_find_code(walk, frame, pc & ((UINT64_C(1) << address_bits[i]) - 1), true))
             return true;
-    return false;
+    return walk_find_trampoline(walk, frame, pc);
 }
 
 static inline int walk_return_to(const struct unwind_walk *walk, struct unwind_frame *frame,
