@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 enum {
@@ -116,6 +117,34 @@ static struct error *open_rings(struct stack_copier *copier, const struct target
     return NULL;
 }
 
+/* A hit is skipped if it interrupts the program, which those of user space cannot. Before Linux 6.7
+ * the count of them is there but stays at zero, so only the version tells. */
+static bool skips_uncounted(const struct counter_set *set)
+{
+    struct utsname system;
+    BUG_UNLESS(uname(&system) == 0);
+    if (!is_tracing(set) || !set->stack_copy_limit || strverscmp(system.release, "6.7") >= 0)
+        return false;
+    static const char *const never_in_interrupts[] = {"raw_syscalls:", "sched:sched_switch",
+                                                      "sched:sched_process_e",
+                                                      "sched:sched_process_fork", "task:"};
+    for (size_t i = 0; set->event->tracepoint && i < COUNT_OF(never_in_interrupts); i++)
+        if (text_after(set->event->tracepoint, never_in_interrupts[i]))
+            return false;
+    return event_needs_kernel(set->event);
+}
+
+static void warn_of_skips(const struct counters *counters)
+{
+    VEC_FOREACH (set, &counters->sets)
+        if (skips_uncounted(set)) {
+            notice("if '%s' fires in interrupts, hits may be skipped while eBPF copies a stack, "
+                   "and Linux before 6.7 does not count them (set SONDE_STACKS=dump)",
+                   set->name);
+            return;
+        }
+}
+
 static void take_over(struct stack_copier *copier, struct counters *counters,
                       const struct sampling_options *options)
 {
@@ -161,6 +190,7 @@ struct error *stack_copier_create(struct counters *counters, const struct sampli
     take_over(copier, counters, options);
     if (!copier->program.settings->limit)
         return error_new("these events take no eBPF program");
+    warn_of_skips(counters);
     *created = STEAL(copier);
     return NULL;
 }
