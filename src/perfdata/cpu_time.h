@@ -17,7 +17,8 @@ struct cpu_time_body {
     uint64_t mark;
     struct cpu_time time;
     uint64_t unfollowed; /* see LOSS_UNFOLLOWED */
-    uint64_t is_last;    /* a pipe that ends after another one was cut */
+    uint32_t is_last;    /* a pipe that ends after another one was cut */
+    uint32_t outliving;  /* see LOSS_OUTLIVING */
 };
 
 /* False if the record is something else. */

@@ -30,4 +30,10 @@ void loss_counts_describe(const struct loss_counts *losses, struct arena *arena,
                               "%" PRIu64 " setuid program%s could not be followed, which "
                               "needs root",
                               counts[LOSS_UNFOLLOWED], counts[LOSS_UNFOLLOWED] > 1 ? "s" : ""));
+    if (counts[LOSS_OUTLIVING])
+        VEC_PUSH(phrases,
+                 arena_printf(arena,
+                              "%" PRIu64 " process%s outlived the command, and later work is "
+                              "missing (have the command wait for its children, or attach with -p)",
+                              counts[LOSS_OUTLIVING], counts[LOSS_OUTLIVING] > 1 ? "es" : ""));
 }

@@ -11,6 +11,7 @@ enum loss_kind {
     LOSS_SKIPPED,    /* hits of tracepoints that came while an eBPF program ran */
     LOSS_EVICTED,    /* pinned events that the kernel took off the PMU */
     LOSS_UNFOLLOWED, /* programs that changed their privileges; stored as in perfdata/cpu_time.h */
+    LOSS_OUTLIVING,  /* processes that still ran when the command ended; stored likewise */
     LOSS_KIND_COUNT,
 };
 

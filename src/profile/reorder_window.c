@@ -51,6 +51,7 @@ static void note_cpu_time(struct window_intake *intake, const struct sideband *r
     cpu_time_add(&intake->cpu_time, &body.time);
     intake->awaits_more = !body.is_last;
     intake->loss_counts.counts[LOSS_UNFOLLOWED] += body.unfollowed;
+    intake->loss_counts.counts[LOSS_OUTLIVING] += body.outliving;
 }
 
 static void note_other(struct window_intake *intake, const struct sideband *record,

@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "base/parallel.h"
+#include "base/proc.h"
 #include "capture/coverage/missed_threads.h"
 #include "capture/coverage/privileged_exec.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
+#include <sys/wait.h>
 
 #define REPORT_INTERVAL_NS (250 * NS_PER_MS)
 
@@ -20,6 +22,8 @@ struct coverage {
     struct cpu_takeover takeover;
     struct privileged_execs execs;
     struct missed_threads missed;
+    struct map children; /* by pid: births less exits of its threads, which come in any order */
+    uint32_t outliving;
     bool has_reading;
     uint64_t next_report, reported_unfollowed;
 };
@@ -80,6 +84,7 @@ void coverage_destroy(struct coverage *coverage)
         return;
     map_deinit(&coverage->late_sets);
     map_deinit(&coverage->cpu_ids);
+    map_deinit(&coverage->children);
     reconciler_deinit(&coverage->reconciler);
     cpu_takeover_deinit(&coverage->takeover);
     privileged_execs_deinit(&coverage->execs);
@@ -113,8 +118,39 @@ static bool samples_whole_cpus(const struct coverage *coverage)
            cpu_takeover_applies(coverage->options.counters, coverage->reconciler.set);
 }
 
+static void count_thread(struct coverage *coverage, pid_t pid, int change)
+{
+    const struct coverage_options *options = &coverage->options;
+    if (options->counters->target->kind != TARGET_COMMAND || pid == options->workload->pid)
+        return;
+    uint64_t threads = map_get(&coverage->children, (uint32_t)pid) + (uint64_t)change;
+    if (threads)
+        *map_at(&coverage->children, (uint32_t)pid) = threads;
+    else
+        map_remove(&coverage->children, (uint32_t)pid);
+}
+
+/* A signal that ended the command has mostly gone to its children too. */
+static uint32_t take_outliving(struct coverage *coverage)
+{
+    const struct workload *workload = coverage->options.workload;
+    if (!coverage->children.count || !workload->ended || !WIFEXITED(workload->wait_status))
+        return 0;
+    uint32_t count = 0;
+    MAP_FOREACH (child, &coverage->children) {
+        struct proc_stat stat;
+        pid_t pid = (pid_t)child->key;
+        count += (int64_t)child->value > 0 && proc_stat_read(pid, proc_live_thread(pid), &stat) &&
+                 !strchr("ZX", stat.state);
+    }
+    map_clear(&coverage->children);
+    coverage->outliving += count;
+    return count;
+}
+
 static void note_fork(struct coverage *coverage, const struct task_record *task)
 {
+    count_thread(coverage, task->pid, 1);
     coverage->takeover.forks++;
     coverage->reconciler.live_threads++;
     coverage->reconciler.births += !samples_whole_cpus(coverage);
@@ -128,6 +164,7 @@ static void note_fork(struct coverage *coverage, const struct task_record *task)
 static void note_exit(struct coverage *coverage, const struct task_record *task, int cpu)
 {
     struct reconciler *reconciler = &coverage->reconciler;
+    count_thread(coverage, task->pid, -1);
     cpu_takeover_note_exit(&coverage->takeover, cpu);
     reconciler->live_threads--;
     if (samples_whole_cpus(coverage))
@@ -188,11 +225,12 @@ static void report(struct coverage *coverage, uint64_t time, bool flush, struct 
                                  .tid = -1,
                                  .mark = CPU_TIME_MARK,
                                  .is_last = flush,
+                                 .outliving = flush ? take_outliving(coverage) : 0,
                                  .time = coverage->reconciler.unreported,
                                  .unfollowed =
                                      coverage->execs.refusals - coverage->reported_unfollowed};
     bool closes = flush && coverage->next_report;
-    if (!body.time.charged && !body.time.sampled && !body.unfollowed && !closes)
+    if (!body.time.charged && !body.time.sampled && !body.unfollowed && !body.outliving && !closes)
         return;
     record_put(
         records, PERF_RECORD_ITRACE_START, 0, &body, sizeof body, NULL,
@@ -220,4 +258,9 @@ void coverage_after_pass(struct coverage *coverage, uint64_t time, bool flush, s
 uint64_t coverage_unfollowed(const struct coverage *coverage)
 {
     return coverage->execs.refusals;
+}
+
+uint64_t coverage_outliving(const struct coverage *coverage)
+{
+    return coverage->outliving;
 }

@@ -41,3 +41,5 @@ void coverage_after_pass(struct coverage *coverage, uint64_t time, bool flush, s
 
 /* How many programs changed their privileges and could not be followed. */
 uint64_t coverage_unfollowed(const struct coverage *coverage);
+/* How many processes of a command still ran when it had exited. */
+uint64_t coverage_outliving(const struct coverage *coverage);

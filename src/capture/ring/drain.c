@@ -375,6 +375,7 @@ bool drain_pass_covering(struct drain *drain, bool flush)
         program_filter_observe(&drain->programs, drain->recording,
                                out->data + drain->batch->others.items[others]);
     drain->loss_counts.counts[LOSS_UNFOLLOWED] = coverage_unfollowed(drain->coverage);
+    drain->loss_counts.counts[LOSS_OUTLIVING] = coverage_outliving(drain->coverage);
     return news;
 }
 
