@@ -27,8 +27,7 @@ static const struct language_runtime runtimes[] = {
     {{"libjvm.so"},
      {.names = "run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
                "-XX:+PreserveFramePointer, or run `jcmd PID Compiler.perfmap` while recording",
-      .lines = "a perf map has no lines, so run java with an -agentpath that writes a jitdump, "
-               "such as libperf-jvmti.so",
+      .lines = "Java's perf map lists no lines for the code that it generates",
       .stacks = "run java with -XX:+PreserveFramePointer"}},
     {{"php", "libphp"},
      {.names = "run php with -d opcache.jit_debug=16",
@@ -104,7 +103,7 @@ static const struct remedies for_a_package = {
 static const struct remedies for_haskell = {
     .names = "do not strip it, or " INSTALL_DEBUG_FILE,
     .lines = "give ghc -g",
-    .stacks = "Haskell code keeps its callers on a stack of its own, so for them use ghc -prof"};
+    .stacks = "Haskell code keeps its callers on a stack of its own, which sonde does not read"};
 
 static const struct remedies for_the_kernel = {.names = "install the kernel's debug package",
                                                .lines = "install the kernel's debug package",

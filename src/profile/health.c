@@ -93,13 +93,34 @@ static void add_unnamed(struct health_survey *survey, struct event_health *event
     health_amount_add(&module->in_stack, amount);
 }
 
+static bool has_stack_limit(const struct perf_event_attr *attr)
+{
+    return attr->sample_max_stack && attr->sample_max_stack != DEFAULT_MAX_STACK;
+}
+
+bool health_expects_frame_pointers(const struct perf_event_attr *attr)
+{
+    return (attr->sample_type & PERF_SAMPLE_CALLCHAIN) && !attr->sample_stack_user &&
+           !has_stack_limit(attr) && !attr_has_branch_calls(attr);
+}
+
+void health_add_callerless(struct profile_health *health, uint64_t callerless, uint64_t stacks)
+{
+    if (callerless >= LEAST_CALLERLESS && percent_of(callerless, stacks) >= CALLERLESS_PERCENT)
+        VEC_PUSH(&health->caveats,
+                 arena_printf(&health->arena,
+                              "%.1f%% of the stacks have no caller, as the code keeps no frame "
+                              "pointers (use 'sonde record -g', which needs none)",
+                              percent_of(callerless, stacks)));
+}
+
 static void add_stack(struct health_survey *survey, struct event_health *event,
                       const struct profile_key *key, struct health_amount amount)
 {
     const struct stack_traits *stack = &survey->stacks[key->stack];
     const struct perf_event_attr *attr =
         &survey->profile->events.items[key->event].recorded->attr.base;
-    bool has_limit = attr->sample_max_stack && attr->sample_max_stack != DEFAULT_MAX_STACK;
+    bool has_limit = has_stack_limit(attr);
     bool checked = attr->sample_stack_user || (has_limit && survey->unwound_here);
     if (stack->end == UNWIND_TOO_DEEP && has_limit)
         health_amount_add(&event->limited, amount);
@@ -107,8 +128,9 @@ static void add_stack(struct health_survey *survey, struct event_health *event,
         health_amount_add(&event->unchecked, amount);
     else
         health_amount_add(&event->stacks[stack->end], amount);
-    if (event == survey->all && !checked && !has_limit && !survey->profile->options.max_stack &&
-        !attr_has_branch_calls(attr) && stack->end == UNWIND_WHOLE && stack->user_frames == 1)
+    if (event == survey->all && health_expects_frame_pointers(attr) &&
+        !survey->profile->options.max_stack && stack->end == UNWIND_WHOLE &&
+        stack->user_frames == 1)
         survey->callerless += amount.samples;
     if (stack->end != UNWIND_NO_RULES || !stack->outermost)
         return;
@@ -179,13 +201,7 @@ static void add_entries(struct profile_health *health, const struct profile *pro
         add_entry(&survey, &health->all, &entry->key,
                   (struct health_amount){entry->samples, entry->samples});
     }
-    double callerless = percent_of(survey.callerless, health_stacks(&health->all).samples);
-    if (survey.callerless >= LEAST_CALLERLESS && callerless >= CALLERLESS_PERCENT)
-        VEC_PUSH(&health->caveats,
-                 arena_printf(&health->arena,
-                              "%.1f%% of the stacks have no caller, as the code keeps no frame "
-                              "pointers (use 'sonde record -g', which needs none)",
-                              callerless));
+    health_add_callerless(health, survey.callerless, health_stacks(&health->all).samples);
     free(survey.stacks);
     map_deinit(&survey.modules);
     map_deinit(&survey.cuts);

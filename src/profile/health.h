@@ -78,6 +78,10 @@ struct event_health *health_add_event(struct profile_health *health,
                                       const struct recording_event *recorded, const char *name,
                                       bool is_partial);
 void health_sort_unnamed(struct event_health *event);
+/* Whether the event's stacks are the kernel's chains, with no limit that was asked for. */
+bool health_expects_frame_pointers(const struct perf_event_attr *attr);
+/* Adds a caveat if too many such stacks have just one user frame. */
+void health_add_callerless(struct profile_health *health, uint64_t callerless, uint64_t stacks);
 
 static inline void health_amount_add(struct health_amount *sum, struct health_amount more)
 {

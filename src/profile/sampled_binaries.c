@@ -8,6 +8,7 @@
 struct binary_tally {
     _Alignas(CACHE_LINE) VEC(struct sampled_binary) by_id;
     struct sampled_binary *last; /* a caller is mostly in the same binary */
+    uint64_t callerless;
 };
 
 struct sample_visit {
@@ -40,7 +41,6 @@ static inline const struct code_function *visit_location(struct sample_visit *vi
     if (visit->lookup == LOOK_UP_BRANCHES)
         return NULL;
     const struct code_function *function = location_function(visit->locations, location);
-    counts->unnamed += is_leaf && function_lacks_name(function);
     if (visit->lookup == LOOK_UP_LINES)
         location_frames(visit->locations, location);
     return function_lacks_name(function) ? function : NULL;
@@ -53,14 +53,22 @@ static void visit_sample(void *context, struct pipeline_worker *worker, const st
     const struct sample_stack *stack = resolver_stack(resolver);
     const struct code_function *unnamed =
         visit_location(visit, worker, resolver_leaf(resolver), true);
+    struct binary_tally *tally = &visit->tallies[worker->index];
+    struct health_amount amount = {1, MAX(sample->period, 1)};
+    if (unnamed)
+        health_amount_add(&tally_of(tally, unnamed->binary)->unnamed, amount);
+    size_t user_frames = 0;
     for (size_t i = 0; i < stack->count; i++) {
-        const struct code_function *caller =
-            visit_location(visit, worker, resolver_frame(resolver, stack->frames[i]), false);
+        const struct code_location *frame = resolver_frame(resolver, stack->frames[i]);
+        const struct code_function *caller = visit_location(visit, worker, frame, false);
+        user_frames += frame->binary && frame->level == LEVEL_USER;
         if (caller && !unnamed && i + 1 < stack->count && !function_is_system_code(caller))
             unnamed = caller;
     }
     if (unnamed)
-        tally_of(&visit->tallies[worker->index], unnamed->binary)->unnamed_stacks++;
+        health_amount_add(&tally_of(tally, unnamed->binary)->unnamed_stacks, amount);
+    tally->callerless +=
+        user_frames == 1 && health_expects_frame_pointers(&sample->event->attr.base);
     for (uint32_t i = 0; visit->lookup == LOOK_UP_BRANCHES && i < sample->branch_count; i++) {
         visit_location(visit, worker, resolver_address(resolver, sample->branches[i].from), false);
         visit_location(visit, worker, resolver_address(resolver, sample->branches[i].to), false);
@@ -90,11 +98,13 @@ struct error *sampled_binaries_find(struct sampled_binaries *sampled, struct rec
                 continue;
             struct sampled_binary *total = tally_of(visit.tallies, counts->binary);
             total->weight += counts->weight;
-            total->unnamed += counts->unnamed;
-            total->unnamed_stacks += counts->unnamed_stacks;
+            health_amount_add(&total->unnamed, counts->unnamed);
+            health_amount_add(&total->unnamed_stacks, counts->unnamed_stacks);
         }
+        visit.tallies->callerless += tally->callerless;
         VEC_FREE(&tally->by_id);
     }
+    sampled->callerless = visit.tallies->callerless;
     VEC_FOREACH (total, &visit.tallies->by_id)
         if (total->binary)
             VEC_PUSH(&sampled->list, *total);

@@ -1,6 +1,7 @@
 /* The binaries that a recording's samples touch. */
 #pragma once
 
+#include "profile/health.h"
 #include "profile/pipeline.h"
 
 /* What is looked up in them on the way, which they then remember. */
@@ -12,14 +13,15 @@ enum sampled_lookup {
 
 struct sampled_binary {
     struct binary *binary;
-    uint64_t weight;         /* a sample counts for more than any number of its frames */
-    uint64_t unnamed;        /* the samples taken in code without a name */
-    uint64_t unnamed_stacks; /* those, and the ones whose innermost unnamed caller is in it */
+    uint64_t weight;              /* a sample counts for more than any number of its frames */
+    struct health_amount unnamed; /* the samples taken in code without a name */
+    struct health_amount unnamed_stacks; /* and those whose innermost unnamed caller is here */
 };
 
 struct sampled_binaries {
     struct recorded_system system;
     VEC(struct sampled_binary) list; /* most often sampled first */
+    uint64_t callerless;             /* samples whose frame pointers led to no caller */
 };
 
 /* These fill a zeroed struct, which needs its deinit also after an error. */

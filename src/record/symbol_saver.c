@@ -248,16 +248,30 @@ struct error *symbol_saver_write_names(struct symbol_saver *saver, const char *p
                                  kept.length, section);
 }
 
+/* NULL if several have samples, whose weights cannot be added up. */
+static struct event_health *only_sampled_event(struct profile_health *health)
+{
+    VEC_FOREACH (event, &health->events)
+        if (health_observed(event).samples == health_observed(&health->all).samples)
+            return event;
+    return NULL;
+}
+
 void symbol_saver_add_unnamed(const struct symbol_saver *saver, struct profile_health *health)
 {
-    VEC_FOREACH (each, &saver->sampled.list)
-        if (each->unnamed_stacks)
-            VEC_PUSH(
-                &health->all.unnamed,
-                (struct unnamed_module){.binary = each->binary,
-                                        .self = {each->unnamed, each->unnamed},
-                                        .in_stack = {each->unnamed_stacks, each->unnamed_stacks}});
-    health_sort_unnamed(&health->all);
+    struct event_health *only = only_sampled_event(health), *event = only ? only : &health->all;
+    VEC_FOREACH (each, &saver->sampled.list) {
+        struct unnamed_module module = {
+            .binary = each->binary, .self = each->unnamed, .in_stack = each->unnamed_stacks};
+        if (!only) {
+            module.self.weight = module.self.samples;
+            module.in_stack.weight = module.in_stack.samples;
+        }
+        if (module.in_stack.samples)
+            VEC_PUSH(&event->unnamed, module);
+    }
+    health_sort_unnamed(event);
+    health_add_callerless(health, saver->sampled.callerless, health_observed(&health->all).samples);
 }
 
 void symbol_saver_destroy(struct symbol_saver *saver)

@@ -24,5 +24,6 @@ void symbol_saver_observe(struct symbol_saver *saver, const struct sideband *rec
 MUST_USE struct error *symbol_saver_write_names(struct symbol_saver *saver, const char *path,
                                                 const struct names_section *known,
                                                 struct out *section);
-/* Adds the unnamed code of the last such recording. It lasts as long as the saver. */
+/* Adds the unnamed code of the last such recording, which lasts as long as the saver, and its
+ * stacks without callers. */
 void symbol_saver_add_unnamed(const struct symbol_saver *saver, struct profile_health *health);

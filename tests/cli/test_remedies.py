@@ -1,13 +1,16 @@
 """Each warning's remedy is taken from its text and followed, and the warning goes."""
+import os
 import platform
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
 
 from support import PROGRAMS
 from support.products import OUTER_ENVIRONMENT
+from support.stacks import MAIN, ending_in, share, stacks
 
 UNNAMED, NO_LINES, CUT = "unnamed code", "no line information", "do not reach their root"
 
@@ -77,15 +80,23 @@ def test_node(profile):
         assert "busy.js:3" in profile("node", *names, PROGRAMS / "busy.js")
 
 
-def test_java(profile, sonde, run):
+def test_java(profile, run):
     run(tool("javac"), "-d", ".", PROGRAMS / "Busy.java")
     java = ["java", "-Xshare:auto", "-XX:TieredStopAtLevel=1", "-cp", "."]
     flags = flags_after("run java with", profile(*java, "Busy").split(UNNAMED)[1])
     named = profile(*java, *flags, "Busy")
     assert "Busy.crunch" in named and "without a perf map" not in named and "with -g" not in named
-    profile(*java, *(flag for flag in flags if "FramePointer" not in flag), "Busy")
-    health = sonde("report", "--health").stdout
-    assert CUT not in health or "run java with -XX:+PreserveFramePointer" in health
+    assert "Java's perf map lists no lines" in named
+
+
+def test_java_keeps_frame_pointers(profile, sonde, run):
+    """The optimizing compiler's code has none by default."""
+    run(tool("javac"), "-d", ".", PROGRAMS / "Busy.java")
+    java = ["java", "-XX:-TieredCompilation", "-Xbatch", "-cp", "."]
+    flags = flags_after("(run java with", profile(*java, "Busy").split(CUT)[1])
+    assert flags == ["-XX:+PreserveFramePointer"]
+    profile(*java, *flags, "Busy")
+    assert share(stacks(sonde), r"\[cut: .*") < 0.1
 
 
 def test_php(profile):
@@ -163,6 +174,71 @@ def test_frame_pointers_that_the_code_does_not_keep(profile, build):
     assert "have no caller" in profile(bare, "turns_70k", 200, options=by_pointers)
     assert "have no caller" not in profile(bare, "turns_70k", 200)
     assert "have no caller" not in profile(framed, "turns_70k", 200, options=by_pointers)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="other CPUs have a link register")
+def test_the_recorder_tells_of_missing_frame_pointers(sonde, build):
+    def record(flag, *options):
+        return sonde("record", "-e", "cpu-clock:u", "-F", 1000, *options, "--", build("stack_shapes.c", flag),
+                     "turns_70k", 200).stderr
+    assert "have no caller" in record("-fomit-frame-pointer", "--call-graph", "fp")
+    assert "have no caller" not in record("-fomit-frame-pointer", "-g")
+    assert "have no caller" not in record("-fomit-frame-pointer")
+    assert "have no caller" not in record("-fno-omit-frame-pointer", "--call-graph", "fp")
+
+
+def test_the_recorder_weighs_unnamed_code_by_time(sonde, run, build):
+    """The sleep is a few samples, and much of the time."""
+    run("strip", build("layers.c"), "-o", "bare")
+    recorded = sonde("record", "--wall", "--", "sh", "-c", "./bare; sleep 0.5").stderr
+    said = [re.search(rf"([\d.]+)% of the ([a-z ]+){UNNAMED}", text) for text in (recorded, sonde("report").stderr)]
+    assert said[0][2] == said[1][2] and float(said[0][1]) == pytest.approx(float(said[1][1]), abs=2)
+
+
+def test_children_that_outlive_the_command(sonde, build):
+    recorded = sonde("record", "--", "sh", "-c", 'sleep 600 >/dev/null 2>&1 & echo $!; "$0" spin 20 >&2',
+                     build("cpu_work.c"))
+    os.kill(int(recorded.stdout), signal.SIGKILL)
+    assert "1 process outlived the command" in recorded.stderr
+    assert "have the command wait" in sonde("report").stderr
+    assert "outlived" not in sonde("record", "--", "sh", "-c", "sleep 0.1 & wait").stderr
+
+
+@pytest.mark.needs("root")
+@pytest.mark.parametrize("reason, source, arguments", [("no stack copied", "untouched_stack.c", []),
+                                                       ("caller on another stack", "foreign_frames.c", ["switched"])])
+def test_what_the_dump_does_not_hold(profile, build, reason, source, arguments):
+    command = [build(source, "-O2", "-fno-stack-clash-protection", "-fno-stack-protector"), *arguments]
+    assert f"[cut: {reason}] (record as root with plain -g" in profile(*command, env={"SONDE_STACKS": "dump"})
+    assert CUT not in profile(*command)
+
+
+@pytest.mark.needs("root", "tracefs")
+def test_a_return_address_that_a_probe_replaced(profile, sonde, run):
+    """A function that ends in a tail call gets the kernel's return probe."""
+    Path("a.c").write_text("""__attribute__((noipa)) void spin(void) { for (volatile long i = 0; i < 400000000; i++); }
+__attribute__((noipa)) void outer(void) { spin(); }
+int main(void) { outer(); return 0; }""")
+    run("gcc", "-O2", "-g", "a.c", "-o", "probed")
+    event = f"hiding_{os.getpid()}:hit"
+    sonde("probe", "-x", "./probed", "--add", f"{event}=outer%return")
+    try:
+        command = [sonde.path, "stat", "-e", f"{event}*", "./probed"]
+        assert "[cut: hidden by a probe] (record as root" in profile(*command, env={"SONDE_STACKS": "dump"})
+        profile(*command)
+        assert share(ending_in(stacks(sonde), "spin"), rf"{MAIN};spin") == 1
+    finally:
+        sonde("probe", "--del", f"{event}*")
+
+
+@pytest.mark.needs("root", "tracefs", "kernel")
+def test_skipped_hits_that_an_old_kernel_does_not_count(sonde, run):
+    def record(event, **more):
+        return run("setarch", platform.machine(), "--uname-2.6", sonde.path, "record", "-g", "-e", event, "true",
+                   **more).stderr
+    name, value = re.search(r"before 6.7 .*\(set (\w+)=(\w+)\)", record("sched:sched_wakeup")).groups()
+    assert "before 6.7" not in record("sched:sched_wakeup", env={name: value})
+    assert "before 6.7" not in record("syscalls:sys_enter_close,sched:sched_switch,cpu-clock")
 
 
 def test_a_binary_that_is_not_at_hand(sonde, build):

@@ -83,7 +83,8 @@ const char *health_cut_remedy(const struct event_health *event, enum unwind_end 
     case UNWIND_BRANCHES_FULL:
         return "record with -g, which has no such limit";
     case UNWIND_NO_STACK:
-        return "sample less often, or set SONDE_STACKS=dump";
+        return "record as root with plain -g, which skips pages that are not in memory, or else "
+               "sample less often";
     case UNWIND_OTHER_STACK:
     case UNWIND_PROBED:
         return "record as root with plain -g, which also copies other stacks and what probes hide";
