@@ -145,6 +145,15 @@ static void find_caller(struct decoder *decoder, const struct decoded_event *eve
     VEC_PUSH(&decoder->places, resolver_address(resolver, address));
 }
 
+/* perf records no registers with a system call. */
+static bool is_32_bit(const struct sample *sample, const struct sample_resolver *resolver)
+{
+    if (sample->user_abi)
+        return sample->user_abi == PERF_SAMPLE_REGS_ABI_32;
+    const struct task_view *view = resolver_view(resolver);
+    return view->space && space_is_32_bit(view->space, view->moment);
+}
+
 static void take_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
 {
     struct decoder *decoder = ((struct decoder_run *)context)->decoder;
@@ -174,10 +183,10 @@ static void take_sample(void *context, struct pipeline_worker *worker, const str
     case ROLE_SYSCALL_ENTRY:
         if (event->needs_places)
             find_caller(decoder, event, sample, resolver);
-        open_syscalls_enter(&decoder->syscalls, sample, &hit);
+        open_syscalls_enter(&decoder->syscalls, sample, &hit, is_32_bit(sample, resolver));
         break;
     case ROLE_SYSCALL_EXIT:
-        open_syscalls_exit(&decoder->syscalls, sample, &hit);
+        open_syscalls_exit(&decoder->syscalls, sample, &hit, is_32_bit(sample, resolver));
         break;
     case ROLE_EXEC_PATH:
         open_syscalls_note_exec(&decoder->syscalls, sample,

@@ -87,6 +87,18 @@ def test_perf_sums_the_same_file_alike(sonde, file_calls, peer, ours, request):
 
 
 @system_calls
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs gcc -m32")
+@pytest.mark.parametrize("ours", [True, False])
+def test_calls_of_a_32_bit_program_take_no_other_names(sonde, perf, run, ours):
+    """Its getpid has the number of x86-64's writev."""
+    Path("a.c").write_text("int getpid(void); int main(void) { for (int i = 0; i < 7; i++) getpid(); return 0; }")
+    run("gcc", "-m32", "a.c")
+    (sonde if ours else perf)("trace", "record", "-o", "perf.data", "--", "sh", "-c", "./a.out; true", status=None)
+    calls = {row["syscall"]: row["count"] for row in rows(sonde, *FILE, "-s")}
+    assert calls["syscall32_20"] == 7 and "writev" not in calls and "wait4" in calls
+
+
+@system_calls
 def test_events_are_recorded_beside_system_calls_and_chosen_by_name(sonde, file_calls):
     sonde("trace", "record", "-e", "sched:sched_process_exit,page-faults", "--", file_calls, status=7)
     everything = counts(sonde, "event", *FILE)

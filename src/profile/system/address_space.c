@@ -108,6 +108,17 @@ static const struct space_layer *layer_at(const struct space_range *range,
     return layer;
 }
 
+bool space_is_32_bit(const struct address_space *space, struct record_moment moment)
+{
+    for (size_t i = space->ranges.count; i--;) {
+        const struct space_range *range = &space->ranges.items[i];
+        const struct space_layer *layer = layer_at(range, moment);
+        if (layer && (range->start > UINT32_MAX || layer->mapping->kind == BINARY_VDSO))
+            return range->start <= UINT32_MAX;
+    }
+    return false;
+}
+
 void space_copy(struct address_space *space, const struct address_space *from,
                 struct record_moment moment)
 {

@@ -46,6 +46,8 @@ void space_copy(struct address_space *space, const struct address_space *from,
 /* NULL if nothing was mapped there. `hint` is the caller's, to speed up nearby lookups. */
 const struct mapping *space_find(const struct address_space *space, uint64_t address,
                                  struct record_moment moment, size_t *hint);
+/* Only a 32-bit program has its vDSO, and all else, below 4 GB. */
+bool space_is_32_bit(const struct address_space *space, struct record_moment moment);
 /* Equal versions of one space have equal mappings. */
 size_t space_version(const struct address_space *space, struct record_moment moment);
 /* The binary whose variables may lie at an address, and the address in its file; or NULL. */

@@ -148,10 +148,9 @@ static void finish(struct open_syscalls *syscalls, struct open_syscall *call, ui
 }
 
 /* NULL if the call is not wanted. */
-static const struct syscall_type *wanted_type(struct open_syscalls *syscalls,
-                                              const struct sample *sample, int64_t number)
+static const struct syscall_type *wanted_type(struct open_syscalls *syscalls, int64_t number,
+                                              bool foreign)
 {
-    bool foreign = sample->user_abi == PERF_SAMPLE_REGS_ABI_32;
     bool nameless = foreign || number < 0 || number >= SYSCALL_LIMIT;
     if (!syscalls->wanted->has[nameless ? SYSCALL_LIMIT - 1 : number])
         return NULL;
@@ -159,14 +158,14 @@ static const struct syscall_type *wanted_type(struct open_syscalls *syscalls,
 }
 
 void open_syscalls_enter(struct open_syscalls *syscalls, const struct sample *sample,
-                         const struct hit *at)
+                         const struct hit *at, bool is_32_bit)
 {
     struct open_syscall *call = thread_of(syscalls, sample);
     if (call->hit.type)
         finish(syscalls, call, at->time, NULL);
     const struct raw_syscall *raw = raw_of(sample, SYSCALL_MOST_ARGUMENTS);
     const struct syscall_type *type =
-        raw ? wanted_type(syscalls, sample, (int64_t)raw->number) : NULL;
+        raw ? wanted_type(syscalls, (int64_t)raw->number, is_32_bit) : NULL;
     if (!type)
         return;
     if (call->exec_path)
@@ -192,7 +191,7 @@ void open_syscalls_note_exec(struct open_syscalls *syscalls, const struct sample
 }
 
 void open_syscalls_exit(struct open_syscalls *syscalls, const struct sample *sample,
-                        const struct hit *at)
+                        const struct hit *at, bool is_32_bit)
 {
     struct open_syscall *call = thread_of(syscalls, sample);
     const record_word *words = (const void *)raw_of(sample, 1);
@@ -207,7 +206,8 @@ void open_syscalls_exit(struct open_syscalls *syscalls, const struct sample *sam
         finish(syscalls, call, at->time, paired ? &result : NULL);
         return;
     }
-    const struct syscall_type *type = number == -1 ? NULL : wanted_type(syscalls, sample, number);
+    const struct syscall_type *type =
+        number == -1 ? NULL : wanted_type(syscalls, number, is_32_bit);
     if (!type || (result == 0 && type->makes_task)) /* the child's return from its parent's call */
         return;
     struct hit hit = *at;

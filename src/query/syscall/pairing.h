@@ -25,9 +25,9 @@ void open_syscalls_deinit(struct open_syscalls *syscalls);
 
 /* `at` has the time, task, CPU and places of the sample. */
 void open_syscalls_enter(struct open_syscalls *syscalls, const struct sample *sample,
-                         const struct hit *at);
+                         const struct hit *at, bool is_32_bit);
 void open_syscalls_exit(struct open_syscalls *syscalls, const struct sample *sample,
-                        const struct hit *at);
+                        const struct hit *at, bool is_32_bit);
 /* The kernel's own copy of the path of an execve() under way. Ours is missing if its page was not
  * in memory, as is usual after a fork, and by the call's exit that page is gone. */
 void open_syscalls_note_exec(struct open_syscalls *syscalls, const struct sample *sample,
