@@ -1,6 +1,12 @@
 //! Passes strings whose bytes go on past their length.
-use std::hint::black_box;
 use std::path::Path;
+
+// The standard library has this only from Rust 1.66.
+#[inline(always)]
+fn black_box<T>(mut value: T) -> T {
+    unsafe { std::arch::asm!("/* {0} */", in(reg) &mut value as *mut T) };
+    value
+}
 
 #[derive(Clone, Copy)]
 pub enum Level {
