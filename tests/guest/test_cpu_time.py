@@ -77,7 +77,7 @@ def test_a_setuid_program_is_followed(each_x86_guest):
 
 def test_samples_that_the_copier_displaced(guest):
     command = ["record", "-g", "-F", "300", "-e", "cpu-clock", "-e", "syscalls:sys_enter_read", "--", "dd",
-               "if=/dev/zero", "of=/dev/null", "bs=1", "count=5000"]
+               "if=/dev/zero", "of=/dev/null", "bs=1", "count=100000"]
     assert "while eBPF copied other events' stacks (set SONDE_STACKS=dump)" in guest.sonde(*command).stderr
     assert gaps(guest.sonde)["[not sampled: copying stacks]"] > 5
     assert "eBPF copied" not in guest.sonde(*command, env={"SONDE_STACKS": "dump"}).stderr
