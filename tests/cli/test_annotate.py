@@ -83,7 +83,9 @@ def test_faults_and_time_each_have_their_column(sonde, grouped):
 
 
 def test_members_of_a_group_that_only_its_leader_samples(sonde, recording, program):
-    data = recording("-e", "{cpu-clock,page-faults}:Su", "--no-inherit", "-c", 100000, "--", program)
+    # Each CPU has its own counters, and what one counted after its last sample is never read.
+    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)), program)
+    data = recording("-e", "{cpu-clock,page-faults}:Su", "--no-inherit", "-c", 100000, "--", *pinned)
     work, = sonde.json("annotate", "--json", "-i", data, "work")["symbols"]
     assert 2900 <= sum(row["costs"][1]["period"] for row in work["instructions"]) < 3200
 
