@@ -140,7 +140,8 @@ def test_c2c_names_the_members(sonde, run, build, simulated, source, cc, flags):
     for address, name in members.items():
         if cc == "gcc":
             env = simulated("intel-server").with_samples([int(address, 16)])
-            sonde("c2c", "record", "-F", "1000", "--", program, env=env)
+            # A sample in the exec would get the address before the program is mapped there.
+            sonde("c2c", "record", "--all-user", "-F", "1000", "--", program, env=env)
         else:
             accesses_in([program], int(address, 16)).write("perf.data")
         _, offsets = c2c_tables(sonde("c2c", "report", "-i", "perf.data").stdout)
