@@ -114,7 +114,7 @@ def test_sorting_callers_and_callees(page):
     totals = functions(page)
     assert next(iter(totals)) == "churn"
     page.click("[data-sort=total]")
-    order = [total for _, total in functions(page).values()]
+    order = [share(total) for _, total, _, _ in page.cells("#function-rows tr")]  # names can repeat
     assert order == sorted(order, reverse=True) and order[0] > order[-1]
     page.click("[data-sort=name]")
     ours = [name for name in functions(page) if name in ("main", "aside", "late", "churn")]
