@@ -31,7 +31,7 @@ sources = []
 cli_sources = []
 foreach layer : ['base', 'arch', 'expr', 'binary', 'event', 'tracepoint', 'perfdata', 'unwind',
                  'capture', 'profile', 'query', 'probe', 'annotate', 'count', 'trace', 'record',
-                 'view', 'cli']
+                 'stap', 'view', 'cli']
   subdir('src' / layer)
 endforeach
 
