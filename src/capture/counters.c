@@ -149,7 +149,8 @@ static struct error *handle_refusal(struct counters *counters, struct counter_se
     bool forbidden = code == EACCES || code == EPERM;
     if (code == ESRCH && counters->target->kind == TARGET_TASKS)
         return NULL;
-    if (forbidden && counters->target->by_user && event_try(set->event) == 0) {
+    if (forbidden && target_merely_includes(counters->target, place->thread) &&
+        event_try(set->event) == 0) {
         counters->refused_threads++;
         return NULL;
     }

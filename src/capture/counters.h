@@ -50,7 +50,7 @@ struct counters {
     void *context;
 
     VEC(struct counter_set) sets;
-    size_t refused_threads;     /* of a -u target: those that we may not observe */
+    size_t refused_threads;     /* of -u or --descendants: those that we may not observe */
     struct uprobe_guard *guard; /* or NULL */
     struct arena arena;
     bool switched; /* by counters_switch(), ever */

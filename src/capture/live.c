@@ -140,7 +140,8 @@ static struct error *open_events(struct live_capture *live)
     if (!any)
         return error_new("none of the events can be sampled here");
     if (live->counters.refused_threads && !live->options.run_control.quiet)
-        notice("some threads of that user may not be observed without privilege, and are left out");
+        notice("some %s may not be observed without privilege, and are left out",
+               live->target.by_user ? "threads of that user" : "descendants");
     return NULL;
 }
 
@@ -187,6 +188,7 @@ struct error *live_create(const struct live_options *options, struct live_captur
                                  .counters = &live->counters,
                                  .recording = &live->recording,
                                  .backlog = &live->backlog,
+                                 .arguments.wanted = options->notes_arguments,
                                  .clock = sampling_clock(&options->sampling)};
     TRY(run_control_create(&options->run_control, &live->run_control));
     TRY(target_init(&live->target, options->selection, has_command(options)));
@@ -265,6 +267,7 @@ static void describe_processes(struct live_capture *live, struct synthesizer *sy
         while (end < threads.count && threads.items[end].pid == thread->pid)
             end++;
         synthesize_threads(synthesizer, thread, end - first);
+        exec_arguments_expect(&live->drain.arguments, thread->pid);
         size_t length = synthesizer->records.length;
         /* A main thread that has exited shows no mappings. */
         for (size_t i = first; !live->options.no_synth_mappings && i < MIN(end, first + 2) &&

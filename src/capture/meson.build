@@ -32,6 +32,7 @@ sources += files(
   'ring/backlog.c',
   'ring/drain.c',
   'ring/drain_threads.c',
+  'ring/exec_arguments.c',
   'ring/lost_intervals.c',
   'ring/program_filter.c',
   'ring/relay.c',

@@ -1,6 +1,7 @@
 #include "capture/target.h"
 
 #include "base/file.h"
+#include "base/map.h"
 #include "base/proc.h"
 #include "base/text.h"
 #include "event/pmu.h"
@@ -159,13 +160,44 @@ bool numbers_contain(const int_vec *numbers, int wanted)
     return false;
 }
 
+static bool has_thread(const thread_vec *threads, pid_t tid)
+{
+    VEC_FOREACH (thread, threads)
+        if (thread->tid == tid)
+            return true;
+    return false;
+}
+
+void threads_add_descendants(thread_vec *threads)
+{
+    AUTO(map_deinit) struct map listed = {0};
+    *map_at(&listed, (uint32_t)getpid()) = 1;
+    VEC_FOREACH (thread, threads)
+        *map_at(&listed, (uint32_t)thread->pid) = 1;
+    for (size_t i = 0; i < threads->count; i++) {
+        AUTO_VEC int_vec children = {0};
+        thread_list_children(threads->items[i], &children);
+        VEC_FOREACH (child, &children)
+            if (!(*map_at(&listed, (uint32_t)*child))++)
+                process_list_threads(*child, threads);
+    }
+}
+
+bool target_merely_includes(const struct target *target, struct target_thread thread)
+{
+    return target->by_user || (target->descendants && !numbers_contain(&target->pids, thread.pid) &&
+                               !numbers_contain(&target->tids, thread.tid));
+}
+
 void target_list_threads(const struct target *target, thread_vec *threads)
 {
     VEC_FOREACH (pid, &target->pids)
         process_list_threads(*pid, threads);
+    if (target->descendants)
+        threads_add_descendants(threads);
     VEC_FOREACH (tid, &target->tids) {
         pid_t pid = (pid_t)task_number(*tid, "\nTgid:");
-        if (pid > 0 && !numbers_contain(&target->pids, pid))
+        if (pid > 0 && !has_thread(threads, *tid))
             VEC_PUSH(threads, (struct target_thread){pid, *tid});
     }
     if (!target->by_user && target->kind != TARGET_CPUS)
@@ -236,14 +268,20 @@ void target_note_left_out_children(const struct target *target)
 {
     VEC_FOREACH (pid, &target->pids) {
         AUTO_VEC int_vec children = {0};
-        thread_list_children((struct target_thread){*pid, *pid}, &children);
+        bool listed = thread_list_children((struct target_thread){*pid, *pid}, &children);
+        if (target->descendants) {
+            if (!listed)
+                notice("this kernel lacks CONFIG_PROC_CHILDREN, so children that already run are "
+                       "left out; name them in -p");
+            return;
+        }
         VEC_FOREACH (child, &children) {
             if (*child == getpid() || numbers_contain(&target->pids, *child) ||
                 task_has_ended(*child, true))
                 continue;
-            notice("-p leaves out the children that process %d already has; "
-                   "to add them, give -p %d,$(pgrep -d, -P %d)",
-                   *pid, *pid, *pid);
+            notice("-p leaves out the children that process %d already has; to add them, give "
+                   "--descendants",
+                   *pid);
             return;
         }
     }
@@ -252,7 +290,8 @@ void target_note_left_out_children(const struct target *target)
 struct error *target_init(struct target *target, const struct capture_selection *selection,
                           bool has_command)
 {
-    *target = (struct target){.by_user = selection->user != NULL};
+    *target = (struct target){.descendants = selection->descendants && selection->pids.count,
+                              .by_user = selection->user != NULL};
     bool by_id = selection->pids.count || selection->tids.count;
     bool by_cgroup = selection->cgroups.count || selection->in_cgroup;
     if (by_id && target->by_user)

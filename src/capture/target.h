@@ -19,6 +19,7 @@ struct deferred_option {
 struct capture_selection {
     struct event_list events;
     string_vec pids, tids; /* each a list, as typed */
+    bool descendants;      /* of -p */
     const char *user;
     const char *cpus;
     bool all_cpus;
@@ -58,6 +59,7 @@ struct target {
     int_vec online_cpus;
     bool cpus_given;
     int_vec pids, tids; /* of -p and -t */
+    bool descendants;   /* of `pids` */
     bool by_user;
     uid_t uid;
 };
@@ -73,9 +75,13 @@ void target_set_command(struct target *target, pid_t pid);
  * process's threads are consecutive. */
 void target_list_threads(const struct target *target, thread_vec *threads);
 void process_list_threads(pid_t pid, thread_vec *threads);
+/* Appends the threads of all processes below these threads, parents first, but for our own. */
+void threads_add_descendants(thread_vec *threads);
 /* Appends the processes that this thread started. False if the kernel does not tell. */
 bool thread_list_children(struct target_thread thread, int_vec *children);
 bool numbers_contain(const int_vec *numbers, int wanted);
+/* Whether the thread is there only because its user or an ancestor was named. */
+bool target_merely_includes(const struct target *target, struct target_thread thread);
 /* Says so if a process of -p already has children that -p does not name. The parent of a server's
  * workers is often idle, and it is the process that users name. */
 void target_note_left_out_children(const struct target *target);

@@ -32,6 +32,8 @@ const struct option event_options[] = {
 
 const struct option target_options[] = {
     {OPTION(STRINGS, 'p', "pid", pids), "PIDS", "measure these running processes"},
+    {OPTION(FLAG, 0, "descendants", descendants), NULL,
+     "with -p, also their children that already run, and theirs"},
     {OPTION(STRINGS, 't', "tid", tids), "TIDS", "measure these running threads"},
     {OPTION(STRING, 'u', "uid", user), "USER", "measure the processes of this user"},
     {OPTION(FLAG, 'a', "all-cpus", all_cpus), NULL, "measure all that runs on every CPU"},

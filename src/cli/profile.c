@@ -20,7 +20,7 @@ struct profile_settings {
     struct recorder_options recorder;
     struct input_settings input;
     const char *page;
-    bool no_source;
+    bool no_source, no_arguments;
 };
 
 #define SETTINGS struct profile_settings
@@ -35,6 +35,8 @@ static const struct option options[] = {
     {OPTION(FLAG, 0, "wall", LIVE.sampling.wall), NULL,
      "profile elapsed time: add the time that threads wait, under the stacks that waited"},
     {OPTION(FLAG, 0, "no-source", no_source), NULL, "put no source text in the page"},
+    {OPTION(FLAG, 0, "no-arguments", no_arguments), NULL,
+     "store and show no arguments of processes"},
     {OPTIONS_OF(selection, target_options)},
     {OPTIONS_OF(selection, event_options)},
     {OPTIONS_OF(LIVE.sampling, rate_and_stack_options)},
@@ -82,7 +84,7 @@ static struct error *read_back(struct input_settings *input, const struct output
         return error_usage("--recording: %s cannot be read back; name a file", file->path);
     VEC_PUSH(&input->paths, file->reopening);
     input_collect_for_page(input);
-    input->names_selection = true;
+    input->names_selection = input->profile.processes = true;
     struct perfdata_reader *reader = NULL;
     TRY(reader_open(file->reopening, &reader));
     struct recording *recording = reader_source(reader)->recording;
@@ -121,9 +123,9 @@ static struct error *run(void *parsed, struct invocation *invocation)
 {
     struct profile_settings *settings = parsed;
     const struct capture_selection *selection = &settings->selection;
-    if (!invocation->argument_count && !selection->pids.count && !selection->tids.count &&
-        !selection->user && !selection->cpus && !selection->all_cpus && !selection->in_cgroup &&
-        !selection->cgroups.count)
+    bool is_wide = selection->user || selection->cpus || selection->all_cpus ||
+                   selection->in_cgroup || selection->cgroups.count;
+    if (!invocation->argument_count && !selection->pids.count && !selection->tids.count && !is_wide)
         return error_usage("there is nothing to profile; give a command, -p PID or -a");
     TRY(check_outputs(settings->page, settings->recorder.output.path));
 
@@ -132,6 +134,8 @@ static struct error *run(void *parsed, struct invocation *invocation)
     live->command = invocation->arguments;
     live->command_line = invocation->command_line;
     live->run_control.quiet = settings->input.quiet;
+    /* Other people's arguments are not ours to store. */
+    live->notes_arguments = !settings->no_arguments && (!is_wide || selection->pids.count);
     AUTO(output_file_deinit) struct output_file recording = {0};
     settings->recorder.output.kept = &recording;
     struct recorder_result result;
@@ -151,7 +155,8 @@ const struct command profile_command = {
         "Records with whole stacks until the command ends, the duration has passed or Ctrl-C. Then "
         "prints the hottest functions and lines, and leaves the recording and a web page with a "
         "flame graph. The command's exit status is passed on.\n\n"
-        "The page is one file that works offline. It holds the command line and the source text "
+        "The page is one file that works offline. It holds the command line, the arguments of each "
+        "process and the source text "
         "around the hot lines. To share one without them, use 'sonde export --format html'.",
     .examples = "# a command\n"
                 "sonde profile -- ./server --bench\n"
@@ -162,6 +167,7 @@ const struct command profile_command = {
     .settings_size = sizeof(struct profile_settings),
     .defaults =
         &(const struct profile_settings){
+            .selection.descendants = true,
             .recorder = {.live.sampling.call_graph = {.mode = CALL_GRAPH_DWARF},
                          .output.path = "perf.data",
                          .no_verdict = true},

@@ -4,6 +4,7 @@
 #include "cli/header_options.h"
 #include "cli/input.h"
 #include "cli/report_options.h"
+#include "view/text/critical_path_text.h"
 #include "view/text/health_text.h"
 #include "view/text/report_json.h"
 #include "view/text/report_text.h"
@@ -15,7 +16,7 @@ struct report_command_settings {
     struct header_settings summary;
     enum colour_choice colour;
     struct annotate_style annotate;
-    bool tui, stdio, json, health;
+    bool tui, stdio, json, health, critical_path;
 };
 
 static struct error *parse_quantum(void *field, const char *text)
@@ -36,6 +37,8 @@ static const struct option options[] = {
      VALUE_IF_PRESENT, "always", colour_choice_parse},
     {OPTION(FLAG, 0, "json", json), NULL, "print one JSON object"},
     {OPTION(FLAG, 0, "health", health), NULL, "say how far the profile can be trusted"},
+    {OPTION(FLAG, 0, "critical-path", critical_path), NULL,
+     "show the chain of processes that set the elapsed time"},
     {OPTIONS_OF(summary, header_options)},
     {OPTION(FLAG, 0, "stats", summary.stats), NULL,
      "only count the records and each event's samples"},
@@ -121,6 +124,27 @@ static bool has_stacks(struct perfdata_reader *reader)
     return false;
 }
 
+static struct error *show_critical_path(struct report_command_settings *settings,
+                                        struct perfdata_reader **reader, struct out *out)
+{
+    struct input_settings *input = &settings->input;
+    if (input_paths(input)->count > 1 || settings->json || settings->tui || settings->health)
+        return error_usage("--critical-path prints text for one recording; leave out --json, "
+                           "--tui, --health and any second -i");
+    input->profile.timeline = input->profile.processes = true;
+    AUTO_PTR(profile_destroy) struct profile *profile = NULL;
+    TRY(input_load_profile(input, STEAL(*reader), &profile));
+    uint32_t event;
+    TRY(input_choose_event(input, profile, NULL, &event));
+    AUTO(critical_path_deinit) struct critical_path path;
+    critical_path_init(&path, profile, event);
+    if (!path.steps.count)
+        return error_new("the recording does not hold the exit of its first process; record a "
+                         "command to its end, without -a");
+    critical_path_write(out, &path, SIZE_MAX, 0);
+    return NULL;
+}
+
 static struct error *run(void *argument, struct invocation *invocation)
 {
     struct report_command_settings *settings = argument;
@@ -131,8 +155,9 @@ static struct error *run(void *argument, struct invocation *invocation)
         input->filter.symbol_part = invocation->arguments[0];
     metrics_take_syntax(&settings->report.metrics, &settings->annotate.syntax);
     input->profile.split_cores |= settings->report.metrics.count > 0;
-    bool text = settings->stdio || settings->json || settings->health || settings->summary.header ||
-                settings->report.hierarchy || settings->report.separator;
+    bool text = settings->stdio || settings->critical_path || settings->json || settings->health ||
+                settings->summary.header || settings->report.hierarchy ||
+                settings->report.separator;
     TRY(screen_choose(settings->tui, text, &settings->tui));
     AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     TRY(reader_open(input_paths(input)->items[0], &reader));
@@ -140,6 +165,8 @@ static struct error *run(void *argument, struct invocation *invocation)
     TRY(header_print(&settings->summary, input, reader, &done));
     if (done)
         return NULL;
+    if (settings->critical_path)
+        return show_critical_path(settings, &reader, &invocation->out);
 
     settings->report.no_branches |= settings->health;
     if (settings->json && !settings->health)

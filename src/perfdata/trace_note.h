@@ -1,4 +1,4 @@
-/* What `trace record` notes between samples. A note is a PERF_RECORD_ITRACE_START, which has a time
+/* What a recorder notes between samples. A note is a PERF_RECORD_ITRACE_START, which has a time
  * and which perf passes over, with a mark and contents after its pid and tid. */
 #pragma once
 

@@ -252,6 +252,9 @@ static void add_times(struct profile_collector *collector, struct pipeline_worke
 static void collect_record(void *context, struct pipeline_worker *worker,
                            const struct sideband *record)
 {
+    struct process_tree *processes = ((struct profile_collector *)context)->profile->processes;
+    if (processes)
+        process_tree_observe(processes, record);
     const uint64_t both = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     if (record->type != PERF_RECORD_READ || !record->event ||
         (record->event->attr.base.read_format & both) != both)
@@ -384,6 +387,8 @@ struct error *collector_run(struct profile *profile, struct record_source *sourc
                                                      .pause = between_batches});
     flush_shards(&collector);
     drop_shards(&collector);
+    if (profile->processes)
+        process_tree_finish(profile->processes);
     if (collector.fields)
         field_reader_destroy(collector.fields);
     return error;

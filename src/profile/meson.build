@@ -10,6 +10,8 @@ sources += files(
   'metrics/recorded_machine.c',
   'metrics/sampled_metrics.c',
   'pipeline.c',
+  'processes/critical_path.c',
+  'processes/process_tree.c',
   'profile.c',
   'ratio.c',
   'reorder_window.c',

@@ -18,6 +18,7 @@ struct profile *profile_create(const struct profile_options *options)
     system_init(&profile->system, &options->names, options->identity);
     profile->locations = profile->system.locations;
     profile->index = profile_index_create(profile);
+    profile->processes = options->processes ? process_tree_create() : NULL;
     return profile;
 }
 
@@ -33,6 +34,7 @@ void profile_destroy(struct profile *profile)
     VEC_FREE(&profile->tasks);
     VEC_FREE(&profile->frames);
     map_deinit(&profile->renamed_binaries);
+    process_tree_destroy(profile->processes);
     free(profile);
 }
 

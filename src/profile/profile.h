@@ -6,6 +6,7 @@
 #include "profile/filter.h"
 #include "profile/memory/access.h"
 #include "profile/pipeline.h"
+#include "profile/processes/process_tree.h"
 
 /* What makes two frames of a stack the same. */
 enum stack_detail {
@@ -34,6 +35,7 @@ struct profile_options {
     bool split_cores;      /* keep an event apart for each kind of core */
     bool branches;         /* count branch records, not samples */
     bool timeline;         /* keep each sample's time */
+    bool processes;        /* keep the tree of processes, with their arguments; for one input */
     bool functions_only;   /* an entry's leaf may be any location in the sampled function */
     uint64_t time_quantum; /* keep samples apart in stretches of this length; see profile_time() */
     string_vec fields;     /* tracepoint fields to keep, as "FIELD" or "EVENT.FIELD" */
@@ -144,8 +146,9 @@ struct profile {
     VEC(struct profile_task) tasks;
     VEC(struct profile_frame) frames;
     profile_stack_vec stacks;
-    profile_entry_vec entries;   /* in no particular order */
-    profile_sample_vec timeline; /* by time */
+    profile_entry_vec entries;      /* in no particular order */
+    profile_sample_vec timeline;    /* by time */
+    struct process_tree *processes; /* NULL unless the options ask for it */
     uint64_t first_time, last_time;
     struct map renamed_binaries; /* by the hash of a name, the name to show it under */
     struct profile_index *index;

@@ -1,6 +1,7 @@
 sources += files(
   'cells.c',
   'overview.c',
+  'process_label.c',
   'report.c',
   'report_section.c',
   'annotate/columns.c',
@@ -23,6 +24,7 @@ sources += files(
   'text/build_ids.c',
   'text/call_graph_text.c',
   'text/contention_text.c',
+  'text/critical_path_text.c',
   'text/diff_text.c',
   'text/doctor_text.c',
   'text/evlist.c',

@@ -114,8 +114,8 @@ def test_it_needs_a_target(sonde):
 def test_children_that_already_run_are_said_to_be_left_out(sonde, run):
     parent = run.start("sh", "-c", "sleep 600 & echo $!; wait")
     child = parent.stdout.readline().strip()
-    assert f"pgrep -d, -P {parent.pid}" in sonde("profile", "-p", parent.pid, "--duration", "0.05").stderr
-    assert "children" not in sonde("profile", "-p", f"{parent.pid},{child}", "--duration", "0.05").stderr
+    assert "give --descendants" in sonde("record", "-p", parent.pid, "sleep", "0.05").stderr
+    assert "children" not in sonde("record", "-p", f"{parent.pid},{child}", "sleep", "0.05").stderr
 
 
 def test_a_filter_that_leaves_nothing_says_so(sonde, views_recording):

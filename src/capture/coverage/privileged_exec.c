@@ -40,12 +40,7 @@ static void list_family(pid_t pid, bool inherit, thread_vec *threads)
         return;
     }
     process_list_threads(pid, threads);
-    for (size_t i = 0; i < threads->count; i++) {
-        AUTO_VEC int_vec children = {0};
-        thread_list_children(threads->items[i], &children);
-        VEC_FOREACH (child, &children)
-            process_list_threads(*child, threads);
-    }
+    threads_add_descendants(threads);
 }
 
 static void describe(const thread_vec *threads, const struct counter_set *tracking, uint64_t time,

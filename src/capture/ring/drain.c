@@ -26,6 +26,7 @@ void drain_deinit(struct drain *drain)
     map_deinit(&drain->set_by_id);
     attach_race_deinit(&drain->attach_race);
     program_filter_deinit(&drain->programs);
+    exec_arguments_deinit(&drain->arguments);
     lost_intervals_deinit(&drain->lost_intervals);
     batch_destroy(drain->batch);
     VEC_FREE(&drain->order);
@@ -255,6 +256,7 @@ static void take_other(struct drain *drain, struct record_view view, bool tracki
         return;
     }
     VEC_PUSH(&drain->batch->others, (uint32_t)start);
+    exec_arguments_observe(&drain->arguments, out->data + start);
     if (tracking && drain->programs.active && drain->recording->events.count)
         program_filter_observe(&drain->programs, drain->recording, out->data + start);
 }
@@ -369,6 +371,12 @@ bool drain_pass_covering(struct drain *drain, bool flush)
     drain->latest_time = MAX(drain->latest_time, time);
     struct out *out = open_batch(drain);
     size_t start = out->length, others = drain->batch->others.count;
+    if (drain->arguments.unread.count)
+        exec_arguments_read(
+            &drain->arguments, drain->clock,
+            (struct record_trailer){.time = drain->latest_time,
+                                    .id = VEC_LAST(&drain->counters->sets).first_id},
+            out);
     coverage_after_pass(drain->coverage, drain->latest_time, flush, out);
     batch_index(drain->batch, start);
     for (; drain->programs.active && others < drain->batch->others.count; others++)

@@ -7,6 +7,7 @@
 #include "capture/coverage/coverage.h"
 #include "capture/ring/attach_race.h"
 #include "capture/ring/backlog.h"
+#include "capture/ring/exec_arguments.h"
 #include "capture/ring/lost_intervals.h"
 #include "capture/ring/program_filter.h"
 #include "capture/ring/relay.h"
@@ -24,6 +25,7 @@ struct drain {
     struct map set_by_id; /* an index plus one */
     struct attach_race attach_race;
     struct program_filter programs;
+    struct exec_arguments arguments;
     struct stack_copier *copier;   /* or NULL */
     struct coverage *coverage;     /* NULL until the events are open */
     struct hit_copier *hit_copier; /* or NULL */

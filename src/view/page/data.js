@@ -18,6 +18,7 @@
  * @property {number} [firstEvent]
  * @property {string | null} selection
  * @property {Thread[]} threads
+ * @property {{pid: number, label: string, command: string}[]} processes those whose arguments are known
  * @property {string[]} modules
  * @property {string[]} names by function; function 0 is the root
  * @property {boolean} hasSource

@@ -3,11 +3,13 @@
 #include "view/overview.h"
 #include "view/page/html_code.h"
 #include "view/page/html_pack.h"
+#include "view/process_label.h"
 
 #include <libdeflate.h>
 
 enum {
-    COMPRESSION_LEVEL = 3
+    COMPRESSION_LEVEL = 3,
+    TRACK_LABEL_WIDTH = 32,
 };
 
 /* Made by page/embed.py. */
@@ -22,6 +24,32 @@ static void write_recording(struct json *json, const struct profile *profile, co
     json_string(json, "trust", out_peek(&overview.trust));
     json_string(json, "origin", out_peek(&overview.origin));
     json_strings(json, "warnings", &overview.warnings);
+}
+
+/* One process alone has the page's title. */
+static void write_arguments(struct json *json, const struct profile *profile,
+                            const struct html_pack *pack)
+{
+    AUTO(map_deinit) struct map written = {0};
+    bool is_tree = profile->processes && profile->processes->processes.count > 1;
+    json_array(json, "processes");
+    VEC_FOREACH (index, &pack->threads) {
+        int32_t pid = profile->tasks.items[*index].pid;
+        const struct recorded_process *process =
+            is_tree ? process_tree_find(profile->processes, pid) : NULL;
+        if (!process || !process->program.size || (*map_at(&written, (uint32_t)pid))++)
+            continue;
+        AUTO(out_deinit) struct out label = {0};
+        AUTO(out_deinit) struct out arguments = {0};
+        process_write_label(&label, &process->program, TRACK_LABEL_WIDTH);
+        process_write_arguments(&arguments, &process->program);
+        json_object(json, NULL);
+        json_signed(json, "pid", pid);
+        json_string(json, "label", out_peek(&label));
+        json_string(json, "command", out_peek(&arguments));
+        json_end(json);
+    }
+    json_end(json);
 }
 
 static void write_names(struct json *json, const struct profile *profile,
@@ -99,6 +127,7 @@ size_t html_write(struct out *out, const struct profile *profile,
     }
     write_recording(&json, profile, options->title);
     write_names(&json, profile, &pack);
+    write_arguments(&json, profile, &pack);
     size_t lines = html_code_write(&json, &code, &pack.function_numbers, options->source);
     json_end(&json);
 

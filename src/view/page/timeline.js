@@ -11,6 +11,8 @@ class TimelineView {
         /** @type {Map<number, {weight: number, runs: number[]}>} runs are pairs of a run and its first cell */
         this.tracks = new Map();
         this.width = 0;
+        this.processes = new Map(page.profile.processes.map((process) => [process.pid, process]));
+        this.element.classList.toggle('labelled', this.processes.size > 0);
         byId('axis').onpointerdown = (event) => this.dragSpan(event);
         new ResizeObserver(() => {
             if (this.width !== byId('axis').clientWidth) this.draw();
@@ -63,10 +65,13 @@ class TimelineView {
     /** @param {number} thread */
     makeTrack(thread) {
         const {profile, scope} = this.page, about = profile.threads[thread];
-        const button = make('button', '', make('span', '', about ? about.name : 'All threads'),
+        const process = about && this.processes.get(about.pid);
+        const name = process && about.tid === about.pid ? process.label : about?.name ?? 'All threads';
+        const button = make('button', '', make('span', '', name),
             make('span', 'dim', String(about ? about.tid : this.tracks.size - 1)),
             make('span', 'dim', formatPercent(this.track(thread).weight, this.track(ALL_THREADS).weight)));
         if (about) button.title = `${about.name}: thread ${about.tid} of process ${about.pid}`;
+        if (process) button.title += `\n${process.command}`;
         button.onclick = (event) => {
             const adding = event.ctrlKey || event.metaKey || event.shiftKey;
             const leaving = scope.threads.has(thread) && (adding || scope.threads.size === 1);

@@ -8,6 +8,7 @@
 #include "profile/verdict/sample_selection.h"
 #include "profile/wait_sites.h"
 #include "view/cells.h"
+#include "view/text/critical_path_text.h"
 
 #include <inttypes.h>
 
@@ -15,6 +16,7 @@ enum {
     FUNCTION_ROWS = 8,
     LINE_ROWS = 5,
     WAIT_ROWS = 3, /* with their heading, they take the place of rows of the other two */
+    PATH_ROWS = 6,
     SHARE_WIDTH = 8,
     WIDEST_MODULE = 22,
     WIDEST_PLACE = 28,
@@ -172,6 +174,16 @@ static void put_waits(const struct summary_writer *summary, const wait_site_vec 
     }
 }
 
+static void put_critical_path(const struct summary_writer *summary)
+{
+    AUTO(critical_path_deinit) struct critical_path path;
+    critical_path_init(&path, summary->profile, summary->event);
+    if (!critical_path_is_telling(&path))
+        return;
+    out_char(summary->out, '\n');
+    critical_path_write(summary->out, &path, PATH_ROWS, summary->columns);
+}
+
 void profile_summary_write(struct out *out, const struct profile *profile, uint32_t event,
                            size_t columns, bool colour)
 {
@@ -203,4 +215,6 @@ void profile_summary_write(struct out *out, const struct profile *profile, uint3
     if (waits.count)
         put_waits(&summary, &waits);
     put_lines(&summary);
+    if (profile->processes)
+        put_critical_path(&summary);
 }
