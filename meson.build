@@ -30,7 +30,7 @@ includes = include_directories('src')
 sources = []
 cli_sources = []
 foreach layer : ['base', 'arch', 'expr', 'binary', 'event', 'tracepoint', 'perfdata', 'unwind',
-                 'capture', 'profile', 'query', 'probe', 'annotate', 'count', 'trace', 'record',
+                 'capture', 'runtime', 'profile', 'query', 'probe', 'annotate', 'count', 'trace', 'record',
                  'stap', 'view', 'cli']
   subdir('src' / layer)
 endforeach

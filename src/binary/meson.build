@@ -43,6 +43,7 @@ sources += files(
   'kernel/binary_kernel.c',
   'kernel/kallsyms.c',
   'kernel/running_kernel.c',
+  'source/function_table.c',
 )
 
 sysroot = meson.get_external_property('sys_root', '')

@@ -196,7 +196,7 @@ struct error *live_create(const struct live_options *options, struct live_captur
         target_note_left_out_children(&live->target);
     TRY(sampling_add_events(&options->sampling, options->selection, options->run_control.quiet));
     if (has_command(options))
-        TRY(workload_init(&live->workload, options->command,
+        TRY(workload_init(&live->workload, options->command, options->environment,
                           run_control_command_mask(live->run_control), options->stdout_to_stderr));
     target_set_command(&live->target, live->workload.pid);
 

@@ -16,9 +16,10 @@
 
 struct live_options {
     struct capture_selection
-        *selection;      /* gains the default event if it has none; must outlive us */
-    char **command;      /* NULL or empty for none */
-    char **command_line; /* ours, for the recording's header; may be NULL */
+        *selection;                 /* gains the default event if it has none; must outlive us */
+    char **command;                 /* NULL or empty for none */
+    char **command_line;            /* ours, for the recording's header; may be NULL */
+    const char *const *environment; /* NAME=VALUE for the command, and then NULL; may be NULL */
     struct sampling_options sampling;
     struct run_control_options run_control; /* its `quiet` silences our notices too */
     uint64_t ring_size;                     /* bytes for each CPU; 0 to choose */

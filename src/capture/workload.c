@@ -11,14 +11,16 @@ enum {
 
 /* A byte from the parent lets it go. The channel closes on exec, or carries back why that failed.
  */
-static _Noreturn void run_child(int channel, char **command, const sigset_t *signal_mask,
-                                bool stdout_to_stderr)
+static _Noreturn void run_child(int channel, char **command, const char *const *environment,
+                                const sigset_t *signal_mask, bool stdout_to_stderr)
 {
     char go;
     if (read(channel, &go, 1) == 1) {
         if (stdout_to_stderr)
             dup2(STDERR_FILENO, STDOUT_FILENO);
         sigprocmask(SIG_SETMASK, signal_mask, NULL);
+        for (; environment && *environment; environment++)
+            putenv((char *)*environment);
         execvp(command[0], command);
         int code = errno;
         (void)send(channel, &code, sizeof code, MSG_NOSIGNAL);
@@ -26,7 +28,8 @@ static _Noreturn void run_child(int channel, char **command, const sigset_t *sig
     _exit(STATUS_NOT_EXECUTED);
 }
 
-struct error *workload_init(struct workload *workload, char **command, const sigset_t *signal_mask,
+struct error *workload_init(struct workload *workload, char **command,
+                            const char *const *environment, const sigset_t *signal_mask,
                             bool stdout_to_stderr)
 {
     *workload = (struct workload){0};
@@ -36,7 +39,7 @@ struct error *workload_init(struct workload *workload, char **command, const sig
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
-        run_child(ends[1], command, signal_mask, stdout_to_stderr);
+        run_child(ends[1], command, environment, signal_mask, stdout_to_stderr);
     }
     int code = errno;
     close(ends[1]);

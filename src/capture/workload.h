@@ -27,9 +27,11 @@ static inline uint64_t timeval_ns(struct timeval time)
 }
 
 /* Forks a child that waits, and will run `command` with `signal_mask`. With `stdout_to_stderr` its
- * output goes to standard error, because ours carries data. */
+ * output goes to standard error, because ours carries data. `environment` is NULL, or has
+ * NAME=VALUE for what it gets beyond ours, and then NULL. */
 MUST_USE struct error *workload_init(struct workload *workload, char **command,
-                                     const sigset_t *signal_mask, bool stdout_to_stderr);
+                                     const char *const *environment, const sigset_t *signal_mask,
+                                     bool stdout_to_stderr);
 /* Ends a command that was never let go, and sends SIGTERM to one that still runs. */
 void workload_deinit(struct workload *workload);
 

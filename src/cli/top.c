@@ -5,6 +5,7 @@
 #include "cli/input.h"
 #include "cli/report_options.h"
 #include "profile/health.h"
+#include "runtime/launch.h"
 #include "view/text/evlist.h"
 
 struct top_settings {
@@ -100,9 +101,10 @@ static struct error *run(void *parsed, struct invocation *invocation)
         if (keys[i] && strcasestr(keys[i], "cpu"))
             settings->live.sampling.sample_type |= PERF_SAMPLE_CPU;
     }
+    AUTO(runtime_launch_deinit) struct runtime_launch launch = {0};
     AUTO_PTR(live_destroy) struct live_capture *live = NULL;
     settings->live.reconciles = true;
-    TRY(live_create(&settings->live, &live));
+    TRY(runtime_launch_create_live(&launch, &settings->live, &live));
 
     AUTO(report_deinit) struct report report;
     TRY(report_prepare(&report, &settings->report, live_source(live)->recording, input,

@@ -186,7 +186,7 @@ static struct error *run_once(struct counting *counting, int *status)
     if (counting->options->sync)
         sync();
     if (*counting->command) {
-        TRY(workload_init(&workload, counting->command,
+        TRY(workload_init(&workload, counting->command, NULL,
                           run_control_command_mask(counting->run_control), false));
         target_set_command(&counting->target, workload.pid);
     }

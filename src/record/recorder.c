@@ -9,6 +9,7 @@
 #include "record/callchains.h"
 #include "record/off_cpu.h"
 #include "record/verdict.h"
+#include "runtime/launch.h"
 #include "trace/stored.h"
 
 #include <inttypes.h>
@@ -29,6 +30,7 @@ struct marked_block {
 
 struct recorder {
     const struct recorder_options *options;
+    struct runtime_launch launch;
     struct live_capture *live;
     const struct recording *recording; /* the live one */
     struct record_encoder record_encoder;
@@ -51,6 +53,7 @@ static void recorder_deinit(struct recorder *recorder)
         symbol_saver_destroy(recorder->symbol_saver);
     record_encoder_deinit(&recorder->record_encoder);
     live_destroy(recorder->live);
+    runtime_launch_deinit(&recorder->launch);
     VEC_FREE(&recorder->round);
     health_deinit(&recorder->health);
 }
@@ -249,7 +252,7 @@ static struct error *prepare(struct recorder *recorder)
     /* With --overwrite, -m sizes the flight recorder, and the kernel's rings only feed it. */
     if (options->overwrite)
         live.ring_size = 0;
-    TRY(live_create(&live, &recorder->live));
+    TRY(runtime_launch_create_live(&recorder->launch, &live, &recorder->live));
     recorder->recording = live_source(recorder->live)->recording;
     struct record_encoder_options record_encoder = {.sampling = &options->live.sampling,
                                                     .command_line = options->live.command_line,

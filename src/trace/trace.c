@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "perfdata/reader.h"
 #include "query/recorded_losses.h"
+#include "runtime/launch.h"
 #include "trace/stored.h"
 #include "trace/syscall_strings.h"
 
@@ -53,9 +54,10 @@ static void explain_silence(const struct event_list *list)
 static struct error *follow(struct trace_options *options, const struct trace_plan *plan,
                             struct query *query, int *status)
 {
+    AUTO(runtime_launch_deinit) struct runtime_launch launch = {0};
     AUTO_PTR(live_destroy) struct live_capture *live = NULL;
     options->live.hit_fetches = temporary_probes_hit_fetches(plan->probes);
-    TRY(live_create(&options->live, &live));
+    TRY(runtime_launch_create_live(&launch, &options->live, &live));
     struct record_source *source = live_source(live);
     size_t count = source->recording->events.count;
     AUTO_FREE struct event_use *uses = NEW_ARRAY(struct event_use, count);

@@ -168,6 +168,38 @@ static int step_out_of_vdso_32(struct unwind_walk *walk, struct unwind_frame *fr
     return STEP_TAKEN;
 }
 
+static int step_by_runtime(struct unwind_walk *walk, struct unwind_frame *frame)
+{
+    struct unwind_step step = {.pc = frame->pc,
+                               .sp = frame->sp,
+                               .fp = frame->fp,
+                               .returning = frame->code.returning,
+                               .sp_uncertain = frame->sp_uncertain,
+                               .registers = &walk->others,
+                               .memory = &walk->memory};
+    enum unwind_step_result result = walk->space->step(walk->space->step_context, &step);
+    if (walk->frames.notes)
+        walk->frames.notes[walk->frames.count - 1] = (struct unwind_note){frame->fp, step.note};
+    switch (result) {
+    case UNWIND_STEP_DECLINED:
+        return step_by_frame_pointer(walk, frame, false);
+    case UNWIND_STEP_MISSED:
+        walk->missed = step.missed;
+        return UNWIND_DUMP_ENDED;
+    case UNWIND_STEP_ROOT:
+        return UNWIND_WHOLE;
+    case UNWIND_STEP_FAILED:
+        return UNWIND_BAD_FRAME;
+    case UNWIND_STEP_TAKEN:
+        break;
+    }
+    frame->sp = step.sp;
+    frame->fp = step.fp;
+    frame->sp_uncertain = false;
+    walk->others.known = 0;
+    return walk_return_to(walk, frame, step.pc);
+}
+
 int step_by_any_rule(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_rule rule)
 {
     if (walk->input->is_32_bit && binary_key(frame->code.binary)->kind == BINARY_VDSO)
@@ -189,6 +221,8 @@ int step_by_any_rule(struct unwind_walk *walk, struct unwind_frame *frame, union
     case RULE_NO_BINARY:
         return binary_traits(frame->code.binary)->name_only ? UNWIND_NO_RULES : UNWIND_NO_BINARY;
     default:
+        if (walk->space->step && binary_traits(frame->code.binary)->is_generated)
+            return step_by_runtime(walk, frame);
         return step_by_frame_pointer(walk, frame, rule.kind == RULE_GO);
     }
 }

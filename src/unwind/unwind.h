@@ -30,17 +30,44 @@ enum unwind_end {
 /* The root that a cut stack is shown under: "[cut: stack deeper than its dump]". */
 const char *unwind_end_name(enum unwind_end end);
 
+/* A frame in generated code, offered to the runtime that made the code. A stack may be walked
+ * several times, so a step must leave no trace but in here. */
+struct unwind_step {
+    uint64_t pc, sp, fp; /* the frame's; a step that is taken leaves its caller's */
+    bool returning;      /* `pc` is a return address, and not where the thread was interrupted */
+    bool sp_uncertain;   /* on arm64, `sp` is only a lower bound: the callee had no table */
+    const struct registers *registers; /* the frame's others, as far as they are known */
+    const struct stack_memory *memory;
+    uint64_t missed; /* with UNWIND_STEP_MISSED, the address that was not copied */
+    uint64_t note;   /* anything, for the frame's `unwind_note` */
+};
+
+enum unwind_step_result {
+    UNWIND_STEP_DECLINED, /* the frame pointer is followed instead */
+    UNWIND_STEP_TAKEN,
+    UNWIND_STEP_MISSED,
+    UNWIND_STEP_ROOT,
+    UNWIND_STEP_FAILED,
+};
+
 /* The sampled process's mappings. `find` returns NULL for an address that is not mapped. */
 struct unwind_space {
     struct binary *(*find)(void *context, uint64_t address, uint64_t *offset);
     void *context;
     enum precise_registers precise_registers; /* on its machine */
+    enum unwind_step_result (*step)(void *step_context, struct unwind_step *step); /* or NULL */
+    void *step_context;
 };
 
 /* One thread's caches, for the binaries of one catalog. */
 ALLOCATOR struct unwinder *unwinder_create(void);
 void unwinder_destroy(struct unwinder *unwinder);
 DEFINE_AUTO(struct unwinder, unwinder_destroy)
+
+/* Of a frame that was offered to `step`; zeroed for the others. */
+struct unwind_note {
+    uint64_t fp, note;
+};
 
 /* The caller's room for a stack, innermost frame first. */
 struct unwind_frames {
@@ -51,6 +78,7 @@ struct unwind_frames {
      * between its own and the next one. It is 0 where it cannot be known: in frames that only the
      * kernel's chain gave, and in arm64 frames that were reached by a frame pointer alone. */
     uint64_t *stack_pointers;
+    struct unwind_note *notes; /* NULL, or goes with `stack_pointers` */
     size_t capacity, count;
 };
 
@@ -59,8 +87,11 @@ static inline bool unwind_frames_add(struct unwind_frames *frames, uint64_t addr
 {
     if (frames->count == frames->capacity)
         return false;
-    if (UNLIKELY(frames->stack_pointers))
+    if (UNLIKELY(frames->stack_pointers)) {
         frames->stack_pointers[frames->count] = sp;
+        if (frames->notes)
+            frames->notes[frames->count] = (struct unwind_note){0};
+    }
     frames->addresses[frames->count++] = address;
     return true;
 }
@@ -85,6 +116,8 @@ struct unwind_input {
     const record_word *chain; /* the kernel's walk along the frame pointers, from the sampled */
     size_t chain_count;       /* instruction on; may be empty */
 };
+
+void unwind_input_init(struct unwind_input *input, enum arch arch, const struct sample *sample);
 
 /* The walk itself, for input that does not come from a sample. */
 enum unwind_end unwind_stack(struct unwinder *unwinder, const struct unwind_space *space,

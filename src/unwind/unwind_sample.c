@@ -19,8 +19,7 @@ const char *unwind_end_name(enum unwind_end end)
     return (unsigned)end < UNWIND_END_COUNT ? names[end] : "[cut]";
 }
 
-static void unwind_input_init(struct unwind_input *input, enum arch arch,
-                              const struct sample *sample)
+void unwind_input_init(struct unwind_input *input, enum arch arch, const struct sample *sample)
 {
     const struct register_roles *roles = register_roles(arch);
     input->arch = arch;
