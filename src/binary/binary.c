@@ -87,6 +87,10 @@ static bool find_recorded(const struct binary *binary, uint64_t offset, struct s
 
 const struct symbol *binary_symbol(struct binary *binary, uint64_t offset)
 {
+    if (binary->ops->traits.is_made_up) {
+        const struct known_function *known = binary_source_function(binary, offset);
+        return known ? &known->symbol : NULL;
+    }
     struct symbol function = {0};
     uint64_t identity = 0;
     bool named = binary->recorded_use == RECORDED_BEFORE_FILES &&
@@ -120,7 +124,7 @@ char *binary_demangle(struct binary *binary, const char *raw_name)
 {
     const struct catalog_options *options = &binary->catalog->options;
     enum demangle_style style = options->verbose > 0 ? DEMANGLE_SIGNATURE : DEMANGLE_NAME;
-    if (options->no_demangle)
+    if (options->no_demangle || binary->ops->traits.is_made_up)
         return xstrdup(raw_name);
     char *name = demangle(raw_name, style);
     if (!name && is_ada(binary, raw_name))

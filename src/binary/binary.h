@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/vec.h"
 #include "binary/catalog.h"
-#include "binary/elf/symbol.h"
+#include "binary/source/function_table.h"
 
 struct names_section;
 
@@ -17,6 +17,8 @@ struct binary_traits {
     bool in_kernel;        /* the kernel or a module */
     bool relative_offsets; /* they count from the start of an ELF image, and are not addresses */
     bool name_only;        /* nothing is known of its contents */
+    bool is_made_up;       /* a runtime's frames: see source_function.h */
+    bool is_source;        /* of those, the ones in the source file that its path names */
 };
 
 /* NULL has the traits of a binary that is only a name. */
@@ -38,6 +40,9 @@ const struct symbol *binary_symbol(struct binary *binary, uint64_t offset);
 /* A symbol's or an inlined function's name for display, demangled unless the options forbid it.
  * The caller frees it, and keeps it if it is needed again. */
 ALLOCATOR char *binary_demangle(struct binary *binary, const char *raw_name);
+
+/* NULL unless the binary, which may be NULL, is made up. It keeps the function from the sweep. */
+const struct known_function *binary_source_function(struct binary *binary, uint64_t offset);
 
 /* The frames at `offset`, innermost first: inlined functions, then the real one with the line of
  * the outermost call. Returns how many were stored, or 0 without line information. */

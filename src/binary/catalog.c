@@ -5,6 +5,7 @@
 #include "binary/elf/elf_functions.h"
 #include "binary/internal.h"
 #include "binary/kernel/kallsyms.h"
+#include "binary/source/function_record.h"
 
 #include "base/text.h"
 
@@ -42,6 +43,7 @@ struct catalog *catalog_create(const struct catalog_options *options)
 {
     struct catalog *catalog = NEW(struct catalog);
     catalog->options = *options;
+    catalog->functions = function_table_create();
     catalog->options.symfs = keep(&catalog->arena, options->symfs);
     catalog->options.kallsyms = keep(&catalog->arena, options->kallsyms);
     catalog->options.vmlinux = keep(&catalog->arena, options->vmlinux);
@@ -87,6 +89,7 @@ void catalog_destroy(struct catalog *catalog)
     for (size_t i = 0; i < COUNT_OF(catalog->kallsyms_tables); i++)
         kallsyms_destroy(catalog->kallsyms_tables[i]);
     debuginfod_destroy(catalog->debuginfod);
+    function_table_destroy(catalog->functions);
     map_deinit(&catalog->binaries);
     VEC_FREE(&catalog->free_ids);
     VEC_FREE(&catalog->origins);
@@ -127,6 +130,7 @@ static uint32_t find_origin(struct catalog *catalog, const struct binary_origin 
 static const struct binary_ops *const ops_by_kind[] = {
     [BINARY_FILE] = &file_ops,     [BINARY_VDSO] = &vdso_ops,     [BINARY_JIT] = &jit_ops,
     [BINARY_KERNEL] = &kernel_ops, [BINARY_MODULE] = &module_ops, [BINARY_OPAQUE] = &opaque_ops,
+    [BINARY_SOURCE] = &source_ops, [BINARY_STUBS] = &stubs_ops,
 };
 
 static struct binary *add_binary(struct catalog *catalog, const struct binary_key *key,
@@ -207,6 +211,7 @@ struct binary *catalog_get(struct catalog *catalog, const struct binary_key *giv
 void catalog_add_names(struct catalog *catalog, const struct binary_origin *facts,
                        const void *names, size_t size)
 {
+    function_record_read(catalog->functions, names, size);
     if (facts->names_size || !names_section_starts(names, size))
         return;
     AUTO(names_section_deinit) struct names_section piece = {0};
@@ -227,6 +232,11 @@ void catalog_add_names(struct catalog *catalog, const struct binary_origin *fact
         if (binary)
             binary_set_recorded(binary, all);
     }
+}
+
+struct function_table *catalog_functions(struct catalog *catalog)
+{
+    return catalog->functions;
 }
 
 size_t catalog_count(struct catalog *catalog)

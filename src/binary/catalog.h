@@ -6,6 +6,21 @@
 #include "base/vec.h"
 #include "binary/elf/build_id.h"
 
+/* What is shown of the stacks that have frames of a runtime, such as Python's. */
+enum frame_choice {
+    /* The runtime's own frames are folded away, and a sample counts as taken in the innermost
+     * function of the program's language. */
+    FRAMES_SOURCE,
+    FRAMES_ALL,
+    FRAMES_NATIVE, /* only machine code, and what a compiler made that of */
+    FRAME_CHOICE_COUNT
+};
+
+static inline const char *frame_choice_name(enum frame_choice choice)
+{
+    return (const char *const[]){"source", "all", "native"}[choice];
+}
+
 struct catalog_options {
     const char *symfs;
     const char *kallsyms;
@@ -16,6 +31,7 @@ struct catalog_options {
     /* For a recorder, whose cost must not grow with time: it reads a running process's JIT files
      * ever more seldom, and does not tell the code at one address apart by time. */
     bool spares_jit;
+    enum frame_choice frames;
     int verbose;
 };
 
@@ -27,6 +43,8 @@ enum binary_kind {
     BINARY_KERNEL, /* offsets are addresses, as they were when recorded */
     BINARY_MODULE, /* likewise */
     BINARY_OPAQUE, /* only a name: [stack], [heap], [uprobes] */
+    BINARY_SOURCE, /* a source file; offsets are the addresses of source_function.h */
+    BINARY_STUBS,  /* likewise, for a runtime's frames that have no source */
 };
 
 /* Where a recording was made. */
@@ -68,10 +86,17 @@ DEFINE_AUTO(struct catalog, catalog_destroy)
  * except that a live process's is opened at once, while the process is there. */
 struct binary *catalog_get(struct catalog *catalog, const struct binary_key *key);
 
-/* Takes a piece of a names section that came among a recording's records. It is passed over if it
- * is damaged, or the recording has the whole section. No thread may be looking up names. */
+/* Takes a piece of a names section or of a function table that came among a recording's records.
+ * It is passed over if it is damaged, or the recording has the whole section. No thread may be
+ * looking up names. */
 void catalog_add_names(struct catalog *catalog, const struct binary_origin *origin,
                        const void *names, size_t size);
+
+/* The functions of runtimes, for all its recordings. */
+struct function_table *catalog_functions(struct catalog *catalog);
+/* The binary of a frame that is among them, or NULL. */
+struct binary *catalog_source_binary(struct catalog *catalog, const struct binary_origin *origin,
+                                     uint64_t address);
 
 size_t catalog_count(struct catalog *catalog);
 

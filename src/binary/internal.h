@@ -23,6 +23,7 @@ struct catalog_origin {
 struct catalog {
     struct catalog_options options;
     struct debuginfod *debuginfod;
+    struct function_table *functions;
 
     pthread_mutex_t lock; /* for all below, and each origin's runtimes */
     struct interner origin_keys;
@@ -88,7 +89,8 @@ struct binary_ops {
     uint64_t (*to_record)(struct binary *, uint64_t identity, struct named_function *);
 };
 
-extern const struct binary_ops file_ops, vdso_ops, kernel_ops, module_ops, opaque_ops, jit_ops;
+extern const struct binary_ops file_ops, vdso_ops, kernel_ops, module_ops, opaque_ops, jit_ops,
+    source_ops, stubs_ops;
 
 struct binary {
     const struct binary_ops *ops;

@@ -43,6 +43,8 @@ sources += files(
   'kernel/binary_kernel.c',
   'kernel/kallsyms.c',
   'kernel/running_kernel.c',
+  'source/binary_source.c',
+  'source/function_record.c',
   'source/function_table.c',
 )
 

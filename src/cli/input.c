@@ -9,6 +9,7 @@
 #include "query/sample_predicate.h"
 
 #include <limits.h>
+#include <strings.h>
 #include <unistd.h>
 
 enum {
@@ -83,6 +84,19 @@ static struct error *parse_depth(void *field, const char *text)
     return NULL;
 }
 
+struct error *frames_parse(void *field, const char *text)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    const char *word = text_trim(copy);
+    for (enum frame_choice choice = 0; choice < FRAME_CHOICE_COUNT; choice++) {
+        if (strcasecmp(word, frame_choice_name(choice)) == 0) {
+            *(enum frame_choice *)field = choice;
+            return NULL;
+        }
+    }
+    return error_usage("expected source, native or all, not '%s'", text);
+}
+
 static void release_input(void *settings)
 {
     struct input_settings *input = settings;
@@ -135,6 +149,7 @@ const struct option input_options[] = {
 const struct option stack_options[] = {
     {OPTION(CUSTOM, 0, "max-stack", profile.max_stack), "N",
      "keep only the innermost N frames of a stack", .parse = parse_depth},
+    {OPTION(CUSTOM, 0, "frames", profile.names.frames), "KIND", FRAMES_HELP, .parse = frames_parse},
     {OPTION(FLAG, 0, "no-inline", profile.no_inline), NULL,
      "leave inlined functions out of stacks"},
     {OPTION(FLAG, 0, "full-source-path", profile.full_paths), NULL,

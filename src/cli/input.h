@@ -17,11 +17,14 @@ struct input_settings {
 extern const struct option input_options[];  /* -i, -f, -q, -v, --symfs, --kallsyms, --vmlinux... */
 extern const struct option file_options[];   /* -i and -f */
 extern const struct option name_options[];   /* the same without -i */
-extern const struct option stack_options[];  /* --max-stack, --no-inline */
+extern const struct option stack_options[];  /* --max-stack, --frames, --no-inline */
 extern const struct option filter_options[]; /* --comms, --dsos, --symbols, --pid, --cpu, --time */
 /* Names and filters, without the letters that mean something else to a command that measures. */
 extern const struct option live_input_options[];
 
+#define FRAMES_HELP "of Python and Java: source (the default), native or all"
+/* Into an `enum frame_choice`. */
+MUST_USE struct error *frames_parse(void *field, const char *text);
 /* What --comms does, for a command that gives it another letter. */
 MUST_USE struct error *comms_parse(void *comms, const char *text);
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "binary/cache/names_section.h"
+#include "binary/source/function_record.h"
 #include "perfdata/sample.h"
 #include "perfdata/tracing_data.h"
 
@@ -23,6 +24,8 @@ struct rewrite {
 static bool is_copied(const struct rewrite *rewrite, const void *record)
 {
     struct perf_event_header header = record_header(record);
+    const char *body = (const char *)record + sizeof header;
+    size_t size = header.size - sizeof header;
     switch (header.type) {
     case RECORD_ATTR:
     case RECORD_TRACING_DATA:
@@ -32,8 +35,8 @@ static bool is_copied(const struct rewrite *rewrite, const void *record)
     case RECORD_AUXTRACE_INFO:
         return false;
     case RECORD_NAMES:
-        return header.size % 8 == 0 && names_section_starts((const char *)record + sizeof header,
-                                                            header.size - sizeof header);
+        return header.size % 8 == 0 &&
+               (names_section_starts(body, size) || function_record_starts(body, size));
     case RECORD_FINISHED_ROUND:
         return rewrite->ordered;
     default:

@@ -31,10 +31,12 @@ static uint32_t *order_tasks(struct profile *profile)
     return numbers;
 }
 
-/* Binaries are numbered in the order of their records, by one thread. */
+/* Binaries are numbered in the order of their records, by one thread, but for those that are
+ * made up, whose offsets are unique. */
 static uint64_t hash_place(const struct binary *binary, enum code_level level, uint64_t offset)
 {
-    return hash_u64(key_pair(binary ? binary_id(binary) + 1 : 0, level)) + offset;
+    bool is_numbered = binary && !binary_traits(binary)->is_made_up;
+    return hash_u64(key_pair(is_numbered ? binary_id(binary) + 1 : 0, level)) + offset;
 }
 
 static uint64_t hash_location(const struct code_location *location)

@@ -121,12 +121,11 @@ static const struct code_location *leaf_for_function(struct profile_collector *c
 }
 
 static uint32_t detail_of(struct profile_collector *collector, struct pipeline_worker *worker,
-                          const struct sample *sample, struct profile_branch branch)
+                          const struct sample *sample, struct profile_detail head)
 {
     struct shard *shard = shard_of(collector, worker);
     uint64_t quantum = collector->options->time_quantum;
-    struct profile_detail head = {.branch = branch,
-                                  .time = quantum ? sample->time - sample->time % quantum : 0};
+    head.time = quantum ? sample->time - sample->time % quantum : 0;
     shard->detail.length = 0;
     out_bytes(&shard->detail, &head, sizeof head);
     if (collector->options->access.parts) {
@@ -154,7 +153,7 @@ static uint32_t source_detail_of(struct profile_collector *collector,
     uint64_t *id = map_at(&shard_of(collector, worker)->source_details,
                           sample->data_src & collector->options->access.source_mask);
     if (UNLIKELY(!*id))
-        *id = (uint64_t)detail_of(collector, worker, sample, (struct profile_branch){0}) + 1;
+        *id = (uint64_t)detail_of(collector, worker, sample, (struct profile_detail){0}) + 1;
     return (uint32_t)(*id - 1);
 }
 
@@ -182,6 +181,18 @@ static bool passes_early(const struct profile_collector *collector,
                                          location_function(collector->profile->locations, leaf));
 }
 
+/* NULL if the runtime was only running the leaf, and had called nothing. */
+static const struct code_location *machine_leaf_of(struct profile_collector *collector,
+                                                   struct pipeline_worker *worker)
+{
+    if (is_source_address(resolver_stack(worker->resolver)->frames->address))
+        return NULL;
+    const struct code_location *leaf = resolver_machine_leaf(worker->resolver);
+    return collector->options->functions_only
+               ? leaf_for_function(collector, shard_of(collector, worker), leaf)
+               : leaf;
+}
+
 static bool make_key(struct profile_collector *collector, struct pipeline_worker *worker,
                      const struct sample *sample, struct profile_key *key)
 {
@@ -191,15 +202,18 @@ static bool make_key(struct profile_collector *collector, struct pipeline_worker
     key->leaf = resolver_leaf(worker->resolver);
     if (!passes_early(collector, key->leaf))
         return false;
+    const struct code_location *machine_leaf =
+        is_source_address(key->leaf->offset) ? machine_leaf_of(collector, worker) : NULL;
     if (collector->options->stacks != STACKS_NONE) {
         key->stack = stack_builder_add(&shard->builder, worker->resolver);
         if (collector->options->functions_only)
             key->leaf = leaf_for_function(collector, shard, key->leaf);
     }
-    if (collector->keeps_details)
-        key->detail = collector->keeps_only_source
+    if (collector->keeps_details || machine_leaf)
+        key->detail = collector->keeps_only_source && !machine_leaf
                           ? source_detail_of(collector, worker, sample)
-                          : detail_of(collector, worker, sample, (struct profile_branch){0});
+                          : detail_of(collector, worker, sample,
+                                      (struct profile_detail){.machine_leaf = machine_leaf});
     return true;
 }
 
@@ -230,7 +244,7 @@ static void add_branches(struct profile_collector *collector, struct pipeline_wo
             continue;
         struct profile_branch rest = {resolver_address(worker->resolver, branch->to),
                                       branch->flags & BRANCH_KNOWN_FLAGS};
-        key.detail = detail_of(collector, worker, sample, rest);
+        key.detail = detail_of(collector, worker, sample, (struct profile_detail){.branch = rest});
         key.leaf = source;
         if (collector->options->stacks != STACKS_NONE)
             key.stack =

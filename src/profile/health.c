@@ -156,11 +156,11 @@ static void add_entry(struct health_survey *survey, struct event_health *event,
         event->gaps[cause] += amount.weight;
         return;
     }
-    health_amount_add(key->leaf->label ? &event->waits : &event->sampled, amount);
-    if (key->leaf->label &&
-        text_equals(key->leaf->label, wait_mark_label(WAIT_MARK + WAIT_BLOCKED_UNSEEN)))
+    const char *label = profile_machine_leaf(survey->profile, key)->label;
+    health_amount_add(label ? &event->waits : &event->sampled, amount);
+    if (label && text_equals(label, wait_mark_label(WAIT_MARK + WAIT_BLOCKED_UNSEEN)))
         event->blind_waits += amount.weight;
-    if (key->leaf->label && !event->parked_tasks)
+    if (label && !event->parked_tasks)
         event->parked_tasks = survey->stacks[key->stack].parked_tasks;
     if (options->stacks != STACKS_NONE && !options->branches &&
         survey->profile->events.items[key->event].has_stacks)

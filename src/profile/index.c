@@ -90,6 +90,13 @@ const struct profile_branch *profile_branch(const struct profile *profile,
     return &detail_of(profile, key)->branch;
 }
 
+const struct code_location *profile_machine_leaf(const struct profile *profile,
+                                                 const struct profile_key *key)
+{
+    const struct code_location *leaf = key->detail ? detail_of(profile, key)->machine_leaf : NULL;
+    return leaf ? leaf : key->leaf;
+}
+
 const struct memory_access *profile_access(const struct profile *profile,
                                            const struct profile_key *key)
 {
@@ -116,6 +123,8 @@ static uint32_t adopt_detail(struct profile *profile, uint32_t id)
     AUTO_FREE struct profile_detail *detail = xmemdup(earlier->bytes, earlier->size);
     if (detail->branch.target)
         detail->branch.target = locations_adopt(profile->locations, detail->branch.target);
+    if (detail->machine_leaf)
+        detail->machine_leaf = locations_adopt(profile->locations, detail->machine_leaf);
     return profile_intern_detail(profile, detail, earlier->size);
 }
 

@@ -20,6 +20,7 @@ struct profile_index {
  * byte that says whether the event has it and its text with a zero byte. */
 struct profile_detail {
     struct profile_branch branch;
+    const struct code_location *machine_leaf; /* NULL if it is the entry's leaf */
     uint64_t time;
     char rest[];
 };

@@ -26,6 +26,7 @@ sources += files(
   'verdict/problems.c',
   'verdict/sample_selection.c',
   'system/address_space.c',
+  'system/frame_fold.c',
   'system/history.c',
   'system/locations.c',
   'system/mapping_kind.c',

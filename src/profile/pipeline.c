@@ -259,6 +259,8 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct pipeline_sink
         run.sink.order = ORDER_TIME;
     }
     system_begin_recording(pipeline->system, run.recording);
+    if (run.recording->origin.live)
+        history_follow_runtimes(pipeline->system->history);
     run.window = (struct reorder_window){
         .source = pipeline->source,
         .history = pipeline->system->history,

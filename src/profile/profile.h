@@ -97,9 +97,9 @@ enum {
 };
 
 struct profile_key {
-    const struct code_location *leaf; /* the sampled instruction, or a branch's source */
+    const struct code_location *leaf; /* see resolver_leaf(); or a branch's source */
     uint32_t event, task;
-    uint32_t stack;  /* ends in the leaf's frames; EMPTY_STACK only for STACKS_NONE */
+    uint32_t stack;  /* ends in the machine leaf's frames; EMPTY_STACK only for STACKS_NONE */
     int32_t cpu;     /* -1 unless `by_cpu` */
     uint32_t detail; /* see profile_branch(), profile_access() and profile_field() */
     uint32_t unused;
@@ -183,6 +183,9 @@ void profile_release_past(struct profile *profile);
 
 const struct profile_branch *profile_branch(const struct profile *profile,
                                             const struct profile_key *key);
+/* The instruction or the label, where the leaf is the interpreted function that it counts for. */
+const struct code_location *profile_machine_leaf(const struct profile *profile,
+                                                 const struct profile_key *key);
 /* Only if the options ask for a part of it. */
 const struct memory_access *profile_access(const struct profile *profile,
                                            const struct profile_key *key);

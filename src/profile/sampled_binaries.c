@@ -87,6 +87,7 @@ struct error *sampled_binaries_find(struct sampled_binaries *sampled, struct rec
                                     enum sampled_lookup lookup)
 {
     system_init(&sampled->system, options, SAME_SYMBOL);
+    sampled->system.frames = FRAMES_ALL;
     struct sample_visit visit = {.locations = sampled->system.locations, .lookup = lookup};
     struct error *error = pipeline_run(
         &(struct pipeline){.source = source, .system = &sampled->system},

@@ -88,11 +88,13 @@ static void warm_up(struct profile_table *table, size_t count,
                      table);
 }
 
-static void add_cost(struct table_cost *cost, const struct profile_entry *entry)
+static void add_cost(struct table_cost *cost, const struct profile *profile,
+                     const struct profile_entry *entry)
 {
     cost->self += entry->weight;
     cost->samples += entry->samples;
-    cost->kernel += entry->key.leaf->level == LEVEL_KERNEL ? entry->weight : 0;
+    const struct code_location *leaf = profile_machine_leaf(profile, &entry->key);
+    cost->kernel += leaf->level == LEVEL_KERNEL ? entry->weight : 0;
 }
 
 static void add_entries(struct profile_table *table)
@@ -111,10 +113,10 @@ static void add_entries(struct profile_table *table)
         }
         index->entry_rows[i] = id;
         if (column != NO_ID && (id != NO_ID || !table->query.relative))
-            add_cost(&table->totals[column], entry);
+            add_cost(&table->totals[column], profile, entry);
         if (id == NO_ID)
             continue;
-        add_cost(&table->rows.items[id].costs[column], entry);
+        add_cost(&table->rows.items[id].costs[column], profile, entry);
         if (id == heaviest.count)
             VEC_PUSH(&heaviest, 0);
         if (entry->weight > heaviest.items[id]) {

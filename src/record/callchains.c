@@ -35,8 +35,9 @@ struct callchains {
 struct callchains *callchains_create(const struct recording *recording)
 {
     struct callchains *callchains = NEW(struct callchains);
-    system_init(&callchains->system, &(struct catalog_options){0}, SAME_SYMBOL);
+    system_init(&callchains->system, &(struct catalog_options){.frames = FRAMES_ALL}, SAME_SYMBOL);
     system_begin_recording(&callchains->system, recording);
+    history_follow_runtimes(callchains->system.history);
     callchains->most_workers = parallel_workers();
     return callchains;
 }
@@ -55,13 +56,19 @@ void callchains_destroy(struct callchains *callchains)
     free(callchains);
 }
 
-void callchains_begin(struct callchains *callchains)
+struct function_table *callchains_functions(struct callchains *callchains)
+{
+    return catalog_functions(callchains->system.catalog);
+}
+
+void callchains_begin(struct callchains *callchains, void (*keep)(void *context), void *context)
 {
     callchains->jobs.count = callchains->taken = 0;
     for (size_t i = 0; i < MOST_WORKERS; i++)
         callchains->workers[i].words.count = 0;
     if (system_should_forget(&callchains->system)) {
         system_forget(&callchains->system);
+        keep(context);
         system_release_past(&callchains->system);
     }
 }

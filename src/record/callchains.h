@@ -16,8 +16,12 @@ struct callchain {
 ALLOCATOR struct callchains *callchains_create(const struct recording *recording);
 void callchains_destroy(struct callchains *callchains);
 
-/* Work goes in rounds: begin, then observe and queue records in order, then run and take. */
-void callchains_begin(struct callchains *callchains);
+/* What the chains' frames of runtimes stand for. */
+struct function_table *callchains_functions(struct callchains *callchains);
+
+/* Work goes in rounds: begin, then observe and queue records in order, then run and take.
+ * `keep` may be called, to give function_table_keep() the chains that are still held. */
+void callchains_begin(struct callchains *callchains, void (*keep)(void *context), void *context);
 /* Takes a record that is not a sample. */
 void callchains_observe(struct callchains *callchains, const struct sideband *record);
 /* The sample's record must last until the run. `most_frames` is 0 for no limit of the user's. */

@@ -5,6 +5,7 @@ sources += files(
   'cached_jit.c',
   'callchains.c',
   'flight_recorder.c',
+  'function_records.c',
   'inject.c',
   'jit_watcher.c',
   'memory_events.c',

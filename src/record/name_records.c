@@ -5,7 +5,6 @@
 #include "profile/system/resolver.h"
 
 enum {
-    PIECE_SIZE = 32 << 10, /* with one more name and a path, it still fits in a record */
     LONGEST_NAME = 24 << 10,
     SHORTEST_RECORD = 80, /* of this type, for perf */
     FUNCTION_BYTES = 32,  /* at most, without its name */
@@ -147,7 +146,7 @@ static void name_sample(struct name_records *names, const struct sample_note *no
     for (size_t i = 0; i < note->count; i++) {
         uint64_t word = note->words[i];
         enum code_level level = (int64_t)word < 0 ? LEVEL_KERNEL : LEVEL_USER;
-        if (word < PERF_CONTEXT_MAX)
+        if (word < PERF_CONTEXT_MAX && !is_source_address(word))
             name_frame(names,
                        (struct stack_frame){.address = word, .level = level, .returns = returns});
         returns = word < PERF_CONTEXT_MAX;
@@ -161,15 +160,22 @@ static int compare_functions(const void *left, const void *right)
     return order ? order : COMPARE(a->symbol->start, b->symbol->start);
 }
 
+void name_records_put(struct out *records, const struct out *body)
+{
+    size_t start = record_begin(records, RECORD_NAMES, 0);
+    out_bytes(records, body->data, body->length);
+    out_repeat(records, 0, SHORTEST_RECORD - (ptrdiff_t)(records->length - start));
+    record_end(records, start);
+}
+
 static void write_piece(struct name_records *names, struct names_section *piece,
                         struct out *records)
 {
     if (names->keeps_written)
         names_section_merge_files(&names->written, piece);
-    size_t start = record_begin(records, RECORD_NAMES, 0);
-    names_section_write(piece, records);
-    out_repeat(records, 0, SHORTEST_RECORD - (ptrdiff_t)(records->length - start));
-    record_end(records, start);
+    AUTO(out_deinit) struct out body = {0};
+    names_section_write(piece, &body);
+    name_records_put(records, &body);
     names_section_deinit(piece);
     *piece = (struct names_section){0};
 }
@@ -190,7 +196,7 @@ static void write_fresh(struct name_records *names, struct out *records)
             size += sizeof *binary + strlen(key->path);
         VEC_PUSH(&binary->functions, (struct named_function){*function->symbol});
         size += length + FUNCTION_BYTES;
-        if (size >= PIECE_SIZE) {
+        if (size >= NAMES_PIECE_SIZE) {
             write_piece(names, &piece, records);
             size = 0;
         }

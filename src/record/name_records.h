@@ -6,6 +6,13 @@
 #include "binary/cache/names_section.h"
 #include "record/callchains.h"
 
+enum {
+    NAMES_PIECE_SIZE = 32 << 10 /* with one more name and a path, it still fits in a record */
+};
+
+/* Appends a RECORD_NAMES record. */
+void name_records_put(struct out *records, const struct out *body);
+
 /* `live` is the recording whose records it takes. */
 ALLOCATOR struct name_records *name_records_create(const struct recording *live,
                                                    bool keeps_written);

@@ -231,3 +231,12 @@ void off_cpu_switch_sample(struct off_cpu_tracker *off_cpu, const struct sample 
         memcpy(VEC_EXTEND(&thread->stack, chain.count), chain.words,
                chain.count * sizeof(uint64_t));
 }
+
+void off_cpu_keep_functions(const struct off_cpu_tracker *off_cpu, struct function_table *table)
+{
+    MAP_FOREACH (slot, &off_cpu->switches.threads) {
+        const struct tracked_thread *thread = map_slot_pointer(slot);
+        function_table_keep(table, thread->stack.items, thread->stack.count * sizeof(uint64_t));
+    }
+    run_queue_keep_functions(&off_cpu->run_queue, table);
+}

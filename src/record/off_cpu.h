@@ -29,3 +29,5 @@ void off_cpu_clock_sample(struct off_cpu_tracker *off_cpu, const struct sample *
 /* The stack at which a thread is about to leave the CPU. */
 void off_cpu_switch_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample,
                            struct callchain chain);
+/* Gives function_table_keep() the stacks of the waits that are not written yet. */
+void off_cpu_keep_functions(const struct off_cpu_tracker *off_cpu, struct function_table *table);

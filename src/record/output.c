@@ -5,6 +5,7 @@
 #include "perfdata/writer.h"
 #include "profile/system/history.h"
 #include "record/flight_recorder.h"
+#include "record/function_records.h"
 #include "record/name_records.h"
 
 #include <errno.h>
@@ -24,6 +25,7 @@ struct record_output {
     struct perfdata_writer *writer;
     struct out pending;
     struct name_records *names; /* NULL if none go among the records */
+    struct function_records functions;
     uint64_t opened_at, flushed_at;
     uint64_t preamble_bytes; /* of this file's records, those that only restate the present */
     /* It holds samples as they are stored, and other records in the live layout. */
@@ -56,6 +58,7 @@ struct error *output_create(const struct output_options *options,
     *output = (struct record_output){.options = *options,
                                      .record_encoder = record_encoder,
                                      .symbol_saver = symbol_saver,
+                                     .functions.table = options->functions,
                                      .quiet = quiet,
                                      .history = history_create(record_encoder->live, NULL),
                                      .flight_recorder.capacity = flight_size};
@@ -90,6 +93,7 @@ void output_destroy(struct record_output *output)
         writer_destroy(output->writer);
     out_deinit(&output->pending);
     name_records_destroy(output->names);
+    function_records_deinit(&output->functions);
     flight_recorder_deinit(&output->flight_recorder);
     history_destroy(output->history);
     VEC_FOREACH (name, &output->finished)
@@ -168,6 +172,10 @@ static struct error *write_pending(struct record_output *output)
 {
     size_t size = output->pending.length;
     output->pending.length = 0;
+    AUTO(out_deinit) struct out functions = {0};
+    function_records_write(&output->functions, output->pending.data, size, &functions);
+    if (functions.length)
+        TRY(writer_add(output->writer, functions.data, functions.length));
     return size ? writer_add(output->writer, output->pending.data, size) : NULL;
 }
 
@@ -280,6 +288,7 @@ static struct error *switch_file(struct record_output *output)
     TRY(output_commit(output));
     if (output->names)
         name_records_restart(output->names);
+    function_records_restart(&output->functions);
     if (!output->record_encoder->all_overwrite)
         write_present(output);
     return write_pending(output);
@@ -324,6 +333,13 @@ struct error *output_end_block(struct record_output *output, struct live_mark ma
     uint64_t written = output->totals.bytes + writer_totals(output->writer).file_bytes;
     *full = output->options.most_bytes && written >= output->options.most_bytes;
     return switch_is_due(output, mark, now) ? switch_file(output) : NULL;
+}
+
+void output_keep_functions(struct record_output *output)
+{
+    const struct out *flight = &output->flight_recorder.records;
+    function_table_keep(output->functions.table, output->pending.data, output->pending.length);
+    function_table_keep(output->functions.table, flight->data, flight->length);
 }
 
 struct output_totals output_totals(const struct record_output *output)

@@ -12,9 +12,10 @@ struct output_options {
     bool timestamped; /* a finished file gets the time after its name */
     bool switches;    /* to a new file: on a snapshot, and at these limits unless they are 0 */
     uint64_t switch_size, switch_ns;
-    uint64_t most_files;      /* of a series to keep; 0 for all */
-    uint64_t most_bytes;      /* end the recording at this size; 0 for never */
-    struct output_file *kept; /* if not NULL, it gets the finished file, still open */
+    uint64_t most_files;              /* of a series to keep; 0 for all */
+    uint64_t most_bytes;              /* end the recording at this size; 0 for never */
+    struct output_file *kept;         /* if not NULL, it gets the finished file, still open */
+    struct function_table *functions; /* of the chains' frames of runtimes; may be NULL */
 };
 
 struct output_totals {
@@ -41,6 +42,9 @@ void output_record(struct record_output *output, const void *record);
  * Without `ends_round`, records may yet come that are older than the round before. */
 MUST_USE struct error *output_end_block(struct record_output *output, struct live_mark mark,
                                         bool ends_round, bool *full);
+
+/* Gives function_table_keep() the samples that are not written yet. */
+void output_keep_functions(struct record_output *output);
 
 MUST_USE struct error *output_finish(struct record_output *output);
 struct output_totals output_totals(const struct record_output *output);

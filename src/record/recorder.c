@@ -179,11 +179,19 @@ static struct error *gather_round(struct recorder *recorder, bool *end)
     return NULL;
 }
 
+static void keep_functions(void *context)
+{
+    struct recorder *recorder = context;
+    output_keep_functions(recorder->output);
+    if (recorder->off_cpu)
+        off_cpu_keep_functions(recorder->off_cpu, callchains_functions(recorder->callchains));
+}
+
 static struct error *take_round(struct recorder *recorder, bool *end)
 {
     TRY(gather_round(recorder, end));
     if (recorder->callchains) {
-        callchains_begin(recorder->callchains);
+        callchains_begin(recorder->callchains, keep_functions, recorder);
         VEC_FOREACH (marked, &recorder->round)
             TRY(queue_stacks(recorder, &marked->block));
         callchains_run(recorder->callchains);
@@ -271,7 +279,9 @@ static struct error *prepare(struct recorder *recorder)
         recorder->symbol_saver =
             symbol_saver_create(!options->no_cache, live_samples_kernel(recorder->live));
     uint64_t each = options->live.ring_size ? options->live.ring_size : FLIGHT_SIZE_PER_CPU;
-    return output_create(&options->output, &recorder->record_encoder, recorder->symbol_saver,
+    struct output_options output = options->output;
+    output.functions = recorder->callchains ? callchains_functions(recorder->callchains) : NULL;
+    return output_create(&output, &recorder->record_encoder, recorder->symbol_saver,
                          each * live_target(recorder->live)->cpus.count, live.run_control.quiet,
                          &recorder->output);
 }

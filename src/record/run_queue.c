@@ -176,3 +176,11 @@ void run_queue_forget(struct run_queue *queue, int32_t tid)
     map_remove(&queue->threads, (uint32_t)tid);
     thread_destroy(thread);
 }
+
+void run_queue_keep_functions(const struct run_queue *queue, struct function_table *table)
+{
+    MAP_FOREACH (slot, &queue->threads) {
+        const struct queued_thread *thread = map_slot_pointer(slot);
+        function_table_keep(table, thread->stacks.items, thread->stacks.count * sizeof(uint64_t));
+    }
+}

@@ -4,6 +4,7 @@
  * not explain. Threads' spans are given in time order. */
 #pragma once
 
+#include "binary/source/function_table.h"
 #include "query/switch_tracker.h"
 
 #include <time.h>
@@ -41,3 +42,5 @@ uint64_t run_queue_advance(struct run_queue *queue, uint64_t time);
 void run_queue_flush(struct run_queue *queue, int32_t tid);
 /* Flushes too. */
 void run_queue_forget(struct run_queue *queue, int32_t tid);
+/* Gives function_table_keep() the stacks of the sleeps that it holds. */
+void run_queue_keep_functions(const struct run_queue *queue, struct function_table *table);

@@ -151,6 +151,15 @@ void function_table_begin_sweep(struct function_table *table)
     table->sweeping = true;
 }
 
+void function_table_keep(struct function_table *table, const void *words, size_t size)
+{
+    for (uint64_t at = 0, word; table->sweeping && at + sizeof word <= size; at += sizeof word) {
+        memcpy(&word, (const char *)words + at, sizeof word);
+        if (is_source_address(word))
+            function_table_find(table, word);
+    }
+}
+
 void function_table_end_sweep(struct function_table *table)
 {
     if (!table->sweeping)

@@ -51,6 +51,8 @@ bool function_table_note(struct function_table *table, size_t index, struct runt
 bool function_table_should_sweep(const struct function_table *table);
 /* A sweep ends the functions that were neither added nor found since it was begun. */
 void function_table_begin_sweep(struct function_table *table);
+/* Wants the functions of all the words in these bytes that are frames. */
+void function_table_keep(struct function_table *table, const void *words, size_t size);
 /* Does nothing unless one was begun. */
 void function_table_end_sweep(struct function_table *table);
 /* Rises as a sweep begins. */

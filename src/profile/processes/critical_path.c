@@ -40,7 +40,8 @@ static uint64_t time_of_sample(const struct profile_event *event, uint64_t weigh
 
 static bool is_waiting(const struct profile *profile, const struct profile_key *key)
 {
-    enum wait_kind kind = function_wait_kind(location_function(profile->locations, key->leaf));
+    enum wait_kind kind = function_wait_kind(
+        location_function(profile->locations, profile_machine_leaf(profile, key)));
     return kind != WAIT_KIND_COUNT && kind != WAIT_IN_KERNEL;
 }
 

@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "capture/ring/ring_record.h"
 #include "profile/system/mapping_kind.h"
+#include "runtime/tracker.h"
 
 #include <stdio.h>
 
@@ -42,13 +43,15 @@ struct process_state {
     struct record_moment borrowed_at;
     const struct kept_mapping *kept;
     const struct binary *program; /* the first file whose code it mapped */
+    struct runtime_process *runtime;
 };
 
 struct system_history {
     const struct recording *recording;
     struct catalog *catalog;
-    struct map threads, processes; /* by tid and by pid */
-    struct map deferred;           /* records by cookie */
+    struct runtime_tracker *runtimes; /* NULL unless they are followed */
+    struct map threads, processes;    /* by tid and by pid */
+    struct map deferred;              /* records by cookie */
     struct interner comms, past_comms;
     VEC(struct address_space *) spaces;
     struct address_space kernel;
@@ -90,6 +93,7 @@ void history_destroy(struct system_history *history)
 {
     if (!history)
         return;
+    runtime_tracker_destroy(history->runtimes);
     VEC_FOREACH (space, &history->spaces)
         space_deinit(*space);
     VEC_FREE(&history->spaces);
@@ -103,12 +107,19 @@ void history_destroy(struct system_history *history)
     free(history);
 }
 
+void history_follow_runtimes(struct system_history *history)
+{
+    history->runtimes = runtime_tracker_create(catalog_functions(history->catalog));
+}
+
 static struct process_state *begin_process(struct system_history *history, int32_t pid,
                                            struct record_moment since)
 {
     struct process_state *state = ARENA_NEW(&history->arena, struct process_state);
     state->since = since;
     state->older = map_get_pointer(&history->processes, (uint32_t)pid);
+    if (state->older && state->older->runtime)
+        state->older->runtime->replaced = true;
     map_set_pointer(&history->processes, (uint32_t)pid, state);
     return state;
 }
@@ -174,6 +185,9 @@ static void apply_mapping(struct system_history *history, const struct sideband 
         history->kernel_binary = mapping.binary;
     if (process && !process->program && mapping.is_code)
         process->program = mapping.binary;
+    if (history->runtimes && process && !process->runtime && mapping.is_code)
+        process->runtime = runtime_tracker_map(history->runtimes, pid, mapping.binary,
+                                               mapping.start, mapping.start - mapping.bias);
     space_map(space, &mapping, &history->arena);
 }
 
@@ -207,6 +221,8 @@ static void apply_fork(struct system_history *history, const struct sideband *re
         child->program = from->program;
         child->borrowed = true;
         child->borrowed_at = from->borrowed ? from->borrowed_at : now;
+        if (from->runtime)
+            child->runtime = runtime_tracker_fork(history->runtimes, from->runtime, record->pid);
     }
 }
 
@@ -322,7 +338,8 @@ void history_write_present(const struct system_history *history, struct out *rec
 
 bool history_should_forget(const struct system_history *history)
 {
-    return history->version >= history->forget_at;
+    return history->version >= history->forget_at ||
+           (history->runtimes && runtime_tracker_should_sweep(history->runtimes));
 }
 
 void history_forget(struct system_history *history)
@@ -352,8 +369,13 @@ void history_forget(struct system_history *history)
     }
     MAP_FOREACH (slot, &history->processes) {
         struct process_state *process = map_slot_pointer(slot);
-        process->program = latest_process(past, (int32_t)slot->key)->program;
+        const struct process_state *before = latest_process(past, (int32_t)slot->key);
+        process->program = before->program;
+        if ((process->runtime = before->runtime))
+            process->runtime->wanted = true;
     }
+    if ((history->runtimes = STEAL(past->runtimes)))
+        runtime_tracker_sweep(history->runtimes);
     history->version = past->version + 1;
     history->forget_at += history->version + present;
 }
@@ -382,6 +404,7 @@ struct task_view history_task(const struct system_history *history, int32_t pid,
         process = process->older;
     if (process) {
         view.space = process->space;
+        view.runtime = process->runtime;
         if (process->borrowed)
             view.moment = process->borrowed_at;
     }

@@ -17,6 +17,7 @@ struct task {
 struct task_view {
     struct task task;
     const struct address_space *space; /* NULL if nothing was mapped */
+    struct runtime_process *runtime;   /* NULL unless it runs one, and those are followed */
     struct record_moment moment;       /* when to look in `space` */
     bool is_latest; /* it holds for all later moments too, until more records are applied */
 };
@@ -32,6 +33,8 @@ void history_apply(struct system_history *history, const struct sideband *record
                    uint64_t position);
 
 /* These are for a live recording, whose records are laid out as in ring_record.h. */
+/* From now on, tells the runtimes of their processes. It must have a catalog. */
+void history_follow_runtimes(struct system_history *history);
 /* Appends records of time 0 that establish the names and mappings of the live threads. */
 void history_write_present(const struct system_history *history, struct out *records);
 /* Whether the past has grown as large as the present, and large enough to matter. */

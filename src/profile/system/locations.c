@@ -118,6 +118,7 @@ const struct code_location *locations_adopt(struct location_set *locations,
 {
     if (earlier->binary)
         catalog_keep(earlier->binary);
+    binary_source_function(earlier->binary, earlier->offset);
     return earlier->label
                ? locations_label(locations, earlier->label)
                : locations_get(locations, earlier->binary, earlier->offset, earlier->level);
@@ -133,6 +134,8 @@ struct code_frame locations_adopt_frame(struct location_set *locations, struct c
                                    .offset = earlier.function->offset};
     if (wanted.binary)
         catalog_keep(wanted.binary);
+    if (wanted.symbol)
+        binary_source_function(wanted.binary, wanted.symbol->start);
     LOCK_SCOPE(&locations->lock);
     if (wanted.kind == FUNCTION_LABEL)
         wanted.raw_name = intern_copy(&locations->strings, wanted.raw_name);

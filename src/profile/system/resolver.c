@@ -4,6 +4,8 @@
 #include "perfdata/core_kinds.h"
 #include "perfdata/gap_mark.h"
 #include "perfdata/wait_mark.h"
+#include "profile/system/frame_fold.h"
+#include "runtime/stack.h"
 
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
@@ -16,6 +18,9 @@ struct sample_resolver {
     const struct system_history *history;
     uint64_t generation;
     struct unwinder *unwinder;
+    const struct function_table *functions;
+    struct runtime_stack *runtime_stack;
+    struct frame_folder folder;
     bool timed;
     const struct recording *traits_of;
     struct core_traits traits;
@@ -25,6 +30,7 @@ struct sample_resolver {
     struct task_view view;
     uint64_t history_version;
     const struct code_location *leaf;
+    const struct code_location *source_leaf; /* with the stack; NULL if it is the machine's */
     bool has_stack;
     struct sample_stack stack;
 
@@ -46,6 +52,7 @@ struct sample_resolver *resolver_create(const struct recorded_system *system)
     resolver->system = system;
     resolver->history = system->history;
     resolver->generation = system->generation;
+    resolver->functions = catalog_functions(system->catalog);
     resolver->timed = history_is_timed(system->history);
     return resolver;
 }
@@ -57,6 +64,7 @@ static void drop_caches(struct sample_resolver *resolver)
     VEC_FOREACH (map, &resolver->by_offset)
         map_deinit(map);
     VEC_FREE(&resolver->by_offset);
+    frame_folder_deinit(&resolver->folder);
     memset(resolver->cuts, 0, sizeof resolver->cuts);
     resolver->generation = resolver->system->generation;
 }
@@ -64,6 +72,7 @@ static void drop_caches(struct sample_resolver *resolver)
 void resolver_destroy(struct sample_resolver *resolver)
 {
     drop_caches(resolver);
+    runtime_stack_destroy(resolver->runtime_stack);
     free(resolver->variable_name);
     free(resolver);
 }
@@ -142,6 +151,18 @@ static const char *mark_label(uint64_t address)
     return wait_mark_label(address) ? wait_mark_label(address) : gap_mark_label(address);
 }
 
+static const struct code_location *unmapped_location(const struct recorded_system *system,
+                                                     struct stack_frame frame)
+{
+    if (mark_label(frame.address))
+        return locations_label(system->locations, mark_label(frame.address));
+    struct binary *source =
+        is_source_address(frame.address)
+            ? catalog_source_binary(system->catalog, &system->recording->origin, frame.address)
+            : NULL;
+    return locations_get(system->locations, source, frame.address, frame.level);
+}
+
 const struct code_location *resolver_frame(struct sample_resolver *resolver,
                                            struct stack_frame frame)
 {
@@ -165,10 +186,9 @@ const struct code_location *resolver_frame(struct sample_resolver *resolver,
     const struct code_location *location = map_get_pointer(known, offset);
     /* Only an unmapped address can be seen at two levels. */
     if (UNLIKELY(!location || (!mapping && location->level != frame.level))) {
-        const char *label = mapping ? NULL : mark_label(offset);
-        location = label ? locations_label(resolver->system->locations, label)
-                         : locations_get(resolver->system->locations,
-                                         mapping ? mapping->binary : NULL, offset, frame.level);
+        location = mapping ? locations_get(resolver->system->locations, mapping->binary, offset,
+                                           frame.level)
+                           : unmapped_location(resolver->system, frame);
         map_set_pointer(known, offset, location);
     }
     return location;
@@ -195,11 +215,34 @@ struct stack_frame sampled_frame(const struct sample *sample)
                                 .level = levels[sample->misc & PERF_RECORD_MISC_CPUMODE_MASK]};
 }
 
-const struct code_location *resolver_leaf(struct sample_resolver *resolver)
+const struct code_location *resolver_machine_leaf(struct sample_resolver *resolver)
 {
     if (!resolver->leaf)
         resolver->leaf = resolver_frame(resolver, sampled_frame(resolver->sample));
     return resolver->leaf;
+}
+
+static bool may_have_source_frames(const struct sample_resolver *resolver)
+{
+    return UNLIKELY(resolver->view.runtime || function_table_count(resolver->functions));
+}
+
+/* Code that a runtime has compiled has no name but that of the frame that took its place. */
+static const struct code_location *leaf_by_stack(struct sample_resolver *resolver)
+{
+    const struct stack_frame *first = resolver_stack(resolver)->frames;
+    if (resolver->source_leaf)
+        return resolver->source_leaf;
+    const struct code_location *leaf = resolver_machine_leaf(resolver);
+    return is_source_address(first->address) && !binary_traits(leaf->binary)->is_file
+               ? resolver_frame(resolver, *first)
+               : leaf;
+}
+
+const struct code_location *resolver_leaf(struct sample_resolver *resolver)
+{
+    return may_have_source_frames(resolver) ? leaf_by_stack(resolver)
+                                            : resolver_machine_leaf(resolver);
 }
 
 const struct code_location *resolver_cut(struct sample_resolver *resolver, enum unwind_end end)
@@ -323,8 +366,14 @@ static void unwind_dump(struct sample_resolver *resolver)
     struct unwind_space space = {.find = find_for_unwinder,
                                  .context = resolver,
                                  .precise_registers = core_traits(resolver)->precise_registers};
-    mark_end(stack, unwind_sample(resolver->unwinder, resolver->system->recording->origin.arch,
-                                  &space, resolver->sample, &frames));
+    enum arch arch = resolver->system->recording->origin.arch;
+    struct runtime_process *runtime = resolver->view.runtime;
+    if (runtime && !resolver->runtime_stack)
+        resolver->runtime_stack = runtime_stack_create(STACK_CAPACITY);
+    mark_end(stack,
+             runtime ? runtime_unwind_sample(resolver->runtime_stack, runtime, resolver->unwinder,
+                                             arch, &space, resolver->sample, &frames)
+                     : unwind_sample(resolver->unwinder, arch, &space, resolver->sample, &frames));
     add_user_frames(stack, resolver->unwound, frames.count);
     stack->unwound = true;
 }
@@ -367,6 +416,9 @@ const struct sample_stack *resolver_stack(struct sample_resolver *resolver)
         unwind_dump(resolver);
     else if (sample->branch_count && (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
         read_branch_calls(resolver);
+    resolver->source_leaf = may_have_source_frames(resolver)
+                                ? frame_fold(&resolver->folder, resolver, resolver->system, stack)
+                                : NULL;
     if (stack->count == 0)
         stack->frames[stack->count++] = sampled_frame(sample);
     return stack;

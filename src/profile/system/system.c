@@ -10,6 +10,7 @@ void system_init(struct recorded_system *system, const struct catalog_options *n
 {
     *system = (struct recorded_system){.catalog = catalog_create(names),
                                        .locations = locations_create(identity),
+                                       .frames = names->frames,
                                        .identity = identity};
 }
 
@@ -33,6 +34,7 @@ bool system_should_forget(const struct recorded_system *system)
 {
     return system->recording->origin.live && !system->past &&
            (history_should_forget(system->history) ||
+            function_table_should_sweep(catalog_functions(system->catalog)) ||
             catalog_count(system->catalog) >= system->binaries_kept + FEWEST_BINARIES_TO_FORGET);
 }
 
@@ -40,6 +42,8 @@ void system_forget(struct recorded_system *system)
 {
     BUG_UNLESS(!system->past);
     history_forget(system->history);
+    if (function_table_should_sweep(catalog_functions(system->catalog)))
+        function_table_begin_sweep(catalog_functions(system->catalog));
     system->past = system->locations;
     system->locations = locations_create(system->identity);
     system->generation++;
@@ -48,6 +52,7 @@ void system_forget(struct recorded_system *system)
 void system_release_past(struct recorded_system *system)
 {
     locations_destroy(STEAL(system->past));
+    function_table_end_sweep(catalog_functions(system->catalog));
     catalog_sweep(system->catalog);
     system->binaries_kept = catalog_count(system->catalog);
 }

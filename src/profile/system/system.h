@@ -21,6 +21,7 @@ struct recorded_system {
     struct system_history *history;    /* of that recording */
     struct location_set *locations;
     uint64_t generation;
+    enum frame_choice frames; /* it may change while no thread resolves samples */
 
     enum function_identity identity;
     struct location_set *past; /* the generation before, until it is released */

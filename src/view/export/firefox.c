@@ -238,10 +238,12 @@ static void put_samples(struct firefox *firefox, const struct keyed *samples, si
     PUT_COLUMN(json, "stack", count, json_unsigned,
                firefox->stacks.by_id[entries[timeline[samples[i].value].entry].key.stack] - 1);
     if (is_time) /* a wait costs no CPU time */
-        PUT_COLUMN(json, "threadCPUDelta", count, json_unsigned,
-                   entries[timeline[samples[i].value].entry].key.leaf->label
-                       ? 0
-                       : timeline[samples[i].value].weight / NS_PER_US);
+        PUT_COLUMN(
+            json, "threadCPUDelta", count, json_unsigned,
+            profile_machine_leaf(firefox->profile, &entries[timeline[samples[i].value].entry].key)
+                    ->label
+                ? 0
+                : timeline[samples[i].value].weight / NS_PER_US);
     PUT_COLUMN(json, "time", count, put_milliseconds, timeline[samples[i].value].time - start);
     if (!firefox->weighted)
         json_literal(json, "weight", "null");

@@ -47,7 +47,7 @@ static void put_symbol(struct out *out, const struct frame_place *place,
                        const struct code_function *named, bool with_offset)
 {
     out_text(out, named->kind == FUNCTION_UNNAMED ? "[unknown]" : function_name(named));
-    if (with_offset && place->function->symbol) {
+    if (with_offset && place->function->symbol && !is_source_address(place->offset)) {
         out_string(out, "+0x");
         out_hex(out, place->offset - place->function->symbol->start, 0);
     }
@@ -58,7 +58,9 @@ static void put_binary(struct out *out, const struct frame_place *place, uint32_
     const struct binary *binary = place->location->binary;
     out_string(out, " (");
     out_text(out, binary ? binary_path(binary) : "[unknown]");
-    if (fields & SHOW_DSOFF && binary && !place->in_kernel) {
+    if (binary_traits(binary)->is_source) {
+        out_printf(out, ":%u", source_address_line(place->location->offset));
+    } else if (fields & SHOW_DSOFF && binary && !place->in_kernel) {
         out_string(out, "+0x");
         out_hex(out, place->offset, 0);
     }
@@ -114,9 +116,10 @@ static void render_code(const struct frame_printer *printer, struct out *out,
         only.line = list->frames[0].line;
     }
     size_t count = inlines ? list->count : 1;
+    bool is_code = !place->location->label && !binary_traits(place->location->binary)->is_made_up;
     for (size_t i = 0; i < count; i++) {
         out_char(out, in_stack ? '\t' : ' ');
-        out_hex(out, place->location->label ? 0 : place->address, ADDRESS_WIDTH);
+        out_hex(out, is_code ? place->address : 0, ADDRESS_WIDTH);
         put_names(printer, out, place, inlines ? &list->frames[i] : &only, i + 1 < count, fields);
         out_string(out, in_stack ? "\n" : "");
     }
@@ -165,7 +168,8 @@ make_text(struct frame_printer *printer, struct sample_resolver *resolver, struc
     bool timed = resolver_last_was_timed(resolver);
     struct frame_place place = place_of(printer, location, frame.address, fields);
     place.address -= kind == TEXT_UNWOUND && frame.returns;
-    place.offset += kind == TEXT_STACK && frame.returns && location->binary;
+    place.offset += kind == TEXT_STACK && frame.returns && location->binary &&
+                    !is_source_address(frame.address);
     if (fields & SHOW_BRSTACKOFF && kind == TEXT_BRANCH && place.in_kernel)
         place.offset = frame.address - resolver_last_mapping(resolver)->start;
     struct out *out = &printer->scratch;
