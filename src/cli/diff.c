@@ -1,5 +1,6 @@
 #include "base/output/file.h"
 #include "cli/input.h"
+#include "cli/overwriting.h"
 #include "cli/report_options.h"
 #include "view/export/flame_graph.h"
 #include "view/text/diff_text.h"
@@ -68,6 +69,7 @@ static struct error *write_svg(const char *path, const struct profile *profile,
                                const uint32_t *events)
 {
     AUTO(out_deinit) struct out out = {0};
+    TRY(refuse_overwriting_sampled(profile, path, false));
     TRY(out_open(&out, path));
     flame_graph_write_diff(&out, profile, events[0], events[profile->inputs.count - 1]);
     return out_finish(&out);

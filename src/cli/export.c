@@ -2,6 +2,7 @@
 #include "base/output/file.h"
 #include "base/text.h"
 #include "cli/input.h"
+#include "cli/overwriting.h"
 #include "profile/canonical_order.h"
 #include "view/export/firefox.h"
 #include "view/export/flame_graph.h"
@@ -102,6 +103,7 @@ static struct error *run(void *argument, struct invocation *invocation)
         input_collect_for_page(&settings->input);
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_load_profile(&settings->input, NULL, &profile));
+    TRY(refuse_overwriting_sampled(profile, path, kind == OUTPUT_PAGE));
     if (settings->format->numbered)
         profile_order_canonically(profile);
     uint32_t event;

@@ -58,6 +58,19 @@ static void add_words(struct named_files *files, const struct command *command,
         }
 }
 
+/* What is known by its contents is refused when it is opened. */
+static bool has_unknown_contents(const char *output)
+{
+    struct stat status;
+    return !text_equals(output, "-") && stat(output, &status) == 0 && S_ISREG(status.st_mode) &&
+           status.st_size && output_content(AT_FDCWD, output, true) == CONTENT_OTHER;
+}
+
+static struct error *refuse(const char *output)
+{
+    return error_usage("the output would overwrite the input %s; name another file", output);
+}
+
 struct error *refuse_overwriting_inputs(const struct command *command, const void *settings,
                                         const struct invocation *invocation)
 {
@@ -69,14 +82,41 @@ struct error *refuse_overwriting_inputs(const struct command *command, const voi
     if (files.outputs.count)
         add_words(&files, command, invocation);
     VEC_FOREACH (output, &files.outputs) {
-        struct stat status;
-        if (text_equals(*output, "-") || stat(*output, &status) != 0 || !S_ISREG(status.st_mode) ||
-            !status.st_size || output_content(AT_FDCWD, *output, true) != CONTENT_OTHER)
+        if (!has_unknown_contents(*output))
             continue;
         VEC_FOREACH (input, &files.inputs)
             if (same_file(*input, *output))
-                return error_usage("the output would overwrite the input %s; name another file",
-                                   *output);
+                return refuse(*output);
+    }
+    return NULL;
+}
+
+/* Equal paths are equal pointers. */
+static bool is_output(struct map *seen, const char *path, const char *output)
+{
+    return path && !(*map_at(seen, (uintptr_t)path))++ && same_file(path, output);
+}
+
+struct error *refuse_overwriting_sampled(const struct profile *profile, const char *output,
+                                         bool sources)
+{
+    AUTO(map_deinit) struct map seen = {0};
+    if (!has_unknown_contents(output))
+        return NULL;
+    VEC_FOREACH (each, &profile->frames) {
+        const struct binary *binary = each->frame.function->binary;
+        if (is_output(&seen, binary ? binary_path(binary) : NULL, output) ||
+            is_output(&seen, each->frame.file, output))
+            return refuse(output);
+    }
+    VEC_FOREACH (entry, &profile->entries) {
+        const struct code_location *leaf = entry->key.leaf;
+        if (is_output(&seen, leaf->binary ? binary_path(leaf->binary) : NULL, output))
+            return refuse(output);
+        const struct frame_list *list = sources ? location_frames(profile->locations, leaf) : NULL;
+        for (size_t i = 0; list && i < list->count; i++)
+            if (is_output(&seen, list->frames[i].file, output))
+                return refuse(output);
     }
     return NULL;
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/capture_options.h"
 #include "cli/input.h"
+#include "cli/overwriting.h"
 #include "perfdata/reader.h"
 #include "record/recorder.h"
 #include "view/page/html.h"
@@ -68,6 +69,7 @@ static struct error *write_page(const struct profile_settings *settings,
         out_shell_word(&title, *word);
     }
     AUTO(out_deinit) struct out page = {0};
+    TRY(refuse_overwriting_sampled(profile, settings->page, true));
     TRY(out_open_as(&page, settings->page, OUTPUT_PAGE));
     struct html_options html = {.title = *command ? out_peek(&title) : NULL,
                                 .event = event,

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from support import wait_for
+from support.perfdata import Recording
 from support.privileges import TRACEFS
 from support.recorder import EVERY_FAULT, Controlled, leaves, order
 
@@ -264,6 +265,46 @@ def test_no_input_is_overwritten(sonde, words, line):
     with open("job" if line.endswith(" sh") else os.devnull) as standard_input:
         errors = sonde.fails(*words(line), stdin=standard_input, env={"PATH": f".:{os.environ['PATH']}"})
     assert "would overwrite the input job" in errors and Path("job").read_text() == "true\n"
+
+
+@pytest.mark.parametrize("line", [RECORDINGS[0], TEXTS[3], PAGES[1], *BUNDLES])
+def test_sources_and_jit_files_are_not_overwritten(sonde, words, line):
+    for name, text, kind in [("app.C", "int", "source"), ("perf-12.map", "1 1 f", "JIT"), ("dump", "DTiJ\1", "JIT")]:
+        Path(name).write_text(text)
+        assert f"would overwrite the {kind} file" in sonde.fails(*words(line, name))
+        assert Path(name).read_text() == text
+
+
+def test_a_page_does_not_overwrite_the_source_of_its_lines(sonde, run):
+    text = "int main(void) { for (volatile int i = 0; i < 100000000; i++); }"
+    Path("odd").write_text(text)
+    run("gcc", "-g", "-xc", "odd", "-o", "app")
+    assert "would overwrite the input odd" in sonde.fails("profile", "-o", "odd", "./app")
+    assert "would overwrite the input odd" in sonde.fails("export", "--format", "html", "-o", "odd")
+    assert Path("odd").read_text() == text
+
+
+def test_an_export_does_not_overwrite_sampled_code_of_any_format(sonde):
+    Path("image").write_text("MZ")
+    recording = Recording()
+    recording.mmap(7, 0x400000, 4096, str(Path("image").resolve()))
+    recording.sample(7, 0x400000, time=5)
+    recording.write("perf.data")
+    assert "would overwrite the input image" in sonde.fails("export", "--format", "folded", "-o", "image")
+
+
+@pytest.mark.parametrize("command", ["inject", "repair"])
+def test_a_killed_copy_leaves_no_file(sonde, command):
+    recording = Recording()
+    recording.sample(7, 0x400000, time=5)
+    recording.round()
+    process = sonde.start(command, "-i", "-", "-o", "out")
+    os.write(process.stdin.fileno(), recording.as_pipe())
+    descriptors = Path(f"/proc/{process.pid}/fd")
+    wait_for(lambda: any(os.path.realpath(link).startswith(f"{os.getcwd()}/") for link in descriptors.iterdir()))
+    process.kill()
+    process.wait()
+    assert os.listdir() == []
 
 
 @pytest.mark.parametrize("line", ["list sw -o OUT", *BUNDLES])

@@ -36,12 +36,15 @@ static struct error *check_regular(const struct output_place *place, enum output
 {
     const char *name = path_basename(place->path);
     enum output_content content = output_content(place->folder, name, place->is_descriptor);
-    if (content == CONTENT_PROGRAM)
-        return error_usage("the output would overwrite the program %s; name another file",
-                           place->path);
-    if (content == CONTENT_RECORDING && (kind != OUTPUT_RECORDING || place->is_descriptor))
-        return error_usage("the output would overwrite the recording %s; name another file",
-                           place->path);
+    static const char *const words[] = {[CONTENT_PROGRAM] = "program",
+                                        [CONTENT_RECORDING] = "recording",
+                                        [CONTENT_JIT_FILE] = "JIT file",
+                                        [CONTENT_SOURCE] = "source file"};
+    bool is_rotated =
+        content == CONTENT_RECORDING && kind == OUTPUT_RECORDING && !place->is_descriptor;
+    if (content != CONTENT_OTHER && !is_rotated)
+        return error_usage("the output would overwrite the %s %s; name another file",
+                           words[content], place->path);
     if (kind != OUTPUT_RECORDING && !place->is_descriptor &&
         faccessat(place->folder, name, W_OK, AT_EACCESS) != 0 && errno != ENOENT)
         return error_errno(errno, "cannot write to %s", place->path);
@@ -81,10 +84,18 @@ static int create(struct output_file *file, const char *name)
     return file->fd < 0 ? errno : 0;
 }
 
+/* Such a file gets its name by way of /proc. NFS and some others have none. */
+static bool create_unnamed(struct output_file *file)
+{
+    if (is_private(file->kind) && access("/proc/self/fd", X_OK) == 0)
+        file->fd = openat(file->folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    return file->unnamed = file->fd >= 0;
+}
+
 static int create_temporary(struct output_file *file)
 {
     AUTO_FREE char *name = xasprintf(".sonde-%x-%" PRIx64, getpid(), clock_ns(CLOCK_REALTIME));
-    int code = create(file, name);
+    int code = create_unnamed(file) ? 0 : create(file, name);
     if (code)
         return code;
     flock(file->fd, LOCK_EX | LOCK_NB);
@@ -179,8 +190,11 @@ static struct error *open_path(struct output_file *file, const char *path)
         AUTO(output_place_deinit) struct output_place place = {0};
         TRY(find_place(&place, path, file->kind));
         output_file_deinit(file);
-        *file = (struct output_file){
-            .kind = file->kind, .fd = -1, .folder = place.folder, .path = xstrdup(place.path)};
+        *file = (struct output_file){.kind = file->kind,
+                                     .fd = -1,
+                                     .folder = place.folder,
+                                     .follower = -1,
+                                     .path = xstrdup(place.path)};
         place.folder = -1;
         code = open_place(file, &place);
         if (!code && !file->regular) {
@@ -199,7 +213,7 @@ static struct error *open_path(struct output_file *file, const char *path)
 
 struct error *output_file_init(struct output_file *file, const char *path, enum output_kind kind)
 {
-    *file = (struct output_file){.kind = kind, .fd = -1, .folder = -1};
+    *file = (struct output_file){.kind = kind, .fd = -1, .folder = -1, .follower = -1};
     if (is_standard(path)) {
         file->path = xstrdup("standard output");
         file->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
@@ -218,8 +232,9 @@ void output_file_deinit(struct output_file *file)
 {
     if (!file->path)
         return;
-    if (file->temporary)
+    if (file->temporary && !file->unnamed)
         unlinkat(file->folder, file->temporary, 0);
+    close_at(&file->follower);
     close_at(&file->fd);
     close_at(&file->folder);
     free(STEAL(file->temporary));

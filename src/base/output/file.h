@@ -1,6 +1,6 @@
 /* Opens whatever a command writes. It follows no link and feeds no FIFO that another user left,
- * destroys no program and no recording, and never shares a file with another run. After that, all
- * goes through the descriptor: the name may pass to another run at any moment. */
+ * destroys no program, source or recording, and never shares a file with another run. After that,
+ * all goes through the descriptor: the name may pass to another run at any moment. */
 #pragma once
 
 #include "base/out.h"
@@ -19,9 +19,11 @@ enum output_kind {
 struct output_file {
     enum output_kind kind;
     int fd, folder;
+    int follower;    /* of a file that began unnamed: a descriptor by its name; else -1 */
     char *path;      /* for messages: as asked for, with the last links followed */
     char *temporary; /* its name in `folder` until it is committed, if it needs one */
     char *reopening; /* of a new file: /proc/self/fd/N, whatever its name; else NULL */
+    bool unnamed;    /* until it is committed, so that a killed run leaves nothing */
     bool regular;    /* and has a name: not a pipe, a device or an inherited descriptor */
     bool seekable;
 };

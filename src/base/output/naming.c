@@ -102,8 +102,20 @@ static struct error *take_name(const struct output_file *file)
     return code ? error_errno(code, "cannot create %s", file->path) : NULL;
 }
 
+/* /proc goes on calling `fd` deleted, so it takes another descriptor to follow the renames. */
+static struct error *link_temporary(struct output_file *file)
+{
+    if (linkat(AT_FDCWD, file->reopening, file->folder, file->temporary, AT_SYMLINK_FOLLOW) != 0)
+        return error_errno(errno, "cannot create %s", file->path);
+    file->unnamed = false;
+    file->follower = openat(file->folder, file->temporary, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return NULL;
+}
+
 struct error *output_file_commit(struct output_file *file)
 {
+    if (file->unnamed)
+        TRY(link_temporary(file));
     if (file->temporary) {
         TRY(take_name(file));
         free(STEAL(file->temporary));
@@ -134,7 +146,9 @@ static bool find_name(struct output_file *file)
     if (has_name(file, path_basename(file->path)))
         return true;
     char now[PATH_MAX] = "";
-    if (readlink(file->reopening, now, sizeof now - 1) < 0 || !has_name(file, path_basename(now)))
+    AUTO_FREE char *link =
+        xasprintf("/proc/self/fd/%d", file->follower < 0 ? file->fd : file->follower);
+    if (readlink(link, now, sizeof now - 1) < 0 || !has_name(file, path_basename(now)))
         return false;
     set_name(file, path_basename(now));
     return true;

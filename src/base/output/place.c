@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
@@ -39,6 +40,17 @@ struct error *output_refuse_owner(const char *path, const struct stat *status)
                      path, S_ISLNK(status->st_mode) ? "symbolic link" : "FIFO", status->st_uid);
 }
 
+static enum output_content content_by_name(const char *name)
+{
+    static const char sources[] =
+        "*.@(c|h|cc|hh|cpp|hpp|cxx|hxx|c++|h++|inc|inl|ipp|tcc|cu|cuh|m|mm|s|asm|y|l|rs|go|zig|d|"
+        "nim|swift|f|f77|f90|f95|f03|f08|adb|ads|pas|ml|mli|hs|java|kt|scala|cs|js|mjs|cjs|ts|py|"
+        "pyx|rb|php|lua|pl|jl|erl|ex|scm|lisp)";
+    if (fnmatch("perf-+([0-9]).map", name, FNM_EXTMATCH) == 0)
+        return CONTENT_JIT_FILE;
+    return fnmatch(sources, name, FNM_EXTMATCH | FNM_CASEFOLD) ? CONTENT_OTHER : CONTENT_SOURCE;
+}
+
 enum output_content output_content(int folder, const char *name, bool follow)
 {
     static const struct {
@@ -47,19 +59,20 @@ enum output_content output_content(int folder, const char *name, bool follow)
     } signatures[] = {
         {"\177ELF", CONTENT_PROGRAM},    {"#!", CONTENT_PROGRAM},
         {"PERFILE2", CONTENT_RECORDING}, {"2ELIFREP", CONTENT_RECORDING},
-        {"PERFFILE", CONTENT_RECORDING},
+        {"PERFFILE", CONTENT_RECORDING}, {"DTiJ", CONTENT_JIT_FILE},
+        {"JiTD", CONTENT_JIT_FILE},
     };
     int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | (follow ? 0 : O_NOFOLLOW);
     AUTO_CLOSE int fd = openat(folder, name, flags);
     if (fd < 0 && errno == EACCES && faccessat(folder, name, X_OK, AT_EACCESS) == 0)
         return CONTENT_PROGRAM;
     char start[sizeof "PERFILE2"] = "";
-    if (fd < 0 || pread(fd, start, sizeof start - 1, 0) < 0)
+    if (fd < 0 || pread(fd, start, sizeof start - 1, 0) <= 0)
         return CONTENT_OTHER;
     for (size_t i = 0; i < COUNT_OF(signatures); i++)
         if (text_after(start, signatures[i].start))
             return signatures[i].content;
-    return CONTENT_OTHER;
+    return content_by_name(path_basename(name));
 }
 
 static int look_up(struct output_place *place, const char *name, int flags)

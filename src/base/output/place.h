@@ -28,6 +28,8 @@ enum output_content {
     CONTENT_OTHER,
     CONTENT_PROGRAM, /* ELF, or a script with #! */
     CONTENT_RECORDING,
+    CONTENT_JIT_FILE, /* a jitdump, or by its name a perf map */
+    CONTENT_SOURCE,   /* by its name */
 };
 
 /* What a regular file holds. */
