@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "capture/bpf/interrupt_registers.h"
 #include "capture/live_recording.h"
+#include "capture/moved_text.h"
 #include "capture/ring/drain_threads.h"
 #include "capture/synthesize.h"
 #include "event/access.h"
@@ -36,6 +37,7 @@ struct live_capture {
     struct drain_threads drain_threads;
     struct live_mark last_mark;
     struct synthesizer build_ids; /* where the kernel gives none */
+    struct recent_texts recent_texts;
 };
 
 static uint64_t usual_ring_size(const struct live_capture *live)
@@ -145,6 +147,25 @@ static struct error *open_events(struct live_capture *live)
     return NULL;
 }
 
+/* Without its record, the copy keeps the file's names for every reader. */
+static void drop_moved_text(struct live_capture *live, struct record_batch *batch)
+{
+    size_t kept = 0, dropped = 0;
+    VEC_FOREACH (offset, &batch->others) {
+        size_t at = *offset - dropped;
+        char *record = batch->bytes.data + at;
+        if (!moved_text_is_record(&live->recent_texts, record)) {
+            batch->others.items[kept++] = (uint32_t)at;
+            continue;
+        }
+        size_t size = record_header(record).size;
+        batch->bytes.length -= size;
+        memmove(record, record + size, batch->bytes.length - at);
+        dropped += size;
+    }
+    batch->others.count = kept;
+}
+
 static struct error *next_block(struct record_source *source, struct record_block *block, bool *end)
 {
     struct live_capture *live = (struct live_capture *)source;
@@ -154,6 +175,7 @@ static struct error *next_block(struct record_source *source, struct record_bloc
         VEC_FOREACH (offset, &batch->others)
             synthesize_build_id(&live->build_ids, batch->bytes.data + *offset, live->drain.clock);
     if (batch) {
+        drop_moved_text(live, batch);
         *block = (struct record_block){.data = (const uint8_t *)batch->bytes.data,
                                        .size = batch->bytes.length,
                                        .others = batch->others,

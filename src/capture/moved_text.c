@@ -1,6 +1,9 @@
 #include "capture/moved_text.h"
 
+#include "base/file.h"
+#include "base/text.h"
 #include "binary/live_process.h"
+#include "capture/synthesize.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -43,8 +46,8 @@ static bool restore_from(struct proc_mapping *code, const struct proc_mapping *n
     return true;
 }
 
-bool moved_text_restore(struct proc_mapping *code, const struct proc_mapping *neighbour,
-                        pid_t thread)
+static bool restore_beside(struct proc_mapping *code, const struct proc_mapping *neighbour,
+                           pid_t thread)
 {
     uint64_t gap = neighbour->start < code->start ? code->start - neighbour->end
                                                   : neighbour->start - code->end;
@@ -62,5 +65,69 @@ bool moved_text_restore(struct proc_mapping *code, const struct proc_mapping *ne
             if (segment->type == PT_LOAD && (segment->flags & PF_X) &&
                 restore_from(code, neighbour, file, segment))
                 return true;
+    return false;
+}
+
+static bool may_be_copy(const struct proc_mapping *line)
+{
+    return (line->prot & PROT_EXEC) &&
+           (!line->inode ? *line->path != '[' || text_after(line->path, "[anon")
+                         : text_ends_with(line->path, " (deleted)"));
+}
+
+void moved_text_restore(struct proc_mapping *lines, size_t count, pid_t thread)
+{
+    for (struct proc_mapping *line = lines; line < lines + count; line++) {
+        const struct proc_mapping *below = line > lines ? line - 1 : line;
+        const struct proc_mapping *above = line + 1 < lines + count ? line + 1 : line;
+        if (!may_be_copy(line) ||
+            (below->inode != line->inode && restore_beside(line, below, thread)))
+            continue;
+        if (above->inode != line->inode)
+            restore_beside(line, above, thread);
+    }
+}
+
+static bool is_copy_now(pid_t pid, uint64_t address)
+{
+    AUTO_FREE char *maps = file_read_trimmed("/proc/%d/maps", pid);
+    AUTO_VEC VEC(struct proc_mapping) lines = {0};
+    struct proc_mapping line;
+    size_t at = SIZE_MAX;
+    for (char *rest = maps; proc_mapping_next(&rest, &line);) {
+        if (address - line.start < line.end - line.start && may_be_copy(&line))
+            at = lines.count;
+        VEC_PUSH(&lines, line);
+    }
+    if (at == SIZE_MAX)
+        return false;
+    uint64_t inode = lines.items[at].inode;
+    moved_text_restore(lines.items, lines.count, pid);
+    return lines.items[at].inode != inode;
+}
+
+bool moved_text_is_record(struct recent_texts *texts, const void *record)
+{
+    const struct perf_event_header *header = record;
+    const struct mmap2_body *body = (const void *)(header + 1);
+    if (header->type != PERF_RECORD_MMAP2 || !(body->prot & PROT_EXEC))
+        return false;
+    const char *path = (const char *)(body + 1);
+    struct text_range range = {
+        .pid = (uint32_t)body->pid, .start = body->start, .end = body->start + body->size};
+    if (!text_after(path, "//anon") && !text_after(path, "[anon") &&
+        !text_ends_with(path, " (deleted)")) {
+        texts->ranges[texts->count++ % RECENT_TEXTS] = range;
+        return false;
+    }
+    for (size_t i = 0; i < MIN(texts->count, RECENT_TEXTS); i++) {
+        struct text_range *text = &texts->ranges[i];
+        if (text->pid != range.pid || range.start < text->start || range.end > text->end)
+            continue;
+        if (is_copy_now((pid_t)range.pid, range.start))
+            return true;
+        /* A JIT maps its pages again and again. */
+        *text = (struct text_range){0};
+    }
     return false;
 }

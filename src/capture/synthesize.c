@@ -22,21 +22,6 @@ enum {
     LONGEST_NAME = 15
 };
 
-struct mmap2_body {
-    int32_t pid, tid;
-    uint64_t start, size, offset;
-    union {
-        struct {
-            uint32_t major, minor;
-            uint64_t inode, generation;
-        };
-        struct {
-            uint8_t build_id_size, unused[3], build_id[BUILD_ID_MAX];
-        };
-    };
-    uint32_t prot, flags;
-};
-
 void synthesizer_deinit(struct synthesizer *synthesizer)
 {
     out_deinit(&synthesizer->records);
@@ -262,26 +247,6 @@ static const char *recorded_path(const char *path)
     return strlen(path) < PATH_MAX ? path : "//toolong";
 }
 
-static bool may_be_copy(const struct proc_mapping *line)
-{
-    return (line->prot & PROT_EXEC) &&
-           (!line->inode ? *line->path != '[' || text_after(line->path, "[anon")
-                         : text_ends_with(line->path, " (deleted)"));
-}
-
-static void restore_moved_text(struct proc_mapping *lines, size_t count, pid_t thread)
-{
-    for (struct proc_mapping *line = lines; line < lines + count; line++) {
-        const struct proc_mapping *below = line > lines ? line - 1 : line;
-        const struct proc_mapping *above = line + 1 < lines + count ? line + 1 : line;
-        if (!may_be_copy(line) ||
-            (below->inode != line->inode && moved_text_restore(line, below, thread)))
-            continue;
-        if (above->inode != line->inode)
-            moved_text_restore(line, above, thread);
-    }
-}
-
 void synthesize_mappings(struct synthesizer *synthesizer, pid_t pid, pid_t live_thread)
 {
     AUTO_FREE char *maps = file_read_trimmed("/proc/%d/maps", live_thread);
@@ -289,7 +254,7 @@ void synthesize_mappings(struct synthesizer *synthesizer, pid_t pid, pid_t live_
     struct proc_mapping line;
     for (char *rest = maps; proc_mapping_next(&rest, &line);)
         VEC_PUSH(&lines, line);
-    restore_moved_text(lines.items, lines.count, live_thread);
+    moved_text_restore(lines.items, lines.count, live_thread);
     for (size_t i = 0; i < lines.count; i++) {
         line = lines.items[i];
         struct mmap2_body body = {.pid = pid,

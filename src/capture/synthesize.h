@@ -4,9 +4,25 @@
 
 #include "base/map.h"
 #include "base/out.h"
+#include "binary/elf/build_id.h"
 #include "capture/target.h"
 
 #include <time.h>
+
+struct mmap2_body {
+    int32_t pid, tid;
+    uint64_t start, size, offset;
+    union {
+        struct {
+            uint32_t major, minor;
+            uint64_t inode, generation;
+        };
+        struct {
+            uint8_t build_id_size, unused[3], build_id[BUILD_ID_MAX];
+        };
+    };
+    uint32_t prot, flags;
+};
 
 struct synthesizer {
     /* The owner sets these. */

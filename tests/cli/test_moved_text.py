@@ -12,12 +12,12 @@ from support.report import totals
 HUGE = 2 << 20
 
 
-@pytest.fixture(params=["", "-no-pie", "-fuse-ld=lld", "-Wl,-z,noseparate-code", "page", "library"])
+@pytest.fixture(params=["", "-no-pie", "-fuse-ld=lld", "-Wl,-z,noseparate-code", "page", "library", "library page"])
 def command(request, build, run):
-    if request.param == "library":
-        run("gcc", "-O2", "-shared", "-fPIC", PROGRAMS / "moved_text.c", "-o", "libmoved.so")
+    if request.param.startswith("library"):
+        run("gcc", "-O2", "-falign-functions=4096", "-shared", "-fPIC", PROGRAMS / "moved_text.c", "-o", "libmoved.so")
         run("gcc", Path("libmoved.so").resolve(), "-o", "program")
-        return ["./program"]
+        return ["./program", *request.param.split()[1:]]
     if request.param == "page":
         return [build("moved_text.c", "-falign-functions=4096"), "page"]
     return [build("moved_text.c", *request.param.split())]
@@ -31,7 +31,7 @@ def assert_named(sonde):
 
 @pytest.mark.needs("events")
 def test_launched(sonde, command):
-    sonde("record", "-g", "-e", "cpu-clock:u", "--", *command, input="\n")
+    sonde("record", "-g", "-e", "cpu-clock:u", "--", *command, input="\n" * (4 if "./program" in command else 1))
     assert_named(sonde)
 
 
