@@ -136,3 +136,31 @@ bool frame_is_stack_bottom(const struct frame_site *site)
     /* glibc's __start_context: mov %rbx,%rsp; mov (%rsp),%rdi */
     return starts_with(site, at, "\x48\x89\xdc\x48\x8b\x3c\x24", 7);
 }
+
+bool frame_is_unlinked(const struct frame_site *site, int64_t *rise)
+{
+    const struct register_roles *roles = register_roles(site->arch);
+    *rise = 0;
+    for (size_t at = site->at; at < site->size;) {
+        struct instruction_effects effects;
+        struct instruction instruction =
+            instruction_decode_effects(site->arch, site->code + at, site->size - at, at, &effects);
+        if (instruction.kind == INSTRUCTION_RETURN)
+            return *rise >= 0;
+        if (!instruction_falls_through(&instruction) || instruction.kind == INSTRUCTION_CALL ||
+            instruction.kind == INSTRUCTION_INVALID)
+            return false;
+        for (const struct instruction_effect *e = effects.list; e < effects.list + effects.count;
+             e++) {
+            if (e->kind == EFFECT_STORE || (e->reg != roles->sp && e->reg != roles->fp))
+                continue;
+            if (e->kind != EFFECT_SET || e->base != roles->sp || e->bits != 64)
+                return false;
+            *rise += e->offset;
+            if (e->reg == roles->fp)
+                return (*rise += 8) >= 0 || site->arch != ARCH_X86_64;
+        }
+        at += instruction.length;
+    }
+    return false;
+}

@@ -13,6 +13,11 @@ bool frame_is_stack_bottom(const struct frame_site *site);
 /* Whether it follows the system call of clone(), on the way to such a bottom. */
 bool frame_starts_thread(const struct frame_site *site);
 
+/* In code that keeps frame pointers: whether it is before the instruction that sets the function's
+ * own, or after the one that restores the caller's. x86-64's return address is then `*rise` bytes
+ * above the stack pointer. */
+bool frame_is_unlinked(const struct frame_site *site, int64_t *rise);
+
 /* Whether a call to code[*callee] comes just before it. */
 bool frame_direct_callee(const struct frame_site *site, size_t *callee);
 /* Whether a call through a register or memory does. */

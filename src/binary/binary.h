@@ -55,6 +55,12 @@ bool binary_offset_at_time(struct binary *binary, uint64_t time, uint64_t *offse
 /* A process that has this JIT binary also mapped a jitdump file at `path`, at `time`. */
 void binary_add_jitdump(struct binary *binary, const char *path, uint64_t time);
 
+/* Whether its runtime's frame pointers lead from the thread's stack to others, and end with zero.
+ */
+bool binary_links_stacks(const struct binary *binary);
+/* Copies generated code from the running process, or else from its jitdump. Returns how much. */
+size_t binary_read_generated(struct binary *binary, uint64_t address, void *bytes, size_t size);
+
 /* Whether the recording describes it, or its file is at hand. */
 bool binary_is_known(struct binary *binary);
 

@@ -55,7 +55,7 @@ struct jit_state {
     _Atomic(struct jit_layer *) layers; /* newest first; more than one only while live */
     size_t layer_count, map_read, dump_read;
     uint64_t next_offset, clock_shift, refreshed_at;
-    bool has_file, refused;
+    bool has_file, refused, links_stacks;
     bool is_complete; /* it came from the recorder */
 };
 

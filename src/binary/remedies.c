@@ -58,8 +58,8 @@ static const struct language_runtime runtimes[] = {
     {{"beam.smp"},
      {.names = "run erl with +JPperf true",
       .lines = "run erl with +JPperf true",
-      .stacks = "run erl with +JPperf true; even then a stack stops at the start of its Erlang "
-                "process, or of a call into C, where the runtime switches stacks"}},
+      .stacks = "run erl with +JPperf true, and record as root",
+      .links_stacks = true}},
     {{"mono", "libmono"},
      {.names = "run mono with --jitmap",
       .lines = "Mono lists no lines for the code that it generates",

@@ -6,6 +6,7 @@
 /* Lower-case phrases. */
 struct remedies {
     const char *names, *lines, *stacks;
+    bool links_stacks; /* once `stacks` is followed: see binary_links_stacks() */
 };
 
 const struct remedies *binary_remedies(struct binary *binary);

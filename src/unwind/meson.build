@@ -7,6 +7,7 @@ sources += files(
   'skid.c',
   'stack_memory.c',
   'step.c',
+  'unlinked_frame.c',
   'unwind.c',
   'unwind_sample.c',
 )

@@ -102,3 +102,32 @@ int step_out_of_probe(struct unwind_walk *walk, struct unwind_frame *frame)
     }
     return found ? STEP_TAKEN : UNWIND_PROBED;
 }
+
+/* The kernel puts a call in the place of a long nop, which the file still has. The longer nop also
+ * has room to step over the red zone first. */
+int step_out_of_probe_call(struct unwind_walk *walk, struct unwind_frame *frame)
+{
+    static const struct {
+        const char *bytes;
+        size_t size, skipped;
+    } nops[] = {{.bytes = "\x0f\x1f\x44\0\0", .size = 5},
+                {.bytes = "\x66\x2e\x0f\x1f\x84\0\0\0\0\0", .size = 10, .skipped = STACK_RED_ZONE}};
+    uint64_t pc;
+    for (uint64_t at = frame->sp;
+         at <= frame->sp + 8 * TRAMPOLINE_PUSHES && walk_read(walk, at, &pc); at += 8) {
+        for (size_t i = 0; i < COUNT_OF(nops); i++) {
+            struct unwind_frame probed = *frame;
+            if (!walk_find_code(walk, &probed, pc - nops[i].size, false) ||
+                !binary_traits(probed.code.binary)->is_file)
+                continue;
+            struct cursor code = binary_code(probed.code.binary, probed.code.offset, nops[i].size);
+            const void *bytes = cursor_bytes(&code, nops[i].size);
+            if (code.overrun || memcmp(bytes, nops[i].bytes, nops[i].size) != 0)
+                continue;
+            probed.sp = at + 8 + nops[i].skipped;
+            *frame = probed;
+            return STEP_TAKEN;
+        }
+    }
+    return UNWIND_PROBED;
+}

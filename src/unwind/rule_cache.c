@@ -42,7 +42,9 @@ uint64_t rule_cache_fill(struct unwinder *unwinder, const struct unwind_code *co
 union unwind_rule unwind_code_rule_without_file(const struct unwind_code *code)
 {
     if (!binary_traits(code->binary)->name_only)
-        return unwind_rule_of_kind(RULE_NONE);
+        return unwind_rule_of_kind(binary_links_stacks(code->binary) ? RULE_GO : RULE_NONE);
+    if (text_equals(binary_path(code->binary), "[uprobes-trampoline]"))
+        return unwind_rule_of_kind(RULE_PROBE_CALL);
     return unwind_rule_of_kind(
         text_equals(binary_path(code->binary), "[uprobes]") ? RULE_PROBE_PAGE : RULE_NO_BINARY);
 }

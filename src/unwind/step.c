@@ -6,8 +6,10 @@
 static int step_by_frame_pointer(struct unwind_walk *walk, struct unwind_frame *frame, bool go)
 {
     uint64_t size = walk->roles->word_size, mask = UINT64_MAX >> (64 - 8 * size), pc, fp;
+    /* A JIT keeps frame pointers only if asked to, so its zero must be the end of a chain. */
     if (go && frame->fp == 0)
-        return UNWIND_WHOLE;
+        return walk->guessed || !binary_traits(frame->code.binary)->is_generated ? UNWIND_WHOLE
+                                                                                 : UNWIND_NO_RULES;
     if (frame->fp % size || (!go && frame->fp - frame->sp > 64 << 20))
         return UNWIND_NO_RULES;
     if (!walk_read(walk, frame->fp + size, &pc) || !walk_read(walk, frame->fp, &fp))
@@ -168,6 +170,13 @@ static int step_out_of_vdso_32(struct unwind_walk *walk, struct unwind_frame *fr
     return STEP_TAKEN;
 }
 
+static int step_without_table(struct unwind_walk *walk, struct unwind_frame *frame, bool go)
+{
+    if (!frame->code.returning && step_out_of_unlinked_frame(walk, frame))
+        return STEP_TAKEN;
+    return step_by_frame_pointer(walk, frame, go);
+}
+
 static int step_by_runtime(struct unwind_walk *walk, struct unwind_frame *frame)
 {
     struct unwind_step step = {.pc = frame->pc,
@@ -182,7 +191,7 @@ static int step_by_runtime(struct unwind_walk *walk, struct unwind_frame *frame)
         walk->frames.notes[walk->frames.count - 1] = (struct unwind_note){frame->fp, step.note};
     switch (result) {
     case UNWIND_STEP_DECLINED:
-        return step_by_frame_pointer(walk, frame, false);
+        return step_without_table(walk, frame, false);
     case UNWIND_STEP_MISSED:
         walk->missed = step.missed;
         return UNWIND_DUMP_ENDED;
@@ -218,11 +227,13 @@ int step_by_any_rule(struct unwind_walk *walk, struct unwind_frame *frame, union
         return step_over_signal(walk, frame);
     case RULE_PROBE_PAGE:
         return step_out_of_probe(walk, frame);
+    case RULE_PROBE_CALL:
+        return step_out_of_probe_call(walk, frame);
     case RULE_NO_BINARY:
         return binary_traits(frame->code.binary)->name_only ? UNWIND_NO_RULES : UNWIND_NO_BINARY;
     default:
         if (walk->space->step && binary_traits(frame->code.binary)->is_generated)
             return step_by_runtime(walk, frame);
-        return step_by_frame_pointer(walk, frame, rule.kind == RULE_GO);
+        return step_without_table(walk, frame, rule.kind == RULE_GO);
     }
 }

@@ -73,9 +73,10 @@ static inline __attribute__((always_inline)) int walk_once(struct unwind_walk *w
     walk->others = *first;
     walk->guessed = walk->outgrows_dump = false;
     walk->frames.count = 0;
+    pc -= manner == FIRST_BEFORE_BREAKPOINT;
     if (!unwind_frames_add(&walk->frames, pc, frame.sp))
         return UNWIND_TOO_DEEP;
-    if (!walk_find_code(walk, &frame, pc - (manner == FIRST_BEFORE_BREAKPOINT), false))
+    if (!walk_find_code(walk, &frame, pc, false))
         return UNWIND_UNMAPPED;
     union unwind_rule rule = manner == FIRST_BY_CODE
                                  ? unwind_code_inferred_rule(walk->unwinder, &frame.code)
@@ -117,15 +118,18 @@ static bool has_second_opinion(struct unwind_walk *walk, enum manner manner)
     if (!walk_find_code(walk, &frame, walk->frames.addresses[0], false))
         return false;
     union unwind_rule rule = unwind_code_rule(walk->unwinder, &frame.code), other;
-    if (rule.kind != RULE_FROM_SP && rule.kind != RULE_FROM_FP)
-        return false;
     if (manner == FIRST_BY_CODE) {
+        if (rule.kind != RULE_FROM_SP && rule.kind != RULE_FROM_FP)
+            return false;
         other = unwind_code_inferred_rule(walk->unwinder, &frame.code);
         return other.inferred && (other.kind != rule.kind || other.cfa_words != rule.cfa_words);
     }
-    return walk->input->in_kernel && walk->input->arch == ARCH_X86_64 &&
-           walk_find_code(walk, &frame, frame.pc - 1, false) &&
-           unwind_code_rule(walk->unwinder, &frame.code).bits != rule.bits;
+    if (!walk->input->in_kernel || walk->input->arch != ARCH_X86_64 ||
+        !walk_find_code(walk, &frame, frame.pc - 1, false))
+        return false;
+    other = unwind_code_rule(walk->unwinder, &frame.code);
+    return other.bits != rule.bits &&
+           (rule.kind == RULE_FROM_SP || rule.kind == RULE_FROM_FP || other.kind == RULE_FROM_SP);
 }
 
 static enum unwind_end walk_again(struct unwind_walk *walk)

@@ -142,6 +142,11 @@ int step_checked(struct unwind_walk *walk, struct unwind_frame *frame, union unw
 
 /* In probe_page.c. */
 int step_out_of_probe(struct unwind_walk *walk, struct unwind_frame *frame);
+int step_out_of_probe_call(struct unwind_walk *walk, struct unwind_frame *frame);
+
+/* In unlinked_frame.c. Takes the sampled frame of generated code, and steps only if its frame
+ * pointer is still, or again, its caller's. */
+bool step_out_of_unlinked_frame(struct unwind_walk *walk, struct unwind_frame *frame);
 
 /* In kernel_chain.c. Goes on from a frame whose caller was not copied, as long as each function
  * keeps a frame record. */

@@ -1,6 +1,7 @@
 """Generated code, named from perf maps and jitdump files with no inject step."""
 import itertools
 import os
+import platform
 import resource
 import shutil
 import struct
@@ -13,6 +14,7 @@ import pytest
 from support import PROGRAMS, wait_for
 from support.names import forget, hottest, hottest_line, stacks, symbols
 from support.perfdata import Recording
+from support.recorder import Controlled
 from support.report import totals
 
 pytestmark = pytest.mark.needs("events")
@@ -262,3 +264,15 @@ def test_many_processes_at_once(sonde, build, home, descriptors):
         os.unlink(path)
     assert sum(path.name == "perf-map" for path in (home / ".cache").rglob("*")) == count
     assert sum(name.startswith("[.] child_") for name in symbols(sonde)) > 0.95 * count
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is written for x86-64")
+def test_prologues_and_epilogues_keep_their_caller(sonde, build):
+    recorder = Controlled(sonde, "-g", "-e", "cpu-clock:u", "--", build("brief_jit_calls.c"))
+    path = recorder.process.stdout.readline().strip()
+    wait_for(lambda: os.path.getsize("perf.data") > 20000, timeout=30)
+    recorder.finish()
+    os.unlink(path)
+    inner = {stack: weight for stack, weight in stacks(sonde).items() if stack[-1] == "inner"}
+    called = sum(weight for stack, weight in inner.items() if stack[-3:-1] == ("main", "outer"))
+    assert called > 0.9 * sum(inner.values())

@@ -115,6 +115,22 @@ def test_mono(profile, run):
     assert CUT not in profile("env", setting, "mono", "a.exe")
 
 
+def test_erlang(profile, sonde):
+    code = "F = fun F(0) -> halt(); F(N) -> lists:sort(lists:reverse(lists:seq(1, 2000))), F(N - 1) end, F(20000)."
+    command = ["-noshell", "-eval", code]
+    flags = re.search(CUT + r".*?\(run erl with (.*?),", profile(tool("erl"), *command), re.S)[1].split()
+    assert share(stacks(sonde), r"0x.*") == 0, "without frame pointers, no stack in generated code is whole"
+    profile("erl", *flags, *command)
+    sorting = {stack: weight for stack, weight in stacks(sonde).items() if re.search(r"lists:\w+/\d$", stack)}
+    assert share(sorting, r"[^;]*normal_exit.*") > 0.95
+
+
+def test_haskell_is_told_that_nothing_helps(profile):
+    Path("a.sh").write_text("#!/bin/sh\n" + 'if [ -n "$1" ]; then echo "$2"; fi\n' * 400)
+    said = profile(tool("shellcheck"), "a.sh")
+    assert "Haskell code keeps its callers on a stack of its own" in said and "with -g" not in said
+
+
 def test_guile(profile):
     command = [tool("guile"), "-c", "(do ((i 0 (+ i 1))) ((= i 1000000)) (number->string i))"]
     setting = re.search(CUT + r".*?\(set (\w+=-?\w+)", profile(*command), re.S)[1]

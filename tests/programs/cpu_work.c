@@ -4,7 +4,8 @@
  *   exec PROGRAM   which takes the remaining steps
  *   short COUNT    as many threads of some 50 us in in_thread(), and the same work in in_main()
  *   calls MS       reading from /dev/zero
- *   helper MS      starts a thread that reads a line and then spins in after_exec()
+ *   switch MS      sleeping for a microsecond at a time
+ *   helper MS       starts a thread that reads a line and then spins in after_exec()
  *   join           waits for that thread
  *   ready, wait    prints a line; reads one
  *
@@ -60,6 +61,12 @@ static void read_zeros(void)
     close(fd);
 }
 
+static void nap(void)
+{
+    for (int i = 0; i < 20; i++)
+        usleep(1);
+}
+
 static void repeat(void (*work)(void), long ms)
 {
     for (long end = cpu_ns(CLOCK_THREAD_CPUTIME_ID) + ms * 1000000;
@@ -86,6 +93,8 @@ int main(int argc, char **argv)
             repeat(spin, atol(argv[++i]));
         } else if (!strcmp(step, "calls")) {
             repeat(read_zeros, atol(argv[++i]));
+        } else if (!strcmp(step, "switch")) {
+            repeat(nap, atol(argv[++i]));
         } else if (!strcmp(step, "exec")) {
             execv(argv[i + 1], argv + i + 1);
             return 1;

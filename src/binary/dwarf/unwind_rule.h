@@ -9,13 +9,14 @@
 enum unwind_rule_kind {
     RULE_NO_BINARY = 1, /* so that no rule is all zeros */
     RULE_NONE,          /* only a frame pointer can help */
-    RULE_GO,            /* Go keeps frame pointers, and ends their chain with zero */
+    RULE_GO,            /* as in Go, frame pointers lead from stack to stack, and end with zero */
     RULE_FROM_SP,       /* the CFA is the stack pointer plus `cfa_words` */
     RULE_FROM_FP,
     RULE_ROW, /* too much for a rule: see unwind_table_row() */
     RULE_SIGNAL_RETURN,
     RULE_ROOT,
     RULE_PROBE_PAGE, /* where the kernel steps probed instructions, and catches returns */
+    RULE_PROBE_CALL, /* what a probed nop calls, once the kernel has optimised it */
 };
 
 /* Nearly every row of an unwind table, reduced to what finds the next frame. The CFA is the

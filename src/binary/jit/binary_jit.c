@@ -7,6 +7,7 @@
 #include "binary/remedies.h"
 
 #include <errno.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define REFRESH_NS (50 * NS_PER_MS)
@@ -23,6 +24,9 @@ static void jit_init(struct binary *binary)
 {
     binary->path = arena_printf(&binary->arena, "/tmp/perf-%d.map", binary->key.pid);
     binary->name = arena_printf(&binary->arena, "[JIT] tid %d", binary->key.pid);
+    const struct remedies *runtime =
+        map_get_pointer(&binary->origin->runtime_by_pid, (uint64_t)binary->key.pid);
+    binary->jit.links_stacks = runtime && runtime->links_stacks;
     binary->jit.is_timed =
         binary->recorded && binary->recorded->growth.count && binary->origin->facts.monotonic;
     if (binary->recorded && binary->origin->facts.monotonic)
@@ -322,6 +326,27 @@ static const char *visit_files(struct binary *binary, struct file_export *visit)
         found |= export_text(visit, binary, kept_files[i], path);
     }
     return found ? NULL : "the recorder kept no copy; take the file along and pass --symfs";
+}
+
+bool binary_links_stacks(const struct binary *binary)
+{
+    return binary->jit.links_stacks;
+}
+
+size_t binary_read_generated(struct binary *binary, uint64_t address, void *bytes, size_t size)
+{
+    if (binary->origin->facts.live) {
+        ssize_t got = process_vm_readv(binary->key.pid, &(struct iovec){bytes, size}, 1,
+                                       &(struct iovec){(void *)(uintptr_t)address, size}, 1, 0);
+        if (got > 0)
+            return (size_t)got;
+    }
+    struct cursor code =
+        binary->jit.dump_path ? jit_code(binary, address, size) : (struct cursor){0};
+    size = MIN(size, cursor_left(&code));
+    if (size)
+        memcpy(bytes, cursor_bytes(&code, size), size);
+    return size;
 }
 
 void origin_note_runtime(struct catalog_origin *origin, const char *file_name, int pid)

@@ -86,8 +86,10 @@ const char *health_cut_remedy(const struct event_health *event, enum unwind_end 
         return "record as root with plain -g, which skips pages that are not in memory, or else "
                "sample less often";
     case UNWIND_OTHER_STACK:
+        return "record as root with plain -g, and for longer, as it copies another stack only once "
+               "it has met it";
     case UNWIND_PROBED:
-        return "record as root with plain -g, which also copies other stacks and what probes hide";
+        return "record as root with plain -g, which also copies what probes hide";
     default:
         return USE_FRAME_POINTERS;
     }
