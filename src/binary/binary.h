@@ -54,6 +54,7 @@ size_t binary_source_frames(struct binary *binary, uint64_t offset, struct sourc
 bool binary_offset_at_time(struct binary *binary, uint64_t time, uint64_t *offset);
 /* A process that has this JIT binary also mapped a jitdump file at `path`, at `time`. */
 void binary_add_jitdump(struct binary *binary, const char *path, uint64_t time);
+bool binary_has_jitdump(struct binary *binary);
 
 /* Whether its runtime's frame pointers lead from the thread's stack to others, and end with zero.
  */

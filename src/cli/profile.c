@@ -21,7 +21,7 @@ struct profile_settings {
     struct recorder_options recorder;
     struct input_settings input;
     const char *page;
-    bool no_source, no_arguments;
+    bool no_source, no_arguments, no_jit_maps;
 };
 
 #define SETTINGS struct profile_settings
@@ -40,6 +40,8 @@ static const struct option options[] = {
      "store and show no arguments of processes"},
     {OPTIONS_OF(selection, target_options)},
     {OPTIONS_OF(selection, event_options)},
+    {OPTION(FLAG, 0, "no-jit-maps", no_jit_maps), NULL,
+     "do not set the variables that make Node, .NET and Python name their code"},
     {OPTIONS_OF(LIVE.sampling, rate_and_stack_options)},
     {OPTIONS_OF(LIVE.run_control, control_options)},
     {OPTION(CUSTOM, 'm', "mmap-pages", LIVE.ring_size), "SIZE",
@@ -140,6 +142,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
     live->notes_arguments = !settings->no_arguments && (!is_wide || selection->pids.count);
     AUTO(output_file_deinit) struct output_file recording = {0};
     settings->recorder.output.kept = &recording;
+    settings->recorder.names_jit_code = !settings->no_jit_maps;
     struct recorder_result result;
     TRY(recorder_run(&settings->recorder, &result));
     TRY(show(settings, &recording, invocation->arguments));

@@ -4,6 +4,7 @@
 #include "perfdata/reader.h"
 #include "profile/system/parked_tasks.h"
 #include "profile/table.h"
+#include "profile/verdict/runtime_survey.h"
 #include "profile/verdict/sample_selection.h"
 #include "profile/wait_sites.h"
 
@@ -21,6 +22,8 @@ struct stack_traits {
     const struct code_function *unnamed; /* the innermost that hides a part of the program */
     struct binary *outermost;
     const char *parked_tasks;
+    const struct runtime *runtime; /* the innermost whose own code is among them */
+    bool has_language;             /* see function_is_of_language() */
     enum unwind_end end;
     uint32_t user_frames; /* in mapped code */
 };
@@ -29,6 +32,7 @@ struct health_survey {
     const struct profile *profile;
     const struct event_health *all;
     struct stack_traits *stacks;
+    struct runtime_survey runtimes;
     bool unwound_here;   /* by sonde, while it recorded */
     struct map modules;  /* by event and binary: an index plus one */
     struct map cuts;     /* likewise: the weight that ran out of rules there */
@@ -43,7 +47,21 @@ static enum unwind_end end_of(const struct code_function *root)
     return UNWIND_WHOLE;
 }
 
-static struct stack_traits *survey_stacks(const struct profile *profile)
+/* A runtime's own code hides nothing of a program whose functions are seen. */
+static void note_runtime(struct runtime_survey *runtimes, struct stack_traits *stack,
+                         const struct code_function *function,
+                         const struct code_function *unnamed_before)
+{
+    const struct runtime *owner = runtime_survey_owner(runtimes, function->binary);
+    stack->runtime = owner ? owner : stack->runtime;
+    stack->has_language |= function_is_of_language(function);
+    if (stack->has_language && stack->unnamed &&
+        runtime_survey_owner(runtimes, stack->unnamed->binary))
+        stack->unnamed = stack->unnamed == function ? unnamed_before : NULL;
+}
+
+static struct stack_traits *survey_stacks(const struct profile *profile,
+                                          struct runtime_survey *runtimes)
 {
     struct stack_traits *stacks = NEW_ARRAY(struct stack_traits, MAX(profile->stacks.count, 1));
     bool has_waits = false;
@@ -57,6 +75,10 @@ static struct stack_traits *survey_stacks(const struct profile *profile)
             stacks[i].end = end_of(function);
         else if (function_lacks_name(function) && !function_is_system_code(function))
             stacks[i].unnamed = function;
+        if (caller == EMPTY_STACK ||
+            function->binary != profile_stack_function(profile, caller)->binary ||
+            stacks[i].runtime)
+            note_runtime(runtimes, &stacks[i], function, stacks[caller].unnamed);
         stacks[i].user_frames +=
             function->binary && function->level == LEVEL_USER && function->kind != FUNCTION_INLINED;
         if (has_waits && !stacks[i].parked_tasks)
@@ -147,6 +169,17 @@ static enum gap_cause gap_cause_of(const struct code_location *leaf)
     return cause;
 }
 
+static void add_runtime(struct health_survey *survey, const struct profile_entry *entry)
+{
+    const struct stack_traits *stack = &survey->stacks[entry->key.stack];
+    if (!stack->has_language)
+        runtime_survey_add_unseen(
+            &survey->runtimes,
+            stack->runtime ? stack->runtime
+                           : runtime_survey_owner(&survey->runtimes, entry->key.leaf->binary),
+            entry->samples);
+}
+
 static void add_entry(struct health_survey *survey, struct event_health *event,
                       const struct profile_key *key, struct health_amount amount)
 {
@@ -182,16 +215,26 @@ void health_sort_unnamed(struct event_health *event)
     VEC_SORT(&event->unnamed, compare_modules);
 }
 
+static bool was_unwound_live(const struct profile *profile)
+{
+    VEC_FOREACH (event, &profile->events) {
+        const struct perf_event_attr *attr = &event->recorded->attr.base;
+        if (attr->sample_stack_user && (!(attr->sample_type & PERF_SAMPLE_STACK_USER) ||
+                                        profile->inputs.items[event->input].recording->origin.live))
+            return true;
+    }
+    return false;
+}
+
 /* `numbers` has the index in `health` plus one of each event that is judged. */
 static void add_entries(struct profile_health *health, const struct profile *profile,
                         const uint32_t *numbers, bool callers)
 {
     AUTO(sample_selection_deinit) struct sample_selection selection;
     sample_selection_init(&selection, profile, profile->options.filter, callers);
-    struct health_survey survey = {.profile = profile,
-                                   .all = &health->all,
-                                   .stacks = survey_stacks(profile),
-                                   .unwound_here = health->stack_method};
+    struct health_survey survey = {
+        .profile = profile, .all = &health->all, .unwound_here = health->stack_method};
+    survey.stacks = survey_stacks(profile, &survey.runtimes);
     VEC_FOREACH (entry, &profile->entries) {
         uint32_t number = numbers[entry->key.event];
         if (!number || !entry->samples || !sample_selection_has(&selection, &entry->key))
@@ -200,7 +243,11 @@ static void add_entries(struct profile_health *health, const struct profile *pro
                   (struct health_amount){entry->samples, MAX(entry->weight, entry->samples)});
         add_entry(&survey, &health->all, &entry->key,
                   (struct health_amount){entry->samples, entry->samples});
+        add_runtime(&survey, entry);
     }
+    runtime_survey_conclude(&survey.runtimes, catalog_functions(profile->system.catalog),
+                            was_unwound_live(profile), health);
+    runtime_survey_deinit(&survey.runtimes);
     health_add_callerless(health, survey.callerless, health_stacks(&health->all).samples);
     free(survey.stacks);
     map_deinit(&survey.modules);

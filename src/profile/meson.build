@@ -24,6 +24,7 @@ sources += files(
   'table_nodes.c',
   'wait_sites.c',
   'verdict/problems.c',
+  'verdict/runtime_survey.c',
   'verdict/sample_selection.c',
   'system/address_space.c',
   'system/frame_fold.c',

@@ -3,12 +3,14 @@
 #include "base/parallel.h"
 #include "binary/cache/names_section.h"
 #include "perfdata/reader.h"
+#include "profile/verdict/runtime_survey.h"
 #include "profile/wait_sites.h"
 
 struct binary_tally {
     _Alignas(CACHE_LINE) VEC(struct sampled_binary) by_id;
     struct sampled_binary *last; /* a caller is mostly in the same binary */
     uint64_t callerless;
+    bool has_runtime;
 };
 
 struct sample_visit {
@@ -24,8 +26,13 @@ static inline struct sampled_binary *tally_of(struct binary_tally *tally, struct
     size_t id = binary_id(binary);
     if (id >= tally->by_id.count)
         VEC_EXTEND(&tally->by_id, id + 1 - tally->by_id.count);
-    tally->by_id.items[id].binary = binary;
-    return tally->last = &tally->by_id.items[id];
+    struct sampled_binary *counts = &tally->by_id.items[id];
+    if (UNLIKELY(!counts->binary)) {
+        counts->binary = binary;
+        counts->is_runtime = binary_traits(binary)->is_file && runtime_of_file(binary_name(binary));
+        tally->has_runtime |= counts->is_runtime;
+    }
+    return tally->last = counts;
 }
 
 /* Returns its function if that has no name. */
@@ -46,14 +53,36 @@ static inline const struct code_function *visit_location(struct sample_visit *vi
     return function_lacks_name(function) ? function : NULL;
 }
 
+/* A function of the program's language is mostly among the innermost few. */
+static bool has_language(const struct sample_visit *visit, struct sample_resolver *resolver)
+{
+    const struct sample_stack *stack = resolver_stack(resolver);
+    for (size_t i = 0; i < stack->count && visit->lookup != LOOK_UP_BRANCHES; i++)
+        if (function_is_of_language(
+                location_function(visit->locations, resolver_frame(resolver, stack->frames[i]))))
+            return true;
+    return false;
+}
+
+/* A runtime's own code hides nothing of a program whose functions are seen. */
+static const struct code_function *unless_only_runtime(struct binary_tally *tally, bool is_seen,
+                                                       const struct code_function *unnamed)
+{
+    return is_seen && unnamed && tally_of(tally, unnamed->binary)->is_runtime ? NULL : unnamed;
+}
+
 static void visit_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
 {
     struct sample_visit *visit = context;
     struct sample_resolver *resolver = worker->resolver;
     const struct sample_stack *stack = resolver_stack(resolver);
-    const struct code_function *unnamed =
-        visit_location(visit, worker, resolver_leaf(resolver), true);
+    const struct code_location *leaf = resolver_leaf(resolver);
+    const struct code_function *unnamed = visit_location(visit, worker, leaf, true);
     struct binary_tally *tally = &visit->tallies[worker->index];
+    bool is_seen = tally->has_runtime && has_language(visit, resolver);
+    if (tally->has_runtime && !is_seen && leaf->binary)
+        tally_of(tally, leaf->binary)->languageless++;
+    unnamed = unless_only_runtime(tally, is_seen, unnamed);
     struct health_amount amount = {1, MAX(sample->period, 1)};
     if (unnamed)
         health_amount_add(&tally_of(tally, unnamed->binary)->unnamed, amount);
@@ -63,7 +92,7 @@ static void visit_sample(void *context, struct pipeline_worker *worker, const st
         const struct code_function *caller = visit_location(visit, worker, frame, false);
         user_frames += frame->binary && frame->level == LEVEL_USER;
         if (caller && !unnamed && i + 1 < stack->count && !function_is_system_code(caller))
-            unnamed = caller;
+            unnamed = unless_only_runtime(tally, is_seen, caller);
     }
     if (unnamed)
         health_amount_add(&tally_of(tally, unnamed->binary)->unnamed_stacks, amount);
@@ -99,6 +128,7 @@ struct error *sampled_binaries_find(struct sampled_binaries *sampled, struct rec
                 continue;
             struct sampled_binary *total = tally_of(visit.tallies, counts->binary);
             total->weight += counts->weight;
+            total->languageless += counts->languageless;
             health_amount_add(&total->unnamed, counts->unnamed);
             health_amount_add(&total->unnamed_stacks, counts->unnamed_stacks);
         }

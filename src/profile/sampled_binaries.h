@@ -16,6 +16,8 @@ struct sampled_binary {
     uint64_t weight;              /* a sample counts for more than any number of its frames */
     struct health_amount unnamed; /* the samples taken in code without a name */
     struct health_amount unnamed_stacks; /* and those whose innermost unnamed caller is here */
+    bool is_runtime;                     /* it is one of a runtime's files */
+    uint64_t languageless; /* the samples taken in it without any function_is_of_language() */
 };
 
 struct sampled_binaries {

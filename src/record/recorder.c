@@ -127,6 +127,7 @@ static struct error *keep_binaries(struct recorder *recorder, const struct recor
             continue;
         TRY(sideband_decode(recorder->recording, block->data + *offset, 0, &other));
         symbol_saver_observe(recorder->symbol_saver, &other);
+        leftovers_observe(&recorder->launch.leftovers, &other);
     }
     return NULL;
 }
@@ -260,6 +261,7 @@ static struct error *prepare(struct recorder *recorder)
     /* With --overwrite, -m sizes the flight recorder, and the kernel's rings only feed it. */
     if (options->overwrite)
         live.ring_size = 0;
+    recorder->launch.may_write_maps = options->names_jit_code;
     TRY(runtime_launch_create_live(&recorder->launch, &live, &recorder->live));
     recorder->recording = live_source(recorder->live)->recording;
     struct record_encoder_options record_encoder = {.sampling = &options->live.sampling,
@@ -288,6 +290,7 @@ static struct error *prepare(struct recorder *recorder)
 
 static void tell(struct recorder *recorder, struct output_totals totals)
 {
+    leftovers_tell(&recorder->launch.leftovers);
     AUTO(out_deinit) struct out text = out_to_fd(STDERR_FILENO);
     out_printf(&text, "[ sonde record: Captured and wrote %.3f MB ",
                (double)totals.bytes / (1 << 20));
@@ -297,7 +300,7 @@ static void tell(struct recorder *recorder, struct output_totals totals)
     out_printf(&text, " (%" PRIu64 " samples) ]\n", totals.samples);
     out_flush(&text);
     if (recorder->symbol_saver && totals.files == 1)
-        symbol_saver_add_unnamed(recorder->symbol_saver, &recorder->health);
+        symbol_saver_add_unnamed(recorder->symbol_saver, recorder->callchains, &recorder->health);
     if (!recorder->options->no_verdict)
         verdict_warn(&recorder->health, recorder->live);
 }

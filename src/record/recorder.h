@@ -10,9 +10,10 @@ struct recorder_options {
     const struct trace_plan *trace_plan; /* for `trace record`; else NULL */
     bool overwrite; /* keep only the latest samples, unless an event says otherwise */
     bool no_time;
-    bool no_cache;   /* copy no binaries to the cache */
-    bool no_names;   /* nor store the sampled functions' names */
-    bool no_verdict; /* the caller will judge the recording */
+    bool no_cache;       /* copy no binaries to the cache */
+    bool no_names;       /* nor store the sampled functions' names */
+    bool names_jit_code; /* see `may_write_maps` in runtime/launch.h */
+    bool no_verdict;     /* the caller will judge the recording */
 };
 
 struct recorder_result {

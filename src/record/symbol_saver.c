@@ -8,6 +8,7 @@
 #include "binary/live_process.h"
 #include "profile/sampled_binaries.h"
 #include "profile/system/mapping_kind.h"
+#include "profile/verdict/runtime_survey.h"
 #include "record/cached_binary.h"
 #include "record/jit_watcher.h"
 
@@ -257,10 +258,16 @@ static struct event_health *only_sampled_event(struct profile_health *health)
     return NULL;
 }
 
-void symbol_saver_add_unnamed(const struct symbol_saver *saver, struct profile_health *health)
+void symbol_saver_add_unnamed(const struct symbol_saver *saver, bool was_unwound,
+                              struct profile_health *health)
 {
     struct event_health *only = only_sampled_event(health), *event = only ? only : &health->all;
+    if (!saver->sampled.system.catalog)
+        return;
+    AUTO(runtime_survey_deinit) struct runtime_survey runtimes = {0};
     VEC_FOREACH (each, &saver->sampled.list) {
+        runtime_survey_add_unseen(&runtimes, runtime_survey_owner(&runtimes, each->binary),
+                                  each->languageless);
         struct unnamed_module module = {
             .binary = each->binary, .self = each->unnamed, .in_stack = each->unnamed_stacks};
         if (!only) {
@@ -271,6 +278,8 @@ void symbol_saver_add_unnamed(const struct symbol_saver *saver, struct profile_h
             VEC_PUSH(&event->unnamed, module);
     }
     health_sort_unnamed(event);
+    runtime_survey_conclude(&runtimes, catalog_functions(saver->sampled.system.catalog),
+                            was_unwound, health);
     health_add_callerless(health, saver->sampled.callerless, health_observed(&health->all).samples);
 }
 

@@ -25,5 +25,6 @@ MUST_USE struct error *symbol_saver_write_names(struct symbol_saver *saver, cons
                                                 const struct names_section *known,
                                                 struct out *section);
 /* Adds the unnamed code of the last such recording, which lasts as long as the saver, and its
- * stacks without callers. */
-void symbol_saver_add_unnamed(const struct symbol_saver *saver, struct profile_health *health);
+ * stacks without callers or without a runtime's functions. */
+void symbol_saver_add_unnamed(const struct symbol_saver *saver, bool was_unwound,
+                              struct profile_health *health);

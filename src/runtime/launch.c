@@ -10,7 +10,8 @@ void runtime_launch_set(struct runtime_launch *launch, const char *name, const c
 void runtime_launch_wrote_map(struct runtime_launch *launch, const struct runtime *runtime,
                               const char *how)
 {
-    VEC_PUSH(&launch->maps, (struct switched_map){runtime, arena_strdup(&launch->arena, how)});
+    VEC_PUSH(&launch->leftovers.maps,
+             (struct switched_map){.runtime = runtime, .how = arena_strdup(&launch->arena, how)});
 }
 
 struct error *runtime_launch_create_live(struct runtime_launch *launch,
@@ -26,6 +27,7 @@ struct error *runtime_launch_create_live(struct runtime_launch *launch,
     struct live_options amended = *options;
     amended.environment = launch->environment.items;
     TRY(live_create(&amended, live));
+    leftovers_begin(&launch->leftovers, live_command_pid(*live));
     for (const struct runtime *const *runtime = all_runtimes; *runtime; runtime++)
         VEC_PUSH(&launch->started, (*runtime)->start ? (*runtime)->start(*live) : NULL);
     return NULL;
@@ -38,6 +40,6 @@ void runtime_launch_deinit(struct runtime_launch *launch)
             all_runtimes[i]->stop(launch->started.items[i]);
     VEC_FREE(&launch->started);
     VEC_FREE(&launch->environment);
-    VEC_FREE(&launch->maps);
+    leftovers_deinit(&launch->leftovers);
     arena_deinit(&launch->arena);
 }

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "capture/live.h"
+#include "runtime/leftovers.h"
 
 struct runtime_launch {
     const struct live_options *options;
@@ -12,16 +13,10 @@ struct runtime_launch {
      */
     bool may_write_maps;
 
-    string_vec environment; /* NAME=VALUE, and then NULL */
-    VEC(struct switched_map) maps;
-    VEC(void *) started; /* by the index in `all_runtimes` */
+    string_vec environment;     /* NAME=VALUE, and then NULL */
+    struct leftovers leftovers; /* for the caller to give the records to */
+    VEC(void *) started;        /* by the index in `all_runtimes` */
     struct arena arena;
-};
-
-/* A runtime that has been told to write /tmp/perf-PID.map, should the command run it. */
-struct switched_map {
-    const struct runtime *runtime;
-    const char *how; /* "NODE_OPTIONS=--perf-basic-prof" */
 };
 
 /* For `prepare_launch`: gives the command, and so all that it starts, a variable. */

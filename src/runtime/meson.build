@@ -1,5 +1,8 @@
 sources += files(
+  'dotnet/dotnet.c',
   'launch.c',
+  'leftovers.c',
+  'node/node.c',
   'process.c',
   'runtime.c',
   'stack.c',

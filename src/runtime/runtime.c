@@ -22,7 +22,7 @@ const struct runtime *runtime_named(const char *name)
 bool runtime_has_file(const struct runtime *runtime, const char *name)
 {
     for (const char *const *pattern = runtime->files; pattern && *pattern; pattern++)
-        if (fnmatch(*pattern, name, 0) == 0)
+        if (**pattern == *name && fnmatch(*pattern, name, 0) == 0)
             return true;
     return false;
 }

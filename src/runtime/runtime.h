@@ -9,6 +9,7 @@
 #include "runtime/process.h"
 #include "unwind/unwind.h"
 
+struct leftover_place;
 struct live_capture;
 struct runtime_launch;
 struct runtime_stack;
@@ -26,7 +27,7 @@ struct runtime {
     const char *name; /* "Python". It is stored in recordings, so it never changes */
 
     /* For whoever reads a recording. The lists end with NULL. */
-    const char *const *files;     /* fnmatch patterns for the names of its own binaries */
+    const char *const *files;     /* fnmatch patterns for its binaries; no `*` comes first */
     const char *const *functions; /* prefixes of its own functions, for a program that embeds it */
     bool replaces_frames;         /* its frames stand in place of machine frames, not among them */
     /* What the verdict advises if it ran, none of its functions was seen, and no note says why.
@@ -35,6 +36,8 @@ struct runtime {
 
     /* Before the command is forked: see launch.h. */
     void (*prepare_launch)(struct runtime_launch *launch);
+    /* Removes what a process wrote, besides /tmp/perf-PID.map, because of `prepare_launch`. */
+    void (*remove_leftovers)(const struct leftover_place *place);
     /* Between live_create() and live_start(). What it returns goes to `stop`, after
      * live_destroy(). */
     void *(*start)(struct live_capture *live);

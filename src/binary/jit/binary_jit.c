@@ -219,6 +219,12 @@ void binary_add_jitdump(struct binary *binary, const char *path, uint64_t time)
         read_by_path(binary, path, true); /* an agent was attached after code had been sampled */
 }
 
+bool binary_has_jitdump(struct binary *binary)
+{
+    LOCK_SCOPE(&binary->lock);
+    return binary->jit.dump_path;
+}
+
 /* A running process keeps adding code. */
 static bool refresh(struct binary *binary)
 {

@@ -16,7 +16,8 @@ struct function_table {
     size_t kept; /* by the last sweep */
     uint64_t epoch;
     bool sweeping;
-    struct interner texts; /* of runtimes' names and of notes */
+    struct interner runtimes; /* of the functions */
+    struct interner texts;    /* of the notes */
     struct runtime_note notes[MOST_NOTES];
     size_t note_count;
 };
@@ -35,6 +36,7 @@ void function_table_destroy(struct function_table *table)
     MAP_FOREACH (slot, &table->functions)
         free(map_slot_pointer(slot));
     map_deinit(&table->functions);
+    interner_deinit(&table->runtimes);
     interner_deinit(&table->texts);
     pthread_mutex_destroy(&table->lock);
     free(table);
@@ -59,7 +61,7 @@ static void insert(struct function_table *table, uint64_t address, const char *r
     char *name = memcpy(listed + 1, function->name, name_size);
     *listed = (struct known_function){
         .symbol = {.start = address, .end = address + SOURCE_LINE_LIMIT, .raw_name = name},
-        .runtime = intern_copy(&table->texts, runtime),
+        .runtime = intern_copy(&table->runtimes, runtime),
         .file = file_size ? memcpy(name + name_size + 1, function->file, file_size) : NULL,
         .first_line = function->first_line,
         .hash = function->hash,
@@ -109,6 +111,12 @@ const struct known_function *function_table_find(struct function_table *table, u
 size_t function_table_count(const struct function_table *table)
 {
     return atomic_load_explicit(&table->count, memory_order_relaxed);
+}
+
+bool function_table_has_runtime(struct function_table *table, const char *runtime)
+{
+    LOCK_SCOPE(&table->lock);
+    return interner_find(&table->runtimes, runtime, strlen(runtime)) != NO_ID;
 }
 
 static const char *keep_text(struct function_table *table, const char *text)

@@ -41,6 +41,8 @@ void function_table_put(struct function_table *table, uint64_t address, const ch
 /* The function of a frame's address, or NULL. It lasts until a sweep finds it unwanted. */
 const struct known_function *function_table_find(struct function_table *table, uint64_t address);
 size_t function_table_count(const struct function_table *table);
+/* Whether it has had a function of this runtime. */
+bool function_table_has_runtime(struct function_table *table, const char *runtime);
 
 /* Equal notes are kept once, and only the first few dozen are. They last as long as the table. */
 void function_table_add_note(struct function_table *table, const struct runtime_note *note);

@@ -135,6 +135,23 @@ static uint64_t shared_bias(const struct sideband *record)
     return file * HUGE_PAGE + record->mmap.offset - record->mmap.start;
 }
 
+static struct binary *generated_code_of(const struct binary_key *key, struct catalog *catalog)
+{
+    return catalog_get(catalog, &(struct binary_key){.kind = BINARY_JIT,
+                                                     .path = "//anon",
+                                                     .pid = key->pid,
+                                                     .time = key->time,
+                                                     .origin = key->origin});
+}
+
+/* .NET runs precompiled code from files that are not ELF, and lists it in its jitdump. */
+static bool is_listed_in_jitdump(const struct sideband *record, const struct binary_key *key,
+                                 struct catalog *catalog)
+{
+    return key->kind == BINARY_FILE && (record->mmap.prot & PROT_EXEC) && !key->build_id.size &&
+           text_ends_with(key->path, ".dll") && binary_has_jitdump(generated_code_of(key, catalog));
+}
+
 struct mapping mapping_from_record(const struct sideband *record, const struct recording *recording,
                                    struct catalog *catalog)
 {
@@ -154,7 +171,8 @@ struct mapping mapping_from_record(const struct sideband *record, const struct r
     struct mapping mapping = {
         .start = key.start, .end = key.end, .shared_bias = shared_bias(record), .kind = key.kind};
     mapping.binary = catalog_get(catalog, &key);
-    if (mapping_may_be_generated(record, &key) && !binary_is_known(mapping.binary)) {
+    if ((mapping_may_be_generated(record, &key) && !binary_is_known(mapping.binary)) ||
+        is_listed_in_jitdump(record, &key, catalog)) {
         mapping.kind = key.kind = BINARY_JIT;
         mapping.binary = catalog_get(catalog, &key);
     }
@@ -166,13 +184,7 @@ struct mapping mapping_from_record(const struct sideband *record, const struct r
 
     mapping.bias = key.start - record->mmap.offset;
     mapping.is_code = record->mmap.prot & PROT_EXEC;
-    if (mapping_is_jitdump(&key)) {
-        struct binary_key jit = {.kind = BINARY_JIT,
-                                 .path = "//anon",
-                                 .pid = key.pid,
-                                 .time = key.time,
-                                 .origin = key.origin};
-        binary_add_jitdump(catalog_get(catalog, &jit), key.path, record->time);
-    }
+    if (mapping_is_jitdump(&key))
+        binary_add_jitdump(generated_code_of(&key, catalog), key.path, record->time);
     return mapping;
 }
