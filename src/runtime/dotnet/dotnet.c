@@ -10,6 +10,9 @@ static void prepare_launch(struct runtime_launch *launch)
         return;
     runtime_launch_set(launch, "DOTNET_PerfMapEnabled", "1");
     runtime_launch_set(launch, "DOTNET_PerfMapJitDumpPath", "/tmp");
+    /* With its default, .NET 10 leaves optimised and precompiled methods out. */
+    if (!getenv("DOTNET_PerfMapStubGranularity"))
+        runtime_launch_set(launch, "DOTNET_PerfMapStubGranularity", "2");
     runtime_launch_wrote_map(launch, &dotnet_runtime, "DOTNET_PerfMapEnabled=1");
 }
 
