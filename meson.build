@@ -30,7 +30,7 @@ includes = include_directories('src')
 sources = []
 cli_sources = []
 foreach layer : ['base', 'arch', 'expr', 'binary', 'event', 'tracepoint', 'perfdata', 'unwind',
-                 'capture', 'runtime', 'profile', 'query', 'probe', 'annotate', 'count', 'trace', 'record',
+                 'capture', 'runtime', 'profile', 'query', 'probe', 'annotate', 'count', 'trace', 'sched', 'record',
                  'stap', 'view', 'cli']
   subdir('src' / layer)
 endforeach

@@ -59,8 +59,9 @@ struct invocation {
 
 enum command_arguments {
     ARGUMENTS_NONE,
-    ARGUMENTS_MIXED,   /* may stand between the options */
-    ARGUMENTS_COMMAND, /* the first one ends the options */
+    ARGUMENTS_MIXED,      /* may stand between the options */
+    ARGUMENTS_COMMAND,    /* the first one ends the options */
+    ARGUMENTS_SUBCOMMAND, /* only a subcommand, which may be cut short or follow options */
 };
 
 struct command {
@@ -100,5 +101,5 @@ extern const struct command_row command_rows[];
 extern const struct command *const all_commands[];
 /* The error suggests the nearest name, or says that the command is perf's alone. */
 MUST_USE struct error *command_find(const char *name, const struct command **found);
-/* Its subcommand if the first of the words names one, which is then skipped; else itself. */
+/* Its subcommand if the words begin by naming one, and that word is then skipped; else itself. */
 const struct command *command_descend(const struct command *command, char ***words);

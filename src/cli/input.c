@@ -67,7 +67,7 @@ static struct error *parse_filter(void *filter, const char *text)
     return sample_predicate_add(filter, text);
 }
 
-static struct error *parse_numbers(void *field, const char *text)
+struct error *id_list_option(void *field, const char *text)
 {
     return parse_number_list(text, LARGEST_ID, field)
                ? NULL
@@ -75,7 +75,7 @@ static struct error *parse_numbers(void *field, const char *text)
                              text);
 }
 
-static struct error *parse_depth(void *field, const char *text)
+struct error *stack_depth_option(void *field, const char *text)
 {
     uint64_t depth;
     if (!parse_u64(text, &depth) || depth == 0)
@@ -123,12 +123,17 @@ const struct option file_options[] = {
     {0},
 };
 
-const struct option name_options[] = {
-    /* First, for live_input_options to leave out. */
-    {OPTION_GROUP, .group = force_option},
+const struct option verbosity_options[] = {
     {OPTION(FLAG, 'q', "quiet", quiet), NULL, "print no warnings or comments"},
     {OPTION(COUNT, 'v', "verbose", profile.names.verbose), NULL,
      "say where binaries and debug files were sought"},
+    {0},
+};
+
+const struct option name_options[] = {
+    /* First, for live_input_options to leave out. */
+    {OPTION_GROUP, .group = force_option},
+    {OPTION_GROUP, .group = verbosity_options},
     {OPTION(STRING, 0, "symfs", profile.names.symfs), "DIR", "look for binaries under DIR"},
     {OPTION(STRING, 0, "kallsyms", profile.names.kallsyms), "FILE",
      "take the kernel's symbols from FILE"},
@@ -148,7 +153,7 @@ const struct option input_options[] = {
 
 const struct option stack_options[] = {
     {OPTION(CUSTOM, 0, "max-stack", profile.max_stack), "N",
-     "keep only the innermost N frames of a stack", .parse = parse_depth},
+     "keep only the innermost N frames of a stack", .parse = stack_depth_option},
     {OPTION(CUSTOM, 0, "frames", profile.names.frames), "KIND", FRAMES_HELP, .parse = frames_parse},
     {OPTION(FLAG, 0, "no-inline", profile.no_inline), NULL,
      "leave inlined functions out of stacks"},
@@ -170,9 +175,10 @@ const struct option filter_options[] = {
      .parse = parse_dsos},
     {OPTION(CUSTOM, 'S', "symbols", filter.symbols), "NAMES", "only these functions",
      .parse = parse_symbols},
-    {OPTION(CUSTOM, 0, "pid", filter.pids), "PIDS", "only these processes", .parse = parse_numbers},
-    {OPTION(CUSTOM, 0, "tid", filter.tids), "TIDS", "only these threads", .parse = parse_numbers},
-    {OPTION(CUSTOM, 'C', "cpu", filter.cpus), "CPUS", "only these CPUs", .parse = parse_numbers},
+    {OPTION(CUSTOM, 0, "pid", filter.pids), "PIDS", "only these processes",
+     .parse = id_list_option},
+    {OPTION(CUSTOM, 0, "tid", filter.tids), "TIDS", "only these threads", .parse = id_list_option},
+    {OPTION(CUSTOM, 'C', "cpu", filter.cpus), "CPUS", "only these CPUs", .parse = id_list_option},
     {OPTION(STRING, 0, "time", filter.time), "RANGES",
      "only these times: START,END in seconds, or shares such as 10%/2 and 0%-10%"},
     {OPTION(CUSTOM, 0, "filter", filter), "EXPR",
@@ -223,6 +229,16 @@ void input_warn_of_caveat(const struct input_settings *input, const struct perfd
 {
     if (reader_caveat(reader) && !input->quiet)
         notice("%s", reader_caveat(reader));
+}
+
+void input_warn_of_losses(struct perfdata_reader *reader, const struct pipeline_totals *totals)
+{
+    /* No shares are shown, so no event is judged. */
+    AUTO(health_deinit) struct profile_health health = {.all.sampled.samples = totals->samples};
+    health_add_input(&health, &(struct profile_input){.recording = reader_source(reader)->recording,
+                                                      .reader = reader,
+                                                      .totals = *totals});
+    health_warn(&health);
 }
 
 void input_prefetch(const struct input_settings *input, struct catalog *catalog)

@@ -14,10 +14,11 @@ struct input_settings {
 };
 
 /* Groups for a struct input_settings. */
-extern const struct option input_options[];  /* -i, -f, -q, -v, --symfs, --kallsyms, --vmlinux... */
-extern const struct option file_options[];   /* -i and -f */
-extern const struct option name_options[];   /* the same without -i */
-extern const struct option stack_options[];  /* --max-stack, --frames, --no-inline */
+extern const struct option input_options[]; /* -i, -f, -q, -v, --symfs, --kallsyms, --vmlinux... */
+extern const struct option file_options[];  /* -i and -f */
+extern const struct option name_options[];  /* the same without -i */
+extern const struct option verbosity_options[]; /* -q and -v */
+extern const struct option stack_options[];     /* --max-stack, --frames, --no-inline */
 extern const struct option filter_options[]; /* --comms, --dsos, --symbols, --pid, --cpu, --time */
 /* Names and filters, without the letters that mean something else to a command that measures. */
 extern const struct option live_input_options[];
@@ -28,6 +29,10 @@ MUST_USE struct error *frames_parse(void *field, const char *text);
 /* What --comms does, for a command that gives it another letter. */
 MUST_USE struct error *comms_parse(void *comms, const char *text);
 
+/* What --pid and --cpu do to an int_vec, and --max-stack to an int. */
+MUST_USE struct error *id_list_option(void *numbers, const char *text);
+MUST_USE struct error *stack_depth_option(void *depth, const char *text);
+
 /* Fills in the default if no -i was given: standard input if it is a pipe, else perf.data. */
 const string_vec *input_paths(struct input_settings *input);
 /* The same, for a command that reads one recording. */
@@ -37,6 +42,9 @@ MUST_USE struct error *input_path(struct input_settings *input, const char **pat
 MUST_USE struct error *input_open(struct input_settings *input, struct perfdata_reader **reader);
 /* After the last record: says on stderr if the recording was cut or not wholly decoded. */
 void input_warn_of_caveat(const struct input_settings *input, const struct perfdata_reader *reader);
+
+/* The same, and what was lost, for a command that shows samples and not shares of them. */
+void input_warn_of_losses(struct perfdata_reader *reader, const struct pipeline_totals *totals);
 
 /* Keeps the kinds of core apart if one of these names, which may be NULL, asks for one. */
 void input_expect_events(struct input_settings *input, const char *const *names, size_t count);

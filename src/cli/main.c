@@ -54,13 +54,40 @@ struct error *command_find(const char *name, const struct command **found)
                         error_usage("'%s' is not a sonde command; see 'sonde --help'", name));
 }
 
+static bool takes_value(const struct command *command, const char *word)
+{
+    AUTO_VEC option_vec options = {0};
+    options_flatten(command, &options);
+    VEC_FOREACH (option, &options)
+        if (option->value && word[0] == '-' &&
+            (word[1] == '-' ? text_equals_nullable(word + 2, option->name)
+                            : word[1] && word[1] == option->letter && !word[2]))
+            return true;
+    return false;
+}
+
+/* Where the words name the subcommand, or NULL. perf takes 'sched -i FILE latency' too. */
+static char **find_subcommand(const struct command *command, const struct command *sub,
+                              char **words)
+{
+    const char *name = strchr(sub->name, ' ') + 1;
+    if (command->arguments != ARGUMENTS_SUBCOMMAND)
+        return *words && text_equals(name, *words) ? words : NULL;
+    while (*words && **words == '-')
+        words += words[1] && takes_value(sub, *words) ? 2 : 1;
+    return *words && names_subcommand(*words, name) ? words : NULL;
+}
+
 const struct command *command_descend(const struct command *command, char ***words)
 {
-    for (const struct command *const *sub = command->subcommands; sub && *sub && **words; sub++) {
-        if (text_equals(strchr((*sub)->name, ' ') + 1, **words)) {
-            ++*words;
-            return *sub;
-        }
+    for (const struct command *const *sub = command->subcommands; sub && *sub; sub++) {
+        char **found = find_subcommand(command, *sub, *words);
+        if (!found)
+            continue;
+        char *name = *found;
+        memmove(*words + 1, *words, (size_t)(found - *words) * sizeof *found);
+        *(*words)++ = name;
+        return *sub;
     }
     return command;
 }

@@ -62,6 +62,10 @@ static void put_json_command(struct json *json, const struct command *command)
         json_end(json);
     }
     json_end(json);
+    json_object(json, "subcommands");
+    for (const struct command *const *sub = command->subcommands; sub && *sub; sub++)
+        put_json_command(json, *sub);
+    json_end(json);
     json_end(json);
 }
 

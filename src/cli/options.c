@@ -198,7 +198,7 @@ struct error *options_parse(const struct command *command, char **arguments, voi
             if (command->arguments == ARGUMENTS_NONE)
                 return error_usage("unexpected argument '%s'", argument);
             VEC_PUSH(&others, argument);
-            options_ended |= command->arguments == ARGUMENTS_COMMAND;
+            options_ended |= command->arguments != ARGUMENTS_MIXED;
         } else if (text_equals(argument, "--")) {
             options_ended = true;
         } else if (text_equals(argument, "--help")) {

@@ -1,7 +1,7 @@
 #include "view/script/script.h"
 #include "base/text.h"
 #include "cli/header_options.h"
-#include "profile/health.h"
+#include "cli/script.h"
 
 struct script_settings {
     struct input_settings input;
@@ -52,16 +52,6 @@ static const struct option options[] = {
     {0},
 };
 
-static void warn(struct perfdata_reader *reader, const struct pipeline_totals *totals)
-{
-    /* No shares are shown, so no event is judged. */
-    AUTO(health_deinit) struct profile_health health = {.all.sampled.samples = totals->samples};
-    health_add_input(&health, &(struct profile_input){.recording = reader_source(reader)->recording,
-                                                      .reader = reader,
-                                                      .totals = *totals});
-    health_warn(&health);
-}
-
 static struct error *run(void *argument, struct invocation *invocation)
 {
     struct script_settings *settings = argument;
@@ -95,9 +85,17 @@ static struct error *run(void *argument, struct invocation *invocation)
     struct error *error = script_write(&invocation->out, &pipeline, script);
     TRY(error_first(error, out_finish(&invocation->out)));
     if (!input->quiet)
-        warn(reader, &pipeline.totals);
+        input_warn_of_losses(reader, &pipeline.totals);
     return NULL;
 }
+
+static const char lacks[] =
+    "-s,--script -g,--gen-script -l,--list -a,--all-cpus -D,--dump-raw-trace -L,--Latency "
+    "--debug-mode --dump-unsorted-raw-trace --dlfilter --dlarg --list-dlfilters --itrace "
+    "--call-trace --call-ret-trace --insn-trace --xed --graph-function --max-blocks "
+    "--addr-range --addr2line --per-event-dump --show-kernel-path --stitch-lbr "
+    "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux "
+    "--demangle-kernel --merge-callchains --unwind-style";
 
 const struct command script_command = {
     .name = "script",
@@ -112,12 +110,18 @@ const struct command script_command = {
                 "# watch a tracepoint as it fires\n"
                 "sonde record -e sched:sched_process_exec -o - -- make | sonde script",
     .options = options,
-    .lacks = "-s,--script -g,--gen-script -l,--list -a,--all-cpus -D,--dump-raw-trace -L,--Latency "
-             "--debug-mode --dump-unsorted-raw-trace --dlfilter --dlarg --list-dlfilters --itrace "
-             "--call-trace --call-ret-trace --insn-trace --xed --graph-function --max-blocks "
-             "--addr-range --addr2line --per-event-dump --show-kernel-path --stitch-lbr "
-             "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux "
-             "--demangle-kernel --merge-callchains --unwind-style",
+    .lacks = lacks,
     .settings_size = sizeof(struct script_settings),
     .run = run,
 };
+
+#define SCRIPT_UNDER(parent)                                                                       \
+    {                                                                                              \
+        .name = parent " script", .summary = "print each event of the recording",                  \
+        .usage = "[OPTIONS]", .description = "This is 'sonde script' under another name.",         \
+        .examples = "# every event, with its fields\nsonde " parent " script", .options = options, \
+        .lacks = lacks, .settings_size = sizeof(struct script_settings), .run = run,               \
+    }
+
+const struct command sched_script_command = SCRIPT_UNDER("sched");
+const struct command lock_script_command = SCRIPT_UNDER("lock");

@@ -14,8 +14,6 @@ const struct unsupported_command unsupported_commands[] = {
     {"kmem", "sonde record -e 'kmem:*'"},
     {"kvm"},
     {"kwork"},
-    {"lock", "sonde record -e 'lock:*'"},
-    {"sched", "sonde record -e 'sched:*'"},
     {"test", "sonde doctor"},
     {"timechart", "sonde export --format firefox"},
     {0},
@@ -44,4 +42,24 @@ struct error *refuse_unsupported_command(const char *name)
                                lacking_options[i]);
     }
     return NULL;
+}
+
+struct error *refuse_subcommand(const struct command *command, const char *lacked, const char *word)
+{
+    AUTO(arena_deinit) struct arena arena = {0};
+    AUTO_VEC string_vec names = {0};
+    text_split(lacked, " ", &arena, &names);
+    VEC_FOREACH (name, &names)
+        if (word && names_subcommand(word, *name))
+            return error_usage("'%s %s' is a command of perf that sonde does not support",
+                               command->name, *name);
+    return error_usage("expected one of %.*s", (int)strcspn(command->usage, " "), command->usage);
+}
+
+bool names_subcommand(const char *word, const char *name)
+{
+    enum {
+        SHORTEST = 3
+    };
+    return strlen(word) >= SHORTEST && text_after(name, word);
 }

@@ -101,15 +101,11 @@ static inline uint64_t optional_word(struct cursor *body, uint64_t present)
     return present ? cursor_u64(body) : 0;
 }
 
-/* What follows the call chain, which most recordings lack. */
+/* What follows the raw data, which most recordings lack. */
 static bool decode_tail(struct cursor body, const struct perf_event_attr *attr,
                         struct sample *sample)
 {
     uint64_t type = attr->sample_type;
-    if (type & PERF_SAMPLE_RAW) {
-        sample->raw_size = cursor_u32(&body);
-        sample->raw = cursor_bytes(&body, sample->raw_size);
-    }
     if (type & PERF_SAMPLE_BRANCH_STACK)
         decode_branches(&body, attr->branch_sample_type, sample);
     if (type & PERF_SAMPLE_REGS_USER)
@@ -181,7 +177,11 @@ bool sample_decode(const struct recording *recording, const void *record, struct
         sample->callchain = cursor_array(&body, count, sizeof(uint64_t));
         sample->callchain_count = (uint32_t)count;
     }
-    if ((type & ~(uint64_t)PERF_SAMPLE_IDENTIFIER) >= PERF_SAMPLE_RAW)
+    if (type & PERF_SAMPLE_RAW) {
+        sample->raw_size = cursor_u32(&body);
+        sample->raw = cursor_bytes(&body, sample->raw_size);
+    }
+    if ((type & ~(uint64_t)PERF_SAMPLE_IDENTIFIER) >= PERF_SAMPLE_BRANCH_STACK)
         return decode_tail(body, attr, sample);
     return !body.overrun;
 }
@@ -198,6 +198,11 @@ struct error *sample_error(const struct recording *recording, const void *record
         error = cursor_error(&place, "a sample of %u bytes is too short for the fields of %s",
                              record_header(record).size, event->name);
     return error_hint(error, "`sonde repair` makes a copy without the damaged records");
+}
+
+const struct recording_event *sample_event(const struct recording *recording, const void *record)
+{
+    return find_event(recording, record_body(record));
 }
 
 uint64_t sample_time(const struct recording *recording, const void *record)

@@ -63,6 +63,8 @@ ERROR_CONSTRUCTOR struct error *sample_error(const struct recording *recording, 
                                              uint64_t file_offset);
 /* Where a sample holds its event's id, in words after the header; -1 if it has none. */
 int sample_id_position(uint64_t sample_type);
+/* Only the event, or NULL. */
+const struct recording_event *sample_event(const struct recording *recording, const void *record);
 /* Only the time, for sorting: 0 if it has none. */
 uint64_t sample_time(const struct recording *recording, const void *record);
 

@@ -12,7 +12,7 @@ enum {
     /* A stretch's text should fit in a core's cache. */
     STRETCH_BYTES = 128 << 10,
     LEAST_STRETCH = 64,
-    LOOK_AHEAD = 4, /* records */
+    LOOK_AHEAD = 8, /* records */
     LOOK_AHEAD_BYTES = 256,
 };
 
@@ -88,7 +88,9 @@ static void deliver(struct pipeline_state *run, struct worker_state *worker,
         }
         return;
     }
-    resolver_select(resolver, &sample, position);
+    worker->public.position = position;
+    if (!sink->selects_samples)
+        resolver_select(resolver, &sample, position);
     if (sample.read_count && !sink->as_recorded)
         deliver_counts(run, worker, &sample);
     else
@@ -109,16 +111,19 @@ static void deliver_block(struct pipeline_state *run, struct worker_state *worke
 static void deliver_records(struct pipeline_state *run, struct worker_state *worker, size_t first,
                             size_t end)
 {
-    const struct window_block *held = NULL;
-    for (size_t i = first; i < end; i++) {
-        uint64_t position = run->window.records.items[i].value;
-        if (!held || position - held->position >= held->block.size)
-            held = window_block_at(&run->window, position);
-        uint64_t ahead = run->window.records.items[MIN(i + LOOK_AHEAD, end - 1)].value;
-        if (ahead - held->position < held->block.size)
-            for (size_t line = 0; line < LOOK_AHEAD_BYTES; line += CACHE_LINE)
-                __builtin_prefetch(held->block.data + (ahead - held->position) + line);
-        deliver(run, worker, held, position - held->position);
+    /* Records that are neighbours in time come from different CPUs, and so from other blocks. */
+    const struct keyed *records = run->window.records.items;
+    const struct window_block *blocks[LOOK_AHEAD];
+    for (size_t i = first; i < end + LOOK_AHEAD; i++) {
+        const struct window_block **held = &blocks[i % LOOK_AHEAD];
+        if (i >= first + LOOK_AHEAD)
+            deliver(run, worker, *held, records[i - LOOK_AHEAD].value - (*held)->position);
+        if (i >= end)
+            continue;
+        *held = window_block_at(&run->window, records[i].value);
+        const uint8_t *record = (*held)->block.data + (records[i].value - (*held)->position);
+        for (size_t line = 0; line < LOOK_AHEAD_BYTES; line += CACHE_LINE)
+            __builtin_prefetch(record + line);
     }
 }
 
@@ -265,6 +270,7 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct pipeline_sink
         .source = pipeline->source,
         .history = pipeline->system->history,
         .by_time = run.sink.order == ORDER_TIME,
+        .unwanted = sink->unwanted,
         .wants_others = sink->record != NULL,
         .looks_for_kernel = sink->wants_kernel_symbols,
     };

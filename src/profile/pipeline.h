@@ -10,7 +10,8 @@
 struct pipeline_worker {
     unsigned index;                   /* below MOST_WORKERS, for the sink's own state per worker */
     struct sample_resolver *resolver; /* has the current sample, or the record's thread, selected */
-    struct out *out; /* what is put here reaches the sink's `out` in the sink's order */
+    struct out *out;   /* what is put here reaches the sink's `out` in the sink's order */
+    uint64_t position; /* of the current sample, for resolver_select() */
 };
 
 enum pipeline_order {
@@ -26,8 +27,10 @@ struct pipeline_sink {
      * member's event and the increase as its period. Such recordings are always serial and in time
      * order. With `as_recorded`, it comes once, unchanged. */
     bool as_recorded;
+    bool selects_samples;      /* it calls resolver_select() itself, for the few that it resolves */
     bool wants_kernel_symbols; /* load them on the side, ahead of need */
-    struct out *out;           /* may be NULL */
+    const struct recording_event *unwanted; /* its samples need not be delivered; may be NULL */
+    struct out *out;                        /* may be NULL */
     void *context;
 
     void (*sample)(void *context, struct pipeline_worker *worker, const struct sample *sample);

@@ -123,7 +123,8 @@ static void index_sample(struct reorder_window *window, struct window_block *hel
     uint64_t time = sample_time(window->source->recording, record);
     intake->last_time = time ? time : intake->last_time;
     held->last_time = MAX(held->last_time, intake->last_time);
-    if (window->by_time)
+    if (window->by_time &&
+        (!window->unwanted || sample_event(window->source->recording, record) != window->unwanted))
         VEC_PUSH(&intake->records, (struct keyed){intake->last_time, held->position + offset});
 }
 
@@ -180,13 +181,20 @@ void window_read(struct reorder_window *window, size_t bytes)
         }
         intake->ended |= intake->error != NULL;
         if (window->source->live || intake->position - start >= bytes)
-            return;
+            break;
     }
+    /* Here it is done while the workers are busy, and only once for each record. */
+    sort_keyed(intake->records.items, intake->records.count);
 }
 
 const struct window_block *window_block_at(const struct reorder_window *window, uint64_t position)
 {
     const struct window_block *blocks = window->blocks.items;
+    /* Most blocks are a little over the size that sources aim for. */
+    size_t guess = MIN((position - blocks->position) / RECORD_BLOCK_SIZE, window->blocks.count - 1);
+    guess -= position < blocks[guess].position;
+    if (LIKELY(position - blocks[guess].position < blocks[guess].block.size))
+        return &blocks[guess];
     return &blocks[count_at_most(&blocks->position, window->blocks.count, sizeof *blocks,
                                  position) -
                    1];
@@ -202,18 +210,14 @@ static size_t settled_blocks(const struct reorder_window *window, size_t count)
     return count;
 }
 
-static size_t count_until(timed_vec *records, uint64_t time)
-{
-    sort_keyed(records->items, records->count);
-    return count_at_most(records->items, records->count, sizeof(struct keyed), time);
-}
-
 static void apply_changes(struct reorder_window *window, uint64_t until)
 {
     if (!history_is_timed(window->history))
         VEC_FOREACH (change, &window->changes)
             change->key = 0;
-    size_t count = count_until(&window->changes, until);
+    sort_keyed(window->changes.items, window->changes.count);
+    size_t count =
+        count_at_most(window->changes.items, window->changes.count, sizeof(struct keyed), until);
     for (size_t i = 0; i < count; i++) {
         uint64_t position = window->changes.items[i].value;
         const struct window_block *held = window_block_at(window, position);
@@ -234,6 +238,24 @@ static void index_deferred_chains(struct reorder_window *window)
                 history_add_deferred(window->history, held->block.data + *offset);
 }
 
+/* Both are sorted, and of two records with one time the earlier comes first. */
+static void merge_records(timed_vec *records, timed_vec *later)
+{
+    size_t kept = records->count, added = later->count;
+    VEC_RESERVE(records, kept + added);
+    records->count += added;
+    later->count = 0;
+    struct keyed *items = records->items;
+    while (kept && added) {
+        bool is_kept = items[kept - 1].key > later->items[added - 1].key;
+        items[kept + added - 1] = *(is_kept ? &items[kept - 1] : &later->items[added - 1]);
+        kept -= is_kept;
+        added -= !is_kept;
+    }
+    if (added)
+        memcpy(items, later->items, added * sizeof *items);
+}
+
 void window_advance(struct reorder_window *window)
 {
     release_blocks(window, &window->blocks, window->ready_blocks);
@@ -241,7 +263,7 @@ void window_advance(struct reorder_window *window)
     window->ready_blocks = window->ready_records = 0;
     APPEND_ALL(&window->blocks, &window->intake.blocks);
     APPEND_ALL(&window->changes, &window->intake.changes);
-    APPEND_ALL(&window->records, &window->intake.records);
+    merge_records(&window->records, &window->intake.records);
 
     size_t settled = settled_blocks(window, window->blocks.count);
     if (settled == 0)
@@ -254,5 +276,6 @@ void window_advance(struct reorder_window *window)
         index_deferred_chains(window);
     /* Without the samples' times, all we know is that what they need is within two rounds. */
     window->ready_blocks = reads_sample_times(window) ? settled : settled_blocks(window, settled);
-    window->ready_records = count_until(&window->records, until);
+    window->ready_records =
+        count_at_most(window->records.items, window->records.count, sizeof(struct keyed), until);
 }

@@ -42,6 +42,7 @@ struct reorder_window {
     bool by_time;      /* deliver `records`, not whole blocks */
     bool wants_others; /* `records` includes those that are not samples */
     bool looks_for_kernel;
+    const struct recording_event *unwanted; /* whose samples `records` leaves out; may be NULL */
 
     window_block_vec blocks;
     timed_vec changes;                  /* to the history, not yet applied */

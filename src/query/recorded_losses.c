@@ -7,6 +7,8 @@
 #include "perfdata/sample.h"
 #include "perfdata/sideband.h"
 
+#include <sys/stat.h>
+
 struct recorded_ring {
     uint64_t last_time, time_before; /* of its last two samples so far */
     size_t last_round;
@@ -147,7 +149,8 @@ static bool read_file(const char *path, struct recorded_losses *losses)
     return any;
 }
 
-void recorded_losses_scan(struct recorded_losses *losses, const char *path)
+/* It stops quietly at any damage. */
+static void recorded_losses_scan(struct recorded_losses *losses, const char *path)
 {
     if (!read_file(path, NULL))
         return;
@@ -172,12 +175,23 @@ static void watched_release(struct record_source *source, struct record_block *b
     watched->release(watched, block);
 }
 
-struct record_source *recorded_losses_watch(struct recorded_losses *losses,
-                                            struct record_source *source)
+static struct record_source *recorded_losses_watch(struct recorded_losses *losses,
+                                                   struct record_source *source)
 {
     losses->watched = source;
     losses->source = *source;
     losses->source.next = watched_next;
     losses->source.release = watched_release;
     return &losses->source;
+}
+
+struct record_source *recorded_losses_find(struct recorded_losses *losses, const char *path,
+                                           struct record_source *source)
+{
+    struct stat status;
+    if (text_equals(path, "-") || stat(path, &status) ||
+        !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        return recorded_losses_watch(losses, source);
+    recorded_losses_scan(losses, path);
+    return source;
 }

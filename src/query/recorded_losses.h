@@ -10,7 +10,7 @@
 #include "perfdata/record_source.h"
 
 struct recorded_losses {
-    struct record_source source; /* see recorded_losses_watch() */
+    struct record_source source; /* stands in for `watched` */
     struct record_source *watched;
     struct map rings_by_cpu, rings_by_id;
     u64_vec round_ends; /* the latest time of a sample, as of the end of each round */
@@ -25,8 +25,7 @@ struct recorded_losses {
 /* A zeroed one is empty. */
 void recorded_losses_deinit(struct recorded_losses *losses);
 
-/* Finds all the losses of a file, which it opens for itself. It stops quietly at any damage. */
-void recorded_losses_scan(struct recorded_losses *losses, const char *path);
-/* For what can be read only once: the same records, whose losses are found as they are read. */
-struct record_source *recorded_losses_watch(struct recorded_losses *losses,
-                                            struct record_source *source);
+/* Returns the source to read in place of `source`, which was opened at `path`. A file is opened
+ * again, and all its losses are found now. Those of a pipe are found as it is read. */
+struct record_source *recorded_losses_find(struct recorded_losses *losses, const char *path,
+                                           struct record_source *source);

@@ -18,4 +18,5 @@ sources += files(
   'symbol_saver.c',
   'tar.c',
   'verdict.c',
+  'waker_names.c',
 )

@@ -9,6 +9,7 @@
 #include "record/callchains.h"
 #include "record/off_cpu.h"
 #include "record/verdict.h"
+#include "record/waker_names.h"
 #include "runtime/launch.h"
 #include "trace/stored.h"
 
@@ -20,7 +21,7 @@
 enum {
     FLIGHT_SIZE_PER_CPU = 512 << 10, /* perf's */
     MOST_BLOCKS_PER_ROUND = 64,
-    WALL_TICK_MS = 20, /* a thread's schedstat goes when it exits, so it is read often */
+    WALL_TICK_MS = 20, /* what /proc says of a thread goes when it exits */
 };
 
 struct marked_block {
@@ -39,6 +40,7 @@ struct recorder {
     struct callchains *callchains;   /* NULL if nothing is unwound */
     struct off_cpu_tracker *off_cpu; /* NULL without --wall */
     struct stored_notes *notes;      /* NULL but for `trace record` */
+    struct waker_names wakers;
     VEC(struct marked_block) round;
     struct profile_health health;
 };
@@ -54,6 +56,7 @@ static void recorder_deinit(struct recorder *recorder)
     record_encoder_deinit(&recorder->record_encoder);
     live_destroy(recorder->live);
     runtime_launch_deinit(&recorder->launch);
+    waker_names_deinit(&recorder->wakers);
     VEC_FREE(&recorder->round);
     health_deinit(&recorder->health);
 }
@@ -88,6 +91,10 @@ static struct error *take_sample(struct recorder *recorder, const void *record)
     if (event->unwinds)
         chain = callchains_take(recorder->callchains);
     take_notes(recorder, &sample);
+    const void *name =
+        recorder->options->names_wakers ? waker_names_record(&recorder->wakers, &sample) : NULL;
+    if (name)
+        output_record(recorder->output, name);
     if (event->is_wall_clock)
         off_cpu_clock_sample(recorder->off_cpu, &sample);
     if (event->is_wall_switch)
@@ -111,6 +118,8 @@ static struct error *take_other(struct recorder *recorder, const void *record)
     TRY(sideband_decode(recorder->recording, record, 0, &other));
     if (recorder->off_cpu)
         off_cpu_observe(recorder->off_cpu, &other);
+    if (recorder->options->names_wakers)
+        waker_names_observe(&recorder->wakers, &other);
     recorder->health.throttles += other.type == PERF_RECORD_THROTTLE;
     if (!is_switch(other.type) || recorder->options->live.sampling.switch_events)
         output_record(recorder->output, record);
@@ -256,7 +265,7 @@ static struct error *prepare(struct recorder *recorder)
     live.stdout_to_stderr |= is_standard_output(options->output.path);
     live.run_control.takes_sigusr2 = true;
     live.reconciles = !options->trace_plan;
-    if (live.sampling.wall)
+    if (live.sampling.wall || options->names_wakers)
         live.tick_ms = WALL_TICK_MS;
     /* With --overwrite, -m sizes the flight recorder, and the kernel's rings only feed it. */
     if (options->overwrite)

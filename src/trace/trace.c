@@ -8,7 +8,6 @@
 #include "trace/syscall_strings.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -134,17 +133,6 @@ struct error *trace_run(struct trace_options *options, int *status)
     return follow(options, &plan, &query, status);
 }
 
-static struct record_source *find_losses(struct recorded_losses *losses, const char *path,
-                                         struct record_source *source)
-{
-    struct stat status;
-    if (text_equals(path, "-") || stat(path, &status) ||
-        !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
-        return recorded_losses_watch(losses, source);
-    recorded_losses_scan(losses, path);
-    return source;
-}
-
 struct error *trace_read(const struct trace_options *options, const char *path)
 {
     bool quiet = options->live.run_control.quiet;
@@ -173,7 +161,7 @@ struct error *trace_read(const struct trace_options *options, const char *path)
     TRY(error);
     TRY(out_open(&query.out, options->output));
     if ((plan.has_syscalls || plan.has_latency) && !stored_has_notes(source->recording))
-        source = find_losses(&losses, path, source);
+        source = recorded_losses_find(&losses, path, source);
 
     AUTO(system_deinit) struct recorded_system system;
     system_init(&system, &options->names, SAME_SYMBOL);

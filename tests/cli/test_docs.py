@@ -13,8 +13,9 @@ DOCS = TOP / "docs"
 PAGES = [TOP / "README.md", *sorted(DOCS.rglob("*.md"))]
 # The figures are that page's output, and stand only once.
 USER_PAGES = sorted(page.name for page in DOCS.glob("*.md") if page.name != "performance.md")
-# Their openings need a source tree, a package manager, a runtime, counters and a terminal. Other tests cover them.
-NOT_REPLAYED = {"builds.md", "install.md", "jit.md", "memory.md", "metrics.md", "terminal.md"}
+# Their openings need a source tree, a package manager, a runtime, counters, a guest and a terminal. Other tests
+# cover them.
+NOT_REPLAYED = {"builds.md", "install.md", "jit.md", "lock.md", "memory.md", "metrics.md", "terminal.md"}
 # What a page's opening takes for granted, beside ./app and its recording.
 PREPARATIONS = {"names.md": "mkdir symbols; objcopy --only-keep-debug app symbols/lean.debug; strip -o lean app;"
                             "sonde record -N -o lean.data -- ./lean"}

@@ -57,7 +57,8 @@ def test_every_option_of_perf_is_ours_or_refused_by_name(sonde, commands, peer, 
         if name not in commands:
             assert f"'{name}' is a command of perf" in sonde.fails(name)
         elif name != "archive":
-            known = {*spellings(commands[name]), *re.split("[ ,]", commands[name]["lacks"])}
+            known = {spelling for command in (commands[name], *commands[name]["subcommands"].values())
+                     for spelling in (*spellings(command), *re.split("[ ,]", command["lacks"]))}
             unaccounted[name] = sorted(perf_options(perf, name) - known)
     assert not {name: options for name, options in unaccounted.items() if options}
 

@@ -1,0 +1,12 @@
+sources += files(
+  'events.c',
+  'kernel_locks.c',
+  'keywords.c',
+  'latency.c',
+  'lock_contention.c',
+  'lock_totals.c',
+  'lock_types.c',
+  'threads.c',
+  'timehist.c',
+  'tracker.c',
+)
