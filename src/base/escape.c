@@ -247,3 +247,9 @@ void out_separated_field(struct out *out, const char *text, const char *separato
     }
     out_text(out, text);
 }
+
+void out_text_shortened(struct out *out, const char *text, size_t width)
+{
+    out_text_fitted(out, text, width - 2);
+    out_string(out, "..");
+}

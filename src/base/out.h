@@ -103,6 +103,8 @@ void out_text_bytes(struct out *out, const char *text, size_t size);
 void out_text_padded(struct out *out, const char *text, int width);
 /* The same, on the left of exactly `width` columns: padded or cut. */
 void out_text_fitted(struct out *out, const char *text, size_t width);
+/* The same, for text that is wider than `width`, which is over 2: it ends in two dots. */
+void out_text_shortened(struct out *out, const char *text, size_t width);
 /* As out_printf(), but each %s is untrusted text, whose width is in terminal columns. */
 PRINTF_LIKE(2) void out_textf(struct out *out, const char *format, ...);
 /* The terminal columns that out_text() takes. */

@@ -3,11 +3,12 @@
 #include "cli/overwriting.h"
 #include "cli/report_options.h"
 #include "view/export/flame_graph.h"
+#include "view/text/diff_json.h"
 #include "view/text/diff_text.h"
+#include "view/text/gate_text.h"
 
-enum {
-    STATUS_OVER_LIMIT = 2
-};
+#include <strings.h>
+#include <unistd.h>
 
 struct diff_settings {
     struct input_settings input;
@@ -15,6 +16,7 @@ struct diff_settings {
     struct diff_style style;
     const char *sort, *svg;
     double fail_over;
+    bool json;
 };
 
 #define SETTINGS struct diff_settings
@@ -24,9 +26,13 @@ static const struct option options[] = {
      "delta-abs (the default) or delta, of the shares; ratio or wdiff:A,B, of the weights",
      .parse = comparison_measure_parse},
     {OPTION(CUSTOM, 0, "fail-over", fail_over), "PERCENT",
-     "exit with status 2 if a row's share grew by more than PERCENT points, beyond noise; with -c "
-     "ratio, if its weight grew by more than PERCENT",
+     "exit with status 2 if the total cost, or a row's, grew by more than PERCENT of the old "
+     "total, and with 3 if noise leaves that open",
      .parse = percent_parse},
+    {OPTION(FLAG, 0, "children", method.children), NULL, "count what a row called as its cost"},
+    {OPTION(CUSTOM, 0, "percent-limit", method.percent_limit), "PERCENT",
+     "leave out the rows that are under PERCENT in every recording", .parse = percent_parse},
+    {OPTION(FLAG, 0, "json", json), NULL, "print one JSON object"},
     {OPTION(STRING, 's', "sort", sort), "KEYS", "compare by report's keys; dso,symbol by default"},
     {OPTION(FLAG, 'b', "baseline-only", method.baseline_only), NULL,
      "leave out the rows that the baseline lacks"},
@@ -47,73 +53,110 @@ static const struct option options[] = {
     {0},
 };
 
-static bool warn_of_growth(const struct comparison *comparison, double limit)
-{
-    bool grew = false;
-    const struct profile_table *table = comparison->table;
-    VEC_FOREACH (row, &comparison->rows)
-        for (size_t i = 1; i < table->query.event_count; i++) {
-            double growth = comparison_growth(comparison, *row, i);
-            if (growth <= limit)
-                continue;
-            AUTO(out_deinit) struct out name = {0};
-            out_text(&name, (*row)->cells[table->query.key_count - 1]);
-            notice("%s grew by %.2f%% in %s, over the limit of %g%%", out_peek(&name), growth,
-                   table->profile->inputs.items[i].recording->name, limit);
-            grew = true;
-        }
-    return grew;
-}
-
-static struct error *write_svg(const char *path, const struct profile *profile,
-                               const uint32_t *events)
+static struct error *write_svg(const char *path, struct profile *profile, const uint32_t *events,
+                               const comparison_side_vec *sides)
 {
     AUTO(out_deinit) struct out out = {0};
     TRY(refuse_overwriting_sampled(profile, path, false));
     TRY(out_open(&out, path));
-    flame_graph_write_diff(&out, profile, events[0], events[profile->inputs.count - 1]);
+    comparison_merge_runs(profile, events, sides);
+    flame_graph_write_diff(&out, profile, events[0], events[VEC_LAST(sides).first]);
     return out_finish(&out);
 }
 
-static struct error *compare(const struct diff_settings *settings, struct profile *profile,
-                             const sort_key_vec *keys, struct invocation *invocation)
+struct diff_run {
+    const struct diff_settings *settings;
+    struct profile *profile;
+    const sort_key_vec *keys;
+    const comparison_side_vec *sides;
+    renaming_vec renamings;
+    struct out *out;
+    struct json json;
+    enum gate_outcome outcome;
+};
+
+static void compare_event(struct diff_run *diff, const uint32_t *events, bool is_first)
 {
-    AUTO_VEC renaming_vec renamings = {0};
-    comparison_pair_binaries(profile, &renamings);
+    const struct diff_settings *settings = diff->settings;
+    AUTO(comparison_deinit) struct comparison comparison;
+    comparison_init(&comparison, diff->profile, diff->keys, events, diff->sides, &settings->method);
+    AUTO(gate_deinit) struct gate gate = {0};
+    bool gated = settings->fail_over >= 0;
+    if (gated)
+        gate_init(&gate, &comparison, settings->fail_over);
+    if (settings->json) {
+        if (is_first) {
+            json_object(&diff->json, NULL);
+            json_array(&diff->json, "events");
+        }
+        diff_write_json(&diff->json, &comparison, gated ? &gate : NULL);
+    } else {
+        out_string(diff->out, is_first ? "" : "\n");
+        diff_write_text(diff->out, &comparison, &diff->renamings, &settings->style);
+        out_flush(diff->out);
+    }
+    if (gated)
+        gate_tell(&gate, &comparison, settings->input.quiet);
+    diff->outcome = MAX(diff->outcome, gate.outcome);
+}
+
+static struct error *compare(struct diff_run *diff)
+{
+    struct profile *profile = diff->profile;
     AUTO_FREE uint32_t *events = NEW_ARRAY(uint32_t, profile->inputs.count);
-    invocation->pager = pager_start();
     size_t compared = 0;
+    uint32_t first = NO_ID;
     for (uint32_t i = 0; i < profile->events.count && profile->events.items[i].input == 0; i++) {
         if (!profile->events.items[i].samples || !comparison_match_events(profile, i, events))
             continue;
-        AUTO(comparison_deinit) struct comparison comparison;
-        comparison_init(&comparison, profile, keys, events, &settings->method);
-        out_string(&invocation->out, compared++ ? "\n" : "");
-        diff_write_text(&invocation->out, &comparison, &renamings, &settings->style);
-        out_flush(&invocation->out);
-        if (settings->svg && compared == 1)
-            TRY(write_svg(settings->svg, profile, events));
-        if (settings->fail_over >= 0 && warn_of_growth(&comparison, settings->fail_over))
-            invocation->status = STATUS_OVER_LIMIT;
+        first = MIN(first, i);
+        compare_event(diff, events, !compared++);
     }
     if (!compared)
         return error_new("the recordings have no event with samples in common; 'sonde evlist' "
                          "shows each one's events");
+    if (diff->settings->json)
+        json_finish(&diff->json, "");
+    if (!diff->settings->svg)
+        return NULL;
+    comparison_match_events(profile, first, events);
+    return write_svg(diff->settings->svg, profile, events, diff->sides);
+}
+
+/* Each file is a side of its own, unless the word "vs" parts them into two. */
+static struct error *take_files(const struct invocation *invocation, string_vec *paths,
+                                comparison_side_vec *sides)
+{
+    size_t count = (size_t)invocation->argument_count, parting = 0;
+    if (count < 2)
+        VEC_PUSH(paths, "perf.data.old");
+    if (count < 1)
+        VEC_PUSH(paths, "perf.data");
+    for (size_t i = 0; i < count; i++) {
+        if (strcasecmp(invocation->arguments[i], "vs") != 0)
+            VEC_PUSH(paths, invocation->arguments[i]);
+        else if (parting || !i || i + 1 == count)
+            return error_usage("'vs' stands once, between the old recordings and the new ones");
+        else
+            parting = i;
+    }
+    for (size_t i = 0; i < paths->count; i++) {
+        if (!parting || !i || i == parting)
+            VEC_PUSH(sides, (struct comparison_side){i, 0});
+        VEC_LAST(sides).runs++;
+    }
     return NULL;
 }
 
 static struct error *run(void *argument, struct invocation *invocation)
 {
+    static const int statuses[] = {[GATE_PASSED] = 0, [GATE_FAILED] = 2, [GATE_UNDECIDED] = 3};
     struct diff_settings *settings = argument;
     struct input_settings *input = &settings->input;
-    if (invocation->argument_count < 2)
-        VEC_PUSH(&input->paths, "perf.data.old");
-    if (invocation->argument_count < 1)
-        VEC_PUSH(&input->paths, "perf.data");
-    for (char **path = invocation->arguments; *path; path++)
-        VEC_PUSH(&input->paths, *path);
-    if (settings->method.order < 0 || (size_t)settings->method.order >= input->paths.count)
-        return error_usage("--order: expected 0 to %zu", input->paths.count - 1);
+    AUTO_VEC comparison_side_vec sides = {0};
+    TRY(take_files(invocation, &input->paths, &sides));
+    if (settings->method.order < 0 || (size_t)settings->method.order >= sides.count)
+        return error_usage("--order: expected 0 to %zu", sides.count - 1);
     TRY(output_check(settings->svg, OUTPUT_TEXT));
 
     AUTO(arena_deinit) struct arena arena = {0};
@@ -127,23 +170,38 @@ static struct error *run(void *argument, struct invocation *invocation)
     settings->style.bare = input->quiet;
     input->names_selection = true;
     input->profile.identity = SAME_NAME;
-    if (settings->svg)
+    if (settings->svg || settings->method.children)
         input->profile.stacks = STACKS_BY_FUNCTION;
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_read_profile(input, &profile));
-    return compare(settings, profile, &keys, invocation);
+    struct diff_run diff = {.settings = settings,
+                            .profile = profile,
+                            .keys = &keys,
+                            .sides = &sides,
+                            .out = &invocation->out,
+                            .json = {.out = &invocation->out, .style = JSON_SPACED}};
+    comparison_pair_binaries(profile, sides.items[0].runs, &diff.renamings);
+    settings->style.columns = (size_t)terminal_columns(STDOUT_FILENO, 0);
+    if (!settings->json)
+        invocation->pager = pager_start();
+    struct error *error = compare(&diff);
+    VEC_FREE(&diff.renamings);
+    invocation->status = statuses[diff.outcome];
+    return error;
 }
 
 const struct command diff_command = {
     .name = "diff",
     .summary = "compare recordings, also of different builds",
-    .usage = "[OPTIONS] [BASELINE] [FILE...]",
-    .description = "Shows how each function's share differs from the baseline's. Functions are "
-                   "matched by name. The files are perf.data.old and perf.data by default.",
+    .usage = "[OPTIONS] [BASELINE...] [vs] [FILE...]",
+    .description =
+        "Shows how each function's share differs from the baseline's. Functions are "
+        "matched by name. The files are perf.data.old and perf.data by default. With the word vs, "
+        "the files on each side of it are runs of one build, and their spread counts as noise.",
     .examples = "# what changed between two builds\n"
                 "sonde diff old.data new.data\n"
-                "# fail if a function's share grew by more than 5 points\n"
-                "sonde diff --fail-over 5 old.data new.data",
+                "# fail if the new build costs over 5% more, from several runs of each\n"
+                "sonde diff --fail-over 5 old-*.data vs new-*.data",
     .options = options,
     .lacks = "--cycles-hist -D,--dump-raw-trace -F,--formula -m,--modules --stream",
     .arguments = ARGUMENTS_MIXED,

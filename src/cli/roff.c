@@ -97,7 +97,8 @@ void roff_overview(struct out *out)
     for (size_t i = 0; i < COUNT_OF(variables); i++)
         put_item(out, variables[i].name, variables[i].meaning);
     out_string(out, ".SH EXIT STATUS\n0 for success, 1 for a failure and 129 for a bad command "
-                    "line. A command that runs a program passes on its status.\n");
+                    "line. A command that runs a program passes on its status. diff --fail-over "
+                    "has 2 and 3.\n");
 }
 
 static void put_options(struct out *out, const struct command *command)

@@ -1,5 +1,10 @@
 """`diff` on two builds of a program that knows how many page faults each function takes."""
+import fcntl
+import os
+import pty
 import re
+import struct
+import termios
 
 import pytest
 
@@ -37,10 +42,10 @@ def test_ratio_and_noise(sonde, builds):
 
 
 def test_fail_over(sonde, builds):
-    assert "first grew by 2" in sonde("diff", "--fail-over", "10", *builds, status=2).stderr
-    sonde("diff", "--fail-over", "30%", *builds)
+    assert "first grew by 49" in sonde("diff", "--fail-over", "10", *builds, status=2).stderr
+    sonde("diff", "--fail-over", "55%", *builds)
     sonde("diff", "--fail-over", "0", builds[0], builds[0])
-    sonde("diff", "-c", "ratio", "--fail-over", "150", *builds, status=2)
+    sonde("diff", "--fail-over", "10", *reversed(builds))
 
 
 def test_source_lines(sonde, builds):
@@ -59,11 +64,11 @@ def shares(path, counts, event=None):
 
 
 def test_noise_depends_on_the_number_of_samples(sonde, tmp_path):
-    for scale, status in ((1, 0), (100, 2)):
+    for scale, status in ((1, 3), (100, 2)):
         shares(tmp_path / "perf.data.old", (5 * scale, 5 * scale))
         names = shares(tmp_path / "perf.data", (7 * scale, 3 * scale))
         text = sonde("diff", "--fail-over", "5", *names, status=status).stdout
-        assert re.search(r"50.00% +(~?)\+20.00%", text)[1] == ("" if status else "~")
+        assert re.search(r"50.00% +(~?)\+20.00%", text)[1] == ("" if status == 2 else "~")
 
 
 def test_recordings_need_an_event_in_common(sonde, tmp_path):
@@ -78,3 +83,15 @@ def test_wall_time_is_not_compared_with_cpu_time(sonde, puppet):
     sonde("record", "-o", "wall.data", "--wall", puppet, "spin", 20)
     assert "no event with samples in common" in sonde.fails("diff", "cpu.data", "wall.data")
     assert "wall-clock" in sonde("diff", "wall.data", "wall.data").stdout
+
+
+def test_long_names_are_cut_to_the_terminal(sonde, tmp_path):
+    profile = KernelProfile(["x" * 300], Event()).add("app", "x" * 300)
+    names = profile.write(tmp_path / "a")[2:]
+    assert "x" * 300 in sonde("diff", *names, "a", "a").stdout
+    leader, follower = pty.openpty()
+    fcntl.ioctl(follower, termios.TIOCSWINSZ, struct.pack("4H", 24, 70, 0, 0))
+    sonde("diff", "-q", *names, "a", "a", stdout=follower, env={"SONDE_PAGER": "cat"})
+    line = os.read(leader, 4096).decode().rstrip()
+    assert len(line) == 70 and line.endswith("xx..")
+    os.close(leader), os.close(follower)

@@ -17,7 +17,8 @@ USER_PAGES = sorted(page.name for page in DOCS.glob("*.md") if page.name != "per
 # cover them.
 NOT_REPLAYED = {"builds.md", "install.md", "jit.md", "lock.md", "memory.md", "metrics.md", "terminal.md"}
 # What a page's opening takes for granted, beside ./app and its recording.
-PREPARATIONS = {"names.md": "mkdir symbols; objcopy --only-keep-debug app symbols/lean.debug; strip -o lean app;"
+PREPARATIONS = {"diff.md": "sonde record -o old.data -- ./app; sonde record -o new.data -- ./app-new",
+                "names.md": "mkdir symbols; objcopy --only-keep-debug app symbols/lean.debug; strip -o lean app;"
                             "sonde record -N -o lean.data -- ./lean"}
 
 
@@ -58,6 +59,7 @@ def line_pattern(shown):
 @pytest.mark.parametrize("name", [name for name in USER_PAGES if name not in NOT_REPLAYED])
 def test_the_opening_shows_what_its_commands_print(sonde, run, build, tmp_path, name):
     shutil.copy(build("shop.c"), "app")
+    shutil.copy(build("shop.c", "-DTAX_STEPS=8000000"), "app-new")
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/sonde").symlink_to(sonde.path)
     environment = {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}

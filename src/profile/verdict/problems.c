@@ -270,8 +270,10 @@ void health_problems(struct profile_health *health, string_vec *problems)
 void health_warn_of(const string_vec *problems, const char *ending)
 {
     AUTO(out_deinit) struct out line = {0};
+    /* Recordings that are compared often have the same ones. */
     VEC_FOREACH (problem, problems)
-        out_textf(&line, "%s%s", line.length ? "; " : "", *problem);
+        if (!strstr(out_peek(&line), *problem))
+            out_textf(&line, "%s%s", line.length ? "; " : "", *problem);
     if (line.length)
         notice("%s%s", out_peek(&line), ending);
 }

@@ -36,12 +36,10 @@ static void put_step(struct out *out, const struct critical_path *path,
         columns ? MAX(columns, FIGURES_WIDTH + NARROWEST_LABEL) - FIGURES_WIDTH : SIZE_MAX;
     AUTO(out_deinit) struct out label = {0};
     process_write_label(&label, &step->process->program, room);
-    if (text_width(out_peek(&label)) > room) {
-        out_text_fitted(out, label.data, room - 2);
-        out_string(out, "..");
-    } else {
+    if (text_width(out_peek(&label)) > room)
+        out_text_shortened(out, label.data, room);
+    else
         out_text(out, label.data);
-    }
     out_char(out, '\n');
 }
 

@@ -5,6 +5,10 @@
 
 #define NOISE_MARK "~"
 
+enum {
+    NARROWEST_KEY = 10
+};
+
 /* The whole table as text, headers first. Numbers come before the keys. */
 struct grid {
     string_vec cells;
@@ -12,11 +16,11 @@ struct grid {
     struct arena arena;
 };
 
-static void add_header(struct grid *grid, const struct profile_table *table, const char *name,
-                       size_t input)
+static void add_header(struct grid *grid, const struct comparison *comparison, const char *name,
+                       size_t side)
 {
-    VEC_PUSH(&grid->cells, table->query.event_count > 2
-                               ? arena_printf(&grid->arena, "%s/%zu", name, input)
+    VEC_PUSH(&grid->cells, comparison->sides->count > 2
+                               ? arena_printf(&grid->arena, "%s/%zu", name, side)
                                : name);
 }
 
@@ -24,10 +28,10 @@ static void add_headers(struct grid *grid, const struct comparison *comparison, 
 {
     static const char *const measures[] = {"Delta Abs", "Delta", "Ratio", "Weighted diff"};
     const struct profile_table *table = comparison->table;
-    for (size_t i = 0; i < table->query.event_count; i++) {
-        add_header(grid, table, i ? measures[comparison->method.measure] : "Baseline", i);
+    for (size_t i = 0; i < comparison->sides->count; i++) {
+        add_header(grid, comparison, i ? measures[comparison->method.measure] : "Baseline", i);
         if (periods)
-            add_header(grid, table, i ? "Period" : "Base period", i);
+            add_header(grid, comparison, i ? "Period" : "Base period", i);
     }
     grid->numbers = grid->cells.count;
     for (size_t i = 0; i < table->query.key_count; i++)
@@ -39,8 +43,10 @@ static const char *change_text(struct grid *grid, enum comparison_measure measur
                                struct row_change change)
 {
     const char *mark = change.within_noise ? NOISE_MARK : "";
+    if (measure == MEASURE_RATIO && !change.defined)
+        return change.is_new ? "new" : "N/A";
     if (!change.defined)
-        return measure == MEASURE_RATIO ? "N/A" : "";
+        return "";
     if (measure == MEASURE_RATIO)
         return arena_printf(&grid->arena, "%s%.6f", mark, change.value);
     if (measure == MEASURE_WEIGHTED)
@@ -52,16 +58,16 @@ static void add_row(struct grid *grid, const struct comparison *comparison,
                     const struct table_row *row, bool periods)
 {
     const struct profile_table *table = comparison->table;
-    double share = percent_of(row->costs[0].self, table->totals[0].self);
-    for (size_t i = 0; i < table->query.event_count; i++) {
+    double share = comparison_share(comparison, row, 0);
+    for (size_t i = 0; i < comparison->sides->count; i++) {
         if (i)
             VEC_PUSH(&grid->cells, change_text(grid, comparison->method.measure,
                                                comparison_change(comparison, row, i)));
         else
-            VEC_PUSH(&grid->cells,
-                     row->costs[0].samples ? arena_printf(&grid->arena, "%.2f%%", share) : "");
+            VEC_PUSH(&grid->cells, share ? arena_printf(&grid->arena, "%.2f%%", share) : "");
         if (periods)
-            VEC_PUSH(&grid->cells, arena_printf(&grid->arena, "%" PRIu64, row->costs[i].self));
+            VEC_PUSH(&grid->cells,
+                     arena_printf(&grid->arena, "%.0f", comparison_cost(comparison, row, i).mean));
     }
     for (size_t i = 0; i < table->query.key_count; i++)
         VEC_PUSH(&grid->cells, row->cells[i]);
@@ -78,10 +84,31 @@ static void put_line(struct out *out, const struct grid *grid, size_t first, con
         } else {
             int key_width = i + 1 < grid->columns ? -widths[i] : 0;
             out_string(out, i || first ? "  " : "");
-            out_text_padded(out, cell, i < grid->numbers ? widths[i] : key_width);
+            if (text_width(cell) > (size_t)widths[i])
+                out_text_shortened(out, cell, (size_t)widths[i]);
+            else
+                out_text_padded(out, cell, i < grid->numbers ? widths[i] : key_width);
         }
     }
     out_char(out, '\n');
+}
+
+/* Takes from the widest key until the line fits. */
+static void narrow_keys(const struct grid *grid, int *widths, size_t columns)
+{
+    size_t used = 0;
+    for (size_t i = 0; i < grid->columns; i++) {
+        widths[i] = MIN(widths[i], (int)columns);
+        used += 2 + (size_t)widths[i];
+    }
+    for (; used > columns; used--) {
+        int *widest = &widths[grid->numbers];
+        for (size_t i = grid->numbers; i < grid->columns; i++)
+            widest = widths[i] > *widest ? &widths[i] : widest;
+        if (*widest <= NARROWEST_KEY)
+            return;
+        --*widest;
+    }
 }
 
 static void put_grid(struct out *out, const struct grid *grid, const struct diff_style *style)
@@ -91,6 +118,8 @@ static void put_grid(struct out *out, const struct grid *grid, const struct diff
         int width = (int)text_width(grid->cells.items[i]);
         widths[i % grid->columns] = MAX(widths[i % grid->columns], width);
     }
+    if (style->columns)
+        narrow_keys(grid, widths, style->columns);
     if (!style->bare) {
         out_string(out, "# ");
         put_line(out, grid, 0, widths, style->separator);
@@ -106,14 +135,16 @@ static void put_grid(struct out *out, const struct grid *grid, const struct diff
         put_line(out, grid, first, widths, style->separator);
 }
 
-static void put_comments(struct out *out, const struct profile_table *table,
+static void put_comments(struct out *out, const struct comparison *comparison,
                          const renaming_vec *renamings)
 {
+    const struct profile_table *table = comparison->table;
     const struct profile *profile = table->profile;
+    size_t baseline_runs = comparison->sides->items[0].runs;
     out_textf(out, "# Event '%s'\n#\n", profile->events.items[table->query.events[0]].name);
     for (size_t i = 0; i < table->query.event_count; i++)
         out_textf(out, "#  [%zu] %s%s: %" PRIu64 " samples, event count %" PRIu64 "\n", i,
-                  profile->inputs.items[i].recording->name, i ? "" : " (Baseline)",
+                  profile->inputs.items[i].recording->name, i < baseline_runs ? " (Baseline)" : "",
                   table->totals[i].samples, table->totals[i].self);
     for (size_t i = 0; i < table->query.event_count; i++) {
         AUTO(out_deinit) struct out text = {0};
@@ -122,14 +153,17 @@ static void put_comments(struct out *out, const struct profile_table *table,
     }
     VEC_FOREACH (renaming, renamings)
         out_textf(out, "#  %s is taken for another build of %s\n", renaming->from, renaming->to);
-    out_string(out, "#  " NOISE_MARK " marks a change that is within sampling noise\n#\n");
+    out_printf(out, "#  " NOISE_MARK " marks a change that is within %s\n#\n",
+               profile->inputs.count > comparison->sides->count
+                   ? "sampling noise or the runs' spread"
+                   : "sampling noise");
 }
 
 void diff_write_text(struct out *out, const struct comparison *comparison,
                      const renaming_vec *renamings, const struct diff_style *style)
 {
     if (!style->bare)
-        put_comments(out, comparison->table, renamings);
+        put_comments(out, comparison, renamings);
     struct grid grid = {0};
     add_headers(&grid, comparison, style->periods);
     VEC_FOREACH (row, &comparison->rows)

@@ -1,10 +1,11 @@
 /* A comparison as perf diff prints it. */
 #pragma once
 
-#include "profile/comparison.h"
+#include "profile/comparison/comparison.h"
 
 struct diff_style {
     const char *separator; /* or NULL */
+    size_t columns;        /* to cut the keys to; 0 for no limit */
     bool periods;
     bool bare; /* no comment lines */
 };

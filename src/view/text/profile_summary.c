@@ -44,12 +44,10 @@ static void put_cell(struct out *out, const char *text, size_t width, bool last)
 {
     size_t needed = text_width(text);
     out_repeat(out, ' ', needed || !last ? 2 : 0);
-    if (needed > width && width > 2) {
-        out_text_fitted(out, text, width - 2);
-        out_string(out, "..");
-    } else {
+    if (needed > width && width > 2)
+        out_text_shortened(out, text, width);
+    else
         out_text_fitted(out, text, last ? MIN(needed, width) : width);
-    }
     out_repeat(out, '\n', last);
 }
 

@@ -2,8 +2,8 @@
 
 #include "view/text/health_text.h"
 
-static void put_keys(struct json *json, const struct profile_table *table,
-                     const struct table_row *row)
+void report_write_json_keys(struct json *json, const struct profile_table *table,
+                            const struct table_row *row)
 {
     for (size_t i = 0; i < table->query.key_count; i++) {
         const char *name = sort_key_name(&table->query.keys[i]), *cell = row->cells[i];
@@ -39,7 +39,7 @@ static void put_row(struct json *json, const struct report_section *section,
     const struct table_cost *cost = &row->costs[event];
     uint64_t total = table->totals[event].self;
     json_object(json, NULL);
-    put_keys(json, table, row);
+    report_write_json_keys(json, table, row);
     json_unsigned(json, "samples", cost->samples);
     json_unsigned(json, "self", cost->self);
     json_printf(json, "self_percent", "%.4f", percent_of(cost->self, total));

@@ -1,0 +1,55 @@
+#include "view/text/gate_text.h"
+
+#include <math.h>
+
+enum {
+    MOST_FAILURES_TOLD = 10
+};
+
+static void put_subject(struct out *out, const struct comparison *comparison,
+                        const struct gate_finding *finding)
+{
+    const struct profile_table *table = comparison->table;
+    if (finding->row)
+        out_text(out, finding->row->cells[table->query.key_count - 1]);
+    else
+        out_textf(out, "the total of %s",
+                  table->profile->events.items[table->query.events[0]].name);
+    if (comparison->sides->count > 2) {
+        size_t input = comparison->sides->items[finding->side].first;
+        out_textf(out, " in %s", table->profile->inputs.items[input].recording->name);
+    }
+}
+
+static void tell(const struct gate *gate, const struct comparison *comparison,
+                 const struct gate_finding *finding)
+{
+    AUTO(out_deinit) struct out text = {0};
+    put_subject(&text, comparison, finding);
+    if (!comparison_whole(comparison, finding->side)) {
+        notice("cannot tell: %s has no samples; check that the new build ran", out_peek(&text));
+        return;
+    }
+    const char *verb = finding->growth < 0 ? "fell by" : "grew by";
+    out_printf(&text, " %s %.1f%% (+/- %.1f)%s", finding->is_new ? "is new, and adds" : verb,
+               fabs(finding->growth), finding->margin, finding->row ? " of the old total" : "");
+    if (finding->outcome == GATE_UNDECIDED)
+        notice("cannot tell against a limit of %g%%: %s; %s", gate->limit, out_peek(&text),
+               finding->runs_differ ? "the runs differ too much, so record more of them"
+                                    : "there are too few samples, so record for longer");
+    else
+        notice("%s, %s the limit of %g%%", out_peek(&text),
+               finding->outcome == GATE_FAILED ? "over" : "within", gate->limit);
+}
+
+void gate_tell(const struct gate *gate, const struct comparison *comparison, bool quiet)
+{
+    size_t told = 0, most = gate->outcome == GATE_UNDECIDED ? 1 : MOST_FAILURES_TOLD;
+    if (quiet && gate->outcome == GATE_PASSED)
+        return;
+    VEC_FOREACH (finding, &gate->findings)
+        if (finding->outcome == gate->outcome && told++ < most)
+            tell(gate, comparison, finding);
+    if (gate->outcome == GATE_FAILED && told > most)
+        notice("%zu more rows are over the limit; see --json", told - most);
+}
