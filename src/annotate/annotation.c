@@ -113,7 +113,7 @@ static void add_lines(struct annotation_builder *builder, struct annotated_instr
         struct annotated_line line = {.file = file_at(builder, frames[i].file),
                                       .line = frames[i].line,
                                       .inlined = display_name(builder, frames[i].raw_name)};
-        if (!instruction->file) {
+        if (!used) {
             instruction->file = line.file;
             instruction->line = line.line;
             instruction->inlined = line.inlined;
@@ -135,6 +135,16 @@ static void add_lines(struct annotation_builder *builder, struct annotated_instr
     }
 }
 
+/* Makes the costs if they are NULL. */
+static struct annotate_cost *add_hit(struct annotation *annotation, struct annotate_cost *costs,
+                                     const struct sampled_offset *hit)
+{
+    if (!costs)
+        costs = ARENA_ARRAY(&annotation->arena, struct annotate_cost, annotation->event_count);
+    cost_add(&costs[hit->event], hit->cost);
+    return costs;
+}
+
 static void add_instructions(struct annotation_builder *builder, struct disassembler *disassembler,
                              const uint8_t *code, size_t size)
 {
@@ -147,12 +157,8 @@ static void add_instructions(struct annotation_builder *builder, struct disassem
         struct instruction_text text;
         disassembler_format(disassembler, &decoded, code + at, &text);
         struct annotate_cost *costs = NULL;
-        for (; hit < end && hit->offset - builder->symbol->start < at + decoded.length; hit++) {
-            costs = costs ? costs
-                          : ARENA_ARRAY(&annotation->arena, struct annotate_cost,
-                                        annotation->event_count);
-            cost_add(&costs[hit->event], hit->cost);
-        }
+        for (; hit < end && hit->offset - builder->symbol->start < at + decoded.length; hit++)
+            costs = add_hit(annotation, costs, hit);
         VEC_PUSH(&annotation->instructions,
                  (struct annotated_instruction){
                      .decoded = decoded,
@@ -165,6 +171,37 @@ static void add_instructions(struct annotation_builder *builder, struct disassem
         name_target(builder, &VEC_LAST(&annotation->instructions));
         add_lines(builder, &VEC_LAST(&annotation->instructions), builder->symbol->start + at);
         at += decoded.length;
+    }
+}
+
+/* From the function's first line to the last that was sampled, since its end is not known. */
+static void add_source_lines(struct annotation_builder *builder)
+{
+    struct annotation *annotation = builder->annotation;
+    const struct sampled_offset *hit = annotation->symbol->hits.items,
+                                *end = hit + annotation->symbol->hits.count, *known = hit;
+    while (known < end && !source_address_line(known->offset))
+        known++;
+    uint64_t start = builder->symbol->start;
+    unsigned declared = binary_source_function(builder->binary, start)->first_line;
+    unsigned first = known < end ? source_address_line(known->offset) : declared;
+    unsigned last = known < end ? source_address_line(end[-1].offset) : declared;
+    first = declared ? MIN(first, declared) : first;
+    const struct source_file *file = file_at(builder, binary_path(builder->binary));
+    for (unsigned line = first; line <= last; line++) {
+        struct annotate_cost *costs = NULL;
+        for (; hit < end && hit->offset <= start + line; hit++)
+            costs = add_hit(annotation, costs, hit);
+        VEC_PUSH(&annotation->instructions,
+                 (struct annotated_instruction){.decoded.address = line,
+                                                .mnemonic = "",
+                                                .operands = "",
+                                                .jumps_to = NO_INSTRUCTION,
+                                                .file = file,
+                                                .line = line,
+                                                .costs = costs});
+        if (costs || line == first)
+            add_lines(builder, &VEC_LAST(&annotation->instructions), start + line);
     }
 }
 
@@ -199,6 +236,26 @@ static int compare_line_costs(const void *a, const void *b, void *event_count)
     return order ? order : compare_places(a, b);
 }
 
+static struct error *add_code(struct annotation_builder *builder, enum asm_syntax syntax)
+{
+    struct annotation *annotation = builder->annotation;
+    const struct elf_file *file = binary_elf(builder->binary);
+    uint64_t size = builder->symbol->end - builder->symbol->start;
+    if (size > MOST_CODE_BYTES)
+        return error_new("it has more than %d MB of code", MOST_CODE_BYTES >> 20);
+    struct cursor code = binary_code(builder->binary, builder->symbol->start, size);
+    if (!cursor_left(&code))
+        return binary_lacks_code(builder->binary);
+    AUTO_PTR(disassembler_destroy) struct disassembler *disassembler = NULL;
+    TRY(disassembler_create(annotation->arch, syntax, &disassembler));
+    binary_address(builder->binary, builder->symbol->start, &builder->address);
+    builder->relocatable = file && file->type == ET_REL;
+
+    add_instructions(builder, disassembler, code.at, MIN(size, cursor_left(&code)));
+    link_jumps(annotation);
+    return NULL;
+}
+
 struct error *annotation_init(struct annotation *annotation, const struct hot_symbol *symbol,
                               size_t event_count, struct source_files *sources,
                               enum asm_syntax syntax)
@@ -212,19 +269,13 @@ struct error *annotation_init(struct annotation *annotation, const struct hot_sy
                                       .event_count = event_count,
                                       .arch = file ? file->arch : symbol->arch,
                                       .built = file ? file->status.st_mtime : 0};
-    uint64_t size = builder.symbol->end - builder.symbol->start;
-    if (size > MOST_CODE_BYTES)
-        return error_new("it has more than %d MB of code", MOST_CODE_BYTES >> 20);
-    struct cursor code = binary_code(builder.binary, builder.symbol->start, size);
-    if (!cursor_left(&code))
-        return binary_lacks_code(builder.binary);
-    AUTO_PTR(disassembler_destroy) struct disassembler *disassembler = NULL;
-    TRY(disassembler_create(annotation->arch, syntax, &disassembler));
-    binary_address(builder.binary, builder.symbol->start, &builder.address);
-    builder.relocatable = file && file->type == ET_REL;
-
-    add_instructions(&builder, disassembler, code.at, MIN(size, cursor_left(&code)));
-    link_jumps(annotation);
+    annotation->is_source = binary_traits(builder.binary)->is_source;
+    if (annotation->is_source) {
+        annotation->built = symbol->recorded;
+        add_source_lines(&builder);
+    } else {
+        TRY(add_code(&builder, syntax));
+    }
     VEC_SORT(&annotation->source, compare_places);
     if (annotation->summary.count)
         qsort_r(annotation->summary.items, annotation->summary.count,
@@ -248,8 +299,8 @@ void annotation_deinit(struct annotation *annotation)
 uint32_t annotation_index_of(const struct annotation *annotation, uint64_t offset)
 {
     const struct annotated_instruction *all = annotation->instructions.items;
-    uint64_t address =
-        all->decoded.address + (offset - annotation->symbol->function->symbol->start);
+    uint64_t address = (annotation->is_source ? 0 : all->decoded.address) +
+                       (offset - annotation->symbol->function->symbol->start);
     return (uint32_t)MAX(count_at_most(all, annotation->instructions.count, sizeof *all, address),
                          1) -
            1;

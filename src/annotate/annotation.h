@@ -47,6 +47,9 @@ struct annotation {
     const struct hot_symbol *symbol;
     size_t event_count;
     enum arch arch;
+    /* Of an interpreted function. Each of its lines then stands as an instruction without text,
+     * whose address is the line's number. */
+    bool is_source;
     time_t built;                                   /* for source_file_state() */
     VEC(struct annotated_instruction) instructions; /* one or more */
     /* Each instruction's innermost line, once, if it has a cost. The costliest is first. */
@@ -64,6 +67,12 @@ MUST_USE struct error *annotation_init(struct annotation *annotation,
                                        const struct hot_symbol *symbol, size_t event_count,
                                        struct source_files *sources, enum asm_syntax syntax);
 void annotation_deinit(struct annotation *annotation);
+
+/* What `built` is the time of. */
+static inline const char *annotation_basis(const struct annotation *annotation)
+{
+    return annotation->is_source ? "the recording" : "the binary";
+}
 
 /* The index of the instruction that holds one of the binary's offsets within the symbol. */
 uint32_t annotation_index_of(const struct annotation *annotation, uint64_t offset);

@@ -31,36 +31,47 @@ static bool passes(const struct sample_filter *filter, const struct profile_task
                 filter, &(struct task){.comm = task->comm, .pid = task->pid, .tid = task->tid}));
 }
 
+static void add_hit(struct hot_symbols *hot, struct map *by_function, const struct profile *profile,
+                    const struct profile_entry *entry, const struct code_location *leaf)
+{
+    const struct code_function *function = location_function(profile->locations, leaf);
+    const struct profile_task *task = &profile->tasks.items[entry->key.task];
+    /* Functions merged by name have the code of only one of their builds. */
+    if (function->kind != FUNCTION_SYMBOL || function->binary != leaf->binary ||
+        !passes(profile->options.filter, task, function))
+        return;
+    uint64_t *position = map_at(by_function, function->id);
+    if (!*position) {
+        const struct binary_origin *origin = &profile->inputs.items[task->input].recording->origin;
+        VEC_PUSH(&hot->symbols,
+                 (struct hot_symbol){
+                     .function = function,
+                     .arch = origin->arch,
+                     .recorded = origin->finished,
+                     .is_only_under = true,
+                     .costs = ARENA_ARRAY(&hot->arena, struct annotate_cost, hot->event_count)});
+        *position = hot->symbols.count;
+    }
+    struct hot_symbol *symbol = &hot->symbols.items[*position - 1];
+    struct sampled_offset hit = {
+        .offset = leaf->offset, .event = entry->key.event, .cost = {entry->samples, entry->weight}};
+    symbol->is_only_under &= leaf != entry->key.leaf;
+    cost_add(&symbol->costs[hit.event], hit.cost);
+    VEC_PUSH(&symbol->hits, hit);
+}
+
 void hot_symbols_init(struct hot_symbols *hot, const struct profile *profile)
 {
     AUTO(map_deinit) struct map by_function = {0};
     *hot = (struct hot_symbols){.event_count = profile->events.count};
     hot->totals = ARENA_ARRAY(&hot->arena, struct annotate_cost, hot->event_count);
     VEC_FOREACH (entry, &profile->entries) {
-        const struct code_location *leaf = entry->key.leaf;
-        const struct code_function *function = location_function(profile->locations, leaf);
-        const struct profile_task *task = &profile->tasks.items[entry->key.task];
-        struct sampled_offset hit = {.offset = leaf->offset,
-                                     .event = entry->key.event,
-                                     .cost = {entry->samples, entry->weight}};
-        cost_add(&hot->totals[hit.event], hit.cost);
-        /* Functions merged by name have the code of only one of their builds. */
-        if (function->kind != FUNCTION_SYMBOL || function->binary != leaf->binary ||
-            !passes(profile->options.filter, task, function))
-            continue;
-        uint64_t *position = map_at(&by_function, function->id);
-        if (!*position) {
-            VEC_PUSH(
-                &hot->symbols,
-                (struct hot_symbol){
-                    .function = function,
-                    .arch = profile->inputs.items[task->input].recording->origin.arch,
-                    .costs = ARENA_ARRAY(&hot->arena, struct annotate_cost, hot->event_count)});
-            *position = hot->symbols.count;
-        }
-        struct hot_symbol *symbol = &hot->symbols.items[*position - 1];
-        cost_add(&symbol->costs[hit.event], hit.cost);
-        VEC_PUSH(&symbol->hits, hit);
+        const struct code_location *machine_leaf = profile_machine_leaf(profile, &entry->key);
+        cost_add(&hot->totals[entry->key.event],
+                 (struct annotate_cost){entry->samples, entry->weight});
+        add_hit(hot, &by_function, profile, entry, entry->key.leaf);
+        if (machine_leaf != entry->key.leaf)
+            add_hit(hot, &by_function, profile, entry, machine_leaf);
     }
     VEC_FOREACH (symbol, &hot->symbols)
         VEC_SORT(&symbol->hits, compare_hits);

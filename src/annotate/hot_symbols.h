@@ -26,6 +26,8 @@ struct sampled_offset {
 struct hot_symbol {
     const struct code_function *function; /* a FUNCTION_SYMBOL */
     enum arch arch;
+    time_t recorded;    /* when its recording ended, or 0 */
+    bool is_only_under; /* its samples count for the interpreted functions that called it */
     struct annotate_cost *costs;
     VEC(struct sampled_offset) hits; /* by offset, which can repeat */
 };

@@ -22,7 +22,7 @@ void listing_init(listing *rows, const struct annotation *annotation, bool sourc
         *map_at(&lines, line_key(line->file, line->line)) = HAS_CODE;
     VEC_FOREACH (instruction, &annotation->instructions) {
         const struct source_file *file = instruction->file;
-        if (source && file &&
+        if (source && file && !annotation->is_source &&
             (!previous || previous->file != file || previous->line != instruction->line)) {
             unsigned first = instruction->line;
             bool wants_context = !instruction->inlined &&

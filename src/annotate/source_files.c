@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "base/once.h"
 #include "base/parallel.h"
+#include "base/text.h"
 #include "binary/source_text.h"
 
 enum {
@@ -66,11 +67,28 @@ const struct source_file *source_files_get(struct source_files *files, const cha
     return &files->texts.items[id]->file;
 }
 
+/* A JVM knows only a class's package and file, so a relative path is also sought where the usual
+ * build tools keep those. */
+static void read_text(struct loaded_source *source)
+{
+    static const char *const roots[] = {"src/main/java", "src/main/kotlin", "src/main/scala",
+                                        "src/test/java", "src"};
+    const char *path = source->file.sought;
+    error_free(source_text_init(&source->text, path));
+    bool is_of_jvm =
+        *path != '/' && (text_ends_with(path, ".java") || text_ends_with(path, ".kt") ||
+                         text_ends_with(path, ".scala"));
+    for (size_t i = 0; is_of_jvm && !source->text.data && i < COUNT_OF(roots); i++) {
+        AUTO_FREE char *rooted = xasprintf("%s/%s", roots[i], path);
+        error_free(source_text_init(&source->text, rooted));
+    }
+}
+
 static const struct source_text *text_of(const struct source_file *file)
 {
     struct loaded_source *source = (struct loaded_source *)file;
     ONCE (&source->read)
-        error_free(source_text_init(&source->text, file->sought));
+        read_text(source);
     return &source->text;
 }
 

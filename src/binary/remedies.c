@@ -109,6 +109,12 @@ static const struct remedies for_the_kernel = {.names = "install the kernel's de
                                                .lines = "install the kernel's debug package",
                                                .stacks = "install the kernel's debug package"};
 
+static const struct remedies for_source = {
+    .names = "record again",
+    .lines = "the runtime has none for this code; for Java, compile it without -g:none",
+    .stacks = "the runtime was between two frames, or its stack was damaged; 'sonde report "
+              "--frames all' shows where"};
+
 static const struct remedies for_go = {.names = "build it without -ldflags=-s",
                                        .lines = "build it without -ldflags=-s and -ldflags=-w",
                                        .stacks = "build it without -ldflags=-s and -ldflags=-w"};
@@ -159,6 +165,8 @@ const struct remedies *binary_remedies(struct binary *binary)
             map_get_pointer(&binary->origin->runtime_by_pid, (uint64_t)binary->key.pid);
         return known ? known : &for_any_generated_code;
     }
+    if (traits->is_made_up)
+        return &for_source;
     if (!traits->is_file || traits->in_kernel)
         return &for_the_kernel;
     const struct elf_file *file = binary_elf(binary);

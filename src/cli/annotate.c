@@ -47,6 +47,7 @@ static const struct option options[] = {
     {SYNTAX_OPTION(0, request.style.syntax)},
     {OPTIONS_OF(request.style, annotate_style_options)},
     {OPTIONS_OF(input, input_options)},
+    {OPTIONS_OF(input, frames_option)},
     {OPTIONS_OF(input, filter_options)},
     {0}};
 

@@ -49,6 +49,7 @@ static const struct option options[] = {
     {OPTIONS_OF(input, name_options)},
     {OPTION(CUSTOM, 'C', NULL, input.filter.comms), "NAMES", "the same as --comms, as in perf diff",
      .parse = comms_parse},
+    {OPTIONS_OF(input, frames_option)},
     {OPTIONS_OF(input, filter_options)},
     {0},
 };

@@ -118,7 +118,9 @@ static struct error *run(void *argument, struct invocation *invocation)
         settings->format->write(text, profile, event);
     else
         html_write(text, profile,
-                   &(struct html_options){.source = settings->source, .event = event});
+                   &(struct html_options){.source = settings->source,
+                                          .event = event,
+                                          .loader = {input_reload_profile, &settings->input}});
     if (text == &plain)
         gzip_move(&invocation->out, &plain);
     return NULL;

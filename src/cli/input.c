@@ -151,10 +151,15 @@ const struct option input_options[] = {
     {0},
 };
 
+const struct option frames_option[] = {
+    {OPTION(CUSTOM, 0, "frames", profile.names.frames), "KIND", FRAMES_HELP, .parse = frames_parse},
+    {0},
+};
+
 const struct option stack_options[] = {
     {OPTION(CUSTOM, 0, "max-stack", profile.max_stack), "N",
      "keep only the innermost N frames of a stack", .parse = stack_depth_option},
-    {OPTION(CUSTOM, 0, "frames", profile.names.frames), "KIND", FRAMES_HELP, .parse = frames_parse},
+    {OPTION_GROUP, .group = frames_option},
     {OPTION(FLAG, 0, "no-inline", profile.no_inline), NULL,
      "leave inlined functions out of stacks"},
     {OPTION(FLAG, 0, "full-source-path", profile.full_paths), NULL,
@@ -287,6 +292,25 @@ struct error *input_load_profile(struct input_settings *input, struct perfdata_r
     for (size_t i = first != NULL; i < paths->count; i++)
         TRY(profile_read(*profile, paths->items[i]));
     return NULL;
+}
+
+struct error *input_reload_profile(void *settings, enum frame_choice frames,
+                                   struct profile **profile)
+{
+    struct input_settings *input = settings;
+    VEC_FOREACH (path, &input->paths) {
+        struct stat status;
+        if (text_equals(*path, "-") || stat(*path, &status) != 0 || S_ISFIFO(status.st_mode))
+            return error_new("the recording cannot be read again; give --frames %s",
+                             frame_choice_name(frames));
+    }
+    enum frame_choice asked = input->profile.names.frames;
+    input->profile.names.frames = frames;
+    struct error *error = input_load_profile(input, NULL, profile);
+    input->profile.names.frames = asked;
+    if (error)
+        profile_destroy(STEAL(*profile));
+    return error;
 }
 
 static void input_warn_of_health(const struct input_settings *input, const struct profile *profile,

@@ -18,6 +18,7 @@ extern const struct option input_options[]; /* -i, -f, -q, -v, --symfs, --kallsy
 extern const struct option file_options[];  /* -i and -f */
 extern const struct option name_options[];  /* the same without -i */
 extern const struct option verbosity_options[]; /* -q and -v */
+extern const struct option frames_option[];     /* --frames */
 extern const struct option stack_options[];     /* --max-stack, --frames, --no-inline */
 extern const struct option filter_options[]; /* --comms, --dsos, --symbols, --pid, --cpu, --time */
 /* Names and filters, without the letters that mean something else to a command that measures. */
@@ -55,6 +56,9 @@ void input_collect_for_page(struct input_settings *input);
  * profile then owns. The caller destroys the profile, also after an error. */
 MUST_USE struct error *input_load_profile(struct input_settings *input,
                                           struct perfdata_reader *first, struct profile **profile);
+/* The `load` of a `struct frame_loader` whose context is the settings. It fails for a pipe. */
+MUST_USE struct error *input_reload_profile(void *settings, enum frame_choice frames,
+                                            struct profile **profile);
 /* Finds the event to show, by name or by default, and says on stderr what would mislead about it.
  */
 MUST_USE struct error *input_choose_event(const struct input_settings *input,

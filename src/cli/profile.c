@@ -61,9 +61,8 @@ static struct error *check_outputs(const char *page, const char *recording)
     return output_check(page, OUTPUT_PAGE);
 }
 
-static struct error *write_page(const struct profile_settings *settings,
-                                const struct profile *profile, uint32_t event, char **command,
-                                size_t *source_lines)
+static struct error *write_page(struct profile_settings *settings, const struct profile *profile,
+                                uint32_t event, char **command, size_t *source_lines)
 {
     AUTO(out_deinit) struct out title = {0};
     for (char **word = command; *word; word++) {
@@ -75,7 +74,8 @@ static struct error *write_page(const struct profile_settings *settings,
     TRY(out_open_as(&page, settings->page, OUTPUT_PAGE));
     struct html_options html = {.title = *command ? out_peek(&title) : NULL,
                                 .event = event,
-                                .source = !settings->no_source};
+                                .source = !settings->no_source,
+                                .loader = {input_reload_profile, &settings->input}};
     *source_lines = html_write(&page, profile, &html);
     return out_finish(&page);
 }

@@ -74,9 +74,8 @@ static const struct option options[] = {
     {0},
 };
 
-static struct error *browse(const struct report_command_settings *settings,
-                            const struct report *report, const struct profile *profile,
-                            struct profile_health *health)
+static struct error *browse(struct report_command_settings *settings, const struct report *report,
+                            const struct profile *profile, struct profile_health *health)
 {
     AUTO_VEC string_vec problems = {0};
     if (!settings->input.quiet)
@@ -86,6 +85,7 @@ static struct error *browse(const struct report_command_settings *settings,
     report_browse(screen,
                   &(struct report_browsing){.report = report,
                                             .profile = profile,
+                                            .loader = {input_reload_profile, &settings->input},
                                             .annotate = settings->annotate,
                                             .warning = problems.count ? *problems.items : NULL});
     return NULL;

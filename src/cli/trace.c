@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/capture_options.h"
+#include "cli/input.h"
 #include "cli/record.h"
 #include "view/text/evlist.h"
 #include "view/trace/trace_view.h"
@@ -148,6 +149,7 @@ static const struct option options[] = {
     {OPTION(STRINGS, 'i', "input", inputs), "FILE",
      "answer from a recording, or from standard input for -"},
     {OPTION(STRING, 0, "symfs", trace.names.symfs), "DIR", "with -i, look for binaries under DIR"},
+    {OPTION(CUSTOM, 0, "frames", trace.names.frames), "KIND", FRAMES_HELP, .parse = frames_parse},
     {OPTION(STRING, 0, "kallsyms", trace.names.kallsyms), "FILE",
      "take the kernel's symbols from FILE"},
     {OPTION(CUSTOM, 0, "filter", trace.plan.requests), "EXPR",

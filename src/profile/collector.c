@@ -181,13 +181,13 @@ static bool passes_early(const struct profile_collector *collector,
                                          location_function(collector->profile->locations, leaf));
 }
 
-/* NULL if the runtime was only running the leaf, and had called nothing. */
+/* NULL for generated code that the leaf has taken the place of. */
 static const struct code_location *machine_leaf_of(struct profile_collector *collector,
                                                    struct pipeline_worker *worker)
 {
-    if (is_source_address(resolver_stack(worker->resolver)->frames->address))
-        return NULL;
     const struct code_location *leaf = resolver_machine_leaf(worker->resolver);
+    if (binary_traits(leaf->binary)->is_generated)
+        return NULL;
     return collector->options->functions_only
                ? leaf_for_function(collector, shard_of(collector, worker), leaf)
                : leaf;

@@ -36,6 +36,7 @@ sources += files(
   'system/mapping_kind.c',
   'system/parked_tasks.c',
   'system/resolver.c',
+  'language/language.c',
   'memory/access.c',
   'memory/access_counts.c',
   'memory/access_keys.c',

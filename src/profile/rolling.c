@@ -12,6 +12,7 @@ struct rolling_profile {
     uint64_t next_copy;
     pthread_t thread;
     struct error *error;
+    _Atomic enum frame_choice frames; /* that are wanted */
 
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t changed;
@@ -94,6 +95,11 @@ static struct error *on_batch(void *context, bool *stop)
 {
     struct rolling_profile *rolling = context;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    if (rolling->frames != rolling->profile->system.frames) {
+        rolling->profile->system.frames = rolling->frames;
+        profile_decay(rolling->profile, 0);
+        rolling->next_copy = now + MIN(EARLY_INTERVAL, rolling->options.interval);
+    }
     if (now >= rolling->next_copy) {
         forget(rolling);
         profile_decay(rolling->profile, publish(rolling, false));
@@ -120,6 +126,7 @@ struct error *rolling_start(struct profile *profile, struct record_source *sourc
         options->early_start ? MIN(EARLY_INTERVAL, options->interval) : options->interval;
     *rolling = (struct rolling_profile){.profile = profile,
                                         .source = source,
+                                        .frames = profile->system.frames,
                                         .next_copy = clock_ns(CLOCK_MONOTONIC) + wait,
                                         .lock = PTHREAD_MUTEX_INITIALIZER,
                                         .changed = PTHREAD_COND_INITIALIZER,
@@ -158,4 +165,9 @@ bool rolling_toggle_zero(struct rolling_profile *rolling)
 {
     LOCK_SCOPE(&rolling->lock);
     return rolling->options.zero = !rolling->options.zero;
+}
+
+void rolling_choose_frames(struct rolling_profile *rolling, enum frame_choice frames)
+{
+    rolling->frames = frames;
 }

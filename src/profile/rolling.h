@@ -35,3 +35,5 @@ void rolling_pin(struct rolling_profile *rolling, const struct profile *copy);
 
 /* Returns the new value of `zero`. */
 bool rolling_toggle_zero(struct rolling_profile *rolling);
+/* The samples so far are dropped, as they were taken with other frames. */
+void rolling_choose_frames(struct rolling_profile *rolling, enum frame_choice frames);

@@ -76,6 +76,8 @@ static void write_instructions(struct json *json, const struct annotate_columns 
     json_array(json, "instructions");
     json_lines(json, "\n");
     VEC_FOREACH (instruction, &annotation->instructions) {
+        if (annotation->is_source)
+            break;
         const struct instruction *decoded = &instruction->decoded;
         json_object(json, NULL);
         write_address(json, decoded->address);

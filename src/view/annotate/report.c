@@ -101,7 +101,8 @@ static bool is_named(const struct code_function *function, const char *name)
 static bool is_wanted(const struct annotate_run *report, const struct annotate_columns *columns,
                       const struct hot_symbol *symbol)
 {
-    if (report->request->symbol && !is_named(symbol->function, report->request->symbol))
+    const char *name = report->request->symbol;
+    if (name ? !is_named(symbol->function, name) : symbol->is_only_under)
         return false;
     VEC_FOREACH (event, &columns->events)
         if (symbol->costs[*event].samples &&
@@ -149,8 +150,11 @@ static void run_job(void *context, size_t index, unsigned worker)
     AUTO(annotation_deinit) struct annotation annotation;
     job->error = annotation_init(&annotation, job->symbol, report->hot.event_count, report->sources,
                                  report->request->style.syntax);
+    enum annotate_layout layout = report->request->layout;
+    if (annotation.is_source && layout != ANNOTATE_JSON)
+        layout = ANNOTATE_SOURCE;
     if (!job->error)
-        writers[report->request->layout](&job->text, job->columns, &annotation);
+        writers[layout](&job->text, job->columns, &annotation);
 }
 
 /* One notice for each binary. Returns the first failure instead if nothing was annotated. */

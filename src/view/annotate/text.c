@@ -101,9 +101,11 @@ static void write_remarks(struct out *out, const struct annotate_columns *column
         if (state == SOURCE_PRESENT)
             continue;
         write_margin(out, columns, rule);
-        out_textf(out, "source file %s is %s\n", (*file)->sought,
-                  state == SOURCE_MISSING ? "missing"
-                                          : "newer than the binary: its lines may have moved");
+        if (state == SOURCE_MISSING)
+            out_textf(out, "source file %s is missing\n", (*file)->sought);
+        else
+            out_textf(out, "source file %s is newer than %s: its lines may have moved\n",
+                      (*file)->sought, annotation_basis(annotation));
     }
 }
 
@@ -171,6 +173,8 @@ static void write_heading(struct out *out, const struct annotate_columns *column
                (ptrdiff_t)(ALIGN_UP(annotate_columns_width(columns) + 3, 8) + strlen(what) + 4 +
                            text_width(out_peek(&title))));
     out_char(out, '\n');
+    if (annotation->is_source)
+        return;
     write_margin(out, columns, " : ");
     out_textf(out, "%016jx <%s>:\n", (uintmax_t)annotation->instructions.items[0].decoded.address,
               function_name(function));
@@ -230,6 +234,10 @@ void annotate_write_row(struct out *out, const struct annotate_style *style,
         4;
     if (row->line) {
         write_source_row(out, style, row);
+        return;
+    }
+    if (annotation->is_source) {
+        write_source_line(out, style, instruction->file, instruction->line);
         return;
     }
     if (instruction->is_jump_target)

@@ -19,6 +19,8 @@ class Costs {
         this.nodeSelf = new Float64Array(profile.parent.length);
         this.nodeTotal = new Float64Array(profile.parent.length);
         this.self = new Float64Array(profile.names.length);
+        /** Where the samples were taken, even if they count for an interpreted caller. */
+        this.taken = new Float64Array(profile.names.length);
         this.total = new Float64Array(profile.names.length);
         this.addCells(profile.cells[scope.event], scope);
         this.addNodes();
@@ -49,6 +51,8 @@ class Costs {
             nodeSelf[parent[node]] += nodeSelf[node];
             nodeSelf[node] = 0;
         }
+        nodeSelf.forEach((weight, node) => this.taken[functionOf[node]] += weight);
+        if (this.profile.frames === 'source' && kind.some((value) => value & Kind.SOURCE)) this.creditSource();
         const countedTo = new Uint32Array(total.length);
         for (let node = 0; node < parent.length; node++) {
             const fn = functionOf[node];
@@ -56,6 +60,17 @@ class Costs {
             if (node < countedTo[fn]) continue;
             total[fn] += nodeTotal[node];
             countedTo[fn] = end[node];
+        }
+    }
+
+    /** Native code is the self cost of the innermost interpreted function above it. */
+    creditSource() {
+        const {parent, functionOf, kind} = this.profile, {nodeSelf} = this, owner = new Uint32Array(parent.length);
+        for (let node = 1; node < parent.length; node++) {
+            owner[node] = kind[functionOf[node]] & Kind.SOURCE ? node : owner[parent[node]];
+            if (!owner[node] || owner[node] === node) continue;
+            nodeSelf[owner[node]] += nodeSelf[node];
+            nodeSelf[node] = 0;
         }
     }
 

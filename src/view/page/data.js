@@ -21,6 +21,7 @@
  * @property {{pid: number, label: string, command: string}[]} processes those whose arguments are known
  * @property {string[]} modules
  * @property {string[]} names by function; function 0 is the root
+ * @property {string} frames as --frames takes it
  * @property {boolean} hasSource
  * @property {Listing[]} listings
  * @property {[path: string, remark: string][]} files
@@ -47,8 +48,8 @@
  * @typedef {Description & Columns} Profile
  */
 
-/** A function's kind, as in html_pack.h. INLINED is added to one of the others. */
-const Kind = {USER: 0, KERNEL: 1, JIT: 2, MARKER: 3, BLOCKED: 4, RUNNABLE: 5, INLINED: 8};
+/** A function's kind, as in html_pack.h. INLINED or SOURCE is added to one of the others. */
+const Kind = {USER: 0, KERNEL: 1, JIT: 2, MARKER: 3, BLOCKED: 4, RUNNABLE: 5, PLAIN: 7, INLINED: 8, SOURCE: 16};
 
 class Reader {
     /** @param {Uint8Array} bytes */

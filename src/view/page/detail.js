@@ -29,6 +29,7 @@ class DetailView {
         const {profile, chosen} = this.page;
         byId('chosen').textContent = byId('chosen').title = chosen ? profile.names[chosen] : '';
         for (const tab of TABS) byId(`tab-${tab}`).setAttribute('aria-pressed', String(tab === this.tab));
+        /** @type {HTMLButtonElement} */ (byId('tab-instructions')).disabled = Boolean(profile.kind[chosen] & Kind.SOURCE);
         this.hotRows = [];
         this.body.replaceChildren();
         this.body.scrollTop = this.nextHot = 0;
@@ -84,7 +85,8 @@ class DetailView {
             if (profile.module[chosen]) this.note(failure ? `No code: ${failure}` : 'The page holds the code of the functions with the most self cost only.');
             return false;
         }
-        if (this.tab !== 'lines' || !this.drawLines(copies)) this.drawInstructions(copies[0]);
+        if (profile.kind[chosen] & Kind.SOURCE) this.drawLines(copies);
+        else if (this.tab !== 'lines' || !this.drawLines(copies)) this.drawInstructions(copies[0]);
         this.hotRows.sort((a, b) => b.weight - a.weight);
         this.showNextHottest();
         return true;
@@ -123,7 +125,8 @@ class DetailView {
             this.note(`There is no line information: ${copies[0].listing.linesRemedy}.`);
             return false;
         }
-        this.note(`Shares of the ${costs.percent(whole)} spent in its own and inlined code.` +
+        const where = profile.kind[chosen] & Kind.SOURCE ? 'on its lines, with the native code that they call' : 'in its own and inlined code';
+        this.note(`Shares of the ${costs.percent(whole)} spent ${where}.` +
             (profile.hasSource ? '' : ' The page was exported without --source.'));
         for (const [file, weights] of files) this.drawFile(file, weights, whole);
         return true;
@@ -131,13 +134,14 @@ class DetailView {
 
     /** @param {number} file @param {Map<number, LineCost>} weights by line @param {number} whole */
     drawFile(file, weights, whole) {
-        const {files, lines} = this.page.profile, [path, remark] = files[file], shown = new Set(weights.keys());
+        const {files, lines, names} = this.page.profile, [path, remark] = files[file], shown = new Set(weights.keys());
         for (const line of weights.keys()) {
             for (let near = line - LINES_NEAR; near <= line + LINES_NEAR; near++)
                 if (lines[`${file}:${near}`] !== undefined) shown.add(near);
         }
         const caption = make('caption', '', path.split('/').slice(-3).join('/'), remark && ` (${remark})`);
         const table = make('table', 'code lines', caption);
+        const natives = this.nativeCosts();
         caption.title = path;
         [...shown].sort((a, b) => a - b).forEach((line, index, sorted) => {
             const text = lines[`${file}:${line}`];
@@ -146,8 +150,31 @@ class DetailView {
             const row = table.appendChild(this.codeRow(weight, whole, String(line), text ?? ''));
             const [heaviest] = [...inlined].sort((a, b) => b[1] - a[1]);
             if (heaviest) row.lastElementChild?.append(this.inlinedButton(heaviest[0]));
+            const [native] = [...natives.get(line) ?? []].sort((a, b) => b[1] - a[1]);
+            if (native && native[1] >= weight / 2)
+                row.lastElementChild?.append(make('small', 'dim', `   ${formatPercent(native[1], weight)} in ${names[native[0]]}`));
         });
         this.body.append(table);
+    }
+
+    /** For an interpreted function: by line, the cost of each named native function that it was spent in. */
+    nativeCosts() {
+        const {profile: {listings, stackInstruction, stackNode, parent, functionOf, kind, names}, costs, chosen} = this.page;
+        /** @type {Map<number, Map<number, number>>} */
+        const byLine = new Map();
+        if (!(kind[chosen] & Kind.SOURCE)) return byLine;
+        const lineOf = [0, ...listings.flatMap(({owner, instructions}) => instructions.map(([, , , , line]) => owner === chosen ? line : 0))];
+        /** @param {number} fn */
+        const ends = (fn) => kind[fn] & Kind.SOURCE || (kind[fn] === Kind.USER && !/(^|\+)0x[0-9a-f]+$/.test(names[fn]));
+        stackInstruction.forEach((instruction, stack) => {
+            const line = lineOf[instruction];
+            let node = line ? stackNode[stack] : 0;
+            while (node && !ends(functionOf[node])) node = parent[node];
+            if (!node || functionOf[node] === chosen) return;
+            const weights = byLine.get(line) ?? new Map(), fn = functionOf[node];
+            byLine.set(line, weights.set(fn, (weights.get(fn) ?? 0) + costs.byStack[stack]));
+        });
+        return byLine;
     }
 
     /** @param {number} fn */

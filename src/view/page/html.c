@@ -1,5 +1,6 @@
 #include "view/page/html.h"
 
+#include "profile/canonical_order.h"
 #include "view/overview.h"
 #include "view/page/html_code.h"
 #include "view/page/html_pack.h"
@@ -107,8 +108,8 @@ static void write_compressed(struct out *out, const struct out *plain)
     libdeflate_free_compressor(compressor);
 }
 
-size_t html_write(struct out *out, const struct profile *profile,
-                  const struct html_options *options)
+static size_t write_profile(struct out *out, const struct profile *profile,
+                            const struct html_options *options)
 {
     AUTO(html_code_deinit) struct html_code code;
     html_code_init(&code, profile);
@@ -120,6 +121,7 @@ size_t html_write(struct out *out, const struct profile *profile,
     json_object(&json, NULL);
     json_unsigned(&json, "duration", pack.duration);
     json_unsigned(&json, "slices", pack.slices);
+    json_string(&json, "frames", frame_choice_name(profile->system.frames));
     json_bool(&json, "hasSource", options->source);
     VEC_FOREACH (event, &pack.events) {
         if (*event == options->event)
@@ -136,8 +138,31 @@ size_t html_write(struct out *out, const struct profile *profile,
     out_move(&plain, &description);
     out_move(&plain, &pack.columns);
 
-    out_string(out, (const char *)html_before_profile);
     write_compressed(out, &plain);
+    return lines;
+}
+
+size_t html_write(struct out *out, const struct profile *profile,
+                  const struct html_options *options)
+{
+    const struct frame_loader *loader = &options->loader;
+    bool has_choices = profile_offers_frames(profile, FRAMES_ALL);
+    out_string(out, (const char *)html_before_profile);
+    if (has_choices)
+        out_printf(out, "%s:", frame_choice_name(profile->system.frames));
+    size_t lines = write_profile(out, profile, options);
+    for (enum frame_choice frames = 0; has_choices && frames < FRAME_CHOICE_COUNT; frames++) {
+        if (frames == profile->system.frames || !profile_offers_frames(profile, frames))
+            continue;
+        AUTO_PTR(profile_destroy) struct profile *other = NULL;
+        AUTO_PTR(error_free) struct error *error = loader->load(loader->context, frames, &other);
+        if (error)
+            break; /* a page made from a pipe has one choice */
+        profile_order_canonically(other);
+        out_printf(out, " %s:", frame_choice_name(frames));
+        size_t more = write_profile(out, other, options);
+        lines = MAX(lines, more);
+    }
     out_string(out, (const char *)html_after_profile);
     return lines;
 }

@@ -1,12 +1,13 @@
 /* A profile as one web page that works offline. The page's own files are in page/. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/language/language.h"
 
 struct html_options {
-    const char *title; /* NULL for the busiest command's name */
-    uint32_t event;    /* the one to open with */
-    bool source;       /* embed the source text of the hot lines */
+    const char *title;          /* NULL for the busiest command's name */
+    uint32_t event;             /* the one to open with */
+    bool source;                /* embed the source text of the hot lines */
+    struct frame_loader loader; /* for the other choices of frames, which the page holds too */
 };
 
 /* The profile needs stacks, each sample's address and a timeline, and is shown whole. Returns how

@@ -26,7 +26,8 @@ static void choose_symbols(struct html_code *code)
             const struct hot_symbol *best = NULL;
             uint64_t most = hot->totals[event].weight / LEAST_SHARE;
             VEC_FOREACH (symbol, &hot->symbols) {
-                if (symbol->costs[event].weight > most && !chosen[symbol - hot->symbols.items]) {
+                if (symbol->costs[event].weight > most && !symbol->is_only_under &&
+                    !chosen[symbol - hot->symbols.items]) {
                     best = symbol;
                     most = symbol->costs[event].weight;
                 }
@@ -117,7 +118,7 @@ void html_code_deinit(struct html_code *code)
 
 struct page_file {
     const struct source_file *file;
-    time_t built;
+    const struct annotation *annotation; /* the first that has it */
     bool sampled;
 };
 
@@ -142,7 +143,7 @@ static uint32_t file_number(struct code_writer *writer, const struct html_listin
     if (number == writer->files.count)
         VEC_PUSH(&writer->files,
                  (struct page_file){.file = source_files_get(writer->code->sources, path),
-                                    .built = listing->annotation.built});
+                                    .annotation = &listing->annotation});
     return number;
 }
 
@@ -220,17 +221,18 @@ static size_t write_lines(struct code_writer *writer)
 
 static void write_files(struct code_writer *writer, bool source)
 {
-    static const char *const remarks[] = {
-        [SOURCE_PRESENT] = "",
-        [SOURCE_MISSING] = "the file was not found",
-        [SOURCE_NEWER] = "the file is newer than the binary, so its lines may have moved",
-    };
     VEC_FOREACH (file, &writer->files) {
+        AUTO_FREE char *newer = xasprintf("the file is newer than %s, so its lines may have moved",
+                                          annotation_basis(file->annotation));
+        const char *const remarks[] = {[SOURCE_PRESENT] = "",
+                                       [SOURCE_MISSING] = "the file was not found",
+                                       [SOURCE_NEWER] = newer};
         json_array(writer->json, NULL);
         json_string(writer->json, NULL, file->file->path);
         json_string(writer->json, NULL,
-                    source && file->sampled ? remarks[source_file_state(file->file, file->built)]
-                                            : "");
+                    source && file->sampled
+                        ? remarks[source_file_state(file->file, file->annotation->built)]
+                        : "");
         json_end(writer->json);
     }
 }

@@ -56,6 +56,8 @@ static enum html_code_kind kind_of(const struct code_function *function)
     enum html_code_kind inlined = function->kind == FUNCTION_INLINED ? HTML_INLINED : 0;
     if (function->level != LEVEL_USER && function->level != LEVEL_GUEST_USER)
         return HTML_KERNEL | inlined;
+    if (binary_traits(function->binary)->is_source)
+        return HTML_USER | HTML_SOURCE;
     bool jit = binary_traits(function->binary)->is_generated;
     return (jit ? HTML_JIT : HTML_USER) | inlined;
 }

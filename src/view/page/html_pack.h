@@ -13,6 +13,7 @@ enum html_code_kind {
     HTML_BLOCKED,
     HTML_RUNNABLE,
     HTML_INLINED = 8, /* added to one of the others */
+    HTML_SOURCE = 16, /* likewise: a function of an interpreted language */
 };
 
 struct html_pack {

@@ -185,7 +185,7 @@ class Page {
 
     drawLegend() {
         const {palette, costs} = this, weights = palette.groups.map(() => 0);
-        costs.self.forEach((weight, fn) => weights[palette.groupOf[fn]] += weight);
+        costs.taken.forEach((weight, fn) => weights[palette.groupOf[fn]] += weight);
         const shown = [...weights.keys()].filter((group) => palette.groups[group].label && weights[group] > costs.whole / 200);
         byId('legend').replaceChildren(...shown.sort((a, b) => weights[b] - weights[a]).map((group) => {
             const button = make('button', '', palette.swatch(group),
@@ -234,10 +234,13 @@ function describeRecording({title, trust, origin, warnings}) {
         make('h2', '', 'Where it comes from'), factList(origin));
 }
 
+const frameChoices = new FrameChoices(byId('profile').textContent ?? '');
+
 /** Resolves once the page is drawn. */
-const ready = unpack(byId('profile').textContent ?? '').then((profile) => {
+const ready = unpack(frameChoices.packed).then((profile) => {
     const page = new Page(profile);
     page.start();
+    frameChoices.connect(page);
     return page;
 });
 ready.catch((error) => {

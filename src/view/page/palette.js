@@ -11,7 +11,7 @@ class Palette {
         const {modules, module, kind} = costs.profile;
         const weights = modules.map(() => 0);
         kind.forEach((value, fn) => {
-            if ((value & ~Kind.INLINED) === Kind.USER) weights[module[fn]] += costs.self[fn] + costs.total[fn] / 1e3;
+            if ((value & Kind.PLAIN) === Kind.USER) weights[module[fn]] += costs.self[fn] + costs.total[fn] / 1e3;
         });
         const heaviest = [...weights.keys()].filter((index) => weights[index])
             .sort((a, b) => weights[b] - weights[a]).slice(0, MODULE_HUES.length);
@@ -28,7 +28,7 @@ class Palette {
             [Kind.BLOCKED]: add('blocked', 215, 16),
         };
         this.groupOf = kind.map((value, fn) => {
-            const plain = value & ~Kind.INLINED, rank = heaviest.indexOf(module[fn]);
+            const plain = value & Kind.PLAIN, rank = heaviest.indexOf(module[fn]);
             return plain === Kind.USER && rank >= 0 ? rank : byKind[plain];
         });
         this.firstWait = byKind[Kind.RUNNABLE];

@@ -166,11 +166,14 @@ static void draw_headings(const struct annotate_pane *pane, struct screen *scree
 
 static void write_hints(struct out *out, const struct annotate_pane *pane)
 {
-    static const char *const remarks[] = {[SOURCE_PRESENT] = "",
-                                          [SOURCE_MISSING] = " (missing)",
-                                          [SOURCE_NEWER] = " (newer than the binary)"};
+    const char *const remarks[] = {[SOURCE_PRESENT] = "",
+                                   [SOURCE_MISSING] = " (missing)",
+                                   [SOURCE_NEWER] = pane->annotation.is_source
+                                                        ? " (newer than the recording)"
+                                                        : " (newer than the binary)"};
     const struct annotated_instruction *instruction = annotate_pane_instruction(pane);
-    out_string(out, "h help  Tab next hottest  Enter follow  s source  q back");
+    out_printf(out, "h help  Tab next hottest  %sq back",
+               pane->annotation.is_source ? "" : "Enter follow  s source  ");
     if (instruction->file)
         out_printf(out, "  │ %s:%u%s",
                    path_shown(instruction->file->path, pane->columns.style->full_paths),

@@ -19,6 +19,7 @@ static const char HELP[] =
     "Tab, Shift+Tab      The next or the previous event\n"
     "0 to 9              Order by that event of the group\n"
     "m                   A menu for this entry\n"
+    "v                   Python and Java: their own frames, all, or the native ones\n"
     "F                   Shares of the zoom or of everything\n"
     "L                   Hide what is under some percentage\n"
     "H  V                Column headers; dsos in call chains\n"
@@ -30,7 +31,8 @@ struct browser {
     const struct report_browsing *browsing;
     struct dialog_backdrop backdrop;
     struct report_pane pane;
-    struct profile *own_profile; /* a copy from the rolling profile, or NULL */
+    struct profile *own_profile;                   /* a copy from the rolling profile, or NULL */
+    struct profile *by_frames[FRAME_CHOICE_COUNT]; /* those that were read again */
     struct annotate_style annotate;
     char *message;
     bool frozen;
@@ -40,15 +42,22 @@ static void browser_deinit(struct browser *browser)
 {
     report_pane_deinit(&browser->pane);
     rolling_release(browser->own_profile);
+    for (size_t i = 0; i < FRAME_CHOICE_COUNT; i++)
+        if (browser->by_frames[i])
+            profile_destroy(browser->by_frames[i]);
     free(browser->message);
 }
 
 static void draw(void *context)
 {
     struct browser *browser = context;
-    const char *state = browser->frozen ? ", frozen" : ", live";
-    report_pane_draw(&browser->pane, browser->backdrop.screen,
-                     browser->browsing->rolling ? state : "",
+    const struct profile *profile = browser->pane.profile;
+    AUTO(out_deinit) struct out state = {0};
+    if (browser->browsing->rolling)
+        out_string(&state, browser->frozen ? ", frozen" : ", live");
+    if (profile_offers_frames(profile, FRAMES_ALL))
+        out_printf(&state, ", %s frames (v)", frame_choice_name(profile->system.frames));
+    report_pane_draw(&browser->pane, browser->backdrop.screen, out_peek(&state),
                      browser->message ? browser->message : HINTS);
 }
 
@@ -274,6 +283,29 @@ static struct error *handle_live_key(struct browser *browser, int key)
     return NULL;
 }
 
+static struct error *switch_frames(struct browser *browser)
+{
+    const struct report_browsing *browsing = browser->browsing;
+    struct report_pane *pane = &browser->pane;
+    if (!profile_offers_frames(pane->profile, FRAMES_ALL))
+        return error_new("this profile has only native frames");
+    enum frame_choice next = profile_next_frames(pane->profile, pane->profile->system.frames);
+    if (browsing->rolling) {
+        rolling_choose_frames(browsing->rolling, next);
+        return error_new("starting from zero with %s frames", frame_choice_name(next));
+    }
+    struct profile **loaded = &browser->by_frames[next];
+    if (next != browsing->profile->system.frames && !*loaded) {
+        struct error *error = browsing->loader.load(browsing->loader.context, next, loaded);
+        screen_repaint(browser->backdrop.screen);
+        TRY(error);
+    }
+    pane->profile = *loaded ? *loaded : browsing->profile;
+    report_pane_build(pane);
+    outline_move(&pane->outline, key_movement(KEY_TO_FIRST, 1), 1);
+    return NULL;
+}
+
 static bool handle_outline_key(struct outline *outline, int key)
 {
     if (key == '+' || key == 'e')
@@ -317,6 +349,8 @@ static struct error *handle(struct browser *browser, int key)
         pane->report.settings.group_sort_index = key - '0';
         report_pane_build(pane);
         return NULL;
+    case 'v':
+        return switch_frames(browser);
     case 'F':
         pane->report.settings.relative = !pane->report.settings.relative;
         report_pane_build(pane);
