@@ -23,8 +23,10 @@ bool function_is_system_code(const struct code_function *function)
     return function->level != LEVEL_USER || function->kind == FUNCTION_LABEL;
 }
 
-static struct wait_site site_of(const struct profile *profile, uint32_t stack)
+static struct wait_site site_of(const struct profile *profile, const struct profile_key *key)
 {
+    uint32_t stack = key->stack;
+    bool is_interpreted = binary_traits(key->leaf->binary)->is_source;
     struct wait_site site = {.label = profile_stack_function(profile, stack)};
     uint32_t root = stack;
     while (profile->stacks.items[root].caller != EMPTY_STACK)
@@ -34,12 +36,17 @@ static struct wait_site site_of(const struct profile *profile, uint32_t stack)
         return (struct wait_site){.label = site.label, .caller = outermost};
     while ((stack = profile->stacks.items[stack].caller) != EMPTY_STACK) {
         const struct code_function *function = profile_stack_function(profile, stack);
-        if (!function_is_system_code(function)) {
+        const struct binary_traits *traits = binary_traits(function->binary);
+        bool is_system = function_is_system_code(function);
+        if (is_interpreted ? traits->is_source : !is_system) {
             site.caller = function;
+            site.line = is_interpreted ? source_address_line(key->leaf->offset) : 0;
             return site;
         }
         /* A thread is preempted anywhere, so how the kernel got there says nothing. */
-        if (function->level == LEVEL_USER)
+        if (traits->is_made_up ||
+            (is_system && function->level == LEVEL_USER &&
+             !(site.callee && binary_traits(site.callee->binary)->is_made_up)))
             site.callee = function;
     }
     return (struct wait_site){.label = site.label};
@@ -57,7 +64,7 @@ void wait_sites_find(const struct profile *profile, uint32_t event, wait_site_ve
         if (entry->key.event != event || function_wait_kind(profile_stack_function(
                                              profile, entry->key.stack)) == WAIT_KIND_COUNT)
             continue;
-        struct wait_site site = site_of(profile, entry->key.stack);
+        struct wait_site site = site_of(profile, &entry->key);
         uint32_t index = intern(&known, &site, sizeof site);
         if (index == sites->count)
             VEC_PUSH(sites, site);

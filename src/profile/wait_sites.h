@@ -18,8 +18,10 @@ bool function_is_system_code(const struct code_function *function);
 struct wait_site {
     const struct code_function *label;
     /* The innermost function outside the kernel and the C library, and the one that it called.
-     * Either is NULL if the stack has none. */
+     * Either is NULL if the stack has none. An interpreted function goes before native ones, and
+     * a runtime's label before what that calls. */
     const struct code_function *caller, *callee;
+    uint64_t line; /* in `caller`, if that is an interpreted function; else 0 */
     uint64_t weight;
 };
 typedef VEC(struct wait_site) wait_site_vec;

@@ -1,4 +1,4 @@
-/* What names JIT code: a perf map, a jitdump, and a recording's section of names. */
+/* What names JIT code: a perf map, a jitdump, and a recording's names and functions. */
 #include "binary/cache/names_section.h"
 #include "binary/jit/jit_table.h"
 #include "fuzz.h"
@@ -33,5 +33,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct binary_origin origin = {.arch = ARCH_HOST};
     for (int pieces = 0; pieces < 2; pieces++)
         catalog_add_names(catalog, &origin, data, size);
+    struct function_table *functions = catalog_functions(catalog);
+    for (size_t at = 0; at < size && function_table_count(functions); at++) {
+        struct cursor rest = cursor_over(data + at, size - at, NULL, 0);
+        uint64_t address = cursor_uleb128(&rest);
+        struct binary *source = catalog_source_binary(catalog, &origin, address);
+        struct source_frame frame;
+        BUG_UNLESS(!source || strlen(binary_symbol(source, address)->raw_name) <= size);
+        if (source && binary_source_frames(source, address, &frame, 1))
+            BUG_UNLESS(frame.line < SOURCE_LINE_LIMIT && strlen(binary_name(source)) <= size);
+    }
     return 0;
 }

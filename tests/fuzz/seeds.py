@@ -91,6 +91,8 @@ def jit():
            + load(3, 0x1002) + record(1, 4, struct.pack("<IIQQQQQ", 1, 1, 0x2000, 0x1000, 0x2000, 4, 2)))
     entry = bytes([2, 0, 0, 7, 0, 2, 16, 4, 0, 0]) + b"f\0" + bytes([8, 4, 0, 0]) + b"g\0" + bytes([5, 1, 20, 9])
     yield b"SONDENAM\1" + bytes([len(entry)]) + entry
+    function, note = b"\x80" * 8 + b"\x60\7Python\0f\0/a/__init__.py\0", b"Python\0why\0how\0"
+    yield b"SONDEFUN\1" + bytes([len(function)]) + function + b"\2" + bytes([len(note)]) + note
 
 
 def demangle():

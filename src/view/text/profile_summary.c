@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/sort.h"
 #include "binary/remedies.h"
+#include "profile/language/language.h"
 #include "profile/table.h"
 #include "profile/verdict/sample_selection.h"
 #include "profile/wait_sites.h"
@@ -70,6 +71,21 @@ static size_t hottest_rows(const struct profile_table *table, struct keyed **row
     return count;
 }
 
+/* With the native function under an interpreted one, where that is the cost. */
+static const char *row_name(const struct summary_writer *summary, const struct table_row *row,
+                            struct arena *arena)
+{
+    const struct code_function *function = row->subject.function;
+    struct native_cost native = {0};
+    if (binary_traits(function->binary)->is_source)
+        native = profile_native_cost(summary->profile, summary->event, function);
+    if (!native.function)
+        return function_name(function);
+    return arena_printf(arena, "%s (%.0f%% in %s)", function_name(function),
+                        percent_of(native.weight, row->costs->self),
+                        function_name(native.function));
+}
+
 static void put_functions(const struct summary_writer *summary)
 {
     AUTO_PTR(table_destroy)
@@ -79,9 +95,12 @@ static void put_functions(const struct summary_writer *summary)
     size_t count = hottest_rows(table, &rows), names = strlen("Function"),
            modules = strlen("Module");
     count = MIN(count, summary->function_rows);
+    AUTO(arena_deinit) struct arena arena = {0};
+    const char *texts[FUNCTION_ROWS];
     for (size_t i = 0; i < count; i++) {
         const struct code_function *function = table->rows.items[rows[i].value].subject.function;
-        names = MAX(names, text_width(function_name(function)));
+        texts[i] = row_name(summary, &table->rows.items[rows[i].value], &arena);
+        names = MAX(names, text_width(texts[i]));
         modules = MAX(modules, text_width(function_binary_name(function)));
     }
     modules = MIN(modules, WIDEST_MODULE);
@@ -95,7 +114,7 @@ static void put_functions(const struct summary_writer *summary)
         const struct code_function *function = row->subject.function;
         put_share(summary, row->costs->self);
         put_share(summary, row->costs->children);
-        put_cell(summary->out, function_name(function), names, false);
+        put_cell(summary->out, texts[i], names, false);
         put_cell(summary->out, function->binary ? binary_name(function->binary) : "", modules,
                  true);
     }
@@ -165,8 +184,12 @@ static void put_waits(const struct summary_writer *summary, const wait_site_vec 
         out_string(&text, function_name(site->label));
         if (site->caller)
             out_printf(&text, " in %s", function_name(site->caller));
+        if (site->line)
+            out_printf(&text, " at %s:%u", function_binary_name(site->caller), site->line);
         if (site->callee)
-            out_printf(&text, ", calling %s", function_name(site->callee));
+            out_printf(&text,
+                       binary_traits(site->callee->binary)->is_made_up ? ", %s" : ", calling %s",
+                       function_name(site->callee));
         put_share(summary, site->weight);
         put_cell(summary->out, out_peek(&text), room_after(summary, SHARE_WIDTH + 2), true);
     }
