@@ -80,8 +80,13 @@ class Browser:
         """Returns how many milliseconds the page took to load and draw."""
         self.resize(*size)
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": theme}])
-        self.problems, self.requests, self._loaded = [], [], False
-        self.call("Page.navigate", url=Path(path).resolve().as_uri())
+        self.problems = []
+        return self.reload_by(lambda: self.call("Page.navigate", url=Path(path).resolve().as_uri()))
+
+    def reload_by(self, action):
+        """Waits for the page that the action loads."""
+        self.requests, self._loaded = [], False
+        action()
         while not self._loaded:
             self._receive()
         self.js("ready.then((page) => { window.page = page; }, () => {})")

@@ -3,6 +3,7 @@ unit_tests = [
   'cgroups',
   'copy_ring',
   'drain',
+  'function_table',
   'gaps',
   'json',
   'jit_table',

@@ -227,16 +227,13 @@ static bool may_have_source_frames(const struct sample_resolver *resolver)
     return UNLIKELY(resolver->view.runtime || function_table_count(resolver->functions));
 }
 
-/* Code that a runtime has compiled has no name but that of the frame that took its place. */
 static const struct code_location *leaf_by_stack(struct sample_resolver *resolver)
 {
     const struct stack_frame *first = resolver_stack(resolver)->frames;
     if (resolver->source_leaf)
         return resolver->source_leaf;
-    const struct code_location *leaf = resolver_machine_leaf(resolver);
-    return is_source_address(first->address) && !binary_traits(leaf->binary)->is_file
-               ? resolver_frame(resolver, *first)
-               : leaf;
+    return is_source_address(first->address) ? resolver_frame(resolver, *first)
+                                             : resolver_machine_leaf(resolver);
 }
 
 const struct code_location *resolver_leaf(struct sample_resolver *resolver)

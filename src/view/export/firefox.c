@@ -205,7 +205,9 @@ static void put_functions(struct firefox *firefox, const struct interner *functi
                intern_string(&strings, function_name(function_row(functions, i)->function)));
     PUT_COLUMN(json, "fileName", count, put_optional,
                intern_optional(&strings, function_row(functions, i)->file));
-    PUT_COLUMN(json, "isJS", count, json_literal, "false");
+    /* Its filter for JavaScript then shows the program's own language. */
+    PUT_COLUMN(json, "isJS", count, json_bool,
+               binary_traits(function_row(functions, i)->function->binary)->is_source);
     PUT_COLUMN(json, "relevantForJS", count, json_literal, "false");
     PUT_COLUMN(json, "lineNumber", count, json_literal, "null");
     PUT_COLUMN(json, "columnNumber", count, json_literal, "null");

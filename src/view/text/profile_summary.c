@@ -185,7 +185,7 @@ static void put_waits(const struct summary_writer *summary, const wait_site_vec 
         if (site->caller)
             out_printf(&text, " in %s", function_name(site->caller));
         if (site->line)
-            out_printf(&text, " at %s:%u", function_binary_name(site->caller), site->line);
+            out_printf(&text, " at %s:%" PRIu64, function_binary_name(site->caller), site->line);
         if (site->callee)
             out_printf(&text,
                        binary_traits(site->callee->binary)->is_made_up ? ", %s" : ", calling %s",
