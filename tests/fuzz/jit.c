@@ -1,4 +1,5 @@
 /* What names JIT code: a perf map, a jitdump, and a recording's names and functions. */
+#include "binary/binary.h"
 #include "binary/cache/names_section.h"
 #include "binary/jit/jit_table.h"
 #include "fuzz.h"

@@ -8,7 +8,7 @@ class FrameChoices {
         this.names = parts.length > 1 ? parts.map(([name]) => name) : [];
         this.kept = new URLSearchParams(location.hash.slice(1));
         this.index = Math.max(this.names.indexOf(this.kept.get('frames') ?? ''), 0);
-        this.packed = parts[this.index].at(-1) ?? '';
+        this.packed = parts[this.index].slice(-1)[0];
     }
 
     /** @param {Page} page */
@@ -37,7 +37,8 @@ class FrameChoices {
         location.reload();
     }
 
-    /** The address may have been edited. @param {Page} page */
+    /** The address may have been edited.
+     * @param {Page} page */
     restore(page) {
         const {scope, profile: {slices, events, threads}} = page, {kept} = this;
         /** @param {string} key @param {number} scale @param {number} least @param {number} most */
