@@ -98,9 +98,11 @@ def test_cycles_are_compared_too(arm64_guest):
     assert 0.4 < found["in_thread"] / (found["in_thread"] + found["in_main"]) < 0.6
 
 
-def test_threads_that_mostly_switch(guest):
-    guest.sh("echo -1 >/proc/sys/kernel/perf_event_paranoid")
-    command = ["-F", "300", "--", guest.build("cpu_work.c"), "switch", "1500"]
-    said = guest.sonde("record", *command).stderr
-    assert "as threads were switched or exited (record with -a)" in said
-    assert "switched or exited" not in guest.sonde("record", "-a", *command).stderr
+def test_a_thread_that_mostly_switches(guest):
+    guest.sh("echo 1 >/proc/sys/kernel/perf_event_paranoid")
+    command = ["-F", "300", "--", guest.build("cpu_work.c"), "switch", "1000"]
+    guest.unprivileged("record", *command)
+    assert gaps(guest.sonde)["[not sampled: switching and exiting]"] > 10
+    assert "record with -a" in guest.sonde("report", "--health").stdout
+    guest.sonde("record", "-a", *command)
+    assert "[not sampled: switching and exiting]" not in gaps(guest.sonde)
