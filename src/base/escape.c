@@ -79,6 +79,11 @@ static size_t fit(const char *text, size_t limit, size_t *width)
     return at;
 }
 
+bool text_is_plain(const char *text, size_t size)
+{
+    return plain_prefix(text, size) == size;
+}
+
 size_t text_width(const char *text)
 {
     size_t width;

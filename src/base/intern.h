@@ -27,6 +27,12 @@ uint32_t intern(struct interner *interner, const void *bytes, size_t size);
 /* NO_ID if the key was never interned. */
 uint32_t interner_find(const struct interner *interner, const void *bytes, size_t size);
 
+static inline void interner_prefetch(const struct interner *interner, const void *bytes,
+                                     size_t size)
+{
+    map_prefetch(&interner->ids, hash_bytes(bytes, size));
+}
+
 static inline uint32_t intern_string(struct interner *interner, const char *text)
 {
     return intern(interner, text, strlen(text));

@@ -107,6 +107,8 @@ void out_text_fitted(struct out *out, const char *text, size_t width);
 void out_text_shortened(struct out *out, const char *text, size_t width);
 /* As out_printf(), but each %s is untrusted text, whose width is in terminal columns. */
 PRINTF_LIKE(2) void out_textf(struct out *out, const char *format, ...);
+/* Whether out_text() leaves it as it is, in a column for each byte. */
+bool text_is_plain(const char *text, size_t size);
 /* The terminal columns that out_text() takes. */
 size_t text_width(const char *text);
 /* A quoted JSON string that is also safe inside an HTML script element. NULL is null. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "perfdata/wait_mark.h"
 #include "profile/fields.h"
+#include "profile/memory/own_details.h"
 #include "profile/stack_builder.h"
 
 /* What a worker knows of a thread's latest name. */
@@ -29,7 +30,8 @@ struct shard {
     VEC(const struct code_location *) leaves; /* by function id */
     struct out detail;
     struct interner details;
-    u32_vec detail_ids;        /* the profile's, by the id in `details` */
+    u32_vec detail_ids; /* the profile's, by the id in `details` */
+    struct own_details own_details;
     struct map source_details; /* by data source, to the profile's id plus 1 */
     struct event_tally *tallies;
     uint64_t first_time, last_time;
@@ -64,6 +66,7 @@ static void drop_shards(struct profile_collector *collector)
         out_deinit(&shard->detail);
         interner_deinit(&shard->details);
         VEC_FREE(&shard->detail_ids);
+        own_details_deinit(&shard->own_details);
         map_deinit(&shard->source_details);
         free(shard);
     }
@@ -75,6 +78,8 @@ static struct shard *create_shard(struct profile *profile, bool first)
     shard->store = first ? &profile->index->store : &shard->own_store;
     if (!first)
         store_init_private(shard->store, profile);
+    shard->own_details.profile = profile;
+    shard->own_details.store = shard->store;
     shard->builder = (struct stack_builder){.profile = profile, .store = shard->store};
     shard->tallies = ARENA_ARRAY(&shard->arena, struct event_tally, profile->events.count);
     shard->first_time = UINT64_MAX;
@@ -127,18 +132,18 @@ static uint32_t detail_of(struct profile_collector *collector, struct pipeline_w
     uint64_t quantum = collector->options->time_quantum;
     head.time = quantum ? sample->time - sample->time % quantum : 0;
     shard->detail.length = 0;
-    out_bytes(&shard->detail, &head, sizeof head);
-    if (collector->options->access.parts) {
+    unsigned parts = collector->options->access.parts;
+    if (parts) {
         struct memory_access access = access_of(
             &collector->options->access, &collector->profile->system, worker->resolver, sample);
-        out_bytes(&shard->detail, &access, sizeof access);
+        out_bytes(&shard->detail, &access, access_size(parts));
     }
+    if (!parts || collector->fields || head.time || head.machine_leaf || head.branch.target)
+        out_bytes(&shard->detail, &head, sizeof head);
     if (collector->fields)
         field_reader_append(collector->fields, sample, &shard->detail);
-    /* Accesses are mostly distinct, so a second copy of each would cost more than the lock. */
-    unsigned parts = collector->options->access.parts;
-    if (parts & (ACCESS_ADDRESS | ACCESS_LINE) && !(parts & ACCESS_RELATIVE))
-        return profile_intern_detail(collector->profile, shard->detail.data, shard->detail.length);
+    if (accesses_are_distinct(parts))
+        return 0; /* add_key() takes it from here */
     uint32_t id = intern(&shard->details, shard->detail.data, shard->detail.length);
     if (id == shard->detail_ids.count)
         VEC_PUSH(&shard->detail_ids, profile_intern_detail(collector->profile, shard->detail.data,
@@ -221,7 +226,10 @@ static void add_key(struct profile_collector *collector, struct pipeline_worker 
                     const struct profile_key *key, uint64_t time, uint64_t weight)
 {
     struct shard *shard = shard_of(collector, worker);
-    store_add(shard->store, key, time, weight);
+    if (UNLIKELY(accesses_are_distinct(collector->options->access.parts)))
+        own_details_add(&shard->own_details, &shard->detail, key, time, weight);
+    else
+        store_add(shard->store, key, time, weight);
     shard->tallies[key->event].samples++;
     shard->tallies[key->event].weight += weight;
     if (time) {
@@ -353,10 +361,12 @@ static void flush_shards(struct profile_collector *collector)
         if (!shard)
             continue;
         flush_tallies(profile, shard);
+        own_details_flush(&shard->own_details);
         store_flush(shard->store);
         if (shard->store == &index->store || !shard->store->entries->count)
             continue;
-        store_merge(&index->store, shard->store);
+        store_merge(&index->store, shard->store,
+                    accesses_are_distinct(profile->options.access.parts));
         index->generation++;
     }
 }

@@ -1,14 +1,10 @@
 #include "profile/index.h"
 
-static size_t access_size(const struct profile_options *options)
-{
-    return options->access.parts ? sizeof(struct memory_access) : 0;
-}
-
 /* Detail 0 is that of the entries that have none. */
 static void intern_no_detail(struct profile_index *index, const struct profile_options *options)
 {
-    size_t size = sizeof(struct profile_detail) + access_size(options) + 2 * options->fields.count;
+    size_t size = sizeof(struct profile_detail) + access_size(options->access.parts) +
+                  2 * options->fields.count;
     AUTO_FREE void *zeros = xcalloc(1, size);
     intern(&index->present.details, zeros, size);
 }
@@ -28,6 +24,9 @@ static void interners_clear(struct profile_interners *interners)
     interner_deinit(&interners->tasks);
     interner_deinit(&interners->frames);
     interner_deinit(&interners->details);
+    VEC_FOREACH (arena, &interners->own_details)
+        arena_deinit(arena);
+    VEC_FREE(&interners->own_details);
     *interners = (struct profile_interners){0};
 }
 
@@ -78,10 +77,27 @@ uint32_t profile_intern_detail(struct profile *profile, const void *detail, size
     return intern(&profile->index->present.details, detail, size);
 }
 
+uint32_t profile_reserve_details(struct profile *profile, size_t count)
+{
+    LOCK_SCOPE(&profile->index->lock);
+    __auto_type keys = &profile->index->present.details.keys;
+    VEC_EXTEND(keys, count);
+    return (uint32_t)(keys->count - count);
+}
+
+void profile_set_details(struct profile *profile, uint32_t first, const struct interned *details,
+                         size_t count)
+{
+    memcpy(profile->index->present.details.keys.items + first, details, count * sizeof *details);
+}
+
 static const struct profile_detail *detail_of(const struct profile *profile,
                                               const struct profile_key *key)
 {
-    return interner_key(&profile->index->present.details, key->detail);
+    static const struct profile_detail zeros;
+    const struct interned *kept = &profile->index->present.details.keys.items[key->detail];
+    size_t start = access_size(profile->options.access.parts);
+    return kept->size > start ? (const void *)((const char *)kept->bytes + start) : &zeros;
 }
 
 const struct profile_branch *profile_branch(const struct profile *profile,
@@ -100,7 +116,7 @@ const struct code_location *profile_machine_leaf(const struct profile *profile,
 const struct memory_access *profile_access(const struct profile *profile,
                                            const struct profile_key *key)
 {
-    return (const void *)detail_of(profile, key)->rest;
+    return interner_key(&profile->index->present.details, key->detail);
 }
 
 uint64_t profile_time(const struct profile *profile, const struct profile_key *key)
@@ -111,7 +127,7 @@ uint64_t profile_time(const struct profile *profile, const struct profile_key *k
 const char *profile_field(const struct profile *profile, const struct profile_key *key,
                           size_t index)
 {
-    const char *field = detail_of(profile, key)->rest + access_size(&profile->options);
+    const char *field = detail_of(profile, key)->rest;
     for (; index; index--)
         field += strlen(field + 1) + 2;
     return *field ? field + 1 : NULL;
@@ -120,12 +136,16 @@ const char *profile_field(const struct profile *profile, const struct profile_ke
 static uint32_t adopt_detail(struct profile *profile, uint32_t id)
 {
     const struct interned *earlier = &profile->index->past.details.keys.items[id];
-    AUTO_FREE struct profile_detail *detail = xmemdup(earlier->bytes, earlier->size);
+    size_t start = access_size(profile->options.access.parts);
+    if (earlier->size == start)
+        return profile_intern_detail(profile, earlier->bytes, earlier->size);
+    AUTO_FREE char *copy = xmemdup(earlier->bytes, earlier->size);
+    struct profile_detail *detail = (void *)(copy + start);
     if (detail->branch.target)
         detail->branch.target = locations_adopt(profile->locations, detail->branch.target);
     if (detail->machine_leaf)
         detail->machine_leaf = locations_adopt(profile->locations, detail->machine_leaf);
-    return profile_intern_detail(profile, detail, earlier->size);
+    return profile_intern_detail(profile, copy, earlier->size);
 }
 
 void profile_forget(struct profile *profile)

@@ -7,6 +7,7 @@
 
 struct profile_interners {
     struct interner comms, tasks, frames, details;
+    VEC(struct arena) own_details; /* the bytes of those that were set: see memory/own_details.h */
 };
 
 struct profile_index {
@@ -16,8 +17,9 @@ struct profile_index {
     uint64_t generation; /* rises when stacks are renumbered */
 };
 
-/* An entry's detail is this, then its memory access if that is kept, and then for each kept field a
- * byte that says whether the event has it and its text with a zero byte. */
+/* An entry's detail is its memory access if that is kept, then this, and then for each kept field a
+ * byte that says whether the event has it and its text with a zero byte. It may end after the
+ * access, if the rest would be zeros. */
 struct profile_detail {
     struct profile_branch branch;
     const struct code_location *machine_leaf; /* NULL if it is the entry's leaf */
@@ -32,3 +34,8 @@ uint32_t profile_intern_task(struct profile *profile, const struct task *task, u
 uint32_t profile_intern_frame(struct profile *profile, struct code_frame frame,
                               const struct code_location *location);
 uint32_t profile_intern_detail(struct profile *profile, const void *detail, size_t size);
+/* Returns the first of some ids, whose details must be set before they are used, while no worker
+ * runs. Their bytes are not copied. */
+uint32_t profile_reserve_details(struct profile *profile, size_t count);
+void profile_set_details(struct profile *profile, uint32_t first, const struct interned *details,
+                         size_t count);

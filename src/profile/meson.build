@@ -26,6 +26,8 @@ sources += files(
   'table.c',
   'table_nodes.c',
   'wait_sites.c',
+  'rows/cells.c',
+  'rows/order.c',
   'verdict/problems.c',
   'verdict/runtime_survey.c',
   'verdict/sample_selection.c',
@@ -41,5 +43,6 @@ sources += files(
   'memory/access_counts.c',
   'memory/access_keys.c',
   'memory/contention.c',
+  'memory/own_details.c',
   'system/system.c',
 )

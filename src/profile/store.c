@@ -108,8 +108,10 @@ void store_add(struct profile_store *store, const struct profile_key *key, uint6
         store_flush(store);
 }
 
-void store_merge(struct profile_store *store, struct profile_store *from)
+void store_merge(struct profile_store *store, struct profile_store *from, bool disjoint)
 {
+    if (disjoint)
+        map_deinit(&store->entry_ids);
     map_deinit(&from->stack_ids);
     map_deinit(&from->entry_ids);
     /* First a flag for each stack that is in use, then its new index. */
@@ -130,8 +132,12 @@ void store_merge(struct profile_store *store, struct profile_store *from)
         struct profile_entry entry = from->entries->items[i];
         entry.key.stack = stacks[entry.key.stack];
         entries[i] = UINT32_MAX;
-        if (entry.samples || entry.weight)
+        if (disjoint) {
+            entries[i] = (uint32_t)store->entries->count;
+            VEC_PUSH(store->entries, entry);
+        } else if (entry.samples || entry.weight) {
             enqueue(store, &entry)->source = (uint32_t)i;
+        }
         if (store->queued == STORE_QUEUE || i + 1 == from->entries->count)
             for (size_t k = drain_queue(store); k-- > 0;)
                 entries[store->queue[k].source] = store->queue[k].index;
@@ -154,5 +160,5 @@ void store_rebuild(struct profile_store *store)
     point_at_own(&old);
     store_deinit(store);
     begin(store);
-    store_merge(store, &old);
+    store_merge(store, &old, false);
 }

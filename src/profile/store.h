@@ -60,7 +60,8 @@ static inline uint32_t store_stack(struct profile_store *store, uint32_t caller,
 void store_add(struct profile_store *store, const struct profile_key *key, uint64_t time,
                uint64_t weight);
 void store_flush(struct profile_store *store);
-/* Moves the entries of `from` that are not empty, with their stacks and timeline. */
-void store_merge(struct profile_store *store, struct profile_store *from);
+/* Moves the entries of `from` that are not empty, with their stacks and timeline. If the stores are
+ * `disjoint`, they are appended, and a later sample joins none of the entries that there are. */
+void store_merge(struct profile_store *store, struct profile_store *from, bool disjoint);
 /* After entries or stacks were changed in place: drops the empty ones, and indexes the rest. */
 void store_rebuild(struct profile_store *store);

@@ -1,32 +1,96 @@
-#include "base/sort.h"
+#include "profile/rows/cells.h"
+#include "profile/rows/order.h"
 #include "profile/table_index.h"
 
 enum {
     WARM_UP_STRETCH = 512,
-    ROWS_AHEAD = 8,
-    ROWS_FAR_AHEAD = 16
+    ENTRIES_PER_WAVE = 32 * WARM_UP_STRETCH,
+    ENTRIES_AHEAD = 16
 };
+
+static uint32_t hash_cells(const struct profile_table *table, const uint32_t *cells)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < table->query.key_count; i++)
+        hash = (hash + cells[i]) * 0x9e3779b97f4a7c15;
+    return (uint32_t)(hash_u64(hash) >> 32);
+}
+
+static uint64_t *first_slot(const u64_vec *slots, uint32_t hash)
+{
+    return &slots->items[(uint64_t)hash * slots->count >> 32];
+}
+
+static uint64_t *next_slot(const u64_vec *slots, uint64_t *slot)
+{
+    return slot == &VEC_LAST(slots) ? slots->items : slot + 1;
+}
+
+/* The slot of the row with these cells, or else a free one. */
+static uint64_t *find_slot(const struct profile_table *table, const uint32_t *cells)
+{
+    const u64_vec *slots = &table->index->row_slots;
+    uint32_t hash = hash_cells(table, cells);
+    uint64_t *slot = first_slot(slots, hash);
+    while (*slot &&
+           (*slot >> 32 != hash || memcmp(table_cell_ids(table, (uint32_t)*slot - 1), cells,
+                                          table->query.key_count * sizeof *cells) != 0))
+        slot = next_slot(slots, slot);
+    return slot;
+}
+
+static void grow_slots(u64_vec *slots)
+{
+    AUTO_VEC u64_vec old = STEAL_VEC(slots);
+    VEC_EXTEND(slots, MAX(2 * old.count, 16));
+    VEC_FOREACH (held, &old) {
+        uint64_t *slot = first_slot(slots, (uint32_t)(*held >> 32));
+        while (*held && *slot)
+            slot = next_slot(slots, slot);
+        *slot |= *held;
+    }
+}
+
+/* The cells that are NO_ID are worked out first. */
+static uint32_t row_of_cells(struct profile_table *table, const struct sort_subject *subject,
+                             uint32_t *cells)
+{
+    const struct table_query *query = &table->query;
+    uint32_t id = (uint32_t)table->rows.count;
+    for (size_t i = 0; i < query->key_count; i++)
+        if (cells[i] == NO_ID)
+            cells[i] = column_add_cell(
+                &table->columns[i], sort_key_value(&query->keys[i], table->profile, subject), id);
+    if (table->rows.count * 8 >= table->index->row_slots.count * 5)
+        grow_slots(&table->index->row_slots);
+    uint64_t *slot = find_slot(table, cells);
+    if (*slot)
+        return (uint32_t)*slot - 1;
+    *slot = key_pair(hash_cells(table, cells), id + 1);
+    memcpy(VEC_EXTEND(&table->cell_ids, table->cell_stride), cells,
+           query->key_count * sizeof *cells);
+    VEC_PUSH(&table->rows,
+             (struct table_row){
+                 .id = id,
+                 .subject = *subject,
+                 .costs = ARENA_ARRAY(&table->index->arena, struct table_cost, query->event_count),
+                 .depth = UINT32_MAX,
+             });
+    return id;
+}
+
+static bool passes_filter(const struct table_query *query, const struct sort_subject *subject)
+{
+    return !query->filter || !subject->function ||
+           !sample_filter_looks_at_functions(query->filter) ||
+           sample_filter_passes_function(query->filter, subject->function);
+}
 
 uint32_t table_row_of(struct profile_table *table, const struct sort_subject *subject)
 {
-    const struct table_query *query = &table->query;
-    struct table_index *index = table->index;
-    if (query->filter && subject->function && sample_filter_looks_at_functions(query->filter) &&
-        !sample_filter_passes_function(query->filter, subject->function))
-        return NO_ID;
-    for (size_t i = 0; i < query->key_count; i++)
-        index->values[i] = sort_key_value(&query->keys[i], table->profile, subject);
-    uint32_t id = intern(&index->row_ids, index->values, query->key_count * sizeof(uint64_t));
-    if (id == table->rows.count)
-        VEC_PUSH(&table->rows,
-                 (struct table_row){
-                     .id = id,
-                     .subject = *subject,
-                     .costs = ARENA_ARRAY(&index->arena, struct table_cost, query->event_count),
-                     .values = interner_key(&index->row_ids, id),
-                     .depth = UINT32_MAX,
-                 });
-    return id;
+    memset(table->index->cells, 0xff, table->query.key_count * sizeof(uint32_t));
+    return passes_filter(&table->query, subject) ? row_of_cells(table, subject, table->index->cells)
+                                                 : NO_ID;
 }
 
 static bool any_key_has(const struct profile_table *table, enum sort_trait trait)
@@ -88,42 +152,98 @@ static void warm_up(struct profile_table *table, size_t count,
                      table);
 }
 
-static void add_cost(struct table_cost *cost, const struct profile *profile,
-                     const struct profile_entry *entry)
+/* The workers look up what is known of some entries, and then one thread adds them in order. */
+struct entry_wave {
+    struct profile_table *table;
+    size_t first, count;
+    struct found_entry {
+        struct sort_subject subject;
+        uint32_t hash; /* of its cells; of use only if all were known */
+        bool passes, in_kernel;
+    } * found;
+    uint32_t *cells;
+    u64_vec heaviest; /* by row: the weight of its subject's entry */
+};
+
+static void look_up_entries(void *context, size_t stretch, unsigned worker)
+{
+    const struct entry_wave *wave = context;
+    const struct profile_table *table = wave->table;
+    const struct profile *profile = table->profile;
+    size_t keys = table->query.key_count, end = MIN((stretch + 1) * WARM_UP_STRETCH, wave->count);
+    for (size_t i = stretch * WARM_UP_STRETCH; i < end; i++) {
+        const struct profile_entry *entry = &profile->entries.items[wave->first + i];
+        struct found_entry *found = &wave->found[i];
+        *found = (struct found_entry){
+            .subject.key = &entry->key,
+            .in_kernel = profile_machine_leaf(profile, &entry->key)->level == LEVEL_KERNEL};
+        if (!table_counts(table, entry))
+            continue;
+        if (!profile->options.no_symbols)
+            found->subject.function = location_function(profile->locations, entry->key.leaf);
+        found->passes = passes_filter(&table->query, &found->subject);
+        uint32_t *cells = wave->cells + i * keys;
+        for (size_t k = 0; k < keys && found->passes; k++)
+            cells[k] =
+                table->columns[k].cells.count
+                    ? column_find_cell(&table->columns[k], sort_key_value(&table->query.keys[k],
+                                                                          profile, &found->subject))
+                    : NO_ID;
+        found->hash = found->passes ? hash_cells(table, cells) : 0;
+    }
+}
+
+static void add_cost(struct table_cost *cost, const struct profile_entry *entry, bool in_kernel)
 {
     cost->self += entry->weight;
     cost->samples += entry->samples;
-    const struct code_location *leaf = profile_machine_leaf(profile, &entry->key);
-    cost->kernel += leaf->level == LEVEL_KERNEL ? entry->weight : 0;
+    cost->kernel += in_kernel ? entry->weight : 0;
+}
+
+static void add_wave(struct entry_wave *wave)
+{
+    struct profile_table *table = wave->table;
+    struct table_index *index = table->index;
+    for (size_t i = 0; i < wave->count; i++) {
+        const struct profile_entry *entry = &table->profile->entries.items[wave->first + i];
+        const struct found_entry *found = &wave->found[i];
+        if (i + ENTRIES_AHEAD < wave->count)
+            __builtin_prefetch(first_slot(&index->row_slots, found[ENTRIES_AHEAD].hash));
+        uint32_t column = index->columns[entry->key.event], id = NO_ID;
+        if (found->passes)
+            id = row_of_cells(table, &found->subject, wave->cells + i * table->query.key_count);
+        index->entry_rows[wave->first + i] = id;
+        if (column != NO_ID && (id != NO_ID || !table->query.relative))
+            add_cost(&table->totals[column], entry, found->in_kernel);
+        if (id == NO_ID)
+            continue;
+        add_cost(&table->rows.items[id].costs[column], entry, found->in_kernel);
+        if (id == wave->heaviest.count)
+            VEC_PUSH(&wave->heaviest, 0);
+        if (entry->weight > wave->heaviest.items[id]) {
+            wave->heaviest.items[id] = entry->weight;
+            table->rows.items[id].subject = found->subject;
+        }
+    }
 }
 
 static void add_entries(struct profile_table *table)
 {
-    const struct profile *profile = table->profile;
-    struct table_index *index = table->index;
-    AUTO_VEC u64_vec heaviest = {0};
-    for (size_t i = 0; i < profile->entries.count; i++) {
-        const struct profile_entry *entry = &profile->entries.items[i];
-        uint32_t column = index->columns[entry->key.event], id = NO_ID;
-        struct sort_subject subject = {.key = &entry->key};
-        if (table_counts(table, entry)) {
-            if (!profile->options.no_symbols)
-                subject.function = location_function(profile->locations, entry->key.leaf);
-            id = table_row_of(table, &subject);
-        }
-        index->entry_rows[i] = id;
-        if (column != NO_ID && (id != NO_ID || !table->query.relative))
-            add_cost(&table->totals[column], profile, entry);
-        if (id == NO_ID)
-            continue;
-        add_cost(&table->rows.items[id].costs[column], profile, entry);
-        if (id == heaviest.count)
-            VEC_PUSH(&heaviest, 0);
-        if (entry->weight > heaviest.items[id]) {
-            heaviest.items[id] = entry->weight;
-            table->rows.items[id].subject = subject;
-        }
+    size_t count = table->profile->entries.count, most = MIN(count, ENTRIES_PER_WAVE);
+    AUTO_PTR(pool_destroy)
+    struct thread_pool *pool = pool_create(count > ENTRIES_PER_WAVE ? parallel_workers() : 1);
+    struct entry_wave wave = {.table = table,
+                              .found = NEW_ARRAY(struct found_entry, most),
+                              .cells = NEW_ARRAY(uint32_t, most * table->query.key_count)};
+    for (; wave.first < count; wave.first += wave.count) {
+        wave.count = MIN(count - wave.first, most);
+        pool_run(pool, ALIGN_UP(wave.count, WARM_UP_STRETCH) / WARM_UP_STRETCH, look_up_entries,
+                 &wave);
+        add_wave(&wave);
     }
+    free(wave.found);
+    free(wave.cells);
+    VEC_FREE(&wave.heaviest);
 }
 
 /* A thread that was renamed goes by the name under which it did most. */
@@ -148,165 +268,10 @@ static void choose_comms(struct profile_table *table)
     }
 }
 
-/* A key's value, or the sum over the row's samples if the key shows that. */
-static uint64_t number_in(const struct profile_table *table, const struct table_row *row,
-                          size_t key)
-{
-    if (!sort_key_has(&table->query.keys[key], SORT_TOTAL))
-        return row->values[key];
-    uint64_t samples = 0;
-    for (size_t i = 0; i < table->query.event_count; i++)
-        samples += row->costs[i].samples;
-    return row->values[key] * samples;
-}
-
-static const char *new_cell(struct profile_table *table, const struct table_row *row, size_t key,
-                            struct out *text)
-{
-    text->length = 0;
-    if (sort_key_has(&table->query.keys[key], SORT_TOTAL))
-        out_unsigned(text, number_in(table, row, key), 0);
-    else
-        sort_key_text(&table->query.keys[key], table->profile, &row->subject, text);
-    const char *cell = arena_copy(&table->index->arena, text->data, text->length);
-    size_t width = text_width(cell);
-    table->widths[key] = MAX(table->widths[key], width);
-    return cell;
-}
-
-static void write_cells(struct profile_table *table)
-{
-    struct arena *arena = &table->index->arena;
-    size_t keys = table->query.key_count;
-    AUTO(out_deinit) struct out text = {0};
-    AUTO_FREE struct map *known = NEW_ARRAY(struct map, keys);
-    table->widths = ARENA_ARRAY(arena, size_t, keys);
-    VEC_FOREACH (row, &table->rows) {
-        row->cells = ARENA_ARRAY(arena, const char *, keys);
-        for (size_t i = 0; i < keys; i++) {
-            uint64_t value = number_in(table, row, i);
-            row->cells[i] = map_get_pointer(&known[i], value);
-            if (row->cells[i])
-                continue;
-            row->cells[i] = new_cell(table, row, i, &text);
-            map_set_pointer(&known[i], value, row->cells[i]);
-        }
-    }
-    for (size_t i = 0; i < keys; i++)
-        map_deinit(&known[i]);
-}
-
-/* What decides between rows that tie in all before it: a cost, then each key, and in a key's text
- * each eight bytes. */
-struct criterion {
-    size_t index, offset;
-};
-
-/* The lead event's weight, each other's, and with `children` the lead's self and the depth. */
-static size_t cost_criteria(const struct profile_table *table)
-{
-    return table->query.event_count + (table->query.children ? 2 : 0);
-}
-
-static uint64_t cost_rank(const struct profile_table *table, const struct table_row *row,
-                          size_t index)
-{
-    size_t lead = table->query.lead_event, events = table->query.event_count;
-    if (index < events)
-        return ~table_weight(table, row, index ? index - (index <= lead) : lead);
-    return index == events ? ~row->costs[lead].self : row->depth;
-}
-
-/* Its last byte is 0 if the text ends there. */
-static uint64_t text_rank(const char *text)
-{
-    uint64_t rank = 0;
-    for (int shift = 56; shift >= 0 && *text; shift -= 8)
-        rank |= (uint64_t)(unsigned char)*text++ << shift;
-    return rank;
-}
-
-/* Gives each item, whose value is a row's id, its rank. Returns whether those are of text. */
-static bool rank_rows(const struct profile_table *table, struct keyed *items, size_t count,
-                      struct criterion by)
-{
-    size_t costs = cost_criteria(table), key = by.index - costs;
-    bool is_text = by.index >= costs && !sort_key_has(&table->query.keys[key], SORT_NUMERIC);
-    for (struct keyed *item = items; item < items + count; item++) {
-        if (is_text && item + ROWS_FAR_AHEAD < items + count) {
-            __builtin_prefetch(&table->rows.items[item[ROWS_FAR_AHEAD].value].cells);
-            __builtin_prefetch(&table->rows.items[item[ROWS_AHEAD].value].cells[key]);
-        }
-        const struct table_row *row = &table->rows.items[item->value];
-        if (by.index < costs)
-            item->key = cost_rank(table, row, by.index);
-        else if (is_text)
-            item->key = text_rank(row->cells[key] + by.offset);
-        else
-            item->key = number_in(table, row, key);
-    }
-    return is_text;
-}
-
-static struct criterion next_criterion(struct criterion by, bool is_text, uint64_t rank)
-{
-    return is_text && rank & 0xff ? (struct criterion){by.index, by.offset + sizeof rank}
-                                  : (struct criterion){by.index + 1, 0};
-}
-
-/* A run that is more than half goes round the loop, which bounds the recursion. */
-static void sort_ties(const struct profile_table *table, struct keyed *items, size_t count,
-                      struct criterion by)
-{
-    size_t criteria = cost_criteria(table) + table->query.key_count;
-    while (count > 1 && by.index < criteria) {
-        bool is_text = rank_rows(table, items, count, by);
-        sort_keyed(items, count);
-        struct keyed *most = items;
-        size_t most_count = 0;
-        for (size_t start = 0, end = 0; start < count; start = end) {
-            uint64_t rank = items[start].key;
-            while (end < count && items[end].key == rank)
-                end++;
-            if (end - start > count / 2) {
-                most = items + start;
-                most_count = end - start;
-            } else if (end - start > 1) {
-                sort_ties(table, items + start, end - start, next_criterion(by, is_text, rank));
-            }
-        }
-        by = next_criterion(by, is_text, most->key);
-        items = most;
-        count = most_count;
-    }
-}
-
-/* By one number at a time, and the ties by the next: a million rows that are compared in pairs
- * mostly wait for memory. */
-static void sort_rows(struct profile_table *table)
-{
-    size_t count = table->rows.count;
-    AUTO_FREE struct keyed *order = NEW_ARRAY(struct keyed, count);
-    for (size_t i = 0; i < count; i++)
-        order[i].value = i;
-    sort_ties(table, order, count, (struct criterion){0});
-
-    AUTO_VEC __auto_type by_id = STEAL_VEC(&table->rows);
-    table->index->positions = ARENA_ARRAY(&table->index->arena, uint32_t, count);
-    for (uint32_t i = 0; i < count; i++) {
-        VEC_PUSH(&table->rows, by_id.items[order[i].value]);
-        table->index->positions[order[i].value] = i;
-    }
-}
-
 int table_compare_key(const struct profile_table *table, const struct table_row *a,
                       const struct table_row *b, size_t key)
 {
-    if (a->cells[key] == b->cells[key])
-        return 0;
-    return sort_key_has(&table->query.keys[key], SORT_NUMERIC)
-               ? COMPARE(number_in(table, a, key), number_in(table, b, key))
-               : strcmp(a->cells[key], b->cells[key]);
+    return COMPARE(table_cell_of(table, a->id, key)->rank, table_cell_of(table, b->id, key)->rank);
 }
 
 static void prepare_index(struct profile_table *table)
@@ -320,6 +285,9 @@ static void prepare_index(struct profile_table *table)
     query->events = arena_copy(arena, query->events, query->event_count * sizeof *query->events);
     table->totals = ARENA_ARRAY(arena, struct table_cost, query->event_count);
     index->values = ARENA_ARRAY(arena, uint64_t, query->key_count);
+    index->cells = ARENA_ARRAY(arena, uint32_t, query->key_count);
+    grow_slots(&index->row_slots);
+    table_columns_init(table);
     index->entry_rows = ARENA_ARRAY(arena, uint32_t, profile->entries.count);
 
     index->columns = ARENA_ARRAY(arena, uint32_t, profile->events.count);
@@ -356,8 +324,8 @@ struct profile_table *table_create(const struct profile *profile, const struct t
         table_build_nodes(table);
     if (any_key_has(table, SORT_SYMBOLS))
         warm_up(table, table->rows.count, name_rows);
-    write_cells(table);
-    sort_rows(table);
+    table_write_cells(table);
+    table_sort_rows(table);
     return table;
 }
 
@@ -378,7 +346,8 @@ struct profile_table *table_create_by_keys(const struct profile *profile, const 
 void table_destroy(struct profile_table *table)
 {
     struct table_index *index = table->index;
-    interner_deinit(&index->row_ids);
+    table_columns_deinit(table);
+    VEC_FREE(&index->row_slots);
     VEC_FREE(&index->nodes);
     VEC_FREE(&index->first_in_row);
     arena_deinit(&index->arena);
@@ -388,9 +357,14 @@ void table_destroy(struct profile_table *table)
     free(table);
 }
 
-const struct table_row *table_find(const struct profile_table *table, const struct table_row *row)
+const struct table_row *table_find(const struct profile_table *table,
+                                   const struct profile_table *other, const struct table_row *row)
 {
-    uint32_t id = interner_find(&table->index->row_ids, row->values,
-                                table->query.key_count * sizeof(uint64_t));
-    return id == NO_ID ? NULL : &table->rows.items[table->index->positions[id]];
+    AUTO_FREE uint32_t *cells = NEW_ARRAY(uint32_t, table->query.key_count);
+    const uint32_t *ids = table_cell_ids(other, row->id);
+    for (size_t i = 0; i < table->query.key_count; i++)
+        cells[i] =
+            column_find_cell(&table->columns[i], other->columns[i].cells.items[ids[i]].value);
+    uint32_t id = (uint32_t)*find_slot(table, cells);
+    return id ? &table->rows.items[table->index->positions[id - 1]] : NULL;
 }

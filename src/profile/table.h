@@ -24,22 +24,57 @@ struct table_cost {
 
 struct table_row {
     uint32_t id;
+    uint32_t depth; /* the least in any stack, with `children` */
     /* Something that has the row's key values, for sort_key_text() and for zooming. */
     struct sort_subject subject;
     struct table_cost *costs; /* one per event of the query */
-    const uint64_t *values;   /* one per key */
-    const char **cells;       /* sort_key_text() for each key; equal values share a pointer */
-    uint32_t depth;           /* the least in any stack, with `children` */
+};
+
+/* One value of a key. */
+struct table_cell {
+    uint64_t value;
+    const char *text; /* from sort_key_text() */
+    uint32_t row;     /* the id of the first that has it */
+    uint32_t rank;    /* in the key's order */
+    uint32_t width;   /* in terminal columns */
+    bool is_plain;    /* it needs no escapes, and has a byte for each column */
+};
+
+struct table_column {
+    VEC(struct table_cell) cells;
+    struct map ids; /* by value, plus 1 */
+    size_t shown;   /* the column with the key's text: its own, unless it shows a total */
+    size_t width;   /* of its widest text */
 };
 
 struct profile_table {
     const struct profile *profile;
     struct table_query query;
-    VEC(struct table_row) rows; /* heaviest first */
-    struct table_cost *totals;  /* one per event: `self` is 100% */
-    size_t *widths;             /* one per key: of its widest cell, in columns */
+    VEC(struct table_row) rows;   /* heaviest first */
+    struct table_cost *totals;    /* one per event: `self` is 100% */
+    struct table_column *columns; /* one per key, and then those of totals */
+    u32_vec cell_ids;             /* for each row's id, one in each column */
+    size_t cell_stride;           /* how many columns there are */
     struct table_index *index;
 };
+
+static inline uint32_t *table_cell_ids(const struct profile_table *table, uint32_t row_id)
+{
+    return table->cell_ids.items + row_id * table->cell_stride;
+}
+
+static inline const struct table_cell *table_cell_of(const struct profile_table *table,
+                                                     uint32_t row_id, size_t key)
+{
+    size_t shown = table->columns[key].shown;
+    return &table->columns[shown].cells.items[table_cell_ids(table, row_id)[shown]];
+}
+
+static inline const char *table_text(const struct profile_table *table, const struct table_row *row,
+                                     size_t key)
+{
+    return table_cell_of(table, row->id, key)->text;
+}
 
 /* The profile must not change while the table lives. The query's arrays are copied. */
 ALLOCATOR struct profile_table *table_create(const struct profile *profile,
@@ -51,8 +86,9 @@ ALLOCATOR struct profile_table *table_create_by_keys(const struct profile *profi
 void table_destroy(struct profile_table *table);
 DEFINE_AUTO(struct profile_table, table_destroy)
 
-/* The row of a table whose keys are the first ones of `row`'s table, or NULL. */
-const struct table_row *table_find(const struct profile_table *table, const struct table_row *row);
+/* The row of a table whose keys are the first ones of `other`, for a row of that; or NULL. */
+const struct table_row *table_find(const struct profile_table *table,
+                                   const struct profile_table *other, const struct table_row *row);
 /* Orders two rows by one key. */
 int table_compare_key(const struct profile_table *table, const struct table_row *a,
                       const struct table_row *b, size_t key);

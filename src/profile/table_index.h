@@ -18,13 +18,14 @@ struct row_node {
 };
 
 struct table_index {
-    struct interner row_ids; /* by the keys' values */
-    uint32_t *positions;     /* in `rows`, by id */
-    uint32_t *entry_rows;    /* by entry; NO_ID if its leaf was filtered out */
-    uint32_t *columns;       /* by event; NO_ID if the query does not have it */
+    u64_vec row_slots;    /* a hash table: half of the hash of a row's cells, and its id plus 1 */
+    uint32_t *positions;  /* in `rows`, by id */
+    uint32_t *entry_rows; /* by entry; NO_ID if its leaf was filtered out */
+    uint32_t *columns;    /* by event; NO_ID if the query does not have it */
     bool *passing_tasks;
     bool whole_stacks; /* nothing looks at code, so all of a stack's frames are in its row */
     uint64_t *values;  /* scratch */
+    uint32_t *cells;   /* likewise */
 
     pthread_mutex_t lock; /* for building the nodes on demand */
     VEC(struct row_node) nodes;

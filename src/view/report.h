@@ -39,8 +39,9 @@ struct report_column {
     enum column_kind kind;
     size_t key;               /* for COLUMN_KEY */
     struct event_ratio ratio; /* for COLUMN_RATIO, with positions in the section's events */
-    const char *header;       /* these two are set in a section */
+    const char *header;       /* these three are set in a section */
     size_t width;
+    bool on_the_right;
 };
 typedef VEC(struct report_column) column_vec;
 
@@ -93,6 +94,4 @@ void report_span_name(struct out *out, const struct profile *profile, struct eve
 void report_cell_write(struct out *out, const struct report_section *section,
                        const struct report_column *column, const struct table_row *row,
                        bool colour);
-bool column_is_on_the_right(const struct report_section *section,
-                            const struct report_column *column);
 struct ratio_value report_ratio_of(const struct report_column *column, const struct table_row *row);

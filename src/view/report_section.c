@@ -98,15 +98,10 @@ static size_t widest_cell(const struct report_section *section, const struct rep
     if (column->kind != COLUMN_KEY)
         return width * section->table->query.event_count;
     if (section->rows.count == section->table->rows.count)
-        return section->table->widths[column->key];
+        return section->table->columns[column->key].width;
     width = 0;
-    const char *last = NULL;
-    VEC_FOREACH (row, &section->rows) {
-        const char *cell = (*row)->cells[column->key];
-        size_t cell_width = cell == last ? 0 : text_width(cell);
-        width = MAX(width, cell_width);
-        last = cell;
-    }
+    VEC_FOREACH (row, &section->rows)
+        width = MAX(width, table_cell_of(section->table, (*row)->id, column->key)->width);
     return width;
 }
 
@@ -125,6 +120,8 @@ static void measure_columns(struct report_section *section)
             column->header = "Self";
         else
             column->header = headers[column->kind];
+        column->on_the_right = column->kind != COLUMN_KEY ||
+                               sort_key_has(&report->keys.items[column->key], SORT_RIGHT);
         column->width = i < report->widths.count ? report->widths.items[i] : 0;
         if (!column->width) {
             size_t widest = widest_cell(section, column);
@@ -169,13 +166,6 @@ void report_section_deinit(struct report_section *section)
     section->table = NULL;
 }
 
-bool column_is_on_the_right(const struct report_section *section,
-                            const struct report_column *column)
-{
-    return column->kind != COLUMN_KEY ||
-           sort_key_has(&section->report->keys.items[column->key], SORT_RIGHT);
-}
-
 struct ratio_value report_ratio_of(const struct report_column *column, const struct table_row *row)
 {
     struct ratio_input inputs[RATIO_MOST_EVENTS];
@@ -218,9 +208,9 @@ void report_cell_write(struct out *out, const struct report_section *section,
     } else if (column->kind != COLUMN_KEY) {
         write_numbers(out, section->table, column, row, colour);
     } else {
-        const char *cell = row->cells[column->key];
-        size_t width = column_is_on_the_right(section, column) ? text_width(cell) : column->width;
+        const struct table_cell *cell = table_cell_of(section->table, row->id, column->key);
+        size_t width = column->on_the_right ? cell->width : column->width;
         out_repeat(out, ' ', (ptrdiff_t)column->width - (ptrdiff_t)width);
-        out_text_fitted(out, cell, MIN(width, column->width));
+        out_text_fitted(out, cell->text, MIN(width, column->width));
     }
 }

@@ -32,21 +32,36 @@ struct access_needs {
     uint64_t source_mask; /* for ACCESS_SOURCE */
 };
 
-/* It has no padding, and is compared as bytes. */
+/* It has no padding, and is compared as bytes. A profile keeps only access_size() of them. */
 struct memory_access {
     uint64_t address;
-    /* Names the byte across processes: equal only for the same memory. Its low bits are the
-     * address's. */
-    uint64_t memory;
     struct binary *object; /* what is mapped there, or NULL */
     struct binary *owner;  /* the file that has a variable there, or NULL */
     uint64_t file_address; /* in `owner` */
-    uint64_t code, source, physical;
+    uint64_t source;
     uint32_t weight;
     uint16_t instruction_latency;
     uint16_t retire_latency;
+    /* Names the byte across processes: equal only for the same memory. Its low bits are the
+     * address's. */
+    uint64_t memory;
+    uint64_t code, physical;
     uint32_t data_page_kib, code_page_kib;
 };
+
+static inline size_t access_size(unsigned parts)
+{
+    if (parts & (ACCESS_MEMORY | ACCESS_CODE | ACCESS_PHYSICAL | ACCESS_DATA_PAGE |
+                 ACCESS_CODE_PAGE | ACCESS_RELATIVE))
+        return sizeof(struct memory_access);
+    return parts ? offsetof(struct memory_access, memory) : 0;
+}
+
+/* Whether nearly each sample has an access of its own. */
+static inline bool accesses_are_distinct(unsigned parts)
+{
+    return parts & (ACCESS_ADDRESS | ACCESS_LINE) && !(parts & ACCESS_RELATIVE);
+}
 
 /* Of the resolver's selected sample. */
 struct memory_access access_of(const struct access_needs *needs,

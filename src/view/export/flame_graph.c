@@ -191,7 +191,7 @@ void flame_graph_write(struct out *out, const struct profile *profile, uint32_t 
     VEC_FOREACH (row, &table->rows) {
         if (!is_visible(&graph, row->costs->self))
             break;
-        add_box(&graph, (struct box){.name = row->cells[0],
+        add_box(&graph, (struct box){.name = table_text(table, row, 0),
                                      .left = left,
                                      .weight = row->costs->self,
                                      .samples = row->costs->samples,

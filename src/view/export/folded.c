@@ -57,7 +57,8 @@ void folded_write(struct out *out, const struct profile *profile, uint32_t event
     struct folder folder = {.out = out, .profile = profile, .spans = spans};
     VEC_FOREACH (row, &table->rows) {
         folder.path.length = 0;
-        put_name(&folder.path, *row->cells[0] ? row->cells[0] : "[unnamed]");
+        put_name(&folder.path,
+                 *table_text(table, row, 0) ? table_text(table, row, 0) : "[unnamed]");
         folder.tree = call_tree_create(table, row, CALLERS_FIRST);
         put_stacks(&folder, call_tree_root(folder.tree));
         call_tree_destroy(folder.tree);

@@ -70,7 +70,7 @@ static void add_row(struct grid *grid, const struct comparison *comparison,
                      arena_printf(&grid->arena, "%.0f", comparison_cost(comparison, row, i).mean));
     }
     for (size_t i = 0; i < table->query.key_count; i++)
-        VEC_PUSH(&grid->cells, row->cells[i]);
+        VEC_PUSH(&grid->cells, table_text(table, row, i));
 }
 
 static void put_line(struct out *out, const struct grid *grid, size_t first, const int *widths,

@@ -11,7 +11,7 @@ static void put_subject(struct out *out, const struct comparison *comparison,
 {
     const struct profile_table *table = comparison->table;
     if (finding->row)
-        out_text(out, finding->row->cells[table->query.key_count - 1]);
+        out_text(out, table_text(table, finding->row, table->query.key_count - 1));
     else
         out_textf(out, "the total of %s",
                   table->profile->events.items[table->query.events[0]].name);

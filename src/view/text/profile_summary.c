@@ -154,7 +154,7 @@ static void put_lines(const struct summary_writer *summary)
             break;
         if (location_frames(profile->locations, row->subject.key->leaf)->frames->file) {
             rows[count++] = row;
-            places = MAX(places, text_width(row->cells[0]));
+            places = MAX(places, text_width(table_text(table, row, 0)));
         }
     }
     if (!count)
@@ -169,7 +169,7 @@ static void put_lines(const struct summary_writer *summary)
             out_printf(&text, "in %s", function_name(frame->function));
         out_peek(&text);
         put_share(summary, rows[i]->costs->self);
-        put_cell(summary->out, rows[i]->cells[0], places, false);
+        put_cell(summary->out, table_text(table, rows[i], 0), places, false);
         put_cell(summary->out, text_trim(text.data), room_after(summary, SHARE_WIDTH + 4 + places),
                  true);
     }

@@ -6,7 +6,7 @@ void report_write_json_keys(struct json *json, const struct profile_table *table
                             const struct table_row *row)
 {
     for (size_t i = 0; i < table->query.key_count; i++) {
-        const char *name = sort_key_name(&table->query.keys[i]), *cell = row->cells[i];
+        const char *name = sort_key_name(&table->query.keys[i]), *cell = table_text(table, row, i);
         const struct code_function *function = row->subject.function;
         if (!text_equals(name, "symbol")) {
             json_string(json, name, cell + strspn(cell, " "));

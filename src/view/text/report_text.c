@@ -28,7 +28,7 @@ static void put_headers(struct out *out, const struct report_section *section)
             continue;
         }
         size_t width = MIN(text_width(column->header), column->width);
-        bool right = column_is_on_the_right(section, column);
+        bool right = column->on_the_right;
         out_repeat(&names, ' ', (first ? 0 : 2) + (right ? (ptrdiff_t)(column->width - width) : 0));
         out_text_fitted(&names, column->header, right ? width : column->width);
         out_repeat(&dots, ' ', first ? 0 : 2);
@@ -49,7 +49,7 @@ static void put_separated_cells(struct out *line, const struct report_section *s
         const char *before = column == section->columns.items ? "" : separator;
         if (column->kind == COLUMN_KEY) {
             out_string(line, before);
-            out_separated_field(line, row->cells[column->key], separator);
+            out_separated_field(line, table_text(section->table, row, column->key), separator);
             continue;
         }
         /* The cell holds a number for each event. */
@@ -64,6 +64,22 @@ static void put_separated_cells(struct out *line, const struct report_section *s
     }
 }
 
+/* Most cells of a long table are only copied. False for any other. */
+static bool put_plain_cell(struct out *text, const struct report_section *section,
+                           const struct report_column *column, const struct table_row *row)
+{
+    if (column->kind != COLUMN_KEY)
+        return false;
+    const struct table_cell *cell = table_cell_of(section->table, row->id, column->key);
+    if (!cell->is_plain || cell->width > column->width)
+        return false;
+    char *to = memset(out_reserve(text, 2 + column->width), ' ', 2 + column->width);
+    memcpy(to + 2 + (column->on_the_right ? column->width - cell->width : 0), cell->text,
+           cell->width);
+    text->length += 2 + column->width;
+    return true;
+}
+
 /* `text` collects in memory. */
 static void put_row(struct out *text, const struct report_section *section,
                     const struct table_row *row)
@@ -73,11 +89,13 @@ static void put_row(struct out *text, const struct report_section *section,
         put_separated_cells(text, section, row);
     } else {
         VEC_FOREACH (column, &section->columns) {
-            out_string(text, "  ");
             bool unpadded = column == &VEC_LAST(&section->columns) && !settings->widths &&
-                            !column_is_on_the_right(section, column);
+                            !column->on_the_right;
+            if (!unpadded && put_plain_cell(text, section, column, row))
+                continue;
+            out_string(text, "  ");
             if (unpadded)
-                out_text(text, row->cells[column->key]);
+                out_text(text, table_text(section->table, row, column->key));
             else
                 report_cell_write(text, section, column, row, settings->colour);
         }
@@ -102,11 +120,13 @@ static void put_task_rows(void *context, size_t task, unsigned worker)
         /* They lie in the order in which the rows were found. */
         const struct table_row *row = wave->section->rows.items[i];
         __builtin_prefetch(row->costs);
-        __builtin_prefetch(row->cells);
-        __builtin_prefetch(row->cells + wave->section->table->query.key_count);
+        __builtin_prefetch(table_cell_ids(wave->section->table, row->id));
+        __builtin_prefetch(table_cell_ids(wave->section->table, row->id + 1) - 1);
     }
+    struct out text = wave->texts[task]; /* its neighbours are other threads' */
     for (size_t i = first; i < end; i++)
-        put_row(&wave->texts[task], wave->section, wave->section->rows.items[i]);
+        put_row(&text, wave->section, wave->section->rows.items[i]);
+    wave->texts[task] = text;
 }
 
 /* Only one section's column headers and rows. */
@@ -154,7 +174,7 @@ static void put_level(struct out *out, const struct level *levels, size_t depth,
                 report_cell_write(out, section, column, row, settings->colour);
             }
         out_repeat(out, ' ', 2 + (ptrdiff_t)((section->report->keys.count - 1) * LEVEL_INDENT));
-        out_text(out, row->cells[depth]);
+        out_text(out, table_text(section->table, row, depth));
         out_char(out, '\n');
         if (depth + 1 < section->report->keys.count)
             put_level(out, levels, depth + 1, (uint64_t)row->id + 1);
@@ -197,7 +217,8 @@ static void put_hierarchy(struct out *out, const struct report *report,
             NEW_ARRAY(struct keyed, section->rows.count);
         for (size_t i = 0; i < section->rows.count; i++) {
             const struct table_row *row = section->rows.items[i];
-            uint64_t parent = depth ? table_find(levels[depth - 1].section.table, row)->id : 0;
+            uint64_t parent =
+                depth ? table_find(levels[depth - 1].section.table, section->table, row)->id : 0;
             links[i] = (struct keyed){parent + 1, i};
         }
         sort_keyed(links, section->rows.count);

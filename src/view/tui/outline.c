@@ -19,7 +19,8 @@ static uint64_t row_identity(const struct profile_table *table, const struct tab
 {
     uint64_t identity = 0;
     for (size_t key = 0; key < table->query.key_count; key++)
-        identity = hash_u64(identity) + hash_bytes(row->cells[key], strlen(row->cells[key]));
+        identity = hash_u64(identity) +
+                   hash_bytes(table_text(table, row, key), strlen(table_text(table, row, key)));
     return identity | 1;
 }
 

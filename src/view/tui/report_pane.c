@@ -26,7 +26,7 @@ static bool matches_search(const struct report_pane *pane, const struct table_ro
         has_code |= sort_key_has(key, SORT_SYMBOLS | SORT_LINES);
     for (size_t key = 0; key < pane->report.keys.count; key++) {
         if (has_code == sort_key_has(&pane->report.keys.items[key], SORT_SYMBOLS | SORT_LINES) &&
-            strcasestr(row->cells[key], pane->search))
+            strcasestr(table_text(pane->section.table, row, key), pane->search))
             return true;
     }
     return false;
@@ -135,7 +135,7 @@ static void draw_cells(const struct report_pane *pane, struct screen_pen *pen,
         struct report_column column = fitted(pane, each, pen->screen);
         if (row)
             report_cell_write(&text, section, &column, row, true);
-        else if (column_is_on_the_right(section, &column))
+        else if (column.on_the_right)
             out_text_padded(&text, column.header, (int)column.width);
         else
             out_text_fitted(&text, column.header, column.width);
