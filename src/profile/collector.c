@@ -113,9 +113,9 @@ static const struct known_task *know_task(struct profile_collector *collector, s
     return known;
 }
 
-static const struct code_location *leaf_for_function(struct profile_collector *collector,
-                                                     struct shard *shard,
-                                                     const struct code_location *leaf)
+static inline const struct code_location *leaf_for_function(struct profile_collector *collector,
+                                                            struct shard *shard,
+                                                            const struct code_location *leaf)
 {
     uint32_t id = location_function(collector->profile->locations, leaf)->id;
     if (UNLIKELY(id >= shard->leaves.count))
@@ -187,8 +187,8 @@ static bool passes_early(const struct profile_collector *collector,
 }
 
 /* NULL for generated code that the leaf has taken the place of. */
-static const struct code_location *machine_leaf_of(struct profile_collector *collector,
-                                                   struct pipeline_worker *worker)
+static __attribute__((noinline)) const struct code_location *
+machine_leaf_of(struct profile_collector *collector, struct pipeline_worker *worker)
 {
     const struct code_location *leaf = resolver_machine_leaf(worker->resolver);
     if (binary_traits(leaf->binary)->is_generated)

@@ -19,7 +19,8 @@ const char *unwind_end_name(enum unwind_end end)
     return (unsigned)end < UNWIND_END_COUNT ? names[end] : "[cut]";
 }
 
-void unwind_input_init(struct unwind_input *input, enum arch arch, const struct sample *sample)
+inline void unwind_input_init(struct unwind_input *input, enum arch arch,
+                              const struct sample *sample)
 {
     const struct register_roles *roles = register_roles(arch);
     input->arch = arch;

@@ -266,7 +266,7 @@ void history_apply(struct system_history *history, const struct sideband *record
         break;
     case RECORD_NAMES:
         apply_names(history, record->record);
-        return;
+        break;
     default:
         return;
     }

@@ -29,6 +29,7 @@ struct sample_resolver {
     struct record_moment moment;
     struct task_view view;
     uint64_t history_version;
+    bool has_runtimes; /* the sample may have their frames */
     const struct code_location *leaf;
     const struct code_location *source_leaf; /* with the stack; NULL if it is the machine's */
     bool has_stack;
@@ -91,6 +92,7 @@ void resolver_select_task(struct sample_resolver *resolver, int32_t pid, int32_t
         if (resolver->generation != resolver->system->generation)
             drop_caches(resolver);
         *view = history_task(resolver->history, pid, tid, moment);
+        resolver->has_runtimes = view->runtime || function_table_count(resolver->functions);
     }
     resolver->history_version = version;
     resolver->moment = moment;
@@ -215,19 +217,20 @@ struct stack_frame sampled_frame(const struct sample *sample)
                                 .level = levels[sample->misc & PERF_RECORD_MISC_CPUMODE_MASK]};
 }
 
-const struct code_location *resolver_machine_leaf(struct sample_resolver *resolver)
+static inline const struct code_location *machine_leaf(struct sample_resolver *resolver)
 {
     if (!resolver->leaf)
         resolver->leaf = resolver_frame(resolver, sampled_frame(resolver->sample));
     return resolver->leaf;
 }
 
-static bool may_have_source_frames(const struct sample_resolver *resolver)
+const struct code_location *resolver_machine_leaf(struct sample_resolver *resolver)
 {
-    return UNLIKELY(resolver->view.runtime || function_table_count(resolver->functions));
+    return machine_leaf(resolver);
 }
 
-static const struct code_location *leaf_by_stack(struct sample_resolver *resolver)
+static __attribute__((noinline)) const struct code_location *
+leaf_by_stack(struct sample_resolver *resolver)
 {
     const struct stack_frame *first = resolver_stack(resolver)->frames;
     if (resolver->source_leaf)
@@ -238,8 +241,7 @@ static const struct code_location *leaf_by_stack(struct sample_resolver *resolve
 
 const struct code_location *resolver_leaf(struct sample_resolver *resolver)
 {
-    return may_have_source_frames(resolver) ? leaf_by_stack(resolver)
-                                            : resolver_machine_leaf(resolver);
+    return UNLIKELY(resolver->has_runtimes) ? leaf_by_stack(resolver) : machine_leaf(resolver);
 }
 
 const struct code_location *resolver_cut(struct sample_resolver *resolver, enum unwind_end end)
@@ -413,7 +415,7 @@ const struct sample_stack *resolver_stack(struct sample_resolver *resolver)
         unwind_dump(resolver);
     else if (sample->branch_count && (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
         read_branch_calls(resolver);
-    resolver->source_leaf = may_have_source_frames(resolver)
+    resolver->source_leaf = UNLIKELY(resolver->has_runtimes)
                                 ? frame_fold(&resolver->folder, resolver, resolver->system, stack)
                                 : NULL;
     if (stack->count == 0)

@@ -14,8 +14,8 @@ void runtime_survey_deinit(struct runtime_survey *survey)
     map_deinit(&survey->unseen);
 }
 
-const struct runtime *runtime_survey_owner(struct runtime_survey *survey,
-                                           const struct binary *binary)
+const struct runtime *runtime_survey_find_owner(struct runtime_survey *survey,
+                                                const struct binary *binary)
 {
     uint64_t *number = map_at(&survey->runtimes, (uintptr_t)binary);
     if (!*number) {
@@ -24,7 +24,8 @@ const struct runtime *runtime_survey_owner(struct runtime_survey *survey,
         for (*number = 1; all_runtimes[*number - 1] != owner;)
             ++*number;
     }
-    return all_runtimes[*number - 1];
+    survey->last = binary;
+    return survey->last_owner = all_runtimes[*number - 1];
 }
 
 void runtime_survey_add_unseen(struct runtime_survey *survey, const struct runtime *runtime,

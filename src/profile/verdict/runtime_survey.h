@@ -6,14 +6,21 @@
 
 /* A zeroed survey is empty. */
 struct runtime_survey {
-    struct map runtimes; /* by binary: the index in `all_runtimes` plus one */
-    struct map unseen;   /* by runtime: the samples in it that have no function of its language */
+    struct map runtimes;       /* by binary: the index in `all_runtimes` plus one */
+    const struct binary *last; /* that was asked about; successive frames mostly share one */
+    const struct runtime *last_owner;
+    struct map unseen; /* by runtime: the samples in it that have no function of its language */
 };
 
 void runtime_survey_deinit(struct runtime_survey *survey);
 /* The runtime that a binary is a file of, or NULL. The binary may be NULL. */
-const struct runtime *runtime_survey_owner(struct runtime_survey *survey,
-                                           const struct binary *binary);
+const struct runtime *runtime_survey_find_owner(struct runtime_survey *survey,
+                                                const struct binary *binary);
+static inline const struct runtime *runtime_survey_owner(struct runtime_survey *survey,
+                                                         const struct binary *binary)
+{
+    return binary == survey->last ? survey->last_owner : runtime_survey_find_owner(survey, binary);
+}
 void runtime_survey_add_unseen(struct runtime_survey *survey, const struct runtime *runtime,
                                uint64_t samples);
 /* Adds the caveats, once `health` has all its samples. `was_unwound` says that sonde unwound the
