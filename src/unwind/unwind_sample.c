@@ -71,9 +71,10 @@ enum unwind_end unwind_sample(struct unwinder *unwinder, enum arch arch,
     frames->count = 0;
     if (sample->user_abi == PERF_SAMPLE_REGS_ABI_NONE) /* a kernel thread */
         return UNWIND_WHOLE;
-    bool precise = sample->event->attr.base.precise_ip || sample->misc & PERF_RECORD_MISC_EXACT_IP;
-    enum unwind_end end = precise && input.chain_count
-                              ? unwind_skidded_stack(unwinder, space, &input, frames)
+    unsigned level =
+        sample->misc & PERF_RECORD_MISC_EXACT_IP ? 2 : sample->event->attr.base.precise_ip;
+    enum unwind_end end = level && input.chain_count
+                              ? unwind_skidded_stack(unwinder, space, &input, level > 1, frames)
                               : unwind_stack(unwinder, space, &input, frames);
     if (program_is_gone(sample, &input, end, frames->count)) {
         frames->count = 0;

@@ -15,7 +15,7 @@ def chains(sonde, data):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has precise samples")
 @pytest.mark.parametrize("address, registers, core, least", [
-    (100, 0, ",skylake", 1), (20, 0, "", 0.95), (20, 19, ",icelake", 0.8)])
+    (100, 0, ",skylake", 1), (20, 0, "", 0.95), (20, 19, ",icelake", 0.97)])
 def test_every_step_unwinds_despite_skid(sonde, run, build, address, registers, core, least):
     run(build("single_step.c"), "dumps.data", "truth.data", build("every_frame.c"),
         env={"SKID": f"{address},{registers}{core}"})
