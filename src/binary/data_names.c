@@ -1,6 +1,7 @@
 #include "binary/data_names.h"
 
 #include "base/sort.h"
+#include "base/text.h"
 #include "binary/elf/elf_symbols.h"
 #include "binary/internal.h"
 #include "binary/kernel/kallsyms.h"
@@ -17,8 +18,11 @@ typedef VEC(struct data_symbol) entry_vec;
 struct data_names {
     entry_vec data, fixups; /* by address */
     struct once listing_read;
-    entry_vec listed; /* the variables in kallsyms, by address */
+    entry_vec listed;   /* the variables in kallsyms, by address */
+    struct map by_name; /* of a module: to a position in `data` plus 1, or to AMBIGUOUS */
 };
+
+#define AMBIGUOUS UINT64_MAX
 
 static int compare_entries(const void *a, const void *b)
 {
@@ -85,6 +89,10 @@ static struct data_names *create(struct binary *binary)
             add_relocations(names, file, section);
     VEC_SORT(&names->data, compare_entries);
     VEC_SORT(&names->fixups, compare_entries);
+    for (size_t i = 0; binary->ops == &module_ops && i < names->data.count; i++) {
+        uint64_t *position = map_at(&names->by_name, hash_text(names->data.items[i].name));
+        *position = *position ? AMBIGUOUS : i + 1;
+    }
     return names;
 }
 
@@ -102,6 +110,7 @@ void data_names_destroy(struct data_names *names)
     VEC_FREE(&names->data);
     VEC_FREE(&names->fixups);
     VEC_FREE(&names->listed);
+    map_deinit(&names->by_name);
     free(names);
 }
 
@@ -162,9 +171,48 @@ static bool is_named_by_kallsyms(const struct binary *binary, const struct data_
            (!names->data.count || (options->kallsyms && !options->vmlinux));
 }
 
+static bool find_in_module(struct binary *kernel, uint64_t address, struct symbol *variable,
+                           const char **module)
+{
+    return kernel && kernel_read_kallsyms(kernel) && !kernel->kernel.shift &&
+           kallsyms_find_module_variable(kernel->kernel.kallsyms, address, variable, module);
+}
+
+const char *data_module_at(struct binary *kernel, uint64_t address)
+{
+    const char *module;
+    return find_in_module(kernel, address, &(struct symbol){0}, &module) ? module : NULL;
+}
+
+bool data_address_in_module(struct binary *module, const char *name, uint64_t address,
+                            uint64_t *file_address)
+{
+    struct binary *kernel = module->origin->kernel;
+    struct symbol listed;
+    if (!text_equals_nullable(module->kernel.module, name) || !kernel_read_kallsyms(module) ||
+        module->kernel.shift || !find_in_module(kernel, address, &listed, &name) ||
+        module->kernel.kallsyms != kernel->kernel.kallsyms)
+        return false;
+    const struct data_names *names = names_of(module);
+    *file_address = address;
+    if (!names->data.count)
+        return address < listed.end;
+    uint64_t position = map_get(&names->by_name, hash_text(listed.raw_name));
+    if (!position || position == AMBIGUOUS)
+        return false;
+    const struct data_symbol *variable = &names->data.items[position - 1];
+    *file_address = variable->address + (address - listed.start);
+    return address - listed.start < variable->size;
+}
+
 struct data_name data_name_held_at(struct binary *binary, uint64_t address)
 {
     struct data_names *names = names_of(binary);
+    struct symbol listed;
+    const char *module;
+    if (binary->ops == &module_ops && !names->data.count &&
+        find_in_module(binary->origin->kernel, address, &listed, &module))
+        return (struct data_name){.raw_name = listed.raw_name, .offset = address - listed.start};
     if (is_named_by_kallsyms(binary, names)) {
         ONCE (&names->listing_read)
             add_listed(names, binary);

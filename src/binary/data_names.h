@@ -17,6 +17,13 @@ struct data_name data_name_at(struct binary *binary, uint64_t address);
  * address is what binary_address() gives, with or without a vmlinux. */
 struct data_name data_name_held_at(struct binary *binary, uint64_t address);
 
+/* A module's data need not lie by its code, so only a kallsyms of the recorded boot can place it.
+ * This gives the name of the module that may have a variable at a kernel address, or NULL. */
+const char *data_module_at(struct binary *kernel, uint64_t address);
+/* If `module` has that name and a variable there: what data_name_held_at() knows it by. */
+bool data_address_in_module(struct binary *module, const char *name, uint64_t address,
+                            uint64_t *file_address);
+
 /* In a relocatable file, what the instruction in these bytes will refer to once it is loaded. */
 struct data_name data_name_relocated(struct binary *binary, uint64_t address, unsigned length);
 

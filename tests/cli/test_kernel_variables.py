@@ -80,3 +80,23 @@ def test_a_vmlinux_names_only_its_own_variables_and_build(sonde, vmlinux):
     assert names(sonde) == [hex(at["limit"]), hex(at["limit"] + 4)]
     record([at["limit"]], 0, build_id=b"\x22" * 20)
     assert names(sonde, "--vmlinux", path) == [hex(at["limit"])]
+
+
+@pytest.mark.parametrize("has_file", [False, True])
+def test_a_module_whose_data_lies_apart(sonde, run, has_file):
+    text, data = 0xffffffffc0100000, 0xffffffffc0400000
+    Path("a.c").write_text("struct { long hits, misses; } stats = {1}; long last = 1; void work(void) { }")
+    if has_file:
+        run("gcc", "-g", "-c", "a.c", "-o", "a.o")
+        run("ld", "-r", "--build-id=0x" + "33" * 20, "a.o", "-o", "toy.ko")
+    Path("kallsyms").write_text(f"{LINKED:x} T _text\n{text:x} t work\t[toy]\n{data:x} d stats\t[toy]\n"
+                                f"{data + 32:x} d last\t[toy]\n{data + 4096:x} d foreign\t[gone]\n")
+    for slide, expected in (0, ["last+0x0", "stats+0x8"]), (0x1c400000, []):
+        rec = accesses()
+        rec.mmap(-1, LINKED + slide, 4096, "[kernel.kallsyms]_text", offset=LINKED + slide, build_id=b"\x11" * 20)
+        rec.mmap(-1, text, 4096, str(Path("toy.ko").resolve()), build_id=b"\x33" * 20)
+        for offset in 8, 32, 48, 4096:
+            rec.sample(1, text, time=10, addr=data + offset, data_src=LOCAL_HITM)
+        rec.write("perf.data")
+        assert [name for name in names(sonde, "--kallsyms", "kallsyms") if "+" in name] == expected
+        assert ("stats.misses" in members(sonde, "--kallsyms", "kallsyms")) == (has_file and not slide)

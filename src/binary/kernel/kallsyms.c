@@ -141,6 +141,23 @@ bool kallsyms_next_variable(const struct kallsyms *kallsyms, struct kallsyms_wal
     return false;
 }
 
+bool kallsyms_find_module_variable(const struct kallsyms *kallsyms, uint64_t address,
+                                   struct symbol *variable, const char **module)
+{
+    const struct keyed *items = kallsyms->sorted.items;
+    size_t count = count_at_most(items, kallsyms->sorted.count, sizeof *items, address);
+    const struct keyed *item = count ? &items[count - 1] : NULL;
+    if (!item || is_text(kallsyms, item) || !(*module = module_of(kallsyms, item)))
+        return false;
+    const char *name = name_of(kallsyms, item);
+    bool reaches_next = count < kallsyms->sorted.count && !strchr("rR", name[-2]) &&
+                        text_equals_nullable(*module, module_of(kallsyms, item + 1)) &&
+                        item[1].key - item->key <= PAGE_BYTES;
+    *variable = (struct symbol){
+        .start = item->key, .end = reaches_next ? item[1].key : item->key + 1, .raw_name = name};
+    return true;
+}
+
 uint64_t kallsyms_address_of(const struct kallsyms *kallsyms, const char *name)
 {
     VEC_FOREACH (item, &kallsyms->sorted)

@@ -24,13 +24,28 @@ static uint64_t memory_at(const struct task_view *view, const struct mapping *ma
     return address + hash_u64((uint32_t)view->task.pid) * SMALLEST_PAGE;
 }
 
+static struct binary *module_at(const struct system_history *history, struct record_moment moment,
+                                uint64_t address, uint64_t *file_address)
+{
+    const char *name = data_module_at(history_kernel_binary(history), address);
+    const struct mapping *mapping;
+    for (size_t next = 0; name && (mapping = space_next(history_kernel(history), moment, &next));)
+        if (mapping->kind == BINARY_MODULE &&
+            data_address_in_module(mapping->binary, name, address, file_address))
+            return mapping->binary;
+    return NULL;
+}
+
 /* The binary that has a variable there, or NULL. */
-static struct binary *owner_at(const struct address_space *space, struct record_moment moment,
+static struct binary *owner_at(const struct system_history *history,
+                               const struct address_space *space, struct record_moment moment,
                                uint64_t address, uint64_t *file_address)
 {
     uint64_t found;
     struct binary *owner = space ? space_file_address(space, address, moment, &found) : NULL;
     if (!owner || !data_name_held_at(owner, found).raw_name)
+        owner = is_in_kernel(address) ? module_at(history, moment, address, &found) : NULL;
+    if (!owner)
         return NULL;
     *file_address = found;
     return owner;
@@ -66,11 +81,12 @@ struct memory_access access_of(const struct access_needs *needs,
         access.object = mapping->binary;
     else if (parts & ACCESS_OBJECT &&
              is_in_kernel(address)) /* perf maps only a part of the image */
-        access.object = owner_at(space, view->moment, address, &(uint64_t){0});
+        access.object = owner_at(system->history, space, view->moment, address, &(uint64_t){0});
     if (parts & ACCESS_MEMORY)
         access.memory = memory_at(view, mapping, address);
     if (parts & ACCESS_VARIABLE)
-        access.owner = owner_at(space, view->moment, address, &access.file_address);
+        access.owner =
+            owner_at(system->history, space, view->moment, address, &access.file_address);
     if (parts & ACCESS_RELATIVE) {
         access.address = 1; /* there is one */
         access.memory -= address;

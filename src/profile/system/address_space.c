@@ -169,6 +169,17 @@ struct binary *space_file_address(const struct address_space *space, uint64_t ad
     return NULL;
 }
 
+const struct mapping *space_next(const struct address_space *space, struct record_moment moment,
+                                 size_t *next)
+{
+    while (space && *next < space->ranges.count) {
+        const struct space_layer *layer = layer_at(&space->ranges.items[(*next)++], moment);
+        if (layer && layer->mapping)
+            return layer->mapping;
+    }
+    return NULL;
+}
+
 size_t space_version(const struct address_space *space, struct record_moment moment)
 {
     size_t low = 0, high = space->changes.count;

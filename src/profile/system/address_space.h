@@ -53,3 +53,7 @@ size_t space_version(const struct address_space *space, struct record_moment mom
 /* The binary whose variables may lie at an address, and the address in its file; or NULL. */
 struct binary *space_file_address(const struct address_space *space, uint64_t address,
                                   struct record_moment moment, uint64_t *file_address);
+
+/* Steps through what is mapped, by address, to NULL. `*next` starts at 0. */
+const struct mapping *space_next(const struct address_space *space, struct record_moment moment,
+                                 size_t *next);
