@@ -30,3 +30,6 @@ struct core_traits {
 };
 
 struct core_traits recording_core_traits(const struct recording *recording);
+
+/* Where Arm cores are of several kinds, sonde lists each one's MIDR_EL1 among its capabilities. */
+#define CAPABILITY_MIDR "midr_el1"

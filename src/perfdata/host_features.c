@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "event/pmu.h"
+#include "perfdata/core_kinds.h"
 #include "perfdata/feature_writer.h"
 #include "perfdata/header_parser.h"
 
@@ -40,6 +41,12 @@ static const char *cpu_fact(struct arena *arena, const char *text, const char *k
     return NULL;
 }
 
+static char *read_midr(int cpu)
+{
+    return file_read_trimmed("%s/devices/system/cpu/cpu%d/regs/identification/midr_el1",
+                             sysfs_root(), cpu);
+}
+
 /* Only the first processor is read: the kernel takes long over each. */
 static void describe_processor(struct recording *recording, struct arena *arena)
 {
@@ -52,8 +59,7 @@ static void describe_processor(struct recording *recording, struct arena *arena)
     const char *family = cpu_fact(arena, text, "cpu family");
     const char *model = cpu_fact(arena, text, "model");
     const char *stepping = cpu_fact(arena, text, "stepping");
-    AUTO_FREE char *id =
-        file_read_trimmed("%s/devices/system/cpu/cpu0/regs/identification/midr_el1", sysfs_root());
+    AUTO_FREE char *id = read_midr(0);
     if (!id && vendor && family && model && stepping)
         id = xasprintf("%s,%s,%s,%s", vendor, family, model, stepping);
     set_string(recording, FEATURE_CPUID, id);
@@ -100,19 +106,25 @@ static void keep_list(struct recording *recording, enum feature_id id, uint32_t 
         keep(recording, id, &out);
 }
 
-/* Returns how many there are. */
-static uint32_t put_capabilities(struct out *out, const struct pmu *pmu, struct arena *arena)
+/* Returns how many there are. `midr` may be NULL. */
+static uint32_t put_capabilities(struct out *out, const struct pmu *pmu, const char *midr,
+                                 struct arena *arena)
 {
     AUTO_VEC string_vec names = {0};
     error_free(file_list(arena_printf(arena, "%s/caps", pmu->path), arena, &names));
-    if (names.count)
-        put_u32(out, (uint32_t)names.count);
+    uint32_t count = (uint32_t)names.count + (midr != NULL);
+    if (count)
+        put_u32(out, count);
     VEC_FOREACH (name, &names) {
         AUTO_FREE char *value = file_read_trimmed("%s/caps/%s", pmu->path, *name);
         put_feature_string(out, *name);
         put_feature_string(out, value ? value : "");
     }
-    return (uint32_t)names.count;
+    if (midr) {
+        put_feature_string(out, CAPABILITY_MIDR);
+        put_feature_string(out, midr);
+    }
+    return count;
 }
 
 static void describe_cores(struct recording *recording, const pmu_vec *cores, struct arena *arena)
@@ -124,7 +136,9 @@ static void describe_cores(struct recording *recording, const pmu_vec *cores, st
         AUTO_FREE char *cpus = file_read_trimmed("%s/cpus", (*core)->path);
         put_feature_string(&kinds, (*core)->name);
         put_feature_string(&kinds, cpus ? cpus : "");
-        if (!put_capabilities(&capabilities, *core, arena))
+        AUTO_FREE char *midr =
+            cores->count > 1 && (*core)->cpus.count ? read_midr((*core)->cpus.items[0]) : NULL;
+        if (!put_capabilities(&capabilities, *core, midr, arena))
             continue;
         if (text_equals((*core)->name, "cpu")) {
             keep(recording, FEATURE_CPU_PMU_CAPS, &capabilities);

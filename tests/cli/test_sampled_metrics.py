@@ -121,10 +121,15 @@ def test_the_formulas_of_one_arm_core_are_not_used_for_another(sonde, run, tmp_p
     env = {"SONDE_EVENT_TABLES": make_tables(run, tmp_path, {
         cpu: [metric("width", f"{slots} * cycles / cycles")] for cpu, slots in ((little, 2), (big, 7))})}
     machine = simulated("big-little")
-    sonde("record", "-e", "cycles", program, env=machine.env)
-    for cpu in "", little:
-        assert "each kind of Arm core" in sonde.fails("report", "-M", "width", env={**env, "PERF_CPUID": cpu})
+    for cpu in machine.cores["armv8_cortex_a72"]:
+        (machine.env["SYSFS_PATH"] / f"devices/system/cpu/cpu{cpu}/regs/identification/midr_el1").write_text(big)
+    on_each = "; ".join(f"taskset -c {cpus[0]} {program}" for cpus in machine.cores.values())
+    sonde("record", "-e", "cycles", "sh", "-c", on_each, env=machine.env)
+    assert "each kind of Arm core" in sonde.fails("report", "-M", "width", env={**env, "PERF_CPUID": little})
+    text = sonde("report", "-M", "width", "--group", env=env).stdout
+    assert re.search(r"width \[armv8_cortex_a53\] +width \[armv8_cortex_a72\]", text)
+    assert re.search(r" 2\.00\?? +7\.00\?? .* work", text)
     on_big_core = ["taskset", "-c", machine.cores["armv8_cortex_a72"][0], program]
     sonde("record", "-e", "armv8_cortex_a72/cycles/", *on_big_core, env=machine.env)
-    assert "each kind of Arm core" in sonde.fails("annotate", "-M", "width", env=env)
+    assert re.search(r" 7\.00\b", sonde("annotate", "--stdio", "-M", "width", "work", env=env).stdout)
     assert re.search(r" 7\.00\b", sonde("report", "-M", "width", env={**env, "PERF_CPUID": big}).stdout)

@@ -71,6 +71,9 @@ struct error *metric_library_init(struct metric_library *library,
     if (cores->count > 1 && text_after(machine->cpu_id, "0x"))
         VEC_FOREACH (core, cores)
             add_model(library, table_model_of(*core), (*core)->name);
+    else if (machine->cores.count)
+        VEC_FOREACH (core, &machine->cores)
+            add_model(library, table_model_find(core->cpu_id), core->pmu);
     else
         add_model(library, machine->pmus ? table_model_of(NULL) : table_model_find(machine->cpu_id),
                   NULL);

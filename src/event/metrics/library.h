@@ -5,9 +5,15 @@
 #include "event/metrics/formula.h"
 #include "event/tables/pmu_events.h"
 
+struct core_model {
+    const char *pmu, *cpu_id;
+};
+typedef VEC(struct core_model) core_model_vec;
+
 struct metric_machine {
     const char *cpu_id;
     struct pmu_set *pmus; /* NULL for a recording's */
+    core_model_vec cores; /* where each kind in a recording has a model; read only at init */
     /* These are needed only to compile. The value of "#SMT_on" and the like, or NaN. */
     double (*fact)(void *context, const char *name);
     /* How many PMUs count an event, in the syntax of -e; 0 if there is no such event. */

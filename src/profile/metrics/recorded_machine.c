@@ -119,19 +119,39 @@ static double read_smt(const struct recording *recording)
     return data.overrun ? NAN : (double)shared;
 }
 
-static double read_slots(const struct recording *recording)
+/* Appends each PMU that has the capability, and its value. */
+static void find_capability(const struct recording *recording, const char *name, string_vec *pairs)
 {
     struct cursor data = recording_feature(recording, FEATURE_PMU_CAPS);
     for (uint32_t pmus = cursor_u32(&data); pmus && !data.overrun; pmus--) {
+        const char *found = NULL;
         for (uint32_t left = cursor_u32(&data); left && !data.overrun; left--) {
-            bool wanted = text_equals(feature_string(&data), "slots");
-            uint64_t slots;
-            if (parse_u64(feature_string(&data), &slots) && wanted && slots)
-                return (double)slots;
+            bool wanted = text_equals(feature_string(&data), name);
+            const char *value = feature_string(&data);
+            found = wanted ? value : found;
         }
-        feature_string(&data);
+        const char *pmu = feature_string(&data);
+        if (found) {
+            VEC_PUSH(pairs, pmu);
+            VEC_PUSH(pairs, found);
+        }
     }
-    return NAN;
+}
+
+/* Not known if the kinds of core differ in it. */
+static double read_slots(const struct recording *recording)
+{
+    AUTO_VEC string_vec pairs = {0};
+    find_capability(recording, "slots", &pairs);
+    uint64_t slots = 0, each;
+    for (size_t i = 1; i < pairs.count; i += 2) {
+        if (!parse_u64(pairs.items[i], &each) || !each)
+            continue;
+        if (slots && each != slots)
+            return NAN;
+        slots = each;
+    }
+    return slots ? (double)slots : NAN;
 }
 
 /* A function runs on one thread of a core, whatever was recorded. */
@@ -189,12 +209,19 @@ struct error *recorded_machine_library(struct recorded_machine *machine,
     }
     AUTO_FREE char *cpu_id = cpu_id_from_recorded(cpu ? cpu : "");
     /* Intel's model has the formulas of both kinds of core. Arm has a model for each. */
-    if (text_after(cpu_id, "0x") && has_several_core_kinds(machine, !is_chosen))
-        return error_hint(error_new("each kind of Arm core has its own metrics, and a recording "
-                                    "identifies only that of CPU 0"),
-                          "record the events of one kind, as PMU/EVENT/, and set PERF_CPUID to its "
-                          "MIDR_EL1; or use 'sonde stat -M'");
+    AUTO_VEC string_vec midrs = {0};
+    AUTO_VEC core_model_vec cores = {0};
+    if (!is_chosen)
+        find_capability(recording_of(machine), CAPABILITY_MIDR, &midrs);
+    for (size_t i = 0; i < midrs.count; i += 2)
+        VEC_PUSH(&cores, (struct core_model){midrs.items[i], midrs.items[i + 1]});
+    if (!cores.count && text_after(cpu_id, "0x") && has_several_core_kinds(machine, !is_chosen))
+        return error_hint(error_new("each kind of Arm core has its own metrics, and this recording "
+                                    "identifies only one"),
+                          "record with sonde and leave PERF_CPUID unset; or record the events of "
+                          "one kind, as PMU/EVENT/, and set PERF_CPUID to its MIDR_EL1");
     return metric_library_init(library, &(struct metric_machine){.cpu_id = cpu_id,
+                                                                 .cores = cores,
                                                                  .fact = fact_of,
                                                                  .count_sources = count_sources,
                                                                  .context = machine});
