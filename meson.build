@@ -31,7 +31,7 @@ sources = []
 cli_sources = []
 foreach layer : ['base', 'arch', 'expr', 'binary', 'event', 'tracepoint', 'perfdata', 'unwind',
                  'capture', 'runtime', 'profile', 'query', 'probe', 'annotate', 'count', 'trace', 'sched', 'record',
-                 'stap', 'view', 'cli']
+                 'stap', 'view', 'push', 'cli']
   subdir('src' / layer)
 endforeach
 

@@ -88,8 +88,14 @@ const char *selection_cgroup(const struct capture_selection *selection, size_t e
                                                   : selection->in_cgroup;
 }
 
+bool selection_is_wide(const struct capture_selection *selection)
+{
+    return selection->user || selection->cpus || selection->all_cpus || selection->in_cgroup ||
+           selection->cgroups.count;
+}
+
 /* The perf_event controller is in a version 1 hierarchy if one has claimed it. */
-static char *find_cgroup_root(void)
+char *cgroup_root(void)
 {
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     char *root = NULL, line[2 * PATH_MAX];
@@ -108,7 +114,7 @@ static char *find_cgroup_root(void)
 
 struct error *cgroup_open(const char *name, int *fd)
 {
-    AUTO_FREE char *root = find_cgroup_root();
+    AUTO_FREE char *root = cgroup_root();
     if (!root)
         return error_new("no cgroup file system is mounted; mount cgroup2 to use -G");
     const char *inside = text_after(name, root);

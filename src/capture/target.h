@@ -37,6 +37,8 @@ void selection_deinit(struct capture_selection *selection);
 /* -G: hands out the names to the events so far that have none yet. One name serves them all. */
 MUST_USE struct error *selection_add_cgroups(struct capture_selection *selection,
                                              const char *names);
+/* Whether it names a user, CPUs or cgroups. */
+bool selection_is_wide(const struct capture_selection *selection);
 /* NULL if the event is not confined to a cgroup. */
 const char *selection_cgroup(const struct capture_selection *selection, size_t event_index);
 
@@ -88,5 +90,7 @@ void target_note_left_out_children(const struct target *target);
 /* Whether all that -p and -t named has exited. */
 bool target_has_ended(const struct target *target);
 
+/* Where the cgroups that events know are mounted, for the caller to free; or NULL. */
+MUST_USE char *cgroup_root(void);
 /* Opens the directory of a cgroup, named by its path from the root of the hierarchy. */
 MUST_USE struct error *cgroup_open(const char *name, int *fd);

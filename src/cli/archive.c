@@ -1,4 +1,4 @@
-#include "record/archive.h"
+#include "record/bundle/archive.h"
 
 #include "base/text.h"
 #include "cli/input.h"

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/input.h"
 #include "cli/overwriting.h"
+#include "cli/push_options.h"
 #include "profile/canonical_order.h"
 #include "view/export/firefox.h"
 #include "view/export/flame_graph.h"
@@ -33,6 +34,7 @@ struct export_command_settings {
     struct input_settings input;
     const struct format *format;
     const char *output, *event;
+    struct push_options push;
     bool source;
 };
 
@@ -60,6 +62,7 @@ static const struct option options[] = {
      "where to write; - is standard output, the default. A name that ends in .gz is compressed"},
     {OPTION(STRING, 'e', "event", event), "NAME", "the event to export; the first by default"},
     {OPTION(FLAG, 0, "source", source), NULL, "put the text of the hot source lines in the html"},
+    {OPTIONS_OF(push, push_options)},
     {OPTIONS_OF(input, stack_options)},
     {OPTIONS_OF(input, filter_options)},
     {0},
@@ -82,6 +85,14 @@ static const struct format *format_of_path(const char *path)
 static struct error *run(void *argument, struct invocation *invocation)
 {
     struct export_command_settings *settings = argument;
+    TRY(push_options_check(&settings->push));
+    if (settings->push.url) {
+        if (settings->output || settings->source ||
+            (settings->format && settings->format->write != pprof_write))
+            return error_usage(
+                "--push sends pprof and writes nothing; leave out -o, --format and --source");
+        return push_recordings(&settings->push, &settings->input, settings->event);
+    }
     if (!settings->format)
         settings->format = format_of_path(settings->output);
     if (!settings->format)

@@ -27,6 +27,7 @@ cli_sources += files(
   'probe.c',
   'probing.c',
   'profile.c',
+  'push_options.c',
   'record.c',
   'repair.c',
   'report.c',

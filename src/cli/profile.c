@@ -127,8 +127,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
 {
     struct profile_settings *settings = parsed;
     const struct capture_selection *selection = &settings->selection;
-    bool is_wide = selection->user || selection->cpus || selection->all_cpus ||
-                   selection->in_cgroup || selection->cgroups.count;
+    bool is_wide = selection_is_wide(selection);
     if (!invocation->argument_count && !selection->pids.count && !selection->tids.count && !is_wide)
         return error_usage("there is nothing to profile; give a command, -p PID or -a");
     TRY(check_outputs(settings->page, settings->recorder.output.path));

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/capture_options.h"
 #include "cli/probing.h"
+#include "cli/push_options.h"
 #include "view/text/evlist.h"
 
 #include <strings.h>
@@ -211,6 +212,7 @@ const struct option recording_options[] = {
     {OPTION(FLAG, 0, "phys-data", fields.physical), NULL, "sample physical data addresses"},
     {OPTION(FLAG, 0, "data-page-size", fields.data_page_size), NULL, "sample data page sizes"},
     {OPTION(FLAG, 0, "code-page-size", fields.code_page_size), NULL, "sample code page sizes"},
+    {OPTION(FLAG, 0, "all-cgroups", fields.cgroup), NULL, "sample the cgroup, for --sort cgroup"},
     {OPTION(FLAG, 0, "sample-cpu", fields.cpu), NULL, "sample the CPU"},
     {OPTION(FLAG, 0, "sample-identifier", fields.identifier), NULL, "sample the event's id"},
     {OPTION(FLAG, 0, "no-timestamp", recorder.no_time), NULL, "leave the time out of samples"},
@@ -261,6 +263,8 @@ static const struct option options[] = {
     {OPTION(CUSTOM, 0, "exclude-perf", selection.events), NULL,
      "leave our own hits out of the tracepoints of the last -e", .parse = exclude_ourselves},
     {OPTION_GROUP, .group = recording_options},
+    {OPTIONS_OF(push, push_options)},
+    {OPTIONS_OF(push, push_spool_options)},
     {0},
 };
 
@@ -276,8 +280,9 @@ static uint64_t chosen_fields(const struct record_settings *settings)
            (chosen.code_page_size ? PERF_SAMPLE_CODE_PAGE_SIZE : 0) |
            (chosen.cpu || chosen.raw ? PERF_SAMPLE_CPU : 0) |
            (chosen.identifier ? PERF_SAMPLE_IDENTIFIER : 0) |
-           (chosen.period ? PERF_SAMPLE_PERIOD : 0) | (chosen.raw ? PERF_SAMPLE_RAW : 0) |
-           (chosen.weight ? weight : 0) | (chosen.transaction ? PERF_SAMPLE_TRANSACTION : 0);
+           (chosen.cgroup ? PERF_SAMPLE_CGROUP : 0) | (chosen.period ? PERF_SAMPLE_PERIOD : 0) |
+           (chosen.raw ? PERF_SAMPLE_RAW : 0) | (chosen.weight ? weight : 0) |
+           (chosen.transaction ? PERF_SAMPLE_TRANSACTION : 0);
 }
 
 void record_settings_apply(struct record_settings *settings, const struct invocation *invocation)
@@ -302,9 +307,12 @@ struct error *record_run(void *parsed, struct invocation *invocation)
     if (settings->dry_run)
         return NULL;
     record_settings_apply(settings, invocation);
+    AUTO_PTR(pusher_destroy) struct pusher *pusher = NULL;
+    TRY(push_prepare_recorder(&settings->push, &settings->recorder, &pusher));
     struct recorder_result result;
     TRY(recorder_run(&settings->recorder, &result));
     temporary_probes_destroy(STEAL(probes));
+    pusher_destroy(STEAL(pusher));
     if (result.by_signal)
         exit_if_interrupted(result.status);
     invocation->status = result.status;

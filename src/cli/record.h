@@ -2,14 +2,16 @@
 #pragma once
 
 #include "cli/command.h"
+#include "push/options.h"
 #include "record/recorder.h"
 
 struct record_settings {
     struct capture_selection selection;
     struct recorder_options recorder;
+    struct push_options push;
     struct {
         bool data, physical, data_page_size, code_page_size, cpu, identifier, period, raw, weight,
-            transaction, memory;
+            transaction, memory, cgroup;
         bool latencies; /* the weight comes in three parts */
     } fields;
     bool no_buffering, dry_run;
@@ -20,7 +22,7 @@ extern const struct option recording_options[];
 
 /* perf's options that those lack, and `more`. */
 #define RECORDING_LACKS(more)                                                                      \
-    "--affinity --all-cgroups --aux-sample --clang-opt --clang-path --debuginfod --group "         \
+    "--affinity --aux-sample --clang-opt --clang-path --debuginfod --group "                       \
     "--kcore " more " --mmap-flush --namespaces --no-bpf-event --num-thread-synthesize "           \
     "--off-cpu --off-cpu-thresh --pfm-events --proc-map-timeout --setup-filter "                   \
     "-S,--snapshot -s,--stat --switch-output-event --tail-synthesize --threads --vmlinux"

@@ -13,10 +13,12 @@ static const struct environment_variable {
     {"PERF_CPUID", "the CPU whose vendor events and metrics to use, as in GenuineIntel-6-8F-4"},
     {"SONDE_EVENT_TABLES", "the file that holds the tables of vendor events and metrics"},
     {"SONDE_PAGER, PAGER", "the pager for long output on a terminal; empty for none"},
+    {"SONDE_PUSH_TOKEN", "the token, or USER:PASSWORD, for --push"},
     {"SONDE_THREADS", "the number of threads for analysis"},
     {"SONDE_TRACEFS", "where tracefs is, if not where the mount table says"},
     {"SYSFS_PATH", "where to read the PMUs and the CPU topology, in place of /sys"},
     {"XDG_CACHE_HOME", "holds sonde's cache of binaries; by default ~/.cache"},
+    {"XDG_STATE_HOME", "holds what waits to be pushed; by default ~/.local/state"},
     {"DEBUGINFOD_URLS", "the servers that --debuginfod asks"},
 };
 

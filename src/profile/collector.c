@@ -9,6 +9,7 @@
 /* What a worker knows of a thread's latest name. */
 struct known_task {
     struct task task;
+    uint64_t cgroup;
     uint32_t id;
     bool passes;
 };
@@ -95,21 +96,22 @@ static struct shard *shard_of(struct profile_collector *collector,
 }
 
 static const struct known_task *know_task(struct profile_collector *collector, struct shard *shard,
-                                          const struct task *task)
+                                          const struct task *task, uint64_t cgroup)
 {
     struct known_task *known = map_get_pointer(&shard->tasks, (uint32_t)task->tid);
-    if (LIKELY(known && known->task.pid == task->pid && known->task.comm == task->comm))
+    if (LIKELY(known && known->task.pid == task->pid && known->task.comm == task->comm &&
+               known->cgroup == cgroup))
         return known;
     if (!known) {
         known = ARENA_NEW(&shard->arena, struct known_task);
         map_set_pointer(&shard->tasks, (uint32_t)task->tid, known);
     }
     struct profile *profile = collector->profile;
-    *known = (struct known_task){.task = *task};
+    *known = (struct known_task){.task = *task, .cgroup = cgroup};
     known->passes = !collector->options->filter_early || !collector->filter ||
                     sample_filter_passes_task(collector->filter, task);
     if (known->passes)
-        known->id = profile_intern_task(profile, task, (uint32_t)profile->inputs.count - 1);
+        known->id = profile_intern_task(profile, task, (uint32_t)profile->inputs.count - 1, cgroup);
     return known;
 }
 
@@ -168,8 +170,8 @@ static bool begin_key(struct profile_collector *collector, struct pipeline_worke
     if (collector->filter &&
         !sample_filter_keeps(collector->filter, worker, sample, collector->profile->locations))
         return false;
-    const struct known_task *known =
-        know_task(collector, shard_of(collector, worker), resolver_task(worker->resolver));
+    const struct known_task *known = know_task(collector, shard_of(collector, worker),
+                                               resolver_task(worker->resolver), sample->cgroup);
     *key = (struct profile_key){.event = collector->event_ids[sample->event->index],
                                 .task = known->id,
                                 .cpu = collector->options->by_cpu ? sample->cpu : -1};
@@ -274,9 +276,11 @@ static void add_times(struct profile_collector *collector, struct pipeline_worke
 static void collect_record(void *context, struct pipeline_worker *worker,
                            const struct sideband *record)
 {
-    struct process_tree *processes = ((struct profile_collector *)context)->profile->processes;
-    if (processes)
-        process_tree_observe(processes, record);
+    struct profile *profile = ((struct profile_collector *)context)->profile;
+    if (profile->processes)
+        process_tree_observe(profile->processes, record);
+    if (record->type == PERF_RECORD_CGROUP)
+        profile_name_cgroup(profile, record->cgroup.id, record->cgroup.path);
     const uint64_t both = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     if (record->type != PERF_RECORD_READ || !record->event ||
         (record->event->attr.base.read_format & both) != both)

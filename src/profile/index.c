@@ -33,25 +33,48 @@ static void interners_clear(struct profile_interners *interners)
 void profile_index_destroy(struct profile_index *index)
 {
     store_deinit(&index->store);
+    interner_deinit(&index->cgroup_paths);
+    map_deinit(&index->cgroups);
     interners_clear(&index->present);
     interners_clear(&index->past);
     pthread_mutex_destroy(&index->lock);
     free(index);
 }
 
-uint32_t profile_intern_task(struct profile *profile, const struct task *task, uint32_t input)
+static uint64_t cgroup_key(uint64_t input, uint64_t id)
+{
+    return id ^ input << 48;
+}
+
+void profile_name_cgroup(struct profile *profile, uint64_t id, const char *path)
+{
+    struct profile_index *index = profile->index;
+    LOCK_SCOPE(&index->lock);
+    map_set_pointer(&index->cgroups, cgroup_key(profile->inputs.count - 1, id),
+                    intern_copy(&index->cgroup_paths, path));
+}
+
+const char *profile_cgroup(const struct profile *profile, const struct profile_task *task)
+{
+    return map_get_pointer(&profile->index->cgroups, cgroup_key(task->input, task->cgroup));
+}
+
+uint32_t profile_intern_task(struct profile *profile, const struct task *task, uint32_t input,
+                             uint64_t cgroup)
 {
     struct profile_index *index = profile->index;
     char buffer[TASK_NAME_SIZE];
     LOCK_SCOPE(&index->lock);
     const char *comm = intern_copy(&index->present.comms, task_name(task, buffer));
     const uint64_t key[] = {(uintptr_t)comm, key_pair((uint32_t)task->pid, (uint32_t)task->tid),
-                            input};
+                            input, cgroup};
     uint32_t id = intern(&index->present.tasks, key, sizeof key);
     if (id == profile->tasks.count)
-        VEC_PUSH(&profile->tasks,
-                 (struct profile_task){
-                     .comm = comm, .pid = task->pid, .tid = task->tid, .input = input});
+        VEC_PUSH(&profile->tasks, (struct profile_task){.comm = comm,
+                                                        .pid = task->pid,
+                                                        .tid = task->tid,
+                                                        .input = input,
+                                                        .cgroup = cgroup});
     return id;
 }
 
@@ -169,7 +192,7 @@ void profile_forget(struct profile *profile)
         const struct profile_task *task = &tasks.items[entry->key.task];
         entry->key.task = profile_intern_task(
             profile, &(struct task){.pid = task->pid, .tid = task->tid, .comm = task->comm},
-            task->input);
+            task->input, task->cgroup);
         entry->key.leaf = locations_adopt(locations, entry->key.leaf);
         entry->key.detail = adopt_detail(profile, entry->key.detail);
     }

@@ -13,6 +13,8 @@ struct profile_interners {
 struct profile_index {
     pthread_mutex_t lock;
     struct profile_interners present, past; /* by the system's generation */
+    struct interner cgroup_paths;
+    struct map cgroups; /* their paths, by cgroup_key() */
     struct profile_store store;
     uint64_t generation; /* rises when stacks are renumbered */
 };
@@ -30,7 +32,10 @@ struct profile_detail {
 ALLOCATOR struct profile_index *profile_index_create(struct profile *profile);
 void profile_index_destroy(struct profile_index *index);
 
-uint32_t profile_intern_task(struct profile *profile, const struct task *task, uint32_t input);
+uint32_t profile_intern_task(struct profile *profile, const struct task *task, uint32_t input,
+                             uint64_t cgroup);
+/* For the input that is being read. */
+void profile_name_cgroup(struct profile *profile, uint64_t id, const char *path);
 uint32_t profile_intern_frame(struct profile *profile, struct code_frame frame,
                               const struct code_location *location);
 uint32_t profile_intern_detail(struct profile *profile, const void *detail, size_t size);

@@ -79,6 +79,7 @@ struct profile_task {
     const char *comm; /* never NULL; equal names are equal pointers */
     int32_t pid, tid;
     uint32_t input;
+    uint64_t cgroup; /* 0 unless it was sampled; see profile_cgroup() */
 };
 
 struct profile_frame {
@@ -189,6 +190,8 @@ const struct code_location *profile_machine_leaf(const struct profile *profile,
 /* Only if the options ask for a part of it. */
 const struct memory_access *profile_access(const struct profile *profile,
                                            const struct profile_key *key);
+/* The path of the task's cgroup, or NULL if the recording does not have it. */
+const char *profile_cgroup(const struct profile *profile, const struct profile_task *task);
 /* When the entry's stretch of time starts. */
 uint64_t profile_time(const struct profile *profile, const struct profile_key *key);
 /* The text of options.fields[index], or NULL if the entry's event has no such field. */

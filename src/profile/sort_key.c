@@ -34,6 +34,17 @@ static void comm_text(const struct facet *facet, struct out *out)
     out_string(out, task_of(facet)->comm);
 }
 
+static uint64_t cgroup_value(const struct facet *facet)
+{
+    return (uintptr_t)profile_cgroup(facet->profile, task_of(facet));
+}
+
+static void cgroup_text(const struct facet *facet, struct out *out)
+{
+    const char *path = profile_cgroup(facet->profile, task_of(facet));
+    out_string(out, path ? path : "N/A");
+}
+
 static uint64_t tid_value(const struct facet *facet)
 {
     return key_pair((uint32_t)task_of(facet)->tid, task_of(facet)->input);
@@ -255,6 +266,7 @@ static const struct sort_kind kinds[] = {
     {"pid", "tid", "    Pid:Command", SORT_NUMERIC | SORT_ANY_COMM, tid_value, numbered_comm_text},
     {"tgid", NULL, "   Tgid:Command", SORT_NUMERIC | SORT_ANY_COMM, pid_value, numbered_comm_text},
     {"host", NULL, "Host", 0, host_value, host_text},
+    {"cgroup", NULL, "Cgroup", 0, cgroup_value, cgroup_text},
     {"cpu", NULL, "CPU", SORT_NUMERIC, cpu_value, cpu_text},
     {"time", NULL, "Time", SORT_NUMERIC, time_value, time_text},
     {"dso", NULL, "Shared Object", SORT_BY_CODE, dso_value, dso_text},

@@ -1,9 +1,10 @@
 sources += files(
-  'archive.c',
+  'bundle/archive.c',
   'blocked_thread.c',
   'cached_binary.c',
   'cached_jit.c',
   'callchains.c',
+  'cgroup_records.c',
   'flight_recorder.c',
   'function_records.c',
   'inject.c',
@@ -16,7 +17,7 @@ sources += files(
   'recorder.c',
   'run_queue.c',
   'symbol_saver.c',
-  'tar.c',
+  'bundle/tar.c',
   'verdict.c',
   'waker_names.c',
 )

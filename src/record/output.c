@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "perfdata/writer.h"
 #include "profile/system/history.h"
+#include "record/cgroup_records.h"
 #include "record/flight_recorder.h"
 #include "record/function_records.h"
 #include "record/name_records.h"
@@ -26,6 +27,7 @@ struct record_output {
     struct out pending;
     struct name_records *names; /* NULL if none go among the records */
     struct function_records functions;
+    struct cgroup_records cgroups;
     uint64_t opened_at, flushed_at;
     uint64_t preamble_bytes; /* of this file's records, those that only restate the present */
     /* It holds samples as they are stored, and other records in the live layout. */
@@ -73,6 +75,8 @@ struct error *output_create(const struct output_options *options,
         output->names = name_records_create(record_encoder->live, !writer_is_pipe(output->writer));
     if (output->options.timestamped && !writer_path(output->writer))
         return error_usage("--switch-output and --timestamp-filename need a regular file");
+    if (options->finished && !writer_path(output->writer))
+        return error_usage("--push needs a regular file");
     /* With no earlier file to protect, this one can be there before the command is. */
     output->provisional =
         writer_path(output->writer) && lstat(output->options.path, &(struct stat){0}) < 0;
@@ -94,6 +98,7 @@ void output_destroy(struct record_output *output)
     out_deinit(&output->pending);
     name_records_destroy(output->names);
     function_records_deinit(&output->functions);
+    cgroup_records_deinit(&output->cgroups);
     flight_recorder_deinit(&output->flight_recorder);
     history_destroy(output->history);
     VEC_FOREACH (name, &output->finished)
@@ -127,9 +132,19 @@ static void trim_flight(struct record_output *output)
         follow_record(output, flight_recorder_take(&output->flight_recorder));
 }
 
+static void name_cgroup(struct record_output *output, const struct sample *sample)
+{
+    AUTO(out_deinit) struct out record = {0};
+    cgroup_records_add(&output->cgroups, sample, &record);
+    if (record.length)
+        record_encoder_put_record(output->record_encoder, record.data, &output->pending);
+}
+
 void output_sample(struct record_output *output, const struct sample *sample,
                    const struct callchain *chain)
 {
+    if (sample->cgroup)
+        name_cgroup(output, sample);
     bool overwrites = output->record_encoder->events.items[sample->event->index].overwrites;
     record_encoder_put_sample(output->record_encoder, sample, chain,
                               overwrites ? flight_recorder_tail(&output->flight_recorder)
@@ -270,6 +285,8 @@ struct error *output_finish(struct record_output *output)
     output->totals.bytes += totals.file_bytes;
     output->totals.files++;
     struct output_file *file = writer_file(output->writer);
+    if (output->options.finished)
+        output->options.finished(output->options.context, file->reopening);
     if (file->regular && !output_file_locate(file))
         notice("%s was deleted while it was being recorded", file->path);
     else if (output->options.timestamped)
@@ -289,6 +306,7 @@ static struct error *switch_file(struct record_output *output)
     if (output->names)
         name_records_restart(output->names);
     function_records_restart(&output->functions);
+    cgroup_records_restart(&output->cgroups);
     if (!output->record_encoder->all_overwrite)
         write_present(output);
     return write_pending(output);

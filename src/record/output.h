@@ -12,9 +12,12 @@ struct output_options {
     bool timestamped; /* a finished file gets the time after its name */
     bool switches;    /* to a new file: on a snapshot, and at these limits unless they are 0 */
     uint64_t switch_size, switch_ns;
-    uint64_t most_files;              /* of a series to keep; 0 for all */
-    uint64_t most_bytes;              /* end the recording at this size; 0 for never */
-    struct output_file *kept;         /* if not NULL, it gets the finished file, still open */
+    uint64_t most_files;      /* of a series to keep; 0 for all */
+    uint64_t most_bytes;      /* end the recording at this size; 0 for never */
+    struct output_file *kept; /* if not NULL, it gets the finished file, still open */
+    /* If not NULL, it is told of each finished file, by a path that holds until it returns. */
+    void (*finished)(void *context, const char *path);
+    void *context;
     struct function_table *functions; /* of the chains' frames of runtimes; may be NULL */
 };
 

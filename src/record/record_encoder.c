@@ -69,6 +69,7 @@ static void appoint_host(struct record_encoder *encoder, const struct perf_event
     attr->mmap_data = tracking->mmap_data;
     attr->build_id = tracking->build_id;
     attr->ksymbol = tracking->ksymbol;
+    attr->cgroup = (attr->sample_type & PERF_SAMPLE_CGROUP) != 0;
     encoder->host = host;
 }
 

@@ -13,9 +13,9 @@ DOCS = TOP / "docs"
 PAGES = [TOP / "README.md", *sorted(DOCS.rglob("*.md"))]
 # The figures are that page's output, and stand only once.
 USER_PAGES = sorted(page.name for page in DOCS.glob("*.md") if page.name != "performance.md")
-# Their openings need a source tree, a package manager, a runtime, counters, a guest and a terminal. Other tests
+# Their openings need sources, a server, a package manager, a runtime, counters, a guest and a terminal. Other tests
 # cover them.
-NOT_REPLAYED = {"builds.md", "install.md", "jit.md", "lock.md", "memory.md", "metrics.md", "runtimes.md",
+NOT_REPLAYED = {"builds.md", "fleets.md", "install.md", "jit.md", "lock.md", "memory.md", "metrics.md", "runtimes.md",
                 "terminal.md"}
 # What a page's opening takes for granted, beside ./app and its recording.
 PREPARATIONS = {"diff.md": "sonde record -o old.data -- ./app; sonde record -o new.data -- ./app-new",

@@ -10,7 +10,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
@@ -24,52 +23,9 @@ enum {
     MOST_ENTRIES = 4096, /* so that weighing them stays quick */
 };
 
-/* Resolves a directory, making what is missing only below a place that we trust. */
-static char *trusted_directory(const char *path, bool create)
-{
-    if (!create || access(path, F_OK) == 0)
-        return trusted_path(path);
-    const char *name = path_basename(path);
-    if (name == path)
-        return NULL;
-    AUTO_FREE char *above = xstrndup(path, MAX((size_t)(name - path) - 1, (size_t)1));
-    AUTO_FREE char *parent = text_equals(above, path) ? NULL : trusted_directory(above, true);
-    if (!parent)
-        return NULL;
-    AUTO_FREE char *made = xasprintf("%s/%s", parent, name);
-    return mkdir(made, 0700) == 0 || errno == EEXIST ? trusted_path(made) : NULL;
-}
-
-static char *own_directory(const char *base, const char *below, bool create)
-{
-    if (!base || *base != '/')
-        return NULL;
-    AUTO_FREE char *path = xasprintf("%s/%s", base, below);
-    AUTO_FREE char *real = trusted_directory(path, create);
-    struct stat status;
-    if (!real || stat(real, &status) != 0 || status.st_uid != geteuid())
-        return NULL;
-    return (status.st_mode & 077) == 0 || chmod(real, 0700) == 0 ? STEAL(real) : NULL;
-}
-
-/* `sudo -E` leaves root with the variables of another user. */
-static bool belongs_to_another(const char *path)
-{
-    struct stat status;
-    return geteuid() == 0 && path && stat(path, &status) == 0 && status.st_uid != 0;
-}
-
 static char *cache_root(bool create)
 {
-    const char *base = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    if (base && *base == '/' && !belongs_to_another(base))
-        return own_directory(base, "sonde", create);
-    char strings[4096];
-    struct passwd user, *found = NULL;
-    if ((!home || belongs_to_another(home)) &&
-        getpwuid_r(geteuid(), &user, strings, sizeof strings, &found) == 0 && found)
-        home = user.pw_dir;
-    return own_directory(home, ".cache/sonde", create);
+    return private_user_directory("XDG_CACHE_HOME", ".cache", "sonde", create);
 }
 
 /* Ids that recordings padded with zeros share the entry of the true id. */

@@ -3,6 +3,7 @@
 
 #include "base/gzip.h"
 #include "base/intern.h"
+#include "base/protobuf.h"
 #include "profile/verdict/sample_selection.h"
 
 /* Field numbers, by message. */
@@ -15,7 +16,6 @@ enum { /* clang-format off */
 }; /* clang-format on */
 
 enum {
-    WIRE_BYTES = 2,
     MEMBER_SIZE = 32 << 20,
     FILE_SPACING_SHIFT = 36, /* files are given made-up addresses, this far apart */
 };
@@ -38,29 +38,13 @@ struct pprof {
     VEC(struct used_binary) binaries;
 };
 
-static void put_number(struct out *out, unsigned field, uint64_t value)
-{
-    if (value) {
-        out_uleb128(out, field << 3);
-        out_uleb128(out, value);
-    }
-}
-
 /* Fields 1, 2, 3... */
 #define PUT_NUMBERS(out, ...)                                                                      \
     do {                                                                                           \
         const uint64_t values_[] = {__VA_ARGS__};                                                  \
         for (unsigned i_ = 0; i_ < COUNT_OF(values_); i_++)                                        \
-            put_number(out, i_ + 1, values_[i_]);                                                  \
+            protobuf_number(out, i_ + 1, values_[i_]);                                             \
     } while (0)
-
-/* Empties `contents`. */
-static void put_part(struct out *out, unsigned field, struct out *contents)
-{
-    out_uleb128(out, field << 3 | WIRE_BYTES);
-    out_uleb128(out, contents->length);
-    out_move(out, contents);
-}
 
 /* Strings must be UTF-8. */
 static uint64_t string_number(struct pprof *pprof, const char *text)
@@ -75,7 +59,7 @@ static void put_string_pair(struct pprof *pprof, struct out *out, unsigned field
 {
     uint64_t first_number = string_number(pprof, first);
     PUT_NUMBERS(&pprof->part, first_number, string_number(pprof, second));
-    put_part(out, field, &pprof->part);
+    protobuf_part(out, field, &pprof->part);
 }
 
 static uint64_t function_number(struct pprof *pprof, const struct code_frame *frame)
@@ -89,7 +73,7 @@ static uint64_t function_number(struct pprof *pprof, const struct code_frame *fr
         uint64_t raw_number = string_number(pprof, raw_name ? raw_name : name);
         PUT_NUMBERS(&pprof->part, number, name_number, raw_number,
                     string_number(pprof, frame->file));
-        put_part(&pprof->plain, PROFILE_FUNCTION, &pprof->part);
+        protobuf_part(&pprof->plain, PROFILE_FUNCTION, &pprof->part);
     }
     return number;
 }
@@ -130,9 +114,9 @@ static uint32_t location_number(struct pprof *pprof, const struct profile_frame 
         const struct code_frame *frame = list ? &list->frames[i] : &real->frame;
         uint64_t function = function_number(pprof, frame);
         PUT_NUMBERS(&pprof->part, function, frame->line);
-        put_part(&pprof->message, LOCATION_LINE, &pprof->part);
+        protobuf_part(&pprof->message, LOCATION_LINE, &pprof->part);
     }
-    put_part(&pprof->plain, PROFILE_LOCATION, &pprof->message);
+    protobuf_part(&pprof->plain, PROFILE_LOCATION, &pprof->message);
     return (uint32_t)number;
 }
 
@@ -174,6 +158,33 @@ static void put_labels(struct pprof *pprof, struct out *out, const struct profil
     put_string_pair(pprof, out, SAMPLE_LABEL, "thread", task->comm);
 }
 
+static void put_values(struct pprof *pprof, struct out *locations, uint64_t samples,
+                       uint64_t weight)
+{
+    protobuf_part(&pprof->message, SAMPLE_LOCATIONS, locations);
+    out_uleb128(&pprof->part, samples);
+    out_uleb128(&pprof->part, weight);
+    protobuf_part(&pprof->message, SAMPLE_VALUES, &pprof->part);
+}
+
+/* A part has few of the profile's stacks, so it walks its own. */
+static void put_part_samples(struct pprof *pprof, const struct pprof_part *part)
+{
+    const struct profile *profile = pprof->profile;
+    AUTO(out_deinit) struct out locations = {0};
+    for (const struct pprof_stack *stack = part->stacks; stack < part->stacks + part->count;
+         stack++) {
+        for (uint32_t at = stack->stack; at != EMPTY_STACK; at = profile->stacks.items[at].caller) {
+            const struct profile_frame *frame =
+                &profile->frames.items[profile->stacks.items[at].frame];
+            if (frame->frame.function->kind != FUNCTION_INLINED)
+                out_uleb128(&locations, location_number(pprof, frame));
+        }
+        put_values(pprof, &locations, stack->samples, stack->weight);
+        protobuf_part(&pprof->plain, PROFILE_SAMPLE, &pprof->message);
+    }
+}
+
 static void put_samples(struct pprof *pprof, struct out *out, uint32_t event)
 {
     const struct profile *profile = pprof->profile;
@@ -187,12 +198,9 @@ static void put_samples(struct pprof *pprof, struct out *out, uint32_t event)
             put_labels(pprof, own_labels, &profile->tasks.items[entry->key.task]);
         for (uint32_t at = entry->key.stack; real[at].location; at = real[at].caller)
             out_uleb128(&pprof->part, real[at].location);
-        put_part(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
-        out_uleb128(&pprof->part, entry->samples);
-        out_uleb128(&pprof->part, entry->weight);
-        put_part(&pprof->message, SAMPLE_VALUES, &pprof->part);
+        put_values(pprof, &pprof->part, entry->samples, entry->weight);
         out_bytes(&pprof->message, own_labels->data, own_labels->length);
-        put_part(&pprof->plain, PROFILE_SAMPLE, &pprof->message);
+        protobuf_part(&pprof->plain, PROFILE_SAMPLE, &pprof->message);
         if (pprof->plain.length >= MEMBER_SIZE)
             gzip_move(out, &pprof->plain);
     }
@@ -222,54 +230,75 @@ static void put_mappings(struct pprof *pprof)
         uint64_t id = string_number(pprof, build_id_text(binary_build_id(used->binary)).text);
         PUT_NUMBERS(&pprof->message, i + 1, base ? base : used->lowest, base + used->highest + 1, 0,
                     path, id, true, true, true, true);
-        put_part(&pprof->plain, PROFILE_MAPPING, &pprof->message);
+        protobuf_part(&pprof->plain, PROFILE_MAPPING, &pprof->message);
     }
 }
 
-static void put_description(struct pprof *pprof, const struct profile_event *event,
-                            const char *title)
+const char *pprof_type(const struct profile_event *event)
 {
+    if (!event->in_nanoseconds)
+        return event->name;
+    return strstr(event->name, "wall") ? "wall" : "cpu";
+}
+
+static void put_description(struct pprof *pprof, uint32_t event_index, const char *type,
+                            uint64_t delay)
+{
+    const struct profile_event *event = &pprof->profile->events.items[event_index];
+    AUTO_FREE char *title = sample_selection_title(pprof->profile, event_index);
+    string_number(pprof, "");
     const struct profile *profile = pprof->profile;
     struct out *out = &pprof->plain;
     const char *unit = event->in_nanoseconds ? "nanoseconds" : "count";
-    const char *type = event->name;
-    if (event->in_nanoseconds)
-        type = strstr(event->name, "wall") ? "wall" : "cpu";
     put_string_pair(pprof, out, PROFILE_SAMPLE_TYPE, "samples", "count");
     put_string_pair(pprof, out, PROFILE_SAMPLE_TYPE, type, unit);
     put_string_pair(pprof, out, PROFILE_PERIOD_TYPE, type, unit);
-    put_number(out, PROFILE_PERIOD, event->weight / MAX(event->samples, 1));
-    put_number(out, PROFILE_COMMENT, string_number(pprof, title));
+    protobuf_number(out, PROFILE_PERIOD, event->weight / MAX(event->samples, 1));
+    protobuf_number(out, PROFILE_COMMENT, string_number(pprof, title));
 
     /* The clocks of different hosts have nothing in common, but each file knows its own span. */
     uint64_t duration = profile->inputs.count == 1 ? profile->last_time - profile->first_time : 0;
     VEC_FOREACH (input, &profile->inputs)
         duration = MAX(duration, input->recording->last_time - input->recording->first_time);
-    put_number(out, PROFILE_TIME, profile_start_date(profile));
-    put_number(out, PROFILE_DURATION, duration);
+    protobuf_number(out, PROFILE_TIME, profile_start_date(profile) + delay);
+    protobuf_number(out, PROFILE_DURATION, duration);
+}
+
+static size_t finish(struct pprof *pprof, struct out *out)
+{
+    put_mappings(pprof);
+    VEC_FOREACH (string, &pprof->strings.keys) {
+        out_bytes(&pprof->part, string->bytes, string->size);
+        protobuf_part(&pprof->plain, PROFILE_STRING, &pprof->part);
+    }
+    size_t size = pprof->plain.length;
+    gzip_move(out, &pprof->plain);
+
+    out_deinit(&pprof->plain);
+    out_deinit(&pprof->message);
+    out_deinit(&pprof->part);
+    out_deinit(&pprof->text);
+    interner_deinit(&pprof->strings);
+    interner_deinit(&pprof->functions);
+    map_deinit(&pprof->binary_numbers);
+    map_deinit(&pprof->location_numbers);
+    VEC_FREE(&pprof->binaries);
+    return size;
 }
 
 void pprof_write(struct out *out, const struct profile *profile, uint32_t event)
 {
     struct pprof pprof = {.profile = profile};
-    string_number(&pprof, "");
-    AUTO_FREE char *title = sample_selection_title(profile, event);
-    put_description(&pprof, &profile->events.items[event], title);
+    put_description(&pprof, event, pprof_type(&profile->events.items[event]), 0);
     put_samples(&pprof, out, event);
-    put_mappings(&pprof);
-    VEC_FOREACH (string, &pprof.strings.keys) {
-        out_bytes(&pprof.part, string->bytes, string->size);
-        put_part(&pprof.plain, PROFILE_STRING, &pprof.part);
-    }
-    gzip_move(out, &pprof.plain);
+    finish(&pprof, out);
+}
 
-    out_deinit(&pprof.plain);
-    out_deinit(&pprof.message);
-    out_deinit(&pprof.part);
-    out_deinit(&pprof.text);
-    interner_deinit(&pprof.strings);
-    interner_deinit(&pprof.functions);
-    map_deinit(&pprof.binary_numbers);
-    map_deinit(&pprof.location_numbers);
-    VEC_FREE(&pprof.binaries);
+size_t pprof_write_part(struct out *out, const struct profile *profile, uint32_t event,
+                        const struct pprof_part *part)
+{
+    struct pprof pprof = {.profile = profile};
+    put_description(&pprof, event, part->type, part->delay);
+    put_part_samples(&pprof, part);
+    return finish(&pprof, out);
 }

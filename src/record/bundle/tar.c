@@ -1,4 +1,4 @@
-#include "record/tar.h"
+#include "record/bundle/tar.h"
 
 #include <stdio.h>
 

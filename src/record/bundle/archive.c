@@ -1,4 +1,4 @@
-#include "record/archive.h"
+#include "record/bundle/archive.h"
 
 #include "base/intern.h"
 #include "base/output/file.h"
@@ -6,7 +6,7 @@
 #include "binary/binary.h"
 #include "binary/cache/cache.h"
 #include "profile/sampled_binaries.h"
-#include "record/tar.h"
+#include "record/bundle/tar.h"
 
 #include <errno.h>
 #include <limits.h>

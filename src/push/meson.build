@@ -1,0 +1,7 @@
+sources += files(
+  'client.c',
+  'labels.c',
+  'pusher.c',
+  'requests.c',
+  'spool.c',
+)
