@@ -1,4 +1,5 @@
 /* The steps from a frame to its caller, other than the commonest. */
+#include "base/text.h"
 #include "unwind/dwarf_expression.h"
 #include "unwind/walk.h"
 
@@ -170,8 +171,20 @@ static int step_out_of_vdso_32(struct unwind_walk *walk, struct unwind_frame *fr
     return STEP_TAKEN;
 }
 
+/* Erlang's scheduler runs on a stack of its own, with the last process's frame pointer. */
+static bool is_erlang_scheduler(const struct unwind_walk *walk, const struct unwind_frame *frame)
+{
+    if (walk->guessed || !binary_links_stacks(frame->code.binary))
+        return false;
+    const struct symbol *function =
+        binary_symbol(frame->code.binary, frame->code.offset - frame->code.returning);
+    return function && text_ends_with(function->raw_name, "global::process_main");
+}
+
 static int step_without_table(struct unwind_walk *walk, struct unwind_frame *frame, bool go)
 {
+    if (go && is_erlang_scheduler(walk, frame))
+        return UNWIND_WHOLE;
     if (!frame->code.returning && step_out_of_unlinked_frame(walk, frame))
         return STEP_TAKEN;
     return step_by_frame_pointer(walk, frame, go);
