@@ -4,16 +4,13 @@
 
 enum {
     WARM_UP_STRETCH = 512,
-    ENTRIES_PER_WAVE = 32 * WARM_UP_STRETCH,
+    ENTRIES_PER_WAVE = 16 * WARM_UP_STRETCH,
     ENTRIES_AHEAD = 16
 };
 
-static uint32_t hash_cells(const struct profile_table *table, const uint32_t *cells)
+static uint32_t hash_values(const struct profile_table *table, const uint64_t *values)
 {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < table->query.key_count; i++)
-        hash = (hash + cells[i]) * 0x9e3779b97f4a7c15;
-    return (uint32_t)(hash_u64(hash) >> 32);
+    return (uint32_t)hash_bytes(values, table->query.key_count * sizeof *values);
 }
 
 static uint64_t *first_slot(const u64_vec *slots, uint32_t hash)
@@ -27,10 +24,9 @@ static uint64_t *next_slot(const u64_vec *slots, uint64_t *slot)
 }
 
 /* The slot of the row with these cells, or else a free one. */
-static uint64_t *find_slot(const struct profile_table *table, const uint32_t *cells)
+static uint64_t *find_slot(const struct profile_table *table, const uint32_t *cells, uint32_t hash)
 {
     const u64_vec *slots = &table->index->row_slots;
-    uint32_t hash = hash_cells(table, cells);
     uint64_t *slot = first_slot(slots, hash);
     while (*slot &&
            (*slot >> 32 != hash || memcmp(table_cell_ids(table, (uint32_t)*slot - 1), cells,
@@ -51,22 +47,21 @@ static void grow_slots(u64_vec *slots)
     }
 }
 
-/* The cells that are NO_ID are worked out first. */
+/* Adds the cells that are NO_ID. */
 static uint32_t row_of_cells(struct profile_table *table, const struct sort_subject *subject,
-                             uint32_t *cells)
+                             const uint64_t *values, uint32_t *cells, uint32_t hash)
 {
     const struct table_query *query = &table->query;
     uint32_t id = (uint32_t)table->rows.count;
     for (size_t i = 0; i < query->key_count; i++)
         if (cells[i] == NO_ID)
-            cells[i] = column_add_cell(
-                &table->columns[i], sort_key_value(&query->keys[i], table->profile, subject), id);
+            cells[i] = column_add_cell(&table->columns[i], values[i], id);
     if (table->rows.count * 8 >= table->index->row_slots.count * 5)
         grow_slots(&table->index->row_slots);
-    uint64_t *slot = find_slot(table, cells);
+    uint64_t *slot = find_slot(table, cells, hash);
     if (*slot)
         return (uint32_t)*slot - 1;
-    *slot = key_pair(hash_cells(table, cells), id + 1);
+    *slot = key_pair(hash, id + 1);
     memcpy(VEC_EXTEND(&table->cell_ids, table->cell_stride), cells,
            query->key_count * sizeof *cells);
     VEC_PUSH(&table->rows,
@@ -86,11 +81,26 @@ static bool passes_filter(const struct table_query *query, const struct sort_sub
            sample_filter_passes_function(query->filter, subject->function);
 }
 
+/* Returns the hash. It changes nothing in the table. */
+static uint32_t find_cells(const struct profile_table *table, const struct sort_subject *subject,
+                           uint64_t *values, uint32_t *cells)
+{
+    for (size_t i = 0; i < table->query.key_count; i++) {
+        values[i] = sort_key_value(&table->query.keys[i], table->profile, subject);
+        map_prefetch(&table->columns[i].ids, values[i]);
+    }
+    for (size_t i = 0; i < table->query.key_count; i++)
+        cells[i] = column_find_cell(&table->columns[i], values[i]);
+    return hash_values(table, values);
+}
+
 uint32_t table_row_of(struct profile_table *table, const struct sort_subject *subject)
 {
-    memset(table->index->cells, 0xff, table->query.key_count * sizeof(uint32_t));
-    return passes_filter(&table->query, subject) ? row_of_cells(table, subject, table->index->cells)
-                                                 : NO_ID;
+    struct table_index *index = table->index;
+    if (!passes_filter(&table->query, subject))
+        return NO_ID;
+    uint32_t hash = find_cells(table, subject, index->values, index->cells);
+    return row_of_cells(table, subject, index->values, index->cells, hash);
 }
 
 static bool any_key_has(const struct profile_table *table, enum sort_trait trait)
@@ -158,9 +168,10 @@ struct entry_wave {
     size_t first, count;
     struct found_entry {
         struct sort_subject subject;
-        uint32_t hash; /* of its cells; of use only if all were known */
+        uint32_t hash;
         bool passes, in_kernel;
     } * found;
+    uint64_t *values;
     uint32_t *cells;
     u64_vec heaviest; /* by row: the weight of its subject's entry */
 };
@@ -182,14 +193,9 @@ static void look_up_entries(void *context, size_t stretch, unsigned worker)
         if (!profile->options.no_symbols)
             found->subject.function = location_function(profile->locations, entry->key.leaf);
         found->passes = passes_filter(&table->query, &found->subject);
-        uint32_t *cells = wave->cells + i * keys;
-        for (size_t k = 0; k < keys && found->passes; k++)
-            cells[k] =
-                table->columns[k].cells.count
-                    ? column_find_cell(&table->columns[k], sort_key_value(&table->query.keys[k],
-                                                                          profile, &found->subject))
-                    : NO_ID;
-        found->hash = found->passes ? hash_cells(table, cells) : 0;
+        if (found->passes)
+            found->hash =
+                find_cells(table, &found->subject, wave->values + i * keys, wave->cells + i * keys);
     }
 }
 
@@ -200,18 +206,30 @@ static void add_cost(struct table_cost *cost, const struct profile_entry *entry,
     cost->kernel += in_kernel ? entry->weight : 0;
 }
 
+static void prefetch_entry(const struct entry_wave *wave, size_t position)
+{
+    const struct profile_table *table = wave->table;
+    size_t keys = table->query.key_count;
+    __builtin_prefetch(first_slot(&table->index->row_slots, wave->found[position].hash));
+    for (size_t i = 0; i < keys; i++)
+        if (wave->cells[position * keys + i] == NO_ID)
+            map_prefetch(&table->columns[i].ids, wave->values[position * keys + i]);
+}
+
 static void add_wave(struct entry_wave *wave)
 {
     struct profile_table *table = wave->table;
     struct table_index *index = table->index;
+    size_t keys = table->query.key_count;
     for (size_t i = 0; i < wave->count; i++) {
         const struct profile_entry *entry = &table->profile->entries.items[wave->first + i];
         const struct found_entry *found = &wave->found[i];
         if (i + ENTRIES_AHEAD < wave->count)
-            __builtin_prefetch(first_slot(&index->row_slots, found[ENTRIES_AHEAD].hash));
+            prefetch_entry(wave, i + ENTRIES_AHEAD);
         uint32_t column = index->columns[entry->key.event], id = NO_ID;
         if (found->passes)
-            id = row_of_cells(table, &found->subject, wave->cells + i * table->query.key_count);
+            id = row_of_cells(table, &found->subject, wave->values + i * keys,
+                              wave->cells + i * keys, found->hash);
         index->entry_rows[wave->first + i] = id;
         if (column != NO_ID && (id != NO_ID || !table->query.relative))
             add_cost(&table->totals[column], entry, found->in_kernel);
@@ -234,6 +252,7 @@ static void add_entries(struct profile_table *table)
     struct thread_pool *pool = pool_create(count > ENTRIES_PER_WAVE ? parallel_workers() : 1);
     struct entry_wave wave = {.table = table,
                               .found = NEW_ARRAY(struct found_entry, most),
+                              .values = NEW_ARRAY(uint64_t, most * table->query.key_count),
                               .cells = NEW_ARRAY(uint32_t, most * table->query.key_count)};
     for (; wave.first < count; wave.first += wave.count) {
         wave.count = MIN(count - wave.first, most);
@@ -242,6 +261,7 @@ static void add_entries(struct profile_table *table)
         add_wave(&wave);
     }
     free(wave.found);
+    free(wave.values);
     free(wave.cells);
     VEC_FREE(&wave.heaviest);
 }
@@ -361,10 +381,11 @@ const struct table_row *table_find(const struct profile_table *table,
                                    const struct profile_table *other, const struct table_row *row)
 {
     AUTO_FREE uint32_t *cells = NEW_ARRAY(uint32_t, table->query.key_count);
-    const uint32_t *ids = table_cell_ids(other, row->id);
-    for (size_t i = 0; i < table->query.key_count; i++)
-        cells[i] =
-            column_find_cell(&table->columns[i], other->columns[i].cells.items[ids[i]].value);
-    uint32_t id = (uint32_t)*find_slot(table, cells);
+    AUTO_FREE uint64_t *values = NEW_ARRAY(uint64_t, table->query.key_count);
+    for (size_t i = 0; i < table->query.key_count; i++) {
+        values[i] = other->columns[i].cells.items[table_cell_ids(other, row->id)[i]].value;
+        cells[i] = column_find_cell(&table->columns[i], values[i]);
+    }
+    uint32_t id = (uint32_t)*find_slot(table, cells, hash_values(table, values));
     return id ? &table->rows.items[table->index->positions[id - 1]] : NULL;
 }

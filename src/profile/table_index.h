@@ -18,7 +18,7 @@ struct row_node {
 };
 
 struct table_index {
-    u64_vec row_slots;    /* a hash table: half of the hash of a row's cells, and its id plus 1 */
+    u64_vec row_slots;    /* a hash table: half of the hash of a row's values, and its id plus 1 */
     uint32_t *positions;  /* in `rows`, by id */
     uint32_t *entry_rows; /* by entry; NO_ID if its leaf was filtered out */
     uint32_t *columns;    /* by event; NO_ID if the query does not have it */

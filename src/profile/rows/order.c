@@ -7,6 +7,7 @@
 
 enum {
     AHEAD = 12,
+    FAR_AHEAD = 24,
     LEAST_SHARED_ROWS = 8192 /* fewer are not worth a thread */
 };
 
@@ -56,7 +57,12 @@ static bool rank_by_text(const void *cells, struct keyed *items, size_t count, s
     if (level && !(items->key & 0xff))
         return false;
     for (struct keyed *item = items; item < items + count; item++) {
-        const char *text = ((const struct table_cell *)cells)[item->value].text + 8 * level;
+        const struct table_cell *all = cells;
+        if (item + FAR_AHEAD < items + count) {
+            __builtin_prefetch(&all[item[FAR_AHEAD].value].text);
+            __builtin_prefetch(all[item[AHEAD].value].text + 8 * level);
+        }
+        const char *text = all[item->value].text + 8 * level;
         item->key = 0;
         for (int shift = 56; shift >= 0 && *text; shift -= 8)
             item->key |= (uint64_t)(unsigned char)*text++ << shift;

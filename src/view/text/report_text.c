@@ -9,7 +9,8 @@
 enum {
     LEVEL_INDENT = 3,
     ROWS_PER_WAVE = 256, /* with call graphs: how many rows' text is held at once */
-    PLAIN_ROWS_PER_TASK = 128
+    PLAIN_ROWS_PER_TASK = 128,
+    MOST_CACHED_CELLS = 4096
 };
 
 static void put_headers(struct out *out, const struct report_section *section)
@@ -122,6 +123,15 @@ static void put_task_rows(void *context, size_t task, unsigned worker)
         __builtin_prefetch(row->costs);
         __builtin_prefetch(table_cell_ids(wave->section->table, row->id));
         __builtin_prefetch(table_cell_ids(wave->section->table, row->id + 1) - 1);
+    }
+    const struct profile_table *table = wave->section->table;
+    for (size_t key = 0; key < table->query.key_count; key++) {
+        if (table->columns[table->columns[key].shown].cells.count < MOST_CACHED_CELLS)
+            continue;
+        for (size_t i = first; i < end; i++)
+            __builtin_prefetch(table_cell_of(table, wave->section->rows.items[i]->id, key));
+        for (size_t i = first; i < end; i++)
+            __builtin_prefetch(table_text(table, wave->section->rows.items[i], key));
     }
     struct out text = wave->texts[task]; /* its neighbours are other threads' */
     for (size_t i = first; i < end; i++)
