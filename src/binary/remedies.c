@@ -8,6 +8,7 @@
     "this code has no unwind table, as is usual for assembly; if its debug package has none "      \
     "either, only a rebuild can add one"
 #define NEEDS_JITDUMP "a perf map has no lines, so have the runtime write a jitdump"
+#define READS_JAVA "use 'sonde profile' or -g, which read Java's frames from the running JVM"
 #define NEEDS_FRAME_POINTERS "have the runtime keep frame pointers, or turn its JIT off"
 
 enum {
@@ -25,10 +26,10 @@ static const struct language_runtime runtimes[] = {
       .lines = "run node with --perf-prof",
       .stacks = NEEDS_FRAME_POINTERS}},
     {{"libjvm.so"},
-     {.names = "run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
-               "-XX:+PreserveFramePointer, or run `jcmd PID Compiler.perfmap` while recording",
-      .lines = "Java's perf map lists no lines for the code that it generates",
-      .stacks = "run java with -XX:+PreserveFramePointer"}},
+     {.names = READS_JAVA "; where that cannot be, run java with -XX:+UnlockDiagnosticVMOptions "
+                          "-XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer",
+      .lines = READS_JAVA ", as Java's perf map lists no lines",
+      .stacks = READS_JAVA "; where that cannot be, run java with -XX:+PreserveFramePointer"}},
     {{"php", "libphp"},
      {.names = "run php with -d opcache.jit_debug=16",
       .lines = "PHP lists no lines for the code that it generates",

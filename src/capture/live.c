@@ -384,6 +384,11 @@ bool live_samples_kernel(const struct live_capture *live)
     return false;
 }
 
+void live_hurry(struct live_capture *live)
+{
+    live->drain_threads.hurries_until = clock_ns(CLOCK_MONOTONIC) + NS_PER_S;
+}
+
 bool live_has_backlog(const struct live_capture *live)
 {
     return live->backlog.size > 0;

@@ -63,6 +63,8 @@ pid_t live_command_pid(const struct live_capture *live);
 MUST_USE struct error *live_start(struct live_capture *live);
 /* Makes the source end soon, after the records that were taken so far. Any thread may call it. */
 void live_stop(struct live_capture *live);
+/* For the next second, hands records over within 10 ms. Any thread may call it. */
+void live_hurry(struct live_capture *live);
 /* Whether records wait to be read, so that `next` would not. */
 bool live_has_backlog(const struct live_capture *live);
 /* What happened at the end of the last block read. For the reader's thread. */

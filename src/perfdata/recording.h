@@ -44,7 +44,8 @@ struct recording {
     const char *hostname;           /* NULL if not recorded */
     uint64_t first_time, last_time; /* of the samples; 0 if not recorded */
     struct recording_feature features[FEATURE_LIMIT];
-    struct tracepoint_machine *traced_machine; /* NULL without tracing data */
+    struct tracepoint_machine *traced_machine;   /* NULL without tracing data */
+    const struct runtime_launch *runtime_launch; /* only a live one has it */
     struct map event_by_id;
     struct interner build_id_paths; /* numbered as `build_ids` */
     struct arena arena;

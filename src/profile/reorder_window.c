@@ -258,6 +258,7 @@ static void merge_records(timed_vec *records, timed_vec *later)
 
 void window_advance(struct reorder_window *window)
 {
+    history_poll_runtimes(window->history);
     release_blocks(window, &window->blocks, window->ready_blocks);
     DROP_FIRST(&window->records, window->ready_records);
     window->ready_blocks = window->ready_records = 0;

@@ -66,6 +66,7 @@ void callchains_begin(struct callchains *callchains, void (*keep)(void *context)
     callchains->jobs.count = callchains->taken = 0;
     for (size_t i = 0; i < MOST_WORKERS; i++)
         callchains->workers[i].words.count = 0;
+    history_poll_runtimes(callchains->system.history);
     if (system_should_forget(&callchains->system)) {
         system_forget(&callchains->system);
         keep(context);

@@ -30,6 +30,8 @@ struct error *runtime_launch_create_live(struct runtime_launch *launch,
     leftovers_begin(&launch->leftovers, live_command_pid(*live));
     for (const struct runtime *const *runtime = all_runtimes; *runtime; runtime++)
         VEC_PUSH(&launch->started, (*runtime)->start ? (*runtime)->start(*live) : NULL);
+    launch->live = *live;
+    live_source(*live)->recording->runtime_launch = launch;
     return NULL;
 }
 

@@ -13,6 +13,7 @@ struct runtime_launch {
      */
     bool may_write_maps;
 
+    struct live_capture *live;
     string_vec environment;     /* NAME=VALUE, and then NULL */
     struct leftovers leftovers; /* for the caller to give the records to */
     VEC(void *) started;        /* by the index in `all_runtimes` */

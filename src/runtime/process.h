@@ -16,6 +16,10 @@ struct runtime_process {
     void *state;           /* the runtime's own */
     pthread_mutex_t lock;  /* for the runtime to guard that with */
 
+    struct live_capture *live; /* NULL during the runtimes' `start` */
+    void *started;             /* what that returned */
+    clockid_t clock;           /* of the samples' times */
+
     struct function_table *functions;
     bool replaced;           /* the pid stands for another program by now */
     bool wanted;             /* since the last sweep */

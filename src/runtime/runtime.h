@@ -43,7 +43,7 @@ struct runtime {
     void *(*start)(struct live_capture *live);
     void (*stop)(void *started);
 
-    /* These three run while no sample is being unwound. */
+    /* These four run while no sample is being unwound. */
     /* Whether a program or library holds the runtime. It is asked of every binary, so it must be
      * quick to refuse. A process belongs to the first runtime that it maps, until it execs. */
     bool (*recognizes)(struct binary *binary);
@@ -51,6 +51,8 @@ struct runtime {
      * have gone. `parent` is NULL unless it was forked from one that has been attached to. */
     void (*attach)(struct runtime_process *process, const struct runtime_process *parent);
     void (*detach)(struct runtime_process *process);
+    /* Before each batch of records, which come ten times a second even if nothing is sampled. */
+    void (*poll)(struct runtime_process *process);
 
     /* These two run on several threads at once, also for one process. */
     /* Finds the caller of a frame in generated code: see unwind.h. */

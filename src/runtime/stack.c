@@ -9,6 +9,7 @@ struct runtime_stack {
 
     /* For the sample at hand. */
     struct runtime_process *process;
+    uint64_t time;
     struct unwind_frames *result;
     size_t next; /* the first machine frame that is neither kept nor dropped */
     enum unwind_end end;
@@ -70,8 +71,9 @@ void runtime_stack_set_end(struct runtime_stack *stack, enum unwind_end end)
 
 static enum unwind_step_result step_by_runtime(void *context, struct unwind_step *step)
 {
-    struct runtime_process *process = context;
-    return process->runtime->step(process, step);
+    const struct runtime_stack *stack = context;
+    step->time = stack->time;
+    return stack->process->runtime->step(stack->process, step);
 }
 
 enum unwind_end runtime_unwind_sample(struct runtime_stack *stack, struct runtime_process *process,
@@ -82,13 +84,14 @@ enum unwind_end runtime_unwind_sample(struct runtime_stack *stack, struct runtim
     const struct runtime *runtime = process->runtime;
     struct unwind_space helped = *space;
     helped.step = runtime->step ? step_by_runtime : NULL;
-    helped.step_context = process;
+    helped.step_context = stack;
+    stack->process = process;
+    stack->time = sample->time;
     stack->end = unwind_sample(unwinder, arch, &helped, sample, &stack->machine);
 
     if (stack->epoch != function_table_epoch(process->functions))
         map_clear(&stack->addresses);
     stack->epoch = function_table_epoch(process->functions);
-    stack->process = process;
     stack->result = frames;
     stack->next = frames->count = 0;
     stack->overflowed = false;

@@ -1,6 +1,7 @@
 #include "runtime/tracker.h"
 
 #include "binary/elf/elf_file.h"
+#include "runtime/launch.h"
 #include "runtime/runtime.h"
 
 enum {
@@ -9,15 +10,18 @@ enum {
 
 struct runtime_tracker {
     struct function_table *functions;
+    const struct recording *recording;
     struct map answers; /* by binary: its runtime's index in `all_runtimes`, plus one */
     VEC(struct runtime_process *) processes;
     size_t kept; /* by the last sweep */
 };
 
-struct runtime_tracker *runtime_tracker_create(struct function_table *functions)
+struct runtime_tracker *runtime_tracker_create(struct function_table *functions,
+                                               const struct recording *recording)
 {
     struct runtime_tracker *tracker = NEW(struct runtime_tracker);
     tracker->functions = functions;
+    tracker->recording = recording;
     return tracker;
 }
 
@@ -63,6 +67,12 @@ static struct runtime_process *attach(struct runtime_tracker *tracker,
                                         .binary = like->binary,
                                         .load_bias = like->load_bias,
                                         .functions = tracker->functions};
+    const struct runtime_launch *launch = tracker->recording->runtime_launch;
+    process->clock = tracker->recording->events.items[0]->attr.base.clockid;
+    process->live = launch ? launch->live : NULL;
+    for (size_t i = 0; launch && i < launch->started.count; i++)
+        if (all_runtimes[i] == process->runtime)
+            process->started = launch->started.items[i];
     pthread_mutex_init(&process->lock, NULL);
     VEC_PUSH(&tracker->processes, process);
     if (process->runtime->attach)
@@ -97,6 +107,15 @@ struct runtime_process *runtime_tracker_fork(struct runtime_tracker *tracker,
                                              const struct runtime_process *parent, int32_t pid)
 {
     return attach(tracker, parent, pid, parent);
+}
+
+void runtime_tracker_poll(struct runtime_tracker *tracker)
+{
+    for (size_t i = 0; tracker && i < tracker->processes.count; i++) {
+        struct runtime_process *process = tracker->processes.items[i];
+        if (process->runtime->poll)
+            process->runtime->poll(process);
+    }
 }
 
 bool runtime_tracker_should_sweep(const struct runtime_tracker *tracker)

@@ -20,6 +20,8 @@ enum unwind_end {
     UNWIND_OTHER_STACK = 8,    /* the caller is on a stack that was not copied */
     UNWIND_PROBED = 9,         /* only the kernel knew where a probe had taken the thread from */
     UNWIND_BRANCHES_FULL = 10, /* the CPU's branch records had no room for more calls */
+    UNWIND_CODE_GONE = 11,     /* a runtime may have freed the code before it was read */
+    UNWIND_FROZEN = 12,        /* a virtual thread's older frames are in the Java heap */
     UNWIND_END_COUNT
 };
 
@@ -38,6 +40,7 @@ struct unwind_step {
     bool sp_uncertain;   /* on arm64, `sp` is only a lower bound: the callee had no table */
     const struct registers *registers; /* the frame's others, as far as they are known */
     const struct stack_memory *memory;
+    uint64_t time;   /* the sample's */
     uint64_t missed; /* with UNWIND_STEP_MISSED, the address that was not copied */
     uint64_t note;   /* anything, for the frame's `unwind_note` */
 };

@@ -15,6 +15,8 @@ const char *unwind_end_name(enum unwind_end end)
         [UNWIND_OTHER_STACK] = "[cut: caller on another stack]",
         [UNWIND_BRANCHES_FULL] = "[cut: branch records full]",
         [UNWIND_PROBED] = "[cut: hidden by a probe]",
+        [UNWIND_CODE_GONE] = "[cut: code gone before it was read]",
+        [UNWIND_FROZEN] = "[cut: frames parked in the heap]",
     };
     return (unsigned)end < UNWIND_END_COUNT ? names[end] : "[cut]";
 }

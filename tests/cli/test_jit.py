@@ -143,7 +143,7 @@ def java(products, run):
 
 def test_java(sonde, java):
     flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:+PreserveFramePointer"]
-    pid = sonde("record", "-g", "--", *java, *flags, "Busy").stdout.strip()
+    pid = sonde("record", "--call-graph", "fp", "--", *java, *flags, "Busy").stdout.strip()
     os.unlink(f"/tmp/perf-{pid}.map")
     assert hottest(sonde) == "long Busy.crunch(long)"
     assert "JavaMain" in heaviest_stack(sonde, "crunch")

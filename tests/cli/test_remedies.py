@@ -80,23 +80,19 @@ def test_node(profile):
         assert "busy.js:3" in profile("node", *names, PROGRAMS / "busy.js")
 
 
-def test_java(profile, run):
-    run(tool("javac"), "-d", ".", PROGRAMS / "Busy.java")
-    java = ["java", "-Xshare:auto", "-XX:TieredStopAtLevel=1", "-cp", "."]
-    flags = flags_after("run java with", profile(*java, "Busy").split(UNNAMED)[1])
-    named = profile(*java, *flags, "Busy")
-    assert "Busy.crunch" in named and "without a perf map" not in named and "with -g" not in named
-    assert "Java's perf map lists no lines" in named
-
-
-def test_java_keeps_frame_pointers(profile, sonde, run):
-    """The optimizing compiler's code has none by default."""
+def test_java(profile, sonde, run):
+    """sonde does not read the JVM for a recording without its own stacks."""
     run(tool("javac"), "-d", ".", PROGRAMS / "Busy.java")
     java = ["java", "-XX:-TieredCompilation", "-Xbatch", "-cp", "."]
-    flags = flags_after("(run java with", profile(*java, "Busy").split(CUT)[1])
-    assert flags == ["-XX:+PreserveFramePointer"]
-    profile(*java, *flags, "Busy")
-    assert share(stacks(sonde), r"\[cut: .*") < 0.1
+    said = sonde("record", "-e", "cpu-clock:u", "--", *java, "Busy").stderr.split(UNNAMED)[1]
+    assert "use 'sonde profile' or -g" in said
+    if platform.machine() == "x86_64":
+        named = profile(*java, "Busy")
+        assert "Busy.crunch" in named and UNNAMED not in named and CUT not in named
+    pid = sonde("record", "-e", "cpu-clock:u", "--call-graph", "fp", "--", *java, *flags_after("run java with", said),
+                "Busy").stdout.strip()
+    os.unlink(f"/tmp/perf-{pid}.map")
+    assert share(ending_in(stacks(sonde), ".*Busy.crunch.*"), ".*JavaMain.*") > 0.9
 
 
 def test_php(profile):

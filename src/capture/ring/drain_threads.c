@@ -17,6 +17,7 @@
 
 /* After news of tasks or mappings, more of it waits this long, so a busy build wakes us less. */
 #define NEWS_INTERVAL_NS NS_PER_MS
+#define HURRIED_TICK_NS (10 * NS_PER_MS)
 /* Below any default, and enough for a pass. */
 #define SHORT_SLICE_NS (400 * NS_PER_US)
 
@@ -148,6 +149,8 @@ static void drain_until_the_end(struct drain_threads *threads)
             interval = MIN(interval * 2, threads->tick_ns);
             next_tick = now + interval;
         }
+        if (now < threads->hurries_until)
+            next_tick = MIN(next_tick, now + HURRIED_TICK_NS);
     }
     struct live_mark mark = {.time = clock_ns(drain->clock)};
     counters_switch(threads->counters, NULL, false);

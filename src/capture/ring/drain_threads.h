@@ -19,6 +19,7 @@ struct drain_threads {
     pthread_t thread;
     bool running;
     atomic_bool stopping;
+    _Atomic uint64_t hurries_until; /* ticks are short until then; any thread may set it */
     sem_t begun;
     struct error *begin_error;
     pthread_mutex_t draining;

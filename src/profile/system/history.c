@@ -109,7 +109,13 @@ void history_destroy(struct system_history *history)
 
 void history_follow_runtimes(struct system_history *history)
 {
-    history->runtimes = runtime_tracker_create(catalog_functions(history->catalog));
+    history->runtimes =
+        runtime_tracker_create(catalog_functions(history->catalog), history->recording);
+}
+
+void history_poll_runtimes(struct system_history *history)
+{
+    runtime_tracker_poll(history->runtimes);
 }
 
 static struct process_state *begin_process(struct system_history *history, int32_t pid,

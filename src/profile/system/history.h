@@ -35,6 +35,9 @@ void history_apply(struct system_history *history, const struct sideband *record
 /* These are for a live recording, whose records are laid out as in ring_record.h. */
 /* From now on, tells the runtimes of their processes. It must have a catalog. */
 void history_follow_runtimes(struct system_history *history);
+/* Before each batch, while no sample is being resolved. It does nothing unless they are followed.
+ */
+void history_poll_runtimes(struct system_history *history);
 /* Appends records of time 0 that establish the names and mappings of the live threads. */
 void history_write_present(const struct system_history *history, struct out *records);
 /* Whether the past has grown as large as the present, and large enough to matter. */

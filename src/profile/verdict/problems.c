@@ -88,6 +88,12 @@ const char *health_cut_remedy(const struct event_health *event, enum unwind_end 
     case UNWIND_OTHER_STACK:
         return "record as root with plain -g, and for longer, as it copies another stack only once "
                "it has met it";
+    case UNWIND_CODE_GONE:
+        return "the runtime exited or freed code before sonde had read it; leave sonde more CPU "
+               "time, or record for longer";
+    case UNWIND_FROZEN:
+        return "a virtual thread that has waited keeps its older frames off its stack; run that "
+               "work on platform threads to see them";
     case UNWIND_PROBED:
         return "record as root with plain -g, which also copies what probes hide";
     default:

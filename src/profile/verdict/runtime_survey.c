@@ -61,7 +61,9 @@ void runtime_survey_conclude(const struct runtime_survey *survey, struct functio
         bool matters = unseen >= LEAST_UNSEEN_SAMPLES && percent_of(unseen, all) >= UNSEEN_PERCENT;
         bool was_seen = function_table_has_runtime(functions, runtime->name);
         bool may_be_embedded = !was_seen && !unseen && runtime->functions && health->events.count;
-        if ((matters || may_be_embedded) && add_notes(runtime, functions, health))
+        /* A stack that is cut in generated code may have no frame of the runtime's own. */
+        bool may_be_hidden = !was_seen && runtime->replaces_frames;
+        if ((matters || may_be_embedded || may_be_hidden) && add_notes(runtime, functions, health))
             continue;
         if (matters && !was_seen && runtime->unseen_remedy)
             VEC_PUSH(&health->caveats,

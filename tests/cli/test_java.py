@@ -1,0 +1,234 @@
+"""HotSpot's frames, against programs that know the answer and against the JVM's own thread dumps."""
+import platform
+import re
+import shutil
+import signal
+import struct
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support import PROGRAMS, wait_for
+from support.jdks import JDKS, java_home, java_stacks
+
+pytestmark = [pytest.mark.needs("events"),
+              pytest.mark.skipif(platform.machine() != "x86_64", reason="Java's frames are read only on x86-64")]
+SOURCES = PROGRAMS / "java"
+RECORD = ("record", "-g", "-e", "cpu-clock:u")
+QUIET = "-XX:CompileCommand=quiet"
+
+
+@pytest.fixture(scope="module")
+def classes(products, run):
+    sources = [path for path in sorted(SOURCES.glob("*.java")) if path.stem != "Modern"]
+    return products.get("classes", [path.read_bytes() for path in sources], lambda path: run(
+        java_home("system") / "bin/javac", "-J-XX:TieredStopAtLevel=1", "-encoding", "utf8", "-source", 11, "-target",
+        11, "-d", path, *sources))
+
+
+@pytest.fixture(params=JDKS)
+def jdk(request):
+    return java_home(request.param)
+
+
+@pytest.fixture
+def java(jdk, classes):
+    return jdk / "bin/java", "-cp", classes
+
+
+@pytest.fixture
+def system_java(classes):
+    return java_home("system") / "bin/java", "-cp", classes
+
+
+def line_of(source, comment):
+    return next(number for number, line in enumerate((SOURCES / source).read_text().splitlines(), 1)
+                if line.endswith(f"// {comment}"))
+
+
+def share(stacks, test):
+    assert len(stacks) > 50
+    return sum(map(bool, map(test, stacks))) / len(stacks)
+
+
+def under(stacks, name):
+    return [stack for stack in stacks if name in stack.names]
+
+
+def altered_jdk(jdk, alter):
+    """A JDK of links, but for the files by which it finds itself."""
+    shutil.copytree(jdk, "jdk", copy_function=lambda source, copy: Path(copy).symlink_to(source),
+                    ignore_dangling_symlinks=True)
+    for name in "bin/java", "lib/libjli.so", "lib/server/libjvm.so":
+        Path("jdk", name).unlink()
+        shutil.copy(jdk / name, Path("jdk", name))
+    alter(Path("jdk/lib/server/libjvm.so"))
+    return Path("jdk/bin/java").resolve()
+
+
+def test_a_program_that_knows_its_split(sonde, java):
+    """It ends with halt(), straight after its last phase."""
+    output = sonde(*RECORD, "-F", 2000, "--", *java, QUIET, "-XX:CompileCommand=exclude,Split::interpreted", "Split",
+                   500, 250, 250).stdout
+    spent = {name: int(time) for name, time in map(str.split, output.splitlines())}
+    stacks = java_stacks(sonde)
+    phases = {name: under(stacks, f"Split.{name}") for name in spent}
+    for name, found in phases.items():
+        assert len(found) / sum(map(len, phases.values())) == pytest.approx(spent[name] / sum(spent.values()), abs=0.05)
+        assert share(found, lambda stack: stack.is_sound and "JavaMain" in stack.names) > 0.99
+    assert share(stacks, lambda stack: stack.is_sound) > 0.98
+
+    def in_lines(*places):
+        wanted = [(f"Split.{method}", line_of("Split.java", comment)) for method, comment in places]
+        return lambda stack: stack.methods[:len(wanted)] == wanted
+
+    compiled, interpreted = phases["compiled"], phases["interpreted"]
+    assert share(compiled, in_lines(("thrice", "thrice"), ("both", "calls thrice"))) == pytest.approx(0.75, abs=0.08)
+    assert share(compiled, in_lines(("once", "once"), ("both", "calls once"))) == pytest.approx(0.25, abs=0.08)
+    assert share(interpreted, in_lines(("interpreted", "long loop"))) == pytest.approx(0.75, abs=0.1)
+    assert share(interpreted, in_lines(("interpreted", "short loop"))) == pytest.approx(0.25, abs=0.1)
+    assert share(phases["copying"], lambda stack: "arraycopy" in stack.names[0]) > 0.8
+
+    # It was interpreted, compiled twice and inlined.
+    rows = re.findall(r"(\S+\.java) +\[\.\] Split\.thrice\b", sonde("report", "--stdio", "-g", "none").stdout)
+    assert rows == ["Split.java"]
+
+
+def assert_true_calls(stacks):
+    """Each method of Calls.java has its depth in its name."""
+    def depths(stack):
+        return [int(name[-1]) for name, _ in reversed(stack.methods) if re.fullmatch(r"Calls\S*\.[a-z]+\d", name)]
+
+    whole = [stack for stack in stacks if depths(stack) and stack.is_sound]
+    assert share([stack for stack in stacks if stack.comm == "java"], lambda stack: stack.is_sound) > 0.99
+    wrong = [stack.names[:8] for stack in whole
+             if depths(stack) != list(range(len(depths(stack)))) or "Calls.main" not in stack.names]
+    assert len(whole) > 500 and not wrong
+    return whole
+
+
+@pytest.fixture
+def calls(build):
+    include = java_home("system") / "include"
+    return (QUIET, "-XX:CompileCommand=exclude,Calls::interpreted*", "-XX:CompileCommand=dontinline,Calls*::*", "Calls",
+            build("java/calls_jni.c", "-shared", "-fPIC", f"-I{include}", f"-I{include}/linux"))
+
+
+@pytest.mark.parametrize("flag, rounds", [("-Xmixed", 20000), ("-XX:TieredStopAtLevel=3", 10000), ("-Xint", 1500)])
+def test_no_frame_is_missed_or_made_up_between_calls(sonde, java, calls, flag, rounds):
+    sonde(*RECORD, "-F", 10000, "--", *java, flag, *calls, rounds)
+    stacks = assert_true_calls(java_stacks(sonde))
+    through_jni = "Calls.back4;call_stub;.*;call_back;Java_Calls_native3;Calls.native3;Calls$Foreign.step2"
+    pattern = re.escape(through_jni).replace(r"\.\*", ".*").replace("call_back", r"call_back[.\w]*")
+    called_back = under(stacks, "Calls.back4")
+    assert under(stacks, "Java_Calls_native3")
+    assert all(re.search(pattern, ";".join(stack.names)) for stack in called_back)
+    if flag == "-Xmixed":
+        assert {"I2C/C2I adapters", "vtable chunks"} <= {stack.names[0] for stack in stacks}
+
+
+def test_without_privilege(unprivileged, system_java, calls):
+    unprivileged(*RECORD, "-F", 2000, "--", *system_java, *calls, 30000)
+    assert_true_calls(java_stacks(unprivileged))
+
+
+@pytest.mark.needs("root")
+def test_in_a_container(sonde, run, classes, calls):
+    """The JDK is at a path that only the container has, and the JVM is its process 1."""
+    Path("inside").mkdir()
+    script = 'mount --rbind "$0" inside && exec inside/bin/java "$@"'
+    sonde(*RECORD, "-F", 2000, "--", "unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script,
+          java_home("system"), "-cp", classes, *calls, 30000)
+    assert_true_calls(java_stacks(sonde))
+
+
+def test_stacks_equal_the_thread_dump(sonde, run, java):
+    jvm = run.start(java[0], "-Dfile.encoding=UTF-8", *java[1:], "Waiters")
+    assert jvm.stdout.readline() == "ready\n"
+    sonde("record", "--wall", "-g", "-p", jvm.pid, "--", "sleep", 0.5)
+    jvm.send_signal(signal.SIGQUIT)
+    dump = "".join(iter(lambda: (line := jvm.stdout.readline()) and not line.startswith("JNI global") and line, False))
+    stacks = java_stacks(sonde)
+    for thread in range(5):
+        text = re.search(rf'^"waiter{thread}".*?\n\n', dump, re.M | re.S)[0]
+        expected = [(name, int(line or 0)) for name, line in re.findall(r"\tat (\S+)\(.*?(?::(\d+))?\)", text)
+                    if "$$Lambda" not in name]
+        ours = Counter(tuple(stack.methods) for stack in stacks if stack.comm == f"waiter{thread}")
+        # The dump leaves out what the JVM hides.
+        found = [frame for frame in ours.most_common(1)[0][0] if frame[0] != "java.lang.Thread.runWith" or
+                 frame in expected]
+        assert len(expected) > 16 and found == expected
+
+
+def assert_own_generations(sonde, output):
+    ran = {name: (int(start), int(end)) for name, start, end in map(str.split, output.splitlines())}
+    stacks = [stack for stack in java_stacks(sonde) if stack.comm == "java"]
+    named = 0
+    for stack in stacks:
+        for name in stack.names:
+            if generation := re.fullmatch(r"(Gen\d+)\.applyAsLong", name):
+                start, end = ran[generation[1]]
+                assert start <= stack.time <= end, f"{name} did not run then"
+                named += 1
+    return named, sum(any(start <= stack.time <= end for start, end in ran.values()) for stack in stacks)
+
+
+@pytest.mark.parametrize("how", ["as it is", "stripped"])
+def test_unloaded_code_gives_no_other_name(sonde, run, jdk, classes, how):
+    """sonde is held up while generations come and go, so it finds later ones where the sampled ones were."""
+    program = jdk / "bin/java" if how == "as it is" else altered_jdk(jdk, lambda library: run("strip", library))
+    flags = ["-XX:+UseSerialGC", "-Xmx16m", "-Xbatch", "-XX:+IgnoreUnrecognizedVMOptions", "-XX:SweeperThreshold=0.001"]
+    recorder = sonde.start(*RECORD, "-F", 1000, "--", program, *flags, "-cp", classes, "Generations", 30, "wait")
+    lines = [recorder.stdout.readline()]
+    recorder.send_signal(signal.SIGSTOP)
+    print(file=recorder.stdin, flush=True)
+    lines += [recorder.stdout.readline() for _ in range(28)]
+    recorder.send_signal(signal.SIGCONT)
+    print(file=recorder.stdin, flush=True)
+    lines += recorder.stdout.readlines()
+    assert recorder.wait() == 0
+    named, sampled = assert_own_generations(sonde, "".join(lines))
+    assert 0 < named < sampled
+    assert "code gone before it was read" in sonde("report", "--health").stdout
+
+
+def test_virtual_threads_and_foreign_calls(sonde, run, jdk):
+    if int(re.search(r'JAVA_VERSION="(\d+)', (jdk / "release").read_text())[1]) < 22:
+        pytest.skip("needs Java 22")
+    run(jdk / "bin/javac", "-J-XX:TieredStopAtLevel=1", "-d", ".", SOURCES / "Modern.java")
+    sonde(*RECORD, "-F", 4000, "--", jdk / "bin/java", "--enable-native-access=ALL-UNNAMED", "Modern")
+    stacks = under(java_stacks(sonde), "Modern.spin")
+    assert share(under(stacks, "Modern.fresh"), lambda stack: stack.is_sound and stack.names.count("Modern.descend") == 301
+                 and "java.util.concurrent.ForkJoinWorkerThread.run" in stack.names) > 0.95
+    assert share(under(stacks, "Modern.thawed"), lambda stack: stack.names[-1] == "[cut: frames parked in the heap]"
+                 or stack.names.count("Modern.descend") == 301) > 0.95
+    assert share(under(stacks, "Modern.compare"),
+                 lambda stack: stack.is_sound and re.search("qsort.*;Modern.sort;Modern.main", ";".join(stack.names))) > 0.9
+
+
+def test_an_unknown_version_is_said_to_be_unknown(sonde, run, classes):
+    def claim_99(library):
+        address = int(re.search(r"(\w+) \w _ZN19Abstract_VM_Version17_vm_major_versionE", run("nm", library).stdout)[1], 16)
+        start, offset = re.search(r"\.data +\w+ +(\w+) +\w+ +(\w+)", run("objdump", "-h", library).stdout).groups()
+        with open(library, "r+b") as file:
+            file.seek(address - int(start, 16) + int(offset, 16))
+            file.write(struct.pack("<i", 99))
+
+    program = altered_jdk(java_home("system"), claim_99)
+    said = sonde(*RECORD, "--", program, "-cp", classes, "Split", 300, 0, 0).stderr
+    assert "Java 99 is not a version that sonde knows" in said
+    assert not any(stack.methods for stack in java_stacks(sonde))
+    # The remedy that it gives works.
+    flags = re.search(r"run java with((?: -XX:\S*\w)+)", said)[1].split()
+    sonde(*RECORD, "--", "sh", "-c", 'echo $$ >pid; exec "$@"', "sh", program, *flags, 
+          "-cp", classes, "Generations", 3)
+    Path(f"/tmp/perf-{Path('pid').read_text().strip()}.map").unlink()
+    assert "java.lang.String" in sonde("script").stdout
+
+
+def test_top_attaches(sonde, run, system_java):
+    jvm = run.start(*system_java, "Waiters")
+    assert jvm.stdout.readline() == "ready\n"
+    top = sonde.start("top", "--stdio", "-g", "-d", "0.1", "-p", jvm.pid)
+    wait_for(lambda: "Waiters.spïn" in top.stdout.readline(), "the spinning method")
