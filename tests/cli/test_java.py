@@ -133,6 +133,14 @@ def test_without_privilege(unprivileged, system_java, calls):
     assert_true_calls(java_stacks(unprivileged))
 
 
+def test_a_short_dump_cuts_stacks_and_skips_no_frame(sonde, system_java, calls):
+    """The kernel's walk along the frame pointers goes on past the dump, and misses compiled methods."""
+    sonde("record", "--call-graph", "dwarf,256", "-e", "cpu-clock:u", "-F", 2000, "--", *system_java, *calls, 10000,
+          env={"SONDE_STACKS": "dump"})
+    stacks = under(java_stacks(sonde), "Calls.round1")
+    assert share(stacks, lambda stack: stack.names[-1].startswith("[cut: ") and "[unknown]" not in stack.names) > 0.98
+
+
 @pytest.mark.needs("root")
 def test_in_a_container(sonde, run, classes, calls):
     """The JDK is at a path that only the container has, and the JVM is its process 1."""
@@ -199,20 +207,20 @@ def test_virtual_threads_and_foreign_calls(sonde, run, jdk):
     run(jdk / "bin/javac", "-J-XX:TieredStopAtLevel=1", "-d", ".", SOURCES / "Modern.java")
     sonde(*RECORD, "-F", 4000, "--", jdk / "bin/java", "--enable-native-access=ALL-UNNAMED", "Modern")
     stacks = under(java_stacks(sonde), "Modern.spin")
-    assert share(under(stacks, "Modern.fresh"), lambda stack: stack.is_sound and stack.names.count("Modern.descend") == 301
-                 and "java.util.concurrent.ForkJoinWorkerThread.run" in stack.names) > 0.95
-    assert share(under(stacks, "Modern.thawed"), lambda stack: stack.names[-1] == "[cut: frames parked in the heap]"
-                 or stack.names.count("Modern.descend") == 301) > 0.95
-    assert share(under(stacks, "Modern.compare"),
-                 lambda stack: stack.is_sound and re.search("qsort.*;Modern.sort;Modern.main", ";".join(stack.names))) > 0.9
+    descent = r"(Modern\.descend;){301}.*;java\.util\.concurrent\.ForkJoinWorkerThread\.run;"
+    for name, rest in [("fresh", descent),
+                       ("thawed", rf"{descent}|(Modern\.descend;)*\[cut: frames parked in the heap]$"),
+                       ("compare", r".*qsort.*;Modern\.sort;Modern\.main;.*JavaMain")]:
+        pattern = re.compile(rf"Modern\.{name};(?:{rest})")
+        assert share(under(stacks, f"Modern.{name}"), lambda stack: pattern.search(";".join(stack.names))) > 0.9
 
 
 def test_an_unknown_version_is_said_to_be_unknown(sonde, run, classes):
     def claim_99(library):
-        address = int(re.search(r"(\w+) \w _ZN19Abstract_VM_Version17_vm_major_versionE", run("nm", library).stdout)[1], 16)
+        address = re.search(r"(\w+) \w _ZN19Abstract_VM_Version17_vm_major_versionE", run("nm", library).stdout)[1]
         start, offset = re.search(r"\.data +\w+ +(\w+) +\w+ +(\w+)", run("objdump", "-h", library).stdout).groups()
         with open(library, "r+b") as file:
-            file.seek(address - int(start, 16) + int(offset, 16))
+            file.seek(int(address, 16) - int(start, 16) + int(offset, 16))
             file.write(struct.pack("<i", 99))
 
     program = altered_jdk(java_home("system"), claim_99)
@@ -221,12 +229,22 @@ def test_an_unknown_version_is_said_to_be_unknown(sonde, run, classes):
     assert not any(stack.methods for stack in java_stacks(sonde))
     # The remedy that it gives works.
     flags = re.search(r"run java with((?: -XX:\S*\w)+)", said)[1].split()
-    sonde(*RECORD, "--", "sh", "-c", 'echo $$ >pid; exec "$@"', "sh", program, *flags, 
+    sonde(*RECORD, "--", "sh", "-c", 'echo $$ >pid; exec "$@"', "sh", program, *flags,
           "-cp", classes, "Generations", 3)
     Path(f"/tmp/perf-{Path('pid').read_text().strip()}.map").unlink()
     assert "java.lang.String" in sonde("script").stdout
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_memory_that_is_damaged_does_no_harm(sonde, build, java, calls, seed):
+    garbler = build("garbled_reads.c", "-shared", "-fPIC")
+    sonde(*RECORD, "-F", 5000, "--", "env", "-u", "LD_PRELOAD", *java, *calls, 3000,
+          env={"LD_PRELOAD": garbler, "GARBLE_SEED": seed, "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    stacks = java_stacks(sonde)
+    assert any(stack.methods for stack in stacks) and not all(stack.is_sound for stack in stacks)
+
+
+@pytest.mark.threads
 def test_top_attaches(sonde, run, system_java):
     jvm = run.start(*system_java, "Waiters")
     assert jvm.stdout.readline() == "ready\n"

@@ -108,6 +108,12 @@ def code():
     yield bytes.fromhex("01 1f2003d5 fd7bbea9 fd030091 fd7bc2a8 c0035fd6")
 
 
+def hotspot():
+    yield bytes.fromhex("11 0001 00000105 0000 00010207 0b0a ff0405 00")
+    yield bytes.fromhex("19 0000 55 4883ec30 4883e4f0 e800000000 4883c430 5d 415d 41ffe5 c3")
+    yield b"\x19\0\0a/b/C\xed\xa0\xbd\xed\xb8\x80$$Lambda+0x0000000800c01000"
+
+
 def unwind():
     generator = random.Random(1)
     for _ in range(20):

@@ -135,11 +135,35 @@ static enum unwind_step_result step(struct runtime_process *process, struct unwi
     return result;
 }
 
+/* Past the frames that were unwound come those of the kernel's walk along the frame pointers, which
+ * compiled methods do not keep. Returns how many of all are left without any that pass such code.
+ */
+static size_t count_true_frames(struct runtime_process *process, const struct unwind_frames *frames)
+{
+    const struct jvm *jvm = process->state;
+    size_t unwound = frames->count;
+    while (unwound > 1 && !frames->stack_pointers[unwound - 1])
+        unwound--;
+    if (unwound == frames->count)
+        return unwound;
+    bool passes = false;
+    pthread_mutex_lock(&process->lock);
+    for (size_t i = unwound - 1; i < frames->count; i++)
+        passes |= code_cache_contains(jvm, frames->addresses[i]);
+    pthread_mutex_unlock(&process->lock);
+    return passes ? unwound : frames->count;
+}
+
 static void frames(struct runtime_process *process, const struct runtime_sample *sample,
                    struct runtime_stack *stack)
 {
     const struct jvm *jvm = process->state;
-    for (size_t i = 0; jvm && i < sample->frames->count; i++) {
+    if (!jvm)
+        return;
+    size_t count = count_true_frames(process, sample->frames);
+    if (count < sample->frames->count && sample->end == UNWIND_WHOLE)
+        runtime_stack_set_end(stack, UNWIND_DUMP_ENDED);
+    for (size_t i = 0; i < count; i++) {
         const struct hotspot_site *site = (void *)(uintptr_t)sample->frames->notes[i].note;
         if (site == jvm->lost_code) {
             runtime_stack_set_end(stack, UNWIND_CODE_GONE);
@@ -154,6 +178,8 @@ static void frames(struct runtime_process *process, const struct runtime_sample 
                 runtime_stack_add(stack, site->function, (unsigned)site->line);
         }
     }
+    runtime_stack_keep(stack, count);
+    runtime_stack_drop(stack, sample->frames->count);
 }
 
 const struct runtime hotspot_runtime = {
