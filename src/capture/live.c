@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/bpf/interrupt_registers.h"
+#include "capture/bpf/wait_notes.h"
 #include "capture/live_recording.h"
 #include "capture/moved_text.h"
 #include "capture/ring/drain_threads.h"
@@ -35,6 +36,7 @@ struct live_capture {
     struct backlog backlog;
     struct drain drain;
     struct drain_threads drain_threads;
+    struct wait_notes *wait_notes; /* or NULL */
     struct live_mark last_mark;
     struct synthesizer build_ids; /* where the kernel gives none */
     struct recent_texts recent_texts;
@@ -229,6 +231,11 @@ struct error *live_create(const struct live_options *options, struct live_captur
                                        .context = live};
     counters_select(&live->counters, options->selection);
     TRY(sampling_plan(&options->sampling, &live->counters, options->run_control.quiet));
+    AUTO_PTR(error_free)
+    struct error *no_notes =
+        wait_notes_create(&live->counters, &options->sampling, &live->wait_notes);
+    if (no_notes && options->verbose)
+        notice("the causes of waits are not recorded: %s", no_notes->message);
     TRY(program_filter_init(&live->drain.programs, &live->counters, live->workload.program));
     AUTO_PTR(error_free)
     struct error *no_copier =
@@ -237,6 +244,8 @@ struct error *live_create(const struct live_options *options, struct live_captur
     if (live->drain.copier)
         TRY(stack_copier_connect(live->drain.copier, &live->rings, &live->target));
     TRY(open_events(live));
+    if (live->wait_notes)
+        TRY(wait_notes_attach(live->wait_notes, &live->counters, live->drain.copier));
     live->drain.coverage = coverage_create(
         &(struct coverage_options){.counters = &live->counters,
                                    .workload = &live->workload,
@@ -267,6 +276,7 @@ void live_destroy(struct live_capture *live)
     drain_threads_join(&live->drain_threads);
     workload_deinit(&live->workload);
     drain_deinit(&live->drain);
+    wait_notes_destroy(live->wait_notes);
     hit_copier_detach(live->drain.hit_copier);
     counters_deinit(&live->counters);
     hit_copier_destroy(live->drain.hit_copier);

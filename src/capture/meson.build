@@ -21,6 +21,7 @@ sources += files(
   'bpf/kernel_offsets.c',
   'bpf/stack_copier.c',
   'bpf/stack_copy_program.c',
+  'bpf/wait_notes.c',
   'coverage/coverage.c',
   'coverage/cpu_takeover.c',
   'coverage/gaps.c',
@@ -43,11 +44,11 @@ sources += files(
 
 # The eBPF programs are built by clang whatever builds the rest, and embedded as lists of bytes.
 multiarch = run_command('cc', '-print-multiarch', check: false).stdout().strip()
-foreach name : ['hit_copy', 'stack_copy', 'syscall_strings', 'target_filter']
+foreach name : ['hit_copy', 'stack_copy', 'syscall_strings', 'target_filter', 'wait_notes']
   object = custom_target(
     input: 'bpf' / name + '.bpf.c', output: name + '.bpf.o',
     depend_files: ['bpf' / name + '_abi.h', 'bpf/stack_copy_kernel.h', 'bpf/target_tag.h',
-                   'bpf/user_memory.h'],
+                   'bpf/user_memory.h', 'bpf/wait_notes_files.h', 'bpf/wait_notes_kernel.h'],
     command: [find_program('clang', native: true), '-target', 'bpf', '-O2', '-g', '-Wall', '-Werror',
               '-fdebug-compilation-dir=.', '-DFOR_' + host_machine.cpu_family(),
               '-idirafter', '/usr/include' / multiarch, '-c', '@INPUT@', '-o', '@OUTPUT@'],

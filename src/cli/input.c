@@ -272,7 +272,7 @@ void input_collect_for_page(struct input_settings *input)
 {
     input->profile.stacks = STACKS_BY_FUNCTION;
     input->profile.functions_only = false;
-    input->profile.timeline = input->profile.filter_early = true;
+    input->profile.waits = input->profile.timeline = input->profile.filter_early = true;
 }
 
 struct error *input_load_profile(struct input_settings *input, struct perfdata_reader *first,

@@ -167,6 +167,7 @@ const struct option recording_options[] = {
      "store the raw stack dumps, and leave unwinding to the reader"},
     {OPTION(FLAG, 0, "wall", SAMPLING.wall), NULL,
      "profile elapsed time: add the time that threads wait, under the stacks that waited"},
+    {OPTION(FLAG, 0, "off-cpu", SAMPLING.wall), NULL, "the same as --wall"},
     {OPTION(FLAG, 0, "arguments", LIVE.notes_arguments), NULL,
      "store each process's arguments, for 'sonde report --critical-path'"},
     {OPTIONS_OF(LIVE.run_control, control_options)},

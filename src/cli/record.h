@@ -24,7 +24,7 @@ extern const struct option recording_options[];
 #define RECORDING_LACKS(more)                                                                      \
     "--affinity --aux-sample --clang-opt --clang-path --debuginfod --group "                       \
     "--kcore " more " --mmap-flush --namespaces --no-bpf-event --num-thread-synthesize "           \
-    "--off-cpu --off-cpu-thresh --pfm-events --proc-map-timeout --setup-filter "                   \
+    "--off-cpu-thresh --pfm-events --proc-map-timeout --setup-filter "                             \
     "-S,--snapshot -s,--stat --switch-output-event --tail-synthesize --threads --vmlinux"
 
 /* The `run` of `record`, for a struct record_settings. */

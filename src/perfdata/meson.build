@@ -16,5 +16,6 @@ sources += files(
   'stream.c',
   'swap.c',
   'tracing_data.c',
+  'wait_cause.c',
   'writer.c',
 )

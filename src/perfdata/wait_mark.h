@@ -11,6 +11,8 @@
 
 /* In the stored event's config1: WAIT_BLOCKED ends at the wake-up, not at the next turn. */
 #define WALL_SPLITS_WAKEUPS 1
+/* Likewise: its samples have their causes; see wait_cause.h. */
+#define WALL_HAS_CAUSES 2
 
 /* These numbers are stored in recordings: only ever add to them. */
 enum wait_kind {

@@ -5,6 +5,7 @@
 #include "profile/fields.h"
 #include "profile/memory/own_details.h"
 #include "profile/stack_builder.h"
+#include "profile/waits/wait_table.h"
 
 /* What a worker knows of a thread's latest name. */
 struct known_task {
@@ -34,6 +35,7 @@ struct shard {
     u32_vec detail_ids; /* the profile's, by the id in `details` */
     struct own_details own_details;
     struct map source_details; /* by data source, to the profile's id plus 1 */
+    struct wait_reader wait_reader;
     struct event_tally *tallies;
     uint64_t first_time, last_time;
 };
@@ -69,6 +71,7 @@ static void drop_shards(struct profile_collector *collector)
         VEC_FREE(&shard->detail_ids);
         own_details_deinit(&shard->own_details);
         map_deinit(&shard->source_details);
+        wait_reader_deinit(&shard->wait_reader);
         free(shard);
     }
 }
@@ -216,6 +219,9 @@ static bool make_key(struct profile_collector *collector, struct pipeline_worker
         if (collector->options->functions_only)
             key->leaf = leaf_for_function(collector, shard, key->leaf);
     }
+    if (collector->options->waits)
+        key->wait = wait_table_add(collector->profile->waits, &shard->wait_reader, worker->resolver,
+                                   sample);
     if (collector->keeps_details || machine_leaf)
         key->detail = collector->keeps_only_source && !machine_leaf
                           ? source_detail_of(collector, worker, sample)
@@ -417,6 +423,8 @@ struct error *collector_run(struct profile *profile, struct record_source *sourc
     drop_shards(&collector);
     if (profile->processes)
         process_tree_finish(profile->processes);
+    if (profile->waits)
+        wait_table_finish(profile->waits);
     if (collector.fields)
         field_reader_destroy(collector.fields);
     return error;

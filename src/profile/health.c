@@ -64,6 +64,7 @@ static struct stack_traits *survey_stacks(const struct profile *profile,
                                           struct runtime_survey *runtimes)
 {
     struct stack_traits *stacks = NEW_ARRAY(struct stack_traits, MAX(profile->stacks.count, 1));
+    AUTO(map_deinit) struct map looked_at = {0}; /* functions that park nothing */
     bool has_waits = false;
     VEC_FOREACH (event, &profile->events)
         has_waits |= event->waits > 0;
@@ -81,8 +82,9 @@ static struct stack_traits *survey_stacks(const struct profile *profile,
             note_runtime(runtimes, &stacks[i], function, stacks[caller].unnamed);
         stacks[i].user_frames +=
             function->binary && function->level == LEVEL_USER && function->kind != FUNCTION_INLINED;
-        if (has_waits && !stacks[i].parked_tasks)
-            stacks[i].parked_tasks = function_parked_tasks(function);
+        if (has_waits && !stacks[i].parked_tasks && !map_get(&looked_at, function->id) &&
+            !(stacks[i].parked_tasks = function_parked_tasks(function)))
+            *map_at(&looked_at, function->id) = 1;
         if (!stacks[i].outermost)
             stacks[i].outermost = function->binary;
     }
@@ -193,7 +195,7 @@ static void add_entry(struct health_survey *survey, struct event_health *event,
     health_amount_add(label ? &event->waits : &event->sampled, amount);
     if (label && text_equals(label, wait_mark_label(WAIT_MARK + WAIT_BLOCKED_UNSEEN)))
         event->blind_waits += amount.weight;
-    if (label && !event->parked_tasks)
+    if (!event->parked_tasks)
         event->parked_tasks = survey->stacks[key->stack].parked_tasks;
     if (options->stacks != STACKS_NONE && !options->branches &&
         survey->profile->events.items[key->event].has_stacks)

@@ -7,6 +7,7 @@
 #include "perfdata/reader.h"
 #include "profile/collector.h"
 #include "profile/index.h"
+#include "profile/waits/wait_table.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -19,6 +20,7 @@ struct profile *profile_create(const struct profile_options *options)
     profile->locations = profile->system.locations;
     profile->index = profile_index_create(profile);
     profile->processes = options->processes ? process_tree_create() : NULL;
+    profile->waits = options->waits ? wait_table_create(&profile->system) : NULL;
     return profile;
 }
 
@@ -35,6 +37,7 @@ void profile_destroy(struct profile *profile)
     VEC_FREE(&profile->frames);
     map_deinit(&profile->renamed_binaries);
     process_tree_destroy(profile->processes);
+    wait_table_destroy(profile->waits);
     free(profile);
 }
 

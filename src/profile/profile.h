@@ -36,6 +36,7 @@ struct profile_options {
     bool branches;         /* count branch records, not samples */
     bool timeline;         /* keep each sample's time */
     bool processes;        /* keep the tree of processes, with their arguments; for one input */
+    bool waits;            /* keep the places and causes of waits; not for a live profile */
     bool functions_only;   /* an entry's leaf may be any location in the sampled function */
     uint64_t time_quantum; /* keep samples apart in stretches of this length; see profile_time() */
     string_vec fields;     /* tracepoint fields to keep, as "FIELD" or "EVENT.FIELD" */
@@ -103,7 +104,7 @@ struct profile_key {
     uint32_t stack;  /* ends in the machine leaf's frames; EMPTY_STACK only for STACKS_NONE */
     int32_t cpu;     /* -1 unless `by_cpu` */
     uint32_t detail; /* see profile_branch(), profile_access() and profile_field() */
-    uint32_t unused;
+    uint32_t wait;   /* see waits/wait_table.h; 0 unless the options ask for it */
 };
 
 struct profile_entry {
@@ -150,6 +151,7 @@ struct profile {
     profile_entry_vec entries;      /* in no particular order */
     profile_sample_vec timeline;    /* by time */
     struct process_tree *processes; /* NULL unless the options ask for it */
+    struct wait_table *waits;       /* likewise */
     uint64_t first_time, last_time;
     struct map renamed_binaries; /* by the hash of a name, the name to show it under */
     struct profile_index *index;

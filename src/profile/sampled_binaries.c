@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "binary/cache/names_section.h"
 #include "perfdata/reader.h"
+#include "perfdata/wait_cause.h"
 #include "profile/verdict/runtime_survey.h"
 #include "profile/wait_sites.h"
 
@@ -71,6 +72,21 @@ static const struct code_function *unless_only_runtime(struct binary_tally *tall
     return is_seen && unnamed && tally_of(tally, unnamed->binary)->is_runtime ? NULL : unnamed;
 }
 
+/* The stacks of a wait's waker and holder. It leaves the wait no longer selected. */
+static void visit_parties(struct sample_visit *visit, struct pipeline_worker *worker,
+                          const struct sample *wait)
+{
+    struct sample parties[WAIT_PARTIES];
+    for (size_t count = wait_party_samples(wait, parties); count--;) {
+        resolver_select(worker->resolver, &parties[count],
+                        resolver_view(worker->resolver)->moment.position);
+        const struct sample_stack *stack = resolver_stack(worker->resolver);
+        for (size_t i = 0; i < stack->count; i++)
+            visit_location(visit, worker, resolver_frame(worker->resolver, stack->frames[i]),
+                           false);
+    }
+}
+
 static void visit_sample(void *context, struct pipeline_worker *worker, const struct sample *sample)
 {
     struct sample_visit *visit = context;
@@ -102,6 +118,8 @@ static void visit_sample(void *context, struct pipeline_worker *worker, const st
         visit_location(visit, worker, resolver_address(resolver, sample->branches[i].from), false);
         visit_location(visit, worker, resolver_address(resolver, sample->branches[i].to), false);
     }
+    if (sample->raw)
+        visit_parties(visit, worker, sample);
 }
 
 static int compare_weights(const void *a, const void *b)

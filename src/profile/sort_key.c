@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "perfdata/data_source.h"
+#include "perfdata/wait_mark.h"
 #include "profile/fields.h"
 #include "profile/sort_kind.h"
 
@@ -293,7 +294,7 @@ static const struct sort_kind kinds[] = {
     {0},
 };
 
-static const struct sort_kind *const kind_tables[] = {kinds, access_sort_kinds};
+static const struct sort_kind *const kind_tables[] = {kinds, access_sort_kinds, wait_sort_kinds};
 
 static const struct sort_kind field_kind = {
     .name = "field", .traits = SORT_RIGHT, .value = field_value, .text = field_text};
@@ -315,6 +316,7 @@ static void raise_options(const struct sort_key *key, struct profile_options *op
         options->access.source_mask |= source_part_mask((enum source_part)key->kind->flag);
     if (key->kind->access & ACCESS_CODE)
         options->functions_only = false;
+    options->waits |= sort_key_has(key, SORT_WAITS);
     options->by_cpu |= key->kind->value == cpu_value;
     if (key->kind->value == time_value && !options->time_quantum)
         options->time_quantum = DEFAULT_TIME_QUANTUM;
@@ -367,11 +369,33 @@ struct error *sort_keys_parse(const char *text, bool has_branches, struct arena 
     return NULL;
 }
 
+static struct error *check_waits(const struct sort_key *key, const struct recording *recording,
+                                 const char *what)
+{
+    if (!sort_key_has(key, SORT_WAITS))
+        return NULL;
+    bool has_waits = false, has_causes = false;
+    VEC_FOREACH (event, &recording->events) {
+        bool is_wall = (*event)->name && text_after((*event)->name, WALL_CLOCK_NAME);
+        has_waits |= is_wall;
+        has_causes |= is_wall && (*event)->attr.base.config1 & WALL_HAS_CAUSES;
+    }
+    if (!has_waits)
+        return error_hint(error_new("%s needs waits, and %s has none", what, recording->name),
+                          "record with --wall");
+    if (!has_causes && sort_key_has(key, SORT_CAUSES))
+        return error_hint(
+            error_new("%s needs the causes of waits, and %s has none", what, recording->name),
+            "record with --wall, as root or with CAP_BPF and CAP_PERFMON");
+    return NULL;
+}
+
 struct error *sort_keys_check(const sort_key_vec *keys, const struct recording *recording)
 {
     VEC_FOREACH (key, keys) {
         AUTO_FREE char *what = xasprintf("the sort key '%s'", key->kind->name);
         TRY(access_check(key->kind->access, recording, what));
+        TRY(check_waits(key, recording, what));
     }
     return NULL;
 }

@@ -24,7 +24,7 @@ typedef VEC(struct sort_key) sort_key_vec;
  * the profile checks. Keys that are there already are left out. Strings go in the arena. */
 MUST_USE struct error *sort_keys_parse(const char *text, bool has_branches, struct arena *arena,
                                        sort_key_vec *keys);
-/* Fails if a key looks at a part of a memory access that was not sampled. */
+/* Fails if a key looks at a part of a memory access or of a wait that was not recorded. */
 MUST_USE struct error *sort_keys_check(const sort_key_vec *keys, const struct recording *recording);
 /* Raises `options` to what the keys need, so set `stacks` first. The arena owns `fields`. */
 void sort_keys_require(const sort_key_vec *keys, struct arena *arena,
@@ -49,6 +49,8 @@ enum sort_trait {
     SORT_BRANCHES = 64,  /* needs branch records */
     SORT_ANY_COMM = 128, /* its text has a name of the task, and its value does not */
     SORT_TOTAL = 256,    /* a row shows the value times its samples */
+    SORT_WAITS = 512,    /* needs a wall-time recording */
+    SORT_CAUSES = 1024,  /* needs one that has the causes of waits */
 };
 
 bool sort_key_has(const struct sort_key *key, enum sort_trait trait);

@@ -16,12 +16,14 @@ struct sort_kind {
     unsigned traits;
     uint64_t (*value)(const struct facet *facet);
     void (*text)(const struct facet *facet, struct out *out);
-    uint64_t flag;   /* of a branch; or with ACCESS_SOURCE, an enum source_part */
+    uint64_t flag;   /* of a branch or a wait; or with ACCESS_SOURCE, an enum source_part */
     unsigned access; /* the parts of a memory access that it looks at */
 };
 
 /* Those that look at a memory access. The last has no name. */
 extern const struct sort_kind access_sort_kinds[];
+/* Likewise for a wait. */
+extern const struct sort_kind wait_sort_kinds[];
 
 /* The `text` of a key whose value says it all. */
 void sort_number_text(const struct facet *facet, struct out *out);

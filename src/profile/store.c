@@ -41,7 +41,7 @@ static uint64_t hash_key(const struct profile_key *key)
 {
     uint64_t hash = hash_u64((uintptr_t)key->leaf ^ (uint64_t)key->event << 48);
     hash = hash_u64(hash ^ key_pair(key->task, key->stack));
-    return hash ^ key_pair((uint32_t)key->cpu, key->detail);
+    return hash ^ key_pair((uint32_t)key->cpu + (key->wait << 8), key->detail);
 }
 
 static struct queued_entry *enqueue(struct profile_store *store, const struct profile_entry *entry)

@@ -20,4 +20,7 @@ sources += files(
   'bundle/tar.c',
   'verdict.c',
   'waker_names.c',
+  'waits/futex_releases.c',
+  'waits/waited_file.c',
+  'waits/wakeups.c',
 )

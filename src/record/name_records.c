@@ -2,6 +2,7 @@
 #include "record/name_records.h"
 
 #include "perfdata/feature_writer.h"
+#include "perfdata/wait_cause.h"
 #include "profile/system/resolver.h"
 
 enum {
@@ -105,8 +106,8 @@ static size_t count_new_words(struct name_records *names, int32_t pid, const rec
     return count - shared;
 }
 
-void name_records_add_sample(struct name_records *names, const struct sample *sample,
-                             const struct callchain *chain)
+static void add_stack(struct name_records *names, const struct sample *sample,
+                      const struct callchain *chain)
 {
     const record_word *words = chain ? chain->words : sample->callchain;
     size_t count =
@@ -120,6 +121,15 @@ void name_records_add_sample(struct name_records *names, const struct sample *sa
     out_bytes(&names->notes, &note, sizeof note);
     if (count)
         out_bytes(&names->notes, words, count * sizeof *words);
+}
+
+void name_records_add_sample(struct name_records *names, const struct sample *sample,
+                             const struct callchain *chain)
+{
+    add_stack(names, sample, chain);
+    struct sample parties[WAIT_PARTIES];
+    for (size_t count = wait_party_samples(sample, parties); count--;)
+        add_stack(names, &parties[count], NULL);
 }
 
 static void name_frame(struct name_records *names, struct stack_frame frame)

@@ -7,6 +7,7 @@
 #include "query/switch_tracker.h"
 #include "record/blocked_thread.h"
 #include "record/run_queue.h"
+#include "record/waits/wakeups.h"
 
 /* A long wait is written in pieces, so that a killed recorder, a snapshot and a time filter all get
  * their share of it. */
@@ -20,7 +21,9 @@ struct off_cpu_tracker {
     struct off_cpu_options options;
     /* A thread's tally is its time on the CPU, less the periods of its samples. */
     struct switch_tracker switches;
+    /* One of these tells when a sleep became a wait for a CPU: the second if it is not NULL. */
     struct run_queue run_queue;
+    struct wakeups *wakeups;
     bool settling; /* the spans that are told have not ended */
     uint64_t next_pieces;
     uint64_t latest; /* of the records, which may be later than their block's mark */
@@ -29,32 +32,68 @@ struct off_cpu_tracker {
     u64_vec chain;
 };
 
-static void emit(struct off_cpu_tracker *off_cpu, const struct tracked_thread *waiter,
-                 enum wait_kind kind, uint64_t time, uint64_t duration)
+/* Puts it in the place of a mark's empty raw data. Returns the words that it took. */
+static size_t insert_cause(struct out *record, const struct perf_event_attr *attr,
+                           const struct wait_cause *cause)
+{
+    const size_t word = sizeof(uint64_t), before = record->length;
+    size_t start = sample_layout(attr, record_view_of(record->data)).raw;
+    record->length = start + sizeof(uint32_t);
+    wait_cause_encode(cause, record);
+    out_repeat(record, '\0', (ptrdiff_t)(-record->length % word));
+    uint32_t size = (uint32_t)(record->length - start - sizeof size);
+    memcpy(record->data + start, &size, sizeof size);
+    out_repeat(record, '\0', (ptrdiff_t)(before - start - word));
+    record_set_size(record, 0);
+    return (record->length - before) / word;
+}
+
+/* `cause` may be NULL. */
+static void emit_with_cause(struct off_cpu_tracker *off_cpu, const struct tracked_thread *waiter,
+                            enum wait_kind kind, uint64_t time, uint64_t duration,
+                            const struct wait_cause *cause)
 {
     const struct recording_event *clock = off_cpu->options.clock;
-    struct sample_head head = {
-
-        .id = clock->ids.items[0],
-        .ip = WAIT_MARK + kind,
-        .pid = waiter->pid,
-        .tid = waiter->tid,
-        .time = time};
+    struct sample_head head = {.id = clock->ids.items[0],
+                               .ip = WAIT_MARK + kind,
+                               .pid = waiter->pid,
+                               .tid = waiter->tid,
+                               .time = time};
     struct out *record = &off_cpu->record;
     record->length = 0;
     ring_put_mark(record, &clock->attr.base, &head, waiter->cpu, duration);
+    size_t room = MOST_CHAIN_WORDS - (cause ? insert_cause(record, &clock->attr.base, cause) : 0);
 
     off_cpu->chain.count = 0;
     VEC_PUSH(&off_cpu->chain, PERF_CONTEXT_USER);
     VEC_PUSH(&off_cpu->chain, head.ip);
-    size_t count = kind == WAIT_IN_KERNEL ? 0 : MIN(waiter->stack.count, MOST_CHAIN_WORDS);
+    size_t count = kind == WAIT_IN_KERNEL ? 0 : MIN(waiter->stack.count, room);
     if (count)
         memcpy(VEC_EXTEND(&off_cpu->chain, count), waiter->stack.items, count * sizeof(uint64_t));
-    if (count == MOST_CHAIN_WORDS)
+    if (count == room)
         VEC_LAST(&off_cpu->chain) = UNWIND_CUT_MARK + UNWIND_TOO_DEEP;
     off_cpu->options.emit(
         off_cpu->options.context, record->data,
         &(struct callchain){.words = off_cpu->chain.items, .count = off_cpu->chain.count});
+}
+
+static void emit(struct off_cpu_tracker *off_cpu, const struct tracked_thread *waiter,
+                 enum wait_kind kind, uint64_t time, uint64_t duration)
+{
+    emit_with_cause(off_cpu, waiter, kind, time, duration, NULL);
+}
+
+/* A part that ended long ago is moved up to where the file's order still has room for it. */
+static uint64_t in_order(const struct off_cpu_tracker *off_cpu, uint64_t time, uint64_t now)
+{
+    return MAX(time, MIN(off_cpu->sorted_until, now));
+}
+
+static void take_part(void *context, const struct tracked_thread *thread, uint64_t end,
+                      uint64_t duration, const struct wait_cause *cause)
+{
+    emit_with_cause(context, thread, cause ? WAIT_BLOCKED : WAIT_RUNNABLE,
+                    in_order(context, end, thread->since), duration, cause);
 }
 
 static enum wait_kind blocked_kind(const struct off_cpu_tracker *off_cpu,
@@ -72,7 +111,7 @@ static void take_sleep(void *context, const struct ended_sleep *sleep)
         .tid = sleep->tid,
         .cpu = sleep->cpu,
         .stack = {.items = (uint64_t *)sleep->stack, .count = sleep->depth}};
-    uint64_t woken = MAX(sleep->end - sleep->queued, MIN(off_cpu->sorted_until, sleep->end));
+    uint64_t woken = in_order(off_cpu, sleep->end - sleep->queued, sleep->end);
     if (sleep->queued < sleep->duration)
         emit(off_cpu, &waiter, blocked_kind(off_cpu, &waiter), woken,
              sleep->duration - sleep->queued);
@@ -83,14 +122,19 @@ static void take_sleep(void *context, const struct ended_sleep *sleep)
 static void take_span(void *context, struct tracked_thread *thread, uint64_t duration)
 {
     struct off_cpu_tracker *off_cpu = context;
+    if (thread->activity == ACTIVITY_RUNNING)
+        thread->tally += (int64_t)duration;
+    if (off_cpu->wakeups) {
+        if (thread->activity != ACTIVITY_RUNNING)
+            wakeups_take_span(off_cpu->wakeups, thread, duration, !off_cpu->settling);
+        return;
+    }
     if (thread->activity == ACTIVITY_BLOCKED && off_cpu->settling) {
         emit(off_cpu, thread, blocked_kind(off_cpu, thread), thread->since, duration);
         return;
     }
     run_queue_add(&off_cpu->run_queue, thread, duration);
-    if (thread->activity == ACTIVITY_RUNNING)
-        thread->tally += (int64_t)duration;
-    else if (thread->activity == ACTIVITY_RUNNABLE)
+    if (thread->activity == ACTIVITY_RUNNABLE)
         emit(off_cpu, thread, WAIT_RUNNABLE, thread->since, duration);
 }
 
@@ -109,6 +153,8 @@ static void emit_unsampled(void *context, struct tracked_thread *thread, uint64_
 static void take_exit(void *context, struct tracked_thread *thread, uint64_t time)
 {
     struct off_cpu_tracker *off_cpu = context;
+    if (off_cpu->wakeups)
+        wakeups_take_exit(off_cpu->wakeups, thread->tid);
     run_queue_forget(&off_cpu->run_queue, thread->tid);
     emit_unsampled(off_cpu, thread, time);
 }
@@ -126,6 +172,8 @@ struct off_cpu_tracker *off_cpu_create(const struct off_cpu_options *options)
         .paused = true};
     off_cpu->run_queue =
         (struct run_queue){.on_sleep = take_sleep, .context = off_cpu, .clock = options->time_base};
+    if (options->has_notes)
+        off_cpu->wakeups = wakeups_create(&off_cpu->switches, take_part, off_cpu);
     AUTO_VEC thread_vec everyone = {0};
     if (target->kind == TARGET_CPUS)
         target_list_threads(target, &everyone);
@@ -141,6 +189,7 @@ void off_cpu_destroy(struct off_cpu_tracker *off_cpu)
         return;
     switch_tracker_deinit(&off_cpu->switches);
     run_queue_deinit(&off_cpu->run_queue);
+    wakeups_destroy(off_cpu->wakeups);
     out_deinit(&off_cpu->record);
     VEC_FREE(&off_cpu->chain);
     free(off_cpu);
@@ -153,7 +202,8 @@ void off_cpu_before_block(struct off_cpu_tracker *off_cpu, struct live_mark mark
     off_cpu->switches.paused = false;
     off_cpu->next_pieces = mark.time + PIECE_NS;
     MAP_FOREACH (slot, &off_cpu->switches.threads)
-        run_queue_restart(&off_cpu->run_queue, map_slot_pointer(slot));
+        if (!off_cpu->wakeups)
+            run_queue_restart(&off_cpu->run_queue, map_slot_pointer(slot));
     AUTO_FREE struct blocked_thread *stopped = NEW(struct blocked_thread);
     MAP_FOREACH (slot, &off_cpu->switches.threads) {
         struct tracked_thread *thread = map_slot_pointer(slot);
@@ -161,6 +211,8 @@ void off_cpu_before_block(struct off_cpu_tracker *off_cpu, struct live_mark mark
         bool blocked = thread_state_read(task) == THREAD_BLOCKED;
         switch_tracker_begin(&off_cpu->switches, task.pid, task.tid,
                              blocked ? ACTIVITY_BLOCKED : ACTIVITY_AWAKE, mark.time);
+        if (off_cpu->wakeups)
+            wakeups_restart(off_cpu->wakeups, thread);
         if (blocked && off_cpu->options.callchains &&
             blocked_thread_sample(stopped, task, mark.time))
             callchains_unwind(off_cpu->options.callchains, &stopped->sample, MOST_CHAIN_WORDS,
@@ -220,6 +272,12 @@ void off_cpu_clock_sample(struct off_cpu_tracker *off_cpu, const struct sample *
         tracked_thread_seen_running(thread, sample->time);
 }
 
+void off_cpu_note_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample,
+                         struct callchain chain)
+{
+    wakeups_take_note(off_cpu->wakeups, sample, chain);
+}
+
 void off_cpu_switch_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample,
                            struct callchain chain)
 {
@@ -238,5 +296,7 @@ void off_cpu_keep_functions(const struct off_cpu_tracker *off_cpu, struct functi
         const struct tracked_thread *thread = map_slot_pointer(slot);
         function_table_keep(table, thread->stack.items, thread->stack.count * sizeof(uint64_t));
     }
+    if (off_cpu->wakeups)
+        wakeups_keep_functions(off_cpu->wakeups, table);
     run_queue_keep_functions(&off_cpu->run_queue, table);
 }

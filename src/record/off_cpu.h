@@ -10,6 +10,7 @@ struct off_cpu_options {
     const struct recording_event *clock; /* the live one */
     struct callchains *callchains;       /* NULL if nothing is unwound */
     bool sees_switches;                  /* context switches are sampled */
+    bool has_notes;                      /* see capture/bpf/wait_notes.h */
     clockid_t time_base;
     /* Takes a sample in the live layout, and the chain to store with it. */
     void (*emit)(void *context, const void *record, const struct callchain *chain);
@@ -26,6 +27,8 @@ bool off_cpu_after_block(struct off_cpu_tracker *off_cpu, struct live_mark mark)
 
 void off_cpu_observe(struct off_cpu_tracker *off_cpu, const struct sideband *record);
 void off_cpu_clock_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample);
+void off_cpu_note_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample,
+                         struct callchain chain);
 /* The stack at which a thread is about to leave the CPU. */
 void off_cpu_switch_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample,
                            struct callchain chain);

@@ -1,6 +1,7 @@
 #include "record/record_encoder.h"
 
 #include "base/text.h"
+#include "capture/bpf/wait_notes.h"
 #include "capture/live_recording.h"
 #include "capture/ring/ring_record.h"
 #include "perfdata/host_features.h"
@@ -25,6 +26,8 @@ static struct encoded_event plan_event(const struct counter_set *set,
         .overwrites = overwrite ? overwrite == CHOICE_YES : options->overwrite,
         .is_wall_clock = sampling->wall && text_equals(set->event->name, WALL_CLOCK_NAME),
         .is_wall_switch = sampling->wall && text_equals(set->event->name, WALL_SWITCH_NAME),
+        .is_wall_note = sampling->wall && (text_equals(set->event->name, WALL_NOTES_NAME) ||
+                                           text_equals(set->event->name, WALL_WAKERS_NAME)),
     };
 }
 
@@ -79,15 +82,18 @@ struct error *record_encoder_init(struct record_encoder *encoder, struct live_ca
     const struct recording *from = live_source(live)->recording;
     *encoder = (struct record_encoder){.live = from, .all_overwrite = true};
     size_t kept = 0, count = from->events.count - 1; /* the last one tracks */
+    bool has_notes = false;
     for (uint32_t i = 0; i < count; i++) {
         VEC_PUSH(&encoder->events,
                  plan_event(live_counter_set(live, i), from->events.items[i], options));
-        kept += !VEC_LAST(&encoder->events).is_wall_switch;
+        const struct encoded_event *event = &VEC_LAST(&encoder->events);
+        kept += !event->is_wall_switch && !event->is_wall_note;
+        has_notes |= event->is_wall_note;
     }
     for (uint32_t i = 0; i < count; i++) {
         struct encoded_event *event = &encoder->events.items[i];
         encoder->any_unwinds |= event->unwinds;
-        if (event->is_wall_switch)
+        if (event->is_wall_switch || event->is_wall_note)
             continue;
         const struct recording_event *original = from->events.items[i];
         struct recording_event *copy = live_recording_copy(&encoder->recording, original);
@@ -98,6 +104,8 @@ struct error *record_encoder_init(struct record_encoder *encoder, struct live_ca
         attr->write_backward = event->overwrites;
         if (event->is_wall_clock && run_queue_is_counted())
             attr->config1 = WALL_SPLITS_WAKEUPS;
+        if (event->is_wall_clock && has_notes)
+            attr->config1 = WALL_SPLITS_WAKEUPS | WALL_HAS_CAUSES;
         describe_stacks(attr, event, options->sampling);
         event->in_file = copy;
         encoder->any_overwrites |= event->overwrites;

@@ -16,7 +16,7 @@ struct encoded_event {
     const struct recording_event *in_file; /* NULL if it is left out */
     uint32_t most_frames;                  /* 0 for no limit */
     bool unwinds, overwrites;
-    bool is_wall_clock, is_wall_switch;
+    bool is_wall_clock, is_wall_switch, is_wall_note;
 };
 
 struct record_encoder {

@@ -99,6 +99,8 @@ static struct error *take_sample(struct recorder *recorder, const void *record)
         off_cpu_clock_sample(recorder->off_cpu, &sample);
     if (event->is_wall_switch)
         off_cpu_switch_sample(recorder->off_cpu, &sample, chain);
+    else if (event->is_wall_note)
+        off_cpu_note_sample(recorder->off_cpu, &sample, chain);
     else
         write_sample(recorder, &sample, event->unwinds ? &chain : NULL);
     return NULL;
@@ -246,6 +248,7 @@ static void prepare_off_cpu(struct recorder *recorder)
         if (recorder->record_encoder.events.items[i].is_wall_clock)
             options.clock = recorder->recording->events.items[i];
         options.sees_switches |= recorder->record_encoder.events.items[i].is_wall_switch;
+        options.has_notes |= recorder->record_encoder.events.items[i].is_wall_note;
     }
     recorder->off_cpu = off_cpu_create(&options);
 }

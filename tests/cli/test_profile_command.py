@@ -65,7 +65,7 @@ def test_an_interrupt_still_gives_the_result(sonde, run, views_program, tmp_path
 def test_wall_time(sonde, build, browser):
     summary = sonde("profile", "--wall", build("work_and_nap.c")).stdout
     seconds = float(re.search(r"samples of wall-clock: ([\d.]+) s", summary)[1])
-    share = float(re.search(r"([\d.]+)%  \[blocked\] in nap, calling \w*nanosleep", summary)[1])
+    share = float(re.search(r"([\d.]+)%  nap \S+ (sleeps|is blocked in \w*nanosleep)", summary)[1])
     assert share / 100 * seconds > 0.58
     assert len(summary.splitlines()) <= 20
 

@@ -183,6 +183,11 @@ static bool enter(struct place *place, struct out *out)
     return (tag == DW_TAG_structure_type || tag == DW_TAG_class_type) && enter_member(place, out);
 }
 
+bool member_names_knows(const struct member_names *names, uint64_t address)
+{
+    return map_get(&names->by_address, address);
+}
+
 uint64_t member_names_write(const struct member_names *names, uint64_t address, uint64_t offset,
                             struct out *out)
 {

@@ -5,6 +5,7 @@
 #include "capture/bpf/copy_ring.h"
 #include "capture/bpf/interrupt_registers.h"
 #include "capture/bpf/stack_copy_program.h"
+#include "capture/bpf/wait_notes.h"
 #include "capture/kernel_features.h"
 #include "capture/ring/ring_record.h"
 #include "event/access.h"
@@ -56,7 +57,8 @@ void stack_copier_destroy(struct stack_copier *copier)
 void stack_copier_diagnose(struct diagnosis *diagnosis)
 {
     AUTO(stack_copy_program_deinit) struct stack_copy_program program = {0};
-    AUTO_PTR(error_free) struct error *refusal = stack_copy_program_init(&program, 1, true, false);
+    AUTO_PTR(error_free)
+    struct error *refusal = stack_copy_program_init(&program, 1, true, false, false);
     struct diagnosis_finding finding = {.topic = "deep stacks",
                                         .ok = !refusal,
                                         .detail = "-g copies up to 1 MB of stack with eBPF"};
@@ -78,6 +80,12 @@ static bool can_serve(const struct counter_set *set)
 static bool is_tracing(const struct counter_set *set)
 {
     return set->attr.type == PERF_TYPE_TRACEPOINT;
+}
+
+/* Its samples are written by wait_notes.bpf.c, which has their stacks copied first. */
+static bool is_of_wakeups(const struct counter_set *set)
+{
+    return text_equals(set->event->name, WALL_WAKERS_NAME);
 }
 
 /* A tracepoint has one list of programs for all its events, on all CPUs. The kind of program that
@@ -172,10 +180,11 @@ static void take_over(struct stack_copier *copier, struct counters *counters,
 struct error *stack_copier_create(struct counters *counters, const struct sampling_options *options,
                                   struct stack_copier **created)
 {
-    bool overflows = false, tracing = false;
+    bool overflows = false, tracing = false, wakeups = false;
     VEC_FOREACH (set, &counters->sets) {
         overflows |= can_serve(set) && !is_tracing(set);
         tracing |= can_serve(set) && is_tracing(set);
+        wakeups |= can_serve(set) && is_of_wakeups(set);
     }
     if (options->keep_stacks || (!overflows && !tracing))
         return NULL;
@@ -183,8 +192,8 @@ struct error *stack_copier_create(struct counters *counters, const struct sampli
     copier->ready = -1;
     VEC_EXTEND(&copier->rings, (size_t)VEC_LAST(&counters->target->online_cpus) + 1);
     raise_descriptor_limit();
-    TRY(stack_copy_program_init(&copier->program, (unsigned)copier->rings.count, overflows,
-                                tracing));
+    TRY(stack_copy_program_init(&copier->program, (unsigned)copier->rings.count, overflows, tracing,
+                                wakeups));
     TRY(open_rings(copier, counters->target));
     copier->program.settings->target_tag = VEC_LAST(&counters->sets).attr.config1;
     take_over(copier, counters, options);
@@ -230,7 +239,7 @@ struct error *stack_copier_connect(struct stack_copier *copier, const struct rin
 struct error *stack_copier_attach(struct stack_copier *copier, const struct counter_set *set,
                                   const struct counter *counter)
 {
-    if (!set->stack_copy_limit)
+    if (!set->stack_copy_limit || is_of_wakeups(set))
         return NULL;
     if (is_tracing(set))
         return set->cgroup ? stack_copy_program_register_event(&copier->program, counter->cpu,
@@ -245,6 +254,11 @@ struct error *stack_copier_attach(struct stack_copier *copier, const struct coun
 int stack_copier_overflow_program(const struct stack_copier *copier)
 {
     return copier->program.on_overflow;
+}
+
+int stack_copier_wakeup_program(const struct stack_copier *copier)
+{
+    return ebpf_object_program(&copier->program.object, "on_wakeup");
 }
 
 uint64_t stack_copier_skipped(const struct stack_copier *copier)

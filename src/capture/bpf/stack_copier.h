@@ -38,6 +38,8 @@ MUST_USE struct error *stack_copier_attach(struct stack_copier *copier,
 
 /* For a program on a counter to end with, in place of stack_copier_attach(). Negative if none. */
 int stack_copier_overflow_program(const struct stack_copier *copier);
+/* The same for a raw tracepoint's program, ahead of a sample of WALL_WAKERS_NAME. */
+int stack_copier_wakeup_program(const struct stack_copier *copier);
 
 /* Hits of its tracepoints that the kernel dropped because an eBPF program was running on their CPU.
  * Those of tasks outside the target count too. Kernels before 6.7 keep no such count. */

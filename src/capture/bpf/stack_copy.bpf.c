@@ -408,6 +408,13 @@ int on_probe(const __u64 *registers)
     return sample(0, true, (__s64)registers[SP_WORD] > 0);
 }
 
+/* wait_notes.bpf.c goes on with this when a thread of the target wakes another. */
+SEC("raw_tp")
+int on_wakeup(void *context)
+{
+    return sample(0, false, false);
+}
+
 /* The loader runs this itself, to tell which of its descriptors is the event for a CPU. */
 SEC("raw_tp")
 int register_event(const __u64 *arguments)

@@ -34,7 +34,7 @@ static struct error *add_bounce_buffers(struct ebpf_object *object, unsigned cpu
 }
 
 struct error *stack_copy_program_init(struct stack_copy_program *program, unsigned cpu_count,
-                                      bool for_overflows, bool for_tracing)
+                                      bool for_overflows, bool for_tracing, bool for_wakeups)
 {
     const char *choice = getenv("SONDE_STACKS");
     if (choice && text_equals(choice, "dump"))
@@ -50,6 +50,7 @@ struct error *stack_copy_program_init(struct stack_copy_program *program, unsign
     ebpf_object_want(object, "on_overflow", for_overflows);
     ebpf_object_want(object, "on_tracepoint", for_tracing);
     ebpf_object_want(object, "on_probe", for_tracing);
+    ebpf_object_want(object, "on_wakeup", for_wakeups);
     ebpf_object_resize(object, "cpus", cpu_count);
     ebpf_object_resize(object, "rings", cpu_count);
     ebpf_object_resize(object, "bounce_buffers", cpu_count);

@@ -15,7 +15,7 @@ struct stack_copy_program {
  * ebpf_object_await_maps() before it runs. */
 MUST_USE struct error *stack_copy_program_init(struct stack_copy_program *program,
                                                unsigned cpu_count, bool for_overflows,
-                                               bool for_tracing);
+                                               bool for_tracing, bool for_wakeups);
 void stack_copy_program_deinit(struct stack_copy_program *program);
 
 /* Tells it of a perf event on `cpu` that is connected to the ring of samples. */

@@ -11,7 +11,8 @@
 #include "stack_copy_kernel.h"
 
 enum {
-    MOST_EVENTS = 4096
+    MOST_EVENTS = 4096,
+    FIRST_EVENTS = 64
 };
 
 struct tag_search {
@@ -20,7 +21,7 @@ struct tag_search {
     bool found;
 };
 
-static long check_next_event(__u32 index, void *context)
+static __always_inline long check_next_event(__u32 index, void *context)
 {
     struct tag_search *search = context;
     struct list_head *at = search->at;
@@ -33,17 +34,32 @@ static long check_next_event(__u32 index, void *context)
     return search->found;
 }
 
-static __always_inline bool has_tagged_event(__u64 tag)
+/* Its `head` is NULL if the task has no events. */
+static __always_inline struct tag_search begin_tag_search(struct task_struct *task, __u64 tag)
 {
-    struct task_struct *task = (void *)bpf_get_current_task();
     struct perf_event_context *events;
     if (bpf_core_field_exists(task->perf_event_ctxp))
         events = BPF_CORE_READ(task, perf_event_ctxp);
     else /* the software context */
         events = BPF_CORE_READ((struct task_struct___before_6_2 *)task, perf_event_ctxp[1]);
-    if (!events)
-        return false;
-    struct tag_search search = {.head = &events->event_list, .at = &events->event_list, .tag = tag};
-    bpf_loop(MOST_EVENTS, check_next_event, &search, 0);
+    struct list_head *head = events ? &events->event_list : 0;
+    return (struct tag_search){.head = head, .at = head, .tag = tag};
+}
+
+static __always_inline bool has_tagged_event(__u64 tag)
+{
+    struct tag_search search = begin_tag_search((void *)bpf_get_current_task(), tag);
+    if (search.head)
+        bpf_loop(MOST_EVENTS, check_next_event, &search, 0);
+    return search.found;
+}
+
+/* For kernels without bpf_loop(). The tagged event is opened last, so it is among the first in the
+ * list unless another tool has added many since. */
+static __always_inline bool task_has_tagged_event(struct task_struct *task, __u64 tag)
+{
+    struct tag_search search = begin_tag_search(task, tag);
+    for (__u32 i = 0; search.head && i < FIRST_EVENTS && !check_next_event(i, &search); i++)
+        continue;
     return search.found;
 }

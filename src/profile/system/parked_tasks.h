@@ -9,5 +9,7 @@
 
 /* Whether a Go thread that waits under this function runs no goroutine. */
 bool function_idles_go_thread(const struct code_function *function);
-/* What is parked, such as "goroutines", if a runtime waits for work in this function. Else NULL. */
+/* What is parked, such as "goroutines", if this function shows a runtime that parks. Else NULL. */
 const char *function_parked_tasks(const struct code_function *function);
+/* Whether a runtime's or a pool's thread that waits under it has found nothing to run. */
+bool function_waits_for_work(const struct code_function *function);

@@ -23,6 +23,7 @@
  * @property {string[]} names by function; function 0 is the root
  * @property {string} frames as --frames takes it
  * @property {boolean} hasSource
+ * @property {Waits} waits
  * @property {Listing[]} listings
  * @property {[path: string, remark: string][]} files
  * @property {Record<string, string | undefined>} lines source text by "FILE:LINE"
@@ -43,6 +44,7 @@
  * @property {Uint32Array} end by node
  * @property {Uint32Array} stackNode
  * @property {Uint32Array} stackInstruction numbered from 1 through all listings, or 0
+ * @property {Uint32Array} stackWait numbered from 1, or 0; empty if there are no waits
  * @property {Cells[]} cells by event
  *
  * @typedef {Description & Columns} Profile
@@ -132,6 +134,7 @@ async function unpack(base64) {
         ...linkNodes(reader.column()),
         stackNode: accumulate(reader.column()),
         stackInstruction: reader.column(),
+        stackWait: reader.column(),
         cells: description.events.map(() => readCells(reader)),
     };
 }

@@ -4,6 +4,7 @@
 #include "view/overview.h"
 #include "view/page/html_code.h"
 #include "view/page/html_pack.h"
+#include "view/page/html_waits.h"
 #include "view/process_label.h"
 
 #include <libdeflate.h>
@@ -113,8 +114,10 @@ static size_t write_profile(struct out *out, const struct profile *profile,
 {
     AUTO(html_code_deinit) struct html_code code;
     html_code_init(&code, profile);
+    AUTO(html_waits_deinit) struct html_waits waits;
+    html_waits_init(&waits, profile);
     AUTO(html_pack_deinit) struct html_pack pack;
-    html_pack_init(&pack, profile, options->event, &code.instructions);
+    html_pack_init(&pack, profile, options->event, &code.instructions, waits.wait_of_entry);
 
     AUTO(out_deinit) struct out description = {0};
     struct json json = {.out = &description};
@@ -131,6 +134,7 @@ static size_t write_profile(struct out *out, const struct profile *profile,
     write_names(&json, profile, &pack);
     write_arguments(&json, profile, &pack);
     size_t lines = html_code_write(&json, &code, &pack.function_numbers, options->source);
+    lines += html_waits_write(&json, &waits, options->source ? code.sources : NULL);
     json_end(&json);
 
     AUTO(out_deinit) struct out plain = {0};

@@ -120,29 +120,38 @@ static void pack_nodes(struct html_pack *pack, const struct profile *profile,
     column_move(&pack->columns, &climbs);
 }
 
-/* The page's stacks are the distinct pairs of a node and a listed instruction. */
+/* The page's stacks are the distinct pairs of a node and a listed instruction, and with `waits` of
+ * a wait too. */
 static void pack_stacks(struct packer *packer, const uint32_t *node_of_stack,
-                        const struct map *instruction_numbers)
+                        const struct map *instruction_numbers, const uint32_t *waits)
 {
     size_t count = packer->profile->entries.count;
     AUTO_FREE struct keyed *pairs = NEW_ARRAY(struct keyed, count);
+    AUTO(interner_deinit) struct interner ends = {0}; /* pairs of an instruction and a wait */
     for (size_t entry = 0; entry < count; entry++) {
         const struct profile_key *key = &packer->profile->entries.items[entry].key;
         uint32_t instruction = (uint32_t)map_get(instruction_numbers, key->leaf->id);
-        pairs[entry] = (struct keyed){key_pair(node_of_stack[key->stack], instruction), entry};
+        uint32_t end = waits
+                           ? intern(&ends, (uint32_t[]){instruction, waits[entry]}, 2 * sizeof end)
+                           : instruction;
+        pairs[entry] = (struct keyed){key_pair(node_of_stack[key->stack], end), entry};
     }
     sort_keyed(pairs, count);
-    struct packed_column nodes = {0}, instructions = {0};
+    struct packed_column nodes = {0}, instructions = {0}, wait_numbers = {0};
     for (size_t i = 0; i < count; i++) {
         uint64_t previous = i ? pairs[i - 1].key : 0;
         if (!i || pairs[i].key != previous) {
             column_add(&nodes, (pairs[i].key >> 32) - (previous >> 32));
-            column_add(&instructions, (uint32_t)pairs[i].key);
+            const uint32_t *end = waits ? interner_key(&ends, (uint32_t)pairs[i].key) : NULL;
+            column_add(&instructions, end ? end[0] : (uint32_t)pairs[i].key);
+            if (end)
+                column_add(&wait_numbers, end[1]);
         }
         packer->stack_of_entry[pairs[i].value] = (uint32_t)nodes.count - 1;
     }
     column_move(&packer->pack->columns, &nodes);
     column_move(&packer->pack->columns, &instructions);
+    column_move(&packer->pack->columns, &wait_numbers);
 }
 
 /* A thread that changed its name is several tasks. */
@@ -288,7 +297,7 @@ static void pack_samples(const struct packer *packer)
 }
 
 void html_pack_init(struct html_pack *pack, const struct profile *profile, uint32_t shown_event,
-                    const struct map *instructions)
+                    const struct map *instructions, const uint32_t *waits)
 {
     *pack = (struct html_pack){0};
     for (uint32_t event = 0; event < profile->events.count; event++) {
@@ -306,7 +315,7 @@ void html_pack_init(struct html_pack *pack, const struct profile *profile, uint3
                             .thread_of_task = thread_of_task};
     pack_functions(pack, profile);
     pack_nodes(pack, profile, node_of_stack, node_count);
-    pack_stacks(&packer, node_of_stack, instructions);
+    pack_stacks(&packer, node_of_stack, instructions, waits);
     number_threads(&packer);
     pack_samples(&packer);
 }

@@ -27,7 +27,8 @@ struct html_pack {
     struct out columns;
 };
 
-/* `instructions` gives the number of each listed instruction, by its location's id. */
+/* `instructions` gives the number of each listed instruction, by its location's id, and
+ * `waits`, unless it is NULL, that of each entry's wait. */
 void html_pack_init(struct html_pack *pack, const struct profile *profile, uint32_t shown_event,
-                    const struct map *instructions);
+                    const struct map *instructions, const uint32_t *waits);
 void html_pack_deinit(struct html_pack *pack);

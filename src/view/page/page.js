@@ -19,6 +19,7 @@ class Page {
         this.flame = new FlameView(this);
         this.functions = new FunctionsView(this);
         this.detail = new DetailView(this);
+        this.waits = new WaitsView(this);
     }
 
     start() {
@@ -71,7 +72,7 @@ class Page {
     }
 
     connectDivider() {
-        let upper = 58;
+        let upper = this.waits.shown ? UPPER_WITH_WAITS : 58;
         /** @param {number} percent */
         const resize = (percent) => document.body.style.setProperty('--upper', String(upper = clamp(percent, 5, 95)));
         byId('divider').onpointerdown = (press) => drag(press, (event) => {
@@ -138,6 +139,7 @@ class Page {
         if (!costs.total[this.chosen] || !this.chosen) this.chosen = this.functions.list.items[0] ?? 0;
         this.functions.showChosen();
         this.detail.draw();
+        this.waits.draw();
         this.reshape(this.inverted, this.focus);
     }
 

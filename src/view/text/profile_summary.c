@@ -7,16 +7,16 @@
 #include "profile/language/language.h"
 #include "profile/table.h"
 #include "profile/verdict/sample_selection.h"
-#include "profile/wait_sites.h"
 #include "view/cells.h"
 #include "view/text/critical_path_text.h"
+#include "view/waits/waits_text.h"
 
 #include <inttypes.h>
 
 enum {
     FUNCTION_ROWS = 8,
     LINE_ROWS = 5,
-    WAIT_ROWS = 3, /* with their heading, they take the place of rows of the other two */
+    WAIT_ROWS = 5, /* with their heading, they take the place of rows of the other two */
     PATH_ROWS = 6,
     SHARE_WIDTH = 8,
     WIDEST_MODULE = 22,
@@ -175,26 +175,6 @@ static void put_lines(const struct summary_writer *summary)
     }
 }
 
-static void put_waits(const struct summary_writer *summary, const wait_site_vec *sites)
-{
-    out_printf(summary->out, "\n%*s  Wait\n", SHARE_WIDTH, "Share");
-    for (size_t i = 0; i < MIN(sites->count, WAIT_ROWS); i++) {
-        const struct wait_site *site = &sites->items[i];
-        AUTO(out_deinit) struct out text = {0};
-        out_string(&text, function_name(site->label));
-        if (site->caller)
-            out_printf(&text, " in %s", function_name(site->caller));
-        if (site->line)
-            out_printf(&text, " at %s:%" PRIu64, function_binary_name(site->caller), site->line);
-        if (site->callee)
-            out_printf(&text,
-                       binary_traits(site->callee->binary)->is_made_up ? ", %s" : ", calling %s",
-                       function_name(site->callee));
-        put_share(summary, site->weight);
-        put_cell(summary->out, out_peek(&text), room_after(summary, SHARE_WIDTH + 2), true);
-    }
-}
-
 static void put_critical_path(const struct summary_writer *summary)
 {
     AUTO(critical_path_deinit) struct critical_path path;
@@ -226,15 +206,15 @@ void profile_summary_write(struct out *out, const struct profile *profile, uint3
                                      .colour = colour,
                                      .function_rows = FUNCTION_ROWS,
                                      .line_rows = LINE_ROWS};
-    AUTO_VEC wait_site_vec waits = {0};
-    wait_sites_find(profile, event, &waits);
-    if (waits.count) {
+    if (about->waits) {
+        AUTO(wait_list_deinit) struct wait_list waits;
+        wait_list_init(&waits, profile, event);
+        out_char(out, '\n');
+        waits_text_write(out, &waits, about->weight, WAIT_ROWS, columns, colour);
         summary.function_rows -= WAIT_ROWS;
         summary.line_rows -= 2;
     }
     put_functions(&summary);
-    if (waits.count)
-        put_waits(&summary, &waits);
     put_lines(&summary);
     if (profile->processes)
         put_critical_path(&summary);

@@ -1,0 +1,186 @@
+// The waits of a wall-time profile: the list, and for one of them its line and its waker's stack.
+
+/**
+ * @typedef {{waiter: string, culprit: string, isIdle: boolean, isRunnable: boolean, count: number, threads: number}} WaitRow
+ * @typedef {{frames: number[], place: number}} WaitStack innermost first; `place` is a position in it
+ * @typedef {{row: number, stack?: WaitStack, culpritStack?: WaitStack, culprit?: string, held?: boolean}} Wait
+ *     those of a row that have the same stacks; the rarest have none
+ * @typedef {{name: string, module: string, file?: string, line?: number,
+ *            firstLine?: number, source?: string[]}} WaitFrame
+ * @typedef {{hasCauses: boolean, rows: WaitRow[], waits: Wait[], frames: WaitFrame[]}} Waits
+ */
+
+const IDLE_ROW = -1;
+const MOST_WAKERS = 50;
+const UPPER_WITH_WAITS = 42; // percent of the height that the flame graph starts with
+
+class WaitsView {
+    /** @param {Page} page */
+    constructor(page) {
+        this.page = page;
+        this.data = page.profile.waits;
+        this.element = byId('waits');
+        this.shown = false;
+        this.showsIdle = false;
+        this.chosenRow = IDLE_ROW;
+        this.chosenWait = -1;
+        this.byWait = new Float64Array(this.data.waits.length);
+        this.byRow = new Float64Array(this.data.rows.length);
+        this.list = new GrowingList(this.element, byId('wait-rows'), 80, (row) => this.makeRow(row));
+        byId('lower-switch').hidden = !this.data.rows.length;
+        byId('show-functions').onclick = () => this.show(false);
+        byId('show-waits').onclick = () => this.show(true);
+        onKeys(document, {w: () => this.show(!this.shown)});
+        onKeys(this.element, {ArrowUp: () => this.move(-1), ArrowDown: () => this.move(1), Enter: () => this.toggleIdle()});
+        this.show(this.data.hasCauses);
+        if (this.shown) document.body.style.setProperty('--upper', String(UPPER_WITH_WAITS));
+    }
+
+    /** @param {boolean} shown */
+    show(shown) {
+        this.shown = shown && this.data.rows.length > 0;
+        byId('show-waits').setAttribute('aria-pressed', String(this.shown));
+        byId('show-functions').setAttribute('aria-pressed', String(!this.shown));
+        for (const id of ['waits', 'wait-detail']) byId(id).hidden = !this.shown;
+        for (const id of ['functions', 'detail']) byId(id).hidden = this.shown;
+    }
+
+    /** Call when the costs have changed. */
+    draw() {
+        const {costs: {byStack}, profile: {stackWait}} = this.page, {rows, waits} = this.data, {byWait, byRow} = this;
+        byWait.fill(0);
+        byRow.fill(0);
+        stackWait.forEach((number, stack) => number && (byWait[number - 1] += byStack[stack]));
+        waits.forEach(({row}, index) => byRow[row] += byWait[index]);
+        const order = [...rows.keys()].filter((row) => byRow[row]).sort((a, b) => byRow[b] - byRow[a]);
+        const idle = order.filter((row) => rows[row].isIdle), items = order.filter((row) => !rows[row].isIdle);
+        if (idle.length) items.push(IDLE_ROW, ...this.showsIdle ? idle : []);
+        if (!items.includes(this.chosenRow) || !this.list.items.length) this.chosenRow = items[0] ?? IDLE_ROW;
+        this.list.show(items);
+        this.drawDetail();
+    }
+
+    /** @param {number} index */
+    makeRow(index) {
+        const {costs} = this.page, {rows} = this.data, row = rows[index];
+        const weight = row ? this.byRow[index] : this.byRow.reduce((sum, each, at) => rows[at].isIdle ? sum + each : sum, 0);
+        const text = row ? make('td', 'name', row.waiter, make('span', 'culprit', row.culprit && `, ${row.culprit}`))
+            : make('td', 'dim', `${this.showsIdle ? '▾' : '▸'} Threads that wait for work, or for others to end`);
+        text.title = text.textContent ?? '';
+        const line = make('tr', row?.isIdle ? 'idle' : '', costCell(costs, weight), make('td', 'number', formatTime(weight)), text);
+        line.classList.toggle('current', index === this.chosenRow);
+        line.onclick = () => {
+            this.choose(index);
+            this.toggleIdle();
+        };
+        return line;
+    }
+
+    toggleIdle() {
+        if (this.chosenRow !== IDLE_ROW) return;
+        this.showsIdle = !this.showsIdle;
+        this.draw();
+    }
+
+    /** @param {number} row */
+    choose(row) {
+        this.chosenRow = row;
+        this.list.body.querySelector('.current')?.classList.remove('current');
+        const line = this.list.reach(this.list.items.indexOf(row));
+        line.classList.add('current');
+        line.scrollIntoView({block: 'nearest'});
+        byId('spoken').textContent = line.textContent;
+        this.drawDetail();
+    }
+
+    /** @param {number} step */
+    move(step) {
+        const {items} = this.list;
+        if (items.length) this.choose(items[clamp(items.indexOf(this.chosenRow) + step, 0, items.length - 1)]);
+    }
+
+    drawDetail() {
+        const {rows, waits, hasCauses} = this.data, {byWait} = this, row = rows[this.chosenRow];
+        const waiter = byId('waiter'), waker = byId('waker');
+        waiter.replaceChildren();
+        waker.replaceChildren();
+        const own = [...waits.keys()].filter((index) => waits[index].row === this.chosenRow && byWait[index])
+            .sort((a, b) => byWait[b] - byWait[a]).slice(0, MOST_WAKERS);
+        if (!own.length) return;
+        if (!own.includes(this.chosenWait)) this.chosenWait = own[0];
+        const wait = waits[this.chosenWait], threads = `${formatCount(row.threads)} thread${row.threads === 1 ? '' : 's'}`;
+        waiter.append(make('h2', '', 'Waits here'),
+            make('p', 'note', `${row.count ? `${formatCount(row.count)} ended in ` : ''}${threads}, over the whole recording`));
+        this.drawStack(waiter, wait.stack);
+        if (row.isRunnable) return;
+        if (!hasCauses) {
+            waker.append(make('p', 'note', 'Who ended it is recorded as root, or with CAP_BPF and CAP_PERFMON.'));
+            return;
+        }
+        waker.append(make('h2', '', wait.held ? 'Held by, until this released it' : 'Woken by'),
+            make('div', 'wakers', make('table', '', ...own.map((index) => this.wakerRow(index)))));
+        this.drawStack(waker, wait.culpritStack);
+    }
+
+    /** @param {number} index */
+    wakerRow(index) {
+        const name = make('td', 'name', this.data.waits[index].culprit ?? '[rare stacks]');
+        name.title = name.textContent ?? '';
+        const row = make('tr', index === this.chosenWait ? 'current' : '',
+            costCell(this.page.costs, this.byWait[index], this.byRow[this.chosenRow]), name);
+        return this.pressable(row, () => {
+            this.chosenWait = index;
+            this.drawDetail();
+            /** @type {HTMLElement} */ (document.querySelector('.wakers .current')).focus();
+        });
+    }
+
+    /** @param {HTMLElement} row @param {() => void} action */
+    pressable(row, action) {
+        row.tabIndex = 0;
+        row.onclick = action;
+        onKeys(row, {Enter: action});
+        return row;
+    }
+
+    /** The line of its place, then its frames from there outwards.
+     * @param {HTMLElement} parent @param {WaitStack | undefined} stack */
+    drawStack(parent, stack) {
+        if (!stack?.frames.length) return;
+        const frames = stack.frames.map((frame) => this.data.frames[frame]), place = frames[stack.place];
+        const source = parent.appendChild(make('table', 'code lines'));
+        const table = parent.appendChild(make('table', 'stack'));
+        const rows = frames.map((frame, index) => {
+            const row = make('tr', index === stack.place ? 'current' : '', make('td', 'name', frame.name),
+                make('td', 'module', frame.file ? `${frame.file}:${frame.line}` : frame.module));
+            row.title = frame.name;
+            return this.pressable(row, () => this.openFrame(frame, row, source));
+        });
+        if (stack.place) {
+            const fold = make('tr', 'dim', make('td', '', `▸ ${stack.place} inner frame${stack.place > 1 ? 's' : ''}`), make('td', 'module'));
+            table.append(this.pressable(fold, () => fold.replaceWith(...rows.slice(0, stack.place))));
+        }
+        table.append(...rows.slice(stack.place));
+        this.drawSource(source, place);
+    }
+
+    /** Shows the frame's line if the page holds it, and the function in the flame graph.
+     * @param {WaitFrame} frame @param {HTMLElement} row @param {HTMLElement} source */
+    openFrame(frame, row, source) {
+        row.parentElement?.querySelector('.current')?.classList.remove('current');
+        row.classList.add('current');
+        if (frame.source?.length) this.drawSource(source, frame);
+        const {names} = this.page.profile;
+        this.page.highlight((fn) => names[fn] === frame.name);
+    }
+
+    /** @param {HTMLElement} table @param {WaitFrame} frame */
+    drawSource(table, {source = [], firstLine = 0, line}) {
+        table.replaceChildren(...source.map((text, index) => {
+            const row = make('tr', firstLine + index === line ? 'hot current' : '',
+                make('td', 'place', String(firstLine + index)), make('td', '', text));
+            row.title = text.trim();
+            return row;
+        }));
+    }
+}

@@ -1,0 +1,72 @@
+#include "view/waits/waits_text.h"
+
+#include "profile/table.h"
+#include "view/cells.h"
+
+enum {
+    SHARE_WIDTH = 8,
+    INDENT = SHARE_WIDTH + 2,
+    NARROWEST_TEXT = 24,
+    LEAST_SHARE = 400 /* a row is shown from one part in so many of what is not idle */
+};
+
+static void put_line(struct out *out, const char *text, size_t room)
+{
+    out_repeat(out, ' ', INDENT - SHARE_WIDTH);
+    if (text_width(text) > room) {
+        out_text_fitted(out, text, room - 2);
+        out_string(out, "..");
+    } else {
+        out_text(out, text);
+    }
+    out_char(out, '\n');
+}
+
+/* The culprit goes on a line of its own rather than being cut off. Returns the number of lines. */
+static size_t put_row(struct out *out, const struct wait_row *row, size_t room)
+{
+    AUTO(out_deinit) struct out waiter = {0}, culprit = {0};
+    wait_row_write_waiter(row, &waiter);
+    wait_row_write_culprit(row, &culprit);
+    out_string(&waiter, culprit.length ? "," : "");
+    bool fits = text_width(out_peek(&waiter)) + 1 + text_width(out_peek(&culprit)) <= room;
+    if (fits && culprit.length)
+        out_printf(&waiter, " %s", out_peek(&culprit));
+    put_line(out, out_peek(&waiter), room);
+    if (fits || !culprit.length)
+        return 1;
+    out_repeat(out, ' ', SHARE_WIDTH + 2);
+    put_line(out, out_peek(&culprit), room - 2);
+    return 2;
+}
+
+static void put_idle(struct out *out, const struct wait_list *list, size_t room)
+{
+    const struct wait_row *heaviest = list->rows.items;
+    while (!heaviest->is_idle)
+        heaviest++;
+    AUTO(out_deinit) struct out text = {0};
+    out_printf(&text, "%zu %s for work or for others to end, mostly in ", list->idle_threads,
+               list->idle_threads == 1 ? "thread waits" : "threads wait");
+    wait_place_write(heaviest->object.wait->place, &text);
+    put_line(out, out_peek(&text), room);
+}
+
+void waits_text_write(struct out *out, const struct wait_list *list, uint64_t whole,
+                      size_t most_lines, size_t columns, bool colour)
+{
+    size_t room = MAX(columns, INDENT + NARROWEST_TEXT) - INDENT, lines = list->idle_threads > 0;
+    out_printf(out, "%*s  Wait%s\n", SHARE_WIDTH, "Share",
+               list->has_causes ? "" : " (root also sees on what, and who ends it)");
+    VEC_FOREACH (row, &list->rows) {
+        if (row->is_idle || lines >= most_lines ||
+            (row > list->rows.items && row->weight <= (whole - list->idle_weight) / LEAST_SHARE))
+            break;
+        percent_write(out, percent_of(row->weight, whole), SHARE_WIDTH - 1, 1, colour);
+        lines += put_row(out, row, room);
+    }
+    if (!list->idle_threads)
+        return;
+    percent_write(out, percent_of(list->idle_weight, whole), SHARE_WIDTH - 1, 1, false);
+    put_idle(out, list, room);
+}

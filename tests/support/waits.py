@@ -1,0 +1,45 @@
+"""What `record --wall` must tell of programs/wait_causes.c, on any kernel."""
+import collections
+import re
+
+from support import PROGRAMS
+
+WAYS = ("workers", "mutex", "fifo", "select", "poll", "epoll", "timer")
+Wait = collections.namedtuple("Wait", "weight waiter waited_on waker waker_comm holder")
+
+
+def line_of(text):
+    lines = (PROGRAMS / "wait_causes.c").read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)
+
+
+def waits(sonde, *options):
+    """The sleeps, heaviest first."""
+    text = sonde("report", "--stdio", "--no-children", "-g", "none", "-t", "|", "--fields",
+                 "period," + ",".join(Wait._fields[1:]), "--sort", ",".join(Wait._fields[1:]), *options).stdout
+    rows = [[cell.strip() for cell in line.split("|")] for line in text.splitlines() if line and line[0] != "#"]
+    found = [Wait(int(weight), *rest) for weight, *rest in rows]
+    return sorted((wait for wait in found if wait.waited_on not in ("[a CPU]", "[running]")), reverse=True)
+
+
+def heaviest(found, function):
+    return next(wait for wait in found if wait.waiter.startswith(function + " "))
+
+
+def check_causes(sonde, output):
+    found = waits(sonde)
+    queued = [wait for wait in found if wait.waited_on == "cache.shards[2].guard"]
+    held = sum(wait.weight for wait in queued
+               if wait.holder == f"end_update (wait_causes.c:{line_of('the holder')})")
+    assert held >= 0.7 * sum(wait.weight for wait in queued) > 0
+    assert {wait.waiter for wait in queued} == {f"await_cache (wait_causes.c:{line_of('the waiter')})"}
+    assert any(wait.waker.startswith("await_cache") and wait.holder.startswith("end_update") for wait in queued)
+
+    port = re.search(r"port (\d+)", output)[1]
+    for function, name in {"await_read": "/.*/orders", "await_select": "eventfd", "await_listed": "socket backend.sock",
+                           "await_epoll": f"TCP to 127.0.0.1:{port}"}.items():
+        wait = heaviest(found, function)
+        assert re.fullmatch(name, wait.waited_on)
+        assert (wait.waker, wait.holder) == (f"end_descriptor (wait_causes.c:{line_of('write(writer')})", "-")
+    assert heaviest(found, "await_timer")[2:5] == ("[time]", "[a timer]", "-")
+    assert heaviest(found, "await_job")[2:4] == ("has_jobs", "[the exit of wait_causes]")
