@@ -12,7 +12,9 @@ enum {
     SYSTEM_FIELD = 13,
     CHILDREN_USER_FIELD,
     CHILDREN_SYSTEM_FIELD,
-    START_FIELD = 20
+    START_FIELD = 20,
+    CODE_END_FIELD = 25,
+    STACK_START_FIELD
 };
 
 bool proc_stat_read(pid_t pid, pid_t tid, struct proc_stat *result)
@@ -22,8 +24,8 @@ bool proc_stat_read(pid_t pid, pid_t tid, struct proc_stat *result)
                                : file_read_trimmed("/proc/%d/stat", pid);
     const char *name = text ? strchr(text, '(') : NULL, *end = name ? strrchr(name, ')') : NULL;
     const char *field = end;
-    uint64_t numbers[START_FIELD + 1];
-    for (int i = 1; field && i <= START_FIELD; i++) {
+    uint64_t numbers[STACK_START_FIELD + 1];
+    for (int i = 1; field && i <= STACK_START_FIELD; i++) {
         field = strchr(field + 1, ' ');
         numbers[i] = field ? strtoull(field, NULL, 10) : 0;
     }
@@ -31,6 +33,8 @@ bool proc_stat_read(pid_t pid, pid_t tid, struct proc_stat *result)
         return false;
     *result = (struct proc_stat){.state = end[2],
                                  .parent = (pid_t)numbers[PARENT_FIELD],
+                                 .stack_start = numbers[STACK_START_FIELD],
+                                 .code_end = numbers[CODE_END_FIELD],
                                  .start_ticks = numbers[START_FIELD],
                                  .system_ticks = numbers[SYSTEM_FIELD],
                                  .children_user_ticks = numbers[CHILDREN_USER_FIELD],

@@ -10,7 +10,9 @@ struct proc_stat {
     char name[64];
     char state; /* R is runnable; Z and X have ended */
     pid_t parent;
-    uint64_t start_ticks;                                              /* since the boot */
+    uint64_t stack_start,
+        code_end;         /* the second is 0 until exec is done, and 1 if hidden from us */
+    uint64_t start_ticks; /* since the boot */
     uint64_t system_ticks, children_user_ticks, children_system_ticks; /* of reaped children */
 };
 

@@ -376,6 +376,17 @@ const struct counter_set *live_counter_set(const struct live_capture *live, uint
     return &live->counters.sets.items[map_get(&live->drain.set_by_id, id) - 1];
 }
 
+struct stack_copier *live_stack_copier(const struct live_capture *live)
+{
+    return live->drain.copier;
+}
+
+void live_observe_mappings(struct live_capture *live, struct mapping_observer observer)
+{
+    BUG_UNLESS(!live->drain.mapping_observer.observe);
+    live->drain.mapping_observer = observer;
+}
+
 pid_t live_command_pid(const struct live_capture *live)
 {
     return live->workload.pid;

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "capture/bpf/hit_copier.h"
-#include "capture/ring/backlog.h"
+#include "capture/ring/drain.h"
 #include "capture/run_control.h"
 #include "capture/sampling_plan.h"
 #include "perfdata/loss_counts.h"
@@ -58,6 +58,11 @@ struct record_source *live_source(struct live_capture *live);
 const struct counter_set *live_counter_set(const struct live_capture *live, uint32_t event_index);
 /* 0 without a command. */
 pid_t live_command_pid(const struct live_capture *live);
+
+/* NULL if eBPF copies no stacks. */
+struct stack_copier *live_stack_copier(const struct live_capture *live);
+/* Before live_start(), for what cannot wait for the reader: see drain.h. There is room for one. */
+void live_observe_mappings(struct live_capture *live, struct mapping_observer observer);
 
 /* Starts the events and the command. Fails if that cannot be executed. */
 MUST_USE struct error *live_start(struct live_capture *live);

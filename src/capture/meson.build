@@ -48,7 +48,9 @@ foreach name : ['hit_copy', 'stack_copy', 'syscall_strings', 'target_filter', 'w
   object = custom_target(
     input: 'bpf' / name + '.bpf.c', output: name + '.bpf.o',
     depend_files: ['bpf' / name + '_abi.h', 'bpf/stack_copy_kernel.h', 'bpf/target_tag.h',
-                   'bpf/user_memory.h', 'bpf/wait_notes_files.h', 'bpf/wait_notes_kernel.h'],
+                   'bpf/user_memory.h', 'bpf/wait_notes_files.h', 'bpf/wait_notes_kernel.h',
+                   'bpf/stack_copy_ring.h', 'bpf/python_copy.h',
+                   'bpf/python_copy_abi.h', 'bpf/python_walk.h'],
     command: [find_program('clang', native: true), '-target', 'bpf', '-O2', '-g', '-Wall', '-Werror',
               '-fdebug-compilation-dir=.', '-DFOR_' + host_machine.cpu_family(),
               '-idirafter', '/usr/include' / multiarch, '-c', '@INPUT@', '-o', '@OUTPUT@'],

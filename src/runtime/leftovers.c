@@ -118,15 +118,25 @@ void leftovers_observe(struct leftovers *leftovers, const struct sideband *recor
         if (member & bit || !runtime_has_file(map->runtime, path_basename(record->mmap.path)))
             continue;
         *map_at(&leftovers->family, (uint32_t)record->pid) |= bit;
-        map->was_run = true;
         add_writer(leftovers, record->pid, map->runtime);
     }
+}
+
+/* A version of the runtime may be too old to write one. */
+static bool has_written(const struct leftovers *leftovers, const struct runtime *runtime)
+{
+    VEC_FOREACH (writer, &leftovers->writers) {
+        AUTO_FREE char *map = xasprintf("perf-%d.map", writer->place.inner_pid);
+        if (writer->runtime == runtime && faccessat(writer->place.tmp, map, F_OK, 0) == 0)
+            return true;
+    }
+    return false;
 }
 
 void leftovers_tell(const struct leftovers *leftovers)
 {
     VEC_FOREACH (map, &leftovers->maps)
-        if (map->was_run)
+        if (has_written(leftovers, map->runtime))
             notice("%s was run with %s, so that its functions have names", map->runtime->name,
                    map->how);
 }

@@ -22,7 +22,6 @@ void leftover_remove(const struct leftover_place *place, int folder, const char 
 struct switched_map {
     const struct runtime *runtime;
     const char *how; /* "NODE_OPTIONS=--perf-basic-prof" */
-    bool was_run;
 };
 
 /* Zero it, add the `maps`, and begin. */

@@ -28,6 +28,18 @@ uint64_t runtime_symbol(const struct runtime_process *process, const char *name)
                : 0;
 }
 
+/* A mapping starts at a page, which may lie before its segment and in the one before. */
+bool runtime_load_bias(const struct elf_file *file, uint64_t start, uint64_t offset, uint64_t *bias)
+{
+    VEC_FOREACH (segment, &file->segments)
+        if (segment->type == PT_LOAD && segment->flags & PF_X &&
+            offset < segment->offset + segment->file_size) {
+            *bias = start - offset + segment->offset - segment->address;
+            return true;
+        }
+    return false;
+}
+
 void runtime_note(struct runtime_process *process, const char *problem, const char *remedy)
 {
     struct runtime_note note = {

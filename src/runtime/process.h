@@ -40,6 +40,11 @@ static inline bool runtime_read(struct runtime_process *process, uint64_t addres
 /* Where the process has a symbol of `binary`, or 0. It looks at every symbol. */
 uint64_t runtime_symbol(const struct runtime_process *process, const char *name);
 
+/* The `load_bias` of a file whose code at `offset` is mapped to `start`. False if it has none
+ * there. */
+MUST_USE bool runtime_load_bias(const struct elf_file *file, uint64_t start, uint64_t offset,
+                                uint64_t *bias);
+
 /* Tells the verdict why functions are missing, in lower-case phrases such as "Python 3.99 is not a
  * version that sonde knows" and "use 3.9 to 3.15, or a newer sonde". Equal notes are kept once, so
  * they should hold no pid. */

@@ -80,26 +80,13 @@ static struct runtime_process *attach(struct runtime_tracker *tracker,
     return process;
 }
 
-/* A mapping starts at a page, which may lie before its segment and in the one before. */
-static const struct elf_segment *code_segment_from(const struct elf_file *file, uint64_t offset)
-{
-    VEC_FOREACH (segment, &file->segments)
-        if (segment->type == PT_LOAD && segment->flags & PF_X &&
-            offset < segment->offset + segment->file_size)
-            return segment;
-    return NULL;
-}
-
 struct runtime_process *runtime_tracker_map(struct runtime_tracker *tracker, int32_t pid,
                                             struct binary *binary, uint64_t start, uint64_t offset)
 {
     const struct runtime *runtime = recognize(tracker, binary);
-    const struct elf_segment *code = runtime ? code_segment_from(binary_elf(binary), offset) : NULL;
-    if (!code)
+    struct runtime_process like = {.runtime = runtime, .binary = binary};
+    if (!runtime || !runtime_load_bias(binary_elf(binary), start, offset, &like.load_bias))
         return NULL;
-    struct runtime_process like = {.runtime = runtime,
-                                   .binary = binary,
-                                   .load_bias = start - offset + code->offset - code->address};
     return attach(tracker, &like, pid, NULL);
 }
 

@@ -33,8 +33,9 @@ static void raise_locked_memory_limit(void)
 }
 
 /* Reading the kernel's types takes a while, so the usual refusal is met before that. */
-static struct error *check_permission(void)
+struct error *ebpf_check_permission(void)
 {
+    raise_locked_memory_limit();
     static const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
                                               {.code = BPF_JMP | BPF_EXIT}};
     int fd = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "", nothing, COUNT_OF(nothing), NULL);
@@ -50,8 +51,7 @@ struct error *ebpf_object_init(struct ebpf_object *object, const void *image, si
     const char *choice = getenv("SONDE_STACKS");
     if (!choice || !text_equals(choice, "debug"))
         libbpf_set_print(NULL);
-    raise_locked_memory_limit();
-    TRY(check_permission());
+    TRY(ebpf_check_permission());
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "sonde");
     object->libbpf = bpf_object__open_mem(image, size, &options);
     return object->libbpf ? NULL : error_errno(errno, "cannot open the eBPF program");

@@ -12,7 +12,8 @@ struct ebpf_object {
     VEC(struct map_insertion *) insertions;
 };
 
-/* Fails quickly, and says why, if this user or this kernel cannot load tracing programs. */
+/* Both fail quickly, and say why, if this user or this kernel cannot load tracing programs. */
+MUST_USE struct error *ebpf_check_permission(void);
 MUST_USE struct error *ebpf_object_init(struct ebpf_object *object, const void *image, size_t size);
 void ebpf_object_deinit(struct ebpf_object *object);
 

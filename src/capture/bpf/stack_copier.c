@@ -251,6 +251,12 @@ struct error *stack_copier_attach(struct stack_copier *copier, const struct coun
     return NULL;
 }
 
+struct error *stack_copier_add_python(struct stack_copier *copier, struct python_process_key key,
+                                      const struct python_process *process)
+{
+    return ebpf_object_set(&copier->program.object, "python_processes", &key, process);
+}
+
 int stack_copier_overflow_program(const struct stack_copier *copier)
 {
     return copier->program.on_overflow;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/out.h"
+#include "capture/bpf/python_copy_abi.h"
 #include "capture/ring/rings.h"
 #include "capture/sampling_plan.h"
 #include "event/diagnosis.h"
@@ -35,6 +36,11 @@ MUST_USE struct error *stack_copier_connect(struct stack_copier *copier, const s
 MUST_USE struct error *stack_copier_attach(struct stack_copier *copier,
                                            const struct counter_set *set,
                                            const struct counter *counter);
+
+/* From now on, the copies of a process and its forks have a part at PYTHON_COPY_ADDRESS. */
+MUST_USE struct error *stack_copier_add_python(struct stack_copier *copier,
+                                               struct python_process_key key,
+                                               const struct python_process *process);
 
 /* For a program on a counter to end with, in place of stack_copier_attach(). Negative if none. */
 int stack_copier_overflow_program(const struct stack_copier *copier);

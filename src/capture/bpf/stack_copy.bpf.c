@@ -1,7 +1,9 @@
 /* Runs in the kernel just before a sample is written, and copies the thread's live stack into a
  * ring. It only copies: the sample itself is the kernel's, and unwinding is done in user space. */
+#include "python_copy.h"
 #include "stack_copy_abi.h"
 #include "stack_copy_kernel.h"
+#include "stack_copy_ring.h"
 #include "target_tag.h"
 #include "user_memory.h"
 
@@ -22,7 +24,6 @@ enum {
     SAVED_SP_OFFSET = 416,
     RED_ZONE = 0
 };
-#define THREAD_POINTER thread.uw.tp_value
 #else
 enum {
     SP_WORD = 19,
@@ -30,7 +31,6 @@ enum {
     SAVED_SP_OFFSET = 144,
     RED_ZONE = COPY_RED_ZONE
 };
-#define THREAD_POINTER thread.fsbase
 #endif
 
 enum {
@@ -56,16 +56,6 @@ struct {
     __type(key, __u32);
     __type(value, struct copy_cpu);
 } cpus SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-    __type(key, __u32);
-    __array(
-        values, struct {
-            __uint(type, BPF_MAP_TYPE_RINGBUF);
-            __uint(max_entries, 1 << 16);
-        });
-} rings SEC(".maps");
 
 struct stack_copy {
     __u64 position, sp;
@@ -102,8 +92,7 @@ static __always_inline void describe(struct copy_piece *piece, const struct stac
 }
 
 /* The verifier wants a constant `room`. A page that was never touched cannot be read, and is left
- * out. Waking the reader costs an interrupt, so that waits until a sixteenth of the ring is full.
- */
+ * out. */
 static __always_inline void send(struct stack_copy *copy, void *ring, __u64 used, __u64 size,
                                  const __u64 room)
 {
@@ -116,9 +105,7 @@ static __always_inline void send(struct stack_copy *copy, void *ring, __u64 used
     describe(piece, copy, copy->next, size);
     copy->first = 0;
     copy->in_hole = !size;
-    __u64 step = copy->ring_size / 16;
-    bool wakes = used / step != (used + sizeof *piece + room + BPF_RINGBUF_HDR_SZ) / step;
-    bpf_ringbuf_submit(piece, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    bpf_ringbuf_submit(piece, ring_wakeup(copy->ring_size, used, sizeof *piece + room));
 }
 
 static long copy_page(__u32 index, void *context)
@@ -131,8 +118,7 @@ static long copy_page(__u32 index, void *context)
     __u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
     __u64 end = (copy->next | (COPY_PAGE - 1)) + 1;
     __u64 size = (end < copy->top ? end : copy->top) - copy->next;
-    /* The last part is for empty copies, so that no sample is matched with an older one. */
-    bool full = used > copy->ring_size - copy->ring_size / 16;
+    bool full = ring_is_full(copy->ring_size, used);
     char byte;
     if (full || (copy->in_hole && !read_user(&byte, 1, copy->next, copy->in_uprobe))) {
         if (copy->first)
@@ -363,6 +349,8 @@ static __always_inline void copy_stacks(const struct copy_settings *wanted,
     for (__u32 i = 0; i < MOST_STACKS && search.sp && !copy_stack(i, &search); i++)
         continue;
     note_probes(task, &search);
+    if (!search.copy.first)
+        copy_python(search.copy.position, sp, search.copy.guessed, wanted->ring_size, in_uprobe);
     if (wanted->with_registers && !search.copy.first)
         send_data(&search.copy, COPY_REGISTERS, (const void *)bpf_task_pt_regs(task),
                   (SP_WORD + 1) * 8);

@@ -1,13 +1,15 @@
 /* The kernel's structures, for stack_copy.bpf.c and target_tag.h. */
 #pragma once
 
+#include <linux/types.h>
+
 /* The fields that we use. libbpf finds where the running kernel has them. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct list_head {
     struct list_head *next;
 };
 struct mm_struct {
-    unsigned long start_stack, start_brk, brk;
+    unsigned long start_stack, start_brk, brk, end_code;
 };
 struct vm_area_struct {
     unsigned long vm_start, vm_end;
@@ -68,3 +70,10 @@ struct task_struct___before_6_2 {
     struct perf_event_context *perf_event_ctxp[2];
 };
 #pragma clang attribute pop
+
+/* The member of struct task_struct. */
+#ifdef FOR_aarch64
+#define THREAD_POINTER thread.uw.tp_value
+#else
+#define THREAD_POINTER thread.fsbase
+#endif

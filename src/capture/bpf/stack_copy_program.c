@@ -33,26 +33,35 @@ static struct error *add_bounce_buffers(struct ebpf_object *object, unsigned cpu
     return NULL;
 }
 
-struct error *stack_copy_program_init(struct stack_copy_program *program, unsigned cpu_count,
-                                      bool for_overflows, bool for_tracing, bool for_wakeups)
+struct error *stack_copy_program_check(void)
 {
     const char *choice = getenv("SONDE_STACKS");
     if (choice && text_equals(choice, "dump"))
         return error_new("SONDE_STACKS is 'dump'");
-    struct ebpf_object *object = &program->object;
-    TRY(ebpf_object_init(object, image, sizeof image));
+    TRY(ebpf_check_permission());
     if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
         return error_new("this kernel has no BTF");
-    bool bounces = needs_bounce_buffers();
     /* Loading would say less, and later. */
-    if (bounces && libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, NULL) == 0)
+    if (needs_bounce_buffers() &&
+        libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, NULL) == 0)
         return error_new("this kernel's eBPF has no loops, which came with Linux 5.17");
+    return NULL;
+}
+
+struct error *stack_copy_program_init(struct stack_copy_program *program, unsigned cpu_count,
+                                      bool for_overflows, bool for_tracing, bool for_wakeups)
+{
+    TRY(stack_copy_program_check());
+    struct ebpf_object *object = &program->object;
+    TRY(ebpf_object_init(object, image, sizeof image));
+    bool bounces = needs_bounce_buffers();
     ebpf_object_want(object, "on_overflow", for_overflows);
     ebpf_object_want(object, "on_tracepoint", for_tracing);
     ebpf_object_want(object, "on_probe", for_tracing);
     ebpf_object_want(object, "on_wakeup", for_wakeups);
     ebpf_object_resize(object, "cpus", cpu_count);
     ebpf_object_resize(object, "rings", cpu_count);
+    ebpf_object_resize(object, "python_walks", 2 * cpu_count);
     ebpf_object_resize(object, "bounce_buffers", cpu_count);
     ebpf_object_define(object, ".rodata.bounce", bounces);
     TRY(ebpf_object_load(object, "5.17"));

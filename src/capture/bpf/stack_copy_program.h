@@ -11,6 +11,8 @@ struct stack_copy_program {
     struct copy_settings *settings;           /* shared with the kernel */
 };
 
+/* Says at little cost whether loading is bound to fail, and why. */
+MUST_USE struct error *stack_copy_program_check(void);
 /* Its errors say why the kernel's own dump has to serve. A zeroed program is not loaded. Call
  * ebpf_object_await_maps() before it runs. */
 MUST_USE struct error *stack_copy_program_init(struct stack_copy_program *program,

@@ -230,6 +230,18 @@ static bool cover_other(struct drain *drain, char *record)
     return coverage_observe(drain->coverage, record);
 }
 
+static void announce_mapping(const struct drain *drain, const void *record)
+{
+    const struct mapping_observer *observer = &drain->mapping_observer;
+    if (!observer->observe || record_header(record).type != PERF_RECORD_MMAP2)
+        return;
+    struct sideband mapping;
+    AUTO_PTR(error_free)
+    struct error *error = sideband_decode(drain->recording, record, 0, &mapping);
+    if (!error)
+        observer->observe(observer->context, &mapping);
+}
+
 static void take_other(struct drain *drain, struct record_view view, bool tracking, struct out *out)
 {
     struct perf_event_header header = record_view_header(view);
@@ -256,6 +268,7 @@ static void take_other(struct drain *drain, struct record_view view, bool tracki
         return;
     }
     VEC_PUSH(&drain->batch->others, (uint32_t)start);
+    announce_mapping(drain, out->data + start);
     exec_arguments_observe(&drain->arguments, out->data + start);
     if (tracking && drain->programs.active && drain->recording->events.count)
         program_filter_observe(&drain->programs, drain->recording, out->data + start);
@@ -321,6 +334,8 @@ static void release_ring(struct drain *drain, const struct ring *ring, uint64_t 
 
 bool drain_pass(struct drain *drain)
 {
+    if (drain->mapping_observer.observe)
+        drain->mapping_observer.observe(drain->mapping_observer.context, NULL);
     if (drain->hit_copier)
         hit_copier_adapt(drain->hit_copier, drain->rings);
     const struct ring *rings = drain->rings->all.items;
@@ -392,8 +407,10 @@ void drain_prepend(struct drain *drain, struct out *records)
     struct record_batch *batch = NEW(struct record_batch);
     out_move(&batch->bytes, records);
     batch_index(batch, 0);
-    VEC_FOREACH (offset, &batch->others)
+    VEC_FOREACH (offset, &batch->others) {
         program_filter_observe(&drain->programs, drain->recording, batch->bytes.data + *offset);
+        announce_mapping(drain, batch->bytes.data + *offset);
+    }
     backlog_prepend(drain->backlog, batch);
 }
 

@@ -14,6 +14,15 @@
 #include "capture/ring/rings.h"
 #include "capture/ring/stack_prefault.h"
 #include "perfdata/loss_counts.h"
+#include "perfdata/sideband.h"
+
+/* It is told of each new mapping at once, by the thread that drains, and gets NULL before each
+ * pass.
+ */
+struct mapping_observer {
+    void (*observe)(void *context, const struct sideband *mapping);
+    void *context;
+};
 
 struct drain {
     /* The owner sets these. */
@@ -26,9 +35,10 @@ struct drain {
     struct attach_race attach_race;
     struct program_filter programs;
     struct exec_arguments arguments;
-    struct stack_copier *copier;   /* or NULL */
-    struct coverage *coverage;     /* NULL until the events are open */
-    struct hit_copier *hit_copier; /* or NULL */
+    struct stack_copier *copier;              /* or NULL */
+    struct coverage *coverage;                /* NULL until the events are open */
+    struct hit_copier *hit_copier;            /* or NULL */
+    struct mapping_observer mapping_observer; /* may be zeroed */
 
     uint64_t lost_in_pmu, lost_in_rings, lost_in_backlog; /* as reported so far */
     struct loss_counts loss_counts;                       /* likewise */
