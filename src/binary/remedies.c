@@ -104,7 +104,8 @@ static const struct remedies for_a_package = {
 static const struct remedies for_haskell = {
     .names = "do not strip it, or " INSTALL_DEBUG_FILE,
     .lines = "give ghc -g",
-    .stacks = "Haskell code keeps its callers on a stack of its own, which sonde does not read"};
+    .stacks = "Haskell code keeps its callers on a stack of its own, which sonde does not read; "
+              "self costs are right, and for callers build with ghc -prof and run with +RTS -p"};
 
 static const struct remedies for_the_kernel = {.names = "install the kernel's debug package",
                                                .lines = "install the kernel's debug package",

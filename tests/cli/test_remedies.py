@@ -121,10 +121,11 @@ def test_erlang(profile, sonde):
     assert share(sorting, r"[^;]*normal_exit.*") > 0.95
 
 
-def test_haskell_is_told_that_nothing_helps(profile):
+def test_haskell_is_sent_to_its_own_profiler(profile):
     Path("a.sh").write_text("#!/bin/sh\n" + 'if [ -n "$1" ]; then echo "$2"; fi\n' * 400)
     said = profile(tool("shellcheck"), "a.sh")
-    assert "Haskell code keeps its callers on a stack of its own" in said and "with -g" not in said
+    assert "Haskell code keeps its callers on a stack of its own" in said and "+RTS -p" in said
+    assert "with -g" not in said
 
 
 def test_guile(profile):
