@@ -166,6 +166,7 @@ def test_the_depth_of_the_branch_records_is_the_recorded_one(sonde, simulated, p
     (machine.env["SYSFS_PATH"] / "bus/event_source/devices/cpu/caps/branches").write_text("64\n")
     usual = simulated("intel-icelake").with_samples()
     assert "records full" in sonde("record", "--call-graph", "lbr", program, env=usual).stderr
+    assert "their root" not in sonde("record", "-g", "-e", "cycles:u", program, env=usual).stderr
     sonde("record", "--call-graph", "lbr", program, env=machine.with_samples())
     assert "branches=64" in sonde("report", "--header-only").stdout
     assert share(folded(sonde), "deep") > 0.2 and not any("[cut" in stack for stack in folded(sonde))
