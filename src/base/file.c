@@ -155,3 +155,11 @@ void mapped_file_deinit(struct mapped_file *file)
         munmap((void *)file->data, file->size);
     *file = (struct mapped_file){0};
 }
+
+int file_open_temporary(const char **folder)
+{
+    *folder = getenv("TMPDIR");
+    if (!*folder || !**folder)
+        *folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+    return open(*folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+}

@@ -44,3 +44,7 @@ struct mapped_file {
 /* Maps a regular file for reading. */
 MUST_USE struct error *mapped_file_init(struct mapped_file *file, const char *path);
 void mapped_file_deinit(struct mapped_file *file);
+
+/* A file without a name, in $TMPDIR, /var/tmp or else /tmp, which `folder` then tells. Negative,
+ * with errno set, if it cannot be made. */
+int file_open_temporary(const char **folder);

@@ -387,6 +387,25 @@ struct error *counters_move_to_cpu(struct counters *counters, struct counter_set
     return NULL;
 }
 
+struct error *counters_add_bpf_output(struct counters *counters, struct counter_set *set, int cpu)
+{
+    struct counter_set output = *set;
+    struct perf_event_attr *attr = &output.attr;
+    attr->type = PERF_TYPE_SOFTWARE;
+    attr->config = PERF_COUNT_SW_BPF_OUTPUT;
+    attr->inherit = attr->enable_on_exec = attr->context_switch = 0;
+    attr->exclude_callchain_kernel = attr->exclude_callchain_user = 1;
+    struct counter counter = {.cpu = cpu, .thread = ANY_THREAD};
+    counter.fd = open_once(&output, &counter, -1);
+    if (counter.fd < 0)
+        return open_failure_explain(set->name, attr, -1, -counter.fd);
+    VEC_PUSH(&set->counters, counter);
+    TRY(adopt(counters, set, &counter));
+    if (!counters->start_off)
+        ioctl(counter.fd, PERF_EVENT_IOC_ENABLE, 0);
+    return NULL;
+}
+
 bool counters_switch(struct counters *counters, const char *name, bool on)
 {
     bool found = false;

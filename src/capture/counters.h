@@ -85,6 +85,10 @@ MUST_USE struct error *counters_attach_running(struct counters *counters,
  * not started unless `filter` keeps it to the target. Counters that record switches stay. */
 MUST_USE struct error *counters_move_to_cpu(struct counters *counters, struct counter_set *set,
                                             int cpu, counter_hook *filter, void *context);
+/* Appends to an open set a counter through which an eBPF program on that CPU can write samples of
+ * the set's layout. Their stacks are empty. */
+MUST_USE struct error *counters_add_bpf_output(struct counters *counters, struct counter_set *set,
+                                               int cpu);
 
 /* Starts what the command's exec will not start. */
 void counters_start(struct counters *counters);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/bpf/interrupt_registers.h"
+#include "capture/bpf/outside_wakeups.h"
 #include "capture/bpf/wait_notes.h"
 #include "capture/live_recording.h"
 #include "capture/moved_text.h"
@@ -37,6 +38,7 @@ struct live_capture {
     struct drain drain;
     struct drain_threads drain_threads;
     struct wait_notes *wait_notes; /* or NULL */
+    struct ebpf_object outside_wakeups;
     struct live_mark last_mark;
     struct synthesizer build_ids; /* where the kernel gives none */
     struct recent_texts recent_texts;
@@ -260,6 +262,12 @@ struct error *live_create(const struct live_options *options, struct live_captur
             hit_copier_create(options->hit_fetches, &live->counters, options->verbose);
     TRY(live_recording_init(&live->recording, &live->counters, &live->drain.set_by_id,
                             options->command_line));
+    AUTO_PTR(error_free) struct error *no_wakeups = NULL;
+    if (options->sampling.outside_wakeups)
+        no_wakeups =
+            outside_wakeups_attach(&live->outside_wakeups, &live->counters, &live->recording);
+    if (no_wakeups && !options->run_control.quiet)
+        notice("wake-ups from outside the target may be missing: %s", no_wakeups->message);
     stack_copier_describe(&live->recording, &live->counters, no_copier);
     if (!options->run_control.quiet)
         interrupt_registers_warn(&live->recording, &live->counters);
@@ -277,6 +285,7 @@ void live_destroy(struct live_capture *live)
     workload_deinit(&live->workload);
     drain_deinit(&live->drain);
     wait_notes_destroy(live->wait_notes);
+    ebpf_object_deinit(&live->outside_wakeups);
     hit_copier_detach(live->drain.hit_copier);
     counters_deinit(&live->counters);
     hit_copier_destroy(live->drain.hit_copier);

@@ -19,6 +19,7 @@ sources += files(
   'bpf/loaded_programs.c',
   'bpf/hit_copier.c',
   'bpf/kernel_offsets.c',
+  'bpf/outside_wakeups.c',
   'bpf/stack_copier.c',
   'bpf/stack_copy_program.c',
   'bpf/wait_notes.c',
@@ -44,7 +45,7 @@ sources += files(
 
 # The eBPF programs are built by clang whatever builds the rest, and embedded as lists of bytes.
 multiarch = run_command('cc', '-print-multiarch', check: false).stdout().strip()
-foreach name : ['hit_copy', 'stack_copy', 'syscall_strings', 'target_filter', 'wait_notes']
+foreach name : ['hit_copy', 'outside_wakeups', 'stack_copy', 'syscall_strings', 'target_filter', 'wait_notes']
   object = custom_target(
     input: 'bpf' / name + '.bpf.c', output: name + '.bpf.o',
     depend_files: ['bpf' / name + '_abi.h', 'bpf/stack_copy_kernel.h', 'bpf/target_tag.h',

@@ -29,7 +29,8 @@ struct sampling_options {
     bool has_clock;
     clockid_t clock;
     bool data_mappings, switch_events;
-    bool wall; /* also sample the stacks that block, and record the switches */
+    bool outside_wakeups; /* see bpf/outside_wakeups.h */
+    bool wall;            /* also sample the stacks that block, and record the switches */
 };
 
 /* Adds the events that the options imply: the default one if there is none, and those of `wall`. */

@@ -123,17 +123,12 @@ const struct option file_options[] = {
     {0},
 };
 
-const struct option verbosity_options[] = {
-    {OPTION(FLAG, 'q', "quiet", quiet), NULL, "print no warnings or comments"},
-    {OPTION(COUNT, 'v', "verbose", profile.names.verbose), NULL,
-     "say where binaries and debug files were sought"},
-    {0},
-};
-
 const struct option name_options[] = {
     /* First, for live_input_options to leave out. */
     {OPTION_GROUP, .group = force_option},
-    {OPTION_GROUP, .group = verbosity_options},
+    {OPTION(FLAG, 'q', "quiet", quiet), NULL, "print no warnings or comments"},
+    {OPTION(COUNT, 'v', "verbose", profile.names.verbose), NULL,
+     "say where binaries and debug files were sought"},
     {OPTION(STRING, 0, "symfs", profile.names.symfs), "DIR", "look for binaries under DIR"},
     {OPTION(STRING, 0, "kallsyms", profile.names.kallsyms), "FILE",
      "take the kernel's symbols from FILE"},

@@ -14,12 +14,11 @@ struct input_settings {
 };
 
 /* Groups for a struct input_settings. */
-extern const struct option input_options[]; /* -i, -f, -q, -v, --symfs, --kallsyms, --vmlinux... */
-extern const struct option file_options[];  /* -i and -f */
-extern const struct option name_options[];  /* the same without -i */
-extern const struct option verbosity_options[]; /* -q and -v */
-extern const struct option frames_option[];     /* --frames */
-extern const struct option stack_options[];     /* --max-stack, --frames, --no-inline */
+extern const struct option input_options[];  /* -i, -f, -q, -v, --symfs, --kallsyms, --vmlinux... */
+extern const struct option file_options[];   /* -i and -f */
+extern const struct option name_options[];   /* the same without -i */
+extern const struct option frames_option[];  /* --frames */
+extern const struct option stack_options[];  /* --max-stack, --frames, --no-inline */
 extern const struct option filter_options[]; /* --comms, --dsos, --symbols, --pid, --cpu, --time */
 /* Names and filters, without the letters that mean something else to a command that measures. */
 extern const struct option live_input_options[];

@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/capture_options.h"
 #include "cli/input.h"
@@ -6,42 +7,71 @@
 #include "cli/unsupported.h"
 #include "perfdata/reader.h"
 #include "sched/lock_contention.h"
-#include "sched/lock_types.h"
 #include "view/sched/lock_text.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 enum {
-    DEFAULT_STACK_DEPTH = 8
+    DEFAULT_STACK_DEPTH = 8,
+    CLOCK_FREQUENCY = 10 /* --wall cannot do without one, and its samples are not used */
 };
 
 struct lock_record_settings {
     struct record_settings record;
-    bool owners;
+    bool owners, no_futexes;
 };
 
 #define SETTINGS struct lock_record_settings
 static const struct option record_options[] = {
     {OPTION(FLAG, 0, "lock-owner", owners), NULL,
-     "also record wake-ups, which tell who held the kernel's locks"},
+     "record wake-ups, which tell who held the locks; a program's futexes imply this"},
+    {OPTION(FLAG, 0, "no-futexes", no_futexes), NULL, "leave out the program's own locks"},
     {OPTIONS_OF(record.selection, event_options)},
     {OPTIONS_OF(record, recording_options)},
     {0},
 };
 #undef SETTINGS
 
+/* Whether the target is a program, whose own locks can be followed. */
+static bool follows_program(const struct capture_selection *selection, bool has_command)
+{
+    return (has_command || selection->pids.count || selection->tids.count) &&
+           !selection->all_cpus && !selection->in_cgroup && !selection->cgroups.count;
+}
+
+static struct error *select_events(struct record_settings *settings, bool owners, bool futexes)
+{
+    struct live_options *live = &settings->recorder.live;
+    struct error *error = kernel_locks_select(&settings->selection.events, owners);
+    live->sampling.outside_wakeups = owners;
+    if (!futexes)
+        return error;
+    live->sampling.wall = true;
+    if (!live->sampling.frequency && !live->sampling.period)
+        live->sampling.frequency = CLOCK_FREQUENCY;
+    if (!error || error->code != ENOENT)
+        return error;
+    if (!live->run_control.quiet)
+        notice("only the program's own locks are seen, since %s", error->message);
+    error_free(error);
+    return NULL;
+}
+
 static struct error *record(void *parsed, struct invocation *invocation)
 {
     struct lock_record_settings *settings = parsed;
-    TRY(kernel_locks_select(&settings->record.selection.events, settings->owners));
-    settings->record.recorder.names_wakers = settings->owners;
+    if (settings->record.selection.cpus)
+        return error_usage("a wait may end on any CPU, so record with -a instead of -C");
+    bool futexes = !settings->no_futexes &&
+                   follows_program(&settings->record.selection, invocation->argument_count);
+    TRY(select_events(&settings->record, settings->owners || futexes, futexes));
     return record_run(&settings->record, invocation);
 }
 
 struct contention_settings {
     struct input_settings input;
-    struct capture_selection selection;
-    struct live_options live;
+    struct record_settings record;
     bool is_live, by_thread, by_address, by_owner;
     struct lock_query query;
     struct lock_figures order;
@@ -53,8 +83,9 @@ struct contention_settings {
 static void release_contention(void *parsed)
 {
     struct contention_settings *settings = parsed;
-    selection_deinit(&settings->selection);
+    selection_deinit(&settings->record.selection);
     sample_filter_deinit(&settings->input.filter);
+    VEC_FREE(&settings->query.cpus);
     VEC_FREE(&settings->query.locks);
     VEC_FREE(&settings->query.functions);
 }
@@ -86,13 +117,15 @@ static const struct option contention_options[] = {
     {OPTION(INT, 0, "stack-skip", query.stack_skip), "N",
      "take the caller from N frames above the one that asked for the lock"},
 
-    {OPTION(STRINGS, 'p', "pid", selection.pids), "PIDS", "watch these running processes"},
-    {OPTION(STRINGS, 0, "tid", selection.tids), "TIDS", "watch these running threads"},
-    {OPTION(FLAG, 'a', "all-cpus", selection.all_cpus), NULL, "watch all that runs on every CPU"},
-    {OPTION(STRING, 'C', "cpu", selection.cpus), "CPUS", "watch only these CPUs, such as 0,2-3"},
+    {OPTION(STRINGS, 'p', "pid", record.selection.pids), "PIDS", "watch these running processes"},
+    {OPTION(STRINGS, 0, "tid", record.selection.tids), "TIDS", "watch these running threads"},
+    {OPTION(FLAG, 'a', "all-cpus", record.selection.all_cpus), NULL,
+     "watch all that runs on every CPU"},
+    {OPTION(CUSTOM, 'C', "cpu", query.cpus), "CPUS", "watch the waits that begin on these CPUs",
+     .parse = id_list_option},
     {OPTION(FLAG, 'b', "use-bpf", is_live), NULL,
      "watch instead of reading a recording, as any target implies"},
-    {OPTION(CUSTOM, 'm', "mmap-pages", live.ring_size), "SIZE",
+    {OPTION(CUSTOM, 'm', "mmap-pages", record.recorder.live.ring_size), "SIZE",
      "each CPU's ring, in pages or as a size", .parse = ring_size_option},
 
     {OPTION(FLAG, 'q', "quiet", input.quiet), NULL, "print no heading and no warnings"},
@@ -146,17 +179,54 @@ static struct error *complete_query(struct contention_settings *settings)
     return NULL;
 }
 
+/* The recorder is what follows futexes and unwinds their stacks, so this goes through a file. It
+ * has no name, and so is gone however we end. */
+static struct error *watch_program(struct contention_settings *settings,
+                                   struct invocation *invocation, struct lock_contention *found)
+{
+    struct recorder_options *recorder = &settings->record.recorder;
+    TRY(select_events(&settings->record, settings->by_owner, true));
+    const char *folder;
+    AUTO_CLOSE int fd = file_open_temporary(&folder);
+    if (fd < 0)
+        return error_hint(error_errno(errno, "cannot make a temporary file in %s", folder),
+                          "set TMPDIR to another folder, or use 'sonde lock record'");
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+    recorder->output.path = path;
+    recorder->no_cache = recorder->no_summary = true;
+    struct recorder_result result;
+    TRY(recorder_run(recorder, &result));
+    invocation->status = result.status;
+    AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
+    TRY(reader_open(path, &reader));
+    struct record_source *source = reader_source(reader);
+    source->recording->name = "the target's recording";
+    TRY(lock_contention_read(found, &settings->query, &settings->input.profile.names, source,
+                             path));
+    if (!found->has_program_locks && !settings->input.quiet)
+        notice("the program's own locks are not seen, since that takes eBPF and the kernel's BTF");
+    return NULL;
+}
+
 static struct error *watch(struct contention_settings *settings, struct invocation *invocation,
                            struct lock_contention *found)
 {
     if (settings->input.paths.count)
         return error_usage("give either a recording or something to watch");
-    struct live_options *live = &settings->live;
-    live->selection = &settings->selection;
-    live->command = invocation->arguments;
+    record_settings_apply(&settings->record, invocation);
+    struct live_options *live = &settings->record.recorder.live;
     live->run_control.quiet = settings->input.quiet;
     live->stdout_to_stderr = settings->style.separator && !settings->output;
     TRY(catalog_check_options(&settings->input.profile.names));
+    /* A wait may end on any CPU. */
+    struct capture_selection *selection = live->selection;
+    bool by_cpu = settings->query.cpus.count;
+    selection->all_cpus |= by_cpu && !selection->pids.count && !selection->tids.count;
+    if (!by_cpu && follows_program(selection, invocation->argument_count) &&
+        lock_query_has_type(&settings->query, LOCK_TYPE_FUTEX))
+        return watch_program(settings, invocation, found);
+    if (settings->query.types == 1U << LOCK_TYPE_FUTEX)
+        return error_usage("futexes are followed for a command, -p or --tid, without -a and -C");
     return lock_contention_watch(found, &settings->query, &settings->input.profile.names, live,
                                  &invocation->status);
 }
@@ -165,21 +235,21 @@ static struct error *contention(void *parsed, struct invocation *invocation)
 {
     struct contention_settings *settings = parsed;
     struct input_settings *input = &settings->input;
-    const struct capture_selection *selection = &settings->selection;
+    const struct capture_selection *selection = &settings->record.selection;
     TRY(complete_query(settings));
     AUTO(out_deinit) struct out out = {0};
     AUTO(lock_contention_deinit) struct lock_contention found = {0};
     AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     bool is_live = settings->is_live || invocation->argument_count || selection->pids.count ||
-                   selection->tids.count || selection->all_cpus || selection->cpus;
+                   selection->tids.count || selection->all_cpus || settings->query.cpus.count;
     if (!is_live)
         TRY(input_open(input, &reader));
     TRY(out_open(&out, settings->output));
     TRY(is_live ? watch(settings, invocation, &found)
                 : lock_contention_read(&found, &settings->query, &input->profile.names,
                                        reader_source(reader), input->paths.items[0]));
-    lock_totals_sort(&found.kernel, &settings->order);
-    lock_text_write(&out, &found.kernel, settings->query.grouping, settings->query.by_stack,
+    lock_totals_sort(&found.totals, &settings->order);
+    lock_text_write(&out, &found.totals, settings->query.grouping, settings->query.by_stack,
                     &settings->style);
     TRY(out_finish(&out));
     if (input->quiet)
@@ -197,8 +267,9 @@ static const struct command record_subcommand = {
     .name = "lock record",
     .summary = "record each wait for a lock",
     .usage = "[OPTIONS] [--] [COMMAND [ARGUMENT...]]",
-    .description = "Records the waits of a command, of -p or of -a for the kernel's locks, with "
-                   "their stacks. It takes the options of 'sonde record'.",
+    .description =
+        "Records the waits for the kernel's locks, with their stacks, and for a command or -p also "
+        "those for the program's own. It takes the options of 'sonde record'.",
     .examples = "# the whole machine, for a second\n"
                 "sonde lock record -a -- sleep 1",
     .options = record_options,
@@ -212,7 +283,8 @@ static const struct command contention_subcommand = {
     .name = "lock contention",
     .summary = "total the waits for locks, by caller, thread, lock or owner",
     .usage = "[OPTIONS] [--] [COMMAND [ARGUMENT...]]",
-    .description = "Watches a command, -p or -a until it ends or Ctrl-C. With none of them, it "
+    .description = "Watches a command, -p or -a until it ends or Ctrl-C. For a command or -p, it "
+                   "shows the program's own locks too. With no target, it "
                    "reads what 'sonde lock record' or 'perf lock record' wrote.",
     .examples = "# which code in the kernel waits, in the next second?\n"
                 "sonde lock contention -a -- sleep 1\n"

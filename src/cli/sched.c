@@ -52,7 +52,6 @@ static struct error *record(void *parsed, struct invocation *invocation)
     selection->all_cpus = !target_only && !selection->cpus;
     /* Without it, the kernel would take a sample for each nanosecond of run time. */
     settings->record.fields.period |= !target_only;
-    settings->record.recorder.names_wakers = target_only;
     TRY(sched_events_select(&selection->events, sampling, target_only));
     return record_run(&settings->record, invocation);
 }
@@ -128,7 +127,7 @@ static const struct option latency_options[] = {
     {OPTION(CUSTOM, 'C', "CPU", delays.cpus), "CPUS", "count only the turns on these CPUs",
      .parse = id_list_option},
     {OPTIONS_OF(input, file_options)},
-    {OPTIONS_OF(input, verbosity_options)},
+    {OPTION(FLAG, 'q', "quiet", input.quiet), NULL, "print no warnings"},
     {.release = release_latency},
 };
 #undef SETTINGS
@@ -244,7 +243,8 @@ static const struct option map_options[] = {
     {OPTION(CUSTOM, 0, "color", colour), "WHEN", "highlight always, never or auto (on a terminal)",
      .parse = colour_choice_parse},
     {OPTIONS_OF(input, file_options)},
-    {OPTIONS_OF(input, verbosity_options)},
+    {OPTION(FLAG, 'v', "verbose", style.always_names), NULL, "name the thread on every line"},
+    {OPTION(FLAG, 'q', "quiet", input.quiet), NULL, "print no warnings"},
     {.release = release_map},
 };
 #undef SETTINGS
@@ -290,7 +290,7 @@ static const struct command latency_subcommand = {
     .examples = "# who had the longest wait, and when?\n"
                 "sonde sched latency --sort max",
     .options = latency_options,
-    .lacks = READING_LACKS,
+    .lacks = READING_LACKS " -v,--verbose",
     .settings_size = sizeof(struct latency_settings),
     .run = latency,
 };

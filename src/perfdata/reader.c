@@ -265,10 +265,9 @@ static struct error *read_start(const struct stream_input *input, uint8_t *start
 /* A file's description comes last, so one that arrives through a pipe has to be stored first. */
 static struct error *spool(struct data_file *part, const uint8_t *start)
 {
-    const char *directory = getenv("TMPDIR");
-    directory = directory && *directory ? directory : "/var/tmp";
+    const char *directory;
     AUTO_CLOSE int pipe_fd = part->input.fd;
-    part->input.fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    part->input.fd = file_open_temporary(&directory);
     int code = part->input.fd < 0 ? errno : write_all(part->input.fd, start, PIPE_HEADER_SIZE);
     AUTO_FREE char *buffer = xmalloc(PIPE_CAPACITY);
     for (ssize_t got; !code && (got = read(pipe_fd, buffer, PIPE_CAPACITY)) != 0;)

@@ -91,8 +91,9 @@ static struct error *take_sample(struct recorder *recorder, const void *record)
     if (event->unwinds)
         chain = callchains_take(recorder->callchains);
     take_notes(recorder, &sample);
-    const void *name =
-        recorder->options->names_wakers ? waker_names_record(&recorder->wakers, &sample) : NULL;
+    const void *name = recorder->options->live.sampling.outside_wakeups
+                           ? waker_names_record(&recorder->wakers, &sample)
+                           : NULL;
     if (name)
         output_record(recorder->output, name);
     if (event->is_wall_clock)
@@ -120,7 +121,7 @@ static struct error *take_other(struct recorder *recorder, const void *record)
     TRY(sideband_decode(recorder->recording, record, 0, &other));
     if (recorder->off_cpu)
         off_cpu_observe(recorder->off_cpu, &other);
-    if (recorder->options->names_wakers)
+    if (recorder->options->live.sampling.outside_wakeups)
         waker_names_observe(&recorder->wakers, &other);
     recorder->health.throttles += other.type == PERF_RECORD_THROTTLE;
     if (!is_switch(other.type) || recorder->options->live.sampling.switch_events)
@@ -268,7 +269,7 @@ static struct error *prepare(struct recorder *recorder)
     live.stdout_to_stderr |= is_standard_output(options->output.path);
     live.run_control.takes_sigusr2 = true;
     live.reconciles = !options->trace_plan;
-    if (live.sampling.wall || options->names_wakers)
+    if (live.sampling.wall || live.sampling.outside_wakeups)
         live.tick_ms = WALL_TICK_MS;
     /* With --overwrite, -m sizes the flight recorder, and the kernel's rings only feed it. */
     if (options->overwrite)
@@ -330,7 +331,7 @@ struct error *recorder_run(const struct recorder_options *options, struct record
     *result = (struct recorder_result){.status = live_finish(recorder.live),
                                        .totals = output_totals(recorder.output)};
     result->by_signal = !live_command_exited(recorder.live);
-    if (!error && !options->live.run_control.quiet)
+    if (!error && !options->live.run_control.quiet && !options->no_summary)
         tell(&recorder, result->totals);
     return live_abort(recorder.live, error);
 }

@@ -10,11 +10,11 @@ struct recorder_options {
     const struct trace_plan *trace_plan; /* for `trace record`; else NULL */
     bool overwrite; /* keep only the latest samples, unless an event says otherwise */
     bool no_time;
-    bool names_wakers;   /* some samples are taken in threads outside the target */
     bool no_cache;       /* copy no binaries to the cache */
     bool no_names;       /* nor store the sampled functions' names */
     bool names_jit_code; /* see `may_write_maps` in runtime/launch.h */
     bool no_verdict;     /* the caller will judge the recording */
+    bool no_summary;     /* nor tell what was written */
 };
 
 struct recorder_result {

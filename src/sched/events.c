@@ -45,7 +45,7 @@ struct error *sched_events_select(struct event_list *list, struct sampling_optio
         if (!text_equals(name, SWITCH) && (target_only || !text_equals(name, WAKING)))
             params->call_graph.mode = CALL_GRAPH_NONE;
     }
-    sampling->switch_events = target_only;
+    sampling->switch_events = sampling->outside_wakeups = target_only;
     return NULL;
 }
 

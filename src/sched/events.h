@@ -5,7 +5,7 @@
 #include "perfdata/sample.h"
 
 /* Adds what `sched record` needs. With `target_only`, the events follow the target's threads, and
- * the kernel also gives them the wake-ups of those threads by anyone else. */
+ * are also given the wake-ups of those threads by anyone else. */
 MUST_USE struct error *sched_events_select(struct event_list *list,
                                            struct sampling_options *sampling, bool target_only);
 

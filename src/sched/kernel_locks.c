@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "binary/data_names.h"
 #include "event/tracefs.h"
+#include "profile/memory/access.h"
 #include "sched/events.h"
-#include "sched/lock_types.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -39,6 +39,7 @@ struct lock_wait {
     struct lock_wait *outer; /* that an interrupt or an inner lock came in the middle of */
     uint64_t address, start;
     enum lock_type type;
+    int32_t cpu;
     const struct lock_stack *stack;
     struct lock_row_key owner;
 };
@@ -70,17 +71,6 @@ struct error *kernel_locks_select(struct event_list *list, bool with_owners)
 bool kernel_locks_are_recorded(const struct recording *recording)
 {
     return recording_find_tracepoint(recording, BEGIN) && recording_find_tracepoint(recording, END);
-}
-
-bool lock_query_has_lock(const struct lock_query *query, uint64_t address, const char *name)
-{
-    VEC_FOREACH (word, &query->locks) {
-        char *end;
-        uint64_t number = strtoull(*word, &end, 16);
-        if ((!*end && number == address) || text_equals_nullable(*word, name))
-            return true;
-    }
-    return !query->locks.count;
 }
 
 static struct error *describe_events(struct kernel_locks *locks, const struct recording *recording)
@@ -148,8 +138,7 @@ static const struct lock_stack *describe_stack(struct kernel_locks *locks,
         const struct code_function *function =
             location_function(locks->pipeline->system->locations, location);
         const char *name = function->symbol ? function_name(function) : NULL;
-        VEC_FOREACH (part, &query->functions)
-            stack->passes |= name && strstr(name, *part);
+        stack->passes |= name && lock_query_has_function(query, name);
         if ((!stack->caller && name && is_locking_function(name)) ||
             skipped++ < (size_t)query->stack_skip || shown++ >= (size_t)query->stack_depth)
             continue;
@@ -193,26 +182,15 @@ static const char *find_lock_name(struct kernel_locks *locks, uint64_t address,
     if (name)
         return name;
     uint64_t in_file;
-    struct binary *owner = space_file_address(history_kernel(locks->pipeline->system->history),
-                                              address, resolver_view(resolver)->moment, &in_file);
+    const struct system_history *history = locks->pipeline->system->history;
+    struct binary *owner = variable_owner_at(history, history_kernel(history),
+                                             resolver_view(resolver)->moment, address, &in_file);
     struct data_name variable = owner ? data_name_held_at(owner, in_file) : (struct data_name){0};
     AUTO_FREE char *text = xasprintf(variable.offset ? "%s+%#" PRIx64 : "%s",
                                      variable.raw_name ? variable.raw_name : "", variable.offset);
     name = lock_totals_text(locks->totals, text);
     map_set_pointer(&locks->lock_names, address, name);
     return name;
-}
-
-static bool is_chosen_lock(struct kernel_locks *locks, uint64_t address,
-                           struct sample_resolver *resolver)
-{
-    if (!locks->query->locks.count)
-        return true;
-    /* A lock inside a variable is found by the variable's name too. */
-    const char *name = find_lock_name(locks, address, resolver);
-    AUTO_FREE char *variable = xstrndup(name, strcspn(name, "+"));
-    return lock_query_has_lock(locks->query, address, name) ||
-           lock_query_has_lock(locks->query, address, variable);
 }
 
 static struct lock_row_key key_of_thread(struct kernel_locks *locks, const struct sample *sample,
@@ -225,16 +203,18 @@ static struct lock_row_key key_of_thread(struct kernel_locks *locks, const struc
     if (!task->comm && locks->pipeline->source->recording->origin.live &&
         proc_stat_read(sample->pid, sample->tid, &outsider))
         name = outsider.name;
-    return (struct lock_row_key){.name = lock_totals_text(locks->totals, name),
-                                 .number = (uint64_t)sample->tid};
+    return lock_totals_thread(locks->totals, sample->tid, name);
 }
 
 static void count_wait(struct kernel_locks *locks, const struct lock_wait *wait,
                        const struct sample *sample, struct sample_resolver *resolver)
 {
     const struct lock_query *query = locks->query;
-    if ((query->types && !(query->types & 1U << wait->type)) || !wait->stack->passes ||
-        !is_chosen_lock(locks, wait->address, resolver))
+    if (!lock_query_has_type(query, wait->type) || !wait->stack->passes ||
+        (query->cpus.count && !numbers_contain(&query->cpus, wait->cpu)) ||
+        (query->locks.count &&
+         !lock_query_has_lock(query, wait->address,
+                              find_lock_name(locks, wait->address, resolver))))
         return;
     if (sample->time < wait->start ||
         lost_intervals_overlap(locks->losses, wait->start, sample->time)) {
@@ -333,6 +313,7 @@ void kernel_locks_take(struct kernel_locks *locks, const struct sample *sample,
             locks, thread,
             (struct lock_wait){.address = address,
                                .start = sample->time,
+                               .cpu = sample->cpu,
                                .type = lock_type_of(tracepoint_field_number(event->flags, raw)),
                                .stack = find_stack(locks, sample, resolver)});
         return;

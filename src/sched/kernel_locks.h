@@ -9,24 +9,11 @@
 #include "capture/ring/lost_intervals.h"
 #include "capture/sampling_plan.h"
 #include "profile/pipeline.h"
-#include "sched/lock_totals.h"
+#include "sched/lock_query.h"
 
 /* Adds the events. Fails, and says why, if this kernel lacks them. */
 MUST_USE struct error *kernel_locks_select(struct event_list *list, bool with_owners);
 bool kernel_locks_are_recorded(const struct recording *recording);
-
-struct lock_query {
-    enum lock_grouping grouping;
-    bool by_stack; /* each stack of the caller or of the owner has a row */
-    int stack_depth, stack_skip;
-    /* Each that is not empty must match. */
-    uint32_t types;       /* a bit for each enum lock_type */
-    string_vec locks;     /* addresses and names */
-    string_vec functions; /* parts of a name in the waiter's stack */
-};
-
-/* Whether the lock at `address`, whose name may be NULL, is among the query's `locks`. */
-bool lock_query_has_lock(const struct lock_query *query, uint64_t address, const char *name);
 
 struct kernel_locks {
     /* The caller sets these. */

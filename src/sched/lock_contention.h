@@ -5,7 +5,8 @@
 #include "sched/kernel_locks.h"
 
 struct lock_contention {
-    struct lock_totals kernel;
+    struct lock_totals totals;
+    bool has_program_locks; /* they were recorded and asked for */
     struct pipeline_totals records;
     uint64_t untimed; /* waits that a loss of records made doubtful */
 };
@@ -18,8 +19,8 @@ MUST_USE struct error *lock_contention_read(struct lock_contention *contention,
                                             const struct lock_query *query,
                                             const struct catalog_options *names,
                                             struct record_source *source, const char *path);
-/* Adds the events to the selection, and runs until the target ends or a signal comes. `status` is
- * that of live_finish(). */
+/* For the kernel's locks alone. Adds the events to the selection, and runs until the target ends or
+ * a signal comes. `status` is that of live_finish(). */
 MUST_USE struct error *lock_contention_watch(struct lock_contention *contention,
                                              const struct lock_query *query,
                                              const struct catalog_options *names,

@@ -30,9 +30,10 @@ enum lock_grouping {
 /* What a row stands for. Texts come from lock_totals_text(), and what does not apply is zero. */
 struct lock_row_key {
     const char *type;
-    const char *name;  /* of the caller, the thread or the lock */
-    const char *stack; /* a line for each frame */
-    uint64_t number;   /* the thread's id or the lock's address */
+    const char *name;   /* of the caller, the thread or the lock */
+    const char *stack;  /* a line for each frame */
+    uint64_t is_thread; /* its name is filled in when the rows are sorted */
+    uint64_t number;    /* the thread's id or the lock's address */
 };
 
 struct lock_row {
@@ -44,6 +45,7 @@ struct lock_row {
 struct lock_totals {
     VEC(struct lock_row) rows;
     struct interner keys, texts;
+    struct map thread_names; /* the latest, by tid */
 };
 
 void lock_totals_deinit(struct lock_totals *totals);
@@ -53,8 +55,12 @@ static inline const char *lock_totals_text(struct lock_totals *totals, const cha
     return intern_copy(&totals->texts, text);
 }
 
-/* The row lasts until the next call. */
-struct lock_row *lock_totals_add(struct lock_totals *totals, const struct lock_row_key *key,
-                                 uint64_t wait);
+/* A thread keeps its row when it is renamed. `name` may be NULL if it was given before. */
+struct lock_row_key lock_totals_thread(struct lock_totals *totals, int32_t tid, const char *name);
+
+/* One wait, and the figures of several. */
+void lock_totals_add(struct lock_totals *totals, const struct lock_row_key *key, uint64_t wait);
+void lock_totals_merge(struct lock_totals *totals, const struct lock_row_key *key,
+                       const uint64_t more[LOCK_FIGURE_COUNT]);
 /* The largest first, by these figures and then by the total wait. Nothing can be added after it. */
 void lock_totals_sort(struct lock_totals *totals, const struct lock_figures *order);

@@ -36,6 +36,7 @@ static const struct {
                                 .alias = "percpu-rwmem",
                                 .flags = PER_CPU | WRITES},
     [LOCK_TYPE_MUTEX] = {.name = "mutex", .flags = MUTEX},
+    [LOCK_TYPE_FUTEX] = {.name = "futex", .flags = UINT64_MAX},
 };
 
 enum lock_type lock_type_of(uint64_t flags)

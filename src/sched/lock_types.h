@@ -1,4 +1,4 @@
-/* The kinds of the kernel's locks, as the flags of lock:contention_begin tell them apart. */
+/* The kinds of locks. The flags of lock:contention_begin tell the kernel's apart. */
 #pragma once
 
 #include "base/error.h"
@@ -19,6 +19,7 @@ enum lock_type {
     LOCK_TYPE_PERCPU_READ,
     LOCK_TYPE_PERCPU_WRITE,
     LOCK_TYPE_MUTEX,
+    LOCK_TYPE_FUTEX, /* a program's own */
     LOCK_TYPE_COUNT,
 };
 

@@ -1,71 +1,19 @@
 """`lock contention` on made-up recordings, whose waits are known. The kernel's own are in tests/guest."""
 import random
-import struct
+import re
 from pathlib import Path
 
 import pytest
 
-from support.perfdata import CALLCHAIN, KERNEL, Recording
-from support.scheduler import FIELDS, assert_same_lines, lock_rows, tracepoint
-
-TEXT = 0xffffffff81000000
-FUNCTIONS = ["__mutex_lock.constprop.0", "mutex_lock", "queued_spin_lock_slowpath", "_raw_spin_lock", "try_to_wake_up",
-             "mutex_unlock", "open_file", "close_file", "timer_tick", "do_syscall_64"]
-TABLE_LOCK, HEAP_LOCK = TEXT + 0x20000, 0xffff888000001000
-SPIN, READ, WRITE, MUTEX = 1, 2, 4, 32
-
-
-class Locks:
-    def __init__(self):
-        stacks = {"sample_type": FIELDS | CALLCHAIN}
-        events, self.layouts = zip(
-            tracepoint("lock:contention_begin", 1, "void * lock_addr", "unsigned int flags", **stacks),
-            tracepoint("lock:contention_end", 2, "void * lock_addr", "int ret", **stacks),
-            tracepoint("sched:sched_waking", 3, "char comm[16]", "pid_t pid", **stacks))
-        self.recording = Recording(*events)
-        self.recording.mmap(-1, TEXT, 0x30000, "[kernel.kallsyms]_text", offset=TEXT)
-        for tid in range(100, 108):
-            self.recording.comm(100, f"thread{tid}", tid)
-        Path("kallsyms").write_text(
-            f"{TEXT:x} T _text\n" + "".join(f"{self.address(name) - 16:x} T {name}\n" for name in FUNCTIONS)
-            + f"{TEXT + 0x10000:x} T _etext\n{TABLE_LOCK:x} D table_lock\n{TABLE_LOCK + 64:x} D _edata\n")
-
-    @staticmethod
-    def address(name):
-        return TEXT + 0x100 * (1 + FUNCTIONS.index(name)) + 16
-
-    def hit(self, event, tid, time, values, stack=(), cpu=0, flags=0):
-        raw = struct.pack("<" + self.layouts[event], event + 1, flags, 0, tid, *values)
-        self.recording.sample(100 if tid else 0, TEXT, tid, time, cpu=cpu, event=event, raw=raw,
-                              callchain=[KERNEL, *map(self.address, stack)])
-
-    def begin(self, tid, time, lock, flags, caller="open_file", cpu=0):
-        taking = FUNCTIONS[:2] if flags & MUTEX else FUNCTIONS[2:4]
-        self.hit(0, tid, time, (lock, flags), [*taking, caller, "do_syscall_64"], cpu)
-
-    def end(self, tid, time, lock, cpu=0):
-        self.hit(1, tid, time, (lock, 0), cpu=cpu)
-
-    def wake(self, by, time, tid, flags=0):
-        self.hit(2, by, time, (b"", tid), ["try_to_wake_up", "mutex_unlock", "close_file"], flags=flags)
-
-    def rows(self, sonde, *options):
-        self.recording.write("perf.data")
-        return lock_rows(sonde("lock", "contention", "--kallsyms", "kallsyms", "-x,", *options).stdout)
+from support import wait_for
+from support.perfdata import Recording
+from support.scheduler import (HEAP_LOCK, MUTEX, READ, SPIN, TABLE_LOCK, WRITE, Locks, assert_same_lines, lock_rows,
+                               nested_waits)
 
 
 @pytest.fixture
 def locks():
-    """Thread 101 waits 9000 ns for a mutex that 102 releases, and an interrupt spins for 50 ns meanwhile."""
-    made = Locks()
-    made.begin(101, 1000, HEAP_LOCK, MUTEX | SPIN)
-    made.begin(101, 1100, TABLE_LOCK, SPIN, "timer_tick")
-    made.end(101, 1150, TABLE_LOCK)
-    made.begin(101, 2000, HEAP_LOCK, MUTEX)
-    made.wake(102, 9000, 101)
-    made.wake(103, 9500, 101, flags=0x08)
-    made.end(101, 10000, HEAP_LOCK)
-    return made
+    return nested_waits()
 
 
 MUTEX_WAIT, SPIN_WAIT = [1, 9000, 9000, 9000], [1, 50, 50, 50]
@@ -88,6 +36,13 @@ def test_waits_are_totalled_by_caller_thread_lock_and_owner(sonde, locks):
     ("-S tick", 50), ("-S nothing -S open_", 9000), ("-E 1", 9000)])
 def test_filters(sonde, locks, options, total):
     assert [row[1] for row in locks.rows(sonde, *options.split())] == [total]
+
+
+def test_a_thread_keeps_its_row_when_it_is_renamed(sonde, locks):
+    locks.recording.comm(100, "renamed", 101, time=15000)
+    locks.begin(101, 20000, TABLE_LOCK, SPIN)
+    locks.end(101, 20010, TABLE_LOCK)
+    assert locks.rows(sonde, "-t") == [[3, 9060, 9000, 3020, 101, "renamed"]]
 
 
 def test_idle_tasks_wait_apart(sonde):
@@ -115,7 +70,7 @@ def test_the_table_is_perfs(sonde, perf_new, options):
         locks.begin(tid, time, HEAP_LOCK + flags, flags)
         time += int(10 ** chance.uniform(1, tid - 97))
         locks.end(tid, time, HEAP_LOCK + flags)
-    locks.recording.write("perf.data")
+    assert locks.rows(sonde)
     arguments = "lock", "contention", "-i", "perf.data", "--kallsyms", "kallsyms", *options.split()
     assert_same_lines(sonde(*arguments).stdout, perf_new(*arguments).stderr.split("=== output for debug")[0])
 
@@ -129,3 +84,42 @@ def test_what_cannot_be_done_is_refused(sonde):
     assert "not one of the types" in sonde.fails("lock", "contention", "-Y", "door")
     assert "cannot be combined" in sonde.fails("lock", "contention", "-l", "-t")
     assert "either a recording or" in sonde.fails("lock", "contention", "-i", "perf.data", "true")
+
+
+@pytest.mark.needs("root", "tracefs")
+def test_a_programs_own_locks_are_shown_with_their_names_and_holders(sonde, build):
+    program = build("held_mutex.c", "-pthread")
+    waited = int(sonde("lock", "record", "--", program, "5").stdout.split()[1])
+
+    def rows(*options):
+        return lock_rows(sonde("lock", "contention", "-x,", "-Y", "futex", "-L", "cache", *options).stdout)
+
+    [[count, total, longest, _, kind, caller]] = rows()
+    assert (count, kind) == (5, "futex") and re.fullmatch(r"look_up \(held_mutex.c:\d+\)", caller)
+    assert 20e6 * 0.5 <= longest <= total <= waited
+    assert [row[-1] for row in rows("-t")] == ["waiter"]
+    assert [row[-2:] for row in rows("-l")] == [["cache.lock", "futex"]]
+    assert [row[-1].split(" (")[0] for row in rows("-o")] == ["holder in flush_cache"]
+    assert re.search(r"^look_up .*:main \(", rows("-v")[0][-1])
+    assert rows("-S", "look_up") and not rows("-S", "flush_cache")
+    everything = sonde("lock", "contention", "-Y", "futex").stdout
+    assert "flush_cache" not in everything and "main" not in everything
+
+
+@pytest.mark.needs("root", "tracefs")
+def test_a_command_is_watched_and_leaves_no_file(sonde, build, tmp_path):
+    (tmp_path / "scratch").mkdir()
+    result = sonde("lock", "contention", "-l", "--", "sh", "-c", f"{build('held_mutex.c', '-pthread')} 2; exit 3",
+                   status=3, env={"TMPDIR": str(tmp_path / "scratch")})
+    assert re.search(r"^ +2 .* cache.lock \(futex\)$", result.stdout, re.M)
+    assert not result.stderr
+    assert not list((tmp_path / "scratch").iterdir()) and not Path("perf.data").exists()
+
+
+@pytest.mark.needs("root", "tracefs")
+def test_a_wait_that_never_ends_is_shown(sonde, run, build):
+    stuck = run.start(build("held_mutex.c", "-pthread"), "0", "stuck")
+    assert stuck.stdout.readline() == "stuck\n"
+    wait_for(lambda: Path(f"/proc/{stuck.pid}/stat").read_text().split()[2] == "S")
+    [row] = lock_rows(sonde("lock", "contention", "-lx,", "-Y", "futex", "-p", stuck.pid, "--", "sleep", "0.3").stdout)
+    assert row[0] == 1 and row[1] >= 0.25e9 and row[-2] == "cache.lock"

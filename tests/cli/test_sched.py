@@ -1,5 +1,6 @@
 """`sched`, on a simulated scheduler that knows its own figures, against perf, and on a real target."""
 import re
+import shutil
 import struct
 
 import pytest
@@ -24,7 +25,7 @@ def turns(text):
     "timehist", "timehist -wMnP --state --show-prio", "timehist -Vw", "timehist -I", "timehist -w -p 103,106",
     "timehist -t 104", "timehist -C 1,3", "timehist --prio 100-110",
     "timehist -sM", "timehist -s --state", "timehist -IsM", "timehist -sM -C 2", "timehist -sM -p 103",
-    "map", "map --compact", "map --cpus 1", "map --task-name worker1",
+    "map", "map -v", "map --compact", "map --cpus 1", "map --task-name worker1",
 ])
 def test_the_output_is_perfs(sonde, perf_new, command):
     busy_machine(3000, seed=1).write("perf.data")
@@ -176,3 +177,17 @@ def test_a_target_is_recorded_by_itself(sonde, run, build, in_container):
     assert re.search(r"\*A0 .*\n.*\*", sonde("sched", "map").stdout)
     assert "sched:sched_waking" in sonde("sched", "script").stdout
     assert "whole CPUs" in sonde.fails("sched", "timehist", "-I")
+
+
+@pytest.mark.needs("root", "tracefs")
+def test_a_waker_outside_the_target_is_named_and_its_stack_is_not_taken(sonde, run, tmp_path):
+    shutil.copy("/bin/sh", "outsider")
+    run("mkfifo", "questions", "answers")
+    run.start("./outsider", "-c",
+              "exec <questions >answers; while read line; do sleep 0.01; echo; done; read x <answers")
+    sonde("sched", "record", "--target-only", "-g", "--", "sh", "-c",
+          "exec >questions <answers; for i in 1 2 3 4 5 6 7 8 9; do echo; read line; done")
+    assert re.search(r"  outsider\[\d+\] +awakened: sh\[", sonde("sched", "timehist", "-w").stdout)
+    assert [task.split(":")[0] for task in latency_rows(sonde("sched", "latency").stdout)] == ["sh"]
+    hits = sonde("script", "--comms", "outsider").stdout
+    assert "sched_waking" in hits and "\t" not in hits

@@ -1,12 +1,16 @@
-/* A recording, through the reader and all that `script`, `report`, `export` and `trace` do with it.
- */
+/* A recording, through the reader and all that `script`, `report`, `export`, `trace`, `sched` and
+ * `lock` do with it. */
 #include "base/file.h"
 #include "fuzz.h"
 #include "perfdata/reader.h"
+#include "sched/lock_contention.h"
 #include "trace/trace.h"
 #include "view/export/firefox.h"
 #include "view/export/flame_graph.h"
 #include "view/export/pprof.h"
+#include "view/sched/latency_text.h"
+#include "view/sched/map_text.h"
+#include "view/sched/timehist_text.h"
 #include "view/script/script.h"
 #include "view/text/header.h"
 #include "view/text/record_stats.h"
@@ -51,10 +55,47 @@ static struct error *export(struct out *out, struct perfdata_reader *reader)
     return NULL;
 }
 
+/* The recording's size chooses the view, since its records can be read only once. */
+static struct error *follow_threads(struct out *out, struct perfdata_reader *reader)
+{
+    AUTO(system_deinit) struct recorded_system system;
+    system_init(&system, &no_files, SAME_SYMBOL);
+    struct pipeline pipeline = {.source = reader_source(reader), .system = &system};
+    AUTO(sched_tracker_deinit) struct sched_tracker tracker;
+    TRY(sched_tracker_init(&tracker, &pipeline));
+    uint64_t choice = pipeline.source->size / 8 % 4;
+    if (choice == 0)
+        return map_text_write(out, &tracker, &(struct map_style){.compact = true});
+    if (choice == 1) {
+        AUTO_VEC delay_row_vec rows = {0};
+        TRY(delays_collect(&tracker, &(struct delay_options){0}, &rows));
+        latency_text_write(out, &rows);
+        return NULL;
+    }
+    struct timehist_style style;
+    memset(&style, true, sizeof style);
+    style.summary_only = false;
+    return timehist_text_write(out, &tracker,
+                               &(struct timehist_options){.filter = &(struct sample_filter){0},
+                                                          .idle_only = choice == 2,
+                                                          .keeps_totals = true,
+                                                          .stack_depth = 5},
+                               &style);
+}
+
+static struct error *total_locks(struct out *out, struct perfdata_reader *reader)
+{
+    struct record_source *source = reader_source(reader);
+    struct lock_query query = {
+        .grouping = (enum lock_grouping)(source->size / 8 % 4), .by_stack = true, .stack_depth = 8};
+    AUTO(lock_contention_deinit) struct lock_contention found = {0};
+    return lock_contention_read(&found, &query, &no_files, source, "-");
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct error *(*const uses[])(struct out *, struct perfdata_reader *) = {count, print,
-                                                                                    export};
+    static struct error *(*const uses[])(struct out *, struct perfdata_reader *) = {
+        count, print, export, follow_threads, total_locks};
     setenv("SONDE_THREADS", "1", false);
     AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
     BUG_UNLESS(fd >= 0 && write_all(fd, data, size) == 0);

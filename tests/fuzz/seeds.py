@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from support import perfdata as pd  # noqa: E402
+from support import perfdata as pd, scheduler  # noqa: E402
 
 
 def perfdata():
@@ -24,6 +24,11 @@ def perfdata():
         rec.sideband(12, rec.pack("ii8sQIHH8s", 7, 7, b"SONDEstr", time, 7, 0, 0, b"text"), 7, time=time)
     rec.lost(2, time=9)
     yield rec.as_file()
+    for seed in range(4):
+        machine = scheduler.busy_machine(30, seed, cpus=2, threads=3, exits=True, hidden=seed % 2)
+        machine.end_round()
+        yield machine.recording.as_file()
+    yield scheduler.nested_waits().recording.as_file()
 
 
 def elf():

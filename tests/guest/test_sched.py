@@ -30,6 +30,9 @@ def test_a_target_is_recorded_by_itself(request, kernel):
     latency = guest.sonde("sched", "latency").stdout
     assert_agrees_with_the_kernel(latency, told)
     assert len(latency_rows(latency)) == 4
+    guest.sonde("sched", "record", "--target-only", "--", "sleep", "0.1")
+    wakeups = re.findall(r"sched_waking: comm=sleep pid=\d+ prio=120 target_cpu=00[01]", guest.sonde("script").stdout)
+    assert wakeups and "awakened: sleep[" in guest.sonde("sched", "timehist", "-w").stdout
 
 
 def test_idle_time_is_put_down_to_the_stacks_that_slept(guest):
@@ -43,16 +46,16 @@ def test_idle_time_is_put_down_to_the_stacks_that_slept(guest):
 def test_a_recording_of_locks_reads_as_in_perf(guest, sonde, perf_new, recorder):
     getattr(guest, recorder)("lock", "record", "-o", "perf.data", "--", guest.build("kernel_locks.c", "-pthread"), "4")
     data = guest.get("perf.data")
-    # perf takes a thread that is exiting for another one.
-    ours, theirs = ([line for line in text.splitlines() if line.endswith(("faulter", "writer"))] for text in (
-        sonde("lock", "contention", "-t", "-i", data).stdout,
-        perf_new("lock", "contention", "-t", "-i", data).stderr))
-    assert_same_lines("\n".join(ours), "\n".join(theirs))
+    # Without the names: a thread may have waited only before it was given its own.
+    ours, theirs = ([row[:5] for row in lock_rows(text)] for text in (
+        sonde("lock", "contention", "-tx,", "-Y", "rwsem", "-i", data).stdout,
+        perf_new("lock", "contention", "-tx,", "-Y", "rwsem", "-i", data).stderr))
+    assert ours and ours == theirs
     callers = lock_rows(guest.sonde("lock", "contention", "-x,", "-i", "perf.data").stdout)
     assert any(kind == "rwsem:W" and re.match("vm_mmap_pgoff|__vm_munmap", caller) for *_, kind, caller in callers)
 
 
-@pytest.mark.parametrize("target", [[], ["-a"]])
+@pytest.mark.parametrize("target", [[], ["-C", "0,1"]])
 def test_the_owner_of_a_lock_is_found_live(each_x86_guest, target):
     guest = each_x86_guest
     program = guest.build("kernel_locks.c", "-pthread")
@@ -61,5 +64,7 @@ def test_the_owner_of_a_lock_is_found_live(each_x86_guest, target):
 
 
 def test_the_oldest_kernel_says_what_it_lacks(guest_5_10):
+    result = guest_5_10.sonde("lock", "contention", "-l", "--", guest_5_10.build("held_mutex.c", "-pthread"), "2")
+    assert "cache.lock (futex)" in result.stdout and "came with Linux 5.19" in result.stderr
     assert "came with Linux 5.19" in guest_5_10.sonde.fails("lock", "contention", "-a", "true")
     assert "came with Linux 5.19" in guest_5_10.sonde.fails("lock", "record", "-a", "true")

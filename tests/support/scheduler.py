@@ -8,8 +8,10 @@ import random
 import re
 import struct
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from support.perfdata import (CPU, IDENTIFIER, IP, MISC_KERNEL, PERIOD, RAW, TID, TIME, TRACEPOINT, Event, Recording)
+from support.perfdata import (CALLCHAIN, CPU, IDENTIFIER, IP, KERNEL, MISC_KERNEL, PERIOD, RAW, TID, TIME, TRACEPOINT,
+                              Event, Recording)
 
 FIELDS = IP | TID | TIME | CPU | PERIOD | RAW | IDENTIFIER
 STATES = {"R": 0, "R+": 0x100, **{letter: 1 << bit for bit, letter in enumerate("SDTtXZPI")}}
@@ -207,10 +209,72 @@ def assert_agrees_with_the_kernel(latency, told):
         run, count, _, _ = rows[f"{name}:{tid}"]
         assert run >= 0.5 * int(run_ns) / 1e6
         # A wake-up that comes while its thread is still leaving the CPU is not counted, as in perf.
-        assert 0.4 * int(turns) <= count <= int(turns) + 10
+        assert 0.6 * int(turns) <= count <= int(turns) + 10
 
 
 def lock_rows(text):
     """The rows that `lock contention -x ,` printed, as lists of fields."""
     return [[int(field) if field.isdigit() else field for field in line.split(", ")]
             for line in text.splitlines() if re.match(r"\d+, ", line)]
+
+
+TEXT = 0xffffffff81000000
+FUNCTIONS = ["__mutex_lock.constprop.0", "mutex_lock", "queued_spin_lock_slowpath", "_raw_spin_lock", "try_to_wake_up",
+             "mutex_unlock", "open_file", "close_file", "timer_tick", "do_syscall_64"]
+TABLE_LOCK, HEAP_LOCK = TEXT + 0x20000, 0xffff888000001000
+SPIN, READ, WRITE, MUTEX = 1, 2, 4, 32
+
+
+class Locks:
+    """What `perf lock record` would write of a made-up kernel."""
+
+    def __init__(self):
+        stacks = {"sample_type": FIELDS | CALLCHAIN}
+        events, self.layouts = zip(
+            tracepoint("lock:contention_begin", 1, "void * lock_addr", "unsigned int flags", **stacks),
+            tracepoint("lock:contention_end", 2, "void * lock_addr", "int ret", **stacks),
+            tracepoint("sched:sched_waking", 3, "char comm[16]", "pid_t pid", **stacks))
+        self.recording = Recording(*events)
+        self.recording.mmap(-1, TEXT, 0x30000, "[kernel.kallsyms]_text", offset=TEXT)
+        for tid in range(100, 108):
+            self.recording.comm(100, f"thread{tid}", tid)
+        self.kallsyms = (
+            f"{TEXT:x} T _text\n" + "".join(f"{self.address(name) - 16:x} T {name}\n" for name in FUNCTIONS)
+            + f"{TEXT + 0x10000:x} T _etext\n{TABLE_LOCK:x} D table_lock\n{TABLE_LOCK + 64:x} D _edata\n")
+
+    @staticmethod
+    def address(name):
+        return TEXT + 0x100 * (1 + FUNCTIONS.index(name)) + 16
+
+    def hit(self, event, tid, time, values, stack=(), cpu=0, flags=0):
+        raw = struct.pack("<" + self.layouts[event], event + 1, flags, 0, tid, *values)
+        self.recording.sample(100 if tid else 0, TEXT, tid, time, cpu=cpu, event=event, raw=raw,
+                              callchain=[KERNEL, *map(self.address, stack)])
+
+    def begin(self, tid, time, lock, flags, caller="open_file", cpu=0):
+        taking = FUNCTIONS[:2] if flags & MUTEX else FUNCTIONS[2:4]
+        self.hit(0, tid, time, (lock, flags), [*taking, caller, "do_syscall_64"], cpu)
+
+    def end(self, tid, time, lock, cpu=0):
+        self.hit(1, tid, time, (lock, 0), cpu=cpu)
+
+    def wake(self, by, time, tid, flags=0):
+        self.hit(2, by, time, (b"", tid), ["try_to_wake_up", "mutex_unlock", "close_file"], flags=flags)
+
+    def rows(self, sonde, *options):
+        self.recording.write("perf.data")
+        Path("kallsyms").write_text(self.kallsyms)
+        return lock_rows(sonde("lock", "contention", "--kallsyms", "kallsyms", "-x,", *options).stdout)
+
+
+def nested_waits():
+    """Thread 101 waits 9000 ns for a mutex that 102 releases, and an interrupt spins for 50 ns meanwhile."""
+    made = Locks()
+    made.begin(101, 1000, HEAP_LOCK, MUTEX | SPIN)
+    made.begin(101, 1100, TABLE_LOCK, SPIN, "timer_tick")
+    made.end(101, 1150, TABLE_LOCK)
+    made.begin(101, 2000, HEAP_LOCK, MUTEX)
+    made.wake(102, 9000, 101)
+    made.wake(103, 9500, 101, flags=0x08)
+    made.end(101, 10000, HEAP_LOCK)
+    return made

@@ -36,10 +36,9 @@ static struct binary *module_at(const struct system_history *history, struct rec
     return NULL;
 }
 
-/* The binary that has a variable there, or NULL. */
-static struct binary *owner_at(const struct system_history *history,
-                               const struct address_space *space, struct record_moment moment,
-                               uint64_t address, uint64_t *file_address)
+struct binary *variable_owner_at(const struct system_history *history,
+                                 const struct address_space *space, struct record_moment moment,
+                                 uint64_t address, uint64_t *file_address)
 {
     uint64_t found;
     struct binary *owner = space ? space_file_address(space, address, moment, &found) : NULL;
@@ -81,12 +80,13 @@ struct memory_access access_of(const struct access_needs *needs,
         access.object = mapping->binary;
     else if (parts & ACCESS_OBJECT &&
              is_in_kernel(address)) /* perf maps only a part of the image */
-        access.object = owner_at(system->history, space, view->moment, address, &(uint64_t){0});
+        access.object =
+            variable_owner_at(system->history, space, view->moment, address, &(uint64_t){0});
     if (parts & ACCESS_MEMORY)
         access.memory = memory_at(view, mapping, address);
     if (parts & ACCESS_VARIABLE)
         access.owner =
-            owner_at(system->history, space, view->moment, address, &access.file_address);
+            variable_owner_at(system->history, space, view->moment, address, &access.file_address);
     if (parts & ACCESS_RELATIVE) {
         access.address = 1; /* there is one */
         access.memory -= address;

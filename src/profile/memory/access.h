@@ -88,3 +88,8 @@ void access_write_address(struct out *out, uint64_t address, bool in_kernel);
 void page_size_write(struct out *out, uint64_t bytes);
 /* "libc.so.6", "[heap]", "anon" or "[unknown]". */
 const char *access_object_name(const struct memory_access *access);
+
+/* The binary that has a variable at an address of the space, or NULL. */
+struct binary *variable_owner_at(const struct system_history *history,
+                                 const struct address_space *space, struct record_moment moment,
+                                 uint64_t address, uint64_t *file_address);

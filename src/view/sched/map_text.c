@@ -122,7 +122,8 @@ static void put_line(struct map_printer *printer, int32_t cpu, uint64_t time,
     digits_commit(out, seconds_put(out_reserve(out, DIGITS_ROOM), time, 5));
     out_string(out, " secs");
     struct map_thread *shown = thread ? look_up(printer, thread) : NULL;
-    bool is_news = shown && shown->announced != thread->name_version;
+    bool is_news = shown && (shown->announced != thread->name_version ||
+                             (printer->style->always_names && thread->task.tid));
     if (is_news) {
         shown->announced = thread->name_version;
         out_printf(out, " %.2s => ", shown->tag);

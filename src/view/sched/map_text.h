@@ -6,9 +6,10 @@
 /* Empty lists ask for nothing. */
 struct map_style {
     bool compact;
-    int_vec cpus;     /* whose switches are shown */
-    string_vec names; /* of the threads that are shown */
-    bool fuzzy;       /* a name may be part of a thread's */
+    bool always_names; /* and not only when a thread's name is new */
+    int_vec cpus;      /* whose switches are shown */
+    string_vec names;  /* of the threads that are shown */
+    bool fuzzy;        /* a name may be part of a thread's */
     bool colour;
     int_vec marked_cpus, marked_tids;
 };
