@@ -26,7 +26,8 @@ static const struct language_runtime runtimes[] = {
       .lines = "run node with --perf-prof",
       .stacks = NEEDS_FRAME_POINTERS}},
     {{"libjvm.so"},
-     {.names = READS_JAVA "; where that cannot be, run java with -XX:+UnlockDiagnosticVMOptions "
+     {.read_as = "Java",
+      .names = READS_JAVA "; where that cannot be, run java with -XX:+UnlockDiagnosticVMOptions "
                           "-XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer",
       .lines = READS_JAVA ", as Java's perf map lists no lines",
       .stacks = READS_JAVA "; where that cannot be, run java with -XX:+PreserveFramePointer"}},

@@ -6,7 +6,8 @@
 /* Lower-case phrases. */
 struct remedies {
     const char *names, *lines, *stacks;
-    bool links_stacks; /* once `stacks` is followed: see binary_links_stacks() */
+    const char *read_as; /* the runtime that sonde reads such code through, or NULL */
+    bool links_stacks;   /* once `stacks` is followed: see binary_links_stacks() */
 };
 
 const struct remedies *binary_remedies(struct binary *binary);

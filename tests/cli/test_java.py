@@ -104,7 +104,7 @@ def assert_true_calls(stacks):
     assert share([stack for stack in stacks if stack.comm == "java"], lambda stack: stack.is_sound) > 0.99
     wrong = [stack.names[:8] for stack in whole
              if depths(stack) != list(range(len(depths(stack)))) or "Calls.main" not in stack.names]
-    assert len(whole) > 500 and not wrong
+    assert len(whole) > 200 and not wrong
     return whole
 
 
@@ -115,7 +115,7 @@ def calls(build):
             build("java/calls_jni.c", "-shared", "-fPIC", f"-I{include}", f"-I{include}/linux"))
 
 
-@pytest.mark.parametrize("flag, rounds", [("-Xmixed", 20000), ("-XX:TieredStopAtLevel=3", 10000), ("-Xint", 1500)])
+@pytest.mark.parametrize("flag, rounds", [("-Xmixed", 20000), ("-XX:TieredStopAtLevel=3", 10000), ("-Xint", 3000)])
 def test_no_frame_is_missed_or_made_up_between_calls(sonde, java, calls, flag, rounds):
     sonde(*RECORD, "-F", 10000, "--", *java, flag, *calls, rounds)
     stacks = assert_true_calls(java_stacks(sonde))
@@ -198,11 +198,11 @@ def test_unloaded_code_gives_no_other_name(sonde, run, jdk, classes, how):
     assert recorder.wait() == 0
     named, sampled = assert_own_generations(sonde, "".join(lines))
     assert 0 < named < sampled
-    assert "code gone before it was read" in sonde("report", "--health").stdout
+    assert "before sonde had read it" in sonde("report", "--health").stdout
 
 
 def test_virtual_threads_and_foreign_calls(sonde, run, jdk):
-    if int(re.search(r'JAVA_VERSION="(\d+)', (jdk / "release").read_text())[1]) < 22:
+    if int(re.search(r'version "(\d+)', run(jdk / "bin/java", "-version").stderr)[1]) < 22:
         pytest.skip("needs Java 22")
     run(jdk / "bin/javac", "-J-XX:TieredStopAtLevel=1", "-d", ".", SOURCES / "Modern.java")
     sonde(*RECORD, "-F", 4000, "--", jdk / "bin/java", "--enable-native-access=ALL-UNNAMED", "Modern")

@@ -5,6 +5,7 @@
 #include "binary/internal.h"
 #include "binary/live_process.h"
 #include "binary/remedies.h"
+#include "binary/source/function_table.h"
 
 #include <errno.h>
 #include <sys/uio.h>
@@ -365,6 +366,11 @@ void origin_note_runtime(struct catalog_origin *origin, const char *file_name, i
 static struct unnamed_cause jit_cause(struct binary *binary)
 {
     jit_read(binary);
+    const char *runtime = binary_remedies(binary)->read_as;
+    if (runtime && function_table_has_runtime(catalog_functions(binary->catalog), runtime))
+        return (struct unnamed_cause){"the runtime exited, or may have freed this code, before "
+                                      "sonde had read it",
+                                      "leave sonde more CPU time, or record for longer"};
     if (binary->jit.refused && !binary->jit.has_file)
         return (struct unnamed_cause){"its JIT map belongs to another user",
                                       "if you trust that user, pass --force"};

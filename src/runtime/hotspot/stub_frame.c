@@ -51,7 +51,7 @@ static bool leave_by_shape(struct java_frame *frame, bool by_vm)
 static bool leave_if_record(struct java_frame *frame, uint64_t sp)
 {
     uint64_t pc;
-    return sp - frame->step->sp <= LARGEST_STUB_FRAME && java_frame_read(frame, sp - 8, &pc) &&
+    return sp - frame->step->sp - 16 < LARGEST_STUB_FRAME && java_frame_read(frame, sp - 8, &pc) &&
            java_frame_is_return(frame, pc) && java_frame_return_by_record(frame, sp);
 }
 
@@ -74,6 +74,22 @@ static bool leave_if_throwing(struct java_frame *frame)
     return java_frame_is_return(frame, pc) && java_frame_return(frame, pc, step->sp, step->fp);
 }
 
+/* The VM calls Java through this. It has a frame pointer but for its first two instructions and its
+ * last few. */
+static bool leave_call_stub(struct java_frame *frame, const struct code_blob_part *stub)
+{
+    const struct unwind_step *step = frame->step;
+    if (step->pc == stub->start + 1)
+        return java_frame_return_by_record(frame, step->sp + 16);
+    struct lookahead run = java_frame_lookahead(frame);
+    enum lookahead_event event = step->pc == stub->start ? LOOKAHEAD_RETURNS : LOOKAHEAD_STEPPED;
+    for (int i = 0; i < 3 && event == LOOKAHEAD_STEPPED; i++)
+        event = lookahead_step(&run);
+    uint64_t sp = lookahead_sp(&run);
+    return event == LOOKAHEAD_RETURNS ? java_frame_return_after(frame, &run, sp, sp + 8, true)
+                                      : java_frame_return_by_record(frame, step->fp + 16);
+}
+
 bool java_frame_leave_stub(struct java_frame *frame)
 {
     const struct unwind_step *step = frame->step;
@@ -90,12 +106,16 @@ bool java_frame_leave_stub(struct java_frame *frame)
         return leave_if_frameless(frame);
     if (blob->kind == CODE_ADAPTER)
         return java_frame_run_through(frame, UINT64_MAX);
-    if (step->pc == frame->jvm->call_stub_return || (blob->kind == CODE_UPCALL && step->returning))
+    uint64_t call_return = frame->jvm->call_stub_return;
+    if (step->pc == call_return || (blob->kind == CODE_UPCALL && step->returning))
         return java_frame_return_by_record(frame, step->fp + 16);
+    if (part && part == code_blob_part(blob, call_return))
+        return leave_call_stub(frame, part);
     uint64_t by_size = step->sp + blob->frame_size;
-    return (step->returning && blob->frame_size && leave_if_record(frame, by_size)) ||
-           leave_by_shape(frame, false) || leave_if_frameless(frame) || leave_if_throwing(frame) ||
-           (blob->frame_size && leave_if_record(frame, by_size)) ||
+    if (step->returning && leave_if_record(frame, by_size))
+        return true;
+    return leave_by_shape(frame, false) || leave_if_frameless(frame) ||
+           leave_if_record(frame, by_size) || leave_if_throwing(frame) ||
            (!blob->frame_size && leave_by_shape(frame, true)) ||
            leave_if_record(frame, step->fp + 16);
 }
