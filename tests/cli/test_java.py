@@ -244,6 +244,21 @@ def test_memory_that_is_damaged_does_no_harm(sonde, build, java, calls, seed):
     assert any(stack.methods for stack in stacks) and not all(stack.is_sound for stack in stacks)
 
 
+@pytest.mark.needs("root")
+def test_a_jvm_that_was_upgraded_while_it_ran(sonde, run, classes):
+    jvm = run.start(altered_jdk(java_home("system"), lambda library: None), "-cp", classes, "Waiters")
+    assert jvm.stdout.readline() == "ready\n"
+    Path("jdk/lib/server/libjvm.so").unlink()
+    sonde("record", "--wall", "-g", "-p", jvm.pid, "--", "sleep", 0.2)
+    assert all(stack.is_sound for stack in java_stacks(sonde)) and under(java_stacks(sonde), "Waiters.park")
+
+
+@pytest.mark.needs("tracefs")
+def test_trace_counts_by_java_stacks(sonde, system_java):
+    said = sonde("trace", "-e", "syscalls:sys_enter_write", "--by", "stack", "--", *system_java, "Split", 1, 300, 300)
+    assert re.search(r"(?s)FileOutputStream.writeBytes.*PrintStream.println.*Split.main", said.stdout + said.stderr)
+
+
 @pytest.mark.threads
 def test_top_attaches(sonde, run, system_java):
     jvm = run.start(*system_java, "Waiters")

@@ -15,8 +15,9 @@
 
 static bool recognizes(struct binary *binary)
 {
+    /* After an upgrade, " (deleted)" follows the name. */
     struct elf_symbol symbol;
-    return text_equals(binary_name(binary), "libjvm.so") &&
+    return text_after(binary_name(binary), "libjvm.so") &&
            elf_symbol_named(binary_elf(binary), "gHotSpotVMStructs", &symbol);
 }
 
@@ -184,7 +185,7 @@ static void frames(struct runtime_process *process, const struct runtime_sample 
 
 const struct runtime hotspot_runtime = {
     .name = "Java",
-    .files = (const char *const[]){"java", "libjvm.so", "libjli.so", NULL},
+    .files = (const char *const[]){"java", "libjvm.so*", "libjli.so*", NULL},
     .replaces_frames = true,
     .unseen_remedy = "record a HotSpot JVM with sonde's default stacks, or " JAVA_MAP_FLAGS,
     .start = jvm_baselines_create,

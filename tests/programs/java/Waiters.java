@@ -50,6 +50,7 @@ public class Waiters {
     public static void main(String[] arguments) throws Exception {
         Runnable[] idle = {Waiters::nothing, () -> {}, () -> count++};
         for (int i = 0; i < 30000; i++) descend(5, idle[i % 3]);
+        System.gc(); // so that the JVM has had the chance to free code
         Runnable[] ends = {Waiters::sleep, Waiters::park, Waiters::lock, Waiters::map, Waiters::spïn};
         synchronized (HELD) {
             for (int i = 0; i < ends.length; i++) {
