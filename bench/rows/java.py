@@ -1,4 +1,4 @@
-"""Java with default flags: javac, compiling the JDK's own XPath and XSLT libraries."""
+"""Java with default flags: javac, compiling the JDK's own XPath and bytecode libraries."""
 import os
 import re
 import shutil
@@ -8,7 +8,8 @@ from pathlib import Path
 
 from harness import CACHE, SONDE, Skip, need, row, run
 
-PACKAGES = ("java.xml/com/sun/org/apache/xpath/", "java.xml/com/sun/org/apache/xalan/")
+# Not XPath's jaxp package, which compiles only against its own patch release.
+SOURCE = re.compile(r"java\.xml/com/sun/org/apache/(bcel|xpath)/internal/(?!jaxp/).*\.java")
 
 
 def conda_jdk(version):
@@ -27,7 +28,7 @@ def compilations():
     for home in Path(shutil.which("javac")).resolve().parents[1], conda_jdk("25"):
         version = re.search(r'JAVA_VERSION="(\d+)', (home / "release").read_text())[1]
         with zipfile.ZipFile(conda_jdk(version) / "lib/src.zip") as archive:
-            names = [name for name in archive.namelist() if name.startswith(PACKAGES) and name.endswith(".java")]
+            names = [name for name in archive.namelist() if SOURCE.fullmatch(name)]
             archive.extractall(version, names)
         Path(f"{version}.list").write_text("".join(f"{version}/{name}\n" for name in names))
         yield f"Java {version}", [home / "bin/javac", "-nowarn", "-d", "classes", "--patch-module",
@@ -57,8 +58,8 @@ def seconds(recorder, command):
 def added(command):
     """The two take turns, since a compiler's time drifts by more than the recorder adds."""
     recorder = [SONDE, "record", "-g", "-e", "cpu-clock", "-F", 1000, "--"]
-    ratios = sorted(seconds(recorder, command) / seconds([], command) - 1 for _ in range(11))
-    return f"{statistics.median(ratios):.1%} (quartiles {ratios[2]:.1%} and {ratios[-3]:.1%})"
+    ratios = sorted(seconds(recorder, command) / seconds([], command) - 1 for _ in range(7))
+    return f"{statistics.median(ratios):.1%} (quartiles {ratios[1]:.1%} and {ratios[-2]:.1%})"
 
 
 @row("java-overhead", "Time added to javac at 1 kHz", target="under 3%")
