@@ -238,6 +238,8 @@ struct error *live_create(const struct live_options *options, struct live_captur
         wait_notes_create(&live->counters, &options->sampling, &live->wait_notes);
     if (no_notes && options->verbose)
         notice("the causes of waits are not recorded: %s", no_notes->message);
+    for (size_t i = 0; options->adjust && i < options->selection->events.events.count; i++)
+        options->adjust(options->context, &live->counters.sets.items[i], i);
     TRY(program_filter_init(&live->drain.programs, &live->counters, live->workload.program));
     AUTO_PTR(error_free)
     struct error *no_copier =
@@ -297,6 +299,18 @@ void live_destroy(struct live_capture *live)
     target_deinit(&live->target);
     run_control_destroy(live->run_control);
     free(live);
+}
+
+void live_add_ring(struct live_capture *live, int cpu, struct perf_event_mmap_page *control,
+                   const uint8_t *data, uint64_t size)
+{
+    rings_add(&live->rings, (struct ring){.fd = -1,
+                                          .cpu = cpu,
+                                          .of_copier = true,
+                                          .has_whole_samples = true,
+                                          .control = control,
+                                          .data = data,
+                                          .size = size});
 }
 
 static void describe_processes(struct live_capture *live, struct synthesizer *synthesizer)

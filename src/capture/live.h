@@ -30,6 +30,9 @@ struct live_options {
     bool notes_arguments;                   /* see perfdata/arguments_note.h */
     bool reconciles; /* add the CPU time and its gaps; see coverage/reconciler.h */
     const hit_fetches_vec *hit_fetches; /* of probes that are ours alone; may be NULL */
+    /* May change what each selected event samples, once that is planned. May be NULL. */
+    void (*adjust)(void *context, struct counter_set *set, size_t index);
+    void *context;
     int verbose;
     /* If `verbose`, it is told what was opened. */
     void (*describe)(const struct recording *recording, uint64_t ring_size, bool attrs);
@@ -63,6 +66,10 @@ pid_t live_command_pid(const struct live_capture *live);
 struct stack_copier *live_stack_copier(const struct live_capture *live);
 /* Before live_start(), for what cannot wait for the reader: see drain.h. There is room for one. */
 void live_observe_mappings(struct live_capture *live, struct mapping_observer observer);
+/* Also drains a ring that an eBPF program fills with whole samples of one of the events. It has no
+ * way to wake us, so the program needs another for when it is full. Not with stacks. */
+void live_add_ring(struct live_capture *live, int cpu, struct perf_event_mmap_page *control,
+                   const uint8_t *data, uint64_t size);
 
 /* Starts the events and the command. Fails if that cannot be executed. */
 MUST_USE struct error *live_start(struct live_capture *live);

@@ -54,6 +54,12 @@ static const char *next_operand(const char **at, struct arena *arena)
     return end > start ? arena_copy(arena, start, (size_t)(end - start)) : NULL;
 }
 
+void marker_operands(const struct sdt_marker *marker, struct arena *arena, string_vec *operands)
+{
+    for (const char *at = marker->arguments, *operand; (operand = next_operand(&at, arena));)
+        VEC_PUSH(operands, operand);
+}
+
 static struct error *append(struct probe_image *image, struct field_list *list, const char *label,
                             struct fetch_result fetched)
 {
@@ -109,8 +115,7 @@ static struct error *add_fields(struct probe_image *image, const struct sdt_mark
 {
     struct arena *arena = &image->arena;
     AUTO_VEC string_vec operands = {0};
-    for (const char *at = marker->arguments, *operand; (operand = next_operand(&at, arena));)
-        VEC_PUSH(&operands, (char *)operand);
+    marker_operands(marker, arena, &operands);
     AUTO_VEC probe_field_vec fields = {0};
     AUTO(field_list_deinit) struct field_list list = {.arena = arena, .fields = &fields};
     TRY(spec->argument_count ? add_chosen(image, marker, spec, &operands, &list)

@@ -14,6 +14,7 @@ typedef VEC(struct sdt_marker) marker_vec;
 
 /* Appends them; their strings last as long as the file. */
 void markers_read(const struct elf_file *file, marker_vec *markers);
+void marker_operands(const struct sdt_marker *marker, struct arena *arena, string_vec *operands);
 bool marker_matches(const struct sdt_marker *marker, const struct probe_point *point);
 
 /* Appends a definition for each site of each marker that the spec names, if there are any. */

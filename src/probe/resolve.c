@@ -98,8 +98,7 @@ static bool is_cheaper_on_entry(struct probe_image *image, const struct probe_sp
            !die_is_optimised(&site->frame) && spec_is_readable_at(image, spec, site);
 }
 
-static void adjust_entry(struct probe_image *image, const struct probe_spec *spec,
-                         struct probe_site *site)
+void probe_adjust_entry(struct probe_image *image, struct probe_site *site, bool for_variables)
 {
     if (site->by_address || site->kind != SITE_PLAIN || site->address != site->frame_entry)
         return;
@@ -108,9 +107,17 @@ static void adjust_entry(struct probe_image *image, const struct probe_spec *spe
         site->address = prologue_end(site);
     else if (!site_frame(site) && image_is_go(image))
         site->address = go_past_stack_check(image, site);
-    else if (spec_reads_variables(spec) && !reads_raw_registers(spec) &&
-             !is_cheaper_on_entry(image, spec, site))
+    else if (for_variables)
         site_skip_prologue(image, site);
+}
+
+static void adjust_entry(struct probe_image *image, const struct probe_spec *spec,
+                         struct probe_site *site)
+{
+    probe_adjust_entry(image, site,
+                       site->kind == SITE_PLAIN && site->address == site->frame_entry &&
+                           spec_reads_variables(spec) && !reads_raw_registers(spec) &&
+                           !is_cheaper_on_entry(image, spec, site));
 }
 
 static bool reads_result(const struct probe_spec *spec)

@@ -1,7 +1,7 @@
 /* From a spec to the definitions that carry it out. */
 #pragma once
 
-#include "probe/image.h"
+#include "probe/sites/site.h"
 #include "probe/spec/spec.h"
 #include "probe/tracefs/definition.h"
 
@@ -14,3 +14,7 @@ MUST_USE struct error *probe_resolve(struct probe_image *image, const struct pro
 MUST_USE struct error *probe_resolve_latency(struct probe_image *image,
                                              const struct probe_spec *spec,
                                              definition_vec *definitions);
+
+/* Moves a site at a function's entry to where a call is counted once, or its variables are valid.
+ */
+void probe_adjust_entry(struct probe_image *image, struct probe_site *site, bool for_variables);

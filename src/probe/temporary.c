@@ -172,6 +172,29 @@ static struct error *keep_order(struct temporary_probes *probes, definition_vec 
     return NULL;
 }
 
+static struct error *register_all(struct temporary_probes *probes, definition_vec *definitions)
+{
+    sigset_t before;
+    block_ending_signals(&before);
+    struct error *error = registry_add(&probes->registry, definitions);
+    if (error) {
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        return error;
+    }
+    VEC_FOREACH (definition, definitions)
+        VEC_PUSH(&probes->added, *definition);
+    return NULL;
+}
+
+struct error *temporary_probes_add_defined(struct temporary_probes *probes,
+                                           definition_vec *definitions)
+{
+    TRY(begin(probes));
+    VEC_FOREACH (definition, definitions)
+        definition->group = probes->group;
+    return register_all(probes, definitions);
+}
+
 static struct error *add(struct temporary_probes *probes, const char *spec, bool latency,
                          temporary_event_vec *events)
 {
@@ -187,15 +210,8 @@ static struct error *add(struct temporary_probes *probes, const char *spec, bool
 
     TRY(keep_order(probes, &definitions));
 
-    sigset_t before;
-    block_ending_signals(&before);
-    struct error *error = registry_add(&probes->registry, &definitions);
-    if (error) {
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
-        return error;
-    }
+    TRY(register_all(probes, &definitions));
     VEC_FOREACH (definition, &definitions) {
-        VEC_PUSH(&probes->added, *definition);
         if (!definition_starts_event(&definitions, definition))
             continue;
         struct alias alias = {

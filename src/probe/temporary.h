@@ -11,6 +11,7 @@
 #include "event/event.h"
 #include "event/probe_fields.h"
 #include "probe/options.h"
+#include "probe/tracefs/definition.h"
 
 /* Where names are sought when the options give neither a program nor a module: in the command or
  * the processes, then in their libraries, then in the kernel. */
@@ -51,6 +52,11 @@ MUST_USE struct error *temporary_probes_add(struct temporary_probes *probes, con
  * through. */
 MUST_USE struct error *temporary_probes_add_latency(struct temporary_probes *probes,
                                                     const char *spec, temporary_event_vec *events);
+
+/* Adds definitions that the caller has made and named, and gives them the run's group. Those that
+ * registry_add() drops leave the vector. What they point to must outlive the probes. */
+MUST_USE struct error *temporary_probes_add_defined(struct temporary_probes *probes,
+                                                    definition_vec *definitions);
 
 /* Gives these probes' events the names that `sonde probe` would have, such as "probe_app:handle".
  */

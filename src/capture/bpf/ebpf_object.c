@@ -46,6 +46,14 @@ struct error *ebpf_check_permission(void)
     return NULL;
 }
 
+uint64_t ebpf_program_misses(int fd)
+{
+    struct bpf_prog_info info;
+    uint32_t size = sizeof info;
+    memset(&info, 0, size);
+    return fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0 ? info.recursion_misses : 0;
+}
+
 struct error *ebpf_object_init(struct ebpf_object *object, const void *image, size_t size)
 {
     const char *choice = getenv("SONDE_STACKS");

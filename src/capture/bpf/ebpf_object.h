@@ -43,3 +43,6 @@ MUST_USE struct error *ebpf_object_attach(struct ebpf_object *object, const char
 /* Our pid namespace, for bpf_get_ns_current_pid_tgid(). In the first one, where that is not needed,
  * both are left as they are. */
 void ebpf_pid_namespace(unsigned long long *device, unsigned long long *inode);
+
+/* How often a loaded program did not run because it would have interrupted another. */
+uint64_t ebpf_program_misses(int fd);

@@ -98,15 +98,7 @@ struct error *stack_copy_program_register_event(const struct stack_copy_program 
     return NULL;
 }
 
-static uint64_t misses_of(int fd)
-{
-    struct bpf_prog_info info;
-    uint32_t size = sizeof info;
-    memset(&info, 0, size);
-    return fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0 ? info.recursion_misses : 0;
-}
-
 uint64_t stack_copy_program_misses(const struct stack_copy_program *program)
 {
-    return misses_of(program->on_tracepoint) + misses_of(program->on_probe);
+    return ebpf_program_misses(program->on_tracepoint) + ebpf_program_misses(program->on_probe);
 }

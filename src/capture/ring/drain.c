@@ -14,6 +14,7 @@ enum {
     /* Newer kernels also count the ticks that a late timer skipped as lost. Where no ring was ever
      * full, that is all there is, and under one in this many it is jitter. */
     SKIPS_WORTH_TELLING = 100,
+    HURRYING_PART = 16,
     LARGEST_PLAIN_RECORD = 16 << 10, /* without a stack dump */
 };
 
@@ -204,7 +205,7 @@ static void take_sample(struct drain *drain, const struct ring *ring, struct rec
     const struct counter_set *set = &drain->counters->sets.items[number - 1];
     if (drain->hit_copier && !ring->of_copier)
         hit_copier_note_sample(drain->hit_copier, number - 1, (pid_t)task);
-    if (ring->of_copier)
+    if (ring->of_copier && !ring->has_whole_samples)
         hit_copier_write(drain->hit_copier, number - 1, ring, view, out);
     else if (set->stack_copy_limit)
         join_sample(drain, number - 1, ring, view, out);
@@ -322,6 +323,7 @@ static void release_ring(struct drain *drain, const struct ring *ring, uint64_t 
     uint64_t old_tail = ring->control->data_tail;
     if (tail == old_tail)
         return;
+    drain->hurried |= ring->has_whole_samples && tail - old_tail > ring->size / HURRYING_PART;
     uint64_t full_since = ring_head(ring) - old_tail > ring->size / 4 ? last_time(ring, old_tail)
                                                                       : drain->latest_time;
     ring_set_tail(ring, tail);

@@ -145,6 +145,19 @@ static struct error *watch_rings(const struct rings *rings, bool tracking_too, i
     return NULL;
 }
 
+static void index_rings(struct rings *rings)
+{
+    VEC_FOREACH (ring, &rings->all)
+        if (!ring->of_copier)
+            map_set_pointer(&rings->by_cpu, key_pair(ring->tracking, (uint32_t)ring->cpu), ring);
+}
+
+void rings_add(struct rings *rings, struct ring ring)
+{
+    VEC_PUSH(&rings->all, ring);
+    index_rings(rings);
+}
+
 struct error *rings_init(struct rings *rings, const struct target *target, clockid_t clock,
                          uint64_t size)
 {
@@ -156,8 +169,7 @@ struct error *rings_init(struct rings *rings, const struct target *target, clock
         rings->sample_size *= 2;
     raise_descriptor_limit();
     TRY(map_within_limits(rings, target, clock));
-    VEC_FOREACH (ring, &rings->all)
-        map_set_pointer(&rings->by_cpu, key_pair(ring->tracking, (uint32_t)ring->cpu), ring);
+    index_rings(rings);
     TRY(watch_rings(rings, true, &rings->any_ready));
     return watch_rings(rings, false, &rings->samples_ready);
 }

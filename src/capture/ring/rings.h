@@ -14,7 +14,8 @@ enum {
 struct ring {
     int fd, cpu;
     bool tracking;
-    bool of_copier; /* the hit copier's, which has no descriptor and loses nothing when full */
+    bool of_copier; /* an eBPF program's, which has no descriptor and loses nothing when full */
+    bool has_whole_samples; /* and not the hit copier's short ones */
     struct perf_event_mmap_page *control;
     const uint8_t *data;
     uint64_t size;       /* a power of two */
@@ -34,6 +35,9 @@ struct rings {
 MUST_USE struct error *rings_init(struct rings *rings, const struct target *target, clockid_t clock,
                                   uint64_t size);
 void rings_deinit(struct rings *rings);
+
+/* Adds a copier's ring. The others may move. */
+void rings_add(struct rings *rings, struct ring ring);
 
 /* Sends the records of an event on `cpu` to its ring. */
 MUST_USE struct error *ring_attach(const struct rings *rings, int fd, int cpu, bool tracking);

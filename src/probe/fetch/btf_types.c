@@ -70,8 +70,25 @@ bool btf_prototype(struct probe_image *image, const struct probe_site *site,
     if (!btf || !site->symbol || symbol_name_suffix(site->symbol->name) ||
         !symbol_table_is_unique(&image->symbols, site->symbol))
         return false;
-    uint32_t id = find_named(btf, site->function, btf_is_func);
-    id = id ? id : find_named(btf, site->symbol->name, btf_is_func);
+    return btf_named_prototype(image, site->function, prototype) ||
+           btf_named_prototype(image, site->symbol->name, prototype);
+}
+
+bool btf_named_type(struct probe_image *image, const char *name, struct ctype *type)
+{
+    const struct btf *btf = image->kind == IMAGE_USER ? NULL : types_of(image);
+    uint32_t id = btf ? find_named(btf, name, btf_is_composite) : 0;
+    if (btf && !id)
+        id = find_named(btf, name, btf_is_typedef);
+    *type = type_at(btf, id);
+    return id;
+}
+
+bool btf_named_prototype(struct probe_image *image, const char *name,
+                         struct function_prototype *prototype)
+{
+    const struct btf *btf = image->kind == IMAGE_USER ? NULL : types_of(image);
+    uint32_t id = btf ? find_named(btf, name, btf_is_func) : 0;
     const struct btf_type *type = id ? btf__type_by_id(btf, btf__type_by_id(btf, id)->type) : NULL;
     if (!type || !btf_is_func_proto(type))
         return false;

@@ -12,6 +12,11 @@ struct function_prototype {
 /* False if there is no BTF for the site's function, or if its calling convention may differ. */
 MUST_USE bool btf_prototype(struct probe_image *image, const struct probe_site *site,
                             struct function_prototype *prototype);
+/* The same by a name alone. */
+MUST_USE bool btf_named_prototype(struct probe_image *image, const char *name,
+                                  struct function_prototype *prototype);
+/* A struct or a union, or else a typedef. */
+MUST_USE bool btf_named_type(struct probe_image *image, const char *name, struct ctype *type);
 /* False if BTF has no variable of that name. Most kernels describe only their per-CPU ones. */
 MUST_USE bool btf_variable(struct probe_image *image, const char *name, struct ctype *type,
                            bool *is_per_cpu);

@@ -32,7 +32,7 @@ static const char *const renamed[][2] = {
 #endif
 };
 
-static const char *syscall_name(long number)
+const char *syscall_name(long number)
 {
     if (number >= FIRST_NEWER && number < FIRST_NEWER + (long)COUNT_OF(newer))
         return newer[number - FIRST_NEWER];

@@ -15,6 +15,8 @@ struct syscall_set {
     bool has[SYSCALL_LIMIT];
 };
 
+/* NULL if no call has the number. */
+const char *syscall_name(long number);
 /* Sets the calls that match a name or a glob to `wanted`. False if none matches. */
 bool syscall_set_match(struct syscall_set *set, const char *glob, bool wanted);
 /* Appends a kernel filter on "id" that passes the set; nothing if that holds every call. */
