@@ -1,3 +1,6 @@
 sources += files(
   'spelling.c',
 )
+subdir('bind')
+subdir('fetch')
+subdir('probes')

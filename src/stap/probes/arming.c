@@ -1,0 +1,284 @@
+#include "stap/probes/arming.h"
+
+#include "base/file.h"
+#include "stap/probes/definitions.h"
+
+#include <inttypes.h>
+
+enum {
+    TICK_MS = 10,
+    QUIET_RING_SIZE = 1 << 20,
+};
+
+#define NEEDS_STACKS (NEEDS_KERNEL_STACK | NEEDS_USER_STACK)
+
+void arming_deinit(struct stap_arming *arming)
+{
+    channel_detach(&arming->channel);
+    live_destroy(arming->live);
+    channel_deinit(&arming->channel);
+    temporary_probes_destroy(arming->probes);
+    selection_deinit(&arming->selection);
+    VEC_FREE(&arming->selected);
+    map_deinit(&arming->counted);
+}
+
+static struct error *add_probes(struct stap_arming *arming)
+{
+    AUTO_VEC definition_vec definitions = {0};
+    TRY(definitions_of_plan(arming->plan, &definitions));
+    if (!definitions.count)
+        return NULL;
+    arming->probes =
+        temporary_probes_create(&(struct probe_options){0}, &(struct probe_targets){0});
+    TRY(temporary_probes_add_defined(arming->probes, &definitions));
+    AUTO(map_deinit) struct map added = {0};
+    VEC_FOREACH (definition, &definitions) {
+        arming->group = definition->group;
+        *map_at(&added, hash_text(definition->event)) = 1;
+    }
+    VEC_FOREACH (source, &arming->plan->sources)
+        if ((*source)->event && !map_get(&added, hash_text((*source)->event)))
+            (*source)->event = NULL;
+    return NULL;
+}
+
+static bool uses_counters(const struct stap_layout *layout)
+{
+    VEC_FOREACH (slot, &layout->slots)
+        if (slot->term->kind == TERM_COUNTER)
+            return true;
+    return false;
+}
+
+static struct error *open_channel(struct stap_arming *arming)
+{
+    struct stap_channel *channel = &arming->channel;
+    const struct stap_plan *plan = arming->plan;
+    bool wanted = false;
+    VEC_FOREACH (each, &plan->sources) {
+        const struct stap_hit_source *source = *each;
+        if (!source->programmed)
+            continue;
+        wanted = true;
+        bool is_in_kernel = source->kind >= ORIGIN_TRACEPOINT && !source_is_in_user_code(source);
+        channel->has_targets |= is_in_kernel && !plan->system_wide;
+        /* Its head is a plain store, which only x86-64 keeps in order. */
+        channel->has_ring |= source->kind >= ORIGIN_TRACEPOINT && !(plan->needs & NEEDS_STACKS) &&
+                             ARCH_HOST == ARCH_X86_64;
+        channel->keeps |= source->layout.kept.count > 0;
+        if (uses_counters(&source->layout))
+            channel->counter_count = plan->session->counters.count;
+    }
+    if (!wanted)
+        return NULL;
+    TRY(channel_open(channel));
+    return arming_load_programs(arming);
+}
+
+static struct error *select_event(struct stap_arming *arming, const char *text,
+                                  struct stap_selected selected)
+{
+    struct event_list *list = &arming->selection.events;
+    TRY(event_list_parse(list, text));
+    for (size_t i = arming->selected.count; i < list->events.count; i++) {
+        struct event *event = &list->events.items[i];
+        if (!selected.source || selected.source->kind != ORIGIN_EVENT)
+            event->params.period = 1;
+        if (selected.needs & NEEDS_STACKS)
+            event->params.call_graph.mode =
+                selected.needs & NEEDS_USER_STACK ? CALL_GRAPH_DWARF : CALL_GRAPH_FP;
+        VEC_PUSH(&arming->selected, selected);
+    }
+    return NULL;
+}
+
+static struct error *select_syscalls(struct stap_arming *arming, bool exits)
+{
+    struct stap_hit_source *const *sources = arming->plan->syscalls[exits];
+    struct stap_selected selected = {0};
+    struct syscall_set set = {0};
+    for (int number = 0; number <= ANY_SYSCALL; number++) {
+        struct stap_hit_source *source = sources[number] ? sources[number] : sources[ANY_SYSCALL];
+        if (!source || !source->sampled)
+            continue;
+        selected.source = source;
+        selected.needs |= source->layout.needs;
+        selected.user_registers |= source->layout.user_registers;
+        if (number < SYSCALL_LIMIT)
+            set.has[number] = true;
+    }
+    if (!selected.source)
+        return NULL;
+    TRY(error_context(
+        select_event(arming, exits ? "raw_syscalls:sys_exit" : "raw_syscalls:sys_enter", selected),
+        "cannot trace system calls"));
+    AUTO(out_deinit) struct out filter = {0};
+    syscall_set_filter(&set, &filter);
+    return filter.length ? event_list_filter(&arming->selection.events, out_peek(&filter)) : NULL;
+}
+
+/* A uprobe is in a process only while one of its events is, even if it takes no samples. */
+static const char *event_of(struct stap_arming *arming, const struct stap_hit_source *source)
+{
+    if (source->kind == ORIGIN_EVENT || source->kind == ORIGIN_TRACEPOINT)
+        return source->sampled ? source->origin->event : NULL;
+    if (!source->event || (!source->sampled && !source_is_in_user_code(source)))
+        return NULL;
+    return arena_printf(&arming->plan->session->arena, "%s:%s", arming->group, source->event);
+}
+
+static struct error *select_events(struct stap_arming *arming)
+{
+    AUTO(map_deinit) struct map seen = {0};
+    VEC_FOREACH (each, &arming->plan->sources) {
+        struct stap_hit_source *source = *each;
+        const char *text = event_of(arming, source);
+        if (text && !(*map_at(&seen, hash_text(text)))++)
+            TRY(select_event(
+                arming, text,
+                (struct stap_selected){.source = source,
+                                       .needs = source->layout.needs,
+                                       .user_registers = source->layout.user_registers}));
+    }
+    TRY(select_syscalls(arming, false));
+    TRY(select_syscalls(arming, true));
+    if (!arming->channel.state)
+        return arming->selected.count ? NULL
+                                      : select_event(arming, "dummy:u", (struct stap_selected){0});
+    TRY(select_event(arming, "bpf-output", (struct stap_selected){0}));
+    /* Programs can write only to an event of the CPU, whichever tasks they run for. */
+    VEC_LAST(&arming->selection.events.events).uncore = true;
+    return NULL;
+}
+
+static void adjust(void *context, struct counter_set *set, size_t index)
+{
+    const struct stap_selected *selected = &((struct stap_arming *)context)->selected.items[index];
+    struct perf_event_attr *attr = &set->attr;
+    attr->sample_type |= selected->source ? 0 : PERF_SAMPLE_RAW;
+    attr->sample_type |= selected->user_registers ? PERF_SAMPLE_REGS_USER : 0;
+    attr->sample_regs_user |= selected->user_registers;
+    if (selected->needs & NEEDS_STACKS) {
+        attr->exclude_callchain_user = !(selected->needs & NEEDS_USER_STACK);
+        attr->exclude_callchain_kernel = !(selected->needs & NEEDS_KERNEL_STACK);
+    }
+}
+
+static bool needs_programs_of_tasks(const struct stap_plan *plan)
+{
+    VEC_FOREACH (source, &plan->sources)
+        VEC_FOREACH (action, &(*source)->actions)
+            if (action->origin->program || action->origin->kind == ORIGIN_TASK)
+                return true;
+    return plan->session->counters.count;
+}
+
+static bool can_be_busy(const struct stap_plan *plan)
+{
+    VEC_FOREACH (source, &plan->sources)
+        if ((*source)->kind > ORIGIN_TASK)
+            return true;
+    return false;
+}
+
+static struct error *open_capture(struct stap_arming *arming)
+{
+    const struct stap_plan *plan = arming->plan;
+    struct stap_session *session = plan->session;
+    const struct stap_options *options = session->options;
+    arming->selection.all_cpus = plan->system_wide;
+    if (options->pid && !plan->system_wide)
+        VEC_PUSH(&arming->selection.pids, arena_printf(&session->arena, "%d", options->pid));
+    bool names_code = plan->needs & NEEDS_MAPPINGS || needs_programs_of_tasks(plan);
+    struct live_options live = {.selection = &arming->selection,
+                                .command = session->command,
+                                .command_line = options->command_line,
+                                .sampling = {.has_clock = true, .clock = CLOCK_MONOTONIC},
+                                .run_control = {.duration_ns = options->timeout_ns},
+                                .ring_size = can_be_busy(plan) ? 0 : QUIET_RING_SIZE,
+                                .tick_ms = TICK_MS,
+                                .no_synth_tasks = !names_code && !(plan->needs & NEEDS_NAMES),
+                                .no_synth_mappings = !names_code,
+                                .adjust = adjust,
+                                .context = arming};
+    if (options->buffer_bytes)
+        live.ring_size = options->buffer_bytes;
+    return live_create(&live, &arming->live);
+}
+
+static struct error *enlist_target(struct stap_arming *arming)
+{
+    const struct stap_session *session = arming->plan->session;
+    struct stap_channel *channel = &arming->channel;
+    pid_t command = live_command_pid(arming->live), pid = session->options->pid;
+    if (channel->has_targets && command)
+        channel->state->command = (uint64_t)command;
+    else if (channel->has_targets)
+        channel_add_target(channel, pid);
+    AUTO_VEC thread_vec threads = {0};
+    if (pid)
+        process_list_threads(pid, &threads);
+    VEC_FOREACH (thread, &threads)
+        TRY(arming_count_thread(arming, thread->tid, false));
+    return command ? arming_count_thread(arming, command, true) : NULL;
+}
+
+struct error *arming_init(struct stap_arming *arming, struct stap_plan *plan)
+{
+    *arming = (struct stap_arming){.plan = plan};
+    TRY(add_probes(arming));
+    TRY(open_channel(arming));
+    if (!plan->has_events)
+        return NULL;
+    TRY(select_events(arming));
+    TRY(open_capture(arming));
+    TRY(arming_attach_to_events(arming));
+    return enlist_target(arming);
+}
+
+void arming_route(struct stap_arming *arming, struct stap_dispatcher *dispatcher)
+{
+    const struct recording *recording = live_source(arming->live)->recording;
+    VEC_EXTEND(&dispatcher->routes, recording->events.count);
+    for (uint32_t i = 0; i + 1 < recording->events.count; i++) {
+        const struct event *event = live_counter_set(arming->live, i)->event;
+        struct stap_hit_source *source =
+            arming->selected.items[event - arming->selection.events.events.items].source;
+        struct stap_route *route = &dispatcher->routes.items[i];
+        if (!source)
+            route->is_output = true;
+        else if (source->kind == ORIGIN_SYSCALL)
+            route->has_syscalls[source->is_return] = true;
+        else if (source->kind == ORIGIN_CODE && !source->programmed)
+            route->tag =
+                tracepoint_field_find(recording->events.items[i]->format, SOURCE_TAG_FIELD);
+        else
+            VEC_PUSH(&route->sources, source);
+    }
+}
+
+/* Each line has an event's name, its hits and its misses. */
+static uint64_t kprobe_misses(const struct stap_arming *arming)
+{
+    struct stap_session *session = arming->plan->session;
+    AUTO(map_deinit) struct map ours = {0};
+    VEC_FOREACH (source, &arming->plan->sources)
+        if ((*source)->event && !source_is_in_user_code(*source))
+            *map_at(&ours, hash_text((*source)->event)) = 1;
+    AUTO_PTR(error_free) struct error *closed = ours.count ? session_tracefs(session) : NULL;
+    AUTO_FREE char *profile =
+        ours.count && !closed ? file_read_trimmed("%s/kprobe_profile", session->tracefs) : NULL;
+    AUTO_VEC string_vec words = {0};
+    text_split(profile ? profile : "", " \n", &session->arena, &words);
+    uint64_t misses = 0;
+    for (size_t i = 0; i + 2 < words.count; i += 3)
+        if (map_get(&ours, hash_text(words.items[i])))
+            misses += strtoull(words.items[i + 2], NULL, 10);
+    return misses;
+}
+
+uint64_t arming_missed(const struct stap_arming *arming)
+{
+    return channel_lost(&arming->channel) + kprobe_misses(arming);
+}

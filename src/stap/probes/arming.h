@@ -1,0 +1,43 @@
+/* Puts a plan's probes, programs and events in place for a live run, and takes them away again. */
+#pragma once
+
+#include "probe/temporary.h"
+#include "stap/fetch/channel.h"
+#include "stap/probes/dispatch.h"
+
+/* One of the selected events. */
+struct stap_selected {
+    struct stap_hit_source *source; /* the first that it serves; NULL for the programs' output */
+    unsigned needs;
+    uint64_t user_registers;
+};
+
+struct stap_arming {
+    struct stap_plan *plan;
+    struct stap_channel channel;
+    struct temporary_probes *probes;
+    const char *group; /* of those */
+    struct capture_selection selection;
+    VEC(struct stap_selected) selected;
+    struct live_capture *live; /* NULL if the plan has no events */
+    struct map counted;
+};
+
+/* Forks the command if the plan has events, and opens them. No hit comes yet. */
+MUST_USE struct error *arming_init(struct stap_arming *arming, struct stap_plan *plan);
+void arming_deinit(struct stap_arming *arming);
+
+/* Tells the dispatcher what each event is. */
+void arming_route(struct stap_arming *arming, struct stap_dispatcher *dispatcher);
+MUST_USE struct error *arming_start(struct stap_arming *arming);
+/* Fetches now what begin, end and error read. */
+MUST_USE struct error *arming_fetch_moment(struct stap_arming *arming, struct stap_hit *hit);
+/* Hits that the kernel missed before they could be records. */
+uint64_t arming_missed(const struct stap_arming *arming);
+
+/* In programs.c. The first is for what must run before the events' own samples are taken. */
+MUST_USE struct error *arming_load_programs(struct stap_arming *arming);
+MUST_USE struct error *arming_attach_to_events(struct stap_arming *arming);
+
+/* In counters.c: opens the counters of @perf on a thread, unless it has them. */
+MUST_USE struct error *arming_count_thread(struct stap_arming *arming, int32_t tid, bool from_exec);

@@ -1,0 +1,218 @@
+#include "stap/probes/lookups.h"
+
+#include "base/clock.h"
+#include "stap/fetch/channel.h"
+#include "stap/fetch/symbols.h"
+#include "stap/probes/session.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+static struct stap_scene *scene_of(const struct stap_call *call)
+{
+    return &((struct stap_session *)call->backend)->scene;
+}
+
+static bool give_number(struct stap_call *call, int64_t number)
+{
+    call->result.number = number;
+    return true;
+}
+
+static bool give_text(struct stap_call *call, struct out *text)
+{
+    call->result.string = stap_string(call->runtime, out_peek(text), text->length);
+    out_deinit(text);
+    return true;
+}
+
+static bool call_target(struct stap_call *call)
+{
+    return give_number(call, scene_of(call)->target);
+}
+
+static bool call_own_pid(struct stap_call *call)
+{
+    return give_number(call, scene_of(call)->own_pid);
+}
+
+static bool call_own_uid(struct stap_call *call)
+{
+    return give_number(call, getuid());
+}
+
+static bool call_is_target(struct stap_call *call)
+{
+    const struct stap_process *process =
+        map_get_pointer(&scene_of(call)->processes, (uint64_t)call->arguments[0].number);
+    return give_number(call, process && process->is_target);
+}
+
+static bool call_hz(struct stap_call *call)
+{
+    return give_number(call, (int64_t)(NS_PER_S / jiffy_ns()));
+}
+
+static bool call_page_size(struct stap_call *call)
+{
+    return give_number(call, getpagesize());
+}
+
+static bool call_name_of_pid(struct stap_call *call)
+{
+    const struct system_history *history = scene_of(call)->system.history;
+    int32_t pid = (int32_t)call->arguments[0].number;
+    struct record_moment moment = {call->hit->time, UINT64_MAX};
+    const char *name = history ? history_task(history, pid, pid, moment).task.comm : NULL;
+    call->result.string = name ? name : "";
+    return true;
+}
+
+static bool call_syscall_name(struct stap_call *call)
+{
+    int64_t number = call->arguments[0].number;
+    call->result.string = syscall_name(number);
+    if (call->result.string)
+        return true;
+    bool is_foreign = number >= FOREIGN_SYSCALL;
+    call->result.string = stap_stringf(call->runtime, "syscall%s_%" PRId64, is_foreign ? "32" : "",
+                                       is_foreign ? number - FOREIGN_SYSCALL : number);
+    return true;
+}
+
+static bool call_syscall_number(struct stap_call *call)
+{
+    for (int number = 0; number < SYSCALL_LIMIT; number++)
+        if (text_equals_nullable(syscall_name(number), call->arguments[0].string))
+            return give_number(call, number);
+    return give_number(call, -1);
+}
+
+/* The call, the kernel's name for the argument, and its value. */
+static bool call_show_argument(struct stap_call *call)
+{
+    struct out text = {0};
+    const struct number_style *style =
+        syscall_argument_style(call->arguments[0].string, call->arguments[1].string);
+    out_value(&text,
+              &(struct value){.kind = VALUE_SIGNED,
+                              .number = (uint64_t)call->arguments[2].number,
+                              .style = style},
+              false);
+    return give_text(call, &text);
+}
+
+static enum stap_symbol_style style_of(const struct stap_call *call)
+{
+    return (enum stap_symbol_style)MIN((uint64_t)call->arguments[1].number, STYLE_LINE);
+}
+
+static bool call_symbol(struct stap_call *call)
+{
+    struct out text = {0};
+    symbols_put_address(call->hit, (uint64_t)call->arguments[0].number, style_of(call), &text);
+    return give_text(call, &text);
+}
+
+/* A row with an effect prints. Otherwise it gives as many whole lines as a string holds. */
+static bool give_lines(struct stap_call *call, struct out *text)
+{
+    if (call->builtin->has_effect) {
+        out_bytes(stap_output(call->runtime), text->data, text->length);
+        out_deinit(text);
+        return true;
+    }
+    size_t room = scene_of(call)->string_size - 1;
+    const char *last = text->length > room ? memrchr(text->data, '\n', room) : NULL;
+    if (last)
+        text->length = (size_t)(last + 1 - text->data);
+    return give_text(call, text);
+}
+
+static bool call_symbols(struct stap_call *call)
+{
+    struct out text = {0};
+    char *end;
+    for (const char *at = call->arguments[0].string;; at = end) {
+        uint64_t address = strtoull(at, &end, 16);
+        if (end == at)
+            return give_lines(call, &text);
+        symbols_put_address(call->hit, address, style_of(call), &text);
+        out_char(&text, '\n');
+    }
+}
+
+static bool call_stack(struct stap_call *call)
+{
+    struct out text = {0};
+    if (call->hit->sample)
+        symbols_put_stack(call->hit, call->arguments[0].number, style_of(call), &text);
+    return give_lines(call, &text);
+}
+
+static uint8_t byte_of(const char *digits)
+{
+    return (uint8_t)strtoul((const char[]){digits[0], digits[1], 0}, NULL, 16);
+}
+
+static bool call_quote_bytes(struct stap_call *call)
+{
+    static const char special[] = "\a\b\f\n\r\t\v\"\\", letters[] = "abfnrtv\"\\";
+    struct out text = {0};
+    out_char(&text, '"');
+    for (const char *at = call->arguments[0].string; at[0] && at[1]; at += 2) {
+        uint8_t byte = byte_of(at);
+        const char *escape = byte ? strchr(special, byte) : NULL;
+        if (escape)
+            out_printf(&text, "\\%c", letters[escape - special]);
+        else
+            out_printf(&text, byte >= ' ' && byte <= '~' ? "%c" : "\\x%02x", byte);
+    }
+    out_char(&text, '"');
+    return give_text(call, &text);
+}
+
+/* Bytes in hexadecimal, as words that end with zeros: the first, the last and a delimiter. */
+static bool call_words(struct stap_call *call)
+{
+    struct out text = {0};
+    int64_t word = 0, first = call->arguments[1].number, last = call->arguments[2].number;
+    for (const char *at = call->arguments[0].string; at[0] && at[1]; at += 2) {
+        char byte = (char)byte_of(at);
+        word += !byte;
+        if (last >= 0 && word > last)
+            break;
+        if (byte && word >= first)
+            out_char(&text, byte);
+        else if (word > first && at[2])
+            out_string(&text, call->arguments[3].string);
+    }
+    return give_text(call, &text);
+}
+
+#define ROW(name_, signature_, call_)                                                              \
+    {                                                                                              \
+        .name = (name_), .signature = (signature_), .call = (call_),                               \
+        .has_effect = (signature_)[0] == 'v'                                                       \
+    }
+
+const struct stap_builtin stap_lookup_builtins[] = {
+    ROW("target", "l:", call_target),
+    ROW("stp_pid", "l:", call_own_pid),
+    ROW("__own_uid", "l:", call_own_uid),
+    ROW("target_set_pid", "l:l", call_is_target),
+    ROW("HZ", "l:", call_hz),
+    ROW("mem_page_size", "l:", call_page_size),
+    ROW("__name_of_pid", "s:l", call_name_of_pid),
+    ROW("syscall_name", "s:l", call_syscall_name),
+    ROW("syscall_num", "l:s", call_syscall_number),
+    ROW("__show_argument", "s:ssl", call_show_argument),
+    ROW("__symbol", "s:ll", call_symbol),
+    ROW("__symbols", "s:sl", call_symbols),
+    ROW("__print_symbols", "v:sl", call_symbols),
+    ROW("__stack", "s:ll", call_stack),
+    ROW("__print_stack", "v:ll", call_stack),
+    ROW("__quote_bytes", "s:s", call_quote_bytes),
+    ROW("__words", "s:slls", call_words),
+    {0},
+};

@@ -1,0 +1,15 @@
+sources += files(
+  'arming.c',
+  'code_points.c',
+  'counters.c',
+  'definitions.c',
+  'dispatch.c',
+  'lookups.c',
+  'plan.c',
+  'points.c',
+  'probes.c',
+  'programs.c',
+  'recorded_points.c',
+  'run.c',
+  'session.c',
+)

@@ -1,0 +1,187 @@
+#include "event/tracefs.h"
+#include "stap/bind/binder.h"
+#include "stap/fetch/program.h"
+#include "stap/probes/arming.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/ioctl.h>
+
+static struct stap_fetch_program program_of(const struct stap_arming *arming,
+                                            const struct stap_hit_source *source)
+{
+    struct stap_fetch_program program = {.channel = &arming->channel,
+                                         .audience =
+                                             source->sees_us ? AUDIENCE_ALL : AUDIENCE_OTHERS,
+                                         .tag = source->tag,
+                                         .call_group = source_call_group(source),
+                                         .passes = source->sampled};
+    /* The kernel keeps the others to the tasks that hold their events. */
+    if (arming->channel.has_targets && source->kind != ORIGIN_EVENT &&
+        !source_is_in_user_code(source))
+        program.audience = AUDIENCE_TARGET;
+    return program;
+}
+
+static struct error *run_at(struct stap_arming *arming, const ebpf_code *code,
+                            const char *tracepoint)
+{
+    int program;
+    TRY(channel_load(&arming->channel, code, BPF_PROG_TYPE_RAW_TRACEPOINT, &program));
+    return channel_attach_raw(&arming->channel, program, tracepoint);
+}
+
+static struct error *follow_target(struct stap_arming *arming)
+{
+    int32_t offset;
+    unsigned size;
+    AUTO_VEC ebpf_code on_fork = {0};
+    AUTO_VEC ebpf_code on_exec = {0};
+    TRY(kernel_member(arming->plan->session, "task_struct", "pid", &offset, &size));
+    program_for_fork(&arming->channel, offset, &on_fork);
+    TRY(run_at(arming, &on_fork, "sched_process_fork"));
+    program_for_exec(&arming->channel, &on_exec);
+    return arming->plan->session->command ? run_at(arming, &on_exec, "sched_process_exec") : NULL;
+}
+
+/* Calls whose handlers read the same things share their code. */
+static struct error *load_syscalls(struct stap_arming *arming, bool exits)
+{
+    struct stap_hit_source *const *sources = arming->plan->syscalls[exits];
+    const struct stap_hit_source *some = NULL;
+    AUTO_VEC VEC(const struct stap_layout *) layouts = {0};
+    AUTO(map_deinit) struct map by_hash = {0};
+    for (int number = 0; number <= ANY_SYSCALL; number++) {
+        const struct stap_hit_source *source =
+            sources[number] ? sources[number] : sources[ANY_SYSCALL];
+        if (!source || !source->programmed)
+            continue;
+        uint64_t *body = map_at(&by_hash, layout_hash(&source->layout));
+        if (!*body) {
+            VEC_PUSH(&layouts, &source->layout);
+            *body = layouts.count;
+        }
+        arming->channel.state->bodies[exits][number] = (uint16_t)*body;
+        some = source;
+    }
+    if (!some)
+        return NULL;
+    struct stap_fetch_program program = program_of(arming, some);
+    program.tag = SYSCALL_TAG(exits);
+    AUTO_VEC ebpf_code code = {0};
+    program_for_syscalls(&program, exits, layouts.items, layouts.count, &code);
+    return run_at(arming, &code, exits ? "sys_exit" : "sys_enter");
+}
+
+static struct error *load_source(struct stap_arming *arming, struct stap_hit_source *source)
+{
+    static const enum bpf_prog_type types[] = {[ORIGIN_MOMENT] = BPF_PROG_TYPE_RAW_TRACEPOINT,
+                                               [ORIGIN_TIMER] = BPF_PROG_TYPE_PERF_EVENT,
+                                               [ORIGIN_EVENT] = BPF_PROG_TYPE_PERF_EVENT,
+                                               [ORIGIN_CODE] = BPF_PROG_TYPE_KPROBE};
+    struct stap_fetch_program program = program_of(arming, source);
+    AUTO_VEC ebpf_code code = {0};
+    (source->kind == ORIGIN_MOMENT ? program_for_moment : program_for_hit)(&program,
+                                                                           &source->layout, &code);
+    if (source->kind != ORIGIN_TRACEPOINT)
+        return channel_load(&arming->channel, &code, types[source->kind], &source->program);
+    struct error *error = run_at(arming, &code, strchr(source->origin->event, ':') + 1);
+    if (!error || error->code != ENOENT || source->layout.needs & NEEDS_PROGRAM)
+        return error;
+    /* It is one of tracefs's own events. */
+    error_free(error);
+    source->programmed = false;
+    source->sampled = true;
+    return NULL;
+}
+
+struct error *arming_load_programs(struct stap_arming *arming)
+{
+    if (arming->channel.has_targets)
+        TRY(error_context(follow_target(arming), "cannot follow the target"));
+    TRY(load_syscalls(arming, false));
+    TRY(load_syscalls(arming, true));
+    VEC_FOREACH (each, &arming->plan->sources) {
+        struct stap_hit_source *source = *each;
+        if (source->programmed && source->kind != ORIGIN_SYSCALL &&
+            (source->kind != ORIGIN_CODE || source->event))
+            TRY(error_context(load_source(arming, source), "%s", source->origin->name));
+    }
+    return NULL;
+}
+
+static struct error *attach_to_kprobe(struct stap_arming *arming,
+                                      const struct stap_hit_source *source)
+{
+    struct stap_session *session = arming->plan->session;
+    struct perf_event_attr attr = {.type = PERF_TYPE_TRACEPOINT};
+    uint64_t id;
+    TRY(session_tracefs(session));
+    TRY(tracepoint_id(session->tracefs,
+                      arena_printf(&session->arena, "%s:%s", arming->group, source->event), &id));
+    attr.config = id;
+    return channel_attach_event(&arming->channel, source->program, attr, -1, false);
+}
+
+/* A probe has one list of programs for all of its events. A counter has its own. */
+static struct error *attach_to_set(const struct stap_hit_source *source,
+                                   const struct counter_set *set)
+{
+    VEC_FOREACH (counter, &set->counters) {
+        if (ioctl(counter->fd, PERF_EVENT_IOC_SET_BPF, source->program) < 0)
+            return error_errno(errno, "cannot attach the program that fetches values");
+        if (source->kind == ORIGIN_CODE)
+            break;
+    }
+    return NULL;
+}
+
+struct error *arming_attach_to_events(struct stap_arming *arming)
+{
+    const struct recording *recording = live_source(arming->live)->recording;
+    for (uint32_t i = 0; i + 1 < recording->events.count; i++) {
+        const struct counter_set *set = live_counter_set(arming->live, i);
+        const struct stap_hit_source *source =
+            arming->selected.items[set->event - arming->selection.events.events.items].source;
+        if (!source && arming->channel.state)
+            TRY(channel_connect(&arming->channel, arming->live, set));
+        else if (source && source->program >= 0)
+            TRY(error_context(attach_to_set(source, set), "%s", source->origin->name));
+    }
+    VEC_FOREACH (each, &arming->plan->sources) {
+        const struct stap_hit_source *source = *each;
+        if (source->kind == ORIGIN_CODE && source->program >= 0 && !source->sampled &&
+            !source_is_in_user_code(source))
+            TRY(error_context(attach_to_kprobe(arming, source), "%s", source->origin->name));
+    }
+    return NULL;
+}
+
+struct error *arming_start(struct stap_arming *arming)
+{
+    int cpu = live_target(arming->live)->online_cpus.items[0];
+    if (arming->channel.state)
+        arming->channel.state->enabled = true;
+    VEC_FOREACH (source, &arming->plan->sources) {
+        struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE,
+                                        .config = PERF_COUNT_SW_CPU_CLOCK,
+                                        .sample_period = (*source)->origin->period_ns};
+        if ((*source)->kind == ORIGIN_TIMER && (*source)->programmed)
+            TRY(channel_attach_event(&arming->channel, (*source)->program, clock, cpu, true));
+    }
+    return live_start(arming->live);
+}
+
+struct error *arming_fetch_moment(struct stap_arming *arming, struct stap_hit *hit)
+{
+    const struct stap_hit_source *source = arming->plan->moment;
+    if (!source || !source->programmed)
+        return NULL;
+    hit->layout = &source->layout;
+    LIBBPF_OPTS(bpf_test_run_opts, run);
+    if (bpf_prog_test_run_opts(source->program, &run) != 0)
+        return error_errno(errno, "cannot fetch what begin and end read, which needs Linux 5.10");
+    hit->values = (struct tracepoint_bytes){
+        arming->channel.state->moment + sizeof(struct stap_record_head), LAYOUT_LARGEST};
+    return NULL;
+}
