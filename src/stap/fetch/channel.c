@@ -41,8 +41,8 @@ static struct error *create_mapped(size_t value_size, size_t entries, int *fd, v
 struct error *channel_open(struct stap_channel *channel)
 {
     const size_t key = sizeof(uint32_t);
-    channel->state_fd = channel->cpus_fd = channel->output_fd = channel->kept_fd =
-        channel->counters_fd = channel->counted_fd = -1;
+    channel->state_fd = channel->cpus_fd = channel->outlet_fds[0] = channel->outlet_fds[1] =
+        channel->kept_fd = channel->counters_fd = channel->counted_fd = -1;
     channel->cpu_count = (size_t)MAX(libbpf_num_possible_cpus(), 1);
     channel->cpu_size = sizeof(struct stap_cpu_area) + (channel->has_ring ? CHANNEL_RING_SIZE : 0);
     channel->state_size =
@@ -60,7 +60,10 @@ struct error *channel_open(struct stap_channel *channel)
         TRY(create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, key, key,
                    CHANNEL_COUNTED_THREADS * channel->counter_count, &channel->counters_fd));
     }
-    return create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, key, key, channel->cpu_count, &channel->output_fd);
+    for (int i = 0; i < OUTLET_COUNT; i++)
+        TRY(create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, key, key, channel->cpu_count,
+                   &channel->outlet_fds[i]));
+    return NULL;
 }
 
 void channel_detach(struct stap_channel *channel)
@@ -84,8 +87,9 @@ void channel_deinit(struct stap_channel *channel)
         munmap(channel->state, channel->state_size);
     if (channel->cpus)
         munmap(channel->cpus, channel->cpu_size * channel->cpu_count);
-    int *maps[] = {&channel->state_fd, &channel->cpus_fd,     &channel->output_fd,
-                   &channel->kept_fd,  &channel->counters_fd, &channel->counted_fd};
+    int *maps[] = {&channel->state_fd,      &channel->cpus_fd, &channel->outlet_fds[0],
+                   &channel->outlet_fds[1], &channel->kept_fd, &channel->counters_fd,
+                   &channel->counted_fd};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         close_at(maps[i]);
     *channel = (struct stap_channel){0};
@@ -140,16 +144,18 @@ struct error *channel_attach_event(struct stap_channel *channel, int program,
 }
 
 struct error *channel_connect(struct stap_channel *channel, struct live_capture *live,
-                              const struct counter_set *output)
+                              enum stap_outlet outlet, const struct counter_set *output)
 {
-    channel->state->output_id = output->first_id;
+    if (outlet == OUTLET_PLAIN)
+        channel->state->output_id = output->first_id;
     VEC_FOREACH (counter, &output->counters) {
-        if (bpf_map_update_elem(channel->output_fd, &counter->cpu, &counter->fd, BPF_ANY) != 0 ||
+        if (bpf_map_update_elem(channel->outlet_fds[outlet], &counter->cpu, &counter->fd,
+                                BPF_ANY) != 0 ||
             ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
             return error_errno(errno, "cannot connect eBPF to the ring of CPU %d", counter->cpu);
         struct stap_cpu_area *area =
             (void *)(channel->cpus + channel->cpu_size * (size_t)counter->cpu);
-        if (channel->has_ring)
+        if (channel->has_ring && outlet == OUTLET_PLAIN)
             live_add_ring(live, counter->cpu, &area->control, area->ring, CHANNEL_RING_SIZE);
     }
     return NULL;

@@ -21,6 +21,15 @@ enum {
     FOREIGN_SYSCALL = 1 << 16, /* added to the number of a 32-bit program's call */
 };
 
+/* The events that take the records. */
+enum stap_outlet {
+    OUTLET_PLAIN,
+    /* A counter's sample is stamped before its program runs, and has room for no other program. So
+     * there the record is the only sample, and has the stack and the registers itself. */
+    OUTLET_SAMPLES,
+    OUTLET_COUNT
+};
+
 struct stap_record_head {
     struct sample_head sample;
     uint64_t cpu;
@@ -61,7 +70,7 @@ struct stap_channel {
     bool has_ring, has_targets, keeps;
     size_t counter_count;
 
-    int state_fd, cpus_fd, output_fd, kept_fd, counters_fd, counted_fd;
+    int state_fd, cpus_fd, outlet_fds[OUTLET_COUNT], kept_fd, counters_fd, counted_fd;
     struct stap_channel_state *state; /* NULL until it is open */
     uint8_t *cpus;
     size_t state_size, cpu_size, cpu_count;
@@ -86,7 +95,7 @@ MUST_USE struct error *channel_attach_event(struct stap_channel *channel, int pr
                                             struct perf_event_attr attr, int cpu, bool start);
 /* Sends the records to the capture, by the set of its bpf-output event. */
 MUST_USE struct error *channel_connect(struct stap_channel *channel, struct live_capture *live,
-                                       const struct counter_set *output);
+                                       enum stap_outlet outlet, const struct counter_set *output);
 void channel_add_target(struct stap_channel *channel, pid_t pid);
 /* Hits whose programs did not run or had no lane. */
 uint64_t channel_lost(const struct stap_channel *channel);

@@ -181,10 +181,12 @@ static void fill_and_send(const struct stap_fetch_program *program,
     int size = RECORD_SLOTS + (int)layout_fixed_size(layout);
     slot_code_fill(program, layout, code);
     asm_store_number(code, BPF_W, RECORD, HEAD(tag), (int32_t)program->tag);
-    if (program->channel->has_ring && !layout->text_room && size <= CHANNEL_LONGEST_IN_RING)
+    /* One that a sample will follow shares its ring, which keeps their order. */
+    if (program->channel->has_ring && program->outlet == OUTLET_PLAIN && !program->passes &&
+        !layout->text_room && size <= CHANNEL_LONGEST_IN_RING)
         send_to_ring(program, size, code);
     asm_register(code, BPF_MOV, R1, CONTEXT);
-    asm_set_map(code, R2, program->channel->output_fd);
+    asm_set_map(code, R2, program->channel->outlet_fds[program->outlet]);
     asm_set(code, R3, BPF_F_CURRENT_CPU);
     asm_set_address(code, R4, RECORD, HEAD(tag));
     asm_load(code, BPF_DW, R5, RECORD, RECORD_SIZE);

@@ -12,6 +12,7 @@ enum stap_audience {
 struct stap_fetch_program {
     const struct stap_channel *channel;
     enum stap_audience audience;
+    enum stap_outlet outlet;
     uint32_t tag;
     uint32_t call_group; /* equal for an entry and its returns */
     bool passes;         /* the event's own sample is wanted too */

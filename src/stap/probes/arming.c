@@ -122,34 +122,45 @@ static struct error *select_syscalls(struct stap_arming *arming, bool exits)
 static const char *event_of(struct stap_arming *arming, const struct stap_hit_source *source)
 {
     if (source->kind == ORIGIN_EVENT || source->kind == ORIGIN_TRACEPOINT)
-        return source->sampled ? source->origin->event : NULL;
+        return source->sampled || source->kind == ORIGIN_EVENT ? source->origin->event : NULL;
     if (!source->event || (!source->sampled && !source_is_in_user_code(source)))
         return NULL;
     return arena_printf(&arming->plan->session->arena, "%s:%s", arming->group, source->event);
 }
 
-static struct error *select_events(struct stap_arming *arming)
+static struct error *select_outlet(struct stap_arming *arming, struct stap_selected selected)
 {
-    AUTO(map_deinit) struct map seen = {0};
-    VEC_FOREACH (each, &arming->plan->sources) {
-        struct stap_hit_source *source = *each;
-        const char *text = event_of(arming, source);
-        if (text && !(*map_at(&seen, hash_text(text)))++)
-            TRY(select_event(
-                arming, text,
-                (struct stap_selected){.source = source,
-                                       .needs = source->layout.needs,
-                                       .user_registers = source->layout.user_registers}));
-    }
-    TRY(select_syscalls(arming, false));
-    TRY(select_syscalls(arming, true));
-    if (!arming->channel.state)
-        return arming->selected.count ? NULL
-                                      : select_event(arming, "dummy:u", (struct stap_selected){0});
-    TRY(select_event(arming, "bpf-output", (struct stap_selected){0}));
+    TRY(select_event(arming, "bpf-output", selected));
     /* Programs can write only to an event of the CPU, whichever tasks they run for. */
     VEC_LAST(&arming->selection.events.events).uncore = true;
     return NULL;
+}
+
+static struct error *select_events(struct stap_arming *arming)
+{
+    AUTO(map_deinit) struct map seen = {0};
+    struct stap_selected of_counters = {0};
+    VEC_FOREACH (each, &arming->plan->sources) {
+        struct stap_selected selected = {.source = *each};
+        struct stap_selected *sampler = &selected;
+        if ((*each)->kind == ORIGIN_EVENT && (*each)->programmed) {
+            sampler = &of_counters;
+            sampler->outlet = OUTLET_SAMPLES;
+        }
+        sampler->needs |= (*each)->layout.needs;
+        sampler->user_registers |= (*each)->layout.user_registers;
+        const char *text = event_of(arming, *each);
+        if (text && !(*map_at(&seen, hash_text(text)))++)
+            TRY(select_event(arming, text, selected));
+    }
+    TRY(select_syscalls(arming, false));
+    TRY(select_syscalls(arming, true));
+    if (of_counters.outlet)
+        TRY(select_outlet(arming, of_counters));
+    if (arming->channel.state)
+        return select_outlet(arming, (struct stap_selected){0});
+    return arming->selected.count ? NULL
+                                  : select_event(arming, "dummy:u", (struct stap_selected){0});
 }
 
 static void adjust(void *context, struct counter_set *set, size_t index)
@@ -237,14 +248,18 @@ struct error *arming_init(struct stap_arming *arming, struct stap_plan *plan)
     return enlist_target(arming);
 }
 
+const struct stap_selected *arming_selected(const struct stap_arming *arming, uint32_t index)
+{
+    const struct event *event = live_counter_set(arming->live, index)->event;
+    return &arming->selected.items[event - arming->selection.events.events.items];
+}
+
 void arming_route(struct stap_arming *arming, struct stap_dispatcher *dispatcher)
 {
     const struct recording *recording = live_source(arming->live)->recording;
     VEC_EXTEND(&dispatcher->routes, recording->events.count);
     for (uint32_t i = 0; i + 1 < recording->events.count; i++) {
-        const struct event *event = live_counter_set(arming->live, i)->event;
-        struct stap_hit_source *source =
-            arming->selected.items[event - arming->selection.events.events.items].source;
+        struct stap_hit_source *source = arming_selected(arming, i)->source;
         struct stap_route *route = &dispatcher->routes.items[i];
         if (!source)
             route->is_output = true;

@@ -8,6 +8,7 @@
 /* One of the selected events. */
 struct stap_selected {
     struct stap_hit_source *source; /* the first that it serves; NULL for the programs' output */
+    enum stap_outlet outlet;
     unsigned needs;
     uint64_t user_registers;
 };
@@ -27,6 +28,8 @@ struct stap_arming {
 MUST_USE struct error *arming_init(struct stap_arming *arming, struct stap_plan *plan);
 void arming_deinit(struct stap_arming *arming);
 
+/* By its index in the recording, whose last event is none of these. */
+const struct stap_selected *arming_selected(const struct stap_arming *arming, uint32_t index);
 /* Tells the dispatcher what each event is. */
 void arming_route(struct stap_arming *arming, struct stap_dispatcher *dispatcher);
 MUST_USE struct error *arming_start(struct stap_arming *arming);

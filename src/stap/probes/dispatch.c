@@ -268,7 +268,6 @@ static void take_for(struct stap_dispatcher *dispatcher, const struct stap_hit_s
     AUTO_FREE struct waiting_record *record = NULL;
     if (source->programmed) {
         record = take_from(&dispatcher->waiting, waiting_key(source, &hit));
-        dispatcher->unmatched += !record && source->kind == ORIGIN_EVENT;
         if (!record)
             return;
         hit.values = (struct tracepoint_bytes){record->values, record->size};

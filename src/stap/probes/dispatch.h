@@ -22,7 +22,6 @@ struct stap_dispatcher {
 
     bool stopped; /* by the script */
     uint64_t time, next_timer;
-    uint64_t unmatched; /* samples of counters whose programs did not run */
     stap_source_vec timers, task_sources;
     struct map waiting; /* programs' records, for their samples */
     struct map calls;   /* by thread, to a map of its struct stap_saved_call */

@@ -253,8 +253,8 @@ static void choose_means(struct stap_plan *plan, struct stap_hit_source *source)
         source->sees_us = concerns_others(source->origin->event);
     }
     source->sees_us |= source->kind <= ORIGIN_TIMER;
-    source->sampled = source->kind > ORIGIN_TASK &&
-                      (needs & NEEDS_SAMPLE || !source->programmed || source->kind == ORIGIN_EVENT);
+    bool is_joined = needs & NEEDS_SAMPLE && source->kind != ORIGIN_EVENT;
+    source->sampled = source->kind > ORIGIN_TASK && (!source->programmed || is_joined);
 }
 
 static bool reaches_all_tasks(const struct stap_hit_source *source)

@@ -10,12 +10,13 @@
 static struct stap_fetch_program program_of(const struct stap_arming *arming,
                                             const struct stap_hit_source *source)
 {
-    struct stap_fetch_program program = {.channel = &arming->channel,
-                                         .audience =
-                                             source->sees_us ? AUDIENCE_ALL : AUDIENCE_OTHERS,
-                                         .tag = source->tag,
-                                         .call_group = source_call_group(source),
-                                         .passes = source->sampled};
+    struct stap_fetch_program program = {
+        .channel = &arming->channel,
+        .audience = source->sees_us ? AUDIENCE_ALL : AUDIENCE_OTHERS,
+        .outlet = source->kind == ORIGIN_EVENT ? OUTLET_SAMPLES : OUTLET_PLAIN,
+        .tag = source->tag,
+        .call_group = source_call_group(source),
+        .passes = source->sampled};
     /* The kernel keeps the others to the tasks that hold their events. */
     if (arming->channel.has_targets && source->kind != ORIGIN_EVENT &&
         !source_is_in_user_code(source))
@@ -62,7 +63,7 @@ static struct error *load_syscalls(struct stap_arming *arming, bool exits)
             *body = layouts.count;
         }
         arming->channel.state->bodies[exits][number] = (uint16_t)*body;
-        some = source;
+        some = some && some->sampled ? some : source;
     }
     if (!some)
         return NULL;
@@ -141,10 +142,10 @@ struct error *arming_attach_to_events(struct stap_arming *arming)
     const struct recording *recording = live_source(arming->live)->recording;
     for (uint32_t i = 0; i + 1 < recording->events.count; i++) {
         const struct counter_set *set = live_counter_set(arming->live, i);
-        const struct stap_hit_source *source =
-            arming->selected.items[set->event - arming->selection.events.events.items].source;
+        const struct stap_selected *selected = arming_selected(arming, i);
+        const struct stap_hit_source *source = selected->source;
         if (!source && arming->channel.state)
-            TRY(channel_connect(&arming->channel, arming->live, set));
+            TRY(channel_connect(&arming->channel, arming->live, selected->outlet, set));
         else if (source && source->program >= 0)
             TRY(error_context(attach_to_set(source, set), "%s", source->origin->name));
     }

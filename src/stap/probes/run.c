@@ -192,8 +192,7 @@ static struct error *run_with_events(struct stap_run *run)
     struct live_losses losses = live_losses(live);
     if (!run->dispatcher.stopped)
         run->lost = MAX(run->lost, losses.samples);
-    run->lost += arming_missed(&run->arming) + run->dispatcher.unmatched +
-                 losses.loss_counts.counts[LOSS_SKIPPED];
+    run->lost += arming_missed(&run->arming) + losses.loss_counts.counts[LOSS_SKIPPED];
     tell_other_losses(&losses.loss_counts);
     return error_first(error, judge_losses(run));
 }

@@ -100,7 +100,7 @@ struct stap_site_origin *session_add_site(struct stap_session *session,
 const struct error *session_lacks_ebpf(struct stap_session *session)
 {
     if (!session->tried_ebpf && !session->options->only_resolves)
-        session->no_ebpf = ebpf_prepare();
+        session->no_ebpf = ebpf_check_permission();
     session->tried_ebpf = true;
     return session->no_ebpf;
 }
