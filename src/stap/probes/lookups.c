@@ -31,11 +31,6 @@ static bool call_target(struct stap_call *call)
     return give_number(call, scene_of(call)->target);
 }
 
-static bool call_own_pid(struct stap_call *call)
-{
-    return give_number(call, scene_of(call)->own_pid);
-}
-
 static bool call_own_uid(struct stap_call *call)
 {
     return give_number(call, getuid());
@@ -51,11 +46,6 @@ static bool call_is_target(struct stap_call *call)
 static bool call_hz(struct stap_call *call)
 {
     return give_number(call, (int64_t)(NS_PER_S / jiffy_ns()));
-}
-
-static bool call_page_size(struct stap_call *call)
-{
-    return give_number(call, getpagesize());
 }
 
 static bool call_name_of_pid(struct stap_call *call)
@@ -198,11 +188,9 @@ static bool call_words(struct stap_call *call)
 
 const struct stap_builtin stap_lookup_builtins[] = {
     ROW("target", "l:", call_target),
-    ROW("stp_pid", "l:", call_own_pid),
     ROW("__own_uid", "l:", call_own_uid),
     ROW("target_set_pid", "l:l", call_is_target),
     ROW("HZ", "l:", call_hz),
-    ROW("mem_page_size", "l:", call_page_size),
     ROW("__name_of_pid", "s:l", call_name_of_pid),
     ROW("syscall_name", "s:l", call_syscall_name),
     ROW("syscall_num", "l:s", call_syscall_number),

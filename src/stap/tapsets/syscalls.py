@@ -15,7 +15,8 @@ def argument(call, position, text):
     variable, _, kernel_name = names.partition("=")
     raw = f"$arg{position}"
     if kind == "s":
-        return [f"{variable} = user_string_quoted({raw})", f"{variable}_unquoted = user_string_nofault({raw})"], variable
+        quoted = f"{variable} = user_string_quoted({raw})"
+        return [quoted, f"{variable}_unquoted = user_string_nofault({raw})"], variable
     if kind == "v":
         return [f"{variable} = __user_argv({raw})"], variable
     statements = [f"{variable} = {NUMBERS.get(kind, '$arg{0}').format(position)}"]
