@@ -119,6 +119,16 @@ def hotspot():
     yield b"\x19\0\0a/b/C\xed\xa0\xbd\xed\xb8\x80$$Lambda+0x0000000800c01000"
 
 
+def python():
+    yield b"\x09@a\nclass A:\n  async def b(c=(\n1)):\n    \'\'\'\ndef no\'\'\' # (\n    return \\\n 1\n"
+    generator = random.Random(1)
+    for minor in range(9, 16):
+        words = [generator.choice([0, 8, 8, 16, 40, 64, 64, 228]) for _ in range(128)]
+        yield bytes([minor]) + b"xdebugpy" + b"".join(word.to_bytes(8, "little") for word in words)
+        items = [(0, 0, minor), (1 | 1 << 16, 0, 8), (0, 0, 0), (2, 64, 0), (3, 0, 4), (4, 8, 0), (7, 0, 0)]
+        yield bytes([minor]) + b"".join(word.to_bytes(8, "little") for item in items for word in item)
+
+
 def unwind():
     generator = random.Random(1)
     for _ in range(20):
