@@ -123,6 +123,16 @@ def test_wall_time_of_a_running_process(sonde, waiter, version):
     assert {in_python(stack)[-1].name for stack in found if "[waiting for the GIL]" in names(stack)} == {"fighter"}
 
 
+def test_pages_that_ebpf_cannot_read(sonde, run):
+    process = run.start(DEBIAN, SCRIPTS / "cold.py", stdin=subprocess.PIPE)
+    assert process.stdout.readline() == "ready\n"
+    sonde("record", "-g", "-F", "500", "-p", process.pid, "--", "sleep", "0.3")
+    found = samples(sonde)
+    assert {names(in_python(stack)[:3]) for stack in found if len(stack) > 1} == {
+        f"<module>;cold_code;cold_{'name' * 100}"}
+    assert not any(map(is_cut, found))
+
+
 def test_page_faults(sonde):
     program = "def fill():\n return b'x' * (8 << 20)\nfill()"
     sonde("record", "-g", "-e", "page-faults", "-c", "1", "--", DEBIAN, "-S", "-c", program)

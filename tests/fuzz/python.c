@@ -1,5 +1,5 @@
-/* What a Python process decides: its memory, the copy of its frames, its line tables and its source.
- * The first byte is the minor version. */
+/* What a Python process decides: its memory, the copy of its frames, its line tables and its
+ * source. The first byte is the minor version. */
 #include "fuzz.h"
 #include "runtime/python/copy.h"
 #include "runtime/python/layout.h"
@@ -20,7 +20,7 @@ static void read_copy(struct cursor copy, const struct python_process *process,
                       struct python_memory memory)
 {
     AUTO(python_stack_deinit) struct python_stack stack = {0};
-    python_stack_read(&stack, copy, process, memory);
+    python_stack_read(&stack, copy, process, (struct python_fallback){memory, memory});
     VEC_FOREACH (frame, &stack.frames)
         BUG_UNLESS(strlen(frame->function.name) + strlen(frame->function.file) <= 1 << 16);
 }

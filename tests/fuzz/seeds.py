@@ -125,7 +125,7 @@ def python():
     for minor in range(9, 16):
         words = [generator.choice([0, 8, 8, 16, 40, 64, 64, 228]) for _ in range(128)]
         yield bytes([minor]) + b"xdebugpy" + b"".join(word.to_bytes(8, "little") for word in words)
-        items = [(0, 0, minor), (1 | 1 << 16, 0, 8), (0, 0, 0), (2, 64, 0), (3, 0, 4), (4, 8, 0), (7, 0, 0)]
+        items = [(0, 0, minor), (1 | 1 << 16, 0, 8), (0, 0, 0), (2, 64, 0), (3, 0, 4), (4, 8, 0), (5, 8, 0), (8, 0, 0)]
         yield bytes([minor]) + b"".join(word.to_bytes(8, "little") for item in items for word in item)
 
 

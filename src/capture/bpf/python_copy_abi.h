@@ -60,8 +60,9 @@ enum python_role {
 enum python_item_kind {
     PYTHON_ITEM_PROCESS,    /* the first; `address` is _PyRuntime's, and `size` the minor version */
     PYTHON_ITEM_OBJECT,     /* fills a slot with the `size` bytes that follow, padded to 8 */
-    PYTHON_ITEM_UNREADABLE, /* the object for a slot, at `address`, is not in memory */
+    PYTHON_ITEM_UNREADABLE, /* eBPF cannot read the object at `address`; `size` is its code's */
     PYTHON_ITEM_FRAME,      /* at `address` */
+    PYTHON_ITEM_COLD_FRAME, /* eBPF cannot read its code; `size` is a hash of that and its place */
     PYTHON_ITEM_ENTRY,   /* the native frame that holds `address` runs the frames since the last */
     PYTHON_ITEM_RETRACT, /* the frames since the last entry are leftovers */
     PYTHON_ITEM_GIL_WAIT,

@@ -36,7 +36,8 @@ struct python_walk {
 
     __u64 interpreter, thread, frame;
     __u64 cframe, outer_cframe, outer_frame;
-    __u64 code, code_type, bytecode, thread_bytecodes; /* of the last frame */
+    __u64 code, bytecode, thread_bytecodes, frame_hash; /* of the last frame */
+    __u64 code_type;                                    /* it is kept from walk to walk */
     struct python_item last_frame;
     __u64 slots[PYTHON_ROLE_COUNT * PYTHON_SLOTS];
     __u32 phase, frame_count;
@@ -141,12 +142,12 @@ PYTHON_INLINE __u64 python_measure(struct python_walk *walk, struct python_item 
 }
 
 /* Returns its slot. Within one copy, an address stands for one object. */
-PYTHON_STEP python_put_object(struct python_walk *walk, __u64 role, __u64 address)
+PYTHON_STEP python_put_object(struct python_walk *walk, __u64 role, __u64 address, __u64 code)
 {
     __u64 slot = (address * 0x9e3779b97f4a7c15ULL >> 32) % PYTHON_SLOTS;
     __u64 index = role * PYTHON_SLOTS + slot;
-    __asm__ volatile(""
-                     : "+r"(index)); /* or the check is made on its parts, and Linux 6.1 loses it */
+    /* Or the compiler checks its parts, from which the verifier of Linux 6.1 learns nothing. */
+    __asm__ volatile("" : "+r"(index));
     if (!walk || index >= sizeof walk->slots / 8 || walk->slots[index] == address)
         return slot;
     walk->slots[index] = address;
@@ -162,6 +163,7 @@ PYTHON_STEP python_put_object(struct python_walk *walk, __u64 role, __u64 addres
         python_advance(walk, size);
     }
     item.kind = PYTHON_ITEM_UNREADABLE;
+    item.size = code;
     if (!is_read)
         python_put(walk, item);
     return slot;
@@ -182,12 +184,16 @@ PYTHON_INLINE bool python_is_code_type(struct python_walk *walk, __u64 type)
     return true;
 }
 
-/* Makes `last_frame` describe the code. Returns 0 if that is no code object. */
+PYTHON_INLINE bool python_peek_code(struct python_walk *walk, __u64 code)
+{
+    const struct python_layout *layout = &walk->process.layout;
+    return python_peek(walk, code, python_later(layout->code_lines, layout->code_thread_bytecodes));
+}
+
+/* Makes `last_frame` describe the code that was peeked at. Returns 0 if that is no code object. */
 PYTHON_INLINE int python_put_code(struct python_walk *walk, __u64 code)
 {
     const struct python_layout *layout = &walk->process.layout;
-    if (!python_peek(walk, code, python_later(layout->code_lines, layout->code_thread_bytecodes)))
-        return 0;
     __u64 name = python_field(walk, layout->code_name),
           file = python_field(walk, layout->code_file),
           lines = python_field(walk, layout->code_lines);
@@ -198,9 +204,9 @@ PYTHON_INLINE int python_put_code(struct python_walk *walk, __u64 code)
     if (!name || !file || !lines ||
         !python_is_code_type(walk, python_field(walk, layout->object_type)))
         return 0;
-    walk->last_frame.slots[PYTHON_NAME] = python_put_object(walk, PYTHON_NAME, name);
-    walk->last_frame.slots[PYTHON_FILE] = python_put_object(walk, PYTHON_FILE, file);
-    walk->last_frame.slots[PYTHON_LINES] = python_put_object(walk, PYTHON_LINES, lines);
+    walk->last_frame.slots[PYTHON_NAME] = python_put_object(walk, PYTHON_NAME, name, code);
+    walk->last_frame.slots[PYTHON_FILE] = python_put_object(walk, PYTHON_FILE, file, code);
+    walk->last_frame.slots[PYTHON_LINES] = python_put_object(walk, PYTHON_LINES, lines, code);
     walk->code = code;
     return 1;
 }
@@ -225,7 +231,17 @@ PYTHON_STEP python_put_frame(struct python_walk *walk)
     __u64 code = python_field(walk, layout->frame_code) & ~(__u64)PYTHON_REFERENCE_TAGS;
     __u64 instruction = python_field(walk, layout->frame_instruction);
     __u64 index = (__u32)python_field(walk, layout->frame_bytecode_index);
-    if (!code || (code != walk->code && !python_put_code(walk, code)))
+    walk->frame_hash = code ^ instruction * 0x9e3779b97f4a7c15ULL;
+    if (!code)
+        return 0;
+    /* The innermost function runs, so its page is in use. */
+    if (code != walk->code && !python_peek_code(walk, code)) {
+        python_put(walk, (struct python_item){.kind = PYTHON_ITEM_COLD_FRAME,
+                                              .address = frame,
+                                              .size = walk->frame_hash});
+        return walk->frame_count > 1;
+    }
+    if (code != walk->code && !python_put_code(walk, code))
         return 0;
     /* Without a GIL, each thread specialises its own copy of the bytecode. */
     if (layout->frame_bytecode_index && index)
@@ -364,7 +380,7 @@ PYTHON_STEP python_step(struct python_walk *walk)
 
 PYTHON_INLINE void python_copy(struct python_walk *walk)
 {
-    walk->code = walk->code_type = walk->sent = walk->used = 0;
+    walk->code = walk->sent = walk->used = 0;
     walk->frame_count = walk->failed = walk->closed = 0;
     __builtin_memset(walk->slots, 0, sizeof walk->slots);
     python_put(walk, (struct python_item){.kind = PYTHON_ITEM_PROCESS,

@@ -108,9 +108,12 @@ static __always_inline void send(struct stack_copy *copy, void *ring, __u64 used
     bpf_ringbuf_submit(piece, ring_wakeup(copy->ring_size, used, sizeof *piece + room));
 }
 
-static long copy_page(__u32 index, void *context)
+/* Returns 1 after the last. It is global, so that the verifier checks it once and not for each
+ * loop. */
+__noinline int copy_next_page(struct stack_copy *copy)
 {
-    struct stack_copy *copy = context;
+    if (!copy)
+        return 1;
     __u32 cpu = copy->cpu;
     void *ring = bpf_map_lookup_elem(&rings, &cpu);
     if (!ring)
@@ -132,6 +135,13 @@ static long copy_page(__u32 index, void *context)
     }
     copy->next = end;
     return full || copy->first || end >= copy->top;
+}
+
+static long copy_page(__u32 index, void *context)
+{
+    if (copy_next_page(context))
+        return 1;
+    return 0;
 }
 
 static __always_inline void copy_range(struct stack_copy *copy, __u64 sp, __u64 top, __u64 limit)

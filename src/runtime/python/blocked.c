@@ -11,6 +11,11 @@ static bool read_process(void *process, uint64_t address, void *bytes, size_t si
     return runtime_read(process, address, bytes, size);
 }
 
+struct python_memory python_live_memory(struct runtime_process *process)
+{
+    return (struct python_memory){read_process, process};
+}
+
 static uint64_t end_of_mapping(pid_t tid, uint64_t address)
 {
     AUTO_FREE char *maps = file_read_trimmed("/proc/%d/maps", tid);
@@ -41,7 +46,7 @@ void python_copy_blocked_thread(struct runtime_process *process,
     bool counts = proc_schedstat_read(process->pid, tid, &before);
     if (!proc_stat_read(process->pid, tid, &task) || task.state == 'R')
         return;
-    python_walk_thread((struct python_memory){read_process, process}, python,
+    python_walk_thread(python_live_memory(process), python,
                        place_in_control_block(process->pid, tid, sp), copy);
     if (counts && (!proc_schedstat_read(process->pid, tid, &after) || after.turns != before.turns))
         copy->length = 0;

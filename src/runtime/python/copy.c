@@ -16,8 +16,9 @@ struct copied_object {
 struct copy_reader {
     struct python_stack *stack;
     const struct python_layout *layout;
-    struct python_memory constants;
+    struct python_fallback fallback;
     struct copied_object slots[PYTHON_ROLE_COUNT][PYTHON_SLOTS];
+    size_t sound;   /* frames before the first that is missing, or SIZE_MAX */
     size_t settled; /* frames that an entry has followed */
 };
 
@@ -80,15 +81,23 @@ static struct copied_object take_object(struct copy_reader *reader, const struct
     return object;
 }
 
-static struct copied_object find_constant(struct copy_reader *reader,
-                                          const struct python_item *wanted)
+/* The frames point into it. */
+static struct cursor keep(struct copy_reader *reader, struct out *items)
+{
+    return cursor_over(arena_copy(&reader->stack->arena, out_peek(items), items->length),
+                       items->length, "", 0);
+}
+
+static struct copied_object read_object(struct copy_reader *reader,
+                                        const struct python_item *wanted, bool from_file)
 {
     AUTO(out_deinit) struct out items = {0};
-    python_walk_object(reader->constants, reader->layout, wanted->role, wanted->address, &items);
-    struct cursor copy = cursor_over(
-        arena_copy(&reader->stack->arena, out_peek(&items), items.length), items.length, "", 0);
-    struct python_item item;
     struct copied_object object = {0};
+    if (!python_walk_object(from_file ? reader->fallback.file : reader->fallback.process,
+                            reader->layout, wanted, from_file, &items))
+        return object;
+    struct cursor copy = keep(reader, &items);
+    struct python_item item;
     if (next_item(&copy, &item) && item.kind == PYTHON_ITEM_OBJECT)
         object = take_object(reader, &item, &copy);
     return cursor_left(&copy) ? (struct copied_object){0} : object;
@@ -113,16 +122,43 @@ static void take_frame(struct copy_reader *reader, const struct python_item *ite
     VEC_PUSH(&reader->stack->frames, frame);
 }
 
+static void take_cold_frame(struct copy_reader *reader, const struct python_item *cold)
+{
+    AUTO(out_deinit) struct out items = {0};
+    if (reader->sound != SIZE_MAX)
+        return;
+    if (!python_walk_frame(reader->fallback.process, reader->layout, cold, &items)) {
+        reader->sound = reader->stack->frames.count;
+        return;
+    }
+    struct copy_reader apart = {.stack = reader->stack, .layout = reader->layout};
+    struct python_item item;
+    for (struct cursor copy = keep(reader, &items); next_item(&copy, &item);) {
+        if (item.kind == PYTHON_ITEM_FRAME)
+            take_frame(&apart, &item);
+        else if (item.kind == PYTHON_ITEM_OBJECT)
+            *slot_of(&apart, &item, item.role) = take_object(&apart, &item, &copy);
+        else
+            *slot_of(&apart, &item, item.role) = (struct copied_object){0};
+    }
+}
+
 static void take_item(struct copy_reader *reader, const struct python_item *item,
                       struct cursor *copy)
 {
     struct python_stack *stack = reader->stack;
+    struct copied_object *slot = slot_of(reader, item, item->role);
     switch (item->kind) {
     case PYTHON_ITEM_OBJECT:
-        *slot_of(reader, item, item->role) = take_object(reader, item, copy);
+        *slot = take_object(reader, item, copy);
         break;
     case PYTHON_ITEM_UNREADABLE:
-        *slot_of(reader, item, item->role) = find_constant(reader, item);
+        *slot = read_object(reader, item, true);
+        if (!slot->bytes)
+            *slot = read_object(reader, item, false);
+        break;
+    case PYTHON_ITEM_COLD_FRAME:
+        take_cold_frame(reader, item);
         break;
     case PYTHON_ITEM_FRAME:
         take_frame(reader, item);
@@ -133,6 +169,7 @@ static void take_item(struct copy_reader *reader, const struct python_item *item
         break;
     case PYTHON_ITEM_RETRACT:
         stack->frames.count = reader->settled;
+        reader->sound = reader->sound < reader->settled ? reader->sound : SIZE_MAX;
         break;
     default:
         stack->waits_for_gil |= item->kind == PYTHON_ITEM_GIL_WAIT;
@@ -141,15 +178,17 @@ static void take_item(struct copy_reader *reader, const struct python_item *item
 }
 
 void python_stack_read(struct python_stack *stack, struct cursor copy,
-                       const struct python_process *process, struct python_memory constants)
+                       const struct python_process *process, struct python_fallback fallback)
 {
     struct copy_reader reader = {
-        .stack = stack, .layout = &process->layout, .constants = constants};
+        .stack = stack, .layout = &process->layout, .fallback = fallback, .sound = SIZE_MAX};
     struct python_item item;
     stack->is_whole = !next_item(&copy, &item) || item.kind != PYTHON_ITEM_PROCESS ||
                       item.address != process->runtime || item.size != process->layout.minor;
     while (!stack->is_whole && next_item(&copy, &item))
         take_item(&reader, &item, &copy);
+    stack->is_whole &= reader.sound == SIZE_MAX;
+    stack->frames.count = MIN(stack->frames.count, reader.sound);
 }
 
 void python_stack_deinit(struct python_stack *stack)

@@ -23,8 +23,13 @@ struct python_stack {
     struct arena arena;
 };
 
-/* `constants` has the objects that are part of the interpreter's file, for a copy that lacks them
- * because their pages were never touched. A copy that is not of `process` gives no frames. */
+/* eBPF cannot fault a page in, so a copy lacks what lies in one that was never touched, swapped
+ * out, or unmapped to see which node uses it. */
+struct python_fallback {
+    struct python_memory file, process;
+};
+
+/* A copy that is not of `process` gives no frames. */
 void python_stack_read(struct python_stack *stack, struct cursor copy,
-                       const struct python_process *process, struct python_memory constants);
+                       const struct python_process *process, struct python_fallback fallback);
 void python_stack_deinit(struct python_stack *stack);

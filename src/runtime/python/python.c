@@ -162,8 +162,9 @@ static void add_frames(struct runtime_process *process, const struct runtime_sam
     AUTO(python_stack_deinit) struct python_stack python = {.is_whole = true};
     struct cursor copy = find_copy(process, sample, &room);
     if (cursor_left(&copy)) {
-        python_stack_read(&python, copy, &state->python,
-                          (struct python_memory){read_constant, process});
+        python_stack_read(
+            &python, copy, &state->python,
+            (struct python_fallback){{read_constant, process}, python_live_memory(process)});
         python_place_frames(&python, process, &state->loop, sample);
     }
     if (state->build.layout.minor < FIRST_MINOR_WITH_QUALIFIED_NAMES)

@@ -1,5 +1,9 @@
 #include "runtime/python/walk.h"
 
+enum {
+    ALLOCATOR_PAGE = 64 << 10
+};
+
 struct python_user_port {
     struct python_memory memory;
     struct out *copy;
@@ -39,10 +43,34 @@ void python_walk_thread(struct python_memory memory, const struct python_process
     python_copy(&walk);
 }
 
-void python_walk_object(struct python_memory memory, const struct python_layout *layout,
-                        enum python_role role, uint64_t address, struct out *copy)
+/* An allocator links a freed block through its first word, where a live object has a count. */
+static bool still_has(struct python_walk *walk, uint64_t code, const struct python_item *object)
+{
+    const struct python_layout *layout = &walk->process.layout;
+    const uint16_t offsets[] = {[PYTHON_NAME] = layout->code_name,
+                                [PYTHON_FILE] = layout->code_file,
+                                [PYTHON_LINES] = layout->code_lines};
+    return python_peek_code(walk, code) && walk->head[0] &&
+           walk->head[0] - code + ALLOCATOR_PAGE > 2 * ALLOCATOR_PAGE &&
+           python_field(walk, offsets[object->role]) == object->address &&
+           python_is_code_type(walk, python_field(walk, layout->object_type));
+}
+
+bool python_walk_object(struct python_memory memory, const struct python_layout *layout,
+                        const struct python_item *unreadable, bool is_constant, struct out *copy)
 {
     struct python_walk walk = {.port = {memory, copy}, .process.layout = *layout};
-    python_put_object(&walk, role, address);
+    python_put_object(&walk, unreadable->role, unreadable->address, 0);
     python_flush(&walk);
+    return is_constant || still_has(&walk, unreadable->size, unreadable);
+}
+
+bool python_walk_frame(struct python_memory memory, const struct python_layout *layout,
+                       const struct python_item *cold, struct out *copy)
+{
+    struct python_walk walk = {
+        .port = {memory, copy}, .process.layout = *layout, .frame = cold->address};
+    bool is_frame = python_put_frame(&walk);
+    python_flush(&walk);
+    return is_frame && walk.frame_hash == cold->size;
 }

@@ -14,6 +14,10 @@ struct python_memory {
 /* Appends the copy of the thread that has `thread_pointer` in its struct pthread. */
 void python_walk_thread(struct python_memory memory, const struct python_process *process,
                         uint64_t thread_pointer, struct out *copy);
-/* Appends the items for one object. */
-void python_walk_object(struct python_memory memory, const struct python_layout *layout,
-                        enum python_role role, uint64_t address, struct out *copy);
+/* These append the items for what eBPF could not read, and return false if it may have changed.
+ * Only an object of the interpreter's own file is sure to be constant. */
+MUST_USE bool python_walk_object(struct python_memory memory, const struct python_layout *layout,
+                                 const struct python_item *unreadable, bool is_constant,
+                                 struct out *copy);
+MUST_USE bool python_walk_frame(struct python_memory memory, const struct python_layout *layout,
+                                const struct python_item *cold, struct out *copy);
