@@ -26,7 +26,8 @@ def samples(frames):
 
 def fetched(name):
     """The folder of conda-forge's programs, or None."""
-    return shutil.which("micromamba") and f"{run(TOP / 'scripts/fetch-pythons', name, env=os.environ).strip()}/{name}/bin"
+    if shutil.which("micromamba"):
+        return run(TOP / "scripts/fetch-pythons", name, env=os.environ).strip() + f"/{name}/bin"
 
 
 def sound_share(threads):

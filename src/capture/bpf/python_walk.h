@@ -17,6 +17,7 @@ enum {
     PYTHON_MOST_STEPS = 1 << 15, /* over interpreters, threads and frames */
     PYTHON_CONTROL_BLOCK = 4096, /* no less than a C library's struct pthread */
     PYTHON_GIL_SIZE = 240,
+    PYTHON_THREAD_SIZE = 512,
     PYTHON_FIRST_OWNER_WITHOUT_CODE = 3,
     PYTHON_REFERENCE_TAGS = 3,
 };
@@ -34,7 +35,7 @@ struct python_walk {
     __u64 thread_pointer; /* or another address in its struct pthread; 0 for the first thread */
     __u64 futex;          /* that the thread waits on, or 0 */
 
-    __u64 interpreter, thread, frame;
+    __u64 interpreter, thread, own_thread, frame;
     __u64 cframe, outer_cframe, outer_frame;
     __u64 code, bytecode, thread_bytecodes, frame_hash; /* of the last frame */
     __u64 code_type;                                    /* it is kept from walk to walk */
@@ -291,7 +292,10 @@ PYTHON_INLINE void python_step_frame(struct python_walk *walk)
     } else if (walk->outer_cframe && walk->frame == walk->outer_frame) {
         python_put_mark(walk, PYTHON_ITEM_ENTRY, walk->cframe);
         walk->entered = 1;
-        if (!python_enter_cframe(walk, walk->outer_cframe))
+        /* The outermost lies in the thread's state, where it may have a page to itself. */
+        if (!walk->frame && walk->outer_cframe - walk->own_thread < PYTHON_THREAD_SIZE)
+            walk->outer_cframe = 0;
+        else if (!python_enter_cframe(walk, walk->outer_cframe))
             walk->failed = 1;
     } else if (!python_put_frame(walk)) {
         /* The loop links its _PyCFrame before it has filled it in. */
@@ -319,6 +323,7 @@ PYTHON_STEP python_try_thread(struct python_walk *walk, __u64 thread)
     __u64 distance = walk->thread_pointer - python_field(walk, layout->thread_id);
     if (walk->thread_pointer ? distance >= PYTHON_CONTROL_BLOCK : walk->thread)
         return 0;
+    walk->own_thread = thread;
     if (layout->linkage == PYTHON_C_FRAMES && !python_enter_cframe(walk, walk->frame))
         return 0;
     return walk->frame || walk->outer_cframe;
