@@ -158,6 +158,7 @@ static struct code_blob *look(struct jvm *jvm, const struct code_heap *heap, uin
     if (blob->parts.count || blob->kind == CODE_INTERPRETER)
         blob->residence.from = 0;
     insert(jvm, blob);
+    jvm->news_at = jvm->reclaim.read_at;
     return STEAL(blob);
 }
 

@@ -11,6 +11,7 @@
 #define JAVA_MAP_FLAGS                                                                             \
     "run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "                         \
     "-XX:+PreserveFramePointer"
+#define SETTLED_NS (5 * NS_PER_S)
 #define IDLE_READING_NS (50 * NS_PER_MS)
 
 static bool recognizes(struct binary *binary)
@@ -49,7 +50,8 @@ static bool is_ready(struct jvm *jvm)
     return true;
 }
 
-/* A JVM's memory goes when it exits, so its samples must not wait long. */
+/* A JVM's memory goes when it exits, so its samples must not wait long, unless they have long
+ * pointed only at what has been copied already. */
 static void poll(struct runtime_process *process)
 {
     struct jvm *jvm = process->state;
@@ -59,7 +61,7 @@ static void poll(struct runtime_process *process)
     jvm->next_poll = now + IDLE_READING_NS;
     if (is_ready(jvm))
         reclaim_read(&jvm->reclaim);
-    if (process->live && !jvm->reclaim.has_gone)
+    if (process->live && !jvm->reclaim.has_gone && now < jvm->news_at + SETTLED_NS)
         live_hurry(process->live);
 }
 
@@ -74,6 +76,7 @@ static void attach(struct runtime_process *process, const struct runtime_process
     } else {
         struct jvm *jvm = process->state = NEW(struct jvm);
         jvm->vm.process = process;
+        jvm->news_at = clock_ns(process->clock);
         jvm->frozen_frames = hotspot_stub_site(&jvm->sites, "[frozen frames]");
         jvm->lost_code = hotspot_stub_site(&jvm->sites, "[lost code]");
         poll(process);

@@ -7,6 +7,7 @@
 struct jvm {
     enum vm_structs_state state;
     uint64_t asked_at, next_poll; /* the first is when it was last asked whether it is ready */
+    uint64_t news_at;             /* when a blob or a method was last met for the first time */
     struct vm_structs vm;
     struct reclaim reclaim;
     struct hotspot_sites sites;

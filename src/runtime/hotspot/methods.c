@@ -158,6 +158,8 @@ const struct java_method *java_method_find(struct jvm *jvm, uint64_t address, ui
     }
     if (old && has_stayed(jvm, old, method))
         residence.from = old->residence.from;
+    if (!old)
+        jvm->news_at = read_at;
     free(old);
     map_set_pointer(&jvm->methods, address, method);
     method->residence = residence;
