@@ -141,7 +141,7 @@ static struct error *dispatch(char **arguments, struct invocation *invocation)
     }
     if (text_equals(name, "--version") || text_equals(name, "-v"))
         name = "version";
-    TRY(command_find(name, &command));
+    TRY(command_find(arguments == invocation->command_line ? path_basename(name) : name, &command));
     arguments++;
     command = command_descend(command, &arguments);
     return run_command(command, arguments, invocation);
@@ -176,8 +176,10 @@ int main(int argc, char **argv)
     signal_only_interrupts(SIGXFSZ); /* so the write fails, and is reported */
     /* Names are UTF-8 and numbers have a decimal point, whatever the user's locale. */
     (void)setlocale(LC_CTYPE, "C.UTF-8");
+    /* A link that is named after SystemTap's command is that command. */
+    int skipped = argc > 0 && !text_equals(path_basename(argv[0]), stap_command.name);
     struct invocation invocation = {.command_line = argv, .out = out_to_fd(STDOUT_FILENO)};
-    AUTO_PTR(error_free) struct error *error = dispatch(argv + (argc > 0), &invocation);
+    AUTO_PTR(error_free) struct error *error = dispatch(argv + skipped, &invocation);
     if (!error)
         error = out_finish(&invocation.out);
     out_deinit(&invocation.out);

@@ -35,6 +35,7 @@ cli_sources += files(
   'roff.c',
   'sched.c',
   'script.c',
+  'stap.c',
   'stat.c',
   'top.c',
   'trace.c',

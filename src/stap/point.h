@@ -1,6 +1,7 @@
 /* A probe point such as process("ls").function("main").return, and the sites that it stands for. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/out.h"
 #include "base/vec.h"
 #include "stap/value.h"
@@ -16,6 +17,8 @@ struct stap_point {
     size_t count;
 };
 
+struct stap_point stap_point_join(struct arena *arena, struct stap_point head,
+                                  struct stap_point tail);
 /* As a script would spell it. */
 void stap_point_print(struct out *out, const struct stap_point *point);
 

@@ -1,0 +1,17 @@
+sources += files(
+  'body.c',
+  'check.c',
+  'checker.c',
+  'dead_code.c',
+  'fetches.c',
+  'flow.c',
+  'flow_expression.c',
+  'library.c',
+  'listing.c',
+  'names.c',
+  'origin.c',
+  'points.c',
+  'settle.c',
+  'traits.c',
+  'types.c',
+)

@@ -1,0 +1,32 @@
+#include "stap/library/builtins.h"
+
+#include "base/text.h"
+
+#include <fnmatch.h>
+
+const struct stap_builtin *const stap_language_builtins[] = {
+    stap_string_builtins, stap_number_builtins, stap_session_builtins, NULL};
+
+bool stap_is_point_name(const struct stap_builtin *builtin)
+{
+    return builtin && (text_equals(builtin->name, "pn") || text_equals(builtin->name, "pp"));
+}
+
+enum stap_type stap_signature_type(const struct stap_builtin *builtin, size_t position)
+{
+    char letter = builtin->signature[position ? position + 1 : 0];
+    if (letter == 'v')
+        return STAP_VOID;
+    return letter == 's' ? STAP_STRING : STAP_LONG;
+}
+
+bool stap_needs_guru_mode(const char *name)
+{
+    static const char *const patterns[] = {"set_kernel_*", "set_user_*", "set_*_arg", "raise",
+                                           "panic",        "mdelay",     "udelay",    "printk",
+                                           "ftrace",       "dump_stack"};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}

@@ -1,0 +1,6 @@
+sources += files(
+  'builtins.c',
+  'numbers.c',
+  'session.c',
+  'strings.c',
+)
