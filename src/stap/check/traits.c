@@ -28,8 +28,9 @@ static unsigned call_traits(struct stap_trait_search *search, const struct stap_
         if (!builtin) /* kept, so as to be reported */
             return STAP_HAS_EFFECT;
         unsigned effect = builtin->has_effect ? STAP_HAS_EFFECT : 0;
-        return builtin->call ? effect
-                             : effect | STAP_READS_HIT | (call->count ? STAP_READS_MEMORY : 0);
+        if (builtin->call)
+            return effect;
+        return effect | STAP_READS_HIT | (call->count ? STAP_READS_MEMORY : 0);
     }
     unsigned traits = 0;
     for (; function; function = stap_find_function(checker, call, function)) {

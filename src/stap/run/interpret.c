@@ -246,6 +246,54 @@ static struct stap_frame *unwind(struct stap_runtime *runtime, struct stap_frame
     }
 }
 
+/* The instructions that do not jump, and whose own work outweighs a second dispatch. */
+static bool perform(struct stap_runtime *runtime, struct stap_hit *hit,
+                    const struct stap_instruction *at, union stap_value *r)
+{
+    switch (at->opcode) {
+    case STAP_DO_COMPARE_STRINGS:
+        r[at->a].number = stap_operate(at->op, strcmp(r[at->b].string, r[at->c].string), 0);
+        return true;
+    case STAP_DO_CONCATENATE:
+        r[at->a].string = concatenate(runtime, r[at->b].string, r[at->c].string);
+        return true;
+    case STAP_DO_MATCH:
+        runtime->matched_text = r[at->b].string;
+        r[at->a].number = regexec(at->regex, runtime->matched_text, 0, NULL, 0) == 0;
+        runtime->matched_regex = r[at->a].number ? at->regex : NULL;
+        return true;
+    case STAP_DO_CHOOSE: {
+        union stap_value value;
+        if (!choose(runtime, hit, at->fetch, r + at->b, &value))
+            return false;
+        r[at->a] = value;
+        return true;
+    }
+    case STAP_DO_PRINT:
+        stap_format_values(runtime->out, at->format, r + at->b);
+        return true;
+    case STAP_DO_SPRINT:
+        stap_format_values(stap_text_start(runtime), at->format, r + at->b);
+        r[at->a].string = stap_text_finish(runtime);
+        return true;
+    case STAP_DO_SET_STRING:
+        return set_string(runtime, at, r);
+    case STAP_DO_CONTAINS:
+        r[at->a].number = stap_store_contains(at->store, r + at->b, at->c);
+        return true;
+    case STAP_DO_DELETE:
+        stap_store_delete(at->store, r + at->b, at->c);
+        return true;
+    case STAP_DO_ITERATE:
+        return iterate(runtime, at, r);
+    case STAP_DO_LIMIT:
+        iterator_in(r[at->a])->left = r[at->b].number;
+        return true;
+    default:
+        return extract(runtime, at, r);
+    }
+}
+
 #define OPERATOR(op)                                                                               \
     case op:                                                                                       \
         r[at->a].number = stap_operate(op, r[at->b].number, r[at->c].number);                      \
@@ -295,17 +343,6 @@ struct stap_place stap_interpret(struct stap_runtime *runtime, const struct stap
         case STAP_DO_MOVE:
             r[at->a] = r[at->b];
             continue;
-        case STAP_DO_COMPARE_STRINGS:
-            r[at->a].number = stap_operate(at->op, strcmp(r[at->b].string, r[at->c].string), 0);
-            continue;
-        case STAP_DO_CONCATENATE:
-            r[at->a].string = concatenate(runtime, r[at->b].string, r[at->c].string);
-            continue;
-        case STAP_DO_MATCH:
-            runtime->matched_text = r[at->b].string;
-            r[at->a].number = regexec(at->regex, runtime->matched_text, 0, NULL, 0) == 0;
-            runtime->matched_regex = r[at->a].number ? at->regex : NULL;
-            continue;
         case STAP_DO_JUMP_IF:
             if (r[at->a].number)
                 next = code->instructions.items + at->c;
@@ -326,13 +363,6 @@ struct stap_place stap_interpret(struct stap_runtime *runtime, const struct stap
             union stap_value value;
             ok = at->read->get(at->read, hit, runtime, &value);
             if (LIKELY(ok))
-                r[at->a] = value;
-            break;
-        }
-        case STAP_DO_CHOOSE: {
-            union stap_value value;
-            ok = choose(runtime, hit, at->fetch, r + at->b, &value);
-            if (ok)
                 r[at->a] = value;
             break;
         }
@@ -372,43 +402,21 @@ struct stap_place stap_interpret(struct stap_runtime *runtime, const struct stap
             break;
         case STAP_DO_END:
             return (struct stap_place){0};
-        case STAP_DO_PRINT:
-            stap_format_values(runtime->out, at->format, r + at->b);
-            continue;
-        case STAP_DO_SPRINT:
-            stap_format_values(stap_text_start(runtime), at->format, r + at->b);
-            r[at->a].string = stap_text_finish(runtime);
-            continue;
         case STAP_DO_LOAD:
             r[at->a] = stap_cell_value(at->store, cell_of(at->store, r + at->b));
             continue;
         case STAP_DO_UPDATE:
             ok = update(runtime, at, r);
             break;
-        case STAP_DO_SET_STRING:
-            ok = set_string(runtime, at, r);
-            break;
         case STAP_DO_ACCUMULATE:
             ok = accumulate(runtime, at, r);
             break;
-        case STAP_DO_CONTAINS:
-            r[at->a].number = stap_store_contains(at->store, r + at->b, at->c);
-            continue;
-        case STAP_DO_DELETE:
-            stap_store_delete(at->store, r + at->b, at->c);
-            continue;
-        case STAP_DO_ITERATE:
-            ok = iterate(runtime, at, r);
-            break;
-        case STAP_DO_LIMIT:
-            iterator_in(r[at->a])->left = r[at->b].number;
-            continue;
         case STAP_DO_STEP:
             if (!stap_iterator_next(iterator_in(r[at->a]), r + at->b))
                 next = code->instructions.items + at->c;
             continue;
         default:
-            ok = extract(runtime, at, r);
+            ok = perform(runtime, hit, at, r);
         }
         if (LIKELY(ok))
             continue;
