@@ -199,3 +199,8 @@ def test_page(browser, sonde, data):
     assert first_rows()[0] == ("100.00%", "score") and "run_loop" in browser.js("page.profile.names")
     browser.reload_by(lambda: browser.click("#frames-native"))
     assert "score" not in browser.js("page.profile.names") and not browser.problems
+
+
+def test_a_program_that_embeds_the_runtime_keeps_its_own_frames(sonde, library):
+    Interpreted(library).add("app/embedder;app/PyRun_Script;app/run_loop;pack:4;z/PyArray_Sum;z/deflate").write()
+    assert stacks(sonde) == {"embedder;pack;PyArray_Sum;deflate": 1}

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from support.perfdata import USER, Recording
 
-RUNTIME = "Ruby"
-LIBRARIES = {"vm": "libruby.so.9", "z": "libz.so", "app": "app"}
+RUNTIME = "Python"
+LIBRARIES = {"vm": "libpython3.99.so", "z": "libz.so", "app": "app"}
 BLOCKED = 0x50deba1700000000
 SOURCE = """\
 import zlib

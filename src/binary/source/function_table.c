@@ -155,6 +155,7 @@ bool function_table_should_sweep(const struct function_table *table)
 
 void function_table_begin_sweep(struct function_table *table)
 {
+    LOCK_SCOPE(&table->lock);
     table->epoch++;
     table->sweeping = true;
 }
@@ -170,6 +171,7 @@ void function_table_keep(struct function_table *table, const void *words, size_t
 
 void function_table_end_sweep(struct function_table *table)
 {
+    LOCK_SCOPE(&table->lock);
     if (!table->sweeping)
         return;
     AUTO(map_deinit) struct map all = table->functions;

@@ -1,6 +1,6 @@
 /* What the made-up addresses of source_function.h stand for. An address comes from a hash of the
  * function, so it is the same in every process, and again after the function was forgotten. Any
- * thread may call any function, except while the table is swept. */
+ * thread may call any function, but only one sweeps, and none adds meanwhile. */
 #pragma once
 
 #include "binary/elf/symbol.h"

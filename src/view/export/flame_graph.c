@@ -112,7 +112,8 @@ static void put_colour(struct out *out, const struct graph *graph, const struct 
         out_string(out, "rgb(210,212,218)");
     else if (function->level != LEVEL_USER)
         out_printf(out, "rgb(%d,%d,240)", 140 + shade, 180 + shade);
-    else if (binary_traits(function->binary)->is_generated)
+    else if (binary_traits(function->binary)->is_generated ||
+             binary_traits(function->binary)->is_source)
         out_printf(out, "rgb(%d,%d,140)", 140 + shade, 200 + shade / 2);
     else
         out_printf(out, "rgb(245,%d,%d)", 140 + 2 * shade, 80 + shade);

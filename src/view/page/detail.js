@@ -6,6 +6,7 @@
 const TABS = ['calls', 'lines', 'instructions'];
 const MOST_CALLS = 200;
 const LINES_NEAR = 4;
+const LEAST_EXPLAINED = 0.02; // of a function's cost, for a line to name the native code under it
 
 class DetailView {
     /** @param {Page} page */
@@ -150,29 +151,31 @@ class DetailView {
             const row = table.appendChild(this.codeRow(weight, whole, String(line), text ?? ''));
             const [heaviest] = [...inlined].sort((a, b) => b[1] - a[1]);
             if (heaviest) row.lastElementChild?.append(this.inlinedButton(heaviest[0]));
-            const [native] = [...natives.get(line) ?? []].sort((a, b) => b[1] - a[1]);
-            if (native && native[1] >= weight / 2)
+            // Those with most of a line call one another, so the lightest is the innermost.
+            const [native] = [...natives.get(line) ?? []].filter(([, part]) => part > weight / 2).reverse().sort((a, b) => a[1] - b[1]);
+            if (native && weight >= whole * LEAST_EXPLAINED)
                 row.lastElementChild?.append(make('small', 'dim', `   ${formatPercent(native[1], weight)} in ${names[native[0]]}`));
         });
         this.body.append(table);
     }
 
-    /** For an interpreted function: by line, the cost of each named native function that it was spent in. */
+    /** For an interpreted function: by line, the cost of each named native function under it, with its callees. */
     nativeCosts() {
         const {profile: {listings, stackInstruction, stackNode, parent, functionOf, kind, names}, costs, chosen} = this.page;
         /** @type {Map<number, Map<number, number>>} */
         const byLine = new Map();
         if (!(kind[chosen] & Kind.SOURCE)) return byLine;
         const lineOf = [0, ...listings.flatMap(({owner, instructions}) => instructions.map(([, , , , line]) => owner === chosen ? line : 0))];
-        /** @param {number} fn */
-        const ends = (fn) => kind[fn] & Kind.SOURCE || (kind[fn] === Kind.USER && !/(^|\+)0x[0-9a-f]+$/.test(names[fn]));
         stackInstruction.forEach((instruction, stack) => {
-            const line = lineOf[instruction];
-            let node = line ? stackNode[stack] : 0;
-            while (node && !ends(functionOf[node])) node = parent[node];
-            if (!node || functionOf[node] === chosen) return;
-            const weights = byLine.get(line) ?? new Map(), fn = functionOf[node];
-            byLine.set(line, weights.set(fn, (weights.get(fn) ?? 0) + costs.byStack[stack]));
+            const line = lineOf[instruction], under = [];
+            for (let node = line && stackNode[stack]; node && functionOf[node] !== chosen; node = parent[node])
+                under.unshift(functionOf[node]);
+            const weights = byLine.get(line) ?? new Map();
+            byLine.set(line, weights);
+            for (const fn of new Set(under)) {
+                if (kind[fn] === Kind.USER && !/(^|\+)0x[0-9a-f]+$/.test(names[fn]))
+                    weights.set(fn, (weights.get(fn) ?? 0) + costs.byStack[stack]);
+            }
         });
         return byLine;
     }

@@ -148,11 +148,14 @@ static void put_lines(const struct summary_writer *summary)
     struct source_files *sources = source_files_create(&(struct source_options){0});
     const struct table_row *rows[LINE_ROWS];
     size_t count = 0, places = strlen("Line");
-    put_lack_of_lines(summary, table);
+    if (!profile_offers_frames(profile, FRAMES_ALL) || profile->system.frames != FRAMES_SOURCE)
+        put_lack_of_lines(summary, table);
     VEC_FOREACH (row, &table->rows) {
         if (count == summary->line_rows || row->costs->self <= table->totals->self / LEAST_SHARE)
             break;
-        if (location_frames(profile->locations, row->subject.key->leaf)->frames->file) {
+        const struct code_frame *frame =
+            location_frames(profile->locations, row->subject.key->leaf)->frames;
+        if (frame->file && (frame->line || !binary_traits(frame->function->binary)->is_source)) {
             rows[count++] = row;
             places = MAX(places, text_width(table_text(table, row, 0)));
         }
