@@ -175,6 +175,8 @@ static struct error *run(void *argument, struct invocation *invocation)
         input->profile.stacks = STACKS_BY_FUNCTION;
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_read_profile(input, &profile));
+    VEC_FOREACH (each, &profile->inputs)
+        TRY(sort_keys_check(&keys, each->recording));
     struct diff_run diff = {.settings = settings,
                             .profile = profile,
                             .keys = &keys,

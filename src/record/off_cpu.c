@@ -257,7 +257,9 @@ bool off_cpu_after_block(struct off_cpu_tracker *off_cpu, struct live_mark mark)
 void off_cpu_observe(struct off_cpu_tracker *off_cpu, const struct sideband *record)
 {
     off_cpu->latest = MAX(off_cpu->latest, record->time);
-    switch_tracker_observe(&off_cpu->switches, record);
+    if (!off_cpu->wakeups ||
+        (record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE))
+        switch_tracker_observe(&off_cpu->switches, record);
 }
 
 void off_cpu_clock_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample)
@@ -275,6 +277,7 @@ void off_cpu_clock_sample(struct off_cpu_tracker *off_cpu, const struct sample *
 void off_cpu_note_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample,
                          struct callchain chain)
 {
+    off_cpu->latest = MAX(off_cpu->latest, sample->time);
     wakeups_take_note(off_cpu->wakeups, sample, chain);
 }
 

@@ -16,7 +16,7 @@ USER_PAGES = sorted(page.name for page in DOCS.glob("*.md") if page.name != "per
 # Their openings need sources, a server, a package manager, a runtime, counters, a guest and a terminal. Other tests
 # cover them.
 NOT_REPLAYED = {"builds.md", "fleets.md", "install.md", "jit.md", "lock.md", "memory.md", "metrics.md", "runtimes.md",
-                "terminal.md"}
+                "terminal.md", "waits.md"}
 # What a page's opening takes for granted, beside ./app and its recording.
 PREPARATIONS = {"diff.md": "sonde record -o old.data -- ./app; sonde record -o new.data -- ./app-new",
                 "names.md": "mkdir symbols; objcopy --only-keep-debug app symbols/lean.debug; strip -o lean app;"

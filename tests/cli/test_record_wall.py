@@ -115,7 +115,7 @@ def test_a_sleeper_with_frame_pointers_has_a_whole_stack(sonde, run, build, leve
 @pytest.mark.needs("kernel")
 def test_an_idle_go_thread_is_not_charged_to_a_goroutine(sonde, run):
     run("go", "build", "-o", "app", PROGRAMS / "parked_goroutines.go", env=OUTER_ENVIRONMENT)
-    assert "mostly in [idle Go thread]" in sonde("profile", "--wall", "./app").stdout
+    assert "most of all in [idle Go thread]" in sonde("profile", "--wall", "./app").stdout
     stacks = folded(sonde)
     assert weight(stacks, "[idle Go thread]", "runtime.schedule") >= 290e6
     assert weight(stacks, "main.waitInKernel") >= 195e6

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import TOP, wait_for
+from support import PROGRAMS, TOP, wait_for
 from support.waits import WAYS, check_causes, heaviest, line_of, waits
 
 pytestmark = pytest.mark.needs("root")
@@ -43,6 +43,27 @@ def test_the_summary_leads_with_the_lock_and_folds_idle_workers(sonde, program):
                               f"which end_update (wait_causes.c:{line_of('the holder')}) held")
     assert re.match(r"\d+ threads wait for work .* await_job", rows[-1])
     assert not [row for row in rows[:-1] if "has_jobs" in row]
+
+
+def test_a_lock_is_named_where_segments_share_a_page(sonde, build):
+    sonde("record", "--wall", build("wait_causes.c", "-O2", "-pthread", "-fuse-ld=lld"), "mutex")
+    assert "cache.shards[2].guard" in [wait.waited_on for wait in waits(sonde)]
+
+
+def test_a_monitor_s_holder_is_handed_down_its_queue(sonde, run):
+    run("javac", "-d", ".", PROGRAMS / "HeldMonitor.java")
+    sonde("record", "--wall", "-F", 100, "java", "-Xint", "HeldMonitor")
+    queued = [wait for wait in waits(sonde) if wait.waiter.startswith("HeldMonitor.query")]
+    assert any("query" in wait.waker and "reload" in wait.holder for wait in queued)
+
+
+@pytest.mark.parametrize("tasks, command", [
+    ("asyncio's tasks", ["/usr/bin/python3", "-c", "import asyncio; asyncio.run(asyncio.sleep(0.1))"]),
+    ("Erlang's processes", ["erl", "-noshell", "-eval", "timer:sleep(100), halt()."]),
+])
+def test_the_verdict_knows_other_runtimes_that_park_tasks(sonde, tasks, command):
+    sonde("record", "--wall", "-F", 100, *command)
+    assert f"the waits of {tasks} are not seen" in sonde("report", "--stdio").stderr
 
 
 def test_a_program_that_only_sleeps_is_not_idle(sonde, program):

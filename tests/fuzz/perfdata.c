@@ -15,6 +15,7 @@
 #include "view/text/header.h"
 #include "view/text/record_stats.h"
 #include "view/trace/trace_view.h"
+#include "view/waits/waits_text.h"
 
 #include <sys/mman.h>
 
@@ -47,11 +48,16 @@ static struct error *export(struct out *out, struct perfdata_reader *reader)
 {
     AUTO_PTR(profile_destroy)
     struct profile *profile = profile_create(&(struct profile_options){
-        .names = no_files, .stacks = STACKS_BY_ADDRESS, .timeline = true});
+        .names = no_files, .stacks = STACKS_BY_ADDRESS, .timeline = true, .waits = true});
     TRY(profile_add(profile, reader_source(reader), NULL, NULL));
     pprof_write(out, profile, 0);
     firefox_write(out, profile, 0);
     flame_graph_write(out, profile, 0);
+    if (profile->events.count && profile->events.items->waits) {
+        AUTO(wait_list_deinit) struct wait_list waits;
+        wait_list_init(&waits, profile, 0);
+        waits_text_write(out, &waits, profile->events.items->weight, 20, 80, false);
+    }
     return NULL;
 }
 

@@ -32,7 +32,8 @@ struct {
     } shards[4];
 } cache;
 
-static int reader, writer, decoys[2];
+static pid_t queued[QUEUED];
+static int queued_count, reader, writer, decoys[2];
 static long nap_us = NAP_US;
 static pthread_barrier_t ready;
 
@@ -43,8 +44,24 @@ static pthread_t start(void *(*run)(void *))
     return thread;
 }
 
+/* Naps until a thread is asleep in a system call, with this first argument unless it is NULL. */
+KEPT static void until_asleep(pid_t tid, const void *argument)
+{
+    char path[64], state = 0;
+    void *first = NULL;
+    for (; state != 'S' || (argument && first != argument); usleep(1000)) {
+        sprintf(path, "/proc/self/task/%d/stat", tid);
+        FILE *file = fopen(path, "r");
+        CHECK(fscanf(file, "%*d %*s %c", &state) == 1 && fclose(file) == 0);
+        sprintf(path, "/proc/self/task/%d/syscall", tid);
+        file = fopen(path, "r");
+        CHECK(fscanf(file, "%*d %p", &first) >= 0 && fclose(file) == 0);
+    }
+}
+
 KEPT static void *await_cache(void *unused)
 {
+    queued[__atomic_fetch_add(&queued_count, 1, __ATOMIC_RELAXED)] = gettid();
     pthread_barrier_wait(&ready);
     pthread_mutex_lock(&cache.shards[2].guard); /* the waiter's line */
     cache.hits++;
@@ -57,6 +74,8 @@ KEPT void end_update(void)
 {
     pthread_mutex_lock(&cache.shards[2].guard);
     pthread_barrier_wait(&ready);
+    for (int i = 0; i < QUEUED; i++)
+        until_asleep(queued[i], &cache.shards[2].guard);
     usleep(nap_us);
     pthread_mutex_unlock(&cache.shards[2].guard); /* the holder's line */
 }
@@ -75,6 +94,7 @@ static void contend(void)
 
 KEPT static void *end_descriptor(void *unused)
 {
+    until_asleep(getpid(), NULL);
     usleep(nap_us);
     CHECK(write(writer, &(uint64_t){1}, 8) == 8);
     return NULL;

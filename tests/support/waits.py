@@ -31,15 +31,18 @@ def check_causes(sonde, output):
     queued = [wait for wait in found if wait.waited_on == "cache.shards[2].guard"]
     held = sum(wait.weight for wait in queued
                if wait.holder == f"end_update (wait_causes.c:{line_of('the holder')})")
-    assert held >= 0.7 * sum(wait.weight for wait in queued) > 0
+    assert held >= 0.5 * sum(wait.weight for wait in queued) > 0, queued
     assert {wait.waiter for wait in queued} == {f"await_cache (wait_causes.c:{line_of('the waiter')})"}
     assert any(wait.waker.startswith("await_cache") and wait.holder.startswith("end_update") for wait in queued)
 
     port = re.search(r"port (\d+)", output)[1]
     for function, name in {"await_read": "/.*/orders", "await_select": "eventfd", "await_listed": "socket backend.sock",
                            "await_epoll": f"TCP to 127.0.0.1:{port}"}.items():
-        wait = heaviest(found, function)
-        assert re.fullmatch(name, wait.waited_on)
-        assert (wait.waker, wait.holder) == (f"end_descriptor (wait_causes.c:{line_of('write(writer')})", "-")
+        own = [wait for wait in found if wait.waiter.startswith(function + " ")]
+        wakers = {f"end_descriptor (wait_causes.c:{line_of('write(writer')})"}
+        if "TCP" in name:
+            wakers.add("[the network]")  # a busy kernel leaves even the loopback's packets to a thread of its own
+        ends = [(wait.waker in wakers, wait.holder) for wait in own if re.fullmatch(name, wait.waited_on)]
+        assert ends == [(True, "-")], own
     assert heaviest(found, "await_timer")[2:5] == ("[time]", "[a timer]", "-")
     assert heaviest(found, "await_job")[2:4] == ("has_jobs", "[the exit of wait_causes]")

@@ -171,6 +171,9 @@ static void take_over(struct stack_copier *copier, struct counters *counters,
         uint32_t asked = sampling_call_graph(options, set->event).stack_size;
         set->stack_copy_limit = asked ? asked : STACK_COPY_LIMIT;
         set->attr.sample_stack_user = WORD;
+        /* The kernel's walk adds nothing to a whole copy, and these two come at every switch. */
+        if (!asked && (is_of_wakeups(set) || text_equals(set->event->name, WALL_SWITCH_NAME)))
+            set->attr.exclude_callchain_user = 1;
         copier->program.settings->with_registers |= set_needs_interrupt_registers(set);
         copier->program.settings->limit =
             MAX(copier->program.settings->limit, set->stack_copy_limit);

@@ -167,14 +167,13 @@ static long note_mapping(struct task_struct *task, struct vm_area_struct *mappin
 static __always_inline __u64 top_of_stack(struct task_struct *task, __u64 sp, __u64 limit,
                                           bool in_uprobe, bool *is_go)
 {
-    struct mm_struct *memory = BPF_CORE_READ(task, mm);
-    __u64 top = BPF_CORE_READ(memory, start_stack);
+    struct mm_struct *memory = task->mm;
+    __u64 top = memory->start_stack;
     if (top - sp < MAIN_STACK_GAP)
         return top + 8;
     /* C libraries put a thread's own data at the top of its stack. */
-    top = BPF_CORE_READ(task, THREAD_POINTER);
-    bool below_thread_data =
-        BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid) && top - sp - 1 < limit;
+    top = task->THREAD_POINTER;
+    bool below_thread_data = task->pid != task->tgid && top - sp - 1 < limit;
     if (below_thread_data && top - sp < SHALLOW_STACK)
         return top;
     /* Go keeps the goroutine in a register, and that starts with its stack's bounds. */
@@ -188,7 +187,7 @@ static __always_inline __u64 top_of_stack(struct task_struct *task, __u64 sp, __
     }
     if (below_thread_data)
         return top;
-    if ((sp >= BPF_CORE_READ(memory, start_brk) && sp < BPF_CORE_READ(memory, brk)) ||
+    if ((sp >= memory->start_brk && sp < memory->brk) ||
         bpf_find_vma(task, sp, note_mapping, &bounds, 0) != 0 ||
         bounds.high - bounds.low > LARGEST_STACK_MAPPING)
         return 0;
@@ -261,9 +260,7 @@ static __always_inline bool copy_one_stack(__u32 index, struct stack_search *sea
     __u32 links = wanted->hints.link_count;
     bpf_loop(links < COPY_LINKS ? links : COPY_LINKS, find_link, &link, 0);
     if (!index) {
-        __u64 own = BPF_CORE_READ(task, pid) == BPF_CORE_READ(task, tgid)
-                        ? BPF_CORE_READ(task, mm, start_stack)
-                        : BPF_CORE_READ(task, THREAD_POINTER);
+        __u64 own = task->pid == task->tgid ? task->mm->start_stack : task->THREAD_POINTER;
         search->first_sp = sp;
         search->first_end = link.end;
         if (!link.to && !is_go && own && (own < sp || own > top))
@@ -321,7 +318,7 @@ static __always_inline void note_probes(struct task_struct *task, struct stack_s
 {
     if (!bpf_core_field_exists(task->utask) || search->copy.first)
         return;
-    struct uprobe_task *probed = BPF_CORE_READ(task, utask);
+    struct uprobe_task *probed = task->utask;
     if (!probed)
         return;
     __u64 slot = BPF_CORE_READ(probed, xol_vaddr);
@@ -335,7 +332,7 @@ static __always_inline void copy_stacks(const struct copy_settings *wanted,
                                         const struct copy_cpu *cpu, __u64 sp, bool in_uprobe)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    if (!BPF_CORE_READ(task, mm))
+    if (!task->mm)
         return;
     if ((__s64)sp <= 0 || wanted->with_registers)
         sp = kernel_word((const __u64 *)bpf_task_pt_regs(task) + SP_WORD);
@@ -347,10 +344,8 @@ static __always_inline void copy_stacks(const struct copy_settings *wanted,
                                            .first = 1,
                                            .in_uprobe = in_uprobe},
                                   .sp = sp};
-    struct signal_search signal = {.base = BPF_CORE_READ(task, sas_ss_sp),
-                                   .size = BPF_CORE_READ(task, sas_ss_size),
-                                   .sp = sp,
-                                   .in_uprobe = in_uprobe};
+    struct signal_search signal = {
+        .base = task->sas_ss_sp, .size = task->sas_ss_size, .sp = sp, .in_uprobe = in_uprobe};
     if (sp - signal.base < signal.size) {
         copy_range(&search.copy, sp, signal.base + signal.size, wanted->limit);
         bpf_loop(LARGEST_SIGNAL_FRAME / 16, find_signal_frame, &signal, 0);

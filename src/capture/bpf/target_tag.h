@@ -12,7 +12,7 @@
 
 enum {
     MOST_EVENTS = 4096,
-    FIRST_EVENTS = 64
+    FIRST_EVENTS = 256
 };
 
 struct tag_search {

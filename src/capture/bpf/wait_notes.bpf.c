@@ -2,7 +2,7 @@
  * The scheduler's tracepoints run it for every task, but of one outside the target it takes only
  * the name, and only when that wakes a thread of the target.
  *
- * Notes are written as samples to the CPU's ring, so they are in order with the switch records, and
+ * Notes are written as samples to the CPU's ring, so they are in order with the other records, and
  * a waker's stack is taken just as any other sample's. It runs on Linux 5.10, without bpf_loop().
  * Functions with loops are global, so that the verifier goes through each only once. */
 #include "target_tag.h"
@@ -14,18 +14,26 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 enum {
     MOST_POLLED = 16,
     MOST_POLLERS = 4096,
+    KNOWN_THREADS = 256, /* of the target, on each CPU */
     MOST_PID_LEVELS = 8,
     USUAL_KERNEL_STACK = 16 << 10,
-    TASK_ASLEEP = 3, /* interruptibly or not */
     TASK_EXITING = 4,
     TASK_OF_KERNEL = 0x200000,
     FUTEX_PRIVATE = 128,
     POLL_OUT = 4,
 };
 
+struct known_thread {
+    __u64 born;
+    int pid, tid;
+};
+
 struct cpu_state {
     __u8 in_timer, in_interrupt;
-    __u8 in_softirq; /* its enum noted_context */
+    __u8 in_softirq;   /* its enum noted_context */
+    __u8 awaits_stack; /* `note` is a wake-up that has not been written yet */
+    struct wait_note note;
+    struct known_thread threads[KNOWN_THREADS];
     __u64 described[NOTED_FILE_SLOTS];
     struct noted_file file;
 };
@@ -59,19 +67,24 @@ static __always_inline void *only_element(void *map)
     return bpf_map_lookup_elem(map, &zero);
 }
 
-static __always_inline bool is_target(const struct note_settings *wanted, kernel_task *task)
+/* From Linux 5.15 on, the verifier knows the types of all these pointers, and a plain load costs a
+ * tenth of a helper's call. */
+#define IS_TYPED bpf_core_enum_value_exists(enum bpf_func_id___waits, BPF_FUNC_task_pt_regs___waits)
+#define FIELD(pointer, field) (IS_TYPED ? (pointer)->field : BPF_CORE_READ(pointer, field))
+
+/* A global function takes only numbers. */
+static __always_inline __u64 address_of(kernel_task *task)
 {
-    if (!wanted->target_tag)
-        return BPF_CORE_READ(task, pid);
-    return task_has_tagged_event((void *)task, wanted->target_tag);
+    __u64 address = 0;
+    bpf_probe_read_kernel(&address, sizeof address, &task);
+    return address;
 }
 
-/* Its id in our pid namespace if it is the target's, else 0. */
-__noinline int target_tid(__u64 address)
+__noinline int find_target_tid(__u64 address)
 {
     const struct note_settings *wanted = only_element(&settings);
     kernel_task *task = (void *)address;
-    if (!wanted || !is_target(wanted, task))
+    if (!wanted || (wanted->target_tag && !task_has_tagged_event((void *)task, wanted->target_tag)))
         return 0;
     if (!wanted->namespace_inode)
         return BPF_CORE_READ(task, pid);
@@ -85,34 +98,44 @@ __noinline int target_tid(__u64 address)
     return 0;
 }
 
+/* Its id in our pid namespace if it is the target's, else 0. */
+static __always_inline int target_tid(const struct note_settings *wanted, struct cpu_state *cpu,
+                                      kernel_task *task)
+{
+    int pid = FIELD(task, pid);
+    if (!pid || (wanted->target_tag && bpf_core_field_exists(task->perf_event_ctxp) &&
+                 !FIELD(task, perf_event_ctxp)))
+        return 0;
+    struct known_thread *known = &cpu->threads[pid & (KNOWN_THREADS - 1)];
+    __u64 born = FIELD(task, start_time);
+    if (known->pid == pid && known->born == born)
+        return known->tid;
+    int tid = find_target_tid(address_of(task));
+    if (tid)
+        *known = (struct known_thread){.born = born, .pid = pid, .tid = tid};
+    return tid;
+}
+
 #ifdef FOR_aarch64
 #define user_registers struct pt_regs___arm64
 #else
 #define user_registers struct pt_regs___x86
 #endif
 
-/* The helper takes only the current task, but all have them at the same place in their stacks. */
 static __always_inline user_registers *registers_of(kernel_task *task)
 {
-    __u64 offset = USUAL_KERNEL_STACK - bpf_core_type_size(user_registers);
-    if (bpf_core_enum_value_exists(enum bpf_func_id___waits, BPF_FUNC_task_pt_regs___waits)) {
-        long pointer = bpf_task_pt_regs(bpf_get_current_task_btf());
-        bpf_probe_read_kernel(&offset, sizeof offset, &pointer); /* makes it a number */
-        kernel_task *current = (void *)bpf_get_current_task();
-        offset -= (__u64)BPF_CORE_READ(current, stack);
-    }
-    return BPF_CORE_READ(task, stack) + offset;
+    if (IS_TYPED)
+        return (void *)bpf_task_pt_regs((void *)task);
+    return BPF_CORE_READ(task, stack) + USUAL_KERNEL_STACK - bpf_core_type_size(user_registers);
 }
 
 /* Negative if it is in none, or in one of a 32-bit program. */
 static __always_inline long call_number(user_registers *registers)
 {
 #ifdef FOR_aarch64
-    return BPF_CORE_READ(registers, pstate) & 0x10 ? -1 : BPF_CORE_READ(registers, syscallno);
+    return FIELD(registers, pstate) & 0x10 ? -1 : FIELD(registers, syscallno);
 #else
-    __u16 segment = 0;
-    bpf_core_read(&segment, sizeof segment, &registers->cs);
-    return segment == 0x23 ? -1 : BPF_CORE_READ(registers, orig_ax);
+    return (__u16)FIELD(registers, cs) == 0x23 ? -1 : FIELD(registers, orig_ax);
 #endif
 }
 
@@ -220,156 +243,172 @@ static __always_inline void note_file(void *context, struct wait_note *note, ker
 static __always_inline void note_object(void *context, const struct note_settings *wanted,
                                         struct wait_note *note, kernel_task *task)
 {
-    if (BPF_CORE_READ(task, flags) & (TASK_OF_KERNEL | TASK_EXITING))
+    if (FIELD(task, flags) & (TASK_OF_KERNEL | TASK_EXITING))
         return;
     user_registers *registers = registers_of(task);
     enum noted_call call = note->call = call_of(wanted, call_number(registers));
-    __u64 first = BPF_CORE_READ(registers, ARGUMENT_0);
+    __u64 first = FIELD(registers, ARGUMENT_0);
     if (call == NOTED_FUTEX) {
         note->object = first;
-        if (!(BPF_CORE_READ(registers, ARGUMENT_1) & FUTEX_PRIVATE))
+        if (!(FIELD(registers, ARGUMENT_1) & FUTEX_PRIVATE))
             note->flags |= NOTED_SHARED_FUTEX;
     }
     if (call < NOTED_READ || call > NOTED_SELECT)
         return;
     note->fd = first;
+    __u64 address = address_of(task);
     if (call == NOTED_POLL || call == NOTED_SELECT) {
         note->fd = -1;
-        __u64 second = BPF_CORE_READ(registers, ARGUMENT_1);
-        if (note->kind == NOTE_SLEEP && call == NOTED_POLL)
-            keep_poll_list((__u64)task, first, second);
-        else if (note->kind == NOTE_SLEEP)
-            keep_select_sets((__u64)task, first, second, BPF_CORE_READ(registers, ARGUMENT_2));
-        choose_polled(note, task);
+        __u64 second = FIELD(registers, ARGUMENT_1);
+        if (note->kind == NOTE_SWITCH && call == NOTED_POLL)
+            keep_poll_list(address, first, second);
+        else if (note->kind == NOTE_SWITCH)
+            keep_select_sets(address, first, second, FIELD(registers, ARGUMENT_2));
+        choose_polled(note, (void *)address);
     } else if (call == NOTED_EPOLL && note->kind == NOTE_WAKE) {
         int ready = ready_in_epoll(file_of(task, first));
         note->fd = ready < 0 ? note->fd : ready;
     }
-    note_file(context, note, task);
+    note_file(context, note, (void *)address);
 }
 
 static __always_inline bool falls_asleep(kernel_task *task)
 {
     if (bpf_core_field_exists(task->__state))
-        return BPF_CORE_READ(task, __state) & TASK_ASLEEP;
-    return BPF_CORE_READ((struct task_struct___before_5_14 *)task, state) & TASK_ASLEEP;
+        return FIELD(task, __state);
+    return BPF_CORE_READ((struct task_struct___before_5_14 *)task, state);
 }
 
 /* The scheduler is about to add this wait to the sum, by the clock of the run queue. */
-static __always_inline void note_run(void *context, kernel_task *task, int tid)
+static __always_inline void note_run(struct noted_run *run, kernel_task *task)
 {
     if (!bpf_core_field_exists(task->sched_info.run_delay) ||
         !bpf_core_field_exists(task->se.cfs_rq) || !bpf_core_field_exists(struct cfs_rq, rq))
         return;
-    struct wait_note note = {
-        .kind = NOTE_RUN, .tid = tid, .queued_ns = BPF_CORE_READ(task, sched_info.run_delay)};
-    __u64 since = BPF_CORE_READ(task, sched_info.last_queued);
-    __u64 now = BPF_CORE_READ(task, se.cfs_rq, rq, clock);
-    if (since && now > since)
-        note.queued_ns += now - since;
-    bpf_perf_event_output(context, &notes, BPF_F_CURRENT_CPU, &note,
-                          __builtin_offsetof(struct wait_note, object));
+    struct cfs_rq *queue = FIELD(task, se.cfs_rq);
+    struct rq *cpu = FIELD(queue, rq);
+    __u64 since = FIELD(task, sched_info.last_queued), now = FIELD(cpu, clock);
+    run->is_counted = true;
+    run->queued_ns = FIELD(task, sched_info.run_delay) + (since && now > since ? now - since : 0);
 }
 
-SEC("raw_tp/sched_switch")
+SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
     const struct note_settings *wanted = only_element(&settings);
-    if (!wanted)
+    struct cpu_state *cpu = only_element(&cpus);
+    if (!wanted || !cpu)
         return 0;
     bool preempted = arguments[0];
     kernel_task *previous = (void *)arguments[1], *next = (void *)arguments[2];
-    int tid = target_tid((__u64)next);
-    if (tid)
-        note_run(arguments, next, tid);
-    if (!preempted && falls_asleep(previous) && (tid = target_tid((__u64)previous))) {
-        struct wait_note note = {.kind = NOTE_SLEEP, .tid = tid};
-        note_object(arguments, wanted, &note, previous);
-        bpf_perf_event_output(arguments, &notes, BPF_F_CURRENT_CPU, &note, sizeof note);
-    }
+    struct wait_note *note = &cpu->note;
+    *note = (struct wait_note){.kind = NOTE_SWITCH};
+    note->run.tid = target_tid(wanted, cpu, next);
+    if (note->run.tid)
+        note_run(&note->run, next);
+    note->tid = target_tid(wanted, cpu, previous);
+    if (note->tid && (preempted || !falls_asleep(previous)))
+        note->flags = NOTED_PREEMPTED;
+    else if (note->tid)
+        note_object(arguments, wanted, note, previous);
+    if (note->tid || note->run.tid)
+        bpf_perf_event_output(arguments, &notes, BPF_F_CURRENT_CPU, note, sizeof *note);
     return 0;
 }
 
-static __always_inline enum noted_context context_of(kernel_task *current)
+static __always_inline enum noted_context context_of(const struct cpu_state *cpu,
+                                                     kernel_task *current)
 {
-    const struct cpu_state *cpu = only_element(&cpus);
-    if (!cpu || cpu->in_timer)
+    if (cpu->in_timer)
         return NOTED_IN_TIMER;
     if (cpu->in_interrupt)
         return NOTED_IN_INTERRUPT;
     if (cpu->in_softirq)
         return cpu->in_softirq;
-    return BPF_CORE_READ(current, pid) ? NOTED_IN_TASK : NOTED_IN_INTERRUPT;
+    return FIELD(current, pid) ? NOTED_IN_TASK : NOTED_IN_INTERRUPT;
+}
+
+static __always_inline void note_name(struct wait_note *note, kernel_task *task)
+{
+    bpf_core_read(note->wake.name, sizeof note->wake.name, &task->comm);
 }
 
 /* Returns whether the current thread's stack is wanted. A packet for this machine is received
  * within its sender's system call, so there the reader decides whether the thread is the waker. */
-static __always_inline bool note_waker(const struct note_settings *wanted, struct wait_note *note,
-                                       kernel_task *current, bool in_target)
+static __always_inline bool note_waker(const struct note_settings *wanted, struct cpu_state *cpu,
+                                       kernel_task *current)
 {
-    note->context = context_of(current);
-    if (note->context != NOTED_IN_TASK && note->context != NOTED_IN_NETWORK)
+    struct wait_note *note = &cpu->note;
+    enum noted_context context = note->context = context_of(cpu, current);
+    if (context != NOTED_IN_TASK && context != NOTED_IN_NETWORK)
         return false;
-    __u32 flags = BPF_CORE_READ(current, flags);
+    __u32 flags = FIELD(current, flags);
     if (flags & TASK_OF_KERNEL) {
-        note->flags |= NOTED_WAKER_IS_KERNEL;
+        note_name(note, current);
         return false;
     }
     long number = call_number(registers_of(current));
-    if (number < 0 && note->context == NOTED_IN_NETWORK)
+    if (number < 0 && context == NOTED_IN_NETWORK)
         return false;
-    note->flags |= NOTED_WAKER_IS_PROGRAM;
     enum noted_call call = call_of(wanted, number);
     bool exits = flags & TASK_EXITING || call == NOTED_EXIT_GROUP;
-    if (exits)
-        note->flags |= NOTED_WAKER_EXITS;
-    if (!in_target)
+    note->flags |= NOTED_WAKER_IS_PROGRAM | (exits ? NOTED_WAKER_EXITS : 0);
+    if (!target_tid(wanted, cpu, current)) {
+        note_name(note, BPF_CORE_READ(current, group_leader));
         return false;
-    note->flags |= NOTED_WAKER_IN_TARGET;
-    if (call == NOTED_FUTEX)
-        note->flags |= NOTED_WAKER_IN_FUTEX;
+    }
+    note_name(note, current);
+    note->flags |= NOTED_WAKER_IN_TARGET | (call == NOTED_FUTEX ? NOTED_WAKER_IN_FUTEX : 0);
     return !exits;
 }
 
-/* The stack has to be copied ahead of its sample, and a tail call does not return. So this is a
- * program of its own, which is attached before the next. Older kernels let it call no function. */
-SEC("raw_tp/sched_waking")
-int copy_waker(__u64 *arguments)
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *arguments)
 {
     const struct note_settings *wanted = only_element(&settings);
-    kernel_task *task = (void *)arguments[0], *current = (void *)bpf_get_current_task();
-    struct wait_note note = {0};
-    if (wanted && task != current && is_target(wanted, task) && is_target(wanted, current) &&
-        note_waker(wanted, &note, current, true))
+    struct cpu_state *cpu = only_element(&cpus);
+    kernel_task *task = (void *)arguments[0];
+    if (!wanted || !cpu)
+        return 0;
+    cpu->awaits_stack = false;
+    int tid = target_tid(wanted, cpu, task);
+    if (!tid)
+        return 0;
+    struct wait_note *note = &cpu->note;
+    *note = (struct wait_note){.kind = NOTE_WAKE, .tid = tid};
+    if (bpf_core_field_exists(task->sched_info.run_delay))
+        note->wake.queued_ns = FIELD(task, sched_info.run_delay);
+    if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
+        note->flags |= NOTED_IO_WAIT;
+    note_object(arguments, wanted, note, task);
+    kernel_task *current =
+        IS_TYPED ? (void *)bpf_get_current_task_btf() : (void *)bpf_get_current_task();
+    if (note_waker(wanted, cpu, current))
+        cpu->awaits_stack = true;
+    else
+        bpf_perf_event_output(arguments, &notes, BPF_F_CURRENT_CPU, note, sizeof *note);
+    return 0;
+}
+
+/* A stack has to be copied ahead of its sample, and a tail call does not return. So these two are
+ * programs of their own, which are attached after on_waking(). Interrupts stay off between them. */
+SEC("raw_tp/sched_waking")
+int copy_waker(void *arguments)
+{
+    const struct cpu_state *cpu = only_element(&cpus);
+    if (cpu && cpu->awaits_stack)
         bpf_tail_call(arguments, &copier, 0);
     return 0;
 }
 
 SEC("raw_tp/sched_waking")
-int on_waking(__u64 *arguments)
+int sample_waker(void *arguments)
 {
-    const struct note_settings *wanted = only_element(&settings);
-    kernel_task *task = (void *)arguments[0], *current = (void *)bpf_get_current_task();
-    int tid = target_tid((__u64)task);
-    if (!wanted || !tid)
-        return 0;
-    struct wait_note note = {.kind = NOTE_WAKE, .tid = tid};
-    if (bpf_core_field_exists(task->sched_info.run_delay))
-        note.queued_ns = BPF_CORE_READ(task, sched_info.run_delay);
-    if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
-        note.flags |= NOTED_IO_WAIT;
-    note_object(arguments, wanted, &note, task);
-    bool has_stack =
-        note_waker(wanted, &note, current, target_tid((__u64)current)) && task != current;
-    if (note.flags & (NOTED_WAKER_IS_PROGRAM | NOTED_WAKER_IS_KERNEL)) {
-        kernel_task *named =
-            note.flags & NOTED_WAKER_IN_TARGET ? current : BPF_CORE_READ(current, group_leader);
-        bpf_core_read_str(note.waker, sizeof note.waker, &named->comm);
+    struct cpu_state *cpu = only_element(&cpus);
+    if (cpu && cpu->awaits_stack) {
+        cpu->awaits_stack = false;
+        bpf_perf_event_output(arguments, &wakers, BPF_F_CURRENT_CPU, &cpu->note, sizeof cpu->note);
     }
-    if (has_stack)
-        bpf_perf_event_output(arguments, &wakers, BPF_F_CURRENT_CPU, &note, sizeof note);
-    else
-        bpf_perf_event_output(arguments, &notes, BPF_F_CURRENT_CPU, &note, sizeof note);
     return 0;
 }
 

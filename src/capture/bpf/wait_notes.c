@@ -153,6 +153,7 @@ struct error *wait_notes_create(struct counters *counters, const struct sampling
     AUTO_PTR(wait_notes_destroy) struct wait_notes *notes = NEW(struct wait_notes);
     TRY(load(notes, counters));
     add_sets(counters);
+    set_named(counters, WALL_CLOCK_NAME)->attr.context_switch = options->switch_events;
     *created = STEAL(notes);
     return NULL;
 }
@@ -175,7 +176,8 @@ struct error *wait_notes_attach(struct wait_notes *notes, const struct counters 
                                             "on_hrtimer_expire_entry",
                                             "on_irq_handler_entry",
                                             "on_softirq_entry",
-                                            "on_switch"};
+                                            "on_switch",
+                                            "on_waking"};
     struct ebpf_object *object = &notes->object;
     const struct counter_set *wakers = set_named(counters, WALL_WAKERS_NAME);
     TRY(connect_set(notes, set_named(counters, WALL_NOTES_NAME), "notes"));
@@ -187,5 +189,5 @@ struct error *wait_notes_attach(struct wait_notes *notes, const struct counters 
         TRY(ebpf_object_set(object, "copier", &(uint32_t){0}, &program));
         TRY(ebpf_object_attach(object, "copy_waker"));
     }
-    return ebpf_object_attach(object, "on_waking");
+    return ebpf_object_attach(object, "sample_waker");
 }

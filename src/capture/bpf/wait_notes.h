@@ -1,5 +1,6 @@
 /* For --wall: the eBPF programs that tell what the target's threads sleep on and who wakes them.
- * Their notes (wait_notes_abi.h) come as the samples of two more events. */
+ * Their notes (wait_notes_abi.h) come as the samples of two more events, and tell of the switches
+ * too. */
 #pragma once
 
 #include "capture/bpf/stack_copier.h"

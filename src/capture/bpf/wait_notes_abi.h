@@ -35,10 +35,9 @@ struct note_settings {
 };
 
 enum note_kind {
-    NOTE_SLEEP, /* the thread is about to leave its CPU */
-    NOTE_WAKE,  /* the sample's thread is the one that was on the waking CPU */
-    NOTE_RUN,   /* the thread is about to get a CPU */
-    NOTE_FILE,  /* a struct noted_file, ahead of the first note with its key on that CPU */
+    NOTE_SWITCH, /* it takes the place of two switch records */
+    NOTE_WAKE,   /* the sample's thread is the one that was on the waking CPU */
+    NOTE_FILE,   /* a struct noted_file, ahead of the first note with its key on that CPU */
 };
 
 /* Where a wake-up came from. */
@@ -55,21 +54,30 @@ enum {
     NOTED_SHARED_FUTEX = 2,
     NOTED_WAKER_IN_TARGET = 4,
     NOTED_WAKER_EXITS = 8,
-    NOTED_WAKER_IS_KERNEL = 16,
-    NOTED_WAKER_IN_FUTEX = 32,
-    NOTED_WAKER_IS_PROGRAM = 64,
+    NOTED_WAKER_IN_FUTEX = 16,
+    NOTED_WAKER_IS_PROGRAM = 32,
+    NOTED_PREEMPTED = 64,
 };
 
+/* `queued_ns` is a thread's waits for a CPU so far, as its schedstat will have them. */
 struct wait_note {
     __u8 kind, call, context, flags;
-    __s32 tid;
-    __u64 queued_ns; /* the thread's waits for a CPU so far, as its schedstat will have them */
-    /* NOTE_RUN ends here. */
+    __s32 tid;    /* 0 in a switch away from a thread that is not the target's */
     __u64 object; /* a futex's address, a file's key, or 0 */
     __s32 fd;
     __u32
         others; /* the descriptors that are polled besides, if this one is not known to be ready */
-    char waker[16];
+    union {
+        struct {
+            __u64 queued_ns;
+            char name[16]; /* the waker's */
+        } wake;
+        struct noted_run {
+            __u64 queued_ns;
+            __s32 tid;        /* the target's thread that gets the CPU, or 0 */
+            __u32 is_counted; /* the kernel keeps `queued_ns` */
+        } run;
+    };
 };
 
 enum noted_file_kind {

@@ -44,10 +44,15 @@ static __always_inline struct sock *sock_of(kernel_file *file)
 /* It changes whenever the description would: addresses are reused, and sockets get connected. */
 static __always_inline __u64 key_of(kernel_file *file)
 {
-    __u64 key = (__u64)file + (BPF_CORE_READ(file, f_inode, i_ino) << 44);
-    struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
-    if (type_of(file) != MODE_SOCKET)
+    struct inode *inode = BPF_CORE_READ(file, f_inode);
+    __u64 key = (__u64)file + (BPF_CORE_READ(inode, i_ino) << 44);
+    __u32 type = BPF_CORE_READ(inode, i_mode) & MODE_TYPE;
+    if (type == MODE_PIPE)
+        return key;
+    if (type != MODE_SOCKET) {
+        struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
         return key + BPF_CORE_READ(dentry, d_name.hash) + ((__u64)dentry << 13);
+    }
     struct sock *sock = sock_of(file);
     return key + BPF_CORE_READ(sock, __sk_common.skc_dport);
 }

@@ -122,6 +122,8 @@ struct task_struct___waits {
     unsigned flags;
     void *stack, *mm;
     int pid;
+    __u64 start_time;
+    struct perf_event_context *perf_event_ctxp;
     unsigned in_iowait : 1;
     char comm[16];
     struct task_struct___waits *group_leader;

@@ -2,9 +2,9 @@
  * it, newest first. A range that is split shares its list with both halves. */
 #include "profile/system/address_space.h"
 
-#include "binary/binary.h"
-
 #include "base/sort.h"
+#include "binary/binary.h"
+#include "binary/elf/elf_file.h"
 
 enum {
     MOST_RANGES_AFTER_CODE = 32 /* that a loader cuts one file into, with room to spare */
@@ -148,6 +148,20 @@ const struct mapping *space_find(const struct address_space *space, uint64_t add
 }
 
 /* A file's variables follow its code. Their own mappings may not be recorded, or have no file. */
+/* lld lets segments share a page of the file, so a mapping can begin with another segment's end. */
+static uint64_t first_code_offset(const struct mapping *code)
+{
+    const struct elf_file *file = binary_elf(code->binary);
+    uint64_t start = code->start - code->bias;
+    for (size_t i = 0; file && i < file->segments.count; i++) {
+        const struct elf_segment *segment = &file->segments.items[i];
+        if (segment->type == PT_LOAD && segment->flags & PF_X &&
+            segment->offset - start < code->end - code->start)
+            return segment->offset;
+    }
+    return start;
+}
+
 struct binary *space_file_address(const struct address_space *space, uint64_t address,
                                   struct record_moment moment, uint64_t *file_address)
 {
@@ -161,9 +175,10 @@ struct binary *space_file_address(const struct address_space *space, uint64_t ad
         }
         if (!code || !code->is_code || (int64_t)address < 0)
             continue;
-        if (!binary_address(code->binary, code->start - code->bias, file_address))
+        uint64_t offset = first_code_offset(code);
+        if (!binary_address(code->binary, offset, file_address))
             return NULL;
-        *file_address += address - code->start;
+        *file_address += address - code->bias - offset;
         return code->binary;
     }
     return NULL;

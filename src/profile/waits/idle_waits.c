@@ -94,10 +94,12 @@ static void survey_uses(struct idle_survey *survey)
     }
 }
 
+/* Data that never comes is mostly an order that never comes. */
 static bool is_on_data(const struct profile_wait *wait)
 {
-    return wait->object == WAIT_ON_FILE || wait->object == WAIT_ON_PIPE ||
-           wait->object == WAIT_ON_SOCKET;
+    return wait->ender != WAIT_NOT_ENDED && wait->ender != WAIT_ENDED_BY_EXIT &&
+           (wait->object == WAIT_ON_FILE || wait->object == WAIT_ON_PIPE ||
+            wait->object == WAIT_ON_SOCKET);
 }
 
 static bool surely_holds_up_work(const struct profile_wait *wait)
@@ -117,9 +119,12 @@ static bool is_of_a_pool(struct idle_survey *survey, const struct profile_wait *
     return condition->waiters > 1 && condition->by_waiters <= condition->weight / 2;
 }
 
-static bool is_idle_by_itself(struct idle_survey *survey, const struct profile_wait *wait)
+static bool is_idle_by_itself(struct idle_survey *survey, const struct profile_wait *wait,
+                              int32_t pid)
 {
     enum wait_purpose purpose = wait->place->purpose;
+    if (purpose == PURPOSE_WORK && wait->object == WAIT_ON_PIPE && wait->waker.pid == pid)
+        return true; /* by which a runtime wakes its own loop */
     if (surely_holds_up_work(wait))
         return false;
     return purpose == PURPOSE_WORK || purpose == PURPOSE_JOIN || wait->object == WAIT_ON_LISTENER ||
@@ -140,10 +145,12 @@ bool *idle_waits_find(const struct profile *profile, uint32_t event)
     survey_uses(&survey);
     for (size_t i = 0; i < profile->entries.count; i++) {
         const struct profile_wait *wait = sleep_of(&survey, &entries[i]);
-        idle[i] = wait && is_idle_by_itself(&survey, wait);
+        idle[i] =
+            wait && is_idle_by_itself(&survey, wait, profile->tasks.items[entries[i].key.task].pid);
         if (!wait || idle[i])
             continue;
-        bool ticks = wait->ender == WAIT_NOT_ENDED || wait->ender == WAIT_ENDED_BY_TIMER;
+        bool ticks = wait->ender == WAIT_NOT_ENDED || wait->ender == WAIT_ENDED_BY_TIMER ||
+                     !wait->place->is_own;
         struct thread_use *waiter = thread_of(&survey, tid_of(&survey, &entries[i]));
         if (ticks && !surely_holds_up_work(wait))
             continue;
@@ -152,8 +159,8 @@ bool *idle_waits_find(const struct profile *profile, uint32_t event)
         struct thread_use *culprit = thread_of(&survey, wait_culprit(wait)->tid);
         culprit->takes_part |= culprit->all && entries[i].weight > culprit->all / BUSY_SHARE;
     }
-    /* What is left are threads that only tick or never wake. They are idle beside one at work, but
-     * in a program that does nothing else they are what it waits for. */
+    /* What is left are threads that only tick, never wake or serve a runtime. They are idle beside
+     * one at work, but in a program that does nothing else they are what it waits for. */
     bool any_works = false;
     MAP_FOREACH (slot, &survey.threads)
         any_works |= is_at_work(map_slot_pointer(slot));

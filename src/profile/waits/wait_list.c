@@ -1,10 +1,11 @@
 #include "profile/waits/wait_list.h"
 
+#include "profile/table.h"
 #include "profile/waits/idle_waits.h"
 #include "profile/waits/wait_words.h"
 
 enum {
-    CLEAR_PERCENT = 90 /* a culprit with less of a row gets its share told */
+    CLEAR_PERCENT = 90 /* with less of a row, an object or culprit is not told as the only one */
 };
 
 /* Sums by row and by a text. */
@@ -115,6 +116,7 @@ void wait_list_init(struct wait_list *list, const struct profile *profile, uint3
         row->threads += !(*map_at(&threads, key_pair(index, tid)))++;
         list->idle_threads += idle[i] && !(*map_at(&threads, key_pair(NO_ID, tid)))++;
         list->idle_weight += idle[i] ? entry->weight : 0;
+        list->runnable_weight += wait->kind == WAIT_RUNNABLE ? entry->weight : 0;
         struct wait_share share = {wait, entry->weight};
         tally_add(&objects, index, hash_text(wait->object_name), share);
         tally_add(&culprits, index, culprit_value(wait), share);
@@ -139,6 +141,11 @@ static void write_unbracketed(struct out *out, struct out *text)
 {
     size_t bracket = *out_peek(text) == '[' && text->data[text->length - 1] == ']';
     out_bytes(out, text->data + bracket, text->length - 2 * bracket);
+}
+
+static bool is_clear(const struct wait_row *row, struct wait_share share)
+{
+    return share.weight == row->weight || percent_of(share.weight, row->weight) >= CLEAR_PERCENT;
 }
 
 void wait_row_write_waiter(const struct wait_row *row, struct out *out)
@@ -168,7 +175,7 @@ void wait_row_write_waiter(const struct wait_row *row, struct out *out)
         wait_write_object(wait, &object);
         out_string(out, *wait->object_name ? " waits on " : " waits for ");
         write_unbracketed(out, &object);
-        if (row->objects > 1)
+        if (!is_clear(row, row->object))
             out_printf(out, " or %zu more", row->objects - 1);
     }
 }
@@ -188,7 +195,6 @@ void wait_row_write_culprit(const struct wait_row *row, struct out *out)
         write_unbracketed(out, &actor);
         out_string(out, wait->holder.stack ? " held" : "");
     }
-    double percent = 100.0 * (double)row->culprit.weight / (double)MAX(row->weight, 1);
-    if (percent < CLEAR_PERCENT)
-        out_printf(out, " (%.0f%%)", percent);
+    if (!is_clear(row, row->culprit))
+        out_printf(out, " (%.0f%%)", percent_of(row->culprit.weight, row->weight));
 }

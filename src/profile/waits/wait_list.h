@@ -23,7 +23,7 @@ struct wait_list {
     VEC(struct wait_row) rows; /* those that are not idle first; then the heaviest */
     uint32_t *row_of_entry;    /* by the profile's entry: its index plus 1, or 0 */
     size_t idle_threads;       /* with any idle wait */
-    uint64_t idle_weight;
+    uint64_t idle_weight, runnable_weight;
     bool has_causes;
 };
 

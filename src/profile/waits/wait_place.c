@@ -238,6 +238,7 @@ struct wait_place wait_place_find(const struct wait_stack *stack, struct locatio
         return place;
     }
     place.frame = *best;
+    place.is_own = rank_of(&frames, best) >= RANK_NAMELESS;
     place.purpose = purpose_up_to(&frames, best);
     VEC_FOREACH (frame, &all) {
         const struct code_function *function = frame->function;

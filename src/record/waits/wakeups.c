@@ -8,13 +8,22 @@
 #include "record/waits/waited_file.h"
 
 #include <linux/futex.h>
+#include <sys/syscall.h>
 
 /* A thread can be woken on its way off the CPU, but not by much ahead of its note. */
 #define EARLIEST_WAKE_NS NS_PER_MS
 
 enum {
     HOLDER_LOOKS = 8, /* a wait is shared among the holders at so many even moments of it */
-    REMEMBERED_EXITS = 256
+    REMEMBERED_EXITS = 256,
+    RELEASING_WORDS = 4 /* two releases are of one kind of lock if their chains begin alike */
+};
+
+/* A copy of a party, or none while its chain is empty. */
+struct held_party {
+    struct wait_party party;
+    char name[sizeof((struct wait_note){0}).wake.name + 1];
+    u64_vec chain;
 };
 
 struct sleeper {
@@ -26,12 +35,14 @@ struct sleeper {
     uint64_t woken_at; /* or 0 */
     uint64_t queued_before, queued_after;
     bool has_run, is_told;
-    char waker_name[sizeof((struct wait_note){0}).waker + 1];
-    u64_vec waker_chain;
+    struct held_party waker;
+    /* Where each thread parks on a futex of its own, as the JVM's do, a lock's releases share no
+     * address. So a thread hands on whom it waited for longest, if it releases as that one did. */
+    struct held_party last_holder, handed_on;
 };
 
 struct wakeups {
-    const struct switch_tracker *threads;
+    struct switch_tracker *threads;
     wakeup_part_hook *on_part;
     void *context;
     struct map sleepers;           /* by tid */
@@ -42,7 +53,7 @@ struct wakeups {
     size_t exits;
 };
 
-struct wakeups *wakeups_create(const struct switch_tracker *threads, wakeup_part_hook *on_part,
+struct wakeups *wakeups_create(struct switch_tracker *threads, wakeup_part_hook *on_part,
                                void *context)
 {
     struct wakeups *wakeups = NEW(struct wakeups);
@@ -53,7 +64,9 @@ struct wakeups *wakeups_create(const struct switch_tracker *threads, wakeup_part
 static void sleeper_destroy(struct sleeper *sleeper)
 {
     out_deinit(&sleeper->file_name);
-    VEC_FREE(&sleeper->waker_chain);
+    VEC_FREE(&sleeper->waker.chain);
+    VEC_FREE(&sleeper->last_holder.chain);
+    VEC_FREE(&sleeper->handed_on.chain);
     free(sleeper);
 }
 
@@ -93,9 +106,11 @@ static void wait_on_futex(struct wakeups *wakeups, struct sleeper *sleeper, uint
 static void forget_wait(struct wakeups *wakeups, struct sleeper *sleeper)
 {
     wait_on_futex(wakeups, sleeper, 0);
-    sleeper->file_name.length = sleeper->waker_chain.count = 0;
-    *sleeper =
-        (struct sleeper){.file_name = sleeper->file_name, .waker_chain = sleeper->waker_chain};
+    sleeper->file_name.length = sleeper->waker.chain.count = sleeper->handed_on.chain.count = 0;
+    *sleeper = (struct sleeper){.file_name = sleeper->file_name,
+                                .waker = sleeper->waker,
+                                .last_holder = sleeper->last_holder,
+                                .handed_on = sleeper->handed_on};
 }
 
 static struct waited_file *file_slot(struct wakeups *wakeups, int32_t cpu, uint64_t key)
@@ -159,13 +174,28 @@ static enum wait_ender ender_of(const struct wakeups *wakeups, const struct slee
     return in_target ? WAIT_ENDED_BY_THREAD : WAIT_ENDED_BY_PROCESS;
 }
 
-static void keep_chain(u64_vec *kept, struct callchain chain)
+static void hold_party(struct held_party *held, const struct wait_party *party)
 {
-    size_t count = MIN(chain.count, WAIT_PARTY_WORDS);
+    size_t count = MIN(party->chain_count, WAIT_PARTY_WORDS);
+    held->chain.count = 0;
     if (count)
-        memcpy(VEC_EXTEND(kept, count), chain.words, count * sizeof *chain.words);
-    if (count < chain.count)
-        VEC_LAST(kept) = UNWIND_CUT_MARK + UNWIND_TOO_DEEP;
+        memcpy(VEC_EXTEND(&held->chain, count), party->chain, count * sizeof *party->chain);
+    if (count < party->chain_count)
+        VEC_LAST(&held->chain) = UNWIND_CUT_MARK + UNWIND_TOO_DEEP;
+    *stpncpy(held->name, party->name, sizeof held->name - 1) = '\0';
+    held->party = *party;
+    held->party.name = held->name;
+    held->party.chain = held->chain.items;
+    held->party.chain_count = (uint32_t)count;
+}
+
+static void hand_on(struct sleeper *sleeper, const struct sleeper *releaser)
+{
+    const u64_vec *own = &sleeper->waker.chain, *earlier = &releaser->last_holder.chain;
+    if (MIN(own->count, earlier->count) >= RELEASING_WORDS &&
+        releaser->last_holder.party.time > sleeper->cause.began &&
+        memcmp(own->items, earlier->items, RELEASING_WORDS * sizeof *own->items) == 0)
+        hold_party(&sleeper->handed_on, &releaser->last_holder.party);
 }
 
 static void take_wake(struct wakeups *wakeups, struct sleeper *sleeper,
@@ -173,27 +203,26 @@ static void take_wake(struct wakeups *wakeups, struct sleeper *sleeper,
                       struct callchain chain)
 {
     enum wait_ender ender = sleeper->cause.ender = ender_of(wakeups, sleeper, note, sample->tid);
-    struct wait_party *waker = &sleeper->cause.waker;
     sleeper->woken_at = sample->time;
-    sleeper->queued_before = note->queued_ns;
+    sleeper->queued_before = note->wake.queued_ns;
     sleeper->has_run = false;
-    sleeper->waker_chain.count = 0;
-    *waker = (struct wait_party){0};
-    if (ender > WAIT_ENDED_BY_PROCESS)
+    sleeper->handed_on.chain.count = 0;
+    struct wait_party waker = {.name = ender <= WAIT_ENDED_BY_PROCESS ? note->wake.name : ""};
+    if (ender < WAIT_ENDED_BY_PROCESS)
+        waker = (struct wait_party){.pid = sample->pid,
+                                    .tid = sample->tid,
+                                    .time = sample->time,
+                                    .name = note->wake.name,
+                                    .chain = chain.words,
+                                    .chain_count = (uint32_t)chain.count};
+    hold_party(&sleeper->waker, &waker);
+    sleeper->cause.waker = sleeper->waker.party;
+    if (!sleeper->futex || !(note->flags & NOTED_WAKER_IN_FUTEX) || !waker.chain_count)
         return;
-    memcpy(sleeper->waker_name, note->waker, sizeof note->waker);
-    waker->name = sleeper->waker_name;
-    if (ender == WAIT_ENDED_BY_PROCESS)
-        return;
-    keep_chain(&sleeper->waker_chain, chain);
-    *waker = (struct wait_party){.pid = sample->pid,
-                                 .tid = sample->tid,
-                                 .time = sample->time,
-                                 .name = sleeper->waker_name,
-                                 .chain = sleeper->waker_chain.items,
-                                 .chain_count = (uint32_t)sleeper->waker_chain.count};
-    if (sleeper->futex && note->flags & NOTED_WAKER_IN_FUTEX && chain.count)
-        futex_releases_add(&wakeups->releases, sleeper->futex, waker);
+    futex_releases_add(&wakeups->releases, sleeper->futex, &sleeper->cause.waker);
+    const struct sleeper *releaser = map_get_pointer(&wakeups->sleepers, (uint32_t)sample->tid);
+    if (releaser)
+        hand_on(sleeper, releaser);
 }
 
 static void take_file(struct wakeups *wakeups, const struct sample *sample)
@@ -204,35 +233,58 @@ static void take_file(struct wakeups *wakeups, const struct sample *sample)
     waited_file_describe(file_slot(wakeups, sample->cpu, noted.key), &noted, size);
 }
 
+static void take_object(struct wakeups *wakeups, struct sleeper *sleeper, int32_t pid,
+                        const struct wait_note *note, int32_t cpu)
+{
+    const struct waited_file *file = NULL;
+    if (note->object && note->call != NOTED_FUTEX)
+        file = file_slot(wakeups, cpu, note->object);
+    set_object(wakeups, sleeper, pid, note, file && file->key == note->object ? file : NULL);
+}
+
+static void take_switch(struct wakeups *wakeups, const struct wait_note *note,
+                        const struct sample *sample)
+{
+    struct sideband record = {.type = PERF_RECORD_SWITCH, .time = sample->time, .cpu = sample->cpu};
+    struct sleeper *sleeper = map_get_pointer(&wakeups->sleepers, (uint32_t)note->run.tid);
+    if (sleeper) {
+        sleeper->has_run = note->run.is_counted;
+        sleeper->queued_after = note->run.queued_ns;
+    }
+    if ((record.tid = note->run.tid))
+        switch_tracker_observe(wakeups->threads, &record);
+
+    const struct tracked_thread *thread = switch_tracker_find(wakeups->threads, note->tid);
+    if (!thread)
+        return;
+    bool is_preempted = note->flags & NOTED_PREEMPTED;
+    record.tid = note->tid;
+    record.misc =
+        PERF_RECORD_MISC_SWITCH_OUT | (is_preempted ? PERF_RECORD_MISC_SWITCH_OUT_PREEMPT : 0);
+    switch_tracker_observe(wakeups->threads, &record);
+    if (is_preempted)
+        return;
+    sleeper = sleeper_of(wakeups, note->tid);
+    if (sleeper->has_run || sleeper->woken_at + EARLIEST_WAKE_NS < sample->time)
+        forget_wait(wakeups, sleeper);
+    sleeper->cause.began = sample->time;
+    take_object(wakeups, sleeper, thread->pid, note, sample->cpu);
+}
+
 void wakeups_take_note(struct wakeups *wakeups, const struct sample *sample, struct callchain chain)
 {
     struct wait_note note = {0};
     memcpy(&note, sample->raw, MIN(sample->raw_size, sizeof note));
+    const struct tracked_thread *thread;
     if (note.kind == NOTE_FILE) {
         take_file(wakeups, sample);
-        return;
-    }
-    const struct tracked_thread *thread = switch_tracker_find(wakeups->threads, note.tid);
-    if (!thread)
-        return;
-    struct sleeper *sleeper = sleeper_of(wakeups, note.tid);
-    if (note.kind == NOTE_RUN) {
-        sleeper->has_run = true;
-        sleeper->queued_after = note.queued_ns;
-        return;
-    }
-    if (note.kind == NOTE_SLEEP) {
-        if (sleeper->has_run || sleeper->woken_at + EARLIEST_WAKE_NS < sample->time)
-            forget_wait(wakeups, sleeper);
-        sleeper->cause.began = sample->time;
-    }
-    const struct waited_file *file = NULL;
-    if (note.object && note.call != NOTED_FUTEX)
-        file = file_slot(wakeups, sample->cpu, note.object);
-    set_object(wakeups, sleeper, thread->pid, &note,
-               file && file->key == note.object ? file : NULL);
-    if (note.kind == NOTE_WAKE)
+    } else if (note.kind == NOTE_SWITCH) {
+        take_switch(wakeups, &note, sample);
+    } else if ((thread = switch_tracker_find(wakeups->threads, note.tid))) {
+        struct sleeper *sleeper = sleeper_of(wakeups, note.tid);
+        take_object(wakeups, sleeper, thread->pid, &note, sample->cpu);
         take_wake(wakeups, sleeper, &note, sample, chain);
+    }
 }
 
 void wakeups_restart(struct wakeups *wakeups, const struct tracked_thread *thread)
@@ -255,6 +307,8 @@ void wakeups_restart(struct wakeups *wakeups, const struct tracked_thread *threa
     struct waited_file file = {0};
     bool has_file = note.call >= NOTED_READ && note.call <= NOTED_EPOLL &&
                     waited_file_read(&file, thread->tid, (int)first);
+    if (number == SYS_accept || number == SYS_accept4)
+        file.object = WAIT_ON_LISTENER;
     set_object(wakeups, sleeper, thread->pid, &note, has_file ? &file : NULL);
     out_deinit(&file.name);
 }
@@ -270,7 +324,11 @@ static const struct wait_party *holder_at(const struct wakeups *wakeups,
 {
     const struct wait_party *release =
         futex_releases_next(&wakeups->releases, sleeper->futex, time);
-    return release && release->time < sleeper->woken_at ? release : &sleeper->cause.waker;
+    if (release && release->time < sleeper->woken_at)
+        return release;
+    const struct held_party *earlier = &sleeper->handed_on;
+    return earlier->chain.count && earlier->party.time >= time ? &earlier->party
+                                                               : &sleeper->cause.waker;
 }
 
 static void tell_ended(struct wakeups *wakeups, const struct tracked_thread *thread,
@@ -280,6 +338,7 @@ static void tell_ended(struct wakeups *wakeups, const struct tracked_thread *thr
     cause.file_name = out_peek(&sleeper->file_name);
     uint64_t step = (end - start) / HOLDER_LOOKS, from = start;
     const struct wait_party *holder = holder_at(wakeups, sleeper, start + step / 2);
+    hold_party(&sleeper->last_holder, holder_at(wakeups, sleeper, start + (end - start) / 2));
     for (unsigned look = 1; look <= HOLDER_LOOKS; look++) {
         uint64_t to = look < HOLDER_LOOKS && step ? start + look * step : end;
         const struct wait_party *next = holder;
@@ -364,8 +423,11 @@ void wakeups_take_exit(struct wakeups *wakeups, int32_t tid)
 void wakeups_keep_functions(const struct wakeups *wakeups, struct function_table *table)
 {
     MAP_FOREACH (slot, &wakeups->sleepers) {
-        const u64_vec *chain = &((const struct sleeper *)map_slot_pointer(slot))->waker_chain;
-        function_table_keep(table, chain->items, chain->count * sizeof *chain->items);
+        const struct sleeper *sleeper = map_slot_pointer(slot);
+        const u64_vec *chains[] = {&sleeper->waker.chain, &sleeper->last_holder.chain,
+                                   &sleeper->handed_on.chain};
+        for (size_t i = 0; i < COUNT_OF(chains); i++)
+            function_table_keep(table, chains[i]->items, chains[i]->count * sizeof(uint64_t));
     }
     futex_releases_keep_functions(&wakeups->releases, table);
 }

@@ -11,9 +11,9 @@
 typedef void wakeup_part_hook(void *context, const struct tracked_thread *thread, uint64_t end,
                               uint64_t duration, const struct wait_cause *cause);
 
-/* `threads` are the target's, and must outlive it. */
-ALLOCATOR struct wakeups *wakeups_create(const struct switch_tracker *threads,
-                                         wakeup_part_hook *on_part, void *context);
+/* `threads` are the target's, and must outlive it. It tells them of their switches. */
+ALLOCATOR struct wakeups *wakeups_create(struct switch_tracker *threads, wakeup_part_hook *on_part,
+                                         void *context);
 /* Accepts NULL. */
 void wakeups_destroy(struct wakeups *wakeups);
 

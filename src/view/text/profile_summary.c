@@ -16,7 +16,7 @@
 enum {
     FUNCTION_ROWS = 8,
     LINE_ROWS = 5,
-    WAIT_ROWS = 5, /* with their heading, they take the place of rows of the other two */
+    WAIT_ROWS = 6, /* with their heading, they take the place of half of the other two */
     PATH_ROWS = 6,
     SHARE_WIDTH = 8,
     WIDEST_MODULE = 22,
@@ -214,8 +214,8 @@ void profile_summary_write(struct out *out, const struct profile *profile, uint3
         wait_list_init(&waits, profile, event);
         out_char(out, '\n');
         waits_text_write(out, &waits, about->weight, WAIT_ROWS, columns, colour);
-        summary.function_rows -= WAIT_ROWS;
-        summary.line_rows -= 2;
+        summary.function_rows /= 2;
+        summary.line_rows /= 2;
     }
     put_functions(&summary);
     put_lines(&summary);

@@ -46,27 +46,51 @@ static void put_idle(struct out *out, const struct wait_list *list, size_t room)
     while (!heaviest->is_idle)
         heaviest++;
     AUTO(out_deinit) struct out text = {0};
-    out_printf(&text, "%zu %s for work or for others to end, mostly in ", list->idle_threads,
+    out_printf(&text, "%zu %s for work or an exit, most of all in ", list->idle_threads,
                list->idle_threads == 1 ? "thread waits" : "threads wait");
     wait_place_write(heaviest->object.wait->place, &text);
     put_line(out, out_peek(&text), room);
 }
 
+static bool is_runnable(const struct wait_row *row)
+{
+    return row->object.wait->kind == WAIT_RUNNABLE;
+}
+
+static void put_runnable(struct out *out, const struct wait_list *list, size_t room)
+{
+    const struct wait_row *heaviest = list->rows.items;
+    while (!is_runnable(heaviest))
+        heaviest++;
+    const struct code_function *function = heaviest->object.wait->place->frame.function;
+    AUTO_FREE char *text = xasprintf("waiting for a CPU%s%s", function ? ", most of all in " : "",
+                                     function ? function_name(function) : "");
+    put_line(out, text, room);
+}
+
 void waits_text_write(struct out *out, const struct wait_list *list, uint64_t whole,
                       size_t most_lines, size_t columns, bool colour)
 {
-    size_t room = MAX(columns, INDENT + NARROWEST_TEXT) - INDENT, lines = list->idle_threads > 0;
+    size_t room = MAX(columns, INDENT + NARROWEST_TEXT) - INDENT;
+    uint64_t least = (whole - list->idle_weight) / LEAST_SHARE;
+    bool shows_runnable = list->runnable_weight > least;
+    size_t lines = (size_t)shows_runnable + (list->idle_threads > 0);
     out_printf(out, "%*s  Wait%s\n", SHARE_WIDTH, "Share",
                list->has_causes ? "" : " (root also sees on what, and who ends it)");
     VEC_FOREACH (row, &list->rows) {
-        if (row->is_idle || lines >= most_lines ||
-            (row > list->rows.items && row->weight <= (whole - list->idle_weight) / LEAST_SHARE))
+        if (row->is_idle || lines >= most_lines || row->weight <= least)
             break;
+        if (is_runnable(row))
+            continue;
         percent_write(out, percent_of(row->weight, whole), SHARE_WIDTH - 1, 1, colour);
         lines += put_row(out, row, room);
     }
-    if (!list->idle_threads)
-        return;
-    percent_write(out, percent_of(list->idle_weight, whole), SHARE_WIDTH - 1, 1, false);
-    put_idle(out, list, room);
+    if (shows_runnable) {
+        percent_write(out, percent_of(list->runnable_weight, whole), SHARE_WIDTH - 1, 1, colour);
+        put_runnable(out, list, room);
+    }
+    if (list->idle_threads) {
+        percent_write(out, percent_of(list->idle_weight, whole), SHARE_WIDTH - 1, 1, false);
+        put_idle(out, list, room);
+    }
 }
