@@ -1,28 +1,23 @@
 """What the support for Python and Java costs the programs that have neither."""
-import functools
 import re
+import shlex
 import shutil
+from pathlib import Path
 
-from harness import CACHE, SONDE, TOP, need, row, run, timed
+from harness import SONDE, TOP, need, row, run, timed
 from recordings import COMPILE, recording
 
 PEER = "built without runtimes"
 
 
-@functools.cache
 def lean_build():
-    """This source with an empty list of runtimes."""
-    tree = CACHE / "without-runtimes"
-    for part in "src", "packaging", "tests/unit", "tests/fuzz":
-        shutil.copytree(TOP / part, tree / part, dirs_exist_ok=True)
-    for path in TOP.glob("meson*"):
-        shutil.copy2(path, tree)
-    source = tree / "src/runtime/runtime.c"
-    source.write_text(re.sub(r"(#define RUNTIME\(name\)) .*", r"\1", source.read_text()))
-    if not (tree / "build").exists():
-        run("meson", "setup", tree / "build", tree)
-    run("ninja", "-C", tree / "build", "sonde")
-    return tree / "build/sonde"
+    """The same objects, linked with an empty list of runtimes."""
+    source, lean = Path("runtime.c").resolve(), Path("lean").resolve()
+    source.write_text(re.sub(r"(#define RUNTIME\(name\)) .*", r"\1", (TOP / "src/runtime/runtime.c").read_text()))
+    link = shlex.split(run("ninja", "-C", SONDE.parent, "-t", "commands", "sonde").splitlines()[-1])
+    at = link.index("-o")
+    run(*link[:at], "-O2", "-D_GNU_SOURCE", f"-I{TOP}/src", source, "-o", lean, *link[at + 2:], cwd=SONDE.parent)
+    return lean
 
 
 def both(*args, **options):
