@@ -1,0 +1,93 @@
+"""`sonde stap`: how soon its probes fire, and what a hit costs."""
+import glob
+import os
+import re
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from harness import PERF, SONDE, Skip, Timing, compiled, need, need_root, row, run, timed
+from recordings import recording
+
+DD = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=500000", "status=none"]
+COUNT = """global calls probe syscall_any { calls[execname(), syscall_nr]++ }
+           probe end { foreach ([name, number] in calls) all += calls[name, number]; println("calls ", all) }"""
+COUNT_IN_PYTHON = """import collections
+calls = collections.Counter()
+def raw_syscalls__sys_enter(event, context, cpu, seconds, nanoseconds, pid, comm, chain, number, arguments):
+    calls[comm, number] += 1
+def trace_end():
+    print("calls", sum(calls.values()))
+"""
+
+
+def assert_all_counted(output):
+    assert 1000000 <= int(re.search(r"^calls (\d+)", output, re.MULTILINE)[1]) < 1001000, output
+
+
+def time_to_first_line(*command):
+    times = []
+    for _ in range(9):
+        start = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tracer:
+            assert any(line.startswith(b"hit") for line in tracer.stdout), f"{command[0]} printed no hit"
+            times.append(time.perf_counter() - start)
+            tracer.communicate()
+    return Timing(statistics.median(times))
+
+
+def first_hit(script, command):
+    need_root()
+    return time_to_first_line(SONDE, "stap", "--target-only", "-e", script, "-c", command)
+
+
+@row("stap-first-syscall", "`stap`, from the start to the first system call with its `argstr`; 30 ms is the aim")
+def _():
+    return {"sonde": first_hit('probe syscall.openat { println("hit ", argstr) }', "true")}
+
+
+@row("stap-first-function", "`stap`, from the start to the first call of a program's function; 30 ms is the aim")
+def _():
+    return {"sonde": first_hit('probe process.function("handle") { println("hit ", $$parms) }',
+                               f"{compiled('hits.c')} 1")}
+
+
+@row("stap-resolve-kernel", "`stap -p2` of a kernel function's variables, from DWARF; 300 ms is the aim")
+def _():
+    if not glob.glob(f"/usr/lib/debug/boot/vmlinux-{os.uname().release}"):
+        raise Skip("the running kernel has no debug package")
+    script = 'probe kernel.function("vfs_read") { println($file->f_inode->i_ino, $count) }'
+    return {"sonde": timed(SONDE, "stap", "--target-only", "-p2", "-e", script)}
+
+
+@row("stap-file", "`stap -i`, counting 1 M system calls by two keys, against `perf script -s` in Python", target="10x")
+def _():
+    need_root()
+    data = recording("syscall-entries-1m", "-e raw_syscalls:sys_enter", DD)
+    Path("count.py").write_text(COUNT_IN_PYTHON)
+    commands = {"sonde": [SONDE, "stap", "-i", data, "-e", COUNT], PERF: [PERF, "script", "-i", data, "-s", "count.py"]}
+    for command in commands.values():
+        assert_all_counted(run(*command))
+    return {tool: timed(*command) for tool, command in commands.items()}
+
+
+@row("stap-live", "CPU added to 1 M system calls by a script that counts them by two keys", target="0.67x")
+def _():
+    need_root()
+    need("bpftrace")
+    workload = compiled("system_calls.c")
+
+    def cpu_seconds(*command, check=lambda output: None):
+        outputs = [run(*command) for _ in range(5)]
+        for output in outputs:
+            check(output)
+        return min(int(re.search(r"^cpu (\d+)", output, re.MULTILINE)[1]) for output in outputs) / 1e9
+
+    alone = cpu_seconds(workload)
+    ours = cpu_seconds(SONDE, "stap", "--target-only", "-D", "MAXSKIPPED=0", "-e", COUNT, "-c", workload,
+                       check=assert_all_counted)
+    theirs = cpu_seconds("bpftrace", "-e",
+                         "tracepoint:raw_syscalls:sys_enter /pid == cpid/ { @[comm, args->id] = count(); }",
+                         "-c", workload)
+    return {"sonde": Timing(ours - alone), "bpftrace": Timing(theirs - alone)}

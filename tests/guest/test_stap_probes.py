@@ -1,0 +1,88 @@
+"""The probes of `sonde stap` in the kernel, on the whole machine, and on older kernels."""
+import pytest
+
+from support.scripts import COUNT_SEEKS, check_functions, check_system_calls, seeks, stap
+
+READ = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1234", "count=3"]
+FUNCTIONS = """
+    probe kernel.function("vfs_read") { if ($count == 1234)
+        println(ppfunc(), " ", execname(), " ", kernel_string($file->f_path->dentry->d_name->name)) }
+    probe kernel.function("vfs_read").return { if ($count == 1234)
+        println($return, " ", @entry($file)->f_inode->i_rdev & 255, " ", gettimeofday_ns() > @entry(gettimeofday_ns())) }
+    probe kprobe.function("ksys_write") { if (ulong_arg(3) == 1234) println("write ", int_arg(1)) }"""
+READS = ["vfs_read dd zero", "1234 5 1", "write 1"] * 3
+
+
+def target_in(guest):
+    return guest.build("script_target.c", "-O2", "-g", "-DNO_MARKERS", "-static", "-pthread")
+
+
+def check_primitives(guest):
+    program = target_in(guest)
+    check_system_calls(guest.sonde, program, options=())
+    check_functions(guest.sonde, program)
+    assert stap(guest.sonde, COUNT_SEEKS, program, "family", 2000) == seeks(2000)
+    assert stap(guest.sonde, FUNCTIONS, *READ, options=()) == READS
+    assert guest.sh("cat /sys/kernel/tracing/kprobe_events /sys/kernel/tracing/uprobe_events").stdout == ""
+
+
+def test_primitives(each_guest):
+    check_primitives(each_guest)
+
+
+def test_primitives_by_btf_on_the_oldest_kernel(guest_5_10):
+    check_primitives(guest_5_10)
+
+
+def test_the_whole_machine_but_not_sonde(guest):
+    script = """global writers, idle, ticks
+        probe syscall.write, kernel.function("vfs_write") { writers[execname()]++ }
+        probe kernel.trace("sched_switch") { if (!$prev->pid) idle[execname() == kernel_string($prev->comm)]++ }
+        probe timer.ms(20) { println(++ticks) }
+        probe end { println(["sonde"] in writers, ["stranger"] in writers, [1] in idle, [0] in idle) }"""
+    guest.sh("printf '#!/bin/sh\\nwhile :; do echo >/dev/null; sleep 0.05; done' >stranger; chmod +x stranger;"
+             "./stranger >/dev/null 2>&1 &")
+    assert stap(guest.sonde, script, options=("-T", "1"))[-1] == "0110"
+
+
+def test_stacks_statements_and_globals(each_x86_guest):
+    guest = each_x86_guest
+    limit = guest.run("cat", "/proc/sys/kernel/pid_max").stdout.strip()
+    script = """
+        probe begin { println(@var("pid_max@kernel/pid.c")) }
+        probe kernel.statement("vfs_read@fs/read_write.c+4").nearest { if ($count == 1234) {
+            println(symname(addr()), " ", caller() =~ "^ksys_read 0x", " ", modname(stack(1)), " ", ubacktrace() != "")
+            exit() } }"""
+    assert stap(guest.sonde, script, *READ) == [limit, "vfs_read 1 kernel 1"]
+    listed = guest.sonde("stap", "-L", 'kernel.function("vfs_read")').stdout
+    assert "fs/read_write.c:" in listed and "$file:struct file* $buf:char* $count:size_t" in listed
+
+
+def test_watchpoints_and_timers_that_read_the_kernel(guest):
+    script = """global changes, first
+        probe kernel.data("jiffies_64").length(8).write { changes++ }
+        probe timer.ms(100) { if (!first) first = @var("jiffies_64")
+                              else if (@var("jiffies_64") > first) { println(changes > 0); exit() } }"""
+    if "jiffies_64" not in guest.sh("grep -w jiffies_64 /proc/kallsyms || true").stdout:
+        pytest.fail("the guest's kernel does not list jiffies_64")
+    assert stap(guest.sonde, script, options=("-T", "20")) == ["1"]
+
+
+def test_modules(guest):
+    guest.sh("insmod /lib/modules/$(uname -r)/kernel/drivers/net/dummy.ko*")
+    script = """probe module("dumm*").function("dummy_change_carrier") {
+                    println(probemod(), " ", kernel_string($dev->name), " ", $new_carrier, " ", $numdummies) }"""
+    try:
+        assert stap(guest.sonde, script, "sh", "-c", "ip link set dummy0 up; echo 0 >/sys/class/net/dummy0/carrier") \
+            == ["dummy dummy0 0 1"]
+    finally:
+        guest.sh("rmmod dummy")
+
+
+def test_hardware_counters(arm64_guest):
+    script = """global samples
+        probe perf.hw.instructions.process.counter("done") {}
+        probe perf.hw.cpu_cycles.sample(100000) { samples[user_mode() ? usymname(uaddr()) : ""]++ }
+        probe process.function("spin").return { println(@perf("done") - @entry(@perf("done")) > 1000000) }
+        probe end { foreach (name in samples- limit 1) println(name) }"""
+    assert stap(arm64_guest.sonde, script, target_in(arm64_guest), "spin") == ["1", "spin"]
