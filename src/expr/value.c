@@ -70,7 +70,7 @@ static void out_styled_number(struct out *out, struct value value)
             continue;
         if (named)
             out_char(out, '|');
-        out_text(out, each->name);
+        out_text(out, value.style->as_in_c && each->c_name ? each->c_name : each->name);
         value.number &= ~each->mask;
         named = true;
     }

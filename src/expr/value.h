@@ -17,12 +17,14 @@ enum value_kind {
 struct number_name {
     uint64_t bits, mask;
     const char *name;
+    const char *c_name; /* with its prefix, or NULL if that is `name` */
 };
 
 /* How people read a number. What no name accounts for is written in the radix. */
 struct number_style {
     int radix;                       /* 8, 10 or 16 */
     const struct number_name *names; /* ends with a NULL name; may be NULL */
+    bool as_in_c;
 };
 
 extern const struct number_style hex_style, octal_style;

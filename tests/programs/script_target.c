@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 #ifndef NO_MARKERS
 #include <sys/sdt.h>
@@ -101,7 +102,7 @@ static void use_files(void)
 {
     char path[] = "made \"here\"", missing[] = "missing", text[] = "one\ntwo", back[8] = "";
     int fd = openat(AT_FDCWD, path, O_RDWR | O_CREAT, 0640);
-    dup3(fd, 77, 0);
+    dup2(fd, 77);
     sink = write(77, text, 7);
     lseek(77, 4, SEEK_SET);
     sink = read(77, back, 1234 % 8 + 1);

@@ -10,14 +10,14 @@ def stap(sonde, script, *command, options=("--target-only",), **settings):
 
 def check_system_calls(sonde, program, options=("--target-only",)):
     script = """
-        probe syscall.openat, nd_syscall.{write,lseek} if (1) {
+        probe syscall.openat, nd_syscall.{write,lseek} {
             if (pid() == target() && !isinstr(argstr, "\\"/")) println(name, " ", argstr) }
         probe syscall.openat.return { if (pid() == target() && @entry(user_string($filename, "")) == "missing")
             println(retstr) }
         probe syscall.read.return { if ($fd == 77) println(user_string_n(@entry($buf), retval), " ", $count) }"""
     assert stap(sonde, script, program, "files", options=options)[-6:] == [
         r'openat AT_FDCWD, "made \"here\"", O_RDWR|O_CREAT, 0640', r'write 77, "one\ntwo", 7', "lseek 77, 4, SEEK_SET",
-        "two 3", 'openat AT_FDCWD, "missing", O_RDONLY, 0', "-2 (ENOENT)"]
+        "two 3", 'openat AT_FDCWD, "missing", O_RDONLY, 00', "-2 (ENOENT)"]
 
 
 def check_functions(sonde, program):

@@ -15,9 +15,9 @@
 #include <unistd.h>
 
 /* clang-format off */
-#define BITS(prefix, name) {(uint64_t)prefix##name, (uint64_t)prefix##name, #name}
-#define PART(prefix, name, mask) {prefix##name, mask, #name}
-#define IS(prefix, name) {(uint64_t)prefix##name, UINT64_MAX, #name}
+#define BITS(prefix, name) {(uint64_t)prefix##name, (uint64_t)prefix##name, #name, #prefix #name}
+#define PART(prefix, name, mask) {prefix##name, mask, #name, #prefix #name}
+#define IS(prefix, name) {(uint64_t)prefix##name, UINT64_MAX, #name, #prefix #name}
 #define STYLE(style, radix, ...) \
     static const struct number_style style = {radix, (const struct number_name[]){__VA_ARGS__, {0}}}
 
@@ -31,8 +31,8 @@ STYLE(descriptor_flags, 16, BITS(O_, CLOEXEC), BITS(O_, NONBLOCK));
 STYLE(at_flags, 16, BITS(AT_, SYMLINK_NOFOLLOW), BITS(AT_, SYMLINK_FOLLOW), BITS(AT_, NO_AUTOMOUNT),
       BITS(AT_, EMPTY_PATH));
 STYLE(unlink_flags, 16, BITS(AT_, REMOVEDIR));
-STYLE(access_mode, 16, {F_OK, UINT64_MAX, "F"}, {R_OK, R_OK, "R"}, {W_OK, W_OK, "W"},
-      {X_OK, X_OK, "X"});
+STYLE(access_mode, 16, {F_OK, UINT64_MAX, "F", "F_OK"}, {R_OK, R_OK, "R", "R_OK"},
+      {W_OK, W_OK, "W", "W_OK"}, {X_OK, X_OK, "X", "X_OK"});
 STYLE(whence, 10, IS(SEEK_, SET), IS(SEEK_, CUR), IS(SEEK_, END), IS(SEEK_, DATA), IS(SEEK_, HOLE));
 STYLE(fcntl_command, 10, IS(F_, DUPFD), IS(F_, GETFD), IS(F_, SETFD), IS(F_, GETFL), IS(F_, SETFL),
       IS(F_, GETLK), IS(F_, SETLK), IS(F_, SETLKW), IS(F_, SETOWN), IS(F_, GETOWN),

@@ -59,7 +59,7 @@ bool scene_note_mapping(struct stap_scene *scene, const struct sideband *record)
 
 void scene_forget(struct stap_scene *scene)
 {
-    if (!system_should_forget(&scene->system))
+    if (!scene->system.recording || !system_should_forget(&scene->system))
         return;
     system_forget(&scene->system);
     struct map adopted = {0};

@@ -82,13 +82,13 @@ static bool call_syscall_number(struct stap_call *call)
 static bool call_show_argument(struct stap_call *call)
 {
     struct out text = {0};
-    const struct number_style *style =
+    const struct number_style *known =
         syscall_argument_style(call->arguments[0].string, call->arguments[1].string);
-    out_value(&text,
-              &(struct value){.kind = VALUE_SIGNED,
-                              .number = (uint64_t)call->arguments[2].number,
-                              .style = style},
-              false);
+    struct number_style style = known ? *known : (struct number_style){.radix = 10};
+    style.as_in_c = true;
+    struct value value = signed_value(call->arguments[2].number);
+    value.style = &style;
+    out_value(&text, &value, false);
     return give_text(call, &text);
 }
 
