@@ -126,6 +126,21 @@ static long member_offset(const struct kernel_types *types, size_t id, const cha
     return -1;
 }
 
+static struct error *find_offset(const struct kernel_types *types, size_t id, const char *type,
+                                 const char *member, __u32 *offset)
+{
+    long found = member_offset(types, id, member, 0);
+    *offset = (__u32)found;
+    return found < 0 ? error_new("this kernel's struct %s has no %s", type, member) : NULL;
+}
+
+struct error *kernel_offset_of(const char *type, const char *member, __u32 *offset)
+{
+    AUTO(kernel_types_deinit) struct kernel_types types = {0};
+    TRY(kernel_types_init(&types));
+    return find_offset(&types, struct_named(&types, type), type, member, offset);
+}
+
 struct error *kernel_offsets_read(struct kernel_offsets *offsets)
 {
     AUTO(kernel_types_deinit) struct kernel_types types = {0};
@@ -133,10 +148,8 @@ struct error *kernel_offsets_read(struct kernel_offsets *offsets)
     for (size_t i = 0, id = 0; i < COUNT_OF(fields); i++) {
         if (!i || !text_equals(fields[i].type, fields[i - 1].type))
             id = struct_named(&types, fields[i].type);
-        long offset = member_offset(&types, id, fields[i].member, 0);
-        if (offset < 0)
-            return error_new("this kernel's struct %s has no %s", fields[i].type, fields[i].member);
-        memcpy((char *)offsets + fields[i].ours, &(__u32){(__u32)offset}, sizeof(__u32));
+        TRY(find_offset(&types, id, fields[i].type, fields[i].member,
+                        (__u32 *)((char *)offsets + fields[i].ours)));
     }
     return NULL;
 }

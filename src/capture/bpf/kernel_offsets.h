@@ -7,3 +7,4 @@
 #include "capture/bpf/syscall_strings_abi.h"
 
 MUST_USE struct error *kernel_offsets_read(struct kernel_offsets *offsets);
+MUST_USE struct error *kernel_offset_of(const char *type, const char *member, __u32 *offset);

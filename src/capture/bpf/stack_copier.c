@@ -71,9 +71,12 @@ void stack_copier_diagnose(struct diagnosis *diagnosis)
     VEC_PUSH(&diagnosis->findings, finding);
 }
 
-/* Some kernels for arm64 do not step over a breakpoint that has a program. */
+/* Some kernels for arm64 do not step over a breakpoint that has a program, and the output of
+ * a program runs no other. */
 static bool can_serve(const struct counter_set *set)
 {
+    if (set->attr.type == PERF_TYPE_SOFTWARE && set->attr.config == PERF_COUNT_SW_BPF_OUTPUT)
+        return false;
     return set->attr.sample_type & PERF_SAMPLE_STACK_USER && set->attr.type != PERF_TYPE_BREAKPOINT;
 }
 

@@ -1,5 +1,6 @@
 #include "probe/fetch/btf_types.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "probe/spec/function_name.h"
 
@@ -14,13 +15,22 @@ struct btf_types {
     struct btf *kernel, *module; /* each may be NULL */
 };
 
+/* Since Linux 6.16 the file can be mapped, which saves a read of each page and a copy. */
+static struct btf *parse_running(void)
+{
+    const char *path = "/sys/kernel/btf/vmlinux";
+    AUTO(mapped_file_deinit) struct mapped_file file = {0};
+    error_free(mapped_file_init(&file, path));
+    return file.size ? btf__new(file.data, (uint32_t)file.size) : btf__parse_raw(path);
+}
+
 static const struct btf *types_of(struct probe_image *image)
 {
     if (!image->btf) {
         struct btf_types *types = image->btf = NEW(struct btf_types);
         libbpf_set_print(NULL);
         if (image->running)
-            types->kernel = btf__parse_raw("/sys/kernel/btf/vmlinux");
+            types->kernel = parse_running();
         else if (image->kind == IMAGE_KERNEL)
             types->kernel = btf__parse_elf(image->elf->path, NULL);
         if (types->kernel && image->module)

@@ -7,7 +7,8 @@
 
 enum {
     TICK_MS = 10,
-    QUIET_RING_SIZE = 1 << 20,
+    QUIET_RING_SIZE = 2 << 20,
+    TEXT_RING_SIZE = 4 << 20,
 };
 
 #define NEEDS_STACKS (NEEDS_KERNEL_STACK | NEEDS_USER_STACK)
@@ -185,12 +186,17 @@ static bool needs_programs_of_tasks(const struct stap_plan *plan)
     return plan->session->counters.count;
 }
 
-static bool can_be_busy(const struct stap_plan *plan)
+/* Mapping the usual rings is a good part of the start, and 0 asks for those. */
+static uint64_t ring_size_for(const struct stap_arming *arming)
 {
-    VEC_FOREACH (source, &plan->sources)
-        if ((*source)->kind > ORIGIN_TASK)
-            return true;
-    return false;
+    uint64_t size = QUIET_RING_SIZE;
+    VEC_FOREACH (source, &arming->plan->sources) {
+        if ((*source)->sampled || (*source)->layout.needs & NEEDS_STACKS ||
+            ((*source)->kind > ORIGIN_EVENT && !arming->channel.has_ring))
+            return 0;
+        size = (*source)->layout.text_room ? TEXT_RING_SIZE : size;
+    }
+    return size;
 }
 
 static struct error *open_capture(struct stap_arming *arming)
@@ -207,7 +213,7 @@ static struct error *open_capture(struct stap_arming *arming)
                                 .command_line = options->command_line,
                                 .sampling = {.has_clock = true, .clock = CLOCK_MONOTONIC},
                                 .run_control = {.duration_ns = options->timeout_ns},
-                                .ring_size = can_be_busy(plan) ? 0 : QUIET_RING_SIZE,
+                                .ring_size = ring_size_for(arming),
                                 .tick_ms = TICK_MS,
                                 .no_synth_tasks = !names_code && !(plan->needs & NEEDS_NAMES),
                                 .no_synth_mappings = !names_code,

@@ -1,5 +1,5 @@
+#include "capture/bpf/kernel_offsets.h"
 #include "event/tracefs.h"
-#include "stap/bind/binder.h"
 #include "stap/fetch/program.h"
 #include "stap/probes/arming.h"
 
@@ -34,12 +34,11 @@ static struct error *run_at(struct stap_arming *arming, const ebpf_code *code,
 
 static struct error *follow_target(struct stap_arming *arming)
 {
-    int32_t offset;
-    unsigned size;
+    uint32_t offset;
     AUTO_VEC ebpf_code on_fork = {0};
     AUTO_VEC ebpf_code on_exec = {0};
-    TRY(kernel_member(arming->plan->session, "task_struct", "pid", &offset, &size));
-    program_for_fork(&arming->channel, offset, &on_fork);
+    TRY(kernel_offset_of("task_struct", "pid", &offset));
+    program_for_fork(&arming->channel, (int32_t)offset, &on_fork);
     TRY(run_at(arming, &on_fork, "sched_process_fork"));
     program_for_exec(&arming->channel, &on_exec);
     return arming->plan->session->command ? run_at(arming, &on_exec, "sched_process_exec") : NULL;
