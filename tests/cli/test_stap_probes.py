@@ -83,7 +83,8 @@ def test_markers_statements_and_pretty_printing(sonde, build):
         "sold -2 10", "total=0xfffffffffffffffe",
         '{.id=1, .price=-2, .name="tea", .flags=5, .change=-3, .next=ADDRESS, .sizes=[...], .place={...}}',
         "{.row=4, .shelf='z'}[10, 11, 12, 13, 0, ...]"
-        "{.id=9, .price=0, .name=\"\", .flags=0, .change=0, .next=0x0, .sizes=[0, ...], .place={.row=0, .shelf='\\000'}}",
+        "{.id=9, .price=0, .name=\"\", .flags=0, .change=0, .next=0x0, .sizes=[0, ...], "
+        ".place={.row=0, .shelf='\\000'}}",
         "98008", "user read fault at 0x0"]
 
 

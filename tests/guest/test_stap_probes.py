@@ -8,7 +8,8 @@ FUNCTIONS = """
     probe kernel.function("vfs_read") { if ($count == 1234)
         println(ppfunc(), " ", execname(), " ", kernel_string($file->f_path->dentry->d_name->name)) }
     probe kernel.function("vfs_read").return { if ($count == 1234)
-        println($return, " ", @entry($file)->f_inode->i_rdev & 255, " ", gettimeofday_ns() > @entry(gettimeofday_ns())) }
+        println($return, " ", @entry($file)->f_inode->i_rdev & 255, " ",
+                gettimeofday_ns() > @entry(gettimeofday_ns())) }
     probe kprobe.function("ksys_write") { if (ulong_arg(3) == 1234) println("write ", int_arg(1)) }"""
 READS = ["vfs_read dd zero", "1234 5 1", "write 1"] * 3
 

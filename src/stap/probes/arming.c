@@ -1,9 +1,10 @@
 #include "stap/probes/arming.h"
 
 #include "base/file.h"
+#include "capture/bpf/ebpf_object.h"
 #include "stap/probes/definitions.h"
 
-#include <inttypes.h>
+#include <unistd.h>
 
 enum {
     TICK_MS = 10,
@@ -77,6 +78,18 @@ static struct error *open_channel(struct stap_arming *arming)
     return arming_load_programs(arming);
 }
 
+/* Our hits are dropped when they are read too. But those of the thread that reads them, as on
+ * malloc, could come faster than it drops them. */
+static struct error *leave_us_out(struct stap_arming *arming, const struct stap_hit_source *source)
+{
+    unsigned long long device = 0, inode = 0;
+    ebpf_pid_namespace(&device, &inode);
+    if (!arming->plan->system_wide || source->sees_us || source->kind == ORIGIN_EVENT || inode)
+        return NULL;
+    AUTO_FREE char *filter = xasprintf("common_pid != %d", getpid());
+    return event_list_filter(&arming->selection.events, filter);
+}
+
 static struct error *select_event(struct stap_arming *arming, const char *text,
                                   struct stap_selected selected)
 {
@@ -91,7 +104,8 @@ static struct error *select_event(struct stap_arming *arming, const char *text,
                 selected.needs & NEEDS_USER_STACK ? CALL_GRAPH_DWARF : CALL_GRAPH_FP;
         VEC_PUSH(&arming->selected, selected);
     }
-    return NULL;
+    return selected.source && selected.source->sampled ? leave_us_out(arming, selected.source)
+                                                       : NULL;
 }
 
 static struct error *select_syscalls(struct stap_arming *arming, bool exits)

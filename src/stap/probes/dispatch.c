@@ -7,7 +7,8 @@
 #include <sched.h>
 
 enum {
-    WORD = sizeof(uint64_t)
+    WORD = sizeof(uint64_t),
+    MOST_TICKS_BEHIND = 10000000, /* a damaged recording may leap by centuries */
 };
 
 struct waiting_record {
@@ -181,8 +182,9 @@ static void schedule(struct stap_dispatcher *dispatcher, struct stap_hit_source 
 {
     const struct stap_site_origin *origin = timer->origin;
     dispatcher->seed = hash_u64(dispatcher->seed + from);
-    timer->due = from + origin->period_ns - origin->jitter_ns +
-                 dispatcher->seed % (2 * origin->jitter_ns + 1);
+    uint64_t wait =
+        origin->period_ns - origin->jitter_ns + dispatcher->seed % (2 * origin->jitter_ns + 1);
+    timer->due = from + MIN(wait, UINT64_MAX - from);
 }
 
 static struct stap_hit_source *earliest_timer(struct stap_dispatcher *dispatcher)
@@ -209,13 +211,14 @@ void dispatcher_start(struct stap_dispatcher *dispatcher, uint64_t time)
 void dispatcher_advance(struct stap_dispatcher *dispatcher, uint64_t time)
 {
     dispatcher->time = MAX(dispatcher->time, time);
-    while (UNLIKELY(time >= dispatcher->next_timer) && !dispatcher->stopped) {
+    while (UNLIKELY(time >= dispatcher->next_timer) && !dispatcher->stopped && time != UINT64_MAX) {
         struct stap_hit_source *timer = earliest_timer(dispatcher);
         if (!timer)
             return;
         struct stap_hit hit = dispatcher_own_hit(dispatcher, timer->due);
         run_hit(dispatcher, timer, &hit);
-        schedule(dispatcher, timer, timer->due);
+        bool is_far = (time - timer->due) / timer->origin->period_ns > MOST_TICKS_BEHIND;
+        schedule(dispatcher, timer, is_far ? time : timer->due);
         earliest_timer(dispatcher);
     }
 }

@@ -19,7 +19,7 @@ struct stap_run {
     struct stap_arming arming;
     struct stap_dispatcher dispatcher;
     uint64_t position, lost, throttles;
-    uint64_t end_time; /* of -T over a recording */
+    uint64_t end_time; /* of -T over a recording; 0 until that has had a time */
     bool has_begun;
     struct error *error; /* of a callback */
 };
@@ -52,7 +52,8 @@ static struct error *begin(struct stap_run *run, uint64_t time)
     run->dispatcher.stopped = !stap_run_begin(run->dispatcher.runtime, &hit);
     scene_end_hit(hit.scene);
     out_flush(stap_output(run->dispatcher.runtime));
-    dispatcher_start(&run->dispatcher, run->session->recording ? time : clock_ns(CLOCK_MONOTONIC));
+    if (!run->session->recording)
+        dispatcher_start(&run->dispatcher, clock_ns(CLOCK_MONOTONIC));
     return NULL;
 }
 
@@ -225,12 +226,14 @@ static struct error *run_without_events(struct stap_run *run)
     return NULL;
 }
 
-/* A recording begins with its first timed record. Returns whether to go on. */
+/* Timers count from a recording's first timed record. Returns whether to go on. */
 static bool reach(struct stap_run *run, uint64_t time)
 {
     uint64_t timeout = run->session->options->timeout_ns;
-    if (UNLIKELY(!run->has_begun)) {
+    if (UNLIKELY(!run->has_begun))
         run->error = begin(run, time);
+    if (UNLIKELY(!run->end_time) && time) {
+        dispatcher_start(&run->dispatcher, time);
         run->end_time = timeout ? time + timeout : UINT64_MAX;
     }
     if (UNLIKELY(time > run->end_time)) {
