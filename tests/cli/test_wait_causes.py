@@ -1,6 +1,7 @@
 """`record --wall` with privilege: what each wait was on, and who ended it."""
 import collections
 import os
+import random
 import re
 import statistics
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import PROGRAMS, TOP, wait_for
-from support.waits import WAYS, check_causes, heaviest, line_of, waits
+from support.waits import WAYS, check_causes, heaviest, line_of, made_up_recording, waits
 
 pytestmark = pytest.mark.needs("root")
 OLD = TOP / "tests/data/0.1.0/wall.data"
@@ -45,8 +46,9 @@ def test_the_summary_leads_with_the_lock_and_folds_idle_workers(sonde, program):
     assert not [row for row in rows[:-1] if "has_jobs" in row]
 
 
-def test_a_lock_is_named_where_segments_share_a_page(sonde, build):
-    sonde("record", "--wall", build("wait_causes.c", "-O2", "-pthread", "-fuse-ld=lld"), "mutex")
+@pytest.mark.parametrize("linker, options", [("lld", []), ("bfd", ["-d"])])
+def test_a_lock_is_named_however_its_file_is_mapped(sonde, build, linker, options):
+    sonde("record", "--wall", *options, build("wait_causes.c", "-O2", "-pthread", f"-fuse-ld={linker}"), "mutex")
     assert "cache.shards[2].guard" in [wait.waited_on for wait in waits(sonde)]
 
 
@@ -167,3 +169,11 @@ def test_the_page_leads_from_a_wait_to_its_line_and_its_waker(sonde, browser, pr
     sonde("export", "--format", "html", "-o", "shared.html")
     browser.open(tmp_path / "shared.html")
     assert browser.cells("#wait-detail .code tr") == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_damaged_causes_cost_no_time_and_do_no_harm(sonde, seed):
+    Path("perf.data").write_bytes(made_up_recording(random.Random(seed)).as_file())
+    assert sum(wait.weight for wait in waits(sonde)) == 100 * 1000
+    assert "\x1b" not in sonde("report", "--stdio", "--sort", "waited_on,waker").stdout
+    sonde("export", "--format", "html", "-o", "page.html")

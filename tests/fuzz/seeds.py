@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from support import perfdata as pd, scheduler  # noqa: E402
+from support import perfdata as pd, scheduler, waits  # noqa: E402
 
 
 def perfdata():
@@ -28,6 +28,7 @@ def perfdata():
         machine = scheduler.busy_machine(30, seed, cpus=2, threads=3, exits=True, hidden=seed % 2)
         machine.end_round()
         yield machine.recording.as_file()
+    yield waits.made_up_recording(random.Random(0)).as_file()
     yield scheduler.nested_waits().recording.as_file()
 
 

@@ -88,6 +88,7 @@ class Event:
     regs_user: int = 0
     stack_user: int = 0
     branch_sample_type: int = 0
+    config1: int = 0
     # For a tracepoint named "system:event": (declaration, offset, size, signed) and the format.
     fields: list = field(default_factory=list)
     print_format: str = '""'
@@ -209,8 +210,8 @@ class Recording:
         if self.order == ">":  # bit-fields start at the other end
             flags = int(f"{flags:064b}"[::-1], 2)
         return self.pack(
-            "II5Q24xQQI", event.type, ATTR_SIZE, event.config, event.period, event.sample_type,
-            event.read_format, flags, event.branch_sample_type, event.regs_user, event.stack_user,
+            "II5Q8xQ8xQQI", event.type, ATTR_SIZE, event.config, event.period, event.sample_type,
+            event.read_format, flags, event.config1, event.branch_sample_type, event.regs_user, event.stack_user,
         ).ljust(ATTR_SIZE, b"\0")
 
     def tracing_data(self):

@@ -2,8 +2,9 @@
 import collections
 import re
 
-from support import PROGRAMS
+from support import PROGRAMS, perfdata as pd
 
+BLOCKED = 0x50deba1700000000
 WAYS = ("workers", "mutex", "fifo", "select", "poll", "epoll", "timer")
 Wait = collections.namedtuple("Wait", "weight waiter waited_on waker waker_comm holder")
 
@@ -46,3 +47,21 @@ def check_causes(sonde, output):
         assert ends == [(True, "-")], own
     assert heaviest(found, "await_timer")[2:5] == ("[time]", "[a timer]", "-")
     assert heaviest(found, "await_job")[2:4] == ("has_jobs", "[the exit of wait_causes]")
+
+
+def made_up_recording(rng):
+    """Waits with causes of every kind, some of them damaged. Each weighs 1000 ns."""
+    def numbers(*values):
+        return b"".join(bytes([value >> 7 * i & 127 | 128 for i in range(9)] + [value >> 63]) for value in values)
+
+    rec = pd.Recording(pd.Event("wall-clock", sample_type=pd.Event.sample_type | pd.RAW, config1=3))
+    for time in range(2000, 102000, 1000):
+        chains = [[pd.USER, rng.getrandbits(40)][:rng.choice((0, 1, 2))] for _ in range(2)]
+        raw = rec.pack(f"3I{sum(map(len, chains))}Q", 0x31434e53, *map(len, chains), *sum(chains, []))
+        raw += numbers(rng.randrange(14), rng.randrange(10), rng.randrange(16), rng.randrange(3), rng.getrandbits(64))
+        raw += b"%s\x1b[2J\0" + 2 * (numbers(7, rng.choice((7, 8)), time) + b"%n\0")
+        if rng.random() < 0.3:
+            at = rng.randrange(len(raw))
+            raw = raw[:at] + rng.choice((b"", b"\xff" * 4 + raw[at + 4:]))
+        rec.sample(7, BLOCKED, time=time, period=1000, callchain=[pd.USER, BLOCKED, 0x1000], raw=raw)
+    return rec

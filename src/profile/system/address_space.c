@@ -57,11 +57,13 @@ static size_t split_at(struct address_space *space, uint64_t address)
     return index;
 }
 
-/* JIT runtimes announce the same memory again with every change of its protection. */
+/* JIT runtimes announce the same memory again with every change of its protection. A
+ * loader maps all of a file before its code, and only the second says where that is. */
 static bool changes_nothing(const struct space_range *range, const struct mapping *mapping)
 {
     return range->newest && range->newest->mapping->binary == mapping->binary &&
-           range->newest->mapping->bias == mapping->bias;
+           range->newest->mapping->bias == mapping->bias &&
+           range->newest->mapping->is_code >= mapping->is_code;
 }
 
 static void note_change(struct address_space *space, struct record_moment moment)

@@ -239,7 +239,8 @@ struct wait_place wait_place_find(const struct wait_stack *stack, struct locatio
     }
     place.frame = *best;
     place.is_own = rank_of(&frames, best) >= RANK_NAMELESS;
-    place.purpose = purpose_up_to(&frames, best);
+    place.purpose =
+        purpose_up_to(&frames, rank_of(&frames, best) == RANK_SYSTEM ? &VEC_LAST(&all) : best);
     VEC_FOREACH (frame, &all) {
         const struct code_function *function = frame->function;
         if (frame < best && function->level == LEVEL_USER && function_is_system_code(function))
