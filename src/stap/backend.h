@@ -39,6 +39,7 @@ struct stap_options {
     int pid;               /* -x, or 0 */
     const char *recording; /* -i, or NULL */
     bool target_only;
+    bool force;            /* take the kernel's return probe even where it may harm a program */
     uint64_t timeout_ns;   /* -T, or 0 */
     uint64_t buffer_bytes; /* -s, or 0 */
     int verbosity;

@@ -43,6 +43,7 @@ def test_threads_and_children_are_followed_and_strangers_are_not(sonde, target):
 def test_every_system_call_at_once(sonde, target):
     script = """global named, any
                 probe syscall.* { named[name] += strlen(argstr) >= 0 } probe syscall_any { any[name]++ }
+                probe syscall.*.return { if (name == "lseek" && retstr != "-9 (EBADF)") println(retstr) }
                 probe end { println(named["lseek"], " ", any["lseek"], " ", named["exit_group"]) }"""
     assert stap(sonde, script, target, "family", 50) == ["150 150 2"]
 
@@ -122,6 +123,16 @@ def test_a_librarys_function_and_a_counter(sonde, target):
                 probe process.library("libc.so*").function("madvise") { println(long_arg(2) / mem_page_size()) }
                 probe process.function("touch").return { println((@perf("faults") - @entry(@perf("faults"))) / 100) }"""
     assert stap(sonde, script, target, "touch", 700) == ["700", "7"]
+
+
+@uprobes
+def test_the_result_of_an_allocator_that_ends_in_a_tail_call(sonde, target):
+    script = """probe process.library("libc.so*").function("calloc").return { if (@entry(ulong_arg(1)) == 4321)
+                    block = returnval() }
+                probe process.library("libc.so*").function("free") { if (block && pointer_arg(1) == block)
+                    println(pexecname()) }
+                global block"""
+    assert stap(sonde, script, target, "allocate", 4321) == ["sonde"]
 
 
 @root

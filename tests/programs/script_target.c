@@ -132,6 +132,10 @@ int main(int count, char **words)
         make_family(number);
     if (!strcmp(words[1], "touch"))
         touch(number);
+    if (!strcmp(words[1], "allocate")) {
+        void *volatile block = calloc(number, 1);
+        free(block);
+    }
     if (!strcmp(words[1], "spin"))
         spin();
     if (!strcmp(words[1], "wait") && getchar())

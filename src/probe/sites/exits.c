@@ -5,6 +5,7 @@
 #include "probe/fetch/location.h"
 #include "probe/sites/function_code.h"
 #include "probe/sites/return_safety.h"
+#include "probe/sites/shadow_stack.h"
 
 #include <errno.h>
 #include <sys/utsname.h>
@@ -141,6 +142,24 @@ struct error *exits_refuse_kernel_return(const struct probe_site *entry, const c
     return error;
 }
 
+/* These reach memset and the kernel through pointers and system calls, but never throw, call back
+ * or cancel a thread. glibc has had this file name, and no hooks in them, since 2.34. */
+static bool is_libc_allocator(const struct probe_image *image, const struct probe_site *entry)
+{
+    static const char *const names[] = {
+        "malloc", "calloc",  "realloc", "reallocarray", "memalign",      "aligned_alloc",
+        "valloc", "pvalloc", "strdup",  "strndup",      "posix_memalign"};
+    const char *name = entry->function + strspn(entry->function, "_");
+    name =
+        text_after(name, "GI_") ? name + strlen("GI_") + strspn(name + strlen("GI_"), "_") : name;
+    name = text_after(name, "libc_") ? name + strlen("libc_") : name;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equals(name, names[i]))
+            return text_equals(path_basename(image->path), "libc.so.6") &&
+                   !shadow_stack_is_likely(image->elf);
+    return false;
+}
+
 struct error *exits_for_return(struct probe_image *image, struct probe_site *entry,
                                bool needs_value, site_vec *sites)
 {
@@ -155,7 +174,7 @@ struct error *exits_for_return(struct probe_image *image, struct probe_site *ent
     const char *hazard = image->kind == IMAGE_USER && !image->options->force
                              ? kernel_return_hazard(image, entry)
                              : NULL;
-    if (!hazard) {
+    if (!hazard || (needs_value && is_libc_allocator(image, entry))) {
         append_kernel_return(sites, entry);
         return NULL;
     }

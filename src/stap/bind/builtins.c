@@ -1,7 +1,7 @@
 /* The functions whose values are fetched at the hit. Those with two underscores serve tapsets. */
 #include "capture/bpf/ebpf_object.h"
 #include "probe/fetch/convention.h"
-#include "stap/bind/objects.h"
+#include "stap/bind/context.h"
 #include "stap/fetch/pt_regs.h"
 
 #include <unistd.h>
@@ -22,6 +22,7 @@ enum fetched_builtin {
     FETCH_TYPE,
     FETCH_IS_RETURN,
     FETCH_HAS_REGISTERS,
+    FETCH_READS_KERNEL,
     FETCH_USER_MODE,
     FETCH_USER_IP,
     FETCH_REGISTER,
@@ -63,6 +64,7 @@ const struct stap_builtin stap_fetched_builtins[] = {
     ROW("probe_type", "s:", FETCH_TYPE),
     ROW("is_return", "l:", FETCH_IS_RETURN),
     ROW("registers_valid", "l:", FETCH_HAS_REGISTERS),
+    ROW("__reads_kernel", "l:", FETCH_READS_KERNEL),
     ROW("user_mode", "l:", FETCH_USER_MODE),
     ROW("uaddr", "l:", FETCH_USER_IP),
     ROW("register", "l:s", FETCH_REGISTER),
@@ -309,6 +311,8 @@ static const struct hit_term *plain_term(struct stap_binder *binder, int code)
     case FETCH_HAS_REGISTERS:
         return term_leaf(terms, TERM_NUMBER,
                          origin->kind == ORIGIN_CODE || origin->kind == ORIGIN_EVENT);
+    case FETCH_READS_KERNEL:
+        return term_leaf(terms, TERM_NUMBER, parent_term(binder)->kind != TERM_PARENT);
     case FETCH_USER_MODE:
         return origin->kind == ORIGIN_EVENT ? term_leaf(terms, TERM_USER_MODE, 0)
                                             : term_leaf(terms, TERM_NUMBER, origin->of_process);
@@ -333,10 +337,12 @@ static const struct hit_term *plain_term(struct stap_binder *binder, int code)
 static struct error *result_term(struct stap_binder *binder, const struct hit_term **term)
 {
     struct stap_binding binding = {0};
-    if (binder->origin->kind == ORIGIN_CODE && binder->origin->is_return)
+    if (binder->origin->kind == ORIGIN_CODE && binder->origin->is_return) {
+        TRY(binder->origin->dispensable ? NULL : context_check_result(binder->origin));
         binding.term = term_leaf(binder->terms, TERM_REGISTER, WORD_RESULT);
-    else
+    } else {
         TRY(variable_bind(binder, &(struct stap_read){.name = "return"}, &binding));
+    }
     *term = binding.term;
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "event/probe_fields.h"
 #include "probe/fetch/convention.h"
+#include "probe/sites/exits.h"
 #include "stap/fetch/pt_regs.h"
 
 static void add_number(stap_variable_vec *variables, const char *name, int role,
@@ -148,6 +149,14 @@ static void add_marker(struct stap_binder *binder, stap_variable_vec *variables)
     }
 }
 
+struct error *context_check_result(struct stap_site_origin *origin)
+{
+    AUTO_VEC site_vec exits = {0};
+    TRY(origin->has_result ? NULL : exits_for_return(origin->image, &origin->entry, true, &exits));
+    origin->has_result = true;
+    return NULL;
+}
+
 static void add_result(struct stap_binder *binder, stap_variable_vec *variables)
 {
     struct stap_site_origin *origin = binder->origin;
@@ -155,6 +164,12 @@ static void add_result(struct stap_binder *binder, stap_variable_vec *variables)
                                           .role = STAP_RESULT,
                                           .binding.term =
                                               term_leaf(binder->terms, TERM_REGISTER, WORD_RESULT)};
+    AUTO_PTR(error_free) struct error *unsafe = context_check_result(origin);
+    if (unsafe) {
+        variable.binding.term = NULL;
+        variable.why_not =
+            arena_printf(&binder->session->arena, "not to be had: %s", unsafe->message);
+    }
     if (!site_result_type(origin->image, &origin->entry, &variable.binding.type)) {
         variable.type_name = "long";
         VEC_PUSH(variables, variable);

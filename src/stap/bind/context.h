@@ -27,3 +27,5 @@ void context_variables(struct stap_binder *binder, stap_variable_vec *variables)
 /* The object of one that has a C type. */
 MUST_USE bool context_object(struct stap_binder *binder, const struct stap_site_variable *variable,
                              struct probe_value *object);
+/* Fails if a function's returns cannot be probed where its result is known. */
+MUST_USE struct error *context_check_result(struct stap_site_origin *origin);

@@ -317,6 +317,8 @@ static struct error *resolve_syscall(struct stap_point_reader *reader, const cha
         return NULL;
     if (name && origin->syscall == ANY_SYSCALL)
         return error_new("this architecture has no system call '%s'", name);
+    if (name && origin->is_return && text_after(name, "exit"))
+        return error_new("%s never returns", name);
     if (name)
         origin->function = arena_printf(&reader->session->arena, "sys_%s", name);
     return reader->session->recording ? recorded_syscalls(reader)

@@ -125,6 +125,7 @@ struct error *session_image(struct stap_session *session, const char *path, cons
     *options = (struct probe_options){
         .exec = path ? arena_strdup(&session->arena, path) : NULL,
         .module = module ? arena_strdup(&session->arena, module) : NULL,
+        .force = session->options->force,
         .quiet = session->options->only_resolves && !session->options->verbosity};
     TRY(image_open(options, image));
     VEC_PUSH(&session->images, *image);

@@ -49,7 +49,8 @@ struct stap_site_origin {
     struct probe_site site;  /* where its variables are read */
     const struct sdt_marker *marker;
     enum point_kind point_kind;
-    bool dispensable;
+    bool dispensable; /* it is one of a wildcard's */
+    bool has_result;  /* context_check_result() has passed */
     unsigned most_active;
 };
 
