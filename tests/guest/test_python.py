@@ -8,7 +8,8 @@ def test_stacks_are_the_interpreters_own(each_guest):
     python = pythons.install_in(each_guest)
     printed = each_guest.sonde("record", "-g", "-e", "cpu-clock", "-F", "300", "--", *python,
                                pythons.SCRIPTS / "shapes.py", "0.05").stdout
-    pythons.assert_shapes(pythons.samples(each_guest.sonde), printed)
+    # The emulated arm64 has no hardware access flag, so eBPF cannot read what a fork has yet to touch.
+    pythons.assert_shapes(pythons.samples(each_guest.sonde), printed, with_forks=each_guest.machine.arch != "arm64")
 
 
 @pytest.mark.parametrize("name", ["guest", "arm64_guest"])

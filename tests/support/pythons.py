@@ -64,15 +64,15 @@ def is_cut(stack):
     return any(frame.name.startswith("[cut") for frame in stack)
 
 
-def assert_shapes(found, printed, with_lines=True):
+def assert_shapes(found, printed, with_forks=True):
     """The callers of spin() in shapes.py are those that it has printed, and no others."""
-    def reduced(frames):
-        return tuple(Frame(*frame) if with_lines else tuple(frame[:2]) for frame in frames)
+    def counts(frames):
+        return with_forks or all(frame[0] != "forks" for frame in frames)
 
-    truth = {reduced(ast.literal_eval(line)) for line in printed.splitlines() if line.startswith("[(")}
+    truth = {tuple(ast.literal_eval(line)) for line in printed.splitlines() if line.startswith("[(")}
     assert len(truth) == 11
-    spinning = [stack for stack in found if in_python(stack) and in_python(stack)[-1].name == "spin"]
-    assert {reduced(in_python(stack)[:-1]) for stack in spinning} == truth
+    spinning = [stack for stack in found if in_python(stack) and in_python(stack)[-1].name == "spin" and counts(stack)]
+    assert {in_python(stack)[:-1] for stack in spinning} == set(filter(counts, truth))
     assert sum(found[stack] for stack in spinning if is_cut(stack)) <= 0.01 * sum(map(found.get, spinning))
 
 
