@@ -1,6 +1,4 @@
 """The probes of `sonde stap` in the kernel, on the whole machine, and on older kernels."""
-import pytest
-
 from support.scripts import COUNT_SEEKS, check_functions, check_system_calls, seeks, stap
 
 READ = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1234", "count=3"]
@@ -64,9 +62,16 @@ def test_watchpoints_and_timers_that_read_the_kernel(guest):
         probe kernel.data("jiffies_64").length(8).write { changes++ }
         probe timer.ms(100) { if (!first) first = @var("jiffies_64")
                               else if (@var("jiffies_64") > first) { println(changes > 0); exit() } }"""
-    if "jiffies_64" not in guest.sh("grep -w jiffies_64 /proc/kallsyms || true").stdout:
-        pytest.fail("the guest's kernel does not list jiffies_64")
     assert stap(guest.sonde, script, options=("-T", "20")) == ["1"]
+
+
+def test_wildcards_and_a_library_that_sonde_runs_too(guest):
+    script = """global calls, depth, allocators
+        probe kernel.function("*@fs/read_write.c").call { if (pid() == target()) { calls[ppfunc()]++; depth++ } }
+        probe kernel.function("*@fs/read_write.c").return { if (pid() == target() && depth) depth-- }
+        probe process("/lib/x86_64-linux-gnu/libc.so.6").function("malloc") { allocators[execname()] = ubacktrace() }
+        probe end { println(calls["ksys_lseek"], " ", depth, " ", ["sonde"] in allocators) }"""
+    assert stap(guest.sonde, script, target_in(guest), "files", options=()) == ["1 0 0"]
 
 
 def test_modules(guest):

@@ -68,6 +68,9 @@ static struct error *parse_global(struct stap_binder *binder, const char *text,
         size_t length = strcspn(text, "+-)");
         const char *name = arena_copy(&binder->session->arena, text, length);
         address = session_symbol(binder->session, name);
+        const struct symbol_entry *in_module =
+            address ? NULL : symbol_table_named(scene_kallsyms(&binder->session->scene), name);
+        address = in_module ? in_module->address : address;
         if (!address && !binder->session->options->only_resolves)
             return error_new("the kernel does not tell where '%s' is", name);
         address += (uint64_t)strtoll(text + length, NULL, 0);

@@ -35,6 +35,13 @@ struct sample_resolver *scene_resolver(struct stap_scene *scene)
     return scene->resolver;
 }
 
+struct symbol_table *scene_kallsyms(struct stap_scene *scene)
+{
+    if (!scene->kallsyms.count)
+        error_free(symbol_table_read_kallsyms(&scene->kallsyms, "*"));
+    return &scene->kallsyms;
+}
+
 struct stap_process *scene_process(struct stap_scene *scene, int32_t pid)
 {
     struct stap_process *process = map_get_pointer(&scene->processes, (uint32_t)pid);

@@ -25,7 +25,7 @@ struct stap_scene {
     /* The addresses of users' stacks that the script has taken, to their locations. It may ask
      * for their names in another task's handler, or when their process has gone. */
     struct map taken;
-    struct symbol_table kallsyms; /* for a script without events */
+    struct symbol_table kallsyms;
 };
 
 void scene_init(struct stap_scene *scene, bool live);
@@ -33,6 +33,8 @@ void scene_deinit(struct stap_scene *scene);
 
 /* NULL until the system has begun a recording. */
 struct sample_resolver *scene_resolver(struct stap_scene *scene);
+/* Of the running kernel and its modules; empty if they cannot be read. */
+struct symbol_table *scene_kallsyms(struct stap_scene *scene);
 /* One that was never seen has zeros. */
 struct stap_process *scene_process(struct stap_scene *scene, int32_t pid);
 /* Sets the process's program, if this is the first file that it maps. Returns whether it was. */

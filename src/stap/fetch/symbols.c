@@ -91,9 +91,7 @@ static struct stap_symbol find_in_kallsyms(struct stap_scene *scene, uint64_t ad
     struct stap_symbol symbol = {.address = address};
     if ((int64_t)address >= 0)
         return symbol;
-    if (!scene->kallsyms.count)
-        error_free(symbol_table_read_kallsyms(&scene->kallsyms, "*"));
-    const struct symbol_entry *entry = symbol_table_at(&scene->kallsyms, address, true);
+    const struct symbol_entry *entry = symbol_table_at(scene_kallsyms(scene), address, true);
     if (entry) {
         symbol.name = entry->name;
         symbol.offset = address - entry->address;

@@ -1,6 +1,5 @@
 #include "stap/probes/dispatch.h"
 
-#include "base/file.h"
 #include "stap/fetch/channel.h"
 
 #include <asm/unistd.h>
@@ -36,7 +35,7 @@ static void free_thread(struct map *calls)
 }
 
 /* Nothing is paired across a loss: the exit of one call and the entry of another may be in it. */
-static void forget_pairs(struct stap_dispatcher *dispatcher)
+void dispatcher_forget_pairs(struct stap_dispatcher *dispatcher)
 {
     MAP_FOREACH (slot, &dispatcher->waiting)
         free(map_slot_pointer(slot));
@@ -48,7 +47,7 @@ static void forget_pairs(struct stap_dispatcher *dispatcher)
 
 void dispatcher_deinit(struct stap_dispatcher *dispatcher)
 {
-    forget_pairs(dispatcher);
+    dispatcher_forget_pairs(dispatcher);
     VEC_FOREACH (route, &dispatcher->routes)
         VEC_FREE(&route->sources);
     VEC_FREE(&dispatcher->routes);
@@ -67,29 +66,9 @@ static void *take_from(struct map *map, uint64_t key)
     return taken;
 }
 
-static bool runs_program(struct stap_dispatcher *dispatcher, const char *running,
-                         const char *wanted)
+void dispatcher_forget_thread(struct stap_dispatcher *dispatcher, int32_t tid)
 {
-    uint64_t *known =
-        map_at(&dispatcher->programs, hash_u64((uintptr_t)running) + (uintptr_t)wanted);
-    if (!*known) {
-        bool by_name = !strchr(wanted, '/') && text_equals(wanted, path_basename(running));
-        *known = 1 + (by_name || text_equals(running, wanted) || same_file(running, wanted));
-    }
-    return *known - 1;
-}
-
-bool dispatcher_admits(struct stap_dispatcher *dispatcher, const struct stap_site_origin *origin,
-                       int32_t pid)
-{
-    struct stap_scene *scene = &dispatcher->plan->session->scene;
-    if (origin->pid)
-        return origin->pid == pid;
-    const struct stap_process *process = scene_process(scene, pid);
-    if (scene->target && !process->is_target)
-        return false;
-    return !origin->program ||
-           (process->program && runs_program(dispatcher, process->program, origin->program));
+    free_thread(take_from(&dispatcher->calls, (uint32_t)tid));
 }
 
 /* A new task returns from the call that its parent entered. */
@@ -156,8 +135,8 @@ static void run_paired(struct stap_dispatcher *dispatcher, const struct stap_hit
     free(call);
 }
 
-static void run_hit(struct stap_dispatcher *dispatcher, const struct stap_hit_source *source,
-                    struct stap_hit *hit)
+void dispatcher_run_hit(struct stap_dispatcher *dispatcher, const struct stap_hit_source *source,
+                        struct stap_hit *hit)
 {
     hit->layout = &source->layout;
     if (source->entry || source->layout.saved.count)
@@ -216,7 +195,7 @@ void dispatcher_advance(struct stap_dispatcher *dispatcher, uint64_t time)
         if (!timer)
             return;
         struct stap_hit hit = dispatcher_own_hit(dispatcher, timer->due);
-        run_hit(dispatcher, timer, &hit);
+        dispatcher_run_hit(dispatcher, timer, &hit);
         bool is_far = (time - timer->due) / timer->origin->period_ns > MOST_TICKS_BEHIND;
         schedule(dispatcher, timer, is_far ? time : timer->due);
         earliest_timer(dispatcher);
@@ -252,7 +231,7 @@ static void take_output(struct stap_dispatcher *dispatcher, const struct sample 
         source = plan->sources.items[tag];
     }
     if (LIKELY(!source->sampled)) {
-        run_hit(dispatcher, source, hit);
+        dispatcher_run_hit(dispatcher, source, hit);
         return;
     }
     struct waiting_record *record = xmalloc(sizeof *record + hit->values.size);
@@ -275,7 +254,7 @@ static void take_for(struct stap_dispatcher *dispatcher, const struct stap_hit_s
             return;
         hit.values = (struct tracepoint_bytes){record->values, record->size};
     }
-    run_hit(dispatcher, source, &hit);
+    dispatcher_run_hit(dispatcher, source, &hit);
 }
 
 static bool is_32_bit(struct stap_hit *hit)
@@ -334,78 +313,4 @@ void dispatcher_take_sample(struct stap_dispatcher *dispatcher, const struct sam
         take_syscall(dispatcher, route->has_syscalls[1], hit);
     VEC_FOREACH (source, &route->sources)
         take_for(dispatcher, *source, hit);
-}
-
-static void announce_task(struct stap_dispatcher *dispatcher, const struct sideband *record,
-                          bool is_thread, bool ends)
-{
-    struct stap_hit hit =
-        dispatcher_own_hit(dispatcher, record->time ? record->time : dispatcher->time);
-    if (record->pid == hit.scene->own_pid && !dispatcher->plan->session->recording)
-        return;
-    hit.pid = record->pid;
-    hit.tid = record->tid;
-    hit.cpu = MAX(record->cpu, 0);
-    if (!ends && dispatcher->task_began)
-        dispatcher->task_began(dispatcher->context, record->pid, record->tid);
-    VEC_FOREACH (source, &dispatcher->task_sources)
-        if ((*source)->origin->is_thread == is_thread && (*source)->is_return == ends)
-            run_hit(dispatcher, *source, &hit);
-}
-
-static void take_fork(struct stap_dispatcher *dispatcher, const struct sideband *record)
-{
-    struct stap_scene *scene = &dispatcher->plan->session->scene;
-    if (record->pid != record->tid) {
-        announce_task(dispatcher, record, true, false);
-        return;
-    }
-    struct stap_process *process = scene_process(scene, record->pid);
-    bool ran_already = record->misc & PERF_RECORD_MISC_FORK_EXEC;
-    if (!ran_already)
-        *process = *scene_process(scene, record->parent.pid);
-    process->parent = record->parent.pid;
-    if (process->program && !ran_already)
-        announce_task(dispatcher, record, false, false);
-}
-
-/* A process begins once its program is known: at its fork, and again after an exec. */
-static void end_program(struct stap_dispatcher *dispatcher, const struct sideband *record)
-{
-    struct stap_process *process = scene_process(&dispatcher->plan->session->scene, record->pid);
-    if (process->program)
-        announce_task(dispatcher, record, false, true);
-    if (record->type == PERF_RECORD_COMM)
-        process->program = NULL;
-}
-
-void dispatcher_take_record(struct stap_dispatcher *dispatcher, const struct sideband *record)
-{
-    dispatcher_advance(dispatcher, record->time);
-    switch (record->type) {
-    case PERF_RECORD_FORK:
-        take_fork(dispatcher, record);
-        break;
-    case PERF_RECORD_COMM:
-        if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
-            end_program(dispatcher, record);
-        break;
-    case PERF_RECORD_MMAP:
-    case PERF_RECORD_MMAP2:
-        if (scene_note_mapping(&dispatcher->plan->session->scene, record))
-            announce_task(dispatcher, record, false, false);
-        break;
-    case PERF_RECORD_EXIT:
-        if (record->pid == record->tid)
-            end_program(dispatcher, record);
-        else
-            announce_task(dispatcher, record, true, true);
-        free_thread(take_from(&dispatcher->calls, (uint32_t)record->tid));
-        break;
-    case PERF_RECORD_LOST:
-        forget_pairs(dispatcher);
-        break;
-    default:
-        break;
-    }
 }

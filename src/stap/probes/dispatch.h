@@ -41,9 +41,16 @@ void dispatcher_advance(struct stap_dispatcher *dispatcher, uint64_t time);
 /* `resolver` has the sample selected, or is NULL. */
 void dispatcher_take_sample(struct stap_dispatcher *dispatcher, const struct sample *sample,
                             struct sample_resolver *resolver);
-void dispatcher_take_record(struct stap_dispatcher *dispatcher, const struct sideband *record);
+void dispatcher_run_hit(struct stap_dispatcher *dispatcher, const struct stap_hit_source *source,
+                        struct stap_hit *hit);
+/* These drop what waits for a return or for a sample. */
+void dispatcher_forget_pairs(struct stap_dispatcher *dispatcher);
+void dispatcher_forget_thread(struct stap_dispatcher *dispatcher, int32_t tid);
 /* A hit of no task, as for begin, end and timers. */
 struct stap_hit dispatcher_own_hit(const struct stap_dispatcher *dispatcher, uint64_t time);
+
+/* In dispatch_tasks.c, which follows the processes and their programs. */
+void dispatcher_take_record(struct stap_dispatcher *dispatcher, const struct sideband *record);
 /* Whether the origin is meant for that process. */
 bool dispatcher_admits(struct stap_dispatcher *dispatcher, const struct stap_site_origin *origin,
                        int32_t pid);

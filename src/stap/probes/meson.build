@@ -4,6 +4,7 @@ sources += files(
   'counters.c',
   'definitions.c',
   'dispatch.c',
+  'dispatch_tasks.c',
   'lookups.c',
   'plan.c',
   'points.c',
