@@ -170,7 +170,18 @@ def test_timers_run_at_their_own_times(sonde):
 
 
 @root
-def test_lost_hits_are_said_and_fail_the_run(sonde, target):
+def test_hits_that_a_stopped_sonde_missed_are_counted(sonde, target):
+    script = "global calls probe syscall.lseek { calls++ } probe end { println(calls) } probe error { println(-1) }"
+    arguments = ["stap", "--target-only", "-e", script, "-c",
+                 f"sh -c 'kill -STOP $PPID; {target} family 100000; kill -CONT $PPID'"]
+    failed = sonde(*arguments, status=1)
+    assert failed.stdout == "-1\n" and "hits were lost, and the limit is 100" in failed.stderr
+    accepted = sonde(*arguments, "-D", "MAXSKIPPED=1000000")
+    assert int(accepted.stdout) + int(re.search(r"(\d+) hits were lost", accepted.stderr)[1]) == 300000
+
+
+@root
+def test_hits_that_a_recording_lost_fail_the_run(sonde, target):
     data = "perf.data"
     sonde("record", "-m", "1", "-e", "raw_syscalls:sys_enter", "--", target, "family", "100000")
     script = "global calls probe syscall.lseek { calls++ } probe end { println(calls) } probe error { println(-1) }"
