@@ -9,6 +9,7 @@ sources += files(
   'plan.c',
   'points.c',
   'probes.c',
+  'process_points.c',
   'programs.c',
   'recorded_points.c',
   'run.c',

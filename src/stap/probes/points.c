@@ -5,9 +5,7 @@
 #include "event/access.h"
 #include "event/tracefs.h"
 #include "probe/spec/pattern.h"
-#include "probe/target_files.h"
 
-#include <glob.h>
 #include <inttypes.h>
 
 #define SHORTEST_TIMER_NS (100 * NS_PER_US)
@@ -83,7 +81,7 @@ bool point_take_number(struct stap_point_reader *reader, const char *name, int64
     return component;
 }
 
-static struct error *add_site(struct stap_point_reader *reader, enum stap_origin_kind kind)
+struct error *point_add_site(struct stap_point_reader *reader, enum stap_origin_kind kind)
 {
     reader->origin.kind = kind;
     if (point_is_over(reader))
@@ -103,7 +101,7 @@ static struct error *resolve_profile(struct stap_point_reader *reader)
         return recorded_samples(reader, NULL);
     reader->origin.event =
         arena_printf(&reader->session->arena, "perf.sw.cpu_clock.hz(%" PRId64 ")", frequency);
-    return add_site(reader, ORIGIN_EVENT);
+    return point_add_site(reader, ORIGIN_EVENT);
 }
 
 static struct error *resolve_timer(struct stap_point_reader *reader)
@@ -132,19 +130,7 @@ static struct error *resolve_timer(struct stap_point_reader *reader)
     reader->origin.period_ns = ns ? ns * (uint64_t)count : NS_PER_S / (uint64_t)count;
     reader->origin.period_ns = MAX(reader->origin.period_ns, SHORTEST_TIMER_NS);
     reader->origin.jitter_ns = ns * (uint64_t)jitter;
-    return add_site(reader, ORIGIN_TIMER);
-}
-
-/* A script stands for its interpreter. */
-static struct error *find_program(struct stap_session *session, const char *name, const char **path)
-{
-    const char *found = command_program(name, &session->arena);
-    AUTO_FREE char *real = found ? realpath(found, NULL) : NULL;
-    if (!real && !session->recording)
-        return error_new("cannot find the program '%s'%s", name,
-                         strchr(name, '/') ? "" : " in PATH");
-    *path = arena_strdup(&session->arena, real ? real : name);
-    return NULL;
+    return point_add_site(reader, ORIGIN_TIMER);
 }
 
 static struct error *add_event(struct stap_point_reader *reader, const struct event *event)
@@ -176,7 +162,7 @@ static struct error *resolve_perf(struct stap_point_reader *reader)
         const char *program = NULL;
         if (point_take(reader, "process") || point_take_string(reader, "process", &program)) {
             origin->of_process = true;
-            TRY(program ? find_program(reader->session, program, &origin->program) : NULL);
+            TRY(program ? process_find_program(reader->session, program, &origin->program) : NULL);
         } else if (!point_take_string(reader, "counter", &origin->counter)) {
             out_char(&text, '.');
             stap_point_print(&text, &(struct stap_point){reader->next++, 1});
@@ -232,7 +218,7 @@ static struct error *resolve_trace(struct stap_point_reader *reader, const char 
             continue;
         reader->origin.event = *found;
         reader->origin.name = arena_printf(&session->arena, "kernel.trace(\"%s\")", *found);
-        TRY(add_site(reader, ORIGIN_TRACEPOINT));
+        TRY(point_add_site(reader, ORIGIN_TRACEPOINT));
     }
     return reader->sites->count > before ? NULL : no_tracepoint(session, pattern, name);
 }
@@ -252,7 +238,7 @@ static struct error *resolve_data(struct stap_point_reader *reader, const char *
     AUTO(event_list_deinit) struct event_list list = {0};
     TRY(event_list_parse(&list, reader->origin.event));
     return reader->session->recording ? recorded_samples(reader, &list.events.items->attr)
-                                      : add_site(reader, ORIGIN_EVENT);
+                                      : point_add_site(reader, ORIGIN_EVENT);
 }
 
 static struct error *resolve_kernel(struct stap_point_reader *reader)
@@ -266,9 +252,8 @@ static struct error *resolve_kernel(struct stap_point_reader *reader)
     return code_points_resolve(*reader, "kernel", NULL, NULL);
 }
 
-/* Resolves the point in each file. The error is that of the first, if none has a site. */
-static struct error *resolve_in_each(struct stap_point_reader *reader, const string_vec *files,
-                                     const char *prefix, bool are_modules)
+struct error *point_resolve_in_each(struct stap_point_reader *reader, const string_vec *files,
+                                    const char *prefix, bool are_modules)
 {
     AUTO_PTR(error_free) struct error *error = NULL;
     size_t before = reader->sites->count;
@@ -299,10 +284,10 @@ static struct error *resolve_module(struct stap_point_reader *reader, const char
     }
     if (!modules.count)
         return error_new("no loaded module matches '%s'", pattern);
-    return resolve_in_each(reader, &modules, prefix, true);
+    return point_resolve_in_each(reader, &modules, prefix, true);
 }
 
-static struct error *resolve_syscall(struct stap_point_reader *reader, const char *name)
+struct error *point_resolve_syscall(struct stap_point_reader *reader, const char *name)
 {
     struct stap_site_origin *origin = &reader->origin;
     int64_t unused;
@@ -322,96 +307,7 @@ static struct error *resolve_syscall(struct stap_point_reader *reader, const cha
     if (name)
         origin->function = arena_printf(&reader->session->arena, "sys_%s", name);
     return reader->session->recording ? recorded_syscalls(reader)
-                                      : add_site(reader, ORIGIN_SYSCALL);
-}
-
-static struct error *resolve_library(struct stap_point_reader *reader, const char *program,
-                                     const char *pattern)
-{
-    struct stap_session *session = reader->session;
-    AUTO_VEC string_vec libraries = {0};
-    AUTO_VEC string_vec chosen = {0};
-    if (session->recording || (strchr(pattern, '/') && !glob_has_wildcard(pattern)))
-        VEC_PUSH(&chosen, pattern);
-    else if (reader->origin.pid)
-        TRY(process_files(reader->origin.pid, &session->arena, &libraries));
-    else
-        program_libraries(program, &session->arena, &libraries);
-    VEC_FOREACH (library, &libraries)
-        if (path_matches(pattern, *library))
-            VEC_PUSH(&chosen, *library);
-    if (!chosen.count)
-        return error_new("%s loads no library that matches '%s'\n"
-                         "give the whole path of one that it opens later",
-                         program, pattern);
-    if (!reader->origin.pid)
-        reader->origin.program = program;
-    return resolve_in_each(
-        reader, &chosen, arena_printf(&session->arena, "process(\"%s\").library", program), false);
-}
-
-/* The file that a point means when it names none. */
-static struct error *own_program(struct stap_point_reader *reader, const char **path)
-{
-    struct stap_session *session = reader->session;
-    int pid = reader->origin.pid ? reader->origin.pid : session->options->pid;
-    if (session->recording)
-        return find_program(session, "*", path);
-    if (!pid && session->command)
-        return find_program(session, session->command[0], path);
-    if (!pid)
-        return error_new("nothing says which program is meant\n"
-                         "write process(\"PATH\"), or give -c or -x");
-    AUTO_VEC string_vec files = {0};
-    TRY(process_files(pid, &session->arena, &files));
-    *path = files.count ? files.items[0] : NULL;
-    return *path ? NULL : error_new("process %d runs no program", pid);
-}
-
-static struct error *resolve_in_program(struct stap_point_reader *reader, const char *path)
-{
-    struct stap_site_origin *origin = &reader->origin;
-    struct stap_point_reader rest = *reader;
-    origin->is_thread = point_take(reader, "thread");
-    origin->is_return = point_take(reader, "end");
-    if (origin->is_return || point_take(reader, "begin")) {
-        origin->program = path;
-        return add_site(reader, ORIGIN_TASK);
-    }
-    *reader = rest;
-    if (point_take(reader, "syscall")) {
-        origin->program = path;
-        return resolve_syscall(reader, NULL);
-    }
-    if (point_is_over(reader) || reader->next->type == STAP_VOID)
-        return code_points_resolve(*reader, "process", path, NULL);
-    TRY(path ? NULL : own_program(reader, &path));
-    const char *library;
-    if (point_take_string(reader, "library", &library))
-        return resolve_library(reader, path, library);
-    return code_points_resolve(
-        *reader, arena_printf(&reader->session->arena, "process(\"%s\")", path), path, NULL);
-}
-
-static struct error *resolve_process(struct stap_point_reader *reader, const char *name)
-{
-    const char *path = NULL;
-    reader->origin.of_process = true;
-    if (!name || !glob_has_wildcard(name) || reader->session->recording) {
-        TRY(name ? find_program(reader->session, name, &path) : NULL);
-        return resolve_in_program(reader, path);
-    }
-    AUTO(globfree) glob_t found = {0};
-    AUTO_PTR(error_free) struct error *error = NULL;
-    if (glob(name, 0, NULL, &found) != 0)
-        return error_new("no program matches '%s'", name);
-    size_t before = reader->sites->count;
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        struct stap_point_reader one = *reader;
-        struct error *failure = find_program(reader->session, found.gl_pathv[i], &path);
-        error = error_first(error, failure ? failure : resolve_in_program(&one, path));
-    }
-    return reader->sites->count > before ? NULL : STEAL(error);
+                                      : point_add_site(reader, ORIGIN_SYSCALL);
 }
 
 static struct error *refuse_family(const char *name)
@@ -448,7 +344,7 @@ struct error *points_resolve(struct stap_session *session, const struct stap_poi
     if (point_take(&reader, "kernel"))
         return resolve_kernel(&reader);
     if (point_take(&reader, "__syscall") || point_take_string(&reader, "__syscall", &text))
-        return resolve_syscall(&reader, text);
+        return point_resolve_syscall(&reader, text);
     if (point_take_string(&reader, "module", &text))
         return resolve_module(&reader, "module", text);
     if (point_take(&reader, "kprobe"))
@@ -457,10 +353,10 @@ struct error *points_resolve(struct stap_session *session, const struct stap_poi
                    : code_points_resolve(reader, "kprobe", NULL, NULL);
     if (point_take_number(&reader, "process", &pid)) {
         reader.origin.pid = (int32_t)pid;
-        return pid > 0 && pid <= INT32_MAX ? resolve_process(&reader, NULL)
+        return pid > 0 && pid <= INT32_MAX ? process_points_resolve(&reader, NULL)
                                            : error_new("%" PRId64 " is no process id", pid);
     }
     if (point_take(&reader, "process") || point_take_string(&reader, "process", &text))
-        return resolve_process(&reader, text);
+        return process_points_resolve(&reader, text);
     return refuse_family(point->components->name);
 }

@@ -26,6 +26,21 @@ MUST_USE struct error *points_resolve(struct stap_session *session, const struct
                                       stap_site_vec *sites);
 extern const char *const stap_point_forms[];
 
+/* These take the rest of a point. The first adds the reader's origin if there is none. */
+MUST_USE struct error *point_add_site(struct stap_point_reader *reader, enum stap_origin_kind kind);
+/* A NULL `name` is any call. */
+MUST_USE struct error *point_resolve_syscall(struct stap_point_reader *reader, const char *name);
+/* The error is that of the first file, if none has a site. */
+MUST_USE struct error *point_resolve_in_each(struct stap_point_reader *reader,
+                                             const string_vec *files, const char *prefix,
+                                             bool are_modules);
+
+/* In process_points.c: what follows `process`, whose argument is `name` or NULL. */
+MUST_USE struct error *process_points_resolve(struct stap_point_reader *reader, const char *name);
+/* By PATH, and without links. A script stands for its interpreter. */
+MUST_USE struct error *process_find_program(struct stap_session *session, const char *name,
+                                            const char **path);
+
 /* In code_points.c: the rest of a point whose file is known, from .function, .statement or .mark
  * on. `prefix` spells what came before. With neither a path nor a module, it is the kernel's. */
 MUST_USE struct error *code_points_resolve(struct stap_point_reader reader, const char *prefix,
