@@ -19,7 +19,7 @@ struct stap_settings {
     const char *script, *output, *listed, *listed_with_variables;
     string_vec more_scripts, includes, globals;
     int last_pass;
-    bool unlimited_time, ignored;
+    bool unlimited_time, wants_version, ignored;
     string_vec ignored_modules;
     struct stap_platform platform;
     struct stap_options backend;
@@ -87,6 +87,7 @@ static const struct option options[] = {
      "do not print the globals that nothing reads"},
     {OPTION(STRING, 0, "compatible", platform.version), "VERSION",
      "the value of systemtap_v in conditionals"},
+    {OPTION(FLAG, 'V', "version", wants_version), NULL, "print sonde's version"},
     /* They ask for the symbols of more binaries, and those of all are always at hand. */
     {OPTION(STRINGS, 'd', NULL, ignored_modules), "BINARY",
      "accepted; stacks have the names of every binary anyway"},
@@ -231,8 +232,13 @@ static struct error *run_passes(struct stap_settings *settings, struct invocatio
     return NULL;
 }
 
-static struct error *run(void *settings, struct invocation *invocation)
+static struct error *run(void *given, struct invocation *invocation)
 {
+    struct stap_settings *settings = given;
+    if (settings->wants_version) {
+        out_string(&invocation->out, "sonde version " SONDE_VERSION "\n");
+        return NULL;
+    }
     TRY(settle_options(settings, invocation->command_line));
     return run_passes(settings, invocation);
 }

@@ -130,6 +130,20 @@ def python():
         yield bytes([minor]) + b"".join(word.to_bytes(8, "little") for item in items for word in item)
 
 
+def stap_check():
+    yield from (path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("data/stap/*.stp")))
+    yield """global g function f(p) { if (p->a) next; return p->b[1] } function f(p) { return peek(p + 8) }
+        probe a = hit { p = $p; u = $no }, { print(@probewrite(p)) }
+        probe a { for (i = 0; i < 3 && p; i++) p = g++ ? p->c : &@cast(f(p), "t")->d; printf("%.2M %s", p, $q->r$) }
+        probe hit.return if (g) { println(@entry(g + $x), @entry(text($y, "z")),
+                                          @choose_defined($no, $$vars == "")) }"""
+
+
+def stap_parse():
+    yield from stap_check()
+    yield "probe {a,b(-1)}.c*?, d! if ($1) += e { $2; x = @var(@1, @2)[@#]; @perf(\"p\") } private function f():2 {}"
+
+
 def unwind():
     generator = random.Random(1)
     for _ in range(20):

@@ -72,13 +72,14 @@ struct stap_node *stap_assemble_body(struct stap_checker *checker,
 }
 
 /* Each thread has a stack of the values, since calls nest. */
-static const char entry_template[] = "private global saved%%[65536], depth%%[65536]\n"
-                                     "probe entry { saved[tid(), ++depth[tid()]] = 0 }\n"
-                                     "probe leave {\n"
-                                     "  __entry%zu = saved[tid(), depth[tid()]]\n"
-                                     "  delete saved[tid(), depth[tid()]]\n"
-                                     "  if (--depth[tid()] <= 0) delete depth[tid()]\n"
-                                     "}\n";
+static const char entry_template[] =
+    "private global saved%%[65536], depth%%[65536]\n"
+    "private function save() { saved[tid(), ++depth[tid()]] = 0 }\n"
+    "private function restore() {\n"
+    "  __entry%zu = saved[tid(), depth[tid()]]\n"
+    "  delete saved[tid(), depth[tid()]]\n"
+    "  if (--depth[tid()] <= 0) delete depth[tid()]\n"
+    "}\n";
 
 struct stap_entry_split {
     struct stap_checker *checker;
@@ -102,7 +103,8 @@ static bool split_entry(const struct stap_node *found, void *context)
     stap_checker_fail(checker, stap_library_add(checker->library, source, &file));
     if (!file)
         return true;
-    struct stap_node *save = file->probes.items[0]->body, *restore = file->probes.items[1]->body;
+    struct stap_node *save = file->functions.items[0]->body,
+                     *restore = file->functions.items[1]->body;
     save->children[0]->children[1] = node->children[0];
     save->place = node->place;
     VEC_PUSH(&split->at_entry, save);

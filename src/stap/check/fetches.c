@@ -43,9 +43,9 @@ static struct error *explain(const struct stap_origin *origin)
         [STAP_FROM_MANY] = "may be any of more than 64 values",
         [STAP_FROM_REFUSAL] = "comes from a read that is not possible",
     };
-    struct error *error = error_new("this cannot be fetched at the hit, since what it reads %s",
-                                    reasons[origin->obstacle]);
-    if (stap_is_built_in(origin->culprit->file))
+    struct error *error =
+        error_new("this cannot be fetched at the hit: its address %s", reasons[origin->obstacle]);
+    if (stap_is_built_in(origin->culprit->file) || origin->obstacle == STAP_FROM_GLOBAL)
         return error;
     return stap_error_mention(error, "the cause is", origin->culprit->place);
 }

@@ -4,6 +4,7 @@
 
 enum {
     DEEPEST_FLOW = 4000,
+    MOST_COPIES = 10000,
     OPTIONAL_WORK = 1 << 18,
     MOST_WORK = 1 << 24
 };
@@ -17,7 +18,8 @@ bool stap_flow_enter(struct stap_flow *flow, struct stap_node *node)
 {
     struct stap_checker *checker = flow->table->checker;
     if (!checker->error &&
-        (++flow->follower->work > MOST_WORK || flow->follower->depth > DEEPEST_FLOW))
+        (++flow->follower->work > MOST_WORK || flow->follower->copies > MOST_COPIES ||
+         flow->follower->depth > DEEPEST_FLOW))
         stap_checker_fail(
             checker,
             STAP_ERROR(node->place,

@@ -11,6 +11,7 @@ struct stap_follower {
     struct stap_read_table table;
     struct stap_fetch_context context;
     size_t work;
+    size_t copies; /* of functions */
     int depth;
 };
 

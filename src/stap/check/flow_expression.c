@@ -33,6 +33,7 @@ static struct stap_routine *routine_for(struct stap_flow *flow, const struct sta
     stap_checker_use(checker, function->file);
     routine = stap_routine_create(checker, function, function->body);
     routine->shared = shared;
+    flow->follower->copies += !shared;
     if (shared)
         map_set_pointer(&checker->routines, (uintptr_t)function, routine);
     return routine;

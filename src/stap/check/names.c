@@ -279,6 +279,12 @@ static void bind_children(struct stap_checker *checker, struct stap_routine *rou
                        "the script is too large once its aliases and functions are expanded"));
     if (node->kind == STAP_NODE_PRINT && node->format)
         fetch_printed_memory(checker, node);
+    if (node->kind == STAP_NODE_ASSIGN && node->children[0]->kind == STAP_NODE_CONTEXT)
+        stap_checker_fail(
+            checker,
+            STAP_ERROR(node->children[0]->place,
+                       "writing to the traced system needs guru mode, which is not supported\n"
+                       "a script cannot change the system that it watches"));
     if (node->kind == STAP_NODE_PROBEWRITE)
         stap_checker_fail(checker, STAP_ERROR(node->place, "@probewrite is only for aliases"));
     for (size_t i = 0; i < node->count && !checker->error; i++) {

@@ -45,17 +45,17 @@ static enum binding find_binary(const struct stap_token *token, const char *suff
     return BINDS_NOT;
 }
 
+static bool is_place(const struct stap_node *node)
+{
+    return node->kind == STAP_NODE_SYMBOL || node->kind == STAP_NODE_ELEMENT ||
+           node->kind == STAP_NODE_CONTEXT;
+}
+
 static struct stap_node *assignment(struct stap_parser *parser, const struct stap_token *at,
                                     enum stap_operator op, struct stap_node *target,
                                     struct stap_node *value)
 {
-    if (target->kind == STAP_NODE_CONTEXT)
-        stap_parser_fail(parser,
-                         STAP_ERROR(target->place,
-                                    "writing to the traced system needs guru mode, which is "
-                                    "not supported\n"
-                                    "a script cannot change the system that it watches"));
-    else if (target->kind != STAP_NODE_SYMBOL && target->kind != STAP_NODE_ELEMENT)
+    if (!is_place(target))
         stap_parser_fail(
             parser,
             STAP_ERROR(at->place, "'%s' needs a variable or an element of an array", at->text));
@@ -112,9 +112,7 @@ static struct stap_node *parse_unary(struct stap_parser *parser)
     }
     struct stap_node *node = stap_parse_value(parser);
     /* After anything else, it can only begin the next statement. */
-    bool is_place = node->kind == STAP_NODE_SYMBOL || node->kind == STAP_NODE_ELEMENT ||
-                    node->kind == STAP_NODE_CONTEXT;
-    if (is_place && is_increment(parser->token)) {
+    if (is_place(node) && is_increment(parser->token)) {
         node = increment(parser, stap_parser_advance(parser), node);
         node->postfix = true;
     }

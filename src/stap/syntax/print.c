@@ -62,6 +62,7 @@ static void print_context(struct out *out, const struct stap_node *node)
         print_expression(out, node->children[i]);
         out_string(out, is_member ? "" : "]");
     }
+    out_string(out, node->read_kind == STAP_READ_MEMBER && node->count == 1 ? "->" : "");
     out_repeat(out, '$', node->pretty);
 }
 

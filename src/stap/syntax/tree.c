@@ -67,7 +67,7 @@ bool stap_node_writes(const struct stap_node *node, size_t child)
     switch (node->kind) {
     case STAP_NODE_ASSIGN:
     case STAP_NODE_DELETE:
-        return child == 0;
+        return child == 0 && node->children[0]->kind != STAP_NODE_CONTEXT;
     case STAP_NODE_TRY:
         return child == 1;
     case STAP_NODE_FOREACH:

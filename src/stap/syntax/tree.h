@@ -180,7 +180,7 @@ struct stap_node *stap_node_copy(struct arena *arena, const struct stap_node *no
 bool stap_node_any(const struct stap_node *node, bool (*test)(const struct stap_node *, void *),
                    void *context);
 bool stap_node_contains(const struct stap_node *node, enum stap_node_kind kind);
-/* Whether the node assigns to, or deletes, its child of that number. */
+/* Whether the node assigns to, or deletes, the variable that is its child of that number. */
 bool stap_node_writes(const struct stap_node *node, size_t child);
 /* Whether that child is a statement, whose value nothing uses. */
 bool stap_node_has_statement(const struct stap_node *node, size_t child);

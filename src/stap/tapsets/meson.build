@@ -1,9 +1,12 @@
 tapsets = files(
   'ansi.stp',
+  'arguments.stp',
   'clock.stp',
   'context.stp',
   'conversions.stp',
   'indent.stp',
+  'json.stp',
+  'json.stpm',
   'language.stp',
   'language.stpm',
   'memory.stp',
@@ -23,6 +26,12 @@ foreach family : ['syscall', 'nd_syscall']
     command: [find_program('syscalls.py'), family, '@INPUT@'],
   )
 endforeach
+
+tapsets += custom_target('prometheus.stpm',
+  output: 'prometheus.stpm',
+  capture: true,
+  command: find_program('prometheus.py'),
+)
 
 sources += custom_target('tapsets',
   input: tapsets,
