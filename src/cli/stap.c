@@ -235,10 +235,8 @@ static struct error *run_passes(struct stap_settings *settings, struct invocatio
 static struct error *run(void *given, struct invocation *invocation)
 {
     struct stap_settings *settings = given;
-    if (settings->wants_version) {
-        out_string(&invocation->out, "sonde version " SONDE_VERSION "\n");
-        return NULL;
-    }
+    if (settings->wants_version)
+        return version_command.run(NULL, invocation);
     TRY(settle_options(settings, invocation->command_line));
     return run_passes(settings, invocation);
 }

@@ -145,6 +145,7 @@ def test_commands_and_warnings(sonde):
     assert "never assigned" in once(sonde, "println(totl + 1)", "-W", status=1).stderr
     local = once(sonde, 'println(tz_ctime(0), " ", tz_gmtoff())', env={"TZ": "XYZ-2"})
     assert local.stdout == "Thu Jan  1 02:00:00 1970 XYZ -7200\n"
+    assert once(sonde, 'print(1 && log("a"), 0 && log("b"))').stdout == "a\n00"
     dice = "for (i = 0; i < 1000; i++) seen[randint(3)]++; foreach (n+ in seen) print(n)"
     assert once(sonde, dice, before="global seen").stdout == "012"
 

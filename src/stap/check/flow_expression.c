@@ -79,6 +79,9 @@ follow_overloads(struct stap_flow *flow, const struct stap_node *call, struct st
             routine->active = false;
             flow->follower->depth--;
         }
+        if (inner.passes_on && !later)
+            inner.result = stap_origin_join(flow->table, inner.result,
+                                            stap_origin_number(flow->table, 0), call);
         if (pass && inner.result)
             result = inner.result;
     }

@@ -77,9 +77,10 @@ static void unify(struct stap_typer *typer, const struct stap_node *node, struct
 
 static struct stap_typing *infer(struct stap_typer *typer, struct stap_node *node);
 
-static struct stap_typing *infer_value(struct stap_typer *typer, struct stap_node *node)
+/* `typing` is what infer() gave. */
+static struct stap_typing *as_value(struct stap_typer *typer, const struct stap_node *node,
+                                    struct stap_typing *typing)
 {
-    struct stap_typing *typing = infer(typer, node);
     if (typing)
         return typing;
     if (node->kind == STAP_NODE_HISTOGRAM)
@@ -95,6 +96,11 @@ static struct stap_typing *infer_value(struct stap_typer *typer, struct stap_nod
     return known(typer, STAP_VOID, node);
 }
 
+static struct stap_typing *infer_value(struct stap_typer *typer, struct stap_node *node)
+{
+    return as_value(typer, node, infer(typer, node));
+}
+
 /* The node may be NULL. */
 static void require_same(struct stap_typer *typer, struct stap_node *node,
                          struct stap_typing *typing)
@@ -105,8 +111,10 @@ static void require_same(struct stap_typer *typer, struct stap_node *node,
 
 static void require(struct stap_typer *typer, struct stap_node *node, enum stap_type type)
 {
-    if (node)
-        require_same(typer, node, known(typer, type, node));
+    struct stap_typing *typing = infer(typer, node);
+    /* A call that gives nothing counts as 0, as in `done && exit()`. */
+    if (node && (typing || type != STAP_LONG || node->kind != STAP_NODE_CALL))
+        unify(typer, node, as_value(typer, node, typing), known(typer, type, node));
 }
 
 static void require_aggregate(struct stap_typer *typer, struct stap_node *node)

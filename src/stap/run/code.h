@@ -23,7 +23,7 @@ enum stap_opcode {
     STAP_DO_BUILTIN, /* a = `builtin`(b...) */
     STAP_DO_CALL,    /* a = `code`(b...) */
     STAP_DO_RETURN,  /* a */
-    STAP_DO_NEXT,    /* on to the overload `code`, which may be NULL */
+    STAP_DO_NEXT,    /* on to the overload `code` */
     STAP_DO_END,
     STAP_DO_PRINT,  /* b... by `format` */
     STAP_DO_SPRINT, /* a = the same */

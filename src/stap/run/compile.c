@@ -197,10 +197,10 @@ static void compile_statement(struct stap_compiler *compiler, const struct stap_
                  STAP_EMIT(compiler, node, JUMP));
         break;
     case STAP_NODE_NEXT:
-        if (compiler->routine->function)
-            STAP_EMIT(compiler, node, NEXT, .code = overload ? overload->code : NULL);
+        if (overload)
+            STAP_EMIT(compiler, node, NEXT, .code = overload->code);
         else
-            STAP_EMIT(compiler, node, END);
+            compile_return(compiler, node, NULL);
         break;
     default:
         stap_compile_effect(compiler, node);

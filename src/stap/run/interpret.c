@@ -393,13 +393,10 @@ struct stap_place stap_interpret(struct stap_runtime *runtime, const struct stap
             next = frame->at + 1;
             continue;
         case STAP_DO_NEXT:
-            ok = at->code || stap_fail(runtime, "all functions exhausted");
-            if (at->code) {
-                code = at->code;
-                next = code->instructions.items;
-                fill_frame(code, r, frame[-1].registers + frame[-1].at->b);
-            }
-            break;
+            code = at->code;
+            next = code->instructions.items;
+            fill_frame(code, r, frame[-1].registers + frame[-1].at->b);
+            continue;
         case STAP_DO_END:
             return (struct stap_place){0};
         case STAP_DO_LOAD:
