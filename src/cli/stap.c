@@ -74,6 +74,8 @@ static const struct option options[] = {
      "stop after pass 1 and print the script, or after 2 and print its types and reads"},
     {OPTION(CUSTOM, 's', NULL, backend.buffer_bytes), "MEGABYTES",
      "the size of the buffer for hits", .parse = parse_megabytes},
+    {OPTION(FLAG, 'f', "force", backend.force), NULL,
+     "place return probes that may harm the program"},
     {OPTION(COUNT, 'v', "verbose", backend.verbosity), NULL, "say what each pass did"},
     {OPTION(FLAG, 'w', NULL, check.quiet), NULL, "print no warnings"},
     {OPTION(FLAG, 'W', NULL, check.strict), NULL, "take warnings about the script as errors"},
