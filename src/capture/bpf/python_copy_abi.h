@@ -73,7 +73,8 @@ struct python_item {
     __u8 kind;
     __u8 role, width;              /* of an object; a character has `width` bytes */
     __u8 slots[PYTHON_ROLE_COUNT]; /* by role */
-    __u8 padding[2];
+    __u8 skip;                     /* of its bytes, these are its header */
+    __u8 padding;
     __u64 address;
     union {
         __u64 size;

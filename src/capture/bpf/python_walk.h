@@ -16,6 +16,7 @@ enum {
     PYTHON_CHUNK = 4096,
     PYTHON_MOST_STEPS = 1 << 15, /* over interpreters, threads and frames */
     PYTHON_CONTROL_BLOCK = 4096, /* no less than a C library's struct pthread */
+    PYTHON_WINDOW = 2048,
     PYTHON_GIL_SIZE = 240,
     PYTHON_THREAD_SIZE = 512,
     PYTHON_FIRST_OWNER_WITHOUT_CODE = 3,
@@ -36,17 +37,19 @@ struct python_walk {
     __u64 futex;          /* that the thread waits on, or 0 */
 
     __u64 interpreter, thread, own_thread, frame;
-    __u64 cframe, outer_cframe, outer_frame;
+    __u64 cframe, outer_cframe, outer_frame, next_cframe;
+    __u64 window_start, window_end;
     __u64 code, bytecode, thread_bytecodes, frame_hash; /* of the last frame */
     __u64 code_type;                                    /* it is kept from walk to walk */
     struct python_item last_frame;
-    __u64 slots[PYTHON_ROLE_COUNT * PYTHON_SLOTS];
+    __u64 slots[PYTHON_ROLE_COUNT][PYTHON_SLOTS];
     __u32 phase, frame_count;
     __u64 entered;        /* a _PyCFrame has been passed */
     __u32 failed, closed; /* the walk cannot go on; nothing more can be sent */
     __u64 used;           /* of `bytes` */
     __u64 sent;
     __u64 head[PYTHON_HEAD_SIZE / 8];
+    __u64 window[(PYTHON_WINDOW + PYTHON_HEAD_SIZE) / 8];
     __u64 room_for_port[4];
     __u8 bytes[2 * PYTHON_CHUNK];
 };
@@ -66,9 +69,14 @@ PYTHON_STEP python_peek(struct python_walk *walk, __u64 address, __u64 last)
     return walk && python_port_read(walk, walk->head, (last & (PYTHON_HEAD_SIZE - 8)) + 8, address);
 }
 
+PYTHON_INLINE __u64 python_field_of(const __u64 *words, __u64 offset)
+{
+    return words[offset / 8 % (PYTHON_HEAD_SIZE / 8)] >> offset % 8 * 8;
+}
+
 PYTHON_INLINE __u64 python_field(const struct python_walk *walk, __u64 offset)
 {
-    return walk->head[offset / 8 % (PYTHON_HEAD_SIZE / 8)] >> offset % 8 * 8;
+    return python_field_of(walk->head, offset);
 }
 
 PYTHON_INLINE __u64 python_word(struct python_walk *walk, __u64 address)
@@ -76,9 +84,19 @@ PYTHON_INLINE __u64 python_word(struct python_walk *walk, __u64 address)
     return python_peek(walk, address, 0) ? walk->head[0] : 0;
 }
 
-PYTHON_INLINE __u64 python_later(__u64 a, __u64 b)
+PYTHON_INLINE __u64 python_greater(__u64 a, __u64 b)
 {
     return a > b ? a : b;
+}
+
+PYTHON_INLINE __u64 python_lesser(__u64 a, __u64 b)
+{
+    return a < b ? a : b;
+}
+
+PYTHON_INLINE __u64 python_slot(__u64 address)
+{
+    return (address * 0x9e3779b97f4a7c15ULL >> 32) % PYTHON_SLOTS;
 }
 
 PYTHON_STEP python_flush(struct python_walk *walk)
@@ -122,52 +140,69 @@ PYTHON_STEP python_fill_room(struct python_walk *walk, __u64 address, __u64 size
     return walk && size <= PYTHON_CHUNK && python_port_read(walk, python_room(walk), size, address);
 }
 
-/* Returns the offset of the object's contents, or 0. Strings that are not compact are instances of
- * subclasses, and no compiler makes those. */
-PYTHON_INLINE __u64 python_measure(struct python_walk *walk, struct python_item *item)
+/* Describes the object whose start is in `words`. Strings that are not compact are instances of
+ * subclasses, which no compiler makes, and are given no width. */
+PYTHON_INLINE void python_measure(const struct python_layout *layout, const __u64 *words,
+                                  struct python_item *item)
 {
-    const struct python_layout *layout = &walk->process.layout;
-    bool is_text = item->role != PYTHON_LINES;
-    if (!python_peek(walk, item->address, is_text ? layout->string_state : layout->object_type + 8))
-        return 0;
-    __u64 state = python_field(walk, layout->string_state) >> layout->string_kind_shift % 32;
-    item->width = is_text ? state & 7 : 1;
-    item->size = python_field(walk, layout->object_type + 8) * item->width;
-    if (item->size > PYTHON_LARGEST_OBJECT)
-        item->size = PYTHON_LARGEST_OBJECT;
-    if (!is_text)
-        return layout->bytes_contents;
-    if (!(state & 8))
-        return 0;
-    return state & 16 ? layout->ascii_characters : layout->other_characters;
+    __u64 state = python_field_of(words, layout->string_state) >> layout->string_kind_shift % 32;
+    if (item->role == PYTHON_LINES) {
+        item->width = 1;
+        item->skip = layout->bytes_contents;
+    } else {
+        item->width = state & 8 ? state & 7 : 0;
+        item->skip = state & 16 ? layout->ascii_characters : layout->other_characters;
+    }
+    item->size = python_field_of(words, layout->object_type + 8) * item->width;
+    item->size = item->skip + python_lesser(item->size, PYTHON_LARGEST_OBJECT);
 }
 
-/* Returns its slot. Within one copy, an address stands for one object. */
+/* A read costs more than its bytes do, so the first takes what most objects need, before their size
+ * is known. It stays within the page, unless the object is sure to go on. */
 PYTHON_STEP python_put_object(struct python_walk *walk, __u64 role, __u64 address, __u64 code)
 {
-    __u64 slot = (address * 0x9e3779b97f4a7c15ULL >> 32) % PYTHON_SLOTS;
-    __u64 index = role * PYTHON_SLOTS + slot;
-    /* Or the compiler checks its parts, from which the verifier of Linux 6.1 learns nothing. */
-    __asm__ volatile("" : "+r"(index));
-    if (!walk || index >= sizeof walk->slots / 8 || walk->slots[index] == address)
-        return slot;
-    walk->slots[index] = address;
-    struct python_item item = {
+    if (!walk)
+        return 0;
+    const struct python_layout *layout = &walk->process.layout;
+    __u64 slot = python_slot(address), is_text = role != PYTHON_LINES;
+    struct python_item *item = python_room(walk);
+    *item = (struct python_item){
         .kind = PYTHON_ITEM_OBJECT, .role = role, .slots = {slot, slot, slot}, .address = address};
-    __u64 contents = python_measure(walk, &item), is_read = contents != 0;
-    if (contents)
-        python_put(walk, item);
-    for (__u64 at = 0; contents && at < PYTHON_LARGEST_OBJECT && at < item.size;
-         at += PYTHON_CHUNK) {
-        __u64 size = item.size - at < PYTHON_CHUNK ? item.size - at : PYTHON_CHUNK;
-        is_read &= python_fill_room(walk, address + contents + at, size);
-        python_advance(walk, size);
+    __u64 at =
+        python_lesser(role == PYTHON_NAME ? 128 : 512, PYTHON_CHUNK - address % PYTHON_CHUNK);
+    at = python_greater(at, is_text ? layout->string_state + 8 : layout->bytes_contents) &
+         (1024 - 8);
+    bool is_read = python_port_read(walk, item + 1, at, address);
+    if (is_read) {
+        python_measure(layout, (const __u64 *)(item + 1), item);
+        __u64 end = item->size;
+        python_advance(walk, sizeof *item + python_lesser(at, end));
+        for (int i = 0; i <= PYTHON_LARGEST_OBJECT / PYTHON_CHUNK && at < end; i++) {
+            __u64 size = python_lesser(end - at, PYTHON_CHUNK);
+            is_read &= python_fill_room(walk, address + at, size);
+            python_advance(walk, size);
+            at += size;
+        }
     }
-    item.kind = PYTHON_ITEM_UNREADABLE;
-    item.size = code;
     if (!is_read)
-        python_put(walk, item);
-    return slot;
+        python_put(walk, (struct python_item){.kind = PYTHON_ITEM_UNREADABLE,
+                                              .role = role,
+                                              .slots = {slot, slot, slot},
+                                              .address = address,
+                                              .size = code});
+    return 0;
+}
+
+/* Within one copy, an address stands for one object, which is sent once. */
+PYTHON_INLINE void python_refer(struct python_walk *walk, const __u64 role, __u64 address,
+                                __u64 code)
+{
+    __u64 slot = python_slot(address), *holder = walk->slots[role];
+    __asm__ volatile("" : "+r"(holder)); /* the verifier of Linux 6.1 cannot follow an `or` */
+    walk->last_frame.slots[role] = slot;
+    if (holder[slot] != address)
+        python_put_object(walk, role, address, code);
+    holder[slot] = address;
 }
 
 /* The type is known by its name, since a program may have its own copy of the library's variable.
@@ -188,7 +223,8 @@ PYTHON_INLINE bool python_is_code_type(struct python_walk *walk, __u64 type)
 PYTHON_INLINE bool python_peek_code(struct python_walk *walk, __u64 code)
 {
     const struct python_layout *layout = &walk->process.layout;
-    return python_peek(walk, code, python_later(layout->code_lines, layout->code_thread_bytecodes));
+    return python_peek(walk, code,
+                       python_greater(layout->code_lines, layout->code_thread_bytecodes));
 }
 
 /* Makes `last_frame` describe the code that was peeked at. Returns 0 if that is no code object. */
@@ -205,11 +241,34 @@ PYTHON_INLINE int python_put_code(struct python_walk *walk, __u64 code)
     if (!name || !file || !lines ||
         !python_is_code_type(walk, python_field(walk, layout->object_type)))
         return 0;
-    walk->last_frame.slots[PYTHON_NAME] = python_put_object(walk, PYTHON_NAME, name, code);
-    walk->last_frame.slots[PYTHON_FILE] = python_put_object(walk, PYTHON_FILE, file, code);
-    walk->last_frame.slots[PYTHON_LINES] = python_put_object(walk, PYTHON_LINES, lines, code);
+    python_refer(walk, PYTHON_NAME, name, code);
+    python_refer(walk, PYTHON_FILE, file, code);
+    python_refer(walk, PYTHON_LINES, lines, code);
     walk->code = code;
     return 1;
+}
+
+/* From 3.11, most frames lie side by side, each below the one that it called. Once that shows, the
+ * next ones are read together. Returns the frame's words, or NULL. */
+PYTHON_INLINE const __u64 *python_peek_frame(struct python_walk *walk, __u64 frame)
+{
+    const struct python_layout *layout = &walk->process.layout;
+    __u64 last = python_greater(layout->frame_instruction, layout->frame_owner),
+          end = frame + (last & ~7ULL) + 8;
+    __u64 gap = walk->last_frame.address - frame;
+    if (frame < walk->window_start || end > walk->window_end) {
+        if (layout->linkage == PYTHON_FRAME_OBJECTS || gap > PYTHON_WINDOW / 2 || frame % 8)
+            return python_peek(walk, frame, last) ? walk->head : 0;
+        __u64 start = python_greater(end - PYTHON_WINDOW + 8, frame - frame % PYTHON_CHUNK);
+        __u64 size = end - start;
+        __asm__ volatile("" : "+r"(size));
+        walk->window_end = 0;
+        if (!python_port_read(walk, walk->window, size % PYTHON_WINDOW, start))
+            return 0;
+        walk->window_start = start;
+        walk->window_end = end;
+    }
+    return walk->window + (frame - walk->window_start) % PYTHON_WINDOW / 8;
 }
 
 /* Copies `frame` and moves on to its caller. Returns 0 if it is no frame. */
@@ -219,19 +278,20 @@ PYTHON_STEP python_put_frame(struct python_walk *walk)
         return 0;
     const struct python_layout *layout = &walk->process.layout;
     __u64 frame = walk->frame;
-    if (!python_peek(walk, frame, python_later(layout->frame_instruction, layout->frame_owner)))
+    const __u64 *words = python_peek_frame(walk, frame);
+    if (!words)
         return 0;
-    walk->frame = python_field(walk, layout->frame_previous);
+    walk->frame = python_field_of(words, layout->frame_previous);
     if (layout->frame_owner &&
-        (__u8)python_field(walk, layout->frame_owner) >= PYTHON_FIRST_OWNER_WITHOUT_CODE) {
+        (__u8)python_field_of(words, layout->frame_owner) >= PYTHON_FIRST_OWNER_WITHOUT_CODE) {
         if (layout->linkage == PYTHON_C_FRAMES)
             return walk->entered || walk->frame == walk->outer_frame;
         python_put_mark(walk, PYTHON_ITEM_ENTRY, frame);
         return 1;
     }
-    __u64 code = python_field(walk, layout->frame_code) & ~(__u64)PYTHON_REFERENCE_TAGS;
-    __u64 instruction = python_field(walk, layout->frame_instruction);
-    __u64 index = (__u32)python_field(walk, layout->frame_bytecode_index);
+    __u64 code = python_field_of(words, layout->frame_code) & ~(__u64)PYTHON_REFERENCE_TAGS;
+    __u64 instruction = python_field_of(words, layout->frame_instruction);
+    __u64 index = (__u32)python_field_of(words, layout->frame_bytecode_index);
     walk->frame_hash = code ^ instruction * 0x9e3779b97f4a7c15ULL;
     if (!code)
         return 0;
@@ -261,18 +321,23 @@ PYTHON_STEP python_put_frame(struct python_walk *walk)
     return 1;
 }
 
-PYTHON_STEP python_enter_cframe(struct python_walk *walk, __u64 cframe)
+/* Moves on to `outer_cframe`, and reads the one after it. */
+PYTHON_STEP python_next_cframe(struct python_walk *walk)
 {
     if (!walk)
         return 0;
     const struct python_layout *layout = &walk->process.layout;
-    if (!python_peek(walk, cframe, layout->cframe_previous))
-        return 0;
-    walk->cframe = cframe;
-    walk->frame = python_field(walk, layout->cframe_frame);
-    walk->outer_cframe = python_field(walk, layout->cframe_previous);
-    walk->outer_frame =
-        walk->outer_cframe ? python_word(walk, walk->outer_cframe + layout->cframe_frame) : 0;
+    walk->cframe = walk->outer_cframe;
+    walk->frame = walk->outer_frame;
+    walk->outer_cframe = walk->next_cframe;
+    walk->outer_frame = walk->next_cframe = 0;
+    if (!walk->outer_cframe)
+        return 1;
+    /* The outermost lies in the thread's state, where it may have a page to itself. */
+    if (!python_peek(walk, walk->outer_cframe, layout->cframe_previous))
+        return walk->outer_cframe - walk->own_thread < PYTHON_THREAD_SIZE;
+    walk->outer_frame = python_field(walk, layout->cframe_frame);
+    walk->next_cframe = python_field(walk, layout->cframe_previous);
     return 1;
 }
 
@@ -292,10 +357,7 @@ PYTHON_INLINE void python_step_frame(struct python_walk *walk)
     } else if (walk->outer_cframe && walk->frame == walk->outer_frame) {
         python_put_mark(walk, PYTHON_ITEM_ENTRY, walk->cframe);
         walk->entered = 1;
-        /* The outermost lies in the thread's state, where it may have a page to itself. */
-        if (!walk->frame && walk->outer_cframe - walk->own_thread < PYTHON_THREAD_SIZE)
-            walk->outer_cframe = 0;
-        else if (!python_enter_cframe(walk, walk->outer_cframe))
+        if (!python_next_cframe(walk))
             walk->failed = 1;
     } else if (!python_put_frame(walk)) {
         /* The loop links its _PyCFrame before it has filled it in. */
@@ -324,8 +386,11 @@ PYTHON_STEP python_try_thread(struct python_walk *walk, __u64 thread)
     if (walk->thread_pointer ? distance >= PYTHON_CONTROL_BLOCK : walk->thread)
         return 0;
     walk->own_thread = thread;
-    if (layout->linkage == PYTHON_C_FRAMES && !python_enter_cframe(walk, walk->frame))
-        return 0;
+    if (layout->linkage == PYTHON_C_FRAMES) {
+        walk->next_cframe = walk->frame;
+        python_next_cframe(walk);
+        python_next_cframe(walk);
+    }
     return walk->frame || walk->outer_cframe;
 }
 
@@ -385,7 +450,7 @@ PYTHON_STEP python_step(struct python_walk *walk)
 
 PYTHON_INLINE void python_copy(struct python_walk *walk)
 {
-    walk->code = walk->sent = walk->used = 0;
+    walk->code = walk->window_end = walk->last_frame.address = walk->sent = walk->used = 0;
     walk->frame_count = walk->failed = walk->closed = 0;
     __builtin_memset(walk->slots, 0, sizeof walk->slots);
     python_put(walk, (struct python_item){.kind = PYTHON_ITEM_PROCESS,

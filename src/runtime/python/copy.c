@@ -74,7 +74,10 @@ static struct copied_object *slot_of(struct copy_reader *reader, const struct py
 static struct copied_object take_object(struct copy_reader *reader, const struct python_item *item,
                                         struct cursor *copy)
 {
-    struct copied_object object = {cursor_bytes(copy, item->size), item->size};
+    struct cursor contents = cursor_take(copy, item->size);
+    cursor_bytes(&contents, item->skip);
+    struct copied_object object = {.bytes = contents.overrun ? NULL : contents.at,
+                                   .size = cursor_left(&contents)};
     cursor_bytes(copy, -item->size % 8);
     if (object.bytes && item->role != PYTHON_LINES)
         object.text = text_of(&reader->stack->arena, object.bytes, object.size, item->width);
