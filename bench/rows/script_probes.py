@@ -7,8 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import PERF, SONDE, Skip, Timing, compiled, need, need_root, row, run, timed
-from recordings import recording
+from harness import SONDE, Skip, Timing, compiled, need, need_root, row, run, timed
 
 DD = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=500000", "status=none"]
 COUNT = """global calls probe syscall_any { calls[execname(), syscall_nr]++ }
@@ -64,9 +63,13 @@ def _():
 @row("stap-file", "`stap -i`, counting 1 M system calls by two keys, against `perf script -s` in Python", target="10x")
 def _():
     need_root()
-    data = recording("syscall-entries-1m", "-e raw_syscalls:sys_enter", DD)
+    # The distribution's perf is the one whose Python is installed.
+    need("perf")
+    data = "calls.data"
+    run("perf", "record", "-m", "64M", "-e", "raw_syscalls:sys_enter", "-o", data, *DD)
     Path("count.py").write_text(COUNT_IN_PYTHON)
-    commands = {"sonde": [SONDE, "stap", "-i", data, "-e", COUNT], PERF: [PERF, "script", "-i", data, "-s", "count.py"]}
+    commands = {"sonde": [SONDE, "stap", "-i", data, "-e", COUNT],
+                "perf": ["perf", "script", "-i", data, "-s", "count.py"]}
     for command in commands.values():
         assert_all_counted(run(*command))
     return {tool: timed(*command) for tool, command in commands.items()}
