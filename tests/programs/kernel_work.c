@@ -104,14 +104,16 @@ static void naps(void)
 
 __attribute__((noipa)) void burn(void)
 {
-    for (volatile int i = 0; i < 1000000; i++) /* the hot line */
+    for (volatile int i = 0; i < 1000000; i++)
         ;
 }
+static const int hot_line = __LINE__ - 3;
 
 /* Half a second in user space. */
 static void spin(void)
 {
     struct timespec start, now;
+    tell("hot_line", hot_line);
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
     do {
         burn();
@@ -257,7 +259,7 @@ struct pair {
 __attribute__((noipa)) int inner(struct pair *pair, int milliseconds)
 {
     if (milliseconds < 0)
-        return -22; /* the failure */
+        return -22;
     if (milliseconds)
         nap(milliseconds);
     return pair->left + pair->right;
@@ -303,6 +305,7 @@ int main(int argc, char **argv)
             CHECKED(++job < sizeof jobs / sizeof *jobs ? 0 : -1);
         jobs[job].work();
     }
+    tell("done", 1);
     if (atoi(argv[1]))
         usleep((useconds_t)atoi(argv[1]) * 1000000);
 }
