@@ -17,7 +17,7 @@ ALL = CHECKED + IDLE + REFUSED
 class Runner:
     def __init__(self, guest, examples, work):
         self.guest, self.examples, self.work, self.results = guest, examples, work, {}
-        self.programs = {"path": work, "find": guest.build("find_stand_in.c", "-static"),
+        self.programs = {"path": work, "examples": examples, "find": guest.build("find_stand_in.c", "-static"),
                          "counters": guest.build("find_stand_in.c", "-DPRELOAD", "-shared", "-fPIC", name="counters.so")}
         guest.put(*(examples / f"{example.name}.stp" for example in ALL), examples / "stapgames/tapset")
 
@@ -33,7 +33,8 @@ class Runner:
             target = f"./<name> 600 {example.jobs} & echo \\$! >pid; until grep -q @done err; do sleep 0.1; done"
         script = f"""mkdir <folder>; cd <folder>; ln -s <path> <name>; modules=/lib/modules/$(uname -r)/kernel
             {example.before}
-            LD_PRELOAD=$preload sonde stap {self.examples / example.name}.stp {words} -c "{target}" >out 2>err
+            printf %s {shlex.quote(example.typed)} >typed
+            LD_PRELOAD=$preload sonde stap {self.examples / example.name}.stp {words} -c "{target}" <typed >out 2>err
             echo $? >status
             {"kill $(cat pid)" if example.outlives else example.after}"""
         facts = self.facts(example)

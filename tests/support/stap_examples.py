@@ -18,6 +18,7 @@ class Example:
     batch: str = ""  # those of one batch wait for their timers together
     command: str = ""  # the target, in place of kernel_work
     outlives: bool = False  # the work is still there at the end, since the example forgets a process that exits
+    typed: str = ""  # on the standard input
     before: str = ""  # shell commands that come first, and may set variables for `args`
     after: str = ""
     refusal: str = ""
@@ -69,6 +70,23 @@ def ticks_are_the_spinners(output):
     assert kernel < user <= 600 and user >= 10
 
 
+def glider_moves(output):
+    """After four generations it is one column to the right, and one row down."""
+    screens = [{(int(row), int(column)) for row, column in re.findall(r"\[(\d+);(\d+)Ho", screen)}
+               for screen in output.text.split("\x1b[J")[1:]]
+    assert len(screens[0]) == 5 and screens[4] == {(row + 1, column + 1) for row, column in screens[0]}
+
+
+def every_page_faults_once(output):
+    pages = [int(output.facts["memory"]) + 4096 * page for page in range(40)]
+    assert [at for at in map(int, output.find(r"^\d+:<pid>:(\d+)d:w:minor:\d+$")) if at in pages] == pages
+
+
+def a_name_is_allocated_for_each_open(output):
+    own = Output("".join(output.find(r"^Process:<name>\n((?:Slab.*\n)+)")), {})
+    total(r"Slab_size:4096 Count:(\d+)", 31, 60)(own)
+
+
 def runs(name, jobs, *checks, **settings):
     return Example(name, jobs, checks, **settings)
 
@@ -95,6 +113,8 @@ GENERAL = [
     runs("general/ansi_colors2", "", times(8 * 8 * 4, "Colors"), "\x1b\\[37;47;7m Colors"),
     runs("general/callgraph", "functions", times(3, rf"{ME}: ?->outer\n.*: ->inner\n.*: <-inner\n.*: ?<-outer$"),
          args=[functions("[io]*[nt]er")]),
+    runs("general/eventcount", "calls", r"^<name>\(<pid>\) 777 \(.*\) syscall.getpgid$", "^Sorting by tid$", typed="j",
+         args=["syscall.getpgid", "-G", "period=0"], stay=1),
     runs("general/func_time_stats", "functions", rf"max:{LONG}us count:3 ", args=[functions("outer")]),
     runs("general/graphs", "spin disk", "^plot '-' title \"cpu\" with lines, '-' title \"ioblock\"", r"^[5-9]\d$|^100$",
          stay=2),
@@ -107,6 +127,8 @@ GENERAL = [
          times(3, "->"), args=[functions("inner"), functions("outer")]),
     runs("general/regex", "files", r'\Aopened "data.tar.gz"\n\Z', args=[r"\\.tar\\.gz"]),
     runs("general/sizeof", "", r"^type pair in .* byte-size: 8$", args=["pair", "<path>"]),
+    runs("general/sizeof_interactive", "", "^type pair in .* byte-size: 8$", typed="pair <path>\n",
+         before="ln -s /usr/local/bin/sonde stap; export PATH=$PATH:$PWD", command="until grep -q size out; do sleep 0.1; done"),
     runs("general/socket-events", "streams", r"^Socket <client> connect, wait \d+ us, write 100 bytes",
          r"^Socket <client> wait \d+ us, read 200 bytes in \d+ us, wait \d+ us, write 100 bytes|"
          r"^Socket <client> wait \d+ us, write 100 bytes in \d+ us, wait \d+ us, read 200 bytes", "^Socket <client> close"),
@@ -118,6 +140,7 @@ GENERAL = [
          before="printf '#!/bin/sh\\necho stack of $1' >/usr/bin/pstack; chmod +x /usr/bin/pstack"),
     runs("general/whythefail", "functions", r"function\(inner\) \$return: -22$", "milliseconds=0xf+", "^entry count: 3",
          "^exit-hit count: 1", "^exit-miss count: 2", args=['process("<path>")', "inner", "\\$return < 0"]),
+    runs("stapgames/lifegame", "", glider_moves, stay=1),
     runs("interrupt/scf", "huge_pages", r"^traces\[<pid>,sonde,\n.*smp_call_function.*\n(?:.*\n)*?.*collapse_huge_page"),
 ]
 
@@ -173,10 +196,8 @@ MEMORY = [
     runs("memory/mmwriteback", "", at_least(256, r"^kworker\S* \d+ \d+ \d+ \d+ (\d+) \d+$"),
          command="dd if=/dev/zero of=dirty bs=1M count=1; sync"),
     runs("memory/overcommit", "faults", r"\Aovercommit blocked malloc, process <name> \(<pid>\), 268435456 pages\n\Z"),
-    runs("memory/pfaults", "faults", r"^\d+:<pid>:<memory>d:w:minor:\d+$", lambda output: times(40, "^\\d+:<pid>:(?:%s)d:w" % "|".join(
-        str(int(output.facts["memory"]) + page * 4096) for page in range(40)))(output)),
-    runs("memory/vm.tracepoints", "files", lambda output: total(r"Slab_size:4096\tCount:(\d+)", 31, 60)(
-        Output("".join(output.find(r"^Process:<name>\n((?:Slab.*\n)+)")), {})), stay=11, batch="short"),
+    runs("memory/pfaults", "faults", every_page_faults_once),
+    runs("memory/vm.tracepoints", "files", a_name_is_allocated_for_each_open, stay=11, batch="short"),
 ]
 
 NETWORK = [
@@ -185,6 +206,10 @@ NETWORK = [
          "dummy0 from 02:00:00:00:0a:01 to 02:00:00:00:0a:02$", "dummy0 entering in promisc", "dummy0 leaving promisc",
          "dummy0 is changing its RX flags to 256", times(2, "param: 35106 and arg: dummy0"),
          times(7, r"lo is sending \(hard\) a packet with protocol 2048"), times(7, "lo received a packet with protocol 2048")),
+    runs("network/net_xmit_json", "datagrams", '^{"net_xmit_data": .{"__id": "lo", "xmit_count": \\d+, "xmit_latency": 7}.}$',
+         args=["lo"]),
+    runs("network/netfilter_summary_json", "datagrams", '" 127.0.0.2 --> 127.0.0.3", "packets": 6, "bytes": 6168}'),
+    runs("network/packet_contents", "datagrams", "^Protocol Family: ipv4\nLength: 1028\nHex: 45000404.{16}7f0000027f000003"),
     runs("network/netfilter_summary", "datagrams", "127.0.0.2 --> 127.0.0.3 : 6 packets, 6168 total bytes"),
     runs("network/nettop", "datagrams", total(r"^ *<pid> 0 lo (\d+) \d+ \d+ \d+ <name>", 7),
          total(r"^ *\d+ 0 lo \d+ (\d+) ", 7)),
@@ -210,7 +235,6 @@ PROCESS = [
     runs("process/forktracker", "spawn", r"<name> \(<pid>:<pid>\) created <child>:<child>$",
          r"""<name> \(<child>\) is exec'ing "/bin/true"$"""),
     runs("process/futexes", "futexes", r"^<name>\[<pid>\] lock 0x<lock:x> contended 3 times, ([2-9]\d{4}|\d{6,}) avg us"),
-    runs("process/futexes2", "futexes", r"^<name>\[<pid>\] lock INODE:<folder>/lock\+0x10 contended 3 times"),
     runs("process/migrate", "hop", total(r"^thread <pid> \(<name>\) is migrating from 0 to (1)", 3, 4), args=["<name>"]),
     runs("process/proc_snoop", "spawn signals", r"<name> create p:<child> t:<child> n:<name>$", "<child> <child> <name> start$",
          '<name> exec "/bin/true"$', " true exec success$", " true exit 0$", "<child> <name> exit 9$",
@@ -278,18 +302,46 @@ CHECKED = GENERAL + IO + LIGHTWEIGHT + MEMORY + NETWORK + PROCESS + PROFILING
 # These start, but the guest has nothing that fires them: a keyboard, NFS or QEMU.
 IDLE = [Example(name) for name in ["general/key", "io/nfs_func_users", "virtualization/qemu_count", "virtualization/qemu_io"]]
 
-REFUSED = [
-    *refused("?", "apps/gmalloc_watch", "apps/libguestfs_log", "apps/php-trace", "apps/stap_time", "general/floatingpoint",
-             "general/grapher", "general/sizeof_interactive", "general/tcl-funtop", "general/tcl-trace",
-             "interrupt/interrupts-by-dev", "io/capture_ssl_master_secrets", "io/switchfile", "io/traceaio", "locks/bkl_stats",
-             "lwtools/fslatency-nd", "lwtools/fsslower-nd", "memory/cachestat", "memory/glibc-malloc", "memory/hugepage_split",
-             "memory/last_100_frees", "memory/mmanonpage", "memory/numa_faults", "network/autofs4", "network/nfsd-recent",
-             "network/nfsd-trace", "network/nfsd_unlink", "network/nfsdtop", "network/packet_contents", "network/stp_dump",
-             "network/tcpipstat", "process/ltrace", "process/mutex-contention", "process/semop-watch",
-             "profiling/container_check", "profiling/periodic", "security-band-aids/cve-2021-4034",
-             "virtualization/kvm_service_time", "network/net_xmit_json", "network/netfilter_summary_json",
-             "stapgames/block", "stapgames/eater", "stapgames/lifegame", "stapgames/pingpong"),
-    *refused("?", "general/eventcount", args=["syscall.read"]),
-    *refused("?", "general/pyexample", args=["python3"]),
-    *refused("?", "locks/bkl", "network/connect_stat", args=["1"]),
-]
+UNFETCHABLE = "this cannot be fetched at the hit: its address "
+
+# Each group is one kind of reason, which docs/stap-families.md counts.
+REFUSALS = {
+    "program": [
+        *refused("no program matches", "apps/libguestfs_log", "general/tcl-funtop", "general/tcl-trace",
+                 "io/capture_ssl_master_secrets", "memory/glibc-malloc", "memory/last_100_frees", "process/mutex-contention"),
+        *refused("cannot find the program", "apps/php-trace", "general/floatingpoint", "security-band-aids/cve-2021-4034"),
+        *refused("there is no probe point glib.mem_alloc", "apps/gmalloc_watch"),
+        *refused("SystemTap's own translator", "apps/stap_time"),
+    ],
+    "kernel": [
+        *refused("cannot find function 'lock_kernel'", "locks/bkl", "locks/bkl_stats", args=["1"]),
+        *refused("cannot find function '__vfs_read'", "lwtools/fslatency-nd", "lwtools/fsslower-nd"),
+        *refused("find_get_entry.* inlined", "memory/cachestat"),
+        *refused("no tracepoint 'mm_anon_fault'", "memory/mmanonpage"),
+        *refused("no tracepoint 'kvm_exit'", "virtualization/kvm_service_time"),
+        *refused("autofs4_lookup|module autofs4 is not loaded", "network/autofs4"),
+        *refused("has no member 'inode'", "process/futexes2"),
+        *refused("split_huge_page", "memory/hugepage_split"),
+    ],
+    "read": [
+        *refused(UNFETCHABLE + "changes in a loop", "general/grapher", "io/traceaio", "process/semop-watch",
+                 "profiling/container_check"),
+        *refused(UNFETCHABLE + "changes in a loop", "network/connect_stat", args=["127.0.0.1"]),
+        *refused(UNFETCHABLE + "depends on a global", "interrupt/interrupts-by-dev", "profiling/periodic"),
+        *refused(r"addr_to_node\(\) is not supported: it needs a search", "memory/numa_faults"),
+    ],
+    "guru": [
+        *refused("embedded C is not supported", "stapgames/block", "stapgames/eater", "stapgames/pingpong",
+                 args=["-I", "<examples>/stapgames/tapset"]),
+        *refused("it injects code", "general/pyexample", args=["python3"]),
+    ],
+    "lacking": [
+        *refused("nfsd probes are not supported", "network/nfsd-recent", "network/nfsd-trace", "network/nfsd_unlink",
+                 "network/nfsdtop"),
+        *refused("tcpmib probes are not supported", "network/tcpipstat"),
+        *refused("a hook needs a kernel module", "network/stp_dump"),
+        *refused(r"\.plt is not supported", "process/ltrace"),
+        *refused(r"switch_file\(\) is not supported", "io/switchfile"),
+    ],
+}
+REFUSED = [example for group in REFUSALS.values() for example in group]

@@ -32,6 +32,8 @@ struct error *binder_check_program(const struct stap_binder *binder)
     if (origin->kind == ORIGIN_TASK)
         return error_new("this cannot be read as a task begins or ends\n"
                          "probe kernel.trace(\"sched_process_exec\") or (\"sched_process_exit\")");
+    if (origin->is_input)
+        return error_new("the system cannot be read as input arrives\nread it in a timer");
     if (origin->kind == ORIGIN_TIMER && (origin->jitter_ns || session->target_only))
         return error_new("%s cannot read the system at its own moment\nuse timer.profile",
                          origin->jitter_ns ? "a randomized timer" : "with --target-only, a timer");

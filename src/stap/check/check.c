@@ -86,10 +86,13 @@ static struct error *add_entry_handlers(struct stap_checker *checker,
     return NULL;
 }
 
-static struct error *check_probe(struct stap_checker *checker, const struct stap_probe *probe)
+/* The points come first: a tapset that is missing also explains the names that handlers lack. */
+static struct error *check_probes(struct stap_checker *checker, const struct stap_file *file)
 {
     AUTO_VEC stap_expansion_vec expansions = {0};
-    TRY(stap_expand_probe(checker, probe, &expansions));
+    VEC_FOREACH (probe, &file->probes)
+        if (!(*probe)->names)
+            TRY(stap_expand_probe(checker, *probe, &expansions));
     VEC_FOREACH (expansion, &expansions) {
         struct stap_node *body = stap_assemble_body(checker, expansion);
         struct stap_node *entry =
@@ -163,9 +166,7 @@ static struct error *check_files(struct stap_checker *checker)
         const struct stap_file *file = checker->files.items[i];
         if (file->source->kind != STAP_SOURCE_SCRIPT && checker->options->lists)
             break;
-        VEC_FOREACH (probe, &file->probes)
-            if (!(*probe)->names)
-                TRY(check_probe(checker, *probe));
+        TRY(check_probes(checker, file));
     }
     if (!checker->program->instances.count)
         return error_new("the script has no probe that can be placed");

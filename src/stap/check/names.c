@@ -139,6 +139,9 @@ struct error *stap_unknown_function(struct stap_checker *checker, const struct s
                           "%s() needs guru mode, which is not supported\n"
                           "a script cannot change the system that it watches",
                           call->name);
+    if (stap_why_lacking(call->name))
+        return STAP_ERROR(call->place, "%s() is not supported: %s", call->name,
+                          stap_why_lacking(call->name));
     if (functions->count)
         return STAP_ERROR(call->place, "the function '%s' is private to another file", call->name);
     AUTO_VEC string_vec names = {0};

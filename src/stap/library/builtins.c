@@ -30,3 +30,18 @@ bool stap_needs_guru_mode(const char *name)
             return true;
     return false;
 }
+
+const char *stap_why_lacking(const char *name)
+{
+    static const char search[] = "it needs a search of the kernel's tables, which no hit can make";
+    static const char *const reasons[][2] = {
+        {"addr_to_node", search},
+        {"pid2task", search},
+        {"task_start_time", search},
+        {"task_backtrace", "only the current task's stack is copied at a hit"},
+        {"switch_file", "the output goes to one file, and is not rotated"}};
+    for (size_t i = 0; i < COUNT_OF(reasons); i++)
+        if (text_equals(name, reasons[i][0]))
+            return reasons[i][1];
+    return NULL;
+}

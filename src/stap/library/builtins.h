@@ -19,6 +19,8 @@ bool stap_is_point_name(const struct stap_builtin *builtin);
 enum stap_type stap_signature_type(const struct stap_builtin *builtin, size_t position);
 /* Whether SystemTap has such a function for guru mode. */
 bool stap_needs_guru_mode(const char *name);
+/* Why another of its functions is not here; or NULL. */
+const char *stap_why_lacking(const char *name);
 
 static inline bool stap_give_number(struct stap_call *call, int64_t number)
 {

@@ -7,6 +7,7 @@
 
 enum {
     WORD = sizeof(uint64_t),
+    MOST_BYTES_A_TICK = 4096,
     MOST_TICKS_BEHIND = 10000000, /* a damaged recording may leap by centuries */
 };
 
@@ -187,6 +188,19 @@ void dispatcher_start(struct stap_dispatcher *dispatcher, uint64_t time)
     earliest_timer(dispatcher);
 }
 
+static void run_timer(struct stap_dispatcher *dispatcher, const struct stap_hit_source *timer)
+{
+    struct stap_session *session = dispatcher->plan->session;
+    bool is_input = timer->origin->is_input;
+    /* An input without end must leave time for the other probes. */
+    for (int left = is_input ? MOST_BYTES_A_TICK : 1; left > 0 && !dispatcher->stopped; left--) {
+        if (is_input && !stap_input_next(&session->input, session->scene.string_size - 1))
+            return;
+        struct stap_hit hit = dispatcher_own_hit(dispatcher, timer->due);
+        dispatcher_run_hit(dispatcher, timer, &hit);
+    }
+}
+
 void dispatcher_advance(struct stap_dispatcher *dispatcher, uint64_t time)
 {
     dispatcher->time = MAX(dispatcher->time, time);
@@ -194,8 +208,7 @@ void dispatcher_advance(struct stap_dispatcher *dispatcher, uint64_t time)
         struct stap_hit_source *timer = earliest_timer(dispatcher);
         if (!timer)
             return;
-        struct stap_hit hit = dispatcher_own_hit(dispatcher, timer->due);
-        dispatcher_run_hit(dispatcher, timer, &hit);
+        run_timer(dispatcher, timer);
         bool is_far = (time - timer->due) / timer->origin->period_ns > MOST_TICKS_BEHIND;
         schedule(dispatcher, timer, is_far ? time : timer->due);
         earliest_timer(dispatcher);

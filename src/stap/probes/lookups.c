@@ -180,6 +180,18 @@ static bool call_words(struct stap_call *call)
     return give_text(call, &text);
 }
 
+static bool call_input_char(struct stap_call *call)
+{
+    call->result.string = ((struct stap_session *)call->backend)->input.byte;
+    return true;
+}
+
+static bool call_input_line(struct stap_call *call)
+{
+    call->result.string = out_peek(&((struct stap_session *)call->backend)->input.line);
+    return true;
+}
+
 #define ROW(name_, signature_, call_)                                                              \
     {                                                                                              \
         .name = (name_), .signature = (signature_), .call = (call_),                               \
@@ -202,5 +214,7 @@ const struct stap_builtin stap_lookup_builtins[] = {
     ROW("__print_stack", "v:ll", call_stack),
     ROW("__quote_bytes", "s:s", call_quote_bytes),
     ROW("__words", "s:slls", call_words),
+    ROW("__input_char", "s:", call_input_char),
+    ROW("__input_line", "s:", call_input_line),
     {0},
 };

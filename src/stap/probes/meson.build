@@ -5,6 +5,7 @@ sources += files(
   'definitions.c',
   'dispatch.c',
   'dispatch_tasks.c',
+  'input.c',
   'lookups.c',
   'plan.c',
   'points.c',

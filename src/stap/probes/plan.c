@@ -167,7 +167,7 @@ static struct error *add_handler(struct stap_plan *plan, const struct stap_handl
     else if (origin->kind == ORIGIN_CODE)
         identity = code_identity(origin, 0);
     else if (origin->kind == ORIGIN_TIMER)
-        identity = origin->jitter_ns ? (uintptr_t)origin : origin->period_ns;
+        identity = origin->jitter_ns ? (uintptr_t)origin : 2 * origin->period_ns + origin->is_input;
     else if (origin->event)
         identity = hash_text(origin->event);
     else

@@ -9,6 +9,7 @@
 #include <inttypes.h>
 
 #define SHORTEST_TIMER_NS (100 * NS_PER_US)
+#define INPUT_CHECK_NS (20 * NS_PER_MS)
 
 const char *const stap_point_forms[] = {"timer.s",
                                         "timer.ms",
@@ -314,7 +315,14 @@ static struct error *refuse_family(const char *name)
 {
     static const char *const reasons[][2] = {
         {"procfs", "it needs a kernel module to make the file"},
-        {"netfilter", "a hook needs a kernel module; probe nf_hook_slow instead"},
+        {"netfilter", "a hook needs a kernel module, and only netfilter.ip.* do without one"},
+        {"nfs", "there is no tapset for them; probe kernel.trace(\"nfs:*\") instead"},
+        {"nfsd", "there is no tapset for them; probe kernel.trace(\"nfsd:*\") instead"},
+        {"sunrpc", "there is no tapset for them; probe kernel.trace(\"sunrpc:*\") instead"},
+        {"scsi", "there is no tapset for them; probe kernel.trace(\"scsi:*\") instead"},
+        {"ioscheduler", "there is no tapset for them; probe kernel.trace(\"block:*\") instead"},
+        {"tcpmib", "there is no tapset for them; probe tcp.* or kernel.trace(\"tcp:*\") instead"},
+        {"stap", "they are in SystemTap's own translator"},
         {"java", "it injects code into the JVM"},
         {"python2", "it injects code into the interpreter"},
         {"python3", "it injects code into the interpreter"}};
@@ -339,6 +347,11 @@ struct error *points_resolve(struct stap_session *session, const struct stap_poi
     int64_t pid = 0;
     if (point_take(&reader, "timer"))
         return resolve_timer(&reader);
+    if (point_take(&reader, "__input")) {
+        reader.origin.is_input = true;
+        reader.origin.period_ns = INPUT_CHECK_NS;
+        return add_site(&reader, ORIGIN_TIMER);
+    }
     if (point_take(&reader, "perf"))
         return resolve_perf(&reader);
     if (point_take(&reader, "kernel"))

@@ -71,6 +71,7 @@ struct error *session_init(struct stap_session *session, const struct stap_optio
 void session_deinit(struct stap_session *session)
 {
     scene_deinit(&session->scene);
+    stap_input_deinit(&session->input);
     if (session->reader)
         reader_close(session->reader);
     VEC_FOREACH (image, &session->images)

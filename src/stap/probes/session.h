@@ -7,6 +7,7 @@
 #include "query/syscall/table.h"
 #include "stap/backend.h"
 #include "stap/fetch/hit.h"
+#include "stap/probes/input.h"
 
 enum stap_origin_kind {
     ORIGIN_MOMENT, /* begin, end and error */
@@ -35,6 +36,7 @@ struct stap_site_origin {
     const char *program; /* or NULL */
 
     uint64_t period_ns, jitter_ns;
+    bool is_input; /* a timer that fires for each byte of the standard input */
     bool is_thread;
     const char *event;   /* as -e would take it */
     const char *counter; /* the name that @perf reads it by; or NULL */
@@ -62,6 +64,7 @@ struct stap_session {
     const struct recording *recording; /* NULL for a live run */
     struct hit_terms terms;
     struct stap_scene scene;
+    struct stap_input input;
     struct stap_site_origin moment;
     VEC(const struct stap_site_origin *) counters;
 

@@ -8,6 +8,7 @@ tapsets = files(
   'flags.stp',
   'indent.stp',
   'inet.stp',
+  'input.stp',
   'ioblock.stp',
   'irq.stp',
   'json.stp',
