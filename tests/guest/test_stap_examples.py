@@ -12,6 +12,7 @@ from support.kernel_work import facts_in, kernel_work
 from support.stap_examples import CHECKED, IDLE, REFUSED, Output
 
 ALL = CHECKED + IDLE + REFUSED
+HIDE_DEBUG = "mount -t tmpfs none /usr/lib/debug"
 
 
 class Runner:
@@ -33,6 +34,7 @@ class Runner:
             target = f"./<name> 600 {example.jobs} & echo \\$! >pid; until grep -q @done err; do sleep 0.1; done"
         script = f"""mkdir <folder>; cd <folder>; ln -s <path> <name>; modules=/lib/modules/$(uname -r)/kernel
             {example.before}
+            {"umount /usr/lib/debug; trap '" + HIDE_DEBUG + "' EXIT" if example.debug else ""}
             printf %s {shlex.quote(example.typed)} >typed
             LD_PRELOAD=$preload sonde stap {self.examples / example.name}.stp {words} -c "{target}" <typed >out 2>err
             echo $? >status
@@ -67,18 +69,13 @@ def examples():
 def outcome(machines, sonde, products, examples, tmp_path_factory):
     guest = Guest(machines("amd64-6.1"), sonde.path, products, tmp_path_factory.mktemp("examples"))
     with kernel_work(guest) as work:
+        guest.sh(HIDE_DEBUG)
         yield Runner(guest, examples, work)
+        guest.sh("umount /usr/lib/debug")
 
 
 def each_of(table):
     return pytest.mark.parametrize("example", table, ids=lambda example: example.name)
-
-
-@each_of(REFUSED)
-def test_is_refused_before_the_run(outcome, example):
-    status, output, messages = outcome(example)
-    assert (status, output.text, "@pid" in messages) == (1, "", False)
-    assert re.search(example.refusal, messages)
 
 
 @each_of(CHECKED)
@@ -91,6 +88,13 @@ def test_prints_what_the_workload_did(outcome, example):
             check(output)
         else:
             assert output.find(check), check
+
+
+@each_of(REFUSED)
+def test_is_refused_before_the_run(outcome, example):
+    status, output, messages = outcome(example)
+    assert (status, output.text, "@pid" in messages) == (1, "", False)
+    assert re.search(example.refusal, messages)
 
 
 @each_of(IDLE)

@@ -19,6 +19,7 @@ class Example:
     command: str = ""  # the target, in place of kernel_work
     outlives: bool = False  # the work is still there at the end, since the example forgets a process that exits
     typed: str = ""  # on the standard input
+    debug: bool = False  # it needs the kernel's debug package, which the others do without
     before: str = ""  # shell commands that come first, and may set variables for `args`
     after: str = ""
     refusal: str = ""
@@ -205,7 +206,8 @@ NETWORK = [
     runs("network/netdev", "devices datagrams", "^Changing MTU on device dummy0 from 1100 to 1200$",
          "dummy0 from 02:00:00:00:0a:01 to 02:00:00:00:0a:02$", "dummy0 entering in promisc", "dummy0 leaving promisc",
          "dummy0 is changing its RX flags to 256", times(2, "param: 35106 and arg: dummy0"),
-         times(7, r"lo is sending \(hard\) a packet with protocol 2048"), times(7, "lo received a packet with protocol 2048")),
+         times(7, r"lo is sending \(hard\) a packet with protocol 2048"), times(7, "lo received a packet with protocol 2048"),
+         debug=True),
     runs("network/net_xmit_json", "datagrams", '^{"net_xmit_data": .{"__id": "lo", "xmit_count": \\d+, "xmit_latency": 7}.}$',
          args=["lo"]),
     runs("network/netfilter_summary_json", "datagrams", '" 127.0.0.2 --> 127.0.0.3", "packets": 6, "bytes": 6168}'),
@@ -214,13 +216,14 @@ NETWORK = [
     runs("network/nettop", "datagrams", total(r"^ *<pid> 0 lo (\d+) \d+ \d+ \d+ <name>", 7),
          total(r"^ *\d+ 0 lo \d+ (\d+) ", 7)),
     runs("network/sk_stream_wait_memory", "flood", rf"{ME} blocked on full send buffer\n\d+: {ME} recovered"),
-    runs("network/socket-trace", "streams", times(4, rf"{ME}: -> sock_write_iter$"), times(1, rf"{ME}: <- __sys_listen$")),
+    runs("network/socket-trace", "streams", times(4, rf"{ME}: -> sock_write_iter$"), times(1, rf"{ME}: <- __sys_listen$"),
+         debug=True),
     runs("network/tcp_connections", "streams", r"^ 0 <name> <pid> <dport> 127.0.0.2$"),
     runs("network/tcp_retransmission", "silence",
          r"^127.0.0.2:<sport> => 127.0.0.3:<dport> STATE:TCP_ESTABLISHED RTO:\d+ \(ms\)\n.* RTO:\d+ -> \d+ \(ms\)"),
     runs("network/tcp_trace", "streams", "^127.0.0.2:<sport> 127.0.0.3:<dport> SYN_SENT",
          "^127.0.0.3:<dport> 127.0.0.2:<sport> ESTABLISHED 232$",
-         args=["filter=state,length", "update=all", "127.0.0.3:*-*.*.*.*:*", "127.0.0.2:*-*.*.*.*:*"]),
+         args=["filter=state,length", "update=all", "127.0.0.3:*-*.*.*.*:*", "127.0.0.2:*-*.*.*.*:*"], debug=True),
     runs("network/tcpdumplike", "streams", times(1, "127.0.0.2 127.0.0.3 <sport> <dport> 0 0 0 0 1 0$"),
          times(2, "127.0.0.3 127.0.0.2 <dport> <sport> 0 1 1 0 0 0$")),
     runs("network/who_sent_it", "datagrams", times(6, r"^<name>\[<pid>\] sent packet to 127.0.0.3:<dport>$")),
@@ -316,7 +319,7 @@ REFUSALS = {
     "kernel": [
         *refused("cannot find function 'lock_kernel'", "locks/bkl", "locks/bkl_stats", args=["1"]),
         *refused("cannot find function '__vfs_read'", "lwtools/fslatency-nd", "lwtools/fsslower-nd"),
-        *refused("find_get_entry.* inlined", "memory/cachestat"),
+        *refused("cannot find function 'find_get_entry'", "memory/cachestat"),
         *refused("no tracepoint 'mm_anon_fault'", "memory/mmanonpage"),
         *refused("no tracepoint 'kvm_exit'", "virtualization/kvm_service_time"),
         *refused("autofs4_lookup|module autofs4 is not loaded", "network/autofs4"),

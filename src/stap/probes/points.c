@@ -350,7 +350,7 @@ struct error *points_resolve(struct stap_session *session, const struct stap_poi
     if (point_take(&reader, "__input")) {
         reader.origin.is_input = true;
         reader.origin.period_ns = INPUT_CHECK_NS;
-        return add_site(&reader, ORIGIN_TIMER);
+        return point_add_site(&reader, ORIGIN_TIMER);
     }
     if (point_take(&reader, "perf"))
         return resolve_perf(&reader);
