@@ -242,3 +242,10 @@ def test_guru_mode_is_refused_by_name(sonde):
 ], ids=lambda value: value[:20].encode("ascii", "ignore").decode().replace("\0", ""))
 def test_input_past_a_limit_is_refused(sonde, script, complaint):
     assert complaint in sonde("stap", "-p2", "-", input=script, status=1).stderr
+
+
+def test_input_comes_by_the_byte_and_by_the_line(sonde):
+    script = """probe input.char { printf("[%s]", char) }
+                probe input.line { print(line); if (line == "c\\n") exit() }"""
+    assert sonde("stap", "--target-only", "-e", script, input="ab\nc\nunread").stdout == "[a][b][\n]ab\n[c][\n]c\n"
+    assert "as input arrives" in sonde.fails("stap", "--target-only", "-e", "probe input.char { println(task_current()) }")

@@ -9,7 +9,7 @@ import pytest
 from support import OUTER_ENVIRONMENT, TOP
 from support.guest import Guest
 from support.kernel_work import facts_in, kernel_work
-from support.stap_examples import CHECKED, IDLE, REFUSED, Output
+from support.stap_examples import CHECKED, IDLE, REFUSALS, REFUSED, Output
 
 ALL = CHECKED + IDLE + REFUSED
 HIDE_DEBUG = "mount -t tmpfs none /usr/lib/debug"
@@ -101,3 +101,9 @@ def test_is_refused_before_the_run(outcome, example):
 def test_starts(outcome, example):
     status, output, _ = outcome(example)
     assert status == 0 and "done" in output.facts
+
+
+def test_the_manual_has_the_counts():
+    table = (TOP / "docs/stap-families.md").read_text().split("| Outcome |")[1]
+    assert list(map(int, re.findall(r"\| (\d+) \|", table))) == [len(each) for each in (CHECKED, IDLE, *REFUSALS.values())]
+    assert len({example.name for example in ALL}) == 161

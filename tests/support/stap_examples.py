@@ -312,7 +312,7 @@ REFUSALS = {
     "program": [
         *refused("no program matches", "apps/libguestfs_log", "general/tcl-funtop", "general/tcl-trace",
                  "io/capture_ssl_master_secrets", "memory/glibc-malloc", "memory/last_100_frees", "process/mutex-contention"),
-        *refused("cannot find the program", "apps/php-trace", "general/floatingpoint", "security-band-aids/cve-2021-4034"),
+        *refused("cannot find the program", "apps/php-trace", "general/floatingpoint"),
         *refused("there is no probe point glib.mem_alloc", "apps/gmalloc_watch"),
         *refused("SystemTap's own translator", "apps/stap_time"),
     ],
