@@ -248,4 +248,5 @@ def test_input_comes_by_the_byte_and_by_the_line(sonde):
     script = """probe input.char { printf("[%s]", char) }
                 probe input.line { print(line); if (line == "c\\n") exit() }"""
     assert sonde("stap", "--target-only", "-e", script, input="ab\nc\nunread").stdout == "[a][b][\n]ab\n[c][\n]c\n"
-    assert "as input arrives" in sonde.fails("stap", "--target-only", "-e", "probe input.char { println(task_current()) }")
+    assert "as input arrives" in sonde.fails("stap", "--target-only", "-e",
+                                             "probe input.char { println(task_current()) }")

@@ -19,12 +19,14 @@ class Runner:
     def __init__(self, guest, examples, work):
         self.guest, self.examples, self.work, self.results = guest, examples, work, {}
         self.programs = {"path": work, "examples": examples, "find": guest.build("find_stand_in.c", "-static"),
-                         "counters": guest.build("find_stand_in.c", "-DPRELOAD", "-shared", "-fPIC", name="counters.so")}
+                         "counters": guest.build("find_stand_in.c", "-DPRELOAD", "-shared", "-fPIC",
+                                                 name="counters.so")}
         guest.put(*(examples / f"{example.name}.stp" for example in ALL), examples / "stapgames/tapset")
 
     def facts(self, example):
         name = f"w{ALL.index(example)}"
-        return {key: str(value) for key, value in {**self.programs, "name": name, "folder": self.guest.folder / name}.items()}
+        return {key: str(value) for key,
+                value in {**self.programs, "name": name, "folder": self.guest.folder / name}.items()}
 
     def script(self, example):
         """It leaves the files out, err and status in the example's folder. Arguments may use the shell's variables."""
@@ -59,7 +61,8 @@ class Runner:
 
 @pytest.fixture(scope="module")
 def examples():
-    done = subprocess.run([TOP / "scripts/fetch-stap", "examples"], env=OUTER_ENVIRONMENT, capture_output=True, text=True)
+    done = subprocess.run([TOP / "scripts/fetch-stap", "examples"], env=OUTER_ENVIRONMENT, capture_output=True,
+                          text=True)
     if done.returncode:
         pytest.skip("SystemTap's examples could not be downloaded")
     return Path(done.stdout.strip())
@@ -105,5 +108,6 @@ def test_starts(outcome, example):
 
 def test_the_manual_has_the_counts():
     table = (TOP / "docs/stap-families.md").read_text().split("| Outcome |")[1]
-    assert list(map(int, re.findall(r"\| (\d+) \|", table))) == [len(each) for each in (CHECKED, IDLE, *REFUSALS.values())]
+    assert list(map(int, re.findall(r"\| (\d+) \|", table))) == [len(each) for each in (CHECKED, IDLE,
+                                                                                        *REFUSALS.values())]
     assert len({example.name for example in ALL}) == 161

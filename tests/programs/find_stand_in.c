@@ -52,7 +52,9 @@ __attribute__((noipa)) int visit(int entry)
 
 int main(void)
 {
-    mmap((void *)WORDS, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_POPULATE, -1, 0);
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_POPULATE;
+    if (mmap((void *)WORDS, 4096, PROT_WRITE, flags, -1, 0) == MAP_FAILED)
+        return 1;
     for (int entry = 0; entry < 25; entry++)
         visit(entry);
 }

@@ -205,7 +205,8 @@ static void faults(void)
     munmap((char *)memory, 40 * PAGE);
     tell("memory", (long)memory);
     /* 1 TB */
-    CHECKED(mmap(NULL, 1L << 40, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED ? -1 : 0);
+    CHECKED(mmap(NULL, 1L << 40, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED ? -1
+                                                                                               : 0);
 }
 
 /* One is put together from small pages, two are cleared, and a child copies one of those. */
@@ -292,7 +293,7 @@ int main(int argc, char **argv)
         void (*work)(void);
     } jobs[] = {
 #define JOB(name) {#name, name}
-        JOB(files),   JOB(calls),     JOB(disk),    JOB(submit),     JOB(await), JOB(naps),
+        JOB(files),   JOB(calls),     JOB(disk),    JOB(submit),     JOB(await),   JOB(naps),
         JOB(spin),    JOB(hop),       JOB(spawn),   JOB(signals),    JOB(futexes), JOB(faults),
         JOB(cache),   JOB(exhaust),   JOB(watch),   JOB(huge_pages), JOB(outlier), JOB(functions),
         JOB(streams), JOB(datagrams), JOB(devices), JOB(flood),      JOB(silence), JOB(audit),

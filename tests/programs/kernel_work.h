@@ -29,7 +29,8 @@ static inline void tell(const char *name, long value)
 
 static inline void nap(int milliseconds)
 {
-    syscall(SYS_nanosleep, &(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000L}, 0);
+    syscall(SYS_nanosleep, &(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000L},
+            0);
 }
 
 void streams(void), datagrams(void), devices(void), flood(void), silence(void), audit(void);

@@ -91,7 +91,8 @@ void silence(void)
         nap(50);
         CHECKED(getsockopt(client, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}));
     }
-    CHECKED(setsockopt(client, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger)));
+    CHECKED(
+        setsockopt(client, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger)));
     close(client);
 }
 
@@ -105,7 +106,8 @@ void devices(void)
 {
     int fd = CHECKED(socket(AF_INET, SOCK_DGRAM, 0));
     for (char last = 1; last <= 2; last++) {
-        change(fd, SIOCSIFHWADDR, (struct ifreq){.ifr_hwaddr = {ARPHRD_ETHER, {2, 0, 0, 0, 10, last}}});
+        change(fd, SIOCSIFHWADDR,
+               (struct ifreq){.ifr_hwaddr = {ARPHRD_ETHER, {2, 0, 0, 0, 10, last}}});
         change(fd, SIOCSIFMTU, (struct ifreq){.ifr_mtu = 1000 + 100 * last});
     }
     change(fd, SIOCSIFFLAGS, (struct ifreq){.ifr_flags = IFF_UP | IFF_NOARP | IFF_PROMISC});
