@@ -1,11 +1,12 @@
 """Declares benchmark rows and measures commands. Each file in rows/ holds the rows of one topic:
 
-    @row("script-node", "`script`, node, 219 k samples", target="20x")
+    @row("script-node", "`script`, node, {samples} samples", target="20x")
     def _():
-        return side_by_side("script", "-i", recording("node"))
+        return side_by_side("script", "-i", recording("node"), check=same_script)
 
 A row returns {tool: figure}, with sonde's first. A figure is a Timing, any text, or None for a missing tool.
-Rows run in an empty scratch folder.
+Rows run in an empty scratch folder. `{samples}` stands for the count in the recording that the row read last.
+A row that analyses anything goes through compared() or side_by_side(), with a check such as those in checks.py.
 """
 import os
 import select
@@ -25,7 +26,10 @@ CACHE = Path(os.environ.get("SONDE_DEV_CACHE")
              or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "sonde-dev"), "bench")
 # The newest perf, after find_newest_perf(). Rows that want the distribution's as well name "perf".
 PERF = "perf"
+CHECK_ONLY = False  # compared() times nothing
+CHECK_CAP = 300  # seconds
 ROWS = []
+RECORDINGS_READ = []
 
 
 class Skip(Exception):
@@ -37,10 +41,12 @@ class Timing:
     seconds: float
     memory: int = 0  # peak anonymous memory in bytes, so without mapped files; 0 if the run was too short to see
     capped: bool = False
+    remark: str | None = None
 
     def __str__(self):
         text = f"{self.seconds:.2f} s" if self.seconds >= 1 else f"{self.seconds * 1000:.3g} ms"
-        return ("over " if self.capped else "") + text + (f", {self.memory / 1e6:.0f} MB" if self.memory else "")
+        parts = ("over " if self.capped else "") + text, self.memory and f"{self.memory / 1e6:.0f} MB", self.remark
+        return ", ".join(filter(None, parts))
 
 
 def find_newest_perf():
@@ -99,14 +105,14 @@ def anonymous_memory(pid):
     return int(status.partition(b"RssAnon:")[2].split()[0]) * 1024 if b"RssAnon:" in status else 0
 
 
-def time_once(command, cap, watch_memory, status, retries=10):
+def time_once(command, cap, watch_memory, status, output=subprocess.DEVNULL, retries=10):
     # sonde's own cache is empty every time. All tools share a HOME, with what perf left there when it recorded.
     with tempfile.TemporaryDirectory(dir=".") as fresh, tempfile.TemporaryFile() as errors:
         env = environment(CACHE)
         if str(SONDE) in command:
             env["XDG_CACHE_HOME"] = str(Path(fresh).resolve())
         memory, start = 0, time.perf_counter()
-        process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors)
+        process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
         with open(os.pidfd_open(process.pid)) as ended:
             while (seconds := time.perf_counter() - start) < cap:
                 if select.select([ended], [], [], min(0.05, 0.002 + seconds / 50) if watch_memory else cap)[0]:
@@ -118,7 +124,7 @@ def time_once(command, cap, watch_memory, status, retries=10):
                 if not select.select([ended], [], [], 2)[0]:
                     process.kill()
         if process.wait() == -signal.SIGSEGV and str(SONDE) not in command and retries:
-            return time_once(command, cap, watch_memory, status, retries - 1)  # as perf 7.2's `list` does at times
+            return time_once(command, cap, watch_memory, status, output, retries - 1)  # as perf 7.2's `list` may
         if process.returncode != status and seconds < cap:
             errors.seek(0)
             raise RuntimeError(f"{' '.join(command)}: status {process.returncode}\n"
@@ -150,7 +156,37 @@ def timed(*command, cap=25, runs=None, status=0, after=None):
     return Timing(statistics.median(times), first.memory, first.capped)
 
 
-def side_by_side(*args, peers=None, **options):
-    """Times sonde and each peer with the same arguments."""
+def output_of(command, path):
+    """Runs the command as it is timed, and moves to `path` the file that it is told to write, or else its stdout."""
+    command = [str(path) if word == os.devnull else str(word) for word in command]
+    with open(path, "wb") as output:
+        if time_once(command, CHECK_CAP, False, 0, output).capped:
+            raise RuntimeError(f"{' '.join(command)}: no output to check in {CHECK_CAP} s")
+    if "-o" in command:
+        Path(command[command.index("-o") + 1]).rename(path)
+    return path
+
+
+def compared(commands, *, check, stand_in=None, **options):
+    """Times {tool: command}, with sonde's first, once `check(ours, theirs)` has passed the paths of their outputs.
+
+    Only a row whose commands analyse nothing has None for a check. `stand_in` is the command whose output is taken
+    for that of a peer that would not finish.
+    """
+    (_, ours), *peers = commands.items()
+    remarks = {tool: check(output_of(ours, Path("ours.output")), output_of(stand_in or peer, Path("theirs.output")))
+               for tool, peer in peers if check and shutil.which(peer[0])}
+    for output in Path().glob("*.output"):  # or the kernel writes them to disk during the timed runs
+        output.unlink()
+    if CHECK_ONLY:
+        return {"sonde": "checked" if remarks else "not checked", **remarks}
+    timings = {tool: timed(*command, **options) for tool, command in commands.items()}
+    for tool, remark in remarks.items():
+        timings[tool].remark = remark
+    return timings
+
+
+def side_by_side(*args, check, peers=None, **options):
+    """compared(), for sonde and each peer with the same arguments."""
     peers = [PERF] if peers is None else peers
-    return {"sonde": timed(SONDE, *args, **options), **{peer: timed(peer, *args, **options) for peer in peers}}
+    return compared({"sonde": [SONDE, *args], **{peer: [peer, *args] for peer in peers}}, check=check, **options)

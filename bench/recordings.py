@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import CACHE, PERF, WORKLOADS, environment, need
+from harness import CACHE, PERF, RECORDINGS_READ, WORKLOADS, environment, need
 
 NODE = ["node", "--perf-basic-prof", WORKLOADS / "serve.js", "3600"]
 PYTHON = ["python3-dbg", WORKLOADS / "interpret.py", "3600"]
@@ -50,6 +50,7 @@ def recording(name, options=None, workload=None):
     with open(path, "rb", buffering=0) as file:  # into the page cache, so that no tool pays for the disk
         while file.read(1 << 20):
             pass
+    RECORDINGS_READ.append(path)
     return path
 
 

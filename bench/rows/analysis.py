@@ -1,57 +1,64 @@
 """Reading perf's recordings."""
-from harness import SONDE, row, side_by_side, timed
-from recordings import count_samples, recording
+from checks import same_call_tree, same_report, same_script
+from harness import PERF, SONDE, row, side_by_side, timed
+from recordings import recording
+from rows.files import SAMPLY, against_samply
 
 FLAT = ("report", "--stdio", "--no-children", "-g", "none")
 
 
-@row("report-flat", "Flat report, node, 1 M samples with `-g`", target="10x")
+@row("report-flat", "Flat report, node, {samples} samples with `-g`", target="10x")
 def _():
-    return side_by_side(*FLAT, "-i", recording("node-1m"))
+    return side_by_side(*FLAT, "-i", recording("node-1m"), check=same_report)
 
 
-@row("report-tree", "Default call tree, node, 220 k samples", target="30x")
+@row("report-tree", "Default call tree, node, {samples} samples", target="30x")
 def _():
-    return side_by_side("report", "--stdio", "-i", recording("node"), cap=30)
+    args = "report", "--stdio", "-i", recording("node")
+    return side_by_side(*args, check=same_call_tree, stand_in=(PERF, *args, "--no-inline"), cap=30)
 
 
-@row("script-node", "`script --no-inline`, node, 220 k samples", target="20x")
+@row("script-node", "`script --no-inline`, node, {samples} samples", target="50x")
 def _():
-    return side_by_side("script", "--no-inline", "-i", recording("node"))
+    return side_by_side("script", "--no-inline", "-i", recording("node"), check=same_script)
 
 
-@row("script-python", "`script --no-inline`, python3-dbg, 41 k stack dumps", target="10x")
+@row("script-python", "`script --no-inline`, python3-dbg, {samples} stack dumps", target="30x")
 def _():
-    return side_by_side("script", "--no-inline", "-i", recording("python"))
+    return side_by_side("script", "--no-inline", "-i", recording("python"), check=same_script)
 
 
 @row("script-python-inline", "`script` with inlines on that", target="10x")
 def _():
-    return side_by_side("script", "-i", recording("python"))
+    return side_by_side("script", "-i", recording("python"), check=same_script)
 
 
-@row("script-clang", "`script --no-inline`, clang, stack dumps of 64 KB", target="5x")
+@row("script-clang", "`script --no-inline`, clang, {samples} stack dumps of 64 KB", target="8x")
 def _():
-    return side_by_side("script", "--no-inline", "--max-stack", "1000", "-i", recording("clang"), cap=15)
+    return side_by_side("script", "--no-inline", "--max-stack", "1000", "-i", recording("clang"), check=same_script,
+                        cap=15)
 
 
-def folded(name):
-    path = recording(name)
-    return {"sonde": timed(SONDE, "export", "--format", "folded", "-i", path, "-o", "out.folded"),
-            "samply": timed("samply", "import", "-s", "--unstable-presymbolicate", "-o", "out.json", path)}
-
-
-@row("folded-node", "Folded export, node, 220 k samples", target="3x")
+@row("firefox-node", "Firefox export, node, {samples} samples" + SAMPLY, target="3x")
 def _():
-    return folded("node")
+    return against_samply(recording("node"), "firefox")
 
 
-@row("folded-python", "Folded export, python3-dbg, 41 k stack dumps", target="3x")
+@row("folded-node", "Folded export of that" + SAMPLY, target="3x")
 def _():
-    return folded("python")
+    return against_samply(recording("node"), "folded")
 
 
-@row("memory-10m", "Default call tree, node, 10 M samples", target="under 300 MB")
+@row("folded-python", "Folded export, python3-dbg, {samples} stack dumps" + SAMPLY, target="3x")
 def _():
-    path = recording("node-10m")
-    return {"sonde": f"{timed(SONDE, 'report', '--stdio', '-i', path, cap=60)} ({count_samples(path)[0]:,} samples)"}
+    return against_samply(recording("python"), "folded")
+
+
+@row("folded-clang", "Folded export, clang, {samples} stack dumps of 64 KB" + SAMPLY, target="3x")
+def _():
+    return against_samply(recording("clang"), "folded")
+
+
+@row("memory-10m", "Default call tree, node, {samples} samples", target="under 300 MB")
+def _():
+    return {"sonde": timed(SONDE, "report", "--stdio", "-i", recording("node-10m"), cap=60)}

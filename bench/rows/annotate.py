@@ -1,5 +1,6 @@
 """Annotation, on the python3-dbg recording."""
-from harness import row, side_by_side
+from checks import same_hot_instructions
+from harness import PERF, row, side_by_side
 from recordings import recording
 
 ANNOTATE = ("annotate", "--stdio", "-l")
@@ -7,9 +8,11 @@ ANNOTATE = ("annotate", "--stdio", "-l")
 
 @row("annotate-one", "`annotate -l` of the interpreter loop", target="4x")
 def _():
-    return side_by_side(*ANNOTATE, "-i", recording("python"), "_PyEval_EvalFrameDefault")
+    return side_by_side(*ANNOTATE, "-i", recording("python"), "_PyEval_EvalFrameDefault", check=same_hot_instructions)
 
 
 @row("annotate-all", "`annotate -l` of every symbol", target="100x")
 def _():
-    return side_by_side(*ANNOTATE, "--skip-missing", "-i", recording("python"), cap=20)
+    args = "--skip-missing", "-i", recording("python")
+    return side_by_side(*ANNOTATE, *args, check=same_hot_instructions, stand_in=(PERF, "annotate", "--stdio", *args),
+                        cap=20)

@@ -12,12 +12,12 @@ BOTH = tuple(dict.fromkeys((PERF, "perf")))
 
 @row("stat-true", "`stat true`", target="2x the faster perf")
 def _():
-    return side_by_side("stat", "true", peers=BOTH)
+    return side_by_side("stat", "true", check=None, peers=BOTH)
 
 
 @row("list", "`list`", target="2x the faster perf")
 def _():
-    return side_by_side("list", peers=BOTH)
+    return side_by_side("list", check=None, peers=BOTH)
 
 
 def on_simulated_server(*args):
@@ -33,7 +33,7 @@ def on_simulated_server(*args):
            "SONDE_EVENT_TABLES": TOP / "build/event-tables"}
     del env["SIMULATED_LOG"]
     with mock.patch.dict(os.environ, {name: str(value) for name, value in env.items()}):
-        return side_by_side(*args)
+        return side_by_side(*args, check=None)
 
 
 @row("list-vendor", "`list`, simulated Sapphire Rapids", target="3x")

@@ -3,6 +3,7 @@ import random
 import sys
 from pathlib import Path
 
+from checks import same_call_tree, same_report
 from harness import TOP, row, run, side_by_side
 from recordings import recording
 from rows.probes import vmlinux
@@ -10,14 +11,15 @@ from rows.probes import vmlinux
 BY_LINE = ("report", "--stdio", "--no-children", "-g", "none", "--sort", "srcline")
 
 
-@row("report-inline", "Default report with inlines, python3-dbg", target="20x, a quarter of the memory")
+@row("report-inline", "Default report with inlines, python3-dbg, {samples} stack dumps",
+     target="20x, a quarter of the memory")
 def _():
-    return side_by_side("report", "--stdio", "-i", recording("python"), cap=20)
+    return side_by_side("report", "--stdio", "-i", recording("python"), check=same_call_tree, cap=20)
 
 
-@row("srcline", "`report --sort srcline` on that", target="4x")
+@row("srcline", "`report --sort srcline` on that", target="5x")
 def _():
-    return side_by_side(*BY_LINE, "-i", recording("python"))
+    return side_by_side(*BY_LINE, "-i", recording("python"), check=same_report)
 
 
 @row("srcline-vmlinux", "`report --sort srcline`, 20 functions of a 590 MB vmlinux")
@@ -34,4 +36,4 @@ def _():
     for address in random.Random(1).sample(sorted(each for each in functions.values() if start < each < end), 20):
         made.sample(1, address + 5, time=1)
     made.write(Path("kernel.data"))
-    return side_by_side(*BY_LINE, "--vmlinux", vmlinux(), "-i", "kernel.data", cap=10)
+    return side_by_side(*BY_LINE, "--vmlinux", vmlinux(), "-i", "kernel.data", check=same_report, cap=10)

@@ -1,10 +1,10 @@
 """Reports of memory accesses, on a synthetic recording: no hardware is needed."""
 import re
-import shutil
 import sys
 from pathlib import Path
 
-from harness import CACHE, PERF, SONDE, row, run, side_by_side
+from checks import of_texts
+from harness import CACHE, row, side_by_side
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
 
@@ -26,11 +26,7 @@ def assert_same_rows(ours, theirs):
 
 
 def checked(compare, *args):
-    """Times the command, if its figures are perf's."""
-    args = *args, "--stdio", "-i", accesses()
-    if shutil.which(PERF):
-        compare(run(SONDE, *args), run(PERF, *args))
-    return side_by_side(*args)
+    return side_by_side(*args, "--stdio", "-i", accesses(), check=of_texts(compare))
 
 
 @row("mem-levels", "`mem report -s mem,sym`, 1 M synthetic accesses", target="10x")

@@ -79,7 +79,7 @@ def _():
 
 @row("record-true", "`record true`", target="10x")
 def _():
-    return side_by_side("record", "-o", "perf.data", "true")
+    return side_by_side("record", "-o", "perf.data", "true", check=None)
 
 
 @row("record-memory", "The recorder's memory at 4 kHz with `-g`, python3-dbg", target="flat")

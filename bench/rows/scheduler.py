@@ -1,9 +1,9 @@
 """`sched`, on a synthetic recording: a real one of this size would need the whole machine."""
-import shutil
 import sys
 from pathlib import Path
 
-from harness import CACHE, PERF, SONDE, row, run, side_by_side
+from checks import of_texts
+from harness import CACHE, row, side_by_side
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
 
@@ -17,14 +17,10 @@ def events():
     return path
 
 
-def checked(*args, ordered=True):
-    """Times the command, if its lines are perf's."""
+def checked(*args):
     from support.scheduler import assert_same_lines
 
-    args = "sched", *args, "-i", events()
-    if shutil.which(PERF):
-        assert_same_lines(run(SONDE, *args), run(PERF, *args), ordered)
-    return side_by_side(*args)
+    return side_by_side("sched", *args, "-i", events(), check=of_texts(assert_same_lines))
 
 
 @row("sched-latency", "`sched latency`, 5 M synthetic events of 400 threads on 16 CPUs", target="10x")

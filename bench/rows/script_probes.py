@@ -7,7 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import SONDE, Skip, Timing, compiled, need, need_root, row, run, timed
+from checks import same_matches
+from harness import SONDE, Skip, Timing, compared, compiled, need, need_root, row, run, timed
 
 DD = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=500000", "status=none"]
 COUNT = """global calls probe syscall_any { calls[execname(), syscall_nr]++ }
@@ -70,9 +71,7 @@ def _():
     Path("count.py").write_text(COUNT_IN_PYTHON)
     commands = {"sonde": [SONDE, "stap", "-i", data, "-e", COUNT],
                 "perf": ["perf", "script", "-i", data, "-s", "count.py"]}
-    for command in commands.values():
-        assert_all_counted(run(*command))
-    return {tool: timed(*command) for tool, command in commands.items()}
+    return compared(commands, check=same_matches("counts", r"^calls \d{7}$"))
 
 
 @row("stap-live", "CPU added to 1 M system calls by a script that counts them by two keys", target="0.67x")

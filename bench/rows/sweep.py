@@ -3,8 +3,11 @@ import shlex
 import shutil
 from pathlib import Path
 
-from harness import CACHE, PERF, SONDE, TOP, compiled, need, row, side_by_side, timed
+from checks import (same_call_tree, same_hot_instructions, same_lines, same_matches, same_report, same_script,
+                    same_top_rows)
+from harness import CACHE, PERF, SONDE, TOP, compared, compiled, need, row, side_by_side
 from recordings import recording
+from rows.files import SAMPLY, against_samply, same_build_ids
 
 CAP = 6
 DUMPS = "-e cpu-clock --call-graph dwarf,16384"
@@ -37,7 +40,9 @@ def build(rate=1000):
 
 
 def threads():
-    program = shutil.copy(compiled("threads.c"), CACHE / "threads")
+    program = CACHE / "threads"
+    if not (CACHE / "threads.data").exists():  # another build would not be the one that was recorded
+        shutil.copy(compiled("threads.c"), program)
     return recording("threads", f"{DUMPS} -F 4000", [program])
 
 
@@ -50,43 +55,40 @@ INPUTS = {
     "threads": ("1,000 threads, stack dumps", threads),
 }
 COMMANDS = {
-    "flat": ("Flat report", ("report", "--stdio", "--no-children", "-g", "none")),
-    "tree": ("Default report", ("report", "--stdio")),
-    "script": ("`script`", ("script",)),
+    "flat": ("Flat report", ("report", "--stdio", "--no-children", "-g", "none"), same_report),
+    "tree": ("Default report", ("report", "--stdio"), same_call_tree),
+    "script": ("`script`", ("script",), same_script),
 }
 TINY_COMMANDS = {
-    "evlist": ("evlist", "-v"),
-    "header": ("report", "--header-only"),
-    "stats": ("report", "--stats"),
-    "buildid-list": ("buildid-list",),
-    "annotate": ("annotate", "--stdio"),
+    "evlist": (("evlist", "-v"), same_matches("attributes", r"(\w+): (\d+)\b(?! \(PERF_COUNT)")),
+    "header": (("report", "--header-only"), same_matches("lines", r"^#.*", 0.9)),
+    "stats": (("report", "--stats"), same_lines),
+    "buildid-list": (("buildid-list",), same_build_ids),
+    "annotate": (("annotate", "--stdio"), same_hot_instructions),
 }
-
-
-def against_samply(path, form):
-    return {"sonde": timed(SONDE, "export", "--format", form, "-i", path, "-o", "out"),
-            "samply": timed("samply", "import", "-s", "--unstable-presymbolicate", "-o", "out.json", path, cap=CAP)}
 
 
 for name, (program, make) in INPUTS.items():
-    for command, (work, arguments) in COMMANDS.items():
-        row(f"sweep-{command}-{name}", f"{work}, {program}", target="2x")(
-            lambda make=make, arguments=arguments: side_by_side(*arguments, "-i", make(), cap=CAP))
-    row(f"sweep-firefox-{name}", f"Firefox export, {program}", target="2x")(
-        lambda make=make: against_samply(make(), "firefox"))
+    for command, (work, arguments, check) in COMMANDS.items():
+        row(f"sweep-{command}-{name}", f"{work}, {program}, {{samples}} samples", target="2x")(
+            lambda make=make, arguments=arguments, check=check:
+            side_by_side(*arguments, "-i", make(), check=check, cap=CAP))
+    row(f"sweep-firefox-{name}", f"Firefox export of that{SAMPLY}", target="3x")(
+        lambda make=make: against_samply(make(), "firefox", cap=CAP))
 
-for command, arguments in TINY_COMMANDS.items():
+for command, (arguments, check) in TINY_COMMANDS.items():
     row(f"sweep-{command}-tiny", f"`{' '.join(arguments)}`, `ls`", target="2x")(
-        lambda arguments=arguments: side_by_side(*arguments, "-i", tiny(), cap=CAP))
+        lambda arguments=arguments, check=check: side_by_side(*arguments, "-i", tiny(), check=check, cap=CAP))
 
 
 @row("sweep-diff", "`diff` of the two builds", target="2x")
 def _():
-    return side_by_side("diff", build(), build(10000), cap=CAP)
+    return side_by_side("diff", build(), build(10000), check=same_top_rows, cap=CAP)
 
 
-@row("sweep-pipe", "Flat report, node, 220 k samples, through a pipe", target="2x")
+@row("sweep-pipe", "Flat report, node, {samples} samples, through a pipe", target="2x")
 def _():
     pipeline = f'{shlex.quote(str(SONDE))} inject -i "$1" -o - | "$0" report --stdio --no-children -g none -i -'
     path = recording("node")
-    return {"sonde": timed("sh", "-c", pipeline, SONDE, path), PERF: timed("sh", "-c", pipeline, PERF, path)}
+    return compared({"sonde": ["sh", "-c", pipeline, SONDE, path], PERF: ["sh", "-c", pipeline, PERF, path]},
+                    check=same_report)

@@ -10,7 +10,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import PERF, SONDE, Timing, compiled, need, need_root, row, run, timed
+from checks import same_matches
+from harness import PERF, SONDE, Timing, compiled, need, need_root, row, run, side_by_side, timed
 from recordings import recording
 
 HITS = 1_000_000
@@ -156,19 +157,18 @@ def _():
             "strace": timed("strace", "-o", "calls", *dd, cap=5)}
 
 
-def read_system_calls(*options):
+def read_system_calls(*options, check):
     need_root()
     data = recording("syscalls-1m", "-e raw_syscalls:sys_enter,raw_syscalls:sys_exit",
                      ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=500000"])
-    return {"sonde": timed(SONDE, "trace", "-i", data, "-o", "/dev/null", *options),
-            PERF: timed(PERF, "trace", "-i", data, "-o", "/dev/null", *options)}
+    return side_by_side("trace", "-i", data, "-o", "/dev/null", *options, check=check)
 
 
 @row("trace-file", "`trace -i`, printing 1 M system calls", target="10x")
 def _():
-    return read_system_calls()
+    return read_system_calls(check=same_matches("calls and results", r"/\d+ (read|write)\(.* = (\d+)$"))
 
 
 @row("trace-file-summary", "`trace -i -s` on the same", target="10x")
 def _():
-    return read_system_calls("-s")
+    return read_system_calls("-s", check=same_matches("counts of calls", r"^ +(read|write|openat) +(\d+) +(\d+) "))

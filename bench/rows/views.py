@@ -9,8 +9,9 @@ import termios
 import time
 from pathlib import Path
 
-from harness import CACHE, PERF, SONDE, TOP, Timing, compiled, environment, need, row, run, timed
+from harness import CACHE, PERF, SONDE, TOP, Timing, compiled, environment, need, row, run
 from recordings import recording
+from rows.files import SAMPLY, against_samply
 
 sys.path.append(str(TOP / "tests"))
 from support.browser import Browser  # noqa: E402
@@ -19,11 +20,9 @@ EXPORT = (SONDE, "export", "--format", "html", "-o", "page.html", "-i")
 KEYS = ["\x1bOB", "\r", "e", "E", "\x1b[6~", "\x1bOF", "C", "\x1bOH", "t", "t", "d", "d", "F", "a"]
 
 
-@row("page-export", "The web page, node, 1 M samples", target="3x")
+@row("page-export", "The web page, node, {samples} samples" + SAMPLY, target="3x")
 def _():
-    path = recording("node-1m")
-    return {"sonde": timed(*EXPORT, path, runs=3),
-            "samply": timed("samply", "import", "-s", "--unstable-presymbolicate", "-o", "out.json", path)}
+    return against_samply(recording("node-1m"), "html", runs=3)
 
 
 @row("page-draw", "That page in Chromium", target="under 10 MB, drawn in 1 s, zoomed in 100 ms")
@@ -78,7 +77,7 @@ def first_screen(path):
         return read_until(terminal, b"Children", 30)
 
 
-@row("tui-first", "The terminal UI's first screen, node, 1 M samples", target="0.5 s")
+@row("tui-first", "The terminal UI's first screen, node, {samples} samples", target="0.5 s")
 def _():
     path = recording("node-1m")
     return {"sonde": Timing(statistics.median(first_screen(path) for _ in range(3)))}
