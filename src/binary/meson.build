@@ -40,6 +40,7 @@ sources += files(
   'elf/plt.c',
   'jit/binary_jit.c',
   'jit/jit_table.c',
+  'jit/overlap_index.c',
   'kernel/binary_kernel.c',
   'kernel/kallsyms.c',
   'kernel/running_kernel.c',

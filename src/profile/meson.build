@@ -44,6 +44,7 @@ sources += files(
   'system/locations.c',
   'system/mapping_kind.c',
   'system/parked_tasks.c',
+  'system/range_tree.c',
   'system/resolver.c',
   'language/language.c',
   'memory/access.c',

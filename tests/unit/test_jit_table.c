@@ -1,4 +1,4 @@
-/* A jitdump that is read while it grows. */
+/* A jitdump that is read while it grows, and code that lies on other code. */
 #include "base/out.h"
 #include "binary/jit/jit_table.h"
 #include "unit.h"
@@ -41,8 +41,45 @@ static void a_dump_may_be_cut_anywhere(void **state)
     }
 }
 
+static const struct jit_function *model_at_time(const struct jit_table *table, uint64_t address,
+                                                uint64_t time)
+{
+    const struct jit_function *latest = NULL, *next = NULL;
+    VEC_FOREACH (function, &table->functions) {
+        if (address - function->address >= function->size)
+            continue;
+        if (function->time <= time && (!latest || function->time >= latest->time))
+            latest = function;
+        if (function->time > time && (!next || function->time <= next->time))
+            next = function;
+    }
+    return latest ? latest : next;
+}
+
+static void an_address_has_the_latest_code_or_else_the_first_to_come(void **state)
+{
+    for (uint64_t number = 0; number < 300; number++) {
+        AUTO(jit_table_deinit) struct jit_table table = {0};
+        uint64_t seed = number, times = 1 + number % 6, longest = 1 + number % 37;
+        for (uint64_t left = number % 41; left--;) {
+            struct jit_function function = {.address = 1 + random_below(&seed, 60)};
+            function.size = 1 + random_below(&seed, longest);
+            function.time = random_below(&seed, times);
+            jit_table_add(&table, function);
+        }
+        jit_table_finish(&table);
+        for (uint64_t address = 0; address < 100; address++)
+            for (uint64_t time = 0; time < times; time++)
+                assert_ptr_equal(jit_table_at_time(&table, address, time),
+                                 model_at_time(&table, address, time));
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_dump_may_be_cut_anywhere)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_dump_may_be_cut_anywhere),
+        cmocka_unit_test(an_address_has_the_latest_code_or_else_the_first_to_come),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -83,9 +83,9 @@ static void assert_same_code(const struct mapping *found, const struct mapping *
 
 static void assert_matches_model(struct space_case *test, struct record_moment moment)
 {
+    struct space_hint hint = {.version = random_below(&test->seed, STEPS)};
     for (uint64_t offset = 0; offset <= ADDRESSES; offset++) {
         uint64_t address = test->base + offset;
-        size_t hint = random_below(&test->seed, ADDRESSES);
         const struct mapping *found = space_find(&test->space, address, moment, &hint);
         assert_same_code(found, model_find(test, address, moment));
         assert_true(!found || (found->start <= address && address < found->end));
@@ -123,6 +123,49 @@ static void a_copy_starts_from_a_moment_and_then_goes_its_own_way(void **state)
             assert_matches_model(&parent, some_moment(&parent));
             map_at_random(&child);
             map_at_random(&parent);
+        }
+    }
+}
+
+static void stepping_meets_each_mapped_address_once_in_order(void **state)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        AUTO(case_deinit) struct space_case test = case_of(seed);
+        for (uint64_t step = 0; step < seed % STEPS; step++)
+            map_at_random(&test);
+        uint64_t address = test.base, next = 0;
+        for (const struct mapping *found; (found = space_next(&test.space, test.now, &next));) {
+            while (address < next && !model_find(&test, address, test.now))
+                address++;
+            assert_true(address < next);
+            for (; address < next; address++)
+                assert_same_code(found, model_find(&test, address, test.now));
+        }
+        for (; address - test.base < ADDRESSES; address++)
+            assert_null(model_find(&test, address, test.now));
+    }
+}
+
+/* Some states come late, and then hide those that they should have preceded. */
+static void a_timeline_gives_the_last_state_added_that_a_moment_has_reached(void **state)
+{
+    enum {
+        STATES = 300
+    };
+    for (uint64_t number = 0; number < SEEDS; number++) {
+        struct timeline_entry entries[STATES];
+        uint64_t seed = number, time = 10;
+        for (size_t i = 0; i < STATES; i++) {
+            time += random_below(&seed, 3);
+            uint64_t delay = random_below(&seed, 20) ? 0 : random_below(&seed, 9);
+            timeline_add(&entries[i], i ? &entries[i - 1] : NULL,
+                         (struct record_moment){time - delay, i});
+            struct record_moment moment = {1 + random_below(&seed, time), random_below(&seed, i + 1)};
+            size_t reached = i + 1;
+            while (reached && !moment_reached(entries[reached - 1].since, moment))
+                reached--;
+            const struct timeline_entry *found = timeline_at(&entries[i], moment);
+            assert_ptr_equal(reached ? found : found->older, reached ? &entries[reached - 1] : NULL);
         }
     }
 }
@@ -181,7 +224,7 @@ static void a_late_record_changes_the_present_and_no_earlier_version(void **stat
     size_t before = space_version(&test.space, at_time(25));
     size_t present = space_version(&test.space, at_time(30));
     map_binary(&test, 2, 10, 20);
-    size_t hint = 0;
+    struct space_hint hint = {0};
     assert_same_code(space_find(&test.space, 10, at_time(30), &hint),
                      &(struct mapping){.binary = binary_number(2)});
     assert_int_not_equal(space_version(&test.space, at_time(30)), present);
@@ -193,6 +236,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_moment_sees_the_last_mapping_before_it),
         cmocka_unit_test(a_copy_starts_from_a_moment_and_then_goes_its_own_way),
+        cmocka_unit_test(stepping_meets_each_mapped_address_once_in_order),
+        cmocka_unit_test(a_timeline_gives_the_last_state_added_that_a_moment_has_reached),
         cmocka_unit_test(equal_versions_have_equal_mappings),
         cmocka_unit_test(mapping_the_same_code_again_makes_no_version),
         cmocka_unit_test(a_late_record_changes_the_present_and_no_earlier_version),

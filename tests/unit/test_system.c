@@ -141,7 +141,7 @@ static void assert_same_threads(const struct world *world, const struct system_h
         assert_non_null(view.task.comm);
         assert_string_equal(view.task.comm, truth.task.comm);
         for (uint64_t address = 0; address < (uint64_t)PAGES * PAGE; address += PAGE) {
-            size_t hint = 0;
+            struct space_hint hint = {0};
             const struct mapping *expected =
                 truth.space ? space_find(truth.space, address, truth.moment, &hint) : NULL;
             const struct mapping *found =

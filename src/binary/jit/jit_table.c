@@ -17,7 +17,9 @@ enum {
 void jit_table_deinit(struct jit_table *table)
 {
     VEC_FREE(&table->functions);
-    VEC_FREE(&table->by_address);
+    VEC_FREE(&table->alone);
+    VEC_FREE(&table->overlapping);
+    overlap_index_deinit(&table->overlaps);
     VEC_FREE(&table->contested);
     map_deinit(&table->listed_at);
     arena_deinit(&table->arena);
@@ -198,58 +200,84 @@ size_t jit_table_read_dump(struct jit_table *table, struct jit_history *history,
     return from;
 }
 
-void jit_table_finish(struct jit_table *table)
+static struct address_range range_of(const struct jit_table *table, size_t position)
 {
-    address_range_vec *addresses = &table->by_address;
-    map_deinit(&table->listed_at);
-    table->listed_at = (struct map){0};
-    for (uint32_t i = 0; i < table->functions.count; i++) {
-        struct jit_function *function = &table->functions.items[i];
-        function->offset = function->address;
-        VEC_PUSH(addresses, (struct address_range){.start = function->address,
-                                                   .end = function->address + function->size,
-                                                   .owner = i});
-    }
-    address_ranges_sort(addresses);
-    for (size_t i = 0; i < addresses->count; i++) {
-        const struct address_range *range = &addresses->items[i];
-        struct jit_function *function = &table->functions.items[range->owner];
-        bool overlaps =
-            range->enclosing || (i + 1 < addresses->count && range[1].start < range->end);
-        if (!overlaps || !function->time)
-            continue;
-        function->offset = JIT_CONTESTED + table->next_offset;
-        table->next_offset += ALIGN_UP(function->size, 16);
-        VEC_PUSH(&table->contested, (struct address_range){.start = function->offset,
-                                                           .end = function->offset + function->size,
-                                                           .owner = range->owner});
-    }
+    const struct jit_function *function = &table->functions.items[position];
+    return (struct address_range){.start = function->address,
+                                  .end = function->address + function->size,
+                                  .owner = (uint32_t)position};
 }
 
-static bool is_later(const struct jit_function *a, const struct jit_function *b)
+static void contest(struct jit_table *table, uint32_t position)
 {
-    return a->time != b->time ? a->time > b->time : a->order > b->order;
+    struct jit_function *function = &table->functions.items[position];
+    function->offset = JIT_CONTESTED + table->next_offset;
+    table->next_offset += ALIGN_UP(function->size, 16);
+    VEC_PUSH(&table->contested, (struct address_range){.start = function->offset,
+                                                       .end = function->offset + function->size,
+                                                       .owner = position});
+}
+
+static void index_overlaps(struct jit_table *table, const bool *overlaps)
+{
+    for (size_t i = 0; i < table->functions.count; i++)
+        if (overlaps[i])
+            VEC_PUSH(&table->overlapping, (struct keyed){table->functions.items[i].time, i});
+    sort_keyed(table->overlapping.items, table->overlapping.count);
+    AUTO_VEC address_range_vec ranges = {0};
+    VEC_FOREACH (function, &table->overlapping)
+        VEC_PUSH(&ranges, range_of(table, function->value));
+    overlap_index_init(&table->overlaps, &ranges);
+}
+
+void jit_table_finish(struct jit_table *table)
+{
+    address_range_vec *ranges = &table->alone;
+    map_deinit(&table->listed_at);
+    table->listed_at = (struct map){0};
+    VEC_RESERVE(ranges, table->functions.count);
+    for (size_t i = 0; i < table->functions.count; i++) {
+        table->functions.items[i].offset = table->functions.items[i].address;
+        VEC_PUSH(ranges, range_of(table, i));
+    }
+    address_ranges_sort(ranges);
+    AUTO_FREE bool *overlaps = NEW_ARRAY(bool, ranges->count);
+    size_t alone = 0;
+    for (size_t i = 0; i < ranges->count; i++) {
+        const struct address_range *range = &ranges->items[i];
+        overlaps[range->owner] =
+            range->enclosing || (i + 1 < ranges->count && range[1].start < range->end);
+        if (!overlaps[range->owner])
+            ranges->items[alone++] = *range;
+        else if (table->functions.items[range->owner].time)
+            contest(table, range->owner);
+    }
+    ranges->count = alone;
+    index_overlaps(table, overlaps);
 }
 
 /* Of the lines that were written at one time, the last counts. */
-static bool comes_next(const struct jit_function *a, const struct jit_function *b)
+static uint32_t last_overlap(const struct jit_table *table, uint64_t address, uint64_t time)
 {
-    return a->time != b->time ? a->time < b->time : a->order > b->order;
+    return overlap_index_last(&table->overlaps, address,
+                              count_at_most(table->overlapping.items, table->overlapping.count,
+                                            sizeof(struct keyed), time));
 }
 
 const struct jit_function *jit_table_at_time(const struct jit_table *table, uint64_t address,
                                              uint64_t time)
 {
-    const struct jit_function *latest = NULL, *next = NULL;
-    for (const struct address_range *range = NULL;
-         (range = address_ranges_next(&table->by_address, address, range));) {
-        const struct jit_function *function = &table->functions.items[range->owner];
-        if (function->time <= time)
-            latest = !latest || is_later(function, latest) ? function : latest;
-        else
-            next = !next || comes_next(function, next) ? function : next;
+    const struct address_range *range = address_ranges_next(&table->alone, address, NULL);
+    if (range)
+        return &table->functions.items[range->owner];
+    uint32_t found = last_overlap(table, address, time);
+    if (found == NO_OVERLAP) {
+        uint32_t first = overlap_index_first(&table->overlaps, address);
+        if (first == NO_OVERLAP)
+            return NULL;
+        found = last_overlap(table, address, table->overlapping.items[first].key);
     }
-    return latest ? latest : next;
+    return &table->functions.items[table->overlapping.items[found].value];
 }
 
 const struct jit_function *jit_table_at_offset(const struct jit_table *table, uint64_t offset)

@@ -9,7 +9,9 @@
 #include "base/arena.h"
 #include "base/cursor.h"
 #include "base/map.h"
+#include "base/sort.h"
 #include "binary/elf/symbol.h"
+#include "binary/jit/overlap_index.h"
 
 #define JIT_CONTESTED (UINT64_C(1) << 62)
 
@@ -28,7 +30,9 @@ struct jit_function {
 /* A zeroed table is empty. */
 struct jit_table {
     VEC(struct jit_function) functions;
-    address_range_vec by_address, contested; /* owners are functions */
+    address_range_vec alone, contested; /* disjoint; owners are functions */
+    VEC(struct keyed) overlapping;      /* the others' times and positions, by time */
+    struct overlap_index overlaps;      /* of those */
     uint64_t next_offset; /* above JIT_CONTESTED; set it to follow on from another table */
     struct map listed_at; /* the position, plus one, of the last timed line for an address */
     bool swap;

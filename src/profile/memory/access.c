@@ -29,7 +29,7 @@ static struct binary *module_at(const struct system_history *history, struct rec
 {
     const char *name = data_module_at(history_kernel_binary(history), address);
     const struct mapping *mapping;
-    for (size_t next = 0; name && (mapping = space_next(history_kernel(history), moment, &next));)
+    for (uint64_t next = 0; name && (mapping = space_next(history_kernel(history), moment, &next));)
         if (mapping->kind == BINARY_MODULE &&
             data_address_in_module(mapping->binary, name, address, file_address))
             return mapping->binary;
@@ -75,7 +75,7 @@ struct memory_access access_of(const struct access_needs *needs,
     const struct address_space *space =
         is_in_kernel(address) ? history_kernel(system->history) : view->space;
     const struct mapping *mapping =
-        space ? space_find(space, address, view->moment, &(size_t){0}) : NULL;
+        space ? space_find(space, address, view->moment, &(struct space_hint){0}) : NULL;
     if (parts & ACCESS_OBJECT && mapping)
         access.object = mapping->binary;
     else if (parts & ACCESS_OBJECT &&

@@ -4,18 +4,7 @@
 #include "base/arena.h"
 #include "base/vec.h"
 #include "binary/binary.h"
-
-/* A time of 0 means that only the order in the stream is known. */
-struct record_moment {
-    uint64_t time;
-    uint64_t position;
-};
-
-static inline bool moment_reached(struct record_moment change, struct record_moment now)
-{
-    return now.time && change.time != now.time ? change.time < now.time
-                                               : change.position <= now.position;
-}
+#include "profile/system/moment.h"
 
 struct mapping {
     uint64_t start, end;
@@ -29,10 +18,26 @@ struct mapping {
     struct record_moment since;
 };
 
+struct space_contents {
+    const struct range_tree *ranges; /* their values are mappings */
+    bool has_vdso;
+};
+
+struct space_change {
+    struct record_moment since;
+    struct space_contents contents;
+};
+
 /* A zeroed space is empty. */
 struct address_space {
-    VEC(struct space_range) ranges;
-    VEC(struct record_moment) changes;
+    struct space_contents inherited;
+    VEC(struct space_change) changes;
+};
+
+/* Speeds up lookups near the last. It starts zeroed, and must not outlive the spaces' arena. */
+struct space_hint {
+    size_t version;
+    const struct range_tree *ranges, *range;
 };
 
 void space_deinit(struct address_space *space);
@@ -43,9 +48,9 @@ void space_map(struct address_space *space, const struct mapping *mapping, struc
 void space_copy(struct address_space *space, const struct address_space *from,
                 struct record_moment moment);
 
-/* NULL if nothing was mapped there. `hint` is the caller's, to speed up nearby lookups. */
+/* NULL if nothing was mapped there. */
 const struct mapping *space_find(const struct address_space *space, uint64_t address,
-                                 struct record_moment moment, size_t *hint);
+                                 struct record_moment moment, struct space_hint *hint);
 /* Only a 32-bit program has its vDSO, and all else, below 4 GB. */
 bool space_is_32_bit(const struct address_space *space, struct record_moment moment);
 /* Equal versions of one space have equal mappings. */
@@ -56,4 +61,4 @@ struct binary *space_file_address(const struct address_space *space, uint64_t ad
 
 /* Steps through what is mapped, by address, to NULL. `*next` starts at 0. */
 const struct mapping *space_next(const struct address_space *space, struct record_moment moment,
-                                 size_t *next);
+                                 uint64_t *next);

@@ -23,10 +23,8 @@ struct kept_mapping {
     const void *record; /* NULL if the range was given up */
 };
 
-/* Threads and processes are lists of states, newest first. */
 struct thread_record {
-    struct record_moment since;
-    const struct thread_record *older;
+    struct timeline_entry entry;
     int32_t pid;
     bool exited;
     uint64_t exited_at;
@@ -34,8 +32,7 @@ struct thread_record {
 };
 
 struct process_state {
-    struct record_moment since;
-    const struct process_state *older;
+    struct timeline_entry entry;
     struct address_space *space;
     /* Most forked children exec at once, so until it maps something a child looks in its parent's
      * space, as that was at `borrowed_at`. */
@@ -66,10 +63,13 @@ static void name_thread(struct system_history *history, int32_t pid, int32_t tid
                         struct record_moment since)
 {
     struct thread_record *state = ARENA_NEW(&history->arena, struct thread_record);
-    *state = (struct thread_record){.since = since,
-                                    .older = map_get_pointer(&history->threads, (uint32_t)tid),
-                                    .pid = pid,
+    *state = (struct thread_record){.pid = pid,
                                     .comm = comm ? intern_copy(&history->comms, comm) : NULL};
+    timeline_add(&state->entry, map_get_pointer(&history->threads, (uint32_t)tid), since);
+    /* Before its first name, a thread goes by that name. */
+    for (struct thread_record *older = (void *)state->entry.older; comm && older && !older->comm;
+         older = (void *)older->entry.older)
+        older->comm = state->comm;
     map_set_pointer(&history->threads, (uint32_t)tid, state);
 }
 
@@ -122,10 +122,10 @@ static struct process_state *begin_process(struct system_history *history, int32
                                            struct record_moment since)
 {
     struct process_state *state = ARENA_NEW(&history->arena, struct process_state);
-    state->since = since;
-    state->older = map_get_pointer(&history->processes, (uint32_t)pid);
-    if (state->older && state->older->runtime)
-        state->older->runtime->replaced = true;
+    struct process_state *older = map_get_pointer(&history->processes, (uint32_t)pid);
+    if (older && older->runtime)
+        older->runtime->replaced = true;
+    timeline_add(&state->entry, older ? &older->entry : NULL, since);
     map_set_pointer(&history->processes, (uint32_t)pid, state);
     return state;
 }
@@ -396,19 +396,14 @@ struct task_view history_task(const struct system_history *history, int32_t pid,
                               struct record_moment moment)
 {
     struct task_view view = {.task = {.pid = pid, .tid = tid}, .moment = moment};
-    /* Before its first name, a thread goes by that name. */
-    const struct thread_record *thread = map_get_pointer(&history->threads, (uint32_t)tid);
-    view.is_latest = !thread || moment_reached(thread->since, moment);
-    for (; thread; thread = thread->older) {
-        view.task.comm = thread->comm ? thread->comm : view.task.comm;
-        if (moment_reached(thread->since, moment))
-            break;
-    }
-    const struct process_state *process = map_get_pointer(&history->processes, (uint32_t)pid);
-    view.is_latest &= !process || (!process->borrowed && moment_reached(process->since, moment));
-    while (process && !moment_reached(process->since, moment))
-        process = process->older;
-    if (process) {
+    const struct timeline_entry *names = map_get_pointer(&history->threads, (uint32_t)tid);
+    const struct thread_record *thread = timeline_at(names, moment);
+    view.is_latest = !names || moment_reached(names->since, moment);
+    view.task.comm = thread ? thread->comm : NULL;
+    const struct timeline_entry *lives = map_get_pointer(&history->processes, (uint32_t)pid);
+    const struct process_state *process = timeline_at(lives, moment);
+    view.is_latest &= !process || (!process->borrowed && moment_reached(lives->since, moment));
+    if (process && moment_reached(process->entry.since, moment)) {
         view.space = process->space;
         view.runtime = process->runtime;
         if (process->borrowed)

@@ -52,7 +52,7 @@ bool mapping_is_moved_text(const struct sideband *record, const struct address_s
          (record->mmap.build_id.size || !text_after(record->mmap.path, "/memfd:"))))
         return false;
     uint64_t start = record->mmap.start, end = start + record->mmap.size;
-    size_t hint = 0;
+    struct space_hint hint = {0};
     const struct mapping *text = space_find(space, start + record->mmap.size / 2, moment, &hint);
     if (!text || text->kind != BINARY_FILE || !text->is_code)
         return false;

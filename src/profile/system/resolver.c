@@ -35,7 +35,7 @@ struct sample_resolver {
     bool has_stack;
     struct sample_stack stack;
 
-    size_t user_hint, kernel_hint;
+    struct space_hint user_hint, kernel_hint;
     const struct mapping *last_mapping;
     bool last_was_timed;
     char *variable_name; /* the last that resolver_symbol() gave */
@@ -66,6 +66,7 @@ static void drop_caches(struct sample_resolver *resolver)
         map_deinit(map);
     VEC_FREE(&resolver->by_offset);
     frame_folder_deinit(&resolver->folder);
+    resolver->user_hint = resolver->kernel_hint = (struct space_hint){0};
     memset(resolver->cuts, 0, sizeof resolver->cuts);
     resolver->generation = resolver->system->generation;
 }
