@@ -14,6 +14,7 @@ sources += files(
   'sample.c',
   'sideband.c',
   'stream.c',
+  'survey.c',
   'swap.c',
   'tracing_data.c',
   'wait_cause.c',

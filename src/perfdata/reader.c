@@ -34,6 +34,7 @@ struct perfdata_reader {
     size_t ahead_taken;
     struct stream_totals totals;
     const char *caveat;
+    bool is_prepared;                 /* its reading is split into tasks */
     const uint8_t *spent, *spent_end; /* mapped bytes whose blocks have been released */
 };
 
@@ -159,7 +160,8 @@ static void drop_spent_pages(struct perfdata_reader *reader)
 static struct error *next_block(struct record_source *source, struct record_block *block, bool *end)
 {
     struct perfdata_reader *reader = (struct perfdata_reader *)source;
-    drop_spent_pages(reader);
+    if (!reader->is_prepared)
+        drop_spent_pages(reader);
     *end = reader->ahead_taken == reader->ahead.count;
     if (!*end)
         *block = reader->ahead.items[reader->ahead_taken++];
@@ -171,6 +173,23 @@ static struct error *next_block(struct record_source *source, struct record_bloc
     if (reader->parts.count > 1) /* each file has its own order */
         block->rounds = 0;
     return NULL;
+}
+
+static size_t plan_tasks(struct record_source *source, size_t bytes)
+{
+    struct perfdata_reader *reader = (struct perfdata_reader *)source;
+    size_t surveys = stream_plan(&reader->stream, bytes);
+    reader->is_prepared = surveys;
+    return surveys ? 1 + surveys : 0;
+}
+
+static void prepare_task(struct record_source *source, size_t task)
+{
+    struct perfdata_reader *reader = (struct perfdata_reader *)source;
+    if (task)
+        survey_run(&reader->stream.surveys.items[task - 1]);
+    else
+        drop_spent_pages(reader);
 }
 
 static void release_block(struct record_source *source, struct record_block *block)
@@ -194,7 +213,7 @@ struct error *reader_each_record(struct perfdata_reader *reader,
         TRY(next_block(&reader->source, &block, &end));
         if (!reader->source.live)
             progress_update(&progress, done += block.size);
-        for (size_t at = 0; at < block.size; at += record_header(block.data + at).size)
+        for (size_t at = 0; at < block.size; at = record_after(&block, at))
             TRY(visit(context, block.data + at, block.file_offset + at));
     }
     return NULL;
@@ -368,8 +387,11 @@ static struct error *open_recording(struct perfdata_reader *reader, const char *
 struct error *reader_open(const char *path, struct perfdata_reader **result)
 {
     AUTO_PTR(reader_close) struct perfdata_reader *reader = NEW(struct perfdata_reader);
-    reader->source = (struct record_source){
-        .recording = &reader->recording, .next = next_block, .release = release_block};
+    reader->source = (struct record_source){.recording = &reader->recording,
+                                            .next = next_block,
+                                            .plan = plan_tasks,
+                                            .prepare = prepare_task,
+                                            .release = release_block};
     TRY(open_recording(reader, path));
     reader->source.size = reader_size(reader);
     *result = STEAL(reader);

@@ -13,14 +13,41 @@ enum {
 struct record_block {
     const uint8_t *data;
     size_t size;
-    uint64_t file_offset; /* for errors */
-    u32_vec others;       /* the offsets of the records that are not samples, in order */
+    uint64_t file_offset;   /* for errors */
+    u32_vec others;         /* the offsets of the records that are not samples, in order */
+    u32_vec records;        /* the offsets of all, if the source has them at hand */
+    bool has_kernel_sample; /* known only with `records` */
     uint32_t sample_count;
     /* How many rounds end in or with it. A record is never older than one that came two ends of
      * rounds before it. A source without that promise gives 0 and is ordered as a whole. */
     uint32_t rounds;
     void *owned; /* the source's to release */
 };
+
+static inline bool record_is_kernel_sample(struct perf_event_header header)
+{
+    return (header.type == PERF_RECORD_SAMPLE) &
+           ((header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL);
+}
+
+/* The offset of the next record. A walk comes to an end even if the file is being overwritten. */
+static inline size_t record_after(const struct record_block *block, size_t offset)
+{
+    return offset + MAX(record_header(block->data + offset).size, sizeof(struct perf_event_header));
+}
+
+/* For a walk that has come to record number `index`, and reads only the first fields of each. */
+static inline void record_prefetch(const struct record_block *block, size_t index)
+{
+    enum {
+        RECORDS_AHEAD = 16
+    };
+    if (index + RECORDS_AHEAD < block->records.count) {
+        const uint8_t *record = block->data + block->records.items[index + RECORDS_AHEAD];
+        __builtin_prefetch(record);
+        __builtin_prefetch(record + CACHE_LINE - 1);
+    }
+}
 
 /* For a walk over `size` bytes of records that has come to `offset`; `swept` starts at 0. Each
  * header's address depends on the one before, so the walk would wait for memory at every record.
@@ -47,7 +74,11 @@ struct record_source {
      * give an empty block that only ends a round. One thread calls at a time, not always the same
      * one, and perhaps while others read earlier blocks. */
     struct error *(*next)(struct record_source *source, struct record_block *block, bool *end);
-    /* Frees a block, `others` included. Never called during `next`. */
+    /* These may be NULL. `plan` says into how many tasks the work of reading about `bytes` more can
+     * be split. `prepare` must then be called for each, side by side if wanted, before `next`. */
+    size_t (*plan)(struct record_source *source, size_t bytes);
+    void (*prepare)(struct record_source *source, size_t task);
+    /* Frees a block, its lists included. Never called during `next`. */
     void (*release)(struct record_source *source, struct record_block *block);
     /* Someone is waiting: handle blocks as they settle, not in large batches. */
     bool live;

@@ -11,6 +11,7 @@
 enum {
     HEADER_SIZE = sizeof(struct perf_event_header),
     WINDOW_SIZE = 256 << 10,
+    LEAST_COPIED = 32 << 10, /* so that odd records among plain ones do not make a block each */
     TRACING_DATA_MAX = 256 << 20,
 };
 
@@ -29,8 +30,17 @@ void stream_init(struct record_stream *stream, const struct stream_input *input,
     }
 }
 
+static void drop_surveys(struct record_stream *stream)
+{
+    VEC_FOREACH (survey, &stream->surveys)
+        stream_free_block(&survey->block);
+    stream->surveys.count = stream->surveys_passed = 0;
+}
+
 void stream_deinit(struct record_stream *stream)
 {
+    drop_surveys(stream);
+    VEC_FREE(&stream->surveys);
     free(stream->stored.buffer);
     free(stream->expanded.buffer);
     ZSTD_freeDCtx(stream->zstd);
@@ -41,6 +51,7 @@ void stream_deinit(struct record_stream *stream)
 void stream_free_block(struct record_block *block)
 {
     VEC_FREE(&block->others);
+    VEC_FREE(&block->records);
     free(STEAL(block->owned));
 }
 
@@ -152,20 +163,42 @@ static void copy_record(struct record_stream *stream, struct record_block *block
     note_record(stream, block, header.type, header.size);
 }
 
-/* The fast path. It stops at anything but a whole, plain record. */
-static void walk_in_place(struct record_stream *stream, struct record_block *block)
+/* The survey of the stretch that the stream has come to, or NULL. */
+static struct record_survey *current_survey(struct record_stream *stream)
 {
-    const uint8_t *data = stream->stored.at;
+    for (; stream->surveys_passed < stream->surveys.count; stream->surveys_passed++)
+        if (stream->stored.at < stream->surveys.items[stream->surveys_passed].end)
+            return &stream->surveys.items[stream->surveys_passed];
+    return NULL;
+}
+
+static void walk_plain(struct record_stream *stream, struct record_block *block, size_t limit)
+{
     size_t available = window_size(&stream->stored), swept = 0;
-    while (block->size < RECORD_BLOCK_SIZE && available - block->size >= HEADER_SIZE) {
-        struct perf_event_header header = record_header(data + block->size);
-        if (UNLIKELY(header.size < HEADER_SIZE || header.size > available - block->size ||
-                     (header.type >= RECORD_ATTR && header.type != RECORD_FINISHED_ROUND)))
+    block->data = stream->stored.at;
+    while (block->size < limit && available - block->size >= HEADER_SIZE) {
+        struct perf_event_header header = record_header(block->data + block->size);
+        if (UNLIKELY(!record_is_plain(header, available - block->size)))
             break;
-        records_look_ahead(data, block->size, available, &swept);
+        records_look_ahead(block->data, block->size, available, &swept);
         note_record(stream, block, header.type, header.size);
     }
-    block->data = data;
+}
+
+/* The fast path, where a survey's guess is checked. It stops at anything but a plain record. */
+static void walk_in_place(struct record_stream *stream, struct record_block *block)
+{
+    struct record_survey *survey = current_survey(stream);
+    if (survey && survey->block.data == stream->stored.at && survey->block.size) {
+        *block = survey->block;
+        block->file_offset = stream->offset;
+        survey->block = (struct record_block){0};
+    } else {
+        walk_plain(stream, block,
+                   survey ? (size_t)(survey->end - stream->stored.at) : RECORD_BLOCK_SIZE);
+    }
+    if (block->size)
+        stream->usual_size = block->size / (block->sample_count + block->others.count);
     advance(stream, block->size);
     stream->totals.offset = stream->offset;
 }
@@ -315,10 +348,29 @@ static bool can_walk_in_place(const struct record_stream *stream)
     return stream->input.mapping && !stream->input.swap && !stream->zstd;
 }
 
-static bool next_is_kernel_record(const struct record_stream *stream)
+size_t stream_plan(struct record_stream *stream, size_t bytes)
 {
-    return window_size(&stream->stored) >= HEADER_SIZE &&
-           record_header(stream->stored.at).type < RECORD_ATTR;
+    drop_surveys(stream);
+    if (!can_walk_in_place(stream) || stream->ended || stream->failure)
+        return 0;
+    size_t available = window_size(&stream->stored);
+    for (size_t at = 0; at < MIN(bytes, available); at += RECORD_BLOCK_SIZE)
+        VEC_PUSH(&stream->surveys,
+                 (struct record_survey){.start = stream->stored.at + at,
+                                        .end = stream->stored.at +
+                                               MIN(at + RECORD_BLOCK_SIZE, available),
+                                        .data_end = stream->stored.end,
+                                        .usual_size = stream->usual_size});
+    return stream->surveys.count;
+}
+
+/* After a payload the block must end, or the offsets in errors would be wrong. */
+static bool has_copied_enough(const struct record_stream *stream, const struct record_block *block)
+{
+    size_t available = window_size(&stream->stored);
+    bool follows_payload = block->size && stream->offset - block->file_offset != block->size;
+    return (block->size >= LEAST_COPIED || follows_payload) && can_walk_in_place(stream) &&
+           available >= HEADER_SIZE && record_is_plain(record_header(stream->stored.at), available);
 }
 
 static struct error *fill_block(struct record_stream *stream, struct record_block *block)
@@ -336,7 +388,7 @@ static struct error *fill_block(struct record_stream *stream, struct record_bloc
         if (stream->waited)
             break;
         TRY(take_stored(stream, block));
-        if (block->size && can_walk_in_place(stream) && next_is_kernel_record(stream))
+        if (has_copied_enough(stream, block))
             break;
     }
     return NULL;

@@ -2,7 +2,7 @@
  * where they lie. All else is copied through buffers of a fixed size. */
 #pragma once
 
-#include "perfdata/record_source.h"
+#include "perfdata/survey.h"
 
 struct stream_input {
     const char *name;
@@ -43,6 +43,9 @@ struct record_stream {
     struct stream_window stored, expanded;
     uint64_t offset; /* of `stored.at` */
     bool drained, ended;
+    VEC(struct record_survey) surveys; /* of the stretches that follow */
+    size_t surveys_passed;
+    size_t usual_size; /* of the records in the last block */
     struct ZSTD_DCtx_s *zstd;
     const uint8_t *packed, *packed_end; /* what is left of the current compressed record */
     bool zstd_has_more;
@@ -53,6 +56,8 @@ void stream_init(struct record_stream *stream, const struct stream_input *input,
                  const struct recording *recording);
 void stream_deinit(struct record_stream *stream);
 
+/* Returns how many of `surveys` are to be run before the next block is taken. */
+size_t stream_plan(struct record_stream *stream, size_t bytes);
 /* As a record_source's `next`. */
 MUST_USE struct error *stream_next(struct record_stream *stream, struct record_block *block,
                                    bool *end);

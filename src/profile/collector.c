@@ -213,7 +213,9 @@ static bool make_key(struct profile_collector *collector, struct pipeline_worker
     if (!passes_early(collector, key->leaf))
         return false;
     const struct code_location *machine_leaf =
-        is_source_address(key->leaf->offset) ? machine_leaf_of(collector, worker) : NULL;
+        resolver_has_runtimes(worker->resolver) && is_source_address(key->leaf->offset)
+            ? machine_leaf_of(collector, worker)
+            : NULL;
     if (collector->options->stacks != STACKS_NONE) {
         key->stack = stack_builder_add(&shard->builder, worker->resolver);
         if (collector->options->functions_only)
@@ -413,12 +415,14 @@ struct error *collector_run(struct profile *profile, struct record_source *sourc
         .keeps_details = options->fields.count || options->time_quantum || options->access.parts};
     if (options->fields.count)
         TRY(field_reader_create(source->recording, &options->fields, &collector.fields));
-    struct error *error = pipeline_run(
-        &collector.pipeline, &(struct pipeline_sink){.wants_kernel_symbols = !options->no_symbols,
-                                                     .context = &collector,
-                                                     .sample = collect_sample,
-                                                     .record = collect_record,
-                                                     .pause = between_batches});
+    struct error *error =
+        pipeline_run(&collector.pipeline,
+                     &(struct pipeline_sink){.wants_kernel_symbols = !options->no_symbols,
+                                             .ignores_stacks = options->stacks == STACKS_NONE,
+                                             .context = &collector,
+                                             .sample = collect_sample,
+                                             .record = collect_record,
+                                             .pause = between_batches});
     flush_shards(&collector);
     drop_shards(&collector);
     if (profile->processes)

@@ -1,5 +1,6 @@
-/* Each batch is cut into stretches for the workers, and one of them meanwhile reads the next batch.
- * The history changes only between batches, so lookups take no lock. */
+/* Each batch is cut into stretches for the workers, and so is the search for the next batch's
+ * records. Whoever ends that search reads the batch in. The history changes only between batches,
+ * so lookups take no lock. */
 #include "profile/pipeline.h"
 
 #include "base/parallel.h"
@@ -8,7 +9,8 @@
 
 enum {
     FIRST_BATCH_BYTES = 2 << 20,
-    BATCH_BYTES = 6 << 20,
+    LEAST_BATCH_BYTES = 6 << 20,
+    BATCH_BYTES_PER_WORKER = 4 * RECORD_BLOCK_SIZE,
     /* A stretch's text should fit in a core's cache. */
     STRETCH_BYTES = 128 << 10,
     LEAST_STRETCH = 64,
@@ -31,8 +33,10 @@ struct pipeline_state {
     struct worker_state workers[MOST_WORKERS];
     struct map counts; /* the last value of each counter, plus one */
 
-    size_t stretch_count, stretch_size;
+    size_t batch_bytes, stretch_count, stretch_size;
     bool reads_ahead;
+    size_t reading_tasks, preparations;
+    atomic_size_t reading_tasks_done;
     pthread_mutex_t lock;
     pthread_cond_t turn_changed;
     size_t turn; /* the stretch whose text goes out next */
@@ -101,8 +105,14 @@ static void deliver_block(struct pipeline_state *run, struct worker_state *worke
                           const struct window_block *held)
 {
     const struct record_block *block = &held->block;
-    for (size_t offset = 0, swept = 0; offset < block->size;
-         offset += record_header(block->data + offset).size) {
+    if (run->sink.ignores_stacks && block->records.count) {
+        for (size_t i = 0; i < block->records.count; i++) {
+            record_prefetch(block, i);
+            deliver(run, worker, held, block->records.items[i]);
+        }
+        return;
+    }
+    for (size_t offset = 0, swept = 0; offset < block->size; offset = record_after(block, offset)) {
         records_look_ahead(block->data, offset, block->size, &swept);
         deliver(run, worker, held, offset);
     }
@@ -151,16 +161,25 @@ static void deliver_stretch(struct pipeline_state *run, struct worker_state *wor
         emit_in_turn(run, worker, stretch);
 }
 
+static void read_ahead(struct pipeline_state *run, size_t task)
+{
+    if (run->preparations)
+        run->window.source->prepare(run->window.source, task);
+    if (++run->reading_tasks_done == run->reading_tasks)
+        window_read(&run->window, run->batch_bytes);
+}
+
 static void do_task(void *context, size_t task, unsigned worker)
 {
     struct pipeline_state *run = context;
-    if (run->reads_ahead && task-- == 0)
-        window_read(&run->window, BATCH_BYTES);
-    else if (!run->sink.serial)
-        deliver_stretch(run, &run->workers[worker], task);
-    else
+    /* A serial sink takes longest, so it goes first. Otherwise the reading does. */
+    if (run->sink.serial && task-- == 0)
         for (size_t stretch = 0; stretch < run->stretch_count; stretch++)
             deliver_stretch(run, &run->workers[0], stretch);
+    else if (task < run->reading_tasks)
+        read_ahead(run, task);
+    else
+        deliver_stretch(run, &run->workers[worker], task - run->reading_tasks);
 }
 
 static void *load_symbols(void *binary)
@@ -191,8 +210,12 @@ static void run_batch(struct pipeline_state *run, struct thread_pool *pool)
                         : window->ready_blocks;
     run->turn = 0;
     run->reads_ahead = !window->source->live && !intake->ended;
-    size_t tasks = run->sink.serial ? MIN(run->stretch_count, 1) : run->stretch_count;
-    pool_run(pool, tasks + run->reads_ahead, do_task, run);
+    struct record_source *source = window->source;
+    run->preparations =
+        run->reads_ahead && source->plan ? source->plan(source, run->batch_bytes) : 0;
+    run->reading_tasks = MAX(run->preparations, (size_t)run->reads_ahead);
+    run->reading_tasks_done = 0;
+    pool_run(pool, run->reading_tasks + (run->sink.serial ? 1 : run->stretch_count), do_task, run);
 }
 
 /* The error that came first in the stream. */
@@ -275,6 +298,7 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct pipeline_sink
         .looks_for_kernel = sink->wants_kernel_symbols,
     };
     unsigned workers = parallel_workers();
+    run.batch_bytes = MAX(LEAST_BATCH_BYTES, (size_t)workers * BATCH_BYTES_PER_WORKER);
     for (unsigned i = 0; i < workers; i++)
         run.workers[i].public = (struct pipeline_worker){
             .index = i, .resolver = resolver_create(pipeline->system), .out = &run.workers[i].text};

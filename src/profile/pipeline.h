@@ -29,6 +29,7 @@ struct pipeline_sink {
     bool as_recorded;
     bool selects_samples;      /* it calls resolver_select() itself, for the few that it resolves */
     bool wants_kernel_symbols; /* load them on the side, ahead of need */
+    bool ignores_stacks;       /* so they need not be fetched from memory */
     const struct recording_event *unwanted; /* its samples need not be delivered; may be NULL */
     struct out *out;                        /* may be NULL */
     void *context;

@@ -115,8 +115,7 @@ static void index_sample(struct reorder_window *window, struct window_block *hel
 {
     struct window_intake *intake = &window->intake;
     const uint8_t *record = held->block.data + offset;
-    intake->saw_kernel_sample |=
-        (record_header(record).misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    intake->saw_kernel_sample |= record_is_kernel_sample(record_header(record));
     if (!reads_sample_times(window))
         return;
     /* A sample without a time stays behind the one before it. */
@@ -132,15 +131,20 @@ static void index_sample(struct reorder_window *window, struct window_block *hel
 static struct error *index_block(struct reorder_window *window, struct window_block *held)
 {
     struct record_block *block = &held->block;
-    bool visits_samples = reads_sample_times(window) ||
-                          (window->looks_for_kernel && !window->intake.saw_kernel_sample);
-    for (size_t offset = 0, other = 0; offset < block->size;) {
+    window->intake.saw_kernel_sample |= block->has_kernel_sample;
+    bool visits_samples =
+        reads_sample_times(window) ||
+        (window->looks_for_kernel && !window->intake.saw_kernel_sample && !block->records.count);
+    for (size_t offset = 0, other = 0, visited = 0; offset < block->size;) {
         size_t next_other = other < block->others.count ? block->others.items[other] : block->size;
+        if (visits_samples)
+            record_prefetch(block, visited++);
         if (offset == next_other) {
             struct error *error = index_other(window, held, offset);
             if (error) {
                 block->size = offset;
                 block->others.count = other;
+                block->records.count = 0;
                 return error;
             }
             other++;
@@ -150,7 +154,7 @@ static struct error *index_block(struct reorder_window *window, struct window_bl
             offset = next_other;
             continue;
         }
-        offset += record_header(block->data + offset).size;
+        offset = record_after(block, offset);
     }
     return NULL;
 }
@@ -190,8 +194,9 @@ void window_read(struct reorder_window *window, size_t bytes)
 const struct window_block *window_block_at(const struct reorder_window *window, uint64_t position)
 {
     const struct window_block *blocks = window->blocks.items;
-    /* Most blocks are a little over the size that sources aim for. */
+    /* Most blocks are near the size that sources aim for. */
     size_t guess = MIN((position - blocks->position) / RECORD_BLOCK_SIZE, window->blocks.count - 1);
+    guess += guess + 1 < window->blocks.count && position >= blocks[guess + 1].position;
     guess -= position < blocks[guess].position;
     if (LIKELY(position - blocks[guess].position < blocks[guess].block.size))
         return &blocks[guess];

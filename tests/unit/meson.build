@@ -8,6 +8,7 @@ unit_tests = [
   'json',
   'jit_table',
   'space',
+  'survey',
   'system',
   'aggregator',
   'totals',

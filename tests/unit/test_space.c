@@ -160,12 +160,14 @@ static void a_timeline_gives_the_last_state_added_that_a_moment_has_reached(void
             uint64_t delay = random_below(&seed, 20) ? 0 : random_below(&seed, 9);
             timeline_add(&entries[i], i ? &entries[i - 1] : NULL,
                          (struct record_moment){time - delay, i});
-            struct record_moment moment = {1 + random_below(&seed, time), random_below(&seed, i + 1)};
+            struct record_moment moment = {1 + random_below(&seed, time),
+                                           random_below(&seed, i + 1)};
             size_t reached = i + 1;
             while (reached && !moment_reached(entries[reached - 1].since, moment))
                 reached--;
             const struct timeline_entry *found = timeline_at(&entries[i], moment);
-            assert_ptr_equal(reached ? found : found->older, reached ? &entries[reached - 1] : NULL);
+            assert_ptr_equal(reached ? found : found->older,
+                             reached ? &entries[reached - 1] : NULL);
         }
     }
 }

@@ -25,7 +25,8 @@ struct timeline_entry {
     size_t depth;
 };
 
-/* Puts `entry` before `newest`, which may be NULL. If it came late, it replaces what followed it. */
+/* Puts `entry` before `newest`, which may be NULL. If it came late, it replaces what followed it.
+ */
 static inline void timeline_add(struct timeline_entry *entry, struct timeline_entry *newest,
                                 struct record_moment since)
 {

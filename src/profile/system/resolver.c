@@ -120,6 +120,11 @@ const struct task_view *resolver_view(const struct sample_resolver *resolver)
     return &resolver->view;
 }
 
+bool resolver_has_runtimes(const struct sample_resolver *resolver)
+{
+    return resolver->has_runtimes;
+}
+
 uint64_t resolver_version(const struct sample_resolver *resolver)
 {
     const struct task_view *view = &resolver->view;

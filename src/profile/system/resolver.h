@@ -41,6 +41,8 @@ const struct task_view *resolver_view(const struct sample_resolver *resolver);
 /* Where the sample was taken. */
 struct stack_frame sampled_frame(const struct sample *sample);
 const struct code_location *resolver_machine_leaf(struct sample_resolver *resolver);
+/* Whether the sample may have frames of a runtime. */
+bool resolver_has_runtimes(const struct sample_resolver *resolver);
 /* Where it counts as taken, which the system's choice of frames decides. */
 const struct code_location *resolver_leaf(struct sample_resolver *resolver);
 /* From the call chain, the stack dump or the branch-record call stack. A mark of a cut is not
