@@ -168,7 +168,7 @@ static void assert_resolves(const struct fake_source *fake, const struct fake_re
     struct task_view view = history_task(fake->window.history, PID, PID, moment);
     assert_int_equal(strtol(view.task.comm ? view.task.comm : "-1", NULL, 10),
                      comm - fake->records.items);
-    size_t hint = 0;
+    struct space_hint hint = {0};
     const struct mapping *found =
         view.space ? space_find(view.space, ADDRESS, view.moment, &hint) : NULL;
     assert_int_equal(found ? ADDRESS - found->bias : 0, map ? map - fake->records.items : 0);
