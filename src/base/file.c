@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include "base/input/mapping.h"
 #include "base/out.h"
 #include "base/output/stall.h"
 #include "base/text.h"
@@ -7,7 +8,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 void close_at(int *fd)
@@ -142,8 +142,8 @@ struct error *mapped_file_init(struct mapped_file *file, const char *path)
     TRY(file_open_regular(path, &fd, &status));
     if (status.st_size == 0)
         return NULL;
-    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (data == MAP_FAILED)
+    const void *data = mapping_open(fd, path, &status);
+    if (!data)
         return error_errno(errno, "cannot map %s", path);
     *file = (struct mapped_file){data, (size_t)status.st_size};
     return NULL;
@@ -152,7 +152,7 @@ struct error *mapped_file_init(struct mapped_file *file, const char *path)
 void mapped_file_deinit(struct mapped_file *file)
 {
     if (file->data)
-        munmap((void *)file->data, file->size);
+        mapping_close(file->data);
     *file = (struct mapped_file){0};
 }
 

@@ -102,6 +102,13 @@ const struct symbol *binary_symbol(struct binary *binary, uint64_t offset)
     LOCK_SCOPE(&binary->lock);
     const struct symbol *symbol = map_get_pointer(&binary->symbols, identity);
     if (!symbol) {
+        /* A live command outlasts a change to the file, which then reads as zeros. */
+        if (binary->origin->facts.live && binary->ops->traits.is_file && function.raw_name &&
+            !function.nameless) {
+            function.raw_name = arena_strdup(&binary->arena, function.raw_name);
+            if (!*function.raw_name)
+                return NULL;
+        }
         symbol = arena_copy(&binary->arena, &function, sizeof function);
         map_set_pointer(&binary->symbols, identity, symbol);
     }

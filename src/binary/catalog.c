@@ -7,6 +7,7 @@
 #include "binary/kernel/kallsyms.h"
 #include "binary/source/function_record.h"
 
+#include "base/input/mapping.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -115,6 +116,8 @@ static uint32_t find_origin(struct catalog *catalog, const struct binary_origin 
         if (error)
             notice("%s; the names are sought in the binaries", error->message);
     }
+    if (facts.live)
+        mappings_tolerate_changes();
     struct utsname host;
     origin->this_host = facts.live || (facts.hostname && uname(&host) == 0 &&
                                        text_equals(facts.hostname, host.nodename));
@@ -175,11 +178,18 @@ static uint64_t identity_of(const struct binary_key *key, uint32_t origin)
 /* The recorder numbers the processes that had one pid, and says when each began. */
 static uint32_t count_pid_reuses(const struct catalog_origin *origin, struct binary_key key)
 {
-    for (key.pid_reuses = 1;; key.pid_reuses++) {
+    /* The steps double until one goes too far, and then halve. */
+    uint32_t begun = 0;
+    bool overshot = false;
+    for (uint32_t step = 1; step; step = overshot ? step / 2 : step * 2) {
+        key.pid_reuses = begun + step;
         const struct named_binary *later = names_section_find(&origin->names, &key);
-        if (!later || later->since > key.time)
-            return key.pid_reuses - 1;
+        if (later && later->since <= key.time)
+            begun += step;
+        else
+            overshot = true;
     }
+    return begun;
 }
 
 struct binary *catalog_get(struct catalog *catalog, const struct binary_key *given)

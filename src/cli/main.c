@@ -1,3 +1,4 @@
+#include "base/input/mapping.h"
 #include "base/output/stall.h"
 #include "base/text.h"
 #include "capture/run_control.h"
@@ -180,6 +181,7 @@ int main(int argc, char **argv)
     int skipped = argc > 0 && !text_equals(path_basename(argv[0]), stap_command.name);
     struct invocation invocation = {.command_line = argv, .out = out_to_fd(STDOUT_FILENO)};
     AUTO_PTR(error_free) struct error *error = dispatch(argv + skipped, &invocation);
+    error = error_first(mappings_check(), error); /* which may well have caused the other */
     if (!error)
         error = out_finish(&invocation.out);
     out_deinit(&invocation.out);

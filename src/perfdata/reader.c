@@ -1,6 +1,7 @@
 #include "perfdata/reader.h"
 
 #include "base/file.h"
+#include "base/input/mapping.h"
 #include "base/out.h"
 #include "base/terminal.h"
 #include "base/text.h"
@@ -14,6 +15,7 @@
 
 enum {
     READ_AHEAD_MAX = 64, /* blocks in which a pipe may still describe itself */
+    BLOCKS_PER_CHECK = 16,
     PIPE_CAPACITY = 1 << 20,
 };
 
@@ -31,7 +33,7 @@ struct perfdata_reader {
     size_t current;
     struct record_stream stream;
     VEC(struct record_block) ahead;
-    size_t ahead_taken;
+    size_t ahead_taken, blocks_taken;
     struct stream_totals totals;
     const char *caveat;
     bool is_prepared;                 /* its reading is split into tasks */
@@ -46,7 +48,7 @@ void reader_close(struct perfdata_reader *reader)
     stream_deinit(&reader->stream);
     VEC_FOREACH (part, &reader->parts) {
         if (part->input.mapping)
-            munmap((void *)part->input.mapping, part->file_size);
+            mapping_close(part->input.mapping);
         close_at(&part->input.fd);
     }
     VEC_FREE(&reader->parts);
@@ -166,7 +168,12 @@ static struct error *next_block(struct record_source *source, struct record_bloc
     if (!*end)
         *block = reader->ahead.items[reader->ahead_taken++];
     while (*end && reader->current < reader->parts.count) {
+        const uint8_t *mapping = reader->stream.input.mapping;
+        if (mapping && ++reader->blocks_taken % BLOCKS_PER_CHECK == 0)
+            TRY(mapping_check(mapping));
         TRY(stream_next(&reader->stream, block, end));
+        if (*end && mapping)
+            TRY(mapping_check(mapping));
         if (*end)
             finish_part(reader);
     }
@@ -224,8 +231,9 @@ static void map_part(struct data_file *part, const struct stat *status)
 {
     part->input.seekable = true;
     part->input.end = part->file_size = (size_t)status->st_size;
-    void *mapping = mmap(NULL, part->file_size, PROT_READ, MAP_SHARED, part->input.fd, 0);
-    part->input.mapping = mapping == MAP_FAILED ? NULL : mapping;
+    part->input.mapping = mapping_open(part->input.fd, part->input.name, status);
+    if (part->input.mapping)
+        mapping_watch_recording(part->input.mapping, part->input.fd, false);
 }
 
 static struct error *open_part(struct perfdata_reader *reader, const char *path,
@@ -353,6 +361,8 @@ static struct error *describe(struct perfdata_reader *reader)
     part->input.start = PIPE_HEADER_SIZE;
     if (!layout->pipe)
         TRY(file_header_read(&part->input, layout, &header_parser));
+    if (part->input.mapping && part->input.unfinished)
+        mapping_watch_recording(part->input.mapping, part->input.fd, true);
     stream_init(&reader->stream, &part->input, &reader->recording);
     if (layout->pipe)
         TRY(read_ahead(reader, &header_parser));

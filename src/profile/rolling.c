@@ -1,6 +1,7 @@
 #include "profile/rolling.h"
 
 #include "base/clock.h"
+#include "base/input/mapping.h"
 #include "profile/index.h"
 
 #define EARLY_INTERVAL (300 * NS_PER_MS)
@@ -101,6 +102,7 @@ static struct error *on_batch(void *context, bool *stop)
         rolling->next_copy = now + MIN(EARLY_INTERVAL, rolling->options.interval);
     }
     if (now >= rolling->next_copy) {
+        TRY(mappings_check());
         forget(rolling);
         profile_decay(rolling->profile, publish(rolling, false));
         rolling->next_copy = now + rolling->options.interval;

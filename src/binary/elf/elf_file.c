@@ -2,12 +2,12 @@
  * between threads. */
 #include "binary/elf/elf_file.h"
 
+#include "base/input/mapping.h"
 #include "base/text.h"
 #include "binary/elf/dynamic_sections.h"
 #include "binary/elf/elf_contents.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 
 struct cursor elf_file_slice(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
@@ -168,8 +168,8 @@ struct error *elf_file_from_fd(int fd, const char *path, struct elf_file **file)
     if (!S_ISREG(contents.status.st_mode) || contents.status.st_size < EI_NIDENT)
         return error_new("%s: not an ELF file", path);
     contents.size = (size_t)contents.status.st_size;
-    contents.data = mmap(NULL, contents.size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (contents.data == MAP_FAILED)
+    contents.data = mapping_open(fd, path, &contents.status);
+    if (!contents.data)
         return error_errno(errno, "cannot map %s", path);
     return finish_opening(contents, path, file);
 }
@@ -188,7 +188,7 @@ void elf_file_close(struct elf_file *file)
         return;
     elf_contents_destroy(file->contents, file->sections.count);
     if (file->mapped)
-        munmap((void *)file->data, file->size);
+        mapping_close(file->data);
     else
         free((void *)file->data);
     VEC_FREE(&file->sections);

@@ -1,6 +1,7 @@
 #include "view/tui/screen.h"
 
 #include "base/file.h"
+#include "base/input/mapping.h"
 
 #include <curses.h>
 #include <errno.h>
@@ -109,6 +110,7 @@ struct error *screen_open(struct screen **opened)
     /* Before ncurses would install its own handlers, which end with the wrong status. */
     replace_signal_handlers(ending_signals, COUNT_OF(ending_signals), SIG_DFL, end_by_signal);
     (void)atexit(restore_terminal);
+    mappings_before_dying(restore_terminal);
     use_tioctl(true);
     SCREEN *terminal = newterm(NULL, stdout, keyboard);
     if (!terminal) {
