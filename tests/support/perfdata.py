@@ -101,6 +101,7 @@ class Recording:
         self.records = []
         self.groups = []  # (name, leader's index, members)
         self.build_ids = []  # (path, bytes)
+        self.more_ids = {}  # by an event's index; only in a file
         self.features = {
             3: self.string("host"),
             4: self.string("6.1.0"),
@@ -278,9 +279,11 @@ class Recording:
         features[1] = self.tracing_data()
         features[2] = b"".join(self.build_id_record(*entry) for entry in self.build_ids)
         features = {bit: data for bit, data in sorted(features.items()) if data}
-        ids = self.words([self.id_of(index) for index in range(len(self.events))])
-        attrs = b"".join(self.attr(event) + self.words([104 + 8 * index, 8])
-                         for index, event in enumerate(self.events))
+        ids, attrs = bytearray(), bytearray()
+        for index, event in enumerate(self.events):
+            own = self.words([self.id_of(index), *self.more_ids.get(index, ())])
+            attrs += self.attr(event) + self.words([104 + len(ids), len(own)])
+            ids += own
         data = self.data(compressed)
         data_at = 104 + len(ids) + len(attrs)
         table, at = b"", data_at + len(data) + 16 * len(features)
