@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum {
-    FIRST_CHUNK = 4096,
+    FIRST_CHUNK = 256,
     LARGEST_CHUNK = 1 << 20
 };
 

@@ -50,7 +50,7 @@ static inline uint64_t map_get(const struct map *map, uint64_t key)
 static inline void map_prefetch(const struct map *map, uint64_t key)
 {
     if (map->capacity)
-        __builtin_prefetch(&map->slots[hash_u64(key) & (map->capacity - 1)]);
+        prefetch(&map->slots[hash_u64(key) & (map->capacity - 1)]);
 }
 
 /* The key's value. If it is 0 the key is new, and must be given a value before the next call. */

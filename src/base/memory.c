@@ -6,6 +6,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum {
+    LEAST_POPULATED = 128 << 10,
+    MOST_POPULATED = 4 << 20
+};
+
 static void *or_exit(void *memory)
 {
     if (!memory) {
@@ -15,21 +20,24 @@ static void *or_exit(void *memory)
     return memory;
 }
 
-void *xmalloc(size_t size)
+static void advise(void *memory, size_t size, int advice)
 {
-    return or_exit(malloc(MAX(size, 1)));
+    size_t misalignment = (uintptr_t)memory % (size_t)getpagesize();
+    madvise((char *)memory - misalignment, size + misalignment, advice);
 }
 
 /* Large tables are read at random, which on small pages costs a page-table walk nearly each time.
- */
+ * And one fault takes the place of 512. */
 static void *on_huge_pages(void *memory, size_t wanted)
 {
-    if (wanted >= HUGE_PAGE) {
-        size_t size = malloc_usable_size(memory);
-        size_t misalignment = (uintptr_t)memory % (size_t)getpagesize();
-        madvise((char *)memory - misalignment, size + misalignment, MADV_HUGEPAGE);
-    }
+    if (wanted >= HUGE_PAGE)
+        advise(memory, malloc_usable_size(memory), MADV_HUGEPAGE);
     return memory;
+}
+
+void *xmalloc(size_t size)
+{
+    return on_huge_pages(or_exit(malloc(MAX(size, 1))), size);
 }
 
 void *xcalloc(size_t count, size_t size)
@@ -39,7 +47,13 @@ void *xcalloc(size_t count, size_t size)
 
 void *xreallocarray(void *memory, size_t count, size_t size)
 {
-    return on_huge_pages(or_exit(reallocarray(memory, MAX(count, 1), MAX(size, 1))), count * size);
+    bool is_new = !memory;
+    memory =
+        on_huge_pages(or_exit(reallocarray(memory, MAX(count, 1), MAX(size, 1))), count * size);
+    /* An array that starts out large is about to be filled, and one call costs less than faults. */
+    if (is_new && count * size >= LEAST_POPULATED && count * size <= MOST_POPULATED)
+        advise(memory, count * size, MADV_POPULATE_WRITE);
+    return memory;
 }
 
 void *xmemdup(const void *memory, size_t size)

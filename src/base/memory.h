@@ -21,6 +21,13 @@ enum {
 /* -1, 0 or 1, for qsort. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* gcc deletes the calls of a function that does nothing but __builtin_prefetch(). */
+static inline void prefetch(const void *address)
+{
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}
+
 #define ALLOCATOR MUST_USE __attribute__((returns_nonnull))
 ALLOCATOR void *xmalloc(size_t size);
 ALLOCATOR void *xcalloc(size_t count, size_t size);

@@ -44,8 +44,8 @@ static inline void record_prefetch(const struct record_block *block, size_t inde
     };
     if (index + RECORDS_AHEAD < block->records.count) {
         const uint8_t *record = block->data + block->records.items[index + RECORDS_AHEAD];
-        __builtin_prefetch(record);
-        __builtin_prefetch(record + CACHE_LINE - 1);
+        prefetch(record);
+        prefetch(record + CACHE_LINE - 1);
     }
 }
 
@@ -61,7 +61,7 @@ static inline void records_look_ahead(const uint8_t *data, size_t offset, size_t
     };
     size_t record_size = record_header(data + offset).size;
     if (record_size >= LARGE_RECORD)
-        __builtin_prefetch(data + MIN(offset + 4 * record_size, size));
+        prefetch(data + MIN(offset + 4 * record_size, size));
     else if (offset >= *swept)
         for (*swept = offset; *swept < MIN(offset + SWEEP_SIZE, size); *swept += CACHE_LINE)
             (void)((const volatile uint8_t *)data)[*swept];

@@ -205,6 +205,14 @@ const struct recording_event *sample_event(const struct recording *recording, co
     return find_event(recording, record_body(record));
 }
 
+uint64_t sample_ip(const struct recording *recording, const void *record)
+{
+    struct cursor body = record_body(record);
+    const struct recording_event *event = find_event(recording, body);
+    uint64_t type = event ? event->attr.base.sample_type : 0;
+    return type & PERF_SAMPLE_IP ? word_at(body, !!(type & PERF_SAMPLE_IDENTIFIER)) : 0;
+}
+
 uint64_t sample_time(const struct recording *recording, const void *record)
 {
     struct cursor body = record_body(record);

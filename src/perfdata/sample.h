@@ -65,6 +65,8 @@ ERROR_CONSTRUCTOR struct error *sample_error(const struct recording *recording, 
 int sample_id_position(uint64_t sample_type);
 /* Only the event, or NULL. */
 const struct recording_event *sample_event(const struct recording *recording, const void *record);
+/* Only the sampled address: 0 if it has none. */
+uint64_t sample_ip(const struct recording *recording, const void *record);
 /* Only the time, for sorting: 0 if it has none. */
 uint64_t sample_time(const struct recording *recording, const void *record);
 

@@ -55,7 +55,7 @@ static inline bool step(struct survey_walk *walk, size_t index)
         lane->at | (header.type == PERF_RECORD_SAMPLE ? 0 : IS_OTHER);
     lane->has_kernel_sample |= record_is_kernel_sample(header);
     lane->at += header.size;
-    __builtin_prefetch(walk->data + lane->at);
+    prefetch(walk->data + lane->at);
     return true;
 }
 
@@ -63,7 +63,7 @@ static void walk_lanes(struct survey_walk *walk, size_t size)
 {
     size_t lane_size = RECORD_BLOCK_SIZE / walk->lane_count;
     for (size_t i = 0; i < walk->lane_count; i++)
-        __builtin_prefetch(walk->data + MIN(i * lane_size, size));
+        prefetch(walk->data + MIN(i * lane_size, size));
     for (size_t i = 0; i < walk->lane_count; i++) {
         size_t first = MIN(i * lane_size, size), limit = MIN(first + lane_size, size);
         while (first < limit && !could_be_record(walk, first))

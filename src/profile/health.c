@@ -1,5 +1,6 @@
 #include "profile/health.h"
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "perfdata/reader.h"
 #include "profile/system/parked_tasks.h"
@@ -11,6 +12,7 @@
 #include <math.h>
 
 enum {
+    ENTRIES_PER_TASK = 1024,
     FULL_TIME_PERCENT = 99,
     CALLERLESS_PERCENT = 25,
     LEAST_CALLERLESS = 10,
@@ -302,6 +304,14 @@ void health_add_input(struct profile_health *health, const struct profile_input 
                                                 input->recording->name));
 }
 
+static void find_functions(void *context, size_t stretch, unsigned worker)
+{
+    const struct profile *profile = context;
+    size_t end = MIN((stretch + 1) * ENTRIES_PER_TASK, profile->entries.count);
+    for (size_t i = stretch * ENTRIES_PER_TASK; i < end; i++)
+        location_function(profile->locations, profile->entries.items[i].key.leaf);
+}
+
 void health_init(struct profile_health *health, const struct profile *profile,
                  struct health_scope scope)
 {
@@ -325,6 +335,9 @@ void health_init(struct profile_health *health, const struct profile *profile,
                      (struct multiplexed_event){event->name, (double)event->time_running /
                                                                  (double)event->time_enabled});
     }
+    if (!scope.one_event && !profile->options.no_symbols && profile->options.stacks == STACKS_NONE)
+        parallel_for(parallel_workers(), profile->entries.count / ENTRIES_PER_TASK + 1,
+                     find_functions, (void *)profile);
     add_entries(health, profile, numbers, scope.callers);
     health->unshown = totals.samples - MIN(health_observed(&health->all).samples, totals.samples);
     AUTO(out_deinit) struct out text = {0};

@@ -108,6 +108,11 @@ static void deliver_block(struct pipeline_state *run, struct worker_state *worke
     if (run->sink.ignores_stacks && block->records.count) {
         for (size_t i = 0; i < block->records.count; i++) {
             record_prefetch(block, i);
+            const uint8_t *later =
+                block->data +
+                block->records.items[MIN(i + LOOK_AHEAD / 2, block->records.count - 1)];
+            if (record_header(later).type == PERF_RECORD_SAMPLE)
+                resolver_expect(worker->public.resolver, sample_ip(run->recording, later));
             deliver(run, worker, held, block->records.items[i]);
         }
         return;
@@ -133,7 +138,7 @@ static void deliver_records(struct pipeline_state *run, struct worker_state *wor
         *held = window_block_at(&run->window, records[i].value);
         const uint8_t *record = (*held)->block.data + (records[i].value - (*held)->position);
         for (size_t line = 0; line < LOOK_AHEAD_BYTES; line += CACHE_LINE)
-            __builtin_prefetch(record + line);
+            prefetch(record + line);
     }
 }
 

@@ -78,8 +78,8 @@ static size_t drain_queue(struct profile_store *store)
     for (size_t i = 0; i < count; i++) {
         uint64_t id = map_get(&store->entry_ids, store->queue[i].hash);
         if (id) {
-            __builtin_prefetch(&store->entries->items[id - 1].key);
-            __builtin_prefetch(&store->entries->items[id - 1].weight);
+            prefetch(&store->entries->items[id - 1].key);
+            prefetch(&store->entries->items[id - 1].weight);
         }
     }
     for (struct queued_entry *queued = store->queue; queued < store->queue + count; queued++)

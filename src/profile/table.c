@@ -210,7 +210,7 @@ static void prefetch_entry(const struct entry_wave *wave, size_t position)
 {
     const struct profile_table *table = wave->table;
     size_t keys = table->query.key_count;
-    __builtin_prefetch(first_slot(&table->index->row_slots, wave->found[position].hash));
+    prefetch(first_slot(&table->index->row_slots, wave->found[position].hash));
     for (size_t i = 0; i < keys; i++)
         if (wave->cells[position * keys + i] == NO_ID)
             map_prefetch(&table->columns[i].ids, wave->values[position * keys + i]);

@@ -18,7 +18,7 @@ enum manner {
 };
 
 /* Each frame's place depends on the one before, so without this every frame waits for memory. */
-static uint64_t prefetch(const struct stack_part *dump, uint64_t fetched, uint64_t sp)
+static uint64_t fetch_ahead(const struct stack_part *dump, uint64_t fetched, uint64_t sp)
 {
     enum {
         LINE = 64,
@@ -26,7 +26,7 @@ static uint64_t prefetch(const struct stack_part *dump, uint64_t fetched, uint64
     };
     uint64_t at = sp - dump->address, end = MIN(at + AHEAD, dump->size);
     for (fetched = MAX(fetched, at); fetched < end; fetched += LINE)
-        __builtin_prefetch(dump->bytes + fetched);
+        prefetch(dump->bytes + fetched);
     return fetched;
 }
 
@@ -84,7 +84,7 @@ static inline __attribute__((always_inline)) int walk_once(struct unwind_walk *w
     for (uint64_t fetched = 0, callee_sp = frame.sp;;) {
         uint64_t sp = frame.sp;
         int outcome;
-        fetched = prefetch(&walk->memory.dump, fetched, sp);
+        fetched = fetch_ahead(&walk->memory.dump, fetched, sp);
         if (plainly && LIKELY(is_plain(rule, &frame)))
             outcome = step_by_rule(walk, &frame, rule);
         else if (manner == HASTY)

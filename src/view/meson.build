@@ -4,6 +4,7 @@ sources += files(
   'process_label.c',
   'report.c',
   'report_section.c',
+  'span_profiles.c',
   'annotate/columns.c',
   'annotate/instruction.c',
   'annotate/json.c',

@@ -59,8 +59,8 @@ static bool rank_by_text(const void *cells, struct keyed *items, size_t count, s
     for (struct keyed *item = items; item < items + count; item++) {
         const struct table_cell *all = cells;
         if (item + FAR_AHEAD < items + count) {
-            __builtin_prefetch(&all[item[FAR_AHEAD].value].text);
-            __builtin_prefetch(all[item[AHEAD].value].text + 8 * level);
+            prefetch(&all[item[FAR_AHEAD].value].text);
+            prefetch(all[item[AHEAD].value].text + 8 * level);
         }
         const char *text = all[item->value].text + 8 * level;
         item->key = 0;
@@ -138,8 +138,8 @@ static bool rank_rows(const void *context, struct keyed *items, size_t count, si
     for (size_t i = 0; i < count; i++) {
         if (i + AHEAD < count) {
             const uint32_t *ids = table_cell_ids(table, (uint32_t)items[i + AHEAD].value);
-            __builtin_prefetch(ids + keys[0]);
-            __builtin_prefetch(ids + keys[1] - 1);
+            prefetch(ids + keys[0]);
+            prefetch(ids + keys[1] - 1);
         }
         uint64_t word = 0;
         for (size_t key = keys[0]; key < keys[1]; key++)
@@ -158,7 +158,7 @@ static void sort_run(void *context, size_t run, unsigned worker)
     sort_levels(rank_rows, order, order->items + start, end - start, 1);
     for (size_t i = start; i < end; i++) {
         if (i + AHEAD < end)
-            __builtin_prefetch(&table->rows.items[order->items[i + AHEAD].value]);
+            prefetch(&table->rows.items[order->items[i + AHEAD].value]);
         order->sorted[i] = table->rows.items[order->items[i].value];
         table->index->positions[order->items[i].value] = (uint32_t)i;
     }

@@ -202,6 +202,15 @@ const struct code_location *resolver_frame(struct sample_resolver *resolver,
     return location;
 }
 
+void resolver_expect(struct sample_resolver *resolver, uint64_t address)
+{
+    const struct mapping *mapping = resolver->generation == resolver->system->generation
+                                        ? find_mapping(resolver, address, LEVEL_USER)
+                                        : NULL;
+    if (mapping && mapping->binary_id + 1 < resolver->by_offset.count)
+        map_prefetch(&resolver->by_offset.items[mapping->binary_id + 1], address - mapping->bias);
+}
+
 const struct code_location *resolver_address(struct sample_resolver *resolver, uint64_t address)
 {
     bool kernel = !find_mapping(resolver, address, LEVEL_USER) &&

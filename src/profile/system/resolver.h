@@ -50,6 +50,8 @@ const struct code_location *resolver_leaf(struct sample_resolver *resolver);
 const struct sample_stack *resolver_stack(struct sample_resolver *resolver);
 const struct code_location *resolver_frame(struct sample_resolver *resolver,
                                            struct stack_frame frame);
+/* Prepares for a sample at this address that is soon to come, if it is of the same process. */
+void resolver_expect(struct sample_resolver *resolver, uint64_t address);
 /* Any address of the selected process or the kernel, such as a branch's. */
 const struct code_location *resolver_address(struct sample_resolver *resolver, uint64_t address);
 /* The name of the function or the variable at such an address, and the offset in it; or NULL.

@@ -1,5 +1,6 @@
 #include "view/text/report_json.h"
 
+#include "view/span_profiles.h"
 #include "view/text/health_text.h"
 
 void report_write_json_keys(struct json *json, const struct profile_table *table,
@@ -76,9 +77,11 @@ void report_write_json(struct out *out, const struct report *report, const struc
     health_write_json(json_item(&json, "health"), health);
     json_lines(&json, "\n");
     json_array(&json, "events");
+    AUTO(span_profiles_deinit) struct span_profiles parts = {.whole = profile};
     for (struct event_span span = {0}; report_next_span(report, profile, &span);) {
+        const struct profile *part = span_profile(&parts, report, span);
         AUTO(report_section_deinit) struct report_section section;
-        report_section_init(&section, report, profile, span, report->keys.count, report->filter);
+        report_section_init(&section, report, part, span, report->keys.count, report->filter);
         for (size_t i = 0; i < span.count; i++) {
             put_event(&json, &section, i);
             json_lines(&json, "\n");

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "base/sort.h"
 #include "profile/verdict/sample_selection.h"
+#include "view/span_profiles.h"
 
 #include <inttypes.h>
 
@@ -120,18 +121,18 @@ static void put_task_rows(void *context, size_t task, unsigned worker)
     for (size_t i = first; i < end; i++) {
         /* They lie in the order in which the rows were found. */
         const struct table_row *row = wave->section->rows.items[i];
-        __builtin_prefetch(row->costs);
-        __builtin_prefetch(table_cell_ids(wave->section->table, row->id));
-        __builtin_prefetch(table_cell_ids(wave->section->table, row->id + 1) - 1);
+        prefetch(row->costs);
+        prefetch(table_cell_ids(wave->section->table, row->id));
+        prefetch(table_cell_ids(wave->section->table, row->id + 1) - 1);
     }
     const struct profile_table *table = wave->section->table;
     for (size_t key = 0; key < table->query.key_count; key++) {
         if (table->columns[table->columns[key].shown].cells.count < MOST_CACHED_CELLS)
             continue;
         for (size_t i = first; i < end; i++)
-            __builtin_prefetch(table_cell_of(table, wave->section->rows.items[i]->id, key));
+            prefetch(table_cell_of(table, wave->section->rows.items[i]->id, key));
         for (size_t i = first; i < end; i++)
-            __builtin_prefetch(table_text(table, wave->section->rows.items[i], key));
+            prefetch(table_text(table, wave->section->rows.items[i], key));
     }
     struct out text = wave->texts[task]; /* its neighbours are other threads' */
     for (size_t i = first; i < end; i++)
@@ -306,15 +307,16 @@ void report_write_text(struct out *out, const struct report *report, const struc
     if (comments)
         out_printf(out, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", profile_totals(profile).lost);
     bool has_rows = false, has_table = false;
+    AUTO(span_profiles_deinit) struct span_profiles parts = {.whole = profile};
     for (struct event_span span = {0}; report_next_span(report, profile, &span);) {
+        const struct profile *part = span_profile(&parts, report, span);
         if (comments)
             put_heading(out, report, profile, span);
         if (report->settings.hierarchy && report->keys.count) {
-            put_hierarchy(out, report, profile, span);
+            put_hierarchy(out, report, part, span);
         } else {
             AUTO(report_section_deinit) struct report_section section;
-            report_section_init(&section, report, profile, span, report->keys.count,
-                                report->filter);
+            report_section_init(&section, report, part, span, report->keys.count, report->filter);
             has_table = true;
             has_rows |= section.rows.count > 0;
             drop_settled_columns(&section);
