@@ -42,8 +42,8 @@ class Builder(perfdata.Recording):
     def hit(self, *stack, pid=PID, tid=None, cpu=0, event=0, tail=b"", ident=None):
         """A sample with these addresses, innermost first, and then the bytes of any later fields."""
         kernel = stack[0] >> 63
-        body = self.pack(f"QQiiQIIQQ{len(stack) + 1}Q", ident or self.id_of(event), stack[0], pid, tid or pid, self.now(),
-                         cpu, 0, 1000, len(stack) + 1, perfdata.KERNEL if kernel else USER, *stack)
+        body = self.pack(f"QQiiQIIQQ{len(stack) + 1}Q", ident or self.id_of(event), stack[0], pid, tid or pid,
+                         self.now(), cpu, 0, 1000, len(stack) + 1, perfdata.KERNEL if kernel else USER, *stack)
         self.record(9, body + tail, perfdata.MISC_KERNEL if kernel else perfdata.MISC_USER)
         self.samples += 1
 
@@ -105,10 +105,12 @@ def addresses(b, count):
 
 @shape("symbols in a library", 10_000)
 def symbols(b, count):
-    source = "".join(f".p2align 4\n.globl f{n}\n.type f{n},%function\nf{n}: .zero 16\n.size f{n},16\n" for n in range(count))
+    source = "".join(f".globl f{n}\n.type f{n},%function\nf{n}: .zero 16\n.size f{n},16\n" for n in range(count))
     library = Path(f"symbols-{count}.so").resolve()
-    subprocess.run(["gcc", "-shared", "-nostdlib", "-xassembler", "-", "-o", library], input=source.encode(), check=True)
-    first = next(line for line in subprocess.check_output(["nm", library], text=True).splitlines() if line.endswith(" f0"))
+    subprocess.run(["gcc", "-shared", "-nostdlib", "-xassembler", "-", "-o", library],
+                   input=source.encode(), check=True)
+    listing = subprocess.check_output(["nm", library], text=True)
+    first = next(line for line in listing.splitlines() if line.endswith(" f0"))
     b.mmap(PID, CODE, 1 << 28, library)
     for n in range(count):
         b.hit(CODE + int(first.split()[0], 16) + 16 * n)
@@ -243,7 +245,7 @@ def runtime_functions(b, count):
         address = 0x6000000000000000 + ((n + 1) << 18)
         body = b"SONDEFUN" + entry(1, address, 1, RUNTIME, f"function{n}", f"/absent/module{n // 20}.py")
         b.record(65, body.ljust(max(72, len(body) + -len(body) % 8), b"\0"))
-        b.record(9, b.pack("QQiiQIIQQ3Q", b.id_of(0), CODE, PID, PID, b.now(), 0, 0, 1000, 3, USER, address + 2, CODE), 2)
+        b.sample(PID, CODE, time=b.now(), period=1000, callchain=[USER, address + 2, CODE])
         b.samples += 1
 
 

@@ -9,7 +9,8 @@ IDLE = "await"
 
 
 def serial_share(*command):
-    run(SONDE, "record", "-g", "-e", "cpu-clock", "-F", 5000, "--", "sh", "-c", '"$@" >/dev/null', "sh", SONDE, *command)
+    run(SONDE, "record", "-g", "-e", "cpu-clock", "-F", 5000, "--",
+        "sh", "-c", '"$@" >/dev/null', "sh", SONDE, *command)
     serial = parallel = 0
     for line in run(SONDE, "export", "--format", "folded", "-o", "-").splitlines():
         stack, _, weight = line.rpartition(" ")
