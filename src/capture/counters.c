@@ -56,6 +56,21 @@ size_t counters_group_end(const struct counters *counters, size_t leader)
     return end;
 }
 
+uint64_t counters_stack_ring_size(const struct counters *counters, uint64_t most)
+{
+    enum {
+        SMALLEST = 4 << 20, /* room for a few of the deepest stacks */
+        BYTES_PER_HERTZ = 32 << 10,
+    };
+    uint64_t wanted = 0, size = SMALLEST;
+    VEC_FOREACH (set, &counters->sets)
+        if (set->attr.sample_type & PERF_SAMPLE_STACK_USER)
+            wanted += set->attr.freq ? set->attr.sample_freq * BYTES_PER_HERTZ : most;
+    while (size < MIN(wanted, most))
+        size *= 2;
+    return size;
+}
+
 static bool is_left_out(const struct counter_set *set)
 {
     return set->failure || set->event->tool != TOOL_NONE;
@@ -97,7 +112,8 @@ static int open_with_fallback(struct counters *counters, struct counter_set *set
     const struct counter_set asked = *set;
     attr->disabled = group_fd < 0;
     attr->enable_on_exec = attr->disabled && counters->target->kind == TARGET_COMMAND &&
-                           place->thread.tid > 0 && (set->tracking || !counters->start_off);
+                           place->thread.tid > 0 && !set->dormant &&
+                           (set->tracking || !counters->start_off);
     attr->inherit &= place->thread.tid > 0;
     if (set->event->precise_max)
         attr->precise_ip = 3;
@@ -324,7 +340,13 @@ struct error *counters_open(struct counters *counters)
 static void switch_set(const struct counter_set *set, bool on)
 {
     VEC_FOREACH (counter, &set->counters)
-        ioctl(counter->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        ioctl(counter->fd, on && !set->dormant ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void counters_set_dormant(struct counter_set *set, bool dormant)
+{
+    set->dormant = dormant;
+    switch_set(set, set->on);
 }
 
 static void note_switch(struct counters *counters, struct counter_set *set, bool on)
@@ -355,7 +377,8 @@ struct error *counters_attach_running(struct counters *counters, struct target_t
     struct error *error = counters_attach(counters, thread);
     for (size_t i = counts.count; i--;) {
         const struct counter_set *set = &counters->sets.items[i];
-        for (size_t added = counts.items[i]; set->on && added < set->counters.count; added++)
+        for (size_t added = counts.items[i];
+             set->on && !set->dormant && added < set->counters.count; added++)
             ioctl(set->counters.items[added].fd, PERF_EVENT_IOC_ENABLE, 0);
     }
     return error;
@@ -381,7 +404,7 @@ struct error *counters_move_to_cpu(struct counters *counters, struct counter_set
     }
     set->counters.count = kept;
     VEC_PUSH(&set->counters, counter);
-    if (set->on)
+    if (set->on && !set->dormant)
         ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
     fd = -1;
     return NULL;

@@ -25,6 +25,8 @@ struct counter_set {
     bool tracking;      /* runs from the start, on every CPU, whatever is switched on or off */
     bool kernel_denied; /* it was narrowed to user space */
     bool on;            /* or will be, at the command's exec */
+    bool dormant;       /* its counters stay off, even while it is on */
+    uint32_t twin_of;   /* if not 0, an index plus one: its samples count as that set's */
     /* If it was left out, the errno value that says why; see open_failure_explain(). EACCES also
      * stands for an event that would count a false zero in user space alone. */
     int failure;
@@ -65,6 +67,8 @@ struct counter_set *counters_add(struct counters *counters, const struct event *
 
 /* One past the last set of the group that `leader` leads. */
 size_t counters_group_end(const struct counters *counters, size_t leader);
+/* The size of a CPU's ring of stacks: `most`, or less if they come at a low frequency. */
+uint64_t counters_stack_ring_size(const struct counters *counters, uint64_t most);
 /* False for the other cores of a hybrid CPU, and the CPUs that do not speak for an uncore PMU. */
 bool event_serves_cpu(const struct event *event, int cpu);
 /* Raises the soft limit to the hard one. False if it was there already. */
@@ -90,6 +94,7 @@ MUST_USE struct error *counters_move_to_cpu(struct counters *counters, struct co
 MUST_USE struct error *counters_add_bpf_output(struct counters *counters, struct counter_set *set,
                                                int cpu);
 
+void counters_set_dormant(struct counter_set *set, bool dormant);
 /* Starts what the command's exec will not start. */
 void counters_start(struct counters *counters);
 /* Switches the events with this name, or all for NULL. False if none has the name. */

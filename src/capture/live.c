@@ -49,7 +49,7 @@ static uint64_t usual_ring_size(const struct live_capture *live)
     uint64_t size = TIMED_RING_SIZE;
     VEC_FOREACH (set, &live->counters.sets) {
         if (set->attr.sample_type & PERF_SAMPLE_STACK_USER && !set->stack_copy_limit)
-            size = DUMP_RING_SIZE;
+            size = MAX(size, counters_stack_ring_size(&live->counters, DUMP_RING_SIZE));
         else if ((set->attr.sample_period && !set->attr.freq) || set->attr.context_switch)
             size = MAX(size, BUSY_RING_SIZE);
     }

@@ -63,15 +63,17 @@ struct error *live_recording_init(struct recording *recording, const struct coun
     recording->name = "the live recording";
     for (size_t i = 0; i < counters->sets.count; i++) {
         const struct counter_set *set = &counters->sets.items[i];
-        if (!set->counters.count)
+        if (!set->counters.count || set->twin_of)
             continue;
         struct recording_event *event = recording_add_event(recording, &set->full_attr, set->name);
         event->tracepoint = set->event->tracepoint;
         event->notes = set->event->notes;
         event->has_stack_overflow = set->stack_copy_limit;
-        VEC_FOREACH (id, &ids)
-            if (id->value == i && id->key >= set->first_id)
+        VEC_FOREACH (id, &ids) {
+            const struct counter_set *owner = &counters->sets.items[id->value];
+            if ((owner == set || owner->twin_of == i + 1) && id->key >= owner->first_id)
                 recording_add_id(recording, event, id->key);
+        }
         if (set->leader != i)
             join_group(recording);
         else if (set->event->group_name && *set->event->group_name)

@@ -27,6 +27,7 @@ sources += files(
   'coverage/cpu_takeover.c',
   'coverage/gaps.c',
   'coverage/missed_threads.c',
+  'coverage/pacer.c',
   'coverage/privileged_exec.c',
   'coverage/reconciler.c',
   'coverage/target_clock.c',

@@ -13,7 +13,9 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#define TARGET_CHECK_NS (50 * NS_PER_MS)
+/* The pause between looks at the target is a fiftieth of the run so far, within these. */
+#define SHORTEST_CHECK_NS (50 * NS_PER_MS)
+#define LONGEST_CHECK_NS (500 * NS_PER_MS)
 /* How long a command gets to act on a Ctrl-C, which it received too, before SIGTERM follows. */
 #define INTERRUPT_GRACE_NS NS_PER_S
 /* How long a command gets to act on SIGTERM before we leave it running. */
@@ -160,7 +162,7 @@ struct error *run_control_begin(struct run_control *run, struct workload *worklo
     counters_start(counters);
     run->start = clock_ns(CLOCK_MONOTONIC);
     run->next_target_check =
-        counters->target->kind == TARGET_TASKS ? run->start + TARGET_CHECK_NS : NEVER;
+        counters->target->kind == TARGET_TASKS ? run->start + SHORTEST_CHECK_NS : NEVER;
     return run->workload ? workload_start(workload) : NULL;
 }
 
@@ -249,7 +251,8 @@ static enum run_control_event keep_schedule(struct run_control *run, uint64_t no
         if (target_has_ended(run->counters->target))
             return RUN_ENDED;
         start_again(run);
-        run->next_target_check = now + TARGET_CHECK_NS;
+        run->next_target_check =
+            now + MIN(MAX((now - run->start) / 50, SHORTEST_CHECK_NS), LONGEST_CHECK_NS);
     }
     *next = MIN(*next, run->next_target_check);
     return RUN_DEADLINE;

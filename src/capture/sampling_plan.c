@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "capture/coverage/pacer.h"
 #include "capture/kernel_features.h"
 #include "capture/ring/ring_record.h"
 #include "event/access.h"
@@ -355,6 +356,8 @@ struct error *sampling_plan(const struct sampling_options *options, struct count
         TRY(plan_group(&planner, &sets[leader], end - leader));
     }
     plan_switches(options, counters);
+    if (options->paced)
+        pacer_plan(counters);
     add_tracking(&planner, counters);
     return NULL;
 }

@@ -16,6 +16,7 @@ enum {
 struct sampling_options {
     uint64_t frequency, period; /* with neither, tracepoints sample every hit */
     bool strict_frequency;
+    bool paced; /* see coverage/pacer.h; for the default event, at no given rate */
     struct call_graph call_graph; /* -g is CALL_GRAPH_DWARF */
     bool keep_stacks;             /* the stack dumps will be stored, not unwound */
     bool kernel_chains_only, user_chains_only;

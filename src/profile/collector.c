@@ -1,6 +1,7 @@
 #include "profile/collector.h"
 
 #include "base/clock.h"
+#include "perfdata/gap_mark.h"
 #include "perfdata/wait_mark.h"
 #include "profile/fields.h"
 #include "profile/memory/own_details.h"
@@ -19,6 +20,7 @@ struct event_tally {
     uint64_t samples, weight;
     uint64_t time_enabled, time_running;
     uint64_t unfiltered_samples, waits, wait_weight;
+    struct period_sums periods;
 };
 
 /* What one worker has collected. */
@@ -342,6 +344,11 @@ static void collect_sample(void *context, struct pipeline_worker *worker,
         struct shard *shard = shard_of(collector, worker);
         if (sample->time > sample->period)
             shard->first_time = MIN(shard->first_time, sample->time - sample->period);
+    } else if (LIKELY(!gap_mark_label(sample->ip))) {
+        uint64_t period = sample->period;
+        period_sums_add(&tally->periods,
+                        (struct period_sums){
+                            .count = 1, .sum = period, .squares = (double)period * (double)period});
     }
 }
 
@@ -356,6 +363,7 @@ static void flush_tallies(struct profile *profile, struct shard *shard)
         event->unfiltered_samples += shard->tallies[i].unfiltered_samples;
         event->waits += shard->tallies[i].waits;
         event->wait_weight += shard->tallies[i].wait_weight;
+        period_sums_add(&event->periods, shard->tallies[i].periods);
         shard->tallies[i] = (struct event_tally){0};
     }
     if (shard->last_time && (!profile->first_time || shard->first_time < profile->first_time))

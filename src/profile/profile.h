@@ -54,6 +54,26 @@ struct profile_input {
     struct pipeline_totals totals;
 };
 
+/* Of the samples that came at random. */
+struct period_sums {
+    uint64_t count, sum;
+    double squares;
+};
+
+static inline void period_sums_add(struct period_sums *sums, struct period_sums more)
+{
+    sums->count += more.count;
+    sums->sum += more.sum;
+    sums->squares += more.squares;
+}
+
+/* How many of them tell as much as one would if their periods were all the same: 1 or more. */
+static inline double period_unevenness(struct period_sums sums)
+{
+    double sum = (double)sums.sum;
+    return sums.sum ? MAX((double)sums.count * sums.squares / (sum * sum), 1) : 1;
+}
+
 /* Events of several inputs are one if they have the same name, and so are the parts of an event on
  * each kind of core. */
 struct profile_event {
@@ -68,6 +88,7 @@ struct profile_event {
     uint64_t time_enabled, time_running; /* of its counters; 0 if not recorded */
     uint64_t unfiltered_samples;
     uint64_t waits, wait_weight; /* of its samples and weight: measured, not sampled */
+    struct period_sums periods;
 };
 
 /* Whether it is there only to carry side-band records. */

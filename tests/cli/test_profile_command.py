@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from support import PROGRAMS, wait_for
+from support.recorder import folded
 from support.views import HOSTILE_THREAD
 
 pytestmark = pytest.mark.needs("events")
@@ -121,3 +122,37 @@ def test_children_that_already_run_are_said_to_be_left_out(sonde, run):
 def test_a_filter_that_leaves_nothing_says_so(sonde, views_recording):
     assert "no row passes" in sonde("report", "-i", views_recording, "--symbols", "no_such_name").stderr
     assert "no row passes" not in sonde("report", "-i", views_recording).stderr
+
+
+def periods(sonde):
+    """Of the samples in order, without those that stand for time that was not sampled."""
+    lines = sonde("script", "-F", "period,ip,sym", "-G").stdout.splitlines()
+    return [int(line.split()[0]) for line in lines if "[not sampled" not in line]
+
+
+@pytest.mark.threads
+def test_the_rate_falls_once_there_are_enough_samples_and_the_shares_stay_right(sonde, build):
+    """Both children inherit their counters, one before the change and one after."""
+    work = build("cpu_work.c")
+    script = f"cp {work} early; cp {work} late; ./early spin 900; ./late spin 600; true"
+    result = sonde("profile", "--", "sh", "-c", script)
+    totals = {}
+    for stack, weight in folded(sonde).items():
+        totals[stack[0]] = totals.get(stack[0], 0) + weight
+    assert totals["late"] / (totals["early"] + totals["late"]) == pytest.approx(0.4, abs=0.06)
+    health = sonde.json("report", "--health", "--json")
+    assert health["cpu_time"]["sampled"] == pytest.approx(health["cpu_time"]["kernel"], rel=0.1)
+    assert 1000 < len(periods(sonde)) < 2400 and "warning" not in result.stderr
+    assert len(sonde("evlist").stdout.splitlines()) == 1
+
+
+def test_a_given_rate_is_kept(sonde, build):
+    sonde("profile", "-F", 4000, "--", build("cpu_work.c"), "spin", 600)
+    assert len(periods(sonde)) > 2000
+
+
+def test_the_rate_stays_up_for_threads_that_would_end_between_slow_samples(sonde, build):
+    work = build("cpu_work.c")
+    script = f"{work} spin 700; for i in $(seq 150); do {work} spin 1; done; cp {work} last; ./last spin 400"
+    sonde("profile", "--", "sh", "-c", script, env={"SONDE_SAMPLING": "threads"})
+    assert sonde("script", "-F", "comm", "-G").stdout.split().count("last") > 500

@@ -128,9 +128,7 @@ __noinline int copy_python(__u64 position, __u64 sp, __u32 guessed, __u32 ring_s
                            __u32 in_uprobe)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct mm_struct *memory = BPF_CORE_READ(task, mm);
-    struct python_process_key key = {BPF_CORE_READ(memory, start_stack),
-                                     BPF_CORE_READ(memory, end_code)};
+    struct python_process_key key = {task->mm->start_stack, task->mm->end_code};
     const struct python_process *process = bpf_map_lookup_elem(&python_processes, &key);
     __u32 index = 2 * bpf_get_smp_processor_id() + (in_uprobe & 1);
     struct python_walk *walk = process ? bpf_map_lookup_elem(&python_walks, &index) : 0;

@@ -108,9 +108,10 @@ static bool hold_on_tracepoint(struct stack_copier *copier, const struct counter
            errno == EEXIST;
 }
 
-static struct error *open_rings(struct stack_copier *copier, const struct target *target)
+static struct error *open_rings(struct stack_copier *copier, const struct counters *counters)
 {
-    uint64_t size = LARGEST_RING;
+    const struct target *target = counters->target;
+    uint64_t size = counters_stack_ring_size(counters, LARGEST_RING);
     while (size > SMALLEST_RING && size * target->cpus.count > ALL_RINGS_SIZE)
         size /= 2;
     *copier->program.settings =
@@ -200,7 +201,7 @@ struct error *stack_copier_create(struct counters *counters, const struct sampli
     raise_descriptor_limit();
     TRY(stack_copy_program_init(&copier->program, (unsigned)copier->rings.count, overflows, tracing,
                                 wakeups));
-    TRY(open_rings(copier, counters->target));
+    TRY(open_rings(copier, counters));
     copier->program.settings->target_tag = VEC_LAST(&counters->sets).attr.config1;
     take_over(copier, counters, options);
     if (!copier->program.settings->limit)

@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "base/proc.h"
 #include "capture/coverage/missed_threads.h"
+#include "capture/coverage/pacer.h"
 #include "capture/coverage/privileged_exec.h"
 
 #include <errno.h>
@@ -20,6 +21,7 @@ struct coverage {
     pthread_mutex_t clock_lock; /* events are switched while other threads drain the rings */
     struct reconciler reconciler;
     struct cpu_takeover takeover;
+    struct rate_pacer pacer;
     struct privileged_execs execs;
     struct missed_threads missed;
     struct map children; /* by pid: births less exits of its threads, which come in any order */
@@ -63,6 +65,7 @@ struct coverage *coverage_create(const struct coverage_options *options)
         .options = *options,
         .clock_lock = PTHREAD_MUTEX_INITIALIZER,
         .takeover = {.counters = counters, .copier = options->copier, .clock = options->clock},
+        .pacer = {.counters = counters},
         .execs = {.counters = counters}};
     if (options->reconciles)
         reconciler_init(&coverage->reconciler, counters, options->workload, options->wall);
@@ -108,6 +111,7 @@ void coverage_count_sample(struct coverage *coverage, const struct counter_set *
                            const struct sample_head *sample)
 {
     coverage->takeover.samples += cpu_takeover_applies(coverage->options.counters, set);
+    coverage->pacer.samples += sample->tid != 0;
     reconciler_count(&coverage->reconciler, set, sample);
 }
 
@@ -246,8 +250,11 @@ static void report(struct coverage *coverage, uint64_t time, bool flush, struct 
 void coverage_after_pass(struct coverage *coverage, uint64_t time, bool flush, struct out *records)
 {
     privileged_execs_follow(&coverage->execs, time, records);
-    if (!flush)
+    if (!flush) {
         cpu_takeover_run(&coverage->takeover);
+        pacer_run(&coverage->pacer, coverage->takeover.refused);
+        coverage->reconciler.frequency = coverage->pacer.is_slow ? PACED_FREQUENCY : 0;
+    }
     if (coverage->has_reading)
         reconcile(coverage, time, records);
     coverage->has_reading = false;

@@ -10,6 +10,9 @@
 
 enum {
     READING_COST_SHARE = 200, /* readings take at most one part in this of a CPU */
+    FULL_FREQUENCY =
+        500, /* who samples more seldom wants a cheap recorder, so readings thin out too */
+    MOST_THINNING = 5,
     MOST_COUNTERS_READ = 4096,
     MOST_SAMPLES_AT_ONCE = 1 << 14,
 };
@@ -95,7 +98,11 @@ void reconciler_read(struct reconciler *reconciler, bool on)
     now.charged = target_clock_read(&reconciler->clock);
     read_counters(reconciler, &now);
     cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cost;
-    reconciler->next_reading = now.time + MAX(READING_INTERVAL_NS, cost * READING_COST_SHARE);
+    const struct perf_event_attr *attr = &reconciler->set->attr;
+    uint64_t thinning =
+        attr->freq ? MIN(MAX(FULL_FREQUENCY / attr->sample_freq, 1), MOST_THINNING) : 1;
+    reconciler->next_reading =
+        now.time + thinning * MAX(READING_INTERVAL_NS, cost * READING_COST_SHARE);
 
     const struct reconciler_reading *last = &reconciler->last;
     struct time_balance *stretch = &reconciler->stretch;
@@ -146,7 +153,9 @@ static struct time_balance current_balance(const struct reconciler *reconciler)
                        (int64_t)reconciler->counters->target->cpus.count;
     balance.sampled =
         attr_is_clock(attr) ? (int64_t)reconciler->periods : time_of_cycles(reconciler, &balance);
-    if (attr->freq)
+    if (reconciler->frequency)
+        balance.period = (int64_t)(NS_PER_S / reconciler->frequency);
+    else if (attr->freq)
         balance.period = (int64_t)(NS_PER_S / attr->sample_freq);
     else if (attr_is_clock(attr))
         balance.period = (int64_t)attr->sample_period;

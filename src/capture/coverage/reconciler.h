@@ -24,6 +24,7 @@ struct reconciler {
     /* The owner keeps these up to date. */
     bool seen[GAP_CAUSE_COUNT];    /* since the stretch began */
     pid_t blamed[GAP_CAUSE_COUNT]; /* the process to show a gap under; 0 for the target's first */
+    uint64_t frequency;            /* if it is no longer the set's; else 0 */
     int64_t live_threads;
     int64_t births, exits;   /* in the stretch, of threads that rely on counters of their own */
     bool samples_whole_cpus; /* so the event's own count is no longer the target's */

@@ -112,6 +112,7 @@ static double variance_of(const struct comparison *comparison, const struct tabl
     double period = (double)sampled / (double)MAX(event->samples - event->waits, 1);
     if (row && row->costs[input].samples && !event->waits && !comparison->method.children)
         period = (double)weight / (double)row->costs[input].samples;
+    period *= period_unevenness(event->periods);
     return MAX(period - 1, 0) * MAX((double)MIN(weight, sampled), period);
 }
 
@@ -165,11 +166,18 @@ struct confidence comparison_confidence(const struct comparison *comparison, siz
                          comparison->sides->items[0].runs + comparison->sides->items[side].runs);
 }
 
+/* As many samples of equal periods as would tell as much. */
+static double effective_samples(const struct comparison *comparison, size_t side)
+{
+    const struct profile_event *event = event_of(comparison, comparison->sides->items[side].first);
+    return (double)MAX(total_of(comparison, side).samples, 1) / period_unevenness(event->periods);
+}
+
 /* The standard error of a difference of two shares of all samples. */
 static double error_of_shares(const struct comparison *comparison, size_t side, double a, double b)
 {
-    double count_a = (double)MAX(total_of(comparison, 0).samples, 1),
-           count_b = (double)MAX(total_of(comparison, side).samples, 1);
+    double count_a = effective_samples(comparison, 0),
+           count_b = effective_samples(comparison, side);
     double pooled = (a * count_a + b * count_b) / (count_a + count_b);
     return sqrt(MAX(pooled * (100 - pooled), 0) * (1 / count_a + 1 / count_b));
 }

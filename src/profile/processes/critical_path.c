@@ -28,13 +28,19 @@ struct path_finder {
 };
 
 /* 0 if a sample does not stand for time. */
-static uint64_t time_of_sample(const struct profile_event *event, uint64_t weight)
+static uint64_t time_of_sample(const struct profile *profile, uint32_t index, uint64_t weight)
 {
+    const struct profile_event *event = &profile->events.items[index];
     const struct perf_event_attr *attr = &event->recorded->attr.base;
     if (event->in_nanoseconds)
         return weight;
     bool is_cycles = attr->type == PERF_TYPE_HARDWARE &&
                      (attr->config & PERF_HW_EVENT_MASK) == PERF_COUNT_HW_CPU_CYCLES;
+    /* Where the recorder says what time the samples stand for, it may have changed their rate. */
+    uint64_t sampled = profile->inputs.items[event->input].totals.cpu_time.sampled;
+    if (is_cycles && sampled && event->periods.sum && !event->is_partial &&
+        event->samples == event->unfiltered_samples)
+        return MAX((uint64_t)((double)weight * (double)sampled / (double)event->periods.sum), 1);
     return is_cycles && attr->freq && attr->sample_freq ? NS_PER_S / attr->sample_freq : 0;
 }
 
@@ -59,7 +65,7 @@ static void add_samples(struct path_finder *finder, const struct profile *profil
         if (!number || key->event != event || is_waiting(profile, key))
             continue;
         struct process_work *work = &finder->work[number - 1];
-        work->tree_running += time_of_sample(&profile->events.items[event], sample->weight);
+        work->tree_running += time_of_sample(profile, event, sample->weight);
         VEC_PUSH(&work->running, (struct keyed){sample->time, work->tree_running});
     }
 }
@@ -182,8 +188,7 @@ static int compare_steps(const void *a, const void *b)
 
 void critical_path_init(struct critical_path *path, const struct profile *profile, uint32_t event)
 {
-    *path = (struct critical_path){.knows_running =
-                                       time_of_sample(&profile->events.items[event], 1) > 0};
+    *path = (struct critical_path){.knows_running = time_of_sample(profile, event, 1) > 0};
     const struct process_tree *tree = profile->processes;
     AUTO_FREE struct process_work *work = NEW_ARRAY(struct process_work, tree->processes.count);
     struct path_finder finder = {.tree = tree, .work = work, .path = path};
