@@ -94,7 +94,8 @@ const struct symbol *binary_symbol(struct binary *binary, uint64_t offset)
     struct symbol function = {0};
     uint64_t identity = 0;
     bool named = binary->recorded_use == RECORDED_BEFORE_FILES &&
-                 find_recorded(binary, offset, &function) && !function.nameless;
+                 find_recorded(binary, offset, &function) &&
+                 (!function.nameless || binary->catalog->options.spares_files);
     if (!named && !binary->ops->find_function(binary, offset, &function, &identity) &&
         !find_recorded(binary, offset, &function))
         return NULL;
@@ -142,6 +143,9 @@ char *binary_demangle(struct binary *binary, const char *raw_name)
 size_t binary_source_frames(struct binary *binary, uint64_t offset, struct source_frame *frames,
                             size_t capacity)
 {
+    const struct binary_traits *traits = &binary->ops->traits;
+    if (binary->catalog->options.spares_files && (traits->is_file || traits->in_kernel))
+        return 0;
     return capacity ? binary->ops->source_frames(binary, offset, frames, capacity) : 0;
 }
 

@@ -71,6 +71,7 @@ static void binary_destroy(struct binary *binary)
     if (binary->symbol_file != binary->debug)
         elf_file_close(binary->symbol_file);
     elf_file_close(binary->elf);
+    elf_file_close(binary->live_file);
     map_deinit(&binary->ada_units);
     map_deinit(&binary->symbols);
     arena_deinit(&binary->arena);

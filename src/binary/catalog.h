@@ -31,6 +31,9 @@ struct catalog_options {
     /* For a recorder, whose cost must not grow with time: it reads a running process's JIT files
      * ever more seldom, and does not tell the code at one address apart by time. */
     bool spares_jit;
+    /* For what a recorder does with each file: the recording's names are final, and programs are
+     * not opened for their lines. */
+    bool spares_files;
     enum frame_choice frames;
     int verbose;
 };

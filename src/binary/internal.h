@@ -109,6 +109,7 @@ struct binary {
 
     struct once elf_opened, symbols_opened, debug_opened, dwz_opened;
     struct once functions_read, lines_opened, unwind_made, data_names_read, ada_units_read;
+    _Atomic(struct elf_file *) live_file; /* opened while its process ran, and not needed yet */
     struct elf_file *elf, *symbol_file, *debug, *dwz;
     uint64_t shift;       /* in a kernel or module: an offset less this is the ELF file's address */
     bool fault_was_given; /* under the catalog's lock */

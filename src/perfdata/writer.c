@@ -42,6 +42,11 @@ void writer_destroy(struct perfdata_writer *writer)
     free(writer);
 }
 
+void writer_move_recording(struct perfdata_writer *writer, struct recording *recording)
+{
+    writer->recording = recording;
+}
+
 struct error *writer_commit(struct perfdata_writer *writer)
 {
     return output_file_commit(&writer->file);

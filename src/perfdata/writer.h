@@ -35,6 +35,9 @@ struct output_file *writer_file(struct perfdata_writer *writer);
 const char *writer_path(const struct perfdata_writer *writer);
 bool writer_is_pipe(const struct perfdata_writer *writer);
 
+/* From now on it reads this copy of its recording. */
+void writer_move_recording(struct perfdata_writer *writer, struct recording *recording);
+
 /* Appends whole records. They are buffered. */
 MUST_USE struct error *writer_add(struct perfdata_writer *writer, const void *records, size_t size);
 /* Promises that no later record is older than one that came before the previous end of a round. */

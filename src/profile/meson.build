@@ -53,4 +53,5 @@ sources += files(
   'memory/contention.c',
   'memory/own_details.c',
   'system/system.c',
+  'system/vanished_threads.c',
 )

@@ -72,8 +72,8 @@ static struct error *spool_request(void *context, struct out *body)
 static struct error *convert(struct pusher *pusher, int fd)
 {
     AUTO_PTR(profile_destroy)
-    struct profile *profile =
-        profile_create(&(struct profile_options){.stacks = STACKS_BY_ADDRESS, .no_inline = true});
+    struct profile *profile = profile_create(&(struct profile_options){
+        .names.spares_files = true, .stacks = STACKS_BY_ADDRESS, .no_inline = true});
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
     TRY(profile_read(profile, path));
     struct request_maker maker = {.labels = &pusher->labels,

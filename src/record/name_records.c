@@ -68,16 +68,19 @@ static void forget_named(struct name_records *names)
     map_clear(&names->named);
 }
 
-void name_records_restart(struct name_records *names)
+struct names_section name_records_restart(struct name_records *names)
 {
+    if (!names)
+        return (struct names_section){0};
     forget_named(names);
-    names_section_deinit(&names->written);
+    struct names_section written = names->written;
     names->written = (struct names_section){0};
+    return written;
 }
 
-const struct names_section *name_records_written(const struct name_records *names)
+bool name_records_any_written(const struct name_records *names)
 {
-    return names && names->written.binaries.count ? &names->written : NULL;
+    return names && names->written.binaries.count;
 }
 
 void name_records_add_record(struct name_records *names, const void *record)

@@ -25,8 +25,8 @@ void name_records_add_sample(struct name_records *names, const struct sample *sa
 
 /* Appends records for the functions that were not named before. */
 void name_records_write(struct name_records *names, struct out *records);
-/* With `keeps_written`, the functions that this file's records name, other than generated code.
- * NULL if there are none, or if `names` is. */
-const struct names_section *name_records_written(const struct name_records *names);
-/* For a new file: all are named again. */
-void name_records_restart(struct name_records *names);
+/* These two accept NULL. With `keeps_written`, it keeps the functions that this file's records
+ * name, other than generated code. */
+bool name_records_any_written(const struct name_records *names);
+/* For a new file, in which all are named again. Returns those that it kept. */
+MUST_USE struct names_section name_records_restart(struct name_records *names);

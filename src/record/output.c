@@ -5,22 +5,19 @@
 #include "perfdata/writer.h"
 #include "profile/system/history.h"
 #include "record/cgroup_records.h"
+#include "record/finisher.h"
 #include "record/flight_recorder.h"
 #include "record/function_records.h"
 #include "record/name_records.h"
 
-#include <errno.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define FLUSH_INTERVAL_NS (100 * NS_PER_MS)
-#define STAMP_UNIT_NS (10 * NS_PER_MS)
 
 struct record_output {
     struct output_options options;
     struct record_encoder *record_encoder;
     struct symbol_saver *symbol_saver;
-    bool quiet;
     bool provisional; /* it has its name, but the recording has yet to start */
 
     struct perfdata_writer *writer;
@@ -35,11 +32,9 @@ struct record_output {
     /* As of the last record that was written or fell out of the flight, which is behind the history
      * that stacks are unwound by. */
     struct system_history *history;
+    uint64_t history_time;
 
-    VEC(char *) finished; /* the names that have a timestamp and are kept, oldest first */
-    char *last_path;      /* of the file that was finished last */
-    uint64_t last_stamp;
-    struct output_totals totals;
+    struct file_finisher finisher;
 };
 
 static struct error *open_file(struct record_output *output)
@@ -57,13 +52,14 @@ struct error *output_create(const struct output_options *options,
                             struct record_output **created)
 {
     struct record_output *output = *created = NEW(struct record_output);
-    *output = (struct record_output){.options = *options,
-                                     .record_encoder = record_encoder,
-                                     .symbol_saver = symbol_saver,
-                                     .functions.table = options->functions,
-                                     .quiet = quiet,
-                                     .history = history_create(record_encoder->live, NULL),
-                                     .flight_recorder.capacity = flight_size};
+    *output = (struct record_output){
+        .options = *options,
+        .record_encoder = record_encoder,
+        .symbol_saver = symbol_saver,
+        .functions.table = options->functions,
+        .finisher = {.options = &output->options, .symbol_saver = symbol_saver, .quiet = quiet},
+        .history = history_create(record_encoder->live, NULL),
+        .flight_recorder.capacity = flight_size};
     output->options.path = options->path ? options->path : "perf.data";
     output->options.timestamped |= options->switches;
     if (output->options.timestamped && text_equals(output->options.path, "-"))
@@ -87,9 +83,11 @@ void output_destroy(struct record_output *output)
 {
     if (!output)
         return;
+    bool has_finished = output->writer && output_totals(output).files;
+    finisher_deinit(&output->finisher);
     if (output->provisional)
         output_file_remove(writer_file(output->writer));
-    if (output->options.kept && output->last_path && output->writer) {
+    if (output->options.kept && has_finished) {
         *output->options.kept = *writer_file(output->writer);
         *writer_file(output->writer) = (struct output_file){0};
     }
@@ -101,10 +99,6 @@ void output_destroy(struct record_output *output)
     cgroup_records_deinit(&output->cgroups);
     flight_recorder_deinit(&output->flight_recorder);
     history_destroy(output->history);
-    VEC_FOREACH (name, &output->finished)
-        free(*name);
-    free(output->last_path);
-    VEC_FREE(&output->finished);
     free(output);
 }
 
@@ -115,21 +109,41 @@ struct error *output_commit(struct record_output *output)
     return named ? NULL : writer_commit(output->writer);
 }
 
-static void follow_record(struct record_output *output, const void *record)
+static struct saver_present describe_present(const struct record_output *output)
+{
+    struct saver_present present = {.live = output->record_encoder->live,
+                                    .time = output->history_time};
+    history_write_present(output->history, &present.records);
+    return present;
+}
+
+/* Returns whether the history has just forgotten. */
+static bool follow_record(struct record_output *output, const void *record)
 {
     if (record_header(record).type == PERF_RECORD_SAMPLE)
-        return;
+        return false;
     struct sideband decoded;
     BUG_UNLESS(!sideband_decode(output->record_encoder->live, record, 0, &decoded));
     history_apply(output->history, &decoded, 0);
-    if (history_should_forget(output->history))
-        history_forget(output->history);
+    output->history_time = MAX(output->history_time, decoded.time);
+    if (!history_should_forget(output->history))
+        return false;
+    history_forget(output->history);
+    return true;
 }
 
 static void trim_flight(struct record_output *output)
 {
+    bool forgot = false;
     while (flight_recorder_overflows(&output->flight_recorder))
-        follow_record(output, flight_recorder_take(&output->flight_recorder));
+        forgot |= follow_record(output, flight_recorder_take(&output->flight_recorder));
+    /* What has fallen out of the flight will be in no file. */
+    if (forgot && output->record_encoder->all_overwrite && output->symbol_saver &&
+        !output->finisher.is_busy) {
+        struct saver_present present = describe_present(output);
+        symbol_saver_forget(output->symbol_saver, &present);
+        out_deinit(&present.records);
+    }
 }
 
 static void name_cgroup(struct record_output *output, const struct sample *sample)
@@ -194,19 +208,20 @@ static struct error *write_pending(struct record_output *output)
     return size ? writer_add(output->writer, output->pending.data, size) : NULL;
 }
 
-static void write_present(struct record_output *output)
+static void write_present(struct record_output *output, const struct out *records)
 {
-    AUTO(out_deinit) struct out records = {0};
-    history_write_present(output->history, &records);
-    for (size_t at = 0; at < records.length; at += record_header(records.data + at).size)
-        record_encoder_put_record(output->record_encoder, records.data + at, &output->pending);
+    for (size_t at = 0; at < records->length; at += record_header(records->data + at).size)
+        record_encoder_put_record(output->record_encoder, records->data + at, &output->pending);
     output->preamble_bytes = output->pending.length;
 }
 
 static struct error *write_flight(struct record_output *output)
 {
-    if (output->record_encoder->all_overwrite)
-        write_present(output);
+    if (output->record_encoder->all_overwrite) {
+        AUTO(out_deinit) struct out records = {0};
+        history_write_present(output->history, &records);
+        write_present(output, &records);
+    }
     for (const void *record; (record = flight_recorder_take(&output->flight_recorder));) {
         if (record_header(record).type == PERF_RECORD_SAMPLE)
             out_bytes(&output->pending, record, record_header(record).size);
@@ -218,97 +233,40 @@ static struct error *write_flight(struct record_output *output)
     return write_pending(output);
 }
 
-/* A recording without its names is still a recording. */
-static struct error *add_names(struct record_output *output)
+static struct error *close_file(struct record_output *output, struct closed_file *file)
 {
-    if (!output->symbol_saver || !writer_path(output->writer))
-        return NULL;
-    TRY(writer_flush(output->writer));
-    AUTO(out_deinit) struct out names = {0};
-    AUTO_PTR(error_free)
-    struct error *error =
-        symbol_saver_write_names(output->symbol_saver, writer_path(output->writer),
-                                 name_records_written(output->names), &names);
-    if (error)
-        notice("the recording will not carry its functions' names: %s", error->message);
-    recording_set_feature(&output->record_encoder->recording, FEATURE_SONDE_NAMES, out_peek(&names),
-                          error ? 0 : names.length);
-    return NULL;
-}
-
-/* As perf names them: NAME.YYYYmmddHHMMSScc. Two in one hundredth of a second still differ. */
-static char *stamped_name(struct record_output *output)
-{
-    output->last_stamp = MAX(clock_ns(CLOCK_REALTIME) / STAMP_UNIT_NS, output->last_stamp + 1);
-    time_t seconds = (time_t)(output->last_stamp / 100);
-    struct tm local;
-    char date[32] = "";
-    (void)strftime(date, sizeof date, "%Y%m%d%H%M%S", localtime_r(&seconds, &local));
-    return xasprintf("%s.%s%02u", path_basename(output->options.path), date,
-                     (unsigned)(output->last_stamp % 100));
-}
-
-static struct error *stamp_file(struct record_output *output)
-{
-    struct output_file *file = writer_file(output->writer);
-    AUTO_FREE char *name = stamped_name(output);
-    for (struct error *error; (error = output_file_rename(file, name));) {
-        if (error->code != EEXIST)
-            return error;
-        error_free(error); /* another run finished a file at the same moment */
-        free(name);
-        name = stamped_name(output);
-    }
-    if (!output->quiet && output->options.switches)
-        notice("wrote %s", file->path);
-    VEC_PUSH(&output->finished, STEAL(name));
-    if (output->finished.count > MAX(output->options.most_files, 1)) {
-        char **paths = output->finished.items;
-        if (output->options.most_files)
-            unlinkat(file->folder, paths[0], 0);
-        free(paths[0]);
-        memmove(paths, paths + 1, --output->finished.count * sizeof *paths);
-    }
+    if (writer_is_pipe(output->writer) || name_records_any_written(output->names))
+        TRY(write_names(output));
+    TRY(write_pending(output));
+    TRY(write_flight(output));
+    TRY(finisher_wait(&output->finisher));
+    *file = (struct closed_file){.writer = output->writer,
+                                 .recording = output->record_encoder->recording,
+                                 .known = name_records_restart(output->names)};
     return NULL;
 }
 
 struct error *output_finish(struct record_output *output)
 {
-    if (writer_is_pipe(output->writer) || name_records_written(output->names))
-        TRY(write_names(output));
-    TRY(write_pending(output));
-    TRY(write_flight(output));
-    TRY(add_names(output));
-    TRY(writer_finish(output->writer));
-    struct writer_totals totals = writer_totals(output->writer);
-    output->totals.samples += totals.samples;
-    output->totals.bytes += totals.file_bytes;
-    output->totals.files++;
-    struct output_file *file = writer_file(output->writer);
-    if (output->options.finished)
-        output->options.finished(output->options.context, file->reopening);
-    if (file->regular && !output_file_locate(file))
-        notice("%s was deleted while it was being recorded", file->path);
-    else if (output->options.timestamped)
-        TRY(stamp_file(output));
-    free(output->last_path);
-    output->last_path = xstrdup(file->regular ? file->path : output->options.path);
-    return NULL;
+    struct closed_file file;
+    TRY(close_file(output, &file));
+    return finisher_run(&output->finisher, file);
 }
 
 static struct error *switch_file(struct record_output *output)
 {
-    TRY(output_finish(output));
-    writer_destroy(STEAL(output->writer));
-    output->record_encoder->recording.features[FEATURE_SONDE_NAMES] = (struct recording_feature){0};
-    TRY(open_file(output));
-    TRY(output_commit(output));
-    if (output->names)
-        name_records_restart(output->names);
+    struct closed_file file;
+    TRY(close_file(output, &file));
+    output->writer = NULL;
+    struct error *error = open_file(output);
+    file.next = error ? NULL : writer_file(output->writer);
+    file.present = describe_present(output);
+    if (!output->record_encoder->all_overwrite)
+        write_present(output, &file.present.records);
+    finisher_start(&output->finisher, file);
+    TRY(error);
     function_records_restart(&output->functions);
     cgroup_records_restart(&output->cgroups);
-    if (!output->record_encoder->all_overwrite)
-        write_present(output);
     return write_pending(output);
 }
 
@@ -318,9 +276,11 @@ static bool switch_is_due(const struct record_output *output, struct live_mark m
     struct writer_totals totals = writer_totals(output->writer);
     uint64_t size =
         options->compression ? totals.file_bytes : totals.record_bytes - output->preamble_bytes;
+    /* Rather than wait for the file before it, one of a given length runs a little longer. */
     return options->switches &&
            (mark.snapshot ||
-            (options->switch_ns && now - output->opened_at >= options->switch_ns) ||
+            (options->switch_ns && now - output->opened_at >= options->switch_ns &&
+             !output->finisher.is_busy) ||
             (options->switch_size && totals.samples && size >= options->switch_size));
 }
 
@@ -348,8 +308,11 @@ struct error *output_end_block(struct record_output *output, struct live_mark ma
         output->flushed_at = now;
         TRY(writer_flush(output->writer));
     }
-    uint64_t written = output->totals.bytes + writer_totals(output->writer).file_bytes;
-    *full = output->options.most_bytes && written >= output->options.most_bytes;
+    uint64_t most_bytes = output->options.most_bytes;
+    if (most_bytes || !output->finisher.is_busy)
+        TRY(finisher_wait(&output->finisher));
+    *full = most_bytes &&
+            output->finisher.totals.bytes + writer_totals(output->writer).file_bytes >= most_bytes;
     return switch_is_due(output, mark, now) ? switch_file(output) : NULL;
 }
 
@@ -360,12 +323,13 @@ void output_keep_functions(struct record_output *output)
     function_table_keep(output->functions.table, flight->data, flight->length);
 }
 
-struct output_totals output_totals(const struct record_output *output)
+struct output_totals output_totals(struct record_output *output)
 {
-    return output->totals;
+    error_free(finisher_wait(&output->finisher));
+    return output->finisher.totals;
 }
 
 const char *output_path(const struct record_output *output)
 {
-    return output->last_path;
+    return output->finisher.last_path;
 }

@@ -4,7 +4,7 @@
 
 #include "base/output/file.h"
 #include "record/record_encoder.h"
-#include "record/symbol_saver.h"
+#include "record/saving/symbol_saver.h"
 
 struct output_options {
     const char *path; /* NULL for perf.data; "-" for standard output */
@@ -15,7 +15,8 @@ struct output_options {
     uint64_t most_files;      /* of a series to keep; 0 for all */
     uint64_t most_bytes;      /* end the recording at this size; 0 for never */
     struct output_file *kept; /* if not NULL, it gets the finished file, still open */
-    /* If not NULL, it is told of each finished file, by a path that holds until it returns. */
+    /* If not NULL, it is told of each finished file, on any thread, by a path that holds until it
+     * returns. */
     void (*finished)(void *context, const char *path);
     void *context;
     struct function_table *functions; /* of the chains' frames of runtimes; may be NULL */
@@ -50,6 +51,6 @@ MUST_USE struct error *output_end_block(struct record_output *output, struct liv
 void output_keep_functions(struct record_output *output);
 
 MUST_USE struct error *output_finish(struct record_output *output);
-struct output_totals output_totals(const struct record_output *output);
+struct output_totals output_totals(struct record_output *output);
 /* After output_finish(): the name of the last file, which another run may have changed. */
 const char *output_path(const struct record_output *output);

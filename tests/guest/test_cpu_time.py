@@ -1,4 +1,6 @@
 """The comparison with the kernel's CPU time, where it needs a machine of its own."""
+import re
+
 from support.cpu_time import gaps, shares
 from support.recorder import samples
 
@@ -106,3 +108,32 @@ def test_a_thread_that_mostly_switches(guest):
     assert "record with -a" in guest.sonde("report", "--health").stdout
     guest.sonde("record", "-a", *command)
     assert "[not sampled: switching and exiting]" not in gaps(guest.sonde)
+
+
+def test_the_samples_of_a_whole_host_have_their_cgroups_in_every_file(guest):
+    work, container = guest.build("cpu_work.c"), "system.slice/docker-" + "ab" * 32 + ".scope"
+    guest.sh(f"""
+        grep -q cgroup2 /proc/mounts || mount -t cgroup2 none /sys/fs/cgroup
+        groups=/sys/fs/cgroup
+        echo +pids >$groups/cgroup.subtree_control
+        mkdir -p $groups/system.slice/web.service
+        cp {work} web; cp {work} boxed
+        {guest.sonde.path} record -o host.data -a -g -F 200 --all-cgroups --switch-output -- sh -c "
+            sh -c 'echo 0 >$groups/system.slice/web.service/cgroup.procs; exec ./web spin 300'
+            kill -USR2 \\$PPID
+            until [ -e host.data.2* ]; do sleep 0.1; done
+            mkdir $groups/{container}
+            sh -c 'echo 0 >$groups/{container}/cgroup.procs; exec ./boxed spin 600'
+            rmdir $groups/{container}
+            sh -c 'echo 0 >$groups/system.slice/web.service/cgroup.procs; exec ./web spin 300'"
+        rmdir $groups/system.slice/web.service $groups/system.slice
+        set -- host.data.2*
+        mv $1 first.data; mv $2 second.data
+    """)
+
+    def places(path):
+        report = guest.sonde("report", "--stdio", "--no-children", "-g", "none", "--sort", "comm,cgroup", "-i", path)
+        return set(re.findall(r"% +(web|boxed) +(\S+)", report.stdout))
+
+    assert places("first.data") == {("web", "/system.slice/web.service")}
+    assert places("second.data") == {("web", "/system.slice/web.service"), ("boxed", "/" + container)}

@@ -1,10 +1,12 @@
 /* Random lives of processes, as seen by a system that forgets and by one that does not. */
+#include "base/clock.h"
 #include "capture/ring/ring_record.h"
 #include "profile/system/system.h"
 #include "unit.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     SEEDS = 30,
@@ -232,12 +234,42 @@ static void many_threads_of_one_program_are_forgotten_too(void **state)
     assert_string_equal(held->label, "label");
 }
 
+static bool is_named(struct world *world, int32_t pid)
+{
+    struct record_moment now = {UINT64_MAX};
+    return history_task(world->forgets.history, pid, pid, now).task.comm;
+}
+
+static void a_thread_without_an_exit_goes_once_the_records_have_caught_up(void **state)
+{
+    AUTO(world_deinit) struct world world;
+    world_init(&world, 0);
+    struct perf_event_attr *attr = &world.recording.events.items[0]->attr.base;
+    attr->use_clockid = 1;
+    attr->clockid = CLOCK_MONOTONIC;
+    emit_name(&world, FIRST_PID, FIRST_PID, true);
+    emit_mapping(&world, FIRST_PID + 1, "/nonexistent/of a process without a name");
+    emit_name(&world, getpid(), getpid(), true);
+    for (int i = 0; i < 3; i++)
+        history_forget(world.forgets.history);
+    assert_true(is_named(&world, FIRST_PID));
+
+    world.steps = clock_ns(CLOCK_MONOTONIC) / STEP_NS;
+    emit_name(&world, getpid(), getpid(), false);
+    history_forget(world.forgets.history);
+    assert_false(is_named(&world, FIRST_PID));
+    assert_true(is_named(&world, getpid()));
+    struct record_moment now = {UINT64_MAX};
+    assert_null(history_task(world.forgets.history, FIRST_PID + 1, FIRST_PID + 1, now).space);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(live_threads_keep_their_names_and_mappings),
         cmocka_unit_test(the_dead_go_with_their_binaries_unless_adopted),
         cmocka_unit_test(many_threads_of_one_program_are_forgotten_too),
+        cmocka_unit_test(a_thread_without_an_exit_goes_once_the_records_have_caught_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

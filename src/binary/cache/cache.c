@@ -88,11 +88,18 @@ struct source {
     size_t size;
     int fd;
     const struct build_id *id; /* that the copy must have, or NULL */
+    bool extends;
 };
 
-static struct error *copy_file(int to, const struct source *source, const char *path)
+/* Writes the part from `offset` on. */
+static struct error *write_source(int to, const struct source *source, off_t offset,
+                                  const char *path)
 {
-    off_t offset = 0;
+    if (source->bytes) {
+        size_t done = MIN((size_t)offset, source->size);
+        int code = write_all(to, (const char *)source->bytes + done, source->size - done);
+        return code ? error_errno(code, "cannot write %s", path) : NULL;
+    }
     /* This shares the blocks where the file system can, and refuses to cross to another. */
     while (copy_file_range(source->fd, &offset, to, NULL, INT32_MAX, 0) > 0)
         ;
@@ -112,13 +119,13 @@ static struct error *write_file(const char *entry, const char *file, const struc
 {
     AUTO_FREE char *partial = xasprintf("%s/" PARTIAL "XXXXXX", entry);
     AUTO_FREE char *path = xasprintf("%s/%s", entry, file);
-    AUTO_CLOSE int fd = mkostemp(partial, O_CLOEXEC);
+    AUTO_CLOSE int fd = source->extends ? open(path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    if (fd >= 0)
+        return write_source(fd, source, lseek(fd, 0, SEEK_END), path);
+    fd = mkostemp(partial, O_CLOEXEC);
     if (fd < 0)
         return error_errno(errno, "cannot write %s", path);
-    int code = !source->bytes ? 0 : write_all(fd, source->bytes, source->size);
-    struct error *error = source->bytes ? NULL : copy_file(fd, source, path);
-    if (code)
-        error = error_errno(code, "cannot write %s", path);
+    struct error *error = write_source(fd, source, 0, path);
     if (!error && rename(partial, path) != 0)
         error = error_errno(errno, "cannot write %s", path);
     if (error)
@@ -162,6 +169,19 @@ struct error *cache_copy(const struct build_id *id, const char *origin, const ch
     return write_entry(
         id, origin, file,
         &(struct source){.fd = fd, .id = text_ends_with(file, CACHE_ELF) ? id : NULL});
+}
+
+struct error *cache_extend(const struct build_id *id, const char *origin, const char *file,
+                           const void *bytes, size_t size)
+{
+    return write_entry(id, origin, file,
+                       &(struct source){.bytes = bytes, .size = size, .extends = true});
+}
+
+struct error *cache_extend_copy(const struct build_id *id, const char *origin, const char *file,
+                                int fd)
+{
+    return write_entry(id, origin, file, &(struct source){.fd = fd, .extends = true});
 }
 
 static string_vec list_names(const char *directory, struct arena *arena)

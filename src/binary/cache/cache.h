@@ -47,6 +47,11 @@ void cache_list_perf(struct arena *arena, cache_entry_vec *entries);
  * out to be that build. */
 MUST_USE struct error *cache_copy(const struct build_id *id, const char *origin, const char *file,
                                   int fd);
+/* These two are for what only grows. They append the part that the entry's file lacks. */
+MUST_USE struct error *cache_extend(const struct build_id *id, const char *origin, const char *file,
+                                    const void *bytes, size_t size);
+MUST_USE struct error *cache_extend_copy(const struct build_id *id, const char *origin,
+                                         const char *file, int fd);
 /* Whether the file is there with at least that size: a stripped program has the id of the whole
  * one. It counts as a use. */
 bool cache_holds(const struct build_id *id, const char *file, size_t least_size);

@@ -176,6 +176,9 @@ static void read_binary(struct cursor *in, struct named_binary *binary)
     }
     if (cursor_left(in))
         binary->clock_offset = cursor_uleb128(in);
+    binary->is_prefix = cursor_left(in);
+    for (size_t i = 0; binary->is_prefix && i < JIT_FILE_COUNT; i++)
+        binary->kept_sizes[i] = cursor_uleb128(in);
 }
 
 bool names_section_starts(const void *bytes, size_t size)
@@ -226,7 +229,7 @@ static void write_binary(struct out *out, const struct named_binary *binary)
         out_char(out, function->symbol.nameless ? FLAG_NAMELESS : 0);
         out_bytes(out, function->symbol.raw_name, strlen(function->symbol.raw_name) + 1);
     }
-    if (!binary->since && !binary->growth.count && !binary->clock_offset)
+    if (!binary->since && !binary->growth.count && !binary->clock_offset && !binary->is_prefix)
         return;
     out_uleb128(out, binary->since);
     out_uleb128(out, binary->growth.count);
@@ -236,8 +239,10 @@ static void write_binary(struct out *out, const struct named_binary *binary)
         out_uleb128(out, growth->time - last.time);
         last = *growth;
     }
-    if (binary->clock_offset)
+    if (binary->clock_offset || binary->is_prefix)
         out_uleb128(out, binary->clock_offset);
+    for (size_t i = 0; binary->is_prefix && i < JIT_FILE_COUNT; i++)
+        out_uleb128(out, binary->kept_sizes[i]);
 }
 
 void names_section_write(const struct names_section *section, struct out *out)

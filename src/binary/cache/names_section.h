@@ -20,6 +20,10 @@ struct map_growth {
 };
 typedef VEC(struct map_growth) map_growth_vec;
 
+enum {
+    JIT_FILE_COUNT = 2 /* a perf map and a jitdump */
+};
+
 struct named_binary {
     enum binary_kind kind;
     const char *path;
@@ -30,7 +34,9 @@ struct named_binary {
     uint64_t since;                       /* when a later process with a JIT's pid began */
     map_growth_vec growth;                /* of its perf map */
     uint64_t clock_offset;                /* of its jitdump's times, in a time namespace */
-    struct named_binary *same_place;      /* an earlier binary with this path or pid */
+    bool is_prefix; /* its kept JIT files may have grown beyond these sizes since */
+    uint64_t kept_sizes[JIT_FILE_COUNT];
+    struct named_binary *same_place; /* an earlier binary with this path or pid */
 };
 
 /* A zeroed section is empty. */

@@ -6,39 +6,62 @@
 #include "binary/live_process.h"
 #include "binary/remedies.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/mman.h>
 #include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
 enum {
     RECENT_S = 24 * 3600,
-    LARGEST_SNAPSHOT = 32 << 20,
+    LARGEST_HEAP_COPY = 256 << 10,
+    LARGEST_COPY = 32 << 20,
 };
 
 /* A program that was built lately may be overwritten while we have it mapped, so it is copied. */
-static struct elf_file *snapshot(struct elf_file *file, int fd)
+static bool wants_copy(const struct elf_file *file)
 {
-    if (file->size > LARGEST_SNAPSHOT || time(NULL) - file->status.st_mtime > RECENT_S)
-        return file;
-    AUTO_FREE void *image = xmalloc(file->size);
-    struct elf_file *copy = NULL;
-    if (pread(fd, image, file->size, 0) == (ssize_t)file->size)
-        error_free(elf_file_from_memory(STEAL(image), file->size, file->path, &copy));
-    elf_file_close(file);
-    return copy;
+    return file->size <= LARGEST_COPY && time(NULL) - file->status.st_mtime <= RECENT_S;
 }
 
 void binary_open_live(struct binary *binary, const struct binary_key *key)
 {
     AUTO_CLOSE int fd = -1;
     AUTO_PTR(elf_file_close) struct elf_file *file = live_open_binary(key, &fd);
-    if (file)
-        file = snapshot(STEAL(file), fd);
-    if (file)
-        ONCE (&binary->elf_opened)
-            binary->elf = STEAL(file);
+    if (!file || !wants_copy(file) || file->size > LARGEST_HEAP_COPY) {
+        binary->live_file = STEAL(file);
+        return;
+    }
+    AUTO_FREE void *image = xmalloc(file->size);
+    struct elf_file *copy = NULL;
+    if (pread(fd, image, file->size, 0) == (ssize_t)file->size)
+        error_free(elf_file_from_memory(STEAL(image), file->size, file->path, &copy));
+    binary->live_file = copy;
+}
+
+/* A large one is copied only once it is needed, and to a file, whose pages need not stay in memory.
+ * write() fails where reading the mapping would fault. NULL if it has been overwritten already. */
+static struct elf_file *take_live_file(struct binary *binary)
+{
+    AUTO_PTR(elf_file_close) struct elf_file *file = atomic_exchange(&binary->live_file, NULL);
+    if (!file || !file->mapped || !wants_copy(file))
+        return STEAL(file);
+    const char *folder;
+    AUTO_CLOSE int fd = file_open_temporary(&folder);
+    if (fd < 0)
+        fd = memfd_create("binary", MFD_CLOEXEC);
+    int code = write_all(fd, file->data, file->size);
+    if (code)
+        return code == EFAULT ? NULL : STEAL(file);
+    AUTO_PTR(elf_file_close) struct elf_file *copy = NULL;
+    error_free(elf_file_from_fd(fd, file->path, &copy));
+    if (!copy || copy->sections.count != file->sections.count ||
+        (file->build_id.size && !build_id_equals(&copy->build_id, &file->build_id)))
+        return NULL;
+    copy->status = file->status;
+    return STEAL(copy);
 }
 
 /* Whether the mapping is as long as the file's code, or as all its segments together. */
@@ -96,6 +119,9 @@ static bool may_be_recorded_file(const struct binary *binary, const struct elf_f
 
 static struct elf_file *open_file(struct binary *binary, struct file_search *search)
 {
+    struct elf_file *live = take_live_file(binary);
+    if (live)
+        return live;
     const struct build_id *id = binary_cache_id(binary);
     AUTO_FREE char *path = xstrdup(binary->path);
     if (id->size && text_ends_with(path, " (deleted)"))

@@ -76,7 +76,7 @@ static size_t read_map(const struct binary *binary, struct jit_table *table, con
 
 /* Reads what the file has gained, and closes it. Its writer may truncate it, so it is not mapped.
  */
-static void read_file(struct binary *binary, int given_fd, bool is_dump)
+static void read_part(struct binary *binary, int given_fd, bool is_dump, uint64_t most)
 {
     struct jit_state *jit = &binary->jit;
     AUTO_CLOSE int fd = given_fd;
@@ -84,8 +84,9 @@ static void read_file(struct binary *binary, int given_fd, bool is_dump)
     jit->has_file |= fd >= 0;
     size_t *done = is_dump ? &jit->dump_read : &jit->map_read;
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0 || (size_t)status.st_size <= *done)
+    if (fd < 0 || fstat(fd, &status) != 0 || MIN((uint64_t)status.st_size, most) <= *done)
         return;
+    status.st_size = (off_t)MIN((uint64_t)status.st_size, most);
     if (status.st_size > LARGEST_JIT_FILE) {
         notice("not reading the %s of process %d: it is over the limit of 4 GB",
                is_dump ? "jitdump" : "perf map", binary->key.pid);
@@ -116,6 +117,11 @@ static void read_file(struct binary *binary, int given_fd, bool is_dump)
     publish(binary, layer);
 }
 
+static void read_file(struct binary *binary, int fd, bool is_dump)
+{
+    read_part(binary, fd, is_dump, UINT64_MAX);
+}
+
 static int open_told(const struct binary *binary, const char *path, time_t not_before)
 {
     struct stat status;
@@ -132,10 +138,16 @@ static const char *const kept_files[] = {CACHE_PERF_MAP, CACHE_JITDUMP};
 
 static bool read_kept(struct binary *binary)
 {
+    const struct named_binary *recorded = binary->recorded;
+    const uint64_t *sizes = recorded && recorded->is_prefix ? recorded->kept_sizes : NULL;
+    /* The bundle of an earlier file of the series has less of them. */
+    for (size_t i = 0; sizes && i < COUNT_OF(kept_files); i++)
+        if (sizes[i] && !cache_holds(binary_cache_id(binary), kept_files[i], sizes[i]))
+            return false;
     for (size_t i = 0; i < COUNT_OF(kept_files); i++) {
         AUTO_FREE char *path = cache_find(binary_cache_id(binary), kept_files[i]);
         if (path)
-            read_file(binary, open_told(binary, path, 0), i == 1);
+            read_part(binary, open_told(binary, path, 0), i == 1, sizes ? sizes[i] : UINT64_MAX);
     }
     cache_touch(binary_cache_id(binary));
     return binary->jit.has_file;
@@ -199,7 +211,8 @@ static void jit_read(struct binary *binary)
     struct jit_state *jit = &binary->jit;
     ONCE (&jit->read) {
         LOCK_SCOPE(&binary->lock);
-        jit->is_complete = read_kept(binary) || read_recorded(binary);
+        jit->is_complete = (binary->catalog->options.spares_files && read_recorded(binary)) ||
+                           read_kept(binary) || read_recorded(binary);
         if (!jit->is_complete && read_from_process(binary) && !jit->has_file)
             read_by_path(binary, binary->path, false);
         if (!jit->is_complete && jit->dump_path && !jit->dump_read)

@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "capture/ring/ring_record.h"
 #include "profile/system/mapping_kind.h"
+#include "profile/system/vanished_threads.h"
 #include "runtime/tracker.h"
 
 #include <stdio.h>
@@ -49,6 +50,7 @@ struct system_history {
     struct runtime_tracker *runtimes; /* NULL unless they are followed */
     struct map threads, processes;    /* by tid and by pid */
     struct map deferred;              /* records by cookie */
+    struct vanished_threads vanished;
     struct interner comms, past_comms;
     VEC(struct address_space *) spaces;
     struct address_space kernel;
@@ -101,6 +103,7 @@ void history_destroy(struct system_history *history)
     map_deinit(&history->threads);
     map_deinit(&history->processes);
     map_deinit(&history->deferred);
+    map_deinit(&history->vanished.missed_at);
     interner_deinit(&history->comms);
     interner_deinit(&history->past_comms);
     arena_deinit(&history->arena);
@@ -348,8 +351,25 @@ bool history_should_forget(const struct system_history *history)
            (history->runtimes && runtime_tracker_should_sweep(history->runtimes));
 }
 
+static struct vanished_threads end_vanished_threads(struct system_history *history)
+{
+    MAP_FOREACH (slot, &history->processes)
+        if (!map_get(&history->threads, slot->key))
+            name_thread(history, (int32_t)slot->key, (int32_t)slot->key, NULL,
+                        (struct record_moment){0});
+    struct vanished_threads vanished = {0};
+    MAP_FOREACH (slot, &history->threads) {
+        struct thread_record *thread = map_slot_pointer(slot);
+        thread->exited =
+            thread->exited || thread_has_vanished(&history->vanished, &vanished, history->recording,
+                                                  (int32_t)slot->key, history->last_time);
+    }
+    return vanished;
+}
+
 void history_forget(struct system_history *history)
 {
+    struct vanished_threads vanished = end_vanished_threads(history);
     AUTO(out_deinit) struct out records = {0};
     write_threads_since(history, history->last_time - MIN(history->last_time, DYING_NS), &records);
 
@@ -359,6 +379,7 @@ void history_forget(struct system_history *history)
     struct system_history empty = *past;
     *past = *history;
     *history = empty;
+    history->vanished = vanished;
     history->deferred = past->deferred;
     past->deferred = (struct map){0};
     history->past_comms = past->comms;

@@ -1,5 +1,6 @@
-#include "record/symbol_saver.h"
+#include "record/saving/symbol_saver.h"
 
+#include "base/clock.h"
 #include "base/parallel.h"
 #include "binary/binary.h"
 #include "binary/cache/cache.h"
@@ -9,21 +10,28 @@
 #include "profile/sampled_binaries.h"
 #include "profile/system/mapping_kind.h"
 #include "profile/verdict/runtime_survey.h"
-#include "record/cached_binary.h"
-#include "record/jit_watcher.h"
+#include "record/saving/cached_binary.h"
+#include "record/saving/jit_watcher.h"
+#include "record/saving/seen_files.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define DISORDER_NS (200 * NS_PER_MS) /* more than records come out of order */
+
 enum {
     MOST_ATTEMPTS = 4, /* to open one file, each through another mapping of it */
     MOST_HELD = 256,   /* descriptors of waiting copies */
+    /* The cache is trimmed once it has gained this part of its cap, or so many entries. */
+    TRIM_SHARE = 16,
+    TRIM_ENTRIES = 256,
 };
 
 struct pending_copy {
     struct binary_key key; /* owns its path */
     int fd;                /* -1 if too many were held: it is opened when its turn comes */
     off_t size;
+    uint64_t serial;
 };
 
 struct symbol_saver {
@@ -34,16 +42,23 @@ struct symbol_saver {
 
     pthread_mutex_t lock; /* for all below */
     pthread_cond_t changed;
-    bool stopping, copying, has_copied, has_warned;
-    struct map attempts; /* by a hash of the file's identity */
+    bool stopping, has_warned;
+    struct seen_files files;
     VEC(struct pending_copy) queue;
-    struct names_section kept; /* the cache entries that build-ids do not lead to */
+    uint64_t last_serial, copier_serial; /* the second is 0 while the copier has no copy in hand */
+    uint64_t added_bytes, added_entries; /* since the cache was trimmed */
 
     struct sampled_binaries sampled; /* of the last recording written */
 };
 
+static bool trim_is_due(const struct symbol_saver *saver)
+{
+    return saver->added_entries >= TRIM_ENTRIES ||
+           saver->added_bytes > cache_size_cap() / TRIM_SHARE;
+}
+
 /* The recording is still good, and says so once. */
-static void note_outcome(void *context, struct error *outcome)
+static void note_outcome(void *context, struct error *outcome, uint64_t size)
 {
     struct symbol_saver *saver = context;
     AUTO_PTR(error_free) struct error *error = outcome;
@@ -51,14 +66,19 @@ static void note_outcome(void *context, struct error *outcome)
     if (error && !saver->has_warned)
         notice("warning: no copy is kept of some binaries: %s", error->message);
     saver->has_warned |= error != NULL;
-    saver->has_copied = true;
+    saver->added_bytes += size;
+    saver->added_entries++;
+    if (trim_is_due(saver))
+        pthread_cond_broadcast(&saver->changed);
 }
 
 static void note_kept(struct symbol_saver *saver, const struct binary_key *key,
                       const struct build_id *id)
 {
     LOCK_SCOPE(&saver->lock);
-    names_section_add(&saver->kept, key)->kept = *id;
+    struct seen_file *file = seen_files_find(&saver->files, key);
+    if (file)
+        file->kept = *id;
 }
 
 static void make_copy(struct symbol_saver *saver, struct pending_copy *copy)
@@ -74,50 +94,67 @@ static void make_copy(struct symbol_saver *saver, struct pending_copy *copy)
     if (!copy->key.build_id.size)
         note_kept(saver, &copy->key, &id);
     if (saver->copies && !cached_binary_is_current(&id, file, copy->fd))
-        note_outcome(saver, cached_binary_store(&copy->key, &id, file, copy->fd));
+        note_outcome(saver, cached_binary_store(&copy->key, &id, file, copy->fd), file->size);
 }
 
 /* Small files go first: they are the ones that get rebuilt. */
-static bool take_copy(struct symbol_saver *saver, struct pending_copy *taken)
+static bool take_copy(struct symbol_saver *saver, uint64_t last_serial, struct pending_copy *taken)
 {
-    if (!saver->queue.count)
-        return false;
-    struct pending_copy *smallest = saver->queue.items;
+    struct pending_copy *smallest = NULL;
     VEC_FOREACH (copy, &saver->queue)
-        smallest = copy->size < smallest->size ? copy : smallest;
+        if (copy->serial <= last_serial && (!smallest || copy->size < smallest->size))
+            smallest = copy;
+    if (!smallest)
+        return false;
     *taken = *smallest;
     *smallest = saver->queue.items[--saver->queue.count];
     return true;
 }
 
-/* Does one waiting job, without the lock that it is called with. */
-static bool work(struct symbol_saver *saver)
+/* These two let go of the lock that they are called with. */
+static void work(struct symbol_saver *saver, struct pending_copy *copy)
 {
-    struct pending_copy copy;
-    if (!take_copy(saver, &copy))
-        return false;
     pthread_mutex_unlock(&saver->lock);
-    make_copy(saver, &copy);
-    close_at(&copy.fd);
-    free((char *)copy.key.path);
+    make_copy(saver, copy);
+    close_at(&copy->fd);
+    free((char *)copy->key.path);
     pthread_mutex_lock(&saver->lock);
-    return true;
+}
+
+static void trim_cache(struct symbol_saver *saver)
+{
+    AUTO_VEC VEC(struct build_id) in_use = {0};
+    MAP_FOREACH (slot, &saver->files.by_identity) {
+        const struct seen_file *file = map_slot_pointer(slot);
+        if (file->is_mapped)
+            VEC_PUSH(&in_use, file->kept.size ? file->kept : file->key.build_id);
+    }
+    saver->added_bytes = saver->added_entries = 0;
+    pthread_mutex_unlock(&saver->lock);
+    VEC_FOREACH (id, &in_use)
+        cache_touch(id);
+    cache_evict();
+    pthread_mutex_lock(&saver->lock);
 }
 
 static void *run_copier(void *argument)
 {
     struct symbol_saver *saver = argument;
     LOCK_SCOPE(&saver->lock);
-    for (;;) {
-        saver->copying = true;
-        while (work(saver))
-            ;
-        saver->copying = false;
-        pthread_cond_broadcast(&saver->changed);
-        if (saver->stopping)
-            return NULL;
-        pthread_cond_wait(&saver->changed, &saver->lock);
+    while (!saver->stopping) {
+        struct pending_copy copy;
+        if (trim_is_due(saver)) {
+            trim_cache(saver);
+        } else if (take_copy(saver, UINT64_MAX, &copy)) {
+            saver->copier_serial = copy.serial;
+            work(saver, &copy);
+            saver->copier_serial = 0;
+            pthread_cond_broadcast(&saver->changed);
+        } else {
+            pthread_cond_wait(&saver->changed, &saver->lock);
+        }
     }
+    return NULL;
 }
 
 /* One copy serves every boot of a kernel, since KASLR moves all of it together. */
@@ -130,7 +167,8 @@ static void *copy_kallsyms(void *argument)
     size_t size = 0;
     struct error *error = file_read("/proc/kallsyms", &text, &size);
     note_outcome(argument,
-                 error ? error : cache_write(&id, "[kernel.kallsyms]", CACHE_KALLSYMS, text, size));
+                 error ? error : cache_write(&id, "[kernel.kallsyms]", CACHE_KALLSYMS, text, size),
+                 size);
     return NULL;
 }
 
@@ -159,18 +197,19 @@ static void keep_vdso(struct symbol_saver *saver, const struct binary_key *key)
     struct build_id id = elf_file_identity(vdso);
     note_kept(saver, key, &id);
     if (saver->copies && !cache_holds(&id, CACHE_ELF, 0))
-        note_outcome(saver, cache_write(&id, key->path, CACHE_ELF, vdso->data, vdso->size));
+        note_outcome(saver, cache_write(&id, key->path, CACHE_ELF, vdso->data, vdso->size),
+                     vdso->size);
 }
 
 /* Counts an attempt, or with `done` rules out more. */
 static bool may_attempt(struct symbol_saver *saver, const struct binary_key *key, bool done)
 {
-    uint64_t identity = hash_bytes(key->build_id.bytes, key->build_id.size) ^
-                        hash_bytes(key->path, strlen(key->path)) ^ key->inode;
     LOCK_SCOPE(&saver->lock);
-    uint64_t *attempts = map_at(&saver->attempts, identity);
-    *attempts += done ? MOST_ATTEMPTS : 1;
-    return *attempts <= MOST_ATTEMPTS;
+    struct seen_file *file = seen_files_add(&saver->files, key);
+    if (file->attempts > MOST_ATTEMPTS)
+        return false;
+    file->attempts += done ? MOST_ATTEMPTS : 1;
+    return file->attempts <= MOST_ATTEMPTS;
 }
 
 static bool keep_file(struct symbol_saver *saver, const struct binary_key *key)
@@ -188,6 +227,7 @@ static bool keep_file(struct symbol_saver *saver, const struct binary_key *key)
     LOCK_SCOPE(&saver->lock);
     if (saver->queue.count >= MOST_HELD)
         close_at(&copy.fd);
+    copy.serial = ++saver->last_serial;
     VEC_PUSH(&saver->queue, copy);
     pthread_cond_broadcast(&saver->changed);
     return true;
@@ -202,8 +242,9 @@ void symbol_saver_observe(struct symbol_saver *saver, const struct sideband *rec
         return;
     struct binary_key key = mapping_key(record, NULL);
     key.pid = record->pid;
+    key.time = record->time;
     if (key.kind == BINARY_JIT || mapping_is_jitdump(&key)) {
-        jit_watcher_add(saver->jits, key.pid, key.kind == BINARY_JIT ? NULL : key.path);
+        jit_watcher_add(saver->jits, record, key.kind == BINARY_JIT ? NULL : key.path);
     } else if (key.kind == BINARY_VDSO && !names_number_of(&key) &&
                may_attempt(saver, &key, true)) {
         keep_vdso(saver, &key);
@@ -211,42 +252,78 @@ void symbol_saver_observe(struct symbol_saver *saver, const struct sideband *rec
         if (keep_file(saver, &key))
             may_attempt(saver, &key, true);
         else if (mapping_may_be_generated(record, &key))
-            jit_watcher_add(saver->jits, key.pid, NULL);
+            jit_watcher_add(saver->jits, record, NULL);
     }
 }
 
-/* Finishes the copies. */
+/* Finishes the copies that have been asked for so far. */
 static void settle(struct symbol_saver *saver)
 {
     if (saver->kernel_copier_runs)
         pthread_join(saver->kernel_copier, NULL);
     saver->kernel_copier_runs = false;
     LOCK_SCOPE(&saver->lock);
-    while (work(saver))
-        ;
-    while (saver->copying)
+    uint64_t last = saver->last_serial;
+    for (struct pending_copy copy; take_copy(saver, last, &copy);)
+        work(saver, &copy);
+    while (saver->copier_serial && saver->copier_serial <= last)
         pthread_cond_wait(&saver->changed, &saver->lock);
+}
+
+/* The cache entries that build-ids do not lead to. */
+static void describe_files(struct symbol_saver *saver, struct names_section *section)
+{
+    LOCK_SCOPE(&saver->lock);
+    MAP_FOREACH (slot, &saver->files.by_identity) {
+        const struct seen_file *file = map_slot_pointer(slot);
+        if (file->kept.size)
+            names_section_add(section, &file->key)->kept = file->kept;
+    }
 }
 
 struct error *symbol_saver_write_names(struct symbol_saver *saver, const char *path,
                                        const struct names_section *known, struct out *section)
 {
     settle(saver);
-    /* The copier is idle, and this thread is the one that gives it work. */
-    jit_watcher_describe(saver->jits, &saver->kept);
+    AUTO(names_section_deinit) struct names_section all = {0};
+    describe_files(saver, &all);
+    jit_watcher_describe(saver->jits, &all);
+    names_section_merge_files(&all, known);
     AUTO(out_deinit) struct out kept = {0};
-    names_section_write(&saver->kept, &kept);
-    if (known) {
-        AUTO(names_section_deinit) struct names_section both = {0};
-        TRY(names_section_read(&both, kept.data, kept.length));
-        names_section_merge_files(&both, known);
-        kept.length = 0;
-        names_section_write(&both, &kept);
-    }
-
-    sampled_binaries_deinit(&saver->sampled);
-    return sampled_binaries_name(&saver->sampled, path, &(struct catalog_options){0}, kept.data,
+    names_section_write(&all, &kept);
+    return sampled_binaries_name(&saver->sampled, path,
+                                 &(struct catalog_options){.spares_files = true}, kept.data,
                                  kept.length, section);
+}
+
+static void forget_files(struct symbol_saver *saver, const struct saver_present *present,
+                         uint64_t horizon, struct map *pids)
+{
+    LOCK_SCOPE(&saver->lock);
+    MAP_FOREACH (slot, &saver->files.by_identity)
+        ((struct seen_file *)map_slot_pointer(slot))->is_mapped = false;
+    const struct out *records = &present->records;
+    for (size_t at = 0; at < records->length; at += record_header(records->data + at).size) {
+        struct sideband record;
+        BUG_UNLESS(!sideband_decode(present->live, records->data + at, 0, &record));
+        if (record.type != PERF_RECORD_MMAP2)
+            continue;
+        *map_at(pids, (uint32_t)record.pid) = 1;
+        struct binary_key key = mapping_key(&record, NULL);
+        struct seen_file *file = seen_files_find(&saver->files, &key);
+        if (file)
+            file->is_mapped = true;
+    }
+    seen_files_drop_before(&saver->files, horizon);
+}
+
+void symbol_saver_forget(struct symbol_saver *saver, const struct saver_present *present)
+{
+    uint64_t horizon = present->time - MIN(present->time, DISORDER_NS);
+    AUTO(map_deinit) struct map pids = {0};
+    forget_files(saver, present, horizon, &pids);
+    jit_watcher_forget(saver->jits, &pids, present->time, horizon);
+    sampled_binaries_deinit(&saver->sampled);
 }
 
 /* NULL if several have samples, whose weights cannot be added up. */
@@ -295,11 +372,10 @@ void symbol_saver_destroy(struct symbol_saver *saver)
     pthread_mutex_unlock(&saver->lock);
     if (saver->copier_runs)
         pthread_join(saver->copier, NULL);
-    if (saver->has_copied)
+    if (saver->added_entries)
         cache_evict();
     VEC_FREE(&saver->queue);
-    map_deinit(&saver->attempts);
+    seen_files_deinit(&saver->files);
     sampled_binaries_deinit(&saver->sampled);
-    names_section_deinit(&saver->kept);
     free(saver);
 }

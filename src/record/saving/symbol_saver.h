@@ -9,7 +9,7 @@
 
 /* Without `copies` nothing is put in the cache. `kernel` says that kernel code may be sampled. */
 ALLOCATOR struct symbol_saver *symbol_saver_create(bool copies, bool kernel);
-/* Waits for the copies, then trims the cache. */
+/* Waits for the copies, then trims the cache, as it does from time to time before. */
 void symbol_saver_destroy(struct symbol_saver *saver);
 DEFINE_AUTO(struct symbol_saver, symbol_saver_destroy)
 
@@ -19,12 +19,23 @@ DEFINE_AUTO(struct symbol_saver, symbol_saver_destroy)
 void symbol_saver_observe(struct symbol_saver *saver, const struct sideband *record);
 
 /* Reads the recording at `path`, whose records are all written though it need not be finished, and
- * appends the contents of its names section to `section`. The functions in `known`, which may be
- * NULL, are not looked up again. */
+ * appends the contents of its names section to `section`. The functions in `known` are not looked
+ * up again. Another thread may observe meanwhile. */
 MUST_USE struct error *symbol_saver_write_names(struct symbol_saver *saver, const char *path,
                                                 const struct names_section *known,
                                                 struct out *section);
-/* Adds the unnamed code of the last such recording, which lasts as long as the saver, and its
+
+/* The live threads and their mappings, as history_write_present() gives them. */
+struct saver_present {
+    const struct recording *live;
+    struct out records;
+    uint64_t time;
+};
+
+/* Lets go of the files and processes that had gone by then. Not while names are being written. */
+void symbol_saver_forget(struct symbol_saver *saver, const struct saver_present *present);
+
+/* Adds the unnamed code of the last recording, which lasts until the saver forgets, and its
  * stacks without callers or without a runtime's functions. */
 void symbol_saver_add_unnamed(const struct symbol_saver *saver, bool was_unwound,
                               struct profile_health *health);

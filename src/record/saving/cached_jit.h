@@ -15,6 +15,12 @@ struct cached_jit {
     bool is_large, was_rewritten;
     map_growth_vec growth; /* of the log if there is one; on CLOCK_MONOTONIC */
     uint64_t map_size, map_written, timed_at;
+    size_t old_growth; /* the steps that it had at the last forgetting */
+
+    /* One cache entry grows with the files, for as long as they are only appended to. */
+    struct build_id kept;
+    uint64_t kept_sizes[JIT_FILE_COUNT];
+    uint64_t kept_source; /* a hash of which files those are; 0 once they began anew */
 };
 
 void cached_jit_init(struct cached_jit *jit, int pid);
@@ -26,10 +32,12 @@ void cached_jit_reopen(struct cached_jit *jit);
 
 /* Notes what the map has gained. */
 void cached_jit_time_map(struct cached_jit *jit);
+/* After each file of a series: merges the steps that the file before it had. */
+void cached_jit_forget_growth(struct cached_jit *jit);
 /* Once it has been stored for the last time. */
 void cached_jit_drop_log(struct cached_jit *jit);
 
 void cached_jit_open_map(struct cached_jit *jit);
 void cached_jit_open_dump(struct cached_jit *jit, const char *path);
-/* Copies the files as they are now to the cache. `id` stays unknown if there are none. */
-MUST_USE struct error *cached_jit_store(const struct cached_jit *jit, struct build_id *id);
+/* Brings the cache's copy up to date, and adds the bytes that this took to `added`. */
+MUST_USE struct error *cached_jit_store(struct cached_jit *jit, uint64_t *added);

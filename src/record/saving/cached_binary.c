@@ -1,4 +1,4 @@
-#include "record/cached_binary.h"
+#include "record/saving/cached_binary.h"
 
 #include "base/text.h"
 #include "binary/cache/cache.h"

@@ -1,4 +1,4 @@
-#include "record/cached_jit.h"
+#include "record/saving/cached_jit.h"
 
 #include "base/clock.h"
 #include "binary/cache/cache.h"
@@ -55,13 +55,15 @@ static uint64_t follow_map(struct cached_jit *jit, uint64_t size)
 {
     if (!continues_log(jit, size)) {
         jit->was_rewritten = true;
+        jit->kept_source = jit->is_large ? 0 : jit->kept_source;
         jit->map_size = 0;
         out_char(&jit->log, '\n');
     }
     uint64_t more = size - jit->map_size;
     jit->is_large |= jit->log.length + more > LARGEST_LOG;
     if (jit->is_large) {
-        cached_jit_drop_log(jit);
+        if (jit->log.length)
+            cached_jit_drop_log(jit);
         jit->growth.count = jit->was_rewritten ? 0 : jit->growth.count;
         jit->was_rewritten = false;
         return jit->map_size = size;
@@ -91,8 +93,20 @@ void cached_jit_time_map(struct cached_jit *jit)
     jit->timed_at = now;
 }
 
+void cached_jit_forget_growth(struct cached_jit *jit)
+{
+    size_t merged = MIN(jit->old_growth, jit->growth.count);
+    if (merged > 1) {
+        jit->growth.count -= merged - 1;
+        memmove(jit->growth.items, jit->growth.items + merged - 1,
+                jit->growth.count * sizeof *jit->growth.items);
+    }
+    jit->old_growth = jit->growth.count;
+}
+
 void cached_jit_drop_log(struct cached_jit *jit)
 {
+    jit->kept_source = 0;
     out_deinit(&jit->log);
     jit->log = (struct out){0};
 }
@@ -115,35 +129,43 @@ void cached_jit_open_dump(struct cached_jit *jit, const char *path)
     replace(&jit->dump_fd, live_jit_open_dump(&jit->process, path));
 }
 
-struct error *cached_jit_store(const struct cached_jit *jit, struct build_id *id)
+struct error *cached_jit_store(struct cached_jit *jit, uint64_t *added)
 {
-    static const char *const names[] = {CACHE_PERF_MAP, CACHE_JITDUMP};
-    const int fds[] = {jit->map_fd, jit->dump_fd};
-    /* The files only grow, so this tells their contents apart without reading them. */
-    uint64_t identity[COUNT_OF(fds)][5] = {0};
-    for (size_t i = 0; i < COUNT_OF(fds); i++) {
+    static const char *const names[JIT_FILE_COUNT] = {CACHE_PERF_MAP, CACHE_JITDUMP};
+    const int fds[JIT_FILE_COUNT] = {jit->map_fd, jit->dump_fd};
+    uint64_t inodes[JIT_FILE_COUNT][2] = {0}, sizes[JIT_FILE_COUNT] = {0};
+    bool has_shrunk = false;
+    for (size_t i = 0; i < JIT_FILE_COUNT; i++) {
         struct stat status;
-        if (fds[i] >= 0 && fstat(fds[i], &status) == 0)
-            memcpy(identity[i],
-                   (uint64_t[]){status.st_dev, status.st_ino, (uint64_t)status.st_size,
-                                (uint64_t)status.st_mtime, (uint64_t)status.st_mtim.tv_nsec},
-                   sizeof identity[i]);
+        if (fds[i] == jit->map_fd && jit->log.length) {
+            sizes[i] = jit->log.length;
+        } else if (fds[i] >= 0 && fstat(fds[i], &status) == 0) {
+            memcpy(inodes[i], (uint64_t[]){status.st_dev, status.st_ino}, sizeof inodes[i]);
+            sizes[i] = (uint64_t)status.st_size;
+        }
+        sizes[i] = sizes[i] > cache_size_cap() ? 0 : sizes[i];
+        has_shrunk |= sizes[i] < jit->kept_sizes[i];
     }
-    if (jit->log.length) {
-        memset(identity[0], 0, sizeof identity[0]);
-        identity[0][0] = hash_bytes(jit->log.data, jit->log.length);
-        identity[0][1] = VEC_LAST(&jit->growth).time;
+    uint64_t source = hash_bytes(inodes, sizeof inodes) | 1;
+    struct build_id id = jit->kept;
+    bool is_new = source != jit->kept_source || has_shrunk;
+    if (is_new) {
+        uint64_t unique[2];
+        arc4random_buf(unique, sizeof unique);
+        id = build_id_of_contents(unique, sizeof unique);
     }
-    struct build_id made = build_id_of_contents(identity, sizeof identity);
     AUTO_FREE char *origin = xasprintf("/tmp/perf-%d.map", jit->process.pid);
-    for (size_t i = 0; i < COUNT_OF(fds); i++) {
-        if (fds[i] < 0 || identity[i][2] > cache_size_cap())
+    for (size_t i = 0; i < JIT_FILE_COUNT; i++) {
+        if (!sizes[i] || (!is_new && cache_holds(&id, names[i], sizes[i])))
             continue;
         if (fds[i] == jit->map_fd && jit->log.length)
-            TRY(cache_write(&made, origin, names[i], jit->log.data, jit->log.length));
+            TRY(cache_extend(&id, origin, names[i], jit->log.data, jit->log.length));
         else
-            TRY(cache_copy(&made, origin, names[i], fds[i]));
-        *id = made;
+            TRY(cache_extend_copy(&id, origin, names[i], fds[i]));
+        *added += sizes[i] - (is_new ? 0 : jit->kept_sizes[i]);
     }
+    jit->kept = sizes[0] || sizes[1] ? id : (struct build_id){0};
+    jit->kept_source = jit->kept.size ? source : 0;
+    memcpy(jit->kept_sizes, sizes, sizeof sizes);
     return NULL;
 }

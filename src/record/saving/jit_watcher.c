@@ -1,8 +1,8 @@
-#include "record/jit_watcher.h"
+#include "record/saving/jit_watcher.h"
 
 #include "base/clock.h"
 #include "base/parallel.h"
-#include "record/cached_jit.h"
+#include "record/saving/cached_jit.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -22,9 +22,10 @@ struct watched_process {
     uint64_t since; /* when it took a pid that another had */
     bool is_held;   /* by descriptors; else its files are sought by name when it ends */
     bool has_exited, has_ended, is_replaced;
-    uint64_t replaced_at;
+    uint64_t last_time; /* of a record that told of it, or of its replacement */
+    bool is_stored;     /* for the last time */
+    bool is_awaited;    /* by a thread that has let go of the lock */
     char *dump_path;
-    struct build_id kept;
     bool has_files;
 };
 
@@ -50,6 +51,13 @@ struct jit_watcher *jit_watcher_create(jit_copy_listener *listener, void *contex
     return watcher;
 }
 
+static void process_destroy(struct watched_process *process)
+{
+    cached_jit_deinit(&process->files);
+    free(process->dump_path);
+    free(process);
+}
+
 void jit_watcher_destroy(struct jit_watcher *watcher)
 {
     pthread_mutex_lock(&watcher->lock);
@@ -58,11 +66,8 @@ void jit_watcher_destroy(struct jit_watcher *watcher)
     pthread_mutex_unlock(&watcher->lock);
     if (watcher->has_thread)
         pthread_join(watcher->thread, NULL);
-    VEC_FOREACH (process, &watcher->all) {
-        cached_jit_deinit(&(*process)->files);
-        free((*process)->dump_path);
-        free(*process);
-    }
+    VEC_FOREACH (process, &watcher->all)
+        process_destroy(*process);
     VEC_FREE(&watcher->all);
     VEC_FREE(&watcher->running);
     VEC_FREE(&watcher->ended);
@@ -84,9 +89,13 @@ static void open_files(struct watched_process *process)
 
 static void copy_files(struct jit_watcher *watcher, struct watched_process *process)
 {
-    const struct cached_jit *files = &process->files;
-    if (watcher->listener && (files->map_fd >= 0 || files->dump_fd >= 0))
-        watcher->listener(watcher->context, cached_jit_store(files, &process->kept));
+    struct cached_jit *files = &process->files;
+    if (!watcher->listener || (files->map_fd < 0 && files->dump_fd < 0))
+        return;
+    uint64_t added = 0;
+    struct error *outcome = cached_jit_store(files, &added);
+    if (outcome || added)
+        watcher->listener(watcher->context, outcome, added);
 }
 
 static void end_process(struct jit_watcher *watcher, struct watched_process *process)
@@ -116,6 +125,7 @@ static void store_ended(struct jit_watcher *watcher)
         cached_jit_drop_log(&process->files);
         watcher->held -= process->is_held;
         process->is_held = false;
+        process->is_stored = true;
         pthread_cond_broadcast(&watcher->changed);
     }
 }
@@ -184,7 +194,7 @@ static struct watched_process *begin_process(struct jit_watcher *watcher, int pi
 {
     struct watched_process *process = NEW(struct watched_process);
     *process = (struct watched_process){.pid_reuses = earlier ? earlier->pid_reuses + 1 : 0,
-                                        .since = earlier ? earlier->replaced_at : 0,
+                                        .since = earlier ? earlier->last_time : 0,
                                         .is_held = may_hold_more(watcher)};
     cached_jit_init(&process->files, pid);
     watcher->held += process->is_held;
@@ -200,22 +210,28 @@ static struct watched_process *begin_process(struct jit_watcher *watcher, int pi
     return process;
 }
 
-void jit_watcher_add(struct jit_watcher *watcher, int pid, const char *dump_path)
+void jit_watcher_add(struct jit_watcher *watcher, const struct sideband *mapping,
+                     const char *dump_path)
 {
+    int pid = mapping->pid;
     LOCK_SCOPE(&watcher->lock);
     struct watched_process *process = map_get_pointer(&watcher->by_pid, (uint32_t)pid);
     if (!process || process->is_replaced)
         process = begin_process(watcher, pid, process);
+    process->last_time = mapping->time;
     if (process->has_ended && !dump_path)
         return;
+    process->is_awaited = true;
     if (process->has_ended)
         finish_storing(watcher);
+    process->is_awaited = false;
     if (dump_path) {
         free(process->dump_path);
         process->dump_path = xstrdup(dump_path);
     }
     if (process->has_ended) { /* the record came after the end */
         process->files.map_size = process->files.growth.count = 0;
+        process->is_stored = false;
         VEC_PUSH(&watcher->ended, process);
         return;
     }
@@ -239,12 +255,13 @@ void jit_watcher_observe(struct jit_watcher *watcher, const struct sideband *rec
         return;
     if (record->type == PERF_RECORD_EXIT) {
         process->has_exited = true;
+        process->last_time = record->time;
         if (!process->has_ended && process->is_held && process->files.map_fd < 0)
             cached_jit_open_map(&process->files);
         pthread_cond_broadcast(&watcher->changed);
     } else if (!(record->misc & PERF_RECORD_MISC_FORK_EXEC)) {
         process->is_replaced = true;
-        process->replaced_at = record->time;
+        process->last_time = record->time;
         end_process(watcher, process);
     }
 }
@@ -265,10 +282,10 @@ void jit_watcher_describe(struct jit_watcher *watcher, struct names_section *sec
         /* An entry without an id or growth says that a map which is older than the recording is
          * not this process's. */
         const map_growth_vec *growth = &process->files.growth;
-        if (process->files.was_rewritten && !process->kept.size)
+        if (process->files.was_rewritten && !process->files.kept.size)
             growth = &untimed; /* it is the log's, which was not kept */
         uint64_t clock_offset = process->dump_path ? process->files.process.clock_offset : 0;
-        if (!process->kept.size && !growth->count && !process->pid_reuses && !clock_offset &&
+        if (!process->files.kept.size && !growth->count && !process->pid_reuses && !clock_offset &&
             (process->has_files || !process->files.seen_alive))
             continue;
         struct named_binary *named =
@@ -276,12 +293,49 @@ void jit_watcher_describe(struct jit_watcher *watcher, struct names_section *sec
                                                             .path = "",
                                                             .pid = process->files.process.pid,
                                                             .pid_reuses = process->pid_reuses});
-        named->kept = process->kept;
+        named->kept = process->files.kept;
+        named->is_prefix = !process->has_ended && named->kept.size;
+        memcpy(named->kept_sizes, process->files.kept_sizes, sizeof named->kept_sizes);
         named->since = process->since;
         named->clock_offset = clock_offset;
         named->growth.count = 0;
         VEC_FOREACH (step, growth)
             VEC_PUSH(&named->growth, *step);
-        process->since = 0; /* in the next file, it has been there from the start */
     }
+}
+
+static bool is_forgettable(const struct watched_process *process, const struct map *pids,
+                           uint64_t horizon)
+{
+    return process->is_stored && !process->is_awaited && process->last_time < horizon &&
+           (process->is_replaced || !map_get(pids, (uint32_t)process->files.process.pid));
+}
+
+void jit_watcher_forget(struct jit_watcher *watcher, const struct map *pids, uint64_t time,
+                        uint64_t horizon)
+{
+    LOCK_SCOPE(&watcher->lock);
+    size_t kept = 0;
+    watcher->running.count = 0;
+    map_clear(&watcher->by_pid);
+    VEC_FOREACH (each, &watcher->all) {
+        struct watched_process *process = *each;
+        if (is_forgettable(process, pids, horizon)) {
+            process_destroy(process);
+            continue;
+        }
+        uint32_t pid = (uint32_t)process->files.process.pid;
+        const struct watched_process *earlier = map_get_pointer(&watcher->by_pid, pid);
+        process->pid_reuses = earlier ? earlier->pid_reuses + 1 : 0;
+        /* The next file's first records have no time, and describe those that had begun. */
+        if (!earlier || process->since <= time)
+            process->since = 0;
+        map_set_pointer(&watcher->by_pid, pid, process);
+        watcher->all.items[kept++] = process;
+        if (process->has_ended)
+            continue;
+        VEC_PUSH(&watcher->running, process);
+        cached_jit_forget_growth(&process->files);
+    }
+    watcher->all.count = kept;
 }
