@@ -83,13 +83,22 @@ def environment(home):
     return {**kept, "HOME": str(home)}
 
 
-def run(*command, **options):
+def check_nothing_lost(command, errors):
+    """A live command that drops what it should see must not pass for a cheap one. sonde says so on stderr."""
+    words = list(map(str, command))
+    if Path(words[0]).name == SONDE.name and "-i" not in words and " were lost" in errors:
+        raise RuntimeError(f"{' '.join(words)}: {errors[-2000:]}")
+
+
+def run(*command, may_lose=False, **options):
     """Runs a step that is not timed, and returns its stdout."""
     options.setdefault("env", environment(CACHE))
     options.setdefault("stdin", None if "input" in options else subprocess.DEVNULL)
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace", **options)
     if done.returncode != 0:
         raise RuntimeError(f"{' '.join(done.args)}: status {done.returncode}\n{done.stderr[-2000:]}")
+    if not may_lose:
+        check_nothing_lost(command, done.stderr)
     return done.stdout
 
 
@@ -129,6 +138,8 @@ def time_once(command, cap, watch_memory, status, output=subprocess.DEVNULL, ret
             errors.seek(0)
             raise RuntimeError(f"{' '.join(command)}: status {process.returncode}\n"
                                + errors.read()[-2000:].decode(errors="replace"))
+        errors.seek(0)
+        check_nothing_lost(command, errors.read().decode(errors="replace"))
     return Timing(min(seconds, cap), memory, seconds >= cap)
 
 

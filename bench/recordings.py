@@ -68,3 +68,10 @@ def count_samples(path):
                 lost += struct.unpack_from("=Q", data, offset + 16)[0]
             offset += length
     return samples, lost
+
+
+def nothing_lost(path="perf.data"):
+    """A tool that drops samples must not pass for a cheap one. Returns how many there are."""
+    samples, lost = count_samples(path)
+    assert samples and not lost, f"{path} has {samples} samples, and lost {lost}"
+    return samples

@@ -13,10 +13,10 @@ RUST = "fn main() { let mut m = std::collections::BTreeMap::new(); %s println!(\
     f"m.insert({n}, std::env::args().map(|a| a.len() * {n}).collect::<Vec<_>>());" for n in range(30))
 
 
-def record(way, *arguments):
+def record(way, *arguments, may_lose=False):
     need_root()
     rustup = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
-    run(SONDE, "record", "-g", "-o", "perf.data", *arguments,
+    run(SONDE, "record", "-g", "-o", "perf.data", *arguments, may_lose=may_lose,
         env={**environment(CACHE), "SONDE_STACKS": way, "RUSTUP_HOME": rustup})
 
 
@@ -63,7 +63,7 @@ def _():
 
 
 def lost(way, *arguments):
-    record(way, *arguments)
+    record(way, *arguments, may_lose=True)
     samples, count = count_samples("perf.data")
     return f"{count:,} of {samples + count:,}"
 

@@ -23,7 +23,7 @@ def _():
     seconds, switches = (statistics.median(float(each[column]) for each in alone) for column in (0, 2))
     figures = {}
     for name, tool in {"sonde": WALL, f"{PERF}, with those events kept to the command": PERF_SCHED}.items():
-        runs = [(float(run(*tool, program).split()[0]), count_samples("perf.data")[1]) for _ in range(5)]
+        runs = [(float(run(*tool, program, may_lose=True).split()[0]), count_samples("perf.data")[1]) for _ in range(5)]
         added = statistics.median(elapsed for elapsed, _ in runs) - seconds
         figures[name] = f"{added / switches * 1e6:.1f} µs, {sum(lost for _, lost in runs):,} lost"
     return {**figures, "alone": f"{switches / seconds:,.0f} switches a second"}
