@@ -7,9 +7,10 @@ import sys
 import shapes
 from harness import PERF, SONDE, row, run, timed
 
+WHOLE_STACKS = "--max-stack", "8192"  # perf would stop at 127 frames
 COMMANDS = {
-    "report": ("report", "--stdio"),
-    "script": ("script",),
+    "report": ("report", "--stdio", *WHOLE_STACKS),
+    "script": ("script", *WHOLE_STACKS),
     "folded": ("export", "--format", "folded", "-o", "out.folded"),
     "firefox": ("export", "--format", "firefox", "-o", "out.json"),
 }
