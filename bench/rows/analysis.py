@@ -7,12 +7,12 @@ from rows.files import SAMPLY, against_samply
 FLAT = ("report", "--stdio", "--no-children", "-g", "none")
 
 
-@row("report-flat", "Flat report, node, {samples} samples with `-g`", target="10x")
+@row("report-flat", "Flat report, node, {samples} samples with `-g`", target="15x")
 def _():
     return side_by_side(*FLAT, "-i", recording("node-1m"), check=same_report)
 
 
-@row("report-tree", "Default call tree, node, {samples} samples", target="30x")
+@row("report-tree", "Default call tree, node, {samples} samples", target="120x")
 def _():
     args = "report", "--stdio", "-i", recording("node")
     return side_by_side(*args, check=same_call_tree, stand_in=(PERF, *args, "--no-inline"), cap=30)
