@@ -8,8 +8,9 @@ FUNCTIONS = """
     probe kernel.function("vfs_read").return { if ($count == 1234)
         println($return, " ", @entry($file)->f_inode->i_rdev & 255, " ",
                 gettimeofday_ns() > @entry(gettimeofday_ns())) }
-    probe kprobe.function("ksys_write") { if (ulong_arg(3) == 1234) println("write ", int_arg(1)) }"""
-READS = ["vfs_read dd zero", "1234 5 1", "write 1"] * 3
+    probe kprobe.function("ksys_write") { if (ulong_arg(3) == 1234)
+        println("write ", int_arg(1), " ", symdata(addr()) =~ "^ksys_write.0x[04]/", addr() == stack(0)) }"""
+READS = ["vfs_read dd zero", "1234 5 1", "write 1 11"] * 3
 
 
 def target_in(guest):

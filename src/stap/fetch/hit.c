@@ -227,7 +227,7 @@ static int64_t number_of(struct stap_hit *hit, const struct hit_term *term)
     case TERM_PARENT:
         return scene_process(hit->scene, hit->pid)->parent;
     case TERM_SAMPLED_IP:
-        return (int64_t)hit->sample->ip;
+        return (int64_t)(hit->sample->ip - hit->ip_skew);
     case TERM_USER_MODE:
         return (hit->sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
     case TERM_SYSCALL_NUMBER:

@@ -24,6 +24,7 @@ struct stap_hit {
 
     const struct stap_layout *layout;
     struct tracepoint_bytes values; /* the slots and what follows them */
+    unsigned ip_skew;               /* how far past the probe the sample's address is */
     bool has_raw_registers;         /* the slots' offsets are still to be added */
 
     /* Of a system call. Without `values`, the words are its arguments or its result. */

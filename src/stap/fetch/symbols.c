@@ -141,6 +141,8 @@ void symbols_take(struct stap_hit *hit, uint64_t address)
 static struct sample_stack frames_of(struct stap_hit *hit, bool user)
 {
     struct sample_stack stack = *resolver_stack(hit_resolver(hit));
+    if (stack.frames->address == hit->sample->ip)
+        stack.frames->address -= hit->ip_skew;
     size_t in_kernel = 0;
     while (in_kernel < stack.count && stack.frames[in_kernel].level != LEVEL_USER)
         in_kernel++;

@@ -260,6 +260,9 @@ static void take_for(struct stap_dispatcher *dispatcher, const struct stap_hit_s
     if (!source->sampled || (hit.pid == hit.scene->own_pid && !source->sees_us &&
                              !dispatcher->plan->session->recording))
         return;
+    /* x86 reports a kprobe by the address after its breakpoint. */
+    hit.ip_skew = ARCH_HOST == ARCH_X86_64 && source->kind == ORIGIN_CODE && !source->is_return &&
+                  !source_is_in_user_code(source);
     AUTO_FREE struct waiting_record *record = NULL;
     if (source->programmed) {
         record = take_from(&dispatcher->waiting, waiting_key(source, &hit));
