@@ -18,7 +18,6 @@ struct tracked_thread {
     uint64_t since;
     uint32_t cpu;
     u64_vec stack; /* where it stopped: the user fills it, and it is emptied when the thread runs */
-    int64_t tally; /* the user's own */
 };
 
 /* Zero it, then set what comes before `threads`. */

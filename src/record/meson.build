@@ -23,6 +23,7 @@ sources += files(
   'verdict.c',
   'waker_names.c',
   'waits/futex_releases.c',
+  'waits/running_time.c',
   'waits/waited_file.c',
   'waits/wakeups.c',
 )

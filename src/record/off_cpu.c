@@ -7,6 +7,7 @@
 #include "query/switch_tracker.h"
 #include "record/blocked_thread.h"
 #include "record/run_queue.h"
+#include "record/waits/running_time.h"
 #include "record/waits/wakeups.h"
 
 /* A long wait is written in pieces, so that a killed recorder, a snapshot and a time filter all get
@@ -19,8 +20,8 @@ enum {
 
 struct off_cpu_tracker {
     struct off_cpu_options options;
-    /* A thread's tally is its time on the CPU, less the periods of its samples. */
     struct switch_tracker switches;
+    struct running_time running;
     /* One of these tells when a sleep became a wait for a CPU: the second if it is not NULL. */
     struct run_queue run_queue;
     struct wakeups *wakeups;
@@ -67,7 +68,7 @@ static void emit_with_cause(struct off_cpu_tracker *off_cpu, const struct tracke
     off_cpu->chain.count = 0;
     VEC_PUSH(&off_cpu->chain, PERF_CONTEXT_USER);
     VEC_PUSH(&off_cpu->chain, head.ip);
-    size_t count = kind == WAIT_IN_KERNEL ? 0 : MIN(waiter->stack.count, room);
+    size_t count = MIN(waiter->stack.count, room);
     if (count)
         memcpy(VEC_EXTEND(&off_cpu->chain, count), waiter->stack.items, count * sizeof(uint64_t));
     if (count == room)
@@ -123,7 +124,7 @@ static void take_span(void *context, struct tracked_thread *thread, uint64_t dur
 {
     struct off_cpu_tracker *off_cpu = context;
     if (thread->activity == ACTIVITY_RUNNING)
-        thread->tally += (int64_t)duration;
+        running_time_add(&off_cpu->running, thread->tid, duration);
     if (off_cpu->wakeups) {
         if (thread->activity != ACTIVITY_RUNNING)
             wakeups_take_span(off_cpu->wakeups, thread, duration, !off_cpu->settling);
@@ -138,16 +139,22 @@ static void take_span(void *context, struct tracked_thread *thread, uint64_t dur
         emit(off_cpu, thread, WAIT_RUNNABLE, thread->since, duration);
 }
 
-/* A clock that may not sample the kernel leaves that time out, and the total would fall short. */
-static void emit_unsampled(void *context, struct tracked_thread *thread, uint64_t time)
+static void take_unsampled(void *context, const struct tracked_thread *thread,
+                           const struct unsampled_time *unsampled)
 {
     struct off_cpu_tracker *off_cpu = context;
-    const struct perf_event_attr *clock = &off_cpu->options.clock->attr.base;
-    uint64_t period = clock->freq ? NS_PER_S / clock->sample_freq : clock->sample_period;
-    if (clock->exclude_kernel && thread->tally > (int64_t)(2 * period)) {
-        emit(off_cpu, thread, WAIT_IN_KERNEL, time, (uint64_t)thread->tally);
-        thread->tally = 0;
-    }
+    const struct recording_event *clock = off_cpu->options.clock;
+    struct sample_head head = {.id = clock->ids.items[0],
+                               .ip = unsampled->ip,
+                               .pid = thread->pid,
+                               .tid = thread->tid,
+                               .time = in_order(off_cpu, unsampled->time, thread->since)};
+    struct out *record = &off_cpu->record;
+    record->length = 0;
+    ring_put_mark(record, &clock->attr.base, &head, thread->cpu, unsampled->duration);
+    memcpy(record->data + offsetof(struct perf_event_header, misc), &unsampled->misc,
+           sizeof unsampled->misc);
+    off_cpu->options.emit(off_cpu->options.context, record->data, &unsampled->chain);
 }
 
 static void take_exit(void *context, struct tracked_thread *thread, uint64_t time)
@@ -156,7 +163,7 @@ static void take_exit(void *context, struct tracked_thread *thread, uint64_t tim
     if (off_cpu->wakeups)
         wakeups_take_exit(off_cpu->wakeups, thread->tid);
     run_queue_forget(&off_cpu->run_queue, thread->tid);
-    emit_unsampled(off_cpu, thread, time);
+    running_time_take_exit(&off_cpu->running, thread, time);
 }
 
 struct off_cpu_tracker *off_cpu_create(const struct off_cpu_options *options)
@@ -170,6 +177,8 @@ struct off_cpu_tracker *off_cpu_create(const struct off_cpu_options *options)
         .context = off_cpu,
         .follows_forks = options->clock->attr.base.inherit || target->kind == TARGET_CPUS,
         .paused = true};
+    off_cpu->running = (struct running_time){
+        .clock = &options->clock->attr.base, .on_unsampled = take_unsampled, .context = off_cpu};
     off_cpu->run_queue =
         (struct run_queue){.on_sleep = take_sleep, .context = off_cpu, .clock = options->time_base};
     if (options->has_notes)
@@ -188,6 +197,7 @@ void off_cpu_destroy(struct off_cpu_tracker *off_cpu)
     if (!off_cpu)
         return;
     switch_tracker_deinit(&off_cpu->switches);
+    running_time_deinit(&off_cpu->running);
     run_queue_deinit(&off_cpu->run_queue);
     wakeups_destroy(off_cpu->wakeups);
     out_deinit(&off_cpu->record);
@@ -230,7 +240,7 @@ static void write_pieces(struct off_cpu_tracker *off_cpu, struct live_mark mark,
         /* A short sleep is left whole, since the thread may be awake already. */
         if (all || thread->activity != ACTIVITY_BLOCKED || thread->since + PIECE_NS / 2 < mark.time)
             switch_tracker_settle(&off_cpu->switches, thread, mark.time);
-        emit_unsampled(off_cpu, thread, mark.time);
+        running_time_settle(&off_cpu->running, thread, mark.time);
     }
     off_cpu->settling = false;
     off_cpu->next_pieces = mark.time + PIECE_NS;
@@ -257,21 +267,23 @@ bool off_cpu_after_block(struct off_cpu_tracker *off_cpu, struct live_mark mark)
 void off_cpu_observe(struct off_cpu_tracker *off_cpu, const struct sideband *record)
 {
     off_cpu->latest = MAX(off_cpu->latest, record->time);
+    running_time_observe(&off_cpu->running, record);
     if (!off_cpu->wakeups ||
         (record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE))
         switch_tracker_observe(&off_cpu->switches, record);
 }
 
-void off_cpu_clock_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample)
+uint64_t off_cpu_clock_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample,
+                              struct callchain chain)
 {
     struct tracked_thread *thread = switch_tracker_find(&off_cpu->switches, sample->tid);
     off_cpu->latest = MAX(off_cpu->latest, sample->time);
-    if (!thread || gap_mark_label(sample->ip))
-        return;
-    thread->tally -= (int64_t)sample->period;
+    if (!thread || gap_mark_label(sample->ip) || off_cpu->switches.paused)
+        return sample->period;
     /* On a whole CPU the clock can strike between a thread's switch record and the switch. */
     if (sample->time > thread->since + NS_PER_MS)
         tracked_thread_seen_running(thread, sample->time);
+    return running_time_weigh(&off_cpu->running, thread, sample, chain);
 }
 
 void off_cpu_note_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample,
@@ -301,5 +313,6 @@ void off_cpu_keep_functions(const struct off_cpu_tracker *off_cpu, struct functi
     }
     if (off_cpu->wakeups)
         wakeups_keep_functions(off_cpu->wakeups, table);
+    running_time_keep_functions(&off_cpu->running, table);
     run_queue_keep_functions(&off_cpu->run_queue, table);
 }

@@ -26,7 +26,9 @@ void off_cpu_before_block(struct off_cpu_tracker *off_cpu, struct live_mark mark
 bool off_cpu_after_block(struct off_cpu_tracker *off_cpu, struct live_mark mark);
 
 void off_cpu_observe(struct off_cpu_tracker *off_cpu, const struct sideband *record);
-void off_cpu_clock_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample);
+/* Returns the period to store it with. */
+uint64_t off_cpu_clock_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample,
+                              struct callchain chain);
 void off_cpu_note_sample(struct off_cpu_tracker *off_cpu, const struct sample *sample,
                          struct callchain chain);
 /* The stack at which a thread is about to leave the CPU. */

@@ -140,7 +140,12 @@ void record_encoder_put_sample(const struct record_encoder *encoder, const struc
     out_bytes(out, record, type & PERF_SAMPLE_IDENTIFIER ? ip : sizeof(struct perf_event_header));
     out_bytes(out, record + ip, time - ip + (type & PERF_SAMPLE_TIME ? WORD : 0));
     out_bytes(out, record + time + WORD, at.cpu - time - (type & PERF_SAMPLE_CPU ? 0 : WORD));
-    out_bytes(out, record + at.cpu + WORD, (chain ? at.chain : at.raw) - at.cpu - WORD);
+    size_t after_period = at.cpu + WORD;
+    if (sample->event->attr.base.sample_type & PERF_SAMPLE_PERIOD) {
+        put_u64(out, sample->period);
+        after_period += WORD;
+    }
+    out_bytes(out, record + after_period, (chain ? at.chain : at.raw) - after_period);
     if (chain && type & PERF_SAMPLE_CALLCHAIN) {
         put_u64(out, chain->count);
         out_bytes(out, chain->words, chain->count * WORD);

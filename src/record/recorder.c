@@ -97,7 +97,7 @@ static struct error *take_sample(struct recorder *recorder, const void *record)
     if (name)
         output_record(recorder->output, name);
     if (event->is_wall_clock)
-        off_cpu_clock_sample(recorder->off_cpu, &sample);
+        sample.period = off_cpu_clock_sample(recorder->off_cpu, &sample, chain);
     if (event->is_wall_switch)
         off_cpu_switch_sample(recorder->off_cpu, &sample, chain);
     else if (event->is_wall_note)

@@ -38,6 +38,15 @@ def test_each_wait_has_its_object_and_its_waker(sonde, perf, program, stacks):
     assert "await_cache" in perf("script").stdout
 
 
+def test_a_waker_s_stack_is_copied_like_any_other(sonde, browser, program, tmp_path):
+    sonde("profile", "--wall", program, "afar")
+    assert "dump" not in sonde("report", "--health").stdout
+    browser.open(tmp_path / "profile.html")
+    browser.js("[...document.querySelectorAll('#wait-rows tr')].find(row => /eventfd/.test(row.textContent)).click()")
+    callers = [row[0] for row in browser.cells("#waker .stack tr")][1:4]
+    assert callers == ["end_descriptor", "end_from_afar", "start_thread"]
+
+
 def test_the_summary_leads_with_the_lock_and_folds_idle_workers(sonde, program):
     rows = listed(sonde("profile", "--wall", program, "workers", "mutex").stdout)
     assert rows[0].startswith(f"await_cache (wait_causes.c:{line_of('the waiter')}) waits on cache.shards[2].guard, "
@@ -125,17 +134,29 @@ def test_brief_threads_are_runnable_for_as_long_as_the_kernel_says(sonde, build)
     assert len(ratios) == 20 and min(ratios) > 0.95 and statistics.median(ratios) < 1.05
 
 
-def test_a_thread_s_times_add_up_to_its_life(sonde, program):
-    sonde("record", "--wall", program, "workers", "mutex", "select", "epoll")
+def lives_accounted_for(sonde):
+    """Each new thread's times as a share of its life."""
     text = sonde("script", "-G", "--ns", "-F", "tid,time,period", "--show-task-events").stdout
     born, ended = ({tid: float(time) for time, tid in re.findall(rf"([\d.]+): +PERF_RECORD_{kind}\(\d+:(\d+)\)", text)}
                    for kind in ("FORK", "EXIT"))
     total = collections.Counter()
     for tid, period in re.findall(r"^ *(\d+) +[\d.]+: +(\d+) *$", text, re.M):
         total[tid] += int(period) / 1e9
-    assert len(born) == 14
-    for tid in born:
-        assert total[tid] == pytest.approx(ended[tid] - born[tid], rel=0.01)
+    return [total[tid] / (ended[tid] - born[tid]) for tid in born]
+
+
+def test_a_thread_s_times_add_up_to_its_life(sonde, program):
+    sonde("record", "--wall", program, "workers", "mutex", "select", "epoll")
+    assert lives_accounted_for(sonde) == pytest.approx([1] * 14, rel=0.01)
+
+
+@pytest.mark.parametrize("user", ["sonde", "unprivileged"])
+def test_so_do_those_of_a_thread_that_computes_for_a_few_samples(request, program, user):
+    sonde = request.getfixturevalue(user)
+    sonde("record", "--wall", "-F", 1000, program, "sprints")
+    shares = lives_accounted_for(sonde)
+    assert len(shares) == 20 and sum(abs(share - 1) > 0.01 for share in shares) <= 2  # a switch can go unreported
+    assert "sprint" in sonde("report", "--stdio").stdout
 
 
 def test_the_keys_say_what_a_recording_lacks(sonde):

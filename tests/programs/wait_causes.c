@@ -13,6 +13,7 @@
 #include <sys/select.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <time.h>
 #include <unistd.h>
 
 #define KEPT __attribute__((noinline))
@@ -100,6 +101,15 @@ KEPT static void *end_descriptor(void *unused)
     return NULL;
 }
 
+/* Its callers lie beyond the reach of the kernel's dump. */
+KEPT static void *end_from_afar(void *unused)
+{
+    volatile char large[100000];
+    large[0] = 0;
+    end_descriptor(unused);
+    return large[0] ? unused : NULL;
+}
+
 KEPT static void await_read(void)
 {
     CHECK(read(reader, &(uint64_t){0}, 8) == 8);
@@ -182,6 +192,15 @@ KEPT static void await_for_ever(void)
     STAY();
 }
 
+KEPT static void *sprint(void *unused)
+{
+    struct timespec used = {0};
+    while (used.tv_nsec < 2500000 && clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used) == 0)
+        for (volatile int i = 0; i < 20000; i++)
+            continue;
+    return unused;
+}
+
 static void run(const char *way)
 {
     if (!strcmp(way, "long")) {
@@ -191,6 +210,11 @@ static void run(const char *way)
     } else if (!strcmp(way, "fifo")) {
         open_fifo();
         with_writer(await_read);
+    } else if (!strcmp(way, "afar")) {
+        reader = writer = eventfd(0, 0);
+        pthread_t thread = start(end_from_afar);
+        await_read();
+        pthread_join(thread, NULL);
     } else if (!strcmp(way, "select")) {
         reader = writer = eventfd(0, 0);
         with_writer(await_select);
@@ -212,6 +236,9 @@ static void run(const char *way)
         await_timer();
     } else if (!strcmp(way, "disk")) {
         await_disk();
+    } else if (!strcmp(way, "sprints")) {
+        for (int i = 0; i < 20; i++)
+            pthread_join(start(sprint), NULL);
     } else if (!strcmp(way, "workers")) {
         for (int i = 0; i < 8; i++)
             start(await_job);

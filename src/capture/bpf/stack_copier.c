@@ -71,11 +71,18 @@ void stack_copier_diagnose(struct diagnosis *diagnosis)
     VEC_PUSH(&diagnosis->findings, finding);
 }
 
+/* Its samples are written by wait_notes.bpf.c, which has their stacks copied first. */
+static bool is_of_wakeups(const struct counter_set *set)
+{
+    return text_equals(set->event->name, WALL_WAKERS_NAME);
+}
+
 /* Some kernels for arm64 do not step over a breakpoint that has a program, and the output of
  * a program runs no other. */
 static bool can_serve(const struct counter_set *set)
 {
-    if (set->attr.type == PERF_TYPE_SOFTWARE && set->attr.config == PERF_COUNT_SW_BPF_OUTPUT)
+    if (set->attr.type == PERF_TYPE_SOFTWARE && set->attr.config == PERF_COUNT_SW_BPF_OUTPUT &&
+        !is_of_wakeups(set))
         return false;
     return set->attr.sample_type & PERF_SAMPLE_STACK_USER && set->attr.type != PERF_TYPE_BREAKPOINT;
 }
@@ -83,12 +90,6 @@ static bool can_serve(const struct counter_set *set)
 static bool is_tracing(const struct counter_set *set)
 {
     return set->attr.type == PERF_TYPE_TRACEPOINT;
-}
-
-/* Its samples are written by wait_notes.bpf.c, which has their stacks copied first. */
-static bool is_of_wakeups(const struct counter_set *set)
-{
-    return text_equals(set->event->name, WALL_WAKERS_NAME);
 }
 
 /* A tracepoint has one list of programs for all its events, on all CPUs. The kind of program that

@@ -190,9 +190,8 @@ static int64_t put_gap(const struct reconciler *reconciler, const struct time_ba
 /* With --wall, the switch records already tell of that time. */
 static bool is_accounted_for(const struct reconciler *reconciler, enum gap_cause cause)
 {
-    return reconciler->wall && (cause == GAP_SWITCHING ||
-                                (reconciler->set->attr.exclude_kernel && cause != GAP_PRIVILEGED &&
-                                 cause != GAP_MISSED_THREADS && cause != GAP_NEW_CPU));
+    return reconciler->wall && cause != GAP_PRIVILEGED && cause != GAP_MISSED_THREADS &&
+           cause != GAP_NEW_CPU;
 }
 
 static void put_gaps(struct reconciler *reconciler, const struct time_balance *balance,
