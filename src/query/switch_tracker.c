@@ -24,6 +24,7 @@ struct tracked_thread *switch_tracker_begin(struct switch_tracker *tracker, int3
     thread->tid = tid;
     thread->activity = activity;
     thread->since = time;
+    thread->stopped_at = 0;
     thread->stack.count = 0;
     return thread;
 }
@@ -38,10 +39,14 @@ void switch_tracker_settle(struct switch_tracker *tracker, struct tracked_thread
     tracker->on_span(tracker->context, thread, duration);
 }
 
-void tracked_thread_seen_running(struct tracked_thread *thread, uint64_t time)
+void switch_tracker_see_running(struct switch_tracker *tracker, struct tracked_thread *thread,
+                                uint64_t time)
 {
-    if (thread->activity == ACTIVITY_BLOCKED || thread->activity == ACTIVITY_RUNNABLE)
+    if (thread->activity == ACTIVITY_BLOCKED || thread->activity == ACTIVITY_RUNNABLE) {
+        if (thread->stopped_at > tracker->lost_at)
+            switch_tracker_settle(tracker, thread, time);
         thread->since = time;
+    }
     thread->activity = ACTIVITY_RUNNING;
 }
 
@@ -50,9 +55,10 @@ static void observe_switch(struct switch_tracker *tracker, struct tracked_thread
 {
     thread->cpu = (uint32_t)record->cpu;
     if (record->misc & PERF_RECORD_MISC_SWITCH_OUT) {
-        tracked_thread_seen_running(thread, record->time);
+        switch_tracker_see_running(tracker, thread, record->time);
         switch_tracker_settle(tracker, thread, record->time);
         bool preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+        thread->stopped_at = record->time;
         thread->activity = preempted ? ACTIVITY_RUNNABLE : ACTIVITY_BLOCKED;
     } else {
         if (thread->activity == ACTIVITY_AWAKE)
@@ -68,13 +74,17 @@ static void observe_switch(struct switch_tracker *tracker, struct tracked_thread
 void switch_tracker_observe(struct switch_tracker *tracker, const struct sideband *record)
 {
     struct tracked_thread *thread = switch_tracker_find(tracker, record->tid);
-    if (record->type == PERF_RECORD_FORK && record->time && tracker->follows_forks) {
-        switch_tracker_begin(tracker, record->pid, record->tid, ACTIVITY_RUNNABLE, record->time);
+    if (record->type == PERF_RECORD_LOST) {
+        tracker->lost_at = MAX(tracker->lost_at, record->time);
+    } else if (record->type == PERF_RECORD_FORK && record->time && tracker->follows_forks) {
+        thread = switch_tracker_begin(tracker, record->pid, record->tid, ACTIVITY_RUNNABLE,
+                                      record->time);
+        thread->stopped_at = record->time;
     } else if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC) {
         if (!thread)
             switch_tracker_begin(tracker, record->pid, record->tid, ACTIVITY_RUNNING, record->time);
     } else if (thread && record->type == PERF_RECORD_EXIT) {
-        tracked_thread_seen_running(thread, record->time);
+        switch_tracker_see_running(tracker, thread, record->time);
         switch_tracker_settle(tracker, thread, record->time);
         if (tracker->on_exit)
             tracker->on_exit(tracker->context, thread, record->time);

@@ -16,6 +16,7 @@ struct tracked_thread {
     int32_t pid, tid;
     enum thread_activity activity;
     uint64_t since;
+    uint64_t stopped_at; /* by a record that says so; else 0 */
     uint32_t cpu;
     u64_vec stack; /* where it stopped: the user fills it, and it is emptied when the thread runs */
 };
@@ -31,6 +32,7 @@ struct switch_tracker {
     bool adopts;        /* a thread that is not known is followed from its first switch */
     bool paused;        /* no spans are told */
     struct map threads; /* by tid */
+    uint64_t lost_at;   /* the last loss of records */
 };
 
 void switch_tracker_deinit(struct switch_tracker *tracker);
@@ -51,6 +53,8 @@ void switch_tracker_observe(struct switch_tracker *tracker, const struct sideban
 void switch_tracker_settle(struct switch_tracker *tracker, struct tracked_thread *thread,
                            uint64_t time);
 
-/* The thread shows itself on a CPU. If we thought otherwise, records were lost or it has been
- * running since the events were switched on, and the time between is not told. */
-void tracked_thread_seen_running(struct tracked_thread *thread, uint64_t time);
+/* The thread shows itself on a CPU. If we thought otherwise, the kernel left out a switch, and its
+ * wait ends now. But if records were lost, or it may have run since the events were switched on,
+ * the time between is not told. */
+void switch_tracker_see_running(struct switch_tracker *tracker, struct tracked_thread *thread,
+                                uint64_t time);

@@ -282,7 +282,7 @@ uint64_t off_cpu_clock_sample(struct off_cpu_tracker *off_cpu, const struct samp
         return sample->period;
     /* On a whole CPU the clock can strike between a thread's switch record and the switch. */
     if (sample->time > thread->since + NS_PER_MS)
-        tracked_thread_seen_running(thread, sample->time);
+        switch_tracker_see_running(&off_cpu->switches, thread, sample->time);
     return running_time_weigh(&off_cpu->running, thread, sample, chain);
 }
 

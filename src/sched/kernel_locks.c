@@ -32,6 +32,7 @@ struct lock_event {
 /* What the query wants to know of one distinct stack. */
 struct lock_stack {
     const char *caller, *lines;
+    const char *user; /* the first function outside the locking code, or NULL */
     bool passes;
 };
 
@@ -139,8 +140,11 @@ static const struct lock_stack *describe_stack(struct kernel_locks *locks,
             location_function(locks->pipeline->system->locations, location);
         const char *name = function->symbol ? function_name(function) : NULL;
         stack->passes |= name && lock_query_has_function(query, name);
-        if ((!stack->caller && name && is_locking_function(name)) ||
-            skipped++ < (size_t)query->stack_skip || shown++ >= (size_t)query->stack_depth)
+        if (!stack->caller && name && is_locking_function(name))
+            continue;
+        if (!skipped && name)
+            stack->user = lock_totals_text(locks->totals, name);
+        if (skipped++ < (size_t)query->stack_skip || shown++ >= (size_t)query->stack_depth)
             continue;
         AUTO_FREE char *place =
             name ? xasprintf("%s+%#" PRIx64, name,
@@ -193,6 +197,19 @@ static const char *find_lock_name(struct kernel_locks *locks, uint64_t address,
     return name;
 }
 
+/* Some locks in the heap are known by the functions that take them. */
+static const char *name_lock(struct kernel_locks *locks, const struct lock_wait *wait,
+                             struct sample_resolver *resolver)
+{
+    const char *name = find_lock_name(locks, wait->address, resolver);
+    const char *known =
+        !*name && wait->stack->user ? lock_taken_by(wait->stack->user, wait->type) : NULL;
+    if (known)
+        map_set_pointer(&locks->lock_names, wait->address,
+                        name = lock_totals_text(locks->totals, known));
+    return name;
+}
+
 static struct lock_row_key key_of_thread(struct kernel_locks *locks, const struct sample *sample,
                                          const struct sample_resolver *resolver)
 {
@@ -210,11 +227,11 @@ static void count_wait(struct kernel_locks *locks, const struct lock_wait *wait,
                        const struct sample *sample, struct sample_resolver *resolver)
 {
     const struct lock_query *query = locks->query;
+    bool needs_name = query->locks.count || query->grouping == LOCKS_BY_ADDRESS;
+    const char *name = needs_name ? name_lock(locks, wait, resolver) : "";
     if (!lock_query_has_type(query, wait->type) || !wait->stack->passes ||
         (query->cpus.count && !numbers_contain(&query->cpus, wait->cpu)) ||
-        (query->locks.count &&
-         !lock_query_has_lock(query, wait->address,
-                              find_lock_name(locks, wait->address, resolver))))
+        !lock_query_has_lock(query, wait->address, name))
         return;
     if (sample->time < wait->start ||
         lost_intervals_overlap(locks->losses, wait->start, sample->time)) {
@@ -232,7 +249,6 @@ static void count_wait(struct kernel_locks *locks, const struct lock_wait *wait,
         struct interner *texts = &locks->totals->texts;
         key = (struct lock_row_key){
             .type = interner_key(texts, intern(texts, type, strcspn(type, ":"))),
-            .name = find_lock_name(locks, wait->address, resolver),
             .number = wait->address};
     }
     lock_totals_add(locks->totals, &key, sample->time - wait->start);
@@ -323,4 +339,11 @@ void kernel_locks_take(struct kernel_locks *locks, const struct sample *sample,
         count_wait(locks, wait, sample, resolver);
         drop_waits(locks, thread, wait);
     }
+}
+
+void kernel_locks_finish(struct kernel_locks *locks)
+{
+    VEC_FOREACH (row, &locks->totals->rows)
+        if (locks->query->grouping == LOCKS_BY_ADDRESS)
+            row->key.name = map_get_pointer(&locks->lock_names, row->key.number);
 }

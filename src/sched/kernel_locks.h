@@ -40,3 +40,5 @@ void kernel_locks_deinit(struct kernel_locks *locks);
 /* Takes any sample, in time order. The resolver has it selected. */
 void kernel_locks_take(struct kernel_locks *locks, const struct sample *sample,
                        struct sample_resolver *resolver);
+/* After the last sample, and before the totals get other rows: names those of locks. */
+void kernel_locks_finish(struct kernel_locks *locks);

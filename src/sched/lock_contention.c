@@ -76,6 +76,8 @@ static struct error *collect(struct lock_contention *contention, const struct lo
                                                         .pause = between_batches});
     contention->records = pipeline.totals;
     contention->untimed = collector.kernel.untimed;
+    if (collector.has_kernel)
+        kernel_locks_finish(&collector.kernel);
     program_locks_finish(&collector.program);
     return error;
 }

@@ -88,6 +88,14 @@ struct error *lock_types_parse(void *field, const char *text)
     return *chosen ? NULL : error_usage("expected types of locks, such as mutex,rwsem");
 }
 
+static bool is_function(const char *name, const char *pattern)
+{
+    /* Compilers make copies such as __mutex_lock.constprop.0. */
+    const char *start = name + strspn(name, "_");
+    AUTO_FREE char *stem = xstrndup(start, strcspn(start, "."));
+    return fnmatch(pattern, stem, 0) == 0;
+}
+
 bool is_locking_function(const char *name)
 {
     static const char *const patterns[] = {
@@ -102,11 +110,30 @@ bool is_locking_function(const char *name)
         "mutex_unlock*", "up", "up_*", "downgrade_write", "percpu_up_*", "try_to_wake_up",
         "wake_up_q", "wake_up_process", "wake_up_state", "wake_up", "wake_up_common*",
         "rcuwait_wake_up"};
-    /* Compilers make copies such as __mutex_lock.constprop.0. */
-    const char *start = name + strspn(name, "_");
-    AUTO_FREE char *stem = xstrndup(start, strcspn(start, "."));
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i], stem, 0) == 0)
+        if (is_function(name, patterns[i]))
             return true;
     return false;
+}
+
+const char *lock_taken_by(const char *function, enum lock_type type)
+{
+    static const struct {
+        const char *function, *type, *lock;
+    } users[] = {
+        {.function = "raw_spin_rq_lock*", .type = "spinlock", .lock = "rq_lock"},
+        {.function = "lock_task_sighand", .type = "spinlock", .lock = "siglock"},
+        {.function = "vm_mmap_pgoff", .type = "rwsem", .lock = "mmap_lock"},
+        {.function = "vm_munmap", .type = "rwsem", .lock = "mmap_lock"},
+        {.function = "mm_populate", .type = "rwsem", .lock = "mmap_lock"},
+        {.function = "do_mprotect_pkey", .type = "rwsem", .lock = "mmap_lock"},
+        {.function = "do_user_addr_fault", .type = "rwsem", .lock = "mmap_lock"},
+        {.function = "do_page_fault", .type = "rwsem", .lock = "mmap_lock"},
+        {.function = "lock_mm_and_find_vma", .type = "rwsem", .lock = "mmap_lock"},
+        {.function = "mmap_*_lock*", .type = "rwsem", .lock = "mmap_lock"},
+    };
+    for (size_t i = 0; i < COUNT_OF(users); i++)
+        if (is_called(type, users[i].type) && is_function(function, users[i].function))
+            return users[i].lock;
+    return NULL;
 }

@@ -34,3 +34,5 @@ MUST_USE struct error *lock_types_parse(void *types, const char *text);
 
 /* Whether a function of the kernel is part of taking or releasing a lock, and not its user. */
 bool is_locking_function(const char *name);
+/* The name of the only lock of this type that such a user takes, as "mmap_lock"; or NULL. */
+const char *lock_taken_by(const char *function, enum lock_type type);

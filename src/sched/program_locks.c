@@ -96,9 +96,11 @@ static const char *describe_stack(const struct program_locks *locks, const struc
 }
 
 static struct lock_row_key key_of_holder(const struct program_locks *locks,
-                                         const struct wait_actor *holder)
+                                         const struct profile_wait *wait)
 {
-    if (!*holder->name)
+    /* A thread that ends the process wakes every waiter, whoever holds their locks. */
+    const struct wait_actor *holder = &wait->holder;
+    if (!*holder->name || (!holder->stack && wait->ender == WAIT_ENDED_BY_EXIT))
         return (struct lock_row_key){0};
     AUTO(out_deinit) struct out name = {0};
     out_string(&name, holder->name);
@@ -137,7 +139,7 @@ static void add_row(const struct program_locks *locks, const struct lock_row *fo
         key.number = address;
         break;
     case LOCKS_BY_OWNER:
-        key = key_of_holder(locks, &wait->holder);
+        key = key_of_holder(locks, wait);
         break;
     }
     lock_totals_merge(locks->totals, &key, found->figures);

@@ -38,6 +38,17 @@ def test_filters(sonde, locks, options, total):
     assert [row[1] for row in locks.rows(sonde, *options.split())] == [total]
 
 
+def test_some_locks_in_the_heap_are_known_by_their_callers(sonde):
+    locks = Locks()
+    taken = [(0, READ, "open_file"), (0, WRITE, "vm_mmap_pgoff"), (8, SPIN, "raw_spin_rq_lock_nested"),
+             (16, SPIN, "vm_mmap_pgoff")]
+    for turn, (lock, flags, caller) in enumerate(taken, 1):
+        locks.begin(101, 100 * turn, HEAP_LOCK + lock, flags, caller)
+        locks.end(101, 100 * turn + 50 - turn, HEAP_LOCK + lock)
+    assert [(row[0], row[-2]) for row in locks.rows(sonde, "-l")] == [(2, "mmap_lock"), (1, "rq_lock"), (1, "")]
+    assert [row[1] for row in locks.rows(sonde, "-L", "rq_lock")] == [47]
+
+
 def test_a_thread_keeps_its_row_when_it_is_renamed(sonde, locks):
     locks.recording.comm(100, "renamed", 101, time=15000)
     locks.begin(101, 20000, TABLE_LOCK, SPIN)
@@ -123,3 +134,10 @@ def test_a_wait_that_never_ends_is_shown(sonde, run, build):
     wait_for(lambda: Path(f"/proc/{stuck.pid}/stat").read_text().split()[2] == "S")
     [row] = lock_rows(sonde("lock", "contention", "-lx,", "-Y", "futex", "-p", stuck.pid, "--", "sleep", "0.3").stdout)
     assert row[0] == 1 and row[1] >= 0.25e9 and row[-2] == "cache.lock"
+
+
+@pytest.mark.needs("root", "tracefs")
+def test_the_thread_that_ends_the_process_is_no_owner(sonde, build):
+    program = build("wait_causes.c", "-pthread")
+    output = sonde("lock", "contention", "-ox,", "-Y", "futex", "--", program, "abandon").stdout
+    assert [row[-1] for row in lock_rows(output)] == ["Unknown"]

@@ -55,6 +55,25 @@ def test_the_summary_leads_with_the_lock_and_folds_idle_workers(sonde, program):
     assert not [row for row in rows[:-1] if "has_jobs" in row]
 
 
+def test_a_lone_worker_is_folded_and_its_client_is_not(sonde, program):
+    *rows, idle = listed(sonde("profile", "--wall", program, "ask").stdout)
+    assert "most of all in next_job" in idle and not [row for row in rows if "next_job" in row]
+    assert [row for row in rows if re.match(r"await_answer \S+ waits on answers\S*, woken by serve", row)]
+
+
+def test_the_summary_owns_up_to_the_waits_that_it_leaves_out(sonde, program):
+    summary = sonde("profile", "--wall", program, *WAYS).stdout
+    assert [row for row in listed(summary) if re.fullmatch(r"\d+ more, which the page lists", row)]
+    shares = re.findall(r"^ *([\d.]+)%", summary.split("Share  Wait\n")[1].split("\n\n")[0], re.M)
+    running = 100 - sum(map(float, re.findall(r"([\d.]+)%  \[(?:blocked|runnable)", summary)))
+    assert sum(map(float, shares)) + running == pytest.approx(100, abs=1.5)
+
+
+def test_a_pipeline_s_writer_waits_for_room(sonde):
+    rows = listed(sonde("profile", "--wall", "sh", "-c", "head -c 200000 /dev/zero | { sleep 0.3; wc; }").stdout)
+    assert [row for row in rows if " waits for room in pipe:[" in row]
+
+
 @pytest.mark.parametrize("linker, options", [("lld", []), ("bfd", ["-d"])])
 def test_a_lock_is_named_however_its_file_is_mapped(sonde, build, linker, options):
     sonde("record", "--wall", *options, build("wait_causes.c", "-O2", "-pthread", f"-fuse-ld={linker}"), "mutex")
@@ -154,8 +173,7 @@ def test_a_thread_s_times_add_up_to_its_life(sonde, program):
 def test_so_do_those_of_a_thread_that_computes_for_a_few_samples(request, program, user):
     sonde = request.getfixturevalue(user)
     sonde("record", "--wall", "-F", 1000, program, "sprints")
-    shares = lives_accounted_for(sonde)
-    assert len(shares) == 20 and sum(abs(share - 1) > 0.01 for share in shares) <= 2  # a switch can go unreported
+    assert lives_accounted_for(sonde) == pytest.approx([1] * 20, rel=0.01)
     assert "sprint" in sonde("report", "--stdio").stdout
 
 

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -185,11 +186,47 @@ KEPT static void *await_job(void *unused)
         pthread_cond_wait(&has_jobs, &queue_guard);
 }
 
+static sem_t orders, answers;
+
+KEPT static void next_job(void)
+{
+    CHECK(sem_wait(&orders) == 0);
+}
+
+KEPT static void await_answer(void)
+{
+    CHECK(sem_wait(&answers) == 0);
+}
+
+static void *serve(void *unused)
+{
+    next_job();
+    usleep(nap_us);
+    sem_post(&answers);
+    return unused;
+}
+
+static void ask(void)
+{
+    sem_init(&orders, 0, 0);
+    sem_init(&answers, 0, 0);
+    start(serve);
+    usleep(2 * nap_us);
+    sem_post(&orders);
+    await_answer();
+}
+
 KEPT static void await_for_ever(void)
 {
     pthread_mutex_lock(&cache.shards[1].guard);
     pthread_mutex_lock(&cache.shards[1].guard);
     STAY();
+}
+
+static void *get_stuck(void *unused)
+{
+    await_for_ever();
+    return unused;
 }
 
 KEPT static void *sprint(void *unused)
@@ -239,6 +276,11 @@ static void run(const char *way)
     } else if (!strcmp(way, "sprints")) {
         for (int i = 0; i < 20; i++)
             pthread_join(start(sprint), NULL);
+    } else if (!strcmp(way, "ask")) {
+        ask();
+    } else if (!strcmp(way, "abandon")) {
+        start(get_stuck);
+        usleep(3 * nap_us);
     } else if (!strcmp(way, "workers")) {
         for (int i = 0; i < 8; i++)
             start(await_job);

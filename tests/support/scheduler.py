@@ -220,7 +220,8 @@ def lock_rows(text):
 
 TEXT = 0xffffffff81000000
 FUNCTIONS = ["__mutex_lock.constprop.0", "mutex_lock", "queued_spin_lock_slowpath", "_raw_spin_lock", "try_to_wake_up",
-             "mutex_unlock", "open_file", "close_file", "timer_tick", "do_syscall_64"]
+             "mutex_unlock", "open_file", "close_file", "timer_tick", "do_syscall_64", "vm_mmap_pgoff",
+             "raw_spin_rq_lock_nested"]
 TABLE_LOCK, HEAP_LOCK = TEXT + 0x20000, 0xffff888000001000
 SPIN, READ, WRITE, MUTEX = 1, 2, 4, 32
 

@@ -120,13 +120,17 @@ static bool is_of_a_pool(struct idle_survey *survey, const struct profile_wait *
 }
 
 static bool is_idle_by_itself(struct idle_survey *survey, const struct profile_wait *wait,
-                              int32_t pid)
+                              const struct profile_task *task)
 {
+    int32_t pid = task->pid;
     enum wait_purpose purpose = wait->place->purpose;
     if (purpose == PURPOSE_WORK && wait->object == WAIT_ON_PIPE && wait->waker.pid == pid)
         return true; /* by which a runtime wakes its own loop */
     if (surely_holds_up_work(wait))
         return false;
+    /* A lone worker looks just like a thread that waits for an answer, but for its names. */
+    if (wait->futex && wait->place->is_named_for_a_worker && task->tid != pid)
+        return true;
     return purpose == PURPOSE_WORK || purpose == PURPOSE_JOIN || wait->object == WAIT_ON_LISTENER ||
            wait->object == WAIT_ON_CLIENT || wait->object == WAIT_ON_CHILD ||
            wait->ender == WAIT_ENDED_BY_EXIT || is_of_a_pool(survey, wait);
@@ -146,7 +150,7 @@ bool *idle_waits_find(const struct profile *profile, uint32_t event)
     for (size_t i = 0; i < profile->entries.count; i++) {
         const struct profile_wait *wait = sleep_of(&survey, &entries[i]);
         idle[i] =
-            wait && is_idle_by_itself(&survey, wait, profile->tasks.items[entries[i].key.task].pid);
+            wait && is_idle_by_itself(&survey, wait, &profile->tasks.items[entries[i].key.task]);
         if (!wait || idle[i])
             continue;
         bool ticks = wait->ender == WAIT_NOT_ENDED || wait->ender == WAIT_ENDED_BY_TIMER ||

@@ -173,7 +173,10 @@ void wait_row_write_waiter(const struct wait_row *row, struct out *out)
     } else {
         AUTO(out_deinit) struct out object = {0};
         wait_write_object(wait, &object);
-        out_string(out, *wait->object_name ? " waits on " : " waits for ");
+        if (wait->object == WAIT_ON_PIPE && wait->to_write)
+            out_string(out, " waits for room in ");
+        else
+            out_string(out, *wait->object_name ? " waits on " : " waits for ");
         write_unbracketed(out, &object);
         if (!is_clear(row, row->object))
             out_printf(out, " or %zu more", row->objects - 1);

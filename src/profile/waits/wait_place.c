@@ -93,6 +93,13 @@ static bool is_named_with(const struct code_function *function, const char *word
     return any_of(words, name, has_word);
 }
 
+static bool is_named_for_a_worker(const struct code_function *function)
+{
+    return is_named_with(function, "worker idle dequeue") ||
+           (is_named_with(function, "next get take pop fetch") &&
+            is_named_with(function, "job task work request"));
+}
+
 static bool is_header(const char *file)
 {
     const char *extension = strrchr(path_basename(file), '.');
@@ -238,6 +245,7 @@ struct wait_place wait_place_find(const struct wait_stack *stack, struct locatio
         return place;
     }
     place.frame = *best;
+    place.is_named_for_a_worker = is_named_for_a_worker(best->function);
     place.is_own = rank_of(&frames, best) >= RANK_NAMELESS;
     place.purpose =
         purpose_up_to(&frames, rank_of(&frames, best) == RANK_SYSTEM ? &VEC_LAST(&all) : best);

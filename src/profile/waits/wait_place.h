@@ -37,6 +37,7 @@ struct wait_place {
     const struct code_function *in_kernel; /* where the kernel went to sleep, or NULL */
     const struct code_function *label;     /* a runtime's, as "[waiting for the GIL]", or NULL */
     enum wait_purpose purpose;
+    bool is_named_for_a_worker; /* as its loop is, or the function that gets its next job */
     bool is_own; /* the stack has code of the program's, so the thread is not just a runtime's */
 };
 

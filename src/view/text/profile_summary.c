@@ -16,7 +16,7 @@
 enum {
     FUNCTION_ROWS = 8,
     LINE_ROWS = 5,
-    WAIT_ROWS = 6, /* with their heading, they take the place of half of the other two */
+    WAIT_ROWS = 7, /* with their heading, they take the place of half of the other two */
     PATH_ROWS = 6,
     SHARE_WIDTH = 8,
     WIDEST_MODULE = 22,

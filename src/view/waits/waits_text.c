@@ -74,22 +74,32 @@ void waits_text_write(struct out *out, const struct wait_list *list, uint64_t wh
     size_t room = MAX(columns, INDENT + NARROWEST_TEXT) - INDENT;
     uint64_t least = (whole - list->idle_weight) / LEAST_SHARE;
     bool shows_runnable = list->runnable_weight > least;
-    size_t lines = (size_t)shows_runnable + (list->idle_threads > 0);
+    bool shows_idle = list->idle_weight > whole / LEAST_SHARE;
+    size_t lines = (size_t)shows_runnable + shows_idle + 1, others = 0;
+    uint64_t others_weight = 0;
     out_printf(out, "%*s  Wait%s\n", SHARE_WIDTH, "Share",
                list->has_causes ? "" : " (root also sees on what, and who ends it)");
     VEC_FOREACH (row, &list->rows) {
-        if (row->is_idle || lines >= most_lines || row->weight <= least)
-            break;
-        if (is_runnable(row))
+        if (row->is_idle || is_runnable(row))
             continue;
+        if (lines >= most_lines || row->weight <= least) {
+            others++;
+            others_weight += row->weight;
+            continue;
+        }
         percent_write(out, percent_of(row->weight, whole), SHARE_WIDTH - 1, 1, colour);
         lines += put_row(out, row, room);
+    }
+    if (others_weight > least) {
+        AUTO_FREE char *text = xasprintf("%zu more, which the page lists", others);
+        percent_write(out, percent_of(others_weight, whole), SHARE_WIDTH - 1, 1, colour);
+        put_line(out, text, room);
     }
     if (shows_runnable) {
         percent_write(out, percent_of(list->runnable_weight, whole), SHARE_WIDTH - 1, 1, colour);
         put_runnable(out, list, room);
     }
-    if (list->idle_threads) {
+    if (shows_idle) {
         percent_write(out, percent_of(list->idle_weight, whole), SHARE_WIDTH - 1, 1, false);
         put_idle(out, list, room);
     }
