@@ -242,3 +242,13 @@ def test_refusals_give_their_reasons(sonde, target, script, reason):
 
 def test_probes_need_a_target(sonde):
     assert "give -c or -x" in refusal(sonde, "probe timer.profile {}")
+
+
+@pytest.mark.needs("root", "uprobes")
+def test_an_entry_and_the_statements_at_it_run_in_the_scripts_order(sonde, build):
+    program = build(["kernel_work.c", "kernel_work_net.c"], "-static", "-fno-optimize-sibling-calls")
+    script = """global seen
+        probe process.function("inner").call { seen .= "c" }
+        probe process.statement("inner@*:*") { seen .= "s" }
+        probe process.function("inner").return { println(seen); seen = "" }"""
+    assert [re.sub("s+", "s", line) for line in stap(sonde, script, program, 0, "functions")] == ["cs"] * 3

@@ -5,6 +5,7 @@ any run of them, and <fact> for what tests/programs/kernel_work.c told, or for i
 """
 import math
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 
@@ -71,11 +72,20 @@ def ticks_are_the_spinners(output):
     assert kernel < user <= 600 and user >= 10
 
 
-def glider_moves(output):
-    """After four generations it is one column to the right, and one row down."""
+def follows_the_rules_of_life(output):
     screens = [{(int(row), int(column)) for row, column in re.findall(r"\[(\d+);(\d+)Ho", screen)}
                for screen in output.text.split("\x1b[J")[1:]]
-    assert len(screens[0]) == 5 and screens[4] == {(row + 1, column + 1) for row, column in screens[0]}
+    assert len(screens) >= 5 and len(screens[0]) == 5
+    for old, new in zip(screens, screens[1:5]):
+        near = Counter((row + down, column + right) for row, column in old
+                       for down in (-1, 0, 1) for right in (-1, 0, 1))
+        assert new == {cell for cell, count in near.items() if count == 3 or (count == 4 and cell in old)}
+
+
+def the_cpu_is_busy_for_a_while(output):
+    titles, *columns = output.find(r"^plot (.*)\n((?:\d+\n)+)e\n((?:\d+\n)+)e")[-1]
+    busy = {title: list(map(int, column.split())) for title, column in zip(re.findall(r'"(\w+)"', titles), columns)}
+    assert sum(percent > 90 for percent in busy["cpu"]) >= 3 and max(busy["cpu"]) <= 100 and "ioblock" in busy
 
 
 def every_page_faults_once(output):
@@ -110,14 +120,14 @@ GENERAL = [
     runs("general/alias_suffixes", "files", r"for open -- .* count:31 ", r"for read -- .* count:(1[6-9]|[2-9]\d)",
          buckets("intervals for open", 31)),
     runs("general/also_ran", "spawn", r'^usage_count{path="/bin/true"} 1$'),
-    runs("general/ansi_colors", "", times(64, "Normal"), times(64, "Bold"), "\x1b\\[37;47;1m Bold"),
-    runs("general/ansi_colors2", "", times(8 * 8 * 4, "Colors"), "\x1b\\[37;47;7m Colors"),
+    runs("general/ansi_colors", "", times(64, "Normal"), times(64, "Bold"), "\x1b\\[47;37;1m Bold"),
+    runs("general/ansi_colors2", "", times(8 * 8 * 4, "Colors"), "\x1b\\[47;37;7m Colors"),
     runs("general/callgraph", "functions", times(3, rf"{ME}: ?->outer\n.*: ->inner\n.*: <-inner\n.*: ?<-outer$"),
          args=[functions("[io]*[nt]er")]),
     runs("general/eventcount", "calls", r"^<name>\(<pid>\) 777 \(.*\) syscall.getpgid$", "^Sorting by tid$", typed="j",
          args=["syscall.getpgid", "-G", "period=0"], stay=1),
     runs("general/func_time_stats", "functions", rf"max:{LONG}us count:3 ", args=[functions("outer")]),
-    runs("general/graphs", "spin disk", "^plot '-' title \"cpu\" with lines, '-' title \"ioblock\"", r"^[5-9]\d$|^100$",
+    runs("general/graphs", "spin disk", the_cpu_is_busy_for_a_while,
          stay=2),
     runs("general/helloworld", "", r"\Ahello world\n\Z"),
     runs("general/measureinterval", "functions", r"^id=0\n3$",
@@ -144,7 +154,7 @@ GENERAL = [
          before="printf '#!/bin/sh\\necho stack of $1' >/usr/bin/pstack; chmod +x /usr/bin/pstack"),
     runs("general/whythefail", "functions", r"function\(inner\) \$return: -22$", "milliseconds=0xf+", "^entry count: 3",
          "^exit-hit count: 1", "^exit-miss count: 2", args=['process("<path>")', "inner", "\\$return < 0"]),
-    runs("stapgames/lifegame", "", glider_moves, stay=1),
+    runs("stapgames/lifegame", "", follows_the_rules_of_life, stay=1),
     runs("interrupt/scf", "huge_pages",
          r"^traces\[<pid>,sonde,\n.*smp_call_function.*\n(?:.*\n)*?.*collapse_huge_page"),
 ]
@@ -154,8 +164,8 @@ IO = [
     runs("io/disktop", "files", total(r"^ 0 <pid> \d+ <name> nvme\w+ R (\d+)", 1 << 20),
          total(r"^ 0 <pid> \d+ <name> nvme\w+ W (\d+)", 1 << 20, (1 << 20) + 200), stay=6, batch="short"),
     runs("io/enospc", "", r"ext4 \(1, 0\) - no space left on the file system \(uid: 0, dd:",
-         before="mke2fs /dev/ram0 >/dev/null; mkdir small; mount -t ext4 /dev/ram0 small",
-         command="dd if=/dev/zero of=small/full bs=64k", after="umount small"),
+         before="mke2fs /dev/ram0 >/dev/null; mkdir small; mount -t ext4 /dev/ram0 small; mount -t tmpfs none $modules",
+         command="dd if=/dev/zero of=small/full bs=64k", after="umount small $modules"),
     runs("io/inodewatch", "files", times(16, rf"^{ME} vfs_read 0x\w+/<ino>$"), times(16, "vfs_write"),
          args=["$major", "$minor", "$inode"], **INODE),
     runs("io/inodewatch2", "files", rf"\A{ME} notify_change 0x\w+/<ino> 100640 0\n\Z",
@@ -199,8 +209,6 @@ MEMORY = [
                 "echo 4M >/sys/fs/cgroup/small/memory.max",
          command="echo 0 >/sys/fs/cgroup/small/cgroup.procs; dd if=/dev/nullb0 of=/dev/null bs=64k count=128",
          after="rmdir /sys/fs/cgroup/small"),
-    runs("memory/mmwriteback", "", at_least(256, r"^kworker\S* \d+ \d+ \d+ \d+ (\d+) \d+$"),
-         command="dd if=/dev/zero of=dirty bs=1M count=1; sync"),
     runs("memory/overcommit", "faults", r"\Aovercommit blocked malloc, process <name> \(<pid>\), 268435456 pages\n\Z"),
     runs("memory/pfaults", "faults", every_page_faults_once),
     runs("memory/vm.tracepoints", "files", a_name_is_allocated_for_each_open, stay=11, batch="short"),
@@ -346,6 +354,7 @@ REFUSALS = {
         *refused("cannot find function '__vfs_read'", "lwtools/fslatency-nd", "lwtools/fsslower-nd"),
         *refused("cannot find function 'find_get_entry'", "memory/cachestat"),
         *refused("no tracepoint 'mm_anon_fault'", "memory/mmanonpage"),
+        *refused("no tracepoint 'mm_pagereclaim_pgout'", "memory/mmwriteback"),
         *refused("no tracepoint 'kvm_exit'", "virtualization/kvm_service_time"),
         *refused("autofs4_lookup|module autofs4 is not loaded", "network/autofs4"),
         *refused("has no member 'inode'", "process/futexes2"),

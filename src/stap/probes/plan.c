@@ -4,6 +4,7 @@
 #include "probe/entries/entries.h"
 #include "probe/resolve.h"
 #include "probe/sites/exits.h"
+#include "probe/spec/pattern.h"
 #include "stap/bind/objects.h"
 #include "stap/fetch/pt_regs.h"
 
@@ -117,8 +118,11 @@ static void pair_syscalls(struct stap_plan *plan)
 
 static uint64_t code_identity(const struct stap_site_origin *origin, uint64_t exit)
 {
+    /* An entry that cannot move is one hit with the statements there, and so keeps its order. */
+    bool stays = origin->site.address == origin->entry.address &&
+                 origin->entry.address == origin->entry.frame_entry;
     const uint64_t parts[] = {(uintptr_t)origin->image, origin->entry.address, exit,
-                              hash_text(origin->function), origin->point_kind};
+                              hash_text(origin->function), stays ? POINT_LINE : origin->point_kind};
     return hash_bytes(parts, sizeof parts);
 }
 
@@ -224,12 +228,18 @@ static struct error *settle_code(struct stap_plan *plan, struct stap_hit_source 
 }
 
 /* These fire in interrupts, or are about another task than the one that runs. */
-static bool concerns_others(const char *tracepoint)
+static bool concerns_others(const struct stap_site_origin *origin)
 {
-    static const char *const prefixes[] = {
-        "sched:", "irq", "timer:", "net:", "napi:", "skb:", "tcp:", "block:block_rq_complete"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (text_after(tracepoint, prefixes[i]))
+    static const char *const patterns[] = {
+        "sched:*", "irq*:*", "timer:*", "net:*", "napi:*", "skb:*", "tcp:*", "block:*_complete",
+        /* The functions that the families of probe points stand on. */
+        "finish_task_switch*", "sched*_tick", "bio_endio", "tcp_v[46]_rcv", "ip*_rcv_core*",
+        "ip_local_deliver", "ip6_input", "ip_forward", "ip6_forward", "ip_output", "ip6_output"};
+    if (origin->kind == ORIGIN_CODE && origin->image->kind == IMAGE_USER)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (glob_matches(patterns[i],
+                         origin->kind == ORIGIN_CODE ? origin->function : origin->event))
             return true;
     return false;
 }
@@ -248,10 +258,10 @@ static void choose_means(struct stap_plan *plan, struct stap_hit_source *source)
         needs & NEEDS_PROGRAM || (needs & NEEDS_REGISTERS && source->kind == ORIGIN_EVENT);
     if (source->kind == ORIGIN_SYSCALL)
         source->programmed = !session_lacks_ebpf(session);
-    if (source->kind == ORIGIN_TRACEPOINT) {
+    if (source->kind == ORIGIN_TRACEPOINT)
         source->programmed |= !(needs & NEEDS_SAMPLE) && !session_lacks_ebpf(session);
-        source->sees_us = concerns_others(source->origin->event);
-    }
+    if (source->kind == ORIGIN_TRACEPOINT || source->kind == ORIGIN_CODE)
+        source->sees_us = concerns_others(source->origin);
     source->sees_us |= source->kind <= ORIGIN_TIMER;
     bool is_joined = needs & NEEDS_SAMPLE && source->kind != ORIGIN_EVENT;
     source->sampled = source->kind > ORIGIN_TASK && (!source->programmed || is_joined);
