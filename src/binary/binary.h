@@ -59,6 +59,8 @@ bool binary_has_jitdump(struct binary *binary);
 /* Whether its runtime's frame pointers lead from the thread's stack to others, and end with zero.
  */
 bool binary_links_stacks(const struct binary *binary);
+/* For the generated code of a forked process, whose runtime an ancestor had loaded. */
+void binary_inherit_runtime(struct binary *binary, int ancestor);
 /* Copies generated code from the running process, or else from its jitdump. Returns how much. */
 size_t binary_read_generated(struct binary *binary, uint64_t address, void *bytes, size_t size);
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import PROGRAMS
+from support.conda import conda_prefix
 from support.products import OUTER_ENVIRONMENT
 from support.stacks import MAIN, ending_in, share, stacks
 
@@ -78,6 +79,49 @@ def test_node(profile):
     if NO_LINES in named:
         names = flags_after("run node with", named[named.index(NO_LINES):])
         assert "busy.js:3" in profile("node", *names, PROGRAMS / "busy.js")
+
+
+CRUNCH = """function crunch() { let sum = 0; for (let i = 0; i < 1e6; i++) sum = (sum * 31 + i) | 0; return sum }
+for (let round = 0; round < 500; round++) crunch();"""
+
+
+def remove_maps(sonde):
+    for pid in set(sonde("script", "-F", "pid", "-G").stdout.split()):
+        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+
+
+def assert_named(profile, sonde, command, function, **more):
+    said = profile(*command, **more)
+    remove_maps(sonde)
+    assert function in said and "[JIT]" not in "".join(re.findall(f"{UNNAMED}.*", said))
+
+
+def test_deno(profile, sonde):
+    deno, offline = conda_prefix("deno") / "bin/deno", {"DENO_NO_UPDATE_CHECK": 1}
+    Path("a.js").write_text(CRUNCH)
+    flags = flags_after("run deno with", profile(deno, "run", "a.js", env=offline))
+    assert_named(profile, sonde, [deno, "run", *flags, "a.js"], "crunch", env=offline)
+
+
+@pytest.mark.unsanitized
+def test_a_browser(sonde):
+    """Its renderers are forked from a process that generates no code."""
+    Path("a.html").write_text(f"<script>{CRUNCH}</script>")
+    browser = [tool("chromium"), "--headless", "--no-sandbox", "--user-data-dir=browser", "--disable-gpu",
+               "--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking", "--dump-dom"]
+    record = ["record", "-N", "-e", "cpu-clock:u", "-F", 300, "--", *browser]
+    sonde(*record, "a.html")
+    sonde(*record, *flags_after("run the browser with", sonde("report", "--health").stdout), "a.html")
+    remove_maps(sonde)
+    assert "crunch" in sonde("report").stdout and "without a perf map" not in sonde("report", "--health").stdout
+
+
+@pytest.mark.unsanitized
+def test_julia(profile, sonde):
+    command = [conda_prefix("julia") / "bin/julia", "--startup-file=no", "-e",
+               "@noinline function crunch(n) s = 3; for i in 1:n s = s * s + i end; s end; exit(0 == crunch(10^9))"]
+    setting = flags_after("set", profile(*command).split(UNNAMED)[1])
+    assert_named(profile, sonde, ["env", *setting, *command], "crunch")
 
 
 def test_java(profile, sonde, run):

@@ -151,4 +151,6 @@ def test_arm64_groups_and_multiplexing(arm64_guest):
     assert "never be scheduled" in guest.sonde.fails("record", "-e", f"{{{many}}}", "true")
     errors = guest.sonde("record", "-c", 1_000_000, "-e", f"{{{many}}}:W", puppet, "spin", 100).stderr
     assert "had a counter only" in errors
-    assert "had a counter only" in guest.sonde("report", "--stdio").stderr
+    assert "record fewer events" in guest.sonde("report", "--stdio").stderr
+    fewer = guest.sonde("record", "-c", 1_000_000, "-e", "instructions,instructions", puppet, "spin", 100).stderr
+    assert "had a counter only" not in fewer

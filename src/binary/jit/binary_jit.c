@@ -376,6 +376,15 @@ void origin_note_runtime(struct catalog_origin *origin, const char *file_name, i
         map_set_pointer(&origin->runtime_by_pid, (uint64_t)pid, remedies);
 }
 
+void binary_inherit_runtime(struct binary *binary, int ancestor)
+{
+    LOCK_SCOPE(&binary->catalog->lock);
+    struct map *runtimes = &binary->origin->runtime_by_pid;
+    const struct remedies *remedies = map_get_pointer(runtimes, (uint64_t)ancestor);
+    if (remedies && !map_get(runtimes, (uint64_t)binary->key.pid))
+        map_set_pointer(runtimes, (uint64_t)binary->key.pid, remedies);
+}
+
 static struct unnamed_cause jit_cause(struct binary *binary)
 {
     jit_read(binary);

@@ -41,6 +41,7 @@ struct process_state {
     struct record_moment borrowed_at;
     const struct kept_mapping *kept;
     const struct binary *program; /* the first file whose code it mapped */
+    int32_t program_pid;          /* of who did: itself or an ancestor */
     struct runtime_process *runtime;
 };
 
@@ -192,8 +193,12 @@ static void apply_mapping(struct system_history *history, const struct sideband 
     mapping.since = now;
     if (mapping.kind == BINARY_KERNEL && !history->kernel_binary)
         history->kernel_binary = mapping.binary;
-    if (process && !process->program && mapping.is_code)
+    if (process && !process->program && mapping.is_code) {
         process->program = mapping.binary;
+        process->program_pid = pid;
+    }
+    if (process && mapping.kind == BINARY_JIT && process->program_pid != pid)
+        binary_inherit_runtime(mapping.binary, process->program_pid);
     if (history->runtimes && process && !process->runtime && mapping.is_code)
         process->runtime = runtime_tracker_map(history->runtimes, pid, mapping.binary,
                                                mapping.start, mapping.start - mapping.bias);
@@ -228,6 +233,7 @@ static void apply_fork(struct system_history *history, const struct sideband *re
         child->space = from->space;
         child->kept = from->kept;
         child->program = from->program;
+        child->program_pid = from->program_pid;
         child->borrowed = true;
         child->borrowed_at = from->borrowed ? from->borrowed_at : now;
         if (from->runtime)
