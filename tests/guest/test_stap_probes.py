@@ -68,8 +68,8 @@ def test_watchpoints_and_timers_that_read_the_kernel(guest):
 
 def test_wildcards_and_a_library_that_sonde_runs_too(guest):
     script = """global calls, depth, allocators
-        probe kernel.function("*@fs/read_write.c").call { if (pid() == target()) { calls[ppfunc()]++; depth++ } }
-        probe kernel.function("*@fs/read_write.c").return { if (pid() == target() && depth) depth-- }
+        probe kernel.function("ksys_*").call { if (pid() == target()) { calls[ppfunc()]++; depth++ } }
+        probe kernel.function("ksys_*").return { if (pid() == target() && depth) depth-- }
         probe process("/lib/x86_64-linux-gnu/libc.so.6").function("malloc") { allocators[execname()] = ubacktrace() }
         probe end { println(calls["ksys_lseek"], " ", depth, " ", ["sonde"] in allocators) }"""
     assert stap(guest.sonde, script, target_in(guest), "files", options=()) == ["1 0 0"]

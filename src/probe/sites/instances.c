@@ -83,10 +83,7 @@ static void search_dwarf(struct finder *finder)
                               .is_function = true};
     AUTO_VEC die_vec units = {0};
     AUTO_VEC function_die_vec functions = {0};
-    if (finder->source && text_equals(wanted.text, "*"))
-        units_with_file(finder->image, finder->source, &units);
-    else
-        units_with_name(finder->image, &wanted, &units);
+    units_with_name(finder->image, &wanted, &units);
     VEC_FOREACH (unit, &units) {
         unit_functions(unit, &functions);
         struct instance_match match = {0};
