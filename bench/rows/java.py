@@ -2,14 +2,13 @@
 import os
 import re
 import shutil
-import statistics
 import zipfile
 from pathlib import Path
 
 from harness import CACHE, SONDE, Skip, need, row, run
+from overhead import RECORD, time_added
 
-# Not XPath's jaxp package, which compiles only against its own patch release.
-SOURCE = re.compile(r"java\.xml/com/sun/org/apache/(bcel|xpath)/internal/(?!jaxp/).*\.java")
+NEWEST = "25"
 
 
 def conda_jdk(version):
@@ -22,21 +21,26 @@ def conda_jdk(version):
     return prefix / "lib/jvm"
 
 
-def compilations():
-    """For the system's JDK and the newest, its name and its command. Debian's has no sources of its own."""
+def system_jdk():
     need("javac")
-    for home in Path(shutil.which("javac")).resolve().parents[1], conda_jdk("25"):
-        version = re.search(r'JAVA_VERSION="(\d+)', (home / "release").read_text())[1]
-        with zipfile.ZipFile(conda_jdk(version) / "lib/src.zip") as archive:
-            names = [name for name in archive.namelist() if SOURCE.fullmatch(name)]
-            archive.extractall(version, names)
-        Path(f"{version}.list").write_text("".join(f"{version}/{name}\n" for name in names))
-        yield f"Java {version}", [home / "bin/javac", "-nowarn", "-d", "classes", "--patch-module",
-                                  f"java.xml={version}/java.xml", f"@{version}.list"]
+    return Path(shutil.which("javac")).resolve().parents[1]
+
+
+def compilation(home, packages):
+    """The JDK's name and the command. Debian's has no sources of its own."""
+    version = re.search(r'JAVA_VERSION="(\d+)', (home / "release").read_text())[1]
+    # Not XPath's jaxp package, which compiles only against its own patch release.
+    source = re.compile(rf"java\.xml/com/sun/org/apache/({packages})/internal/(?!jaxp/).*\.java")
+    with zipfile.ZipFile(conda_jdk(version) / "lib/src.zip") as archive:
+        names = [name for name in archive.namelist() if source.fullmatch(name)]
+        archive.extractall(version, names)
+    Path(f"{version}.list").write_text("".join(f"{version}/{name}\n" for name in names))
+    return f"Java {version}", [home / "bin/javac", "-nowarn", "-d", "classes", "--patch-module",
+                               f"java.xml={version}/java.xml", f"@{version}.list"]
 
 
 def sound_shares(command):
-    run(SONDE, "record", "-g", "-e", "cpu-clock", "-F", 1000, "--", *command)
+    run(*RECORD, *command)
     samples = run(SONDE, "script", "--frames", "all", "--no-inline", "-F", "comm,ip,sym,dso").strip().split("\n\n")
 
     def share(some):
@@ -47,21 +51,21 @@ def sound_shares(command):
 
 @row("java-whole", "Samples of javac with whole, named stacks (those of its main thread)", target="99%")
 def _():
-    return {"sonde": ", ".join(f"{name}: {sound_shares(command)}" for name, command in compilations())}
+    compilations = [compilation(home, "bcel|xpath") for home in (system_jdk(), conda_jdk(NEWEST))]
+    return {"sonde": ", ".join(f"{name}: {sound_shares(command)}" for name, command in compilations)}
 
 
-def seconds(recorder, command):
-    """As the program sees it."""
-    return float(run(*recorder, "bash", "-c", 'TIMEFORMAT=%R; { time "$@" >/dev/null 2>&1; } 2>&1', "bash", *command))
+def added(home):
+    name, command = compilation(home, "xpath")
+    timed = ["bash", "-c", 'TIMEFORMAT="seconds %R"; { time "$@" >/dev/null 2>&1; } 2>time && cat time', "bash"]
+    return {"sonde": f"{name}: {time_added(RECORD, [*timed, *command], 55)}"}
 
 
-def added(command):
-    """The two take turns, since a compiler's time drifts by more than the recorder adds."""
-    recorder = [SONDE, "record", "-g", "-e", "cpu-clock", "-F", 1000, "--"]
-    ratios = sorted(seconds(recorder, command) / seconds([], command) - 1 for _ in range(7))
-    return f"{statistics.median(ratios):.1%} (quartiles {ratios[1]:.1%} and {ratios[-2]:.1%})"
-
-
-@row("java-overhead", "Time added to javac at 1 kHz", target="under 3%")
+@row("java-overhead", "Time added to javac at 1 kHz, the system's JDK", target="under 3%")
 def _():
-    return {"sonde": ", ".join(f"{name}: {added(command)}" for name, command in compilations())}
+    return added(system_jdk())
+
+
+@row("java-overhead-newest", "Time added to javac at 1 kHz, the newest JDK", target="under 3%")
+def _():
+    return added(conda_jdk(NEWEST))

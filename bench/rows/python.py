@@ -2,26 +2,24 @@
 import os
 import re
 import shutil
-import statistics
-import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 from harness import SONDE, TOP, WORKLOADS, need_root, row, run
+from overhead import RECORD, time_added
 
 sys.path.append(str(TOP / "tests"))
 from support import pythons  # noqa: E402
 
-RECORD = [SONDE, "record", "-g", "-e", "cpu-clock", "-F"]
+
+def shop(threads, requests=1000):
+    return [pythons.DEBIAN, WORKLOADS / "shop.py", requests, threads]
 
 
-def shop(threads):
-    return [pythons.DEBIAN, WORKLOADS / "shop.py", 1000, threads]
-
-
-def samples(frames):
-    return pythons.samples(lambda *args: SimpleNamespace(stdout=run(SONDE, *args)), frames=frames)
+def samples(frames, data="perf.data"):
+    return pythons.samples(lambda *args: SimpleNamespace(stdout=run(SONDE, *args)), data, frames)
 
 
 def fetched(name):
@@ -31,7 +29,7 @@ def fetched(name):
 
 
 def sound_share(threads):
-    run(*RECORD, 1000, "--", *shop(threads))
+    run(*RECORD, *shop(threads))
     kinds = Counter()
     for stack, count in samples("all").items():
         names = " ".join(frame.name for frame in stack)
@@ -50,37 +48,31 @@ def _():
     return {"sonde": ", ".join(map(sound_share, (1, 100)))}
 
 
+def torn_stacks(version):
+    python = pythons.DEBIAN if version == "debian" else fetched(version) and f"{fetched(version)}/python3"
+    if not python:
+        return None
+    data = f"{version}.data"
+    run(SONDE, "record", "-g", "-e", "cpu-clock", "-F", 20000, "-o", data, "--", python, "-S",
+        pythons.SCRIPTS / "restless.py", 5.3)
+    found = samples("source", data)
+    total, cut = sum(found.values()), sum(count for stack, count in found.items() if pythons.is_cut(stack))
+    return f"{version}: {sum(pythons.impossible_stacks(found).values())} of {total:,} ({cut} cut)"
+
+
 @row("python-torn", "Impossible stacks of a program that never holds still", target="none in 100,000")
 def _():
     need_root()
-    results = []
-    for version in pythons.VERSIONS:
-        python = pythons.DEBIAN if version == "debian" else fetched(version) and f"{fetched(version)}/python3"
-        if python:
-            run(*RECORD, 20000, "--", python, "-S", pythons.SCRIPTS / "restless.py", 5.5)
-            found = samples("source")
-            total, cut = sum(found.values()), sum(count for stack, count in found.items() if pythons.is_cut(stack))
-            results.append(f"{version}: {sum(pythons.impossible_stacks(found).values())} of {total:,} ({cut} cut)")
-    return {"sonde": ", ".join(results)}
-
-
-def seconds(*command):
-    """As the program sees it. py-spy may fail as the program ends."""
-    said = subprocess.run(list(map(str, command)), capture_output=True, text=True).stdout
-    return float(re.search(r"seconds (\S+)", said)[1])
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return {"sonde": ", ".join(filter(None, pool.map(torn_stacks, pythons.VERSIONS)))}
 
 
 def added(threads):
-    """They take turns, since the program's time drifts by more than sonde adds."""
     need_root()
-    recorders = {"sonde": ([*RECORD, 1000, "--"], 15)}
+    results = {"sonde": time_added(RECORD, shop(threads, 400), 40)}
     if folder := fetched("py-spy"):
-        recorders["py-spy --native"] = [f"{folder}/py-spy", "record", "--native", "-r", 1000, "-o", "spy.svg", "--"], 3
-    results = {}
-    for name, (recorder, runs) in recorders.items():
-        ratios = [seconds(*recorder, *shop(threads)) / seconds(*shop(threads)) - 1 for _ in range(runs)]
-        low, middle, high = statistics.quantiles(ratios, method="inclusive")
-        results[name] = f"{middle:.1%} (quartiles {low:.1%} and {high:.1%})"
+        spy = [f"{folder}/py-spy", "record", "--native", "-r", 1000, "-o", "spy.svg", "--"]
+        results["py-spy --native"] = time_added(spy, shop(threads, 400), 15)
     return results
 
 
