@@ -27,8 +27,12 @@ def java_home(name):
     with open(prefix.parent / f"{name}.made", "a") as made:
         fcntl.flock(made, fcntl.LOCK_EX)
         if made.seek(0, 2) == 0:
-            subprocess.run(["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", "--no-deps",
-                            f"openjdk={name}"], env=OUTER_ENVIRONMENT, check=True)
+            shutil.rmtree(prefix, ignore_errors=True)
+            fetched = subprocess.run(["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge",
+                                      "--no-deps", f"openjdk={name}"], env=OUTER_ENVIRONMENT, text=True,
+                                     capture_output=True)
+            if fetched.returncode:
+                pytest.skip(f"cannot fetch Java {name}: {fetched.stderr[-200:]}")
             made.write("made\n")
     return prefix / "lib/jvm"
 
