@@ -4,6 +4,7 @@ import re
 import shutil
 import signal
 import struct
+import zipfile
 from collections import Counter
 from pathlib import Path
 
@@ -139,6 +140,7 @@ def test_a_short_dump_cuts_stacks_and_skips_no_frame(sonde, system_java, calls):
           env={"SONDE_STACKS": "dump"})
     stacks = under(java_stacks(sonde), "Calls.round1")
     assert share(stacks, lambda stack: stack.names[-1].startswith("[cut: ") and "[unknown]" not in stack.names) > 0.98
+    assert "--call-graph fp" not in sonde("report", "--stdio", "-g", "none").stderr
 
 
 @pytest.mark.needs("root")
@@ -174,20 +176,19 @@ def assert_own_generations(sonde, output):
     stacks = [stack for stack in java_stacks(sonde) if stack.comm == "java"]
     named = 0
     for stack in stacks:
-        for name in stack.names:
-            if generation := re.fullmatch(r"(Gen\d+)\.applyAsLong", name):
-                start, end = ran[generation[1]]
-                assert start <= stack.time <= end, f"{name} did not run then"
+        for name, file in stack.frames:
+            if name.endswith(".applyAsLong"):
+                generation = re.search(r"Gen1\d+", name + file)[0]
+                start, end = ran[generation]
+                assert start <= stack.time <= end, f"{generation} did not run then"
                 named += 1
     return named, sum(any(start <= stack.time <= end for start, end in ran.values()) for stack in stacks)
 
 
-@pytest.mark.parametrize("how", ["as it is", "stripped"])
-def test_unloaded_code_gives_no_other_name(sonde, run, jdk, classes, how):
-    """sonde is held up while generations come and go, so it finds later ones where the sampled ones were."""
-    program = jdk / "bin/java" if how == "as it is" else altered_jdk(jdk, lambda library: run("strip", library))
+def record_late(sonde, java, *arguments):
+    """sonde is held up while 28 generations come and go, so it finds later ones where the sampled ones were."""
     flags = ["-XX:+UseSerialGC", "-Xmx16m", "-Xbatch", "-XX:+IgnoreUnrecognizedVMOptions", "-XX:SweeperThreshold=0.001"]
-    recorder = sonde.start(*RECORD, "-F", 1000, "--", program, *flags, "-cp", classes, "Generations", 30, "wait")
+    recorder = sonde.start(*RECORD, "-F", 1000, "--", java, *flags, *arguments, 30, "wait")
     lines = [recorder.stdout.readline()]
     recorder.send_signal(signal.SIGSTOP)
     print(file=recorder.stdin, flush=True)
@@ -196,9 +197,22 @@ def test_unloaded_code_gives_no_other_name(sonde, run, jdk, classes, how):
     print(file=recorder.stdin, flush=True)
     lines += recorder.stdout.readlines()
     assert recorder.wait() == 0
-    named, sampled = assert_own_generations(sonde, "".join(lines))
+    return "".join(lines)
+
+
+@pytest.mark.parametrize("how", ["as it is", "stripped"])
+def test_unloaded_code_gives_no_other_name(sonde, run, jdk, classes, how):
+    program = jdk / "bin/java" if how == "as it is" else altered_jdk(jdk, lambda library: run("strip", library))
+    named, sampled = assert_own_generations(sonde, record_late(sonde, program, "-cp", classes, "Generations"))
     assert 0 < named < sampled
     assert "before sonde had read it" in sonde("report", "--health").stdout
+
+
+def test_a_redefined_method_gives_no_other_name(sonde, jdk, classes):
+    with zipfile.ZipFile("agent.jar", "w") as jar:
+        jar.writestr("META-INF/MANIFEST.MF", "Premain-Class: Redefinitions\nCan-Redefine-Classes: true\n")
+    output = record_late(sonde, jdk / "bin/java", "-javaagent:agent.jar", "-cp", classes, "Redefinitions")
+    assert assert_own_generations(sonde, output)[0] > 0
 
 
 def test_virtual_threads_and_foreign_calls(sonde, run, jdk):
@@ -233,6 +247,16 @@ def test_an_unknown_version_is_said_to_be_unknown(sonde, run, classes):
           "-cp", classes, "Generations", 3)
     Path(f"/tmp/perf-{Path('pid').read_text().strip()}.map").unlink()
     assert "java.lang.String" in sonde("script").stdout
+
+
+def test_a_jvm_for_another_cpu_gets_advice(sonde, run):
+    """The one for arm64 is turned away at the same place."""
+    Path("jvm.c").write_text("void *gHotSpotVMStructs; void work(void) { for (volatile int i = 1 << 27; i--;); }")
+    Path("main.c").write_text("void work(void); int main(void) { work(); }")
+    run("gcc", "-m32", "-shared", "-fPIC", "jvm.c", "-o", "libjvm.so")
+    run("gcc", "-m32", "main.c", "./libjvm.so")
+    said = sonde(*RECORD, "--", "./a.out").stderr
+    assert "only on x86-64" in said and "DumpPerfMapAtExit" in said
 
 
 @pytest.mark.parametrize("seed", [1, 2])

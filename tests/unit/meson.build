@@ -7,6 +7,7 @@ unit_tests = [
   'gaps',
   'json',
   'jit_table',
+  'reclaim',
   'space',
   'survey',
   'system',

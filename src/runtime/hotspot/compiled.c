@@ -113,7 +113,7 @@ static uint32_t scope_ahead(struct jvm *jvm, const struct code_blob *blob, uint6
 static const struct hotspot_site *site_of_method(struct jvm *jvm, uint64_t address, int32_t bci,
                                                  const struct hotspot_site *outer, uint64_t time)
 {
-    /* A method that an agent has redefined is freed without its class. */
+    /* A method that ran on after it was redefined is freed without any count. */
     bool doubted = jvm->reclaim.redefinitions.value;
     const struct java_method *method = java_method_find(jvm, address, time, doubted);
     return method ? java_method_site(jvm, method, bci, outer) : NULL;

@@ -4,7 +4,7 @@
 #include "base/proc.h"
 #include "base/text.h"
 
-/* The last samples of a JVM come after the last reading. */
+#define REDEFINITION_COUNT "_ZN11JvmtiExport19_redefinition_countE"
 #define LONGEST_UNWATCHED_NS NS_PER_S
 
 static bool add_source(struct reclaim_counter *counter, uint64_t address, uint8_t width,
@@ -71,7 +71,9 @@ void reclaim_init(struct reclaim *reclaim, const struct vm_structs *vm, clockid_
     *reclaim = (struct reclaim){.vm = vm, .clock = clock};
     add_source(&reclaim->collections,
                vm_read(vm, 0, JAVA_HEAP) + vm_place(vm, JAVA_HEAP_COLLECTIONS), 4, 0);
-    add_symbol(reclaim, &reclaim->redefinitions, "_ZN11JvmtiExport19_redefinition_countE", 8, 0);
+    /* Redefining a class lets go of its methods, as unloading it does. */
+    add_symbol(reclaim, &reclaim->redefinitions, REDEFINITION_COUNT, 8, 0);
+    add_symbol(reclaim, &reclaim->classes, REDEFINITION_COUNT, 8, 0);
     /* The exact counters need libjvm's symbol table. Their stand-ins count more than they must. */
     if (vm->version < 20)
         add_symbol(reclaim, &reclaim->code, "_ZN14NMethodSweeper11_traversalsE", 8, 0);
@@ -161,10 +163,19 @@ bool residence_prove(struct residence *residence, const struct reclaim_counter *
     return time >= residence->from && time <= residence->to;
 }
 
+/* The last samples of a JVM come after the last reading. The counter is taken to have stood still
+ * for them, but not for longer than it was seen to, so a JVM that keeps freeing gets no credit. */
+static uint64_t unwatched_ns(const struct reclaim *reclaim, const struct reclaim_counter *counter)
+{
+    if (!reclaim->has_gone || reclaim->read_at < counter->since)
+        return 0;
+    return MIN(reclaim->read_at - counter->since, LONGEST_UNWATCHED_NS);
+}
+
 bool residence_covers(struct residence *residence, const struct reclaim *reclaim,
                       const struct reclaim_counter *counter, uint64_t time)
 {
     if (residence->pin == counter->changes)
-        residence->to = reclaim->read_at + (reclaim->has_gone ? LONGEST_UNWATCHED_NS : 0);
+        residence->to = reclaim->read_at + unwatched_ns(reclaim, counter);
     return time >= residence->from && time <= residence->to;
 }

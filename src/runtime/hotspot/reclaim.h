@@ -13,7 +13,7 @@ struct reclaim_counter {
     struct reclaim_source {
         uint64_t address;
         uint8_t width, initial;
-    } sources[6];
+    } sources[8];
     size_t source_count;
     uint64_t value;   /* 0 if nothing has been counted yet */
     uint64_t since;   /* when it was first seen to have that value */
