@@ -23,6 +23,7 @@ struct event_health {
     const char *name;
     bool counts_all; /* every occurrence was sampled, so few samples are no fault */
     bool is_precise;
+    bool has_runtime_frames;      /* which a recording by frame pointers would lack */
     bool is_expected;             /* it is a fault for it to have no samples */
     struct health_amount sampled; /* at random */
     double unevenness;            /* see period_unevenness(); 0 if not known */

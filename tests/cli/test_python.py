@@ -101,6 +101,17 @@ def test_deep_recursion(sonde):
     stacks = innermost(samples(sonde), "work")
     assert {len(in_python(stack)) for stack in stacks if not is_cut(stack)} == {3003}
     assert {stack[0].name for stack in stacks if is_cut(stack)} == {"[cut: too many frames]"}
+    assert "4,096" in sonde("report", "--health").stdout
+
+
+def test_the_summary_names_a_stripped_library(sonde, run):
+    Path("work.c").write_text("static void hidden(void) { for (volatile int i = 1 << 27; i--;); }\n"
+                              "void (*work)(void) = hidden;")
+    run("gcc", "-shared", "-fPIC", "-s", "work.c", "-o", "libwork.so")
+    program = ("from ctypes import *\n"
+               "def caller(): CFUNCTYPE(None).in_dll(CDLL('./libwork.so'), 'work')()\ncaller()")
+    result = sonde("profile", "-F", "500", "--", DEBIAN, "-S", "-c", program)
+    assert re.search(r"caller \(\d+% in libwork.so\)", result.stdout + result.stderr)
 
 
 @pytest.fixture
@@ -162,6 +173,8 @@ def test_trampolines_serve_without_ebpf(sonde, version):
     spinning = {names(in_python(stack)) for stack in innermost(found, "spin")}
     assert {"<module>;sorting;sorting.<locals>.<lambda>;spin", "<module>;forks;spin", "in_thread;spin",
             "<module>;coroutines;outer_coroutine;inner_coroutine;spin", f"<module>;{'deep;' * 61}spin"} <= spinning
+    assert not [stack for stack in innermost(samples(sonde, frames="source"), "spin")
+                if ";spin;_PyEval_EvalFrameDefault" in names(stack)]
     pids = set(sonde("script", "-F", "pid", "-G").stdout.split())
     assert not [pid for pid in pids if os.path.exists(f"/tmp/perf-{pid}.map")]
 

@@ -28,6 +28,18 @@ struct native_tally {
 };
 typedef VEC(struct native_tally) native_tally_vec;
 
+/* Of code without names, a library's still says where the time went, unless that is the C library
+ * or the runtime. */
+static bool tells_cost(const struct code_function *function)
+{
+    if (function->level != LEVEL_USER)
+        return false;
+    if (!function_lacks_name(function))
+        return function->kind == FUNCTION_SYMBOL;
+    return binary_traits(function->binary)->is_file && !function_is_system_code(function) &&
+           !runtime_of_file(binary_name(function->binary));
+}
+
 static void tally_entry(const struct profile *profile, const struct profile_entry *entry,
                         struct map *numbers, native_tally_vec *tallies)
 {
@@ -37,8 +49,7 @@ static void tally_entry(const struct profile *profile, const struct profile_entr
         const struct code_function *function = profile_stack_function(profile, stack);
         if (binary_traits(function->binary)->is_source)
             return;
-        if (function->kind != FUNCTION_SYMBOL || function->level != LEVEL_USER ||
-            function_lacks_name(function))
+        if (!tells_cost(function))
             continue;
         uint64_t *number = map_at(numbers, function->id);
         if (!*number) {
@@ -59,6 +70,10 @@ static bool is_better(const struct native_tally *a, const struct native_tally *b
 {
     int order = COMPARE(binary_traits(a->cost.function->binary)->is_made_up,
                         binary_traits(b->cost.function->binary)->is_made_up);
+    /* Within one library, a name says more. */
+    if (!order && a->cost.function->binary == b->cost.function->binary)
+        order =
+            COMPARE(!function_lacks_name(a->cost.function), !function_lacks_name(b->cost.function));
     return order ? order > 0
                  : (double)a->height / (double)a->cost.weight <
                        (double)b->height / (double)b->cost.weight;

@@ -20,7 +20,8 @@ struct native_cost {
     uint64_t weight;
 };
 
-/* The innermost named function of user space that runs under an interpreted function for at least
- * half of that one's self cost. The profile must have stacks. */
+/* The innermost function of user space that runs under an interpreted function for at least half of
+ * that one's self cost. It lacks a name only if all such in its library do. The profile must have
+ * stacks. */
 struct native_cost profile_native_cost(const struct profile *profile, uint32_t event,
                                        const struct code_function *interpreted);

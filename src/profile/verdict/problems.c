@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 
+#define COPY_WHOLE_STACKS "record as root with plain -g, which copies 1 MB"
 #define USE_FRAME_POINTERS "build with -fno-omit-frame-pointer and record with --call-graph fp"
 
 /* Smaller flaws do not change what a reader concludes. */
@@ -71,7 +72,8 @@ const char *health_cut_remedy(const struct event_health *event, enum unwind_end 
         return "a precise event's registers are older than its stack, so record without p or P";
     switch (end) {
     case UNWIND_DUMP_ENDED:
-        return "record as root with plain -g, which copies 1 MB, or " USE_FRAME_POINTERS;
+        return event->has_runtime_frames ? COPY_WHOLE_STACKS
+                                         : COPY_WHOLE_STACKS ", or " USE_FRAME_POINTERS;
     case UNWIND_NO_RULES:
         return event->cut_in ? binary_remedies(event->cut_in)->stacks
                              : "keep unwind tables or frame pointers; 'sonde report --health' says "
@@ -79,7 +81,10 @@ const char *health_cut_remedy(const struct event_health *event, enum unwind_end 
     case UNWIND_NO_BINARY:
         return "pass --symfs with a folder of the recorded files, or use 'sonde archive'";
     case UNWIND_TOO_DEEP:
-        return "record with -g, which keeps some 8,000 frames, or choose a max-stack";
+        return event->has_runtime_frames
+                   ? "the innermost are right, but sonde keeps only some 8,000 frames, and 4,096 "
+                     "of Python's"
+                   : "record with -g, which keeps some 8,000 frames, or choose a max-stack";
     case UNWIND_BRANCHES_FULL:
         return "record with -g, which has no such limit";
     case UNWIND_NO_STACK:
@@ -97,7 +102,10 @@ const char *health_cut_remedy(const struct event_health *event, enum unwind_end 
     case UNWIND_PROBED:
         return "record as root with plain -g, which also copies what probes hide";
     default:
-        return USE_FRAME_POINTERS;
+        return event->has_runtime_frames
+                   ? "a runtime was halfway through a frame; if it is native code that is cut, "
+                     "--call-graph fp may help, but leaves out the runtime's functions"
+                   : USE_FRAME_POINTERS;
     }
 }
 

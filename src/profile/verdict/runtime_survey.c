@@ -55,6 +55,9 @@ void runtime_survey_conclude(const struct runtime_survey *survey, struct functio
                              bool was_unwound, struct profile_health *health)
 {
     uint64_t all = health_observed(&health->all).samples;
+    health->all.has_runtime_frames = function_table_count(functions);
+    VEC_FOREACH (event, &health->events)
+        event->has_runtime_frames = health->all.has_runtime_frames;
     for (const struct runtime *const *each = all_runtimes; *each; each++) {
         const struct runtime *runtime = *each;
         uint64_t unseen = map_get(&survey->unseen, (uintptr_t)runtime);

@@ -98,8 +98,8 @@ static enum unwind_step_result step(struct runtime_process *process, struct unwi
     return trampoline ? python_trampoline_step(trampoline, step) : UNWIND_STEP_DECLINED;
 }
 
-/* Keeps the machine frames from `*next` up to `end`, but for trampolines, which are either left out
- * or replaced by their functions. */
+/* Keeps the machine frames from `*next` up to `end`, but for trampolines, whose functions may be
+ * added instead. */
 static void keep_frames(const struct runtime_sample *sample, struct runtime_stack *stack,
                         size_t *next, size_t end, bool names_trampolines)
 {
@@ -107,11 +107,14 @@ static void keep_frames(const struct runtime_sample *sample, struct runtime_stac
         const struct python_trampoline *trampoline = (void *)sample->frames->notes[*next].note;
         if (!trampoline)
             continue;
+        struct source_function function = trampoline->function;
+        if (names_trampolines) {
+            /* It is run by the interpreter's loop, which the trampoline has called. */
+            runtime_stack_keep(stack, *next - (*next > 0));
+            runtime_stack_add(stack, &function, 0);
+        }
         runtime_stack_keep(stack, *next);
         runtime_stack_drop(stack, *next + 1);
-        struct source_function function = trampoline->function;
-        if (names_trampolines)
-            runtime_stack_add(stack, &function, 0);
     }
     runtime_stack_keep(stack, end);
 }

@@ -7,6 +7,7 @@
 #include "profile/language/language.h"
 #include "profile/table.h"
 #include "profile/verdict/sample_selection.h"
+#include "profile/wait_sites.h"
 #include "view/cells.h"
 #include "view/text/critical_path_text.h"
 #include "view/waits/waits_text.h"
@@ -83,7 +84,8 @@ static const char *row_name(const struct summary_writer *summary, const struct t
         return function_name(function);
     return arena_printf(arena, "%s (%.0f%% in %s)", function_name(function),
                         percent_of(native.weight, row->costs->self),
-                        function_name(native.function));
+                        function_lacks_name(native.function) ? binary_name(native.function->binary)
+                                                             : function_name(native.function));
 }
 
 static void put_functions(const struct summary_writer *summary)
