@@ -51,7 +51,8 @@ class Runner:
             files = [f"{self.facts(each)['folder']}/{file}" for each in batch for file in ("status", "out", "err")]
             script = "".join(f"{self.script(each)} &\n" for each in batch)
             script += f"wait; for file in {shlex.join(files)}; do cat $file; printf '\\1\\2'; done"
-            parts = iter(self.guest.run("sh", "-c", script, text=False).stdout.decode(errors="replace").split("\1\2"))
+            printed = self.guest.run("sh", "-c", script, text=False, timeout=900).stdout
+            parts = iter(printed.decode(errors="replace").split("\1\2"))
             for each, status, out, err in zip(batch, parts, parts, parts):
                 self.results[each.name] = int(status), Output(out, self.facts(each) | facts_in(err)), err
         status, output, messages = self.results[example.name]

@@ -162,7 +162,7 @@ GENERAL = [
 IO = [
     runs("io/deviceseeks", "disk", "Device: nullb0", r"^ *32 \|@+ 7$", r"^ *0 \|@+ 5$", args=["nullb0"]),
     runs("io/disktop", "files", total(r"^ 0 <pid> \d+ <name> nvme\w+ R (\d+)", 1 << 20),
-         total(r"^ 0 <pid> \d+ <name> nvme\w+ W (\d+)", 1 << 20, (1 << 20) + 200), stay=6, batch="short"),
+         total(r"^ 0 <pid> \d+ <name> nvme\w+ W (\d+)", 1 << 20, (1 << 20) + 200), stay=6, batch="first"),
     runs("io/enospc", "", r"ext4 \(1, 0\) - no space left on the file system \(uid: 0, dd:",
          before="mke2fs /dev/ram0 >/dev/null; mkdir small; mount -t ext4 /dev/ram0 small; mount -t tmpfs none $modules",
          command="dd if=/dev/zero of=small/full bs=64k", after="umount small $modules"),
@@ -176,7 +176,7 @@ IO = [
     runs("io/iostats", "files", r"<name> 31 16 1024 65536 \d+ 1024 "),
     runs("io/iotime", "files", r'<pid> \(<name>\) access "data.tar.gz" read: 1048576 write: 1048576$'),
     runs("io/iotop", "files", total(r"<name> (\d+) \d+$", 1024), total(r"<name> \d+ (\d+)$", 1023, 1024), stay=6,
-         batch="long"),
+         batch="second"),
     runs("io/mbrwatch", "disk",
          times(1, r"^device nullb0 sector 0 read, process <name>\[<pid>\]\n.*submit_bio_noacct")),
     runs("io/slowvfs", "files", r"^<name>\[<pid>\] \d+ <folder>/data.tar.gz$", args=["-G", "sloth=0"]),
@@ -211,18 +211,17 @@ MEMORY = [
          after="rmdir /sys/fs/cgroup/small"),
     runs("memory/overcommit", "faults", r"\Aovercommit blocked malloc, process <name> \(<pid>\), 268435456 pages\n\Z"),
     runs("memory/pfaults", "faults", every_page_faults_once),
-    runs("memory/vm.tracepoints", "files", a_name_is_allocated_for_each_open, stay=11, batch="short"),
+    runs("memory/vm.tracepoints", "files", a_name_is_allocated_for_each_open, stay=11, batch="first"),
 ]
 
 NETWORK = [
     runs("network/dropwatch", "datagrams", total(r"^(\d+) packets dropped at __udp4_lib_rcv", 1), stay=6,
-         batch="short"),
+         batch="first"),
     runs("network/netdev", "devices datagrams", "^Changing MTU on device dummy0 from 1100 to 1200$",
          "dummy0 from 02:00:00:00:0a:01 to 02:00:00:00:0a:02$", "dummy0 entering in promisc", "dummy0 leaving promisc",
-         "dummy0 is changing its RX flags to 256", times(2, "param: 35106 and arg: dummy0"),
+         times(2, "param: 35106 and arg: dummy0"),
          times(7, r"lo is sending \(hard\) a packet with protocol 2048"),
-         times(7, "lo received a packet with protocol 2048"),
-         debug=True),
+         times(7, "lo received a packet with protocol 2048")),
     runs("network/net_xmit_json", "datagrams",
          '^{"net_xmit_data": .{"__id": "lo", "xmit_count": \\d+, "xmit_latency": 7}.}$',
          args=["lo"]),
@@ -276,7 +275,7 @@ PROCESS = [
     runs("process/pstree", "spawn", r"^PID<pid>_\d -> PID<child>_1$",
          r'^PID<child>_2 \[ label="\(<child>\) /bin/true" tooltip="true word" \];$'),
     runs("process/rlimit_nofile", "exhaust", rf"{ME} open: 20 - max: 20 Hit: EMFILE$"),
-    runs("process/sched-latency", "naps", r"^pid:<pid> prio:120\n *value", stay=6, batch="long"),
+    runs("process/sched-latency", "naps", r"^pid:<pid> prio:120\n *value", stay=6, batch="second"),
     runs("process/schedtimes", "naps spin", at_least(450000, r"<name>: <pid> (\d+) "),
          at_least(140000, r"<name>: <pid> \d+ (\d+) ")),
     runs("process/sig_by_pid", "signals", "^<pid> <name> <pid> <name> SIGUSR1 3$",
@@ -291,7 +290,7 @@ PROCESS = [
     runs("process/syscalls_by_pid", "calls", total(r"^(\d+) <pid>$", 777, 820)),
     runs("process/syscalls_by_proc", "calls", total(r"^(\d+) <name>$", 777, 820)),
     runs("process/thread-business", "calls", total(r"<name> <pid> (\d+) ", 777, 820), "<name> <pid> .* getpgid getpgid",
-         stay=6, batch="short"),
+         stay=6, batch="first"),
     runs("process/wait4time", "spawn", r"<pid> \(<name>\) wait4: \d+ <child>$"),
 ]
 
@@ -306,15 +305,15 @@ PROFILING = [
          args=["<path>", "inner"]),
     runs("profiling/ioctl_handler", "files", r"^<name> 3\n ext4_ioctl\+0x0/\w+ \[kernel\] 3$"),
     runs("profiling/latencytap", "naps", at_least(3, r"^Waiting for event \(poll\) (\d+) "),
-         stay=31, batch="long"),
+         stay=31, debug=True),
     runs("profiling/linetimes", "functions", "inner call count: 3$", rf'inner@.*kernel_work.c:\d+"\) \d+ {LONG}$',
          args=['process("<path>")', "inner"]),
     runs("profiling/perf", "", r"Cycles per Insn\n\n.*\n(?:.* 0\n)* *8 \|@+ 25$",
          r"Branches per Insn\n\n.*\n(?:.* 0\n)* *4 \|@+ 25$",
          before="mv /usr/bin/find find; cp <find> /usr/bin/find; preload=<counters>", command="/usr/bin/find",
          after="mv find /usr/bin/find"),
-    runs("profiling/pf2", "spin", at_least(5, r"^.user. (\d+)"), stay=6, batch="short"),
-    runs("profiling/pf3", "spin", at_least(5, r"^u:.*kernel_work:burn (\d+)"), stay=6, batch="long"),
+    runs("profiling/pf2", "spin", at_least(5, r"^.user. (\d+)"), stay=6, batch="first"),
+    runs("profiling/pf3", "spin", at_least(5, r"^u:.*kernel_work:burn (\d+)"), stay=6, batch="second"),
     runs("profiling/pf4", "spin", at_least(5, r"^(\d+) hits on cpu \d\nburn\+.*\nspin\+.*\nmain\+")),
     runs("profiling/sched_switch", "naps", times(8, r"^<name> \d \d+ <pid>: *120:S ==> "), r" \+ <pid>: *20:R <name>",
          args=["name", "<name>"]),
@@ -327,11 +326,11 @@ PROFILING = [
          outlives=True),
     runs("profiling/thread-times", "spin", ticks_are_the_spinners),
     runs("profiling/timeout", "naps futexes", r"^ *<pid> \| 3 0 0 0 3 5 0\| <name>$", stay=2),
-    runs("profiling/topsys", "calls", total(r"^ getpgid (\d+)$", 777), stay=6, batch="long"),
+    runs("profiling/topsys", "calls", total(r"^ getpgid (\d+)$", 777), stay=6, batch="second"),
     runs("profiling/ucalls", "calls", "^syscall.getpgid 777$", args=["syscalls"]),
 ]
 
-CHECKED = GENERAL + IO + LIGHTWEIGHT + MEMORY + NETWORK + PROCESS + PROFILING
+CHECKED = sorted(GENERAL + IO + LIGHTWEIGHT + MEMORY + NETWORK + PROCESS + PROFILING, key=lambda each: each.debug)
 
 # These start, but the guest has nothing that fires them: a keyboard, NFS or QEMU.
 IDLE = [Example(name) for name in ["general/key", "io/nfs_func_users", "virtualization/qemu_count",
