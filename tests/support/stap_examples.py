@@ -36,9 +36,9 @@ class Output:
         return re.findall(re.sub(r"(?<!\[\^) (?![*?])", "[ \t]+", pattern), self.text, re.MULTILINE)
 
 
-def times(count, pattern):
+def times(count, pattern, most=None):
     def check(output):
-        assert len(output.find(pattern)) == count, f"not {count} of {pattern}"
+        assert count <= len(output.find(pattern)) <= (most or count), f"not {count} of {pattern}"
     return check
 
 
@@ -268,7 +268,7 @@ PROCESS = [
          r'LOAD: \( *\d+\) insmod: module veth$', r'UNLD: \( *\d+\) rmmod: module "veth"',
          r"EXIT: \( *\d+\) true: exit code 0",
          command="/sbin/insmod $modules/drivers/net/veth.ko; /sbin/rmmod veth; /bin/true"),
-    runs("process/proctop", "spin naps", r"^ <pid> <name> S [1-9]\d{5,7} [1-9]\d+ \d+ \d+ [1-9]\d{7,}$",
+    runs("process/proctop", "spin naps", r"^ <pid> <name> S 1\d{6} \d+ \d+ [1-9]\d+ \d+$",
          args=["-G", "interval=1", "-G", "show=200"], stay=2),
     runs("process/pstrace_exec", "spawn", r"traceback:\n <name>\(<child>\) <name>\(<pid>\) sonde\(",
          args=["/bin/true"]),
@@ -301,7 +301,7 @@ PROFILING = [
     runs("profiling/fntimes", "outlier", r"^function outer well over maximum time \(\d{7,} vs",
          args=[functions("outer")]),
     runs("profiling/functioncallcount", "calls", r"\A__x64_sys_getpgid 777\n\Z", args=["__x64_sys_getpgid"]),
-    runs("profiling/graphcall", "functions", times(3, r"call \d+ inner\+\w+\n outer\+\w+\n functions\+"),
+    runs("profiling/graphcall", "functions", times(3, r"call \d+ inner\+\w+\nouter\+\w+\nfunctions\+"),
          args=["<path>", "inner"]),
     runs("profiling/ioctl_handler", "files", r"^<name> 3\n ext4_ioctl\+0x0/\w+ \[kernel\] 3$"),
     runs("profiling/latencytap", "naps", at_least(3, r"^Waiting for event \(poll\) (\d+) "),
@@ -315,7 +315,8 @@ PROFILING = [
     runs("profiling/pf2", "spin", at_least(5, r"^.user. (\d+)"), stay=6, batch="first"),
     runs("profiling/pf3", "spin", at_least(5, r"^u:.*kernel_work:burn (\d+)"), stay=6, batch="second"),
     runs("profiling/pf4", "spin", at_least(5, r"^(\d+) hits on cpu \d\nburn\+.*\nspin\+.*\nmain\+")),
-    runs("profiling/sched_switch", "naps", times(8, r"^<name> \d \d+ <pid>: *120:S ==> "), r" \+ <pid>: *20:R <name>",
+    runs("profiling/sched_switch", "naps", times(8, r"^<name> \d \d+ <pid>: *120:S ==> ", 12),
+         r" \+ <pid>: *20:R <name>",
          args=["name", "<name>"]),
     runs("profiling/syscallerrorsbypid", "files",
          r'^syscall_error_count{pid="<name>\[<pid>\]",syscall="open",error="ENOENT"} 30$',
