@@ -8,11 +8,10 @@ import pytest
 
 from support import OUTER_ENVIRONMENT, TOP
 from support.guest import Guest
-from support.kernel_work import facts_in, kernel_work
+from support.kernel_work import HIDE_DEBUG, facts_in, kernel_work
 from support.stap_examples import CHECKED, IDLE, REFUSALS, REFUSED, Output
 
 ALL = CHECKED + IDLE + REFUSED
-HIDE_DEBUG = "mount -t tmpfs none /usr/lib/debug"
 
 
 class Runner:
@@ -73,9 +72,7 @@ def examples():
 def outcome(machines, sonde, products, examples, tmp_path_factory):
     guest = Guest(machines("amd64-6.1"), sonde.path, products, tmp_path_factory.mktemp("examples"))
     with kernel_work(guest) as work:
-        guest.sh(HIDE_DEBUG)
         yield Runner(guest, examples, work)
-        guest.sh("umount /usr/lib/debug")
 
 
 def each_of(table):

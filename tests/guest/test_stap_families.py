@@ -1,4 +1,4 @@
-"""The variables of the families of probe points, with the kernel's debug package and by BTF alone."""
+"""The variables of the families of probe points, by BTF alone."""
 import pytest
 
 from support.kernel_work import facts_in, kernel_work

@@ -9,21 +9,26 @@ load fs/configfs/configfs 2>/dev/null || true
 load drivers/block/null_blk/null_blk 2>/dev/null || load drivers/block/null_blk
 load drivers/block/brd "rd_nr=1 rd_size=1024"
 load drivers/net/dummy
-echo mq-deadline >/sys/block/nullb0/queue/scheduler
+load block/mq-deadline 2>/dev/null || true
+echo mq-deadline >/sys/block/nullb0/queue/scheduler || true
 echo 4 >/proc/sys/vm/nr_hugepages
 ip link set lo up
+mkdir -p /usr/lib/debug
 """
+# Reading the debug package takes an emulated CPU many times as long as BTF does.
+HIDE_DEBUG = "mount -t tmpfs none /usr/lib/debug"
 
 
 @contextlib.contextmanager
 def kernel_work(guest):
-    """Gives the program. Its devices are removed afterwards."""
+    """Gives the program. Meanwhile the guest has its devices, and no debug package."""
     program = guest.build(["kernel_work.c", "kernel_work_net.c"], "-static", "-fno-optimize-sibling-calls")
-    guest.sh(DEVICES)
+    guest.sh(DEVICES + HIDE_DEBUG)
     try:
         yield program
     finally:
-        guest.sh("rmmod null_blk brd dummy; echo 0 >/proc/sys/vm/nr_hugepages; ip link set lo down")
+        if guest.machine.qemu:
+            guest.sh("umount /usr/lib/debug; rmmod null_blk brd dummy; echo 0 >/proc/sys/vm/nr_hugepages")
 
 
 def facts_in(text):
