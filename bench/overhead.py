@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import time
 
-from harness import CACHE, SONDE, environment
+from harness import CACHE, SONDE, check_nothing_lost, environment
 
 RECORD = [SONDE, "record", "-g", "-e", "cpu-clock", "-F", 1000, "--"]
 
@@ -20,6 +20,7 @@ def own_seconds(command, cap):
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)
             return None
+    check_nothing_lost(command, said)
     if not (printed := re.search(r"^seconds (\S+)$", said, re.MULTILINE)):
         raise RuntimeError(f"{' '.join(process.args)}: status {process.returncode}\n{said[-2000:]}")
     return float(printed[1])

@@ -54,7 +54,7 @@ def torn_stacks(version):
         return None
     data = f"{version}.data"
     run(SONDE, "record", "-g", "-e", "cpu-clock", "-F", 20000, "-o", data, "--", python, "-S",
-        pythons.SCRIPTS / "restless.py", 5.3)
+        pythons.SCRIPTS / "restless.py", 5.5, may_lose=True)
     found = samples("source", data)
     total, cut = sum(found.values()), sum(count for stack, count in found.items() if pythons.is_cut(stack))
     return f"{version}: {sum(pythons.impossible_stacks(found).values())} of {total:,} ({cut} cut)"
