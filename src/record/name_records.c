@@ -113,13 +113,15 @@ static void add_stack(struct name_records *names, const struct sample *sample,
                       const struct callchain *chain)
 {
     const record_word *words = chain ? chain->words : sample->callchain;
-    size_t count =
-        count_new_words(names, sample->pid, words, chain ? chain->count : sample->callchain_count);
+    size_t all = chain ? chain->count : sample->callchain_count;
+    size_t count = count_new_words(names, sample->pid, words, all);
+    /* A runtime's frame stands for the sampled address. Java's would start a search for a map. */
+    uint64_t ip = all > 1 && is_source_address(words[1]) ? words[1] : sample->ip;
     struct sample_note note = {.header = {.type = PERF_RECORD_SAMPLE, .misc = sample->misc},
                                .pid = sample->pid,
                                .tid = sample->tid,
                                .time = sample->time,
-                               .ip = sample->ip,
+                               .ip = ip,
                                .count = count};
     out_bytes(&names->notes, &note, sizeof note);
     if (count)
@@ -154,7 +156,9 @@ static void name_sample(struct name_records *names, const struct sample_note *no
 {
     resolver_select_task(names->resolver, note->pid, note->tid,
                          (struct record_moment){note->time, names->position});
-    name_frame(names, sampled_frame(&(struct sample){.ip = note->ip, .misc = note->header.misc}));
+    if (!is_source_address(note->ip))
+        name_frame(names,
+                   sampled_frame(&(struct sample){.ip = note->ip, .misc = note->header.misc}));
     bool returns = false;
     for (size_t i = 0; i < note->count; i++) {
         uint64_t word = note->words[i];
