@@ -21,9 +21,33 @@ static bool is_plain(char byte)
     return byte >= ' ' && byte < 0x7f;
 }
 
-static size_t plain_prefix(const char *text, size_t size)
+typedef signed char byte_vector __attribute__((vector_size(16)));
+
+static inline bool any_lane(byte_vector lanes)
+{
+    uint64_t halves[2];
+    memcpy(halves, &lanes, sizeof halves);
+    return halves[0] | halves[1];
+}
+
+/* The length of the whole vectors at the start that are plain, and need no escape in JSON. */
+static inline size_t skip_plain(const char *text, size_t size, bool in_json)
 {
     size_t length = 0;
+    for (byte_vector bytes; size - length >= sizeof bytes; length += sizeof bytes) {
+        memcpy(&bytes, text + length, sizeof bytes);
+        byte_vector special = (bytes < ' ') | (bytes == 0x7f);
+        if (in_json)
+            special |= (bytes == '"') | (bytes == '\\') | (bytes == '<');
+        if (any_lane(special))
+            break;
+    }
+    return length;
+}
+
+static size_t plain_prefix(const char *text, size_t size)
+{
+    size_t length = skip_plain(text, size, false);
     while (length < size && is_plain(text[length]))
         length++;
     return length;
@@ -101,7 +125,7 @@ void out_text_padded(struct out *out, const char *text, int width)
 
 void out_text_fitted(struct out *out, const char *text, size_t width)
 {
-    size_t used = plain_prefix(text, width);
+    size_t used = plain_prefix(text, strnlen(text, width));
     out_bytes(out, text, used);
     if (text[used]) {
         const char *rest = text + used;
@@ -163,9 +187,11 @@ void out_json_string(struct out *out, const char *text)
         return;
     }
     out_char(out, '"');
-    for (;;) {
+    for (const char *end = text + strlen(text);;) {
         const char *run = text;
-        while (is_plain(*text) && *text != '"' && *text != '\\' && *text != '<')
+        text += skip_plain(text, (size_t)(end - text), true);
+        while (is_plain(*text) && *text != '"' && *text != '\\' &&
+               (*text != '<' || (text[1] && text[1] != '/' && text[1] != '!')))
             text++;
         out_bytes(out, run, (size_t)(text - run));
         if (!*text)

@@ -53,12 +53,19 @@ struct error *file_open_regular(const char *path, int *fd, struct stat *status)
 
 struct error *file_read(const char *path, char **data, size_t *size)
 {
+    enum {
+        READ_SIZE = 4096,
+        MOST_RESERVED = 64 << 20 /* the sizes of the kernel's files mean little */
+    };
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_errno(errno, "cannot open %s", path);
     AUTO(out_deinit) struct out buffer = {0};
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        out_reserve(&buffer, (size_t)MIN(status.st_size, MOST_RESERVED) + READ_SIZE);
     for (ssize_t got = -1; got;) {
-        char *room = out_reserve(&buffer, 4096);
+        char *room = out_reserve(&buffer, READ_SIZE);
         got = read(fd, room, buffer.capacity - buffer.length - 1);
         if (got < 0 && errno != EINTR)
             return error_errno(errno, "cannot read %s", path);

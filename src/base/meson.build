@@ -7,6 +7,7 @@ sources += files(
   'escape.c',
   'file.c',
   'gzip.c',
+  'input/heap.c',
   'input/mapping.c',
   'intern.c',
   'json.c',

@@ -121,22 +121,49 @@ void out_printf(struct out *out, const char *format, ...)
     va_end(arguments);
 }
 
-static inline void put_number(struct out *out, uint64_t value, unsigned base, bool negative,
-                              int width, char fill)
+static inline ptrdiff_t decimal_digits(uint64_t value)
+{
+    /* 1233 / 4096 is log10(2), so the guess is the count or one short of it. */
+    static const uint64_t powers[MOST_DIGITS] = {
+        0,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
+        1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
+    };
+    int guess = (64 - __builtin_clzll(value | 1)) * 1233 >> 12;
+    return guess + (value >= powers[guess]);
+}
+
+static inline void put_digits_before(char *end, uint64_t value, unsigned base)
+{
+#define TEN(tens)                                                                                  \
+#tens "0" #tens "1" #tens "2" #tens "3" #tens "4" #tens "5" #tens "6" #tens "7" #tens          \
+          "8" #tens "9"
+    static const char pairs[] =
+        TEN(0) TEN(1) TEN(2) TEN(3) TEN(4) TEN(5) TEN(6) TEN(7) TEN(8) TEN(9);
+#undef TEN
+    if (base == 16) {
+        do
+            *--end = "0123456789abcdef"[value % 16];
+        while (value /= 16);
+        return;
+    }
+    for (; value >= 100; value /= 100)
+        memcpy(end -= 2, pairs + value % 100 * 2, 2);
+    if (value >= 10)
+        memcpy(end - 2, pairs + value * 2, 2);
+    else
+        end[-1] = (char)('0' + value);
+}
+
+static inline __attribute__((always_inline)) void
+put_number(struct out *out, uint64_t value, unsigned base, bool negative, int width, char fill)
 {
     /* In place: a copy of bytes that were just stored one by one would wait for them. */
-    ptrdiff_t size = negative + 1;
-    if (base == 16)
-        size += (63 - __builtin_clzll(value | 1)) / 4;
-    else
-        for (uint64_t power = 10; size - negative < MOST_DIGITS && value >= power; power *= 10)
-            size++;
+    ptrdiff_t size =
+        negative + (base == 16 ? (67 - __builtin_clzll(value | 1)) / 4 : decimal_digits(value));
     out_repeat(out, fill, width - size);
-    char *first = out_reserve(out, (size_t)size), *next = first + size;
+    char *first = out_reserve(out, (size_t)size);
     *first = '-';
-    do
-        *--next = "0123456789abcdef"[value % base];
-    while (value /= base);
+    put_digits_before(first + size, value, base);
     out->length += (size_t)size;
     out_repeat(out, fill, -width - size);
 }

@@ -34,21 +34,37 @@ static void sort_by_digit(const struct keyed *from, struct keyed *to, size_t cou
         to[starts[(from[i].key >> shift) % DIGITS]++] = from[i];
 }
 
+/* The first `sorted` items are in order, as a kernel's symbols are before its modules'. */
+static void sort_tail_and_merge(struct keyed *items, size_t count, size_t sorted)
+{
+    size_t left = count - sorted;
+    AUTO_FREE struct keyed *tail = xmemdup(items + sorted, left * sizeof *tail);
+    sort_keyed(tail, left);
+    while (left) {
+        bool from_head = sorted && items[sorted - 1].key > tail[left - 1].key;
+        items[--count] = from_head ? items[--sorted] : tail[--left];
+    }
+}
+
 void sort_keyed(struct keyed *items, size_t count)
 {
     if (count <= FEW_ITEMS) {
         insertion_sort(items, count);
         return;
     }
-    uint64_t varying = 0;
-    bool sorted = true;
-    for (size_t i = 1; i < count; i++) {
-        varying |= items[i].key ^ items[0].key;
-        sorted &= items[i - 1].key <= items[i].key;
-    }
-    if (sorted)
+    size_t sorted = 1;
+    while (sorted < count && items[sorted - 1].key <= items[sorted].key)
+        sorted++;
+    if (sorted == count)
         return;
+    if (sorted >= count / 2) {
+        sort_tail_and_merge(items, count, sorted);
+        return;
+    }
 
+    uint64_t varying = 0;
+    for (size_t i = 1; i < count; i++)
+        varying |= items[i].key ^ items[0].key;
     AUTO_FREE struct keyed *spare = xreallocarray(NULL, count, sizeof *spare);
     struct keyed *from = items, *to = spare;
     while (varying) {

@@ -12,6 +12,10 @@ enum {
     NAME_LOOKUPS_WITHOUT_INDEX = 8
 };
 
+enum {
+    WINDOW_REACH = 32 << 10
+};
+
 /* Padding before kernel functions, and arm64's marks between code and data. */
 static bool is_filler(const char *name)
 {
@@ -90,6 +94,7 @@ void symbol_table_deinit(struct symbol_table *table)
 {
     free(table->kallsyms);
     free(table->by_address);
+    VEC_FREE(&table->window.positions);
     free(table->by_name);
     free(table->next_by_name);
     arena_deinit(&table->arena);
@@ -176,33 +181,82 @@ static void prefer(const struct symbol_entry **best, const struct symbol_entry *
         *best = symbol;
 }
 
-const struct symbol_entry *symbol_table_at(struct symbol_table *table, uint64_t address, bool code)
+struct candidates {
+    const struct symbol_entry *sized, *nearest;
+};
+
+static bool is_candidate(const struct symbol_entry *symbol, uint64_t address, bool code)
 {
-    if (!table->by_address && ++table->address_lookups > LOOKUPS_WITHOUT_INDEX)
+    return symbol->address <= address &&
+           (code ? symbol_is_code(symbol) : symbol->kind == SYMBOL_DATA);
+}
+
+static void consider(struct candidates *best, const struct symbol_entry *symbol, uint64_t address)
+{
+    prefer(&best->nearest, symbol);
+    if (address - symbol->address < symbol->size)
+        prefer(&best->sized, symbol);
+}
+
+/* Lookups come in runs, such as the functions of one source file, which so share one pass. */
+static void move_window(struct symbol_table *table, uint64_t address)
+{
+    uint64_t start = address - MIN(address, WINDOW_REACH);
+    uint64_t end = address + MIN(UINT64_MAX - address, WINDOW_REACH);
+    struct symbol_window *window = &table->window;
+    window->start = start;
+    window->end = end;
+    window->positions.count = 0;
+    VEC_FOREACH (symbol, table)
+        if (UNLIKELY(symbol->address - start < end - start) ||
+            UNLIKELY(start - symbol->address < symbol->size))
+            VEC_PUSH(&window->positions, (uint32_t)(symbol - table->items));
+}
+
+/* False if the answer may lie outside the window. */
+static bool find_in_window(struct symbol_table *table, uint64_t address, bool code,
+                           struct candidates *best)
+{
+    const struct symbol_window *window = &table->window;
+    if (address - window->start >= window->end - window->start) {
+        if (++table->address_lookups > LOOKUPS_WITHOUT_INDEX)
+            return false;
+        move_window(table, address);
+    }
+    VEC_FOREACH (position, &window->positions)
+        if (is_candidate(&table->items[*position], address, code))
+            consider(best, &table->items[*position], address);
+    return address < window->end &&
+           (best->sized || (best->nearest && best->nearest->address >= window->start));
+}
+
+static struct candidates find_in_index(struct symbol_table *table, uint64_t address, bool code)
+{
+    if (!table->by_address)
         index_by_address(table);
     const struct keyed *order = table->by_address;
-    const struct symbol_entry *sized = NULL, *nearest = NULL;
-    size_t count = table->count;
-    for (size_t i = order ? count_at_most(order, count, sizeof *order, address) : count; i--;) {
-        const struct symbol_entry *symbol = &table->items[order ? order[i].value : i];
-        /* Nearly all are too far below or wrap around, which makes this one branch predictable. */
-        if (!order && nearest &&
-            address - symbol->address > MAX(address - nearest->address, symbol->size))
+    struct candidates best = {0};
+    for (size_t i = count_at_most(order, table->count, sizeof *order, address); i--;) {
+        const struct symbol_entry *symbol = &table->items[order[i].value];
+        if (!is_candidate(symbol, address, code))
             continue;
-        if (symbol->address > address ||
-            (code ? !symbol_is_code(symbol) : symbol->kind != SYMBOL_DATA))
-            continue;
-        if (order && nearest && symbol->address < nearest->address &&
-            (sized || (code && address - symbol->address >= table->longest_function)))
+        if (best.nearest && symbol->address < best.nearest->address &&
+            (best.sized || (code && address - symbol->address >= table->longest_function)))
             break;
-        prefer(&nearest, symbol);
-        if (address - symbol->address < symbol->size)
-            prefer(&sized, symbol);
+        consider(&best, symbol, address);
     }
+    return best;
+}
+
+const struct symbol_entry *symbol_table_at(struct symbol_table *table, uint64_t address, bool code)
+{
+    struct candidates best = {0};
+    if (table->by_address || !find_in_window(table, address, code, &best))
+        best = find_in_index(table, address, code);
     /* A label without a size reaches to the next symbol, except where that may be stripped. */
-    if (sized || !nearest || nearest->size)
-        return sized;
-    return nearest->address == address || table->is_complete ? nearest : NULL;
+    if (best.sized || !best.nearest || best.nearest->size)
+        return best.sized;
+    return best.nearest->address == address || table->is_complete ? best.nearest : NULL;
 }
 
 static uint32_t *name_bucket(const struct symbol_table *table, const char *name)

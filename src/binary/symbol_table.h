@@ -34,6 +34,10 @@ struct symbol_table {
     unsigned address_lookups, name_lookups;
     struct keyed *by_address; /* to positions */
     uint64_t longest_function;
+    struct symbol_window {
+        uint64_t start, end;
+        u32_vec positions;            /* of the symbols that start in it or reach into it */
+    } window;                         /* around the last lookup that had no index */
     uint32_t *by_name, *next_by_name; /* chains by a name's hash, of positions plus 1 */
 };
 

@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "base/file.h"
+#include "base/input/heap.h"
 #include "base/text.h"
 #include "perfdata/core_kinds.h"
 #include "perfdata/reader.h"
@@ -279,6 +280,7 @@ struct error *input_load_profile(struct input_settings *input, struct perfdata_r
     if (paths->count > 1 && input->profile.identity == SAME_SYMBOL)
         input->profile.identity = SAME_NAMES;
     input->profile.names.force = input->force;
+    heap_prepare_for_reading();
     *profile = profile_create(&input->profile);
     TRY(catalog_check_options(&input->profile.names));
     input_prefetch(input, (*profile)->system.catalog);

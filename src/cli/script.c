@@ -1,4 +1,5 @@
 #include "view/script/script.h"
+#include "base/input/heap.h"
 #include "base/text.h"
 #include "cli/header_options.h"
 #include "cli/script.h"
@@ -78,6 +79,7 @@ static struct error *run(void *argument, struct invocation *invocation)
                                           .full_paths = input->profile.full_paths,
                                           .max_stack = input->profile.max_stack,
                                           .stop = &stop};
+    heap_prepare_for_reading();
     AUTO(system_deinit) struct recorded_system system;
     system_init(&system, &input->profile.names, SAME_SYMBOL);
     input_prefetch(input, system.catalog);

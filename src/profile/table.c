@@ -154,6 +154,22 @@ static void name_rows(void *context, size_t stretch, unsigned worker)
         function_name(table->rows.items[i].subject.function);
 }
 
+static void name_frames(void *context, size_t stretch, unsigned worker)
+{
+    const struct profile *profile = context;
+    size_t end = MIN((stretch + 1) * WARM_UP_STRETCH, profile->frames.count);
+    for (size_t i = stretch * WARM_UP_STRETCH; i < end; i++)
+        if (profile->frames.items[i].frame.function)
+            function_name(profile->frames.items[i].frame.function);
+}
+
+void table_name_frames(const struct profile *profile)
+{
+    parallel_for(parallel_workers(),
+                 ALIGN_UP(profile->frames.count, WARM_UP_STRETCH) / WARM_UP_STRETCH, name_frames,
+                 (void *)profile);
+}
+
 static void warm_up(struct profile_table *table, size_t count,
                     void (*task)(void *, size_t, unsigned))
 {

@@ -104,3 +104,6 @@ static inline double percent_of(uint64_t part, uint64_t whole)
 {
     return whole ? 100.0 * (double)part / (double)whole : 0;
 }
+
+/* Demangles every frame's name on all workers, ahead of a view that shows them all. */
+void table_name_frames(const struct profile *profile);

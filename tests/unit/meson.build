@@ -3,6 +3,7 @@ unit_tests = [
   'cgroups',
   'copy_ring',
   'drain',
+  'fde_index',
   'function_table',
   'gaps',
   'json',

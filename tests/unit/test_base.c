@@ -35,6 +35,8 @@ static void sort_is_ordered_and_stable(void **state)
         uint64_t mask = random_next(&seed) & random_next(&seed) & random_next(&seed);
         for (size_t i = 0; i < count; i++)
             items[i] = (struct keyed){random_next(&seed) & mask, i};
+        if (count % 2) /* a head that is in order already takes another path */
+            sort_keyed(items, count - count / 4);
         sort_keyed(items, count);
         for (size_t i = 1; i < count; i++) {
             bool same = items[i - 1].key == items[i].key;
@@ -42,6 +44,43 @@ static void sort_is_ordered_and_stable(void **state)
                              : items[i - 1].key < items[i].key);
             if (!same)
                 assert_int_equal(count_at_most(items, count, sizeof *items, items[i - 1].key), i);
+        }
+    }
+}
+
+static void numbers_are_printf_s_around_every_power(void **state)
+{
+    for (uint64_t base = 2; base <= 10; base += 8) {
+        for (__uint128_t power = 1; power <= UINT64_MAX; power *= base) {
+            for (uint64_t value = (uint64_t)power - 2; value != (uint64_t)power + 2; value++) {
+                AUTO(out_deinit) struct out out = {0};
+                out_unsigned(&out, value, 0);
+                out_signed(&out, (int64_t)-value, 12);
+                out_hex(&out, value, -9);
+                out_zero_padded(&out, value, 6);
+                AUTO_FREE char *expected =
+                    xasprintf("%lu%12ld%-9lx%06lu", value, (int64_t)-value, value, value);
+                assert_string_equal(out_peek(&out), expected);
+            }
+        }
+    }
+}
+
+static void escapes_are_found_anywhere_in_a_long_text(void **state)
+{
+    static const char *const cases[][3] = {
+        {"\x1b", "\\x1b", "\\u001b"}, {"\x7f", "\\x7f", "\\u007f"}, {"\xff", "\\xff", "\\\\xff"},
+        {"\"", "\"", "\\\""},         {"</", "</", "\\u003c/"},     {"<a", "<a", "<a"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        for (int at = 0; at < 40; at++) {
+            AUTO_FREE char *text = xasprintf("%*s%s%20s", at, "", cases[i][0], "");
+            AUTO_FREE char *expected = xasprintf("%*s%s%20s\"%*s%s%20s\"", at, "", cases[i][1], "",
+                                                 at, "", cases[i][2], "");
+            AUTO(out_deinit) struct out out = {0};
+            out_text(&out, text);
+            out_json_string(&out, text);
+            assert_string_equal(out_peek(&out), expected);
         }
     }
 }
@@ -135,6 +174,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_agrees_with_an_array),
         cmocka_unit_test(sort_is_ordered_and_stable),
+        cmocka_unit_test(numbers_are_printf_s_around_every_power),
+        cmocka_unit_test(escapes_are_found_anywhere_in_a_long_text),
         cmocka_unit_test(interner_numbers_distinct_keys),
         cmocka_unit_test(cursor_names_the_offset_of_an_overrun),
         cmocka_unit_test(text_stays_text),

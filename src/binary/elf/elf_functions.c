@@ -19,8 +19,7 @@ struct elf_functions {
     struct elf_function_files files;
     struct elf_symbols tables[2];
     VEC(struct keyed) sorted; /* address; key_pair(size, index * 2 + table) */
-    bool has_frames;
-    fde_range_vec frames;
+    struct fde_index frames;
     struct go_table go;
     struct interner names;
 };
@@ -69,7 +68,7 @@ void elf_functions_destroy(struct elf_functions *functions)
     if (!functions)
         return;
     VEC_FREE(&functions->sorted);
-    VEC_FREE(&functions->frames);
+    fde_index_deinit(&functions->frames);
     interner_deinit(&functions->names);
     free(functions);
 }
@@ -120,16 +119,13 @@ static struct elf_symbol take_aliases(const struct elf_functions *functions, siz
 /* The range of .eh_frame that holds `address`, or else the gap between two. */
 static bool find_frame(struct elf_functions *functions, uint64_t address, struct symbol *range)
 {
-    fde_range_vec *frames = &functions->frames;
-    if (!functions->has_frames)
-        fde_ranges_read(functions->files.code, frames);
-    functions->has_frames = true;
-    size_t count = count_at_most(frames->items, frames->count, sizeof(struct keyed), address);
-    struct keyed before = count ? frames->items[count - 1] : (struct keyed){0};
+    if (!functions->frames.file)
+        fde_index_init(&functions->frames, functions->files.code);
+    struct fde_neighbours found = fde_index_find(&functions->frames, address);
+    struct keyed before = found.before;
     bool inside = address < before.value;
-    uint64_t next = count < frames->count ? frames->items[count].key : UINT64_MAX;
     *range = inside ? (struct symbol){.start = before.key, .end = before.value}
-                    : (struct symbol){.start = before.value, .end = next};
+                    : (struct symbol){.start = before.value, .end = found.next};
     return inside;
 }
 

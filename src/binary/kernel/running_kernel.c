@@ -34,10 +34,26 @@ char *kernel_module_name(const char *path)
     return name;
 }
 
+static uint64_t eight_hex_digits(const char *text)
+{
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t word;
+    memcpy(&word, text, sizeof word);
+    word = be64toh(word);
+    word = (word & 15 * ones) + 9 * (word >> 6 & ones);
+    word = (word | word >> 4) & 0x00ff00ff00ff00ff;
+    word = (word | word >> 8) & 0x0000ffff0000ffff;
+    return (word | word >> 16) & UINT32_MAX;
+}
+
 static bool parse_line(char *at, char *end, struct kallsyms_entry *entry)
 {
     const char *start = at;
     uint64_t address = 0;
+    if (end - at > 16 && memchr(at, ' ', 17) == at + 16) {
+        address = eight_hex_digits(at) << 32 | eight_hex_digits(at + 8);
+        at += 16;
+    }
     for (; *at > ' '; at++) /* 0-9, a-f and A-F, without a branch */
         address = address << 4 | (uint64_t)((*at & 15) + 9 * (*at >> 6 & 1));
     if (at == start || at - start > 16 || end - at < 4 || at[0] != ' ' || at[2] != ' ')

@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "base/sort.h"
 #include "binary/elf/elf_file.h"
+#include "profile/table.h"
 #include "profile/verdict/sample_selection.h"
 #include "view/cells.h"
 
@@ -18,6 +19,7 @@ enum category {
 enum {
     RESOURCE_LIBRARY = 1,
     NONE = -1,
+    PREFETCH_ROWS = 8,
 };
 
 /* Numbers the ids that one thread uses, in order of appearance. */
@@ -31,6 +33,23 @@ struct function_row {
     const char *file;
 };
 
+/* A thread's rows are gathered first, so that the profile's scattered parts are read only once. */
+struct stack_row {
+    int64_t prefix;
+    uint32_t frame;
+};
+
+struct frame_row {
+    enum category category;
+    uint32_t inline_depth;
+};
+
+struct sample_row {
+    uint64_t time, weight;
+    uint32_t stack;
+    bool waits;
+};
+
 struct firefox {
     struct json json;
     const struct profile *profile;
@@ -41,7 +60,9 @@ struct firefox {
     struct map tids; /* how often each was used */
     struct numbering stacks, frames;
     u32_vec path;
-    u64_vec depths; /* of inlining, by the frame's number */
+    VEC(struct stack_row) stack_rows; /* by the stack's number */
+    VEC(struct frame_row) frame_rows; /* likewise */
+    VEC(struct sample_row) sample_rows;
 };
 
 /* `put` writes each `value`, which is evaluated with `i` counting the rows. */
@@ -53,12 +74,35 @@ struct firefox {
         json_end(json);                                                                            \
     } while (0)
 
-static void put_optional(struct json *json, const char *key, int64_t value)
+/* A column whose rows all hold the same JSON text. */
+static void put_constant(struct json *json, const char *name, size_t count, const char *text)
+{
+    enum {
+        RUN = 256
+    };
+    size_t item_size = strlen(text) + 1;
+    AUTO(out_deinit) struct out run = {0};
+    for (size_t i = 0; i < MIN(count, RUN); i++) {
+        out_char(&run, ',');
+        out_string(&run, text);
+    }
+    json_array(json, name);
+    for (size_t done = 0; done < count; done += RUN)
+        out_bytes(json->out, run.data + !done, MIN(count - done, RUN) * item_size - !done);
+    json_end(json);
+}
+
+static inline void put_optional(struct json *json, const char *key, int64_t value)
 {
     if (value < 0)
         json_literal(json, key, "null");
     else
         json_signed(json, key, value);
+}
+
+static inline void put_digit(struct json *json, const char *key, unsigned value)
+{
+    out_char(json_item(json, key), (char)('0' + value));
 }
 
 static void put_milliseconds(struct json *json, const char *key, uint64_t nanoseconds)
@@ -88,29 +132,6 @@ static void numbering_clear(struct numbering *numbering)
     numbering->ids.count = 0;
 }
 
-/* Callers are numbered before their callees. */
-static void number_stack(struct firefox *firefox, uint32_t stack)
-{
-    const struct profile *profile = firefox->profile;
-    for (; stack != EMPTY_STACK && !firefox->stacks.by_id[stack];
-         stack = profile->stacks.items[stack].caller)
-        VEC_PUSH(&firefox->path, stack);
-    while (firefox->path.count) {
-        stack = firefox->path.items[--firefox->path.count];
-        struct profile_stack node = profile->stacks.items[stack];
-        number_of(&firefox->stacks, stack);
-        if (number_of(&firefox->frames, node.frame) < firefox->depths.count)
-            continue;
-        uint64_t depth = 0;
-        if (profile_stack_function(profile, stack)->kind == FUNCTION_INLINED)
-            depth =
-                firefox->depths
-                    .items[number_of(&firefox->frames, profile->stacks.items[node.caller].frame)] +
-                1;
-        VEC_PUSH(&firefox->depths, depth);
-    }
-}
-
 static enum category category_of(const struct profile_frame *frame)
 {
     const struct code_location *location = frame->location;
@@ -119,6 +140,55 @@ static enum category category_of(const struct profile_frame *frame)
     if (binary_traits(location->binary)->is_generated)
         return CATEGORY_JIT;
     return location->level == LEVEL_USER ? CATEGORY_USER : CATEGORY_KERNEL;
+}
+
+/* Callers are numbered before their callees. */
+static uint32_t number_stack(struct firefox *firefox, uint32_t leaf)
+{
+    const struct profile *profile = firefox->profile;
+    uint32_t stack = leaf;
+    for (; stack != EMPTY_STACK && !firefox->stacks.by_id[stack];
+         stack = profile->stacks.items[stack].caller)
+        VEC_PUSH(&firefox->path, stack);
+    for (int64_t prefix = (int64_t)firefox->stacks.by_id[stack] - 1; firefox->path.count;) {
+        stack = firefox->path.items[--firefox->path.count];
+        uint32_t id = profile->stacks.items[stack].frame, frame = number_of(&firefox->frames, id);
+        if (frame == firefox->frame_rows.count) {
+            struct frame_row row = {.category = category_of(&profile->frames.items[id])};
+            if (profile_stack_function(profile, stack)->kind == FUNCTION_INLINED && prefix != NONE)
+                row.inline_depth =
+                    firefox->frame_rows.items[firefox->stack_rows.items[prefix].frame]
+                        .inline_depth +
+                    1;
+            VEC_PUSH(&firefox->frame_rows, row);
+        }
+        VEC_PUSH(&firefox->stack_rows, (struct stack_row){prefix, frame});
+        prefix = number_of(&firefox->stacks, stack);
+    }
+    return firefox->stacks.by_id[leaf] - 1;
+}
+
+/* `samples` have their indexes in the timeline as values. */
+static void gather_rows(struct firefox *firefox, const struct keyed *samples, size_t count)
+{
+    const struct profile *profile = firefox->profile;
+    firefox->stack_rows.count = firefox->frame_rows.count = firefox->sample_rows.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct profile_sample *sample = &profile->timeline.items[samples[i].value];
+        const struct profile_key *key = &profile->entries.items[sample->entry].key;
+        VEC_PUSH(&firefox->sample_rows,
+                 (struct sample_row){.time = sample->time,
+                                     .weight = sample->weight,
+                                     .stack = key->stack,
+                                     .waits = profile_machine_leaf(profile, key)->label});
+    }
+    struct sample_row *rows = firefox->sample_rows.items;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t ahead = rows[MIN(i + PREFETCH_ROWS, count - 1)].stack;
+        __builtin_prefetch(&firefox->stacks.by_id[ahead]);
+        __builtin_prefetch(&profile->stacks.items[ahead]);
+        rows[i].stack = number_stack(firefox, rows[i].stack);
+    }
 }
 
 /* Symbol servers count from the address of a file's first segment. Only the file tells how far
@@ -142,34 +212,32 @@ static uint32_t intern_function(struct interner *functions, const struct code_fr
 static void put_stacks_and_frames(struct firefox *firefox, struct interner *functions)
 {
     struct json *json = &firefox->json;
-    const struct profile_stack *stacks = firefox->profile->stacks.items;
     const struct profile_frame *frames = firefox->profile->frames.items;
-    const uint32_t *ids = firefox->stacks.ids.items;
-    size_t count = firefox->stacks.ids.count;
+    const struct stack_row *stacks = firefox->stack_rows.items;
+    const struct frame_row *rows = firefox->frame_rows.items;
+    size_t count = firefox->stack_rows.count;
     open_table(json, "stackTable", count);
-    PUT_COLUMN(json, "prefix", count, put_optional,
-               (int64_t)firefox->stacks.by_id[stacks[ids[i]].caller] - 1);
-    PUT_COLUMN(json, "frame", count, json_unsigned,
-               firefox->frames.by_id[stacks[ids[i]].frame] - 1);
-    PUT_COLUMN(json, "category", count, json_unsigned, category_of(&frames[stacks[ids[i]].frame]));
-    PUT_COLUMN(json, "subcategory", count, json_literal, "0");
+    PUT_COLUMN(json, "prefix", count, put_optional, stacks[i].prefix);
+    PUT_COLUMN(json, "frame", count, json_unsigned, stacks[i].frame);
+    PUT_COLUMN(json, "category", count, put_digit, rows[stacks[i].frame].category);
+    put_constant(json, "subcategory", count, "0");
     json_end(json);
 
-    ids = firefox->frames.ids.items;
+    const uint32_t *ids = firefox->frames.ids.items;
     count = firefox->frames.ids.count;
     open_table(json, "frameTable", count);
     PUT_COLUMN(json, "address", count, json_signed, address_of(frames[ids[i]].location));
-    PUT_COLUMN(json, "inlineDepth", count, json_unsigned, firefox->depths.items[i]);
-    PUT_COLUMN(json, "category", count, json_unsigned, category_of(&frames[ids[i]]));
-    PUT_COLUMN(json, "subcategory", count, json_literal, "0");
+    PUT_COLUMN(json, "inlineDepth", count, json_unsigned, rows[i].inline_depth);
+    PUT_COLUMN(json, "category", count, put_digit, rows[i].category);
+    put_constant(json, "subcategory", count, "0");
     PUT_COLUMN(json, "func", count, json_unsigned,
                intern_function(functions, &frames[ids[i]].frame));
     PUT_COLUMN(json, "line", count, put_optional,
                frames[ids[i]].frame.line ? (int64_t)frames[ids[i]].frame.line : NONE);
-    PUT_COLUMN(json, "nativeSymbol", count, json_literal, "null");
-    PUT_COLUMN(json, "innerWindowID", count, json_literal, "null");
-    PUT_COLUMN(json, "implementation", count, json_literal, "null");
-    PUT_COLUMN(json, "column", count, json_literal, "null");
+    put_constant(json, "nativeSymbol", count, "null");
+    put_constant(json, "innerWindowID", count, "null");
+    put_constant(json, "implementation", count, "null");
+    put_constant(json, "column", count, "null");
     json_end(json);
 }
 
@@ -208,9 +276,9 @@ static void put_functions(struct firefox *firefox, const struct interner *functi
     /* Its filter for JavaScript then shows the program's own language. */
     PUT_COLUMN(json, "isJS", count, json_bool,
                binary_traits(function_row(functions, i)->function->binary)->is_source);
-    PUT_COLUMN(json, "relevantForJS", count, json_literal, "false");
-    PUT_COLUMN(json, "lineNumber", count, json_literal, "null");
-    PUT_COLUMN(json, "columnNumber", count, json_literal, "null");
+    put_constant(json, "relevantForJS", count, "false");
+    put_constant(json, "lineNumber", count, "null");
+    put_constant(json, "columnNumber", count, "null");
     PUT_COLUMN(json, "resource", count, json_signed,
                intern_binary(&resources, function_row(functions, i)->function->binary));
     json_end(json);
@@ -222,37 +290,30 @@ static void put_functions(struct firefox *firefox, const struct interner *functi
     PUT_COLUMN(json, "name", count, json_unsigned,
                intern_string(&strings, binary_name(binary_at(&resources, i))));
     PUT_COLUMN(json, "type", count, json_unsigned, RESOURCE_LIBRARY);
-    PUT_COLUMN(json, "host", count, json_literal, "null");
+    put_constant(json, "host", count, "null");
     json_end(json);
     PUT_COLUMN(json, "stringArray", strings.keys.count, json_string, strings.keys.items[i].bytes);
 }
 
-/* `samples` have their indexes in the timeline as values. */
-static void put_samples(struct firefox *firefox, const struct keyed *samples, size_t count,
-                        uint64_t start)
+static void put_samples(struct firefox *firefox, uint64_t start)
 {
     struct json *json = &firefox->json;
-    const struct profile_sample *timeline = firefox->profile->timeline.items;
-    const struct profile_entry *entries = firefox->profile->entries.items;
+    const struct sample_row *rows = firefox->sample_rows.items;
+    size_t count = firefox->sample_rows.count;
     bool is_time = firefox->event->in_nanoseconds;
     open_table(json, "samples", count);
     json_string(json, "weightType", is_time && firefox->weighted ? "tracing-ms" : "samples");
-    PUT_COLUMN(json, "stack", count, json_unsigned,
-               firefox->stacks.by_id[entries[timeline[samples[i].value].entry].key.stack] - 1);
+    PUT_COLUMN(json, "stack", count, json_unsigned, rows[i].stack);
     if (is_time) /* a wait costs no CPU time */
-        PUT_COLUMN(
-            json, "threadCPUDelta", count, json_unsigned,
-            profile_machine_leaf(firefox->profile, &entries[timeline[samples[i].value].entry].key)
-                    ->label
-                ? 0
-                : timeline[samples[i].value].weight / NS_PER_US);
-    PUT_COLUMN(json, "time", count, put_milliseconds, timeline[samples[i].value].time - start);
+        PUT_COLUMN(json, "threadCPUDelta", count, json_unsigned,
+                   rows[i].waits ? 0 : rows[i].weight / NS_PER_US);
+    PUT_COLUMN(json, "time", count, put_milliseconds, rows[i].time - start);
     if (!firefox->weighted)
         json_literal(json, "weight", "null");
     else if (is_time)
-        PUT_COLUMN(json, "weight", count, put_milliseconds, timeline[samples[i].value].weight);
+        PUT_COLUMN(json, "weight", count, put_milliseconds, rows[i].weight);
     else
-        PUT_COLUMN(json, "weight", count, json_unsigned, timeline[samples[i].value].weight);
+        PUT_COLUMN(json, "weight", count, json_unsigned, rows[i].weight);
     json_end(json);
 }
 
@@ -290,18 +351,14 @@ static void put_thread(struct firefox *firefox, const struct keyed *samples, siz
         (const char *[]){"category", "data", "name", "phase", "startTime", "endTime", NULL});
     put_empty_table(json, "nativeSymbols",
                     (const char *[]){"address", "functionSize", "libIndex", "name", NULL});
-    for (size_t i = 0; i < count; i++)
-        number_stack(
-            firefox,
-            profile->entries.items[profile->timeline.items[samples[i].value].entry].key.stack);
-    put_samples(firefox, samples, count, firefox->starts[task->input]);
+    gather_rows(firefox, samples, count);
+    put_samples(firefox, firefox->starts[task->input]);
     AUTO(interner_deinit) struct interner functions = {0};
     put_stacks_and_frames(firefox, &functions);
     put_functions(firefox, &functions);
     json_end(json);
     numbering_clear(&firefox->stacks);
     numbering_clear(&firefox->frames);
-    firefox->depths.count = 0;
 }
 
 static void put_threads(struct firefox *firefox, uint32_t event)
@@ -420,6 +477,7 @@ void firefox_write(struct out *out, const struct profile *profile, uint32_t even
         .stacks.by_id = NEW_ARRAY(uint32_t, profile->stacks.count),
         .frames.by_id = NEW_ARRAY(uint32_t, profile->frames.count),
     };
+    table_name_frames(profile);
     struct json *json = &firefox.json;
     json_object(json, NULL);
     put_meta(&firefox);
@@ -438,7 +496,9 @@ void firefox_write(struct out *out, const struct profile *profile, uint32_t even
     VEC_FREE(&firefox.stacks.ids);
     VEC_FREE(&firefox.frames.ids);
     VEC_FREE(&firefox.path);
-    VEC_FREE(&firefox.depths);
+    VEC_FREE(&firefox.stack_rows);
+    VEC_FREE(&firefox.frame_rows);
+    VEC_FREE(&firefox.sample_rows);
     map_deinit(&firefox.tids);
     interner_deinit(&firefox.libraries);
 }

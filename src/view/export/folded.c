@@ -53,6 +53,7 @@ void folded_write(struct out *out, const struct profile *profile, uint32_t event
 {
     AUTO_PTR(table_destroy)
     struct profile_table *table = table_create_by_keys(profile, "comm", event, false);
+    table_name_frames(profile);
     AUTO_FREE struct name_span *spans = NEW_ARRAY(struct name_span, profile->frames.count);
     struct folder folder = {.out = out, .profile = profile, .spans = spans};
     VEC_FOREACH (row, &table->rows) {

@@ -6,7 +6,6 @@
 enum {
     TEXTS_SIZE_MAX = 24 << 20, /* then a worker forgets them all */
     ADDRESS_WIDTH = 16,
-    COPY_UNIT = 32,
     FRAME_FIELDS = SHOW_SYM | SHOW_SYMOFF | SHOW_DSO | SHOW_DSOFF | SHOW_SRCLINE | SHOW_BRSTACK |
                    SHOW_BRSTACKSYM | SHOW_BRSTACKOFF,
 };
@@ -24,6 +23,7 @@ struct frame_text {
     uint64_t address, context;
     uint32_t size;
     bool stops;
+    bool timed; /* it holds for this sample only */
     char text[];
 };
 
@@ -33,6 +33,10 @@ void frame_printer_deinit(struct frame_printer *printer)
     interner_deinit(&printer->scopes);
     arena_deinit(&printer->arena);
     out_deinit(&printer->scratch);
+    for (size_t i = 0; i < PRINTED_STACKS; i++) {
+        VEC_FREE(&printer->printed[i].frames);
+        free(printer->printed[i].text);
+    }
 }
 
 /* A place in the code, and the address that is shown for it. */
@@ -158,6 +162,11 @@ static bool stops_at(const struct frame_printer *printer, const struct frame_pla
     return false;
 }
 
+static inline uint64_t text_key(struct stack_frame frame, uint64_t context)
+{
+    return frame.address ^ hash_u64(context);
+}
+
 static __attribute__((noinline)) const struct frame_text *
 make_text(struct frame_printer *printer, struct sample_resolver *resolver, struct stack_frame frame,
           enum text_kind kind, uint32_t fields, uint64_t context)
@@ -182,16 +191,17 @@ make_text(struct frame_printer *printer, struct sample_resolver *resolver, struc
     else
         render_code(printer, out, &place, kind != TEXT_LEAF, fields);
 
-    size_t size = sizeof(struct frame_text) + ALIGN_UP(out->length, COPY_UNIT);
+    size_t size = sizeof(struct frame_text) + out->length;
     struct frame_text *text = arena_alloc(&printer->arena, size);
     printer->arena_size += size;
     *text = (struct frame_text){.address = frame.address,
                                 .context = context,
                                 .size = (uint32_t)out->length,
-                                .stops = stops_at(printer, &place)};
+                                .stops = stops_at(printer, &place),
+                                .timed = timed};
     memcpy(text->text, out_peek(out), out->length);
     if (!timed)
-        map_set_pointer(&printer->texts, frame.address ^ hash_u64(context), text);
+        map_set_pointer(&printer->texts, text_key(frame, context), text);
     return text;
 }
 
@@ -212,22 +222,101 @@ static uint64_t enter_scope(struct frame_printer *printer, struct sample_resolve
     return printer->scope_key | (fields & FRAME_FIELDS);
 }
 
-/* Returns whether a stack ends here. */
-static inline bool put_text(struct frame_printer *printer, struct out *out,
-                            struct sample_resolver *resolver, struct stack_frame frame,
-                            enum text_kind kind, uint64_t scope)
+static inline uint64_t context_of(struct stack_frame frame, enum text_kind kind, uint64_t scope)
 {
     _Static_assert(FRAME_FIELDS % 128 == 0, "the low bits of the fields are free");
-    uint64_t context = scope | kind << 4 | frame.level << 1 | frame.returns;
-    const struct frame_text *text =
-        map_get_pointer(&printer->texts, frame.address ^ hash_u64(context));
+    return scope | kind << 4 | frame.level << 1 | frame.returns;
+}
+
+static inline const struct frame_text *text_of(struct frame_printer *printer,
+                                               struct sample_resolver *resolver,
+                                               struct stack_frame frame, enum text_kind kind,
+                                               uint64_t scope)
+{
+    uint64_t context = context_of(frame, kind, scope);
+    const struct frame_text *text = map_get_pointer(&printer->texts, text_key(frame, context));
     if (UNLIKELY(!text || text->address != frame.address || text->context != context))
         text = make_text(printer, resolver, frame, kind, (uint32_t)scope, context);
-    char *to = out_reserve(out, (size_t)text->size + COPY_UNIT);
-    for (size_t at = 0, size = text->size; at < size; at += COPY_UNIT)
-        memcpy(to + at, text->text + at, COPY_UNIT);
-    out->length += text->size;
-    return text->stops;
+    return text;
+}
+
+static void put_text(struct frame_printer *printer, struct out *out,
+                     struct sample_resolver *resolver, struct stack_frame frame,
+                     enum text_kind kind, uint64_t scope)
+{
+    const struct frame_text *text = text_of(printer, resolver, frame, kind, scope);
+    out_bytes(out, text->text, text->size);
+}
+
+static inline enum text_kind kind_in(const struct sample_stack *stack, struct stack_frame frame)
+{
+    return stack->unwound && frame.level == LEVEL_USER ? TEXT_UNWOUND : TEXT_STACK;
+}
+
+/* A text is two cache misses away. This way the misses of a stack's frames overlap. */
+static void prefetch_texts(const struct frame_printer *printer, const struct sample_stack *stack,
+                           size_t count, uint64_t scope)
+{
+    enum {
+        MOST_PREFETCHED = 64
+    };
+    uint64_t keys[MOST_PREFETCHED];
+    const struct stack_frame *frames = stack->frames + count - MIN(count, MOST_PREFETCHED);
+    count = MIN(count, MOST_PREFETCHED);
+    for (size_t i = count; i--;) {
+        keys[i] = text_key(frames[i], context_of(frames[i], kind_in(stack, frames[i]), scope));
+        map_prefetch(&printer->texts, keys[i]);
+    }
+    for (size_t i = count; i--;) {
+        uintptr_t text = map_get(&printer->texts, keys[i]);
+        __builtin_prefetch((const void *)text);
+        __builtin_prefetch((const void *)(text + CACHE_LINE));
+    }
+}
+
+static void prepend(struct printed_stack *last, size_t size, const struct frame_text *text)
+{
+    if (UNLIKELY(size + text->size > last->capacity)) {
+        size_t capacity = 2 * (size + text->size);
+        last->text = xreallocarray(last->text, capacity, 1);
+        memmove(last->text + capacity - size, last->text + last->capacity - size, size);
+        last->capacity = capacity;
+    }
+    memcpy(last->text + last->capacity - size - text->size, text->text, text->size);
+}
+
+/* Prints the innermost `count` frames, which are at least one. */
+static void put_frames(struct frame_printer *printer, struct out *out,
+                       struct sample_resolver *resolver, size_t count, uint64_t scope)
+{
+    const struct sample_stack *stack = resolver_stack(resolver);
+    struct printed_stack *last =
+        &printer->printed[(uint32_t)resolver_task(resolver)->tid % PRINTED_STACKS];
+    VEC_RESERVE(&last->frames, count);
+    struct printed_frame *printed = last->frames.items;
+    const struct stack_frame *root = stack->frames + count - 1;
+    size_t depth = 0;
+    for (size_t known = MIN(last->frames.count, count); depth < known; depth++) {
+        struct stack_frame frame = *(root - depth);
+        if (printed[depth].address != frame.address ||
+            printed[depth].context != context_of(frame, kind_in(stack, frame), scope))
+            break;
+    }
+
+    prefetch_texts(printer, stack, count - depth, scope);
+    size_t size = depth ? printed[depth - 1].size : 0;
+    for (last->frames.count = count; depth < count; depth++) {
+        struct stack_frame frame = *(root - depth);
+        const struct frame_text *text =
+            text_of(printer, resolver, frame, kind_in(stack, frame), scope);
+        prepend(last, size, text);
+        size += text->size;
+        printed[depth] = (struct printed_frame){
+            .address = text->address, .context = text->context, .size = size};
+        if (text->timed)
+            last->frames.count = MIN(last->frames.count, depth);
+    }
+    out_bytes(out, last->text + last->capacity - size, size);
 }
 
 void frame_put_stack(struct frame_printer *printer, struct out *out,
@@ -236,13 +325,13 @@ void frame_put_stack(struct frame_printer *printer, struct out *out,
     const struct sample_stack *stack = resolver_stack(resolver);
     uint64_t scope = enter_scope(printer, resolver, fields);
     size_t limit = printer->style->max_stack ? (size_t)printer->style->max_stack : SIZE_MAX;
-    for (size_t i = 0; i < stack->count; i++) {
-        struct stack_frame frame = stack->frames[i];
-        enum text_kind kind =
-            stack->unwound && frame.level == LEVEL_USER ? TEXT_UNWOUND : TEXT_STACK;
-        if (put_text(printer, out, resolver, frame, kind, scope) || i + 1 == limit)
-            return;
-    }
+    for (size_t i = 0; printer->style->stop->count && i < MIN(stack->count, limit); i++)
+        if (text_of(printer, resolver, stack->frames[i], kind_in(stack, stack->frames[i]), scope)
+                ->stops)
+            limit = i + 1;
+    put_frames(printer, out, resolver, MIN(stack->count, limit), scope);
+    if (limit <= stack->count)
+        return;
     if (stack->end != UNWIND_WHOLE && fields & SHOW_SYM) {
         struct frame_place root = place_of(printer, resolver_cut(resolver, stack->end), 0, fields);
         render_code(printer, out, &root, true, fields);

@@ -10,6 +10,22 @@ struct frame_style {
     const string_vec *stop; /* the functions at which a stack ends */
 };
 
+enum {
+    PRINTED_STACKS = 32
+};
+
+struct printed_frame {
+    uint64_t address, context;
+    size_t size; /* of the text from this frame to the root */
+};
+
+/* A thread's last stack. Its next one shares most of the callers, and so the end of the text. */
+struct printed_stack {
+    VEC(struct printed_frame) frames; /* the root first */
+    char *text;                       /* at the end of the buffer */
+    size_t capacity;
+};
+
 /* One worker's. Zero it, and set the first two fields. */
 struct frame_printer {
     struct location_set *locations;
@@ -24,6 +40,7 @@ struct frame_printer {
     struct arena arena;
     size_t arena_size;
     struct out scratch;
+    struct printed_stack printed[PRINTED_STACKS]; /* by tid */
 };
 
 void frame_printer_deinit(struct frame_printer *printer);
