@@ -14,7 +14,7 @@ from recordings import recording
 from rows.files import SAMPLY, against_samply
 
 sys.path.append(str(TOP / "tests"))
-from support.browser import Browser  # noqa: E402
+from support.chromium import Chromium  # noqa: E402
 
 EXPORT = (SONDE, "export", "--format", "html", "-o", "page.html", "-i")
 KEYS = ["\x1bOB", "\r", "e", "E", "\x1b[6~", "\x1bOF", "C", "\x1bOH", "t", "t", "d", "d", "F", "a"]
@@ -29,7 +29,7 @@ def _():
 def _():
     need("chromium")
     run(*EXPORT, recording("node-1m"))
-    with contextlib.closing(Browser()) as browser:
+    with contextlib.closing(Chromium()) as browser:
         drawn = statistics.median(browser.open("page.html") for _ in range(3))
         zooms = []
         for inverted in ("false", "true"):

@@ -256,6 +256,14 @@ static struct error *add_code(struct annotation_builder *builder, enum asm_synta
     return NULL;
 }
 
+time_t code_built(struct binary *binary, time_t recorded)
+{
+    if (binary_traits(binary)->is_source)
+        return recorded;
+    const struct elf_file *file = binary_elf(binary);
+    return file ? file->status.st_mtime : 0;
+}
+
 struct error *annotation_init(struct annotation *annotation, const struct hot_symbol *symbol,
                               size_t event_count, struct source_files *sources,
                               enum asm_syntax syntax)
@@ -268,10 +276,9 @@ struct error *annotation_init(struct annotation *annotation, const struct hot_sy
     *annotation = (struct annotation){.symbol = symbol,
                                       .event_count = event_count,
                                       .arch = file ? file->arch : symbol->arch,
-                                      .built = file ? file->status.st_mtime : 0};
+                                      .built = code_built(builder.binary, symbol->recorded)};
     annotation->is_source = binary_traits(builder.binary)->is_source;
     if (annotation->is_source) {
-        annotation->built = symbol->recorded;
         add_source_lines(&builder);
     } else {
         TRY(add_code(&builder, syntax));

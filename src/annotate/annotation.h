@@ -68,10 +68,18 @@ MUST_USE struct error *annotation_init(struct annotation *annotation,
                                        struct source_files *sources, enum asm_syntax syntax);
 void annotation_deinit(struct annotation *annotation);
 
-/* What `built` is the time of. */
+/* When a binary's code was made, or 0. That of an interpreted language is as old as `recorded`. */
+time_t code_built(struct binary *binary, time_t recorded);
+
+/* What that is the time of. */
+static inline const char *code_basis(bool is_source)
+{
+    return is_source ? "the recording" : "the binary";
+}
+
 static inline const char *annotation_basis(const struct annotation *annotation)
 {
-    return annotation->is_source ? "the recording" : "the binary";
+    return code_basis(annotation->is_source);
 }
 
 /* The index of the instruction that holds one of the binary's offsets within the symbol. */

@@ -1,5 +1,7 @@
 #include "annotate/hot_symbols.h"
 
+#include "profile/entry_filter.h"
+
 int costs_compare(const struct annotate_cost *a, const struct annotate_cost *b, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -22,15 +24,6 @@ static int compare_hits(const void *a, const void *b)
                    ((const struct sampled_offset *)b)->offset);
 }
 
-static bool passes(const struct sample_filter *filter, const struct profile_task *task,
-                   const struct code_function *function)
-{
-    return !filter ||
-           (sample_filter_passes_function(filter, function) &&
-            sample_filter_passes_task(
-                filter, &(struct task){.comm = task->comm, .pid = task->pid, .tid = task->tid}));
-}
-
 static void add_hit(struct hot_symbols *hot, struct map *by_function, const struct profile *profile,
                     const struct profile_entry *entry, const struct code_location *leaf)
 {
@@ -38,7 +31,7 @@ static void add_hit(struct hot_symbols *hot, struct map *by_function, const stru
     const struct profile_task *task = &profile->tasks.items[entry->key.task];
     /* Functions merged by name have the code of only one of their builds. */
     if (function->kind != FUNCTION_SYMBOL || function->binary != leaf->binary ||
-        !passes(profile->options.filter, task, function))
+        !profile_entry_passes(profile, entry, function))
         return;
     uint64_t *position = map_at(by_function, function->id);
     if (!*position) {

@@ -1,8 +1,10 @@
 #include "base/output/file.h"
+#include "base/text.h"
 #include "cli/input.h"
 #include "cli/overwriting.h"
 #include "cli/report_options.h"
 #include "view/export/flame_graph.h"
+#include "view/page/html.h"
 #include "view/text/diff_json.h"
 #include "view/text/diff_text.h"
 #include "view/text/gate_text.h"
@@ -14,7 +16,7 @@ struct diff_settings {
     struct input_settings input;
     struct comparison_method method;
     struct diff_style style;
-    const char *sort, *svg;
+    const char *sort, *svg, *html;
     double fail_over;
     bool json;
 };
@@ -46,6 +48,8 @@ static const struct option options[] = {
      .parse = percentage_parse},
     {OPTION(STRING, 0, "svg", svg), "FILE",
      "also write a differential flame graph of the first event, for the last file"},
+    {OPTION(STRING, 0, "html", html), "FILE",
+     "also write a web page, coloured by how the last file's costs changed"},
     {OPTIONS_OF(input, name_options)},
     {OPTION(CUSTOM, 'C', NULL, input.filter.comms), "NAMES", "the same as --comms, as in perf diff",
      .parse = comms_parse},
@@ -62,6 +66,19 @@ static struct error *write_svg(const char *path, struct profile *profile, const 
     TRY(out_open(&out, path));
     comparison_merge_runs(profile, events, sides);
     flame_graph_write_diff(&out, profile, events[0], events[VEC_LAST(sides).first]);
+    return out_finish(&out);
+}
+
+static struct error *write_page(const char *path, const struct profile *profile,
+                                const comparison_side_vec *sides)
+{
+    AUTO(out_deinit) struct out out = {0};
+    TRY(refuse_overwriting_sampled(profile, path, false));
+    TRY(out_open_as(&out, path, OUTPUT_PAGE));
+    AUTO_FREE char *title =
+        xasprintf("%s vs %s", path_basename(profile->inputs.items[0].recording->name),
+                  path_basename(profile->inputs.items[VEC_LAST(sides).first].recording->name));
+    html_write(&out, profile, &(struct html_options){.title = title, .sides = sides});
     return out_finish(&out);
 }
 
@@ -118,6 +135,8 @@ static struct error *compare(struct diff_run *diff)
                          "shows each one's events");
     if (diff->settings->json)
         json_finish(&diff->json, "");
+    if (diff->settings->html)
+        TRY(write_page(diff->settings->html, profile, diff->sides));
     if (!diff->settings->svg)
         return NULL;
     comparison_match_events(profile, first, events);
@@ -159,6 +178,7 @@ static struct error *run(void *argument, struct invocation *invocation)
     if (settings->method.order < 0 || (size_t)settings->method.order >= sides.count)
         return error_usage("--order: expected 0 to %zu", sides.count - 1);
     TRY(output_check(settings->svg, OUTPUT_TEXT));
+    TRY(output_check(settings->html, OUTPUT_PAGE));
 
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC sort_key_vec keys = {0};
@@ -171,7 +191,8 @@ static struct error *run(void *argument, struct invocation *invocation)
     settings->style.bare = input->quiet;
     input->names_selection = true;
     input->profile.identity = SAME_NAME;
-    if (settings->svg || settings->method.children)
+    input->profile.timeline |= settings->html != NULL;
+    if (settings->svg || settings->html || settings->method.children)
         input->profile.stacks = STACKS_BY_FUNCTION;
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_read_profile(input, &profile));

@@ -27,7 +27,7 @@ static const struct format formats[] = {
     {"pprof", pprof_write, STACKS_BY_ADDRESS, .gzipped = true, .numbered = true},
     {"firefox", firefox_write, STACKS_BY_ADDRESS, .timeline = true, .numbered = true},
     {"svg", flame_graph_write, STACKS_BY_FUNCTION},
-    {"html", NULL, STACKS_BY_FUNCTION, .numbered = true},
+    {"html", NULL, STACKS_BY_LINE, .numbered = true},
 };
 
 struct export_command_settings {

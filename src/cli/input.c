@@ -266,7 +266,7 @@ void input_expect_events(struct input_settings *input, const char *const *names,
 
 void input_collect_for_page(struct input_settings *input)
 {
-    input->profile.stacks = STACKS_BY_FUNCTION;
+    input->profile.stacks = STACKS_BY_LINE;
     input->profile.functions_only = false;
     input->profile.waits = input->profile.timeline = input->profile.filter_early = true;
 }

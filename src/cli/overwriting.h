@@ -6,8 +6,8 @@
 #include "cli/command.h"
 #include "profile/profile.h"
 
-/* The outputs are the options named --output, --recording and --svg. The inputs are the other
- * options that take a FILE or PATH, file:// lists, the arguments and standard input. */
+/* The outputs are the options named --output, --recording, --svg and --html. The inputs are the
+ * other options that take a FILE or PATH, file:// lists, the arguments and standard input. */
 MUST_USE struct error *refuse_overwriting_inputs(const struct command *command,
                                                  const void *settings,
                                                  const struct invocation *invocation);

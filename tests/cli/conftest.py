@@ -1,8 +1,10 @@
 """Fixtures that several files of tests share."""
 import pytest
 
+from support.page import export, page  # noqa: F401
 from support.simulated import simulated  # noqa: F401
-from support.views import browser, chromium, hostile_recording, terminal, views_program, views_recording  # noqa: F401
+from support.views import (browser, chromium, firefox, hostile_recording, terminal, views_program,  # noqa: F401
+                           views_recording)
 
 
 @pytest.fixture

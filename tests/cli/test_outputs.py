@@ -31,6 +31,7 @@ TEXTS = [
     "trace -i IN -o OUT",
     "export --format folded -i IN -o OUT",
     "diff --svg OUT IN IN",
+    "diff --html OUT IN IN",
     "list sw -o OUT",
 ]
 APPENDED = ["stat -e page-faults:u --append -o OUT true"]

@@ -1,57 +1,12 @@
-"""The web page, in headless Chromium."""
+"""The web page, in headless browsers."""
 import re
 
 import pytest
 
-from support.browser import CONTROL
-from support.views import HOSTILE_NAMES, line_number
-
-
-@pytest.fixture
-def export(sonde, tmp_path):
-    def export(recording, *options):
-        sonde("export", "--format", "html", "-i", recording, "-o", "page.html", *options)
-        return tmp_path / "page.html"
-    return export
-
-
-@pytest.fixture
-def page(browser, export, views_recording):
-    browser.open(export(views_recording, "--source"))
-    return browser
-
-
-def share(text):
-    return float(text.rstrip("%") or 0)
-
-
-def functions(page):
-    """{name: (self, total)}, in the table's order."""
-    return {name.removesuffix("inlined"): (share(own), share(total))
-            for own, total, name, _ in page.cells("#function-rows tr")}
-
-
-def boxes(page):
-    """The flame graph as laid out: (row, label, share of the width)."""
-    return page.js("page.flame.rows.flat().map((box) => "
-                   "[box.row, page.flame.label(box), box.width / page.flame.rows[0][0].width])")
-
-
-def place_of(page, name):
-    return page.js(f"""(() => {{
-        const box = page.flame.rows.flat().find((box) => page.flame.label(box) === {name!r});
-        const {{x, y}} = page.flame.canvas.getBoundingClientRect();
-        return [x + box.x + box.width / 2, y + (box.row + 0.5) * ROW_HEIGHT - page.flame.element.scrollTop];
-    }})()""")
-
-
-def choose(page, name):
-    page.press("/", *f"/^{name}$/", "Enter")
-    assert page.text("#chosen") == name
-
-
-def calls(page, direction):
-    return {name.removesuffix("inlined"): share(cost) for cost, name, _ in page.cells(f"table.{direction} tr")}
+from support.page import boxes, calls, choose, functions, labels, lines, made_up, misfits, place_of, share
+from support.perfdata import Event
+from support.report import KernelProfile
+from support.views import HOSTILE_NAMES, in_both_browsers, line_number
 
 
 def reported(sonde, recording, *options):
@@ -72,6 +27,7 @@ def test_each_event_has_the_shares_of_the_report(page, sonde, views_recording):
     assert 30 < functions(page)["recurse"][1] < 50  # once for each sample, though it is four deep
 
 
+@in_both_browsers
 def test_zoom_search_invert_and_focus(page):
     totals = {name: total / 100 for name, (_, total) in functions(page).items()}
     page.press("c")
@@ -85,13 +41,11 @@ def test_zoom_search_invert_and_focus(page):
     assert widths["late"] == 1 and "early" not in widths and page.text("#chosen") == "late"
     assert page.screenshot() != before
     page.press("Escape")
-    assert "early" in [name for _, name, _ in boxes(page)]
+    assert "early" in labels(page)
 
-    page.press("/", *"/^(LATE|recurse|aside)$/", "Enter")
+    page.search("/^(LATE|recurse|aside)$/")
     assert share(page.text("#matches").split()[0]) == pytest.approx(100 * (totals["late"] + totals["aside"]), abs=0.02)
     assert set(functions(page)) == {"late", "recurse", "aside"}
-    page.press("/", *"/(/", "Enter")
-    assert page.text("#matches") == "0.00% matched"
     page.press("Escape", "i")
     inverted = boxes(page)
     assert inverted[1][:2] == [1, "churn"]
@@ -131,14 +85,15 @@ def test_sorting_callers_and_callees(page):
     assert set(calls(page, "callers")) in ({"main"}, {"late", "recurse"})
 
 
+@in_both_browsers
 def test_a_selection_narrows_the_other_views(page):
     whole = page.text("#summary")
     names = [cells[0] for cells in page.cells(".track button")]
     assert names == ["All threads", "views", "worker"]
     page.click(".track:nth-child(3) button")
     assert functions(page)["aside"][1] > 95 and "main" not in functions(page)
-    assert "main" not in [name for _, name, _ in boxes(page)]
-    page.click(".track:nth-child(2) button", CONTROL)
+    assert "main" not in labels(page)
+    page.click(".track:nth-child(2) button", control=True)
     assert page.text("#summary") == whole
     page.click("#clear")
 
@@ -161,14 +116,16 @@ def first_share(page, name):
     }})()""")
 
 
+@in_both_browsers
 def test_lines_and_instructions(page, sonde, run, views_program, views_recording):
     choose(page, "churn")
-    lines = {int(number): (share(cost), text) for cost, number, text in page.cells("table.lines tr:not(.gap)")}
+    own, _ = lines(page)
     hot = line_number("the hot line")
-    assert "the hot line" in lines[hot][1] and lines[hot][0] + lines[hot - 1][0] > 90
-    page.click("button.inlined")
+    assert "the hot line" in own[hot][2] and own[hot][0] + own[hot - 1][0] > 90
+    page.click("button.inlined[title*=scramble]")
     assert page.text("#chosen") == "scramble" and "the inlined line </script>" in page.text("#detail-body")
-    choose(page, "churn")
+    page.press("Escape")
+    assert page.text("#chosen") == "churn"
 
     page.press("3")
     shown = {row[1]: share(row[0]) for row in page.cells("table.instructions tr")}
@@ -188,7 +145,7 @@ def test_export_holds_source_only_when_asked(browser, export, views_recording):
     browser.open(export(views_recording))
     browser.press("2")
     assert "--source" in browser.text("#detail-body")
-    assert str(line_number("the hot line")) in [row[1] for row in browser.cells("table.lines tr")]
+    assert line_number("the hot line") in lines(browser)[0]
     held = browser.js("JSON.stringify({...page.profile, cells: null})")
     assert "views.c" in held and "the hot line" not in held
 
@@ -220,7 +177,7 @@ def test_the_keyboard_reaches_everything(page):
     page.press("ArrowRight")
     assert {first, page.text("#chosen")} == {"early", "late"}
     page.press("Enter")
-    assert first not in [name for _, name, _ in boxes(page)]
+    assert first not in labels(page)
     tab_to("#functions")
     page.press("Home", "ArrowDown")
     assert page.text("#chosen") == list(functions(page))[1]
@@ -238,9 +195,10 @@ def test_themes(browser, export, views_recording):
     assert brightness() > 192
 
 
+@in_both_browsers
 def test_hostile_names_stay_text(browser, export, hostile_recording):
     path = export(hostile_recording, "--source")
-    assert b"onerror" not in path.read_bytes()
+    assert b"<img" not in path.read_bytes()
     browser.open(path)
     names = list(functions(browser))
     assert HOSTILE_NAMES["early"].replace(b"=", b":").decode() in names
@@ -248,12 +206,12 @@ def test_hostile_names_stay_text(browser, export, hostile_recording):
     assert browser.text("#title") == "<b>&'views"
     assert '<i>"\x1b[2J\\xff幅' in [cells[0] for cells in browser.cells(".track button")]
     for index in range(min(len(names), 12)):
-        browser.js(f"page.choose(page.functions.list.items[{index}])")
+        browser.js(f"page.choose(page.functions.items[{index}])")
         browser.press("1", "2", "3")
     browser.mouse("Moved", *browser.point("#flame"))
     browser.press("h")
     assert browser.js("document.querySelectorAll('img, i, body > b, h1 *').length") == 0
-    assert browser.js("document.scripts.length") == 2
+    assert browser.js("document.scripts.length") == 3
 
 
 def test_the_page_tells_how_far_to_trust_it(browser, export, views_recording, tmp_path):
@@ -276,6 +234,211 @@ def test_a_damaged_page_says_so(browser, export, views_recording):
     path.write_text(re.sub(r'(octet-stream">.{400}).{400}', r"\1", path.read_text()))
     browser.open(path)
     assert "cannot be shown" in browser.text("#alert")
+
+
+@in_both_browsers
+def test_a_file_that_was_cut_short_says_so(browser, export, views_recording):
+    path = export(views_recording)
+    whole = path.read_bytes()
+    for size in (whole.index(b"<style>") + 99, whole.index(b"octet-stream") + 99, len(whole) - 99):
+        path.write_bytes(whole[:size])
+        browser.open(path)
+        assert "cut short" in browser.js("document.body.innerText")
+
+
+def test_a_function_that_only_calls_has_the_cost_of_each_call(page):
+    totals = {name: total for name, (_, total) in functions(page).items()}
+    choose(page, "main")
+    own, called = lines(page)
+    for name in ("early", "late"):
+        line = line_number(f"        {name}();")
+        assert f"{name}();" in own[line][2]
+        assert called[line, name] == pytest.approx(100 * totals[name] / totals["main"], abs=0.03)
+    choose(page, "recurse")
+    own, called = lines(page)
+    assert 97 < own[line_number("recurse(depth - 1")][1] <= 100  # once, though it is three deep
+    page.js("document.querySelector('tr.call').click()")
+    assert page.js("byId('leave').hidden") is False
+
+
+def test_a_selection_stays_and_says_when_it_is_empty(page):
+    def shares():
+        return {cells[0]: share(cells[2]) for cells in page.cells(".track button")}
+
+    assert shares()["worker"] > 10
+    page.drag(page.point("#axis", 0.001), page.point("#axis", 0.999 * first_share(page, "late")))
+    assert shares() == {"All threads": 100, "views": 100, "worker": 0}
+    page.click(".track:nth-child(3) button")
+    assert "selection is empty" in page.js("byId('graph').innerText")
+    address = page.address()
+    x, y = page.point(".plot")
+    page.click((x, y), button="right")
+    page.swipe((x, y), (x + 5, y + 90))
+    page.press("e")
+    assert "page-faults" in page.address()
+    page.press("e")
+    assert page.address() == address
+    page.press("Escape")
+    assert "empty" not in page.js("byId('graph').innerText") and " from " in page.text("#summary")
+
+
+@pytest.fixture
+def show(browser, sonde, tmp_path):
+    def show(weights):
+        sonde("export", "-o", "page.html", *made_up(tmp_path / "made.data", weights))
+        browser.open("page.html")
+        return browser
+    return show
+
+
+@in_both_browsers
+def test_no_search_freezes_the_page(show):
+    page = show({"main " + "long_name" * 9: 1, "main finder": 2, "main finder helper": 1})
+    page.search("/(/")
+    assert page.text("#matches").startswith("Invalid expression") and len(functions(page)) == 4
+    page.press("/", *r"/(\w+:*)+find/", "Enter")
+    assert page.text("#matches") == "Searching…"
+    page.until("!page.finder.isBusy")
+    assert "too long" in page.text("#matches")
+    page.search("/^find(?=er)/")
+    assert page.text("#matches") == "75.00% total, 50.00% self"
+    page.search("nothing")
+    assert page.text("#matches") == "No match"
+
+
+@in_both_browsers
+def test_small_functions_add_up_and_are_found_at_any_rank(show):
+    page = show({"main big": 3000, **{f"main f{number}": 1 + (number < 1000) for number in range(2000)}})
+    page.press("i")
+    assert [box[1:] for box in boxes(page) if box[0] == 1] == [["big", 0.5], ["2,000 small functions", 0.5]]
+    page.click(place_of(page, "kernel: 2,000"))
+    page.reload()
+    assert sum(width for row, _, width in boxes(page) if row == 3) == pytest.approx(1) and "big" not in labels(page)
+    page.js("page.choose(page.profile.names.indexOf('f1999'))")
+    page.settle()
+    x, y = page.point("#function-rows .current")
+    assert "f1999" in page.js(f"document.elementFromPoint({x}, {y}).parentElement.textContent")
+    assert len(functions(page)) < 200
+
+
+def test_folds_spare_the_hottest_and_open_singly(show):
+    page = show({"main a a1 a2 a3 a4 hot h1 h2 h3 h4": 500, "main b b1 b2 b3 b4": 400, "main c hot": 600})
+    folds = [name for name in labels(page) if " frames: " in name]
+    assert folds == ["4 frames: a1 › a2 › a3 › a4", "3 frames: b1 › b2 › b3", "3 frames: h1 › h2 › h3"]
+    page.click(place_of(page, folds[0]))
+    page.reload()
+    assert [name for name in labels(page) if " frames: " in name] == folds[1:] and "a3" in labels(page)
+    page.click(place_of(page, "h4"))
+    assert "hot" in labels(page)
+
+
+def test_long_names_are_shortened_and_stay_distinct(show):
+    common = "llvm::DenseMapBase<" + "llvm::Wrapper<llvm::Thing>," * 9
+    page = show({f"main {common}llvm::{key}>::LookupBucketFor": 1 for key in ("Value", "Type", "Block")})
+    shown = [name for name in functions(page) if name != "main"]
+    assert sorted(shown) == [f"llvm::DenseMapBase::LookupBucketFor‹{key}›" for key in ("Block", "Type", "Value")]
+    page = show({f"main llvm::{name}{'Long' * 20}::run": 2 for name in "AB"} | {f"main {'x' * 99}{n}": 1 for n in "12"})
+    assert len(functions(page)) == 5 and max(map(len, functions(page))) < 70
+
+
+@in_both_browsers
+def test_everything_fits_a_phone(browser, export, views_recording):
+    browser.open(export(views_recording, "--source"), size=(390, 800))
+    browser.search("churn")
+    browser.press("f", "ArrowDown", "Enter")
+    for key in "132?":
+        browser.press(key)
+        assert misfits(browser) == []
+    assert browser.js("[...document.querySelectorAll('.lines td')].every((td) => td.scrollWidth <= td.clientWidth)")
+    assert browser.js("document.documentElement.scrollWidth") <= 390
+
+
+@in_both_browsers
+def test_a_comparison_is_coloured_by_mean_cost(browser, sonde, tmp_path):
+    def run(name, grew, shrank, last):
+        profile = KernelProfile(["main", "grew", "same", "shrank", "gone", "fresh"], Event())
+        for function, count in {"grew": grew, "same": 300, "shrank": shrank, last: 100}.items():
+            for _ in range(count):
+                profile.add("app", ["main", function], period=10)
+                profile.add("other", "main same", period=10)
+        return profile.write(tmp_path / name)
+
+    *_, symbols = run("a1", 200, 400, "gone")
+    run("a2", 200, 400, "gone")
+    run("b", 900, 200, "fresh")
+    sonde("diff", "--kallsyms", symbols, "--comms", "app", "--html", "diff.html", "a1", "a2", "vs", "b")
+    browser.open("diff.html")
+    rows = {name: change for change, _, _, name, _ in browser.cells("#function-rows tr")}
+    assert rows == {"grew": "+70.00%", "shrank": "−20.00%", "fresh": "+10.00%", "gone": "−10.00%", "same": "",
+                    "main": ""}
+    assert list(rows)[:2] == ["grew", "shrank"] and "+50.00%" in browser.text("#summary")
+    assert "Mean cost" in browser.text("#legend")
+
+    def redness(name):
+        x, y = place_of(browser, name)
+        red, _, blue, _ = browser.js(f"""(() => {{
+            const {{x, y}} = page.flame.canvas.getBoundingClientRect(), copy = make('canvas', '').getContext('2d');
+            copy.drawImage(page.flame.canvas, Math.round(x - {x}), Math.round(y - {y}) + 6);
+            return [...copy.getImageData(0, 0, 1, 1).data];
+        }})()""")
+        return red - blue
+
+    assert redness("grew") > 50 and redness("shrank") < -50 and redness("same") == 0  # though its share fell
+    browser.resize(390, 800)
+    assert misfits(browser) == []
+    assert "a1" in sonde.fails("diff", "--html", "a1", "a1", "b")
+
+
+def looks(page):
+    page.address()
+    return (labels(page), list(functions(page)), page.text("#summary"), page.text("#detail"), page.text("#matches"),
+            page.js("[page.searchBox.value, page.eventPicker.value]"))
+
+
+@in_both_browsers
+def test_the_address_holds_each_step(page, tmp_path):
+    seen = [looks(page)]
+    for step in (lambda: page.click(".track:nth-child(2) button"), lambda: page.click(place_of(page, "late")),
+                 lambda: page.press("3"), lambda: page.search("/churn|touch/"),
+                 lambda: page.drag(page.point("#axis", 0.1), page.point("#axis", 0.99)),
+                 lambda: page.press("e"), lambda: page.press("i")):
+        step()
+        assert looks(page) not in seen
+        seen.append(looks(page))
+    link = page.address()
+    for earlier in seen[-2::-1]:
+        page.go(-1)
+        assert looks(page) == earlier
+    page.go(5)
+    assert looks(page) == seen[5]
+    page.reload()
+    assert looks(page) == seen[5]
+    page.open(tmp_path / "page.html", address=link)
+    assert looks(page) == seen[-1]
+
+
+@in_both_browsers
+def test_escape_undoes_one_step(page):
+    seen = []
+    for step in (lambda: page.click(place_of(page, "main")), lambda: page.search("r"),
+                 lambda: page.click(place_of(page, "late")), lambda: page.click(".track:nth-child(2) button")):
+        seen.append(looks(page))
+        step()
+    page.reload()
+    for earlier in seen[::-1] + seen[:1]:
+        page.press("Escape")
+        assert looks(page) == earlier
+
+
+def test_any_address_opens(page, tmp_path):
+    plain = looks(page)
+    for value in ("x", "-1", "9-1.__._9_9_", "%ff%00<b>"):
+        keys = "frames event threads function via tab sort focus zoom open group wait".split()
+        page.open(tmp_path / "page.html", address="#" + "&".join(f"{key}={value}" for key in keys))
+        assert looks(page) == plain
+        page.open(tmp_path / "page.html", address=f"#time={value}")
+        page.press("Escape")
+        assert page.text("#summary") == plain[2]
 
 
 @pytest.mark.parametrize("name", ["perf.data.callgraph-3.8", "perf.data.group_desc-4.14", "perf.data.raw-3.4",

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from support.page import lines, misfits
 from support.report import folded_stacks, totals
 from support.source_frames import LIBRARIES, RUNTIME, TOP, Interpreted, entry, job
+from support.views import in_both_browsers
 
 MS = 10**6
 
@@ -183,6 +185,7 @@ def test_terminal_ui(terminal, sonde, data):
     terminal.wait("cannot be read again")
 
 
+@in_both_browsers
 def test_page(browser, sonde, data):
     def first_rows():
         return [(own, name) for own, _, name, _ in browser.cells("#function-rows tr")[:2]]
@@ -190,8 +193,8 @@ def test_page(browser, sonde, data):
     sonde("export", "--source", "-o", "page.html")
     browser.open("page.html")
     assert first_rows() == [("55.00%", "score"), ("30.00%", "pack")]
-    hot = {place: (cost, text) for cost, place, text in browser.cells("table.lines tr.hot")}
-    assert hot["8"][0] == "81.82%" and "the hot line" in hot["8"][1] and hot["9"][1].endswith("in sort_items")
+    own, _ = lines(browser)
+    assert own[8][0] == 81.82 and "the hot line" in own[8][2] and own[9][2].endswith("in sort_items")
     browser.js("page.scope.to = page.profile.slices / 4; page.rescope()")
     summary = browser.text("#summary")
     browser.reload_by(lambda: browser.press("v"))
@@ -199,6 +202,10 @@ def test_page(browser, sonde, data):
     assert first_rows()[0] == ("100.00%", "score") and "run_loop" in browser.js("page.profile.names")
     browser.reload_by(lambda: browser.click("#frames-native"))
     assert "score" not in browser.js("page.profile.names") and not browser.problems
+    browser.reload_by(lambda: browser.js("history.back()"))
+    assert browser.text("#frames [aria-pressed=true]") == "All" and browser.text("#summary") == summary
+    browser.resize(390, 800)
+    assert misfits(browser) == []
 
 
 def test_a_program_that_embeds_the_runtime_keeps_its_own_frames(sonde, library):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import PROGRAMS, TOP, wait_for
+from support.page import misfits
 from support.waits import WAYS, check_causes, heaviest, line_of, made_up_recording, waits
 
 pytestmark = pytest.mark.needs("root")
@@ -199,6 +200,10 @@ def test_the_page_leads_from_a_wait_to_its_line_and_its_waker(sonde, browser, pr
     browser.js(f"document.querySelector('#wait-rows tr:nth-child({position})').click()")
     assert "select(reader + 1" in browser.text("#waiter .code .current")
     assert [row[0] for row in browser.cells("#waker .stack tr")][1:3] == ["end_descriptor", "start_thread"]
+    browser.reload()
+    assert "select(reader + 1" in browser.text("#waiter .code .current")
+    browser.resize(390, 800)
+    assert misfits(browser) == []
 
     browser.js("page.scope.from = page.profile.slices - 2; page.rescope()")
     assert not [row for row in browser.cells("#wait-rows tr") if "cache.shards" in row[-1]]

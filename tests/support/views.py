@@ -1,8 +1,11 @@
 """Fixtures and recordings that the tests of the page and of the terminal share."""
+import contextlib
+
 import pytest
 
 from support import PROGRAMS
-from support.browser import Browser
+from support.chromium import Chromium
+from support.firefox import Firefox
 from support.terminal import Terminal
 
 HOSTILE_THREAD = b'<i>"\x1b[2J\xff\xe5\xb9\x85'
@@ -39,19 +42,29 @@ def hostile_recording(recording, views_program, products, run):
 
 @pytest.fixture(scope="module")
 def chromium():
-    browser = Browser()
-    yield browser
-    browser.close()
+    with contextlib.closing(Chromium()) as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def firefox():
+    with contextlib.closing(Firefox()) as browser:
+        yield browser
+
+
+in_both_browsers = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 
 
 @pytest.fixture
-def browser(chromium):
-    """A test fails if its page throws, logs, opens a dialog or loads anything but itself."""
-    chromium.problems, chromium.requests = [], []
-    yield chromium
-    chromium.settle()
-    assert chromium.problems == []
-    assert len(chromium.requests) <= 1
+def browser(request):
+    """Chromium, unless a test is `in_both_browsers`. It fails if its page throws, logs, opens a dialog or loads
+    anything but itself."""
+    browser = request.getfixturevalue(getattr(request, "param", "chromium"))
+    browser.problems, browser.requests = [], []
+    yield browser
+    browser.settle()
+    assert browser.problems == []
+    assert len(browser.requests) <= 1
 
 
 @pytest.fixture

@@ -10,10 +10,16 @@
  */
 
 class Costs {
-    /** @param {Profile} profile @param {Scope} scope */
-    constructor(profile, scope) {
+    /** @param {Profile} profile @param {Scope} scope
+     * @param {number[]} [runs] the cells to take the mean of, if not the event's own */
+    constructor(profile, scope, runs) {
+        const event = profile.events[scope.event];
         this.profile = profile;
-        this.isTime = profile.events[scope.event].isTime;
+        this.isTime = event.isTime;
+        this.creditsSource = profile.frames === 'source' && profile.kind.some((value) => value & Kind.SOURCE);
+        /** @type {Costs | null} in a comparison, those of the baseline */
+        this.old = event.oldRuns && !runs ? new Costs(profile, scope, event.oldRuns) : null;
+        this.beyondNoise = new Set(event.beyondNoise);
         this.samples = 0;
         this.byStack = new Float64Array(profile.stackNode.length);
         this.nodeSelf = new Float64Array(profile.parent.length);
@@ -22,18 +28,19 @@ class Costs {
         /** Where the samples were taken, even if they count for an interpreted caller. */
         this.taken = new Float64Array(profile.names.length);
         this.total = new Float64Array(profile.names.length);
-        this.addCells(profile.cells[scope.event], scope);
+        runs ??= event.runs ?? [scope.event];
+        for (const run of runs) if (run >= 0) this.addCells(profile.cells[run], scope, 1 / runs.length);
         this.addNodes();
         this.whole = this.nodeTotal[0];
     }
 
-    /** @param {Cells} cells @param {Scope} scope */
-    addCells({runThread, runSlice, runLength, stack, samples, weight}, {threads, from, to}) {
+    /** @param {Cells} cells @param {Scope} scope @param {number} factor */
+    addCells({runThread, runSlice, runLength, stack, samples, weight}, {threads, from, to}, factor) {
         for (let run = 0, start = 0; run < runLength.length; start += runLength[run++]) {
             if (runSlice[run] < from || runSlice[run] >= to) continue;
             if (threads.size && !threads.has(runThread[run])) continue;
             for (let cell = start; cell < start + runLength[run]; cell++) {
-                this.byStack[stack[cell]] += weight[cell];
+                this.byStack[stack[cell]] += weight[cell] * factor;
                 this.samples += samples[cell];
             }
         }
@@ -52,7 +59,7 @@ class Costs {
             nodeSelf[node] = 0;
         }
         nodeSelf.forEach((weight, node) => this.taken[functionOf[node]] += weight);
-        if (this.profile.frames === 'source' && kind.some((value) => value & Kind.SOURCE)) this.creditSource();
+        if (this.creditsSource) this.creditSource();
         const countedTo = new Uint32Array(total.length);
         for (let node = 0; node < parent.length; node++) {
             const fn = functionOf[node];
@@ -79,11 +86,12 @@ class Costs {
     outermost(wanted) {
         const {end, functionOf} = this.profile, nodes = [];
         for (let node = 1; node < end.length;) {
-            if (this.nodeTotal[node] && !wanted(functionOf[node])) {
+            const hasCost = this.nodeTotal[node] || this.old?.nodeTotal[node];
+            if (hasCost && !wanted(functionOf[node])) {
                 node++;
                 continue;
             }
-            if (this.nodeTotal[node]) nodes.push(node);
+            if (hasCost) nodes.push(node);
             node = end[node];
         }
         return nodes;
@@ -114,6 +122,17 @@ class Costs {
     /** @param {number} weight */
     percent(weight) {
         return formatPercent(weight, this.whole);
+    }
+
+    /** A growth in percent of the old total, as the gate of `diff` measures it.
+     * @param {number} growth */
+    change(growth) {
+        return `${growth < 0 ? '−' : '+'}${formatPercent(Math.abs(growth), this.old?.whole ?? 0)}`;
+    }
+
+    /** @param {number} before @param {number} after */
+    comparison(before, after) {
+        return `${this.amount(before)} → ${this.amount(after)}, ${this.change(after - before)} of the old total`;
     }
 
     /** @param {number} weight */

@@ -1,10 +1,12 @@
-// Unpacks what html_pack.c wrote. docs/page.md describes the layout.
+// Unpacks what html_pack.c wrote. docs/internals/page.md describes the layout.
 
 /**
  * @typedef {{name: string, pid: number, tid: number}} Thread
- * @typedef {[fn: number, file: number, line: number]} SourceFrame
+ * @typedef {{name: string, isTime: boolean, runs?: number[], oldRuns?: number[], beyondNoise?: number[]}} PageEvent
+ *     a comparison has the index of each run's cells, or -1 for a run without samples,
+ *     and the functions whose self cost changed by more than noise explains
  * @typedef {[address: string, text: string, afterGap: number, file: number, line: number,
- *            frames: SourceFrame[]]} Instruction `file` is -1 if unknown; only sampled ones have `frames`
+ *            frames: number[]]} Instruction `file` is -1 if unknown; sampled ones have their functions in `frames`
  * @typedef {{owner: number, failure: string | null, linesRemedy: string, instructions: Instruction[]}} Listing
  *
  * @typedef {object} Description
@@ -14,7 +16,8 @@
  * @property {string[]} warnings
  * @property {number} duration in nanoseconds
  * @property {number} slices the number of equal spans that the duration is cut into
- * @property {{name: string, isTime: boolean}[]} events
+ * @property {PageEvent[]} events
+ * @property {PageEvent[]} [comparisons] of `diff`; they take the place of the events
  * @property {number} [firstEvent]
  * @property {string | null} selection
  * @property {Thread[]} threads
@@ -25,6 +28,7 @@
  * @property {boolean} hasSource
  * @property {Waits} waits
  * @property {Listing[]} listings
+ * @property {number[]} sites a file and a line for each
  * @property {[path: string, remark: string][]} files
  * @property {Record<string, string | undefined>} lines source text by "FILE:LINE"
  *
@@ -40,6 +44,7 @@
  * @property {Uint32Array} module by function
  * @property {Uint32Array} kind by function
  * @property {Uint32Array} functionOf by node
+ * @property {Uint32Array} siteOf by node: its line, numbered from 1, or 0
  * @property {Uint32Array} parent by node
  * @property {Uint32Array} end by node
  * @property {Uint32Array} stackNode
@@ -128,9 +133,11 @@ async function unpack(base64) {
     const description = reader.description();
     return {
         ...description,
+        events: description.comparisons ?? description.events,
         module: reader.column(),
         kind: reader.column(),
         functionOf: reader.column(),
+        siteOf: reader.column(),
         ...linkNodes(reader.column()),
         stackNode: accumulate(reader.column()),
         stackInstruction: reader.column(),

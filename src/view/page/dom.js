@@ -27,14 +27,15 @@ function freshContext(canvas, width, height) {
 }
 
 /** Follows the pointer until its button is released.
- * @param {PointerEvent} press @param {(event: PointerEvent) => void} move @param {() => void} done */
+ * @param {PointerEvent} press @param {(event: PointerEvent) => void} move @param {(cancelled: boolean) => void} done */
 function drag(press, move, done) {
+    if (press.button || press.ctrlKey) return; // a context menu
     const element = /** @type {HTMLElement} */ (press.currentTarget);
     element.setPointerCapture(press.pointerId);
     element.onpointermove = move;
-    element.onpointerup = element.onpointercancel = () => {
+    element.onpointerup = element.onpointercancel = ({type}) => {
         element.onpointermove = element.onpointerup = element.onpointercancel = null;
-        done();
+        done(type === 'pointercancel');
     };
 }
 
@@ -49,6 +50,14 @@ function onKeys(target, actions) {
         event.stopPropagation();
         action();
     });
+}
+
+/** @param {HTMLElement} row @param {() => void} action */
+function pressable(row, action) {
+    row.tabIndex = 0;
+    row.onclick = action;
+    onKeys(row, {Enter: action});
+    return row;
 }
 
 /** A long list whose rows are made as they are scrolled to. */
@@ -96,6 +105,11 @@ function formatPercent(part, whole) {
 /** @param {number} count */
 function formatCount(count) {
     return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ',');
+}
+
+/** @param {number} count @param {string} noun */
+function formatPlural(count, noun) {
+    return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 /** @param {number} ns */

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""embed.py OUTPUT.c PAGE.html STYLE.css SCRIPT.js...
+"""embed.py OUTPUT.c PAGE.html STYLE.css GUARD.js SCRIPT.js...
 
 Joins the page's files, and writes the text before and after the profile as two C strings.
 """
@@ -16,11 +16,13 @@ def c_string(name, text):
 
 
 def main(output, *inputs):
-    page, style, *scripts = (Path(path).read_text(encoding="utf-8") for path in inputs)
+    page, style, guard, *scripts = (Path(path).read_text(encoding="utf-8") for path in inputs)
     script = "\n".join(["'use strict';", *scripts])
-    # The browser runs no script but the one with this hash.
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    page = page.replace("@STYLE@", style).replace("@SCRIPT_HASH@", f"sha256-{digest}").replace("@SCRIPT@", script)
+    # The browser runs no scripts but those with these hashes.
+    hashes = " ".join(f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+                      for text in (guard, script))
+    for mark, text in {"@STYLE@": style, "@SCRIPT_HASHES@": hashes, "@GUARD@": guard, "@SCRIPT@": script}.items():
+        page = page.replace(mark, text)
     before, after = page.split("@PROFILE@")
     Path(output).write_text(c_string("html_before_profile", before) + c_string("html_after_profile", after))
 

@@ -11,21 +11,9 @@
  */
 
 const ROW_HEIGHT = 18;
-const NARROWEST_BOX = 0.75;
-/** A wide chain of calls that pass nearly all of their cost on would push the rest out of sight. */
-const FOLD = {leastFrames: 3, leastWidth: 0.15, passedOn: 0.97};
-
-/** Drops template arguments, folders and then leading namespaces, until the name fits.
- * @param {string} name @param {number} room */
-function shorten(name, room) {
-    if (name.length <= room || name.length > 4000) return name;
-    for (let before = ''; before !== name && !name.startsWith('<');)
-        [before, name] = [name, name.replace(/<[^<>]+>/g, '')];
-    name = name.replace(/(?:file:\/\/)?\/[^ ]*\//, '');
-    const parts = name.split('::');
-    while (parts.length > 1 && parts.join('::').length > room) parts.shift();
-    return parts.join('::');
-}
+const NARROWEST_BOX = 1;
+/** Narrower boxes would only make a blur, so they are drawn as one if together they are this wide. */
+const NARROWEST_REST = 3;
 
 class FlameView {
     /** @param {Page} page */
@@ -36,7 +24,7 @@ class FlameView {
         this.root = this.zoomed = this.cursor = Frame.root(page.costs, false, 0);
         /** @type {Box[][]} */
         this.rows = [];
-        this.folding = true;
+        this.folds = new Folds(page.keys);
         this.element.onscroll = this.element.onfocus = this.element.onblur = () => this.draw();
         new ResizeObserver(() => this.layOut()).observe(this.element);
         this.canvas.onpointermove = (event) => this.showTip(event);
@@ -46,39 +34,46 @@ class FlameView {
             if (box) this.open(box);
         };
         onKeys(this.element, {
-            ArrowUp: () => this.moveTo(this.cursorBox().above),
-            ArrowDown: () => this.moveTo(this.rows[this.cursorBox().row + 1]?.find((box) => box.above?.frame === this.cursor)),
+            ArrowUp: () => this.step(this.cursorBox().above),
+            ArrowDown: () => this.step(this.rows[this.cursorBox().row + 1]?.find((box) => box.above?.frame === this.cursor)),
             ArrowLeft: () => this.moveSideways(-1),
             ArrowRight: () => this.moveSideways(1),
             Enter: () => this.open(this.cursorBox()),
         });
     }
 
-    /** Takes the page's costs, direction and focus, and keeps the zoom where it still applies. */
-    rebuild() {
-        const {costs, inverted, focus} = this.page, old = this.root;
-        this.root = Frame.root(costs, inverted, focus);
+    /** Takes the page's costs, direction and focus, and keeps the zoom where it still applies.
+     * @param {string[]} [steps] to another zoom */
+    rebuild(steps) {
+        const {costs, inverted, focus, keys, palette} = this.page, old = this.root;
         const sameShape = old.inverted === inverted && old.fn === focus;
-        this.cursor = this.zoomed = sameShape ? this.root.follow(this.zoomed) : this.root;
-        if (!sameShape) this.element.scrollTop = 0;
+        if (!sameShape && !steps) this.folds.opened = [];
+        this.folds.hottest = costs.self.reduce((best, weight, fn) => weight > costs.self[best] ? fn : best, 0);
+        this.root = Frame.root(costs, inverted, focus);
+        this.cursor = this.zoomed = this.root.follow(steps ?? (sameShape ? this.zoomed.steps(keys) : []), keys, palette.groupOf);
+        if (!sameShape || steps) this.element.scrollTop = 0;
         this.layOut();
     }
 
-    /** @param {boolean} folding */
-    fold(folding) {
-        this.folding = folding;
+    toggleFolding() {
+        this.page.address.note();
+        this.folds.enabled = !this.folds.enabled;
+        this.folds.opened = [];
         this.layOut();
     }
 
     /** @param {Box} box */
-    open(box) {
+    open({frame, folded}) {
         byId('tip').hidden = true;
-        if (box.folded) this.fold(false);
-        else this.zoom(box.frame);
+        if (!folded) return this.zoom(frame);
+        this.page.address.note();
+        this.folds.open(folded);
+        this.layOut();
     }
 
     /** @param {Frame} frame */
     zoom(frame) {
+        this.page.address.note();
         this.cursor = this.zoomed = frame;
         this.layOut();
         // A frame that is low in the window moves up, to show what is under it.
@@ -92,8 +87,13 @@ class FlameView {
     }
 
     /** @param {Box | null | undefined} box */
+    step(box) {
+        this.page.address.note('moving');
+        if (box) this.moveTo(box);
+    }
+
+    /** @param {Box} box */
     moveTo(box) {
-        if (!box) return;
         const frame = this.cursor = box.frame, top = box.row * ROW_HEIGHT, {scrollTop, clientHeight} = this.element;
         this.element.scrollTop = clamp(scrollTop, top + ROW_HEIGHT - clientHeight, top);
         byId('spoken').textContent = `${this.label(box)}, ${frame.costs.percent(frame.weight)}`;
@@ -104,59 +104,56 @@ class FlameView {
     /** @param {number} step */
     moveSideways(step) {
         const box = this.cursorBox(), row = this.rows[box.row];
-        this.moveTo(row[row.indexOf(box) + step]);
-    }
-
-    /** The frames from `first` on that can fold into one box, or null.
-     * @param {Frame} first */
-    foldable(first) {
-        const chain = [];
-        for (let frame = first, next; this.folding; frame = next) {
-            next = frame.children()[0];
-            if (!next || next.weight < FOLD.passedOn * first.weight) break;
-            chain.push(frame);
-        }
-        return chain.length >= FOLD.leastFrames ? chain : null;
+        this.step(row[row.indexOf(box) + step]);
     }
 
     /** The zoomed frame and its ancestors, at full width.
      * @param {number} width */
     layOutPath(width) {
-        const path = this.zoomed.path(), middle = path.slice(1, -2), folds = this.folding && middle.length >= FOLD.leastFrames;
         this.rows = [];
-        for (const frame of folds ? [path[0], ...path.slice(-3)] : path) {
-            const row = this.rows.length, folded = folds && row === 1 ? middle : null;
-            this.rows.push([{frame, folded, above: this.rows[row - 1]?.[0] ?? null, row, x: 0, width}]);
+        this.folds.rowsOf(this.zoomed.path()).forEach((run, row) => this.rows.push([
+            {frame: run[run.length - 1], folded: run.length > 1 ? run : null, above: this.rows[row - 1]?.[0] ?? null, row, x: 0, width}]));
+    }
+
+    /** @param {Box} above @param {number} full the graph's width */
+    layOutChildren(above, full) {
+        const parent = above.frame, row = above.row + 1, scale = full / this.zoomed.weight;
+        const isSummary = parent.isRest && parent !== this.zoomed;
+        if (isSummary && (parent.group >= 0 || above.width < FOLD.leastWidth * full)) return;
+        let {x} = above;
+        for (const [rank, child] of (isSummary ? parent.byGroup(this.page.palette.groupOf) : parent.children()).entries()) {
+            const width = child.weight * scale;
+            if (width < NARROWEST_BOX && isSummary) return;
+            if (width < NARROWEST_BOX) {
+                const frame = above.width < NARROWEST_REST ? null : parent.rest(rank);
+                if (frame && frame.weight * scale >= NARROWEST_REST)
+                    (this.rows[row] ??= []).push({frame, folded: null, above, row, x, width: frame.weight * scale});
+                return;
+            }
+            // The frame that starts a chain stays, as does the one that ends it.
+            const inChain = width > FOLD.leastWidth * full && !above.folded && parent.fn && child.weight >= FOLD.passedOn * parent.weight;
+            const folded = inChain ? this.folds.chainFrom(child) : null;
+            (this.rows[row] ??= []).push({frame: folded?.[folded.length - 1] ?? child, folded, above, row, x, width});
+            x += width;
         }
     }
 
     layOut() {
-        const extent = byId('flame-extent'), full = extent.clientWidth, scale = full / this.zoomed.weight;
+        const extent = byId('flame-extent'), full = extent.clientWidth;
         this.layOutPath(full);
-        for (let row = this.rows.length; this.rows[row - 1]; row++) {
-            for (const above of this.rows[row - 1]) {
-                let {x} = above;
-                // The frame that starts a chain stays, as does the one that ends it.
-                for (const child of above.frame.children()) {
-                    const width = child.weight * scale;
-                    if (width < NARROWEST_BOX) break;
-                    const inChain = width > FOLD.leastWidth * full && !above.folded && above.frame.fn &&
-                        child.weight >= FOLD.passedOn * above.frame.weight;
-                    const folded = inChain ? this.foldable(child) : null;
-                    (this.rows[row] ??= []).push({frame: folded?.[folded.length - 1] ?? child, folded, above, row, x, width});
-                    x += width;
-                }
-            }
-        }
+        for (let row = this.rows.length - 1; this.rows[row]; row++)
+            for (const above of this.rows[row]) this.layOutChildren(above, full);
         extent.style.height = `${this.rows.length * ROW_HEIGHT}px`;
         byId('unzoom').hidden = this.zoomed === this.root;
-        byId('fold').setAttribute('aria-pressed', String(this.folding));
+        byId('fold').setAttribute('aria-pressed', String(this.folds.enabled));
         this.draw();
     }
 
     /** @param {Box} box */
     label({frame, folded}) {
         const {names} = this.page.profile;
+        if (frame.group >= 0) return `${this.page.palette.groups[frame.group].label || 'other'}: ${formatCount(frame.children().length)}`;
+        if (frame.isRest) return formatPlural(frame.children().length, 'small function');
         return folded ? `${folded.length} frames: ${folded.slice(0, 40).map(({fn}) => names[fn]).join(' › ')}` : names[frame.fn];
     }
 
@@ -179,9 +176,10 @@ class FlameView {
      * @param {Box} box @param {number} y */
     drawBox(context, ink, box, y) {
         const {palette, matched, chosen} = this.page, {frame, folded, x, width} = box;
-        const faded = matched ? !(folded ?? [frame]).some(({fn}) => matched[fn]) : !!folded || frame.depth < this.zoomed.depth;
+        const held = frame.isRest ? frame.children() : folded ?? [frame];
+        const faded = matched ? !held.some(({fn}) => matched[fn]) : !!folded || frame.depth < this.zoomed.depth;
         const inner = width > 2.5 ? width - 1 : width;
-        context.fillStyle = palette.frame(frame.fn, faded);
+        context.fillStyle = frame.costs.old && !(matched && faded) ? palette.change(frame.oldWeight, frame.weight) : palette.frame(frame.group < 0 ? frame.fn : held[0].fn, faded);
         context.fillRect(x, y, inner, ROW_HEIGHT - 1);
         const isCursor = frame === this.cursor && document.activeElement === this.element;
         if (isCursor || (chosen && (folded ?? [frame]).some(({fn}) => fn === chosen) && width > 4)) {
@@ -192,10 +190,10 @@ class FlameView {
         const room = Math.floor((width - 7) / ink.letter);
         if (room < 3) return;
         const label = this.label(box), name = folded ? label : shorten(label, room);
-        context.fillStyle = faded ? ink.dim : ink.text;
-        context.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + 4, y + 12.5, width - 6);
-        if (room < name.length + 9) return;
-        const share = frame.costs.percent(frame.weight);
+        context.fillStyle = faded && (matched || !frame.costs.old) ? ink.dim : ink.text;
+        context.fillText(clip(name, room), x + 4, y + 12.5, width - 6);
+        if (room < name.length + 10) return;
+        const share = frame.costs.old ? frame.costs.change(frame.weight - frame.oldWeight) : frame.costs.percent(frame.weight);
         context.globalAlpha = 0.62;
         context.fillText(share, x + width - 5 - share.length * ink.letter, y + 12.5);
         context.globalAlpha = 1;
@@ -216,8 +214,9 @@ class FlameView {
         const zoomShare = frame.depth > this.zoomed.depth && this.zoomed.depth
             ? ` · ${formatPercent(weight, this.zoomed.weight)} of the zoom` : '';
         tip.replaceChildren(make('b', '', this.label(box)), `${costs.percent(weight)} · ${costs.amount(weight)}${zoomShare}`);
-        if (box.folded) {
-            tip.append(make('div', 'dim', 'Click to show every frame.'));
+        if (costs.old) tip.append(make('div', '', costs.comparison(frame.oldWeight, weight)));
+        if (box.folded || frame.isRest) {
+            tip.append(make('div', 'dim', 'Click to show them.'));
         } else if (fn) {
             tip.append(make('div', 'dim', `Over all calls: ${costs.percent(costs.self[fn])} self, ${costs.percent(costs.total[fn])} total`),
                 make('div', 'dim', profile.modules[profile.module[fn]], profile.kind[fn] & Kind.INLINED ? ' (inlined)' : ''));

@@ -3,6 +3,7 @@
 #include "profile/canonical_order.h"
 #include "view/overview.h"
 #include "view/page/html_code.h"
+#include "view/page/html_comparison.h"
 #include "view/page/html_pack.h"
 #include "view/page/html_waits.h"
 #include "view/process_label.h"
@@ -12,6 +13,7 @@
 enum {
     COMPRESSION_LEVEL = 3,
     TRACK_LABEL_WIDTH = 32,
+    LEAST_SHARE = 1000, /* a line has its text from one part in so many, with what it calls */
 };
 
 /* Made by page/embed.py. */
@@ -86,6 +88,37 @@ static void write_names(struct json *json, const struct profile *profile,
     json_end(json);
 }
 
+static void want_costly_lines(struct html_source *source, const struct html_pack *pack,
+                              uint32_t event)
+{
+    const struct profile *profile = source->profile;
+    AUTO_FREE uint64_t *by_stack = NEW_ARRAY(uint64_t, profile->stacks.count);
+    AUTO_FREE uint64_t *by_frame = NEW_ARRAY(uint64_t, profile->frames.count);
+    VEC_FOREACH (entry, &profile->entries)
+        by_stack[entry->key.stack] += entry->key.event == event ? entry->weight : 0;
+    for (size_t stack = profile->stacks.count - 1; stack > EMPTY_STACK; stack--) {
+        by_stack[profile->stacks.items[stack].caller] += by_stack[stack];
+        by_frame[profile->stacks.items[stack].frame] += by_stack[stack];
+    }
+    VEC_FOREACH (frame, &pack->sites) {
+        if (by_frame[*frame] > by_stack[EMPTY_STACK] / LEAST_SHARE)
+            html_source_want(source, &profile->frames.items[*frame].frame);
+    }
+}
+
+static void write_sites(struct json *json, struct html_source *source, const struct html_pack *pack)
+{
+    json_array(json, "sites");
+    VEC_FOREACH (index, &pack->sites) {
+        const struct code_frame *frame = &source->profile->frames.items[*index].frame;
+        json_unsigned(json, NULL, html_source_file_number(source, frame->file));
+        json_unsigned(json, NULL, frame->line);
+    }
+    json_end(json);
+    for (size_t i = 0; i < pack->events.count && pack->sites.count; i++)
+        want_costly_lines(source, pack, pack->events.items[i]);
+}
+
 static void write_base64(struct out *out, const uint8_t *bytes, size_t size)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -112,8 +145,10 @@ static void write_compressed(struct out *out, const struct out *plain)
 static size_t write_profile(struct out *out, const struct profile *profile,
                             const struct html_options *options)
 {
+    AUTO(html_source_deinit) struct html_source source;
+    html_source_init(&source, profile);
     AUTO(html_code_deinit) struct html_code code;
-    html_code_init(&code, profile);
+    html_code_init(&code, profile, &source);
     AUTO(html_waits_deinit) struct html_waits waits;
     html_waits_init(&waits, profile);
     AUTO(html_pack_deinit) struct html_pack pack;
@@ -133,8 +168,12 @@ static size_t write_profile(struct out *out, const struct profile *profile,
     write_recording(&json, profile, options->title);
     write_names(&json, profile, &pack);
     write_arguments(&json, profile, &pack);
-    size_t lines = html_code_write(&json, &code, &pack.function_numbers, options->source);
-    lines += html_waits_write(&json, &waits, options->source ? code.sources : NULL);
+    if (options->sides)
+        html_comparison_write(&json, profile, options->sides, &pack);
+    html_code_write(&json, &code, &pack.function_numbers);
+    write_sites(&json, &source, &pack);
+    size_t lines = html_source_write(&json, &source, options->source);
+    lines += html_waits_write(&json, &waits, options->source ? source.reader : NULL);
     json_end(&json);
 
     AUTO(out_deinit) struct out plain = {0};
@@ -150,7 +189,7 @@ size_t html_write(struct out *out, const struct profile *profile,
                   const struct html_options *options)
 {
     const struct frame_loader *loader = &options->loader;
-    bool has_choices = profile_offers_frames(profile, FRAMES_ALL);
+    bool has_choices = loader->load && profile_offers_frames(profile, FRAMES_ALL);
     out_string(out, (const char *)html_before_profile);
     if (has_choices)
         out_printf(out, "%s:", frame_choice_name(profile->system.frames));

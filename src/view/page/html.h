@@ -1,6 +1,7 @@
 /* A profile as one web page that works offline. The page's own files are in page/. */
 #pragma once
 
+#include "profile/comparison/comparison.h"
 #include "profile/language/language.h"
 
 struct html_options {
@@ -8,9 +9,11 @@ struct html_options {
     uint32_t event;             /* the one to open with */
     bool source;                /* embed the source text of the hot lines */
     struct frame_loader loader; /* for the other choices of frames, which the page holds too */
+    /* Or NULL. Makes it a page of how the last side differs from the first. */
+    const comparison_side_vec *sides;
 };
 
-/* The profile needs stacks, each sample's address and a timeline, and is shown whole. Returns how
+/* The profile needs stacks, each sample's address and a timeline. Returns how
  * many lines of source text the page holds. */
 size_t html_write(struct out *out, const struct profile *profile,
                   const struct html_options *options);

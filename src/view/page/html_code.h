@@ -1,8 +1,8 @@
-/* The lines and instructions of the hottest functions, for the web page. */
+/* The instructions of the hottest functions, for the web page. */
 #pragma once
 
 #include "annotate/annotation.h"
-#include "base/json.h"
+#include "view/page/html_source.h"
 
 struct html_listing {
     struct annotation annotation;
@@ -15,15 +15,16 @@ struct html_listing {
 struct html_code {
     const struct profile *profile;
     struct hot_symbols hot;
-    struct source_files *sources;
+    struct html_source *source;
     VEC(struct html_listing) listings;
     struct map instructions; /* the page's number for each sampled location, by its id */
 };
 
-void html_code_init(struct html_code *code, const struct profile *profile);
+void html_code_init(struct html_code *code, const struct profile *profile,
+                    struct html_source *source);
 void html_code_deinit(struct html_code *code);
 
-/* Writes the members "listings", "lines" and "files" of a JSON object. `function_numbers` is by
- * function id. Returns how many lines came with their text, which takes `source`. */
-size_t html_code_write(struct json *json, const struct html_code *code,
-                       const struct map *function_numbers, bool source);
+/* Writes the member "listings" of a JSON object, and asks for the text of their sampled lines.
+ * `function_numbers` is by function id. */
+void html_code_write(struct json *json, const struct html_code *code,
+                     const struct map *function_numbers);

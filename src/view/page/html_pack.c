@@ -1,6 +1,7 @@
 #include "view/page/html_pack.h"
 
 #include "base/sort.h"
+#include "profile/entry_filter.h"
 #include "profile/wait_sites.h"
 
 enum {
@@ -105,18 +106,27 @@ static void pack_nodes(struct html_pack *pack, const struct profile *profile,
 {
     AUTO_FREE uint32_t *depths = NEW_ARRAY(uint32_t, count);
     AUTO_FREE uint32_t *numbers = NEW_ARRAY(uint32_t, count);
+    AUTO_FREE uint32_t *site_of_node = NEW_ARRAY(uint32_t, count);
+    AUTO_FREE uint32_t *site_of_frame = NEW_ARRAY(uint32_t, profile->frames.count);
     for (uint32_t stack = EMPTY_STACK + 1; stack < count; stack++) {
-        uint32_t node = node_of_stack[stack];
+        uint32_t node = node_of_stack[stack], frame = profile->stacks.items[stack].frame;
+        if (!site_of_frame[frame] && profile->frames.items[frame].frame.file) {
+            VEC_PUSH(&pack->sites, frame);
+            site_of_frame[frame] = (uint32_t)pack->sites.count;
+        }
+        site_of_node[node] = site_of_frame[frame];
         depths[node] = depths[node_of_stack[profile->stacks.items[stack].caller]] + 1;
         numbers[node] =
             (uint32_t)map_get(&pack->function_numbers, profile_stack_function(profile, stack)->id);
     }
-    struct packed_column functions = {0}, climbs = {0};
+    struct packed_column functions = {0}, sites = {0}, climbs = {0};
     for (size_t node = 0; node < count; node++) {
         column_add(&functions, numbers[node]);
+        column_add(&sites, site_of_node[node]);
         column_add(&climbs, node ? depths[node - 1] + 1 - depths[node] : 0);
     }
     column_move(&pack->columns, &functions);
+    column_move(&pack->columns, &sites);
     column_move(&pack->columns, &climbs);
 }
 
@@ -225,6 +235,13 @@ static void finish_slice(struct cutter *cutter, uint32_t slice)
     cutter->order.count = cutter->pieces.count = 0;
 }
 
+static bool is_shown(const struct profile *profile, const struct profile_entry *entry)
+{
+    return profile->options.filter_early ||
+           profile_entry_passes(profile, entry,
+                                location_function(profile->locations, entry->key.leaf));
+}
+
 /* Returns the number of cells. */
 static size_t pack_cells(const struct packer *packer, uint32_t event, struct out *out)
 {
@@ -246,8 +263,9 @@ static size_t pack_cells(const struct packer *packer, uint32_t event, struct out
             uint64_t time = VEC_LAST(&profile->timeline).time - sample->time;
             if (time >= end && !last)
                 break;
-            const struct profile_key *key = &profile->entries.items[sample->entry].key;
-            if (key->event != event)
+            const struct profile_entry *entry = &profile->entries.items[sample->entry];
+            const struct profile_key *key = &entry->key;
+            if (key->event != event || !is_shown(profile, entry))
                 continue;
             uint64_t cell =
                 key_pair(packer->thread_of_task[key->task], packer->stack_of_entry[sample->entry]);
@@ -269,6 +287,8 @@ static size_t pack_cells(const struct packer *packer, uint32_t event, struct out
 
 static uint64_t duration_of(const struct profile *profile)
 {
+    if (profile->options.identity == SAME_NAME)
+        return 0; /* the recordings of a comparison share no time */
     uint64_t duration = 0;
     VEC_FOREACH (sample, &profile->timeline) {
         uint32_t event = profile->entries.items[sample->entry].key.event;
@@ -325,6 +345,7 @@ void html_pack_deinit(struct html_pack *pack)
     VEC_FREE(&pack->functions);
     map_deinit(&pack->function_numbers);
     interner_deinit(&pack->modules);
+    VEC_FREE(&pack->sites);
     VEC_FREE(&pack->threads);
     VEC_FREE(&pack->events);
     out_deinit(&pack->columns);

@@ -20,6 +20,7 @@ struct html_pack {
     VEC(const struct code_function *) functions; /* the first is NULL, for the root */
     struct map function_numbers;                 /* by id */
     struct interner modules;
+    u32_vec sites;   /* the profile's frames that have a line, in the page's order */
     u32_vec threads; /* the task that each was last seen as */
     u32_vec events;  /* those with samples, or else the first */
     uint64_t duration;

@@ -3,11 +3,11 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "profile/waits/wait_words.h"
+#include "view/page/html_source.h"
 
 enum {
     MOST_WITH_STACKS = 2000,
     LINES_NEAR = 3,
-    LONGEST_LINE = 400 /* bytes */
 };
 
 static uint32_t intern_wait(struct interner *known, uint32_t row, const struct profile_wait *wait)
@@ -163,10 +163,8 @@ static size_t write_source(struct waits_writer *writer, const struct source_file
     unsigned first = MAX(line, LINES_NEAR + 1) - LINES_NEAR, next = first;
     json_unsigned(writer->json, "firstLine", first);
     json_array(writer->json, "source");
-    for (; next <= line + LINES_NEAR && source_file_write_line(file, next, &writer->text); next++) {
-        writer->text.length = MIN(writer->text.length, LONGEST_LINE);
+    for (; next <= line + LINES_NEAR && html_source_line(file, next, &writer->text); next++)
         put_text(writer, NULL);
-    }
     json_end(writer->json);
     return next - first;
 }

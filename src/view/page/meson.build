@@ -1,7 +1,8 @@
 sources += custom_target('page',
-  input: ['page.html', 'page.css', 'data.js', 'costs.js', 'frames.js', 'dom.js', 'palette.js',
-          'flame.js', 'timeline.js', 'functions.js', 'detail.js', 'choices.js', 'waits.js',
-          'page.js'],
+  input: ['page.html', 'page.css', 'guard.js', 'data.js', 'costs.js', 'frames.js', 'dom.js',
+          'names.js', 'palette.js', 'address.js', 'search.js', 'folds.js', 'flame.js', 'legend.js',
+          'header.js', 'timeline.js', 'functions.js', 'lines.js', 'detail.js', 'choices.js',
+          'waits.js', 'page.js'],
   output: 'html_page.c',
   command: [find_program('embed.py'), '@OUTPUT@', '@INPUT@'],
 )

@@ -53,10 +53,23 @@ class Palette {
             : `hsl(${hue + 10 * shift} ${saturation}% ${79 + 8 * shift}%)`;
     }
 
+    /** To write on: red for a cost that grew, blue for one that shrank, and the stronger the more it did.
+     * @param {number} before @param {number} after */
+    change(before, after) {
+        const part = Math.abs(after - before) / (Math.max(before, after) || 1), hue = after > before ? 6 : 212;
+        const saturation = 88 * Math.min(1, 3 * part);
+        return this.dark ? `hsl(${hue} ${saturation * 0.75}% ${25 + 17 * part}%)` : `hsl(${hue} ${saturation}% ${89 - 23 * part}%)`;
+    }
+
     /** @param {number} group */
     swatch(group) {
-        const swatch = make('span', 'swatch');
-        swatch.style.background = this.strong(group);
-        return swatch;
+        return swatchOf(this.strong(group));
     }
+}
+
+/** @param {string} colour */
+function swatchOf(colour) {
+    const swatch = make('span', 'swatch');
+    swatch.style.background = colour;
+    return swatch;
 }

@@ -8,9 +8,10 @@ class TimelineView {
         this.page = page;
         this.element = byId('timeline');
         this.list = new GrowingList(byId('tracks'), byId('tracks'), 24, (thread) => this.makeTrack(thread));
-        /** @type {Map<number, {weight: number, runs: number[]}>} runs are pairs of a run and its first cell */
+        /** @type {Map<number, {weight: number, selected: number, runs: number[]}>} runs are pairs of a run and its first cell */
         this.tracks = new Map();
         this.width = 0;
+        this.runWeights = new Float64Array();
         this.processes = new Map(page.profile.processes.map((process) => [process.pid, process]));
         this.element.classList.toggle('labelled', this.processes.size > 0);
         byId('axis').onpointerdown = (event) => this.dragSpan(event);
@@ -25,13 +26,16 @@ class TimelineView {
         });
     }
 
-    /** Takes the page's event. */
+    /** Takes the page's event. A selected thread keeps its track even if it lacks that event. */
     rebuild() {
         const {runThread, runLength, weight} = this.page.profile.cells[this.page.scope.event];
         this.tracks.clear();
+        this.runWeights = new Float64Array(runLength.length);
+        for (const thread of [ALL_THREADS, ...this.page.scope.threads]) this.track(thread);
         for (let run = 0, start = 0; run < runLength.length; start += runLength[run++]) {
             let sum = 0;
             for (let cell = start; cell < start + runLength[run]; cell++) sum += weight[cell];
+            this.runWeights[run] = sum;
             for (const thread of [ALL_THREADS, runThread[run]]) {
                 const track = this.track(thread);
                 track.weight += sum;
@@ -44,7 +48,7 @@ class TimelineView {
     /** @param {number} thread */
     track(thread) {
         let track = this.tracks.get(thread);
-        if (!track) this.tracks.set(thread, track = {weight: 0, runs: []});
+        if (!track) this.tracks.set(thread, track = {weight: 0, selected: 0, runs: []});
         return track;
     }
 
@@ -69,7 +73,7 @@ class TimelineView {
         const name = process && about.tid === about.pid ? process.label : about?.name ?? 'All threads';
         const button = make('button', '', make('span', '', name),
             make('span', 'dim', String(about ? about.tid : this.tracks.size - 1)),
-            make('span', 'dim', formatPercent(this.track(thread).weight, this.track(ALL_THREADS).weight)));
+            make('span', 'dim share'));
         if (about) button.title = `${about.name}: thread ${about.tid} of process ${about.pid}`;
         if (process) button.title += `\n${process.command}`;
         button.onclick = (event) => {
@@ -127,9 +131,22 @@ class TimelineView {
         const {threads} = this.page.scope;
         row.classList.toggle('left-out', threads.size > 0 && !threads.has(thread));
         row.querySelector('button')?.setAttribute('aria-pressed', String(threads.has(thread)));
+        row.querySelector('.share')?.replaceChildren(formatPercent(this.track(thread).selected, this.track(ALL_THREADS).selected));
+    }
+
+    sumSelectedTime() {
+        const {profile, scope: {event, from, to}} = this.page, {runThread, runSlice} = profile.cells[event];
+        for (const track of this.tracks.values()) track.selected = 0;
+        const all = this.track(ALL_THREADS);
+        this.runWeights.forEach((weight, run) => {
+            if (runSlice[run] < from || runSlice[run] >= to) return;
+            this.track(runThread[run]).selected += weight;
+            all.selected += weight;
+        });
     }
 
     showSelection() {
+        this.sumSelectedTime();
         const {scope, profile: {slices}} = this.page, spanned = scope.to - scope.from < slices;
         this.element.classList.toggle('spanned', spanned);
         this.element.style.setProperty('--from', formatPercent(scope.from, slices));
@@ -138,19 +155,25 @@ class TimelineView {
         [...this.list.body.children].forEach((row, index) => this.markTrack(row, this.list.items[index]));
     }
 
-    /** A click without a drag selects all the time again.
+    /** A click without a drag selects all the time again. A finger that taps or scrolls changes nothing.
      * @param {PointerEvent} press */
     dragSpan(press) {
         const {scope, profile: {slices}} = this.page, {left, width} = byId('axis').getBoundingClientRect();
         /** @param {PointerEvent} event */
         const sliceAt = (event) => clamp(Math.floor((event.clientX - left) / width * slices), 0, slices - 1);
-        [scope.from, scope.to] = [0, slices];
+        const before = [scope.from, scope.to], leastMove = press.pointerType === 'touch' ? 12 : 3;
+        let moved = false;
         drag(press, (event) => {
-            if (Math.abs(event.clientX - press.clientX) < 3) return;
+            moved ||= Math.abs(event.clientX - press.clientX) >= leastMove;
+            if (!moved) return;
             scope.from = Math.min(sliceAt(press), sliceAt(event));
             scope.to = Math.max(sliceAt(press), sliceAt(event)) + 1;
             this.showSelection();
-        }, () => this.page.rescope());
+        }, (cancelled) => {
+            if (cancelled) [scope.from, scope.to] = before;
+            else if (!moved && press.pointerType !== 'touch') [scope.from, scope.to] = [0, slices];
+            this.page.rescope();
+        });
     }
 
     /** @param {number} shift in widths of the span @param {number} growth */
@@ -160,6 +183,7 @@ class TimelineView {
         const move = Math.sign(shift) * Math.ceil(Math.abs(shift) * old);
         scope.from = clamp(scope.from + Math.round((old - size) / 2) + move, 0, slices - size);
         scope.to = scope.from + size;
+        this.page.address.note('spanning');
         this.page.rescope();
     }
 }

@@ -23,7 +23,7 @@ class WaitsView {
         this.shown = false;
         this.showsIdle = false;
         this.chosenRow = IDLE_ROW;
-        this.chosenWait = -1;
+        this.chosenWait = this.firstWait = -1;
         this.byWait = new Float64Array(this.data.waits.length);
         this.byRow = new Float64Array(this.data.rows.length);
         this.list = new GrowingList(this.element, byId('wait-rows'), 80, (row) => this.makeRow(row));
@@ -32,12 +32,29 @@ class WaitsView {
         byId('show-waits').onclick = () => this.show(true);
         onKeys(document, {w: () => this.show(!this.shown)});
         onKeys(this.element, {ArrowUp: () => this.move(-1), ArrowDown: () => this.move(1), Enter: () => this.toggleIdle()});
-        this.show(this.data.hasCauses);
-        if (this.shown) document.body.style.setProperty('--upper', String(UPPER_WITH_WAITS));
+    }
+
+    /** @returns {ViewState} */
+    state() {
+        const isFirst = this.chosenRow === (this.list.items[0] ?? IDLE_ROW) && this.chosenWait === this.firstWait;
+        return {
+            waits: this.shown === (this.data.hasCauses && this.data.rows.length > 0) ? '' : String(Number(this.shown)),
+            wait: isFirst ? '' : `${this.chosenRow}.${this.chosenWait}`,
+            idle: this.showsIdle ? '1' : '',
+        };
+    }
+
+    /** Call draw() next.
+     * @param {ViewState} state */
+    restore({waits, wait, idle}) {
+        [this.chosenRow = NaN, this.chosenWait = -1] = wait ? wait.split('.').map(Number) : [];
+        this.showsIdle = Boolean(idle);
+        this.show(waits ? waits === '1' : this.data.hasCauses);
     }
 
     /** @param {boolean} shown */
     show(shown) {
+        this.page.address.note();
         this.shown = shown && this.data.rows.length > 0;
         byId('show-waits').setAttribute('aria-pressed', String(this.shown));
         byId('show-functions').setAttribute('aria-pressed', String(!this.shown));
@@ -55,8 +72,9 @@ class WaitsView {
         const order = [...rows.keys()].filter((row) => byRow[row]).sort((a, b) => byRow[b] - byRow[a]);
         const idle = order.filter((row) => rows[row].isIdle), items = order.filter((row) => !rows[row].isIdle);
         if (idle.length) items.push(IDLE_ROW, ...this.showsIdle ? idle : []);
-        if (!items.includes(this.chosenRow) || !this.list.items.length) this.chosenRow = items[0] ?? IDLE_ROW;
+        if (!items.includes(this.chosenRow)) this.chosenRow = items[0] ?? IDLE_ROW;
         this.list.show(items);
+        if (items.length) this.list.reach(items.indexOf(this.chosenRow));
         this.drawDetail();
     }
 
@@ -78,12 +96,14 @@ class WaitsView {
 
     toggleIdle() {
         if (this.chosenRow !== IDLE_ROW) return;
+        this.page.address.note();
         this.showsIdle = !this.showsIdle;
         this.draw();
     }
 
     /** @param {number} row */
     choose(row) {
+        this.page.address.note();
         this.chosenRow = row;
         this.list.body.querySelector('.current')?.classList.remove('current');
         const line = this.list.reach(this.list.items.indexOf(row));
@@ -96,6 +116,7 @@ class WaitsView {
     /** @param {number} step */
     move(step) {
         const {items} = this.list;
+        this.page.address.note('moving');
         if (items.length) this.choose(items[clamp(items.indexOf(this.chosenRow) + step, 0, items.length - 1)]);
     }
 
@@ -106,9 +127,10 @@ class WaitsView {
         waker.replaceChildren();
         const own = [...waits.keys()].filter((index) => waits[index].row === this.chosenRow && byWait[index])
             .sort((a, b) => byWait[b] - byWait[a]).slice(0, MOST_WAKERS);
+        this.firstWait = own[0] ?? -1;
+        if (!own.includes(this.chosenWait)) this.chosenWait = this.firstWait;
         if (!own.length) return;
-        if (!own.includes(this.chosenWait)) this.chosenWait = own[0];
-        const wait = waits[this.chosenWait], threads = `${formatCount(row.threads)} thread${row.threads === 1 ? '' : 's'}`;
+        const wait = waits[this.chosenWait], threads = formatPlural(row.threads, 'thread');
         waiter.append(make('h2', '', 'Waits here'),
             make('p', 'note', `${row.count ? `${formatCount(row.count)} ended in ` : ''}${threads}, over the whole recording`));
         this.drawStack(waiter, wait.stack);
@@ -128,19 +150,12 @@ class WaitsView {
         name.title = name.textContent ?? '';
         const row = make('tr', index === this.chosenWait ? 'current' : '',
             costCell(this.page.costs, this.byWait[index], this.byRow[this.chosenRow]), name);
-        return this.pressable(row, () => {
+        return pressable(row, () => {
+            this.page.address.note();
             this.chosenWait = index;
             this.drawDetail();
             /** @type {HTMLElement} */ (document.querySelector('.wakers .current')).focus();
         });
-    }
-
-    /** @param {HTMLElement} row @param {() => void} action */
-    pressable(row, action) {
-        row.tabIndex = 0;
-        row.onclick = action;
-        onKeys(row, {Enter: action});
-        return row;
     }
 
     /** The line of its place, then its frames from there outwards.
@@ -154,11 +169,11 @@ class WaitsView {
             const row = make('tr', index === stack.place ? 'current' : '', make('td', 'name', frame.name),
                 make('td', 'module', frame.file ? `${frame.file}:${frame.line}` : frame.module));
             row.title = frame.name;
-            return this.pressable(row, () => this.openFrame(frame, row, source));
+            return pressable(row, () => this.openFrame(frame, row, source));
         });
         if (stack.place) {
             const fold = make('tr', 'dim', make('td', '', `▸ ${stack.place} inner frame${stack.place > 1 ? 's' : ''}`), make('td', 'module'));
-            table.append(this.pressable(fold, () => fold.replaceWith(...rows.slice(0, stack.place))));
+            table.append(pressable(fold, () => fold.replaceWith(...rows.slice(0, stack.place))));
         }
         table.append(...rows.slice(stack.place));
         this.drawSource(source, place);
@@ -170,8 +185,7 @@ class WaitsView {
         row.parentElement?.querySelector('.current')?.classList.remove('current');
         row.classList.add('current');
         if (frame.source?.length) this.drawSource(source, frame);
-        const {names} = this.page.profile;
-        this.page.highlight((fn) => names[fn] === frame.name);
+        this.page.search(`"${frame.name}"`);
     }
 
     /** @param {HTMLElement} table @param {WaitFrame} frame */
