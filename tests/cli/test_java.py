@@ -91,6 +91,8 @@ def test_a_program_that_knows_its_split(sonde, java):
     assert share(interpreted, in_lines(("interpreted", "short loop"))) == pytest.approx(0.25, abs=0.1)
     assert share(phases["copying"], lambda stack: "arraycopy" in stack.names[0]) > 0.8
 
+    assert "Split.thrice (Split.java:" in sonde("script", "-G", "-F", "ip,sym,dso").stdout
+
     # It was interpreted, compiled twice and inlined.
     rows = re.findall(r"(\S+\.java) +\[\.\] Split\.thrice\b", sonde("report", "--stdio", "-g", "none").stdout)
     assert rows == ["Split.java"]

@@ -259,6 +259,19 @@ const struct code_location *resolver_leaf(struct sample_resolver *resolver)
     return UNLIKELY(resolver->has_runtimes) ? leaf_by_stack(resolver) : machine_leaf(resolver);
 }
 
+struct stack_frame resolver_leaf_frame(struct sample_resolver *resolver)
+{
+    if (UNLIKELY(resolver->has_runtimes)) {
+        const struct code_location *leaf = leaf_by_stack(resolver);
+        for (size_t i = 0; i < resolver->stack.count; i++) {
+            struct stack_frame frame = resolver->stack.frames[i];
+            if (is_source_address(frame.address) && resolver_frame(resolver, frame) == leaf)
+                return frame;
+        }
+    }
+    return sampled_frame(resolver->sample);
+}
+
 const struct code_location *resolver_cut(struct sample_resolver *resolver, enum unwind_end end)
 {
     if (!resolver->cuts[end])

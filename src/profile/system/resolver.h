@@ -45,6 +45,8 @@ const struct code_location *resolver_machine_leaf(struct sample_resolver *resolv
 bool resolver_has_runtimes(const struct sample_resolver *resolver);
 /* Where it counts as taken, which the system's choice of frames decides. */
 const struct code_location *resolver_leaf(struct sample_resolver *resolver);
+/* The frame that is at resolver_leaf(). */
+struct stack_frame resolver_leaf_frame(struct sample_resolver *resolver);
 /* From the call chain, the stack dump or the branch-record call stack. A mark of a cut is not
  * among the frames: see `end` and resolver_cut(). */
 const struct sample_stack *resolver_stack(struct sample_resolver *resolver);

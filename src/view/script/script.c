@@ -154,7 +154,7 @@ static void put_sample(void *context, struct pipeline_worker *worker, const stru
         out_char(out, '\n');
         frame_put_stack(frames, out, resolver, fields);
     } else if (fields & SHOW_IP) {
-        frame_put_leaf(frames, out, resolver, sample, fields);
+        frame_put_leaf(frames, out, resolver, fields);
     }
     if (fields & LAST_FIELDS)
         script_put_last_fields(frames, out, resolver, sample, fields,

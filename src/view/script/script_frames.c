@@ -339,9 +339,9 @@ void frame_put_stack(struct frame_printer *printer, struct out *out,
 }
 
 void frame_put_leaf(struct frame_printer *printer, struct out *out,
-                    struct sample_resolver *resolver, const struct sample *sample, uint32_t fields)
+                    struct sample_resolver *resolver, uint32_t fields)
 {
-    put_text(printer, out, resolver, sampled_frame(sample), TEXT_LEAF,
+    put_text(printer, out, resolver, resolver_leaf_frame(resolver), TEXT_LEAF,
              enter_scope(printer, resolver, fields));
 }
 

@@ -52,7 +52,7 @@ void frame_put_stack(struct frame_printer *printer, struct out *out,
                      struct sample_resolver *resolver, uint32_t fields);
 /* The sampled address, within the sample's line. */
 void frame_put_leaf(struct frame_printer *printer, struct out *out,
-                    struct sample_resolver *resolver, const struct sample *sample, uint32_t fields);
+                    struct sample_resolver *resolver, uint32_t fields);
 /* What follows a data address: " SYMBOL+0xOFFSET (PATH)". */
 void frame_put_data(struct frame_printer *printer, struct out *out,
                     struct sample_resolver *resolver, uint64_t address, uint32_t fields);
