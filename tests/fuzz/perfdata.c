@@ -12,6 +12,7 @@
 #include "view/sched/map_text.h"
 #include "view/sched/timehist_text.h"
 #include "view/script/script.h"
+#include "view/text/critical_path_text.h"
 #include "view/text/header.h"
 #include "view/text/record_stats.h"
 #include "view/trace/trace_view.h"
@@ -47,8 +48,11 @@ static struct error *print(struct out *out, struct perfdata_reader *reader)
 static struct error *export(struct out *out, struct perfdata_reader *reader)
 {
     AUTO_PTR(profile_destroy)
-    struct profile *profile = profile_create(&(struct profile_options){
-        .names = no_files, .stacks = STACKS_BY_ADDRESS, .timeline = true, .waits = true});
+    struct profile *profile = profile_create(&(struct profile_options){.names = no_files,
+                                                                       .stacks = STACKS_BY_ADDRESS,
+                                                                       .timeline = true,
+                                                                       .waits = true,
+                                                                       .processes = true});
     TRY(profile_add(profile, reader_source(reader), NULL, NULL));
     pprof_write(out, profile, 0);
     firefox_write(out, profile, 0);
@@ -57,6 +61,12 @@ static struct error *export(struct out *out, struct perfdata_reader *reader)
         AUTO(wait_list_deinit) struct wait_list waits;
         wait_list_init(&waits, profile, 0);
         waits_text_write(out, &waits, profile->events.items->weight, 20, 80, false);
+    }
+    if (profile->events.count) {
+        AUTO(critical_path_deinit) struct critical_path path;
+        critical_path_init(&path, profile, 0);
+        if (path.steps.count)
+            critical_path_write(out, &path, 6, 80);
     }
     return NULL;
 }

@@ -30,6 +30,18 @@ def perfdata():
         yield machine.recording.as_file()
     yield waits.made_up_recording(random.Random(0)).as_file()
     yield scheduler.nested_waits().recording.as_file()
+    rec = pd.Recording()
+    rec.comm(7, "make", time=1, exec=True)
+    for pid in (8, 9, 10):
+        time = pid * 10**8
+        rec.fork(pid, 7, time=time)
+        rec.comm(pid, "cc", time=time + 1, exec=True)
+        rec.sideband(12, rec.pack("ii8sQQII16s", pid, pid, b"SONDEarg", time + 1, time + 2, 16, 0, b"cc\0-c\0src/abc.c"),
+                     pid, time=time + 2)
+        rec.sample(pid, 0x1000, time=time + 3)
+        rec.exit(pid, 7, time=time + 10**7)
+    rec.exit(7, time=11 * 10**8)
+    yield rec.as_file()
 
 
 def elf():
