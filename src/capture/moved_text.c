@@ -77,9 +77,10 @@ static bool may_be_copy(const struct proc_mapping *line)
 
 void moved_text_restore(struct proc_mapping *lines, size_t count, pid_t thread)
 {
-    for (struct proc_mapping *line = lines; line < lines + count; line++) {
-        const struct proc_mapping *below = line > lines ? line - 1 : line;
-        const struct proc_mapping *above = line + 1 < lines + count ? line + 1 : line;
+    for (size_t i = 0; i < count; i++) {
+        struct proc_mapping *line = &lines[i];
+        const struct proc_mapping *below = i ? line - 1 : line;
+        const struct proc_mapping *above = i + 1 < count ? line + 1 : line;
         if (!may_be_copy(line) ||
             (below->inode != line->inode && restore_beside(line, below, thread)))
             continue;

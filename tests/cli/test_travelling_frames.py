@@ -114,7 +114,9 @@ def test_the_key_in_top(terminal, sonde, worker):
 def test_the_summary_of_wall_time(sonde):
     result = sonde("profile", "--wall", "--", *PYTHON, input="\n\n")
     assert re.search(r"%  rest \(\d+% in \S*nanosleep\S*\) +travelling.py", result.stdout)
-    assert re.search(r"%  travelling.py:17 +time.sleep\(0.1\)", result.stdout)
+    assert "%  rest (travelling.py:17) sleeps" in result.stdout
+    # On a busy machine, the lines that wait for a CPU come first.
+    assert re.search(r"%  travelling.py:(17 +time.sleep\(0.1\)|8 +while time)", result.stdout)
     assert re.search(r"%  inner( \(\d+% in \S+\))? +travelling.py", result.stdout)
     assert "not seen" not in result.stderr and "unnamed" not in result.stderr
 

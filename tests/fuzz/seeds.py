@@ -36,7 +36,7 @@ def perfdata():
         time = pid * 10**8
         rec.fork(pid, 7, time=time)
         rec.comm(pid, "cc", time=time + 1, exec=True)
-        rec.sideband(12, rec.pack("ii8sQQII16s", pid, pid, b"SONDEarg", time + 1, time + 2, 16, 0, b"cc\0-c\0src/abc.c"),
+        rec.sideband(12, rec.pack("ii8sQQII16s", pid, pid, b"SONDEarg", time + 1, time + 2, 16, 0, b"cc\0-c\0abc.c"),
                      pid, time=time + 2)
         rec.sample(pid, 0x1000, time=time + 3)
         rec.exit(pid, 7, time=time + 10**7)
