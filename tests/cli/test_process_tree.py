@@ -7,6 +7,7 @@ import struct
 import pytest
 
 from support import wait_for
+from support.page import misfits
 from support.perfdata import Recording
 
 MS = 1_000_000
@@ -137,6 +138,8 @@ def test_a_build_is_labelled_and_exports_are_not(sonde, build, browser, perf, tm
 
     browser.open("profile.html")
     assert "spin 213" in browser.text("#tracks") and "spin 217" in browser.text("#tracks")
+    browser.resize(390, 800)
+    assert misfits(browser) == []
     sonde("export", "--format", "html", "-o", "shared.html")
     browser.open("shared.html")
     assert "spin 21" not in browser.js("JSON.stringify(page.profile.processes) + document.body.innerText")

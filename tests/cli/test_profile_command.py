@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from support import PROGRAMS, wait_for
+from support.page import choose, lines
 from support.recorder import folded
 from support.views import HOSTILE_THREAD
 
@@ -28,8 +29,8 @@ def test_one_screen_a_recording_and_a_page(sonde, views_program, browser):
     assert name == "churn" and float(share) > 40
     number, text = re.search(r"Line\n.*%  views\.c:(\d+) +(.{20})", result.stdout).groups()
     assert (PROGRAMS / "views.c").read_text().splitlines()[int(number) - 1].strip().startswith(text)
-    lines = (result.stdout + result.stderr).splitlines()
-    assert len(lines) <= 24 and max(map(len, result.stdout.splitlines())) < 100
+    screen = (result.stdout + result.stderr).splitlines()
+    assert len(screen) <= 24 and max(map(len, result.stdout.splitlines())) < 100
     assert re.search(r"perf\.data, and profile\.html, which holds \d+ lines of your source", result.stderr)
     assert re.search(r"_start;.*;main;late(;recurse){4};churn", sonde("export", "--format", "folded").stdout)
 
@@ -82,6 +83,9 @@ def test_wall_time(sonde, build, browser):
         return [parts.map(({whole}) => 16 * whole / duration), last.total[nap] / last.whole];
     })()""")
     assert sorted(filled)[4] > 0.8 and sorted(filled)[-4] < 1.2 and napping > 0.1
+    choose(browser, "nap")
+    browser.click("#show-functions")
+    assert "sleep" in max(lines(browser)[0].values(), key=lambda line: line[1])[2]
 
 
 def test_the_status_is_the_commands(sonde, tmp_path):

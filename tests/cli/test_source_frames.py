@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.page import lines, misfits
+from support.page import functions, lines, misfits
 from support.report import folded_stacks, totals
 from support.source_frames import LIBRARIES, RUNTIME, TOP, Interpreted, entry, job
 from support.views import in_both_browsers
@@ -194,7 +194,8 @@ def test_page(browser, sonde, data):
     browser.open("page.html")
     assert first_rows() == [("55.00%", "score"), ("30.00%", "pack")]
     own, _ = lines(browser)
-    assert own[8][0] == 81.82 and "the hot line" in own[8][2] and own[9][2].endswith("in sort_items")
+    assert own[8][0] == pytest.approx(100 * 45 / functions(browser)["score"][1], abs=0.01)
+    assert "the hot line" in own[8][2] and own[9][2].endswith("in sort_items")
     browser.js("page.scope.to = page.profile.slices / 4; page.rescope()")
     summary = browser.text("#summary")
     browser.reload_by(lambda: browser.press("v"))

@@ -59,7 +59,7 @@ def labels(page):
 def lines(page):
     """({line: (self, total, text)}, {(line, callee): total})"""
     own, called = {}, {}
-    for cost, total, place, text in page.cells("table.lines tr:not(.gap, .heading)"):
+    for cost, total, place, text in page.cells("#detail table.lines tr:not(.gap, .heading)"):
         if place == "↳":
             called[list(own)[-1], text] = share(total)
         else:

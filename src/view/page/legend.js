@@ -9,12 +9,12 @@ function drawLegend(page) {
     const buttons = shown.sort((a, b) => weights[b] - weights[a]).map((group) => {
         const button = make('button', '', palette.swatch(group),
             `${palette.groups[group].label} ${Math.round(100 * weights[group] / costs.whole)}%`);
-        button.title = 'The share that ran in it, without its callees. Click to highlight it, Esc to stop.';
+        button.title = 'The share that was sampled in it, without its callees. Click to highlight it, Esc to stop.';
         button.onclick = () => page.highlightGroup(group);
         return button;
     });
     // Native code counts as the self cost of an interpreted caller, but keeps its own colour.
-    const heading = make('span', '', costs.creditsSource ? 'Ran in:' : 'Self:');
+    const heading = make('span', '', costs.creditsSource ? 'Sampled in:' : 'Self:');
     byId('legend').replaceChildren(...buttons.length ? [heading] : [], ...buttons);
 }
 

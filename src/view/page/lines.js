@@ -70,8 +70,8 @@ class LinesView {
             const file = profile.sites[2 * site - 2], line = profile.sites[2 * site - 1];
             files.set(file, (files.get(file) ?? new Map()).set(line, cost));
         }
-        const where = profile.kind[chosen] & Kind.SOURCE ? 'on its lines and the native code that they call' : 'in its own and inlined code';
-        this.detail.note(`Shares of the ${costs.percent(this.self)} spent ${where}, and of the ${costs.percent(this.total)} with its calls.` +
+        const included = profile.kind[chosen] & Kind.SOURCE ? 'native' : 'inlined';
+        this.detail.note(`Shares of its total of ${costs.percent(this.total)}. Self includes ${included} code.` +
             (profile.hasSource ? '' : ' The page was exported without --source.'));
         for (const [file, byLine] of files) this.drawFile(file, byLine);
         return true;
@@ -94,7 +94,7 @@ class LinesView {
             if (index && line > sorted[index - 1] + 1 && text !== undefined) table.append(gapRow(4));
             const {self, total, callees} = byLine.get(line) ?? {self: 0, total: 0, callees: []};
             const source = make('td', '', text ?? '');
-            const row = table.appendChild(make('tr', '', costCell(costs, self, this.self), costCell(costs, total, this.total),
+            const row = table.appendChild(make('tr', '', costCell(costs, self, this.total), costCell(costs, total, this.total),
                 make('td', 'place', String(line)), source));
             this.detail.warm(row, ranksBySelf ? self / this.self : total / this.total);
             const heaviestFirst = [...callees].sort((a, b) => b[1] - a[1]);
@@ -104,8 +104,9 @@ class LinesView {
             const [native] = [...natives.get(line) ?? []].filter(([, part]) => part > self / 2).reverse().sort((a, b) => a[1] - b[1]);
             if (native && self >= this.self * LEAST_EXPLAINED)
                 source.append(make('small', 'dim', `   ${formatPercent(native[1], self)} in ${names[native[0]]}`));
-            // Without the text, only the name says what was inlined.
-            table.append(...this.callRows(heaviestFirst.filter(([fn]) => text === undefined || !(kind[fn] & Kind.INLINED))));
+            // Without the text, only their names say what a line's self cost went to.
+            const calls = total > self ? heaviestFirst.filter(([fn]) => !(kind[fn] & Kind.INLINED)) : [];
+            table.append(...this.callRows(text === undefined ? heaviestFirst : calls));
         });
         this.detail.body.append(table);
     }

@@ -28,9 +28,9 @@ class WaitsView {
         this.byRow = new Float64Array(this.data.rows.length);
         this.list = new GrowingList(this.element, byId('wait-rows'), 80, (row) => this.makeRow(row));
         byId('lower-switch').hidden = !this.data.rows.length;
-        byId('show-functions').onclick = () => this.show(false);
-        byId('show-waits').onclick = () => this.show(true);
-        onKeys(document, {w: () => this.show(!this.shown)});
+        byId('show-functions').onclick = () => this.switchTo(false);
+        byId('show-waits').onclick = () => this.switchTo(true);
+        onKeys(document, {w: () => this.switchTo(!this.shown)});
         onKeys(this.element, {ArrowUp: () => this.move(-1), ArrowDown: () => this.move(1), Enter: () => this.toggleIdle()});
     }
 
@@ -53,8 +53,14 @@ class WaitsView {
     }
 
     /** @param {boolean} shown */
-    show(shown) {
+    switchTo(shown) {
         this.page.address.note();
+        this.show(shown);
+        if (!this.shown) this.page.drawChosen(); // nothing scrolls while it is hidden
+    }
+
+    /** @param {boolean} shown */
+    show(shown) {
         this.shown = shown && this.data.rows.length > 0;
         byId('show-waits').setAttribute('aria-pressed', String(this.shown));
         byId('show-functions').setAttribute('aria-pressed', String(!this.shown));
