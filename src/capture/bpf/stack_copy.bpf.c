@@ -215,6 +215,15 @@ static long find_signal_frame(__u32 index, void *context)
     return 1;
 }
 
+/* It is global to keep its search off the program's own frame: with those of the deepest chain of
+ * calls, in python_walk.h, that must fit in 512 bytes. */
+__noinline __u64 find_interrupted_sp(__u64 base, __u64 size, __u64 sp, __u32 in_uprobe)
+{
+    struct signal_search search = {.base = base, .size = size, .sp = sp, .in_uprobe = in_uprobe};
+    bpf_loop(LARGEST_SIGNAL_FRAME / 16, find_signal_frame, &search, 0);
+    return search.interrupted_sp;
+}
+
 struct stack_search {
     struct stack_copy copy;
     __u64 sp; /* of the stack to copy next */
@@ -344,12 +353,9 @@ static __always_inline void copy_stacks(const struct copy_settings *wanted,
                                            .first = 1,
                                            .in_uprobe = in_uprobe},
                                   .sp = sp};
-    struct signal_search signal = {
-        .base = task->sas_ss_sp, .size = task->sas_ss_size, .sp = sp, .in_uprobe = in_uprobe};
-    if (sp - signal.base < signal.size) {
-        copy_range(&search.copy, sp, signal.base + signal.size, wanted->limit);
-        bpf_loop(LARGEST_SIGNAL_FRAME / 16, find_signal_frame, &signal, 0);
-        search.sp = signal.interrupted_sp;
+    if (sp - task->sas_ss_sp < task->sas_ss_size) {
+        copy_range(&search.copy, sp, task->sas_ss_sp + task->sas_ss_size, wanted->limit);
+        search.sp = find_interrupted_sp(task->sas_ss_sp, task->sas_ss_size, sp, in_uprobe);
     }
     for (__u32 i = 0; i < MOST_STACKS && search.sp && !copy_stack(i, &search); i++)
         continue;
