@@ -86,7 +86,8 @@ def environment(home):
 def check_nothing_lost(command, errors):
     """A live command that drops what it should see must not pass for a cheap one. sonde says so on stderr."""
     words = list(map(str, command))
-    if Path(words[0]).name == SONDE.name and "-i" not in words and " were lost" in errors:
+    reads_files = "-i" in words or words[1:2] == ["diff"]
+    if Path(words[0]).name == SONDE.name and not reads_files and " were lost" in errors:
         raise RuntimeError(f"{' '.join(words)}: {errors[-2000:]}")
 
 

@@ -14,5 +14,5 @@ def _():
 @row("annotate-all", "`annotate -l` of every symbol", target="100x")
 def _():
     args = "--skip-missing", "-i", recording("python")
-    return side_by_side(*ANNOTATE, *args, check=same_hot_instructions, stand_in=(PERF, "annotate", "--stdio", *args),
-                        cap=20)
+    hottest = PERF, *ANNOTATE, *args, "_PyEval_EvalFrameDefault"
+    return side_by_side(*ANNOTATE, *args, check=same_hot_instructions, stand_in=hottest, cap=20)
