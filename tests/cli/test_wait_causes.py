@@ -107,6 +107,13 @@ def test_the_pieces_of_a_long_wait_all_get_its_waker(sonde, program):
     assert (wait.waited_on, wait.waker.split()[0]) == ("eventfd", "end_descriptor") and wait.weight > 1e9
 
 
+def test_a_long_hold_is_not_put_down_to_the_next_holder(sonde, program):
+    sonde("record", "--wall", program, "relay")
+    queued = [wait for wait in waits(sonde) if wait.waited_on == "cache.shards[2].guard"]
+    first = sum(wait.weight for wait in queued if wait.holder.startswith("end_update"))
+    assert first > 0.6 * sum(wait.weight for wait in queued), queued
+
+
 def test_a_waker_outside_the_target_has_only_its_name(sonde, run, program):
     recorder = sonde.start("record", "--wall", program, "stdin")
     assert recorder.stdout.readline() == "reading\n"

@@ -36,7 +36,7 @@ struct {
 
 static pid_t queued[QUEUED];
 static int queued_count, reader, writer, decoys[2];
-static long nap_us = NAP_US;
+static long nap_us = NAP_US, second_hold_us;
 static pthread_barrier_t ready;
 
 static pthread_t start(void *(*run)(void *))
@@ -66,7 +66,8 @@ KEPT static void *await_cache(void *unused)
     queued[__atomic_fetch_add(&queued_count, 1, __ATOMIC_RELAXED)] = gettid();
     pthread_barrier_wait(&ready);
     pthread_mutex_lock(&cache.shards[2].guard); /* the waiter's line */
-    cache.hits++;
+    if (!cache.hits++ && second_hold_us)
+        usleep(second_hold_us);
     pthread_mutex_unlock(&cache.shards[2].guard);
     return NULL;
 }
@@ -242,6 +243,10 @@ static void run(const char *way)
 {
     if (!strcmp(way, "long")) {
         nap_us = 1200000;
+    } else if (!strcmp(way, "relay")) {
+        nap_us = 2000000;
+        second_hold_us = 700000;
+        contend();
     } else if (!strcmp(way, "mutex")) {
         contend();
     } else if (!strcmp(way, "fifo")) {

@@ -339,8 +339,12 @@ static void tell_ended(struct wakeups *wakeups, const struct tracked_thread *thr
     uint64_t step = (end - start) / HOLDER_LOOKS, from = start;
     const struct wait_party *holder = holder_at(wakeups, sleeper, start + step / 2);
     hold_party(&sleeper->last_holder, holder_at(wakeups, sleeper, start + (end - start) / 2));
-    for (unsigned look = 1; look <= HOLDER_LOOKS; look++) {
-        uint64_t to = look < HOLDER_LOOKS && step ? start + look * step : end;
+    /* Earlier pieces get the holder of the first part, so that is a nanosecond with theirs. */
+    bool follows_pieces = cause.flags & WAIT_AFTER_PIECES && cause.began < start;
+    if (follows_pieces)
+        holder = holder_at(wakeups, sleeper, cause.began + (start - cause.began) / 2);
+    for (unsigned look = follows_pieces && step > 1 ? 0 : 1; look <= HOLDER_LOOKS; look++) {
+        uint64_t to = look < HOLDER_LOOKS && step ? start + MAX(look * step, 1) : end;
         const struct wait_party *next = holder;
         if (to < end && holder != &sleeper->cause.waker)
             next = holder_at(wakeups, sleeper, to + step / 2);
