@@ -103,6 +103,12 @@ def run(*command, may_lose=False, **options):
     return done.stdout
 
 
+def conda_prefix(package, *options):
+    """The folder of a conda-forge package."""
+    need("micromamba")
+    return Path(run(TOP / "scripts/fetch-conda", package, *options, env=os.environ).strip())
+
+
 def compiled(source, *flags, cc="gcc"):
     """Compiles a file in workloads/, or at any absolute path, into the scratch folder."""
     program = Path(Path(source).stem).resolve()

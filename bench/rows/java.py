@@ -1,24 +1,17 @@
 """Java with default flags: javac, compiling the JDK's own XPath and bytecode libraries."""
-import os
 import re
 import shutil
 import zipfile
 from pathlib import Path
 
-from harness import CACHE, SONDE, Skip, need, row, run
+from harness import SONDE, conda_prefix, need, row, run
 from overhead import RECORD, time_added
 
 NEWEST = "25"
 
 
 def conda_jdk(version):
-    prefix = CACHE.parent / "jdks" / version
-    if not (prefix / "conda-meta").exists():
-        if not shutil.which("micromamba"):
-            raise Skip("micromamba is not on PATH")
-        run("micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", "--no-deps", f"openjdk={version}",
-            env=os.environ)
-    return prefix / "lib/jvm"
+    return conda_prefix(f"openjdk={version}", "--no-deps") / "lib/jvm"
 
 
 def system_jdk():

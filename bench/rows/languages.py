@@ -2,10 +2,9 @@
 import json
 import os
 import re
-import shutil
 from pathlib import Path
 
-from harness import CACHE, SONDE, Skip, row, run
+from harness import SONDE, Skip, conda_prefix, row, run
 
 LUA = "local s = 0 for i = 1, %d do s = (s * 31 + #tostring(i)) %% 1000003 end"
 NUMBERS = "".join(f"{n * 7919 % 1000003} item{n}\n" for n in range(200000))
@@ -49,12 +48,7 @@ PROGRAMS = {
 def install(packages):
     """Returns the folder of its programs, or "" if they are on the PATH."""
     if packages.startswith("conda:"):
-        prefix = CACHE / "conda" / packages.partition(":")[2]
-        if not (prefix / "conda-meta").exists():
-            if not shutil.which("micromamba"):
-                raise Skip("micromamba is not on PATH")
-            run("micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", prefix.name, env=os.environ)
-        return f"{prefix}/bin/"
+        return f"{conda_prefix(packages.partition(':')[2])}/bin/"
     try:
         run("dpkg", "-s", *packages.split())
     except RuntimeError:

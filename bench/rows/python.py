@@ -7,7 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
-from harness import SONDE, TOP, WORKLOADS, need_root, row, run
+from harness import SONDE, TOP, WORKLOADS, conda_prefix, need_root, row, run
 from overhead import RECORD, time_added
 
 sys.path.append(str(TOP / "tests"))
@@ -25,7 +25,7 @@ def samples(frames, data="perf.data"):
 def fetched(name):
     """The folder of conda-forge's programs, or None."""
     if shutil.which("micromamba"):
-        return run(TOP / "scripts/fetch-pythons", name, env=os.environ).strip() + f"/{name}/bin"
+        return conda_prefix(name if name == "py-spy" else pythons.conda_package(name)) / "bin"
 
 
 def sound_share(threads):

@@ -1,18 +1,14 @@
 """The JDKs that the tests run, and the stacks of their recordings."""
-import fcntl
 import os
 import re
 import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from support import OUTER_ENVIRONMENT
+from support.conda import conda_prefix
 
-CACHE = Path(OUTER_ENVIRONMENT.get("SONDE_DEV_CACHE") or Path(
-    OUTER_ENVIRONMENT.get("XDG_CACHE_HOME") or Path(OUTER_ENVIRONMENT["HOME"], ".cache"), "sonde-dev"))
 # "system" is the one on PATH, and a number is conda-forge's.
 JDKS = os.environ.get("SONDE_JDKS", "system 25").split()
 
@@ -20,21 +16,7 @@ JDKS = os.environ.get("SONDE_JDKS", "system 25").split()
 def java_home(name):
     if name == "system":
         return Path(shutil.which("javac") or pytest.skip("javac is not installed")).resolve().parents[1]
-    if not shutil.which("micromamba"):
-        pytest.skip("micromamba is not on PATH")
-    prefix = CACHE / "jdks" / name
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with open(prefix.parent / f"{name}.made", "a") as made:
-        fcntl.flock(made, fcntl.LOCK_EX)
-        if made.seek(0, 2) == 0:
-            shutil.rmtree(prefix, ignore_errors=True)
-            fetched = subprocess.run(["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge",
-                                      "--no-deps", f"openjdk={name}"], env=OUTER_ENVIRONMENT, text=True,
-                                     capture_output=True)
-            if fetched.returncode:
-                pytest.skip(f"cannot fetch Java {name}: {fetched.stderr[-200:]}")
-            made.write("made\n")
-    return prefix / "lib/jvm"
+    return conda_prefix(f"openjdk={name}", "--no-deps") / "lib/jvm"
 
 
 @dataclass

@@ -2,14 +2,11 @@
 import ast
 import os
 import re
-import shutil
-import subprocess
 from collections import Counter, namedtuple
 from pathlib import Path
 
-import pytest
-
-from support import OUTER_ENVIRONMENT, PROGRAMS, TOP
+from support import PROGRAMS
+from support.conda import conda_prefix
 
 SCRIPTS = PROGRAMS / "python"
 DEBIAN = Path("/usr/bin/python3.11")
@@ -19,16 +16,15 @@ VERSIONS = ["3.9", "3.10", "debian", "3.12", "3.13", "3.13t", "3.14", "3.14t", "
 Frame = namedtuple("Frame", "name file line")
 
 
+def conda_package(version):
+    """A version that ends in "t" is free-threaded."""
+    return f"python-freethreading={version[:-1]}" if version.endswith("t") else f"python={version}"
+
+
 def interpreter(version):
     if version == "debian":
         return DEBIAN
-    if not shutil.which("micromamba"):
-        pytest.skip("micromamba is not on PATH")
-    fetched = subprocess.run([TOP / "scripts/fetch-pythons", version], env=OUTER_ENVIRONMENT, text=True,
-                             capture_output=True)
-    if fetched.returncode:
-        pytest.skip(f"cannot fetch Python {version}: {fetched.stderr[-200:]}")
-    return Path(fetched.stdout.strip(), version, "bin/python3")
+    return conda_prefix(conda_package(version)) / "bin/python3"
 
 
 def install_in(guest):
