@@ -125,7 +125,7 @@ class Frame {
             const fn = keys.find(step), rank = Number(/^_(\d+)$/.exec(step)?.[1]), children = frame.children();
             let next = children.find((child) => child.fn === fn);
             if (rank < children.length) next = frame.rest(rank);
-            else if (step.startsWith('-')) next = frame.byGroup(groupOf).find(({group}) => `-${group}` === step);
+            else if (frame.restFrom >= 0 && !next) next = frame.byGroup(groupOf).find(({group}) => `-${group}` === step);
             if (!next) break;
             frame = next;
         }
