@@ -9,9 +9,9 @@ import pytest
 from support import OUTER_ENVIRONMENT, TOP
 from support.guest import Guest
 from support.kernel_work import HIDE_DEBUG, facts_in, kernel_work
-from support.stap_examples import CHECKED, IDLE, REFUSALS, REFUSED, Output
+from support.stap_examples import CHECKED, IDLE, REFUSALS, REFUSED, UNTRIED, Output
 
-ALL = CHECKED + IDLE + REFUSED
+ALL = CHECKED + IDLE + REFUSED + UNTRIED
 
 
 class Runner:
@@ -106,6 +106,6 @@ def test_starts(outcome, example):
 
 def test_the_manual_has_the_counts():
     table = (TOP / "docs/stap-families.md").read_text().split("| Outcome |")[1]
-    assert list(map(int, re.findall(r"\| (\d+) \|", table))) == [len(each) for each in (CHECKED, IDLE,
-                                                                                        *REFUSALS.values())]
+    groups = (CHECKED, IDLE, UNTRIED, *REFUSALS.values())
+    assert list(map(int, re.findall(r"\| (\d+) \|", table))) == list(map(len, groups))
     assert len({example.name for example in ALL}) == 161

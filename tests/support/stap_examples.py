@@ -232,9 +232,6 @@ NETWORK = [
     runs("network/nettop", "datagrams", total(r"^ *<pid> 0 lo (\d+) \d+ \d+ \d+ <name>", 7),
          total(r"^ *\d+ 0 lo \d+ (\d+) ", 7)),
     runs("network/sk_stream_wait_memory", "flood", rf"{ME} blocked on full send buffer\n\d+: {ME} recovered"),
-    runs("network/socket-trace", "streams", times(4, rf"{ME}: -> sock_write_iter$"),
-         times(1, rf"{ME}: <- __sys_listen$"),
-         debug=True),
     runs("network/tcp_connections", "streams", r"^ 0 <name> <pid> <dport> 127.0.0.2$"),
     runs("network/tcp_retransmission", "silence",
          r"^127.0.0.2:<sport> => 127.0.0.3:<dport> STATE:TCP_ESTABLISHED RTO:\d+ \(ms\)\n.* RTO:\d+ -> \d+ \(ms\)"),
@@ -336,6 +333,9 @@ CHECKED = sorted(GENERAL + IO + LIGHTWEIGHT + MEMORY + NETWORK + PROCESS + PROFI
 # These start, but the guest has nothing that fires them: a keyboard, NFS or QEMU.
 IDLE = [Example(name) for name in ["general/key", "io/nfs_func_users", "virtualization/qemu_count",
                                    "virtualization/qemu_io"]]
+
+# Its wildcard goes through all of the debug package, which takes an emulated CPU minutes.
+UNTRIED = [Example("network/socket-trace")]
 
 UNFETCHABLE = "this cannot be fetched at the hit: its address "
 
