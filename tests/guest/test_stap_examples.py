@@ -95,7 +95,7 @@ def test_prints_what_the_workload_did(outcome, example):
 def test_is_refused_before_the_run(outcome, example):
     status, output, messages = outcome(example)
     assert (status, output.text, "@pid" in messages) == (1, "", False)
-    assert re.search(example.refusal, messages)
+    assert re.search(f"^sonde: .*(?:{example.refusal})", messages, re.MULTILINE)
 
 
 @each_of(IDLE)

@@ -356,9 +356,9 @@ REFUSALS = {
         *refused("no tracepoint 'mm_anon_fault'", "memory/mmanonpage"),
         *refused("no tracepoint 'mm_pagereclaim_pgout'", "memory/mmwriteback"),
         *refused("no tracepoint 'kvm_exit'", "virtualization/kvm_service_time"),
-        *refused("autofs4_lookup|module autofs4 is not loaded", "network/autofs4"),
+        *refused("cannot find function 'autofs4_lookup'", "network/autofs4"),
         *refused("has no member 'inode'", "process/futexes2"),
-        *refused("split_huge_page", "memory/hugepage_split"),
+        *refused("cannot find function 'split_huge_page'", "memory/hugepage_split"),
     ],
     "read": [
         *refused(UNFETCHABLE + "changes in a loop", "general/grapher", "io/traceaio", "process/semop-watch",
