@@ -305,8 +305,9 @@ PROFILING = [
          stay=31, debug=True),
     runs("profiling/linetimes", "functions", "inner call count: 3$", rf'inner@.*kernel_work.c:\d+"\) \d+ {LONG}$',
          args=['process("<path>")', "inner"]),
+    # Under QEMU the third watchpoint counts more than its own writes, so branches have only a floor.
     runs("profiling/perf", "", r"Cycles per Insn\n\n.*\n(?:.* 0\n)* *8 \|@+ 25$",
-         r"Branches per Insn\n\n.*\n(?:.* 0\n)* *4 \|@+ 25$",
+         buckets("Branches per Insn", 25, least=4),
          before="mv /usr/bin/find find; cp <find> /usr/bin/find; preload=<counters>", command="/usr/bin/find",
          after="mv find /usr/bin/find"),
     runs("profiling/pf2", "spin", at_least(5, r"^.user. (\d+)"), stay=6, batch="first"),
@@ -330,9 +331,11 @@ PROFILING = [
 
 CHECKED = sorted(GENERAL + IO + LIGHTWEIGHT + MEMORY + NETWORK + PROCESS + PROFILING, key=lambda each: each.debug)
 
-# These start, but the guest has nothing that fires them: a keyboard, NFS or QEMU.
+# These start, but the guest has nothing that fires them: a keyboard, a terminal, NFS or QEMU.
 IDLE = [Example(name) for name in ["general/key", "io/nfs_func_users", "virtualization/qemu_count",
                                    "virtualization/qemu_io"]]
+IDLE += [Example(f"stapgames/{game}", args=["-I", "<examples>/stapgames/tapset"])
+         for game in ("block", "eater", "pingpong")]
 
 # Its wildcard goes through all of the debug package, which takes an emulated CPU minutes.
 UNTRIED = [Example("network/socket-trace")]
@@ -367,9 +370,7 @@ REFUSALS = {
         *refused(UNFETCHABLE + "depends on a global", "interrupt/interrupts-by-dev", "profiling/periodic"),
         *refused(r"addr_to_node\(\) is not supported: it needs a search", "memory/numa_faults"),
     ],
-    "guru": [
-        *refused("embedded C is not supported", "stapgames/block", "stapgames/eater", "stapgames/pingpong",
-                 args=["-I", "<examples>/stapgames/tapset"]),
+    "injection": [
         *refused("it injects code", "general/pyexample", args=["python3"]),
     ],
     "lacking": [
