@@ -301,8 +301,6 @@ PROFILING = [
     runs("profiling/graphcall", "functions", times(3, r"call \d+ inner\+\w+\nouter\+\w+\nfunctions\+"),
          args=["<path>", "inner"]),
     runs("profiling/ioctl_handler", "files", r"^<name> 3\n ext4_ioctl\+0x0/\w+ \[kernel\] 3$"),
-    runs("profiling/latencytap", "naps", at_least(3, r"^Waiting for event \(poll\) (\d+) "),
-         stay=31, debug=True),
     runs("profiling/linetimes", "functions", "inner call count: 3$", rf'inner@.*kernel_work.c:\d+"\) \d+ {LONG}$',
          args=['process("<path>")', "inner"]),
     # Under QEMU the third watchpoint counts more than its own writes, so branches have only a floor.
@@ -336,6 +334,8 @@ IDLE = [Example(name) for name in ["general/key", "io/nfs_func_users", "virtuali
                                    "virtualization/qemu_io"]]
 IDLE += [Example(f"stapgames/{game}", args=["-I", "<examples>/stapgames/tapset"])
          for game in ("block", "eater", "pingpong")]
+# Its table stays empty: the kernel allows no probe on the copy of deactivate_task() that a sleep goes through.
+IDLE += [Example("profiling/latencytap")]
 
 # Its wildcard goes through all of the debug package, which takes an emulated CPU minutes.
 UNTRIED = [Example("network/socket-trace")]
