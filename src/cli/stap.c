@@ -45,6 +45,28 @@ static struct error *parse_megabytes(void *field, const char *value)
     return NULL;
 }
 
+/* A second would silently take the place of the first. */
+static struct error *parse_once(void *field, const char *value)
+{
+    const char **text = field;
+    if (*text)
+        return error_usage("it can be given only once");
+    *text = value;
+    return NULL;
+}
+
+static struct error *parse_target(void *field, const char *value)
+{
+    int *pid = field;
+    uint64_t number;
+    if (*pid)
+        return error_usage("it can be given only once");
+    if (!parse_u64(value, &number) || number < 1 || number > INT32_MAX)
+        return error_usage("expected the id of a process, not '%s'", value);
+    *pid = (int)number;
+    return NULL;
+}
+
 static struct error *refuse_guru_mode(void *field, const char *value)
 {
     return error_usage(
@@ -53,11 +75,13 @@ static struct error *refuse_guru_mode(void *field, const char *value)
 
 #define SETTINGS struct stap_settings
 static const struct option options[] = {
-    {OPTION(STRING, 'e', NULL, script), "SCRIPT", "run SCRIPT, instead of a file"},
+    {OPTION(CUSTOM, 'e', NULL, script), "SCRIPT", "run SCRIPT, instead of a file",
+     .parse = parse_once},
     {OPTION(STRINGS, 'E', NULL, more_scripts), "SCRIPT", "run SCRIPT as well"},
-    {OPTION(STRING, 'c', NULL, backend.command), "COMMAND",
-     "run COMMAND as the target, and end when it does"},
-    {OPTION(INT, 'x', NULL, backend.pid), "PID", "take this process as the target"},
+    {OPTION(CUSTOM, 'c', NULL, backend.command), "COMMAND",
+     "run COMMAND as the target, and end when it does", .parse = parse_once},
+    {OPTION(CUSTOM, 'x', NULL, backend.pid), "PID", "take this process as the target",
+     .parse = parse_target},
     {OPTION(FLAG, 0, "target-only", backend.target_only), NULL,
      "keep every probe to the target; the default without root"},
     {OPTION(STRING, 'i', "input", backend.recording), "FILE", "run the script over a recording"},
@@ -68,8 +92,10 @@ static const struct option options[] = {
     {OPTION(STRINGS, 'D', NULL, limits), "NAME=VALUE",
      "set a limit, such as MAXMAPENTRIES, MAXSTRINGLEN or MAXACTION"},
     {OPTION(STRINGS, 'I', NULL, includes), "DIRECTORY", "use the tapsets in DIRECTORY too"},
-    {OPTION(STRING, 'l', NULL, listed), "POINT", "list the probe points that match"},
-    {OPTION(STRING, 'L', NULL, listed_with_variables), "POINT", "list them with their variables"},
+    {OPTION(CUSTOM, 'l', NULL, listed), "POINT", "list the probe points that match",
+     .parse = parse_once},
+    {OPTION(CUSTOM, 'L', NULL, listed_with_variables), "POINT", "list them with their variables",
+     .parse = parse_once},
     {OPTION(INT, 'p', NULL, last_pass), "PASS",
      "stop after pass 1 and print the script, or after 2 and print its types and reads"},
     {OPTION(CUSTOM, 's', NULL, backend.buffer_bytes), "MEGABYTES",
@@ -156,8 +182,8 @@ static struct error *settle_options(struct stap_settings *settings, char **comma
     if (settings->last_pass != PASS_PARSE && settings->last_pass != PASS_CHECK &&
         settings->last_pass != PASS_RUN)
         return error_usage("-p takes 1, 2 or 5: there is no C to print, and no module to build");
-    if (backend->pid < 0)
-        return error_usage("-x needs the id of a process");
+    if (settings->listed && settings->listed_with_variables)
+        return error_usage("-l cannot be combined with -L");
     if (backend->command && (backend->pid || backend->recording))
         return error_usage("-c cannot be combined with %s", backend->pid ? "-x" : "-i");
     if (settings->script && listed_point(settings))

@@ -3,6 +3,19 @@
 
 #include "stap/read.h"
 
+#include <string.h>
+
+/* From the bits of a float to those of an equal double. */
+static inline int64_t stap_widen_float(int64_t number)
+{
+    uint32_t bits = (uint32_t)number;
+    float narrow;
+    memcpy(&narrow, &bits, sizeof narrow);
+    double wide = narrow;
+    memcpy(&number, &wide, sizeof number);
+    return number;
+}
+
 static inline bool stap_is_comparison(enum stap_operator op)
 {
     return op >= STAP_EQUAL && op <= STAP_GREATER_EQUAL;

@@ -201,7 +201,7 @@ def test_a_recording_gives_what_a_live_run_does(request, sonde, target, recordin
     script = """global sum probe syscall.lseek.return { if (retval == -9) sum += @entry($arg2) }
                 probe end { println(sum) }"""
     assert stap(sonde, script, options=("-i", data)) == [str(3 * 500 * 499 // 2)]
-    for script, reason in [("probe syscall.openat { println(filename) }", "does not hold this"),
+    for script, reason in [("probe syscall.openat { println(filename) }", "<input>:1:7: probe syscall.openat: a rec"),
                            ('probe kernel.trace("sched_process_fork") { print_backtrace() }', "without stacks"),
                            ('probe kernel.trace("sched_switch") {}', "has no such event")]:
         assert reason in sonde.fails("stap", "-i", data, "-e", script)

@@ -1,3 +1,4 @@
+#include "stap/arithmetic.h"
 #include "stap/bind/objects.h"
 #include "stap/fetch/symbols.h"
 
@@ -56,10 +57,14 @@ static bool has_late_address(const struct hit_term *term)
     return term->kind >= TERM_LOAD || has_late_address(term->a) || has_late_address(term->b);
 }
 
-static struct error *check_stack(const struct recording_event *event, unsigned needs)
+static struct error *check_recorded(const struct recording_event *event,
+                                    const struct hit_term *term)
 {
     uint64_t type = event->attr.base.sample_type;
-    if (needs & (NEEDS_KERNEL_STACK | NEEDS_USER_STACK) &&
+    if (term->kind == TERM_CPU && !(type & PERF_SAMPLE_CPU))
+        return error_new("%s was recorded without its CPU\nrecord it with --sample-cpu",
+                         event->name);
+    if (term->needs & (NEEDS_KERNEL_STACK | NEEDS_USER_STACK) &&
         !(type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_BRANCH_STACK)))
         return error_new("%s was recorded without stacks\nrecord it with -g", event->name);
     return NULL;
@@ -87,7 +92,9 @@ static struct error *check_needs(const struct stap_binder *binder, const struct 
     if (needs & NEEDS_ENTRY && origin->kind != ORIGIN_CODE && origin->kind != ORIGIN_SYSCALL &&
         !origin->recorded_entry)
         return error_new("the entries of these calls were not recorded");
-    return origin->recorded ? check_stack(origin->recorded, needs) : NULL;
+    const struct recording_event *event =
+        origin->recorded ? origin->recorded : origin->recorded_syscall;
+    return event ? check_recorded(event, term->kind == TERM_ENTRY ? term->a : term) : NULL;
 }
 
 static struct error *bind_counter(struct stap_binder *binder, const char *name,
@@ -172,8 +179,30 @@ static bool get_user_address(const struct stap_read *read, struct stap_hit *hit,
     return true;
 }
 
-static stap_getter *getter_for(const struct stap_read *read, const struct hit_term *term)
+/* The fp_ functions take a double. */
+static bool get_widened(const struct stap_read *read, struct stap_hit *hit,
+                        struct stap_runtime *runtime, union stap_value *value)
 {
+    if (!get_value(read, hit, runtime, value))
+        return false;
+    value->number = stap_widen_float(value->number);
+    return true;
+}
+
+/* 0 for what is not a floating-point number. */
+static uint64_t float_size(const struct stap_binding *binding)
+{
+    if (!binding->image || binding->is_address)
+        return 0;
+    struct ctype_shape shape = ctype_shape(binding->image, binding->type);
+    return shape.kind == CTYPE_FLOAT ? shape.size : 0;
+}
+
+static stap_getter *getter_for(const struct stap_read *read, const struct stap_binding *binding)
+{
+    const struct hit_term *term = binding->term;
+    if (float_size(binding) == sizeof(float))
+        return get_widened;
     if (read->kind == STAP_READ_CALL && text_equals(read->builtin->name, "uaddr"))
         return get_user_address;
     bool fits = term->kind == TERM_COMM || term->kind == TERM_STRING || term->kind == TERM_BYTES;
@@ -187,8 +216,10 @@ struct error *binder_bind(struct stap_session *session, struct stap_site_origin 
     struct stap_binding binding = {0};
     TRY(bind_any(&binder, read, &binding));
     TRY(check_needs(&binder, binding.term));
+    if (float_size(&binding) > sizeof(double))
+        return error_new("this number is wider than a double, which is the most that a long holds");
     read->data = arena_copy(&session->arena, &binding, sizeof binding);
-    read->get = getter_for(read, binding.term);
+    read->get = getter_for(read, &binding);
     if (binding.term->kind == TERM_TEXT) {
         read->kind = STAP_READ_STRING;
         read->constant.string = binding.term->text;

@@ -1,6 +1,7 @@
 /* The functions whose values are fetched at the hit. Those with two underscores serve tapsets. */
 #include "capture/bpf/ebpf_object.h"
 #include "probe/fetch/convention.h"
+#include "probe/sites/exits.h"
 #include "stap/bind/context.h"
 #include "stap/fetch/pt_regs.h"
 
@@ -176,6 +177,34 @@ static struct error *register_term(struct stap_binder *binder, const struct hit_
     return NULL;
 }
 
+/* An unoptimised prologue stores the arguments, and may reuse their registers as it goes. The term
+ * stays NULL if no parameter has that number. */
+static struct error *stored_parameter(struct stap_binder *binder, int64_t index,
+                                      const struct hit_term **term)
+{
+    const struct stap_site_origin *origin = binder->origin;
+    if (origin->site.address == origin->entry.address || image_is_go(origin->image))
+        return NULL;
+    AUTO_VEC stap_variable_vec variables = {0};
+    binder->on_entry = origin->is_return;
+    context_variables(binder, &variables);
+    VEC_FOREACH (variable, &variables) {
+        struct probe_value object;
+        if (variable->role != STAP_PARAMETER)
+            continue;
+        if (!context_object(binder, variable, &object))
+            return NULL;
+        struct ctype_shape shape = ctype_shape(object.image, object.type);
+        if (shape.kind == CTYPE_RECORD || shape.size > WORD)
+            return error_new("the number of this argument depends on how '%s' is passed\n"
+                             "read it by its name, as $NAME",
+                             variable->name);
+        if (shape.kind != CTYPE_FLOAT && !index--)
+            return object_number(binder, &object, term);
+    }
+    return NULL;
+}
+
 static struct error *parameter_term(struct stap_binder *binder, const struct hit_term *position,
                                     const struct hit_term **term)
 {
@@ -197,7 +226,9 @@ static struct error *parameter_term(struct stap_binder *binder, const struct hit
     if (is_syscall) {
         *term = term_leaf(terms, TERM_SYSCALL_ARGUMENT, index);
     } else if (name) {
-        TRY(object_parse_fetch(binder, name, term));
+        *term = NULL;
+        TRY(stored_parameter(binder, index, term));
+        TRY(*term ? NULL : object_parse_fetch(binder, name, term));
     } else if (origin->site.address == origin->entry.address ||
                frame_address_at(origin->image, origin->site.address, &frame)) {
         TRY(object_parse_fetch(binder, register_fetch(ARCH_HOST, frame.register_number), term));

@@ -76,6 +76,7 @@ static const char entry_template[] =
     "private global saved%%[65536], depth%%[65536]\n"
     "private function save() { saved[tid(), ++depth[tid()]] = 0 }\n"
     "private function restore() {\n"
+    "  if (!(tid() in depth)) next\n"
     "  __entry%zu = saved[tid(), depth[tid()]]\n"
     "  delete saved[tid(), depth[tid()]]\n"
     "  if (--depth[tid()] <= 0) delete depth[tid()]\n"
@@ -109,7 +110,7 @@ static bool split_entry(const struct stap_node *found, void *context)
     save->place = node->place;
     VEC_PUSH(&split->at_entry, save);
     VEC_PUSH(&split->at_return, restore);
-    *node = *restore->children[0]->children[0];
+    *node = *restore->children[1]->children[0];
     return false;
 }
 

@@ -3,6 +3,7 @@
 static void checker_deinit(struct stap_checker *checker)
 {
     map_deinit(&checker->variables);
+    map_deinit(&checker->filled);
     map_deinit(&checker->routines);
     map_deinit(&checker->traits);
     map_deinit(&checker->warned);
@@ -42,10 +43,14 @@ static void add_instances(struct stap_checker *checker, const struct stap_expans
                           const struct stap_node *body)
 {
     const struct stap_component *first = &expansion->point.components[0];
+    const struct stap_alias_path *outermost = expansion->path;
+    while (outermost->outer)
+        outermost = outermost->outer;
     for (size_t i = 0; i < expansion->site_count && !checker->error; i++) {
         struct stap_site *site = expansion->sites[i];
         struct stap_instance *instance = ARENA_NEW(checker->arena, struct stap_instance);
         instance->handler.site = site;
+        instance->place = outermost->use->place;
         instance->name = expansion->name ? expansion->name : site->name;
         if (site->kind != STAP_SITE_EVENT) {
             instance->never = text_equals(site->name, "never");

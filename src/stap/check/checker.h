@@ -10,6 +10,7 @@ struct stap_checker {
     struct stap_program *program;
     struct arena *arena;
     struct map variables;                /* by struct stap_global */
+    struct map filled;                   /* likewise */
     struct map routines;                 /* the shared ones, by struct stap_function */
     struct map traits;                   /* by struct stap_function */
     struct map warned;                   /* by the text at a place */

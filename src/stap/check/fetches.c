@@ -18,7 +18,7 @@ static const struct stap_origin *refuse(const struct stap_fetcher *fetcher, stru
         if (call && stap_is_built_in(node->file))
             error = stap_locate(call->place, error_context(error, "%s()", call->name));
         else if (stap_is_built_in(node->file))
-            error = stap_locate(node->place,
+            error = stap_locate(fetcher->table->instance->place,
                                 error_context(error, "probe %s", fetcher->table->instance->name));
         else
             error = stap_locate(node->place, error);

@@ -12,6 +12,42 @@ static int distance_between(const struct stap_file *user, const struct stap_file
     return user == owner ? -1 : (int)owner->source->kind;
 }
 
+struct stap_global_search {
+    struct stap_checker *checker;
+    const struct stap_global *global;
+    const struct stap_function *function;
+};
+
+static bool fills_global(const struct stap_node *node, void *context)
+{
+    const struct stap_global_search *search = context;
+    for (size_t i = 0; i < node->count; i++)
+        if (stap_node_writes(node, i) && node->kind != STAP_NODE_DELETE &&
+            text_equals_nullable(node->children[i]->name, search->global->name) &&
+            stap_find_global(search->checker, node->children[i], search->function))
+            return true;
+    return false;
+}
+
+/* Whether the script gives the global its values, rather than waiting for an alias to. */
+static bool is_filled_by_script(struct stap_checker *checker, const struct stap_global *global)
+{
+    uint64_t known = map_get(&checker->filled, (uintptr_t)global);
+    if (known)
+        return known - 1;
+    struct stap_global_search search = {.checker = checker, .global = global};
+    bool filled = global->initial || global->size || global->wraps;
+    VEC_FOREACH (probe, &global->file->probes)
+        filled = filled || stap_node_any((*probe)->body, fills_global, &search) ||
+                 stap_node_any((*probe)->epilogue, fills_global, &search);
+    VEC_FOREACH (function, &global->file->functions) {
+        search.function = *function;
+        filled = filled || stap_node_any((*function)->body, fills_global, &search);
+    }
+    *map_at(&checker->filled, (uintptr_t)global) = 1 + filled;
+    return filled;
+}
+
 const struct stap_global *stap_find_global(struct stap_checker *checker,
                                            const struct stap_node *node,
                                            const struct stap_function *function)
@@ -24,10 +60,11 @@ const struct stap_global *stap_find_global(struct stap_checker *checker,
         stap_library_find(checker->library, STAP_NAME_GLOBAL, node->name);
     VEC_FOREACH (each, globals) {
         const struct stap_global *global = *each;
-        /* A script's global must not capture a local of one of our functions. */
-        bool hidden = global->is_private ? global->file != node->file
-                                         : function && stap_is_built_in(node->file) &&
-                                               !stap_is_built_in(global->file);
+        /* Our functions and aliases must not overwrite what a script keeps in a global. */
+        bool hidden = global->is_private
+                          ? global->file != node->file
+                          : stap_is_built_in(node->file) && !stap_is_built_in(global->file) &&
+                                (function || is_filled_by_script(checker, global));
         if (!hidden && (!best || distance_between(node->file, global->file) <
                                      distance_between(node->file, best->file)))
             best = global;
@@ -266,6 +303,12 @@ static void bind_variable(struct stap_checker *checker, struct stap_routine *rou
         return;
     }
     node->variable->assigned |= is_written;
+    if (global && is_written && stap_is_built_in(node->file) && !stap_is_built_in(global->file))
+        stap_checker_warn(checker, global->place,
+                          STAP_ERROR(global->place,
+                                     "a probe point sets '%s' at each hit\n"
+                                     "give the global another name, unless that is meant",
+                                     node->name));
     if (is_iterated)
         require_shape(checker, node, (int)(parent->count - STAP_FOREACH_KEYS));
     if (node->count || (!is_iterated && parent->kind != STAP_NODE_DELETE))

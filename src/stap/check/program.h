@@ -74,8 +74,9 @@ static inline bool stap_fetch_chooses(const struct stap_fetch *fetch)
 struct stap_instance {
     struct stap_handler handler;
     struct stap_routine *routine;
-    const char *name; /* pn() */
-    int64_t sequence; /* of begin, end and error */
+    const char *name;        /* pn() */
+    struct stap_place place; /* of the point, as the probe lists it */
+    int64_t sequence;        /* of begin, end and error */
     bool never;
 };
 

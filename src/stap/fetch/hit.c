@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "stap/fetch/symbols.h"
+#include "stap/run/printf.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -153,6 +154,14 @@ static bool read_saved(struct stap_hit *hit, const struct hit_term *term, union 
     return fail(hit, "the entry of this call was not seen");
 }
 
+static const char *quote(struct arena *arena, const char *text)
+{
+    AUTO(out_deinit) struct out out = {0};
+    for (; *text; text++)
+        stap_escape_character(&out, (unsigned char)*text, '"');
+    return arena_printf(arena, "\"%s\"", out_peek(&out));
+}
+
 static const char *format_value(struct arena *arena, int64_t letter, union stap_value value)
 {
     switch (letter) {
@@ -164,7 +173,7 @@ static const char *format_value(struct arena *arena, int64_t letter, union stap_
         return arena_printf(arena, isprint((uint8_t)value.number) ? "'%c'" : "'\\%03o'",
                             (uint8_t)value.number);
     case 's':
-        return arena_printf(arena, "\"%s\"", value.string);
+        return quote(arena, value.string);
     default:
         return arena_printf(arena, "0x%" PRIx64, value.number);
     }

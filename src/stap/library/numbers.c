@@ -1,5 +1,6 @@
 /* Floating point in longs, random numbers, dates, and the names of errors and signals. */
 #include "query/syscall/table.h"
+#include "stap/arithmetic.h"
 #include "stap/library/builtins.h"
 #include "stap/run/machine.h"
 
@@ -63,10 +64,7 @@ static bool call_long_to_fp(struct stap_call *call)
 
 static bool call_fp32_to_fp64(struct stap_call *call)
 {
-    uint32_t bits = (uint32_t)call->arguments[0].number;
-    float real;
-    memcpy(&real, &bits, sizeof real);
-    return give_real(call, real);
+    return stap_give_number(call, stap_widen_float(call->arguments[0].number));
 }
 
 static bool call_string_to_fp(struct stap_call *call)

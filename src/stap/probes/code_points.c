@@ -294,7 +294,7 @@ static struct error *resolve_marker(struct code_request *request, const char *pa
     if (!point_is_over(reader))
         return NULL;
     if (reader->session->recording)
-        return recorded_probes(reader, request->prefix, provider ? provider : "*", name);
+        return recorded_probes(reader, request->prefix, path, provider ? provider : "*", name);
     TRY(session_image(reader->session, path, NULL, &request->image));
     return add_markers(request, provider, name);
 }
@@ -326,7 +326,7 @@ struct error *code_points_resolve(struct stap_point_reader reader, const char *p
         return error_new("a recording does not say which line a probe was on\n"
                          "name its event, as in kernel.trace(\"probe_app:handle_L3\")");
     if (reader.session->recording)
-        return recorded_probes(&reader, prefix, NULL, request.function);
+        return recorded_probes(&reader, prefix, path, NULL, request.function);
 
     TRY(session_image(reader.session, path, module, &request.image));
     if (!pattern)

@@ -307,7 +307,7 @@ struct error *point_resolve_syscall(struct stap_point_reader *reader, const char
         return error_new("%s never returns", name);
     if (name)
         origin->function = arena_printf(&reader->session->arena, "sys_%s", name);
-    return reader->session->recording ? recorded_syscalls(reader)
+    return reader->session->recording ? recorded_syscalls(reader, name)
                                       : point_add_site(reader, ORIGIN_SYSCALL);
 }
 

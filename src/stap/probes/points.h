@@ -49,12 +49,12 @@ MUST_USE struct error *code_points_resolve(struct stap_point_reader reader, cons
 /* In recorded_points.c: the recording's events that stand for the reader's origin. */
 MUST_USE struct error *recorded_tracepoints(struct stap_point_reader *reader, const char *system,
                                             const char *name);
-MUST_USE struct error *recorded_syscalls(struct stap_point_reader *reader);
+MUST_USE struct error *recorded_syscalls(struct stap_point_reader *reader, const char *name);
 /* With a NULL `attr`, the first event that measures time. */
 MUST_USE struct error *recorded_samples(struct stap_point_reader *reader,
                                         const struct perf_event_attr *attr);
 /* `provider` is NULL for a function. */
 MUST_USE struct error *recorded_probes(struct stap_point_reader *reader, const char *prefix,
-                                       const char *provider, const char *name);
+                                       const char *path, const char *provider, const char *name);
 /* Whether it has entries or exits of system calls. */
 bool recorded_is_syscall(const struct recording_event *event, bool exits);

@@ -6,6 +6,10 @@
 #include "stap/probes/points.h"
 #include "stap/probes/run.h"
 
+enum {
+    SHELL_FOUND_NO_COMMAND = 127
+};
+
 static struct stap_site_origin *origin_of(struct stap_session *session,
                                           const struct stap_site *site)
 {
@@ -32,6 +36,8 @@ static struct error *run(void *self, const stap_handler_vec *handlers, struct st
     struct stap_session *session = self;
     struct error *error = session_run(session, handlers, runtime);
     bool was_interrupted = session->status == STATUS_SIGNAL_BASE + SIGINT;
+    if (!error && session->needs_shell && session->status == SHELL_FOUND_NO_COMMAND)
+        return error_new("the shell did not find a command of '%s'", session->options->command);
     if (!error && session->command && session->status && !was_interrupted)
         notice("'%s' ended with status %d", session->options->command, session->status);
     return error;

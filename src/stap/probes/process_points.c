@@ -48,6 +48,10 @@ static struct error *own_program(struct stap_point_reader *reader, const char **
     int pid = reader->origin.pid ? reader->origin.pid : session->options->pid;
     if (session->recording)
         return process_find_program(session, "*", path);
+    if (!pid && session->needs_shell)
+        return error_new("'%s' is not a plain command of a program that exists, so it does not say "
+                         "which program is meant\nwrite process(\"PATH\")",
+                         session->options->command);
     if (!pid && session->command)
         return process_find_program(session, session->command[0], path);
     if (!pid)

@@ -2,6 +2,8 @@
 #include "probe/spec/pattern.h"
 #include "stap/probes/points.h"
 
+#include <ctype.h>
+
 #define RETURN_SUFFIX "__return"
 
 enum {
@@ -67,7 +69,19 @@ bool recorded_is_syscall(const struct recording_event *event, bool exits)
            event->format->fields.count;
 }
 
-struct error *recorded_syscalls(struct stap_point_reader *reader)
+/* Some events have the name of the kernel's function, which is not that of the call. */
+static bool holds_call(const struct recording_event *event, const char *call)
+{
+    const char *name = text_after(event->format->name, "syscalls:sys_");
+    if (!name || !call)
+        return true;
+    name = strchr(name, '_') + 1;
+    return text_equals(name, call) || text_equals_nullable(text_after(name, "new"), call) ||
+           (text_equals(name, "sendfile64") && text_equals(call, "sendfile")) ||
+           (text_equals(name, "umount") && text_equals(call, "umount2"));
+}
+
+struct error *recorded_syscalls(struct stap_point_reader *reader, const char *name)
 {
     const struct recording *recording = reader->session->recording;
     if (recording->origin.arch != ARCH_HOST && recording->origin.arch != ARCH_OTHER &&
@@ -75,7 +89,8 @@ struct error *recorded_syscalls(struct stap_point_reader *reader)
         return error_new("%s is from another architecture, whose system calls have other numbers",
                          recording->name);
     VEC_FOREACH (event, &recording->events) {
-        if (recorded_is_syscall(*event, reader->origin.is_return)) {
+        if (recorded_is_syscall(*event, reader->origin.is_return) && holds_call(*event, name)) {
+            reader->origin.recorded_syscall = *event;
             session_add_site(reader->session, &reader->origin, reader->sites);
             return NULL;
         }
@@ -122,13 +137,23 @@ static const struct recording_event *entry_of(const struct recording *recording,
     return NULL;
 }
 
+/* The group of a program's probes begins as its file's name does. */
+static const char *group_pattern(struct arena *arena, const char *path)
+{
+    const char *name = path_basename(path);
+    int size = 0;
+    while (isalnum((unsigned char)name[size]))
+        size++;
+    return arena_printf(arena, "probe_%.*s*", size, name);
+}
+
 struct error *recorded_probes(struct stap_point_reader *reader, const char *prefix,
-                              const char *provider, const char *name)
+                              const char *path, const char *provider, const char *name)
 {
     struct stap_site_origin *origin = &reader->origin;
     struct arena *arena = &reader->session->arena;
     const struct recording *recording = reader->session->recording;
-    const char *system = origin->of_process ? "probe_*" : "probe";
+    const char *system = origin->of_process ? group_pattern(arena, path ? path : "") : "probe";
     const char *ending = origin->is_return ? ".return" : "";
     if (provider)
         system = arena_printf(arena, "sdt_%s", provider);

@@ -247,7 +247,13 @@ static void take_recorded_sample(void *context, struct pipeline_worker *worker,
                                  const struct sample *sample)
 {
     struct stap_run *run = context;
-    if (reach(run, sample->time))
+    struct stap_session *session = run->session;
+    if (!reach(run, sample->time))
+        return;
+    if (session->options->target_only && session->scene.target &&
+        !scene_process(&session->scene, sample->pid)->is_target)
+        dispatcher_advance(&run->dispatcher, sample->time);
+    else
         dispatcher_take_sample(&run->dispatcher, sample, worker->resolver);
 }
 

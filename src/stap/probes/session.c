@@ -24,7 +24,9 @@ static struct error *split_command(struct stap_session *session, const char *tex
         if (!words.count)
             return error_usage("-c needs a command");
     }
-    if (!words.count || strchr(words.items[0], '=') || !file_find_program(words.items[0], arena)) {
+    session->needs_shell =
+        !words.count || strchr(words.items[0], '=') || !file_find_program(words.items[0], arena);
+    if (session->needs_shell) {
         words.count = 0;
         VEC_PUSH(&words, "/bin/sh");
         VEC_PUSH(&words, "-c");
@@ -63,6 +65,8 @@ struct error *session_init(struct stap_session *session, const struct stap_optio
         return error_usage("-i reads a recording, so there is no command for -c to run");
     if (options->command && options->pid)
         return error_usage("-c and -x each name the target; give one of them");
+    if (options->recording && options->buffer_bytes)
+        return error_usage("-s sizes the buffers of a live run, and -i reads a recording");
     if (options->command)
         TRY(split_command(session, options->command));
     return options->recording ? open_recording(session) : NULL;

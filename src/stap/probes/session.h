@@ -44,7 +44,8 @@ struct stap_site_origin {
 
     /* In a recording, probes are tracepoints too. */
     const struct recording_event *recorded, *recorded_entry;
-    const struct tracepoint_format *format; /* see origin_format() */
+    const struct recording_event *recorded_syscall; /* the first event that has the call */
+    const struct tracepoint_format *format;         /* see origin_format() */
 
     struct probe_image *image;
     struct probe_site entry; /* as it was found */
@@ -59,7 +60,8 @@ struct stap_site_origin {
 struct stap_session {
     const struct stap_options *options;
     bool target_only;
-    char **command; /* or NULL */
+    char **command;   /* or NULL */
+    bool needs_shell; /* to run the text of -c */
     struct perfdata_reader *reader;
     const struct recording *recording; /* NULL for a live run */
     struct hit_terms terms;

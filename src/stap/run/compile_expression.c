@@ -186,7 +186,15 @@ static void compile_print(struct stap_compiler *compiler, const struct stap_node
                   .store = stap_store_of(compiler, aggregate));
         return;
     }
-    uint32_t values = stap_compile_children(compiler, node);
+    uint32_t values = stap_take_registers(compiler, node->count);
+    for (uint32_t i = 0; i < node->count; i++) {
+        const struct stap_node *value = node->children[i];
+        /* A literal that is only printed is never a string's value, and so stays whole. */
+        if (value && value->kind == STAP_NODE_STRING)
+            STAP_EMIT(compiler, value, CONSTANT, .a = values + i, .value.string = value->text);
+        else if (value)
+            stap_compile_into(compiler, value, values + i);
+    }
     stap_emit(compiler, node,
               (struct stap_instruction){
                   .opcode = to_string ? STAP_DO_SPRINT : STAP_DO_PRINT,
@@ -266,7 +274,8 @@ void stap_compile_into(struct stap_compiler *compiler, const struct stap_node *n
         STAP_EMIT(compiler, node, CONSTANT, .a = target, .value.number = node->number);
         break;
     case STAP_NODE_STRING:
-        STAP_EMIT(compiler, node, CONSTANT, .a = target, .value.string = node->text);
+        STAP_EMIT(compiler, node, CONSTANT, .a = target,
+                  .value.string = stap_cut_constant(compiler->runtime, node->text));
         break;
     case STAP_NODE_UNARY:
     case STAP_NODE_BINARY:

@@ -64,3 +64,5 @@ struct stap_place stap_interpret(struct stap_runtime *runtime, const struct stap
                                  struct stap_hit *hit, int64_t actions);
 /* Prints the globals that the script only writes. */
 void stap_display_globals(struct stap_runtime *runtime);
+/* As much of a text that outlasts the run as fits in a string. */
+const char *stap_cut_constant(struct stap_runtime *runtime, const char *text);

@@ -38,6 +38,12 @@ const char *stap_string(struct stap_runtime *runtime, const char *text, size_t s
     return size ? memcpy(copy, text, size) : copy;
 }
 
+const char *stap_cut_constant(struct stap_runtime *runtime, const char *text)
+{
+    size_t most = (size_t)runtime->options.limits.string_size - 1;
+    return strlen(text) > most ? arena_copy(&runtime->program->arena, text, most) : text;
+}
+
 struct out *stap_text_start(struct stap_runtime *runtime)
 {
     runtime->text.length = 0;
@@ -175,9 +181,13 @@ struct error *stap_runtime_create(struct stap_program *program, const struct sta
     if (!limits->slow_actions)
         limits->slow_actions = limits->actions * SLOW_ACTION_FACTOR;
     runtime->stores = NEW_ARRAY(struct stap_store, program->globals.count + 1);
-    VEC_FOREACH (global, &program->globals)
+    VEC_FOREACH (global, &program->globals) {
+        struct stap_node *initial = (*global)->global->initial;
+        if (initial && initial->text)
+            initial->text = stap_cut_constant(runtime, initial->text);
         stap_store_init(&runtime->stores[(*global)->index], *global, (size_t)limits->array_entries,
                         &runtime->garbage);
+    }
     TRY(stap_compile(runtime));
     size_t largest = 1;
     VEC_FOREACH (routine, &program->routines)
@@ -240,7 +250,7 @@ struct error *stap_runtime_set_global(struct stap_runtime *runtime, const char *
             return error_usage("'%s' is an array or an aggregate, and only a scalar can be set",
                                nearest.wanted);
         if (store->type == STAP_STRING)
-            stap_store_set_string(store, &store->scalar, equals + 1);
+            stap_store_set_string(store, &store->scalar, stap_cut_constant(runtime, equals + 1));
         else if (!parse_i64(equals + 1, &store->scalar.number) &&
                  !stap_parse_number(equals + 1, &store->scalar.number) &&
                  (*global)->key_count != STAP_SHAPE_UNKNOWN)

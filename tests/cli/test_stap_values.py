@@ -1,0 +1,89 @@
+"""A script gets the right value or a refusal, and none of its options or globals is silently overridden."""
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import wait_for
+from support.scripts import stap
+
+root = pytest.mark.needs("root", "tracefs")
+uprobes = pytest.mark.needs("root", "uprobes")
+
+
+@pytest.fixture
+def program(build):
+    return build("script_values.c", "-O0", "-g")
+
+
+@root
+def test_a_probe_point_leaves_the_scripts_globals_alone(sonde, program):
+    script = """global n, offset, fd = 7
+                probe syscall.* { if (name == "lseek") { n[name]++; offset++ } }
+                probe end { println(n["lseek"], " ", offset, " ", fd) }"""
+    assert stap(sonde, script, program) == ["3 3 7"]
+    shared = sonde("stap", "--target-only", "-c", program, "-e", "global offset probe syscall.lseek { print(offset) }")
+    assert shared.stdout == "404040" and "<input>:1:8: a probe point sets 'offset'" in shared.stderr
+
+
+@uprobes
+def test_numbered_arguments_floats_and_shown_strings(sonde, program):
+    script = """probe process.function("narrow"), process.function("narrow").return {
+                    printdln(" ", int_arg(1), int_arg(2), int_arg(3), long_arg(4), uint_arg(5)) }
+                probe process.function("measure") {
+                    printdln(" ", fp_to_string($reading->single, 2), fp_to_string($reading->twice, 2), $reading->label$) }"""
+    assert stap(sonde, script, program) == ["-1 -2 -3 -4 250"] * 2 + [r'2.50 -0.75 "a\033[1m\"\n"']
+    for value, reason in [("$reading->wide", "wider than a double"), ("long_arg(4)", "how 'pair' is passed")]:
+        assert reason in sonde.fails("stap", "--target-only", "-c", program, "-e",
+                                     f'probe process.function("measure") {{ println({value}) }}')
+
+
+@root
+def test_a_return_whose_entry_was_not_seen_has_no_entry_value(sonde):
+    script = """global calls probe begin { log("ready") }
+                probe timer.ms(20) { if (!told++) system("touch armed") } global told
+                probe syscall.read.return { println(@entry(++calls)) }"""
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as cat:
+        wait_for(lambda: "pipe" in Path(f"/proc/{cat.pid}/wchan").read_text())
+        running = sonde.start("stap", "--target-only", "-x", cat.pid, "-o", "printed", "-e", script)
+        wait_for(Path("armed").exists)
+        cat.stdin.write(b"x")
+    running.wait()
+    assert Path("printed").read_text().split() == ["ready", "1"]
+
+
+def test_every_string_is_cut_but_a_printed_literal(sonde):
+    long = "x" * 20
+    script = f"""global given = "", initial = "{long}"
+                 probe oneshot {{ s = "{long}"; printdln(" ", strlen(given), strlen(initial), strlen(s), "{long}") }}"""
+    assert stap(sonde, script, options=("-D", "MAXSTRINGLEN=16", "-G", f"given={long}")) == [f"15 15 15 {long}"]
+
+
+@pytest.mark.parametrize("options, reason", [
+    (("-e", "probe oneshot {}"), "only once"),
+    (("-c", "true", "-c", "false"), "only once"),
+    (("-x", "0"), "id of a process"),
+    (("-c", "no-such-program"), "did not find a command"),
+    (("-c", "true | true", "-E", 'probe process.function("main") {}'), "not a plain command"),
+])
+def test_a_command_line_that_cannot_be_followed_fails(sonde, options, reason):
+    assert reason in sonde.fails("stap", "--target-only", "-e", "probe timer.s(9) {}", *options)
+
+
+@uprobes
+def test_a_recording_answers_only_for_what_it_holds(sonde, program, recording):
+    data = recording("-e", "syscalls:sys_enter_lseek", "--probe", "narrow c", "--", program)
+    count = "global n probe syscall.* { n++ }"
+    assert stap(sonde, count, options=("-i", data, "-x", 1)) == ["n=3"]
+    assert stap(sonde, count, options=("-i", data, "-x", 0x7fffffff, "--target-only")) == ["n=0"]
+    assert stap(sonde, f'probe process("{program}").function("narrow") {{ println($c) }}',
+                options=("-i", data)) == ["-3"]
+    for script, reason in [("probe syscall.read {}", "has no such event"),
+                           ('probe process("/bin/ls").function("narrow") {}', "has no such event"),
+                           ("probe syscall.lseek { print_ubacktrace() }", "without stacks")]:
+        assert reason in sonde.fails("stap", "-i", data, "-e", script)
+
+
+def test_the_cpu_of_a_sample_that_has_none_is_refused(sonde, perf, recording):
+    data = recording("-e", "cpu-clock", "--", "true", tool=perf)
+    assert "--sample-cpu" in sonde.fails("stap", "-i", data, "-e", "probe timer.profile { println(cpu()) }")

@@ -1,0 +1,34 @@
+/* Values that are easy to read wrongly. Unoptimised, narrow()'s prologue reuses the registers of
+ * its arguments. */
+#include <unistd.h>
+
+struct reading {
+    float single;
+    double twice;
+    long double wide;
+    char label[16];
+};
+
+struct pair {
+    long first, second;
+};
+
+long narrow(char a, short b, double skipped, int c, long d, unsigned char e)
+{
+    return a + b + (long)skipped + c + d + e;
+}
+
+long measure(struct reading *reading, struct pair pair, long after)
+{
+    return reading->label[0] + pair.first + after;
+}
+
+int main(void)
+{
+    struct reading reading = {.single = 2.5F, .twice = -0.75, .wide = 1, .label = "a\033[1m\"\n"};
+    narrow(-1, -2, 0, -3, -4, 250);
+    measure(&reading, (struct pair){1, 2}, 3);
+    for (int i = 0; i < 3; i++)
+        lseek(-1, 40, SEEK_SET);
+    return 0;
+}
