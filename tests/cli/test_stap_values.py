@@ -31,7 +31,8 @@ def test_numbered_arguments_floats_and_shown_strings(sonde, program):
     script = """probe process.function("narrow"), process.function("narrow").return {
                     printdln(" ", int_arg(1), int_arg(2), int_arg(3), long_arg(4), uint_arg(5)) }
                 probe process.function("measure") {
-                    printdln(" ", fp_to_string($reading->single, 2), fp_to_string($reading->twice, 2), $reading->label$) }"""
+                    printdln(" ", fp_to_string($reading->single, 2), fp_to_string($reading->twice, 2),
+                             $reading->label$) }"""
     assert stap(sonde, script, program) == ["-1 -2 -3 -4 250"] * 2 + [r'2.50 -0.75 "a\033[1m\"\n"']
     for value, reason in [("$reading->wide", "wider than a double"), ("long_arg(4)", "how 'pair' is passed")]:
         assert reason in sonde.fails("stap", "--target-only", "-c", program, "-e",
@@ -50,6 +51,31 @@ def test_a_return_whose_entry_was_not_seen_has_no_entry_value(sonde):
         cat.stdin.write(b"x")
     running.wait()
     assert Path("printed").read_text().split() == ["ready", "1"]
+
+
+@uprobes
+def test_a_call_that_never_returned_keeps_its_entry_value_to_itself(sonde, program):
+    script = 'global calls probe process.function("leap").return { println($depth, " ", @entry(++calls)) }'
+    assert stap(sonde, script, program) == ["2 2", "3 1"]
+
+
+@pytest.mark.parametrize("script, status", [
+    ('probe begin { system("touch begun"); while (1); }', 1),
+    ('global n probe timer.us(100) { if (n++ == 300) system("touch begun"); for (i = 0; i < 99000; i++); }', 0),
+])
+def test_a_signal_ends_handlers_that_are_never_done(sonde, script, status):
+    running = sonde.start("stap", "--target-only", "--suppress-time-limits", "-e", script)
+    try:
+        wait_for(Path("begun").exists)
+        running.terminate()
+        assert running.wait(timeout=60) == status
+    finally:
+        running.kill()
+
+
+def test_slow_timers_stop_at_the_time_that_was_given(sonde):
+    script = "global n probe timer.ms(1) { n++; for (i = 0; i < 900000; i++); }"
+    assert stap(sonde, script, options=("--target-only", "--suppress-time-limits", "-T", "20ms")) == ["n=20"]
 
 
 def test_every_string_is_cut_but_a_printed_literal(sonde):

@@ -71,15 +71,19 @@ struct stap_node *stap_assemble_body(struct stap_checker *checker,
     return body;
 }
 
-/* Each thread has a stack of the values, since calls nest. */
+/* A call is known by the thread and the time of its entry, so one that an exception or a longjmp
+ * left does not pass its value to another. The depth is for a clock too coarse to tell two apart.
+ */
+#define ENTERED "tid(), ktime_get_ns()"
+#define RETURNING "@entry(tid()), @entry(ktime_get_ns())"
 static const char entry_template[] =
     "private global saved%%[65536], depth%%[65536]\n"
-    "private function save() { saved[tid(), ++depth[tid()]] = 0 }\n"
+    "private function save() { saved[" ENTERED ", ++depth[" ENTERED "]] = 0 }\n"
     "private function restore() {\n"
-    "  if (!(tid() in depth)) next\n"
-    "  __entry%zu = saved[tid(), depth[tid()]]\n"
-    "  delete saved[tid(), depth[tid()]]\n"
-    "  if (--depth[tid()] <= 0) delete depth[tid()]\n"
+    "  if (!([" RETURNING "] in depth)) next\n"
+    "  __entry%zu = saved[" RETURNING ", depth[" RETURNING "]]\n"
+    "  delete saved[" RETURNING ", depth[" RETURNING "]]\n"
+    "  if (--depth[" RETURNING "] <= 0) delete depth[" RETURNING "]\n"
     "}\n";
 
 struct stap_entry_split {

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define TARGET_CHECK_NS (50 * NS_PER_MS)
+#define TIMER_SLICE_NS (10 * NS_PER_MS)
 
 struct stap_run {
     struct stap_session *session;
@@ -215,11 +216,17 @@ static struct error *run_without_events(struct stap_run *run)
     if (run->dispatcher.stopped)
         return NULL;
     TRY(run_control_begin(control, &workload, &counters));
+    uint64_t last = options->timeout_ns ? run->dispatcher.time + options->timeout_ns : UINT64_MAX;
     for (bool over = false; !over;) {
         uint64_t check = options->pid ? clock_ns(CLOCK_MONOTONIC) + TARGET_CHECK_NS : UINT64_MAX;
         over = run_control_wait(control, -1, MIN(run->dispatcher.next_timer, check)) == RUN_ENDED ||
                target_has_gone(run);
-        dispatcher_advance(&run->dispatcher, clock_ns(CLOCK_MONOTONIC));
+        /* Handlers that are slower than their timer fall ever further behind, and must not keep a
+         * signal waiting. */
+        uint64_t until = MIN(clock_ns(CLOCK_MONOTONIC), last), due = run->dispatcher.next_timer;
+        if ((!over || run_control_signal(control)) && until > due)
+            until = due + MIN(until - due, TIMER_SLICE_NS);
+        dispatcher_advance(&run->dispatcher, until);
         over |= pause_run(run);
     }
     run->session->status = run_control_finish(control);

@@ -5,9 +5,11 @@
 #include "stap/run/printf.h"
 
 #include <inttypes.h>
+#include <signal.h>
 
 enum {
-    MOST_STRING_BYTES = 1 << 30
+    MOST_STRING_BYTES = 1 << 30,
+    ACTIONS_BETWEEN_CHECKS = 1 << 24 /* more than the default limits allow */
 };
 
 static bool exceed(struct stap_runtime *runtime, const char *limit, const char *remedy)
@@ -17,16 +19,37 @@ static bool exceed(struct stap_runtime *runtime, const char *limit, const char *
     return false;
 }
 
-static bool stop_runaway(struct stap_runtime *runtime)
+/* The run's signals are blocked, and are taken only between handlers. */
+static bool is_interrupted(void)
+{
+    sigset_t pending;
+    return sigpending(&pending) == 0 &&
+           (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+            sigismember(&pending, SIGHUP));
+}
+
+static bool check_runaway(struct stap_runtime *runtime, int64_t actions)
 {
     if (runtime->spilled_size > MOST_STRING_BYTES)
         stap_fail(runtime, "one run of the handler has made over 1 GB of strings");
-    else
+    else if (actions < 0)
         exceed(
             runtime, "MAXACTION",
             "a loop or a recursion may never end; if it does, raise the limit with -D MAXACTION=N");
+    else if (is_interrupted())
+        stap_fail(runtime, "the handler was still running when sonde was told to end");
+    else
+        return true;
     runtime->uncatchable = true;
     return false;
+}
+
+/* After a round of a loop or before a call, with the actions that are then left. */
+static inline bool may_go_on(struct stap_runtime *runtime, int64_t actions)
+{
+    return LIKELY((actions + 1) % ACTIONS_BETWEEN_CHECKS &&
+                  runtime->spilled_size <= MOST_STRING_BYTES) ||
+           check_runaway(runtime, actions);
 }
 
 static const char *concatenate(struct stap_runtime *runtime, const char *left, const char *right)
@@ -356,8 +379,7 @@ struct stap_place stap_interpret(struct stap_runtime *runtime, const struct stap
             continue;
         case STAP_DO_LOOP:
             next = code->instructions.items + at->c;
-            ok = (--actions >= 0 && runtime->spilled_size <= MOST_STRING_BYTES) ||
-                 stop_runaway(runtime);
+            ok = may_go_on(runtime, --actions);
             break;
         case STAP_DO_READ: {
             union stap_value value;
@@ -370,8 +392,8 @@ struct stap_place stap_interpret(struct stap_runtime *runtime, const struct stap
             ok = call_builtin(runtime, hit, at, r);
             break;
         case STAP_DO_CALL:
-            if (--actions < 0 || runtime->spilled_size > MOST_STRING_BYTES) {
-                ok = stop_runaway(runtime);
+            if (!may_go_on(runtime, --actions)) {
+                ok = false;
             } else if (frame - runtime->frames >= runtime->options.limits.nesting ||
                        r + code->frame_size >= runtime->stack_end) {
                 ok = exceed(
