@@ -27,6 +27,17 @@ def test_a_probe_point_leaves_the_scripts_globals_alone(sonde, program):
 
 
 @uprobes
+@pytest.mark.parametrize("also", ["", "&& ubacktrace() != \"\""])
+def test_probes_that_read_memory_outlast_the_targets_children(sonde, program, also):
+    script = f'probe process.function("measure") {{ println($reading->label[0] == 97 {also}) }}'
+    assert stap(sonde, script, program) == ["1"]
+
+
+def test_the_display_of_globals_keeps_control_characters_from_the_terminal(sonde):
+    assert stap(sonde, r'global a probe oneshot { a["\033[1m"] = "\r" }') == [r'a["\x1b[1m"]="\x0d"']
+
+
+@uprobes
 def test_numbered_arguments_floats_and_shown_strings(sonde, program):
     script = """probe process.function("narrow"), process.function("narrow").return {
                     printdln(" ", int_arg(1), int_arg(2), int_arg(3), long_arg(4), uint_arg(5)) }

@@ -1,6 +1,7 @@
 /* Values that are easy to read wrongly. Unoptimised, narrow()'s prologue reuses the registers of
  * its arguments. */
 #include <setjmp.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 struct reading {
@@ -39,6 +40,9 @@ int leap(int depth)
 int main(void)
 {
     struct reading reading = {.single = 2.5F, .twice = -0.75, .wide = 1, .label = "a\033[1m\"\n"};
+    if (!fork())
+        _exit(0);
+    wait(NULL);
     narrow(-1, -2, 0, -3, -4, 250);
     measure(&reading, (struct pair){1, 2}, 3);
     leap(3);

@@ -129,11 +129,11 @@ struct error *channel_attach_raw(struct stap_channel *channel, int program, cons
 }
 
 struct error *channel_attach_event(struct stap_channel *channel, int program,
-                                   struct perf_event_attr attr, int cpu, bool start)
+                                   struct perf_event_attr attr, pid_t tid, int cpu, bool start)
 {
     attr.size = sizeof attr;
     attr.disabled = 1;
-    int fd = attr_open(&attr, cpu < 0 ? 0 : -1, cpu, -1, 0);
+    int fd = attr_open(&attr, tid, cpu, -1, 0);
     if (fd < 0)
         return error_errno(-fd, "cannot open its event");
     VEC_PUSH(&channel->attachments, fd);

@@ -92,7 +92,8 @@ MUST_USE struct error *channel_attach_raw(struct stap_channel *channel, int prog
                                           const char *tracepoint);
 /* Opens an event that only serves to run the program. With `start`, it is switched on. */
 MUST_USE struct error *channel_attach_event(struct stap_channel *channel, int program,
-                                            struct perf_event_attr attr, int cpu, bool start);
+                                            struct perf_event_attr attr, pid_t tid, int cpu,
+                                            bool start);
 /* Sends the records to the capture, by the set of its bpf-output event. */
 MUST_USE struct error *channel_connect(struct stap_channel *channel, struct live_capture *live,
                                        enum stap_outlet outlet, const struct counter_set *output);

@@ -120,19 +120,36 @@ static struct error *attach_to_kprobe(struct stap_arming *arming,
     TRY(tracepoint_id(session->tracefs,
                       arena_printf(&session->arena, "%s:%s", arming->group, source->event), &id));
     attr.config = id;
-    return channel_attach_event(&arming->channel, source->program, attr, -1, false);
+    return channel_attach_event(&arming->channel, source->program, attr, 0, -1, false);
 }
 
-/* A probe has one list of programs for all of its events. A counter has its own. */
-static struct error *attach_to_set(const struct stap_hit_source *source,
-                                   const struct counter_set *set)
+/* A probe has one list of programs for all of its events. When a task exits, newer kernels take off
+ * that list the program of each event that the task had inherited. So it gets an event that none
+ * inherits, of a task that has the probe anyway. */
+static struct error *attach_to_probe(struct stap_arming *arming,
+                                     const struct stap_hit_source *source,
+                                     const struct counter_set *set)
 {
+    struct perf_event_attr attr = {.type = set->attr.type, .config = set->attr.config};
+    struct error *error = NULL;
     VEC_FOREACH (counter, &set->counters) {
-        if (ioctl(counter->fd, PERF_EVENT_IOC_SET_BPF, source->program) < 0)
-            return error_errno(errno, "cannot attach the program that fetches values");
-        if (source->kind == ORIGIN_CODE)
+        error_free(error);
+        error = channel_attach_event(&arming->channel, source->program, attr, counter->thread.tid,
+                                     counter->cpu, false);
+        if (!error || error->code != ESRCH)
             break;
     }
+    return error;
+}
+
+static struct error *attach_to_set(struct stap_arming *arming, const struct stap_hit_source *source,
+                                   const struct counter_set *set)
+{
+    if (source->kind == ORIGIN_CODE)
+        return attach_to_probe(arming, source, set);
+    VEC_FOREACH (counter, &set->counters)
+        if (ioctl(counter->fd, PERF_EVENT_IOC_SET_BPF, source->program) < 0)
+            return error_errno(errno, "cannot attach the program that fetches values");
     return NULL;
 }
 
@@ -146,7 +163,7 @@ struct error *arming_attach_to_events(struct stap_arming *arming)
         if (!source && arming->channel.state)
             TRY(channel_connect(&arming->channel, arming->live, selected->outlet, set));
         else if (source && source->program >= 0)
-            TRY(error_context(attach_to_set(source, set), "%s", source->origin->name));
+            TRY(error_context(attach_to_set(arming, source, set), "%s", source->origin->name));
     }
     VEC_FOREACH (each, &arming->plan->sources) {
         const struct stap_hit_source *source = *each;
@@ -167,7 +184,7 @@ struct error *arming_start(struct stap_arming *arming)
                                         .config = PERF_COUNT_SW_CPU_CLOCK,
                                         .sample_period = (*source)->origin->period_ns};
         if ((*source)->kind == ORIGIN_TIMER && (*source)->programmed)
-            TRY(channel_attach_event(&arming->channel, (*source)->program, clock, cpu, true));
+            TRY(channel_attach_event(&arming->channel, (*source)->program, clock, -1, cpu, true));
     }
     return live_start(arming->live);
 }

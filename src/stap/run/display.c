@@ -5,7 +5,7 @@
 static void print_plain(struct out *out, bool is_string, union stap_value value)
 {
     if (is_string)
-        out_printf(out, "\"%s\"", value.string);
+        out_textf(out, "\"%s\"", value.string);
     else
         out_signed(out, value.number, 0);
 }
