@@ -33,6 +33,21 @@ def test_probes_that_read_memory_outlast_the_targets_children(sonde, program, al
     assert stap(sonde, script, program) == ["1"]
 
 
+@root
+def test_a_tracepoint_that_someone_else_uses_gives_each_hit_its_own_values(sonde, program):
+    script = """probe kernel.trace("sched_process_fork") { println($child->pid == $child_pid) }
+                probe syscall.lseek { println($arg2, " ", ubacktrace() != "") }"""
+    assert stap(sonde, script, program) == ["1"] + ["40 1"] * 3
+    other = sonde.start("stat", "-e", "sched:sched_process_fork,raw_syscalls:sys_enter", "--", "sh", "-c",
+                        "touch counting; while [ ! -e done ]; do sleep 0.1; done")
+    try:
+        wait_for(Path("counting").exists)
+        assert stap(sonde, script, program) == ["1"] + ["40 1"] * 3
+    finally:
+        Path("done").touch()
+        other.wait()
+
+
 def test_the_display_of_globals_keeps_control_characters_from_the_terminal(sonde):
     assert stap(sonde, r'global a probe oneshot { a["\033[1m"] = "\r" }') == [r'a["\x1b[1m"]="\x0d"']
 

@@ -22,6 +22,7 @@ void arming_deinit(struct stap_arming *arming)
     temporary_probes_destroy(arming->probes);
     selection_deinit(&arming->selection);
     VEC_FREE(&arming->selected);
+    VEC_FREE(&arming->deferred);
     map_deinit(&arming->counted);
 }
 

@@ -13,7 +13,13 @@ struct stap_selected {
     uint64_t user_registers;
 };
 
+struct stap_deferred {
+    int program;
+    const char *tracepoint;
+};
+
 struct stap_arming {
+    VEC(struct stap_deferred) deferred; /* programs that are attached after the events */
     struct stap_plan *plan;
     struct stap_channel channel;
     struct temporary_probes *probes;

@@ -228,6 +228,17 @@ static uint64_t waiting_key(const struct stap_hit_source *source, const struct s
     return key_pair(source->tag, hit->tid ? (uint32_t)hit->tid : ~(uint32_t)hit->cpu);
 }
 
+/* One half of a hit, a program's values or a sample's record, until the other comes. */
+static void keep_waiting(struct stap_dispatcher *dispatcher, uint64_t key, const void *bytes,
+                         size_t size)
+{
+    struct waiting_record *record = xmalloc(sizeof *record + size);
+    record->size = size;
+    memcpy(record->values, bytes, size);
+    free(take_from(&dispatcher->waiting, key));
+    map_set_pointer(&dispatcher->waiting, key, record);
+}
+
 static void take_output(struct stap_dispatcher *dispatcher, const struct sample *sample,
                         struct stap_hit *hit)
 {
@@ -247,11 +258,20 @@ static void take_output(struct stap_dispatcher *dispatcher, const struct sample 
         dispatcher_run_hit(dispatcher, source, hit);
         return;
     }
-    struct waiting_record *record = xmalloc(sizeof *record + hit->values.size);
-    record->size = hit->values.size;
-    memcpy(record->values, hit->values.data, record->size);
-    free(take_from(&dispatcher->waiting, waiting_key(source, hit)));
-    map_set_pointer(&dispatcher->waiting, waiting_key(source, hit), record);
+    if (!source_sample_comes_first(source)) {
+        keep_waiting(dispatcher, waiting_key(source, hit), hit->values.data, hit->values.size);
+        return;
+    }
+    AUTO_FREE struct waiting_record *record =
+        take_from(&dispatcher->waiting, waiting_key(source, hit));
+    if (!record)
+        return;
+    struct sample own;
+    BUG_UNLESS(sample_decode(hit->scene->system.recording, record->values, &own));
+    hit->sample = &own;
+    hit->time = own.time;
+    dispatcher_run_hit(dispatcher, source, hit);
+    hit->sample = sample;
 }
 
 static void take_for(struct stap_dispatcher *dispatcher, const struct stap_hit_source *source,
@@ -260,6 +280,11 @@ static void take_for(struct stap_dispatcher *dispatcher, const struct stap_hit_s
     if (!source->sampled || (hit.pid == hit.scene->own_pid && !source->sees_us &&
                              !dispatcher->plan->session->recording))
         return;
+    if (source_sample_comes_first(source)) {
+        keep_waiting(dispatcher, waiting_key(source, &hit), hit.sample->record,
+                     record_header(hit.sample->record).size);
+        return;
+    }
     /* x86 reports a kprobe by the address after its breakpoint. */
     hit.ip_skew = ARCH_HOST == ARCH_X86_64 && source->kind == ORIGIN_CODE && !source->is_return &&
                   !source_is_in_user_code(source);

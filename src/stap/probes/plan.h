@@ -60,3 +60,12 @@ static inline uint32_t source_call_group(const struct stap_hit_source *source)
         return 0;
     return 1 + (source->entry ? source->entry : source)->tag;
 }
+
+/* A tracepoint calls its users in the order in which they came, and another program's perf event
+ * may be there before us. So the only order that we can be sure of has the sample before the
+ * program. */
+static inline bool source_sample_comes_first(const struct stap_hit_source *source)
+{
+    return source->programmed && source->sampled &&
+           (source->kind == ORIGIN_TRACEPOINT || source->kind == ORIGIN_SYSCALL);
+}

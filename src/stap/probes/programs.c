@@ -6,6 +6,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 static struct stap_fetch_program program_of(const struct stap_arming *arming,
                                             const struct stap_hit_source *source)
@@ -44,6 +45,20 @@ static struct error *follow_target(struct stap_arming *arming)
     return arming->plan->session->command ? run_at(arming, &on_exec, "sched_process_exec") : NULL;
 }
 
+static struct error *run_for(struct stap_arming *arming, const struct stap_hit_source *source,
+                             const ebpf_code *code, const char *tracepoint)
+{
+    TRY(run_at(arming, code, tracepoint));
+    /* That showed that it can be attached. It goes back once the sample's event is there. */
+    if (source_sample_comes_first(source)) {
+        struct stap_channel *channel = &arming->channel;
+        close(channel->attachments.items[--channel->attachments.count]);
+        VEC_PUSH(&arming->deferred,
+                 (struct stap_deferred){VEC_LAST(&channel->programs), tracepoint});
+    }
+    return NULL;
+}
+
 /* Calls whose handlers read the same things share their code. */
 static struct error *load_syscalls(struct stap_arming *arming, bool exits)
 {
@@ -70,7 +85,7 @@ static struct error *load_syscalls(struct stap_arming *arming, bool exits)
     program.tag = SYSCALL_TAG(exits);
     AUTO_VEC ebpf_code code = {0};
     program_for_syscalls(&program, exits, layouts.items, layouts.count, &code);
-    return run_at(arming, &code, exits ? "sys_exit" : "sys_enter");
+    return run_for(arming, some, &code, exits ? "sys_exit" : "sys_enter");
 }
 
 static struct error *load_source(struct stap_arming *arming, struct stap_hit_source *source)
@@ -85,7 +100,7 @@ static struct error *load_source(struct stap_arming *arming, struct stap_hit_sou
                                                                            &source->layout, &code);
     if (source->kind != ORIGIN_TRACEPOINT)
         return channel_load(&arming->channel, &code, types[source->kind], &source->program);
-    struct error *error = run_at(arming, &code, strchr(source->origin->event, ':') + 1);
+    struct error *error = run_for(arming, source, &code, strchr(source->origin->event, ':') + 1);
     if (!error || error->code != ENOENT || source->layout.needs & NEEDS_PROGRAM)
         return error;
     /* It is one of tracefs's own events. */
@@ -171,6 +186,8 @@ struct error *arming_attach_to_events(struct stap_arming *arming)
             !source_is_in_user_code(source))
             TRY(error_context(attach_to_kprobe(arming, source), "%s", source->origin->name));
     }
+    VEC_FOREACH (each, &arming->deferred)
+        TRY(channel_attach_raw(&arming->channel, each->program, each->tracepoint));
     return NULL;
 }
 
