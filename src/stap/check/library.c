@@ -7,6 +7,9 @@
 struct stap_unit {
     struct stap_file file;
     bool parsed;
+    const char *row; /* the line of a table that is all of the unit; or NULL */
+    size_t row_size;
+    const char *second; /* the second component of its alias, which a dot or a space ends */
 };
 
 struct stap_name {
@@ -38,6 +41,12 @@ static void add_definition(struct stap_library *library, enum stap_name_kind kin
 static struct error *parse_unit(struct stap_library *library, struct stap_unit *unit)
 {
     unit->parsed = true;
+    if (unit->row) {
+        struct stap_source part = *unit->file.source;
+        part.text = arena_copy(library->syntax.arena, unit->row, unit->row_size);
+        part.size = unit->row_size;
+        unit->file.source = arena_copy(library->syntax.arena, &part, sizeof part);
+    }
     const struct stap_source *source = unit->file.source;
     if (source->kind != STAP_SOURCE_SCRIPT && text_ends_with(source->name, ".stpm")) {
         AUTO_VEC stap_macro_vec macros = {0};
@@ -60,19 +69,37 @@ static struct error *parse_unit(struct stap_library *library, struct stap_unit *
     return NULL;
 }
 
-const stap_definition_vec *stap_library_find(struct stap_library *library, enum stap_name_kind kind,
-                                             const char *name)
+static bool may_define(const struct stap_unit *unit, const char *second)
+{
+    const char *rest = unit->row && second ? text_after(unit->second, second) : ".";
+    return rest && (*rest == '.' || *rest == ' ');
+}
+
+static const stap_definition_vec *find(struct stap_library *library, enum stap_name_kind kind,
+                                       const char *name, const char *second)
 {
     static const stap_definition_vec none;
     struct stap_name *entry = entry_of(library, kind, name, strlen(name), false);
     if (!entry)
         return &none;
     VEC_FOREACH (unit, &entry->unparsed)
-        if (!(*unit)->parsed) {
+        if (!(*unit)->parsed && may_define(*unit, second)) {
             struct error *error = parse_unit(library, *unit);
             library->error = error_first(library->error, error);
         }
     return &entry->definitions;
+}
+
+const stap_definition_vec *stap_library_find(struct stap_library *library, enum stap_name_kind kind,
+                                             const char *name)
+{
+    return find(library, kind, name, NULL);
+}
+
+const stap_definition_vec *stap_library_find_aliases(struct stap_library *library,
+                                                     const char *family, const char *second)
+{
+    return find(library, STAP_NAME_ALIAS, family, second);
 }
 
 void stap_library_names(const struct stap_library *library, enum stap_name_kind kind,
@@ -123,6 +150,20 @@ static void index_words(struct stap_library *library, struct stap_unit *unit,
     }
 }
 
+/* Each line is "probe FAMILY.NAME...", and a unit of its own, so that a script pays for the few of
+ * hundreds that it names. */
+static void index_table(struct stap_library *library, const struct stap_source *source)
+{
+    for (const char *line = source->text, *rest; (rest = text_after(line, "probe "));) {
+        struct stap_unit *unit = add_unit(library, source);
+        unit->row = line;
+        unit->second = strchr(rest, '.') + 1;
+        line = strchr(rest, '\n') + 1;
+        unit->row_size = (size_t)(line - unit->row);
+        index_words(library, unit, STAP_NAME_ALIAS, rest, rest);
+    }
+}
+
 static void index_tapset(struct stap_library *library, const struct stap_source *source)
 {
     struct stap_unit *unit = add_unit(library, source);
@@ -150,7 +191,7 @@ void stap_library_init(struct stap_library *library, struct arena *arena)
             .arena = arena,
             .macros = {.self = library, .find = find_macro, .offer_names = offer_macro_names}}};
     for (const struct stap_source *source = stap_tapsets; source->name; source++)
-        index_tapset(library, source);
+        (text_ends_with(source->name, "syscall.stp") ? index_table : index_tapset)(library, source);
 }
 
 void stap_library_deinit(struct stap_library *library)

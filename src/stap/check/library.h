@@ -49,3 +49,7 @@ const stap_definition_vec *stap_library_find(struct stap_library *library, enum 
 /* Appends the names of one kind, without parsing anything. */
 void stap_library_names(const struct stap_library *library, enum stap_name_kind kind,
                         string_vec *names);
+/* Those of a family, or at least all of them whose second component is `second`, if that is given.
+ */
+const stap_definition_vec *stap_library_find_aliases(struct stap_library *library,
+                                                     const char *family, const char *second);

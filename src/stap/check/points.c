@@ -86,6 +86,8 @@ static void find_aliases(struct stap_checker *checker, struct stap_point pattern
     const char *first = pattern.components[0].name, *stars = strstr(first, "**");
     if (stars)
         first = arena_copy(checker->arena, first, (size_t)(stars - first) + 1);
+    const char *second =
+        pattern.count > 1 && !has_text(pattern, "*") ? pattern.components[1].name : NULL;
     AUTO_VEC string_vec families = {0};
     if (strchr(first, '*'))
         stap_library_names(checker->library, STAP_NAME_ALIAS, &families);
@@ -95,7 +97,7 @@ static void find_aliases(struct stap_checker *checker, struct stap_point pattern
         if (!name_matches(first, *family))
             continue;
         const stap_definition_vec *aliases =
-            stap_library_find(checker->library, STAP_NAME_ALIAS, *family);
+            stap_library_find_aliases(checker->library, *family, second);
         VEC_FOREACH (each, aliases) {
             const struct stap_alias *alias = *each;
             bool matches = deep ? name_matches(deep, spell(checker->arena, *alias->name))
