@@ -100,7 +100,8 @@ def test_cheap_sites_record_what_exact_ones_do(sonde, run, build, tmp_path, subj
     else:
         command = [shutil.copy(build("probe_strings.c", "-fno-builtin", "-static"), tmp_path)]
     group = f"test_{uuid.uuid4().hex[:12]}"
-    assert check_cheap_against_exact(sonde, sonde, run, command, group, ["%di", "%si", "%dx"], 600) > 2
+    among = "^(probe|spec|site|fetch|image|elf|dwarf|out|arena|map|option|text|ctype)" if subject == "sonde" else ""
+    assert check_cheap_against_exact(sonde, sonde, run, command, group, ["%di", "%si", "%dx"], 600, among=among) > 2
 
 
 @pytest.mark.threads

@@ -40,6 +40,8 @@ def test_time_after_a_lost_record_is_not_guessed(spans):
     file = perfdata.Recording()
     for time, out in (100, False), (150, True), (900, True), (1000, False):
         file.switch(7, out, time=time)
+        if time == 150:
+            file.lost(1, time=800)
     file.write("perf.data")
     assert spans("perf.data") == [(7, "running", 150, 50), (7, "blocked", 1000, 100)]
 

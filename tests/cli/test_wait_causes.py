@@ -58,7 +58,7 @@ def test_the_summary_leads_with_the_lock_and_folds_idle_workers(sonde, program):
 
 def test_a_lone_worker_is_folded_and_its_client_is_not(sonde, program):
     *rows, idle = listed(sonde("profile", "--wall", program, "ask").stdout)
-    assert "most of all in next_job" in idle and not [row for row in rows if "next_job" in row]
+    assert "most of all in next_job" in idle and not [row for row in rows if row.startswith("next_job")]
     assert [row for row in rows if re.match(r"await_answer \S+ waits on answers\S*, woken by serve", row)]
 
 

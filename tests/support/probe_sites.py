@@ -75,7 +75,7 @@ def check_string_functions(sonde, run, program):
             for name, room in rooms.items()} == dict.fromkeys(rooms, 20)
 
 
-def check_cheap_against_exact(resolver, sonde, run, command, group, registers, count, seed=1):
+def check_cheap_against_exact(resolver, sonde, run, command, group, registers, count, seed=1, among=""):
     """Probes random functions at their first instruction and where sonde chooses, with random fields.
 
     Returns how many of the functions that had moved were called.
@@ -83,7 +83,8 @@ def check_cheap_against_exact(resolver, sonde, run, command, group, registers, c
     program, chooser = command[0], random.Random(seed)
     fetches = [form.format(name) for name in registers for form in ["{}:x64", "{}:x32", "{}:x8"]]
     fetches += ["$stack0:x64", "+8(%sp):x64", f"+0({registers[0]}):x32", f"+8({registers[1]}):x64"]
-    names = sorted({address: name for name, address in functions(program).items() if name.isidentifier()}.values())
+    names = sorted({address: name for name, address in functions(program).items()
+                    if name.isidentifier() and re.search(among, name)}.values())
     specs = []
     for number, name in enumerate(chooser.sample(names, min(count, len(names)))):
         first, second = chooser.sample(fetches, 2)

@@ -28,7 +28,9 @@ static void test_equal_hashes_get_addresses_of_their_own(void **state)
 
 static void test_endless_functions_take_bounded_memory(void **state)
 {
-    struct recording recording = {.name = "fake", .origin.live = true};
+    struct recording_event event = {0}, *events = &event;
+    struct recording recording = {
+        .name = "fake", .origin.live = true, .events = {.items = &events, .count = 1}};
     AUTO(system_deinit) struct recorded_system system;
     system_init(&system, &(struct catalog_options){0}, SAME_SYMBOL);
     system_begin_recording(&system, &recording);

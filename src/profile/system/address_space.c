@@ -68,8 +68,9 @@ void space_map(struct address_space *space, const struct mapping *mapping, struc
     /* Versions are found by bisection, so a record that came late counts as of now. */
     if (space->changes.count) {
         struct record_moment last = VEC_LAST(&space->changes).since;
-        change.since.time = MAX(change.since.time, last.time);
-        change.since.position = MAX(change.since.position, last.position);
+        if (change.since.time < last.time || !moment_reached(last, change.since))
+            change.since =
+                (struct record_moment){last.time, MAX(last.position, change.since.position)};
     }
     VEC_PUSH(&space->changes, change);
 }
