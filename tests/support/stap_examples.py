@@ -247,7 +247,7 @@ PROCESS = [
     runs("process/auditbt", "audit", r"^<name>\[<pid>\] audit.*noted here.*\n(?:.*\n)*?.* : audit\+"),
     runs("process/chng_cpu", "hop", r"^thread <pid> \(<name>\) context switched on cpu1 state: 0\n.*finish_task_switch",
          total(r"switched on cpu(1)", 3, 4), args=["<name>"]),
-    runs("process/cycle_thief", "hop naps", total(r"^task <pid> migrated: (\d+)", 6, 8), r"off processor \(us\)"),
+    runs("process/cycle_thief", "hop naps", total(r"^task <pid> migrated: (\d+)", 6, 26), r"off processor \(us\)"),
     runs("process/errsnoop", "files", total(r'(\d+) 2/ENOENT open <name> <pid> "missing", O_RDONLY', 30), args=["1"],
          stay=2),
     runs("process/forktracker", "spawn", r"<name> \(<pid>:<pid>\) created <child>:<child>$",

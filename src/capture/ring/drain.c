@@ -323,7 +323,8 @@ static void release_ring(struct drain *drain, const struct ring *ring, uint64_t 
     uint64_t old_tail = ring->control->data_tail;
     if (tail == old_tail)
         return;
-    drain->hurried |= ring->has_whole_samples && tail - old_tail > ring->size / HURRYING_PART;
+    if (ring->has_whole_samples && tail - old_tail > ring->size / HURRYING_PART)
+        drain->hurried = true;
     uint64_t full_since = ring_head(ring) - old_tail > ring->size / 4 ? last_time(ring, old_tail)
                                                                       : drain->latest_time;
     ring_set_tail(ring, tail);

@@ -43,7 +43,7 @@ struct drain {
     uint64_t lost_in_pmu, lost_in_rings, lost_in_backlog; /* as reported so far */
     struct loss_counts loss_counts;                       /* likewise */
     uint64_t samples;
-    bool hurried; /* a ring that cannot wake us has been filling fast; the owner clears it */
+    atomic_bool hurried; /* a ring that cannot wake us has been filling fast; the owner clears it */
     struct lost_intervals lost_intervals;
 
     struct record_batch *batch;

@@ -146,8 +146,8 @@ static void drain_until_the_end(struct drain_threads *threads)
         bool marked = now >= next_tick || event == RUN_SNAPSHOT || event == RUN_SWITCHED;
         news = pass(threads, marked ? &mark : NULL, true);
         if (now >= next_tick) {
-            interval = drain->hurried ? NS_PER_MS : MIN(interval * 2, threads->tick_ns);
-            drain->hurried = false;
+            bool hurried = atomic_exchange(&drain->hurried, false);
+            interval = hurried ? NS_PER_MS : MIN(interval * 2, threads->tick_ns);
             next_tick = now + interval;
         }
         if (now < threads->hurries_until)
