@@ -1,6 +1,8 @@
 """The comparison with the kernel's CPU time, where it needs a machine of its own."""
 import re
 
+import pytest
+
 from support.cpu_time import gaps, shares
 from support.recorder import samples
 

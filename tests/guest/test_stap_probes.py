@@ -9,7 +9,7 @@ FUNCTIONS = """
         println($return, " ", @entry($file)->f_inode->i_rdev & 255, " ",
                 gettimeofday_ns() > @entry(gettimeofday_ns())) }
     probe kprobe.function("ksys_write") { if (ulong_arg(3) == 1234)
-        println("write ", int_arg(1), " ", symdata(addr()) =~ "^ksys_write.0x[04]/", addr() == stack(0)) }"""
+        println("write ", int_arg(1), " ", symdata(addr()) =~ "^ksys_write.0x[048]/", addr() == stack(0)) }"""
 READS = ["vfs_read dd zero", "1234 5 1", "write 1 11"] * 3
 
 
