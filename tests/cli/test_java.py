@@ -213,8 +213,9 @@ def test_unloaded_code_gives_no_other_name(sonde, run, jdk, classes, how):
 def test_a_redefined_method_gives_no_other_name(sonde, jdk, classes):
     with zipfile.ZipFile("agent.jar", "w") as jar:
         jar.writestr("META-INF/MANIFEST.MF", "Premain-Class: Redefinitions\nCan-Redefine-Classes: true\n")
-    output = record_late(sonde, jdk / "bin/java", "-javaagent:agent.jar", "-cp", classes, "Redefinitions")
-    assert assert_own_generations(sonde, output)[0] > 0
+    command = [jdk / "bin/java", "-javaagent:agent.jar", "-cp", classes, "Redefinitions"]
+    # A run in which sonde came too late to name any version proves nothing.
+    assert any(assert_own_generations(sonde, record_late(sonde, *command))[0] > 0 for _ in range(5))
 
 
 def test_virtual_threads_and_foreign_calls(sonde, run, jdk):
