@@ -50,7 +50,7 @@ foreach name : ['hit_copy', 'outside_wakeups', 'stack_copy', 'syscall_strings', 
   object = custom_target(
     input: 'bpf' / name + '.bpf.c', output: name + '.bpf.o',
     depend_files: ['bpf' / name + '_abi.h', 'bpf/stack_copy_kernel.h', 'bpf/target_tag.h',
-                   'bpf/user_memory.h', 'bpf/wait_notes_files.h', 'bpf/wait_notes_kernel.h',
+                   'bpf/ebpf_map.h', 'bpf/user_memory.h', 'bpf/wait_notes_files.h', 'bpf/wait_notes_kernel.h',
                    'bpf/stack_copy_ring.h', 'bpf/python_copy.h',
                    'bpf/python_copy_abi.h', 'bpf/python_walk.h'],
     command: [find_program('clang', native: true), '-target', 'bpf', '-O2', '-g', '-Wall', '-Werror',

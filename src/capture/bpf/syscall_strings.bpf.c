@@ -2,6 +2,7 @@
  * the calls run. It is told where the kernel's fields lie, so that all but paths work without BTF.
  *
  * The copying functions are global, so that the verifier goes through each only once. */
+#include "ebpf_map.h"
 #include "syscall_strings_abi.h"
 
 #include <linux/bpf.h>
@@ -41,14 +42,6 @@ struct string_room {
 struct kernel_path {
     __u64 mount, dentry;
 };
-
-#define MAP(name, kind, key_type, value_type, entries)                                             \
-    struct {                                                                                       \
-        __uint(type, BPF_MAP_TYPE_##kind);                                                         \
-        __uint(max_entries, entries);                                                              \
-        __type(key, key_type);                                                                     \
-        __type(value, value_type);                                                                 \
-    } name SEC(".maps")
 
 MAP(settings, ARRAY, __u32, struct string_settings, 1);
 MAP(kinds, ARRAY, __u32, struct copy_kinds, 1);

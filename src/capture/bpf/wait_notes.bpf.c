@@ -5,6 +5,7 @@
  * Notes are written as samples to the CPU's ring, so they are in order with the other records, and
  * a waker's stack is taken just as any other sample's. It runs on Linux 5.10, without bpf_loop().
  * Functions with loops are global, so that the verifier goes through each only once. */
+#include "ebpf_map.h"
 #include "target_tag.h"
 #include "wait_notes_files.h"
 
@@ -45,14 +46,6 @@ struct polled {
         short events, returned;
     } list[MOST_POLLED];
 };
-
-#define MAP(name, kind, key_type, value_type, entries)                                             \
-    struct {                                                                                       \
-        __uint(type, BPF_MAP_TYPE_##kind);                                                         \
-        __uint(max_entries, entries);                                                              \
-        __type(key, key_type);                                                                     \
-        __type(value, value_type);                                                                 \
-    } name SEC(".maps")
 
 MAP(settings, ARRAY, __u32, struct note_settings, 1);
 MAP(cpus, PERCPU_ARRAY, __u32, struct cpu_state, 1);
