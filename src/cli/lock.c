@@ -301,7 +301,7 @@ static const struct command contention_subcommand = {
 
 static struct error *ask_for_subcommand(void *settings, struct invocation *invocation)
 {
-    return refuse_subcommand(&lock_command, "info report", invocation->arguments[0]);
+    return refuse_subcommand(&lock_command, invocation->arguments[0]);
 }
 
 const struct command lock_command = {

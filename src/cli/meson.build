@@ -1,4 +1,5 @@
 cli_sources += files(
+  'alternatives.c',
   'annotate.c',
   'annotate_options.c',
   'archive.c',

@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "base/text.h"
+#include "cli/unsupported.h"
 
 #include <limits.h>
 
@@ -97,10 +98,7 @@ static struct error *apply(struct option_parser *parser, const struct option *op
 
 static struct error *refuse(struct option_parser *parser, const char *spelling)
 {
-    VEC_FOREACH (lacked, &parser->lacked)
-        if (text_equals(*lacked, spelling))
-            return error_usage("%s is an option of perf %s that sonde does not support", spelling,
-                               parser->command->name);
+    TRY(refuse_lacked_option(parser->command, spelling));
     struct nearest_name nearest = {.wanted = spelling};
     VEC_FOREACH (option, &parser->options)
         if (option->name && spelling[1] == '-')
@@ -166,9 +164,7 @@ static struct error *parse_long(struct option_parser *parser, const char *argume
     struct option_match match = match_name(parser, spelling + 2, false);
     if (!match.count) {
         /* A prefix of an option that we lack may mean that option. */
-        VEC_FOREACH (lacked, &parser->lacked)
-            if (text_equals(*lacked, spelling))
-                return refuse(parser, spelling);
+        TRY(refuse_lacked_option(parser->command, spelling));
         match = match_name(parser, spelling + 2, true);
         VEC_FOREACH (lacked, &parser->lacked)
             match.count += text_after(*lacked, spelling) != NULL;

@@ -331,7 +331,7 @@ static const struct command map_subcommand = {
 
 static struct error *ask_for_subcommand(void *settings, struct invocation *invocation)
 {
-    return refuse_subcommand(&sched_command, "replay stats", invocation->arguments[0]);
+    return refuse_subcommand(&sched_command, invocation->arguments[0]);
 }
 
 const struct command sched_command = {

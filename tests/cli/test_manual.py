@@ -55,7 +55,7 @@ def test_every_option_of_perf_is_ours_or_refused_by_name(sonde, commands, peer, 
     unaccounted = {}
     for name in perf_commands(perf) - UNLIKE_PERF:
         if name not in commands:
-            assert f"'{name}' is a command of perf" in sonde.fails(name)
+            assert f"'{name}' is a command of perf that sonde does not support\nthe nearest is: " in sonde.fails(name)
         elif name != "archive":
             known = {spelling for command in (commands[name], *commands[name]["subcommands"].values())
                      for spelling in (*spellings(command), *re.split("[ ,]", command["lacks"]))}
@@ -63,14 +63,52 @@ def test_every_option_of_perf_is_ours_or_refused_by_name(sonde, commands, peer, 
     assert not {name: options for name, options in unaccounted.items() if options}
 
 
+def with_subcommands(commands):
+    return {name: command for top, parent in commands.items()
+            for name, command in {top: parent, **parent["subcommands"]}.items()}
+
+
+def check_advice(commands, refuser, message):
+    """The second line is advice, and the commands and options in it exist."""
+    advice = message.splitlines()[1]
+    assert re.match("the nearest is: |leave it out: |write it after ", advice), message
+    meant = commands.get(refuser)
+    for first, second, option in re.findall(r"sonde ([\w-]+)(?: (\w+))?|(?<= )(--?[a-zA-Z][\w-]*)", advice):
+        if option:
+            assert not meant or option in spellings(meant), message
+        elif first in commands:
+            meant = commands.get(f"{first} {second}", commands[first])
+        else:
+            assert f": sonde {first}" not in advice or advice.startswith("leave"), message
+
+
 @pytest.mark.unsanitized
-def test_lacking_options_are_refused_by_name(sonde, commands):
+def test_lacking_options_are_refused_by_name_with_the_nearest_that_we_have(sonde, commands):
+    commands = with_subcommands(commands)
     for name, command in commands.items():
         lacking = command["lacks"].replace(",", " ").split()
         assert not set(lacking) & set(spellings(command)), name
         for option in lacking:
-            assert f"{option} is an option of perf {name}" in sonde.fails(name, option)
-    assert "--buildid-dir is an option of perf" in sonde.fails("--buildid-dir=x", "list")
+            message = sonde.fails(*name.split(), option)
+            assert f"{option} is an option of perf {name}" in message
+            check_advice(commands, name, message)
+    for option in ["--debug=verbose", "--debug-file", "--debugfs-dir", "--exec-path", "--html-path", "--list-opts",
+                   "--paginate", "-p", "-vv"]:
+        message = sonde.fails(option, "list")
+        assert f"{option.partition('=')[0]} is an option of perf" in message
+        check_advice(commands, None, message)
+
+
+@pytest.mark.unsanitized
+def test_lacking_commands_are_refused_with_the_nearest_that_we_have(sonde, commands):
+    page = (TOP / "docs/perf-differences.md").read_text()
+    names = re.findall("`(.*?)`", re.search(r"Refused by name: (.*?)\.\s", page, re.S)[1])
+    assert {"bench", "lock info"} <= set(names)
+    for name in names:
+        if not name.startswith("stat "):
+            message = sonde.fails(*name.split())
+            assert f"'{name}' is a command of perf" in message
+            check_advice(with_subcommands(commands), None, message)
 
 
 def test_the_table_of_differences_is_current(sonde, run):

@@ -1,0 +1,175 @@
+#include "cli/alternatives.h"
+
+#include "base/text.h"
+
+struct alternative {
+    const char *command; /* or a subcommand's last word; NULL for any */
+    const char *options; /* split by spaces */
+    const char *advice;
+};
+
+#define NEAREST(text) "the nearest is: " text
+#define NEEDLESS(text) "leave it out: " text
+
+/* The first row that fits is taken. A test checks the commands and options that the advice names.
+ */
+static const struct alternative alternatives[] = {
+    {"", "--buildid-dir", NEAREST("XDG_CACHE_HOME, which moves the cache")},
+    {"", "--debug --debug-file", NEAREST("-v after the command")},
+    {"", "--debugfs-dir", NEEDLESS("sonde finds where tracefs is mounted")},
+    {"", "--exec-path --html-path", NEAREST("sonde manual; there are no helper programs")},
+    {"", "--list-cmds --list-opts", NEAREST("sonde manual --json")},
+    {"", "-p --paginate", NEEDLESS("output to a terminal goes through PAGER")},
+    {"", "-vv", NEAREST("sonde doctor")},
+
+    {"c2c", "--verbose", "write it after record or report"},
+    {"mem", "--cpu --verbose", "write it after record or report"},
+    {"mem", "--data-page-size --ldlat --phys-data --type", "write it after record"},
+    {"mem", "--field-separator --force --hide-unresolved --input", "write it after report"},
+    {"mem report", "--data-page-size", NEAREST("--sort data_page_size")},
+    {"mem report", "--phys-data", NEAREST("--sort phys_daddr")},
+    {"mem report", "--type", NEAREST("sonde mem record --type")},
+    {"c2c report", "--call-graph", NEAREST("sonde mem report --sort dcacheline --call-graph")},
+    {"c2c report", "--disassembler-style", NEAREST("sonde annotate --disassembler-style")},
+    {"c2c report", "--node-info", NEAREST("--coalesce tid, or sonde mem report --sort cpu")},
+    {NULL, "--dump-raw-samples", NEAREST("sonde script -F +addr,+data_src,+weight")},
+    {NULL, "--code-with-type --data-type --insn-stat --type-profile --type-stat",
+     NEAREST("sonde c2c report, which names variables and members, or sonde mem report --sort "
+             "symbol_daddr")},
+
+    {"lock", "--combine-locks --map", NEAREST("sonde lock contention, also with --lock-addr")},
+    {NULL, "--cgroup-filter --lock-cgroup", NEAREST("--threads, or --pid for some processes")},
+    {NULL, "--inject-delay", NEAREST("--lock-owner; sonde never slows what it watches on purpose")},
+    {NULL, "--map-nr-entries", NEAREST("--mmap-pages, if events are lost")},
+    {"sched", "--repeat", NEAREST("sonde sched timehist; sonde replays nothing")},
+    {"sched latency", "--verbose", NEAREST("sonde sched timehist")},
+
+    {"annotate", "--gtk", NEAREST("--tui, or sonde export --format html --source")},
+    {"archive", "--exclude-buildids", NEEDLESS("only the recording's binaries are bundled")},
+    {"buildid-list", "--kernel-maps", NEAREST("--kernel")},
+    {"list", "--debug", NEAREST("--details")},
+    {"version", "--build-options", NEAREST("sonde doctor; every build has every feature")},
+    {"diff", "--formula", NEAREST("--period, which shows the figures that were compared")},
+    {"diff", "--cycles-hist --stream", NEAREST("sonde report --branch-stack on each recording")},
+
+    {"inject", "--aslr", NEAREST("sonde export --format folded, which holds no addresses")},
+    {"inject", "--convert-callchain", NEAREST("sonde record -g, which stores unwound stacks")},
+    {"inject", "--known-build-ids", NEAREST("--build-ids with --symfs")},
+    {"inject", "--mmap2-buildids --mmap2-buildid-all", NEAREST("--build-ids or --buildid-all")},
+    {"inject", "--sched-stat", NEAREST("sonde record --wall")},
+
+    {"record", "--affinity", NEAREST("running sonde under taskset")},
+    {"record", "--clang-opt --clang-path --setup-filter",
+     NEAREST("sonde record --filter, or sonde stap")},
+    {"record", "--exclude-perf", NEAREST("a command or --pid as the target")},
+    {"record", "--latency", NEAREST("--wall, then sonde report --critical-path")},
+    {"record", "--mmap-flush", NEAREST("--mmap-pages or --no-buffering")},
+    {"record", "--off-cpu-thresh", NEEDLESS("--wall counts waits of every length")},
+    {"record", "--stat", NEAREST("sonde stat --per-thread")},
+    {"record", "--switch-output-event", NEAREST("--switch-output, and SIGUSR2 at that moment")},
+    {"record", "--tail-synthesize", NEEDLESS("--overwrite keeps the names of processes and files")},
+    {"record", "--threads", NEAREST("--mmap-pages, if samples are lost")},
+    {"record", "--vmlinux", NEAREST("sonde report --vmlinux")},
+    {NULL, "--debuginfod", NEAREST("sonde report --debuginfod")},
+    {NULL, "--kcore", NEAREST("sonde archive, and sonde annotate --vmlinux")},
+    {NULL, "--group", NEAREST("braces, as in -e '{cycles,instructions}'")},
+    {NULL, "--pfm-events", NEAREST("-e, which takes libpfm4's names")},
+    {NULL, "--namespaces --all-cgroups", NEAREST("sonde record --all-cgroups")},
+    {NULL, "--no-bpf-event", NEEDLESS("it would only take the names from eBPF programs")},
+    {NULL, "--num-thread-synthesize --proc-map-timeout",
+     NEEDLESS("the maps of running processes are always read whole")},
+
+    {"stat", "--affinity --no-affinity", NEAREST("running sonde under taskset")},
+    {"stat", "--bpf-counters --bpf-attr-map", NEEDLESS("the counts are the same without it")},
+    {"stat", "--bpf-prog", NEAREST("sonde record -a, whose samples name eBPF programs")},
+    {"stat", "--input", NEAREST("sonde report --stats")},
+    {"stat", "--iostat", NEAREST("-M io_bandwidth_read,io_bandwidth_write")},
+    {"stat", "--percore-show-thread", NEAREST("--per-core or --no-aggr")},
+    {"stat", "--pmu-filter", NEAREST("-e PMU/EVENT/, or --no-merge")},
+    {"stat", "--record-tpebs --tpebs-mode", NEAREST("sonde mem report --sort retire_lat")},
+    {"stat", "--smi-cost", NEAREST("-M smi")},
+    {"stat", "--transaction", NEAREST("-M transaction")},
+
+    {"top", "--branch-any --branch-filter", NEAREST("sonde record --branch-any")},
+    {"top", "--count-filter", NEAREST("--percent-limit or --entries")},
+    {"top", "--dump-symtab", NEAREST("sonde probe --funcs")},
+    {"top", "--force", NEAREST("sonde report --force, on a recording")},
+    {"top", "--overwrite --realtime", NEAREST("--mmap-pages, if samples are lost")},
+    {"top", "--sym-annotate", NEAREST("--tui, which annotates the chosen row")},
+
+    {"trace", "--bpf-summary --errno-summary", NEAREST("--summary, or --failure")},
+    {"trace", "--summary-mode", NEAREST("--summary, or --by event for the totals")},
+    {"trace", "--comm", NEEDLESS("each line names its thread")},
+    {"trace", "--filter-pids", NEAREST("--filter 'pid != PID'")},
+    {"trace", "--force-btf --libtraceevent_print --print-sample", NEAREST("--json")},
+    {"trace", "--kernel-syscall-graph --max-stack --min-stack", NEAREST("-g")},
+    {"trace", "--map-dump", NEAREST("sonde stap, whose scripts have arrays")},
+    {"trace", "--pf", NEAREST("-e major-faults or -e page-faults")},
+    {"trace", "--sched", NEAREST("sonde sched latency")},
+    {"trace", "--sort-events", NEEDLESS("hits are always in the order of time")},
+    {"trace", "--tool_stats", NEAREST("--verbose")},
+
+    {"script", "--script --gen-script --list --dlfilter --dlarg --list-dlfilters",
+     NEAREST("--filter, or sonde stap -i, which runs a script on a recording")},
+    {"script", "--all-cpus", NEAREST("sonde trace -a")},
+    {"script", "--addr-range", NEAREST("--symbols")},
+    {"script", "--Latency", NEAREST("-F +misc")},
+    {"script", "--debug-mode", NEAREST("sonde report --health")},
+    {"script", "--max-blocks", NEAREST("-F +brstacksym")},
+    {"script", "--merge-callchains", NEAREST("sonde record -g, which stores whole stacks")},
+    {"script", "--per-event-dump", NEAREST("--filter 'event == \"NAME\"' for each event")},
+    {"script", "--show-kernel-path", NEAREST("--verbose")},
+
+    {NULL, "--disable-order --dump-raw-trace --dump-unsorted-raw-trace",
+     NEAREST("sonde script --show-task-events --show-mmap-events")},
+    {NULL, "--mmaps --tasks", NEAREST("sonde script --show-task-events --show-mmap-events")},
+    {NULL, "--exclude-other --ignore-callees --parent", NEAREST("--symbols, with --call-graph")},
+    {NULL, "--latency --parallelism", NEAREST("sonde report --critical-path")},
+    {NULL, "--threads --pretty", NEAREST("--sort pid")},
+    {NULL, "--ns", NEAREST("--time-quantum, or sonde script --ns")},
+    {NULL, "--raw-trace", NEAREST("--sort trace_fields")},
+    {NULL, "--samples", NEAREST("sonde script --symbols")},
+    {NULL, "--show-ref-call-graph", NEAREST("sonde record -g, for stacks on every event")},
+    {NULL, "--skip-empty", NEAREST("--stats, which shows the events that have samples")},
+    {NULL, "--socket-filter", NEAREST("--cpu with the CPUs of that socket")},
+    {NULL, "--switch-on --switch-off --show-on-off-events",
+     NEAREST("sonde script --switch-on --switch-off")},
+    {NULL, "--branch-history --total-cycles", NEAREST("sonde report --branch-stack")},
+    {NULL, "--stitch-lbr", NEAREST("sonde record -g, whose stacks have no such limit")},
+    {NULL,
+     "--aux-sample --call-ret-trace --call-trace --graph-function --insn-trace --itrace --snapshot "
+     "--strip --xed",
+     NEAREST("sonde record --branch-any, or sonde trace --latency; sonde decodes no instruction "
+             "traces")},
+    {NULL,
+     "--guest-code --guest-data --guestkallsyms --guestmodules --guestmount --guestvmlinux "
+     "--vm-time-correlation",
+     NEAREST("sonde record, run inside the guest")},
+    {NULL, "--addr2line --addr2line-style --objdump --unwind-style",
+     NEEDLESS("sonde needs no such helper")},
+    {NULL, "--demangle-kernel", NEAREST("sonde probe --demangle-kernel")},
+    {NULL, "--ignore-vmlinux", NEAREST("--kallsyms")},
+    {NULL, "--modules", NEEDLESS("the symbols of modules are always loaded")},
+};
+
+static bool is_for(const struct alternative *row, const char *command)
+{
+    const char *space = strchr(command, ' ');
+    return !row->command || text_equals(row->command, command) ||
+           (space && text_equals(row->command, space + 1));
+}
+
+const char *option_alternative(const char *command, const char *option)
+{
+    AUTO(arena_deinit) struct arena arena = {0};
+    for (size_t i = 0; i < COUNT_OF(alternatives); i++) {
+        if (!is_for(&alternatives[i], command) || (!*command && !alternatives[i].command))
+            continue;
+        AUTO_VEC string_vec names = {0};
+        text_split(alternatives[i].options, " ", &arena, &names);
+        VEC_FOREACH (name, &names)
+            if (text_equals(*name, option))
+                return alternatives[i].advice;
+    }
+    return NULL;
+}
