@@ -120,8 +120,8 @@ const struct command annotate_command = {
                 "# Page faults for each nanosecond\n"
                 "sonde annotate --ratio page-faults/cpu-clock parse",
     .options = options,
-    .lacks = "--addr2line --code-with-type --data-type --demangle-kernel -D,--dump-raw-trace "
-             "--gtk --ignore-vmlinux --insn-stat --itrace --objdump --type-stat",
+    .lacks = "--code-with-type --data-type --demangle-kernel -D,--dump-raw-trace "
+             "--gtk --ignore-vmlinux --insn-stat --itrace --type-stat",
     .arguments = ARGUMENTS_MIXED,
     .settings_size = sizeof(struct annotate_settings),
     .run = run,

@@ -108,7 +108,7 @@ static const struct command report_subcommand = {
                 "# which threads touch each offset?\n"
                 "sonde c2c report --coalesce tid,iaddr",
     .options = report_options,
-    .lacks = "-g,--call-graph -M,--disassembler-style -N,--node-info --objdump --stitch-lbr",
+    .lacks = "-g,--call-graph -M,--disassembler-style -N,--node-info --stitch-lbr",
     .settings_size = sizeof(struct c2c_settings),
     .defaults =
         &(const struct c2c_settings){.query = {.measure = COUNTS_HITM, .keys = SHARER_CODE}},

@@ -45,7 +45,7 @@ const struct command inject_command = {
                 "sonde inject --jit -i perf.data -o perf.jit.data",
     .options = options,
     .lacks = "-B,--mmap2-buildids --mmap2-buildid-all --known-build-ids -s,--sched-stat --itrace "
-             "--strip --aslr --convert-callchain --unwind-style --guest-data --guestmount "
+             "--strip --aslr --convert-callchain --guest-data --guestmount "
              "--ignore-vmlinux --vm-time-correlation",
     .settings_size = sizeof(struct inject_settings),
     .defaults = &(const struct inject_settings){.inject.output = "-"},

@@ -124,6 +124,15 @@ const struct option file_options[] = {
     {0},
 };
 
+/* They choose among the programs and libraries that perf needs and we do not. */
+static const struct option helper_options[] = {
+    {OPTION(STRING, 0, "objdump", helper), "PROGRAM"},
+    {OPTION(STRING, 0, "addr2line", helper), "PROGRAM"},
+    {OPTION(STRING, 0, "addr2line-style", helper), "STYLE"},
+    {OPTION(STRING, 0, "unwind-style", helper), "STYLE"},
+    {0},
+};
+
 const struct option name_options[] = {
     /* First, for live_input_options to leave out. */
     {OPTION_GROUP, .group = force_option},
@@ -138,6 +147,7 @@ const struct option name_options[] = {
      "show C++ and Rust names as the linker sees them"},
     {OPTION(FLAG, 0, "debuginfod", profile.names.debuginfod), NULL,
      "fetch missing debug files from the servers in DEBUGINFOD_URLS"},
+    {OPTION_GROUP, .group = helper_options},
     {0},
 };
 

@@ -8,6 +8,7 @@ struct input_settings {
     string_vec paths;
     bool force;
     bool quiet;
+    const char *helper;             /* what perf was told to run; nothing reads it */
     bool names_selection;           /* the output does, so standard error need not */
     struct profile_options profile; /* the command adds what it needs */
     struct sample_filter filter;

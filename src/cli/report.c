@@ -191,12 +191,12 @@ static struct error *run(void *argument, struct invocation *invocation)
 }
 
 #define REPORT_LACKS                                                                               \
-    "--addr2line --addr2line-style --branch-history --demangle-kernel --disable-order "            \
+    "--branch-history --demangle-kernel --disable-order "                                          \
     "-D,--dump-raw-trace -x,--exclude-other --ignore-callees --ignore-vmlinux --itrace "           \
-    "--latency --mmaps -m,--modules --ns --objdump --parallelism -p,--parent "                     \
+    "--latency --mmaps -m,--modules --ns --parallelism -p,--parent "                               \
     "--pretty --raw-trace --samples --show-on-off-events --show-ref-call-graph "                   \
     "--skip-empty --socket-filter --stitch-lbr --switch-off --switch-on --tasks "                  \
-    "-T,--threads --total-cycles --unwind-style"
+    "-T,--threads --total-cycles"
 
 const struct command report_command = {
     .name = "report",

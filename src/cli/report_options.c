@@ -89,6 +89,7 @@ const struct option report_options[] = {
     {OPTION(FLAG, 0, "show-total-period", show_period), NULL, "add a column of summed periods"},
     {OPTION(FLAG, 0, "show-cpu-utilization", show_modes), NULL,
      "add columns for the shares in the kernel and outside it"},
+    {OPTION(FLAG, 0, "showcpuutilization", show_modes)},
     {OPTION(FLAG, 0, "group", group), NULL,
      "show the events side by side, even if they were not recorded as a group"},
     {OPTION(FLAG, 0, "no-group", no_group), NULL, "show a group's events one after another"},

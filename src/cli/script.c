@@ -95,9 +95,9 @@ static const char lacks[] =
     "-s,--script -g,--gen-script -l,--list -a,--all-cpus -D,--dump-raw-trace -L,--Latency "
     "--debug-mode --dump-unsorted-raw-trace --dlfilter --dlarg --list-dlfilters --itrace "
     "--call-trace --call-ret-trace --insn-trace --xed --graph-function --max-blocks "
-    "--addr-range --addr2line --per-event-dump --show-kernel-path --stitch-lbr "
+    "--addr-range --per-event-dump --show-kernel-path --stitch-lbr "
     "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux "
-    "--demangle-kernel --merge-callchains --unwind-style";
+    "--demangle-kernel --merge-callchains";
 
 const struct command script_command = {
     .name = "script",

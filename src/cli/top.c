@@ -134,9 +134,9 @@ const struct command top_command = {
                 "# the ten hottest functions of each second, as text\n"
                 "sonde top --stdio -z -d 1 -E 10",
     .options = options,
-    .lacks = "--addr2line --all-cgroups -b,--branch-any -j,--branch-filter --branch-history "
+    .lacks = "--all-cgroups -b,--branch-any -j,--branch-filter --branch-history "
              "-f,--count-filter --demangle-kernel -D,--dump-symtab --force --ignore-callees "
-             "--ignore-vmlinux --namespaces --no-bpf-event --num-thread-synthesize --objdump "
+             "--ignore-vmlinux --namespaces --no-bpf-event --num-thread-synthesize "
              "--overwrite --pfm-events --proc-map-timeout --raw-trace -r,--realtime "
              "--show-on-off-events --stitch-lbr --switch-off --switch-on --sym-annotate",
     .arguments = ARGUMENTS_COMMAND,

@@ -192,3 +192,15 @@ def test_folded_export(sonde, tmp_path):
     expected = summed(profile.samples, lambda sample: [";".join((sample.comm, *sample.stack))])
     assert len(lines) == len(expected)
     assert {stack: int(weight) for stack, weight in lines} == expected
+
+
+@pytest.mark.parametrize("command", ["report", "script", "inject -b"])
+def test_perfs_choice_of_helpers_changes_nothing(sonde, tmp_path, command):
+    arguments = [*command.split(), *small(tmp_path)]
+    helpers = ["--objdump", "/no/such", "--addr2line=/no/such", "--addr2line-style", "llvm", "--unwind-style=libdw"]
+    assert sonde(*arguments, *helpers, text=False).stdout == sonde(*arguments, text=False).stdout != b""
+
+
+def test_the_old_spelling_of_show_cpu_utilization(sonde, tmp_path):
+    assert rows(sonde("report", *small(tmp_path), "--showcpuutilization", "--no-children", "-g", "none", "-s", "comm",
+                      "-t", "\t").stdout)[0] == ["90.00%", "90.00%", "0.00%", "cc"]
