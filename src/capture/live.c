@@ -103,6 +103,7 @@ static struct error *connect_counter(void *context, struct counter_set *set,
         set->first_id = id;
     *map_at(&live->drain.set_by_id, id) = (uint64_t)(set - live->counters.sets.items) + 1;
     TRY(ring_attach(&live->rings, counter->fd, counter->cpu, set->tracking));
+    TRY(thread_counts_attach(&live->drain.thread_counts, set));
     TRY(stack_copier_attach(live->drain.copier, set, counter));
     if (set->tracking && live->target.kind != TARGET_COMMAND &&
         counter->cpu == VEC_LAST(&live->target.online_cpus))
@@ -339,13 +340,18 @@ static void synthesize_running(struct live_capture *live)
     const struct counter_set *tracking = &VEC_LAST(&live->counters.sets);
     AUTO(synthesizer_deinit)
     struct synthesizer synthesizer = {.id = tracking->first_id,
-                                      .data_mappings = tracking->attr.mmap_data};
+                                      .data_mappings = tracking->attr.mmap_data,
+                                      .namespaces = tracking->attr.namespaces};
     synthesize_kernel(&synthesizer, live_samples_kernel(live));
-    if (live->target.kind == TARGET_COMMAND)
+    if (live_samples_kernel(live) && !live->options.no_synth_programs)
+        synthesize_bpf_programs(&synthesizer);
+    if (live->target.kind == TARGET_COMMAND) {
         synthesize_comm(&synthesizer, live->target.threads.items[0],
                         path_basename(live->workload.program));
-    else if (!live->options.no_synth_tasks)
+        synthesize_namespaces(&synthesizer, live->target.threads.items[0]);
+    } else if (!live->options.no_synth_tasks) {
         describe_processes(live, &synthesizer);
+    }
     if (live->target.kind == TARGET_CPUS)
         synthesize_comm(&synthesizer, (struct target_thread){0, 0}, "swapper");
     drain_prepend(&live->drain, &synthesizer.records);

@@ -27,6 +27,7 @@ struct live_options {
     int realtime_priority;                  /* of the draining thread; 0 to choose */
     bool stdout_to_stderr;                  /* see workload_init() */
     bool no_synth_tasks, no_synth_mappings; /* make up no records for them */
+    bool no_synth_programs;                 /* nor for the eBPF programs that are loaded */
     bool notes_arguments;                   /* see perfdata/arguments_note.h */
     bool reconciles; /* add the CPU time and its gaps; see coverage/reconciler.h */
     const hit_fetches_vec *hit_fetches; /* of probes that are ours alone; may be NULL */

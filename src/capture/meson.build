@@ -10,6 +10,7 @@ sources += files(
   'sampling_plan.c',
   'synthesize.c',
   'target.c',
+  'thread_counts.c',
   'uprobe_guard.c',
   'workload.c',
   'bpf/copy_ring.c',

@@ -35,20 +35,54 @@ clockid_t sampling_clock(const struct sampling_options *options)
     return options->has_clock ? options->clock : CLOCK_MONOTONIC;
 }
 
+/* Some virtual PMUs count but cannot interrupt. */
+static int try_sampling(struct event event)
+{
+    event.attr.sample_period = INT32_MAX;
+    event.attr.precise_ip = 0;
+    return event_try(&event);
+}
+
+static void tell_of_clock(bool has_period)
+{
+    notice("this machine has no hardware cycle counter, so the event is cpu-clock%s",
+           has_period ? ", and its period is in nanoseconds" : "");
+}
+
 /* A precise sample's address is from an earlier moment than its stack. */
 static struct error *add_default_event(struct event_list *list, bool takes_stacks, bool quiet)
 {
     AUTO(event_list_deinit) struct event_list trial = {0};
     TRY(event_list_parse(&trial, "cycles"));
-    /* Some virtual PMUs count but cannot interrupt. */
-    struct event cycles = trial.events.items[0];
-    cycles.attr.sample_period = INT32_MAX;
-    int code = event_try(&cycles);
+    int code = try_sampling(trial.events.items[0]);
     if (!open_failure_is_unsupported(code))
         return event_list_parse(list, code || takes_stacks ? "cycles" : "cycles:P");
     if (!quiet)
-        notice("this machine has no hardware cycle counter, so the event is cpu-clock");
+        tell_of_clock(false);
     return event_list_parse(list, "cpu-clock");
+}
+
+/* The clock stands in for cycles as a measure of time, but has no branch records. */
+static bool needs_clock(const struct sampling_options *options, const struct event *event)
+{
+    return event->attr.type == PERF_TYPE_HARDWARE &&
+           event->attr.config == PERF_COUNT_HW_CPU_CYCLES && !event->counter &&
+           !options->branch_sample_type && event->params.branches != CHOICE_YES &&
+           sampling_call_graph(options, event).mode != CALL_GRAPH_LBR &&
+           open_failure_is_unsupported(try_sampling(*event));
+}
+
+static void turn_into_clock(struct event *event, struct arena *arena)
+{
+    struct perf_event_attr *attr = &event->attr;
+    attr->type = PERF_TYPE_SOFTWARE;
+    attr->config = PERF_COUNT_SW_CPU_CLOCK;
+    attr->precise_ip = event->precise_max = false;
+    event->pmu = NULL;
+    event->name = "cpu-clock";
+    if (attr->exclude_user != attr->exclude_kernel)
+        event->name = event_name_with_modifiers(arena, event->name, attr->exclude_user ? "k" : "u");
+    event->logical_name = event->name;
 }
 
 /* A wall profile is the first clock among the events, with the waits added to it. */
@@ -75,6 +109,12 @@ struct error *sampling_add_events(const struct sampling_options *options,
 {
     struct event_list *list = &selection->events;
     TRY(event_list_check(list));
+    struct event *first = list->events.items;
+    if (options->clock_for_cycles && list->events.count == 1 && needs_clock(options, first)) {
+        turn_into_clock(first, &list->arena);
+        if (!quiet)
+            tell_of_clock(first->params.period || (options->period && !first->params.freq));
+    }
     if (options->wall)
         return add_wall_events(list, quiet);
     bool samples = false;
@@ -266,12 +306,17 @@ static struct error *plan_group(struct sampling_planner *planner, struct counter
                           "have it read with another event's samples, as in '{cycles,%s}:S', or "
                           "count it with 'sonde stat'",
                           leader[size - 1].event->logical_name);
+    if (reads && planner->options->thread_counts)
+        return error_usage("the samples of '%s' already carry counts; leave out -s", leader->name);
     bool inherit = plan_inheritance(planner, leader, reads);
     for (struct counter_set *set = leader; set < leader + size; set++) {
         const struct event *event = set->event;
         bool samples = !event->counter && !event->counts_only && (set == sampler || !by_leader);
         TRY(plan_event(planner, set, samples && !planner->options->no_samples));
         set->attr.inherit = inherit;
+        set->attr.inherit_stat = planner->options->thread_counts &&
+                                 planner->target->kind != TARGET_CPUS &&
+                                 !text_equals(event->name, WALL_SWITCH_NAME);
         enum tristate own = event->params.inherit;
         if (set != leader && own &&
             inherits(planner, own) != inherits(planner, leader->event->params.inherit))
@@ -313,6 +358,7 @@ static void add_tracking(const struct sampling_planner *planner, struct counters
     attr->inherit = inherit;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
     attr->mmap_data = data_mappings;
+    attr->namespaces = options->namespaces;
     attr->build_id = planner->kernel.build_ids;
     attr->ksymbol = planner->kernel.kernel_symbols && planner->kernel.kernel_sampling;
 }
@@ -338,6 +384,11 @@ struct error *sampling_plan(const struct sampling_options *options, struct count
         return error_usage("--all-user and --all-kernel leave nothing to measure");
     if (options->wall && (counters->target->cpus_given || counters->sets.items[0].cgroup))
         return error_usage("--wall must see each thread on every CPU, so it cannot take -C or -G");
+    if (options->namespaces && !access_read().privileged)
+        return error_new("--namespaces needs root or CAP_PERFMON, whatever "
+                         "kernel.perf_event_paranoid is");
+    if (options->thread_counts && counters->target->kind == TARGET_CPUS && !quiet)
+        notice("-s records no counts of whole CPUs; it needs a command, -p, -t or -u");
     struct sampling_planner planner = {.options = options,
                                        .target = counters->target,
                                        .kernel = kernel_features_probe(),

@@ -29,9 +29,11 @@ struct sampling_options {
     enum tristate inherit;
     bool has_clock;
     clockid_t clock;
-    bool data_mappings, switch_events;
-    bool outside_wakeups; /* see bpf/outside_wakeups.h */
-    bool wall;            /* also sample the stacks that block, and record the switches */
+    bool data_mappings, switch_events, namespaces;
+    bool thread_counts;    /* see thread_counts.h */
+    bool clock_for_cycles; /* if they are the only event, and have no counter */
+    bool outside_wakeups;  /* see bpf/outside_wakeups.h */
+    bool wall;             /* also sample the stacks that block, and record the switches */
 };
 
 /* Adds the events that the options imply: the default one if there is none, and those of `wall`. */

@@ -142,14 +142,43 @@ void synthesize_kernel(struct synthesizer *synthesizer, bool with_modules)
         put_mapping(synthesizer, PERF_RECORD_MISC_KERNEL, kernel_mapping(start, end - start, 0),
                     &id, file ? file : arena_printf(&synthesizer->arena, "[%s]", name));
     }
-    if (with_modules)
-        loaded_programs_visit(put_bpf_function, synthesizer);
+}
+
+void synthesize_bpf_programs(struct synthesizer *synthesizer)
+{
+    loaded_programs_visit(put_bpf_function, synthesizer);
 }
 
 void synthesize_comm(struct synthesizer *synthesizer, struct target_thread thread, const char *name)
 {
     AUTO_FREE char *shortened = xstrndup(name, LONGEST_NAME);
     record_put(&synthesizer->records, PERF_RECORD_COMM, 0, &thread, sizeof thread, shortened,
+               &(struct record_trailer){.pid = thread.pid,
+                                        .tid = thread.tid,
+                                        .time = synthesizer->time,
+                                        .id = synthesizer->id});
+}
+
+void synthesize_namespaces(struct synthesizer *synthesizer, struct target_thread thread)
+{
+    static const char *const names[NR_NAMESPACES] = {
+        [NET_NS_INDEX] = "net",      [UTS_NS_INDEX] = "uts",   [IPC_NS_INDEX] = "ipc",
+        [PID_NS_INDEX] = "pid",      [USER_NS_INDEX] = "user", [MNT_NS_INDEX] = "mnt",
+        [CGROUP_NS_INDEX] = "cgroup"};
+    if (!synthesizer->namespaces)
+        return;
+    struct {
+        struct target_thread thread;
+        uint64_t count;
+        struct perf_ns_link_info links[NR_NAMESPACES];
+    } body = {.thread = thread, .count = NR_NAMESPACES};
+    for (size_t i = 0; i < NR_NAMESPACES; i++) {
+        AUTO_FREE char *path = xasprintf("/proc/%d/ns/%s", thread.tid, names[i]);
+        struct stat status;
+        if (stat(path, &status) == 0)
+            body.links[i] = (struct perf_ns_link_info){status.st_dev, status.st_ino};
+    }
+    record_put(&synthesizer->records, PERF_RECORD_NAMESPACES, 0, &body, sizeof body, NULL,
                &(struct record_trailer){.pid = thread.pid,
                                         .tid = thread.tid,
                                         .time = synthesizer->time,
@@ -173,6 +202,7 @@ static void describe_thread(struct synthesizer *synthesizer, struct target_threa
                                         .time = synthesizer->time,
                                         .id = synthesizer->id});
     synthesize_comm(synthesizer, thread, task.name);
+    synthesize_namespaces(synthesizer, thread);
 }
 
 void synthesize_threads(struct synthesizer *synthesizer, const struct target_thread *threads,

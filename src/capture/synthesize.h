@@ -28,7 +28,7 @@ struct synthesizer {
     /* The owner sets these. */
     uint64_t id;   /* of the tracking event */
     uint64_t time; /* of the records; 0 for the start */
-    bool data_mappings;
+    bool data_mappings, namespaces;
 
     struct out records;
     struct map build_id_by_file;
@@ -38,12 +38,15 @@ struct synthesizer {
 void synthesizer_deinit(struct synthesizer *synthesizer);
 
 void synthesize_kernel(struct synthesizer *synthesizer, bool with_modules);
+void synthesize_bpf_programs(struct synthesizer *synthesizer);
 /* `threads` are of one process. */
 void synthesize_threads(struct synthesizer *synthesizer, const struct target_thread *threads,
                         size_t count);
 void synthesize_mappings(struct synthesizer *synthesizer, pid_t pid, pid_t live_thread);
 void synthesize_comm(struct synthesizer *synthesizer, struct target_thread thread,
                      const char *name);
+/* Does nothing unless `namespaces` is set. */
+void synthesize_namespaces(struct synthesizer *synthesizer, struct target_thread thread);
 
 /* Before Linux 5.12, the kernel's record of a mapping has an inode where later ones have the
  * build-id. This puts it there, if the file is still as it was at the record's time on `clock`.

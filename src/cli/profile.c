@@ -137,6 +137,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
     live->command = invocation->arguments;
     live->command_line = invocation->command_line;
     live->run_control.quiet = settings->input.quiet;
+    live->sampling.clock_for_cycles = true;
     live->sampling.paced = !selection->events.events.count && !live->sampling.frequency &&
                            !live->sampling.period && !live->sampling.wall;
     /* Other people's arguments are not ours to store. */

@@ -147,6 +147,18 @@ static struct error *always_so(void *field, const char *text)
     return NULL;
 }
 
+/* perf's threads each drain some rings into a file of their own, so that few samples are lost. */
+static struct error *parse_threads(void *field, const char *text)
+{
+    static const char *const layouts[] = {"", "cpu", "core", "package", "numa"};
+    for (size_t i = 0; i < COUNT_OF(layouts); i++)
+        if (!strcasecmp(text, layouts[i]))
+            return NULL;
+    return error_usage("expected cpu, core, package or numa, not '%s'; sonde takes no masks, so "
+                       "choose the sampled CPUs with -C and its own with taskset",
+                       text);
+}
+
 /* By name, which all our threads share. */
 static struct error *exclude_ourselves(void *events, const char *text)
 {
@@ -206,6 +218,9 @@ const struct option recording_options[] = {
     {OPTION(CUSTOM, 'j', "branch-filter", SAMPLING.branch_sample_type), "KINDS",
      "sample the last branches of these kinds, such as any_call,u", .parse = parse_branches},
     {OPTION(FLAG, 0, "switch-events", SAMPLING.switch_events), NULL, "record context switches"},
+    {OPTION(FLAG, 's', "stat", SAMPLING.thread_counts), NULL,
+     "record each thread's count of each event, for 'sonde report -T'"},
+    {OPTION(FLAG, 0, "namespaces", SAMPLING.namespaces), NULL, "record each thread's namespaces"},
     {OPTION(FLAG, 'd', "data", fields.data), NULL,
      "sample data addresses, and record data mappings"},
     {OPTION(FLAG, 0, "data-mmap", SAMPLING.data_mappings), NULL, "record data mappings"},
@@ -243,6 +258,8 @@ const struct option recording_options[] = {
     {OPTION(FLAG, 0, "no-buffering", no_buffering), NULL, "pass records on every millisecond"},
     {OPTION(CUSTOM, 0, "synth", LIVE), "WHAT",
      "what to record of running processes: all, mmap, task or no", .parse = parse_synth},
+    {OPTION(FLAG, 0, "no-bpf-event", LIVE.no_synth_programs), NULL,
+     "do not record the names of the eBPF programs that are already loaded"},
     {OPTION(FLAG, 'N', "no-buildid-cache", recorder.no_cache), NULL,
      "copy no binaries to the cache"},
     {OPTION(FLAG, 'B', "no-buildid", recorder.no_names), NULL,
@@ -254,6 +271,11 @@ const struct option recording_options[] = {
      .help = "store the times of the first and last samples, as always", .parse = always_so},
     {OPTION_CUSTOM, 0, "aio", 0, "N", "write apart from draining the rings, as always",
      VALUE_IF_ATTACHED, .parse = always_so},
+    {OPTION_CUSTOM, 0, "threads", 0, "LAYOUT",
+     "drain the rings on a thread of their own, as always; the output is still one file",
+     VALUE_IF_ATTACHED, "cpu", parse_threads},
+    {OPTION_CUSTOM, 0, "tail-synthesize",
+     .help = "have the tasks and mappings of the end in the file, as always", .parse = always_so},
     {OPTION(FLAG, 0, "dry-run", dry_run), NULL, "check the options and exit"},
     {0},
 };
@@ -308,6 +330,7 @@ struct error *record_run(void *parsed, struct invocation *invocation)
     if (settings->dry_run)
         return NULL;
     record_settings_apply(settings, invocation);
+    live->sampling.clock_for_cycles = true;
     AUTO_PTR(pusher_destroy) struct pusher *pusher = NULL;
     TRY(push_prepare_recorder(&settings->push, &settings->recorder, &pusher));
     struct recorder_result result;

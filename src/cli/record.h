@@ -23,9 +23,9 @@ extern const struct option recording_options[];
 /* perf's options that those lack, and `more`. */
 #define RECORDING_LACKS(more)                                                                      \
     "--affinity --aux-sample --clang-opt --clang-path --debuginfod --group "                       \
-    "--kcore " more " --mmap-flush --namespaces --no-bpf-event --num-thread-synthesize "           \
+    "--kcore " more " --mmap-flush --num-thread-synthesize "                                       \
     "--off-cpu-thresh --pfm-events --proc-map-timeout --setup-filter "                             \
-    "-S,--snapshot -s,--stat --switch-output-event --tail-synthesize --threads --vmlinux"
+    "-S,--snapshot --switch-output-event --vmlinux"
 
 /* The `run` of `record`, for a struct record_settings. */
 struct error *record_run(void *settings, struct invocation *invocation);

@@ -40,6 +40,8 @@ static const struct option options[] = {
     {OPTION(FLAG, 'i', "no-inherit", no_inherit), NULL, "do not follow new threads and children"},
     {OPTION(CUSTOM, 'm', "mmap-pages", live.ring_size), "SIZE",
      "each CPU's ring, in pages or as a size", .parse = ring_size_option},
+    {OPTION(FLAG, 0, "no-bpf-event", live.no_synth_programs), NULL,
+     "do not name the eBPF programs that are already loaded"},
     {OPTIONS_OF(report, report_options)},
     {OPTION(STRING, 0, "fields", report.fields), "FIELDS", "the columns, as in 'sonde report'"},
     {OPTIONS_OF(input, live_input_options)},
@@ -103,7 +105,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
     }
     AUTO(runtime_launch_deinit) struct runtime_launch launch = {0};
     AUTO_PTR(live_destroy) struct live_capture *live = NULL;
-    settings->live.reconciles = true;
+    settings->live.reconciles = settings->live.sampling.clock_for_cycles = true;
     TRY(runtime_launch_create_live(&launch, &settings->live, &live));
 
     AUTO(report_deinit) struct report report;
@@ -136,7 +138,7 @@ const struct command top_command = {
     .options = options,
     .lacks = "--all-cgroups -b,--branch-any -j,--branch-filter --branch-history "
              "-f,--count-filter --demangle-kernel -D,--dump-symtab --force --ignore-callees "
-             "--ignore-vmlinux --namespaces --no-bpf-event --num-thread-synthesize "
+             "--ignore-vmlinux --namespaces --num-thread-synthesize "
              "--overwrite --pfm-events --proc-map-timeout --raw-trace -r,--realtime "
              "--show-on-off-events --stitch-lbr --switch-off --switch-on --sym-annotate",
     .arguments = ARGUMENTS_COMMAND,

@@ -292,7 +292,8 @@ static void collect_record(void *context, struct pipeline_worker *worker,
     if (record->type == PERF_RECORD_CGROUP)
         profile_name_cgroup(profile, record->cgroup.id, record->cgroup.path);
     const uint64_t both = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    if (record->type != PERF_RECORD_READ || !record->event ||
+    /* One thread's counter for one CPU also waits while the thread runs on another. */
+    if (record->type != PERF_RECORD_READ || record->tid != -1 || !record->event ||
         (record->event->attr.base.read_format & both) != both)
         return;
     struct cursor body = cursor_over(record->record, record_header(record->record).size, NULL, 0);

@@ -12,6 +12,7 @@ sources += files(
   'saving/jit_watcher.c',
   'memory_events.c',
   'name_records.c',
+  'namespace_records.c',
   'off_cpu.c',
   'output.c',
   'record_encoder.c',

@@ -9,6 +9,7 @@
 #include "record/flight_recorder.h"
 #include "record/function_records.h"
 #include "record/name_records.h"
+#include "record/namespace_records.h"
 
 #include <sys/stat.h>
 
@@ -33,6 +34,7 @@ struct record_output {
      * that stacks are unwound by. */
     struct system_history *history;
     uint64_t history_time;
+    struct namespace_records namespaces;
 
     struct file_finisher finisher;
 };
@@ -97,6 +99,7 @@ void output_destroy(struct record_output *output)
     name_records_destroy(output->names);
     function_records_deinit(&output->functions);
     cgroup_records_deinit(&output->cgroups);
+    namespace_records_deinit(&output->namespaces);
     flight_recorder_deinit(&output->flight_recorder);
     history_destroy(output->history);
     free(output);
@@ -124,6 +127,7 @@ static bool follow_record(struct record_output *output, const void *record)
         return false;
     struct sideband decoded;
     BUG_UNLESS(!sideband_decode(output->record_encoder->live, record, 0, &decoded));
+    namespace_records_observe(&output->namespaces, &decoded);
     history_apply(output->history, &decoded, 0);
     output->history_time = MAX(output->history_time, decoded.time);
     if (!history_should_forget(output->history))
@@ -208,10 +212,18 @@ static struct error *write_pending(struct record_output *output)
     return size ? writer_add(output->writer, output->pending.data, size) : NULL;
 }
 
-static void write_present(struct record_output *output, const struct out *records)
+static void put_records(struct record_output *output, const struct out *records)
 {
     for (size_t at = 0; at < records->length; at += record_header(records->data + at).size)
         record_encoder_put_record(output->record_encoder, records->data + at, &output->pending);
+}
+
+static void write_present(struct record_output *output, const struct out *records)
+{
+    AUTO(out_deinit) struct out namespaces = {0};
+    namespace_records_write(&output->namespaces, &namespaces);
+    put_records(output, records);
+    put_records(output, &namespaces);
     output->preamble_bytes = output->pending.length;
 }
 

@@ -71,6 +71,7 @@ static void appoint_host(struct record_encoder *encoder, const struct perf_event
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
     attr->mmap_data = tracking->mmap_data;
     attr->build_id = tracking->build_id;
+    attr->namespaces = tracking->namespaces;
     attr->ksymbol = tracking->ksymbol;
     attr->cgroup = (attr->sample_type & PERF_SAMPLE_CGROUP) != 0;
     encoder->host = host;

@@ -93,7 +93,6 @@ def test_the_default_event_is_cycles_or_else_the_clock_said_once(sonde, perf):
     assert all("cycles" in name or "cpu-clock" in name for name in attrs(perf))
     if "cpu-clock" in next(iter(attrs(perf))):
         assert errors.count("cpu-clock") == 1
-        assert "cycles" in sonde.fails("record", "-e", "cycles", "true")
     assert sonde("record", "-q", "true").stderr == ""
 
 

@@ -34,7 +34,8 @@ bool cpu_takeover_applies(const struct counters *counters, const struct counter_
                         (attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
                          attr->type != PERF_TYPE_BREAKPOINT);
     /* A CPU's branch records and counts would hold those of other tasks. */
-    return by_interrupt && attr->inherit && attr->sample_period && set->counters.count &&
+    return by_interrupt && attr->inherit && !attr->inherit_stat && attr->sample_period &&
+           set->counters.count &&
            !(attr->sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_BRANCH_STACK)) &&
            set->leader == index && counters_group_end(counters, index) == index + 1;
 }

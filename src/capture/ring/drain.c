@@ -28,6 +28,7 @@ void drain_deinit(struct drain *drain)
     attach_race_deinit(&drain->attach_race);
     program_filter_deinit(&drain->programs);
     exec_arguments_deinit(&drain->arguments);
+    thread_counts_deinit(&drain->thread_counts);
     lost_intervals_deinit(&drain->lost_intervals);
     batch_destroy(drain->batch);
     VEC_FREE(&drain->order);
@@ -264,6 +265,8 @@ static void take_other(struct drain *drain, struct record_view view, bool tracki
         hit_copier_note_exit(drain->hit_copier, (pid_t)record_view_word(view, sizeof header));
     size_t start = out->length;
     record_view_copy(view, 0, header.size, out);
+    if (header.type == PERF_RECORD_READ)
+        thread_counts_observe(&drain->thread_counts, out->data + start);
     if (drain->coverage && !cover_other(drain, out->data + start)) {
         out->length = start;
         return;
@@ -444,6 +447,10 @@ void drain_finish(struct drain *drain)
     VEC_FOREACH (set, &drain->counters->sets) {
         struct counter_totals totals = counter_totals_read(set, drain->counters->target);
         uint64_t lost = totals.lost;
+        size_t start = open_batch(drain)->length;
+        thread_counts_put_rest(&drain->thread_counts, set, drain->latest_time,
+                               &drain->batch->bytes);
+        batch_index(drain->batch, start);
         if (totals.multiplexed)
             put_times(drain, set, totals);
         if (totals.evicted)

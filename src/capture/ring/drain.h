@@ -13,6 +13,7 @@
 #include "capture/ring/relay.h"
 #include "capture/ring/rings.h"
 #include "capture/ring/stack_prefault.h"
+#include "capture/thread_counts.h"
 #include "perfdata/loss_counts.h"
 #include "perfdata/sideband.h"
 
@@ -35,6 +36,7 @@ struct drain {
     struct attach_race attach_race;
     struct program_filter programs;
     struct exec_arguments arguments;
+    struct thread_counts thread_counts;
     struct stack_copier *copier;              /* or NULL */
     struct coverage *coverage;                /* NULL until the events are open */
     struct hit_copier *hit_copier;            /* or NULL */
@@ -70,6 +72,6 @@ bool drain_pass_covering(struct drain *drain, bool flush);
 void drain_prepend(struct drain *drain, struct out *records);
 /* Hands over what was taken, even if it is nothing. */
 void drain_publish(struct drain *drain, struct live_mark mark);
-/* After the last pass: reports multiplexing, and the losses that the kernel had no later record to
- * report with. */
+/* After the last pass: reports multiplexing, threads' counts, and the losses that the kernel had no
+ * later record to report with. */
 void drain_finish(struct drain *drain);

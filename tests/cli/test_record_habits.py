@@ -1,0 +1,124 @@
+"""Options of `perf record` that people copy: -s, --namespaces, --threads, --tail-synthesize, and `-e cycles`."""
+import os
+import re
+import signal
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support import wait_for
+from support.recorder import EVERY_FAULT, Controlled, attrs, leaves, one_cpu, order, samples
+
+NAMESPACES = ["net", "uts", "ipc", "pid", "user", "mnt", "cgroup"]
+
+
+def thread_counts(perf):
+    """{tid: its count of the only event}, by `perf report -T`."""
+    rows = re.findall(r"^ *\d+ +(\d+) +(\d+)$", perf("report", "-T", "--stdio").stdout, re.M)
+    return {int(tid): int(count) for tid, count in rows if int(count)}
+
+
+def namespaces(perf, path="perf.data"):
+    """(tid, {kind: inode}) for each record."""
+    text = perf("script", "--show-namespace-events", "-i", path).stdout
+    return [(int(tid), {kind: int(inode, 16) for kind, inode in re.findall(r"\d/(\w+): \d+/(\w+)", links)})
+            for tid, links in re.findall(r"PERF_RECORD_NAMESPACES \d+/(\d+) - \w+: 7\s+\[(.*?)\]", text, re.S)]
+
+
+def namespaces_of(pid):
+    return {kind: os.stat(f"/proc/{pid}/ns/{kind}").st_ino for kind in NAMESPACES}
+
+
+@pytest.fixture
+def without_cycles(sonde):
+    if "<not supported>" not in sonde("stat", "-e", "cycles", "true").stderr:
+        pytest.skip("this machine has a cycle counter")
+
+
+@pytest.mark.parametrize("start", [None, one_cpu])
+def test_each_threads_count_is_its_number_of_samples(sonde, perf, puppet, start):
+    """On one CPU, the kernel is apt to swap the counters of a parent and its child."""
+    orders = ["thread", 200, "child", 300, "threads", 20, "each", 30, "first", 1000]
+    sonde("record", "-s", *EVERY_FAULT, puppet, *orders, preexec_fn=start)
+    sampled = Counter(sample.tid for sample in samples(perf))
+    assert len(sampled) == 23
+    assert thread_counts(perf) == sampled
+
+
+def test_running_threads_have_their_counts(sonde, run, perf, puppet):
+    process = run.start(puppet)
+    order(process, "first 1")
+    recorder = Controlled(sonde, "-s", *EVERY_FAULT, "-p", process.pid)
+    order(process, "first 500")
+    order(process, "thread 70")
+    recorder.finish()
+    sampled = Counter(sample.tid for sample in samples(perf))
+    assert sampled[process.pid] >= 500 and len(sampled) == 2
+    assert thread_counts(perf) == sampled
+
+
+def test_counts_are_not_asked_for_twice(sonde):
+    assert "leave out -s" in sonde.fails("record", "-s", "-e", "{cpu-clock,page-faults}:S", "true")
+
+
+@pytest.mark.needs("root")
+def test_namespaces_are_recorded_at_the_start_and_when_they_change(sonde, unprivileged, perf):
+    inside = sonde("record", "--namespaces", *EVERY_FAULT, "unshare", "--uts", "stat", "-Lc%i", "/proc/self/ns/uts")
+    (first_tid, first), (second_tid, second) = namespaces(perf)
+    assert first_tid == second_tid
+    assert first == namespaces_of("self")
+    assert second == {**first, "uts": int(inside.stdout)} != first
+    assert "CAP_PERFMON" in unprivileged.fails("record", "--namespaces", "-o", "other.data", "true")
+
+
+@pytest.mark.needs("root")
+@pytest.mark.parametrize("options", [[], ["--overwrite"]])
+def test_each_file_of_a_series_has_the_namespaces(sonde, run, perf, puppet, options):
+    process = run.start("unshare", "--ipc", puppet)
+    order(process, "first 1")
+    recorder = Controlled(sonde, "--namespaces", "--switch-output", *options, *EVERY_FAULT, "-p", process.pid)
+    recorder.process.send_signal(signal.SIGUSR2)
+    wait_for(lambda: list(Path().glob("perf.data.2*")))
+    recorder.finish()
+    files = list(Path().glob("perf.data.2*"))
+    assert len(files) == 2
+    for path in files:
+        assert namespaces(perf, path) == [(process.pid, namespaces_of(process.pid))]
+
+
+@pytest.mark.parametrize("options", ["--threads", "--threads=core", "--no-bpf-event", "--overwrite --tail-synthesize"])
+def test_the_recording_is_whole_with(sonde, perf, puppet, options):
+    sonde("record", *options.split(), *EVERY_FAULT, puppet, "first", 100, "child", 30)
+    counts = leaves(perf)
+    assert (counts["first"], counts["second"]) == (100, 30)
+
+
+def test_masks_of_threads_are_refused(sonde):
+    assert "taskset" in sonde.fails("record", "--threads=0/0:1/1", "true")
+
+
+@pytest.mark.parametrize("event, name", [("cycles", "cpu-clock"), ("cpu-cycles:P", "cpu-clock"),
+                                         ("cycles:upp", "cpu-clock:u"), ("cycles/name=mine/", "cpu-clock")])
+@pytest.mark.needs("kernel")
+def test_cycles_alone_become_the_clock(sonde, perf, without_cycles, event, name):
+    assert sonde("record", "-e", event, "true").stderr.count("so the event is cpu-clock\n") == 1
+    assert list(attrs(perf)) == [name]
+    assert attrs(perf)[name].startswith("type: 1, ") and "config:" not in attrs(perf)[name]
+
+
+def test_the_period_of_cycles_becomes_a_time(sonde, perf, without_cycles):
+    assert "nanoseconds" in sonde("record", "-e", "cycles/period=500000/", "true").stderr
+    assert "sample_freq }: 500000," in next(iter(attrs(perf).values()))
+
+
+@pytest.mark.parametrize("command", [["top", "--stdio"], ["profile"]])
+def test_top_and_profile_take_the_clock_too(sonde, puppet, without_cycles, command):
+    result = sonde(*command, "-e", "cycles", puppet, "spin", 50)
+    assert "so the event is cpu-clock" in result.stderr
+    assert "cpu-clock" in result.stdout
+
+
+@pytest.mark.parametrize("line", ["record -e cycles,page-faults", "record -b -e cycles", "trace -e cycles"])
+def test_cycles_are_not_replaced_where_the_clock_would_mislead(sonde, without_cycles, line):
+    assert "cycles" in sonde.fails(*line.split(), "true")
