@@ -8,6 +8,7 @@ sources += files(
   'file.c',
   'gzip.c',
   'input/heap.c',
+  'input/lacked_name.c',
   'input/mapping.c',
   'intern.c',
   'json.c',

@@ -23,9 +23,8 @@ static const struct alternative alternatives[] = {
     {"", "-vv", NEAREST("sonde doctor")},
 
     {"c2c", "--verbose", "write it after record or report"},
-    {"mem", "--cpu --verbose", "write it after record or report"},
-    {"mem", "--data-page-size --ldlat --phys-data --type", "write it after record"},
-    {"mem", "--field-separator --force --hide-unresolved --input", "write it after report"},
+    {"mem", "--phys-data", NEAREST("sonde mem record --phys-data")},
+    {"mem", "--field-separator", NEAREST("sonde mem report --field-separator")},
     {"mem report", "--data-page-size", NEAREST("--sort data_page_size")},
     {"mem report", "--phys-data", NEAREST("--sort phys_daddr")},
     {"mem report", "--type", NEAREST("sonde mem record --type")},

@@ -30,9 +30,8 @@ const struct command mem_command = {
                 "sonde mem record -- ./app\n"
                 "sonde mem report --sort mem,symbol",
     .options = (const struct option[]){{0}},
-    .lacks = "-C,--cpu --data-page-size -D,--dump-raw-samples -x,--field-separator -f,--force "
-             "-U,--hide-unresolved -i,--input --ldlat -p,--phys-data -t,--type -v,--verbose",
+    .lacks = "-D,--dump-raw-samples -x,--field-separator -p,--phys-data",
     .subcommands = (const struct command *const[]){&record_subcommand, &mem_report_command, NULL},
-    .arguments = ARGUMENTS_COMMAND,
+    .arguments = ARGUMENTS_SUBCOMMAND,
     .run = memory_ask_for_subcommand,
 };

@@ -15,7 +15,10 @@ static struct error *check_letters(const struct event_scanner *scanner, struct e
         return NULL;
     struct event_token place = {.at = letters.at + valid};
     if (strchr("bRX", letter))
-        return syntax_error(scanner, place, "perf's modifier '%c' is not supported", letter);
+        return error_hint(
+            syntax_error(scanner, place, "perf's modifier '%c' is not supported", letter),
+            "the nearest is: %s",
+            letter == 'R' ? "sonde mem report --sort retire_lat" : "the same event without it");
     return syntax_error(scanner, place, "unknown modifier in '%s': expected letters of %s",
                         letters.text, known);
 }

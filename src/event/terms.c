@@ -1,5 +1,6 @@
 #include "event/terms.h"
 
+#include "base/input/lacked_name.h"
 #include "base/text.h"
 #include "event/generic.h"
 
@@ -105,8 +106,14 @@ const struct common_term common_terms[] = {
     {0},
 };
 
-static const char *const lacking_terms[] = {"aux-action", "aux-output", "aux-sample-size", "cpu",
-                                            "metric-id",  "nr",         "ratio-to-prev"};
+static const struct lacked_name lacking_terms[] = {
+    {"aux-action aux-output aux-sample-size", "sonde record --branch-any"},
+    {"cpu", "-C, for all the events"},
+    {"metric-id", "the parameter 'name'"},
+    {"nr", "the parameter 'max-stack'"},
+    {"ratio-to-prev", "sonde report --ratio, of two events that were recorded"},
+    {0},
+};
 
 bool raw_event_parse(const char *name, uint64_t *config)
 {
@@ -155,9 +162,7 @@ static struct error *find_field(const struct encoder *encoder, const char *name,
 
 static struct error *unknown_term(const struct encoder *encoder, const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(lacking_terms); i++)
-        if (text_equals(name, lacking_terms[i]))
-            return error_usage("perf's event parameter '%s' is not supported", name);
+    TRY(refuse_lacked_name(lacking_terms, "event parameter", name));
     struct nearest_name nearest = {.wanted = name};
     AUTO_VEC string_vec names = {0};
     AUTO_FREE char *expected = xstrdup("");

@@ -1,5 +1,6 @@
 #include "profile/fields.h"
 
+#include "base/input/lacked_name.h"
 #include "profile/sort_key.h"
 #include "tracepoint/print.h"
 
@@ -31,8 +32,28 @@ static bool event_matches(const struct recording_event *event, const char *wante
     return strstr(event->name, wanted) || (event->tracepoint && strstr(event->tracepoint, wanted));
 }
 
+static const struct lacked_name lacking_keys[] = {
+    {"socket", "cpu"},
+    {"cgroup_id", "cgroup"},
+    {"comm_nodigit", "comm"},
+    {"addr", "symoff"},
+    {"addr_from addr_to", "srcline_from and srcline_to"},
+    {"dso_size", "dso or symbol_size"},
+    {"transaction", "in_tx and abort"},
+    {"simd", "sonde annotate"},
+    {"type typeoff typecln", "symbol_daddr, or sonde c2c report"},
+    {"weight1 weight2 weight3", "weight, ins_lat and retire_lat"},
+    {"op cache dtlb", "mem and tlb"},
+    {"ipc_lbr ipc_null", "cycles"},
+    {"callchain_branch_predicted callchain_branch_abort callchain_branch_cycles",
+     "mispredict, abort and cycles"},
+    {"overhead_guest_sys overhead_guest_us", "overhead_sys and overhead_us"},
+    {0},
+};
+
 static struct error *no_such_key(const struct recording *recording, const char *name)
 {
+    TRY(refuse_lacked_name(lacking_keys, "sort key", name));
     AUTO_VEC string_vec fields = {0};
     field_names(recording, &fields);
     struct nearest_name nearest = {.wanted = name};

@@ -220,7 +220,7 @@ def test_vendor_names(sonde, intel):
     ("cs/call-graph=dwraf/", 3, "did you mean 'dwarf'"),
     ("cs/stack-size=70000/", 3, "65528"),
     ("cs/branch_type=any_cal/", 3, "did you mean 'any_call'"),
-    ("cs/aux-output/", 3, "not supported"),
+    ("cs/aux-output/", 3, "does not have perf's event parameter"),
     ("cs/name='a/", 8, "quote"),
     ("{cs,faults", 10, "'}'"),
     ("{cs,{faults}}", 4, "do not nest"),

@@ -111,6 +111,15 @@ def test_lacking_commands_are_refused_with_the_nearest_that_we_have(sonde, comma
             check_advice(with_subcommands(commands), None, message)
 
 
+@pytest.mark.parametrize("arguments, name", [
+    ("script -F ip,insn", "field 'insn'"), ("script -F +SrcCode", "field 'SrcCode'"),
+    ("report --sort comm,dso_size", "sort key 'dso_size'"), ("report -F overhead,weight1", "sort key 'weight1'"),
+])
+def test_lacking_fields_and_keys_are_refused_with_the_nearest_that_we_have(sonde, arguments, name):
+    message = sonde.fails(*arguments.split(), "-i", TOP / "tests/data/0.1.0/faults.data")
+    assert f"sonde does not have perf's {name}\nthe nearest is: " in message
+
+
 def test_the_table_of_differences_is_current(sonde, run):
     run(TOP / "scripts/update-differences", "--check", sonde.path)
 

@@ -218,6 +218,13 @@ def test_record_takes_the_machines_events(sonde, build, simulated, model, option
     assert "L1 hit" in {row[4] for row in found}
 
 
+def test_options_may_precede_a_shortened_subcommand(sonde, simulated):
+    machine = simulated("intel-skylake")
+    sonde("mem", "-t", "store", "rec", "-o", "stores.data", "true", env=machine.with_samples([0x1234]))
+    assert [name for name in sonde("evlist", "-i", "stores.data").stdout.split() if "mem-" in name] == ["cpu/mem-stores/P"]
+    assert "mem-stores" in sonde("mem", "-i", "stores.data", "rep", "--header-only").stdout
+
+
 @pytest.mark.parametrize("model, arguments, message", [
     ("apple", "mem record --", "needs Intel's PEBS"), ("neoverse", "c2c record --", "AMD's IBS"),
     ("zen4", "mem record --type load --", "cannot sample only"), ("zen4", "mem record -l 256 --", "leave out --ldlat"),

@@ -1,5 +1,6 @@
 #include "view/script/script_fields.h"
 
+#include "base/input/lacked_name.h"
 #include "base/text.h"
 
 #include <strings.h>
@@ -44,10 +45,15 @@ static const struct field_name {
     {"code_page_size", SHOW_CODE_PAGE_SIZE, PERF_SAMPLE_CODE_PAGE_SIZE, "--code-page-size"},
 };
 
-static const char *const lacking[] = {
-    "flags",      "bpf-output", "brstackinsn", "brstackinsnlen", "insn",   "brstackdisasm",
-    "callindent", "disasm",     "insnlen",     "synth",          "metric", "srccode",
-    "ipc",        "vcpu",       "machine_pid", "cgroup",         "brcntr",
+static const struct lacked_name lacking[] = {
+    {"flags callindent brstackinsn brstackinsnlen brstackdisasm brcntr", "-F +brstacksym"},
+    {"insn insnlen disasm", "sonde annotate"},
+    {"srccode", "-F +srcline, or sonde annotate --source-only"},
+    {"bpf-output synth", "-F +trace"},
+    {"metric ipc", "sonde report --metrics or --ratio"},
+    {"vcpu machine_pid", "-F +pid,+tid"},
+    {"cgroup", "sonde report --sort cgroup"},
+    {0},
 };
 
 /* A field that we never print can be removed. */
@@ -61,9 +67,9 @@ static struct error *find_field(const char *name, bool removing, uint32_t *field
         nearest_offer(&nearest, field_names[i].name);
     }
     *field = 0;
-    for (size_t i = 0; i < COUNT_OF(lacking); i++)
-        if (strcasecmp(name, lacking[i]) == 0)
-            return removing ? NULL : error_usage("sonde does not have perf's field '%s'", name);
+    AUTO_PTR(error_free) struct error *lacked = refuse_lacked_name(lacking, "field", name);
+    if (lacked)
+        return removing ? NULL : STEAL(lacked);
     return nearest_hint(&nearest, error_usage("'%s' is not a field", name));
 }
 
