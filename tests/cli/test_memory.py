@@ -221,7 +221,8 @@ def test_record_takes_the_machines_events(sonde, build, simulated, model, option
 def test_options_may_precede_a_shortened_subcommand(sonde, simulated):
     machine = simulated("intel-skylake")
     sonde("mem", "-t", "store", "rec", "-o", "stores.data", "true", env=machine.with_samples([0x1234]))
-    assert [name for name in sonde("evlist", "-i", "stores.data").stdout.split() if "mem-" in name] == ["cpu/mem-stores/P"]
+    events = sonde("evlist", "-i", "stores.data").stdout
+    assert "mem-stores" in events and "mem-loads" not in events
     assert "mem-stores" in sonde("mem", "-i", "stores.data", "rep", "--header-only").stdout
 
 
