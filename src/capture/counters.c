@@ -367,13 +367,28 @@ void counters_start(struct counters *counters)
     }
 }
 
+u64_vec counters_count(const struct counters *counters)
+{
+    u64_vec counts = {0};
+    VEC_FOREACH (set, &counters->sets)
+        VEC_PUSH(&counts, set->counters.count);
+    return counts;
+}
+
+void counters_close_since(struct counters *counters, const u64_vec *counts)
+{
+    for (size_t i = 0; i < counts->count; i++) {
+        struct counter_set *set = &counters->sets.items[i];
+        while (set->counters.count > counts->items[i])
+            close(set->counters.items[--set->counters.count].fd);
+    }
+}
+
 struct error *counters_attach_running(struct counters *counters, struct target_thread thread)
 {
-    AUTO_VEC u64_vec counts = {0};
-    VEC_FOREACH (set, &counters->sets) {
+    AUTO_VEC u64_vec counts = counters_count(counters);
+    VEC_FOREACH (set, &counters->sets)
         set->attr.enable_on_exec = 0;
-        VEC_PUSH(&counts, set->counters.count);
-    }
     struct error *error = counters_attach(counters, thread);
     for (size_t i = counts.count; i--;) {
         const struct counter_set *set = &counters->sets.items[i];

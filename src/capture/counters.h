@@ -85,6 +85,9 @@ MUST_USE struct error *counters_attach(struct counters *counters, struct target_
 /* The same once the sets have started. Each new counter is switched as its set is. */
 MUST_USE struct error *counters_attach_running(struct counters *counters,
                                                struct target_thread thread);
+/* How many counters each set has. `counters_close_since` closes those that were opened later. */
+u64_vec counters_count(const struct counters *counters);
+void counters_close_since(struct counters *counters, const u64_vec *counts);
 /* Puts one counter for the whole CPU in the place of those that the set's threads have there. It is
  * not started unless `filter` keeps it to the target. Counters that record switches stay. */
 MUST_USE struct error *counters_move_to_cpu(struct counters *counters, struct counter_set *set,

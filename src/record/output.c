@@ -150,23 +150,31 @@ static void trim_flight(struct record_output *output)
     }
 }
 
-static void name_cgroup(struct record_output *output, const struct sample *sample)
+static uint64_t name_cgroup(struct record_output *output, const struct sample *sample)
 {
     AUTO(out_deinit) struct out record = {0};
-    cgroup_records_add(&output->cgroups, sample, &record);
+    uint64_t id = cgroup_records_find(&output->cgroups, sample);
+    cgroup_records_add(&output->cgroups, id, sample, &record);
     if (record.length)
         record_encoder_put_record(output->record_encoder, record.data, &output->pending);
+    return id;
 }
 
 void output_sample(struct record_output *output, const struct sample *sample,
                    const struct callchain *chain)
 {
-    if (sample->cgroup)
-        name_cgroup(output, sample);
+    uint64_t type = sample->event->attr.base.sample_type;
+    uint64_t cgroup = type & PERF_SAMPLE_CGROUP ? name_cgroup(output, sample) : 0;
     bool overwrites = output->record_encoder->events.items[sample->event->index].overwrites;
-    record_encoder_put_sample(output->record_encoder, sample, chain,
-                              overwrites ? flight_recorder_tail(&output->flight_recorder)
-                                         : &output->pending);
+    struct out *out =
+        overwrites ? flight_recorder_tail(&output->flight_recorder) : &output->pending;
+    record_encoder_put_sample(output->record_encoder, sample, chain, out);
+    if (cgroup != sample->cgroup) {
+        int later =
+            __builtin_popcountll(type & (PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE));
+        memcpy(out->data + out->length - (size_t)(later + 1) * sizeof cgroup, &cgroup,
+               sizeof cgroup);
+    }
     if (output->names)
         name_records_add_sample(output->names, sample, chain);
     if (overwrites)

@@ -67,12 +67,14 @@ def test_every_sample_of_every_piece_arrives(sonde, server, record, build, home)
 
 
 @pytest.mark.needs("events")
-def test_a_sample_has_the_cgroup_that_the_kernel_names(sonde, perf, build):
+@pytest.mark.parametrize("option", ["-g", "--wall"])
+def test_a_sample_has_the_cgroup_that_the_kernel_names(sonde, perf, build, option):
     own = dict(line.split(":")[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
     path = next((path for controllers, path in own.items() if "perf_event" in controllers), own.get(""))
-    sonde("record", "--all-cgroups", "-g", build("cpu_work.c"), "spin", 50)
+    sonde("record", "--all-cgroups", option, build("cpu_work.c"), "spin", 50, "switch", 20)
     for tool in (sonde, perf):
-        assert re.search(rf"%  {re.escape(path)} *\n", tool("report", "--stdio", "-g", "none", "-s", "cgroup").stdout)
+        report = tool("report", "--stdio", "-g", "none", "-s", "cgroup").stdout
+        assert set(re.findall(r"%  (\S+) *\n", report)) == {path}
 
 
 @pytest.mark.needs("events")

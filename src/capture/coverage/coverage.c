@@ -66,7 +66,7 @@ struct coverage *coverage_create(const struct coverage_options *options)
         .clock_lock = PTHREAD_MUTEX_INITIALIZER,
         .takeover = {.counters = counters, .copier = options->copier, .clock = options->clock},
         .pacer = {.counters = counters},
-        .execs = {.counters = counters}};
+        .execs = {.counters = counters, .clock = options->clock}};
     if (options->reconciles)
         reconciler_init(&coverage->reconciler, counters, options->workload, options->wall);
     if (coverage->reconciler.set)

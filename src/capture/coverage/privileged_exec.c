@@ -1,17 +1,28 @@
 #include "capture/coverage/privileged_exec.h"
 
+#include "base/clock.h"
 #include "base/proc.h"
 #include "capture/synthesize.h"
 
 enum {
-    MOST_REMEMBERED = 1024
+    MOST_REMEMBERED = 1024,
+    MOST_ATTEMPTS = 8,
+    MOST_NAPS = 100,
+    NAP_US = 100
 };
 
 void privileged_execs_deinit(struct privileged_execs *execs)
 {
+    map_deinit(&execs->attached_at);
     map_deinit(&execs->unmapped);
     VEC_FREE(&execs->detached);
     VEC_FREE(&execs->unfollowed);
+}
+
+/* It came from counters that have been replaced since. */
+static bool is_stale(const struct privileged_execs *execs, const struct task_record *exit)
+{
+    return exit->time < map_get(&execs->attached_at, (uint32_t)exit->pid);
 }
 
 bool privileged_execs_claim(struct privileged_execs *execs, const void *record)
@@ -22,14 +33,20 @@ bool privileged_execs_claim(struct privileged_execs *execs, const void *record)
         return false;
     uint32_t pid; /* leads the body of all three */
     memcpy(&pid, (const char *)record + sizeof header, sizeof pid);
-    if (executes)
+    if (executes) {
         *map_at(&execs->unmapped, pid) = 1;
-    if (executes || !map_get(&execs->unmapped, pid))
         return false;
+    }
+    const struct task_record *exit = header.type == PERF_RECORD_EXIT ? record : NULL;
+    if (exit && exit->tid != exit->pid)
+        return false;
+    bool is_false = exit && (map_get(&execs->unmapped, pid) || is_stale(execs, exit));
     map_remove(&execs->unmapped, pid);
-    if (header.type == PERF_RECORD_EXIT)
-        VEC_PUSH(&execs->detached, *(const struct task_record *)record);
-    return header.type == PERF_RECORD_EXIT;
+    if (is_false)
+        VEC_PUSH(&execs->detached, *exit);
+    else if (exit)
+        map_remove(&execs->attached_at, pid);
+    return is_false;
 }
 
 /* They are listed first, since what starts later inherits its events. */
@@ -59,16 +76,50 @@ static void describe(const thread_vec *threads, const struct counter_set *tracki
     out_move(records, &synthesizer.records);
 }
 
-static bool follow(struct counters *counters, pid_t pid, uint64_t time, struct out *records)
+/* Tells one program of a thread from the next, once its exec is done. 0 if it has ended. */
+static uint64_t program_identity(struct target_thread thread)
 {
-    const struct counter_set *tracking = &VEC_LAST(&counters->sets);
+    struct proc_stat stat;
+    for (int left = MOST_NAPS; proc_stat_read(thread.pid, thread.tid, &stat); left--) {
+        if (stat.code_end || !left || strchr("ZX", stat.state))
+            return stat.stack_start;
+        usleep(NAP_US);
+    }
+    return 0;
+}
+
+/* Another exec in the middle of this takes away the counters that are open so far, and no record
+ * tells of it before the last one is open. */
+static void attach_between_execs(struct privileged_execs *execs, struct target_thread thread)
+{
+    AUTO_VEC u64_vec counts = counters_count(execs->counters);
+    for (int left = MOST_ATTEMPTS;; left--) {
+        uint64_t before = program_identity(thread);
+        AUTO_PTR(error_free) struct error *error = counters_attach_running(execs->counters, thread);
+        if (error)
+            return;
+        if (thread.pid == thread.tid)
+            *map_at(&execs->attached_at, (uint32_t)thread.pid) = clock_ns(execs->clock);
+        if (!left || program_identity(thread) == before)
+            return;
+        counters_close_since(execs->counters, &counts);
+    }
+}
+
+static bool follow(struct privileged_execs *execs, const struct task_record *exit, uint64_t time,
+                   struct out *records)
+{
+    const struct counter_set *tracking = &VEC_LAST(&execs->counters->sets);
     AUTO_VEC thread_vec threads = {0};
     size_t before = tracking->counters.count;
-    list_family(pid, tracking->attr.inherit, &threads);
-    VEC_FOREACH (thread, &threads) {
-        AUTO_PTR(error_free) struct error *error = counters_attach_running(counters, *thread);
-        if (tracking->counters.count == before)
+    list_family(exit->pid, tracking->attr.inherit, &threads);
+    bool is_attached = is_stale(execs, exit);
+    for (size_t i = 0; i < threads.count && !is_attached; i++) {
+        attach_between_execs(execs, threads.items[i]);
+        if (tracking->counters.count == before) {
+            map_remove(&execs->attached_at, (uint32_t)exit->pid);
             return false;
+        }
     }
     describe(&threads, tracking, time, records);
     return threads.count;
@@ -77,7 +128,7 @@ static bool follow(struct counters *counters, pid_t pid, uint64_t time, struct o
 void privileged_execs_follow(struct privileged_execs *execs, uint64_t time, struct out *records)
 {
     VEC_FOREACH (exit, &execs->detached) {
-        if (follow(execs->counters, exit->pid, time, records))
+        if (follow(execs, exit, time, records))
             continue;
         exit->trailer.time = time;
         out_bytes(records, exit, sizeof *exit);

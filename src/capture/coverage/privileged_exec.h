@@ -9,9 +9,12 @@
 #include "capture/ring/ring_record.h"
 
 struct privileged_execs {
-    struct counters *counters; /* the owner sets it */
+    /* The owner sets these. */
+    struct counters *counters;
+    clockid_t clock;
 
-    struct map unmapped; /* by pid: it has begun an exec, and mapped nothing yet */
+    struct map attached_at; /* by pid: it had all its counters then, whatever came before */
+    struct map unmapped;    /* by pid: it has begun an exec, and mapped nothing yet */
     VEC(struct task_record) detached;
     int_vec unfollowed; /* pids, which may still run */
     uint64_t refusals;
