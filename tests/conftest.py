@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import SANITIZER, TOP
+from support import SANITIZER, TOP, chance
 from support.privileges import mount_tracefs, require
 from support.products import Products, compile_program, make_recording
 from support.symbolize import make_symbolizer
@@ -16,6 +16,7 @@ from support.tool import Tool, end
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config):
+    config.pluginmanager.register(chance)
     mount_tracefs()
     # sonde leaves ignored signals ignored, and nohup or a shell's & would pass them on to it.
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
@@ -66,11 +67,12 @@ def plain_environment(products, tmp_path_factory):
                  "NO_COLOR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
         os.environ.pop(name, None)
     os.environ.update(HOME=str(tmp_path_factory.mktemp("home")), LC_ALL="C.UTF-8", SONDE_EVENT_TABLES="/nonexistent")
-    os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
+    os.environ.setdefault("ASAN_OPTIONS", "abort_on_error=1")
+    os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1:abort_on_error=1")
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, tmp_path_factory, monkeypatch, started):
+def home(request, tmp_path, tmp_path_factory, monkeypatch, started):
     """The test's HOME. Its cache is in `home / ".cache"`."""
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(folder))
@@ -79,6 +81,11 @@ def home(tmp_path, tmp_path_factory, monkeypatch, started):
     yield folder
     while len(started) > earlier:
         end(started.pop())
+    # Together they take many gigabytes.
+    if not hasattr(request.node, "failed"):
+        for path in (tmp_path, folder):
+            shutil.rmtree(path, ignore_errors=True)
+            path.mkdir(exist_ok=True)  # so that no later test gets its name
 
 
 @pytest.fixture(scope="session")

@@ -147,11 +147,12 @@ def test_root_follows_a_setuid_program(sonde, work, setuid, options):
 @pytest.mark.parametrize("options", [[], ["-g"], ["--wall"], ["-F", "997", "-D", "20"]])
 def test_short_threads_have_their_share_and_bystanders_none(sonde, run, work, options):
     bystander = started(run, Path(shutil.copy(work, "bystander")).resolve(), "ready", "spin", 600000)
-    result = sonde("record", *options, "--", work, "short", 8000)
+    sonde("record", *options, "--", work, "short", 8000)
     bystander.kill()
     found = shares(sonde)
     assert found["in_thread"] / (found["in_thread"] + found["in_main"]) == pytest.approx(0.5, abs=0.12)
-    assert "too short" not in result.stderr
+    # Until sonde has seen threads come and go, they have only their own counters.
+    assert found["[not sampled: short-lived threads]"] < 15
     assert set(sonde("script", "-F", "comm").stdout.split()) == {work.name}
 
 

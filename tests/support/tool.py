@@ -13,6 +13,8 @@ import pytest
 TIMEOUT = 180
 SANITIZER_REPORT = re.compile(rb"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
 CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGILL, -signal.SIGFPE}
+LIVE_COMMANDS = {"record", "profile", "stat", "top", "trace", "--target-only"}
+seen = set()  # in the current test: "live" and "fault"; see chance.py
 
 
 def decode(data):
@@ -36,6 +38,8 @@ class Tool:
         result = self._run(command, input, timeout, options)
         errors = result.stderr or b""
         unexpected = result.returncode != status and (status is not None or result.returncode in CRASHES)
+        if result.returncode in CRASHES and unexpected or SANITIZER_REPORT.search(errors):
+            seen.add("fault")
         if unexpected or SANITIZER_REPORT.search(errors):
             pytest.fail(f"{shlex.join(command)}\nended with status {result.returncode}\n{decode(errors)[-8000:]}")
         result.stderr = decode(errors)
@@ -61,6 +65,7 @@ class Tool:
         options.setdefault("stdin", subprocess.PIPE)
         process = self._popen(self._command(args), options)
         self._started.append(process)
+        seen.add("live")
         return process
 
     def other(self, path):
@@ -70,6 +75,8 @@ class Tool:
         return tool
 
     def _command(self, args):
+        if LIVE_COMMANDS.intersection(map(str, args)):
+            seen.add("live")
         return [os.fsdecode(arg) if isinstance(arg, (bytes, os.PathLike)) else str(arg)
                 for arg in ([self.path] if self.path else []) + list(args)]
 

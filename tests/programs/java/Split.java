@@ -27,8 +27,10 @@ public class Split {
     /** The tests keep it from being compiled. */
     static void interpreted() {
         long x = state;
-        for (int i = 0; i < 30000; i++) x = x * x + i; // short loop
-        for (int i = 0; i < 90000; i++) x = x * x + i; // long loop
+        // Calls of one length could keep step with the sampling clock.
+        int few = 15000 + (int) (System.nanoTime() & 0x7fff), many = 3 * few;
+        for (int i = 0; i < few; i++) x = x * x + i; // short loop
+        for (int i = 0; i < many; i++) x = x * x + i; // long loop
         state = x;
     }
 
