@@ -170,6 +170,8 @@ D_EXPLOSIVE = "_D1fFHiiHQeQg" + "HQgQi" * 60 + "Zv"
     ("_Z3addITkSt8integrallET_S1_", "add<long>"),
     ("_D4shop6Ledger5totalMxFNaAiZm", "shop.Ledger.total"),
     ("_D4shop5totalFiZm.part.0", "shop.total"),
+    ("_DThn16_4shop6Ledger3addMFiZv", "shop.Ledger.add"),
+    ("_DTi16_D4shop6Ledger4dropMFiZv", "shop.Ledger.drop"),
     ("_ZN4shop6Ledger5totalEJiv", "shop.Ledger.total"),
     ("camlShop__Ledger__$2b$21_12", "Shop.Ledger.+!_12"),
     ("camlShop.total_12", "Shop.total_12"),

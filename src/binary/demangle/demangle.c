@@ -45,9 +45,25 @@ static void drop_parameters(struct out *text)
     }
 }
 
+/* A thunk, which libiberty does not read, is "_DThn16_" (LDC) or "_DTi16_D" before its target. */
+static char *d_thunk_target(char *mangled)
+{
+    const char *offset = text_after(mangled, "_DThn");
+    offset = offset ? offset : text_after(mangled, "_DTi");
+    char *target = offset ? mangled + (offset - mangled) + strspn(offset, "0123456789") : NULL;
+    if (!target || *target != '_')
+        return mangled;
+    if (target[1] != 'D') {
+        *target = 'D';
+        *--target = '_';
+    }
+    return target;
+}
+
 static bool read_d(char *mangled, enum demangle_style style, struct out *text)
 {
     cut_suffix(mangled);
+    mangled = d_thunk_target(mangled);
     if (!demangle_d(mangled, text))
         return false;
     if (style == DEMANGLE_NAME)

@@ -5,6 +5,7 @@
 #include "arch/i386.h"
 #include "base/intern.h"
 #include "base/out.h"
+#include "base/text.h"
 #include "binary/elf/elf_symbols.h"
 #include "binary/elf/fde_ranges.h"
 #include "binary/elf/go_table.h"
@@ -178,10 +179,12 @@ static bool stretch_label(struct elf_functions *functions, const struct elf_symb
     size_t next = symbols_up_to(functions, label->address);
     if (next < functions->sorted.count)
         end = MIN(end, functions->sorted.items[next].key);
-    /* With only the exported symbols, any number of others may have stood before the next. */
+    /* With only the exported symbols, any number of others may have stood before the next. And
+     * gcc's start-up file ends with a label, after which comes the program's code, named or not. */
+    bool may_hide_others = !functions->tables[0].count || text_equals(label->name, "frame_dummy");
     const struct elf_file *code = functions->files.code;
     bool decodes = code->machine == EM_386 || (code->is_64 && code->arch != ARCH_OTHER);
-    if (address < end && !framed && !functions->tables[0].count && decodes)
+    if (address < end && !framed && may_hide_others && decodes)
         end = end_of_flow(code, label->address, end);
     *function = (struct symbol){.start = label->address, .end = end, .raw_name = label->name};
     return address < end;
