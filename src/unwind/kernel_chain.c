@@ -48,6 +48,8 @@ enum unwind_end kernel_chain_follow(struct unwind_walk *walk, struct unwind_fram
         if (!unwind_frames_add(&walk->frames, frame->pc, 0))
             return UNWIND_TOO_DEEP;
         rule = unwind_code_rule(walk->unwinder, &frame->code);
+        if (rule.kind == RULE_GO && walk_is_at_erlang_root(walk, frame))
+            return UNWIND_WHOLE;
     }
     return rule.kind == RULE_ROOT ? UNWIND_WHOLE : UNWIND_DUMP_ENDED;
 }

@@ -171,19 +171,21 @@ static int step_out_of_vdso_32(struct unwind_walk *walk, struct unwind_frame *fr
     return STEP_TAKEN;
 }
 
-/* Erlang's scheduler runs on a stack of its own, with the last process's frame pointer. */
-static bool is_erlang_scheduler(const struct unwind_walk *walk, const struct unwind_frame *frame)
+/* Erlang's scheduler runs on a stack of its own, with the last process's frame pointer. A process
+ * returns to normal_exit, which is known even if its stack was not copied. */
+bool walk_is_at_erlang_root(const struct unwind_walk *walk, const struct unwind_frame *frame)
 {
     if (walk->guessed || !binary_links_stacks(frame->code.binary))
         return false;
     const struct symbol *function =
         binary_symbol(frame->code.binary, frame->code.offset - frame->code.returning);
-    return function && text_ends_with(function->raw_name, "global::process_main");
+    return function && (text_ends_with(function->raw_name, "global::process_main") ||
+                        strstr(function->raw_name, "erts_beamasm:normal_exit/"));
 }
 
 static int step_without_table(struct unwind_walk *walk, struct unwind_frame *frame, bool go)
 {
-    if (go && is_erlang_scheduler(walk, frame))
+    if (go && walk_is_at_erlang_root(walk, frame))
         return UNWIND_WHOLE;
     if (!frame->code.returning && step_out_of_unlinked_frame(walk, frame))
         return STEP_TAKEN;

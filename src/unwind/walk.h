@@ -136,6 +136,7 @@ step_by_rule(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_
 int step_by_any_rule(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_rule rule);
 /* The same, with nothing checked and nothing else tried. The rule is one that gives a CFA. */
 int step_unchecked(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_rule rule);
+bool walk_is_at_erlang_root(const struct unwind_walk *walk, const struct unwind_frame *frame);
 
 /* In checked_step.c. Does not take a table's word for it, and knows the bottoms of stacks. */
 int step_checked(struct unwind_walk *walk, struct unwind_frame *frame, union unwind_rule rule);
