@@ -7,9 +7,15 @@
 #define PACKAGE_LACKS_TABLES                                                                       \
     "this code has no unwind table, as is usual for assembly; if its debug package has none "      \
     "either, only a rebuild can add one"
-#define NEEDS_JITDUMP "a perf map has no lines, so have the runtime write a jitdump"
+#define NEEDS_TABLES "give assembly code .cfi directives"
 #define READS_JAVA "use 'sonde profile' or -g, which read Java's frames from the running JVM"
-#define NEEDS_FRAME_POINTERS "have the runtime keep frame pointers, or turn its JIT off"
+#define FRAMELESS_STUBS                                                                            \
+    "a few of this runtime's stubs keep no frame pointer, and so hide their callers"
+#define FIREFOX_LISTS_NOTHING                                                                      \
+    "releases of Firefox do not list their code; its own profiler shows it"
+#define NOT_PYTHONS_OWN(what)                                                                      \
+    "if it is from Python's JIT, set PYTHON_JIT=0; if from a library's, only that library "        \
+    "can " what
 
 enum {
     MOST_BYTES_SEARCHED = 16 << 20
@@ -24,7 +30,7 @@ static const struct language_runtime runtimes[] = {
     {{"node", "libnode.so"},
      {.names = "run node with --perf-basic-prof, or with --perf-prof for source lines",
       .lines = "run node with --perf-prof",
-      .stacks = NEEDS_FRAME_POINTERS}},
+      .stacks = FRAMELESS_STUBS}},
     {{"libjvm.so"},
      {.read_as = "Java",
       .names = READS_JAVA "; where that cannot be, run java with -XX:+UnlockDiagnosticVMOptions "
@@ -32,31 +38,31 @@ static const struct language_runtime runtimes[] = {
       .lines = READS_JAVA ", as Java's perf map lists no lines",
       .stacks = READS_JAVA "; where that cannot be, run java with -XX:+PreserveFramePointer"}},
     {{"php", "libphp"},
-     {.names = "run php with -d opcache.jit_debug=16",
+     {.names = "run php with -d opcache.jit_debug=16 -d pcre.jit=0",
       .lines = "PHP lists no lines for the code that it generates",
-      .stacks = "run php with -d opcache.jit=off"}},
+      .stacks = "run php with -d opcache.jit=off -d pcre.jit=0"}},
     {{"python", "libpython"},
-     {.names = "run Python 3.12 or later with -X perf",
-      .lines = "Python lists no lines for the code that it generates",
-      .stacks = "use a Python that was built with frame pointers, or leave out -X perf"}},
+     {.names = NOT_PYTHONS_OWN("list it"),
+      .lines = NOT_PYTHONS_OWN("list its lines"),
+      .stacks = NOT_PYTHONS_OWN("keep frame pointers")}},
     {{"luajit", "libluajit"},
-     {.names = "build LuaJIT with -DLUAJIT_USE_PERFTOOLS, or run it with -joff",
+     {.names = "run luajit with -joff",
       .lines = "LuaJIT lists no lines for the code that it generates",
       .stacks = "run luajit with -joff"}},
     {{"libcoreclr.so", "libclrjit.so"},
      {.names = "set DOTNET_PerfMapEnabled=1 and DOTNET_PerfMapStubGranularity=2",
       .lines = ".NET lists no lines for the code that it generates",
-      .stacks = NEEDS_FRAME_POINTERS}},
+      .stacks = FRAMELESS_STUBS}},
     {{"deno"},
      {.names = "run deno with --v8-flags=--perf-basic-prof",
       .lines = "run deno with --v8-flags=--perf-prof",
-      .stacks = NEEDS_FRAME_POINTERS}},
+      .stacks = FRAMELESS_STUBS}},
     {{"chrom"},
      {.names = "run the browser with --no-sandbox --js-flags=--perf-basic-prof",
       .lines = "run the browser with --no-sandbox --js-flags=--perf-prof",
-      .stacks = NEEDS_FRAME_POINTERS}},
+      .stacks = FRAMELESS_STUBS}},
     {{"libxul.so"},
-     {.names = "set IONPERF=func", .lines = "set IONPERF=src", .stacks = NEEDS_FRAME_POINTERS}},
+     {.names = FIREFOX_LISTS_NOTHING, .lines = FIREFOX_LISTS_NOTHING, .stacks = FRAMELESS_STUBS}},
     {{"beam.smp"},
      {.names = "run erl with +JPperf true",
       .lines = "run erl with +JPperf true",
@@ -75,23 +81,26 @@ static const struct language_runtime runtimes[] = {
       .lines = "PyPy lists no lines for the code that it generates",
       .stacks = "run pypy with --jit off"}},
     {{"ruby", "libruby"},
-     {.names = "run ruby with --yjit-perf",
-      .lines = NEEDS_JITDUMP,
-      .stacks = "run ruby with --yjit-perf"}},
+     {.names = "run Ruby 3.3 or later with --yjit-perf, or ZJIT with --zjit-perf, or else leave "
+               "the JIT off",
+      .lines = "Ruby lists no lines for the code that it generates",
+      .stacks = "run Ruby 3.3 or later with --yjit-perf, or else leave the JIT off"}},
     {{"libjulia"},
      {.names = "set ENABLE_JITPROFILING=1",
       .lines = "set ENABLE_JITPROFILING=1",
-      .stacks = NEEDS_FRAME_POINTERS}},
+      .stacks = FRAMELESS_STUBS}},
     {{"wasmtime"},
-     {.names = "run wasmtime with --profile=perfmap",
-      .lines = "run wasmtime with --profile=jitdump",
-      .stacks = NEEDS_FRAME_POINTERS}},
+     {.names = "wasmtime lists its code only if asked; see --profile=perfmap in its manual",
+      .lines = "a perf map has no lines; see --profile=jitdump in wasmtime's manual",
+      .stacks = FRAMELESS_STUBS}},
 };
 
 static const struct remedies for_any_generated_code = {
-    .names = "make the runtime write /tmp/perf-PID.map or a jitdump",
-    .lines = NEEDS_JITDUMP,
-    .stacks = NEEDS_FRAME_POINTERS};
+    .names = "if the runtime can, have it write /tmp/perf-PID.map or a jitdump; otherwise only its "
+             "own profiler can name this code",
+    .lines = "only a jitdump has lines, if the runtime can write one",
+    .stacks = "if the runtime can, have it keep frame pointers or turn its JIT off; otherwise only "
+              "its own profiler knows the callers"};
 
 static const struct remedies for_a_runtime = {
     .names = "this is the runtime's own code, not your program's; to name it, " INSTALL_DEBUG_FILE,
@@ -104,9 +113,10 @@ static const struct remedies for_a_package = {
 
 static const struct remedies for_haskell = {
     .names = "do not strip it, or " INSTALL_DEBUG_FILE,
-    .lines = "give ghc -g",
+    .lines = "ghc -g gives lines to your own modules, but GHC's libraries have none",
+    .uncovered = "GHC gives symbols only to what a module exports, so export the hot functions",
     .stacks = "Haskell code keeps its callers on a stack of its own, which sonde does not read; "
-              "self costs are right, and for callers build with ghc -prof and run with +RTS -p"};
+              "only GHC's own profiler shows them, after ghc -prof and with +RTS -p"};
 
 static const struct remedies for_the_kernel = {.names = "install the kernel's debug package",
                                                .lines = "install the kernel's debug package",
@@ -126,12 +136,12 @@ static const struct remedies for_rust = {
     .names = "set strip = false in Cargo.toml's [profile.release], and do not strip it",
     .lines =
         "set debug = true and strip = false in Cargo.toml's [profile.release], or give rustc -g",
-    .stacks = "build it with RUSTFLAGS=-Cforce-unwind-tables=yes"};
+    .stacks = NEEDS_TABLES};
 
 static const struct remedies for_c = {
     .names = "do not strip it, put its debug file beside it, " INSTALL_DEBUG_FILE,
     .lines = "build it with -g",
-    .stacks = "build it with -fasynchronous-unwind-tables, and give assembly code .cfi directives"};
+    .stacks = "build it with -fasynchronous-unwind-tables, and " NEEDS_TABLES};
 
 const struct remedies *remedies_for_generated_code(const char *file_name)
 {

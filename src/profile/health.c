@@ -11,6 +11,8 @@
 
 #include <math.h>
 
+#define FULLEST_COPIES "eBPF, up to 1048576 bytes" /* see FEATURE_SONDE_STACKS */
+
 enum {
     ENTRIES_PER_TASK = 1024,
     FULL_TIME_PERCENT = 99,
@@ -22,7 +24,8 @@ enum {
 /* What the frames of a stack say, from its root on. */
 struct stack_traits {
     const struct code_function *unnamed; /* the innermost that hides a part of the program */
-    struct binary *outermost;
+    struct binary
+        *outermost; /* of machine code if there is any: an interpreter's frames go past a cut */
     const char *parked_tasks;
     const struct runtime *runtime; /* the innermost whose own code is among them */
     bool has_language;             /* see function_is_of_language() */
@@ -87,7 +90,8 @@ static struct stack_traits *survey_stacks(const struct profile *profile,
         if (has_waits && !stacks[i].parked_tasks && !map_get(&looked_at, function->id) &&
             !(stacks[i].parked_tasks = function_parked_tasks(function)))
             *map_at(&looked_at, function->id) = 1;
-        if (!stacks[i].outermost)
+        if (!stacks[i].outermost || (function->binary && function->level == LEVEL_USER &&
+                                     binary_traits(stacks[i].outermost)->is_made_up))
             stacks[i].outermost = function->binary;
     }
     return stacks;
@@ -267,21 +271,28 @@ struct event_health *health_add_event(struct profile_health *health,
 {
     const struct perf_event_attr *attr = &recorded->attr.base;
     bool counts_all = !attr->freq && attr->sample_period == 1;
-    VEC_PUSH(
-        &health->events,
-        (struct event_health){.name = name,
-                              .is_precise = attr->precise_ip,
-                              .by_branch_records = attr_has_branch_calls(attr),
-                              .counts_all = counts_all,
-                              .is_expected = attr->sample_period && !counts_all && !is_partial});
+    VEC_PUSH(&health->events,
+             (struct event_health){
+                 .name = name,
+                 .is_precise = attr->precise_ip,
+                 .has_fullest_copies =
+                     health->stack_method && text_equals(health->stack_method, FULLEST_COPIES),
+                 .by_branch_records = attr_has_branch_calls(attr),
+                 .counts_all = counts_all,
+                 .is_expected = attr->sample_period && !counts_all && !is_partial});
     return &VEC_LAST(&health->events);
+}
+
+void health_read_stack_method(struct profile_health *health, const struct recording *recording)
+{
+    struct cursor method = recording_feature(recording, FEATURE_SONDE_STACKS);
+    if (cursor_left(&method))
+        health->stack_method = cursor_string(&method);
 }
 
 void health_add_input(struct profile_health *health, const struct profile_input *input)
 {
-    struct cursor method = recording_feature(input->recording, FEATURE_SONDE_STACKS);
-    if (cursor_left(&method))
-        health->stack_method = cursor_string(&method);
+    health_read_stack_method(health, input->recording);
     bool hides_run_queue = false;
     VEC_FOREACH (event, &input->recording->events)
         hides_run_queue |= (*event)->name && text_after((*event)->name, WALL_CLOCK_NAME) &&

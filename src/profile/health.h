@@ -23,6 +23,7 @@ struct event_health {
     const char *name;
     bool counts_all; /* every occurrence was sampled, so few samples are no fault */
     bool is_precise;
+    bool has_fullest_copies;      /* of its stacks, so that no privilege would give more */
     bool has_runtime_frames;      /* which a recording by frame pointers would lack */
     bool is_expected;             /* it is a fault for it to have no samples */
     struct health_amount sampled; /* at random */
@@ -74,6 +75,8 @@ void health_init(struct profile_health *health, const struct profile *profile,
 void health_deinit(struct profile_health *health);
 /* Adds what concerns a whole recording: its losses, its CPU time and whether it was cut. */
 void health_add_input(struct profile_health *health, const struct profile_input *input);
+/* A part of that, for a recorder. It goes before the events. */
+void health_read_stack_method(struct profile_health *health, const struct recording *recording);
 /* Appends an event that has no samples yet. The program need not have run on the kind of core that
  * a partial one counts. */
 struct event_health *health_add_event(struct profile_health *health,

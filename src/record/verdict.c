@@ -9,6 +9,7 @@ void verdict_init(struct profile_health *health, const struct record_encoder *en
     const struct recording *recording = &encoder->recording;
     const struct logical_event *logical =
         recording_logical_events(recording, false, &health->arena);
+    health_read_stack_method(health, recording);
     health->branch_depth = recording_core_traits(recording).branch_depth;
     health->judged_as = ARENA_ARRAY(&health->arena, uint32_t, recording->events.count);
     for (size_t i = 0; i < recording->events.count; i++) {

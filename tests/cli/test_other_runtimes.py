@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support.dotnet import compile_csharp
 from support.report import totals
 
 pytestmark = pytest.mark.needs("events")
@@ -80,18 +81,8 @@ def test_the_files_of_dotnet_are_removed(sonde):
     assert ".NET was run with DOTNET_PerfMapEnabled=1" in result.stderr and pids and not files_of(pids)
 
 
-@pytest.mark.skipif(not shutil.which("dotnet"), reason="needs the .NET SDK on PATH")
 def test_dotnet(sonde, run):
-    environment = {**os.environ, "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
-    root = Path(shutil.which("dotnet")).resolve().parent
-    references = max(root.glob("packs/Microsoft.NETCore.App.Ref/*/ref/net*"))
-    Path("Job.cs").write_text(PROGRAM)
-    Path("Job.runtimeconfig.json").write_text(
-        '{"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "version": "%s"}}}'
-        % references.parents[1].name)
-    run("dotnet", max(root.glob("sdk/*/Roslyn/bincore/csc.dll")), "-optimize", "-out:Job.dll", "Job.cs",
-        *(f"-r:{references}/System.{name}.dll" for name in ("Runtime", "Console")), env=environment)
-    _, pids = profile(sonde, "--", "dotnet", "Job.dll", env=environment)
+    _, pids = profile(sonde, "--", *compile_csharp(run, PROGRAM))
     assert pids and not files_of(pids) and samples_in(sonde, "Job::Crunch") > 10
     assert samples_in(sonde, "[PreJIT]")
 

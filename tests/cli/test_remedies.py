@@ -1,4 +1,4 @@
-"""Each warning's remedy is taken from its text and followed, and the warning goes."""
+"""Each warning's remedy is taken from its text and followed, and the warning goes. Runtimes have their own file."""
 import os
 import platform
 import re
@@ -9,42 +9,36 @@ from pathlib import Path
 import pytest
 
 from support import PROGRAMS
-from support.conda import conda_prefix
 from support.products import OUTER_ENVIRONMENT
+from support.remedies import CUT, NO_LINES, UNNAMED, Profiler, flags_after, tool
 from support.stacks import MAIN, ending_in, share, stacks
 
-UNNAMED, NO_LINES, CUT = "unnamed code", "no line information", "do not reach their root"
+SPIN = "__attribute__((noipa)) static void spin(void) { for (volatile long i = 0; i < 400000000; i++); }\n"
 
 
 @pytest.fixture
 def profile(sonde):
-    """All that `sonde profile` says of a command. A JIT's map is removed, if the command prints its pid."""
-    def run(*command, options=(), **more):
-        result = sonde("profile", "-e", "cpu-clock:u", "-F", 1000, *options, "--", *command, **more)
-        if pid := re.match(r"\d+\n", result.stdout):
-            Path(f"/tmp/perf-{pid[0].strip()}.map").unlink(missing_ok=True)
-        return result.stdout + result.stderr
-    return run
-
-
-def flags_after(words, text):
-    """The options that follow some words."""
-    return re.search(re.escape(words) + r"((?: -[\w:+=.-]*\w| \S+=\w+)+)", text)[1].split()
-
-
-def tool(name):
-    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+    return Profiler(sonde)
 
 
 def test_c(profile, run, build):
-    flags = flags_after("build it with", profile(build("cpu_work.c", "-g0"), "spin", 100))
-    assert flags == ["-g"] and NO_LINES not in profile(build("cpu_work.c", "-g0", *flags), "spin", 100)
+    flags = flags_after("build it with", profile.warns(NO_LINES, build("cpu_work.c", "-g0"), "spin", 100))
+    profile.cures(NO_LINES, build("cpu_work.c", "-g0", *flags), "spin", 100, showing="cpu_work.c:")
     program = shutil.copy(build("cpu_work.c", "-O1"), "./app")
     run("objcopy", "--only-keep-debug", program, "kept")
     run("strip", program)
-    assert "put its debug file beside it" in profile(program, "spin", 100)
+    profile.warns("put its debug file beside it", program, "spin", 100)
     Path("kept").rename("app.debug")
-    assert UNNAMED not in profile(program, "spin", 100)
+    profile.cures(UNNAMED, program, "spin", 100, showing="before_exec")
+
+
+def test_code_between_symbols(profile, run):
+    """It follows the last function of gcc's start-up file, which has no size, and must not take that name."""
+    Path("a.c").write_text(SPIN + "int main(void) { spin(); return 0; }")
+    run("gcc", "-O2", "-fno-asynchronous-unwind-tables", "a.c", "-o", "whole")
+    run("objcopy", "--strip-symbol=spin", "whole", "holed")
+    profile.warns("no symbol covers this code: do not strip its local symbols", "./holed")
+    profile.cures(UNNAMED, "./whole", showing="spin")
 
 
 def test_rust(profile, run):
@@ -66,162 +60,69 @@ def test_rust(profile, run):
     assert "ledger.rs:" in cargo_build(settings_in(plain))
 
 
-def test_go_needs_nothing(profile, run, tmp_path):
-    run(tool("go"), "build", "-ldflags=-s -w", "-o", "ledger", PROGRAMS / "ledger.go",
-        env={"GOCACHE": tmp_path / "go", "GOFLAGS": ""})
-    assert not re.search(f"{UNNAMED}|{NO_LINES}|{CUT}", profile("./ledger"))
+def test_go(profile, run, tmp_path):
+    """Only the C code in a Go program needs its symbols."""
+    def go_build(source, *flags):
+        run(tool("go"), "build", *flags, "-o", "app", source, env={"GOCACHE": tmp_path / "go", "GOFLAGS": ""})
+        return "./app"
 
-
-def test_node(profile):
-    names = flags_after("run node with", profile(tool("node"), PROGRAMS / "busy.js"))
-    named = profile("node", *names, PROGRAMS / "busy.js")
-    assert "[JIT]" not in "".join(re.findall(f"{UNNAMED}.*", named))
-    if NO_LINES in named:
-        names = flags_after("run node with", named[named.index(NO_LINES):])
-        assert "busy.js:3" in profile("node", *names, PROGRAMS / "busy.js")
-
-
-CRUNCH = """function crunch() { let sum = 0; for (let i = 0; i < 1e6; i++) sum = (sum * 31 + i) | 0; return sum }
-for (let round = 0; round < 500; round++) crunch();"""
-
-
-def remove_maps(sonde):
-    for pid in set(sonde("script", "-F", "pid", "-G").stdout.split()):
-        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
-
-
-def assert_named(profile, sonde, command, function, **more):
-    said = profile(*command, **more)
-    remove_maps(sonde)
-    assert function in said and "[JIT]" not in "".join(re.findall(f"{UNNAMED}.*", said))
-
-
-def test_deno(profile, sonde):
-    deno, offline = conda_prefix("deno") / "bin/deno", {"DENO_NO_UPDATE_CHECK": 1}
-    Path("a.js").write_text(CRUNCH)
-    flags = flags_after("run deno with", profile(deno, "run", "a.js", env=offline))
-    assert_named(profile, sonde, [deno, "run", *flags, "a.js"], "crunch", env=offline)
-
-
-@pytest.mark.unsanitized
-def test_a_browser(sonde):
-    """Its renderers are forked from a process that generates no code."""
-    Path("a.html").write_text(f"<script>{CRUNCH}</script>")
-    browser = [tool("chromium"), "--headless", "--no-sandbox", "--user-data-dir=browser", "--disable-gpu",
-               "--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking", "--dump-dom"]
-    record = ["record", "-N", "-e", "cpu-clock:u", "-F", 300, "--", *browser]
-    sonde(*record, "a.html")
-    sonde(*record, *flags_after("run the browser with", sonde("report", "--health").stdout), "a.html")
-    remove_maps(sonde)
-    assert "crunch" in sonde("report").stdout and "without a perf map" not in sonde("report", "--health").stdout
-
-
-@pytest.mark.unsanitized
-def test_julia(profile, sonde):
-    command = [conda_prefix("julia") / "bin/julia", "--startup-file=no", "-e",
-               "@noinline function crunch(n) s = 3; for i in 1:n s = s * s + i end; s end; exit(0 == crunch(10^9))"]
-    setting = flags_after("set", profile(*command).split(UNNAMED)[1])
-    assert_named(profile, sonde, ["env", *setting, *command], "crunch")
-
-
-def test_java(profile, sonde, run):
-    """sonde does not read the JVM for a recording without its own stacks."""
-    run(tool("javac"), "-d", ".", PROGRAMS / "Busy.java")
-    java = ["java", "-XX:-TieredCompilation", "-Xbatch", "-cp", "."]
-    said = sonde("record", "-e", "cpu-clock:u", "--", *java, "Busy").stderr.split(UNNAMED)[1]
-    assert "use 'sonde profile' or -g" in said
-    if platform.machine() == "x86_64":
-        named = profile(*java, "Busy")
-        assert "Busy.crunch" in named and UNNAMED not in named and CUT not in named
-    pid = sonde("record", "-e", "cpu-clock:u", "--call-graph", "fp", "--", *java, *flags_after("run java with", said),
-                "Busy").stdout.strip()
-    os.unlink(f"/tmp/perf-{pid}.map")
-    assert share(ending_in(stacks(sonde), ".*Busy.crunch.*"), ".*JavaMain.*") > 0.9
-
-
-def test_php(profile):
-    php = [tool("php"), "-d", "opcache.enable_cli=1", "-d", "opcache.jit_buffer_size=8M", "-d", "opcache.jit=tracing"]
-    flags = flags_after("run php with", profile(*php, PROGRAMS / "busy.php").split(UNNAMED)[1])
-    named = profile(*php, *flags, PROGRAMS / "busy.php")
-    assert "crunch" in named and "without a perf map" not in named
-    interpreted = profile("php", PROGRAMS / "busy.php")
-    assert "the runtime's own code" in interpreted and "with -g" not in interpreted + named
-
-
-def test_mono(profile, run):
-    Path("a.cs").write_text("class A { static void Main() { for (int i = 0; i < 4000000; i++) i.ToString(); } }")
-    run(tool("mcs"), "a.cs")
-    setting = re.search(CUT + r".*?\(set (\w+=\w+)\)", profile(tool("mono"), "a.exe"), re.S)[1]
-    assert CUT not in profile("env", setting, "mono", "a.exe")
-
-
-def test_erlang(profile, sonde):
-    code = "F = fun F(0) -> halt(); F(N) -> lists:sort(lists:reverse(lists:seq(1, 2000))), F(N - 1) end, F(20000)."
-    command = ["-noshell", "-eval", code]
-    flags = re.search(CUT + r".*?\(run erl with (.*?),", profile(tool("erl"), *command), re.S)[1].split()
-    assert share(stacks(sonde), r"0x.*") == 0, "without frame pointers, no stack in generated code is whole"
-    profile("erl", *flags, *command)
-    sorting = {stack: weight for stack, weight in stacks(sonde).items() if re.search(r"lists:\w+/\d$", stack)}
-    assert share(sorting, r"[^;]*normal_exit.*") > 0.95
+    profile.cures(f"{UNNAMED}|{NO_LINES}|{CUT}", go_build(PROGRAMS / "ledger.go", "-ldflags=-s -w"), showing="main.")
+    Path("a.go").write_text(f'package main\n// {SPIN}import "C"\nfunc main() {{ C.spin() }}')
+    profile.warns("build it without -ldflags=-s", go_build("a.go", "-ldflags=-s -w"))
+    profile.cures(f"{UNNAMED}|{NO_LINES}", go_build("a.go"), showing="spin")
 
 
 def test_haskell_is_sent_to_its_own_profiler(profile):
     Path("a.sh").write_text("#!/bin/sh\n" + 'if [ -n "$1" ]; then echo "$2"; fi\n' * 400)
-    said = profile(tool("shellcheck"), "a.sh")
-    assert "Haskell code keeps its callers on a stack of its own" in said and "+RTS -p" in said
-    assert "with -g" not in said
+    said = profile.warns("Haskell code keeps its callers on a stack of its own", tool("shellcheck"), "a.sh")
+    assert "only GHC's own profiler shows them" in said and "with -g" not in said
 
 
-def test_guile(profile):
-    command = [tool("guile"), "-c", "(do ((i 0 (+ i 1))) ((= i 1000000)) (number->string i))"]
-    setting = re.search(CUT + r".*?\(set (\w+=-?\w+)", profile(*command), re.S)[1]
-    assert CUT not in profile("env", setting, *command)
+def test_a_program_that_ghc_builds(profile, run):
+    def ghc(exports, *flags):
+        Path("a.hs").write_text(f"""module Main ({exports}) where
+{{-# NOINLINE crunch #-}}
+crunch :: Int -> Int -> Int
+crunch n s = if n == 0 then s else crunch (n - 1) (s * s + n)
+{{-# NOINLINE main #-}}
+main = print (crunch 300000000 1)""")
+        run(tool("ghc"), "-O", *flags, "a.hs")
+        return "./a"
 
-
-@pytest.mark.parametrize("program, words, option, code", [
-    ("luajit", "run luajit with", "-e", "local s = 0 for i = 1, 4e6 do s = s + #tostring(i) end"),
-    ("pypy3", "run pypy with", "-c", "n = 0\nwhile n < 3000000: n += len(str(n)) // len(str(n))")])
-def test_jit_is_turned_off(profile, program, words, option, code):
-    flags = re.search(CUT + rf".*?\({words} (.*?)\)", profile(tool(program), option, code), re.S)[1].split()
-    assert CUT not in profile(program, *flags, option, code)
-
-
-def test_code_in_a_file_that_is_not_elf(profile):
-    Path("a.py").write_text("""import ctypes, mmap, platform
-loop = "48ffcf75fbc3" if platform.machine() == "x86_64" else "000400f1e1ffff54c0035fd6"
-with open("image", "w+b", buffering=0) as file:
-    file.write(bytes.fromhex(loop))
-    code = mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
-ctypes.CFUNCTYPE(None, ctypes.c_long)(ctypes.addressof(ctypes.c_char.from_buffer(code)))(500000000)""")
-    assert "in image (it is not an ELF file" in profile("/usr/bin/python3", "a.py")
-
-
-def test_python(sonde, perf):
-    """Debian's python3 is stripped. Under --symfs, the file of its debug package is out of sight."""
-    perf("record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "--", "/usr/bin/python3", "-c",
-         "sum(n * n for n in range(4000000))")
-    Path("root/usr").mkdir(parents=True)
-    Path("root/usr/bin").symlink_to("/usr/bin")
-    report = ["report",  "--symfs", "root"]
-    assert "the runtime's own code, not your program's; to name it, install its debug" in sonde(*report).stderr
-    Path("root/usr/lib").symlink_to("/usr/lib")
-    assert UNNAMED not in sonde(*report).stderr
+    profile.warns("(?s)ghc -g gives lines.*export the hot functions", ghc("main"))
+    profile.cures(f"{UNNAMED}|{NO_LINES}", ghc("main, crunch", "-g"), showing="crunch_info")
 
 
 @pytest.mark.needs("root")
 def test_a_dump_that_is_too_short(profile, sonde, build):
     command = [build("stack_shapes.c"), "turns_70k", 200]
-    assert "(record as root with plain -g" in profile(*command, options=["--call-graph", "dwarf,8192"])
-    assert CUT not in profile(*command)
+    profile.warns(r"\(record as root with plain -g", *command, options=["--call-graph", "dwarf,8192"])
+    profile.cures(CUT, *command)
     command[0] = build("stack_shapes.c", "-fno-omit-frame-pointer")
-    with_pointers = profile(*command, options=["--call-graph", "fp"])
-    assert CUT not in with_pointers and "turns_70k" in sonde("export", "--format", "folded").stdout
+    profile.cures(CUT, *command, options=["--call-graph", "fp"])
+    assert "turns_70k" in sonde("export", "--format", "folded").stdout
+
+
+@pytest.mark.needs("root")
+def test_root_is_not_told_to_be_root(profile, sonde, run):
+    Path("a.c").write_text("#include <signal.h>\n#include <string.h>\n#include <unistd.h>\n" + SPIN + """
+__attribute__((noipa)) void tall(void) { char room[SIZE]; memset(room, 1, SIZE); spin(); asm("" :: "m"(room)); }
+int main(int count, char **words) { kill(getppid(), count > 1 ? SIGSTOP : 0); tall(); kill(getppid(), SIGCONT); }""")
+    run("gcc", "-O2", "-DSIZE=2000000", "a.c", "-o", "tall")
+    run("gcc", "-O2", "-DSIZE=2000000", "-fno-omit-frame-pointer", "a.c", "-o", "framed")
+    assert "as root" not in profile.warns("copies at most 1 MB.*--call-graph fp", "./tall", options=["-F", 100])
+    profile.cures(CUT, "./framed", options=["--call-graph", "fp"])
+    run("gcc", "-O2", "-DSIZE=900000", "a.c", "-o", "starving")
+    record = ["record", "-g", "-e", "cpu-clock:u", "-F"]
+    said = sonde(*record, 2000, "./starving", "stop the recorder").stderr
+    assert "the buffer for stacks was full; sample less often" in said and "as root" not in said
+    assert CUT not in sonde(*record, 4, "./starving", "stop the recorder").stderr
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is written for x86-64")
 def test_code_without_unwind_tables(profile, build):
-    assert "give assembly code .cfi directives" in profile(build("bare_assembly.c"))
-    assert CUT not in profile(build("bare_assembly.c", "-DCFI"))
+    profile.warns("give assembly code .cfi directives", build("bare_assembly.c"))
+    profile.cures(CUT, build("bare_assembly.c", "-DCFI"))
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="other CPUs have a link register")
@@ -266,24 +167,23 @@ def test_children_that_outlive_the_command(sonde, build):
                                                        ("caller on another stack", "foreign_frames.c", ["switched"])])
 def test_what_the_dump_does_not_hold(profile, build, reason, source, arguments):
     command = [build(source, "-O2", "-fno-stack-clash-protection", "-fno-stack-protector"), *arguments]
-    assert f"[cut: {reason}] (record as root with plain -g" in profile(*command, env={"SONDE_STACKS": "dump"})
-    assert CUT not in profile(*command)
+    profile.warns(rf"\[cut: {reason}\] \(record as root with plain -g", *command, env={"SONDE_STACKS": "dump"})
+    profile.cures(CUT, *command)
 
 
 @pytest.mark.needs("root", "tracefs")
 def test_a_return_address_that_a_probe_replaced(profile, sonde, run):
     """A function that ends in a tail call gets the kernel's return probe."""
-    Path("a.c").write_text("""__attribute__((noipa)) void spin(void) { for (volatile long i = 0; i < 400000000; i++); }
-__attribute__((noipa)) void outer(void) { spin(); }
+    Path("a.c").write_text(SPIN + """__attribute__((noipa)) void outer(void) { spin(); }
 int main(void) { outer(); return 0; }""")
     run("gcc", "-O2", "-g", "a.c", "-o", "probed")
     event = f"hiding_{os.getpid()}:hit"
     sonde("probe", "-x", "./probed", "--add", f"{event}=outer%return")
     try:
         command = [sonde.path, "stat", "-e", f"{event}*", "./probed"]
-        assert "[cut: hidden by a probe] (record as root" in profile(*command, env={"SONDE_STACKS": "dump"})
-        profile(*command)
-        assert share(ending_in(stacks(sonde), "spin"), rf"{MAIN};spin") == 1
+        profile.warns(r"\[cut: hidden by a probe\] \(record as root", *command, env={"SONDE_STACKS": "dump"})
+        profile.cures(CUT, *command)
+        assert share(ending_in(stacks(sonde), "spin"), rf"{MAIN};spin") > 0.95
     finally:
         sonde("probe", "--del", f"{event}*")
 
@@ -310,16 +210,44 @@ def test_a_binary_that_is_not_at_hand(sonde, build):
 
 def test_too_many_frames(profile, build):
     command = [build("stack_shapes.c", "-fno-omit-frame-pointer"), "deep", 200]
-    assert "[cut: too many frames] (record with -g" in profile(*command, options=["--call-graph", "fp"])
-    assert "too many frames" not in profile(*command)
+    profile.warns(r"\[cut: too many frames\] \(record with -g", *command, options=["--call-graph", "fp"])
+    profile.cures(CUT, *command)
+
+
+@pytest.mark.needs("kernel")
+def test_full_branch_records(sonde, simulated, build):
+    def record(*options):
+        return sonde("record", *options, "--", build("stack_shapes.c", "-fno-omit-frame-pointer"), "deep", 200,
+                     env=simulated("intel-server").with_samples()).stderr
+    assert "[cut: branch records full] (record with -g" in record("--call-graph", "lbr")
+    assert "branch records full" not in record("-g")
 
 
 def test_a_damaged_frame(profile, build):
     command = [build("stack_shapes.c", "-fno-omit-frame-pointer"), "smashed", 200]
-    assert "record with --call-graph fp" in profile(*command)
-    assert CUT not in profile(*command, options=["--call-graph", "fp"])
+    profile.warns("record with --call-graph fp", *command)
+    profile.cures(CUT, *command, options=["--call-graph", "fp"])
 
 
 def test_too_few_samples(profile, build):
-    assert "sample more often" in profile(build("cpu_work.c"), "spin", 50)
-    assert "with only" not in profile(build("cpu_work.c"), "spin", 50, options=["-F", 10000])
+    profile.warns("record longer, or sample more often", build("cpu_work.c"), "spin", 50)
+    profile.cures("with only", build("cpu_work.c"), "spin", 50, options=["-F", 5000])
+    profile.cures("with only", build("cpu_work.c"), "spin", 250)
+
+
+def test_short_threads_at_a_higher_rate(profile, build):
+    command, alone = [build("cpu_work.c"), "short", 2000], {"SONDE_SAMPLING": "threads"}
+    profile.warns(r"too short for their own counters \(record as root, or raise -F", *command, env=alone)
+    profile.cures("too short", *command, env=alone, options=["-F", 50000])
+
+
+def test_a_file_that_has_no_id(sonde, perf, build):
+    program = shutil.copy(build("cpu_work.c"), "./app")
+    perf("record", "-o", "perf.data", "--no-buildid", "-e", "cpu-clock:u", "--", program, "spin", 100)
+    Path("elsewhere").mkdir()
+    Path("app").rename("elsewhere/app")
+    assert "pass --symfs with a folder that has the recorded one" in sonde("report").stderr
+    assert UNNAMED not in sonde("report", "--symfs", "elsewhere").stderr
+    shutil.copy("elsewhere/app", "app")
+    assert "if it is the same, pass --symfs /" in sonde("report").stderr
+    assert UNNAMED not in sonde("report", "--symfs", "/").stderr

@@ -1,8 +1,6 @@
 """The comparison with the kernel's CPU time, where it needs a machine of its own."""
 import re
 
-import pytest
-
 from support.cpu_time import gaps, shares
 from support.recorder import samples
 
@@ -103,17 +101,22 @@ def test_cycles_are_compared_too(arm64_guest):
 
 
 def test_a_thread_that_mostly_switches(guest):
-    guest.sh("echo 1 >/proc/sys/kernel/perf_event_paranoid")
-    command = ["-F", "300", "--", guest.build("cpu_work.c"), "switch", "1000"]
-    for _ in range(3):
-        guest.unprivileged("record", *command)
-        if "[not sampled: switching and exiting]" in gaps(guest.sonde):
-            break
-    else:
-        pytest.skip("the emulator's switches were too short to leave a gap")
+    """A switch is charged to the thread that comes next. So it takes turns with one that has 300 events to stop."""
+    work = guest.build("cpu_work.c")
+    partner = guest.sh(f"""
+        echo 1 >/proc/sys/kernel/perf_event_paranoid
+        mkfifo started
+        taskset 1 sonde stat -e {",".join(["cpu-clock"] * 300)} -- {work} ready switch 600000 >started 2>/dev/null &
+        read -r line <started
+        echo $!
+    """).stdout.strip()
+    command = ["-F", "300", "--", "taskset", "1", work, "switch", "1000"]
+    guest.unprivileged("record", *command)
+    assert "[not sampled: switching and exiting]" in gaps(guest.sonde)
     assert "record with -a" in guest.sonde("report", "--health").stdout
     guest.sonde("record", "-a", *command)
     assert "[not sampled: switching and exiting]" not in gaps(guest.sonde)
+    guest.run("kill", partner)
 
 
 def test_the_samples_of_a_whole_host_have_their_cgroups_in_every_file(guest):

@@ -224,11 +224,14 @@ static bool is_in_another_format(const struct binary *binary)
 static struct unnamed_cause file_cause(struct binary *binary)
 {
     if (binary_elf(binary)) {
-        if (binary_symbol_elf(binary) || elf_file_section_of_type(binary->elf, SHT_SYMTAB))
-            return (struct unnamed_cause){"no symbol covers this code",
-                                          "give assembly functions .type and .size directives"};
-        return (struct unnamed_cause){"stripped, and no debug file was found",
-                                      binary_remedies(binary)->names};
+        const struct remedies *remedies = binary_remedies(binary);
+        if (!binary_symbol_elf(binary) && !elf_file_section_of_type(binary->elf, SHT_SYMTAB))
+            return (struct unnamed_cause){"stripped, and no debug file was found", remedies->names};
+        return (struct unnamed_cause){"no symbol covers this code",
+                                      remedies->uncovered
+                                          ? remedies->uncovered
+                                          : "do not strip its local symbols, and give assembly "
+                                            "functions .type and .size directives"};
     }
     if (is_in_another_format(binary))
         return (struct unnamed_cause){"it is not an ELF file, so it has no symbols to read",

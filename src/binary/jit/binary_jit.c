@@ -398,8 +398,8 @@ static struct unnamed_cause jit_cause(struct binary *binary)
                                       "if you trust that user, pass --force"};
     if (binary->jit.has_file)
         return (struct unnamed_cause){"its JIT map does not list this code",
-                                      "let the runtime exit normally, or write its map, before the "
-                                      "recording ends"};
+                                      "let the runtime exit normally before the recording ends; it "
+                                      "may also have left this code out"};
 
     return (struct unnamed_cause){"generated code without a perf map or jitdump",
                                   binary_remedies(binary)->names};

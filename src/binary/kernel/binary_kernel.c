@@ -253,7 +253,7 @@ static struct unnamed_cause kernel_cause(struct binary *binary)
                                       "record as root, with net.core.bpf_jit_kallsyms=1"};
     if (kernel_is_running(binary))
         return (struct unnamed_cause){"kernel addresses are hidden by kernel.kptr_restrict",
-                                      "record as root, or set kernel.kptr_restrict=0"};
+                                      "record with kernel.kptr_restrict=0"};
     return (struct unnamed_cause){"the recorded kernel is not the running one",
                                   binary->kernel.module
                                       ? "pass its --kallsyms, or install its modules"

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #define COPY_WHOLE_STACKS "record as root with plain -g, which copies 1 MB"
+#define COPY_LIMITS "sonde copies at most 1 MB, and at first less of a coroutine's stack"
 #define USE_FRAME_POINTERS "build with -fno-omit-frame-pointer and record with --call-graph fp"
 
 /* Smaller flaws do not change what a reader concludes. */
@@ -25,7 +26,7 @@ struct gap_kind {
 static const struct gap_kind gap_kinds[GAP_CAUSE_COUNT] = {
     [GAP_UNKNOWN] = {.least_percent = 10,
                      .where = "as when a hypervisor or an interrupt holds up the timer",
-                     .remedy = "record on a quieter host, or with a hardware counter"},
+                     .remedy = "record again when the host is quieter"},
     [GAP_PRIVILEGED] = {.least_percent = 2,
                         .where = "in a setuid program",
                         .remedy = "record as root"},
@@ -66,18 +67,37 @@ const char *health_loss_remedy(const struct profile_health *health)
     return health->loss_remedy ? health->loss_remedy : gap_kinds[GAP_LOST].remedy;
 }
 
+/* For the cuts that recording as root would otherwise cure; NULL for the others. */
+static const char *remedy_beyond_root(const struct event_health *event, enum unwind_end end)
+{
+    switch (end) {
+    case UNWIND_DUMP_ENDED:
+        return event->has_runtime_frames ? "the innermost frames are right, but " COPY_LIMITS
+                                         : COPY_LIMITS "; " USE_FRAME_POINTERS;
+    case UNWIND_NO_STACK:
+        return "the buffer for stacks was full; sample less often, or leave sonde more CPU time";
+    case UNWIND_OTHER_STACK:
+        return "record for longer, as sonde copies another stack only once it has met it";
+    case UNWIND_PROBED:
+        return "remove the probes from this program";
+    default:
+        return NULL;
+    }
+}
+
 const char *health_cut_remedy(const struct event_health *event, enum unwind_end end)
 {
     if (event->is_precise && (end == UNWIND_UNMAPPED || end == UNWIND_BAD_FRAME))
         return "a precise event's registers are older than its stack, so record without p or P";
+    if (event->has_fullest_copies && remedy_beyond_root(event, end))
+        return remedy_beyond_root(event, end);
     switch (end) {
     case UNWIND_DUMP_ENDED:
         return event->has_runtime_frames ? COPY_WHOLE_STACKS
                                          : COPY_WHOLE_STACKS ", or " USE_FRAME_POINTERS;
     case UNWIND_NO_RULES:
         return event->cut_in ? binary_remedies(event->cut_in)->stacks
-                             : "keep unwind tables or frame pointers; 'sonde report --health' says "
-                               "how for this program";
+                             : "'sonde report --health' says in which code, and what helps";
     case UNWIND_NO_BINARY:
         return "pass --symfs with a folder of the recorded files, or use 'sonde archive'";
     case UNWIND_TOO_DEEP:
@@ -120,7 +140,7 @@ struct unnamed_cause health_unnamed_cause(const struct unnamed_module *module)
         return binary_unnamed_cause(module->binary);
     if (module->in_kernel)
         return (struct unnamed_cause){"the recording does not say where the kernel was",
-                                      "record as root, or with kernel.kptr_restrict at 0"};
+                                      "record with kernel.kptr_restrict=0"};
     return (struct unnamed_cause){"the addresses are in no recorded mapping",
                                   "if they are callers from frame pointers, record with -g"};
 }
