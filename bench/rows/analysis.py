@@ -1,6 +1,6 @@
 """Reading perf's recordings."""
 from checks import same_call_tree, same_report, same_script
-from harness import PERF, SONDE, row, side_by_side, timed
+from harness import PERF, SONDE, compiled, row, side_by_side, timed
 from recordings import recording
 from rows.files import SAMPLY, against_samply
 
@@ -16,6 +16,18 @@ def _():
 def _():
     args = "report", "--stdio", "-i", recording("node")
     return side_by_side(*args, check=same_call_tree, stand_in=(PERF, *args, "--no-inline"), cap=30)
+
+
+@row("report-parent", "`report -p`, node, {samples} samples with `-g`", target="10x")
+def _():
+    return side_by_side(*FLAT, "--sort", "parent", "-p", "^Builtins_", "-i", recording("node-1m"), check=same_report)
+
+
+@row("report-latency", "`report --latency`, fifty threads at a time, {samples} samples with `-g`", target="10x")
+def _():
+    forever = ["sh", "-c", 'while "$0"; do :; done', compiled("threads.c")]
+    data = recording("latency", "--latency -e cpu-clock -F 20000 -g --max-size 100M", forever)
+    return side_by_side(*FLAT, "--latency", "-i", data, check=same_report)
 
 
 @row("script-node", "`script --no-inline`, node, {samples} samples", target="50x")

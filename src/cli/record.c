@@ -285,6 +285,8 @@ static const struct option options[] = {
     {OPTION(STRING, 'x', NULL, selection.probed_program), "PATH", "the same as --exec"},
     {OPTION(CUSTOM, 0, "exclude-perf", selection.events), NULL,
      "leave our own hits out of the tracepoints of the last -e", .parse = exclude_ourselves},
+    {OPTION(FLAG, 0, "latency", SAMPLING.switch_events), NULL,
+     "record what 'report --latency' needs: when each thread ran"},
     {OPTION_GROUP, .group = recording_options},
     {OPTIONS_OF(push, push_options)},
     {OPTIONS_OF(push, push_spool_options)},
@@ -362,7 +364,7 @@ const struct command record_command = {
                 "# keep the latest samples, and write them out on each SIGUSR2\n"
                 "sonde record -g --overwrite --switch-output -p 1234",
     .options = options,
-    .lacks = RECORDING_LACKS("--latency"),
+    .lacks = RECORDING_LACKS(""),
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct record_settings),
     .run = record_run,

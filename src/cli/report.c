@@ -4,11 +4,16 @@
 #include "cli/header_options.h"
 #include "cli/input.h"
 #include "cli/report_options.h"
+#include "profile/processes/thread_totals.h"
+#include "view/tasks/task_list_text.h"
+#include "view/tasks/thread_totals_text.h"
 #include "view/text/critical_path_text.h"
 #include "view/text/health_text.h"
 #include "view/text/report_json.h"
 #include "view/text/report_text.h"
 #include "view/tui/report_browser.h"
+
+#include <strings.h>
 
 struct report_command_settings {
     struct input_settings input;
@@ -16,7 +21,7 @@ struct report_command_settings {
     struct header_settings summary;
     enum colour_choice colour;
     struct annotate_style annotate;
-    bool tui, stdio, json, health, critical_path;
+    bool tui, stdio, json, health, critical_path, tasks, mappings, raw_counts;
 };
 
 static struct error *parse_quantum(void *field, const char *text)
@@ -24,6 +29,20 @@ static struct error *parse_quantum(void *field, const char *text)
     if (!parse_duration(text, 1, field) || *(uint64_t *)field == 0)
         return error_usage("expected a length of time such as 10ms, not '%s'", text);
     return NULL;
+}
+
+static struct error *parse_pretty(void *raw, const char *text)
+{
+    *(bool *)raw = strcasecmp(text, "raw") == 0;
+    if (!*(bool *)raw && strcasecmp(text, "normal") != 0)
+        return error_usage("expected normal or raw, not '%s'", text);
+    return NULL;
+}
+
+static struct error *parse_parallelisms(void *field, const char *text)
+{
+    TRY(id_list_option(field, text));
+    return *((int_vec *)field)->items ? NULL : error_usage("the least parallelism is 1");
 }
 
 #define SETTINGS struct report_command_settings
@@ -39,22 +58,42 @@ static const struct option options[] = {
     {OPTION(FLAG, 0, "health", health), NULL, "say how far the profile can be trusted"},
     {OPTION(FLAG, 0, "critical-path", critical_path), NULL,
      "show the chain of processes that set the elapsed time"},
+    {OPTION(FLAG, 0, "tasks", tasks), NULL, "only list the threads, each under its parent"},
+    {OPTION(FLAG, 0, "mmaps", mappings), NULL, "the same, with what each had mapped"},
+    {OPTION(FLAG, 'T', "threads", input.profile.thread_totals), NULL,
+     "end with each thread's counts, from 'record -s'"},
+    {OPTION(CUSTOM, 0, "pretty", raw_counts), "STYLE",
+     "of those counts: normal, a column for each event; or raw, a line for each",
+     .parse = parse_pretty},
     {OPTIONS_OF(summary, header_options)},
     {OPTION(FLAG, 0, "stats", summary.stats), NULL,
      "only count the records and each event's samples"},
     {OPTIONS_OF(report, report_options)},
     {OPTION(STRING, 'F', "fields", report.fields), "FIELDS",
-     "the columns, which also order the rows: overhead, overhead_children, overhead_sys, "
+     "the columns, which also order the rows: overhead, overhead_children, latency, "
+     "latency_children, overhead_sys, "
      "overhead_us, sample, period and any sort key; a leading + adds to the usual ones"},
     {OPTION(CUSTOM, 'g', "call-graph", report.call_graph), "STYLE",
      "in any order: graph, fractal, flat, folded or none; a threshold in percent, then a limit; "
-     "caller or callee; function, srcline or address; percent, period or count",
+     "caller or callee; function, srcline or address; branch; percent, period or count",
      VALUE_IF_PRESENT, .parse = call_graph_style_parse},
     {OPTION(FLAG, 'G', "inverted", report.inverted), NULL, "the same as -g caller"},
     {OPTION(FLAG, 'b', "branch-stack", report.branches), NULL,
      "count branch records, which is the default if there are any"},
     {OPTION(FLAG, 0, "no-branch-stack", report.no_branches), NULL,
      "count samples, even if they have branch records"},
+    {OPTION(FLAG, 0, "branch-history", report.branch_history), NULL,
+     "show the branches that led to each sample, as the end of its stack"},
+    {OPTION(CUSTOM, 'p', "parent", report.patterns.parent), "REGEX",
+     "also group by the function on the stack that matches; " DEFAULT_PARENT_PATTERN
+     " for --sort parent",
+     .parse = pattern_parse},
+    {OPTION(FLAG, 'x', "exclude-other", input.filter.with_parent_only), NULL,
+     "only the samples that have such a function"},
+    {OPTION(FLAG, 0, "latency", report.by_latency), NULL,
+     "order by the share of the elapsed time, not of CPU time; needs 'record --latency'"},
+    {OPTION(CUSTOM, 0, "parallelism", input.filter.parallelisms), "COUNTS",
+     "only the samples taken while so many threads ran, such as 1-2", .parse = parse_parallelisms},
     {OPTION(FLAG, 0, "mem-mode", report.memory), NULL,
      "weigh each sample by its latency, and show the memory accesses"},
     {OPTION(CUSTOM, 't', "field-separator", report.separator), "SEP",
@@ -112,6 +151,8 @@ static struct error *show(struct report_command_settings *settings, struct repor
         report_write_json(&invocation->out, report, profile, &health);
     } else {
         report_write_text(&invocation->out, report, profile);
+        if (profile->thread_totals)
+            thread_totals_write(&invocation->out, profile, settings->raw_counts);
     }
     return NULL;
 }
@@ -145,6 +186,22 @@ static struct error *show_critical_path(struct report_command_settings *settings
     return NULL;
 }
 
+static struct error *show_tasks(struct report_command_settings *settings,
+                                struct perfdata_reader *reader, struct invocation *invocation)
+{
+    struct input_settings *input = &settings->input;
+    if (input_paths(input)->count > 1 || settings->json || settings->tui || settings->health ||
+        settings->critical_path)
+        return error_usage("--tasks and --mmaps print text for one recording; leave out --json, "
+                           "--tui, --health, --critical-path and any second -i");
+    AUTO(task_list_deinit) struct task_list list;
+    TRY(task_list_read(&list, reader, settings->mappings));
+    input_warn_of_caveat(input, reader);
+    invocation->pager = pager_start();
+    task_list_write(&invocation->out, &list, &input->filter);
+    return NULL;
+}
+
 static struct error *run(void *argument, struct invocation *invocation)
 {
     struct report_command_settings *settings = argument;
@@ -157,7 +214,8 @@ static struct error *run(void *argument, struct invocation *invocation)
     input->profile.split_cores |= settings->report.metrics.count > 0;
     bool text = settings->stdio || settings->critical_path || settings->json || settings->health ||
                 settings->summary.header || settings->report.hierarchy ||
-                settings->report.separator;
+                settings->report.separator || settings->tasks || settings->mappings ||
+                input->profile.thread_totals;
     TRY(screen_choose(settings->tui, text, &settings->tui));
     AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     TRY(reader_open(input_paths(input)->items[0], &reader));
@@ -165,6 +223,8 @@ static struct error *run(void *argument, struct invocation *invocation)
     TRY(header_print(&settings->summary, input, reader, &done));
     if (done)
         return NULL;
+    if (settings->tasks || settings->mappings)
+        return show_tasks(settings, reader, invocation);
     if (settings->critical_path)
         return show_critical_path(settings, &reader, &invocation->out);
 
@@ -183,6 +243,8 @@ static struct error *run(void *argument, struct invocation *invocation)
     input->profile.no_inline |= settings->health && !input->filter.symbols.count;
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_load_profile(input, STEAL(reader), &profile));
+    if (profile->thread_totals && !profile->thread_totals->threads.count && !input->quiet)
+        notice("the recording has no counts of threads; record with -s");
     TRY(report_choose_ratios(&report, profile));
     TRY(show(settings, &report, profile, invocation));
     if (!input->quiet)
@@ -191,12 +253,12 @@ static struct error *run(void *argument, struct invocation *invocation)
 }
 
 #define REPORT_LACKS                                                                               \
-    "--branch-history --demangle-kernel --disable-order "                                          \
-    "-D,--dump-raw-trace -x,--exclude-other --ignore-callees --ignore-vmlinux --itrace "           \
-    "--latency --mmaps -m,--modules --ns --parallelism -p,--parent "                               \
-    "--pretty --raw-trace --samples --show-on-off-events --show-ref-call-graph "                   \
-    "--skip-empty --socket-filter --stitch-lbr --switch-off --switch-on --tasks "                  \
-    "-T,--threads --total-cycles"
+    "--demangle-kernel --disable-order "                                                           \
+    "-D,--dump-raw-trace --ignore-vmlinux --itrace "                                               \
+    "-m,--modules --ns "                                                                           \
+    "--raw-trace --samples --show-on-off-events --show-ref-call-graph "                            \
+    "--skip-empty --socket-filter --stitch-lbr --switch-off --switch-on "                          \
+    "--total-cycles"
 
 const struct command report_command = {
     .name = "report",

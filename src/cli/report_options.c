@@ -1,5 +1,8 @@
 #include "cli/report_options.h"
 
+#include "profile/processes/running_threads.h"
+#include "profile/stacks/name_matcher.h"
+
 #include <strings.h>
 
 struct error *percentage_parse(void *relative, const char *text)
@@ -23,6 +26,12 @@ struct error *separator_parse(void *field, const char *text)
 {
     *(const char **)field = text;
     return *text ? NULL : error_usage("the separator cannot be empty");
+}
+
+struct error *pattern_parse(void *field, const char *text)
+{
+    *(const char **)field = text;
+    return name_pattern_check(text);
 }
 
 static int find_word(const char *word, const char *const *words, size_t count)
@@ -58,13 +67,15 @@ struct error *call_graph_style_parse(void *field, const char *text)
             style->detail = (enum stack_detail)index;
         } else if ((index = find_word(*word, values, COUNT_OF(values))) >= 0) {
             style->value = (enum call_graph_value)index;
+        } else if (strcasecmp(*word, "branch") == 0) {
+            style->with_branches = true;
         } else if (!has_threshold && parse_double(*word, &number) && number >= 0) {
             style->threshold = number;
             style->has_threshold = has_threshold = true;
         } else if (!has_threshold || !parse_u64(*word, &style->limit)) {
             return error_usage("'%s' is not supported; expected graph, fractal, flat, folded or "
                                "none, a threshold and a limit, caller or callee, function, srcline "
-                               "or address, and percent, period or count",
+                               "or address, branch, and percent, period or count",
                                *word);
         }
     }
@@ -76,14 +87,16 @@ struct error *call_graph_style_parse(void *field, const char *text)
 const struct option report_options[] = {
     {OPTION(STRING, 's', "sort", sort), "KEYS",
      "group by comm, pid, tgid, host, cgroup, cpu, time, dso, symbol, symoff, symbol_size, "
-     "srcline, "
-     "srcfile, trace, trace_fields or a tracepoint's [EVENT.]FIELD; with branches also dso_from, "
+     "srcline, srcfile, parent, parallelism, "
+     "trace, trace_fields or a tracepoint's [EVENT.]FIELD; with branches also dso_from, "
      "dso_to, symbol_from, symbol_to, srcline_from, srcline_to, mispredict, in_tx, abort, cycles; "
      "for memory accesses also mem, snoop, tlb, locked, blocked, symbol_daddr, dso_daddr, "
      "dcacheline, phys_daddr, symbol_iaddr, data_page_size, code_page_size, and weight, ins_lat "
      "and retire_lat, each also with local_"},
     {OPTION(FLAG, 0, "no-children", no_children), NULL,
      "show only each row's own cost, not that of what it called"},
+    {OPTION(CUSTOM, 0, "ignore-callees", patterns.ignored_callees), "REGEX",
+     "count what the matching functions call as their own", .parse = pattern_parse},
     {OPTION(FLAG, 'H', "hierarchy", hierarchy), NULL, "nest the rows, one level for each key"},
     {OPTION(FLAG, 'n', "show-nr-samples", show_samples), NULL, "add a column of sample counts"},
     {OPTION(FLAG, 0, "show-total-period", show_period), NULL, "add a column of summed periods"},
@@ -110,6 +123,9 @@ struct error *report_prepare(struct report *report, struct report_settings *sett
                              bool browses)
 {
     settings->bare = input->quiet;
+    settings->shows_latency = input->paths.count == 1 && recording_is_for_latency(recording);
+    if (input->filter.with_parent_only && !settings->patterns.parent)
+        settings->patterns.parent = DEFAULT_PARENT_PATTERN;
     TRY(report_init(report, settings, recording, &input->filter));
     const struct report_settings *settled = &report->settings;
     struct profile_options *options = &input->profile;
@@ -117,8 +133,15 @@ struct error *report_prepare(struct report *report, struct report_settings *sett
     options->branches = settled->branches;
     options->weighing = settled->memory ? WEIGH_LATENCY_OR_ONE : WEIGH_PERIOD;
     input_expect_events(input, settled->ratios.items, settled->ratios.count);
-    if (settled->call_graph.form != GRAPH_NONE || !settled->no_children)
-        options->stacks = MAX(settled->call_graph.detail, STACKS_BY_FUNCTION);
+    options->branch_history = settled->call_graph.with_branches;
+    options->patterns = settled->patterns;
+    options->parallelism = report->latency != LATENCY_NONE || input->filter.parallelisms.count;
+    enum stack_detail detail = settled->call_graph.detail;
+    if (settled->branch_history && detail == STACKS_NONE)
+        detail = STACKS_BY_ADDRESS;
+    if (settled->call_graph.form != GRAPH_NONE || !settled->no_children ||
+        settled->patterns.ignored_callees)
+        options->stacks = MAX(detail, STACKS_BY_FUNCTION);
     /* The terminal UI can zoom and annotate, whatever the keys are. */
     options->functions_only = !browses;
     options->no_symbols = !browses && options->stacks == STACKS_NONE &&

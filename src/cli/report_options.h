@@ -18,5 +18,7 @@ MUST_USE struct error *percentage_parse(void *relative, const char *text);
 MUST_USE struct error *percent_parse(void *percent, const char *text);
 /* For a string that may not be empty. */
 MUST_USE struct error *separator_parse(void *separator, const char *text);
+/* For a string that is an extended regular expression. */
+MUST_USE struct error *pattern_parse(void *pattern, const char *text);
 /* For a custom option whose field is a struct call_graph_style: "graph,0.5,caller". */
 MUST_USE struct error *call_graph_style_parse(void *style, const char *text);

@@ -137,7 +137,7 @@ const struct command top_command = {
                 "sonde top --stdio -z -d 1 -E 10",
     .options = options,
     .lacks = "--all-cgroups -b,--branch-any -j,--branch-filter --branch-history "
-             "-f,--count-filter --demangle-kernel -D,--dump-symtab --force --ignore-callees "
+             "-f,--count-filter --demangle-kernel -D,--dump-symtab --force "
              "--ignore-vmlinux --namespaces --num-thread-synthesize "
              "--overwrite --pfm-events --proc-map-timeout --raw-trace -r,--realtime "
              "--show-on-off-events --stitch-lbr --switch-off --switch-on --sym-annotate",

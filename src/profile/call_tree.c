@@ -108,7 +108,8 @@ static void arrive(struct call_tree *tree, struct call_node *at, struct call_wal
         at->end_weight += walk.weight;
         at->end_samples += walk.samples;
     } else {
-        VEC_PUSH(&tree->order, (struct keyed){frame, tree->moved.count});
+        const struct branch_end *end = profile_branch_end(tree->table->profile, frame);
+        VEC_PUSH(&tree->order, (struct keyed){end ? end->plain_frame : frame, tree->moved.count});
         VEC_PUSH(&tree->moved, walk);
     }
 }
@@ -135,6 +136,19 @@ static int compare_nodes(const void *left, const void *right)
     return order ? order : COMPARE(a->frame->frame.line, b->frame->frame.line);
 }
 
+static void total_branches(struct call_tree *tree, struct call_node *node)
+{
+    struct branch_totals *totals = ARENA_NEW(&tree->arena, struct branch_totals);
+    for (size_t i = 0; i < node->state->count; i++) {
+        const struct call_walk *walk = &node->state->walks[i];
+        const struct branch_end *end =
+            profile_branch_end(tree->table->profile, tree->nodes[walk->node].frame);
+        if (end)
+            branch_totals_add(totals, end, walk->samples);
+    }
+    node->branches = totals;
+}
+
 static void group_into_children(struct call_tree *tree, struct call_node *at)
 {
     const struct keyed *order = tree->order.items;
@@ -157,6 +171,8 @@ static void group_into_children(struct call_tree *tree, struct call_node *at)
         child->weight += walks[i].weight;
         child->samples += walks[i].samples;
     }
+    for (size_t i = 0; i < groups && tree->table->profile->branch_ends.count; i++)
+        total_branches(tree, &at->children[i]);
     if (groups > 1)
         qsort(at->children, groups, sizeof *at->children, compare_nodes);
     tree->order.count = tree->moved.count = 0;

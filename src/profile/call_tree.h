@@ -2,6 +2,7 @@
  * cost follows what is shown. */
 #pragma once
 
+#include "profile/stacks/branch_history.h"
 #include "profile/table.h"
 
 enum call_order {
@@ -15,6 +16,7 @@ struct call_node {
     uint64_t end_weight, end_samples;  /* of the chains that end at it */
     struct call_node *children;        /* heaviest first; see call_tree_open() */
     size_t child_count;
+    const struct branch_totals *branches; /* NULL unless the profile has branch histories */
     struct call_state *state;
 };
 

@@ -5,6 +5,8 @@
 #include "perfdata/wait_mark.h"
 #include "profile/fields.h"
 #include "profile/memory/own_details.h"
+#include "profile/processes/running_threads.h"
+#include "profile/processes/thread_totals.h"
 #include "profile/stack_builder.h"
 #include "profile/waits/wait_table.h"
 
@@ -36,7 +38,7 @@ struct shard {
     struct interner details;
     u32_vec detail_ids; /* the profile's, by the id in `details` */
     struct own_details own_details;
-    struct map source_details; /* by data source, to the profile's id plus 1 */
+    struct map word_details; /* by a data source or a context, to the profile's id plus 1 */
     struct wait_reader wait_reader;
     struct event_tally *tallies;
     uint64_t first_time, last_time;
@@ -51,7 +53,8 @@ struct profile_collector {
     const struct sample_filter *filter;
     const uint32_t *event_ids;
     struct field_reader *fields;
-    bool keeps_details, keeps_only_source;
+    bool keeps_details, keeps_only_source, keeps_contexts;
+    struct running_threads running;
     struct shard *shards[MOST_WORKERS];
 };
 
@@ -72,7 +75,7 @@ static void drop_shards(struct profile_collector *collector)
         interner_deinit(&shard->details);
         VEC_FREE(&shard->detail_ids);
         own_details_deinit(&shard->own_details);
-        map_deinit(&shard->source_details);
+        map_deinit(&shard->word_details);
         wait_reader_deinit(&shard->wait_reader);
         free(shard);
     }
@@ -86,7 +89,7 @@ static struct shard *create_shard(struct profile *profile, bool first)
         store_init_private(shard->store, profile);
     shard->own_details.profile = profile;
     shard->own_details.store = shard->store;
-    shard->builder = (struct stack_builder){.profile = profile, .store = shard->store};
+    stack_builder_init(&shard->builder, profile, shard->store);
     shard->tallies = ARENA_ARRAY(&shard->arena, struct event_tally, profile->events.count);
     shard->first_time = UINT64_MAX;
     return shard;
@@ -145,7 +148,8 @@ static uint32_t detail_of(struct profile_collector *collector, struct pipeline_w
             &collector->options->access, &collector->profile->system, worker->resolver, sample);
         out_bytes(&shard->detail, &access, access_size(parts));
     }
-    if (!parts || collector->fields || head.time || head.machine_leaf || head.branch.target)
+    if (!parts || collector->fields || head.time || head.machine_leaf || head.branch.target ||
+        head.context.parallelism)
         out_bytes(&shard->detail, &head, sizeof head);
     if (collector->fields)
         field_reader_append(collector->fields, sample, &shard->detail);
@@ -158,15 +162,31 @@ static uint32_t detail_of(struct profile_collector *collector, struct pipeline_w
     return shard->detail_ids.items[id];
 }
 
-/* Sources are few, and one word is looked up much faster than a whole detail. */
-static uint32_t source_detail_of(struct profile_collector *collector,
-                                 struct pipeline_worker *worker, const struct sample *sample)
+/* For details that one word tells apart, which is looked up much faster than a whole detail. */
+static uint32_t detail_by_word(struct profile_collector *collector, struct pipeline_worker *worker,
+                               const struct sample *sample, uint64_t word,
+                               struct profile_context context)
 {
-    uint64_t *id = map_at(&shard_of(collector, worker)->source_details,
-                          sample->data_src & collector->options->access.source_mask);
+    uint64_t *id = map_at(&shard_of(collector, worker)->word_details, word);
     if (UNLIKELY(!*id))
-        *id = (uint64_t)detail_of(collector, worker, sample, (struct profile_detail){0}) + 1;
+        *id = 1 + (uint64_t)detail_of(collector, worker, sample,
+                                      (struct profile_detail){.context = context});
     return (uint32_t)(*id - 1);
+}
+
+static __attribute__((noinline)) uint32_t
+context_detail_of(struct profile_collector *collector, struct pipeline_worker *worker,
+                  const struct sample *sample, const struct code_location *machine_leaf)
+{
+    const struct code_function *parent = shard_of(collector, worker)->builder.match.parent;
+    uint32_t threads =
+        collector->options->parallelism ? running_threads_parallelism(&collector->running) : 0;
+    struct profile_context context = {parent, threads};
+    if (collector->keeps_details || machine_leaf)
+        return detail_of(collector, worker, sample,
+                         (struct profile_detail){.context = context, .machine_leaf = machine_leaf});
+    return detail_by_word(collector, worker, sample, key_pair(parent ? parent->id + 1 : 0, threads),
+                          context);
 }
 
 static bool begin_key(struct profile_collector *collector, struct pipeline_worker *worker,
@@ -219,18 +239,28 @@ static bool make_key(struct profile_collector *collector, struct pipeline_worker
             ? machine_leaf_of(collector, worker)
             : NULL;
     if (collector->options->stacks != STACKS_NONE) {
-        key->stack = stack_builder_add(&shard->builder, worker->resolver);
+        key->stack = UNLIKELY(collector->options->branch_history)
+                         ? stack_builder_add_history(&shard->builder, worker->resolver, sample)
+                         : stack_builder_add(&shard->builder, worker->resolver);
+        if (UNLIKELY(shard->builder.match.leaf)) {
+            key->leaf = shard->builder.match.leaf;
+            machine_leaf = NULL;
+        }
         if (collector->options->functions_only)
             key->leaf = leaf_for_function(collector, shard, key->leaf);
     }
     if (collector->options->waits)
         key->wait = wait_table_add(collector->profile->waits, &shard->wait_reader, worker->resolver,
                                    sample);
-    if (collector->keeps_details || machine_leaf)
-        key->detail = collector->keeps_only_source && !machine_leaf
-                          ? source_detail_of(collector, worker, sample)
-                          : detail_of(collector, worker, sample,
-                                      (struct profile_detail){.machine_leaf = machine_leaf});
+    if (UNLIKELY(collector->keeps_contexts))
+        key->detail = context_detail_of(collector, worker, sample, machine_leaf);
+    else if (collector->keeps_only_source && !machine_leaf)
+        key->detail = detail_by_word(collector, worker, sample,
+                                     sample->data_src & collector->options->access.source_mask,
+                                     (struct profile_context){0});
+    else if (collector->keeps_details || machine_leaf)
+        key->detail = detail_of(collector, worker, sample,
+                                (struct profile_detail){.machine_leaf = machine_leaf});
     return true;
 }
 
@@ -286,7 +316,13 @@ static void add_times(struct profile_collector *collector, struct pipeline_worke
 static void collect_record(void *context, struct pipeline_worker *worker,
                            const struct sideband *record)
 {
-    struct profile *profile = ((struct profile_collector *)context)->profile;
+    struct profile_collector *collector = context;
+    struct profile *profile = collector->profile;
+    if (collector->options->parallelism)
+        running_threads_observe(&collector->running, record);
+    if (profile->thread_totals && record->type == PERF_RECORD_READ)
+        thread_totals_add(profile->thread_totals, profile->system.recording, record,
+                          (uint32_t)profile->inputs.count - 1, collector->event_ids);
     if (profile->processes)
         process_tree_observe(profile->processes, record);
     if (record->type == PERF_RECORD_CGROUP)
@@ -351,6 +387,15 @@ static void collect_sample(void *context, struct pipeline_worker *worker,
                         (struct period_sums){
                             .count = 1, .sum = period, .squares = (double)period * (double)period});
     }
+}
+
+static void collect_parallel_sample(void *context, struct pipeline_worker *worker,
+                                    const struct sample *sample)
+{
+    if (!wait_mark_label(sample->ip) && !gap_mark_label(sample->ip))
+        running_threads_saw(&((struct profile_collector *)context)->running, sample->pid,
+                            sample->tid);
+    collect_sample(context, worker, sample);
 }
 
 static void flush_tallies(struct profile *profile, struct shard *shard)
@@ -421,21 +466,30 @@ struct error *collector_run(struct profile *profile, struct record_source *sourc
         .event_ids = event_ids,
         .keeps_only_source = !options->fields.count && !options->time_quantum &&
                              options->access.parts == ACCESS_SOURCE,
+        .keeps_contexts = options->patterns.parent || options->parallelism,
         .keeps_details = options->fields.count || options->time_quantum || options->access.parts};
+    if (options->parallelism)
+        TRY(running_threads_init(&collector.running, source->recording));
     if (options->fields.count)
         TRY(field_reader_create(source->recording, &options->fields, &collector.fields));
     struct error *error =
         pipeline_run(&collector.pipeline,
-                     &(struct pipeline_sink){.wants_kernel_symbols = !options->no_symbols,
-                                             .ignores_stacks = options->stacks == STACKS_NONE,
-                                             .context = &collector,
-                                             .sample = collect_sample,
-                                             .record = collect_record,
-                                             .pause = between_batches});
+                     &(struct pipeline_sink){
+                         .order = options->parallelism ? ORDER_TIME : ORDER_STREAM,
+                         .serial = options->parallelism,
+                         .wants_kernel_symbols = !options->no_symbols,
+                         .ignores_stacks = options->stacks == STACKS_NONE,
+                         .context = &collector,
+                         .sample = options->parallelism ? collect_parallel_sample : collect_sample,
+                         .record = collect_record,
+                         .pause = between_batches});
     flush_shards(&collector);
     drop_shards(&collector);
     if (profile->processes)
         process_tree_finish(profile->processes);
+    running_threads_deinit(&collector.running);
+    if (profile->thread_totals)
+        thread_totals_finish(profile->thread_totals);
     if (profile->waits)
         wait_table_finish(profile->waits);
     if (collector.fields)

@@ -15,6 +15,7 @@ void sample_filter_deinit(struct sample_filter *filter)
     VEC_FREE(&filter->pids);
     VEC_FREE(&filter->tids);
     VEC_FREE(&filter->cpus);
+    VEC_FREE(&filter->parallelisms);
     VEC_FREE(&filter->times);
     arena_deinit(&filter->arena);
 }
@@ -152,6 +153,13 @@ bool sample_filter_passes_function(const struct sample_filter *filter,
         return false;
     return !filter->symbols.count || has_name(&filter->symbols, function_name(function)) ||
            (function->raw_name && has_name(&filter->symbols, function->raw_name));
+}
+
+bool sample_filter_passes_context(const struct sample_filter *filter, bool has_parent,
+                                  int parallelism)
+{
+    return (has_parent || !filter->with_parent_only) &&
+           has_number(&filter->parallelisms, parallelism);
 }
 
 bool sample_filter_passes(const struct sample_filter *filter, const struct sample *sample,

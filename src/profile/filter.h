@@ -20,9 +20,9 @@ struct sample_test {
 struct sample_filter {
     string_vec comms, dsos, symbols;
     const char *symbol_part;
-    bool named_only;
-    int_vec pids, tids, cpus; /* sorted */
-    const char *time;         /* as --time takes it */
+    bool named_only, with_parent_only;
+    int_vec pids, tids, cpus, parallelisms; /* sorted */
+    const char *time;                       /* as --time takes it */
     VEC(struct time_range) times;
     struct sample_test *test; /* owned; may be NULL */
     struct arena arena;
@@ -50,9 +50,17 @@ bool sample_filter_passes_task(const struct sample_filter *filter, const struct 
 /* By dso and symbol. */
 bool sample_filter_passes_function(const struct sample_filter *filter,
                                    const struct code_function *function);
-/* All of these, for the selected sample and its leaf. */
+/* By whether a parent matched, and by parallelism. */
+bool sample_filter_passes_context(const struct sample_filter *filter, bool has_parent,
+                                  int parallelism);
+/* All but that, for the selected sample and its leaf. */
 bool sample_filter_passes(const struct sample_filter *filter, const struct sample *sample,
                           const struct pipeline_worker *worker, struct location_set *locations);
+
+static inline bool sample_filter_looks_at_contexts(const struct sample_filter *filter)
+{
+    return filter->with_parent_only || filter->parallelisms.count;
+}
 
 static inline bool sample_filter_looks_at_functions(const struct sample_filter *filter)
 {

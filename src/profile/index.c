@@ -94,6 +94,18 @@ uint32_t profile_intern_frame(struct profile *profile, struct code_frame frame,
     return id;
 }
 
+uint32_t profile_intern_branch_end(struct profile *profile, const struct branch_end *end)
+{
+    LOCK_SCOPE(&profile->index->lock);
+    uint32_t id = intern(&profile->index->present.frames, end, sizeof *end);
+    if (id == profile->frames.count) {
+        VEC_PUSH(&profile->frames, profile->frames.items[end->plain_frame]);
+        VEC_EXTEND(&profile->branch_ends, id - profile->branch_ends.count);
+        VEC_PUSH(&profile->branch_ends, *end);
+    }
+    return id;
+}
+
 uint32_t profile_intern_detail(struct profile *profile, const void *detail, size_t size)
 {
     LOCK_SCOPE(&profile->index->lock);
@@ -127,6 +139,12 @@ const struct profile_branch *profile_branch(const struct profile *profile,
                                             const struct profile_key *key)
 {
     return &detail_of(profile, key)->branch;
+}
+
+const struct profile_context *profile_context(const struct profile *profile,
+                                              const struct profile_key *key)
+{
+    return &detail_of(profile, key)->context;
 }
 
 const struct code_location *profile_machine_leaf(const struct profile *profile,
@@ -164,8 +182,13 @@ static uint32_t adopt_detail(struct profile *profile, uint32_t id)
         return profile_intern_detail(profile, earlier->bytes, earlier->size);
     AUTO_FREE char *copy = xmemdup(earlier->bytes, earlier->size);
     struct profile_detail *detail = (void *)(copy + start);
-    if (detail->branch.target)
+    if (profile->options.branches && detail->branch.target)
         detail->branch.target = locations_adopt(profile->locations, detail->branch.target);
+    if (!profile->options.branches && detail->context.parent)
+        detail->context.parent =
+            locations_adopt_frame(profile->locations,
+                                  (struct code_frame){.function = detail->context.parent})
+                .function;
     if (detail->machine_leaf)
         detail->machine_leaf = locations_adopt(profile->locations, detail->machine_leaf);
     return profile_intern_detail(profile, copy, earlier->size);

@@ -23,7 +23,10 @@ struct profile_index {
  * byte that says whether the event has it and its text with a zero byte. It may end after the
  * access, if the rest would be zeros. */
 struct profile_detail {
-    struct profile_branch branch;
+    union {
+        struct profile_branch branch;
+        struct profile_context context;
+    };
     const struct code_location *machine_leaf; /* NULL if it is the entry's leaf */
     uint64_t time;
     char rest[];
@@ -38,6 +41,7 @@ uint32_t profile_intern_task(struct profile *profile, const struct task *task, u
 void profile_name_cgroup(struct profile *profile, uint64_t id, const char *path);
 uint32_t profile_intern_frame(struct profile *profile, struct code_frame frame,
                               const struct code_location *location);
+uint32_t profile_intern_branch_end(struct profile *profile, const struct branch_end *end);
 uint32_t profile_intern_detail(struct profile *profile, const void *detail, size_t size);
 /* Returns the first of some ids, whose details must be set before they are used, while no worker
  * runs. Their bytes are not copied. */

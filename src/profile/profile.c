@@ -7,6 +7,7 @@
 #include "perfdata/reader.h"
 #include "profile/collector.h"
 #include "profile/index.h"
+#include "profile/processes/thread_totals.h"
 #include "profile/waits/wait_table.h"
 
 #include <ctype.h>
@@ -21,6 +22,7 @@ struct profile *profile_create(const struct profile_options *options)
     profile->index = profile_index_create(profile);
     profile->processes = options->processes ? process_tree_create() : NULL;
     profile->waits = options->waits ? wait_table_create(&profile->system) : NULL;
+    profile->thread_totals = options->thread_totals ? thread_totals_create() : NULL;
     return profile;
 }
 
@@ -35,6 +37,8 @@ void profile_destroy(struct profile *profile)
     VEC_FREE(&profile->events);
     VEC_FREE(&profile->tasks);
     VEC_FREE(&profile->frames);
+    VEC_FREE(&profile->branch_ends);
+    thread_totals_destroy(profile->thread_totals);
     map_deinit(&profile->renamed_binaries);
     process_tree_destroy(profile->processes);
     wait_table_destroy(profile->waits);

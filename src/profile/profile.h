@@ -23,6 +23,13 @@ enum sample_weighing {
     WEIGH_LATENCY_OR_ONE, /* so that stores, which have none, still show */
 };
 
+/* Extended regular expressions for the names of a stack's functions. Each may be NULL. */
+struct stack_patterns {
+    const char *parent;          /* see profile_context() */
+    const char *ignored_callees; /* a sample counts as taken in its outermost such function */
+    bool outermost_parent;       /* of several; else the innermost */
+};
+
 struct profile_options {
     struct catalog_options names;
     enum function_identity identity; /* SAME_NAME compares inputs, so it keeps their events apart */
@@ -34,6 +41,9 @@ struct profile_options {
     bool by_cpu;           /* keep each entry's `cpu` */
     bool split_cores;      /* keep an event apart for each kind of core */
     bool branches;         /* count branch records, not samples */
+    bool branch_history;   /* a sample's stack ends in its branches; see stacks/branch_history.h */
+    bool parallelism;      /* see profile_context() */
+    bool thread_totals;    /* keep the counts that threads left as they ended */
     bool timeline;         /* keep each sample's time */
     bool processes;        /* keep the tree of processes, with their arguments; for one input */
     bool waits;            /* keep the places and causes of waits; not for a live profile */
@@ -42,6 +52,7 @@ struct profile_options {
     string_vec fields;     /* tracepoint fields to keep, as "FIELD" or "EVENT.FIELD" */
     struct access_needs access; /* not for a live profile, which may forget binaries */
     enum sample_weighing weighing;
+    struct stack_patterns patterns; /* they need stacks */
     /* Its time and CPUs apply as samples are read. Tables apply the rest, unless `filter_early`
      * says to leave what does not pass out of the profile. May be NULL. */
     struct sample_filter *filter;
@@ -156,6 +167,27 @@ struct profile_branch {
     uint64_t flags;
 };
 
+/* What a sample was taken under. Not kept with `branches`. */
+struct profile_context {
+    const struct code_function *parent; /* the one on its stack that matches; or NULL */
+    uint64_t parallelism;               /* how many threads ran then; 0 unless that is kept */
+};
+
+enum branch_side {
+    BRANCH_END_NONE,
+    BRANCH_END_SOURCE,
+    BRANCH_END_TARGET,
+};
+
+/* What makes a frame of a branch history differ from the others at its place. It has no padding. */
+struct branch_end {
+    uint32_t plain_frame;        /* the frame of that place that is no end of a branch */
+    uint32_t flags;              /* those of the record that are shown at this end */
+    uint32_t turns, loop_cycles; /* of a source that closes a loop; the cycles of all turns */
+    uint8_t side;                /* an enum branch_side */
+    bool is_backward, crosses_small_page, crosses_huge_page; /* of a target that has a type */
+};
+
 typedef VEC(struct profile_stack) profile_stack_vec;
 typedef VEC(struct profile_entry) profile_entry_vec;
 typedef VEC(struct profile_sample) profile_sample_vec;
@@ -168,11 +200,13 @@ struct profile {
     VEC(struct profile_event) events;
     VEC(struct profile_task) tasks;
     VEC(struct profile_frame) frames;
+    VEC(struct branch_end) branch_ends; /* by frame, as far as the last that is one */
     profile_stack_vec stacks;
-    profile_entry_vec entries;      /* in no particular order */
-    profile_sample_vec timeline;    /* by time */
-    struct process_tree *processes; /* NULL unless the options ask for it */
-    struct wait_table *waits;       /* likewise */
+    profile_entry_vec entries;           /* in no particular order */
+    profile_sample_vec timeline;         /* by time */
+    struct process_tree *processes;      /* NULL unless the options ask for it */
+    struct wait_table *waits;            /* likewise */
+    struct thread_totals *thread_totals; /* likewise */
     uint64_t first_time, last_time;
     struct map renamed_binaries; /* by the hash of a name, the name to show it under */
     struct profile_index *index;
@@ -207,6 +241,9 @@ void profile_release_past(struct profile *profile);
 
 const struct profile_branch *profile_branch(const struct profile *profile,
                                             const struct profile_key *key);
+/* Not for a profile of `branches`. */
+const struct profile_context *profile_context(const struct profile *profile,
+                                              const struct profile_key *key);
 /* The instruction or the label, where the leaf is the interpreted function that it counts for. */
 const struct code_location *profile_machine_leaf(const struct profile *profile,
                                                  const struct profile_key *key);

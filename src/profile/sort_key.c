@@ -241,6 +241,29 @@ static void cycles_text(const struct facet *facet, struct out *out)
         out_char(out, '-');
 }
 
+static const char *parent_of(const struct facet *facet)
+{
+    const struct code_function *parent =
+        profile_context(facet->profile, facet->subject.key)->parent;
+    return parent ? function_name(parent) : "[other]";
+}
+
+/* By name, so that a function is one parent with its inlined copies. */
+static uint64_t parent_value(const struct facet *facet)
+{
+    return hash_text(parent_of(facet));
+}
+
+static void parent_text(const struct facet *facet, struct out *out)
+{
+    out_string(out, parent_of(facet));
+}
+
+static uint64_t parallelism_value(const struct facet *facet)
+{
+    return profile_context(facet->profile, facet->subject.key)->parallelism;
+}
+
 static const char *field_of(const struct facet *facet)
 {
     const char *text = profile_field(facet->profile, facet->subject.key, facet->key->field);
@@ -270,6 +293,9 @@ static const struct sort_kind kinds[] = {
     {"cgroup", NULL, "Cgroup", 0, cgroup_value, cgroup_text},
     {"cpu", NULL, "CPU", SORT_NUMERIC, cpu_value, cpu_text},
     {"time", NULL, "Time", SORT_NUMERIC, time_value, time_text},
+    {"parent", NULL, "Parent symbol", SORT_CONTEXT, parent_value, parent_text},
+    {"parallelism", NULL, "Parallelism", SORT_CONTEXT | SORT_NUMERIC | SORT_RIGHT,
+     parallelism_value, sort_number_text},
     {"dso", NULL, "Shared Object", SORT_BY_CODE, dso_value, dso_text},
     {"symbol", "sym", "Symbol", SYMBOL, symbol_value, symbol_text},
     {"symbol_size", NULL, "Symbol size", SYMBOL | SORT_NUMERIC | SORT_RIGHT, symbol_size_value,
@@ -318,6 +344,13 @@ static void raise_options(const struct sort_key *key, struct profile_options *op
         options->functions_only = false;
     options->waits |= sort_key_has(key, SORT_WAITS);
     options->by_cpu |= key->kind->value == cpu_value;
+    options->parallelism |= key->kind->value == parallelism_value;
+    if (key->kind->value == parent_value) {
+        options->stacks = MAX(options->stacks, STACKS_BY_FUNCTION);
+        options->no_symbols = false;
+        if (!options->patterns.parent)
+            options->patterns.parent = DEFAULT_PARENT_PATTERN;
+    }
     if (key->kind->value == time_value && !options->time_quantum)
         options->time_quantum = DEFAULT_TIME_QUANTUM;
     if (sort_key_has(key, SORT_SYMBOLS))
@@ -361,6 +394,10 @@ struct error *sort_keys_parse(const char *text, bool has_branches, struct arena 
         if (sort_key_has(&key, SORT_BRANCHES) && !has_branches)
             return error_usage("the sort key '%s' needs branch records; record with -b and report "
                                "with -b",
+                               *name);
+        if (sort_key_has(&key, SORT_CONTEXT) && has_branches)
+            return error_usage("the sort key '%s' is for samples, not branch records; report with "
+                               "--no-branch-stack",
                                *name);
         if (kind->value == field_value)
             key.field_name = kind == &field_kind ? *name : kind->name;

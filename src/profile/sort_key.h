@@ -20,6 +20,8 @@ struct sort_key {
 
 typedef VEC(struct sort_key) sort_key_vec;
 
+#define DEFAULT_PARENT_PATTERN "^sys_|^do_page_fault"
+
 /* Parses "comm,dso,sym". A name that is not a key is taken for a tracepoint's field, which reading
  * the profile checks. Keys that are there already are left out. Strings go in the arena. */
 MUST_USE struct error *sort_keys_parse(const char *text, bool has_branches, struct arena *arena,
@@ -51,6 +53,7 @@ enum sort_trait {
     SORT_TOTAL = 256,    /* a row shows the value times its samples */
     SORT_WAITS = 512,    /* needs a wall-time recording */
     SORT_CAUSES = 1024,  /* needs one that has the causes of waits */
+    SORT_CONTEXT = 2048, /* needs samples, not branch records */
 };
 
 bool sort_key_has(const struct sort_key *key, enum sort_trait trait);

@@ -68,7 +68,7 @@ static uint32_t row_of_cells(struct profile_table *table, const struct sort_subj
              (struct table_row){
                  .id = id,
                  .subject = *subject,
-                 .costs = ARENA_ARRAY(&table->index->arena, struct table_cost, query->event_count),
+                 .costs = ARENA_ARRAY(&table->index->arena, struct table_cost, table->cost_count),
                  .depth = UINT32_MAX,
              });
     return id;
@@ -282,6 +282,22 @@ static void add_entries(struct profile_table *table)
     VEC_FREE(&wave.heaviest);
 }
 
+static void add_latencies(struct profile_table *table)
+{
+    for (size_t i = 0; i < table->profile->entries.count; i++) {
+        struct profile_entry entry = table->profile->entries.items[i];
+        uint32_t id = table->index->entry_rows[i];
+        if (table->index->columns[entry.key.event] == NO_ID ||
+            (id == NO_ID && table->query.relative))
+            continue;
+        size_t column = table_latency_column(table, &entry);
+        entry.weight = table_entry_latency(table, &entry);
+        add_cost(&table->totals[column], &entry, false);
+        if (id != NO_ID)
+            add_cost(&table->rows.items[id].costs[column], &entry, false);
+    }
+}
+
 /* A thread that was renamed goes by the name under which it did most. */
 static void choose_comms(struct profile_table *table)
 {
@@ -319,7 +335,8 @@ static void prepare_index(struct profile_table *table)
     pthread_mutex_init(&index->lock, NULL);
     query->keys = arena_copy(arena, query->keys, query->key_count * sizeof *query->keys);
     query->events = arena_copy(arena, query->events, query->event_count * sizeof *query->events);
-    table->totals = ARENA_ARRAY(arena, struct table_cost, query->event_count);
+    table->cost_count = query->event_count * (query->latency == LATENCY_NONE ? 1 : 2);
+    table->totals = ARENA_ARRAY(arena, struct table_cost, table->cost_count);
     index->values = ARENA_ARRAY(arena, uint64_t, query->key_count);
     index->cells = ARENA_ARRAY(arena, uint32_t, query->key_count);
     grow_slots(&index->row_slots);
@@ -329,7 +346,7 @@ static void prepare_index(struct profile_table *table)
     index->columns = ARENA_ARRAY(arena, uint32_t, profile->events.count);
     memset(index->columns, 0xff, profile->events.count * sizeof(uint32_t));
     for (uint32_t i = 0; i < query->event_count; i++)
-        index->columns[query->events[i]] = i;
+        index->columns[query->events[i]] = i + (uint32_t)table_overhead_at(table);
 
     index->passing_tasks = ARENA_ARRAY(arena, bool, profile->tasks.count);
     for (size_t i = 0; i < profile->tasks.count; i++) {
@@ -354,6 +371,8 @@ struct profile_table *table_create(const struct profile *profile, const struct t
         load_binaries(table);
     warm_up(table, profile->entries.count, resolve_leaves);
     add_entries(table);
+    if (query->latency != LATENCY_NONE)
+        add_latencies(table);
     if (any_key_has(table, SORT_ANY_COMM))
         choose_comms(table);
     if (query->children)

@@ -4,6 +4,14 @@
 #include "profile/profile.h"
 #include "profile/sort_key.h"
 
+/* A sample's latency is its weight over the number of threads that ran then: its part of the
+ * elapsed time. The profile must have kept that number. */
+enum table_latency {
+    LATENCY_NONE,
+    LATENCY_BESIDE, /* a second set of costs */
+    LATENCY_LEADS,  /* the first set, by which rows are ordered and call trees are weighed */
+};
+
 struct table_query {
     const struct sort_key *keys;
     size_t key_count;
@@ -14,6 +22,7 @@ struct table_query {
     const struct sample_filter *filter; /* by task and function; may be NULL */
     size_t lead_event;                  /* a position in `events` to order by before the others */
     bool relative;                      /* shares are of what passed the filter */
+    enum table_latency latency;
 };
 
 struct table_cost {
@@ -27,7 +36,7 @@ struct table_row {
     uint32_t depth; /* the least in any stack, with `children` */
     /* Something that has the row's key values, for sort_key_text() and for zooming. */
     struct sort_subject subject;
-    struct table_cost *costs; /* one per event of the query */
+    struct table_cost *costs; /* one per event of the query; see also table_overhead_at() */
 };
 
 /* One value of a key. */
@@ -55,8 +64,21 @@ struct profile_table {
     struct table_column *columns; /* one per key, and then those of totals */
     u32_vec cell_ids;             /* for each row's id, one in each column */
     size_t cell_stride;           /* how many columns there are */
+    size_t cost_count;            /* of a row and of the totals */
     struct table_index *index;
 };
+
+/* Where the costs that are plain weights begin, among a row's and the totals. */
+static inline size_t table_overhead_at(const struct profile_table *table)
+{
+    return table->query.latency == LATENCY_LEADS ? table->query.event_count : 0;
+}
+
+/* Likewise for latencies, if the query has them. */
+static inline size_t table_latency_at(const struct profile_table *table)
+{
+    return table->query.event_count - table_overhead_at(table);
+}
 
 static inline uint32_t *table_cell_ids(const struct profile_table *table, uint32_t row_id)
 {

@@ -14,7 +14,7 @@ struct node_builder {
     struct stamped *stack_nodes, *frame_rows;
     uint32_t context, entry_row; /* of the entry that is being added */
     u32_vec path;
-    u64_vec weights; /* per node, of each event after the first */
+    u64_vec weights; /* per node, of each cost after the first */
 };
 
 /* The entries that the table counts, ordered by the values of the keys that do not look at code. */
@@ -57,8 +57,8 @@ static uint32_t add_node(struct node_builder *builder, uint32_t parent, uint32_t
                                .frame = frame,
                                .row = row});
     index->nodes.items[parent].first_child = node;
-    if (builder->table->query.event_count > 1)
-        VEC_EXTEND(&builder->weights, builder->table->query.event_count - 1);
+    if (builder->table->cost_count > 1)
+        VEC_EXTEND(&builder->weights, builder->table->cost_count - 1);
     return node;
 }
 
@@ -81,7 +81,7 @@ static uint32_t row_of_frame(struct node_builder *builder, const struct profile_
 
 static uint64_t *weight_of(struct node_builder *builder, uint32_t node, size_t column)
 {
-    size_t others = builder->table->query.event_count - 1;
+    size_t others = builder->table->cost_count - 1;
     return column ? &builder->weights.items[node * others + column - 1]
                   : &builder->table->index->nodes.items[node].weight;
 }
@@ -107,7 +107,11 @@ static void add_entry(struct node_builder *builder, size_t entry_index)
     node = add_node(builder, node, NO_ID, builder->entry_row);
     uint32_t column = index->columns[entry->key.event];
     *weight_of(builder, node, column) = entry->weight;
-    index->nodes.items[node].samples = column ? 0 : entry->samples;
+    index->nodes.items[node].samples =
+        column == table_overhead_at(builder->table) ? entry->samples : 0;
+    if (builder->table->query.latency != LATENCY_NONE)
+        *weight_of(builder, node, table_latency_column(builder->table, entry)) =
+            table_entry_latency(builder->table, entry);
 }
 
 static void sum_upwards(struct node_builder *builder)
@@ -115,7 +119,7 @@ static void sum_upwards(struct node_builder *builder)
     struct row_node *nodes = builder->table->index->nodes.items;
     for (uint32_t node = (uint32_t)builder->table->index->nodes.count; node-- > 1;) {
         nodes[nodes[node].parent].samples += nodes[node].samples;
-        for (size_t i = 0; i < builder->table->query.event_count; i++)
+        for (size_t i = 0; i < builder->table->cost_count; i++)
             *weight_of(builder, nodes[node].parent, i) += *weight_of(builder, node, i);
     }
 }
@@ -140,7 +144,7 @@ static void enter(struct credit_walk *walk, uint32_t at)
     if (table->query.children && !node->outer) {
         struct table_row *row = &table->rows.items[node->row];
         row->depth = MIN(row->depth, walk->depth);
-        for (size_t i = 0; i < table->query.event_count; i++) {
+        for (size_t i = 0; i < table->cost_count; i++) {
             row->costs[i].children += *weight_of(walk->builder, at, i);
             table->totals[i].children += walk->rows_on_path ? 0 : *weight_of(walk->builder, at, i);
         }
@@ -174,7 +178,7 @@ static void credit_rows(struct node_builder *builder)
         at = next;
     }
     /* What passed a filter is then every sample that has a row anywhere on its stack. */
-    for (size_t i = 0; i < table->query.event_count; i++)
+    for (size_t i = 0; i < table->cost_count; i++)
         if (table->query.children && table->query.relative)
             table->totals[i].self = table->totals[i].children;
 }
@@ -188,7 +192,7 @@ void table_build_nodes(struct profile_table *table)
         .table = table, .stack_nodes = stack_nodes, .frame_rows = frame_rows};
     VEC_RESERVE(&table->index->nodes, profile->stacks.count + profile->entries.count);
     VEC_PUSH(&table->index->nodes, (struct row_node){.frame = NO_ID, .row = NO_ID});
-    VEC_EXTEND(&builder.weights, table->query.event_count - 1);
+    VEC_EXTEND(&builder.weights, table->cost_count - 1);
 
     AUTO_FREE struct keyed *order = xreallocarray(NULL, profile->entries.count, sizeof *order);
     size_t count = order_by_context(table, order);

@@ -49,3 +49,21 @@ void folded_name_escape(struct out *text, size_t start)
     for (char *at = text->data + start; at < text->data + text->length; at++)
         *at = (char)(*at == ';' ? ':' : *at);
 }
+
+const char *branch_type_name(uint64_t flags)
+{
+    enum {
+        TYPE_SHIFT = 20,
+        NEW_TYPE_SHIFT = 26,
+        EXTENDED_TYPE = 15,
+    };
+    static const char *const types[] = {"",         "COND", "UNCOND",  "IND",    "CALL",
+                                        "IND_CALL", "RET",  "SYSCALL", "SYSRET", "COND_CALL",
+                                        "COND_RET", "ERET", "IRQ",     "SERROR", "NO_TX"};
+    static const char *const new_types[16] = {"FAULT_ALGN", "FAULT_DATA", "FAULT_INST", "ARCH_1",
+                                              "ARCH_2",     "ARCH_3",     "ARCH_4",     "ARCH_5"};
+    unsigned type = flags >> TYPE_SHIFT & 15;
+    const char *name =
+        type == EXTENDED_TYPE ? new_types[flags >> NEW_TYPE_SHIFT & 15] : types[type];
+    return name ? name : "";
+}

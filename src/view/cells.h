@@ -50,3 +50,6 @@ void source_place_write(struct out *out, const char *path, unsigned line, bool f
 /* Turns the semicolons from `start` on into colons, since they part the frames of a folded stack.
  */
 void folded_name_escape(struct out *text, size_t start);
+
+/* "CALL", from a branch record's flags; empty if they have no type. */
+const char *branch_type_name(uint64_t flags);

@@ -30,6 +30,8 @@ sources += files(
   'script/script_fields.c',
   'script/script_frames.c',
   'script/script_records.c',
+  'tasks/task_list_text.c',
+  'tasks/thread_totals_text.c',
   'text/build_ids.c',
   'text/call_graph_text.c',
   'text/contention_text.c',

@@ -13,6 +13,8 @@ static const char *const number_fields[COLUMN_KEY] = {
     [COLUMN_SELF] = "overhead",
     [COLUMN_KERNEL] = "overhead_sys",
     [COLUMN_USER] = "overhead_us",
+    [COLUMN_LATENCY_CHILDREN] = "latency_children",
+    [COLUMN_LATENCY] = "latency",
     [COLUMN_SAMPLES] = "sample",
     [COLUMN_PERIOD] = "period",
 };
@@ -44,7 +46,8 @@ static void add_column(struct report *report, enum column_kind kind, size_t key)
     VEC_FOREACH (column, &report->columns)
         if (column->kind == kind && column->key == key)
             return;
-    if (kind != COLUMN_CHILDREN || !report->settings.no_children)
+    if ((kind != COLUMN_CHILDREN && kind != COLUMN_LATENCY_CHILDREN) ||
+        !report->settings.no_children)
         VEC_PUSH(&report->columns, (struct report_column){.kind = kind, .key = key});
 }
 
@@ -92,9 +95,52 @@ static const char *default_sort(const struct report *report, struct traits trait
     if (report->settings.memory)
         return "local_weight,mem,symbol,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,"
                "local_ins_lat,local_retire_lat";
+    if (report->settings.branch_history)
+        return "srcline,symbol,dso";
     if (report->settings.branches)
         return "comm,dso_from,symbol_from,symbol_to,cycles";
     return traits.only_tracepoints ? WHOLE_TRACE_FIELD : "comm,dso,symbol";
+}
+
+/* Whether --sort or --fields has this name. */
+static bool is_asked_for(struct report *report, const char *wanted)
+{
+    const struct report_settings *settings = &report->settings;
+    AUTO_VEC string_vec names = {0};
+    text_split(settings->sort ? settings->sort : "", "+, ", &report->arena, &names);
+    text_split(settings->fields ? settings->fields : "", "+, ", &report->arena, &names);
+    VEC_FOREACH (name, &names)
+        if (strcasecmp(*name, wanted) == 0)
+            return true;
+    return false;
+}
+
+static bool names_latency(struct report *report)
+{
+    return is_asked_for(report, number_fields[COLUMN_LATENCY]) ||
+           is_asked_for(report, number_fields[COLUMN_LATENCY_CHILDREN]);
+}
+
+static const char *default_shares(const struct report *report)
+{
+    if (report->settings.by_latency)
+        return "latency_children,overhead_children,latency,overhead";
+    if (report->ordered_by_columns)
+        return "";
+    return report->settings.shows_latency ? "overhead_children,latency_children,overhead,latency"
+                                          : "overhead";
+}
+
+/* Latency leads if the first of the shares is one. */
+static enum table_latency latency_of_columns(const struct report *report)
+{
+    bool leads = true;
+    VEC_FOREACH (column, &report->columns) {
+        if (column->kind == COLUMN_LATENCY || column->kind == COLUMN_LATENCY_CHILDREN)
+            return leads ? LATENCY_LEADS : LATENCY_BESIDE;
+        leads &= column->kind >= COLUMN_SAMPLES;
+    }
+    return report->settings.by_latency ? LATENCY_LEADS : LATENCY_NONE;
 }
 
 static struct error *choose_columns(struct report *report, const struct recording *recording,
@@ -105,11 +151,9 @@ static struct error *choose_columns(struct report *report, const struct recordin
     const char *sort = settings->sort ? settings->sort : "+";
     bool own_fields = *fields != '+';
     /* As in perf, keys that are named before "overhead" order the rows first. */
-    report->ordered_by_columns = own_fields || strcasestr(sort, "overhead");
-    if (!own_fields && !report->ordered_by_columns)
-        TRY(add_named_columns(report, "overhead", recording));
-    if (own_fields)
-        TRY(add_named_columns(report, fields, recording));
+    report->ordered_by_columns =
+        own_fields || strcasestr(sort, "overhead") || (!settings->fields && names_latency(report));
+    TRY(add_named_columns(report, own_fields ? fields : default_shares(report), recording));
     if (settings->show_modes)
         TRY(add_named_columns(report, "overhead_sys,overhead_us", recording));
     if (settings->show_samples)
@@ -120,7 +164,9 @@ static struct error *choose_columns(struct report *report, const struct recordin
         TRY(add_named_columns(report, fields + 1, recording));
     if (*sort == '+' && (!own_fields || settings->sort))
         TRY(add_named_columns(report, default_sort(report, traits), recording));
-    return add_named_columns(report, sort + (*sort == '+'), recording);
+    TRY(add_named_columns(report, sort + (*sort == '+'), recording));
+    report->latency = latency_of_columns(report);
+    return settings->patterns.parent ? add_key_column(report, "parent") : NULL;
 }
 
 static struct error *parse_widths(struct report *report)
@@ -143,10 +189,47 @@ static void settle_stacks(struct report *report, struct traits traits)
     settings->no_children |=
         !traits.stacks || settings->branches || settings->hierarchy || settings->memory;
     if (!graph->has_order)
-        graph->order = settings->no_children && !settings->inverted ? CALLEES_FIRST : CALLERS_FIRST;
+        graph->order = (settings->no_children || settings->branch_history) && !settings->inverted
+                           ? CALLEES_FIRST
+                           : CALLERS_FIRST;
+    /* As in perf, the parent is the first match in the order of the call graph. */
+    settings->patterns.outermost_parent = graph->order == CALLERS_FIRST;
     if (!graph->has_threshold)
         graph->threshold =
             settings->percent_limit > 0 ? settings->percent_limit : DEFAULT_THRESHOLD;
+}
+
+/* What was asked for that looks at a sample's stack, or NULL. */
+static const char *stack_option(struct report *report)
+{
+    if (report->settings.patterns.parent || is_asked_for(report, "parent"))
+        return "finding a parent";
+    return report->settings.patterns.ignored_callees ? "--ignore-callees" : NULL;
+}
+
+/* Decides between samples and branch records. */
+static struct error *settle_branches(struct report *report, const struct recording *recording,
+                                     struct traits *traits)
+{
+    struct report_settings *settings = &report->settings;
+    bool joins_branches = settings->branch_history || settings->call_graph.with_branches;
+    if ((settings->branches || settings->branch_history) && !traits->branches)
+        return error_new("%s has no branch records; record with -b or -j", recording->name);
+    settings->call_graph.with_branches = joins_branches && traits->branches;
+    traits->stacks |= settings->call_graph.with_branches;
+    if (stack_option(report) && !traits->stacks)
+        return error_new("%s needs stacks, and %s has none; record with -g", stack_option(report),
+                         recording->name);
+    bool needs_samples = joins_branches || stack_option(report) || settings->by_latency ||
+                         names_latency(report) || is_asked_for(report, "parallelism") ||
+                         (report->filter && report->filter->parallelisms.count);
+    if (needs_samples && settings->branches)
+        return error_usage("--branch-stack counts branch records, which have no stack, history or "
+                           "latency; leave it out");
+    settings->branches =
+        traits->branches && !settings->no_branches && !settings->memory && !needs_samples;
+    settings->shows_latency &= !settings->branches && !settings->memory;
+    return NULL;
 }
 
 struct error *report_init(struct report *report, const struct report_settings *settings,
@@ -154,15 +237,13 @@ struct error *report_init(struct report *report, const struct report_settings *s
 {
     *report = (struct report){.settings = *settings, .filter = filter};
     struct traits traits = traits_of(recording);
-    if (settings->branches && !traits.branches)
-        return error_new("%s has no branch records; record with -b or -j", recording->name);
     if (settings->hierarchy && settings->fields && *settings->fields != '+')
         return error_usage("--hierarchy takes its levels from --sort; leave out --fields");
     if (settings->memory && settings->branches)
         return error_usage("give either --mem-mode or --branch-stack");
     if (settings->memory)
         TRY(access_check(ACCESS_SOURCE | ACCESS_WEIGHT, recording, "a memory report"));
-    report->settings.branches = traits.branches && !settings->no_branches && !settings->memory;
+    TRY(settle_branches(report, recording, &traits));
     report->settings.group |= settings->ratios.count || settings->metrics.count;
     /* The leader that Intel's loads need has no samples. */
     report->settings.no_group |= settings->memory && !report->settings.group;

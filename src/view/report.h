@@ -14,6 +14,10 @@ struct report_settings {
     bool group, no_group;
     bool branches, no_branches;
     bool memory; /* samples weigh their latency */
+    bool branch_history;
+    bool by_latency;    /* its columns lead */
+    bool shows_latency; /* beside the usual columns, unless something else is asked for */
+    struct stack_patterns patterns;
     bool relative;
     int group_sort_index;
     string_vec ratios, metrics;
@@ -29,6 +33,8 @@ enum column_kind {
     COLUMN_SELF,
     COLUMN_KERNEL,
     COLUMN_USER,
+    COLUMN_LATENCY_CHILDREN,
+    COLUMN_LATENCY,
     COLUMN_SAMPLES,
     COLUMN_PERIOD,
     COLUMN_KEY,
@@ -38,7 +44,7 @@ enum column_kind {
 struct report_column {
     enum column_kind kind;
     size_t key;               /* for COLUMN_KEY */
-    struct event_ratio ratio; /* for COLUMN_RATIO, with positions in the section's events */
+    struct event_ratio ratio; /* for COLUMN_RATIO, with positions in a row's costs */
     const char *header;       /* these three are set in a section */
     size_t width;
     bool on_the_right;
@@ -51,6 +57,7 @@ struct report {
     sort_key_vec keys;
     column_vec columns;
     bool ordered_by_columns;
+    enum table_latency latency;
     u64_vec widths;
     ratio_vec ratios;
     struct sampled_metrics *metrics; /* which hold the formulas of some; or NULL */

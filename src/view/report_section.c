@@ -7,10 +7,18 @@ enum {
     COUNT_WIDTH = 12
 };
 
+/* Where the costs that a column shows begin. */
+static size_t costs_at(const struct profile_table *table, enum column_kind kind)
+{
+    return kind == COLUMN_LATENCY || kind == COLUMN_LATENCY_CHILDREN ? table_latency_at(table)
+                                                                     : table_overhead_at(table);
+}
+
 static uint64_t number_of(enum column_kind kind, const struct table_cost *cost)
 {
     switch (kind) {
     case COLUMN_CHILDREN:
+    case COLUMN_LATENCY_CHILDREN:
         return cost->children;
     case COLUMN_KERNEL:
         return cost->kernel;
@@ -28,8 +36,8 @@ static int compare_by_columns(const void *left, const void *right, void *context
     const struct report_section *section = context;
     const struct table_row *a = *(const struct table_row *const *)left;
     const struct table_row *b = *(const struct table_row *const *)right;
-    size_t lead = section->table->query.lead_event;
     VEC_FOREACH (column, &section->columns) {
+        size_t lead = costs_at(section->table, column->kind) + section->table->query.lead_event;
         int order = 0;
         if (column->kind == COLUMN_KEY)
             order = table_compare_key(section->table, a, b, column->key);
@@ -45,7 +53,7 @@ static int compare_by_columns(const void *left, const void *right, void *context
 static bool within_limit(const struct report_section *section, const struct table_row *row)
 {
     const struct profile_table *table = section->table;
-    for (size_t i = 0; i < table->query.event_count; i++)
+    for (size_t i = 0; i < table->cost_count; i++)
         if (percent_of(table_weight(table, row, i), table->totals[i].self) >=
             section->report->settings.percent_limit)
             return true;
@@ -69,7 +77,7 @@ static void add_ratio_columns(struct report_section *section, struct event_span 
     VEC_FOREACH (ratio, &section->report->ratios) {
         struct report_column column = {.kind = COLUMN_RATIO, .ratio = *ratio};
         for (size_t i = 0; i < ratio->formula->input_count; i++)
-            column.ratio.events[i] -= span.first;
+            column.ratio.events[i] += (uint32_t)table_overhead_at(section->table) - span.first;
         if (ratio_is_within(ratio, span.first, span.count))
             VEC_PUSH(&section->columns, column);
     }
@@ -107,8 +115,8 @@ static size_t widest_cell(const struct report_section *section, const struct rep
 
 static void measure_columns(struct report_section *section)
 {
-    static const char *const headers[] = {"Children", "Overhead", "sys",
-                                          "usr",      "Samples",  "Period"};
+    static const char *const headers[] = {"Children", "Overhead", "sys",     "usr",
+                                          "Latency",  "Latency",  "Samples", "Period"};
     const struct report *report = section->report;
     for (size_t i = 0; i < section->columns.count; i++) {
         struct report_column *column = &section->columns.items[i];
@@ -148,10 +156,12 @@ void report_section_init(struct report_section *section, const struct report *re
         .filter = filter,
         .lead_event = lead < span.count ? lead : 0,
         .relative = settings->relative,
+        .latency = report->latency,
     };
     *section = (struct report_section){.report = report, .table = table_create(profile, &query)};
     section->has_call_graphs =
-        settings->call_graph.form != GRAPH_NONE && profile->events.items[span.first].has_stacks;
+        settings->call_graph.form != GRAPH_NONE &&
+        (profile->events.items[span.first].has_stacks || settings->call_graph.with_branches);
     choose_columns(section, span);
     choose_rows(section);
     measure_columns(section);
@@ -180,16 +190,16 @@ static void write_numbers(struct out *out, const struct profile_table *table,
                           const struct report_column *column, const struct table_row *row,
                           bool colour)
 {
-    size_t events = table->query.event_count;
+    size_t events = table->query.event_count, first = costs_at(table, column->kind);
     for (size_t i = 0; i < events; i++) {
         int width = (int)(column->width / events + (i ? 0 : column->width % events));
-        uint64_t number = number_of(column->kind, &row->costs[i]);
+        uint64_t number = number_of(column->kind, &row->costs[first + i]);
         if (column->kind >= COLUMN_SAMPLES) {
             out_char(out, ' ');
             out_unsigned(out, number, MAX(width - 1, 0));
             continue;
         }
-        double percent = percent_of(number, table->totals[i].self);
+        double percent = percent_of(number, table->totals[first + i].self);
         if (percent < 0.004 && !*heat_start(colour, percent)) { /* most rows of a long table */
             out_repeat(out, ' ', width - (int)strlen(" 0.00%"));
             out_string(out, " 0.00%");

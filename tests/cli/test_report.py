@@ -110,7 +110,7 @@ def test_max_stack_keeps_the_innermost_frames(sonde, tmp_path):
 
 @pytest.mark.parametrize("options, message", [
     ("-s symbl", "did you mean 'symbol'"), ("-s mispredict", "needs branch records"), ("-b", "no branch records"),
-    ("-g sideways", "'sideways' is not supported"), ("--time soon", "START,END"), ("--mmaps", "--mmaps"),
+    ("-g sideways", "'sideways' is not supported"), ("--time soon", "START,END"), ("--stitch-lbr", "--stitch-lbr"),
     ("--percent-limit x", "expected a percentage"), ("--ratio a/b", "cpu-clock"), ("--pid 1-99999999", "up to"),
 ])
 def test_bad_options_are_named(sonde, tmp_path, options, message):

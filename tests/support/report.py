@@ -1,5 +1,6 @@
 """Reads the text report of sonde or perf, and makes up recordings whose totals are known."""
 import random
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -92,3 +93,8 @@ def random_profile(seed, count, *events, recursion=True):
         profile.add(rng.choice(["one", "one", "two", "three"]), stack, rng.randint(1, 10**6),
                     rng.randrange(max(len(events), 1)), rng.randrange(4))
     return profile
+
+
+def words(text):
+    """The lines of body() as lists of words. perf marks the kernel's callers as user code, so marks are left out."""
+    return [line.split() for line in re.sub(r"\[[.k]\] ", "", body(text)).splitlines() if line]

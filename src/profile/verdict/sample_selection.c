@@ -1,5 +1,7 @@
 #include "profile/verdict/sample_selection.h"
 
+#include "profile/entry_filter.h"
+
 #include <inttypes.h>
 
 enum {
@@ -18,6 +20,8 @@ void sample_selection_init(struct sample_selection *selection, const struct prof
                 filter, &(struct task){.pid = task->pid, .tid = task->tid, .comm = task->comm});
         }
     }
+    if (filter && sample_filter_looks_at_contexts(filter))
+        selection->context_filter = filter;
     if (!filter || !sample_filter_looks_at_functions(filter))
         return;
     selection->filter = filter;
@@ -43,7 +47,8 @@ void sample_selection_deinit(struct sample_selection *selection)
 
 bool sample_selection_has(const struct sample_selection *selection, const struct profile_key *key)
 {
-    if (selection->tasks && !selection->tasks[key->task])
+    if ((selection->tasks && !selection->tasks[key->task]) ||
+        !profile_context_passes(selection->profile, selection->context_filter, key))
         return false;
     return !selection->filter || (selection->stacks && selection->stacks[key->stack]) ||
            sample_filter_passes_function(
@@ -56,7 +61,7 @@ uint64_t sample_selection_count(const struct profile *profile, const struct samp
     AUTO(sample_selection_deinit) struct sample_selection selection;
     sample_selection_init(&selection, profile, filter, callers);
     uint64_t samples = 0;
-    if (!selection.tasks && !selection.filter) {
+    if (!selection.tasks && !selection.filter && !selection.context_filter) {
         for (uint32_t i = first; i < first + count; i++)
             samples += profile->events.items[i].samples;
         return samples;
@@ -95,6 +100,7 @@ bool sample_selection_write(struct out *out, const struct profile *profile, uint
     put_numbers(out, "--pid ", &filter->pids);
     put_numbers(out, "--tid ", &filter->tids);
     put_numbers(out, "--cpu ", &filter->cpus);
+    put_numbers(out, "--parallelism ", &filter->parallelisms);
     put_names(out, "--dsos ", &filter->dsos);
     put_names(out, "--symbols ", &filter->symbols);
     if (filter->symbol_part)
@@ -103,6 +109,7 @@ bool sample_selection_write(struct out *out, const struct profile *profile, uint
         out_printf(out, "--time %s ", filter->time);
     if (filter->test)
         out_printf(out, "--filter '%s' ", filter->test->text);
+    out_string(out, filter->with_parent_only ? "-x " : "");
     out_string(out, filter->named_only ? "-U " : "");
     if (out->length == start)
         return false;

@@ -5,9 +5,10 @@
 
 struct sample_selection {
     const struct profile *profile;
-    const struct sample_filter *filter; /* NULL unless it looks at functions */
-    bool *tasks;                        /* NULL for all */
-    bool *stacks;                       /* whether any frame passes; NULL if only the leaf counts */
+    const struct sample_filter *filter;         /* NULL unless it looks at functions */
+    const struct sample_filter *context_filter; /* likewise for contexts */
+    bool *tasks;                                /* NULL for all */
+    bool *stacks; /* whether any frame passes; NULL if only the leaf counts */
 };
 
 /* `filter` may be NULL. With `callers`, a function also selects what it called. */

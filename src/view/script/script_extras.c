@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "perfdata/data_source.h"
 #include "profile/profile.h"
+#include "view/cells.h"
 #include "view/script/script_fields.h"
 
 enum {
@@ -90,16 +91,8 @@ static void put_registers(struct out *out, enum arch arch, uint64_t abi, uint64_
 static void put_branch_flags(struct out *out, uint64_t flags)
 {
     enum {
-        TYPE_SHIFT = 20,
         SPECULATION_SHIFT = 24,
-        NEW_TYPE_SHIFT = 26,
-        EXTENDED_TYPE = 15,
     };
-    static const char *const types[] = {"",         "COND", "UNCOND",  "IND",    "CALL",
-                                        "IND_CALL", "RET",  "SYSCALL", "SYSRET", "COND_CALL",
-                                        "COND_RET", "ERET", "IRQ",     "SERROR", "NO_TX"};
-    static const char *const new_types[16] = {"FAULT_ALGN", "FAULT_DATA", "FAULT_INST", "ARCH_1",
-                                              "ARCH_2",     "ARCH_3",     "ARCH_4",     "ARCH_5"};
     static const char *const speculations[] = {"-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH",
                                                "SPEC_CORRECT_PATH"};
     char marks[] = "/-/-/-/";
@@ -109,11 +102,8 @@ static void put_branch_flags(struct out *out, uint64_t flags)
     marks[5] = flags & BRANCH_ABORTED ? 'A' : '-';
     out_bytes(out, marks, sizeof marks - 1);
     out_unsigned(out, (uint16_t)(flags >> BRANCH_CYCLES_SHIFT), 0);
-    unsigned type = flags >> TYPE_SHIFT & 15;
-    const char *name =
-        type == EXTENDED_TYPE ? new_types[flags >> NEW_TYPE_SHIFT & 15] : types[type];
     out_char(out, '/');
-    out_string(out, name ? name : "");
+    out_string(out, branch_type_name(flags));
     out_char(out, '/');
     out_string(out, speculations[flags >> SPECULATION_SHIFT & 3]);
     out_char(out, ' ');

@@ -2,6 +2,8 @@
 
 #include "view/cells.h"
 
+#include <inttypes.h>
+
 enum {
     MARGIN = 12,
     LEVEL_WIDTH = 11,
@@ -22,6 +24,47 @@ void call_frame_write(struct out *out, const struct profile *profile,
     }
     if (source->function->kind == FUNCTION_INLINED)
         out_string(out, " (inlined)");
+}
+
+static void put_branch_type(struct out *out, const struct branch_end *end)
+{
+    const char *type = branch_type_name(end->flags);
+    out_printf(out, " %s", type);
+    if (text_equals(type, "COND"))
+        out_string(out, end->is_backward ? "_BWD" : "_FWD");
+    if (end->crosses_small_page)
+        out_string(out, end->crosses_huge_page ? " CROSS_2M" : " CROSS_4K");
+}
+
+/* Each fact follows a space. */
+static void put_branch_facts(struct out *out, const struct branch_totals *totals)
+{
+    if (!totals->targets && !totals->sources)
+        out_string(out, " calltrace");
+    if (totals->typed)
+        put_branch_type(out, totals->typed);
+    if (totals->mispredicted)
+        out_printf(out, " predicted:%.1f%%",
+                   percent_of(totals->predicted, totals->predicted + totals->mispredicted));
+    if (totals->aborted)
+        out_printf(out, " abort:%.1f%%", percent_of(totals->aborted, totals->targets));
+    if (totals->sources && totals->cycles >= totals->sources)
+        out_printf(out, " cycles:%" PRIu64, totals->cycles / totals->sources);
+    if (totals->loops)
+        out_printf(out, " iter:%" PRIu64, totals->turns / totals->loops);
+    if (totals->loop_cycles)
+        out_printf(out, " avg_cycles:%" PRIu64, totals->loop_cycles / totals->turns);
+}
+
+void call_node_write(struct out *out, const struct profile *profile, const struct call_node *node)
+{
+    call_frame_write(out, profile, node->frame);
+    if (!node->branches)
+        return;
+    AUTO(out_deinit) struct out facts = {0};
+    put_branch_facts(&facts, node->branches);
+    if (facts.length)
+        out_printf(out, " (%s)", out_peek(&facts) + 1);
 }
 
 struct flat_chain {
@@ -78,7 +121,7 @@ static bool goes_on_without_a_choice(const struct call_node *node)
 static struct call_node *put_run(struct graph_printer *printer, struct call_node *node)
 {
     for (;; node = node->children) {
-        call_frame_write(printer->out, printer->profile, node->frame);
+        call_node_write(printer->out, printer->profile, node);
         out_char(printer->out, '\n');
         call_tree_open(printer->tree, node);
         if (!goes_on_without_a_choice(node))
@@ -130,7 +173,7 @@ static void put_graph(struct graph_printer *printer, struct call_node *root,
         return;
     out_repeat(&printer->prefix, ' ', MARGIN);
     if (goes_on_without_a_choice(root) && root->children->frame->frame.function == shown &&
-        !root->children->frame->frame.file) {
+        !root->children->frame->frame.file && !root->children->branches) {
         root = root->children;
         call_tree_open(printer->tree, root);
     }
@@ -143,18 +186,18 @@ static void put_graph(struct graph_printer *printer, struct call_node *root,
     out_char(printer->out, '\n');
 }
 
-static void extend_chain(struct graph_printer *printer, const struct profile_frame *frame)
+static void extend_chain(struct graph_printer *printer, const struct call_node *node)
 {
     struct out *path = &printer->prefix;
     if (printer->style->form == GRAPH_FLAT) {
         out_char(path, '\n');
         out_repeat(path, ' ', FLAT_FRAME_MARGIN);
-        call_frame_write(path, printer->profile, frame);
+        call_node_write(path, printer->profile, node);
         return;
     }
     out_char(path, path->length ? ';' : ' ');
     size_t start = path->length;
-    call_frame_write(path, printer->profile, frame);
+    call_frame_write(path, printer->profile, node->frame);
     folded_name_escape(path, start);
 }
 
@@ -170,7 +213,7 @@ static void find_chains(struct graph_printer *printer, struct call_node *node)
     }
     for (size_t i = 0;
          i < node->child_count && reaches(printer, node->children[i].weight, printer->total); i++) {
-        extend_chain(printer, node->children[i].frame);
+        extend_chain(printer, &node->children[i]);
         find_chains(printer, &node->children[i]);
         printer->prefix.length = depth;
     }

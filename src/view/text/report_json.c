@@ -1,6 +1,7 @@
 #include "view/text/report_json.h"
 
 #include "view/span_profiles.h"
+#include "view/tasks/thread_totals_text.h"
 #include "view/text/health_text.h"
 
 void report_write_json_keys(struct json *json, const struct profile_table *table,
@@ -33,12 +34,22 @@ static void put_ratios(struct json *json, const struct report_section *section,
         json_end(json);
 }
 
+static void put_latency(struct json *json, const struct profile_table *table,
+                        const struct table_row *row, size_t at)
+{
+    uint64_t total = table->totals[at].self;
+    json_printf(json, "latency_percent", "%.4f", percent_of(row->costs[at].self, total));
+    if (table->query.children)
+        json_printf(json, "latency_children_percent", "%.4f",
+                    percent_of(row->costs[at].children, total));
+}
+
 static void put_row(struct json *json, const struct report_section *section,
                     const struct table_row *row, size_t event)
 {
     const struct profile_table *table = section->table;
-    const struct table_cost *cost = &row->costs[event];
-    uint64_t total = table->totals[event].self;
+    const struct table_cost *cost = &row->costs[table_overhead_at(table) + event];
+    uint64_t total = table->totals[table_overhead_at(table) + event].self;
     json_object(json, NULL);
     report_write_json_keys(json, table, row);
     json_unsigned(json, "samples", cost->samples);
@@ -48,6 +59,8 @@ static void put_row(struct json *json, const struct report_section *section,
         json_unsigned(json, "children", cost->children);
         json_printf(json, "children_percent", "%.4f", percent_of(cost->children, total));
     }
+    if (table->query.latency != LATENCY_NONE)
+        put_latency(json, table, row, table_latency_at(table) + event);
     put_ratios(json, section, row);
     json_end(json);
 }
@@ -86,6 +99,10 @@ void report_write_json(struct out *out, const struct report *report, const struc
             put_event(&json, &section, i);
             json_lines(&json, "\n");
         }
+    }
+    if (profile->thread_totals) {
+        json_end(&json);
+        thread_totals_write_json(&json, profile);
     }
     json_finish(&json, "");
 }

@@ -159,7 +159,7 @@ static void draw_frame(const struct report_pane *pane, struct screen_pen *pen,
         pen_printf(pen, STYLE_PLAIN, "%" PRIu64 " ",
                    value == GRAPH_COUNT ? node->samples : node->weight);
     AUTO(out_deinit) struct out text = {0};
-    call_frame_write(&text, pane->profile, node->frame);
+    call_node_write(&text, pane->profile, node);
     pen_text(pen, STYLE_PLAIN, out_peek(&text), 0);
     if (pane->verbose)
         pen_printf(pen, STYLE_DIM, "  %s", function_binary_name(node->frame->frame.function));
