@@ -186,7 +186,10 @@ struct error *event_list_filter(struct event_list *list, const char *filter)
                             : arena_strdup(&list->arena, filter);
         applied = true;
     }
-    return applied ? NULL : error_usage("a filter must follow an -e that names a tracepoint");
+    if (applied)
+        return NULL;
+    return error_hint(error_usage("a filter must follow an -e that names a tracepoint"),
+                      "the samples of other events can be filtered by 'sonde report --filter'");
 }
 
 struct error *event_list_option(void *list, const char *text)

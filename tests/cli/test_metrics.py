@@ -237,7 +237,8 @@ def test_layouts(sonde, server):
     assert sorted(row[-2:] for row in rows[1:] if row[-1]) == [["3.000", "triple"], ["33.3", "%  third"],
                                                                ["850.000", "sum"]]
     assert rows[0][-1] == "CPUs utilized" and "" in [row[2] for row in rows]
-    assert lines("-x,", "--metric-only", "-M", "sum,undefined,third") == ["sum,undefined,%  third", "850.000,,33.3"]
+    assert lines("-x,", "--metric-only", "-M", "sum,undefined,third") == \
+        ["sum,undefined,%  third,", "850.000,,33.3,"]
     assert json.loads(lines("-j", "--metric-only", "-M", "third")[0]) == {"%  third": "33.3"}
     assert [line.split() for line in lines("--metric-only", "-M", "sum,undefined")[3:5]] == \
         [["sum", "undefined"], ["850.000", "-"]]
@@ -307,7 +308,7 @@ def test_shares_that_cannot_be_true_are_doubted(sonde, server, stalled, retiring
 
 def test_topdown_for_programs_is_one_level_in_columns(sonde, server):
     assert topdown(sonde, server, [30, 5, 20, 45, 1, 1, 17, 35], "-x,", "--td-level", "2").splitlines() == \
-        ["%  tma_fetch_latency,%  tma_memory_bound,%  tma_heavy_operations", "17.0,35.0,1.0"]
+        ["%  tma_fetch_latency,%  tma_memory_bound,%  tma_heavy_operations,", "17.0,35.0,1.0,"]
     assert "end at level 2" in sonde.fails("stat", "--td-level", "3", "true", env=server.env)
 
 

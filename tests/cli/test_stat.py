@@ -180,7 +180,8 @@ def test_derived_figures(sonde, counted):
     multiple = {"/sec": 1, "K/sec": 1e3, "M/sec": 1e6}[faults["metric-unit"]]
     assert faults["metric-value"] * multiple == pytest.approx(faults["value"] / clock["value"] * 1e3, rel=1e-3)
     titles, values = sonde("stat", "-x,", "--metric-only", "-e", "task-clock,faults", "true").stderr.splitlines()
-    assert titles.startswith("CPUs utilized,faults") and all(float(value) > 0 for value in values.split(","))
+    *values, last = values.split(",")
+    assert titles.startswith("CPUs utilized,faults") and all(float(value) > 0 for value in values) and not last
 
 
 def test_a_user_never_gets_a_false_zero(unprivileged, counted):

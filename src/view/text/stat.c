@@ -189,15 +189,17 @@ static void put_csv_metrics(struct counts_view *view, const struct count_table *
         for (const struct count_row *row = first; row < end; row++) {
             AUTO_FREE char *title = count_metric_title(row);
             out_csv_field(out, title, separator);
-            out_string(out, row + 1 < end ? separator : "\n");
+            out_string(out, separator);
         }
+        out_char(out, '\n');
     }
     put_csv_start(view, table, first);
     for (const struct count_row *row = first; row < end; row++) {
         if (has_metric(row))
             out_printf(out, "%.*f", row->metric.decimals, count_metric_value(row));
-        out_string(out, row + 1 < end ? separator : "\n");
+        out_string(out, separator);
     }
+    out_char(out, '\n');
 }
 
 static void put_json_metrics(struct json *json, const struct count_table *table,
