@@ -14,6 +14,7 @@ struct trace_settings {
     struct trace_options trace;
     struct capture_selection selection;
     bool no_inherit;
+    bool always_so; /* takes the options that ask for what is done anyway */
     string_vec inputs;
     const char *format;
 };
@@ -77,6 +78,16 @@ static struct error *parse_limit(void *field, const char *text)
         return error_usage("expected a number of rows, or 0 for all, not '%s'", text);
     *limit = *limit ? *limit : UINT64_MAX;
     return NULL;
+}
+
+static struct error *parse_summary_mode(void *joins_threads, const char *text)
+{
+    *(bool *)joins_threads = strcasecmp(text, "total") == 0;
+    if (*(bool *)joins_threads || strcasecmp(text, "thread") == 0)
+        return NULL;
+    struct error *error = error_usage("expected thread or total, not '%s'", text);
+    return strcasecmp(text, "cgroup") == 0 ? error_hint(error, "the nearest is: --cgroup NAME")
+                                           : error;
 }
 
 static struct error *parse_filter(void *requests, const char *text)
@@ -171,6 +182,13 @@ static const struct option options[] = {
      "summarise each thread's system calls"},
     {OPTION(FLAG, 'S', "with-summary", trace.query.with_hits), NULL,
      "print the system calls, then that summary"},
+    {OPTION(CUSTOM, 0, "summary-mode", trace.query.joins_threads), "MODE",
+     "give that summary for each thread (the default), or as one total",
+     .parse = parse_summary_mode},
+    {OPTION(FLAG, 0, "bpf-summary", always_so), NULL, "changes nothing: the figures are the same"},
+    {OPTION(FLAG, 0, "sort-events", always_so), NULL, "print in the order of time, as always"},
+    {OPTION(FLAG, 0, "no-comm", trace.query.hides_comm), NULL,
+     "show a thread's id without its name"},
     {OPTION(CUSTOM, 'I', "interval", trace.query.interval), "MS",
      "print and reset the counts every MS milliseconds", .parse = parse_interval},
     {OPTION(CUSTOM, 0, "duration", trace.live.run_control.duration_ns), "TIME",
@@ -339,9 +357,9 @@ const struct command trace_command = {
                 "sonde trace -i perf.data -e openat --by filename",
     .options = options,
     .subcommands = (const struct command *const[]){&record_subcommand, NULL},
-    .lacks = "--comm --pf --tool_stats --sched --filter-pids --errno-summary "
-             "--summary-mode --bpf-summary --min-stack --max-stack --kernel-syscall-graph "
-             "--print-sample --libtraceevent_print --sort-events --switch-on --switch-off "
+    .lacks = "--pf --tool_stats --sched --filter-pids --errno-summary "
+             "--min-stack --max-stack --kernel-syscall-graph "
+             "--print-sample --libtraceevent_print --switch-on --switch-off "
              "--show-on-off-events --proc-map-timeout --map-dump --force-btf ",
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct trace_settings),

@@ -38,7 +38,7 @@ struct error *query_init(struct query *query, const struct query_options *option
                            "'duration'; use --probe for another field");
     query->times_calls = has_latency;
     if (counted->per_thread)
-        TRY(parse_keys(query, "comm,tid,syscall"));
+        TRY(parse_keys(query, options->joins_threads ? "syscall" : "comm,tid,syscall"));
     VEC_FOREACH (list, &options->by)
         TRY(parse_keys(query, *list));
     counted->sum = measured_key(query, options->sum);

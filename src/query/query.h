@@ -18,6 +18,8 @@ struct query_options {
     string_vec by; /* each a list, as typed */
     const char *sum, *hist;
     bool per_thread, with_hits; /* -s and -S */
+    bool joins_threads;         /* in their summary */
+    bool hides_comm;
     bool json, only_failures, clock_times;
     uint64_t slower_than; /* 0 for no threshold */
     uint64_t interval;    /* 0 for none */

@@ -108,7 +108,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct summary_row *a = left, *b = right;
     const struct summary_query *query = context;
-    int order = query->per_thread ? summary_compare_keys(a, b, 2) : 0;
+    int order = query->per_thread ? summary_compare_keys(a, b, query->keys.count - 1) : 0;
     if (!order && query->spread.kind == KEY_DURATION && !query->sum.name)
         order = COMPARE(b->spread->sum, a->spread->sum);
     if (!order)

@@ -10,8 +10,8 @@ struct summary_query {
     VEC(struct query_key) keys;
     struct query_key sum;    /* without a name if there is none */
     struct query_key spread; /* likewise: the number whose distribution is kept */
-    /* perf's summary of system calls: the keys are comm, tid and syscall, the spread is duration.
-     */
+    /* perf's summary of system calls: the keys are comm, tid and syscall, or syscall alone, and the
+     * spread is duration. */
     bool per_thread;
 };
 

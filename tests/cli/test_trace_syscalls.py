@@ -59,6 +59,26 @@ def test_the_summary_has_a_table_for_each_thread(sonde, program):
     assert "missing-7" not in text and "missing-7" in sonde("trace", "-S", "--", program, status=7).stdout
 
 
+def test_the_summary_joins_the_threads_on_request(sonde, program):
+    sonde("trace", "record", "--", program, status=7)
+
+    def summary(*options):
+        return sonde("trace", "-i", "perf.data", "-s", *options).stdout
+
+    def calls(text):
+        return [(name, int(count)) for name, count in re.findall(r"^   (\w+) +(\d+) ", text, re.M)]
+
+    each, total = summary("--summary-mode=thread", "--no-bpf-summary"), summary("--summary-mode", "Total")
+    assert each == summary() and len(calls(total)) < len(calls(each))
+    assert sorted(calls(total)) == sorted((name, sum(count for other, count in calls(each) if other == name))
+                                          for name in dict(calls(each)))
+    assert f"\n total, {sum(count for _, count in calls(each))} calls, 100.0%\n" in total
+    assert "the nearest is: --cgroup" in sonde.fails("trace", "-s", "--summary-mode=cgroup", "true")
+    named = sonde("trace", "-i", "perf.data", "-e", "openat", "--comm", "--sort-events").stdout
+    assert sonde("trace", "-i", "perf.data", "-e", "openat", "--no-comm").stdout == named.replace(" file_calls/", " ")
+    assert " file_calls/" in named
+
+
 def test_lists_select_calls_and_mix_with_events(sonde, program):
     def names(*options):
         return set(counts(sonde, "event", *options, "--", program, status=7))

@@ -89,8 +89,10 @@ static void print_hit(struct query *query, const struct hit *hit)
         out_string(out, " (         ):");
     }
     out_char(out, ' ');
-    out_text(out, key_read_common(&query->reader, KEY_COMM, hit).text);
-    out_char(out, '/');
+    if (!query->options->hides_comm) {
+        out_text(out, key_read_common(&query->reader, KEY_COMM, hit).text);
+        out_char(out, '/');
+    }
     out_signed(out, hit->task.tid, 0);
     out_char(out, ' ');
     out_text(out, hit->type->name);

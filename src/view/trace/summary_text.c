@@ -203,17 +203,25 @@ static void print_threads(struct out *out, const struct hit_summary *summary)
     VEC_FOREACH (row, &summary->rows)
         all += row->count;
     out_string(out, "\n Summary of events:\n");
+    size_t thread_keys = summary->query.keys.count - 1;
     const struct summary_row *end = summary->rows.items; /* of the rows of one thread */
     VEC_FOREACH (row, &summary->rows) {
         const char *packed = row->keys;
-        struct value comm = value_unpack(&packed), tid = value_unpack(&packed);
+        struct value comm = {.text = "total"}, tid = {0};
+        if (thread_keys) {
+            comm = value_unpack(&packed);
+            tid = value_unpack(&packed);
+        }
         if (row == end) {
             uint64_t calls = 0;
-            while (end <= &VEC_LAST(&summary->rows) && summary_compare_keys(row, end, 2) == 0)
+            while (end <= &VEC_LAST(&summary->rows) &&
+                   summary_compare_keys(row, end, thread_keys) == 0)
                 calls += end++->count;
             out_string(out, "\n ");
             out_text(out, comm.text);
-            out_printf(out, " (%d), %" PRIu64 " calls, %.1f%%\n\n", (int)tid.number, calls,
+            if (thread_keys)
+                out_printf(out, " (%d)", (int)tid.number);
+            out_printf(out, ", %" PRIu64 " calls, %.1f%%\n\n", calls,
                        100.0 * (double)calls / (double)all);
             out_string(out, "   syscall                calls  errors      total       min       avg"
                             "       max    stddev\n"
