@@ -10,6 +10,8 @@ add_project_arguments(
   '-Wshadow', '-Wformat=2', '-Wno-format-nonliteral', '-Wstrict-prototypes', '-Wmissing-prototypes',
   '-Wundef', '-Wvla', '-Wwrite-strings', '-Wimplicit-fallthrough',
   '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+  # Otherwise gcc clears and copies structs with x86's string instructions, which are slow to start.
+  cc.get_supported_arguments('-mstringop-strategy=libcall'),
   language: 'c',
 )
 

@@ -34,15 +34,31 @@ static void sort_by_digit(const struct keyed *from, struct keyed *to, size_t cou
         to[starts[(from[i].key >> shift) % DIGITS]++] = from[i];
 }
 
-/* The first `sorted` items are in order, as a kernel's symbols are before its modules'. */
-static void sort_tail_and_merge(struct keyed *items, size_t count, size_t sorted)
+/* A straggler comes after a greater key, as modules' symbols come after the kernel's. */
+static size_t count_stragglers(const struct keyed *items, size_t count)
 {
-    size_t left = count - sorted;
-    AUTO_FREE struct keyed *tail = xmemdup(items + sorted, left * sizeof *tail);
-    sort_keyed(tail, left);
+    size_t stragglers = 0;
+    uint64_t greatest = 0;
+    for (size_t i = 0; i < count && stragglers <= count / 2; i++) {
+        stragglers += items[i].key < greatest;
+        greatest = MAX(greatest, items[i].key);
+    }
+    return stragglers;
+}
+
+static void sort_stragglers_and_merge(struct keyed *items, size_t count, size_t left)
+{
+    AUTO_FREE struct keyed *stragglers = xreallocarray(NULL, left, sizeof *stragglers);
+    size_t sorted = 1;
+    for (size_t i = 1; i < count; i++)
+        if (items[i].key < items[sorted - 1].key)
+            stragglers[i - sorted] = items[i];
+        else
+            items[sorted++] = items[i];
+    sort_keyed(stragglers, left);
     while (left) {
-        bool from_head = sorted && items[sorted - 1].key > tail[left - 1].key;
-        items[--count] = from_head ? items[--sorted] : tail[--left];
+        bool from_head = sorted && items[sorted - 1].key > stragglers[left - 1].key;
+        items[--count] = from_head ? items[--sorted] : stragglers[--left];
     }
 }
 
@@ -52,13 +68,10 @@ void sort_keyed(struct keyed *items, size_t count)
         insertion_sort(items, count);
         return;
     }
-    size_t sorted = 1;
-    while (sorted < count && items[sorted - 1].key <= items[sorted].key)
-        sorted++;
-    if (sorted == count)
-        return;
-    if (sorted >= count / 2) {
-        sort_tail_and_merge(items, count, sorted);
+    size_t stragglers = count_stragglers(items, count);
+    if (stragglers <= count / 2) {
+        if (stragglers)
+            sort_stragglers_and_merge(items, count, stragglers);
         return;
     }
 

@@ -4,9 +4,10 @@
 
 size_t sideband_trailer_size(const struct perf_event_attr *attr)
 {
-    uint64_t fields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
-                      PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
-    size_t words = (size_t)__builtin_popcountll(attr->sample_type & fields);
+    uint64_t type = attr->sample_type;
+    size_t words = !!(type & PERF_SAMPLE_TID) + !!(type & PERF_SAMPLE_TIME) +
+                   !!(type & PERF_SAMPLE_ID) + !!(type & PERF_SAMPLE_STREAM_ID) +
+                   !!(type & PERF_SAMPLE_CPU) + !!(type & PERF_SAMPLE_IDENTIFIER);
     return attr->sample_id_all ? words * sizeof(uint64_t) : 0;
 }
 
@@ -47,12 +48,11 @@ static void decode_trailer(const struct recording *recording, const struct curso
     struct cursor trailer = last_bytes(rest, size);
     sideband->event = event;
     if (type & PERF_SAMPLE_TID) {
-        sideband->writer_pid = (int32_t)cursor_u32(&trailer);
-        sideband->writer_tid = (int32_t)cursor_u32(&trailer);
-    }
-    if (!has_task) {
-        sideband->pid = sideband->writer_pid;
-        sideband->tid = sideband->writer_tid;
+        int32_t pid = (int32_t)cursor_u32(&trailer), tid = (int32_t)cursor_u32(&trailer);
+        sideband->writer_pid = pid;
+        sideband->writer_tid = tid;
+        sideband->pid = has_task ? sideband->pid : pid;
+        sideband->tid = has_task ? sideband->tid : tid;
     }
     if (type & PERF_SAMPLE_TIME)
         sideband->time = cursor_u64(&trailer);
@@ -177,12 +177,13 @@ struct error *sideband_decode(const struct recording *recording, const void *rec
     sideband->writer_pid = sideband->writer_tid = -1;
 
     struct cursor body = cursor_over(record, header.size, recording->name, file_offset);
-    struct cursor place = body;
     cursor_bytes(&body, sizeof header);
     bool has_task = decode_body(&body, sideband);
-    if (body.overrun)
+    if (body.overrun) {
+        struct cursor place = cursor_over(record, header.size, recording->name, file_offset);
         return cursor_error(&place, "a %s record of %u bytes is too short for its fields",
                             record_type_name(header.type), header.size);
+    }
     if (header.type < RECORD_ATTR)
         decode_trailer(recording, &body, has_task, sideband);
     return NULL;

@@ -79,8 +79,9 @@ static void deliver(struct pipeline_state *run, struct worker_state *worker,
         if (!sink->record)
             return;
         BUG_UNLESS(!sideband_decode(run->recording, record, 0, &other));
-        resolver_select_task(resolver, other.pid, other.tid,
-                             (struct record_moment){other.time, position});
+        if (!sink->selects_samples || other.type != PERF_RECORD_SWITCH)
+            resolver_select_task(resolver, other.pid, other.tid,
+                                 (struct record_moment){other.time, position});
         sink->record(sink->context, &worker->public, &other);
         return;
     }

@@ -27,9 +27,11 @@ struct pipeline_sink {
      * member's event and the increase as its period. Such recordings are always serial and in time
      * order. With `as_recorded`, it comes once, unchanged. */
     bool as_recorded;
-    bool selects_samples;      /* it calls resolver_select() itself, for the few that it resolves */
-    bool wants_kernel_symbols; /* load them on the side, ahead of need */
-    bool ignores_stacks;       /* so they need not be fetched from memory */
+    /* It calls resolver_select() itself, for the few that it resolves. Nor is a switch record's
+     * thread selected for it. */
+    bool selects_samples;
+    bool wants_kernel_symbols;              /* load them on the side, ahead of need */
+    bool ignores_stacks;                    /* so they need not be fetched from memory */
     const struct recording_event *unwanted; /* its samples need not be delivered; may be NULL */
     struct out *out;                        /* may be NULL */
     void *context;
