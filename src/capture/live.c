@@ -381,6 +381,13 @@ void live_stop(struct live_capture *live)
 int live_finish(struct live_capture *live)
 {
     drain_threads_join(&live->drain_threads);
+    size_t unreported = live->drain.thread_counts.unreported.count;
+    if (unreported && !live->options.run_control.quiet)
+        notice(
+            "-s has no count for %zu new thread%s, nor for the threads that they descend from: "
+            "the kernel gives one only at a thread's exit, and some kernels, such as 6.1, never\n"
+            "'sonde report --sort pid --show-total-period' estimates them from the samples",
+            unreported, unreported == 1 ? "" : "s");
     return run_control_finish(live->run_control);
 }
 

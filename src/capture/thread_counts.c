@@ -19,6 +19,7 @@ void thread_counts_deinit(struct thread_counts *counts)
         close(*fd);
     VEC_FREE(&counts->anchors);
     map_deinit(&counts->reported);
+    map_deinit(&counts->unreported);
 }
 
 /* At a switch between a thread and a child that inherited all its events, the kernel swaps the two
@@ -31,6 +32,7 @@ struct error *thread_counts_attach(struct thread_counts *counts, const struct co
     if (!set->attr.inherit_stat || !set->attr.inherit || tid < 0 ||
         (set->counters.count > 1 && counter[-1].thread.tid == tid))
         return NULL;
+    counts->follows_forks = true;
     struct event_attr attr = set->full_attr;
     attr.base.inherit = attr.base.inherit_thread = attr.base.enable_on_exec = 0;
     attr.base.disabled = 1;
@@ -45,22 +47,40 @@ struct error *thread_counts_attach(struct thread_counts *counts, const struct co
 
 void thread_counts_observe(struct thread_counts *counts, const void *record)
 {
+    uint32_t type = record_header(record).type;
+    if (type == PERF_RECORD_FORK && counts->follows_forks) {
+        const struct task_record *fork = record;
+        uint64_t ancestor = map_get(&counts->unreported, (uint32_t)fork->parent_tid);
+        /* A parent outside our pid namespace has the tid 0. */
+        if (ancestor || fork->parent_tid > 0)
+            *map_at(&counts->unreported, (uint32_t)fork->tid) =
+                ancestor ? ancestor : (uint32_t)fork->parent_tid;
+    }
+    if (type != PERF_RECORD_READ)
+        return;
+    const struct read_body *body = (const void *)((const struct perf_event_header *)record + 1);
+    if (map_get(&counts->unreported, (uint32_t)body->thread.tid))
+        map_remove(&counts->unreported, (uint32_t)body->thread.tid);
     struct record_view view = record_view_of(record);
     uint64_t id = record_view_word(view, record_header(record).size - sizeof id);
-    uint64_t count = record_view_word(view, sizeof(struct perf_event_header) +
-                                                offsetof(struct read_body, count));
-    if (count)
-        *map_at(&counts->reported, id) += count;
+    if (body->count)
+        *map_at(&counts->reported, id) += body->count;
 }
 
 void thread_counts_put_rest(const struct thread_counts *counts, const struct counter_set *set,
                             uint64_t time, struct out *records)
 {
+    if (!set->attr.inherit_stat)
+        return;
+    AUTO(map_deinit) struct map mixed = {0};
+    MAP_FOREACH (slot, &counts->unreported)
+        *map_at(&mixed, slot->value) = true;
     VEC_FOREACH (counter, &set->counters) {
         struct read_body body = {.thread = counter->thread};
         size_t head = offsetof(struct read_body, count);
         uint64_t id;
-        if (!set->attr.inherit_stat || counter->thread.tid < 0 ||
+        if (counter->thread.tid < 0 ||
+            (set->attr.inherit && map_get(&mixed, (uint32_t)counter->thread.tid)) ||
             ioctl(counter->fd, PERF_EVENT_IOC_ID, &id) < 0)
             continue;
         ssize_t size = read(counter->fd, (char *)&body + head, sizeof body - head);

@@ -30,6 +30,11 @@ def namespaces_of(pid):
     return {kind: os.stat(f"/proc/{pid}/ns/{kind}").st_ino for kind in NAMESPACES}
 
 
+def skip_without_exit_counts(errors):
+    if "-s has no count" in errors and tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (7, 0):
+        pytest.skip("this kernel does not report the counts of threads that exit")
+
+
 @pytest.fixture
 def without_cycles(sonde):
     if "<not supported>" not in sonde("stat", "-e", "cycles", "true").stderr:
@@ -40,7 +45,7 @@ def without_cycles(sonde):
 def test_each_threads_count_is_its_number_of_samples(sonde, perf, puppet, start):
     """On one CPU, the kernel is apt to swap the counters of a parent and its child."""
     orders = ["thread", 200, "child", 300, "threads", 20, "each", 30, "first", 1000]
-    sonde("record", "-s", *EVERY_FAULT, puppet, *orders, preexec_fn=start)
+    skip_without_exit_counts(sonde("record", "-s", *EVERY_FAULT, puppet, *orders, preexec_fn=start).stderr)
     sampled = Counter(sample.tid for sample in samples(perf))
     assert len(sampled) == 23
     assert thread_counts(perf) == sampled
@@ -52,10 +57,22 @@ def test_running_threads_have_their_counts(sonde, run, perf, puppet):
     recorder = Controlled(sonde, "-s", *EVERY_FAULT, "-p", process.pid)
     order(process, "first 500")
     order(process, "thread 70")
-    recorder.finish()
+    wait_for(lambda: len(os.listdir(f"/proc/{process.pid}/task")) == 1)
+    skip_without_exit_counts(recorder.finish())
     sampled = Counter(sample.tid for sample in samples(perf))
     assert sampled[process.pid] >= 500 and len(sampled) == 2
     assert thread_counts(perf) == sampled
+
+
+def test_no_thread_gets_the_counts_of_others(sonde, run, perf, puppet):
+    parent, single = run.start(puppet), run.start(puppet)
+    order(parent, "first 1")
+    order(single, "first 1")
+    recorder = Controlled(sonde, "-s", *EVERY_FAULT, "-p", f"{parent.pid},{single.pid}")
+    order(parent, "threads 3")
+    order(single, "first 50")
+    assert "no count for 3 new threads" in recorder.finish()
+    assert thread_counts(perf) == {single.pid: Counter(sample.tid for sample in samples(perf))[single.pid]}
 
 
 def test_counts_are_not_asked_for_twice(sonde):

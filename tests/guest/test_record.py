@@ -154,3 +154,13 @@ def test_arm64_groups_and_multiplexing(arm64_guest):
     assert "record fewer events" in guest.sonde("report", "--stdio").stderr
     fewer = guest.sonde("record", "-c", 1_000_000, "-e", "instructions,instructions", puppet, "spin", 100).stderr
     assert "had a counter only" not in fewer
+
+
+def test_a_kernel_that_reports_no_exited_thread_gives_no_wrong_count(guest):
+    record = "record", "-s", "-e", "page-faults:u", "-c", 1, guest.build("puppet.c"), "first", 100
+    for orders, rows in ([], 1), (["thread", 200], 0):
+        said = guest.sonde(*record, *orders).stderr
+        report = guest.perf("report", "-T", "--stdio", "-i", "perf.data").stdout
+        counts = re.findall(r"^ *\d+ +\d+ +(\d+)$", report, re.M)
+        assert counts == re.findall(r"(\d+) samples\)", said)[:rows]
+        assert ("no count for 1 new thread" in said) == bool(orders)

@@ -265,8 +265,7 @@ static void take_other(struct drain *drain, struct record_view view, bool tracki
         hit_copier_note_exit(drain->hit_copier, (pid_t)record_view_word(view, sizeof header));
     size_t start = out->length;
     record_view_copy(view, 0, header.size, out);
-    if (header.type == PERF_RECORD_READ)
-        thread_counts_observe(&drain->thread_counts, out->data + start);
+    thread_counts_observe(&drain->thread_counts, out->data + start);
     if (drain->coverage && !cover_other(drain, out->data + start)) {
         out->length = start;
         return;
