@@ -2,11 +2,16 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/output/file.h"
+#include "base/output/place.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/capture_options.h"
+#include "cli/help.h"
+#include "cli/input.h"
+#include "cli/options.h"
+#include "cli/overwriting.h"
 #include "cli/probing.h"
-#include "count/count.h"
+#include "count/replay.h"
 #include "view/text/evlist.h"
 
 #include <errno.h>
@@ -17,6 +22,7 @@
 struct stat_settings {
     struct count_options count;
     struct counts_style style;
+    struct input_settings input;
     const char *output;
     int log_fd;
     bool append, big_numbers, hybrid_merge;
@@ -83,7 +89,44 @@ static struct error *parse_level(void *field, const char *text)
 }
 
 #define SETTINGS struct stat_settings
-static const struct option options[] = {
+static const struct option showing_options[] = {
+    {OPTION(FLAG, 0, "summary", count.summary), NULL, "show the totals after the intervals"},
+    {OPTION(FLAG, 0, "no-csv-summary", style.unmarked_summary), NULL,
+     "with -x, do not start the totals' lines with 'summary'"},
+    {OPTION(CUSTOM, 'A', "no-aggr", count), NULL, "show each CPU", .parse = per_cpu},
+    {OPTION(CUSTOM, 0, "per-thread", count), NULL, "show each thread", .parse = per_thread},
+    {OPTION(CUSTOM, 0, "per-core", count), NULL, "show each core", .parse = per_core},
+    {OPTION(CUSTOM, 0, "per-cache", count), "LEVEL",
+     "show the CPUs that share each cache of LEVEL (L1 to L4), by default the last",
+     VALUE_IF_ATTACHED, .parse = per_cache},
+    {OPTION(CUSTOM, 0, "per-cluster", count), NULL, "show each cluster", .parse = per_cluster},
+    {OPTION(CUSTOM, 0, "per-die", count), NULL, "show each die", .parse = per_die},
+    {OPTION(CUSTOM, 0, "per-socket", count), NULL, "show each socket", .parse = per_socket},
+    {OPTION(CUSTOM, 0, "per-node", count), NULL, "show each memory node", .parse = per_node},
+    {OPTION(FLAG, 0, "no-merge", count.no_merge), NULL,
+     "split an event by PMU: by kind of core on a hybrid CPU, or by uncore unit"},
+    {OPTION(FLAG, 0, "hybrid-merge", hybrid_merge), NULL,
+     "sum the kinds of core of a hybrid CPU, as is the default"},
+    {OPTION(FLAG, 0, "no-scale", count.no_scale), NULL,
+     "show multiplexed counts as read, not scaled to the whole time"},
+    {OPTION(FLAG, 0, "metric-only", style.metrics_only), NULL, "show only the derived figures"},
+    {OPTION(FLAG, 'B', "big-num", big_numbers), NULL,
+     "group digits as the locale does, which is the default; --no-big-num does not"},
+    {OPTION_CUSTOM, 'x', "field-separator", 0, "SEP", "print values separated by SEP",
+     .parse = parse_separator},
+    {OPTION(FLAG, 'j', "json-output", style.json), NULL, "print a JSON object for each count"},
+    {OPTION(INT, 0, "log-fd", log_fd), "FD", "write to this descriptor"},
+    {0},
+};
+
+static const struct option text_output_options[] = {
+    {OPTION(STRING, 'o', "output", output), "FILE",
+     "write to FILE, not to standard error; - is standard output"},
+    {OPTION(FLAG, 0, "append", append), NULL, "add to FILE instead of replacing it"},
+    {0},
+};
+
+static const struct option counting_options[] = {
     {OPTIONS_OF(count.selection, probing_options)},
     {OPTION(COUNT, 'd', "detailed", count.detail), NULL,
      "add the data caches' events; twice, the TLBs' too; three times, prefetches"},
@@ -120,40 +163,32 @@ static const struct option options[] = {
     {OPTION(INT, 0, "interval-count", count.interval_count), "N", "stop after N intervals"},
     {OPTION(FLAG, 0, "interval-clear", style.clears_screen), NULL,
      "clear the screen before each interval"},
-    {OPTION(FLAG, 0, "summary", count.summary), NULL, "show the totals after the intervals"},
-    {OPTION(FLAG, 0, "no-csv-summary", style.unmarked_summary), NULL,
-     "with -x, do not start the totals' lines with 'summary'"},
-    {OPTION(CUSTOM, 'A', "no-aggr", count), NULL, "show each CPU", .parse = per_cpu},
-    {OPTION(CUSTOM, 0, "per-thread", count), NULL, "show each thread", .parse = per_thread},
-    {OPTION(CUSTOM, 0, "per-core", count), NULL, "show each core", .parse = per_core},
-    {OPTION(CUSTOM, 0, "per-cache", count), "LEVEL",
-     "show the CPUs that share each cache of LEVEL (L1 to L4), by default the last",
-     VALUE_IF_ATTACHED, .parse = per_cache},
-    {OPTION(CUSTOM, 0, "per-cluster", count), NULL, "show each cluster", .parse = per_cluster},
-    {OPTION(CUSTOM, 0, "per-die", count), NULL, "show each die", .parse = per_die},
-    {OPTION(CUSTOM, 0, "per-socket", count), NULL, "show each socket", .parse = per_socket},
-    {OPTION(CUSTOM, 0, "per-node", count), NULL, "show each memory node", .parse = per_node},
-    {OPTION(FLAG, 0, "no-merge", count.no_merge), NULL,
-     "split an event by PMU: by kind of core on a hybrid CPU, or by uncore unit"},
-    {OPTION(FLAG, 0, "hybrid-merge", hybrid_merge), NULL,
-     "sum the kinds of core of a hybrid CPU, as is the default"},
     {OPTION(STRING, 0, "cputype", count.cpu_type), "TYPE",
      "show only one kind of core, such as core or atom"},
-    {OPTION(FLAG, 0, "no-scale", count.no_scale), NULL,
-     "show multiplexed counts as read, not scaled to the whole time"},
-    {OPTION(FLAG, 0, "metric-only", style.metrics_only), NULL, "show only the derived figures"},
-    {OPTION(FLAG, 'B', "big-num", big_numbers), NULL,
-     "group digits as the locale does, which is the default; --no-big-num does not"},
-    {OPTION_CUSTOM, 'x', "field-separator", 0, "SEP", "print values separated by SEP",
-     .parse = parse_separator},
-    {OPTION(FLAG, 'j', "json-output", style.json), NULL, "print a JSON object for each count"},
-    {OPTION(STRING, 'o', "output", output), "FILE",
-     "write to FILE, not to standard error; - is standard output"},
-    {OPTION(FLAG, 0, "append", append), NULL, "add to FILE instead of replacing it"},
-    {OPTION(INT, 0, "log-fd", log_fd), "FD", "write to this descriptor"},
+    {OPTION_GROUP, .group = showing_options},
     {OPTION(FLAG, 0, "quiet", count.run_control.quiet), NULL, "print no counts and no notices"},
     {OPTION(COUNT, 'v', "verbose", count.verbose), NULL,
      "say why events cannot be opened; twice, show each perf_event_attr"},
+    {0},
+};
+
+static const struct option stat_options[] = {
+    {OPTION_GROUP, .group = counting_options},
+    {OPTION_GROUP, .group = text_output_options},
+    {0},
+};
+
+static const struct option record_options[] = {
+    {OPTION(STRING, 'o', "output", count.recording), "FILE",
+     "store the counts in FILE, or send them to standard output for - (default perf.data)"},
+    {OPTION_GROUP, .group = counting_options},
+    {0},
+};
+
+static const struct option report_options[] = {
+    {OPTIONS_OF(input, file_options)},
+    {OPTION_GROUP, .group = showing_options},
+    {OPTION_GROUP, .group = text_output_options},
     {0},
 };
 
@@ -178,7 +213,6 @@ static struct error *output_init(struct stat_output *output, const struct stat_s
     *output = (struct stat_output){
         .settings = settings, .view = {.style = settings->style}, .fd = settings->log_fd};
     output->view.style.plain_numbers = !settings->big_numbers;
-    output->view.style.unscaled = settings->count.no_scale;
     if (path && settings->log_fd != STDERR_FILENO)
         return error_usage("-o and --log-fd exclude each other");
     if (settings->style.json && settings->style.separator)
@@ -202,8 +236,11 @@ static struct error *show(void *context, const struct count_table *table)
     struct stat_output *output = context;
     const struct stat_settings *settings = output->settings;
     struct out *out = &output->view.out;
-    if (settings->count.run_control.quiet)
+    /* The reader of the pipe will show them. */
+    if (settings->count.run_control.quiet ||
+        (output_is_standard(settings->count.recording) && !settings->output))
         return NULL;
+    output->view.style.unscaled = settings->count.no_scale;
     if (output->is_file && !output->started) {
         TRY(output_file_commit(&output->file));
         counts_put_date(&output->view, table);
@@ -227,13 +264,8 @@ static void settle_layout(struct stat_settings *settings)
     settings->count.by_place = style->metrics_only || metrics->as_tree;
 }
 
-static struct error *run(void *untyped, struct invocation *invocation)
+static struct error *count(struct stat_settings *settings, struct invocation *invocation)
 {
-    struct stat_settings *settings = untyped;
-    const char *first = invocation->arguments[0];
-    if (first && (text_equals(first, "record") || text_equals(first, "report")))
-        return error_usage("'perf stat %s' is not supported; keep counts with -j or -x and -o",
-                           first);
     settle_layout(settings);
     AUTO(output_deinit) struct stat_output output = {0};
     TRY(output_init(&output, settings));
@@ -249,6 +281,102 @@ static struct error *run(void *untyped, struct invocation *invocation)
     return NULL;
 }
 
+static struct error *run_record(void *untyped, struct invocation *invocation)
+{
+    struct stat_settings *settings = untyped;
+    struct count_options *options = &settings->count;
+    options->recording = options->recording ? options->recording : "perf.data";
+    options->command_line = invocation->command_line;
+    if (output_is_standard(options->recording) && output_is_standard(settings->output))
+        return error_usage("the recording and the text cannot both go to standard output");
+    return count(settings, invocation);
+}
+
+static struct error *run_report(void *untyped, struct invocation *invocation)
+{
+    struct stat_settings *settings = untyped;
+    const struct count_options *options = &settings->count;
+    const struct capture_selection *selection = &options->selection;
+    if (selection->events.asked || selection->waiting.count || selection->pids.count ||
+        selection->tids.count || selection->cpus || options->interval_ns || options->cpu_type ||
+        metrics_are_requested(&options->metrics))
+        return error_usage("-e, -M, -I, -C, -p and their like say what to count, and cannot change "
+                           "a recording");
+    settle_layout(settings);
+    AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
+    const char *path = NULL;
+    TRY(input_path(&settings->input, &path));
+    TRY(reader_open(path, &reader));
+    AUTO(output_deinit) struct stat_output output = {0};
+    TRY(output_init(&output, settings));
+    TRY(count_replay(&settings->count, reader,
+                     &(struct count_sink){.show = show, .context = &output}));
+    input_warn_of_caveat(&settings->input, reader);
+    return NULL;
+}
+
+/* As in perf, options may also stand before 'record' or 'report'. */
+static struct error *run(void *settings, struct invocation *invocation)
+{
+    char **words = invocation->arguments;
+    const struct command *command = command_descend(&stat_command, &words);
+    if (command == &stat_command)
+        return count(settings, invocation);
+    bool wants_help = false;
+    invocation->arguments = NULL;
+    struct error *error = options_parse(command, words, settings, invocation, &wants_help);
+    AUTO_FREE char **parsed = invocation->arguments;
+    if (!error && wants_help)
+        help_command(&invocation->out, command);
+    else if (!error && !(error = refuse_overwriting_inputs(command, settings, invocation)))
+        error = command->run(settings, invocation);
+    options_release(command, settings);
+    return error;
+}
+
+static const char lacks[] =
+    "-b,--bpf-prog --bpf-counters --bpf-attr-map -g,--group --iostat --affinity "
+    "--no-affinity --percore-show-thread --pfm-events --pmu-filter --record-tpebs "
+    "--smi-cost --tpebs-mode -T,--transaction";
+
+static const struct stat_settings defaults = {.count.repeat = 1,
+                                              .count.metrics.topdown_level = -1,
+                                              .log_fd = STDERR_FILENO,
+                                              .big_numbers = true};
+
+static const struct command record_subcommand = {
+    .name = "stat record",
+    .summary = "count events, and store the counts in perf.data",
+    .usage = "[OPTIONS] [--] [COMMAND...]",
+    .description =
+        "Counts as 'sonde stat' does, and also stores the readings of each CPU or thread "
+        "for 'sonde stat report' and 'perf stat report'.",
+    .examples = "# every CPU each second, to be summed by core or by socket later\n"
+                "sonde stat record -a -I 1000 -- sleep 60",
+    .options = record_options,
+    .lacks = lacks,
+    .arguments = ARGUMENTS_COMMAND,
+    .settings_size = sizeof(struct stat_settings),
+    .defaults = &defaults,
+    .run = run_record,
+};
+
+static const struct command report_subcommand = {
+    .name = "stat report",
+    .summary = "show the counts that 'stat record' stored",
+    .usage = "[OPTIONS]",
+    .description =
+        "Prints a recording of counts, sonde's or perf's, on standard error. It is summed "
+        "as it was when recorded, unless -A or a --per- option says otherwise.",
+    .examples = "# each socket's counts, as CSV on standard output\n"
+                "sonde stat report --per-socket -x , -o -",
+    .options = report_options,
+    .lacks = "-M,--metrics --topdown --td-level",
+    .settings_size = sizeof(struct stat_settings),
+    .defaults = &defaults,
+    .run = run_report,
+};
+
 const struct command stat_command = {
     .name = "stat",
     .summary = "count events over a command, processes or CPUs",
@@ -258,7 +386,8 @@ const struct command stat_command = {
         "and prints the counts on standard error with figures derived from them. The exit status "
         "is the command's.\n\n"
         "When there are more events than counters, they take turns. Such a count is scaled to the "
-        "whole time, and the share of the time that it ran follows in parentheses.",
+        "whole time, and the share of the time that it ran follows in parentheses.\n\n"
+        "'sonde stat record' also stores the counts, and 'sonde stat report' shows them again.",
     .examples = "# The usual counts of a command\n"
                 "sonde stat -- make\n"
                 "# The mean of ten runs, with its error\n"
@@ -269,15 +398,11 @@ const struct command stat_command = {
                 "sonde stat --td-level 2 -- ./program\n"
                 "# A process's system calls each second, as CSV\n"
                 "sonde stat -I 1000 -x , -e raw_syscalls:sys_enter -p 1234\n",
-    .options = options,
-    .lacks = "-b,--bpf-prog --bpf-counters --bpf-attr-map -g,--group --iostat --affinity "
-             "--no-affinity --percore-show-thread --pfm-events --pmu-filter --record-tpebs "
-             "--smi-cost --tpebs-mode -T,--transaction --input",
+    .options = stat_options,
+    .subcommands = (const struct command *const[]){&record_subcommand, &report_subcommand, NULL},
+    .lacks = lacks,
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct stat_settings),
-    .defaults = &(const struct stat_settings){.count.repeat = 1,
-                                              .count.metrics.topdown_level = -1,
-                                              .log_fd = STDERR_FILENO,
-                                              .big_numbers = true},
+    .defaults = &defaults,
     .run = run,
 };

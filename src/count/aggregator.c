@@ -1,22 +1,10 @@
 #include "count/aggregator.h"
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "capture/workload.h"
 #include "count/metric_rows.h"
 #include "count/metrics.h"
 #include "count/plan.h"
-#include "count/topology.h"
 #include "event/access.h"
-
-#include <errno.h>
-#include <unistd.h>
-
-enum {
-    VALUE,
-    ENABLED,
-    RUNNING
-};
 
 #define NOWHERE SIZE_MAX
 
@@ -44,8 +32,8 @@ static struct count_place place_of(struct aggregator *aggregator, const struct e
         map_get_pointer(&aggregator->place_by_cpu, key_pair(kind, counter->cpu));
     if (!place) {
         place = ARENA_NEW(&aggregator->arena, struct count_place);
-        *place =
-            place_of_cpu(counter->cpu, kind, aggregator->options->cache_level, &aggregator->arena);
+        *place = place_of_cpu(aggregator->machine, counter->cpu, kind,
+                              aggregator->options->cache_level, &aggregator->arena);
         map_set_pointer(&aggregator->place_by_cpu, key_pair(kind, counter->cpu), place);
     }
     return *place;
@@ -59,6 +47,21 @@ static bool has_other_state(const struct counters *counters, const struct counte
         if (other->event->logical == set->event->logical && other->failure != set->failure)
             return true;
     return false;
+}
+
+enum count_state counter_set_state(const struct counter_set *set)
+{
+    if (!set->failure)
+        return COUNT_NOT_COUNTED;
+    return open_failure_is_unsupported(set->failure) ? COUNT_NOT_SUPPORTED : COUNT_NOT_PERMITTED;
+}
+
+const char *counter_set_name(const struct counter_set *set, bool merged, struct arena *arena)
+{
+    const struct event *event = set->event;
+    const char *name = merged ? event->logical_name : event->name;
+    bool narrowed = set->attr.exclude_kernel && !event->attr.exclude_kernel && !set->failure;
+    return narrowed ? event_name_with_modifiers(arena, name, "u") : name;
 }
 
 static size_t row_for(struct aggregator *aggregator, const struct counters *counters, size_t index,
@@ -77,23 +80,19 @@ static size_t row_for(struct aggregator *aggregator, const struct counters *coun
         return *slot - 1;
     *slot = aggregator->table.rows.count + 1;
 
-    if (!place.label) {
-        AUTO_FREE char *comm = file_read_trimmed("/proc/%d/comm", counter->thread.tid);
+    struct arena *arena = &aggregator->arena;
+    pid_t tid = counter->thread.tid;
+    if (!place.label)
         place.label =
-            arena_printf(&aggregator->arena, "%s-%d", comm ? comm : "", counter->thread.tid);
-    }
-    const char *name = merges ? event->logical_name : event->name;
-    bool narrowed = set->attr.exclude_kernel && !event->attr.exclude_kernel && !set->failure;
+            arena_printf(arena, "%s-%d", thread_name(aggregator->machine, tid, arena), tid);
     struct count_row row = {
         .event = event,
         .event_index = index,
-        .name = narrowed ? event_name_with_modifiers(&aggregator->arena, name, "u") : name,
+        .name = counter_set_name(set, merges, arena),
         .cgroup = set->cgroup,
         .place = place,
+        .state = counter_set_state(set),
     };
-    if (set->failure)
-        row.state =
-            open_failure_is_unsupported(set->failure) ? COUNT_NOT_SUPPORTED : COUNT_NOT_PERMITTED;
     aggregator->table.has_cgroups |= set->cgroup != NULL;
     VEC_PUSH(&aggregator->table.rows, row);
     return aggregator->table.rows.count - 1;
@@ -141,7 +140,8 @@ void aggregator_attach(struct aggregator *aggregator, const struct counters *cou
     AUTO(map_deinit) struct map shares = {0};
     AUTO(map_deinit) struct map row_cpus = {0};
     aggregator->table.aggregation = aggregator->options->aggregation;
-    aggregator->counter_readers.count = aggregator->share_count = 0;
+    aggregator->counter_readers.count = aggregator->share_count = aggregator->elapsed = 0;
+    size_t readings = 0;
     VEC_FOREACH (row, &aggregator->table.rows)
         row->cpu_count = 0;
     VEC_FOREACH (set, &counters->sets) {
@@ -151,10 +151,12 @@ void aggregator_attach(struct aggregator *aggregator, const struct counters *cou
                      event_is_on_cpu_type(event, aggregator->options->cpu_type);
         VEC_FOREACH (counter, &set->counters) {
             pid_t tid = counter->thread.tid;
+            size_t reading = readings++;
             if (!event_covers_thread(event, counters->target, counter->thread.pid))
                 continue;
             struct counter_reader counter_reader = {.set = set,
-                                                    .fd = counter->fd,
+                                                    .counter = *counter,
+                                                    .index = reading,
                                                     .row = NOWHERE,
                                                     .share =
                                                         share_for(aggregator, &shares, event, tid),
@@ -186,20 +188,17 @@ struct sum {
     double unseen; /* the enabled time of counters that never ran */
 };
 
-static struct error *read_counter(struct counter_reader *counter_reader, uint64_t change[3])
+/* Returns the change. */
+static struct counter_reading take_reading(struct counter_reader *counter_reader,
+                                           const struct count_moment *moment)
 {
-    uint64_t now[3];
-    ssize_t size = read(counter_reader->fd, now, sizeof now);
-    if (size < 0)
-        return error_errno(errno, "cannot read the count of '%s'", counter_reader->set->name);
-    if (size != sizeof now) /* a pinned event that found no counter */
-        return NULL;
-    for (int i = VALUE; i <= RUNNING; i++)
-        change[i] = now[i] - counter_reader->reading[i];
-    if (counter_reader->set->event->snapshot)
-        change[VALUE] = now[VALUE];
-    memcpy(counter_reader->reading, now, sizeof now);
-    return NULL;
+    struct counter_reading before = counter_reader->reading;
+    struct counter_reading now = moment->readings.items[counter_reader->index];
+    counter_reader->reading = now;
+    return (struct counter_reading){
+        .value = now.value - (counter_reader->set->event->snapshot ? 0 : before.value),
+        .enabled = now.enabled - before.enabled,
+        .running = now.running - before.running};
 }
 
 /* A thread's counter is also enabled while the thread runs on CPUs that -C left out. */
@@ -214,15 +213,17 @@ static uint64_t time_on_chosen_cpus(const struct counter_reader *counter_reader,
     return multiplexes && lost_time ? base->running : own->running;
 }
 
-static struct error *sum_counters(struct aggregator *aggregator, struct sum *sums)
+static void sum_counters(struct aggregator *aggregator, const struct count_moment *moment,
+                         struct sum *sums)
 {
-    AUTO_FREE uint64_t(*changes)[3] = xcalloc(aggregator->counter_readers.count, sizeof *changes);
+    AUTO_FREE struct counter_reading *changes =
+        NEW_ARRAY(struct counter_reading, aggregator->counter_readers.count);
     AUTO_FREE struct time_share *shares = NEW_ARRAY(struct time_share, aggregator->share_count);
     for (size_t i = 0; i < aggregator->counter_readers.count; i++) {
         struct time_share *share = &shares[aggregator->counter_readers.items[i].share];
-        TRY(read_counter(&aggregator->counter_readers.items[i], changes[i]));
-        share->enabled = MAX(share->enabled, changes[i][ENABLED]);
-        share->running = MIN(share->running + changes[i][RUNNING], share->enabled);
+        changes[i] = take_reading(&aggregator->counter_readers.items[i], moment);
+        share->enabled = MAX(share->enabled, changes[i].enabled);
+        share->running = MIN(share->running + changes[i].running, share->enabled);
     }
     for (size_t i = 0; i < aggregator->counter_readers.count; i++) {
         const struct counter_reader *counter_reader = &aggregator->counter_readers.items[i];
@@ -235,7 +236,7 @@ static struct error *sum_counters(struct aggregator *aggregator, struct sum *sum
         struct sum *sum = &sums[counter_reader->row];
         bool scales =
             !aggregator->options->no_scale && share->running && share->running < share->enabled;
-        sum->count += (double)changes[i][VALUE] *
+        sum->count += (double)changes[i].value *
                       (scales ? (double)share->enabled / (double)share->running : 1);
         if (share->last_row == counter_reader->row + 1)
             continue;
@@ -244,33 +245,36 @@ static struct error *sum_counters(struct aggregator *aggregator, struct sum *sum
         sum->running += (double)share->running;
         sum->unseen += share->running ? 0 : (double)share->enabled;
     }
-    return NULL;
 }
 
-static double seconds_of(struct timeval time)
+struct counter_reading tool_reading(enum event_tool tool, const struct count_times *times)
 {
-    return (double)timeval_ns(time) / NS_PER_S;
+    if (tool != TOOL_DURATION_TIME && !times->has_usage)
+        return (struct counter_reading){0};
+    uint64_t used = tool == TOOL_USER_TIME ? times->user : times->system;
+    return (struct counter_reading){.value = tool == TOOL_DURATION_TIME ? times->elapsed : used,
+                                    .enabled = times->elapsed,
+                                    .running = times->elapsed};
 }
 
-static struct sum sum_of_tool(enum event_tool tool, uint64_t elapsed_ns, const struct rusage *usage)
+static struct sum sum_of_tool(enum event_tool tool, const struct count_times *times)
 {
-    double elapsed = (double)elapsed_ns;
-    if (tool == TOOL_DURATION_TIME)
-        return (struct sum){.count = elapsed, .enabled = elapsed, .running = elapsed};
-    if (!usage)
-        return (struct sum){0};
-    double seconds = seconds_of(tool == TOOL_USER_TIME ? usage->ru_utime : usage->ru_stime);
-    return (struct sum){.count = seconds * NS_PER_S, .enabled = elapsed, .running = elapsed};
+    struct counter_reading reading = tool_reading(tool, times);
+    return (struct sum){.count = (double)reading.value,
+                        .enabled = (double)reading.enabled,
+                        .running = (double)reading.running};
 }
 
-struct error *aggregator_read(struct aggregator *aggregator, uint64_t elapsed_ns,
-                              const struct rusage *usage)
+void aggregator_add(struct aggregator *aggregator, const struct count_moment *moment)
 {
     struct count_table *table = &aggregator->table;
+    struct count_times times = moment->times;
+    times.elapsed -= aggregator->elapsed;
+    aggregator->elapsed = moment->times.elapsed;
     AUTO_FREE struct sum *sums = NEW_ARRAY(struct sum, table->rows.count);
-    TRY(sum_counters(aggregator, sums));
+    sum_counters(aggregator, moment, sums);
     VEC_FOREACH (row, &table->rows) {
-        struct sum sum = row->event->tool ? sum_of_tool(row->event->tool, elapsed_ns, usage)
+        struct sum sum = row->event->tool ? sum_of_tool(row->event->tool, &times)
                                           : sums[row - table->rows.items];
         mean_add(&row->enabled, sum.enabled);
         mean_add(&row->running, sum.running);
@@ -281,14 +285,13 @@ struct error *aggregator_read(struct aggregator *aggregator, uint64_t elapsed_ns
         row->state = COUNT_COUNTED;
         mean_add(&row->count, sum.count);
     }
-    mean_add(&table->elapsed, (double)elapsed_ns / NS_PER_S);
-    VEC_PUSH(&table->elapsed_by_run, (double)elapsed_ns / NS_PER_S);
-    table->has_usage = usage != NULL;
-    if (usage) {
-        mean_add(&table->user, seconds_of(usage->ru_utime));
-        mean_add(&table->system, seconds_of(usage->ru_stime));
+    mean_add(&table->elapsed, (double)times.elapsed / NS_PER_S);
+    VEC_PUSH(&table->elapsed_by_run, (double)times.elapsed / NS_PER_S);
+    table->has_usage = times.has_usage;
+    if (times.has_usage) {
+        mean_add(&table->user, (double)times.user / NS_PER_S);
+        mean_add(&table->system, (double)times.system / NS_PER_S);
     }
-    return NULL;
 }
 
 void aggregator_clear(struct aggregator *aggregator)
@@ -323,12 +326,10 @@ static int compare_rows(const void *a, const void *b, void *aggregator)
 struct error *aggregator_show(struct aggregator *aggregator, const struct count_sink *sink)
 {
     struct count_table table = aggregator->table;
-    const struct capture_selection *selection = &aggregator->options->selection;
-    bool of_every_thread =
-        table.aggregation == AGGREGATE_THREAD && !selection->pids.count && !selection->tids.count;
+    bool hides_idle = table.aggregation == AGGREGATE_THREAD && aggregator->hides_idle_threads;
     memset(&table.rows, 0, sizeof table.rows);
     VEC_FOREACH (row, &aggregator->table.rows)
-        if (!of_every_thread || row->count.value > 0 || row->state > COUNT_COUNTED)
+        if (!hides_idle || row->count.value > 0 || row->state > COUNT_COUNTED)
             VEC_PUSH(&table.rows, *row);
     if (table.rows.count)
         qsort_r(table.rows.items, table.rows.count, sizeof *table.rows.items, compare_rows,
@@ -340,4 +341,15 @@ struct error *aggregator_show(struct aggregator *aggregator, const struct count_
     struct error *error = sink->show(sink->context, &table);
     VEC_FREE(&table.rows);
     return error;
+}
+
+struct error *aggregator_show_interval(struct aggregator *aggregator,
+                                       const struct count_moment *moment,
+                                       const struct count_sink *sink)
+{
+    aggregator_clear(aggregator);
+    aggregator_add(aggregator, moment);
+    aggregator->table.is_interval = true;
+    aggregator->table.time_ns = moment->since_start;
+    return aggregator_show(aggregator, sink);
 }

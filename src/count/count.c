@@ -1,10 +1,12 @@
 #include "count/count.h"
 
 #include "base/clock.h"
-#include "count/aggregator.h"
+#include "base/output/place.h"
+#include "count/file_writer.h"
 #include "count/plan.h"
 #include "event/access.h"
 
+#include <errno.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,11 +19,15 @@ struct counting {
     struct metric_plan metrics;
     struct run_control *run_control;
     struct aggregator totals, interval;
+    struct count_moment moment;
+    struct count_writer *writer; /* or NULL */
     bool first_run;
 };
 
 static void counting_deinit(struct counting *counting)
 {
+    count_writer_destroy(counting->writer);
+    VEC_FREE(&counting->moment.readings);
     aggregator_deinit(&counting->totals);
     aggregator_deinit(&counting->interval);
     metric_plan_deinit(&counting->metrics);
@@ -110,7 +116,12 @@ static struct error *open_counters(struct counting *counting, struct counters *c
     aggregator_attach(&counting->totals, counters);
     if (options->interval_ns)
         aggregator_attach(&counting->interval, counters);
-    return NULL;
+    counting->moment.readings.count = 0;
+    VEC_FOREACH (set, &counters->sets)
+        VEC_EXTEND(&counting->moment.readings, set->counters.count);
+    return options->recording ? count_writer_create(&counting->totals, counters, *counting->command,
+                                                    &counting->writer)
+                              : NULL;
 }
 
 /* The time for which the events were switched on. */
@@ -119,37 +130,51 @@ struct stopwatch {
     bool on;
 };
 
-static uint64_t stopwatch_update(struct stopwatch *stopwatch, bool on)
+static void stopwatch_update(struct stopwatch *stopwatch, bool on)
 {
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
     stopwatch->total += stopwatch->on ? now - stopwatch->mark : 0;
     stopwatch->mark = now;
     stopwatch->on = on;
-    return stopwatch->total;
 }
 
-static struct error *show_interval(struct counting *counting, uint64_t elapsed_ns, uint64_t time_ns)
+static struct error *read_counters(struct count_moment *moment, const struct counters *counters,
+                                   const struct stopwatch *stopwatch)
 {
-    struct aggregator *aggregator = &counting->interval;
-    aggregator_clear(aggregator);
-    TRY(aggregator_read(aggregator, elapsed_ns, NULL));
-    aggregator->table.is_interval = true;
-    aggregator->table.time_ns = time_ns;
-    return aggregator_show(aggregator, counting->sink);
+    moment->times = (struct count_times){.elapsed = stopwatch->total};
+    moment->since_start = stopwatch->mark - stopwatch->start;
+    struct counter_reading *reading = moment->readings.items;
+    /* A pinned event that found no counter gives nothing, and keeps its last reading. */
+    VEC_FOREACH (set, &counters->sets)
+        VEC_FOREACH (counter, &set->counters)
+            if (read(counter->fd, reading++, sizeof *reading) < 0)
+                return error_errno(errno, "cannot read the count of '%s'", set->name);
+    return NULL;
 }
 
-static struct error *wait_for_end(struct counting *counting, struct stopwatch *stopwatch)
+static struct error *show_interval(struct counting *counting, const struct counters *counters,
+                                   const struct stopwatch *stopwatch)
 {
-    uint64_t step = counting->options->interval_ns, shown_ns = 0;
+    TRY(read_counters(&counting->moment, counters, stopwatch));
+    if (counting->writer)
+        TRY(count_writer_add_interval(counting->writer, &counting->moment));
+    return aggregator_show_interval(&counting->interval, &counting->moment, counting->sink);
+}
+
+static struct error *wait_for_end(struct counting *counting, const struct counters *counters,
+                                  struct stopwatch *stopwatch)
+{
+    if (counting->writer)
+        TRY(count_writer_commit(counting->writer));
+    uint64_t step = counting->options->interval_ns;
     for (int shown = 0;;) {
         /* Deadlines keep to a grid, and skip those that have passed. */
         uint64_t since_start = stopwatch->mark - stopwatch->start;
         uint64_t deadline = step ? stopwatch->mark - since_start % step + step : UINT64_MAX;
         enum run_control_event event = run_control_wait(counting->run_control, -1, deadline);
-        uint64_t total = stopwatch_update(stopwatch, run_control_is_enabled(counting->run_control));
+        stopwatch_update(stopwatch, run_control_is_enabled(counting->run_control));
         if (step && (event == RUN_ENDED || stopwatch->mark >= deadline)) {
-            TRY(show_interval(counting, total - shown_ns, stopwatch->mark - stopwatch->start));
-            shown_ns = total;
+            TRY(show_interval(counting, counters, stopwatch));
             if (++shown == counting->options->interval_count)
                 return NULL;
         }
@@ -163,9 +188,7 @@ static struct error *wait_for_end(struct counting *counting, struct stopwatch *s
 static void warn_of_uncounted_time(const struct counters *counters, const struct rusage *usage)
 {
     const struct counter_set *set = counters->sets.items;
-    struct {
-        uint64_t count, enabled, running;
-    } value;
+    struct counter_reading value;
     if (!counters->sets.count || set->counters.count != 1 || set->counters.items->thread.tid < 0 ||
         !set->attr.inherit || set->attr.inherit_thread || counters->start_off ||
         read(set->counters.items->fd, &value, sizeof value) != sizeof value)
@@ -187,7 +210,8 @@ static struct error *run_once(struct counting *counting, int *status)
         sync();
     if (*counting->command) {
         TRY(workload_init(&workload, counting->command, NULL,
-                          run_control_command_mask(counting->run_control), false));
+                          run_control_command_mask(counting->run_control),
+                          output_is_standard(counting->options->recording)));
         target_set_command(&counting->target, workload.pid);
     }
     TRY(open_counters(counting, &counters));
@@ -198,7 +222,7 @@ static struct error *run_once(struct counting *counting, int *status)
                                   .total = 0,
                                   .on = !run_control_starts_disabled(counting->run_control)};
     TRY(run_control_begin(counting->run_control, &workload, &counters));
-    TRY(workload_abort(&workload, wait_for_end(counting, &stopwatch)));
+    TRY(workload_abort(&workload, wait_for_end(counting, &counters, &stopwatch)));
     if (workload.ended && counting->target.kind == TARGET_COMMAND && !counters.switched &&
         !counting->options->run_control.quiet)
         warn_of_uncounted_time(&counters, &workload.usage);
@@ -208,8 +232,13 @@ static struct error *run_once(struct counting *counting, int *status)
     if (ended_by_itself && WIFSIGNALED(workload.wait_status) &&
         !counting->options->run_control.quiet)
         notice("%s: %s", workload.program, strsignal(WTERMSIG(workload.wait_status)));
-    bool has_usage = counting->target.kind == TARGET_COMMAND;
-    return aggregator_read(&counting->totals, stopwatch.total, has_usage ? &workload.usage : NULL);
+    TRY(read_counters(&counting->moment, &counters, &stopwatch));
+    struct count_times *times = &counting->moment.times;
+    times->has_usage = counting->target.kind == TARGET_COMMAND;
+    times->user = timeval_ns(workload.usage.ru_utime);
+    times->system = timeval_ns(workload.usage.ru_stime);
+    aggregator_add(&counting->totals, &counting->moment);
+    return counting->writer ? count_writer_finish(counting->writer, &counting->moment) : NULL;
 }
 
 struct error *count_run(struct count_options *options, char **command,
@@ -223,6 +252,8 @@ struct error *count_run(struct count_options *options, char **command,
                                 .interval.options = options,
                                 .first_run = true};
     counting.totals.metrics = counting.interval.metrics = &counting.metrics;
+    counting.totals.hides_idle_threads = counting.interval.hides_idle_threads =
+        !options->selection.pids.count && !options->selection.tids.count;
     TRY(count_plan(options, command, &counting.target, &counting.metrics));
     TRY(run_control_create(&options->run_control, &counting.run_control));
     counting.totals.table.subject =

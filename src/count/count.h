@@ -30,6 +30,9 @@ struct count_options {
     int interval_count;   /* or 0 */
     bool summary;         /* totals after the intervals */
     int verbose;
+
+    const char *recording; /* where `stat record` stores the readings; or NULL */
+    char **command_line;   /* ours, for its header */
 };
 
 struct counters;

@@ -15,6 +15,12 @@ static struct error *check_options(const struct count_options *options, bool has
         return error_usage("-r needs a number of 0 or more");
     if (options->repeat != 1 && !has_command)
         return error_usage("-r needs a command to repeat");
+    const struct capture_selection *selection = &options->selection;
+    if (options->recording && options->repeat != 1)
+        return error_usage("a recording holds one run; leave out -r, or keep the output of -j");
+    if (options->recording && selection->cpus &&
+        (selection->pids.count || selection->tids.count || selection->user))
+        return error_usage("a recording counts either threads or CPUs; leave out -C");
     if (options->interval_count < 0 || (options->interval_count && !options->interval_ns))
         return error_usage("--interval-count needs -I, and a number of 1 or more");
     if (options->all_user && options->all_kernel)

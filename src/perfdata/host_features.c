@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define CPUS "/sys/devices/system/cpu"
+#define NODES "/sys/devices/system/node"
 
 static void keep(struct recording *recording, enum feature_id id, struct out *contents)
 {
@@ -209,4 +210,36 @@ void recording_describe_machine(struct recording *recording, char *const *comman
     describe_pmus(recording, &arena);
     if (recording->events.count)
         describe_clock(recording);
+}
+
+static uint64_t number_after(const char *text, const char *label)
+{
+    const char *found = text ? strstr(text, label) : NULL;
+    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+}
+
+void recording_describe_dies_and_nodes(struct recording *recording)
+{
+    AUTO(out_deinit) struct out out = {0};
+    const struct recording_feature *topology = &recording->features[FEATURE_CPU_TOPOLOGY];
+    out_bytes(&out, topology->data, topology->size);
+    int cpus = get_nprocs_conf();
+    put_distinct_lists(&out, cpus, "die_cpus_list");
+    for (int cpu = 0; cpu < cpus; cpu++)
+        put_u32(&out, (uint32_t)file_read_number(0, CPUS "/cpu%d/topology/die_id", cpu));
+    keep(recording, FEATURE_CPU_TOPOLOGY, &out);
+
+    AUTO_FREE char *online = file_read_trimmed(NODES "/online");
+    AUTO_VEC int_vec nodes = {0};
+    if (!online || !parse_number_list(online, UINT16_MAX, &nodes))
+        return;
+    VEC_FOREACH (node, &nodes) {
+        AUTO_FREE char *list = file_read_trimmed(NODES "/node%d/cpulist", *node);
+        AUTO_FREE char *memory = file_read_trimmed(NODES "/node%d/meminfo", *node);
+        put_u32(&out, (uint32_t)*node);
+        put_u64(&out, number_after(memory, "MemTotal:"));
+        put_u64(&out, number_after(memory, "MemFree:"));
+        put_feature_string(&out, list ? list : "");
+    }
+    keep_list(recording, FEATURE_NUMA_TOPOLOGY, (uint32_t)nodes.count, &out);
 }

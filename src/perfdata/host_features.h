@@ -6,3 +6,5 @@
 /* Sets the features, `hostname` and `origin`. Call it once the events are added, for the sake of
  * their clock. `command_line` ends with NULL. */
 void recording_describe_machine(struct recording *recording, char *const *command_line);
+/* Adds what perf needs to sum counts by die and by memory node. */
+void recording_describe_dies_and_nodes(struct recording *recording);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "binary/cache/names_section.h"
 #include "binary/source/function_record.h"
+#include "perfdata/count_note.h"
 #include "perfdata/sample.h"
 #include "perfdata/tracing_data.h"
 
@@ -36,7 +37,8 @@ static bool is_copied(const struct rewrite *rewrite, const void *record)
         return false;
     case RECORD_NAMES:
         return header.size % 8 == 0 &&
-               (names_section_starts(body, size) || function_record_starts(body, size));
+               (names_section_starts(body, size) || count_note_starts(body, size) ||
+                function_record_starts(body, size));
     case RECORD_FINISHED_ROUND:
         return rewrite->ordered;
     default:

@@ -143,7 +143,7 @@ static void note_record(struct record_stream *stream, struct record_block *block
         block->sample_count++;
     } else {
         VEC_PUSH(&block->others, (uint32_t)block->size);
-        block->rounds += type == RECORD_FINISHED_ROUND;
+        block->rounds += type == RECORD_FINISHED_ROUND || type == RECORD_STAT_ROUND;
         if (UNLIKELY(!record_type_name(type))) {
             stream->totals.unknown_records++;
             stream->totals.unknown_type = type;

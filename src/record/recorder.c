@@ -3,8 +3,7 @@
  * falls behind, the larger a round gets, and the more threads unwind it. */
 #include "record/recorder.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/output/place.h"
 #include "capture/ring/ring_record.h"
 #include "record/callchains.h"
 #include "record/off_cpu.h"
@@ -15,7 +14,6 @@
 
 #include <inttypes.h>
 #include <sched.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -254,19 +252,11 @@ static void prepare_off_cpu(struct recorder *recorder)
     recorder->off_cpu = off_cpu_create(&options);
 }
 
-static bool is_standard_output(const char *path)
-{
-    struct stat ours, named;
-    return path && (text_equals(path, "-") ||
-                    (fstat(STDOUT_FILENO, &ours) == 0 && stat(path, &named) == 0 &&
-                     !S_ISCHR(named.st_mode) && same_inode(&ours, &named)));
-}
-
 static struct error *prepare(struct recorder *recorder)
 {
     const struct recorder_options *options = recorder->options;
     struct live_options live = options->live;
-    live.stdout_to_stderr |= is_standard_output(options->output.path);
+    live.stdout_to_stderr |= output_is_standard(options->output.path);
     live.run_control.takes_sigusr2 = true;
     live.reconciles = !options->trace_plan;
     if (live.sampling.wall || live.sampling.outside_wakeups)

@@ -26,6 +26,7 @@ sources += files(
   'sched/timehist_summary.c',
   'sched/timehist_text.c',
   'script/script.c',
+  'script/script_counts.c',
   'script/script_extras.c',
   'script/script_fields.c',
   'script/script_frames.c',

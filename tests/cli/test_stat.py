@@ -219,7 +219,6 @@ def test_names_stay_text(sonde):
     ("--interval-count 2 true", "-I"),
     ("-j -x, true", "exclude"),
     ("--smi-cost true", "--smi-cost"),
-    ("record true", "stat record"),
     ("--pre false true", "--pre"),
     ("--cputype big true", "big"),
 ])

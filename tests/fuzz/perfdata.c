@@ -1,6 +1,7 @@
-/* A recording, through the reader and all that `script`, `report`, `export`, `trace`, `sched` and
- * `lock` do with it. */
+/* A recording, through the reader and all that `script`, `report`, `export`, `trace`, `sched`,
+ * `lock` and `stat report` do with it. */
 #include "base/file.h"
+#include "count/replay.h"
 #include "fuzz.h"
 #include "perfdata/reader.h"
 #include "sched/lock_contention.h"
@@ -15,6 +16,7 @@
 #include "view/text/critical_path_text.h"
 #include "view/text/header.h"
 #include "view/text/record_stats.h"
+#include "view/text/stat.h"
 #include "view/trace/trace_view.h"
 #include "view/waits/waits_text.h"
 
@@ -108,10 +110,28 @@ static struct error *total_locks(struct out *out, struct perfdata_reader *reader
     return lock_contention_read(&found, &query, &no_files, source, "-");
 }
 
+static struct error *show_counts(void *view, const struct count_table *table)
+{
+    counts_put(view, table);
+    ((struct counts_view *)view)->out.length = 0;
+    return NULL;
+}
+
+static struct error *sum_counts(struct out *out, struct perfdata_reader *reader)
+{
+    struct count_options options = {
+        .aggregation = reader_source(reader)->size / 8 % (AGGREGATE_NODE + 1), .summary = true};
+    struct counts_view view = {0};
+    struct error *error =
+        count_replay(&options, reader, &(struct count_sink){.show = show_counts, .context = &view});
+    out_deinit(&view.out);
+    return error;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct error *(*const uses[])(struct out *, struct perfdata_reader *) = {
-        count, print, export, follow_threads, total_locks};
+        count, print, export, follow_threads, total_locks, sum_counts};
     setenv("SONDE_THREADS", "1", false);
     AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
     BUG_UNLESS(fd >= 0 && write_all(fd, data, size) == 0);

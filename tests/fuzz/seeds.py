@@ -8,13 +8,14 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from support import perfdata as pd, scheduler, waits  # noqa: E402
+from support import perfdata as pd, scheduler, stored_counts, waits  # noqa: E402
 
 
 def perfdata():
     for order in "<>":
         rec = pd.varied_recording(order)
         yield from (rec.as_file(), rec.as_pipe(), rec.as_file(compressed=1), rec.as_pipe(compressed=2))
+        yield stored_counts.machine_counts(order=order).as_file()
     layout, number = pd.TID | pd.TIME | pd.CPU | pd.RAW | pd.IDENTIFIER, ("long id", 8, 8, 1)
     rec = pd.Recording(*(pd.Event(f"raw_syscalls:sys_{end}", pd.TRACEPOINT, index, layout, fields=[number])
                          for index, end in enumerate(("enter", "exit"))), arch=os.uname().machine)

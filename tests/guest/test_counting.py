@@ -164,3 +164,18 @@ def test_a_group_that_cannot_fit_is_refused_unless_weak(arm64_guest):
     assert "never be scheduled" in result.stderr and not result.stdout
     rows = stat(arm64_guest.sonde, "-e", group + ":W", arm64_guest.build("counted.c"), "loops", LOOPS)
     assert len(rows) == 8 and all(row["value"] > LOOPS for row in rows)
+
+
+def test_recordings_of_cpus_are_summed_alike_by_sonde_and_perf(guest):
+    """perf cannot read its own recording of a tracepoint."""
+    def shown(result):
+        return [line.partition(event)[0].split() for line in result.stderr.splitlines() if event in line]
+
+    report = "stat", "report", "-i", "perf.data"
+    for writer, event, action in (guest.sonde, CALLS, "calls"), (guest.perf, "minor-faults", "faults"):
+        printed = shown(writer("stat", "record", "-o", "perf.data", "-a", "--per-core", "-e", event,
+                               *on_each_cpu(guest, action, 1000, 5000)))
+        assert int(printed[0][-1]) >= 1000 and int(printed[1][-1]) >= 5000
+        assert shown(guest.sonde(*report)) == printed
+        for option in "-A", "--per-core", "--per-die", "--per-socket", "--per-node":
+            assert shown(guest.sonde(*report, option)) == shown(guest.perf(*report, option)) != []

@@ -1,16 +1,14 @@
-/* Scaling and derived figures for hardware that no test machine has. Pipes stand in for counters.
- */
+/* Scaling and derived figures for hardware that no test machine has. */
 #include "base/clock.h"
 #include "count/aggregator.h"
 #include "unit.h"
-
-#include <unistd.h>
 
 struct bench {
     struct count_options options;
     struct target target;
     struct counters counters;
     struct aggregator aggregator;
+    struct count_moment moment;
     struct count_row rows[8];
     size_t row_count;
 };
@@ -24,15 +22,14 @@ static void start(struct bench *bench, const char *events)
     counters_select(&bench->counters, &bench->options.selection);
 }
 
+/* In the order of the sets. */
 static void give(struct bench *bench, size_t set, int cpu, pid_t tid, uint64_t value,
                  uint64_t enabled, uint64_t running)
 {
-    int ends[2];
-    const uint64_t reading[] = {value, enabled, running};
-    assert_int_equal(pipe(ends), 0);
-    assert_int_equal(write(ends[1], reading, sizeof reading), sizeof reading);
-    close(ends[1]);
-    VEC_PUSH(&bench->counters.sets.items[set].counters, (struct counter){ends[0], cpu, {tid, tid}});
+    VEC_PUSH(&bench->moment.readings,
+             (struct counter_reading){.value = value, .enabled = enabled, .running = running});
+    VEC_PUSH(&bench->counters.sets.items[set].counters,
+             (struct counter){.fd = -1, .cpu = cpu, .thread = {tid, tid}});
 }
 
 static struct error *keep_rows(void *context, const struct count_table *table)
@@ -46,13 +43,15 @@ static struct error *keep_rows(void *context, const struct count_table *table)
 static void finish(struct bench *bench)
 {
     aggregator_attach(&bench->aggregator, &bench->counters);
-    assert_null(aggregator_read(&bench->aggregator, NS_PER_S, NULL));
+    bench->moment.times.elapsed = NS_PER_S;
+    aggregator_add(&bench->aggregator, &bench->moment);
     assert_null(aggregator_show(&bench->aggregator, &(struct count_sink){keep_rows, bench}));
 }
 
 static void bench_deinit(struct bench *bench)
 {
     aggregator_deinit(&bench->aggregator);
+    VEC_FREE(&bench->moment.readings);
     counters_deinit(&bench->counters);
     selection_deinit(&bench->options.selection);
 }

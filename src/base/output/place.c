@@ -168,3 +168,11 @@ void output_place_deinit(struct output_place *place)
     close_at(&place->found);
     free(STEAL(place->path));
 }
+
+bool output_is_standard(const char *path)
+{
+    struct stat ours, named;
+    return path && (text_equals(path, "-") ||
+                    (fstat(STDOUT_FILENO, &ours) == 0 && stat(path, &named) == 0 &&
+                     !S_ISCHR(named.st_mode) && same_inode(&ours, &named)));
+}

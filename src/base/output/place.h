@@ -20,6 +20,9 @@ MUST_USE struct error *output_place_init(struct output_place *place, const char 
                                          bool names_only);
 void output_place_deinit(struct output_place *place);
 
+/* Whether the path, which may be NULL, is "-" or another name of a redirected standard output. */
+bool output_is_standard(const char *path);
+
 /* Whether the owner is ourselves, root, or the user who made us root with sudo. */
 bool output_trusts_owner(const struct stat *status);
 MUST_USE struct error *output_refuse_owner(const char *path, const struct stat *status);
