@@ -77,7 +77,8 @@ static const struct alternative alternatives[] = {
     {"stat", "--affinity --no-affinity", NEAREST("running sonde under taskset")},
     {"stat", "--bpf-counters --bpf-attr-map", NEEDLESS("the counts are the same without it")},
     {"stat", "--bpf-prog", NEAREST("sonde record -a, whose samples name eBPF programs")},
-    {"stat", "--input", NEAREST("sonde report --stats")},
+    {"stat report", "--metrics --topdown --td-level",
+     NEAREST("sonde stat with that option, and -j -o FILE")},
     {"stat", "--iostat", NEAREST("-M io_bandwidth_read,io_bandwidth_write")},
     {"stat", "--percore-show-thread", NEAREST("--per-core or --no-aggr")},
     {"stat", "--pmu-filter", NEAREST("-e PMU/EVENT/, or --no-merge")},
@@ -97,9 +98,10 @@ static const struct alternative alternatives[] = {
     {"trace", "--comm", NEEDLESS("each line names its thread")},
     {"trace", "--filter-pids", NEAREST("--filter 'pid != PID'")},
     {"trace", "--force-btf --libtraceevent_print --print-sample", NEAREST("--json")},
-    {"trace", "--kernel-syscall-graph --max-stack --min-stack", NEAREST("-g")},
+    {"trace", "--kernel-syscall-graph", NEAREST("-g")},
     {"trace", "--map-dump", NEAREST("sonde stap, whose scripts have arrays")},
-    {"trace", "--pf", NEAREST("-e major-faults or -e page-faults")},
+    {"trace", "--max-summary", NEAREST("--by syscall with --limit")},
+    {"trace", "--show-cpu", NEAREST("--json, or --by cpu")},
     {"trace", "--sched", NEAREST("sonde sched latency")},
     {"trace", "--sort-events", NEEDLESS("hits are always in the order of time")},
     {"trace", "--tool_stats", NEAREST("--verbose")},
@@ -151,7 +153,8 @@ static bool is_for(const struct alternative *row, const char *command)
 {
     const char *space = strchr(command, ' ');
     return !row->command || text_equals(row->command, command) ||
-           (space && text_equals(row->command, space + 1));
+           (space &&
+            (text_equals(row->command, space + 1) || text_after(command, row->command) == space));
 }
 
 const char *option_alternative(const char *command, const char *option)

@@ -74,6 +74,8 @@ struct command {
     /* perf's options that we refuse, split by spaces: "-W,--weight --kcore" */
     const char *lacks;
     const struct command *const *subcommands; /* named "NAME SUB"; ends with NULL; may be NULL */
+    /* What it is under a link named perf, if some of its options mean other things there. */
+    const struct command *as_perf;
     enum command_arguments arguments;
     size_t settings_size;
     const void *defaults; /* the settings before parsing; NULL for zeros */

@@ -145,6 +145,8 @@ static struct error *dispatch(char **arguments, struct invocation *invocation)
     TRY(command_find(arguments == invocation->command_line ? path_basename(name) : name, &command));
     arguments++;
     command = command_descend(command, &arguments);
+    if (command->as_perf && text_equals(path_basename(*invocation->command_line), "perf"))
+        command = command->as_perf;
     return run_command(command, arguments, invocation);
 }
 

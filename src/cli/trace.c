@@ -95,6 +95,22 @@ static struct error *parse_filter(void *requests, const char *text)
     return add_request(requests, REQUEST_FILTER, text);
 }
 
+static struct error *parse_faults(void *requests, const char *text)
+{
+    text += *text == '=';
+    bool all = !strcasecmp(text, "all"), minor = !strcasecmp(text, "min");
+    if (!all && !minor && strcasecmp(text, "maj") != 0)
+        return error_usage("expected all, min or maj, not '%s'", text);
+    if (all)
+        TRY(add_request(requests, REQUEST_MINOR_FAULTS, text));
+    return add_request(requests, minor ? REQUEST_MINOR_FAULTS : REQUEST_MAJOR_FAULTS, text);
+}
+
+static struct error *parse_cgroups(void *requests, const char *text)
+{
+    return add_request(requests, REQUEST_CGROUPS, text);
+}
+
 static struct error *parse_time(const char *text, uint64_t unit, uint64_t least, uint64_t *ns)
 {
     if (!parse_duration(text, unit, ns) || *ns > INT64_MAX)
@@ -146,15 +162,22 @@ static const struct option plan_options[] = {
     {OPTION(STRING, 0, "module", probe.module), "MODULE", "the kernel module to probe"},
     {OPTION(INT, 0, "max-probes", probe.max_probes), "N",
      "the most sites that one spec may have (default 128)"},
-    {OPTION(FLAG, 'f', "force", probe.force), NULL, "add probes that may harm the program"},
+    {OPTION(CUSTOM, 0, "pf", requests), "KIND",
+     "trace page faults, with the mappings that they touch: maj (the default), min or all",
+     VALUE_IF_PRESENT, "maj", parse_faults},
     {OPTION(FLAG, 0, "syscalls", all_syscalls), NULL,
      "trace all system calls as well as the events named"},
     {.release = release_plan},
 };
+
+static const struct option force_option[] = {
+    {OPTION(FLAG, 'f', "force", probe.force), NULL, "add probes that may harm the program"},
+    {0},
+};
 #undef SETTINGS
 
 #define SETTINGS struct trace_settings
-static const struct option options[] = {
+static const struct option shared_options[] = {
     {OPTIONS_OF(trace.plan, plan_options)},
     {OPTION(STRING, 'k', "vmlinux", trace.plan.probe.vmlinux), "FILE", "the kernel's debug file"},
     {OPTION(STRINGS, 'i', "input", inputs), "FILE",
@@ -191,8 +214,6 @@ static const struct option options[] = {
      "show a thread's id without its name"},
     {OPTION(CUSTOM, 'I', "interval", trace.query.interval), "MS",
      "print and reset the counts every MS milliseconds", .parse = parse_interval},
-    {OPTION(CUSTOM, 0, "duration", trace.live.run_control.duration_ns), "TIME",
-     "end after this long (in seconds unless a unit is given)", .parse = parse_run_time},
     {OPTION(U64, 0, "max-events", trace.query.max_events), "N", "end after N hits"},
     {OPTION(FLAG, 'T', "time", trace.query.clock_times), NULL,
      "show times by the monotonic clock, not since the start"},
@@ -200,6 +221,10 @@ static const struct option options[] = {
     {OPTION(STRING, 'o', "output", trace.output), "FILE", "write to FILE, not to standard output"},
     {OPTIONS_OF(selection, target_options)},
     {OPTIONS_OF(trace.live.sampling, rate_and_stack_options)},
+    {OPTION(CUSTOM, 0, "max-stack", trace.query.max_stack), "N",
+     "keep the innermost N frames of each stack; implies -g", .parse = stack_depth_option},
+    {OPTION(CUSTOM, 0, "min-stack", trace.query.min_stack), "N",
+     "keep the hits whose stacks have N frames or more; implies -g", .parse = stack_depth_option},
     {OPTIONS_OF(trace.live.run_control, control_options)},
     {OPTION(CUSTOM, 'm', "mmap-pages", trace.live.ring_size), "SIZE",
      "each CPU's ring, in pages or with a unit", .parse = ring_size_option},
@@ -211,11 +236,31 @@ static const struct option options[] = {
     {0},
 };
 
+static const struct option options[] = {
+    {OPTION_GROUP, .group = shared_options},
+    {OPTION(CUSTOM, 0, "duration", trace.live.run_control.duration_ns), "TIME",
+     "end after this long (in seconds unless a unit is given)", .parse = parse_run_time},
+    {OPTIONS_OF(trace.plan, force_option)},
+    {0},
+};
+
+/* These come first, and so take their letters and names from the shared ones. */
+static const struct option perf_options[] = {
+    {OPTION(CUSTOM, 'F', NULL, trace.plan.requests), "KIND", "the same as --pf", VALUE_IF_PRESENT,
+     "maj", parse_faults},
+    {OPTION(CUSTOM, 0, "duration", trace.query.slower_than), "MS", "the same as --slower-than",
+     .parse = parse_threshold},
+    {OPTION(CUSTOM, 'G', "cgroup", trace.plan.requests), "NAMES", .parse = parse_cgroups},
+    {OPTION(FLAG, 'f', "force", trace.names.force), NULL, "use other users' JIT maps"},
+    {OPTION_GROUP, .group = shared_options},
+    {0},
+};
 #undef SETTINGS
 
 #define SETTINGS struct trace_record_settings
 static const struct option record_options[] = {
     {OPTIONS_OF(plan, plan_options)},
+    {OPTIONS_OF(plan, force_option)},
     {OPTION(CUSTOM, 0, "filter", plan.requests), "FILTER",
      "a filter for the tracepoints of the last -e or --probe", .parse = parse_filter},
     {OPTIONS_OF(record, recording_options)},
@@ -270,7 +315,7 @@ static struct error *run(void *context, struct invocation *invocation)
         return error_usage("a trace answers from one recording; give -i once");
     if (settings->inputs.count) {
         TRY(refuse_live_options(settings, invocation));
-        trace->names.force = trace->plan.probe.force;
+        trace->names.force |= trace->plan.probe.force;
         return trace_read(trace, settings->inputs.items[0]);
     }
     if (trace->names.symfs)
@@ -280,6 +325,18 @@ static struct error *run(void *context, struct invocation *invocation)
     trace->live.describe = evlist_describe_live;
     trace->live.sampling.inherit = settings->no_inherit ? CHOICE_NO : CHOICE_UNSET;
     return trace_run(trace, &invocation->status);
+}
+
+static struct error *run_as_perf(void *context, struct invocation *invocation)
+{
+    struct trace_settings *settings = context;
+    struct trace_options *trace = &settings->trace;
+    trace->plan.filters_last = true;
+    trace->to_stderr = !trace->query.json && !settings->format;
+    /* The threshold chooses among the lines, and -s prints none. */
+    if (trace->query.per_thread && !trace->query.with_hits)
+        trace->query.slower_than = 0;
+    return run(context, invocation);
 }
 
 static struct error *record(struct trace_record_settings *settings, struct recorder_result *result)
@@ -324,6 +381,28 @@ static const struct command record_subcommand = {
     .run = run_record,
 };
 
+static const char lacks[] =
+    "--tool_stats --sched --filter-pids --errno-summary --kernel-syscall-graph --print-sample "
+    "--libtraceevent_print --switch-on --switch-off --show-on-off-events --proc-map-timeout "
+    "--map-dump --force-btf --show-cpu --max-summary";
+
+static const struct command perf_trace_command = {
+    .name = "trace",
+    .summary = "print system calls, page faults and events as they happen",
+    .usage = "[OPTIONS] [--] [COMMAND [ARGUMENT...]]",
+    .description = "This is 'sonde trace' under a link named perf. --duration, -F, -G, -f and "
+                   "--filter mean what they do in perf, and the text goes to standard error.",
+    .examples = "# the system calls that take more than 10 ms\n"
+                "perf trace --duration 10 -p 1234\n"
+                "# the first minor page fault, with seven frames of its stack\n"
+                "perf trace -F min --max-stack 7 --max-events 1 sleep 1",
+    .options = perf_options,
+    .lacks = lacks,
+    .arguments = ARGUMENTS_COMMAND,
+    .settings_size = sizeof(struct trace_settings),
+    .run = run_as_perf,
+};
+
 const struct command trace_command = {
     .name = "trace",
     .summary = "print or count probe hits, events and system calls as they happen",
@@ -357,10 +436,8 @@ const struct command trace_command = {
                 "sonde trace -i perf.data -e openat --by filename",
     .options = options,
     .subcommands = (const struct command *const[]){&record_subcommand, NULL},
-    .lacks = "--pf --tool_stats --sched --filter-pids --errno-summary "
-             "--min-stack --max-stack --kernel-syscall-graph "
-             "--print-sample --libtraceevent_print --switch-on --switch-off "
-             "--show-on-off-events --proc-map-timeout --map-dump --force-btf ",
+    .lacks = lacks,
+    .as_perf = &perf_trace_command,
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct trace_settings),
     .run = run,

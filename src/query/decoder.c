@@ -34,10 +34,13 @@ static struct error *describe_event(struct decoder *decoder, struct decoded_even
     if (recorded->attr.base.type == PERF_TYPE_TRACEPOINT && !recorded->format)
         return error_new("cannot read the format of %s", recorded->name);
     event_fields_init(&event->fields, event->use.label, recorded);
+    if (event->use.is_fault)
+        event_fields_add_fault(&event->fields);
     struct hit_type *type = &event->fields.type;
     type->filter = event->use.filter;
     query->has_stacks |= event->has_stacks = event_has_stacks(recorded);
     event->needs_places = query_has_key(query, KEY_SYM) || predicate_needs_places(type->filter) ||
+                          query->options->min_stack ||
                           (query->shows_hits && (event->has_stacks || type->shape == HIT_SAMPLE));
     if (role == ROLE_CALL_ENTRY || role == ROLE_CALL_EXIT) {
         event->timed = (struct timed_event){
@@ -91,6 +94,15 @@ struct error *decoder_init(struct decoder *decoder, const struct decoder_options
     return query_check(options->query, &decoder->types);
 }
 
+static void find_places(struct decoder *decoder, const struct decoded_event *event,
+                        struct sample_resolver *resolver)
+{
+    size_t most = (size_t)decoder->options.query->options->max_stack;
+    places_resolve(&decoder->places, resolver, event->has_stacks);
+    if (most)
+        decoder->places.count = MIN(decoder->places.count, most);
+}
+
 /* `call` is NULL, or the innermost of the calls that the selected sample ended. */
 static void give_calls(struct decoder *decoder, const struct decoded_event *event,
                        const struct open_call *call, struct sample_resolver *resolver,
@@ -107,7 +119,7 @@ static void give_calls(struct decoder *decoder, const struct decoded_event *even
                             hit);
         hit->duration = hit->time - MIN(call->time, hit->time);
         if (event->needs_places && (hit->type->filter || query_wants_call(query, hit->duration)))
-            places_resolve(&decoder->places, resolver, event->has_stacks);
+            find_places(decoder, event, resolver);
         query_take(query, hit);
     }
 }
@@ -138,7 +150,7 @@ static void find_caller(struct decoder *decoder, const struct decoded_event *eve
 {
     uint64_t sampled = sample->event->attr.base.sample_regs_user, pc = UINT64_C(1) << SAMPLED_PC;
     if (event->has_stacks || !sample->user_registers || !(sampled & pc)) {
-        places_resolve(&decoder->places, resolver, event->has_stacks);
+        find_places(decoder, event, resolver);
         return;
     }
     uint64_t address = sample->user_registers[__builtin_popcountll(sampled & (pc - 1))];
@@ -172,7 +184,7 @@ static void take_sample(void *context, struct pipeline_worker *worker, const str
         break;
     case ROLE_HIT:
         if (event->needs_places)
-            places_resolve(&decoder->places, resolver, event->has_stacks);
+            find_places(decoder, event, resolver);
         hit.values = event_fields_read(&event->fields, sample, resolver);
         query_take(decoder->options.query, &hit);
         break;

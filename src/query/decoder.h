@@ -31,6 +31,7 @@ struct event_use {
     uint32_t function;              /* equal for the entries and the exits of a call */
     const struct predicate *filter; /* or NULL */
     struct span_match match;
+    bool is_fault; /* see event_fields_add_fault() */
 };
 
 struct decoder_options {

@@ -16,6 +16,8 @@ struct event_fields {
  * and "ip", and "addr" if attr_has_data_address(). Borrows the name and the event. */
 void event_fields_init(struct event_fields *fields, const char *name,
                        const struct recording_event *event);
+/* For a page fault: adds its instruction by name, and its address by mapping. */
+void event_fields_add_fault(struct event_fields *fields);
 void event_fields_deinit(struct event_fields *fields);
 
 /* The values last until the next call. What the sample is too short for is absent. The

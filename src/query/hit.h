@@ -20,12 +20,22 @@ enum hit_shape {
     HIT_SYSCALL, /* its last two fields are "ret" and "errno" */
 };
 
+/* Of a page fault of --pf, by index. */
+enum fault_field {
+    FAULT_ADDRESS = 2,
+    FAULT_CODE,
+    FAULT_MAPPING,
+    FAULT_OFFSET,
+    FAULT_IS_EXECUTABLE,
+};
+
 struct hit_type {
     const char *name;
     enum hit_shape shape;
     VEC(struct hit_field) fields;
     const struct predicate *filter; /* or NULL */
     bool lacks_cpu;
+    bool is_fault; /* it has the fields of enum fault_field */
     bool has_path; /* a system call that is about a file */
 };
 

@@ -36,6 +36,8 @@ struct error *query_init(struct query *query, const struct query_options *option
     if (has_latency && options->hist && measured_key(query, options->hist).kind != KEY_DURATION)
         return error_usage("--latency draws the distribution of durations, so --hist takes only "
                            "'duration'; use --probe for another field");
+    if (options->max_stack && options->min_stack > options->max_stack)
+        return error_usage("--min-stack is more than --max-stack, which leaves no hit");
     query->times_calls = has_latency;
     if (counted->per_thread)
         TRY(parse_keys(query, options->joins_threads ? "syscall" : "comm,tid,syscall"));
@@ -139,8 +141,11 @@ struct error *query_check(struct query *query, const hit_type_vec *types)
                            "count events with --by");
     if (!query->has_stacks && query_has_key(query, KEY_STACK))
         return error_new("--by stack needs stacks, and these samples have none; record with -g");
+    if (!query->has_stacks && options->min_stack)
+        return error_new("--min-stack needs stacks, and these samples have none; record with -g");
     if (!has_durations && options->slower_than)
-        return error_usage("--slower-than needs --latency or system calls");
+        return error_usage(
+            "--slower-than needs --latency or system calls, as does perf's --duration");
     /* Whoever asks about files wants to know which of them take the time. */
     if (has_syscalls && query_has_key_of(query, KEY_PATH) && !options->sum && !options->hist &&
         options->view->hit)
@@ -196,7 +201,7 @@ static bool is_slow(const struct query *query, uint64_t duration)
 
 bool query_wants_call(const struct query *query, uint64_t duration)
 {
-    return is_slow(query, duration) || query_has_key(query, KEY_SYM);
+    return is_slow(query, duration) || query_has_key(query, KEY_SYM) || query->options->min_stack;
 }
 
 void query_take(struct query *query, const struct hit *hit)
@@ -204,6 +209,7 @@ void query_take(struct query *query, const struct hit *hit)
     const struct query_options *options = query->options;
     const struct hit_type *type = hit->type;
     if (query_is_full(query) ||
+        (options->min_stack && (!hit->places || hit->places->count < (size_t)options->min_stack)) ||
         (type->filter && !predicate_passes(type->filter, &query->reader, hit)) ||
         (options->only_failures && type->shape == HIT_SYSCALL &&
          hit->values[type->fields.count - 1].kind == VALUE_ABSENT))

@@ -21,10 +21,11 @@ struct query_options {
     bool joins_threads;         /* in their summary */
     bool hides_comm;
     bool json, only_failures, clock_times;
-    uint64_t slower_than; /* 0 for no threshold */
-    uint64_t interval;    /* 0 for none */
-    uint64_t max_events;  /* 0 for no limit */
-    uint64_t limit;       /* on a summary's rows; 0 leaves it to the view */
+    uint64_t slower_than;     /* 0 for no threshold */
+    uint64_t interval;        /* 0 for none */
+    uint64_t max_events;      /* 0 for no limit */
+    uint64_t limit;           /* on a summary's rows; 0 leaves it to the view */
+    int min_stack, max_stack; /* frames; 0 for no limit */
     const struct query_view *view;
 };
 

@@ -119,6 +119,13 @@ static struct error *add_list(struct trace_planner *planner, const char *text)
     return NULL;
 }
 
+static struct error *add_faults(struct trace_planner *planner, const struct fault_kind *kind)
+{
+    TRY(add_events(planner, kind->event, ROLE_HIT, kind->label));
+    VEC_LAST(&planner->plan->events).is_fault = true;
+    return NULL;
+}
+
 static struct error *add_syscalls(struct trace_planner *planner)
 {
     planner->request = planner->plan->syscall_request;
@@ -145,6 +152,7 @@ static void adjust_sampling(struct event *event, const struct event_use *use,
         event->params.call_graph.mode = CALL_GRAPH_NONE;
     if (attr_has_data_address(&event->attr))
         sampling->sample_type |= PERF_SAMPLE_ADDR;
+    sampling->data_mappings |= use->is_fault;
     /* This says where a call was made, and with it comes the word that tells a 32-bit program. */
     if (role == ROLE_SYSCALL_ENTRY)
         sampling->user_registers |= UINT64_C(1) << SAMPLED_PC;
@@ -191,7 +199,7 @@ struct error *trace_plan_init(struct trace_plan *plan, struct plan_options *opti
     struct trace_planner planner = {.plan = plan, .list = &live->selection->events};
     VEC_EXTEND(&plan->filters, requests->count + 1);
     if (!options->stores)
-        TRY(requests_parse_filters(plan, requests));
+        TRY(requests_parse_filters(plan, options));
     VEC_FOREACH (filter, &plan->filters)
         options->probe.addresses_unused &= !predicate_needs_places(*filter);
     TRY(create_probes(plan, &options->probe, live));
@@ -214,6 +222,10 @@ struct error *trace_plan_init(struct trace_plan *plan, struct plan_options *opti
         has_probes |= request->kind == REQUEST_PROBE || request->kind == REQUEST_LATENCY;
         if (request->kind == REQUEST_EVENTS)
             TRY(add_list(&planner, request->text));
+        else if (request_fault_kind(request->kind))
+            TRY(add_faults(&planner, request_fault_kind(request->kind)));
+        else if (request->kind == REQUEST_CGROUPS)
+            TRY(selection_add_cgroups(live->selection, request->text));
         else if (request->until)
             TRY(add_span(&planner, request));
         else if (request->match)

@@ -9,6 +9,9 @@ enum request_kind {
     REQUEST_EVENTS, /* -e: events and system calls */
     REQUEST_PROBE,
     REQUEST_LATENCY,
+    REQUEST_MINOR_FAULTS,
+    REQUEST_MAJOR_FAULTS,
+    REQUEST_CGROUPS, /* perf's -G: see selection_add_cgroups() */
     REQUEST_FILTER, /* for the requests since the last filter, or for all if none comes before it */
 };
 
@@ -38,6 +41,7 @@ struct trace_plan {
 struct plan_options {
     request_vec requests;
     bool all_syscalls;
+    bool filters_last;  /* as in perf, a filter is for the one request before it */
     bool nested;        /* every span of --until */
     bool wants_results; /* a key is $retval */
     bool stores;        /* for `trace record`, whose filters are the kernel's */

@@ -85,20 +85,41 @@ static struct error *select_list(struct trace_selector *selector, const char *te
     return NULL;
 }
 
+/* False if the recording has none of them, with their addresses. */
+static bool select_faults(struct trace_selector *selector, const struct fault_kind *kind)
+{
+    bool found = false;
+    VEC_FOREACH (event, &selector->recording->events) {
+        if (!stored_use_as_fault(*event, kind, &selector->recorded.items[(*event)->index]))
+            continue;
+        select_event(selector, (*event)->index, selector->request);
+        found = true;
+    }
+    return found;
+}
+
 static struct error *select_all(struct trace_selector *selector, const struct plan_options *options)
 {
     struct trace_plan *plan = selector->plan;
     const char *file = selector->recording->name;
-    bool named = false;
+    bool named = false, wants_faults = false, has_faults = false;
     VEC_FOREACH (request, &options->requests) {
         selector->request = (uint32_t)(request - options->requests.items);
         if (request->kind == REQUEST_PROBE || request->kind == REQUEST_LATENCY)
             return error_usage("--probe and --latency are for 'sonde trace record'; choose among "
                                "what was recorded with -e");
-        named |= request->kind == REQUEST_EVENTS;
+        if (request->kind == REQUEST_CGROUPS)
+            return error_usage("-G says what to trace, and cannot change a recording");
+        const struct fault_kind *faults = request_fault_kind(request->kind);
+        wants_faults |= faults != NULL;
+        has_faults |= faults && select_faults(selector, faults);
+        named |= request->kind == REQUEST_EVENTS || faults;
         if (request->kind == REQUEST_EVENTS)
             TRY(select_list(selector, request->text));
     }
+    if (wants_faults && !has_faults)
+        return error_new("%s has no such page faults; record them with 'sonde trace record --pf'",
+                         file);
     if (options->nested)
         return error_usage("--nested is for 'sonde trace record', which notes it in the file");
     if (options->all_syscalls && !records_syscalls(selector))
@@ -126,7 +147,7 @@ struct error *trace_plan_select(struct trace_plan *plan, const struct plan_optio
 {
     VEC_EXTEND(&plan->events, recording->events.count);
     VEC_EXTEND(&plan->filters, options->requests.count + 1);
-    TRY(requests_parse_filters(plan, &options->requests));
+    TRY(requests_parse_filters(plan, options));
     struct trace_selector selector = {.plan = plan, .recording = recording};
     stored_uses_read(recording, &selector.recorded);
     struct error *error = select_all(&selector, options);

@@ -1,11 +1,14 @@
 #include "trace/requests.h"
 
-struct error *requests_parse_filters(struct trace_plan *plan, const request_vec *requests)
+struct error *requests_parse_filters(struct trace_plan *plan, const struct plan_options *options)
 {
+    const request_vec *requests = &options->requests;
     size_t first = 0, end = 0; /* the requests that a filter here is for */
     for (size_t i = 0; i < requests->count; i++) {
+        if (requests->items[i].kind == REQUEST_CGROUPS)
+            continue;
         if (requests->items[i].kind != REQUEST_FILTER) {
-            first = end == i ? first : i;
+            first = end == i && !options->filters_last ? first : i;
             end = i + 1;
             continue;
         }
@@ -72,4 +75,15 @@ bool request_list_take_syscalls(const struct request_list *list, const char *ite
     list->plan->has_syscalls = true;
     list->plan->syscall_request = list->request;
     return true;
+}
+
+const struct fault_kind *request_fault_kind(enum request_kind kind)
+{
+    static const struct fault_kind minor = {
+        .event = "minor-faults", .label = "minfault", .config = PERF_COUNT_SW_PAGE_FAULTS_MIN};
+    static const struct fault_kind major = {
+        .event = "major-faults", .label = "majfault", .config = PERF_COUNT_SW_PAGE_FAULTS_MAJ};
+    if (kind == REQUEST_MINOR_FAULTS)
+        return &minor;
+    return kind == REQUEST_MAJOR_FAULTS ? &major : NULL;
 }

@@ -46,7 +46,7 @@ static struct span_match read_match(const struct recording_event *event)
 
 void stored_use_mark(struct perf_event_attr *attr, const struct event_use *use, bool is_probe)
 {
-    if (attr->type != PERF_TYPE_TRACEPOINT)
+    if (attr->type != PERF_TYPE_TRACEPOINT && !use->is_fault)
         return;
     attr->config1 = key_pair(USE_MARK, use->role | (is_probe ? USE_IS_PROBE : 0) |
                                            (use->match.restarts ? USE_RESTARTS : 0) |
@@ -99,6 +99,16 @@ static struct event_use *find_syscall_end(const struct recording *recording, eve
     return NULL;
 }
 
+bool stored_use_as_fault(const struct recording_event *event, const struct fault_kind *kind,
+                         struct event_use *use)
+{
+    const struct perf_event_attr *attr = &event->attr.base;
+    if (!attr_is_software(attr, kind->config) || !(attr->sample_type & PERF_SAMPLE_ADDR))
+        return false;
+    *use = (struct event_use){.role = ROLE_HIT, .label = kind->label, .is_fault = true};
+    return true;
+}
+
 void stored_uses_read(const struct recording *recording, event_use_vec *uses)
 {
     VEC_FOREACH (slot, &recording->events) {
@@ -114,6 +124,9 @@ void stored_uses_read(const struct recording *recording, event_use_vec *uses)
             use.function = (uint32_t)attr->config2;
             use.match = read_match(event);
         }
+        if (attr->config1 >> 32 == USE_MARK &&
+            !stored_use_as_fault(event, request_fault_kind(REQUEST_MINOR_FAULTS), &use))
+            stored_use_as_fault(event, request_fault_kind(REQUEST_MAJOR_FAULTS), &use);
         VEC_PUSH(uses, use);
     }
     struct event_use *entry =

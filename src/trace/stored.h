@@ -3,7 +3,7 @@
  * passes over them. docs/internals/file-format.md has the layouts. */
 #pragma once
 
-#include "trace/plan.h"
+#include "trace/requests.h"
 
 /* Notes an event's use in words of its attr that tracepoints ignore. */
 void stored_use_mark(struct perf_event_attr *attr, const struct event_use *use, bool is_probe);
@@ -22,3 +22,7 @@ void stored_notes_destroy(struct stored_notes *stored);
 /* The next record to write ahead of a sample, in the live layout; NULL if there is none. A NULL
  * sample stands for the end. It lasts until the next call. */
 const void *stored_notes_next(struct stored_notes *stored, const struct sample *sample);
+
+/* Makes `use` that of --pf, if the event samples this kind of fault with its address. */
+bool stored_use_as_fault(const struct recording_event *event, const struct fault_kind *kind,
+                         struct event_use *use);

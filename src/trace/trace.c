@@ -50,6 +50,14 @@ static void explain_silence(const struct event_list *list)
     }
 }
 
+static struct error *open_output(const struct trace_options *options, struct query *query)
+{
+    if (options->output || !options->to_stderr)
+        return out_open(&query->out, options->output);
+    query->out = out_to_fd(STDERR_FILENO);
+    return NULL;
+}
+
 static struct error *follow(struct trace_options *options, const struct trace_plan *plan,
                             struct query *query, int *status)
 {
@@ -80,7 +88,7 @@ static struct error *follow(struct trace_options *options, const struct trace_pl
     }
     decoder.syscalls.strings.refill = strings ? syscall_strings_drain : NULL;
     decoder.syscalls.strings.source = strings;
-    TRY(out_open(&query->out, options->output));
+    TRY(open_output(options, query));
 
     AUTO(system_deinit) struct recorded_system system;
     system_init(&system, &options->names, SAME_SYMBOL);
@@ -105,7 +113,9 @@ static struct error *choose_sampling(struct trace_options *options, const struct
     bool by_stack = query_has_key(query, KEY_STACK);
     if (by_stack && call_graph->mode == CALL_GRAPH_NONE)
         return error_usage("--by stack needs stacks, which --call-graph turns off");
-    if (!call_graph->mode && (by_stack || (has_latency && options->query.slower_than)))
+    bool limits_stacks = options->query.min_stack || options->query.max_stack;
+    if (!call_graph->mode &&
+        (by_stack || limits_stacks || (has_latency && options->query.slower_than)))
         call_graph->mode = CALL_GRAPH_DWARF;
     options->plan.probe.addresses_unused =
         (!call_graph->mode || call_graph->mode == CALL_GRAPH_NONE) &&
@@ -159,7 +169,7 @@ struct error *trace_read(const struct trace_options *options, const char *path)
                "tracefs cannot be read",
                source->recording->name);
     TRY(error);
-    TRY(out_open(&query.out, options->output));
+    TRY(open_output(options, &query));
     if ((plan.has_syscalls || plan.has_latency) && !stored_has_notes(source->recording))
         source = recorded_losses_find(&losses, path, source);
 

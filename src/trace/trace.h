@@ -9,7 +9,8 @@ struct trace_options {
     struct live_options live;
     struct query_options query;
     struct catalog_options names;
-    const char *output; /* NULL for standard output */
+    const char *output; /* NULL for standard output, or with `to_stderr` for standard error */
+    bool to_stderr;
 };
 
 /* `status` becomes that of the command. No probe is left when it returns. */

@@ -11,9 +11,6 @@ import pytest
 
 from support import TOP, wait_for
 
-# sonde trace shares only its name with perf trace.
-UNLIKE_PERF = {"trace"}
-
 
 @pytest.fixture(scope="module")
 def commands(sonde):
@@ -53,7 +50,7 @@ def test_every_option_of_perf_is_ours_or_refused_by_name(sonde, commands, peer, 
     perf = request.getfixturevalue(peer)
     assert len(perf_options(perf, "record")) > 80
     unaccounted = {}
-    for name in perf_commands(perf) - UNLIKE_PERF:
+    for name in perf_commands(perf):
         if name not in commands:
             assert f"'{name}' is a command of perf that sonde does not support\nthe nearest is: " in sonde.fails(name)
         elif name != "archive":

@@ -75,3 +75,12 @@ def test_a_kernel_function_is_probed_and_timed(guest):
     row, = rows(guest.sonde, "--latency", "vfs_read size=count", "--filter", "size == 1234", *dd)
     assert row["count"] == 25 and row["min"] > 0
     assert guest.run("cat", "/sys/kernel/tracing/kprobe_events").stdout == ""
+
+
+def test_a_cgroup_confines_the_events_before_it_under_the_name_perf(guest):
+    program = guest.build("counted.c")
+    guest.sh("ln -s /usr/local/bin/sonde perf; cd /sys/fs/cgroup; echo +pids >cgroup.subtree_control; mkdir -p traced")
+    script = f"{program} calls 7; echo 0 >/sys/fs/cgroup/traced/cgroup.procs; exec {program} calls 100"
+    enter, leave = "syscalls:sys_enter_getppid", "syscalls:sys_exit_getppid"
+    found = counts(guest.sonde.other("./perf"), "event", "-e", enter, "-G", "traced", "-e", leave, "sh", "-c", script)
+    assert found[enter] == 100 and found[leave] >= 107

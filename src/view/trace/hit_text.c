@@ -48,6 +48,22 @@ static void print_fields(struct out *out, const struct hit *hit)
     }
 }
 
+static void print_fault(struct out *out, const struct value *values)
+{
+    bool is_mapped = values[FAULT_MAPPING].kind != VALUE_ABSENT;
+    out_string(out, " [");
+    out_text(out, values[FAULT_CODE].text);
+    out_string(out, "] => ");
+    if (is_mapped) {
+        out_text(out, values[FAULT_MAPPING].text);
+        out_char(out, '@');
+    }
+    out_value(out, &values[is_mapped ? FAULT_OFFSET : FAULT_ADDRESS], false);
+    const char *kind = values[FAULT_IS_EXECUTABLE].number ? " (x" : " (d";
+    out_string(out, is_mapped ? kind : " (?");
+    out_string(out, (int64_t)values[FAULT_ADDRESS].number < 0 ? "k)" : ".)");
+}
+
 static void print_frame(struct out *out, const struct code_frame *frame)
 {
     const struct code_function *function = frame->function;
@@ -96,8 +112,11 @@ static void print_hit(struct query *query, const struct hit *hit)
     out_signed(out, hit->task.tid, 0);
     out_char(out, ' ');
     out_text(out, hit->type->name);
-    (hit->type->shape == HIT_SYSCALL ? print_syscall : print_fields)(out, hit);
-    if (hit->type->shape == HIT_SAMPLE && !query->has_stacks) {
+    if (hit->type->is_fault)
+        print_fault(out, hit->values);
+    else
+        (hit->type->shape == HIT_SYSCALL ? print_syscall : print_fields)(out, hit);
+    if (hit->type->shape == HIT_SAMPLE && !hit->type->is_fault && !query->has_stacks) {
         out_string(out, " in ");
         print_frame(out, &(struct code_frame){.function = location_function(
                                                   query->reader.locations, hit->places->items[0])});
