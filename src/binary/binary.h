@@ -52,6 +52,8 @@ size_t binary_source_frames(struct binary *binary, uint64_t offset, struct sourc
 /* JIT code can reuse an address. If this one was, turns it into an offset that is unique to the
  * code there at `time`, and returns true. */
 bool binary_offset_at_time(struct binary *binary, uint64_t time, uint64_t *offset);
+/* Whether other code was listed at this offset too, and nothing tells which was there when. */
+bool binary_name_is_doubtful(struct binary *binary, uint64_t offset);
 /* A process that has this JIT binary also mapped a jitdump file at `path`, at `time`. */
 void binary_add_jitdump(struct binary *binary, const char *path, uint64_t time);
 bool binary_has_jitdump(struct binary *binary);

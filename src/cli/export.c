@@ -5,6 +5,7 @@
 #include "cli/overwriting.h"
 #include "cli/push_options.h"
 #include "profile/canonical_order.h"
+#include "profile/health.h"
 #include "view/export/firefox.h"
 #include "view/export/flame_graph.h"
 #include "view/export/folded.h"
@@ -18,14 +19,15 @@ struct format {
     const char *name;
     void (*write)(struct out *out, const struct profile *profile, uint32_t event);
     enum stack_detail stacks;
-    bool timeline, gzipped;
+    bool timeline, gzipped, dated;
     bool numbered; /* it shows the order of the profile's tables */
 };
 
 static const struct format formats[] = {
     {"folded", folded_write, STACKS_BY_FUNCTION},
-    {"pprof", pprof_write, STACKS_BY_ADDRESS, .gzipped = true, .numbered = true},
-    {"firefox", firefox_write, STACKS_BY_ADDRESS, .timeline = true, .numbered = true},
+    {"pprof", pprof_write, STACKS_BY_ADDRESS, .gzipped = true, .dated = true, .numbered = true},
+    {"firefox", firefox_write, STACKS_BY_ADDRESS, .timeline = true, .dated = true,
+     .numbered = true},
     {"svg", flame_graph_write, STACKS_BY_FUNCTION},
     {"html", NULL, STACKS_BY_LINE, .numbered = true},
 };
@@ -119,6 +121,8 @@ static struct error *run(void *argument, struct invocation *invocation)
         profile_order_canonically(profile);
     uint32_t event;
     TRY(input_choose_event(&settings->input, profile, settings->event, &event));
+    if (settings->format->dated && !settings->input.quiet)
+        health_warn_of_date(profile);
     if (text_equals(path, "-"))
         invocation->pager = pager_start();
     TRY(out_open_as(&invocation->out, path, kind));

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "profile/health.h"
 #include "push/client.h"
 #include "push/requests.h"
 #include "view/overview.h"
@@ -116,6 +117,8 @@ static struct error *push_recording(struct request_maker maker, struct input_set
     TRY(input_load_profile(&input, NULL, &profile));
     uint32_t event;
     TRY(input_choose_event(&input, profile, event_name, &event));
+    if (!input.quiet)
+        health_warn_of_date(profile);
     /* Only a recording of whole CPUs says which CPU a plain sample was on, and has no command. */
     const struct perf_event_attr *attr = &profile->events.items[event].recorded->attr.base;
     AUTO(overview_deinit) struct profile_overview overview;

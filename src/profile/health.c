@@ -18,6 +18,7 @@ enum {
     FULL_TIME_PERCENT = 99,
     CALLERLESS_PERCENT = 25,
     LEAST_CALLERLESS = 10,
+    DOUBTFUL_PERCENT = 5,
     DEFAULT_MAX_STACK = 127 /* the kernel's, which perf writes down as if it were asked for */
 };
 
@@ -42,6 +43,7 @@ struct health_survey {
     struct map modules;  /* by event and binary: an index plus one */
     struct map cuts;     /* likewise: the weight that ran out of rules there */
     uint64_t callerless; /* samples whose frame pointers led to no caller */
+    uint64_t doubtful;   /* samples in code for which binary_name_is_doubtful() */
 };
 
 static enum unwind_end end_of(const struct code_function *root)
@@ -234,6 +236,18 @@ static bool was_unwound_live(const struct profile *profile)
     return false;
 }
 
+static void add_doubtful(struct profile_health *health, uint64_t samples)
+{
+    double percent = percent_of(samples, health_observed(&health->all).samples);
+    if (percent >= DOUBTFUL_PERCENT)
+        VEC_PUSH(&health->caveats,
+                 arena_printf(&health->arena,
+                              "%.1f%% of the samples may have a later function's name, as the JIT "
+                              "used their addresses again "
+                              "(use 'sonde record' without -k, which times a perf map's lines)",
+                              percent));
+}
+
 /* `numbers` has the index in `health` plus one of each event that is judged. */
 static void add_entries(struct profile_health *health, const struct profile *profile,
                         const uint32_t *numbers, bool callers)
@@ -252,7 +266,12 @@ static void add_entries(struct profile_health *health, const struct profile *pro
         add_entry(&survey, &health->all, &entry->key,
                   (struct health_amount){entry->samples, entry->samples});
         add_runtime(&survey, entry);
+        const struct code_location *leaf = entry->key.leaf;
+        if (!profile->options.no_symbols && leaf->binary &&
+            binary_name_is_doubtful(leaf->binary, leaf->offset))
+            survey.doubtful += entry->samples;
     }
+    add_doubtful(health, survey.doubtful);
     runtime_survey_conclude(&survey.runtimes, catalog_functions(profile->system.catalog),
                             was_unwound_live(profile), health);
     runtime_survey_deinit(&survey.runtimes);

@@ -118,3 +118,5 @@ void health_problems(struct profile_health *health, string_vec *problems);
 /* Prints them as one line on stderr, or nothing if there are none. */
 void health_warn_of(const string_vec *problems, const char *ending);
 void health_warn(struct profile_health *health);
+/* For an output that has profile_start_date(): says so if that is a guess. */
+void health_warn_of_date(const struct profile *profile);

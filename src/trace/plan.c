@@ -1,5 +1,6 @@
 #include "trace/plan.h"
 
+#include "binary/elf/elf_file.h"
 #include "trace/latency_request.h"
 #include "trace/requests.h"
 #include "trace/stored.h"
@@ -243,6 +244,11 @@ struct error *trace_plan_init(struct trace_plan *plan, struct plan_options *opti
     live->sampling.sample_type |= PERF_SAMPLE_CPU;
     if (plan->has_syscalls)
         TRY(add_syscalls(&planner));
+    if (plan->has_syscalls && !plan->syscalls.has[SYSCALL_LIMIT - 1] && live->command[0] &&
+        elf_program_is_32_bit(live->command[0]))
+        notice("%s is a 32-bit program, whose system calls have no names here; leave out -e to see "
+               "them",
+               live->command[0]);
     for (size_t i = 0; i < plan->events.count; i++) {
         const struct event_use *use = &plan->events.items[i];
         struct event *event = &planner.list->events.items[i];

@@ -251,3 +251,12 @@ def test_a_file_that_has_no_id(sonde, perf, build):
     shutil.copy("elsewhere/app", "app")
     assert "if it is the same, pass --symfs /" in sonde("report").stderr
     assert UNNAMED not in sonde("report", "--symfs", "/").stderr
+
+
+def test_a_date_that_is_only_the_files(sonde, perf):
+    def said(recorder, *options):
+        recorder("record", "-o", "perf.data", "-e", "cpu-clock:u", *options, "true")
+        return [sonde("export", "--format", name, "-o", "out").stderr for name in ("pprof", "firefox", "folded")]
+
+    assert ["does not hold its date" in each for each in said(perf)] == [True, True, False]
+    assert "its date" not in "".join(said(perf, "-k", "mono") + said(sonde))

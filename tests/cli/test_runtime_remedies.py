@@ -69,7 +69,8 @@ def test_java(profile, sonde, run):
     said = sonde("record", "-e", "cpu-clock:u", "--", *java, "Busy").stderr.split(UNNAMED)[1]
     assert "use 'sonde profile' or -g" in said
     if platform.machine() == "x86_64":
-        profile.cures(f"{UNNAMED}|{CUT}", *java, "Busy", showing="Busy.crunch")
+        named = profile.cures(f"{UNNAMED}|{CUT}", *java, "Busy", showing="Busy.crunch")
+        assert "those of the next safepoint" in named
     sonde("record", "-e", "cpu-clock:u", "--call-graph", "fp", "--", *java, *flags_after("run java with", said), "Busy")
     remove_jit_files(sonde)
     assert share(ending_in(stacks(sonde), ".*Busy.crunch.*"), ".*JavaMain.*") > 0.9
@@ -152,6 +153,18 @@ def test_jit_is_turned_off(profile, sonde, program, words, option, code):
     command = ["env", *remedy, program] if words == "set" else [program, *remedy]
     profile.cures(CUT, *command, option, code)
     assert unnamed_jit_share(sonde) == 0
+
+
+def test_addresses_that_a_jit_used_twice(sonde, perf, build):
+    """Only sonde's recording knows when each line of the map was written."""
+    def said(recorder):
+        recorder("record", "-o", "perf.data", "-e", "cpu-clock:u", "--", build("tiny_jit.c"), "map", input="")
+        warnings = sonde("report", "--stdio").stderr
+        remove_jit_files(sonde)
+        return warnings
+
+    assert "may have a later function's name, as the JIT used their addresses again (use 'sonde record'" in said(perf)
+    assert "later function" not in said(sonde)
 
 
 def test_an_unknown_runtime(profile, build):

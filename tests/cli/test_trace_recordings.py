@@ -99,6 +99,18 @@ def test_calls_of_a_32_bit_program_take_no_other_names(sonde, perf, run, ours):
 
 
 @system_calls
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs gcc -m32")
+def test_names_that_miss_a_32_bit_program_are_said_to(sonde, run):
+    run("gcc", "-m32", "-xc", "-", input="int main(void) { return 0; }")
+    stap = ["stap", "--target-only", "-c", "./a.out", "-e"]
+    assert "32-bit program" in sonde("trace", "-e", "read", "./a.out").stderr
+    assert "only syscall_any sees" in sonde(*stap, "probe syscall.read { log(name) }").stderr
+    for result in (sonde("trace", "./a.out"), sonde(*stap, "probe syscall_any { log(name) }")):
+        assert "32-bit program" not in result.stderr and "syscall32_3" in result.stdout + result.stderr
+    assert "32-bit program" not in sonde("trace", "-e", "read", "true").stderr
+
+
+@system_calls
 def test_events_are_recorded_beside_system_calls_and_chosen_by_name(sonde, file_calls):
     sonde("trace", "record", "-e", "sched:sched_process_exit,page-faults", "--", file_calls, status=7)
     everything = counts(sonde, "event", *FILE)

@@ -182,6 +182,15 @@ struct error *elf_file_open(const char *path, struct elf_file **file)
     return elf_file_from_fd(fd, path, file);
 }
 
+bool elf_program_is_32_bit(const char *command)
+{
+    AUTO(arena_deinit) struct arena arena = {0};
+    const char *path = file_find_program(command, &arena);
+    AUTO_PTR(elf_file_close) struct elf_file *file = NULL;
+    AUTO_PTR(error_free) struct error *error = path ? elf_file_open(path, &file) : NULL;
+    return file && !file->is_64;
+}
+
 void elf_file_close(struct elf_file *file)
 {
     if (!file)

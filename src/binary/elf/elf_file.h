@@ -44,6 +44,8 @@ struct elf_file {
 
 /* Opens only regular files. */
 MUST_USE struct error *elf_file_open(const char *path, struct elf_file **file);
+/* Of the file that execvp() would run. */
+bool elf_program_is_32_bit(const char *command);
 /* The descriptor, of a regular file, stays the caller's. */
 MUST_USE struct error *elf_file_from_fd(int fd, const char *path, struct elf_file **file);
 /* Takes `image`, which came from malloc, even if it fails. */

@@ -301,6 +301,15 @@ static bool find_function(struct binary *binary, uint64_t offset, struct symbol 
     return code;
 }
 
+bool binary_name_is_doubtful(struct binary *binary, uint64_t offset)
+{
+    if (!binary_traits(binary)->is_generated || binary->origin->facts.live)
+        return false;
+    const struct jit_table *table;
+    const struct jit_function *last = jit_find(binary, offset, &table);
+    return last && !last->time && jit_table_has_rival(table, last, offset);
+}
+
 static bool jit_address(struct binary *binary, uint64_t offset, uint64_t *address)
 {
     const struct jit_table *table;

@@ -290,6 +290,16 @@ const struct jit_function *jit_table_at_offset(const struct jit_table *table, ui
     return range ? &table->functions.items[range->owner] : NULL;
 }
 
+bool jit_table_has_rival(const struct jit_table *table, const struct jit_function *function,
+                         uint64_t address)
+{
+    uint32_t first =
+        table->overlapping.count ? overlap_index_first(&table->overlaps, address) : NO_OVERLAP;
+    return first != NO_OVERLAP &&
+           !text_equals(table->functions.items[table->overlapping.items[first].value].name,
+                        function->name);
+}
+
 /* Node 18 and 20 write a script's name after freeing it, so that its first bytes are the
  * allocator's. */
 static const char *read_file_name(struct cursor *in, const char *script)

@@ -70,5 +70,8 @@ void jit_table_finish(struct jit_table *table);
 const struct jit_function *jit_table_at_time(const struct jit_table *table, uint64_t address,
                                              uint64_t time);
 const struct jit_function *jit_table_at_offset(const struct jit_table *table, uint64_t offset);
+/* Whether a function of another name was the first to be listed at `address`. */
+bool jit_table_has_rival(const struct jit_table *table, const struct jit_function *function,
+                         uint64_t address);
 MUST_USE bool jit_table_line(const struct jit_table *table, const struct jit_function *function,
                              uint64_t offset, struct source_frame *frame);

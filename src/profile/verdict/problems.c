@@ -318,3 +318,11 @@ void health_warn(struct profile_health *health)
     health_problems(health, &problems);
     health_warn_of(&problems, "; see 'sonde report --health'");
 }
+
+void health_warn_of_date(const struct profile *profile)
+{
+    const struct recording *first = profile->inputs.items[0].recording;
+    if (!first->features[FEATURE_CLOCK_DATA].data)
+        notice("%s does not hold its date, so %s (perf stores one only with -k)", first->name,
+               first->origin.finished ? "the file's is used" : "the export has none");
+}

@@ -191,6 +191,9 @@ const struct runtime hotspot_runtime = {
     .files = (const char *const[]){"java", "libjvm.so*", "libjli.so*", NULL},
     .replaces_frames = true,
     .unseen_remedy = "record a HotSpot JVM with sonde's default stacks, or " JAVA_MAP_FLAGS,
+    .line_caveat =
+        "Java's lines and inlined methods are those of the next safepoint, unless the JVM has\n"
+        "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints.",
     .start = jvm_baselines_create,
     .stop = jvm_baselines_destroy,
     .recognizes = recognizes,

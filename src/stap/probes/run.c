@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/proc.h"
+#include "binary/elf/elf_file.h"
 #include "profile/pipeline.h"
 #include "stap/probes/arming.h"
 #include "stap/probes/points.h"
@@ -45,8 +46,20 @@ static void set_target(struct stap_run *run, pid_t pid)
         scene_process(scene, pid)->parent = scene->own_pid;
 }
 
+static void warn_of_unseen_syscalls(const struct stap_run *run)
+{
+    char **command = run->session->command;
+    bool by_name = false;
+    for (size_t number = 0; number < SYSCALL_LIMIT; number++)
+        by_name |= run->plan.syscalls[false][number] || run->plan.syscalls[true][number];
+    if (by_name && command && elf_program_is_32_bit(command[0]))
+        notice("warning: %s is a 32-bit program, whose system calls only syscall_any sees",
+               command[0]);
+}
+
 static struct error *begin(struct stap_run *run, uint64_t time)
 {
+    warn_of_unseen_syscalls(run);
     struct stap_hit hit = dispatcher_own_hit(&run->dispatcher, time);
     TRY(arming_fetch_moment(&run->arming, &hit));
     run->has_begun = true;

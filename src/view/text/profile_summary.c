@@ -4,10 +4,12 @@
 #include "base/clock.h"
 #include "base/sort.h"
 #include "binary/remedies.h"
+#include "binary/source/function_table.h"
 #include "profile/language/language.h"
 #include "profile/table.h"
 #include "profile/verdict/sample_selection.h"
 #include "profile/wait_sites.h"
+#include "runtime/runtime.h"
 #include "view/cells.h"
 #include "view/text/critical_path_text.h"
 #include "view/waits/waits_text.h"
@@ -178,6 +180,11 @@ static void put_lines(const struct summary_writer *summary)
         put_cell(summary->out, text_trim(text.data), room_after(summary, SHARE_WIDTH + 4 + places),
                  true);
     }
+    for (const struct runtime *const *runtime = all_runtimes; *runtime; runtime++)
+        if ((*runtime)->line_caveat &&
+            function_table_has_runtime(catalog_functions(profile->system.catalog),
+                                       (*runtime)->name))
+            out_printf(summary->out, "\n%s\n", (*runtime)->line_caveat);
 }
 
 static void put_critical_path(const struct summary_writer *summary)
