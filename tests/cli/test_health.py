@@ -57,7 +57,7 @@ def test_cut_stacks_and_unnamed_code(sonde, tmp_path):
 def test_multiplexing(sonde, tmp_path):
     profile = sampled(200)
     profile.recording.events[0].read_format = 3
-    profile.recording.sideband(8, profile.recording.pack("iiQQQ", 100, 100, 5, 10**9, 4 * 10**8), 100)
+    profile.recording.sideband(8, profile.recording.pack("iiQQQ", -1, -1, 5, 10**9, 4 * 10**8), 100)
     data = profile.write(tmp_path / "a.data")
     assert "cpu-clock had a counter only 40% of the time" in sonde("report", *data).stderr
     assert sonde.json("report", "--health", "--json", *data)["multiplexed"] == [{"event": "cpu-clock", "running": 0.4}]
