@@ -357,8 +357,8 @@ void health_init(struct profile_health *health, const struct profile *profile,
         const struct profile_event *event = &profile->events.items[i];
         if (event_only_tracks(event))
             continue;
-        health_add_event(health, event->recorded, event->name, event->is_partial)->unevenness =
-            period_unevenness(event->periods);
+        health_add_event(health, event->recorded, event->name, event->is_partial)->periods =
+            event->periods;
         numbers[i] = (uint32_t)health->events.count;
         if (event->time_enabled &&
             percent_of(event->time_running, event->time_enabled) < FULL_TIME_PERCENT)
@@ -431,7 +431,7 @@ double health_margin(const struct event_health *event)
         return margin_of(0);
     if (event->counts_all)
         return 0;
-    return margin_of(event->sampled.samples) * sqrt(MAX(event->unevenness, 1)) *
+    return margin_of(event->sampled.samples) * sqrt(period_unevenness(event->periods)) *
            (double)event->sampled.weight / (double)MAX(observed.weight, 1);
 }
 

@@ -27,7 +27,7 @@ struct event_health {
     bool has_runtime_frames;      /* which a recording by frame pointers would lack */
     bool is_expected;             /* it is a fault for it to have no samples */
     struct health_amount sampled; /* at random */
-    double unevenness;            /* see period_unevenness(); 0 if not known */
+    struct period_sums periods;   /* of those */
     struct health_amount waits;   /* measured, so without sampling error */
     uint64_t blind_waits;         /* the weight of those whose stacks could not be taken */
     const char *parked_tasks;     /* see function_parked_tasks() */

@@ -32,6 +32,11 @@ void verdict_count(struct profile_health *health, const struct encoded_event *ev
         return;
     }
     health_amount_add(wait_mark_label(sample->ip) ? &judged->waits : &judged->sampled, amount);
+    if (!wait_mark_label(sample->ip))
+        period_sums_add(&judged->periods, (struct period_sums){.count = 1,
+                                                               .sum = sample->period,
+                                                               .squares = (double)sample->period *
+                                                                          (double)sample->period});
     judged->blind_waits += sample->ip == WAIT_MARK + WAIT_BLOCKED_UNSEEN ? amount.weight : 0;
     health_amount_add(&all->sampled, (struct health_amount){1, 1});
     if (judged->by_branch_records)

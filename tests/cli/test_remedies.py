@@ -235,6 +235,13 @@ def test_too_few_samples(profile, build):
     profile.cures("with only", build("cpu_work.c"), "spin", 250)
 
 
+def test_the_recorder_and_the_report_give_one_margin(sonde):
+    """At a frequency, the periods of page faults vary widely, which widens it."""
+    recorded = sonde("record", "-e", "page-faults:u", "-F", 500, "--", "/usr/bin/python3", "-c", "import json").stderr
+    margins = [re.findall(r"may be (\d+) points off", said) for said in (recorded, sonde("report").stderr)]
+    assert margins[0] == margins[1] != []
+
+
 def test_short_threads_at_a_higher_rate(profile, build):
     command, alone = [build("cpu_work.c"), "short", 2000], {"SONDE_SAMPLING": "threads"}
     profile.warns(r"too short for their own counters \(record as root, or raise -F", *command, env=alone)
