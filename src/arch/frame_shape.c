@@ -8,9 +8,12 @@
 #include "arch/frame_marks.h"
 #include "arch/symbolic_run.h"
 
+#include <string.h>
+
 enum {
     MOST_INSTRUCTIONS = 8000,
     FURTHEST_START = 4096, /* of a function without a symbol, in bytes before the instruction */
+    LONGEST_SIZED_FUNCTION = 32 << 10,
 };
 
 /* What a call puts on the stack. */
@@ -214,6 +217,68 @@ static enum entry_search find_entry(const struct frame_site *site, size_t start,
     return run.budget || result == ENTRY_FOUND ? result : ENTRY_UNKNOWN;
 }
 
+/* Where the last prologue before the instruction ends that aligns the stack as qhasm does, or 0:
+ *     mov %rsp,%r11; and $31,%r11; add $SIZE,%r11; sub %r11,%rsp */
+static size_t find_sizing_prologue(const struct frame_site *site)
+{
+    static const uint8_t head[] = {0x49, 0x89, 0xe3, 0x49, 0x83, 0xe3}, tail[] = {0x4c, 0x29, 0xdc};
+    const uint8_t *end = site->code + site->at,
+                  *at = end - MIN(site->at, (size_t)LONGEST_SIZED_FUNCTION);
+    size_t found = 0;
+    for (; (at = memmem(at, (size_t)(end - at), head, sizeof head)); at++) {
+        const uint8_t *last = memmem(at, MIN((size_t)(end - at), (size_t)17), tail, sizeof tail);
+        found = last ? (size_t)(last - site->code) + sizeof tail : found;
+    }
+    return found;
+}
+
+/* Much cryptographic code keeps how far it moved the stack pointer, and not where that was. */
+static bool shape_by_stored_size(const struct frame_site *site, struct frame_shape *shape)
+{
+    enum {
+        R11 = 11
+    };
+    size_t body = site->arch == ARCH_X86_64 ? find_sizing_prologue(site) : 0;
+    if (!body)
+        return false;
+    const struct register_roles *roles = register_roles(site->arch);
+    AUTO(symbolic_run_deinit)
+    struct symbolic_run run = {.arch = site->arch,
+                               .code = site->code,
+                               .low = body,
+                               .high = MIN(site->size, body + LONGEST_SIZED_FUNCTION),
+                               .goal = site->at,
+                               .budget = MOST_INSTRUCTIONS};
+    struct symbolic_path path;
+    symbolic_run_start(&run, body, false);
+    do {
+        if (!symbolic_run_next(&run, &path))
+            return false;
+    } while (path.at != run.goal);
+    struct symbolic_value sp = path.registers[roles->sp];
+    if (sp.base != roles->sp || sp.loads)
+        return false;
+    struct frame_shape found = {.cfa_register = roles->sp,
+                                .cfa_offset = call_size(site->arch) - sp.offsets[0]};
+    note_saved(&found, roles->return_address, -call_size(site->arch));
+    for (const struct symbolic_store *s = path.stores; s < path.stores + path.store_count; s++) {
+        unsigned number = s->value.base;
+        int64_t offset;
+        if (number >= roles->count || !is_register(s->value, number) ||
+            !symbolic_distance(s->address, sp, &offset))
+            continue;
+        if (roles->preserved >> number & 1)
+            note_saved(&found, number, offset);
+        if (number == R11) {
+            found.cfa_is_stored = found.size_is_stored = true;
+            found.cfa_slot = offset;
+        }
+    }
+    if (found.size_is_stored)
+        *shape = found;
+    return found.size_is_stored;
+}
+
 bool frame_never_returns(const struct frame_site *site)
 {
     struct frame_shape shape;
@@ -225,7 +290,7 @@ enum frame_finding frame_shape_from_function(const struct frame_site *site, size
 {
     struct frame_shape by_entry;
     bool named = start <= site->at;
-    if (leaving == EXIT_FOUND)
+    if (leaving == EXIT_FOUND || (leaving == EXIT_UNKNOWN && shape_by_stored_size(site, shape)))
         return FRAME_FOUND;
     enum entry_search entering = find_entry(site, start, &by_entry);
     /* A start that is only a guess counts for less than a doubtful return, unless that is from the

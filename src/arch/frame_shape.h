@@ -20,6 +20,9 @@ struct frame_site {
 struct frame_shape {
     uint8_t cfa_register;
     bool cfa_is_stored;
+    /* The stored word is the frame's size, so the register is added too. Slots but for the return
+     * address's are then found from that register. */
+    bool size_is_stored;
     int64_t cfa_slot, cfa_offset;
     uint64_t saved; /* a bit for each register that is in a slot; one is the return address's */
     int64_t offsets[REGISTER_COUNT]; /* of those slots, from the CFA */

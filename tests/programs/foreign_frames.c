@@ -27,6 +27,15 @@ ASSEMBLY(other_register,
          "push %rbx; mov %rsp,%rbx;" ALIGN_STACK LOOP "mov %rbx,%rsp; pop %rbx; ret");
 ASSEMBLY(stored_pointer, "mov %rsp,%rax;" ALIGN_STACK "mov %rax,24(%rsp); xor %eax,%eax;" LOOP
                          "mov 24(%rsp),%rsp; ret");
+/* Its caller needs the frame pointer, which it keeps at a varying distance from the return address.
+ */
+ASSEMBLY(sized_frame,
+         "mov %rsp,%r11; and $31,%r11; add $256,%r11; sub %r11,%rsp; mov %r11,16(%rsp);"
+         "mov %rbp,24(%rsp); xor %ebp,%ebp; xor %r11d,%r11d;" LOOP
+         "mov 16(%rsp),%r11; mov 24(%rsp),%rbp; add %r11,%rsp; ret");
+ASSEMBLY(stored_size,
+         TABLE("push %rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp,-16; mov %rsp,%rbp;"
+               ".cfi_def_cfa_register rbp; call sized_frame; leave; .cfi_def_cfa rsp,8; ret"));
 ASSEMBLY(wrong_table, TABLE("push $0;" LOOP "pop %rax; ret"));
 /* The table has the CFA at [rsp - 8] + 8, and the code does not say how far rsp has moved. */
 ASSEMBLY(red_zone,
@@ -54,6 +63,8 @@ ASSEMBLY(wrong_table,
          TABLE("stp xzr,xzr,[sp,-16]!; .cfi_def_cfa_offset 16; .cfi_offset x30,-8;" LOOP
                "add sp,sp,16; ret"));
 ASSEMBLY(red_zone, LOOP "ret"); /* arm64 has none */
+ASSEMBLY(sized_frame, LOOP "ret");
+ASSEMBLY(stored_size, "stp x29,x30,[sp,-16]!; bl sized_frame; ldp x29,x30,[sp],16; ret");
 ASSEMBLY(switch_stack,
          TABLE("stp x29,x30,[sp,-16]!; mov x29,sp; .cfi_def_cfa x29,16; .cfi_offset x29,-16;"
                ".cfi_offset x30,-8; mov sp,x1; blr x2; mov sp,x29; ldp x29,x30,[sp],16; ret"));
@@ -101,6 +112,7 @@ int main(int argc, char **argv)
     } shapes[] = {
         {.name = "other_register", .start = other_register},
         {.name = "stored_pointer", .start = stored_pointer},
+        {.name = "stored_size", .start = stored_size},
         {.name = "wrong_table", .start = wrong_table},
         {.name = "red_zone", .start = red_zone},
         {.name = "switched", .start = switch_stack, .function = spin},

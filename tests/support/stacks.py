@@ -22,6 +22,7 @@ TRUE_STACKS = {
 # The same for the shapes of tests/programs/foreign_frames.c, whose last frame is the busy one.
 FOREIGN_STACKS = {
     **{shape: f"{MAIN};{shape}" for shape in ("other_register", "stored_pointer", "wrong_table", "red_zone")},
+    "stored_size": f"{MAIN};stored_size;sized_frame",
     "switched": f"{MAIN};switch_stack;spin",
     "zero": "body;spin",
     "planted": "finish;body;spin",

@@ -106,20 +106,27 @@ const struct unwind_row *unwind_row_of_frame(const struct register_roles *roles,
     return row;
 }
 
-const struct unwind_row *unwind_row_of_shape(const struct frame_shape *shape, struct arena *arena)
+const struct unwind_row *unwind_row_of_shape(const struct register_roles *roles,
+                                             const struct frame_shape *shape, struct arena *arena)
 {
     size_t count = (size_t)__builtin_popcountll(shape->saved);
     struct unwind_row *row = arena_alloc(arena, sizeof *row + count * sizeof *row->places);
+    const Dwarf_Op base = {.atom = DW_OP_bregx, .number = shape->cfa_register};
     const Dwarf_Op cfa[] = {
         {.atom = DW_OP_bregx, .number = shape->cfa_register, .number2 = (uint64_t)shape->cfa_slot},
         {.atom = shape->cfa_is_stored ? DW_OP_deref : DW_OP_nop},
-        {.atom = DW_OP_plus_uconst, .number = (uint64_t)shape->cfa_offset}};
-    *row = (struct unwind_row){.cfa = keep(arena, cfa, COUNT_OF(cfa)), .saved = shape->saved};
+        {.atom = DW_OP_plus_uconst, .number = (uint64_t)shape->cfa_offset},
+        base,
+        {.atom = DW_OP_plus}};
+    size_t steps = COUNT_OF(cfa) - (shape->size_is_stored ? 0 : 2);
+    *row = (struct unwind_row){.cfa = keep(arena, cfa, steps), .saved = shape->saved};
     struct unwind_expression *place = row->places;
     for (uint64_t saved = shape->saved; saved; saved &= saved - 1) {
-        const Dwarf_Op slot[] = {{.atom = DW_OP_call_frame_cfa},
-                                 {.atom = DW_OP_plus_uconst,
-                                  .number = (uint64_t)shape->offsets[__builtin_ctzll(saved)]}};
+        int number = __builtin_ctzll(saved);
+        bool from_base = shape->size_is_stored && number != roles->return_address;
+        const Dwarf_Op slot[] = {
+            from_base ? base : (Dwarf_Op){.atom = DW_OP_call_frame_cfa},
+            {.atom = DW_OP_plus_uconst, .number = (uint64_t)shape->offsets[number]}};
         *place++ = keep(arena, slot, COUNT_OF(slot));
     }
     return row;

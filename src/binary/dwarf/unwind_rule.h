@@ -57,4 +57,5 @@ union unwind_rule unwind_rule_of_shape(const struct register_roles *roles,
 /* NULL if the frame has no CFA. */
 const struct unwind_row *unwind_row_of_frame(const struct register_roles *roles, Dwarf_Frame *frame,
                                              struct arena *arena);
-const struct unwind_row *unwind_row_of_shape(const struct frame_shape *shape, struct arena *arena);
+const struct unwind_row *unwind_row_of_shape(const struct register_roles *roles,
+                                             const struct frame_shape *shape, struct arena *arena);

@@ -317,7 +317,7 @@ const struct unwind_row *unwind_table_row(struct unwind_table *table, uint64_t o
         AUTO_FREE Dwarf_Frame *frame = find_frame(table, place.address - returning, OWN_TABLES);
         row = frame ? unwind_row_of_frame(table->roles, frame, &table->arena) : NULL;
     } else if (infer_shape(table, &place, &shape) == FRAME_FOUND) {
-        row = unwind_row_of_shape(&shape, &table->arena);
+        row = unwind_row_of_shape(table->roles, &shape, &table->arena);
     }
     if (row)
         map_set_pointer(&table->rows, key, row);
