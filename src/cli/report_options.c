@@ -86,8 +86,8 @@ struct error *call_graph_style_parse(void *field, const char *text)
 
 const struct option report_options[] = {
     {OPTION(STRING, 's', "sort", sort), "KEYS",
-     "group by comm, pid, tgid, host, cgroup, cpu, time, dso, symbol, symoff, symbol_size, "
-     "srcline, srcfile, parent, parallelism, "
+     "group by comm, pid, tgid, host, cgroup, cgroup_id, cpu, time, dso, symbol, symoff, "
+     "symbol_size, srcline, srcfile, parent, parallelism, "
      "trace, trace_fields or a tracepoint's [EVENT.]FIELD; with branches also dso_from, "
      "dso_to, symbol_from, symbol_to, srcline_from, srcline_to, mispredict, in_tx, abort, cycles; "
      "for memory accesses also mem, snoop, tlb, locked, blocked, symbol_daddr, dso_daddr, "

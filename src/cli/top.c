@@ -40,6 +40,8 @@ static const struct option options[] = {
     {OPTION(FLAG, 'i', "no-inherit", no_inherit), NULL, "do not follow new threads and children"},
     {OPTION(CUSTOM, 'm', "mmap-pages", live.ring_size), "SIZE",
      "each CPU's ring, in pages or as a size", .parse = ring_size_option},
+    {OPTION(FLAG, 0, "namespaces", live.sampling.namespaces), NULL,
+     "follow each thread's namespaces, for --sort cgroup_id"},
     {OPTION(FLAG, 0, "no-bpf-event", live.no_synth_programs), NULL,
      "do not name the eBPF programs that are already loaded"},
     {OPTIONS_OF(report, report_options)},
@@ -138,7 +140,7 @@ const struct command top_command = {
     .options = options,
     .lacks = "--all-cgroups -b,--branch-any -j,--branch-filter --branch-history "
              "-f,--count-filter --demangle-kernel -D,--dump-symtab --force "
-             "--ignore-vmlinux --namespaces --num-thread-synthesize "
+             "--ignore-vmlinux --num-thread-synthesize "
              "--overwrite --pfm-events --proc-map-timeout --raw-trace -r,--realtime "
              "--show-on-off-events --stitch-lbr --switch-off --switch-on --sym-annotate",
     .arguments = ARGUMENTS_COMMAND,

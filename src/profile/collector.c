@@ -13,7 +13,7 @@
 /* What a worker knows of a thread's latest name. */
 struct known_task {
     struct task task;
-    uint64_t cgroup;
+    uint64_t cgroup, cgroup_namespace;
     uint32_t id;
     bool passes;
 };
@@ -55,6 +55,8 @@ struct profile_collector {
     struct field_reader *fields;
     bool keeps_details, keeps_only_source, keeps_contexts;
     struct running_threads running;
+    struct map namespace_by_tid;
+    uint64_t cgroup_namespace; /* of the sample at hand; they come in order if it is kept */
     struct shard *shards[MOST_WORKERS];
 };
 
@@ -108,18 +110,20 @@ static const struct known_task *know_task(struct profile_collector *collector, s
 {
     struct known_task *known = map_get_pointer(&shard->tasks, (uint32_t)task->tid);
     if (LIKELY(known && known->task.pid == task->pid && known->task.comm == task->comm &&
-               known->cgroup == cgroup))
+               known->cgroup == cgroup && known->cgroup_namespace == collector->cgroup_namespace))
         return known;
     if (!known) {
         known = ARENA_NEW(&shard->arena, struct known_task);
         map_set_pointer(&shard->tasks, (uint32_t)task->tid, known);
     }
     struct profile *profile = collector->profile;
-    *known = (struct known_task){.task = *task, .cgroup = cgroup};
+    *known = (struct known_task){
+        .task = *task, .cgroup = cgroup, .cgroup_namespace = collector->cgroup_namespace};
     known->passes = !collector->options->filter_early || !collector->filter ||
                     sample_filter_passes_task(collector->filter, task);
     if (known->passes)
-        known->id = profile_intern_task(profile, task, (uint32_t)profile->inputs.count - 1, cgroup);
+        known->id = profile_intern_task(profile, task, (uint32_t)profile->inputs.count - 1, cgroup,
+                                        known->cgroup_namespace);
     return known;
 }
 
@@ -313,6 +317,26 @@ static void add_times(struct profile_collector *collector, struct pipeline_worke
     tally->time_running += running / NS_PER_US;
 }
 
+static void note_namespace(struct profile_collector *collector, const struct sideband *record)
+{
+    struct cursor body = cursor_over(record->record, record_header(record->record).size, NULL, 0);
+    /* The header, the thread and the count; then a device and an inode for each kind. */
+    cursor_array(&body, 3 + 2 * CGROUP_NS_INDEX, sizeof(uint64_t));
+    uint64_t device = cursor_u64(&body),
+             pair = key_pair((uint32_t)device, (uint32_t)cursor_u64(&body));
+    if (pair)
+        *map_at(&collector->namespace_by_tid, (uint32_t)record->tid) = pair;
+}
+
+static struct error *check_namespaces(const struct recording *recording)
+{
+    VEC_FOREACH (event, &recording->events)
+        if ((*event)->attr.base.namespaces)
+            return NULL;
+    return error_new("cgroup_id needs namespaces, and %s has none; record with --namespaces",
+                     recording->name);
+}
+
 static void collect_record(void *context, struct pipeline_worker *worker,
                            const struct sideband *record)
 {
@@ -325,6 +349,8 @@ static void collect_record(void *context, struct pipeline_worker *worker,
                           (uint32_t)profile->inputs.count - 1, collector->event_ids);
     if (profile->processes)
         process_tree_observe(profile->processes, record);
+    if (record->type == PERF_RECORD_NAMESPACES && collector->options->namespaces)
+        note_namespace(collector, record);
     if (record->type == PERF_RECORD_CGROUP)
         profile_name_cgroup(profile, record->cgroup.id, record->cgroup.path);
     const uint64_t both = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
@@ -389,12 +415,14 @@ static void collect_sample(void *context, struct pipeline_worker *worker,
     }
 }
 
-static void collect_parallel_sample(void *context, struct pipeline_worker *worker,
-                                    const struct sample *sample)
+static void collect_ordered_sample(void *context, struct pipeline_worker *worker,
+                                   const struct sample *sample)
 {
-    if (!wait_mark_label(sample->ip) && !gap_mark_label(sample->ip))
-        running_threads_saw(&((struct profile_collector *)context)->running, sample->pid,
-                            sample->tid);
+    struct profile_collector *collector = context;
+    collector->cgroup_namespace = map_get(&collector->namespace_by_tid, (uint32_t)sample->tid);
+    if (collector->options->parallelism && !wait_mark_label(sample->ip) &&
+        !gap_mark_label(sample->ip))
+        running_threads_saw(&collector->running, sample->pid, sample->tid);
     collect_sample(context, worker, sample);
 }
 
@@ -468,26 +496,29 @@ struct error *collector_run(struct profile *profile, struct record_source *sourc
                              options->access.parts == ACCESS_SOURCE,
         .keeps_contexts = options->patterns.parent || options->parallelism,
         .keeps_details = options->fields.count || options->time_quantum || options->access.parts};
+    bool in_order = options->parallelism || options->namespaces;
+    if (options->namespaces)
+        TRY(check_namespaces(source->recording));
     if (options->parallelism)
         TRY(running_threads_init(&collector.running, source->recording));
     if (options->fields.count)
         TRY(field_reader_create(source->recording, &options->fields, &collector.fields));
-    struct error *error =
-        pipeline_run(&collector.pipeline,
-                     &(struct pipeline_sink){
-                         .order = options->parallelism ? ORDER_TIME : ORDER_STREAM,
-                         .serial = options->parallelism,
-                         .wants_kernel_symbols = !options->no_symbols,
-                         .ignores_stacks = options->stacks == STACKS_NONE,
-                         .context = &collector,
-                         .sample = options->parallelism ? collect_parallel_sample : collect_sample,
-                         .record = collect_record,
-                         .pause = between_batches});
+    struct error *error = pipeline_run(
+        &collector.pipeline,
+        &(struct pipeline_sink){.order = in_order ? ORDER_TIME : ORDER_STREAM,
+                                .serial = in_order,
+                                .wants_kernel_symbols = !options->no_symbols,
+                                .ignores_stacks = options->stacks == STACKS_NONE,
+                                .context = &collector,
+                                .sample = in_order ? collect_ordered_sample : collect_sample,
+                                .record = collect_record,
+                                .pause = between_batches});
     flush_shards(&collector);
     drop_shards(&collector);
     if (profile->processes)
         process_tree_finish(profile->processes);
     running_threads_deinit(&collector.running);
+    map_deinit(&collector.namespace_by_tid);
     if (profile->thread_totals)
         thread_totals_finish(profile->thread_totals);
     if (profile->waits)

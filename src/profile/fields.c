@@ -34,7 +34,6 @@ static bool event_matches(const struct recording_event *event, const char *wante
 
 static const struct lacked_name lacking_keys[] = {
     {"socket", "cpu"},
-    {"cgroup_id", "cgroup"},
     {"comm_nodigit", "comm"},
     {"addr", "symoff"},
     {"addr_from addr_to", "srcline_from and srcline_to"},

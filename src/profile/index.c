@@ -60,21 +60,22 @@ const char *profile_cgroup(const struct profile *profile, const struct profile_t
 }
 
 uint32_t profile_intern_task(struct profile *profile, const struct task *task, uint32_t input,
-                             uint64_t cgroup)
+                             uint64_t cgroup, uint64_t cgroup_namespace)
 {
     struct profile_index *index = profile->index;
     char buffer[TASK_NAME_SIZE];
     LOCK_SCOPE(&index->lock);
     const char *comm = intern_copy(&index->present.comms, task_name(task, buffer));
     const uint64_t key[] = {(uintptr_t)comm, key_pair((uint32_t)task->pid, (uint32_t)task->tid),
-                            input, cgroup};
+                            input, cgroup, cgroup_namespace};
     uint32_t id = intern(&index->present.tasks, key, sizeof key);
     if (id == profile->tasks.count)
         VEC_PUSH(&profile->tasks, (struct profile_task){.comm = comm,
                                                         .pid = task->pid,
                                                         .tid = task->tid,
                                                         .input = input,
-                                                        .cgroup = cgroup});
+                                                        .cgroup = cgroup,
+                                                        .cgroup_namespace = cgroup_namespace});
     return id;
 }
 
@@ -215,7 +216,7 @@ void profile_forget(struct profile *profile)
         const struct profile_task *task = &tasks.items[entry->key.task];
         entry->key.task = profile_intern_task(
             profile, &(struct task){.pid = task->pid, .tid = task->tid, .comm = task->comm},
-            task->input, task->cgroup);
+            task->input, task->cgroup, task->cgroup_namespace);
         entry->key.leaf = locations_adopt(locations, entry->key.leaf);
         entry->key.detail = adopt_detail(profile, entry->key.detail);
     }

@@ -36,7 +36,7 @@ ALLOCATOR struct profile_index *profile_index_create(struct profile *profile);
 void profile_index_destroy(struct profile_index *index);
 
 uint32_t profile_intern_task(struct profile *profile, const struct task *task, uint32_t input,
-                             uint64_t cgroup);
+                             uint64_t cgroup, uint64_t cgroup_namespace);
 /* For the input that is being read. */
 void profile_name_cgroup(struct profile *profile, uint64_t id, const char *path);
 uint32_t profile_intern_frame(struct profile *profile, struct code_frame frame,

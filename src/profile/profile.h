@@ -42,6 +42,7 @@ struct profile_options {
     bool split_cores;      /* keep an event apart for each kind of core */
     bool branches;         /* count branch records, not samples */
     bool branch_history;   /* a sample's stack ends in its branches; see stacks/branch_history.h */
+    bool namespaces;       /* keep each task's `cgroup_namespace` */
     bool parallelism;      /* see profile_context() */
     bool thread_totals;    /* keep the counts that threads left as they ended */
     bool timeline;         /* keep each sample's time */
@@ -112,7 +113,8 @@ struct profile_task {
     const char *comm; /* never NULL; equal names are equal pointers */
     int32_t pid, tid;
     uint32_t input;
-    uint64_t cgroup; /* 0 unless it was sampled; see profile_cgroup() */
+    uint64_t cgroup;           /* 0 unless it was sampled; see profile_cgroup() */
+    uint64_t cgroup_namespace; /* its device and its inode, as a key_pair(); or 0 */
 };
 
 struct profile_frame {

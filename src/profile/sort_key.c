@@ -46,6 +46,17 @@ static void cgroup_text(const struct facet *facet, struct out *out)
     out_string(out, path ? path : "N/A");
 }
 
+static uint64_t cgroup_namespace_value(const struct facet *facet)
+{
+    return task_of(facet)->cgroup_namespace;
+}
+
+static void cgroup_namespace_text(const struct facet *facet, struct out *out)
+{
+    uint64_t pair = cgroup_namespace_value(facet);
+    out_printf(out, "%u/0x%x", (uint32_t)(pair >> 32), (uint32_t)pair);
+}
+
 static uint64_t tid_value(const struct facet *facet)
 {
     return key_pair((uint32_t)task_of(facet)->tid, task_of(facet)->input);
@@ -291,6 +302,7 @@ static const struct sort_kind kinds[] = {
     {"tgid", NULL, "   Tgid:Command", SORT_NUMERIC | SORT_ANY_COMM, pid_value, numbered_comm_text},
     {"host", NULL, "Host", 0, host_value, host_text},
     {"cgroup", NULL, "Cgroup", 0, cgroup_value, cgroup_text},
+    {"cgroup_id", NULL, "cgroup id (dev/inode)", 0, cgroup_namespace_value, cgroup_namespace_text},
     {"cpu", NULL, "CPU", SORT_NUMERIC, cpu_value, cpu_text},
     {"time", NULL, "Time", SORT_NUMERIC, time_value, time_text},
     {"parent", NULL, "Parent symbol", SORT_CONTEXT, parent_value, parent_text},
@@ -344,6 +356,7 @@ static void raise_options(const struct sort_key *key, struct profile_options *op
         options->functions_only = false;
     options->waits |= sort_key_has(key, SORT_WAITS);
     options->by_cpu |= key->kind->value == cpu_value;
+    options->namespaces |= key->kind->value == cgroup_namespace_value;
     options->parallelism |= key->kind->value == parallelism_value;
     if (key->kind->value == parent_value) {
         options->stacks = MAX(options->stacks, STACKS_BY_FUNCTION);

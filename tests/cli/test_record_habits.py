@@ -90,6 +90,24 @@ def test_namespaces_are_recorded_at_the_start_and_when_they_change(sonde, unpriv
 
 
 @pytest.mark.needs("root")
+def test_samples_are_counted_by_their_cgroup_namespace(sonde, perf, puppet):
+    def by_namespace(text):
+        return {name: int(count) for count, name in re.findall(r"^ *[\d.]+% +(\d+) +(\d+/0x\w+)", text, re.M)}
+
+    run = ["--namespaces", *EVERY_FAULT, "unshare", "--cgroup", puppet, "thread", 3000]
+    table = ["--stdio", "-n", "-s", "cgroup_id"]
+    sonde("record", *run)
+    ours = by_namespace(sonde("report", *table).stdout)
+    assert ours == by_namespace(perf("report", *table).stdout)
+    for found in ours, by_namespace(sonde("top", "-d", 1000, *table, *run).stdout):
+        outer = found.pop(f"{os.stat('/proc/self/ns/cgroup').st_dev}/{namespaces_of('self')['cgroup']:#x}")
+        [inner] = found.values()
+        assert outer < 3000 < inner
+    sonde("record", "true")
+    assert "record with --namespaces" in sonde.fails("report", *table)
+
+
+@pytest.mark.needs("root")
 @pytest.mark.parametrize("options", [[], ["--overwrite"]])
 def test_each_file_of_a_series_has_the_namespaces(sonde, run, perf, puppet, options):
     process = run.start("unshare", "--ipc", puppet)
