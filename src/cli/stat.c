@@ -289,6 +289,9 @@ static struct error *run_record(void *untyped, struct invocation *invocation)
     options->command_line = invocation->command_line;
     if (output_is_standard(options->recording) && output_is_standard(settings->output))
         return error_usage("the recording and the text cannot both go to standard output");
+    if (text_equals_nullable(options->recording, settings->output) ||
+        (settings->output && same_file(options->recording, settings->output)))
+        return error_usage("the recording and the text cannot both go to %s", settings->output);
     return count(settings, invocation);
 }
 
@@ -299,6 +302,7 @@ static struct error *run_report(void *untyped, struct invocation *invocation)
     const struct capture_selection *selection = &options->selection;
     if (selection->events.asked || selection->waiting.count || selection->pids.count ||
         selection->tids.count || selection->cpus || options->interval_ns || options->cpu_type ||
+        selection->user || options->detail || options->repeat != 1 ||
         metrics_are_requested(&options->metrics))
         return error_usage("-e, -M, -I, -C, -p and their like say what to count, and cannot change "
                            "a recording");

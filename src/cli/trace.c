@@ -95,15 +95,25 @@ static struct error *parse_filter(void *requests, const char *text)
     return add_request(requests, REQUEST_FILTER, text);
 }
 
+static void add_faults(request_vec *requests, enum request_kind kind)
+{
+    VEC_FOREACH (request, requests)
+        if (request->kind == kind)
+            return;
+    VEC_PUSH(requests, (struct trace_request){.kind = kind});
+}
+
 static struct error *parse_faults(void *requests, const char *text)
 {
     text += *text == '=';
     bool all = !strcasecmp(text, "all"), minor = !strcasecmp(text, "min");
     if (!all && !minor && strcasecmp(text, "maj") != 0)
         return error_usage("expected all, min or maj, not '%s'", text);
-    if (all)
-        TRY(add_request(requests, REQUEST_MINOR_FAULTS, text));
-    return add_request(requests, minor ? REQUEST_MINOR_FAULTS : REQUEST_MAJOR_FAULTS, text);
+    if (all || minor)
+        add_faults(requests, REQUEST_MINOR_FAULTS);
+    if (!minor)
+        add_faults(requests, REQUEST_MAJOR_FAULTS);
+    return NULL;
 }
 
 static struct error *parse_cgroups(void *requests, const char *text)

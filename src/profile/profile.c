@@ -4,6 +4,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "perfdata/core_kinds.h"
+#include "perfdata/count_note.h"
 #include "perfdata/reader.h"
 #include "profile/collector.h"
 #include "profile/index.h"
@@ -195,6 +196,9 @@ static struct error *add_input(struct profile *profile, struct record_source *so
 {
     struct recording *recording = source->recording;
     VEC_PUSH(&profile->inputs, (struct profile_input){.recording = recording, .reader = reader});
+    if (recording_has_counts(recording))
+        return error_new("%s holds counts, not samples; show them with 'sonde stat report'",
+                         recording->name);
     if (profile->options.filter)
         TRY(sample_filter_prepare(profile->options.filter, recording));
     AUTO_FREE uint32_t *event_ids = add_events(profile, recording);

@@ -164,6 +164,7 @@ def test_a_command_that_cannot_start_leaves_the_earlier_recording(sonde):
     ("report -i cpus --per-thread", "not threads"), ("report -i cpus --per-cluster", "belong together"),
     ("report -i samples", "sonde report"), ("report -i empty", "before its first counts"),
     ("-e faults report", "what to count"), ("report -M ipc", "perf stat report"),
+    ("-o same record -o same true", "cannot both"),
 ])
 def test_refusals(sonde, line, words):
     sonde("stat", "record", "true")
@@ -171,6 +172,23 @@ def test_refusals(sonde, line, words):
     machine_counts().write("cpus")
     Counts(counted("faults", 2)).write("empty")
     assert words in sonde.fails("stat", *line.split())
+
+
+def test_a_profile_of_counts_is_refused(sonde):
+    machine_counts().write("perf.data")
+    assert "sonde stat report" in sonde.fails("report")
+
+
+def test_a_killed_recorder_leaves_its_intervals(sonde, run):
+    target = run.start("cat")
+    recorder = sonde.start("stat", "record", "-x,", "-I", 10, "-e", "faults:u", "-p", target.pid)
+    printed = recorder.stderr.readline() + recorder.stderr.readline()
+    recorder.kill()
+    recorder.wait()
+    sonde("repair", "-i", "perf.data", "-o", "repaired")
+    for name in "perf.data", "repaired":
+        assert sonde("stat", "report", "-x,", "-i", name).stderr.startswith(printed)
+    assert f"process id '{target.pid}'" in sonde("stat", "report", "--summary", "-i", "repaired").stderr
 
 
 def test_damage_never_crashes(sonde):

@@ -28,7 +28,7 @@ def faults(text):
 
 
 def test_faults_have_their_code_and_their_mapping(unprivileged, program):
-    found = hits(unprivileged, "--pf", "min", "--", program, PAGES)
+    found = hits(unprivileged, "--pf", "min", "--pf=MIN", "--", program, PAGES)
     touched = [hit for hit in found if hit["sym"] == "touch"]
     assert [hit["addr"] - touched[0]["addr"] for hit in touched] == [page * os.sysconf("SC_PAGESIZE")
                                                                      for page in range(PAGES)]
