@@ -1,4 +1,4 @@
-#include "record/inject.h"
+#include "record/inject/inject.h"
 #include "cli/input.h"
 
 struct inject_settings {
@@ -15,6 +15,12 @@ static const struct option options[] = {
     {OPTION(FLAG, 'b', "build-ids", inject.build_ids), NULL,
      "add the build-ids of the mapped files that have not changed since"},
     {OPTION(FLAG, 0, "buildid-all", inject.build_ids)},
+    {OPTION(FLAG, 0, "mmap2-buildid-all", inject.ids_in_mappings), NULL,
+     "the same, and put each id in its file's mapping records"},
+    {OPTION(FLAG, 'B', "mmap2-buildids", inject.only_used_mappings), NULL,
+     "the same, and leave out the mappings of code that no sample needs"},
+    {OPTION(FLAG, 's', "sched-stat", inject.sleeps), NULL,
+     "merge sched_stat_* into sched_switch, whose stacks then weigh how long the threads slept"},
     {OPTION(FLAG, 'j', "jit", inject.names), NULL,
      "store the names of the sampled functions in the copy, so that it needs no jitdump or map"},
     {OPTIONS_OF(input, name_options)},
@@ -26,25 +32,24 @@ static struct error *run(void *argument, struct invocation *invocation)
     struct inject_settings *settings = argument;
     if (!settings->input.paths.count)
         VEC_PUSH(&settings->input.paths, "-");
-    AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
-    TRY(input_open(&settings->input, &reader));
+    const char *path = NULL;
+    TRY(input_path(&settings->input, &path));
+    settings->inject.quiet = settings->input.quiet;
     settings->inject.search = &settings->input.profile.names;
-    TRY(inject(reader, &settings->inject));
-    input_warn_of_caveat(&settings->input, reader);
-    return NULL;
+    return inject(path, &settings->inject);
 }
 
 const struct command inject_command = {
     .name = "inject",
     .summary = "copy a recording, adding build-ids or the names of JIT code",
-    .usage = "[-b] [--jit] [-i FILE] [-o FILE]",
+    .usage = "[-b|-B] [-s] [--jit] [-i FILE] [-o FILE]",
     .description = "sonde reads jitdump files by itself and records build-ids as it goes, so it "
                    "needs no such step. This command keeps scripts that were written for perf "
                    "working. Unlike perf's, it writes no jitted-*.so files.",
     .examples = "# as in a script for perf\n"
                 "sonde inject --jit -i perf.data -o perf.jit.data",
     .options = options,
-    .lacks = "-B,--mmap2-buildids --mmap2-buildid-all --known-build-ids -s,--sched-stat --itrace "
+    .lacks = "--known-build-ids --itrace "
              "--strip --aslr --convert-callchain --guest-data --guestmount "
              "--ignore-vmlinux --vm-time-correlation",
     .settings_size = sizeof(struct inject_settings),

@@ -17,6 +17,7 @@ struct rewrite {
     bool ordered;       /* its rounds mean something */
     bool output_failed; /* the error is not the input's */
     bool swapped;
+    uint64_t position;
     size_t damaged; /* records that were left out */
 };
 
@@ -65,10 +66,14 @@ static struct error *write_record(const struct rewrite *rewrite, const void *rec
     if (header.type == RECORD_BUILD_ID && !rewrite->swapped)
         return writer_add_build_id(rewrite->writer, sideband->mmap.path, &sideband->mmap.build_id,
                                    sideband_is_kernel(sideband));
-    if (header.type != PERF_RECORD_SAMPLE && rewrite->options->observe)
-        TRY(rewrite->options->observe(rewrite->options->context, rewrite->writer, sideband));
-    if (is_copied(rewrite, record))
-        TRY(writer_add(rewrite->writer, record, header.size));
+    struct rewritten_record edited = {.record = record,
+                                      .sideband =
+                                          header.type == PERF_RECORD_SAMPLE ? NULL : sideband,
+                                      .position = rewrite->position};
+    if (rewrite->options->edit)
+        TRY(rewrite->options->edit(rewrite->options->context, rewrite->writer, &edited));
+    if (edited.record && is_copied(rewrite, edited.record))
+        TRY(writer_add(rewrite->writer, edited.record, record_header(edited.record).size));
     bool may_be_awaited = header.type == RECORD_FINISHED_ROUND && writer_is_pipe(rewrite->writer);
     return may_be_awaited ? writer_flush(rewrite->writer) : NULL;
 }
@@ -92,6 +97,7 @@ static struct error *copy_record(void *context, const void *record, uint64_t fil
             notice("%.*s", first_line(error), error->message);
         error_free(STEAL(error));
     }
+    rewrite->position += record_header(record).size;
     return error;
 }
 

@@ -5,13 +5,18 @@
 #include "perfdata/sideband.h"
 #include "perfdata/writer.h"
 
+struct rewritten_record {
+    const void *record;              /* what is to be written; NULL for nothing */
+    const struct sideband *sideband; /* NULL for a sample */
+    uint64_t position;               /* the size of the records before it in the input */
+};
+
 struct rewrite_options {
     struct writer_options output;
     bool salvage; /* what is damaged is left out with a notice, and is no failure */
-    /* Sees each record that is not a sample before it is copied, and may add others. May be NULL.
-     */
-    struct error *(*observe)(void *context, struct perfdata_writer *writer,
-                             const struct sideband *record);
+    /* Sees each record before it is copied, and may replace it or add others. May be NULL. */
+    struct error *(*edit)(void *context, struct perfdata_writer *writer,
+                          struct rewritten_record *record);
     /* Called after the last record, to add features. May be NULL. */
     struct error *(*complete)(void *context, struct perfdata_writer *writer);
     void *context;
