@@ -1,5 +1,7 @@
 """Reading perf's recordings."""
-from checks import same_call_tree, same_report, same_script
+import os
+
+from checks import same_call_tree, same_matches, same_report, same_script
 from harness import PERF, SONDE, compiled, row, side_by_side, timed
 from recordings import recording
 from rows.files import SAMPLY, against_samply
@@ -49,6 +51,18 @@ def _():
 def _():
     return side_by_side("script", "--no-inline", "--max-stack", "1000", "-i", recording("clang"), check=same_script,
                         cap=15)
+
+
+@row("script-dump", "`script -D --no-inline`, node, {samples} samples", target="10x")
+def _():
+    return side_by_side("script", "-D", "--no-inline", "-i", recording("node"),
+                        check=same_matches("samples", r"^.*PERF_RECORD_SAMPLE.*$"))
+
+
+@row("data-convert", "`data convert --to-json`, node, {samples} samples", target="10x")
+def _():
+    return side_by_side("data", "convert", "-f", "-i", recording("node"), "--to-json", os.devnull,
+                        check=same_matches("samples and frames", r'"(?:timestamp|ip)": "?\w+'))
 
 
 @row("firefox-node", "Firefox export, node, {samples} samples" + SAMPLY, target="3x")

@@ -22,6 +22,9 @@ static const struct alternative alternatives[] = {
     {"", "-p --paginate", NEEDLESS("output to a terminal goes through PAGER")},
     {"", "-vv", NEAREST("sonde doctor")},
 
+    {"data convert", "--to-ctf", NEAREST("--to-json, or sonde script --json")},
+    {"data convert", "--all", NEAREST("sonde script --json --show-task-events --show-mmap-events")},
+    {"data convert", "--tod", NEAREST("sonde script --json -F +tod")},
     {"c2c", "--verbose", "write it after record or report"},
     {"mem", "--phys-data", NEAREST("sonde mem record --phys-data")},
     {"mem", "--field-separator", NEAREST("sonde mem report --field-separator")},

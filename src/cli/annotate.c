@@ -47,6 +47,7 @@ static const struct option options[] = {
     {SYNTAX_OPTION(0, request.style.syntax)},
     {OPTIONS_OF(request.style, annotate_style_options)},
     {OPTIONS_OF(input, input_options)},
+    {OPTIONS_OF(input, dump_option)},
     {OPTIONS_OF(input, frames_option)},
     {OPTIONS_OF(input, filter_options)},
     {0}};
@@ -93,6 +94,8 @@ static struct error *run(void *opaque, struct invocation *invocation)
 {
     struct annotate_settings *settings = opaque;
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
+    if (settings->input.dump)
+        return input_dump(&settings->input, NULL, invocation);
     TRY(complete_request(settings, invocation));
     TRY(input_read_profile(&settings->input, &profile));
     if (!settings->tui)
@@ -120,7 +123,7 @@ const struct command annotate_command = {
                 "# Page faults for each nanosecond\n"
                 "sonde annotate --ratio page-faults/cpu-clock parse",
     .options = options,
-    .lacks = "--code-with-type --data-type --demangle-kernel -D,--dump-raw-trace "
+    .lacks = "--code-with-type --data-type --demangle-kernel "
              "--gtk --ignore-vmlinux --insn-stat --itrace --type-stat",
     .arguments = ARGUMENTS_MIXED,
     .settings_size = sizeof(struct annotate_settings),

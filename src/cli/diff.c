@@ -53,6 +53,7 @@ static const struct option options[] = {
     {OPTIONS_OF(input, name_options)},
     {OPTION(CUSTOM, 'C', NULL, input.filter.comms), "NAMES", "the same as --comms, as in perf diff",
      .parse = comms_parse},
+    {OPTIONS_OF(input, dump_option)},
     {OPTIONS_OF(input, frames_option)},
     {OPTIONS_OF(input, filter_options)},
     {0},
@@ -175,6 +176,12 @@ static struct error *run(void *argument, struct invocation *invocation)
     struct input_settings *input = &settings->input;
     AUTO_VEC comparison_side_vec sides = {0};
     TRY(take_files(invocation, &input->paths, &sides));
+    if (input->dump &&
+        (settings->fail_over >= 0 || settings->json || settings->svg || settings->html))
+        return error_usage("-D prints the records and compares nothing: leave out --fail-over, "
+                           "--json, --svg and --html");
+    if (input->dump)
+        return input_dump(input, NULL, invocation);
     if (settings->method.order < 0 || (size_t)settings->method.order >= sides.count)
         return error_usage("--order: expected 0 to %zu", sides.count - 1);
     TRY(output_check(settings->svg, OUTPUT_TEXT));
@@ -227,7 +234,7 @@ const struct command diff_command = {
                 "# fail if the new build costs over 5% more, from several runs of each\n"
                 "sonde diff --fail-over 5 old-*.data vs new-*.data",
     .options = options,
-    .lacks = "--cycles-hist -D,--dump-raw-trace -F,--formula -m,--modules --stream",
+    .lacks = "--cycles-hist -F,--formula -m,--modules --stream",
     .arguments = ARGUMENTS_MIXED,
     .settings_size = sizeof(struct diff_settings),
     .defaults =

@@ -8,6 +8,7 @@
 #include "profile/health.h"
 #include "profile/sampled_binaries.h"
 #include "query/sample_predicate.h"
+#include "view/script/dump.h"
 
 #include <limits.h>
 #include <strings.h>
@@ -157,6 +158,11 @@ const struct option input_options[] = {
     {0},
 };
 
+const struct option dump_option[] = {
+    {OPTION(FLAG, 'D', "dump-raw-trace", dump), NULL, "print every record, as bytes and as fields"},
+    {0},
+};
+
 const struct option frames_option[] = {
     {OPTION(CUSTOM, 0, "frames", profile.names.frames), "KIND", FRAMES_HELP, .parse = frames_parse},
     {0},
@@ -266,6 +272,54 @@ void input_prefetch(const struct input_settings *input, struct catalog *catalog)
         VEC_FOREACH (each, &sampled.list)
             binary_debug_elf(catalog_get(catalog, binary_key(each->binary)));
     }
+}
+
+struct error *input_pass_begin(struct input_pass *pass, struct input_settings *input,
+                               struct perfdata_reader *reader)
+{
+    heap_prepare_for_reading();
+    pass->reader = reader;
+    system_init(&pass->system, &input->profile.names, SAME_SYMBOL);
+    pass->pipeline = (struct pipeline){.source = reader_source(reader), .system = &pass->system};
+    TRY(sample_filter_prepare(&input->filter, pass->pipeline.source->recording));
+    input_prefetch(input, pass->system.catalog);
+    return NULL;
+}
+
+struct error *input_pass_end(struct input_pass *pass, const struct input_settings *input,
+                             struct out *out, struct error *error)
+{
+    TRY(error_first(error, out_finish(out)));
+    if (!input->quiet)
+        input_warn_of_losses(pass->reader, &pass->pipeline.totals);
+    return NULL;
+}
+
+void input_pass_deinit(struct input_pass *pass)
+{
+    if (!pass->reader)
+        return;
+    system_deinit(&pass->system);
+    reader_close(pass->reader);
+}
+
+struct error *input_dump(struct input_settings *input, struct perfdata_reader *first,
+                         struct invocation *invocation)
+{
+    input->profile.names.force = input->force;
+    VEC_FOREACH (path, input_paths(input)) {
+        struct perfdata_reader *reader = STEAL(first);
+        if (!reader)
+            TRY(reader_open(*path, &reader));
+        AUTO(input_pass_deinit) struct input_pass pass = {0};
+        TRY(input_pass_begin(&pass, input, reader));
+        if (!invocation->pager.pid && !pass.pipeline.source->live)
+            invocation->pager = pager_start();
+        AUTO(dump_deinit) struct record_dump dump;
+        dump_init(&dump, reader, &pass.pipeline, &input->filter);
+        TRY(input_pass_end(&pass, input, &invocation->out, dump_write(&invocation->out, &dump)));
+    }
+    return NULL;
 }
 
 void input_expect_events(struct input_settings *input, const char *const *names, size_t count)

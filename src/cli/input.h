@@ -8,6 +8,7 @@ struct input_settings {
     string_vec paths;
     bool force;
     bool quiet;
+    bool dump;
     const char *helper;             /* what perf was told to run; nothing reads it */
     bool names_selection;           /* the output does, so standard error need not */
     struct profile_options profile; /* the command adds what it needs */
@@ -18,6 +19,7 @@ struct input_settings {
 extern const struct option input_options[];  /* -i, -f, -q, -v, --symfs, --kallsyms, --vmlinux... */
 extern const struct option file_options[];   /* -i and -f */
 extern const struct option name_options[];   /* the same without -i */
+extern const struct option dump_option[];    /* -D */
 extern const struct option frames_option[];  /* --frames */
 extern const struct option stack_options[];  /* --max-stack, --frames, --no-inline */
 extern const struct option filter_options[]; /* --comms, --dsos, --symbols, --pid, --cpu, --time */
@@ -66,6 +68,25 @@ MUST_USE struct error *input_choose_event(const struct input_settings *input,
                                           uint32_t *event);
 /* Both in turn. After an error there is no profile. */
 MUST_USE struct error *input_read_profile(struct input_settings *input, struct profile **profile);
+
+/* One pass over a recording's records, for a command that prints them as they come. Zero it. */
+struct input_pass {
+    struct perfdata_reader *reader;
+    struct recorded_system system;
+    struct pipeline pipeline;
+};
+
+/* Takes the reader, also if it fails, and prepares the filter. */
+MUST_USE struct error *input_pass_begin(struct input_pass *pass, struct input_settings *input,
+                                        struct perfdata_reader *reader);
+/* Given how the pass ended, finishes `out` and says what was lost. */
+MUST_USE struct error *input_pass_end(struct input_pass *pass, const struct input_settings *input,
+                                      struct out *out, struct error *error);
+void input_pass_deinit(struct input_pass *pass);
+
+/* What -D does, to each recording in turn. It takes `first`, their first's reader or NULL. */
+MUST_USE struct error *input_dump(struct input_settings *input, struct perfdata_reader *first,
+                                  struct invocation *invocation);
 
 /* With --debuginfod, fetches the debug files of the most sampled binaries first. */
 void input_prefetch(const struct input_settings *input, struct catalog *catalog);

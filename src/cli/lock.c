@@ -133,6 +133,7 @@ static const struct option contention_options[] = {
      "take the kernel's symbols from FILE"},
     {OPTION(STRING, 0, "vmlinux", input.profile.names.vmlinux), "FILE", "the kernel's image"},
     {OPTIONS_OF(input, file_options)},
+    {OPTIONS_OF(input, dump_option)},
     {.release = release_contention},
 };
 #undef SETTINGS
@@ -242,6 +243,12 @@ static struct error *contention(void *parsed, struct invocation *invocation)
     AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     bool is_live = settings->is_live || invocation->argument_count || selection->pids.count ||
                    selection->tids.count || selection->all_cpus || settings->query.cpus.count;
+    if (input->dump && (is_live || settings->output))
+        return error_usage(
+            "-D prints a recording on standard output: leave out --output, and record "
+            "a target with 'sonde lock record'");
+    if (input->dump)
+        return input_dump(input, NULL, invocation);
     if (!is_live)
         TRY(input_open(input, &reader));
     TRY(out_open(&out, settings->output));
@@ -291,7 +298,7 @@ static const struct command contention_subcommand = {
                 "# who held the locks that a process waited for?\n"
                 "sonde lock contention --lock-owner -p 1234",
     .options = contention_options,
-    .lacks = "-D,--dump-raw-trace -G,--cgroup-filter -J,--inject-delay --lock-cgroup "
+    .lacks = "-G,--cgroup-filter -J,--inject-delay --lock-cgroup "
              "-M,--map-nr-entries",
     .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct contention_settings),
@@ -314,7 +321,7 @@ const struct command lock_command = {
     .examples = "# the locks that a command waits for\n"
                 "sonde lock contention -- ./app",
     .options = (const struct option[]){{0}},
-    .lacks = "-c,--combine-locks -D,--dump-raw-trace -m,--map",
+    .lacks = "-c,--combine-locks -m,--map",
     .subcommands = (const struct command *const[]){&record_subcommand, &contention_subcommand,
                                                    &lock_script_command, NULL},
     .arguments = ARGUMENTS_SUBCOMMAND,

@@ -9,6 +9,7 @@ cli_sources += files(
   'capture_options.c',
   'complete.c',
   'complete_names.c',
+  'data.c',
   'diff.c',
   'doctor.c',
   'evlist.c',

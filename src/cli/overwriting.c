@@ -30,8 +30,8 @@ static void add_option(struct named_files *files, const struct option *option, c
 {
     if (!is_among(option->value, (const char *[]){"FILE", "PATH", NULL}))
         return;
-    bool writes =
-        is_among(option->name, (const char *[]){"output", "recording", "svg", "html", NULL});
+    bool writes = is_among(option->name,
+                           (const char *[]){"output", "recording", "svg", "html", "to-json", NULL});
     string_vec *paths = writes ? &files->outputs : &files->inputs;
     if (option->kind == OPTION_STRING && *(const char *const *)field)
         VEC_PUSH(paths, *(const char *const *)field);

@@ -68,6 +68,7 @@ static const struct option options[] = {
     {OPTIONS_OF(summary, header_options)},
     {OPTION(FLAG, 0, "stats", summary.stats), NULL,
      "only count the records and each event's samples"},
+    {OPTIONS_OF(input, dump_option)},
     {OPTIONS_OF(report, report_options)},
     {OPTION(STRING, 'F', "fields", report.fields), "FIELDS",
      "the columns, which also order the rows: overhead, overhead_children, latency, "
@@ -212,6 +213,11 @@ static struct error *run(void *argument, struct invocation *invocation)
         input->filter.symbol_part = invocation->arguments[0];
     metrics_take_syntax(&settings->report.metrics, &settings->annotate.syntax);
     input->profile.split_cores |= settings->report.metrics.count > 0;
+    if (input->dump && (settings->json || settings->tui || settings->health ||
+                        settings->critical_path || settings->tasks || settings->mappings))
+        return error_usage("-D prints the records in place of a report: leave out --json, --tui, "
+                           "--health, --critical-path, --tasks and --mmaps");
+    settings->summary.stats &= !input->dump; /* a dump ends with them */
     bool text = settings->stdio || settings->critical_path || settings->json || settings->health ||
                 settings->summary.header || settings->report.hierarchy ||
                 settings->report.separator || settings->tasks || settings->mappings ||
@@ -223,6 +229,8 @@ static struct error *run(void *argument, struct invocation *invocation)
     TRY(header_print(&settings->summary, input, reader, &done));
     if (done)
         return NULL;
+    if (input->dump)
+        return input_dump(input, STEAL(reader), invocation);
     if (settings->tasks || settings->mappings)
         return show_tasks(settings, reader, invocation);
     if (settings->critical_path)
@@ -254,7 +262,7 @@ static struct error *run(void *argument, struct invocation *invocation)
 
 #define REPORT_LACKS                                                                               \
     "--demangle-kernel --disable-order "                                                           \
-    "-D,--dump-raw-trace --ignore-vmlinux --itrace "                                               \
+    "--ignore-vmlinux --itrace "                                                                   \
     "-m,--modules --ns "                                                                           \
     "--raw-trace --samples --show-on-off-events --show-ref-call-graph "                            \
     "--skip-empty --socket-filter --stitch-lbr --switch-off --switch-on "                          \

@@ -11,8 +11,6 @@
 
 #include <inttypes.h>
 
-#define READING_LACKS "-D,--dump-raw-trace"
-
 enum {
     DEFAULT_STACK_DEPTH = 5
 };
@@ -127,6 +125,7 @@ static const struct option latency_options[] = {
     {OPTION(CUSTOM, 'C', "CPU", delays.cpus), "CPUS", "count only the turns on these CPUs",
      .parse = id_list_option},
     {OPTIONS_OF(input, file_options)},
+    {OPTIONS_OF(input, dump_option)},
     {OPTION(FLAG, 'q', "quiet", input.quiet), NULL, "print no warnings"},
     {.release = release_latency},
 };
@@ -135,6 +134,8 @@ static const struct option latency_options[] = {
 static struct error *latency(void *parsed, struct invocation *invocation)
 {
     struct latency_settings *settings = parsed;
+    if (settings->input.dump)
+        return input_dump(&settings->input, NULL, invocation);
     AUTO(reading_deinit) struct sched_reading reading = {.input = &settings->input};
     TRY(reading_begin(&reading, invocation));
     AUTO_VEC delay_row_vec rows = {0};
@@ -189,6 +190,7 @@ static const struct option timehist_options[] = {
     {OPTION(STRING, 0, "time", input.filter.time), "RANGES",
      "only these times: START,END in seconds, or shares such as 10%/2 and 0%-10%"},
     {OPTIONS_OF(input, input_options)},
+    {OPTIONS_OF(input, dump_option)},
     {.release = release_timehist},
 };
 #undef SETTINGS
@@ -203,6 +205,8 @@ static struct error *timehist(void *parsed, struct invocation *invocation)
     settings->timehist.keeps_totals = style->summary_only || style->with_summary;
     if (!settings->stacks)
         settings->timehist.stack_depth = 0;
+    if (settings->input.dump)
+        return input_dump(&settings->input, NULL, invocation);
     AUTO(reading_deinit) struct sched_reading reading = {.input = &settings->input};
     TRY(reading_begin(&reading, invocation));
     if (settings->timehist.idle_only && reading.tracker.events.target_only)
@@ -243,6 +247,7 @@ static const struct option map_options[] = {
     {OPTION(CUSTOM, 0, "color", colour), "WHEN", "highlight always, never or auto (on a terminal)",
      .parse = colour_choice_parse},
     {OPTIONS_OF(input, file_options)},
+    {OPTIONS_OF(input, dump_option)},
     {OPTION(FLAG, 'v', "verbose", style.always_names), NULL, "name the thread on every line"},
     {OPTION(FLAG, 'q', "quiet", input.quiet), NULL, "print no warnings"},
     {.release = release_map},
@@ -256,6 +261,8 @@ static struct error *map(void *parsed, struct invocation *invocation)
     settings->style.colour = colour_is_wanted(settings->colour);
     if (settings->style.fuzzy && !settings->style.names.count)
         return error_usage("--fuzzy-name needs --task-name");
+    if (settings->input.dump)
+        return input_dump(&settings->input, NULL, invocation);
     AUTO(reading_deinit) struct sched_reading reading = {.input = &settings->input};
     TRY(reading_begin(&reading, invocation));
     return reading_end(&reading, invocation,
@@ -290,7 +297,7 @@ static const struct command latency_subcommand = {
     .examples = "# who had the longest wait, and when?\n"
                 "sonde sched latency --sort max",
     .options = latency_options,
-    .lacks = READING_LACKS " -v,--verbose",
+    .lacks = "-v,--verbose",
     .settings_size = sizeof(struct latency_settings),
     .run = latency,
 };
@@ -307,7 +314,6 @@ static const struct command timehist_subcommand = {
                 "# each thread's time asleep, in I/O and preempted\n"
                 "sonde sched timehist --summary --state",
     .options = timehist_options,
-    .lacks = READING_LACKS,
     .settings_size = sizeof(struct timehist_settings),
     .defaults = &(const struct timehist_settings){.timehist.stack_depth = DEFAULT_STACK_DEPTH,
                                                   .stacks = true},
@@ -324,7 +330,6 @@ static const struct command map_subcommand = {
     .examples = "# where did the workers run?\n"
                 "sonde sched map --compact --task-name worker --fuzzy-name",
     .options = map_options,
-    .lacks = READING_LACKS,
     .settings_size = sizeof(struct map_settings),
     .run = map,
 };
@@ -346,7 +351,7 @@ const struct command sched_command = {
                 "sonde sched record -- sleep 1\n"
                 "sonde sched latency",
     .options = (const struct option[]){{0}},
-    .lacks = READING_LACKS " -r,--repeat",
+    .lacks = "-r,--repeat",
     .subcommands = (const struct command *const[]){&record_subcommand, &latency_subcommand,
                                                    &timehist_subcommand, &map_subcommand,
                                                    &sched_script_command, NULL},

@@ -1,5 +1,4 @@
 #include "view/script/script.h"
-#include "base/input/heap.h"
 #include "base/text.h"
 #include "cli/header_options.h"
 #include "cli/script.h"
@@ -22,6 +21,10 @@ static const struct option options[] = {
      "uregs, "
      "brstack, brstacksym, brstackoff, phys_addr, data_page_size, code_page_size",
      .parse = script_fields_parse},
+    {OPTION(FLAG, 0, "json", script.json), NULL, "print one JSON object a line"},
+    {OPTIONS_OF(input, dump_option)},
+    {OPTION(FLAG, 0, "dump-unsorted-raw-trace", script.as_stored), NULL,
+     "the same in the order of the file"},
     {OPTION(FLAG, 'G', "hide-call-graph", script.hide_stacks), NULL,
      "print the sampled address instead of the stack"},
     {OPTIONS_OF(input, stack_options)},
@@ -60,10 +63,16 @@ static struct error *run(void *argument, struct invocation *invocation)
     struct script_options *script = &settings->script;
     if (script->since_start && script->since_previous)
         return error_usage("give either --reltime or --deltatime");
-    AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
+    input->dump |= script->as_stored;
+    if (script->json && (input->dump || settings->summary.header || settings->summary.header_only))
+        return error_usage("--json prints only JSON: leave out -D and --header");
+    if (script->as_stored && (script->since_start || script->since_previous))
+        return error_usage("--reltime and --deltatime need the samples in time order: use -D");
+    struct perfdata_reader *reader;
     TRY(input_open(input, &reader));
+    AUTO(input_pass_deinit) struct input_pass pass = {0};
+    TRY(input_pass_begin(&pass, input, reader));
     struct record_source *source = reader_source(reader);
-    TRY(sample_filter_prepare(&input->filter, source->recording));
     TRY(script_fields_check(&script->fields, source->recording));
     if (!source->live)
         invocation->pager = pager_start();
@@ -74,26 +83,23 @@ static struct error *run(void *argument, struct invocation *invocation)
 
     AUTO_VEC string_vec stop = {0};
     text_split(settings->stop ? settings->stop : "", ",", &input->filter.arena, &stop);
+    AUTO(dump_deinit) struct record_dump dump = {0};
+    if (input->dump) {
+        dump_init(&dump, reader, &pass.pipeline, &input->filter);
+        script->dump = &dump;
+    }
     script->filter = &input->filter;
     script->frames = (struct frame_style){.no_inline = input->profile.no_inline,
                                           .full_paths = input->profile.full_paths,
                                           .max_stack = input->profile.max_stack,
                                           .stop = &stop};
-    heap_prepare_for_reading();
-    AUTO(system_deinit) struct recorded_system system;
-    system_init(&system, &input->profile.names, SAME_SYMBOL);
-    input_prefetch(input, system.catalog);
-    struct pipeline pipeline = {.source = source, .system = &system};
-    struct error *error = script_write(&invocation->out, &pipeline, script);
-    TRY(error_first(error, out_finish(&invocation->out)));
-    if (!input->quiet)
-        input_warn_of_losses(reader, &pipeline.totals);
-    return NULL;
+    struct out *out = &invocation->out;
+    return input_pass_end(&pass, input, out, script_write(out, &pass.pipeline, script));
 }
 
 static const char lacks[] =
-    "-s,--script -g,--gen-script -l,--list -a,--all-cpus -D,--dump-raw-trace -L,--Latency "
-    "--debug-mode --dump-unsorted-raw-trace --dlfilter --dlarg --list-dlfilters --itrace "
+    "-s,--script -g,--gen-script -l,--list -a,--all-cpus -L,--Latency "
+    "--debug-mode --dlfilter --dlarg --list-dlfilters --itrace "
     "--call-trace --call-ret-trace --insn-trace --xed --graph-function --max-blocks "
     "--addr-range --per-event-dump --show-kernel-path --stitch-lbr "
     "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux "
@@ -109,6 +115,8 @@ const struct command script_command = {
                 "sonde script -i perf.data\n"
                 "# source lines, and no periods\n"
                 "sonde script -F +srcline,-period\n"
+                "# the samples as JSON, for jq or a script\n"
+                "sonde script --json\n"
                 "# watch a tracepoint as it fires\n"
                 "sonde record -e sched:sched_process_exec -o - -- make | sonde script",
     .options = options,

@@ -8,7 +8,6 @@ const struct unsupported_command unsupported_commands[] = {
     {"check", "sonde doctor"},
     {"config", "a shell alias that gives the options"},
     {"daemon", "sonde record --switch-output"},
-    {"data", "sonde export"},
     {"ftrace", "sonde trace"},
     {"iostat", "sonde stat -a -M io_bandwidth_read,io_bandwidth_write"},
     {"kallsyms", "sonde probe --funcs"},

@@ -221,7 +221,7 @@ struct error *reader_each_record(struct perfdata_reader *reader,
         if (!reader->source.live)
             progress_update(&progress, done += block.size);
         for (size_t at = 0; at < block.size; at = record_after(&block, at))
-            TRY(visit(context, block.data + at, block.file_offset + at));
+            TRY(visit(context, block.data + at, record_file_offset(&block, at)));
     }
     return NULL;
 }

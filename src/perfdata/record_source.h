@@ -7,13 +7,22 @@ enum {
     RECORD_BLOCK_SIZE = 512 << 10 /* what a source aims for: one worker's unit of work */
 };
 
+/* Where the records from `at` on are stored, if that does not follow from those before. */
+struct record_place {
+    uint64_t at;
+    bool compressed; /* then they all have the offset of the record that holds them */
+    uint64_t file_offset;
+};
+
 /* Whole records, back to back, in our byte order, each with a size that was checked against the
  * block's. Compressed records are expanded, and payloads that follow a record (AUX data, tracing
  * data) are left out. Records may be misaligned in old and foreign files. */
 struct record_block {
     const uint8_t *data;
     size_t size;
-    uint64_t file_offset;   /* for errors */
+    const char *file;     /* NULL if it is live */
+    uint64_t file_offset; /* of the first record */
+    VEC(struct record_place) places;
     u32_vec others;         /* the offsets of the records that are not samples, in order */
     u32_vec records;        /* the offsets of all, if the source has them at hand */
     bool has_kernel_sample; /* known only with `records` */
@@ -23,6 +32,9 @@ struct record_block {
     uint32_t rounds;
     void *owned; /* the source's to release */
 };
+
+/* Where the record at `offset` is stored. */
+uint64_t record_file_offset(const struct record_block *block, size_t offset);
 
 static inline bool record_is_kernel_sample(struct perf_event_header header)
 {

@@ -1,8 +1,5 @@
 #include "perfdata/record_stats.h"
 
-#include "perfdata/sample.h"
-#include "perfdata/sideband.h"
-
 struct stats_pass {
     struct record_stats *stats;
     const struct recording *recording;
@@ -13,36 +10,69 @@ void record_stats_deinit(struct record_stats *stats)
     free(stats->by_event);
 }
 
+void record_stats_init(struct record_stats *stats, const struct recording *recording)
+{
+    *stats =
+        (struct record_stats){.by_event = NEW_ARRAY(struct event_stats, recording->events.count)};
+}
+
+void record_stats_add_sample(struct record_stats *stats, const struct sample *sample)
+{
+    stats->by_event[sample->event->index].samples++;
+    stats->by_type[PERF_RECORD_SAMPLE]++;
+    stats->total++;
+}
+
+void record_stats_add_other(struct record_stats *stats, const struct sideband *record)
+{
+    if (record->type == PERF_RECORD_LOST_SAMPLES)
+        stats->by_event[record->event ? record->event->index : 0].lost += record->lost;
+    *(record_type_name(record->type) ? &stats->by_type[record->type] : &stats->unknown) += 1;
+    stats->total++;
+}
+
+void record_stats_merge(struct record_stats *stats, const struct record_stats *more,
+                        const struct recording *recording)
+{
+    stats->total += more->total;
+    stats->unknown += more->unknown;
+    for (size_t type = 0; type < RECORD_PERF_END; type++)
+        stats->by_type[type] += more->by_type[type];
+    for (size_t i = 0; i < recording->events.count; i++) {
+        stats->by_event[i].samples += more->by_event[i].samples;
+        stats->by_event[i].lost += more->by_event[i].lost;
+    }
+}
+
+void record_stats_complete(struct record_stats *stats, const struct perfdata_reader *reader)
+{
+    const uint64_t *compressed = reader_totals(reader)->compressed;
+    stats->by_type[RECORD_COMPRESSED] += compressed[0];
+    stats->by_type[RECORD_COMPRESSED2] += compressed[1];
+    stats->total += compressed[0] + compressed[1];
+}
+
 static struct error *count_record(void *context, const void *record, uint64_t file_offset)
 {
     const struct stats_pass *counting = context;
-    struct record_stats *stats = counting->stats;
-    uint32_t type = record_header(record).type;
-    if (type == PERF_RECORD_SAMPLE) {
+    if (record_header(record).type == PERF_RECORD_SAMPLE) {
         struct sample sample;
         if (!sample_decode(counting->recording, record, &sample))
             return sample_error(counting->recording, record, file_offset);
-        stats->by_event[sample.event->index].samples++;
+        record_stats_add_sample(counting->stats, &sample);
     } else {
         struct sideband other;
         TRY(sideband_decode(counting->recording, record, file_offset, &other));
-        if (type == PERF_RECORD_LOST_SAMPLES)
-            stats->by_event[other.event ? other.event->index : 0].lost += other.lost;
+        record_stats_add_other(counting->stats, &other);
     }
-    *(record_type_name(type) ? &stats->by_type[type] : &stats->unknown) += 1;
-    stats->total++;
     return NULL;
 }
 
 struct error *record_stats_read(struct record_stats *stats, struct perfdata_reader *reader)
 {
     struct stats_pass counting = {stats, reader_source(reader)->recording};
-    *stats = (struct record_stats){
-        .by_event = NEW_ARRAY(struct event_stats, counting.recording->events.count)};
+    record_stats_init(stats, counting.recording);
     TRY(reader_each_record(reader, count_record, &counting));
-    const uint64_t *compressed = reader_totals(reader)->compressed;
-    stats->by_type[RECORD_COMPRESSED] += compressed[0];
-    stats->by_type[RECORD_COMPRESSED2] += compressed[1];
-    stats->total += compressed[0] + compressed[1];
+    record_stats_complete(stats, reader);
     return NULL;
 }

@@ -126,7 +126,7 @@ static bool decode_tail(struct cursor body, const struct perf_event_attr *attr,
         sample->weight = (uint32_t)sample->weight;
     }
     sample->data_src = optional_word(&body, type & PERF_SAMPLE_DATA_SRC);
-    optional_word(&body, type & PERF_SAMPLE_TRANSACTION);
+    sample->transaction = optional_word(&body, type & PERF_SAMPLE_TRANSACTION);
     if (type & PERF_SAMPLE_REGS_INTR)
         sample->interrupt_registers =
             decode_registers(&body, attr->sample_regs_intr, &sample->interrupt_abi);

@@ -10,6 +10,9 @@ typedef uint64_t record_word __attribute__((aligned(1)));
 /* PERF_SAMPLE_BRANCH_COUNTERS, which our headers lack. */
 #define BRANCH_SAMPLE_COUNTERS (UINT64_C(1) << 19)
 
+/* PERF_CONTEXT_USER_DEFERRED, likewise. */
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
 struct sample_branch {
     record_word from, to, flags;
 };
@@ -50,7 +53,7 @@ struct sample {
     uint64_t interrupt_abi;
     const record_word *interrupt_registers; /* for attr.sample_regs_intr, or NULL */
 
-    uint64_t weight, data_src;
+    uint64_t weight, data_src, transaction;
     uint16_t instruction_latency, retire_latency;
     uint64_t physical_address, cgroup, data_page_size, code_page_size;
 };

@@ -1,5 +1,6 @@
 #include "perfdata/stream.h"
 
+#include "base/sort.h"
 #include "perfdata/swap.h"
 
 #include <errno.h>
@@ -52,7 +53,18 @@ void stream_free_block(struct record_block *block)
 {
     VEC_FREE(&block->others);
     VEC_FREE(&block->records);
+    VEC_FREE(&block->places);
     free(STEAL(block->owned));
+}
+
+uint64_t record_file_offset(const struct record_block *block, size_t offset)
+{
+    size_t before = count_at_most(block->places.items, block->places.count,
+                                  sizeof(struct record_place), offset);
+    if (!before)
+        return block->file_offset + offset;
+    const struct record_place *place = &block->places.items[before - 1];
+    return place->file_offset + (place->compressed ? 0 : offset - place->at);
 }
 
 static size_t window_size(const struct stream_window *window)
@@ -152,6 +164,19 @@ static void note_record(struct record_stream *stream, struct record_block *block
     block->size += size;
 }
 
+/* Notes where the next record is stored. */
+static void note_place(struct record_block *block, uint64_t file_offset, bool compressed)
+{
+    struct record_place last = {.file_offset = block->file_offset};
+    if (block->places.count)
+        last = VEC_LAST(&block->places);
+    if (last.compressed != compressed ||
+        last.file_offset + (compressed ? 0 : block->size - last.at) != file_offset)
+        VEC_PUSH(&block->places, (struct record_place){.at = block->size,
+                                                       .compressed = compressed,
+                                                       .file_offset = file_offset});
+}
+
 static void copy_record(struct record_stream *stream, struct record_block *block,
                         const uint8_t *record, struct perf_event_header header)
 {
@@ -220,6 +245,7 @@ static struct error *start_expanding(struct record_stream *stream, struct perf_e
         stream->expanded.at = stream->expanded.end = stream->expanded.buffer;
     }
     stream->packed = packed;
+    stream->packed_offset = stream->offset;
     stream->packed_end = packed + size;
     stream->zstd_has_more = true;
     return NULL;
@@ -252,6 +278,7 @@ static struct error *take_expanded(struct record_stream *stream, struct record_b
             if (header.size < HEADER_SIZE)
                 return size_error(stream, header);
             if (header.size <= window_size(window)) {
+                note_place(block, stream->packed_offset, true);
                 copy_record(stream, block, window->at, header);
                 window->at += header.size;
                 continue;
@@ -306,6 +333,7 @@ static struct error *take_record(struct record_stream *stream, struct record_blo
         payload = cursor_u32(&body);
     else if (header.type >= RECORD_ATTR && stream->describe)
         TRY(stream->describe(stream->context, header, body));
+    note_place(block, stream->offset, false);
     copy_record(stream, block, stream->stored.at, header);
     advance(stream, header.size);
     return payload ? take_payload(stream, header, payload) : NULL;
@@ -364,13 +392,11 @@ size_t stream_plan(struct record_stream *stream, size_t bytes)
     return stream->surveys.count;
 }
 
-/* After a payload the block must end, or the offsets in errors would be wrong. */
 static bool has_copied_enough(const struct record_stream *stream, const struct record_block *block)
 {
     size_t available = window_size(&stream->stored);
-    bool follows_payload = block->size && stream->offset - block->file_offset != block->size;
-    return (block->size >= LEAST_COPIED || follows_payload) && can_walk_in_place(stream) &&
-           available >= HEADER_SIZE && record_is_plain(record_header(stream->stored.at), available);
+    return block->size >= LEAST_COPIED && can_walk_in_place(stream) && available >= HEADER_SIZE &&
+           record_is_plain(record_header(stream->stored.at), available);
 }
 
 static struct error *fill_block(struct record_stream *stream, struct record_block *block)
@@ -399,6 +425,7 @@ struct error *stream_next(struct record_stream *stream, struct record_block *blo
     block->file_offset = stream->offset;
     if (!stream->failure && !stream->ended)
         stream->failure = fill_block(stream, block);
+    block->file = stream->input.name;
     *end = !block->size;
     if (block->size)
         return NULL;

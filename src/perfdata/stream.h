@@ -48,6 +48,7 @@ struct record_stream {
     size_t usual_size; /* of the records in the last block */
     struct ZSTD_DCtx_s *zstd;
     const uint8_t *packed, *packed_end; /* what is left of the current compressed record */
+    uint64_t packed_offset;             /* and where that is stored */
     bool zstd_has_more;
     struct error *failure; /* for the next call, after the records that came before it */
 };

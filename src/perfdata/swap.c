@@ -138,13 +138,15 @@ static void swap_sample(const struct recording *recording, struct cursor body)
     swap_words(&body, UINT64_MAX);
 }
 
-static void swap_trailer(const struct recording *recording, struct cursor rest)
+/* What lies before it in `rest` is text, or else words. */
+static void swap_trailer(const struct recording *recording, struct cursor rest, bool after_words)
 {
     const struct recording_event *event = recording->events.items[0];
     if (event->attr.base.sample_type & PERF_SAMPLE_IDENTIFIER)
         event = event_with_id_at(recording, rest, cursor_left(&rest) - 8);
     size_t size = sideband_trailer_size(&event->attr.base);
-    cursor_bytes(&rest, cursor_left(&rest) - size);
+    struct cursor before = cursor_take(&rest, cursor_left(&rest) - size);
+    swap_words(&before, after_words ? UINT64_MAX : 0);
     swap_ids(&rest, event->attr.base.sample_type, 0);
     swap_words(&rest, 1);
 }
@@ -188,7 +190,7 @@ void swap_record(const struct recording *recording, uint8_t *record, size_t size
         swap_layout(&body, layouts[header.type]);
     if (header.type == RECORD_CALLCHAIN_DEFERRED)
         swap_words(&body, swap_number(&body, 8));
-    swap_trailer(recording, body);
+    swap_trailer(recording, body, header.type == PERF_RECORD_READ);
 }
 
 bool swap_feature(enum feature_id id, uint8_t *data, size_t *size)

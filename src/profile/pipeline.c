@@ -74,6 +74,7 @@ static void deliver(struct pipeline_state *run, struct worker_state *worker,
     const uint8_t *record = held->block.data + offset;
     struct sample_resolver *resolver = worker->public.resolver;
     uint64_t position = held->position + offset;
+    worker->public.block = &held->block;
     if (record_header(record).type != PERF_RECORD_SAMPLE) {
         struct sideband other;
         if (!sink->record)
@@ -88,7 +89,8 @@ static void deliver(struct pipeline_state *run, struct worker_state *worker,
     struct sample sample;
     if (UNLIKELY(!sample_decode(run->recording, record, &sample))) {
         if (!worker->error) {
-            worker->error = sample_error(run->recording, record, held->block.file_offset + offset);
+            worker->error =
+                sample_error(run->recording, record, record_file_offset(&held->block, offset));
             worker->error_position = position;
         }
         return;
@@ -96,6 +98,8 @@ static void deliver(struct pipeline_state *run, struct worker_state *worker,
     worker->public.position = position;
     if (!sink->selects_samples)
         resolver_select(resolver, &sample, position);
+    if (UNLIKELY(sink->recorded))
+        sink->recorded(sink->context, &worker->public, &sample);
     if (sample.read_count && !sink->as_recorded)
         deliver_counts(run, worker, &sample);
     else
@@ -149,7 +153,13 @@ static void emit_in_turn(struct pipeline_state *run, struct worker_state *worker
     while (run->turn != stretch)
         pthread_cond_wait(&run->turn_changed, &run->lock);
     pthread_mutex_unlock(&run->lock);
-    out_move(run->sink.out, &worker->text);
+    struct out *text = &worker->text;
+    if (run->sink.separator_size && text->length) {
+        text->length -= run->sink.separator_size;
+        memmove(text->data, text->data + run->sink.separator_size, text->length);
+        run->sink.separator_size = 0;
+    }
+    out_move(run->sink.out, text);
     LOCK_SCOPE(&run->lock);
     run->turn++;
     pthread_cond_broadcast(&run->turn_changed);

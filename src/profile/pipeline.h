@@ -12,6 +12,7 @@ struct pipeline_worker {
     struct sample_resolver *resolver; /* has the current sample, or the record's thread, selected */
     struct out *out;   /* what is put here reaches the sink's `out` in the sink's order */
     uint64_t position; /* of the current sample, for resolver_select() */
+    const struct record_block *block; /* that holds the current record */
 };
 
 enum pipeline_order {
@@ -34,9 +35,12 @@ struct pipeline_sink {
     bool ignores_stacks;                    /* so they need not be fetched from memory */
     const struct recording_event *unwanted; /* its samples need not be delivered; may be NULL */
     struct out *out;                        /* may be NULL */
+    size_t separator_size; /* of what starts each sample's text, which the first one loses */
     void *context;
 
     void (*sample)(void *context, struct pipeline_worker *worker, const struct sample *sample);
+    /* Sees each sample once, as it was recorded, before `sample` does. May be NULL. */
+    void (*recorded)(void *context, struct pipeline_worker *worker, const struct sample *sample);
     /* The other records. May be NULL. */
     void (*record)(void *context, struct pipeline_worker *worker, const struct sideband *record);
     /* Between batches and after the last, on the caller's thread while no worker runs. Setting

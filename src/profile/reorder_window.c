@@ -94,12 +94,13 @@ static struct error *index_other(struct reorder_window *window, struct window_bl
 {
     struct sideband record;
     TRY(sideband_decode(window->source->recording, held->block.data + offset,
-                        held->block.file_offset + offset, &record));
+                        record_file_offset(&held->block, offset), &record));
     note_other(&window->intake, &record, held->position + offset);
     /* Exits matter only to a history that will forget. */
     if (record.type == PERF_RECORD_EXIT && window->source->recording->origin.live)
         VEC_PUSH(&window->intake.changes, (struct keyed){record.time, held->position + offset});
-    uint64_t time = record.type == RECORD_FINISHED_ROUND ? window->intake.last_time : record.time;
+    /* perf's own records have no time, and stay behind the sample before them. */
+    uint64_t time = record.type >= RECORD_ATTR ? window->intake.last_time : record.time;
     held->last_time = MAX(held->last_time, time);
     if (window->by_time && window->wants_others)
         VEC_PUSH(&window->intake.records, (struct keyed){time, held->position + offset});

@@ -347,3 +347,28 @@ void trace_printer_put(const struct trace_printer *printer, struct out *out,
     }
     out->drains = drains;
 }
+
+void trace_printer_put_field(const struct trace_printer *printer, struct out *out,
+                             const struct tracepoint_field *field, struct tracepoint_bytes hit)
+{
+    if (field->form != TRACEPOINT_NUMBER || tracepoint_field_is_ours(field)) {
+        tracepoint_field_put(out, field, hit);
+        return;
+    }
+    uint64_t number = tracepoint_field_number(field, hit);
+    for (size_t i = 0; printer->compiled && i < printer->steps.count; i++) {
+        const struct print_step *step = &printer->steps.items[i];
+        if (step->conversion && strchr("diuxXo", step->conversion) &&
+            argument_source(step->argument) == field) {
+            out_string(out, text_ends_with(step->text, "0x") ? "0x" : "");
+            put_number(out, step, number, step->width, MIN(step->precision, WIDTH_MAX));
+            return;
+        }
+    }
+    if (!field->is_signed && field->size == printer->format->machine->long_size) {
+        out_string(out, "0x");
+        out_hex(out, number, 0);
+    } else {
+        tracepoint_field_put(out, field, hit);
+    }
+}

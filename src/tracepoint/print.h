@@ -16,3 +16,7 @@ void trace_printer_destroy(struct trace_printer *printer);
 /* What perf shows after the event's name, without a newline. `symbols` may be NULL. */
 void trace_printer_put(const struct trace_printer *printer, struct out *out,
                        struct tracepoint_bytes hit, const struct trace_symbols *symbols);
+/* One field, into a buffer that does not drain. A number is written as the format writes it or, if
+ * it is an unsigned long that the format does not write as a number, in hexadecimal. */
+void trace_printer_put_field(const struct trace_printer *printer, struct out *out,
+                             const struct tracepoint_field *field, struct tracepoint_bytes hit);

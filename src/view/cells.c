@@ -1,5 +1,7 @@
 #include "view/cells.h"
 
+#include <math.h>
+
 #include "base/terminal.h"
 
 #include <stdio.h>
@@ -66,4 +68,32 @@ const char *branch_type_name(uint64_t flags)
     const char *name =
         type == EXTENDED_TYPE ? new_types[flags >> NEW_TYPE_SHIFT & 15] : types[type];
     return name ? name : "";
+}
+
+void value_write_json(struct json *json, const char *key, struct value value)
+{
+    if (kind_is_number(value.kind)) {
+        out_wide_number(json_item(json, key), value_number(&value));
+    } else if (value.kind == VALUE_REAL) {
+        const char *quote = isfinite(value_real(&value)) ? "" : "\""; /* JSON has no inf or nan */
+        out_string(json_item(json, key), quote);
+        out_value(json->out, &value, false);
+        out_string(json->out, quote);
+    } else if (value.kind == VALUE_STACK) {
+        json_array(json, key);
+        for (size_t i = 0; i < value.number; i++)
+            json_string(json, NULL, function_name(value.stack[i]));
+        json_end(json);
+    } else {
+        json_string(json, key, value.kind == VALUE_TEXT ? value.text : NULL);
+    }
+}
+
+void field_write_json(struct json *json, const char *name, const char *const *taken,
+                      struct value value)
+{
+    while (*taken && !text_equals(*taken, name))
+        taken++;
+    AUTO_FREE char *prefixed = *taken ? xasprintf("field.%s", name) : NULL;
+    value_write_json(json, prefixed ? prefixed : name, value);
 }

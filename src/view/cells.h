@@ -17,6 +17,21 @@ void ratio_write(struct out *out, const struct event_ratio *ratio, struct ratio_
 /* {"value":1.25,"uncertain":false}, or null. */
 void ratio_write_json(struct out *out, struct ratio_value value);
 
+/* Numbers stay numbers, and a stack is an array of names. */
+void value_write_json(struct json *json, const char *key, struct value value);
+/* The same for a field, which gets "field." before a name that is `taken` by another member. */
+void field_write_json(struct json *json, const char *name, const char *const *taken,
+                      struct value value);
+
+/* "0x1f", in quotes, since many readers of JSON round a number of more than 53 bits. */
+static inline void address_write_json(struct json *json, const char *key, uint64_t address)
+{
+    struct out *out = json_item(json, key);
+    out_string(out, "\"0x");
+    out_hex(out, address, 0);
+    out_char(out, '"');
+}
+
 /* "12.50%", in the colour of its heat. `width` is that of the number. */
 void percent_write(struct out *out, double percent, int width, int decimals, bool colour);
 

@@ -12,6 +12,7 @@
 #include "view/sched/latency_text.h"
 #include "view/sched/map_text.h"
 #include "view/sched/timehist_text.h"
+#include "view/script/perf_json.h"
 #include "view/script/script.h"
 #include "view/text/critical_path_text.h"
 #include "view/text/header.h"
@@ -43,8 +44,18 @@ static struct error *print(struct out *out, struct perfdata_reader *reader)
         options.fields.by_class[i].added = SHOW_TOD * 2 - 1;
     AUTO(system_deinit) struct recorded_system system;
     system_init(&system, &no_files, SAME_SYMBOL);
-    return script_write(out, &(struct pipeline){.source = reader_source(reader), .system = &system},
-                        &options);
+    struct pipeline pipeline = {.source = reader_source(reader), .system = &system};
+    AUTO(dump_deinit) struct record_dump dump;
+    dump_init(&dump, reader, &pipeline, options.filter);
+    /* The recording's size chooses the form, since its records can be read only once. */
+    uint64_t choice = pipeline.source->size / 8 % 4;
+    if (choice == 0)
+        return perf_json_write(
+            out, &pipeline, &(struct perf_json_options){.reader = reader, .filter = options.filter},
+            &(uint64_t){0});
+    options.json = choice == 1;
+    options.dump = options.json ? NULL : &dump;
+    return script_write(out, &pipeline, &options);
 }
 
 static struct error *export(struct out *out, struct perfdata_reader *reader)

@@ -7,8 +7,6 @@
 #include "profile/system/frame_fold.h"
 #include "runtime/stack.h"
 
-#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
-
 enum {
     KERNEL_DEFAULT_MAX_STACK = 127
 };

@@ -6,6 +6,7 @@
 #include "tracepoint/print.h"
 #include "view/cells.h"
 #include "view/script/script_extras.h"
+#include "view/script/script_json.h"
 
 enum {
     COMM_WIDTH = 16,
@@ -32,7 +33,7 @@ struct lead_key {
 struct script_worker {
     struct frame_printer frames;
     struct lead_key lead_key;
-    struct out lead;
+    struct out lead, scratch;
 } __attribute__((aligned(64)));
 
 struct script {
@@ -71,15 +72,21 @@ static void render_lead(struct out *out, const struct lead_key *key, const struc
     }
 }
 
-static void put_time(struct script *script, struct out *out, uint64_t time)
+static uint64_t time_shown(struct script *script, uint64_t time)
 {
     const struct script_options *options = script->options;
-    if (options->since_start || options->since_previous) {
+    if (time && (options->since_start || options->since_previous)) {
         uint64_t base = script->time_base ? script->time_base : time;
         script->time_base = options->since_previous ? time : base;
         time -= MIN(base, time);
     }
-    if (options->nanoseconds)
+    return time;
+}
+
+static void put_time(struct script *script, struct out *out, uint64_t time)
+{
+    time = time_shown(script, time);
+    if (script->options->nanoseconds)
         time_write(out, time, NS_PER_S, 9, 5);
     else
         time_write(out, time, NS_PER_S, 6, 5);
@@ -109,6 +116,20 @@ static void put_start(struct script *script, struct pipeline_worker *worker, str
         put_time(script, worker->out, time);
 }
 
+static struct script_object object_of(struct script *script, struct pipeline_worker *worker,
+                                      const struct event_layout *layout, uint64_t time)
+{
+    struct script_worker *own = &script->workers[worker->index];
+    return (struct script_object){.json = {.out = worker->out},
+                                  .recording = script->recording,
+                                  .resolver = worker->resolver,
+                                  .frames = &own->frames,
+                                  .scratch = &own->scratch,
+                                  .fields = layout->fields,
+                                  .with_stack = layout->with_stack,
+                                  .time = time_shown(script, time)};
+}
+
 static const char *find_symbol(void *resolver, uint64_t address, uint64_t *offset)
 {
     return resolver_symbol(resolver, address, offset);
@@ -133,6 +154,11 @@ static void put_sample(void *context, struct pipeline_worker *worker, const stru
     if (!sample_filter_passes(script->options->filter, sample, worker, frames->locations) ||
         is_switched_off(script, sample->event) || !fields)
         return;
+    if (script->options->json) {
+        struct script_object object = object_of(script, worker, layout, sample->time);
+        script_put_sample_json(&object, sample);
+        return;
+    }
     put_start(script, worker,
               (struct lead_key){.comm = NULL,
                                 .layout = layout,
@@ -162,16 +188,27 @@ static void put_sample(void *context, struct pipeline_worker *worker, const stru
     out_char(out, '\n');
 }
 
+static void put_recorded(void *context, struct pipeline_worker *worker, const struct sample *sample)
+{
+    dump_sample(((struct script *)context)->options->dump, worker, sample);
+}
+
 static void put_record(void *context, struct pipeline_worker *worker, const struct sideband *record)
 {
     struct script *script = context;
-    const struct sample_filter *filter = script->options->filter;
-    if (!shows_record(&script->options->records, record->type))
+    if (script->options->dump)
+        dump_other(script->options->dump, worker, record);
+    if (!shows_record(&script->options->records, record->type) ||
+        !record_passes(script->options->filter, worker, record))
         return;
+    if (script->options->json) {
+        const struct event_layout *layout =
+            &script->layouts[record->event ? record->event->index : 0];
+        struct script_object object = object_of(script, worker, layout, record->time);
+        script_put_record_json(&object, record);
+        return;
+    }
     if (record->type != RECORD_FINISHED_ROUND) {
-        if (record->time && !(sample_filter_in_scope(filter, record->time, record->cpu) &&
-                              sample_filter_passes_task(filter, resolver_task(worker->resolver))))
-            return;
         struct lead_key key = {
             .comm = NULL, .layout = &script->layouts[0], .pid = record->pid, .tid = record->tid};
         if (record->event)
@@ -220,15 +257,17 @@ static uint32_t lay_out_events(struct script *script)
         const struct recording_event *event = *slot;
         struct event_layout *layout = &script->layouts[event->index];
         bool has_stack = event_has_stacks(event) && !script->options->hide_stacks;
-        layout->fields = script_fields_of(&script->options->fields, recording, event, has_stack);
-        layout->with_stack = has_stack && layout->fields & SHOW_IP;
+        layout->fields = script_fields_of(&script->options->fields, recording, event, has_stack,
+                                          script->options->json ? SHOW_PID : 0);
+        uint32_t code_fields = script->options->json ? JSON_STACK_FIELDS : SHOW_IP;
+        layout->with_stack = has_stack && layout->fields & code_fields;
         if (layout->fields & SHOW_EVENT) {
             out_text_padded(&layout->name, event->name, (int)MIN(name_width, UINT8_MAX));
             out_string(&layout->name, ": ");
         }
-        if (layout->fields & SHOW_TRACE && event->format)
+        if (layout->fields & SHOW_TRACE && event->format && !script->options->json)
             layout->trace = trace_printer_create(event->format);
-        all_fields |= layout->fields & (layout->fields & SHOW_IP ? ~0U : ~(uint32_t)SHOW_SYM);
+        all_fields |= layout->fields & (layout->fields & code_fields ? ~0U : ~(uint32_t)SHOW_SYM);
     }
     return all_fields;
 }
@@ -244,6 +283,7 @@ static void script_deinit(struct script *script)
     for (size_t i = 0; i < MOST_WORKERS; i++) {
         frame_printer_deinit(&script->workers[i].frames);
         out_deinit(&script->workers[i].lead);
+        out_deinit(&script->workers[i].scratch);
     }
 }
 
@@ -256,20 +296,23 @@ struct error *script_write(struct out *out, struct pipeline *pipeline,
     TRY(find_event(recording, options->switch_on, &script.switch_on));
     TRY(find_event(recording, options->switch_off, &script.switch_off));
     script.switched_off = script.switch_on;
+    struct frame_style style = options->frames;
+    style.syntax = options->json ? FRAMES_AS_JSON : FRAMES_AS_TEXT;
     for (size_t i = 0; i < MOST_WORKERS; i++)
-        script.workers[i].frames = (struct frame_printer){.locations = pipeline->system->locations,
-                                                          .style = &options->frames};
+        script.workers[i].frames =
+            (struct frame_printer){.locations = pipeline->system->locations, .style = &style};
     uint32_t fields = lay_out_events(&script);
-    return pipeline_run(pipeline,
-                        &(struct pipeline_sink){
-                            .order = ORDER_TIME,
-                            .serial = options->since_start || options->since_previous ||
-                                      script.switch_on || script.switch_off,
-                            .wants_kernel_symbols = fields & SHOW_SYM,
-                            .out = out,
-                            .context = &script,
-                            .sample = put_sample,
-                            .record = shows_any_record(&options->records) ? put_record : NULL,
-                            .pause = flush,
-                        });
+    bool has_records = options->dump || shows_any_record(&options->records);
+    return pipeline_run(pipeline, &(struct pipeline_sink){
+                                      .order = options->as_stored ? ORDER_STREAM : ORDER_TIME,
+                                      .serial = options->since_start || options->since_previous ||
+                                                script.switch_on || script.switch_off,
+                                      .wants_kernel_symbols = fields & SHOW_SYM,
+                                      .out = out,
+                                      .context = &script,
+                                      .sample = put_sample,
+                                      .recorded = options->dump ? put_recorded : NULL,
+                                      .record = has_records ? put_record : NULL,
+                                      .pause = flush,
+                                  });
 }

@@ -71,6 +71,12 @@ void script_put_data_fields(struct frame_printer *printer, struct out *out,
         out_unsigned(out, sample->retire_latency, COLUMN_WIDTH);
 }
 
+const char *first_register_name(enum arch arch, uint64_t mask)
+{
+    const char *name = register_sample_name(arch, (unsigned)__builtin_ctzll(mask));
+    return name ? name : "unknown";
+}
+
 static void put_registers(struct out *out, enum arch arch, uint64_t abi, uint64_t mask,
                           const record_word *values)
 {
@@ -80,21 +86,26 @@ static void put_registers(struct out *out, enum arch arch, uint64_t abi, uint64_
     out_unsigned(out, abi, 0);
     out_char(out, ' ');
     for (; mask; mask &= mask - 1) {
-        const char *name = register_sample_name(arch, (unsigned)__builtin_ctzll(mask));
-        out_text_padded(out, name ? name : "unknown", 5);
+        out_text_padded(out, first_register_name(arch, mask), 5);
         out_string(out, ":0x");
         out_hex(out, *values++, 0);
         out_char(out, ' ');
     }
 }
 
-static void put_branch_flags(struct out *out, uint64_t flags)
+struct branch_words branch_words_of(uint64_t flags)
 {
     enum {
         SPECULATION_SHIFT = 24,
     };
-    static const char *const speculations[] = {"-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH",
+    static const char *const speculations[] = {"", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH",
                                                "SPEC_CORRECT_PATH"};
+    return (struct branch_words){branch_type_name(flags),
+                                 speculations[flags >> SPECULATION_SHIFT & 3]};
+}
+
+static void put_branch_flags(struct out *out, uint64_t flags)
+{
     char marks[] = "/-/-/-/";
     if (flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED))
         marks[1] = flags & BRANCH_PREDICTED ? 'P' : 'M';
@@ -102,10 +113,11 @@ static void put_branch_flags(struct out *out, uint64_t flags)
     marks[5] = flags & BRANCH_ABORTED ? 'A' : '-';
     out_bytes(out, marks, sizeof marks - 1);
     out_unsigned(out, (uint16_t)(flags >> BRANCH_CYCLES_SHIFT), 0);
+    struct branch_words words = branch_words_of(flags);
     out_char(out, '/');
-    out_string(out, branch_type_name(flags));
+    out_string(out, words.type);
     out_char(out, '/');
-    out_string(out, speculations[flags >> SPECULATION_SHIFT & 3]);
+    out_string(out, *words.speculation ? words.speculation : "-");
     out_char(out, ' ');
 }
 

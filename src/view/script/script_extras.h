@@ -14,3 +14,13 @@ void script_put_data_fields(struct frame_printer *printer, struct out *out,
 void script_put_last_fields(struct frame_printer *printer, struct out *out,
                             struct sample_resolver *resolver, const struct sample *sample,
                             uint32_t fields, enum arch arch);
+
+/* Of the lowest register in a mask that is not 0. */
+const char *first_register_name(enum arch arch, uint64_t mask);
+
+/* What a branch record's flags say, in perf's words. Each may be empty. */
+struct branch_words {
+    const char *type, *speculation;
+};
+
+struct branch_words branch_words_of(uint64_t flags);

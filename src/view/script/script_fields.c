@@ -167,10 +167,10 @@ struct error *script_fields_check(const struct script_fields *fields,
 }
 
 uint32_t script_fields_of(const struct script_fields *fields, const struct recording *recording,
-                          const struct recording_event *event, bool with_stack)
+                          const struct recording_event *event, bool with_stack, uint32_t also)
 {
     enum event_class class = class_of(event);
-    uint32_t shown = SHOW_COMM | SHOW_TID | SHOW_CPU | SHOW_TIME | SHOW_EVENT;
+    uint32_t shown = also | SHOW_COMM | SHOW_TID | SHOW_CPU | SHOW_TIME | SHOW_EVENT;
     if (class == CLASS_TRACEPOINT)
         shown |= SHOW_TRACE | (with_stack ? CODE_FIELDS : 0);
     else

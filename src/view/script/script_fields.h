@@ -57,6 +57,7 @@ MUST_USE struct error *script_fields_parse(void *fields, const char *text);
 /* Fails if a field was asked for that no event it applies to has. */
 MUST_USE struct error *script_fields_check(const struct script_fields *fields,
                                            const struct recording *recording);
-/* What to print of the event's samples. With none, they are left out. */
+/* What to print of the event's samples. With none, they are left out. `also` is added to
+ * the defaults. */
 uint32_t script_fields_of(const struct script_fields *fields, const struct recording *recording,
-                          const struct recording_event *event, bool with_stack);
+                          const struct recording_event *event, bool with_stack, uint32_t also);

@@ -1,13 +1,14 @@
 #include "view/script/script_frames.h"
 
 #include "view/cells.h"
+#include "view/script/frame_json.h"
 #include "view/script/script_fields.h"
 
 enum {
     TEXTS_SIZE_MAX = 24 << 20, /* then a worker forgets them all */
     ADDRESS_WIDTH = 16,
-    FRAME_FIELDS = SHOW_SYM | SHOW_SYMOFF | SHOW_DSO | SHOW_DSOFF | SHOW_SRCLINE | SHOW_BRSTACK |
-                   SHOW_BRSTACKSYM | SHOW_BRSTACKOFF,
+    FRAME_FIELDS = SHOW_IP | SHOW_SYM | SHOW_SYMOFF | SHOW_DSO | SHOW_DSOFF | SHOW_SRCLINE |
+                   SHOW_BRSTACK | SHOW_BRSTACKSYM | SHOW_BRSTACKOFF,
 };
 
 enum text_kind {
@@ -39,19 +40,11 @@ void frame_printer_deinit(struct frame_printer *printer)
     }
 }
 
-/* A place in the code, and the address that is shown for it. */
-struct frame_place {
-    const struct code_location *location;
-    const struct code_function *function; /* NULL if no name is wanted */
-    uint64_t address, offset;
-    bool in_kernel;
-};
-
 static void put_symbol(struct out *out, const struct frame_place *place,
                        const struct code_function *named, bool with_offset)
 {
     out_text(out, named->kind == FUNCTION_UNNAMED ? "[unknown]" : function_name(named));
-    if (with_offset && place->function->symbol && !is_source_address(place->offset)) {
+    if (with_offset && place_has_symbol_offset(place)) {
         out_string(out, "+0x");
         out_hex(out, place->offset - place->function->symbol->start, 0);
     }
@@ -120,11 +113,15 @@ static void render_code(const struct frame_printer *printer, struct out *out,
         only.line = list->frames[0].line;
     }
     size_t count = inlines ? list->count : 1;
-    bool is_code = !place->location->label && !binary_traits(place->location->binary)->is_made_up;
     for (size_t i = 0; i < count; i++) {
+        const struct code_frame *frame = inlines ? &list->frames[i] : &only;
+        if (printer->style->syntax != FRAMES_AS_TEXT) {
+            frame_put_json(out, printer->style, place, frame, i + 1 < count, fields);
+            continue;
+        }
         out_char(out, in_stack ? '\t' : ' ');
-        out_hex(out, is_code ? place->address : 0, ADDRESS_WIDTH);
-        put_names(printer, out, place, inlines ? &list->frames[i] : &only, i + 1 < count, fields);
+        out_hex(out, place_is_code(place) ? place->address : 0, ADDRESS_WIDTH);
+        put_names(printer, out, place, frame, i + 1 < count, fields);
         out_string(out, in_stack ? "\n" : "");
     }
 }
@@ -183,7 +180,9 @@ make_text(struct frame_printer *printer, struct sample_resolver *resolver, struc
         place.offset = frame.address - resolver_last_mapping(resolver)->start;
     struct out *out = &printer->scratch;
     out->length = 0;
-    if (kind == TEXT_BRANCH)
+    if (kind >= TEXT_DATA && printer->style->syntax != FRAMES_AS_TEXT)
+        render_code(printer, out, &place, false, fields);
+    else if (kind == TEXT_BRANCH)
         render_branch_end(out, &place, fields);
     else if (kind == TEXT_DATA)
         put_names(printer, out, &place, &(struct code_frame){.function = place.function}, false,

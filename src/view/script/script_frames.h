@@ -4,7 +4,15 @@
 #include "base/out.h"
 #include "profile/system/resolver.h"
 
+enum frame_syntax {
+    FRAMES_AS_TEXT,
+    /* In these, each frame is an object and a comma, whichever function below prints it. */
+    FRAMES_AS_JSON,
+    FRAMES_AS_PERF_JSON,
+};
+
 struct frame_style {
+    enum frame_syntax syntax;
     bool no_inline, full_paths;
     int max_stack;          /* 0 for all */
     const string_vec *stop; /* the functions at which a stack ends */

@@ -40,6 +40,34 @@ bool shows_record(const struct shown_records *shown, uint32_t type)
     }
 }
 
+bool record_passes(const struct sample_filter *filter, const struct pipeline_worker *worker,
+                   const struct sideband *record)
+{
+    return !record->time || (sample_filter_in_scope(filter, record->time, record->cpu) &&
+                             sample_filter_passes_task(filter, resolver_task(worker->resolver)));
+}
+
+struct cursor sideband_body(const struct sideband *record)
+{
+    struct cursor body = cursor_over(record->record, record_header(record->record).size, NULL, 0);
+    cursor_bytes(&body, sizeof(struct perf_event_header));
+    return body;
+}
+
+struct mapping_rights mapping_rights_of(const struct sideband *record)
+{
+    uint32_t prot = record->mmap.prot;
+    return (struct mapping_rights){{prot & PROT_READ ? 'r' : '-', prot & PROT_WRITE ? 'w' : '-',
+                                    prot & PROT_EXEC ? 'x' : '-',
+                                    record->mmap.flags & MAP_SHARED ? 's' : 'p'}};
+}
+
+const char *namespace_name(uint64_t index)
+{
+    static const char *const names[] = {"net", "uts", "ipc", "pid", "user", "mnt", "cgroup"};
+    return index < COUNT_OF(names) ? names[index] : "UNKNOWN";
+}
+
 static void put_mapping(struct out *out, const struct sideband *record)
 {
     const __typeof__(record->mmap) *map = &record->mmap;
@@ -53,9 +81,7 @@ static void put_mapping(struct out *out, const struct sideband *record)
         else
             out_printf(out, " %02x:%02x %" PRIu64 " %" PRIu64, map->major, map->minor, map->inode,
                        map->inode_generation);
-        out_printf(out, "]: %c%c%c%c ", map->prot & PROT_READ ? 'r' : '-',
-                   map->prot & PROT_WRITE ? 'w' : '-', map->prot & PROT_EXEC ? 'x' : '-',
-                   map->flags & MAP_SHARED ? 's' : 'p');
+        out_printf(out, "]: %s ", mapping_rights_of(record).text);
     }
     out_text(out, map->path);
 }
@@ -72,15 +98,14 @@ static void put_switch(struct out *out, const struct sideband *record)
 
 static void put_namespaces(struct out *out, const struct sideband *record, struct cursor *body)
 {
-    static const char *const names[] = {"net", "uts", "ipc", "pid", "user", "mnt", "cgroup"};
     cursor_u64(body);
     uint64_t count = cursor_u64(body);
     out_printf(out, " %d/%d - nr_namespaces: %" PRIu64 "\n\t\t[", record->pid, record->tid, count);
     for (uint64_t i = 0; i < count && cursor_left(body); i++) {
         uint64_t device = cursor_u64(body), inode = cursor_u64(body);
         out_printf(out, "%s%" PRIu64 "/%s: %" PRIu64 "/%#" PRIx64 "%s",
-                   i && i % 4 == 0 ? "\n\t\t " : "", i, i < COUNT_OF(names) ? names[i] : "UNKNOWN",
-                   device, inode, i + 1 < count ? ", " : "");
+                   i && i % 4 == 0 ? "\n\t\t " : "", i, namespace_name(i), device, inode,
+                   i + 1 < count ? ", " : "");
     }
     out_char(out, ']');
 }
@@ -105,8 +130,7 @@ static void put_text_poke(struct out *out, struct cursor *body)
 
 void script_put_record(struct out *out, const struct sideband *record)
 {
-    struct cursor body = cursor_over(record->record, record_header(record->record).size, NULL, 0);
-    cursor_bytes(&body, sizeof(struct perf_event_header));
+    struct cursor body = sideband_body(record);
     out_string(out, "PERF_RECORD_");
     out_string(out, record_type_name(record->type));
     switch (record->type) {

@@ -266,6 +266,12 @@ static void put_known_feature(const struct header_view *view, enum feature_id id
         out_printf(out, "# %s %s\n", feature->list, cursor_u32(&data) ? "is not decoded" : "empty");
 }
 
+void header_write_feature(struct out *out, const struct recording *recording, enum feature_id id)
+{
+    if (id < FEATURE_PERF_END && recording->features[id].data)
+        put_known_feature(&(struct header_view){out, recording}, id, true);
+}
+
 void header_write(struct out *out, struct perfdata_reader *reader, bool extended)
 {
     const struct recording *recording = reader_source(reader)->recording;

@@ -6,3 +6,5 @@
 
 /* `extended` adds the topology of processors, caches and memory. */
 void header_write(struct out *out, struct perfdata_reader *reader, bool extended);
+/* The lines of one feature, if it has any. */
+void header_write_feature(struct out *out, const struct recording *recording, enum feature_id id);

@@ -1,39 +1,6 @@
 #include "view/trace/trace_view.h"
 
-#include "base/json.h"
-#include "base/text.h"
-
-#include <math.h>
-
-/* Numbers stay numbers, and a stack is an array of names. */
-static void put_value(struct json *json, const char *key, struct value value)
-{
-    if (kind_is_number(value.kind)) {
-        out_wide_number(json_item(json, key), value_number(&value));
-    } else if (value.kind == VALUE_REAL) {
-        const char *quote = isfinite(value_real(&value)) ? "" : "\""; /* JSON has no inf or nan */
-        out_string(json_item(json, key), quote);
-        out_value(json->out, &value, false);
-        out_string(json->out, quote);
-    } else if (value.kind == VALUE_STACK) {
-        json_array(json, key);
-        for (size_t i = 0; i < value.number; i++)
-            json_string(json, NULL, function_name(value.stack[i]));
-        json_end(json);
-    } else {
-        json_string(json, key, value.kind == VALUE_TEXT ? value.text : NULL);
-    }
-}
-
-/* A field gets "field." before a name that is `taken` by another member. */
-static void put_field(struct json *json, const char *name, const char *const *taken,
-                      struct value value)
-{
-    while (*taken && !text_equals(*taken, name))
-        taken++;
-    AUTO_FREE char *prefixed = *taken ? xasprintf("field.%s", name) : NULL;
-    put_value(json, prefixed ? prefixed : name, value);
-}
+#include "view/cells.h"
 
 static void put_paths(struct json *json, const struct hit *hit)
 {
@@ -71,13 +38,14 @@ static void put_hit(struct query *query, const struct hit *hit)
     json_unsigned(&json, "time", hit->time);
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (keys[i].shown)
-            put_value(&json, keys[i].name, key_read_common(&query->reader, keys[i].kind, hit));
+            value_write_json(&json, keys[i].name,
+                             key_read_common(&query->reader, keys[i].kind, hit));
     for (size_t i = 0; i < type->fields.count; i++)
-        put_field(&json, type->fields.items[i].name, taken, hit->values[i]);
+        field_write_json(&json, type->fields.items[i].name, taken, hit->values[i]);
     if (type->has_path)
         put_paths(&json, hit);
     if (query->has_stacks)
-        put_value(&json, "stack", key_read_common(&query->reader, KEY_STACK, hit));
+        value_write_json(&json, "stack", key_read_common(&query->reader, KEY_STACK, hit));
     json_end(&json);
     out_char(json.out, '\n');
 }
@@ -112,7 +80,7 @@ static void put_row(struct json *json, const struct summary_query *query,
     const char *packed = row->keys;
     json_object(json, NULL);
     VEC_FOREACH (key, &query->keys)
-        put_field(json, key->name, taken, value_unpack(&packed));
+        field_write_json(json, key->name, taken, value_unpack(&packed));
     json_unsigned(json, "count", row->count);
     if (query->per_thread)
         json_unsigned(json, "errors", row->errors);
