@@ -111,6 +111,8 @@ static const struct alternative alternatives[] = {
 
     {"script", "--script --gen-script --list --dlfilter --dlarg --list-dlfilters",
      NEAREST("--filter, or sonde stap -i, which runs a script on a recording")},
+    {"script report", "--colorscheme --kernel-color --template --user-color",
+     NEEDLESS("the output has colours of its own, and needs no template")},
     {"script", "--all-cpus", NEAREST("sonde trace -a")},
     {"script", "--addr-range", NEAREST("--symbols")},
     {"script", "--Latency", NEAREST("-F +misc")},

@@ -103,8 +103,8 @@ static struct error *print_help(const struct command *command, struct invocation
     return NULL;
 }
 
-static struct error *run_command(const struct command *command, char **arguments,
-                                 struct invocation *invocation)
+struct error *run_command(const struct command *command, char **arguments,
+                          struct invocation *invocation)
 {
     AUTO_FREE void *settings = command->defaults
                                    ? xmemdup(command->defaults, command->settings_size)

@@ -6,6 +6,7 @@ cli_sources += files(
   'buildid_cache.c',
   'buildid_list.c',
   'c2c.c',
+  'canned_scripts.c',
   'capture_options.c',
   'complete.c',
   'complete_names.c',

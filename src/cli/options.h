@@ -15,3 +15,7 @@ MUST_USE struct error *options_parse(const struct command *command, char **argum
                                      bool *wants_help);
 /* Frees what parsing allocated in the settings. */
 void options_release(const struct command *command, void *settings);
+
+/* Parses `arguments` and runs the command, or prints its help. */
+MUST_USE struct error *run_command(const struct command *command, char **arguments,
+                                   struct invocation *invocation);

@@ -339,6 +339,8 @@ struct error *record_run(void *parsed, struct invocation *invocation)
     TRY(recorder_run(&settings->recorder, &result));
     temporary_probes_destroy(STEAL(probes));
     pusher_destroy(STEAL(pusher));
+    if (settings->afterwards)
+        TRY(settings->afterwards(settings, invocation));
     if (result.by_signal)
         exit_if_interrupted(result.status);
     invocation->status = result.status;

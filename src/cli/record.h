@@ -15,6 +15,8 @@ struct record_settings {
         bool latencies; /* the weight comes in three parts */
     } fields;
     bool no_buffering, dry_run;
+    /* Runs once the recording is finished, also after Ctrl-C. May be NULL. */
+    struct error *(*afterwards)(struct record_settings *settings, struct invocation *invocation);
 };
 
 /* A group for a struct record_settings: all but the options that choose the events. */

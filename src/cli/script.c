@@ -1,5 +1,6 @@
 #include "view/script/script.h"
 #include "base/text.h"
+#include "cli/canned_scripts.h"
 #include "cli/header_options.h"
 #include "cli/script.h"
 
@@ -61,6 +62,8 @@ static struct error *run(void *argument, struct invocation *invocation)
     struct script_settings *settings = argument;
     struct input_settings *input = &settings->input;
     struct script_options *script = &settings->script;
+    if (invocation->argument_count)
+        return canned_script_run(invocation);
     if (script->since_start && script->since_previous)
         return error_usage("give either --reltime or --deltatime");
     input->dump |= script->as_stored;
@@ -110,7 +113,10 @@ const struct command script_command = {
     .summary = "print each sample of a recording",
     .usage = "[OPTIONS]",
     .description = "Prints the samples in time order, with their stacks and their tracepoints' "
-                   "fields, in the layout of `perf script`, which flame graph tools read.",
+                   "fields, in the layout of `perf script`, which flame graph tools read.\n\n"
+                   "'sonde script flamegraph [RECORD-OPTIONS] COMMAND' records and writes "
+                   "flamegraph.html, as 'script record' and 'script report' do in two steps. So "
+                   "does 'gecko', for the Firefox Profiler.",
     .examples = "# every sample, with its stack\n"
                 "sonde script -i perf.data\n"
                 "# source lines, and no periods\n"
@@ -121,6 +127,9 @@ const struct command script_command = {
                 "sonde record -e sched:sched_process_exec -o - -- make | sonde script",
     .options = options,
     .lacks = lacks,
+    .subcommands =
+        (const struct command *const[]){&script_record_command, &script_report_command, NULL},
+    .arguments = ARGUMENTS_COMMAND,
     .settings_size = sizeof(struct script_settings),
     .run = run,
 };
