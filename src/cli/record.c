@@ -124,8 +124,8 @@ static struct error *parse_synth(void *field, const char *text)
     struct live_options *live = field;
     live->no_synth_mappings = !strcasestr(text, "all") && !strcasestr(text, "mmap");
     live->no_synth_tasks = live->no_synth_mappings && !strcasestr(text, "task");
-    if (live->no_synth_tasks && strcasecmp(text, "no") != 0)
-        return error_usage("expected all, mmap, task or no, not '%s'", text);
+    if (live->no_synth_tasks && strcasecmp(text, "no") != 0 && !strcasestr(text, "cgroup"))
+        return error_usage("expected all, mmap, task, cgroup or no, not '%s'", text);
     return NULL;
 }
 
@@ -257,7 +257,7 @@ const struct option recording_options[] = {
      "drain the rings at this SCHED_FIFO priority", .parse = parse_priority},
     {OPTION(FLAG, 0, "no-buffering", no_buffering), NULL, "pass records on every millisecond"},
     {OPTION(CUSTOM, 0, "synth", LIVE), "WHAT",
-     "what to record of running processes: all, mmap, task or no", .parse = parse_synth},
+     "what to record of running processes: all, mmap, task, cgroup or no", .parse = parse_synth},
     {OPTION(FLAG, 0, "no-bpf-event", LIVE.no_synth_programs), NULL,
      "do not record the names of the eBPF programs that are already loaded"},
     {OPTION(FLAG, 'N', "no-buildid-cache", recorder.no_cache), NULL,

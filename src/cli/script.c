@@ -3,6 +3,8 @@
 #include "cli/canned_scripts.h"
 #include "cli/header_options.h"
 #include "cli/script.h"
+#include "perfdata/count_note.h"
+#include "view/script/script_counts.h"
 
 struct script_settings {
     struct input_settings input;
@@ -57,6 +59,25 @@ static const struct option options[] = {
     {0},
 };
 
+static struct error *print_counts(const struct script_settings *settings,
+                                  struct perfdata_reader *reader, struct out *out)
+{
+    const struct sample_filter *filter = &settings->input.filter;
+    const struct script_fields *fields = &settings->script.fields;
+    bool chooses = settings->script.json || filter->comms.count || filter->pids.count ||
+                   filter->tids.count || filter->cpus.count || filter->time || filter->test ||
+                   sample_filter_looks_at_functions(filter);
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        chooses |= fields->by_class[i].added || fields->by_class[i].removed;
+    if (chooses)
+        return error_usage("%s holds counts, and -F, --json and filters are for samples; see "
+                           "'sonde stat report --help'",
+                           reader_source(reader)->recording->name);
+    TRY(script_write_counts(out, reader));
+    input_warn_of_caveat(&settings->input, reader);
+    return NULL;
+}
+
 static struct error *run(void *argument, struct invocation *invocation)
 {
     struct script_settings *settings = argument;
@@ -83,6 +104,9 @@ static struct error *run(void *argument, struct invocation *invocation)
     TRY(header_print(&settings->summary, input, reader, &done));
     if (done)
         return NULL;
+
+    if (recording_has_counts(source->recording) && !input->dump)
+        return print_counts(settings, reader, &invocation->out);
 
     AUTO_VEC string_vec stop = {0};
     text_split(settings->stop ? settings->stop : "", ",", &input->filter.arena, &stop);

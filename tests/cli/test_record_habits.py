@@ -129,6 +129,14 @@ def test_the_recording_is_whole_with(sonde, perf, puppet, options):
     assert (counts["first"], counts["second"]) == (100, 30)
 
 
+@pytest.mark.needs("root")
+def test_cgroups_are_named_without_the_running_tasks(sonde, perf, puppet):
+    sonde("record", "--synth=cgroup", "--all-cgroups", *EVERY_FAULT, puppet, "first", 100)
+    ours, theirs = (re.findall(r"100\.00% +(\S+)", tool("report", "--stdio", "-s", "cgroup").stdout)
+                    for tool in (sonde, perf))
+    assert ours == theirs and len(ours) == 1
+
+
 def test_masks_of_threads_are_refused(sonde):
     assert "taskset" in sonde.fails("record", "--threads=0/0:1/1", "true")
 

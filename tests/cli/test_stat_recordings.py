@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support import wait_for
 from support.stored_counts import Counts, counted, machine_counts
 
 EVENTS = "task-clock,page-faults:u,duration_time,user_time,{minor-faults,major-faults},cycles"
@@ -92,6 +93,7 @@ def test_we_read_perfs_pipe(sonde, perf, request, peer):
 @pytest.mark.parametrize("writer", ["sonde", "perf", "perf_new"])
 def test_threads_keep_their_names(sonde, perf, run, request, writer):
     tasks = [run.start(name) for name in ("cat", "tac")]
+    wait_for(lambda: [Path(f"/proc/{task.pid}/comm").read_text() for task in tasks] == ["cat\n", "tac\n"])
     request.getfixturevalue(writer)("stat", "record", "-o", "perf.data", "--per-thread", "-e", "faults:u", "-p",
                                     ",".join(str(task.pid) for task in tasks), "true")
     reports = [sonde("stat", "report", "-x,").stderr]
@@ -172,6 +174,22 @@ def test_refusals(sonde, line, words):
     machine_counts().write("cpus")
     Counts(counted("faults", 2)).write("empty")
     assert words in sonde.fails("stat", *line.split())
+
+
+@pytest.mark.parametrize("options", [[], ["-I", 10]])
+def test_script_prints_the_readings_as_perf_does(sonde, perf, options):
+    sonde("stat", "record", *options, "-e", "task-clock,faults:u", "sleep", 0.02)
+    machine_counts().write("cpus")
+    ours = sonde("script").stdout
+    assert ours == perf("script").stdout and "faults:u" in ours
+    assert sonde("script", "-i", "cpus").stdout.splitlines()[-1].split() == [
+        "5", "-1", "400000", "2000", "1000", "2000000000", "faults"]
+    assert "for samples" in sonde.fails("script", "--pid", 1)
+
+
+def test_a_pipes_intervals_are_shown_as_they_come(sonde, run):
+    recorder = sonde.start("stat", "record", "-o", "-", "-I", 500, "-e", "faults:u", "-p", run.start("cat").pid)
+    assert "faults:u" in sonde.start("stat", "report", "-x,", stdin=recorder.stdout).stderr.readline()
 
 
 def test_a_profile_of_counts_is_refused(sonde):

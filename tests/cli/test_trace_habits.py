@@ -41,8 +41,8 @@ def test_faults_have_their_code_and_their_mapping(unprivileged, program):
 
 @needs_tracing
 def test_the_lines_of_faults_are_perfs(sonde, perf, as_perf, program):
-    theirs = perf("trace", "-F", "min", program, PAGES).stderr
     sonde("trace", "record", "--pf", "all", "-e", "exit_group", program, PAGES)
+    theirs = perf("trace", "-F", "min", "-i", "perf.data").stderr
     for ours in (as_perf("trace", "-F", "min", program, PAGES).stderr,
                  as_perf("trace", "-F=all", "-i", "perf.data").stderr, sonde("trace", "-i", "perf.data").stdout):
         touched = [fault for fault in faults(ours) if fault[0] == "touch"]

@@ -169,7 +169,8 @@ def test_a_group_that_cannot_fit_is_refused_unless_weak(arm64_guest):
 def test_recordings_of_cpus_are_summed_alike_by_sonde_and_perf(guest):
     """perf cannot read its own recording of a tracepoint."""
     def shown(result):
-        return [line.partition(event)[0].split() for line in result.stderr.splitlines() if event in line]
+        lines = [line for line in result.stderr.splitlines() if event in line and "stats for" not in line]
+        return [line.partition(event)[0].split() for line in lines]
 
     report = "stat", "report", "-i", "perf.data"
     for writer, event, action in (guest.sonde, CALLS, "calls"), (guest.perf, "minor-faults", "faults"):
