@@ -33,7 +33,7 @@ sources = []
 cli_sources = []
 foreach layer : ['base', 'arch', 'expr', 'binary', 'event', 'tracepoint', 'perfdata', 'unwind',
                  'capture', 'runtime', 'profile', 'query', 'probe', 'annotate', 'count', 'trace', 'sched', 'record',
-                 'stap', 'view', 'push', 'cli']
+                 'stap', 'config', 'view', 'push', 'cli']
   subdir('src' / layer)
 endforeach
 

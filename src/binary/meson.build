@@ -43,6 +43,7 @@ sources += files(
   'jit/overlap_index.c',
   'kernel/binary_kernel.c',
   'kernel/kallsyms.c',
+  'kernel/kallsyms_search.c',
   'kernel/running_kernel.c',
   'source/binary_source.c',
   'source/function_record.c',

@@ -14,12 +14,8 @@ struct alternative {
 /* The first row that fits is taken. A test checks the commands and options that the advice names.
  */
 static const struct alternative alternatives[] = {
-    {"", "--buildid-dir", NEAREST("XDG_CACHE_HOME, which moves the cache")},
-    {"", "--debug --debug-file", NEAREST("-v after the command")},
-    {"", "--debugfs-dir", NEEDLESS("sonde finds where tracefs is mounted")},
+    {"", "--debug-file", NEAREST("-v after the command, with 2>FILE")},
     {"", "--exec-path --html-path", NEAREST("sonde manual; there are no helper programs")},
-    {"", "--list-cmds --list-opts", NEAREST("sonde manual --json")},
-    {"", "-p --paginate", NEEDLESS("output to a terminal goes through PAGER")},
     {"", "-vv", NEAREST("sonde doctor")},
 
     {"data convert", "--to-ctf", NEAREST("--to-json, or sonde script --json")},

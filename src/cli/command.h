@@ -46,7 +46,16 @@ struct option {
 #define OPTION(kind, letter, name, field) OPTION_##kind, letter, name, offsetof(SETTINGS, field)
 #define OPTIONS_OF(field, table) OPTION_GROUP, 0, NULL, offsetof(SETTINGS, field), .group = (table)
 
+/* What stood before the command; see global_options.h. */
+struct global_options {
+    bool paginate, no_pager, list_commands, list_options;
+    const char *buildid_dir, *debugfs_dir;
+    int verbosity;      /* as if -v were given so many times */
+    struct pager pager; /* of --paginate, which leaves none for the command to start */
+};
+
 struct invocation {
+    struct global_options globals;
     char **arguments; /* what is left after the options; ends with NULL */
     int argument_count;
     char **command_line; /* all of argv, unchanged; ends with NULL */

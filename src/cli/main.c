@@ -2,6 +2,7 @@
 #include "base/output/stall.h"
 #include "base/text.h"
 #include "capture/run_control.h"
+#include "cli/global_options.h"
 #include "cli/help.h"
 #include "cli/options.h"
 #include "cli/overwriting.h"
@@ -103,31 +104,59 @@ static struct error *print_help(const struct command *command, struct invocation
     return NULL;
 }
 
+static struct error *blame_config(struct error *error)
+{
+    return error_hint(error, "correct the file, or set PERF_CONFIG=/dev/null to do without it");
+}
+
+static struct error *start(const struct command *command, void *settings,
+                           const struct config *config, struct invocation *invocation)
+{
+    struct global_options *globals = &invocation->globals;
+    TRY(blame_config(global_options_configure(globals, config, command)));
+    TRY(refuse_overwriting_inputs(command, settings, invocation));
+    if (globals->paginate && command->arguments == ARGUMENTS_COMMAND && invocation->argument_count)
+        return error_usage("--paginate cannot share the terminal with what sonde %s runs\n"
+                           "the nearest is: a pipe into the pager",
+                           command->name);
+    if (globals->paginate)
+        globals->pager = pager_start();
+    return command->run(settings, invocation);
+}
+
 struct error *run_command(const struct command *command, char **arguments,
                           struct invocation *invocation)
 {
-    AUTO_FREE void *settings = command->defaults
-                                   ? xmemdup(command->defaults, command->settings_size)
-                                   : xcalloc(1, command->settings_size);
+    /* A damaged file stands in the way of neither these nor --help. */
+    bool is_configured = command != &config_command && command != &complete_command &&
+                         command != &manual_command && command != &version_command;
+    AUTO(config_deinit) struct config config = {0};
+    AUTO_PTR(error_free)
+    struct error *damage = is_configured ? config_read(&config, CONFIG_ALL) : NULL;
+    struct option_context context = {damage ? NULL : &config, invocation->globals.verbosity};
+    AUTO_FREE void *settings = options_default_settings(command);
     bool wants_help = false;
-    struct error *error = options_parse(command, arguments, settings, invocation, &wants_help);
+    struct error *error =
+        options_parse(command, arguments, &context, settings, invocation, &wants_help);
     AUTO_FREE char **parsed = invocation->arguments;
-    if (error)
+    if (error && error->usage)
         error = error_hint(error, "see 'sonde %s --help'", command->name);
-    else if (!wants_help)
-        error = refuse_overwriting_inputs(command, settings, invocation);
-    if (!error)
-        error = wants_help ? print_help(command, invocation) : command->run(settings, invocation);
+    else if (!error && wants_help)
+        error = print_help(command, invocation);
+    else if (error || damage)
+        error = blame_config(error ? error : STEAL(damage));
+    else
+        error = start(command, settings, &config, invocation);
     options_release(command, settings);
     return error;
 }
 
 static struct error *dispatch(char **arguments, struct invocation *invocation)
 {
-    if (*arguments && text_equals(*arguments, "--no-pager")) {
-        setenv("SONDE_PAGER", "", true);
-        arguments++;
-    }
+    struct global_options *globals = &invocation->globals;
+    TRY(global_options_parse(globals, &arguments));
+    if (global_options_list(globals, &invocation->out))
+        return NULL;
     const char *name = *arguments;
     const struct command *command = NULL;
     if (!name || text_equals(name, "help") || text_equals(name, "--help") ||
@@ -188,5 +217,6 @@ int main(int argc, char **argv)
         error = out_finish(&invocation.out);
     out_deinit(&invocation.out);
     pager_deinit(&invocation.pager);
+    pager_deinit(&invocation.globals.pager);
     return error ? report_failure(error) : invocation.status;
 }

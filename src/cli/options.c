@@ -2,12 +2,21 @@
 
 #include "base/text.h"
 #include "cli/unsupported.h"
+#include "config/presets.h"
 
 #include <limits.h>
+
+/* Options are stored only once all are known, since that decides which presets go before them. */
+struct given_option {
+    const struct option *option;
+    const char *spelling, *value;
+    bool negated;
+};
 
 struct option_parser {
     const struct command *command;
     option_vec options;
+    VEC(struct given_option) given;
     string_vec lacked; /* "-W", "--weight" */
     struct arena arena;
     char **rest;
@@ -18,6 +27,7 @@ struct option_parser {
 static void parser_deinit(struct option_parser *parser)
 {
     VEC_FREE(&parser->options);
+    VEC_FREE(&parser->given);
     VEC_FREE(&parser->lacked);
     arena_deinit(&parser->arena);
 }
@@ -77,8 +87,8 @@ static struct error *store(const struct option *option, void *field, const char 
 }
 
 /* `value` is what was attached to the option, or NULL. */
-static struct error *apply(struct option_parser *parser, const struct option *option,
-                           const char *spelling, const char *value)
+static struct error *take(struct option_parser *parser, const struct option *option,
+                          const char *spelling, const char *value)
 {
     const char *next = *parser->rest;
     if (value && !option->value)
@@ -90,10 +100,11 @@ static struct error *apply(struct option_parser *parser, const struct option *op
                           (option->rule == VALUE_IF_PRESENT && next && *next != '-');
         value = takes_next ? *parser->rest++ : option->implied;
     }
-    struct error *error = store(option, parser->settings + option->offset, value);
-    if (error)
-        error->usage = true;
-    return error_context(error, "%s", spelling);
+    VEC_PUSH(&parser->given,
+             (struct given_option){.option = option,
+                                   .spelling = arena_strdup(&parser->arena, spelling),
+                                   .value = value});
+    return NULL;
 }
 
 static struct error *refuse(struct option_parser *parser, const char *spelling)
@@ -120,8 +131,8 @@ static struct error *parse_letters(struct option_parser *parser, const char *let
             return parser->wants_help ? NULL : refuse(parser, spelling);
         }
         if (found->value)
-            return apply(parser, found, spelling, letters[1] ? letters + 1 : NULL);
-        TRY(apply(parser, found, spelling, NULL));
+            return take(parser, found, spelling, letters[1] ? letters + 1 : NULL);
+        TRY(take(parser, found, spelling, NULL));
     }
     return NULL;
 }
@@ -173,13 +184,58 @@ static struct error *parse_long(struct option_parser *parser, const char *argume
         return error_usage("%s is ambiguous; spell the option out", spelling);
     if (!match.option)
         return refuse(parser, spelling);
-    TRY(apply(parser, match.option, spelling, value));
-    if (match.negated)
-        *(bool *)(parser->settings + match.option->offset) = false;
+    TRY(take(parser, match.option, spelling, value));
+    VEC_LAST(&parser->given).negated = match.negated;
     return NULL;
 }
 
-struct error *options_parse(const struct command *command, char **arguments, void *settings,
+static struct error *apply(struct option_parser *parser, const struct given_option *given)
+{
+    void *field = parser->settings + given->option->offset;
+    struct error *error = store(given->option, field, given->value);
+    if (error)
+        error->usage = true;
+    if (given->negated)
+        *(bool *)field = false;
+    return error;
+}
+
+static struct error *apply_presets(struct option_parser *parser, struct config *config,
+                                   const string_vec *given)
+{
+    AUTO_VEC preset_vec presets = {0};
+    TRY(presets_find(config, parser->command->name, given, &presets));
+    VEC_FOREACH (preset, &presets) {
+        struct option_match match = match_name(parser, preset->option, false);
+        BUG_UNLESS(match.option);
+        TRY(config_blame(preset->entry,
+                         apply(parser, &(struct given_option){.option = match.option,
+                                                              .value = preset->value,
+                                                              .negated = match.negated})));
+    }
+    return NULL;
+}
+
+static struct error *apply_all(struct option_parser *parser, const struct option_context *context)
+{
+    const struct option *verbose = match_name(parser, "verbose", false).option;
+    if (context->verbosity && !verbose)
+        return error_usage("--debug stands for -v, which sonde %s does not have",
+                           parser->command->name);
+    for (int i = 0; i < context->verbosity; i++)
+        TRY(take(parser, verbose, "--debug", NULL));
+    AUTO_VEC string_vec names = {0};
+    VEC_FOREACH (given, &parser->given)
+        VEC_PUSH(&names, given->option->name ? given->option->name : given->spelling + 1);
+    if (context->config)
+        TRY(apply_presets(parser, context->config, &names));
+    VEC_FOREACH (given, &parser->given)
+        TRY(error_context(apply(parser, given), "%s", given->spelling));
+    return NULL;
+}
+
+struct error *options_parse(const struct command *command, char **arguments,
+                            const struct option_context *context, void *settings,
                             struct invocation *invocation, bool *wants_help)
 {
     AUTO(parser_deinit)
@@ -208,7 +264,23 @@ struct error *options_parse(const struct command *command, char **arguments, voi
     invocation->argument_count = (int)others.count;
     VEC_PUSH(&others, NULL);
     invocation->arguments = STEAL(others.items);
-    return NULL;
+    return parser.wants_help ? NULL : apply_all(&parser, context);
+}
+
+void *options_default_settings(const struct command *command)
+{
+    return command->defaults ? xmemdup(command->defaults, command->settings_size)
+                             : xcalloc(1, command->settings_size);
+}
+
+struct error *options_try_config(const struct command *command, struct config *config)
+{
+    AUTO_FREE void *settings = options_default_settings(command);
+    AUTO(parser_deinit) struct option_parser parser = {.command = command, .settings = settings};
+    options_flatten(command, &parser.options);
+    struct error *error = apply_presets(&parser, config, NULL);
+    options_release(command, settings);
+    return error;
 }
 
 static void release_table(const struct option *row, char *settings)

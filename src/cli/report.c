@@ -70,6 +70,8 @@ static const struct option options[] = {
      "only count the records and each event's samples"},
     {OPTIONS_OF(input, dump_option)},
     {OPTIONS_OF(report, report_options)},
+    {OPTION(STRING, 0, "default-sort", report.usual_sort), "KEYS",
+     "the keys that take the place of comm,dso,symbol, as report.sort_order sets them"},
     {OPTION(STRING, 'F', "fields", report.fields), "FIELDS",
      "the columns, which also order the rows: overhead, overhead_children, latency, "
      "latency_children, overhead_sys, "

@@ -10,7 +10,11 @@ static const struct environment_variable {
     const char *name, *meaning;
 } variables[] = {
     {"NO_COLOR", "turns colour off"},
+    {"PERF_CONFIG", "the only configuration file to read; /dev/null for none"},
+    {"PERF_CONFIG_NOSYSTEM, PERF_CONFIG_NOGLOBAL",
+     "leave /etc/perfconfig, or ~/.perfconfig, unread"},
     {"PERF_CPUID", "the CPU whose vendor events and metrics to use, as in GenuineIntel-6-8F-4"},
+    {"SONDE_BUILDID_DIR", "the same as --buildid-dir, which sets it; a full path"},
     {"SONDE_EVENT_TABLES", "the file that holds the tables of vendor events and metrics"},
     {"SONDE_PAGER, PAGER", "the pager for long output on a terminal; empty for none"},
     {"SONDE_PUSH_TOKEN", "the token, or USER:PASSWORD, for --push"},
@@ -78,11 +82,19 @@ static void put_start(struct out *out, const char *page, const char *summary, co
 void roff_overview(struct out *out)
 {
     put_start(out, "sonde", "a profiler and dynamic tracer for Linux",
-              "sonde [--no-pager] COMMAND [OPTIONS] [ARGUMENTS]",
+              "sonde [GLOBAL OPTIONS] COMMAND [OPTIONS] [ARGUMENTS]",
               "sonde has perf's commands, event syntax and perf.data files, and SystemTap's perf "
               "probe points. It records whole stacks without frame pointers.\n\n"
               "To start, run 'sonde profile -- PROGRAM'. 'sonde doctor' says what this machine "
               "allows. Guides and references are installed in share/doc/sonde.");
+    out_string(out, ".SH GLOBAL OPTIONS\n");
+    put_item(out, "--no-pager", "use no pager");
+    put_item(out, "-p, --paginate", "on a terminal, send any command's text through the pager");
+    put_item(out, "--buildid-dir DIR", "read perf's cache from DIR, and keep sonde's in DIR/sonde");
+    put_item(out, "--debugfs-dir DIR", "use DIR/tracing as tracefs");
+    put_item(out, "--debug verbose[=N]", "give the command -v, N times");
+    put_item(out, "--list-cmds, --list-opts",
+             "print the names of the commands, or of these options");
     out_string(out, ".SH COMMANDS\n");
     for (const struct command_row *row = command_rows; row->heading;) {
         out_string(out, ".SS ");

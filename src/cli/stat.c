@@ -328,7 +328,8 @@ static struct error *run(void *settings, struct invocation *invocation)
         return count(settings, invocation);
     bool wants_help = false;
     invocation->arguments = NULL;
-    struct error *error = options_parse(command, words, settings, invocation, &wants_help);
+    struct error *error = options_parse(command, words, &(struct option_context){0}, settings,
+                                        invocation, &wants_help);
     AUTO_FREE char **parsed = invocation->arguments;
     if (!error && wants_help)
         help_command(&invocation->out, command);

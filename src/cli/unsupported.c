@@ -6,11 +6,9 @@
 const struct unsupported_command unsupported_commands[] = {
     {"bench", "sonde stat -r 10 on a benchmark of your own"},
     {"check", "sonde doctor"},
-    {"config", "a shell alias that gives the options"},
     {"daemon", "sonde record --switch-output"},
     {"ftrace", "sonde trace"},
     {"iostat", "sonde stat -a -M io_bandwidth_read,io_bandwidth_write"},
-    {"kallsyms", "sonde probe --funcs"},
     {"kmem", "sonde record -e 'kmem:*'"},
     {"kvm", "sonde trace -a -e kvm:kvm_exit --by exit_reason"},
     {"kwork", "sonde trace -a --latency workqueue:workqueue_execute_start --until "

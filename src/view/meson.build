@@ -1,5 +1,6 @@
 sources += files(
   'cells.c',
+  'listings.c',
   'overview.c',
   'process_label.c',
   'report.c',

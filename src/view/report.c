@@ -99,6 +99,8 @@ static const char *default_sort(const struct report *report, struct traits trait
         return "srcline,symbol,dso";
     if (report->settings.branches)
         return "comm,dso_from,symbol_from,symbol_to,cycles";
+    if (report->settings.usual_sort)
+        return report->settings.usual_sort;
     return traits.only_tracepoints ? WHOLE_TRACE_FIELD : "comm,dso,symbol";
 }
 

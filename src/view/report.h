@@ -8,6 +8,7 @@
 /* A zeroed struct is perf's default report. */
 struct report_settings {
     const char *sort, *fields;
+    const char *usual_sort; /* in place of comm,dso,symbol; may be NULL */
     struct call_graph_style call_graph;
     bool no_children, inverted, hierarchy;
     bool show_samples, show_period, show_modes;

@@ -89,8 +89,7 @@ def test_lacking_options_are_refused_by_name_with_the_nearest_that_we_have(sonde
             message = sonde.fails(*name.split(), option)
             assert f"{option} is an option of perf {name}" in message
             check_advice(commands, name, message)
-    for option in ["--debug=verbose", "--debug-file", "--debugfs-dir", "--exec-path", "--html-path", "--list-opts",
-                   "--paginate", "-p", "-vv"]:
+    for option in ["--debug-file=x", "--exec-path", "--html-path", "-vv"]:
         message = sonde.fails(option, "list")
         assert f"{option.partition('=')[0]} is an option of perf" in message
         check_advice(commands, None, message)

@@ -80,6 +80,11 @@ def filters():
                 "comm,tid,ip,sym", "1.5,2.25 3,", "10%/2,0%-10%")
 
 
+def config():
+    yield '# a\r\n[report]\r\n  children = no ; b\r\n[man "x\\"y"] cmd = "a #\\t" b \\\n c\n[ top ]\nchildren'
+    yield "[report]\nsort_order = a\\\n"
+
+
 def formula():
     yield from (r"100 * cpu@A.B\,cmask\=1@k / (C / 2 if #SMT_on else C:u) - min(1e3, d_ratio(a\-b, .5))",
                 "a > 0.1 & (b < 2 | has_event(c) ^ 1) if strcmp_cpuid_str(0x41) else max(-a, source_count(d))")

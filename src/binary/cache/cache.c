@@ -25,6 +25,9 @@ enum {
 
 static char *cache_root(bool create)
 {
+    const char *chosen = getenv(CACHE_FOLDER_VARIABLE);
+    if (chosen)
+        return private_directory(chosen, "sonde", create);
     return private_user_directory("XDG_CACHE_HOME", ".cache", "sonde", create);
 }
 
@@ -51,7 +54,8 @@ char *cache_find(const struct build_id *id, const char *file)
 
 static char *perf_root(void)
 {
-    const char *chosen = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+    const char *chosen = getenv(CACHE_FOLDER_VARIABLE), *home = getenv("HOME");
+    chosen = chosen ? chosen : getenv("PERF_BUILDID_DIR");
     return chosen ? xstrdup(chosen) : xasprintf("%s/.debug", home ? home : "/nonexistent");
 }
 
@@ -139,6 +143,11 @@ static struct error *write_entry(const struct build_id *id, const char *origin, 
     if (!id->size)
         return error_new("cannot cache %s: it has no build-id; link it with --build-id", origin);
     AUTO_FREE char *root = cache_root(true);
+    if (!root && getenv(CACHE_FOLDER_VARIABLE))
+        return error_new(
+            "cannot make a private cache in %s; give --buildid-dir a directory that only "
+            "you can write to",
+            getenv(CACHE_FOLDER_VARIABLE));
     if (!root)
         return error_new("cannot make a private cache; set XDG_CACHE_HOME to a directory that only "
                          "you can write to");
@@ -271,6 +280,8 @@ void cache_list_perf(struct arena *arena, cache_entry_vec *entries)
 
 uint64_t cache_size_cap(void)
 {
+    if (text_equals_nullable(getenv(CACHE_FOLDER_VARIABLE), "/dev/null"))
+        return 0;
     const char *text = getenv("SONDE_CACHE_SIZE");
     uint64_t cap;
     return text && parse_size(text, &cap) ? cap : DEFAULT_CAP;

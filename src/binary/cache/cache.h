@@ -6,6 +6,9 @@
 #include "base/vec.h"
 #include "binary/elf/build_id.h"
 
+/* If set, a full path: perf's cache is that folder, and ours is in it. /dev/null is no cache. */
+#define CACHE_FOLDER_VARIABLE "SONDE_BUILDID_DIR"
+
 /* The files of an entry. */
 #define CACHE_ELF "elf"
 #define CACHE_DEBUG "debug"

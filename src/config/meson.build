@@ -1,0 +1,5 @@
+sources += files(
+  'config.c',
+  'config_text.c',
+  'presets.c',
+)
