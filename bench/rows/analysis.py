@@ -20,9 +20,10 @@ def _():
     return side_by_side(*args, check=same_call_tree, stand_in=(PERF, *args, "--no-inline"), cap=30)
 
 
-@row("report-parent", "`report -p`, node, {samples} samples with `-g`", target="10x")
+@row("report-parent", "`report -p --no-inline`, node, {samples} samples with `-g`", target="10x")
 def _():
-    return side_by_side(*FLAT, "--sort", "parent", "-p", "^Builtins_", "-i", recording("node-1m"), check=same_report)
+    return side_by_side(*FLAT, "--no-inline", "--sort", "parent", "-p", "^Builtins_", "-i", recording("node-1m"),
+                        check=same_report)
 
 
 @row("report-latency", "`report --latency`, fifty threads at a time, {samples} samples with `-g`", target="10x")

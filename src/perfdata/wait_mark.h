@@ -3,6 +3,9 @@
  * run code there, and other readers show it as one unknown frame. */
 #pragma once
 
+#include "base/text.h"
+#include "perfdata/recording.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -33,4 +36,12 @@ static inline const char *wait_mark_label(uint64_t address)
         [WAIT_IN_KERNEL] = "[in the kernel: stack needs privilege]",
     };
     return address - WAIT_MARK < WAIT_KIND_COUNT ? labels[address - WAIT_MARK] : NULL;
+}
+
+static inline bool recording_has_waits(const struct recording *recording)
+{
+    VEC_FOREACH (event, &recording->events)
+        if (text_after((*event)->name, WALL_CLOCK_NAME))
+            return true;
+    return false;
 }

@@ -40,6 +40,10 @@ enum column_kind {
     COLUMN_PERIOD,
     COLUMN_KEY,
     COLUMN_RATIO,
+    /* Of a row's branch histories. */
+    COLUMN_PREDICTED,
+    COLUMN_ABORTS,
+    COLUMN_CYCLES,
 };
 
 struct report_column {
@@ -87,6 +91,7 @@ struct report_section {
     struct profile_table *table;
     column_vec columns;
     VEC(const struct table_row *) rows; /* those within the limits, in the order shown */
+    struct branch_totals *branches;     /* by row id; NULL unless they have columns */
     bool has_call_graphs;
 };
 

@@ -41,7 +41,7 @@ static int compare_by_columns(const void *left, const void *right, void *context
         int order = 0;
         if (column->kind == COLUMN_KEY)
             order = table_compare_key(section->table, a, b, column->key);
-        else if (column->kind != COLUMN_RATIO)
+        else if (column->kind < COLUMN_KEY)
             order = COMPARE(number_of(column->kind, &b->costs[lead]),
                             number_of(column->kind, &a->costs[lead]));
         if (order)
@@ -98,11 +98,20 @@ static void choose_columns(struct report_section *section, struct event_span spa
         add_ratio_columns(section, span);
 }
 
+static void add_branch_columns(struct report_section *section)
+{
+    section->branches = branch_totals_of_rows(section->table);
+    for (enum column_kind kind = COLUMN_PREDICTED; kind <= COLUMN_CYCLES; kind++)
+        VEC_PUSH(&section->columns, (struct report_column){.kind = kind});
+}
+
 static size_t widest_cell(const struct report_section *section, const struct report_column *column)
 {
     size_t width = column->kind < COLUMN_SAMPLES ? PERCENT_WIDTH : COUNT_WIDTH;
     if (column->kind == COLUMN_RATIO)
         return RATIO_WIDTH;
+    if (column->kind > COLUMN_RATIO)
+        return strlen("100.0%");
     if (column->kind != COLUMN_KEY)
         return width * section->table->query.event_count;
     if (section->rows.count == section->table->rows.count)
@@ -115,8 +124,19 @@ static size_t widest_cell(const struct report_section *section, const struct rep
 
 static void measure_columns(struct report_section *section)
 {
-    static const char *const headers[] = {"Children", "Overhead", "sys",     "usr",
-                                          "Latency",  "Latency",  "Samples", "Period"};
+    static const char *const headers[] = {
+        [COLUMN_CHILDREN] = "Children",
+        [COLUMN_SELF] = "Overhead",
+        [COLUMN_KERNEL] = "sys",
+        [COLUMN_USER] = "usr",
+        [COLUMN_LATENCY_CHILDREN] = "Latency",
+        [COLUMN_LATENCY] = "Latency",
+        [COLUMN_SAMPLES] = "Samples",
+        [COLUMN_PERIOD] = "Period",
+        [COLUMN_PREDICTED] = "Predicted",
+        [COLUMN_ABORTS] = "Abort",
+        [COLUMN_CYCLES] = "Cycles",
+    };
     const struct report *report = section->report;
     for (size_t i = 0; i < section->columns.count; i++) {
         struct report_column *column = &section->columns.items[i];
@@ -163,6 +183,9 @@ void report_section_init(struct report_section *section, const struct report *re
         settings->call_graph.form != GRAPH_NONE &&
         (profile->events.items[span.first].has_stacks || settings->call_graph.with_branches);
     choose_columns(section, span);
+    if (settings->branch_history && !settings->hierarchy &&
+        (!settings->fields || *settings->fields == '+'))
+        add_branch_columns(section);
     choose_rows(section);
     measure_columns(section);
 }
@@ -173,6 +196,7 @@ void report_section_deinit(struct report_section *section)
         table_destroy(section->table);
     VEC_FREE(&section->columns);
     VEC_FREE(&section->rows);
+    free(STEAL(section->branches));
     section->table = NULL;
 }
 
@@ -210,11 +234,28 @@ static void write_numbers(struct out *out, const struct profile_table *table,
     }
 }
 
+static void write_branch_figure(struct out *out, const struct report_column *column,
+                                const struct branch_totals *totals)
+{
+    int width = (int)column->width;
+    uint64_t judged = totals->predicted + totals->mispredicted;
+    if (column->kind == COLUMN_PREDICTED && judged)
+        out_printf(out, "%*.1f%%", width - 1, percent_of(totals->predicted, judged));
+    else if (column->kind == COLUMN_ABORTS && totals->targets)
+        out_unsigned(out, totals->aborted, width);
+    else if (column->kind == COLUMN_CYCLES && totals->cycles)
+        out_unsigned(out, totals->cycles / totals->sources, width);
+    else
+        out_printf(out, "%*s", width, "-");
+}
+
 void report_cell_write(struct out *out, const struct report_section *section,
                        const struct report_column *column, const struct table_row *row, bool colour)
 {
     if (column->kind == COLUMN_RATIO) {
         ratio_write(out, &column->ratio, report_ratio_of(column, row), (int)column->width);
+    } else if (column->kind > COLUMN_RATIO) {
+        write_branch_figure(out, column, &section->branches[row->id]);
     } else if (column->kind != COLUMN_KEY) {
         write_numbers(out, section->table, column, row, colour);
     } else {

@@ -127,6 +127,26 @@ def test_a_history_has_perfs_figures_for_each_branch(sonde, perf_new, tmp_path):
     assert [re.sub(r"0x\w+", lambda offset: str(int(offset[0], 16)), line) for line in ours] == theirs
 
 
+def test_a_rows_columns_sum_up_its_histories(sonde, tmp_path):
+    profile = Branchy("main a b")
+    profile.add("cc", "main a", branches=[profile.jump("b", "a", 10), profile.jump("a", "b", 20, MISPREDICTED)])
+    profile.add("cc", "main a", branches=[profile.jump("b", "a", 30), profile.jump("a", "b", 40, PREDICTED | ABORTED)])
+    profile.add("cc", "main b", branches=[profile.jump("a", "b", flags=0)])
+    text = sonde("report", *profile.write(tmp_path / "a.data"), "--branch-history", "-s", "sym", "-g", "none",
+                 "-t", "\t").stdout
+    assert sorted(row[2:] for row in rows(text)) == [
+        ["[k] a", "75.0%", "1", "25"], ["[k] b", "-", "0", "-"], ["[k] main", "-", "-", "-"]]
+
+
+def test_the_terminal_shows_a_history(sonde, terminal, tmp_path):
+    profile = Branchy("main a b")
+    profile.add("cc", "main a", branches=[profile.jump("b", "a", 10, MISPREDICTED)])
+    terminal.start(sonde.path, "report", "-q", *profile.write(tmp_path / "a.data"), "--branch-history", "--no-children")
+    terminal.wait("Predicted", "[k] a")
+    terminal.press("e")
+    terminal.wait("a +0x20 (predicted:0.0%)", "b +0x40 (cycles:10)")
+
+
 def test_a_history_folds_loops_and_goes_on_with_the_older_callers(sonde, tmp_path):
     profile = Branchy("start main a b c")
     turn = [profile.jump("c", "b", 3), profile.jump("b", "c", 7)]

@@ -115,6 +115,15 @@ def test_latency_is_shown_if_it_was_recorded_for(sonde, tmp_path):
         assert "record with --latency" in sonde.fails("report", *plain, *options.split())
 
 
+def test_waits_have_no_latency(sonde, tmp_path):
+    profile = Switching(["main"]).add("app", "main")
+    profile.recording.events[0].name = "wall-clock"
+    arguments = profile.write(tmp_path / "a.data")
+    assert "Latency" not in sonde("report", *arguments).stdout
+    assert "in place of --wall" in sonde.fails("report", *arguments, "--latency")
+    assert "expected numbers" in sonde.fails("report", *arguments, "--parallelism", "")
+
+
 def test_a_limit_keeps_a_row_that_either_share_reaches(sonde, tmp_path):
     profile = Switching(["serial", "wide", "rare"]).add("app", "serial", 100).add("app", "rare", 1)
     for tid in (101, 102, 103):
@@ -170,8 +179,10 @@ def test_thread_counts_of_a_group_and_of_none(sonde, tmp_path):
 
 
 @pytest.mark.needs("events")
-def test_thread_counts_of_perfs_recording(sonde, perf, recording):
-    data = recording("-s", "-e", "page-faults", "--", "sh", "-c", "/bin/true; /bin/true; :", tool=perf)
+@pytest.mark.parametrize("recorder", ["sonde", "perf"])
+def test_thread_counts_of_a_real_recording(sonde, perf, recording, recorder):
+    data = recording("-s", "-e", "page-faults", "--", "sh", "-c", "/bin/true; /bin/true; :",
+                     tool=perf if recorder == "perf" else sonde)
     ours, theirs = (re.split(r"# +PID", tool("report", "--stdio", "-T", "-i", data).stdout)[1]
                     for tool in (sonde, perf))
     assert ours == theirs and len(ours.splitlines()) >= 3
@@ -183,6 +194,7 @@ def family():
     rec.mmap(100, 0x400000, 0x5000, "/bin/make", time=2)
     rec.mmap(100, 0x401000, 0x1000, "/lib/patch.so", offset=0x3000, time=3)
     rec.fork(300, 100, time=5)
+    rec.comm(100, "listed", tid=101)
     rec.fork(100, 100, tid=101, time=6)
     rec.fork(200, 300, time=8)
     rec.comm(200, "cc", time=9, exec=True)
@@ -223,7 +235,8 @@ def test_tasks_whose_ids_come_again_or_form_a_ring(sonde, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["perf_data_converter/perf.data.callgraph_and_branch-3.8",
-                                  "perf_data_converter/perf.data.branch-4.14"])
+                                  "perf_data_converter/perf.data.forkexit-3.4",
+                                  "perf_data_converter/perf.data.weight_struct"])
 def test_real_tasks_are_perfs(sonde, perf_new, corpus, name):
     ours, theirs = (tool("report", "--tasks", "-f", "-i", corpus / name).stdout for tool in (sonde, perf_new))
     assert ours == theirs

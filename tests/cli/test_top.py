@@ -68,6 +68,12 @@ def test_a_command_with_whole_stacks(sonde, views_program):
     assert re.search(r"--late\n[ |]+recurse", text)
 
 
+def test_ignored_callees(sonde, views_program):
+    text = sonde("top", "-g", "-d", 1000, *EVENT, "--comms", "views", "--no-children", "--ignore-callees", "^main$",
+                 views_program).stdout
+    assert re.search(r"^ +[\d.]+% .*\[\.\] (\S+)", text, re.M)[1] == "main"
+
+
 def test_a_closed_pipe_ends_it(sonde, target):
     top = sonde.start("top", "-d", "20ms", *EVENT, "-p", target.pid)
     top.stdout.readline()

@@ -14,6 +14,9 @@
 #include "view/sched/timehist_text.h"
 #include "view/script/perf_json.h"
 #include "view/script/script.h"
+#include "view/tasks/task_list_text.h"
+#include "view/tasks/thread_totals_text.h"
+#include "view/text/call_graph_text.h"
 #include "view/text/critical_path_text.h"
 #include "view/text/header.h"
 #include "view/text/record_stats.h"
@@ -139,10 +142,41 @@ static struct error *sum_counts(struct out *out, struct perfdata_reader *reader)
     return error;
 }
 
+static struct error *list_tasks(struct out *out, struct perfdata_reader *reader)
+{
+    AUTO(task_list_deinit) struct task_list list;
+    TRY(task_list_read(&list, reader, true));
+    task_list_write(out, &list, &(struct sample_filter){0});
+    return NULL;
+}
+
+static struct error *trace_histories(struct out *out, struct perfdata_reader *reader)
+{
+    uint64_t choice = reader_source(reader)->size / 8;
+    AUTO_PTR(profile_destroy)
+    struct profile *profile = profile_create(
+        &(struct profile_options){.names = no_files,
+                                  .stacks = STACKS_BY_ADDRESS,
+                                  .branch_history = true,
+                                  .thread_totals = true,
+                                  .parallelism = choice % 4 == 0,
+                                  .patterns = {.parent = ".", .ignored_callees = "x"}});
+    TRY(profile_add(profile, reader_source(reader), NULL, NULL));
+    thread_totals_write(out, profile, choice % 2);
+    for (uint32_t event = 0; event < MIN(profile->events.count, 2); event++) {
+        AUTO_PTR(table_destroy)
+        struct profile_table *table =
+            table_create_by_keys(profile, "parent,parallelism", event, true);
+        VEC_FOREACH (row, &table->rows)
+            call_graph_write(out, table, row, &(struct call_graph_style){.threshold = 5}, false);
+    }
+    return NULL;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct error *(*const uses[])(struct out *, struct perfdata_reader *) = {
-        count, print, export, follow_threads, total_locks, sum_counts};
+        count, print, export, follow_threads, total_locks, sum_counts, list_tasks, trace_histories};
     setenv("SONDE_THREADS", "1", false);
     AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
     BUG_UNLESS(fd >= 0 && write_all(fd, data, size) == 0);

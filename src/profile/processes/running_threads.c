@@ -3,6 +3,7 @@
 #include "profile/processes/running_threads.h"
 
 #include "base/text.h"
+#include "perfdata/wait_mark.h"
 
 enum running_state {
     THREAD_NOT_SEEN,
@@ -31,7 +32,7 @@ bool recording_is_for_latency(const struct recording *recording)
             text_equals(word, "trace"))
             return false;
         if (text_equals(word, "--latency"))
-            return has_switches(recording);
+            return has_switches(recording) && !recording_has_waits(recording);
     }
     return false;
 }
@@ -42,6 +43,11 @@ struct error *running_threads_init(struct running_threads *running,
     struct cursor cpus = recording_feature(recording, FEATURE_NRCPUS);
     uint32_t available = cursor_u32(&cpus);
     *running = (struct running_threads){.most = available ? available : UINT32_MAX};
+    if (recording_has_waits(recording))
+        return error_hint(
+            error_new("latency and parallelism are for time on a CPU, and %s has waits too",
+                      recording->name),
+            "record with --latency in place of --wall");
     if (has_switches(recording))
         return NULL;
     return error_hint(error_new("latency and parallelism need context switches, and %s has none",

@@ -9,7 +9,7 @@ struct running_threads {
     uint32_t count, most;
 };
 
-/* Fails if the recording has no switches. */
+/* Fails if the recording has no switches, or has the waits of --wall. */
 MUST_USE struct error *running_threads_init(struct running_threads *running,
                                             const struct recording *recording);
 void running_threads_deinit(struct running_threads *running);

@@ -60,18 +60,24 @@ static void apply_fork(struct task_reader *reader, const struct sideband *record
         return;
     struct listed_task *found = find_task(reader, record->parent.pid, record->parent.tid);
     uint32_t parent = (uint32_t)(found - list->tasks.items);
-    struct listed_process *process =
-        record->pid == record->tid ? NULL : find_task(reader, record->pid, record->pid)->process;
-    /* A recorder makes up the forks of running threads, in no particular order. */
-    bool is_made_up = record->misc & PERF_RECORD_MISC_FORK_EXEC || !record->time;
+    /* A recorder makes up the forks of running threads, in no particular order. It may also list a
+     * thread that is born just then, whose real fork follows. */
+    bool is_made_up = record->misc & PERF_RECORD_MISC_FORK_EXEC;
     struct listed_task *child = known_task(reader, record->tid);
-    if (!child || !is_made_up || child->was_forked || child->has_exited) {
-        child = add_task(reader, record->pid, record->tid, process);
-        child->comm = list->tasks.items[parent].comm;
-        if (!process && !(record->misc & PERF_RECORD_MISC_FORK_EXEC))
-            *child->process = *list->tasks.items[parent].process;
+    if (!child || child->has_exited || (!is_made_up && record->time)) {
+        struct listed_process *process = record->pid == record->tid
+                                             ? ARENA_NEW(&list->arena, struct listed_process)
+                                             : find_task(reader, record->pid, record->pid)->process;
+        if (record->pid == record->tid && !is_made_up)
+            *process = *list->tasks.items[parent].process;
+        child = known_task(reader, record->tid);
+        if (!child || child->has_exited)
+            child = add_task(reader, record->pid, record->tid, process);
+        *child = (struct listed_task){.pid = record->pid,
+                                      .tid = record->tid,
+                                      .comm = list->tasks.items[parent].comm,
+                                      .process = process};
     }
-    child->was_forked = true;
     child->parent = parent;
     child->parent_tid = record->parent.tid;
 }

@@ -17,7 +17,7 @@ struct listed_task {
     struct listed_process *process;
     uint32_t parent; /* an index; the idle task, which is first, stands for an unknown one */
     uint32_t depth;
-    bool was_forked, has_exited;
+    bool has_exited;
 };
 
 struct task_list {

@@ -1,5 +1,7 @@
 #include "profile/stacks/branch_history.h"
 
+#include "profile/table_index.h"
+
 enum {
     LONGEST_CALL = 15, /* bytes of an instruction */
     LONGEST_LOOP = 32, /* branches, which is the most that a CPU keeps of two turns */
@@ -120,4 +122,24 @@ void branch_totals_add(struct branch_totals *totals, const struct branch_end *en
     totals->aborted += end->flags & BRANCH_ABORTED ? samples : 0;
     if (end->flags & TYPE_MASK && (!totals->typed || end->flags < totals->typed->flags))
         totals->typed = end;
+}
+
+struct branch_totals *branch_totals_of_rows(const struct profile_table *table)
+{
+    const struct profile *profile = table->profile;
+    struct branch_totals *totals = NEW_ARRAY(struct branch_totals, table->rows.count);
+    for (size_t i = 0; i < profile->entries.count; i++) {
+        const struct profile_entry *entry = &profile->entries.items[i];
+        uint32_t row = table->index->entry_rows[i];
+        if (row == NO_ID || entry->key.event != *table->query.events)
+            continue;
+        for (uint32_t at = entry->key.stack; at != EMPTY_STACK;
+             at = profile->stacks.items[at].caller) {
+            const struct branch_end *end =
+                profile_branch_end(profile, profile->stacks.items[at].frame);
+            if (end)
+                branch_totals_add(&totals[row], end, entry->samples);
+        }
+    }
+    return totals;
 }

@@ -2,7 +2,7 @@
  * its branches, with each loop once. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/table.h"
 
 struct history_step {
     const struct sample_branch *branch;
@@ -23,7 +23,7 @@ void branch_history_trace(struct branch_history *history, const struct sample *s
 struct branch_end history_step_source(const struct history_step *step);
 struct branch_end history_step_target(const struct history_step *step);
 
-/* Of the ends of branches that a call tree shows as one frame. */
+/* Of the ends of branches that a call tree shows as one frame, or a table as one row. */
 struct branch_totals {
     uint64_t targets, predicted, mispredicted, aborted;
     uint64_t sources, cycles;
@@ -33,6 +33,9 @@ struct branch_totals {
 
 void branch_totals_add(struct branch_totals *totals, const struct branch_end *end,
                        uint64_t samples);
+
+/* By row id: of all the branches that led to each row's own samples, of the table's first event. */
+ALLOCATOR struct branch_totals *branch_totals_of_rows(const struct profile_table *table);
 
 /* NULL for a frame that is no end of a branch. */
 static inline const struct branch_end *profile_branch_end(const struct profile *profile,

@@ -1,7 +1,6 @@
 #include "record/inject/used_mappings.h"
 
 #include "base/parallel.h"
-#include "base/text.h"
 #include "perfdata/wait_mark.h"
 #include "profile/pipeline.h"
 #include "profile/system/mapping_kind.h"
@@ -65,8 +64,7 @@ struct error *used_mappings_find(struct used_mappings *used, struct perfdata_rea
     *used = (struct used_mappings){0};
     struct record_source *source = reader_source(reader);
     /* The causes of waits hold addresses in other processes. */
-    VEC_FOREACH (event, &source->recording->events)
-        used->all |= text_after((*event)->name, WALL_CLOCK_NAME) != NULL;
+    used->all = recording_has_waits(source->recording);
     if (used->all)
         return NULL;
     AUTO(system_deinit) struct recorded_system system;
