@@ -140,8 +140,7 @@ const struct command c2c_command = {
                 "sonde c2c record -- ./app\n"
                 "sonde c2c report",
     .options = (const struct option[]){{0}},
-    .lacks = "-v,--verbose",
     .subcommands = (const struct command *const[]){&record_subcommand, &report_subcommand, NULL},
-    .arguments = ARGUMENTS_COMMAND,
+    .arguments = ARGUMENTS_SUBCOMMAND,
     .run = memory_ask_for_subcommand,
 };

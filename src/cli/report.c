@@ -263,7 +263,7 @@ static struct error *run(void *argument, struct invocation *invocation)
 }
 
 #define REPORT_LACKS                                                                               \
-    "--demangle-kernel --disable-order "                                                           \
+    "--demangle-kernel --disable-order --gtk "                                                     \
     "--ignore-vmlinux --itrace "                                                                   \
     "-m,--modules --ns "                                                                           \
     "--raw-trace --samples --show-on-off-events --show-ref-call-graph "                            \

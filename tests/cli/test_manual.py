@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import TOP, wait_for
+from support.perf_tests import expected_outcomes
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +69,7 @@ def with_subcommands(commands):
 def check_advice(commands, refuser, message):
     """The second line is advice, and the commands and options in it exist."""
     advice = message.splitlines()[1]
-    assert re.match("the nearest is: |leave it out: |write it after ", advice), message
+    assert re.match("the nearest is: |leave it out: ", advice), message
     meant = commands.get(refuser)
     for first, second, option in re.findall(r"sonde ([\w-]+)(?: (\w+))?|(?<= )(--?[a-zA-Z][\w-]*)", advice):
         if option:
@@ -101,10 +102,9 @@ def test_lacking_commands_are_refused_with_the_nearest_that_we_have(sonde, comma
     names = re.findall("`(.*?)`", re.search(r"Refused by name: (.*?)\.\s", page, re.S)[1])
     assert {"bench", "lock info"} <= set(names)
     for name in names:
-        if not name.startswith("stat "):
-            message = sonde.fails(*name.split())
-            assert f"'{name}' is a command of perf" in message
-            check_advice(with_subcommands(commands), None, message)
+        message = sonde.fails(*name.split())
+        assert f"'{name}' is a command of perf" in message
+        check_advice(with_subcommands(commands), None, message)
 
 
 @pytest.mark.parametrize("arguments, name", [
@@ -114,6 +114,18 @@ def test_lacking_commands_are_refused_with_the_nearest_that_we_have(sonde, comma
 def test_lacking_fields_and_keys_are_refused_with_the_nearest_that_we_have(sonde, arguments, name):
     message = sonde.fails(*arguments.split(), "-i", TOP / "tests/data/0.1.0/faults.data")
     assert f"sonde does not have perf's {name}\nthe nearest is: " in message
+
+
+def test_no_advice_is_kept_for_an_option_that_we_take(commands):
+    lacked = set(re.split("[ ,]", " ".join(command["lacks"] for command in with_subcommands(commands).values())))
+    rows = re.findall(r'{(?:NULL|"[\w ]+"),((?:\s*"[^"]*")+),', (TOP / "src/cli/alternatives.c").read_text())
+    assert len(rows) > 50 and not set(" ".join(rows).replace('"', "").split()) - lacked
+
+
+def test_each_shell_test_of_perf_that_we_cannot_pass_is_explained():
+    section = (TOP / "docs/perf-differences.md").read_text().partition("## perf's own tests")[2]
+    assert set(re.findall(r"`(\S+\.sh)`", section)) == {
+        name for name, outcome in expected_outcomes().items() if outcome.startswith(("fail", "absent"))}
 
 
 def test_the_table_of_differences_is_current(sonde, run):
