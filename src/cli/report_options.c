@@ -87,8 +87,8 @@ struct error *call_graph_style_parse(void *field, const char *text)
 const struct option report_options[] = {
     {OPTION(STRING, 's', "sort", sort), "KEYS",
      "group by comm, pid, tgid, host, cgroup, cgroup_id, cpu, time, dso, symbol, symoff, "
-     "symbol_size, srcline, srcfile, parent, parallelism, "
-     "trace, trace_fields or a tracepoint's [EVENT.]FIELD; with branches also dso_from, "
+     "symbol_size, srcline, srcfile, parent, parallelism, trace, trace_fields or a tracepoint's "
+     "[EVENT.]FIELD; with branches also dso_from, "
      "dso_to, symbol_from, symbol_to, srcline_from, srcline_to, mispredict, in_tx, abort, cycles; "
      "for memory accesses also mem, snoop, tlb, locked, blocked, symbol_daddr, dso_daddr, "
      "dcacheline, phys_daddr, symbol_iaddr, data_page_size, code_page_size, and weight, ins_lat "
@@ -144,6 +144,7 @@ struct error *report_prepare(struct report *report, struct report_settings *sett
         options->stacks = MAX(detail, STACKS_BY_FUNCTION);
     /* The terminal UI can zoom and annotate, whatever the keys are. */
     options->functions_only = !browses;
+    options->merges_threads = !browses && !input->filter.tids.count;
     options->no_symbols = !browses && options->stacks == STACKS_NONE &&
                           !sample_filter_looks_at_functions(&input->filter);
     sort_keys_require(&report->keys, &report->arena, options);

@@ -121,8 +121,11 @@ static const struct known_task *know_task(struct profile_collector *collector, s
         .task = *task, .cgroup = cgroup, .cgroup_namespace = collector->cgroup_namespace};
     known->passes = !collector->options->filter_early || !collector->filter ||
                     sample_filter_passes_task(collector->filter, task);
+    struct task kept = *task;
+    if (collector->options->merges_threads && task->comm) /* else its name has its tid */
+        kept.tid = kept.pid;
     if (known->passes)
-        known->id = profile_intern_task(profile, task, (uint32_t)profile->inputs.count - 1, cgroup,
+        known->id = profile_intern_task(profile, &kept, (uint32_t)profile->inputs.count - 1, cgroup,
                                         known->cgroup_namespace);
     return known;
 }

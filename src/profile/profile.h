@@ -49,6 +49,7 @@ struct profile_options {
     bool processes;        /* keep the tree of processes, with their arguments; for one input */
     bool waits;            /* keep the places and causes of waits; not for a live profile */
     bool functions_only;   /* an entry's leaf may be any location in the sampled function */
+    bool merges_threads;   /* a process's threads of one name are one task, whose tid is its pid */
     uint64_t time_quantum; /* keep samples apart in stretches of this length; see profile_time() */
     string_vec fields;     /* tracepoint fields to keep, as "FIELD" or "EVENT.FIELD" */
     struct access_needs access; /* not for a live profile, which may forget binaries */

@@ -355,6 +355,7 @@ static void raise_options(const struct sort_key *key, struct profile_options *op
     if (key->kind->access & ACCESS_CODE)
         options->functions_only = false;
     options->waits |= sort_key_has(key, SORT_WAITS);
+    options->merges_threads &= !sort_key_has(key, SORT_ANY_COMM | SORT_WAITS);
     options->by_cpu |= key->kind->value == cpu_value;
     options->namespaces |= key->kind->value == cgroup_namespace_value;
     options->parallelism |= key->kind->value == parallelism_value;

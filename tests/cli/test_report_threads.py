@@ -142,6 +142,15 @@ def test_perf_reads_our_latency_recording_alike(sonde, perf_new, build, recordin
     assert sum(totals(sonde, data, "parallelism").values()) == sum(totals(perf_new, data, "parallelism").values())
 
 
+def test_threads_stay_apart_where_something_looks_at_them(sonde, tmp_path):
+    profile = KernelProfile(["main"]).add("app", "main", 1)
+    profile.recording.comm(100, "app", tid=101)
+    _, data, *names = profile.add("app", "main", 2, tid=101).add("app", "main", 4, tid=102).write(tmp_path / "a.data")
+    assert totals(sonde, data, "comm", *names) == {"app": 3, ":102": 4}
+    assert totals(sonde, data, "comm", "--tid", 101, *names) == {"app": 2}
+    assert totals(sonde, data, "pid", *names) == {"100:app": 1, "101:app": 2, "102::102": 4}
+
+
 def counted(read_format=FORMAT_ID):
     rec = Recording(Event(read_format=read_format), Event("page-faults", config=2, read_format=read_format))
     rec.comm(100, "app")
