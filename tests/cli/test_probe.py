@@ -1,6 +1,7 @@
 """`sonde probe` where no probe is added: --definition, --line, --vars and --funcs, and what failures say."""
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -307,3 +308,22 @@ def test_the_scan_agrees_with_the_plain_walk(sonde, run, build, source, variant)
 def test_a_relative_path_stands_for_exec(sonde, build):
     shutil.copy(build("priced_items.c"), "items")
     assert sonde("probe", "./items", "-D", "sell").stdout == sonde("probe", "-x", "items", "-D", "sell").stdout
+
+
+@pytest.mark.parametrize("variant", ["gcc", "gcc -gdwarf-4", "gcc -flto", "gcc -gsplit-dwarf", "clang"])
+@pytest.mark.unsanitized
+def test_a_wildcard_in_one_file_reads_few_units_and_misses_nothing(sonde, run, variant):
+    Path("shared.h").write_text("extern volatile int sink;\nstatic inline void bump(int by) { sink += by; }\n")
+    for number in range(6):
+        include, call = ('#include "shared.h"', "bump(by)") if number < 2 else ("extern int sink;", "sink = by")
+        Path(f"part{number}_io.c").write_text(
+            f"{include}\n__attribute__((noinline)) void work{number}(int by) {{ {call}; sink += {number}; }}\n")
+    Path("main.c").write_text("volatile int sink;\nvoid " + ", ".join(f"work{n}(int)" for n in range(6)) +
+                              ";\nint main(int c, char **v) { " + "".join(f"work{n}(c); " for n in range(6)) + "}\n")
+    run(*variant.split(), "-O1", "-g", "-o", "app", *sorted(Path().glob("*.c")))
+    for spec, count in (("*@part3_io.c", 1), ("*@shared.h", 2), ("*@*t[23]_io.c", 2), ("*@*4_io.c", 1)):
+        found = sonde("probe", "-x", "app", "-D", spec).stdout
+        assert found == sonde("probe", "-x", "app", "-D", spec, env={"SONDE_PLAIN_WALK": "1"}).stdout
+        assert len(found.splitlines()) == count, spec
+    if variant == "gcc":
+        assert "reading 1 of 7" in sonde("probe", "-v", "-x", "app", "-D", "*@*4_io.c").stderr

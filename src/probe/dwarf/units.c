@@ -347,32 +347,49 @@ void units_with_name(struct probe_image *image, const struct die_name *name, die
 
 /* A line table gives a path whole or apart from its directory, so each tail of it is a needle. */
 static void add_path_offsets(struct byte_search *byte_search, struct cursor strings,
-                             const char *base)
+                             const char *text, bool is_whole)
 {
     const char *start = (const char *)strings.start, *end = (const char *)strings.end;
-    for (const char *at = start; (at = memmem(at, (size_t)(end - at), base, strlen(base) + 1));
-         at++) {
+    size_t length = strlen(text) + is_whole;
+    for (const char *at = start; (at = memmem(at, (size_t)(end - at), text, length)); at++) {
         for (const char *first = at;; first--) {
             byte_search_add_word(byte_search, (uint32_t)(first - start));
-            if (first == start || !first[-1] || (first == at && first[-1] != '/'))
+            if (first == start || !first[-1] || (is_whole && first == at && first[-1] != '/'))
                 break;
         }
     }
 }
 
+static void scan_for_file(struct scan *scan, const char *file)
+{
+    static const struct tables lines = {
+        .section = ".debug_line", .attribute = DW_AT_stmt_list, .skipped = 0};
+    const char *base = path_basename(file);
+    bool is_whole = !glob_has_wildcard(base), is_prefix;
+    AUTO_FREE char *text = is_whole ? xstrdup(base) : longest_literal(base, &is_prefix);
+    scan->everything |= strlen(text) < (is_whole ? 1 : SHORTEST_LITERAL);
+    if (!scan->count || scan->everything)
+        return;
+    add_path_offsets(&scan->byte_search, elf_file_read(scan->image->debug, ".debug_line_str"), text,
+                     is_whole);
+    byte_search_add_string(&scan->byte_search, text, strlen(text) + is_whole);
+    select_defining_units(scan, &lines, &scan->byte_search);
+}
+
 void units_with_file(struct probe_image *image, const char *file, die_vec *units)
 {
     AUTO(scan_deinit) struct scan scan = scan_init(image);
-    const char *base = path_basename(file);
-    scan.everything |= glob_has_wildcard(base) || !*base;
-    if (scan.count && !scan.everything) {
-        add_path_offsets(&scan.byte_search, elf_file_read(image->debug, ".debug_line_str"), base);
-        byte_search_add_string(&scan.byte_search, base, strlen(base) + 1);
-        static const struct tables lines = {
-            .section = ".debug_line", .attribute = DW_AT_stmt_list, .skipped = 0};
-        select_defining_units(&scan, &lines, &scan.byte_search);
-    }
+    scan_for_file(&scan, file);
     collect(&scan, false, units);
+}
+
+void units_with_functions_of(struct probe_image *image, const char *file, die_vec *units)
+{
+    AUTO(scan_deinit) struct scan scan = scan_init(image);
+    scan_for_file(&scan, file);
+    if (scan.count && !scan.everything)
+        select_referring_units(&scan);
+    collect(&scan, true, units);
 }
 
 bool unit_at(struct probe_image *image, uint64_t address, Dwarf_Die *unit)

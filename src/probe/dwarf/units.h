@@ -22,5 +22,7 @@ bool die_name_matches(const struct die_name *wanted, const char *name);
 void units_with_name(struct probe_image *image, const struct die_name *name, die_vec *units);
 /* Appends the units whose line table may name the file. */
 void units_with_file(struct probe_image *image, const char *file, die_vec *units);
+/* Appends the units that may hold a copy of a function that the file defines. */
+void units_with_functions_of(struct probe_image *image, const char *file, die_vec *units);
 /* The unit that holds the code at `address`. */
 MUST_USE bool unit_at(struct probe_image *image, uint64_t address, Dwarf_Die *unit);

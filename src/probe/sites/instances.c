@@ -14,6 +14,11 @@
 
 #include <errno.h>
 
+enum {
+    FEW_UNITS = 4,
+    BLOCK_BITS = 12,
+};
+
 struct instance_match {
     struct probe_site site;
     enum name_rank rank;
@@ -26,6 +31,8 @@ struct finder {
     const char *source, *version;
     VEC(struct instance_match) matches;
     struct map entries; /* of functions with their own code, to an index in `matches` plus 1 */
+    bool is_narrowed;   /* to the units that name `source` */
+    struct map covered; /* the blocks of addresses that those have code in */
     const char *opaque_ifunc;
     bool only_declared; /* DWARF defines the function, and has no code for it */
 };
@@ -34,6 +41,7 @@ static void finder_deinit(struct finder *finder)
 {
     VEC_FREE(&finder->matches);
     map_deinit(&finder->entries);
+    map_deinit(&finder->covered);
 }
 
 static struct instance_match rank_die(struct finder *finder, Dwarf_Die *die)
@@ -75,6 +83,31 @@ static void add_instance(struct finder *finder, const function_die_vec *function
     VEC_PUSH(&finder->matches, match);
 }
 
+/* A wildcard may match in every unit, while its file is in few. */
+static void narrow_to_source(struct finder *finder, die_vec *units)
+{
+    AUTO_VEC die_vec fewer = {0};
+    units_with_functions_of(finder->image, finder->source, &fewer);
+    if (fewer.count >= units->count)
+        return;
+    finder->is_narrowed = true;
+    units->count = 0;
+    VEC_FOREACH (unit, &fewer) {
+        VEC_PUSH(units, *unit);
+        Dwarf_Addr base, start, end;
+        for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &start, &end)) > 0;)
+            for (; start < end && image_is_code(finder->image, start);
+                 start = (start | ((1 << BLOCK_BITS) - 1)) + 1)
+                *map_at(&finder->covered, start >> BLOCK_BITS) = 1;
+    }
+}
+
+static bool may_be_in_source(const struct finder *finder, const struct symbol_entry *symbol)
+{
+    return !finder->is_narrowed || symbol->kind != SYMBOL_CODE ||
+           map_get(&finder->covered, symbol->address >> BLOCK_BITS);
+}
+
 static void search_dwarf(struct finder *finder)
 {
     struct die_name wanted = {.text = finder->query.base,
@@ -84,6 +117,8 @@ static void search_dwarf(struct finder *finder)
     AUTO_VEC die_vec units = {0};
     AUTO_VEC function_die_vec functions = {0};
     units_with_name(finder->image, &wanted, &units);
+    if (wanted.is_glob && finder->source && units.count > FEW_UNITS)
+        narrow_to_source(finder, &units);
     VEC_FOREACH (unit, &units) {
         unit_functions(unit, &functions);
         struct instance_match match = {0};
@@ -180,7 +215,8 @@ static void search_symbols(struct finder *finder)
 {
     struct probe_image *image = finder->image;
     VEC_FOREACH (symbol, &image->symbols) {
-        if (!symbol_is_code(symbol) || !name_query_may_match(&finder->query, symbol->name) ||
+        if (!symbol_is_code(symbol) || !may_be_in_source(finder, symbol) ||
+            !name_query_may_match(&finder->query, symbol->name) ||
             symbol_name_is_cold(symbol->name))
             continue;
         struct function_name name = function_name_of(symbol->name, &image->arena);
