@@ -1,6 +1,4 @@
 """`sonde stap`: how soon its probes fire, and what a hit costs."""
-import glob
-import os
 import re
 import statistics
 import subprocess
@@ -8,9 +6,11 @@ import time
 from pathlib import Path
 
 from checks import same_matches
-from harness import SONDE, Skip, Timing, compared, compiled, need, need_root, row, run, timed
+from harness import SONDE, Timing, compared, compiled, need, need_root, row, run, timed
+from rows.probes import vmlinux
 
 DD = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=500000", "status=none"]
+OPENS = 'probe syscall.openat { println("hit ", argstr) }'
 COUNT = """global calls probe syscall_any { calls[execname(), syscall_nr]++ }
            probe end { foreach ([name, number] in calls) all += calls[name, number]; println("calls ", all) }"""
 COUNT_IN_PYTHON = """import collections
@@ -26,9 +26,10 @@ def assert_all_counted(output):
     assert 1000000 <= int(re.search(r"^calls (\d+)", output, re.MULTILINE)[1]) < 1001000, output
 
 
-def time_to_first_line(*command):
+def time_to_first_line(*command, pause):
     times = []
     for _ in range(9):
+        time.sleep(pause)
         start = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tracer:
             assert any(line.startswith(b"hit") for line in tracer.stdout), f"{command[0]} printed no hit"
@@ -37,14 +38,20 @@ def time_to_first_line(*command):
     return Timing(statistics.median(times))
 
 
-def first_hit(script, command):
+def first_hit(script, command, pause=0.3):
+    """The kernel attaches to a tracepoint only once an RCU grace period has passed since its last user left."""
     need_root()
-    return time_to_first_line(SONDE, "stap", "--target-only", "-e", script, "-c", command)
+    return time_to_first_line(SONDE, "stap", "--target-only", "-e", script, "-c", command, pause=pause)
 
 
 @row("stap-first-syscall", "`stap`, from the start to the first system call with its `argstr`; 30 ms is the aim")
 def _():
-    return {"sonde": first_hit('probe syscall.openat { println("hit ", argstr) }', "true")}
+    return {"sonde": first_hit(OPENS, "true")}
+
+
+@row("stap-again-syscall", "The same at once after another run, for which the kernel waits out a grace period")
+def _():
+    return {"sonde": first_hit(OPENS, "true", pause=0)}
 
 
 @row("stap-first-function", "`stap`, from the start to the first call of a program's function; 30 ms is the aim")
@@ -53,12 +60,18 @@ def _():
                                f"{compiled('hits.c')} 1")}
 
 
-@row("stap-resolve-kernel", "`stap -p2` of a kernel function's variables, from DWARF; 300 ms is the aim")
+def resolving(script):
+    return {"sonde": timed(SONDE, "stap", "--target-only", "--vmlinux", vmlinux(), "-p2", "-e", script)}
+
+
+@row("stap-resolve-kernel", "`stap -p2` of a kernel function's variables, in a 590 MB vmlinux; 300 ms is the aim")
 def _():
-    if not glob.glob(f"/usr/lib/debug/boot/vmlinux-{os.uname().release}"):
-        raise Skip("the running kernel has no debug package")
-    script = 'probe kernel.function("vfs_read") { println($file->f_inode->i_ino, $count) }'
-    return {"sonde": timed(SONDE, "stap", "--target-only", "-p2", "-e", script)}
+    return resolving('probe kernel.function("vfs_read") { println($file->f_inode->i_ino, $count) }')
+
+
+@row("stap-resolve-file", "`stap -p2` of all functions of a kernel's file with their `$$parms`; 300 ms is the aim")
+def _():
+    return resolving('probe kernel.function("*@fs/read_write.c") { println($$parms) }')
 
 
 @row("stap-file", "`stap -i`, counting 1 M system calls by two keys, against `perf script -s` in Python", target="10x")

@@ -100,13 +100,15 @@ static const struct option options[] = {
      "stop after pass 1 and print the script, or after 2 and print its types and reads"},
     {OPTION(CUSTOM, 's', NULL, backend.buffer_bytes), "MEGABYTES",
      "the size of the buffer for hits", .parse = parse_megabytes},
+    {OPTION(STRING, 0, "vmlinux", backend.vmlinux), "FILE",
+     "the kernel's debug file; with -l, -L or -p2 it may be another kernel's"},
     {OPTION(FLAG, 'f', "force", backend.force), NULL,
-     "place return probes that may harm the program"},
+     "place return probes that may harm the program, and skip sites that the kernel refuses"},
     {OPTION(COUNT, 'v', "verbose", backend.verbosity), NULL, "say what each pass did"},
     {OPTION(FLAG, 'w', NULL, check.quiet), NULL, "print no warnings"},
     {OPTION(FLAG, 'W', NULL, check.strict), NULL, "take warnings about the script as errors"},
     {OPTION(FLAG, 0, "skip-badvars", check.skips_bad_variables), NULL,
-     "take context variables that do not exist as 0"},
+     "take context variables that do not exist, or cannot be read, as 0"},
     {OPTION(FLAG, 0, "suppress-handler-errors", run.suppresses_errors), NULL,
      "go on after errors and lost hits, and only count them"},
     {OPTION(FLAG, 0, "suppress-time-limits", unlimited_time), NULL,
@@ -196,6 +198,7 @@ static struct error *settle_options(struct stap_settings *settings, char **comma
         limits->actions = limits->slow_actions = INT64_MAX;
     if (settings->run.suppresses_errors)
         limits->skipped = INT64_MAX;
+    settings->run.skips_bad_variables = settings->check.skips_bad_variables;
     settings->run.quiet = settings->check.quiet;
     settings->check.lists = listed_point(settings);
     settings->check.only_points = settings->check.lists && !settings->listed_with_variables;

@@ -271,6 +271,7 @@ struct error *image_lacks_dwarf(struct probe_image *image, const char *what)
 {
     struct error *error =
         error_new("%s has no debug information, which %s needs", image->name, what);
+    error->code = ENOPKG;
     if (image->trail.length)
         error = error_hint(error, "it was sought in:\n%.*s", (int)image->trail.length - 1,
                            out_peek(&image->trail));
@@ -280,7 +281,7 @@ struct error *image_lacks_dwarf(struct probe_image *image, const char *what)
     return error_hint(error,
                       "install the kernel's debug package (linux-image-$(uname -r)-dbg on Debian, "
                       "kernel-debuginfo on Fedora), or give the file's path to %s",
-                      image->kind == IMAGE_KERNEL ? "-k" : "-m");
+                      image->kind == IMAGE_KERNEL ? "--vmlinux" : "-m");
 }
 
 Dwarf_Frame *image_unwind_row(struct probe_image *image, uint64_t address)

@@ -53,7 +53,8 @@ DEFINE_AUTO(struct probe_image, image_close)
 
 /* NULL without debug information. */
 Dwarf *image_dwarf(struct probe_image *image);
-/* Says that `what` needs debug information, where that was sought and how to get it. */
+/* Says that `what` needs debug information, where that was sought and how to get it. The
+ * code is ENOPKG. */
 ERROR_CONSTRUCTOR struct error *image_lacks_dwarf(struct probe_image *image, const char *what);
 /* The unwind row for an address, for the caller to free; or NULL. */
 Dwarf_Frame *image_unwind_row(struct probe_image *image, uint64_t address);

@@ -15,8 +15,8 @@
 #define WAKING "sched:sched_waking"
 
 enum {
-    IN_INTERRUPT = 0x08 | 0x10 | 0x40, /* of common_flags: a hard one, a soft one or an NMI */
-    MOST_NESTED_WAITS = 8,             /* a task, interrupts and NMIs, each with an inner lock */
+    IN_INTERRUPT = TRACEPOINT_IN_HARD_IRQ | TRACEPOINT_IN_SOFT_IRQ | TRACEPOINT_IN_NMI,
+    MOST_NESTED_WAITS = 8, /* a task, interrupts and NMIs, each with an inner lock */
 };
 
 struct lock_event {

@@ -38,8 +38,9 @@ struct stap_options {
     const char *command;   /* -c, as it was typed; or NULL */
     int pid;               /* -x, or 0 */
     const char *recording; /* -i, or NULL */
+    const char *vmlinux;   /* or NULL */
     bool target_only;
-    bool force;            /* take the kernel's return probe even where it may harm a program */
+    bool force;            /* -f */
     uint64_t timeout_ns;   /* -T, or 0 */
     uint64_t buffer_bytes; /* -s, or 0 */
     int verbosity;
@@ -56,9 +57,10 @@ struct stap_backend {
     /* Appends the sites of a point, which last as long as the backend. It is also offered the
      * points with a wildcard in a component's name, which aliases may match too. A point that has
      * the form of none of its own gives no site and no error. An error says why one of its own has
-     * no site, and is dropped if the point is optional. */
+     * no site, and is dropped if the point is optional; with the code ENOPKG, after a warning. */
     struct error *(*resolve)(void *self, const struct stap_point *point, stap_site_vec *sites);
-    /* The forms that it resolves, for suggestions: "kernel.function.return". Ends with NULL. */
+    /* The forms that it resolves, for wildcards and suggestions: "kernel.function.return". Ends
+     * with NULL. */
     const char *const *forms;
     /* Checks that the site can give a read, whose operands are bound already, and keeps what it
      * learns in read->data. This also answers @defined, and serves reads that turn out to be

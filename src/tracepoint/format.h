@@ -51,6 +51,13 @@ struct tracepoint_format {
 struct tracepoint_format *tracepoint_format_parse(const char *system, const char *text,
                                                   const struct tracepoint_machine *machine,
                                                   struct arena *arena);
+/* The bits of the field common_flags that say what the task was interrupted by. */
+enum {
+    TRACEPOINT_IN_HARD_IRQ = 0x08,
+    TRACEPOINT_IN_SOFT_IRQ = 0x10,
+    TRACEPOINT_IN_NMI = 0x40,
+};
+
 /* A common field or one of its own, or NULL. */
 const struct tracepoint_field *tracepoint_field_find(const struct tracepoint_format *format,
                                                      const char *name);

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from support import PROGRAMS, wait_for
-from support.scripts import COUNT_SEEKS, check_functions, check_system_calls, seeks, stap
+from support.scripts import (COUNT_SEEKS, check_functions, check_reference, check_system_calls,
+                             live_references, seeks, stap)
 
 root = pytest.mark.needs("root", "tracefs")
 uprobes = pytest.mark.needs("root", "uprobes")
@@ -22,6 +23,12 @@ def target(build):
 
 def refusal(sonde, script, *options):
     return sonde.fails("stap", "--target-only", "-e", script, *options)
+
+
+@uprobes
+@pytest.mark.parametrize("script", live_references("user_*"), ids=lambda path: path.stem)
+def test_a_script_prints_what_systemtap_prints(sonde, build, script):
+    check_reference(sonde, script, build("script_target.c"))
 
 
 @root
@@ -246,7 +253,8 @@ def test_probes_need_a_target(sonde):
 
 @pytest.mark.needs("root", "uprobes")
 def test_an_entry_and_the_statements_at_it_run_in_the_scripts_order(sonde, build):
-    program = build(["kernel_work.c", "kernel_work_net.c"], "-static", "-fno-optimize-sibling-calls")
+    program = build(["kernel_work.c", "kernel_work_net.c", "kernel_work_rare.c"], "-static",
+                    "-fno-optimize-sibling-calls")
     script = """global seen
         probe process.function("inner").call { seen .= "c" }
         probe process.statement("inner@*:*") { seen .= "s" }

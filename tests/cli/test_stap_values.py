@@ -139,3 +139,67 @@ def test_a_recording_answers_only_for_what_it_holds(sonde, program, recording):
 def test_the_cpu_of_a_sample_that_has_none_is_refused(sonde, perf, recording):
     data = recording("-e", "cpu-clock", "--", "true", tool=perf)
     assert "--sample-cpu" in sonde.fails("stap", "-i", data, "-e", "probe timer.profile { println(cpu()) }")
+
+
+@uprobes
+def test_a_return_has_parameters_and_statics_but_no_locals(sonde, program):
+    point = 'process.function("tally").return'
+    script = f'probe {point} {{ printdln(" ", $amount, @entry($calls), $calls, $return, @defined($twice)) }}'
+    assert stap(sonde, script, program) == ["4 10 11 19 0"]
+    for read in ("$twice", "@entry($twice)", '@var("twice")', "$twice$"):
+        assert "$twice is a local of tally, which is gone" in sonde.fails(
+            "stap", "--target-only", "-c", program, "-e", f"probe {point} {{ println({read}) }}")
+    assert "$twice" not in sonde("stap", "--target-only", "-c", program, "-L", point).stdout
+
+
+@uprobes
+def test_wide_strings(sonde, program):
+    script = """probe process.function("greet") {
+        println(user_string_utf16($sixteen), " ", user_string_utf32($thirty_two))
+        println(user_string_utf16($unpaired, "invalid"), " ", user_string_utf16($endless, "unreadable"))
+        println(kernel_or_user_string_quoted_utf32(&$thirty_two[1]), " ", user_string_quoted_utf16(8)) }"""
+    assert stap(sonde, script, program) == ['a\u00e9\u20ac\U0001f600 \U0001f600"\u00e9', "invalid unreadable",
+                                            r'"\"\303\251" 0x8']
+
+
+@uprobes
+def test_the_environment_is_searched_as_far_as_it_is_read(sonde, program):
+    script = f"""probe process("{program}").function("tally").label("c*") {{
+        try {{ printdln("|", pnlabel(), env_var("LAST"), env_var("LAS"), env_var("FIRST")) }}
+        catch (why) {{ println(why) }} }}"""
+
+    def found(padding):
+        return stap(sonde, script, "env", "-i", "FIRST=a=b", "PAD=" + "x" * padding, "LAST=z", program)
+    assert found(0) == found(9000) == ["counted|z||a=b"]
+    assert found(17000) == ["LAST is not in the first 16384 bytes of the environment, and no more are read"]
+
+
+@uprobes
+def test_registers_and_the_ids_of_a_user_namespace(sonde, program):
+    script = f"""probe process("{program}").function("tally") {{
+        printf("%d %d %d %016x\\n", uid(), ns_uid(), ns_egid(), addr()); print_regs() }}"""
+    ids, first, *rest = stap(sonde, script, "unshare", "--map-user=77", "--map-group=88", program)
+    assert ids.split() == ["0", "77", "88", first.split()[1]] and len(rest) >= 16
+
+
+@uprobes
+def test_a_variable_that_cannot_be_read_may_be_skipped(sonde, program):
+    script = """probe process.function("greet") {
+        println($endless[2], " ", $endless[3])
+        try { println(user_int_error(8)) } catch { println("kept") } }"""
+    assert "read fault" in sonde.fails("stap", "--target-only", "-c", program, "-e", script)
+    assert stap(sonde, script, program, options=("--target-only", "--skip-badvars")) == [f"{0x7878} 0", "kept"]
+
+
+def test_a_wildcard_matches_the_parts_of_primitive_points(sonde, program):
+    assert sonde("stap", "-l", "timer.*").stdout == "timer.profile\n"
+    assert sonde("stap", "-l", "timer.*s(5)").stdout.split() == [
+        f"timer.{unit}(5)" for unit in ("jiffies", "ms", "ns", "s", "us")]
+    listed = sonde("stap", "-l", f'process("{program}").function("tally").*').stdout.split()
+    assert [line.rsplit(".", 1)[1] for line in listed] == ["call", "return"]
+
+
+@pytest.mark.parametrize("function", ["ipmib_get_proto", "tcpmib_filter_key", "nfsderror", "module_size",
+                                      "target_set_report"])
+def test_a_documented_function_that_cannot_be_served_says_why(sonde, function):
+    assert f"{function}() is not supported: " in sonde.fails("stap", "-e", f"probe begin {{ {function}() }}")

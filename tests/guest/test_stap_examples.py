@@ -9,9 +9,9 @@ import pytest
 from support import OUTER_ENVIRONMENT, TOP
 from support.guest import Guest
 from support.kernel_work import HIDE_DEBUG, facts_in, kernel_work
-from support.stap_examples import CHECKED, IDLE, REFUSALS, REFUSED, UNTRIED, Output
+from support.stap_examples import CHECKED, REFUSALS, REFUSED, Output
 
-ALL = CHECKED + IDLE + REFUSED + UNTRIED
+ALL = CHECKED + REFUSED
 
 
 class Runner:
@@ -98,14 +98,8 @@ def test_is_refused_before_the_run(outcome, example):
     assert re.search(f"^sonde: .*(?:{example.refusal})", messages, re.MULTILINE)
 
 
-@each_of(IDLE)
-def test_starts(outcome, example):
-    status, output, _ = outcome(example)
-    assert status == 0 and ("done" in output.facts or output.text)
-
-
 def test_the_manual_has_the_counts():
     table = (TOP / "docs/stap-families.md").read_text().split("| Outcome |")[1]
-    groups = (CHECKED, IDLE, UNTRIED, *REFUSALS.values())
+    groups = (CHECKED, *REFUSALS.values())
     assert list(map(int, re.findall(r"\| (\d+) \|", table))) == list(map(len, groups))
     assert len({example.name for example in ALL}) == 161

@@ -1,5 +1,9 @@
 """The probes of `sonde stap` in the kernel, on the whole machine, and on older kernels."""
-from support.scripts import COUNT_SEEKS, check_functions, check_system_calls, seeks, stap
+import pytest
+
+from support.kernel_work import without_debug_package
+from support.scripts import (COUNT_SEEKS, check_functions, check_reference, check_system_calls,
+                             live_references, seeks, stap)
 
 READ = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1234", "count=3"]
 FUNCTIONS = """
@@ -34,6 +38,13 @@ def test_primitives_by_btf_on_the_oldest_kernel(guest_5_10):
     check_primitives(guest_5_10)
 
 
+def test_scripts_print_what_systemtap_prints(guest):
+    program = guest.build("script_target.c", "-DNO_MARKERS", "-static", name="script_target")
+    with without_debug_package(guest):
+        for script in live_references("kernel_*"):
+            check_reference(guest.sonde, script, program, options=())
+
+
 def test_the_whole_machine_but_not_sonde(guest):
     script = """global writers, idle, ticks
         probe syscall.write, kernel.function("vfs_write") { writers[execname()]++ }
@@ -43,6 +54,33 @@ def test_the_whole_machine_but_not_sonde(guest):
     guest.sh("printf '#!/bin/sh\\nwhile :; do echo >/dev/null; sleep 0.05; done' >stranger; chmod +x stranger;"
              "./stranger >/dev/null 2>&1 &")
     assert stap(guest.sonde, script, options=("-T", "1"))[-1] == "0110"
+
+
+@pytest.mark.parametrize("machine", ["guest", "guest_6_12", "guest_5_10", "arm64_guest"])
+def test_what_interrupts_sonde_is_not_its_own_activity(request, machine):
+    """sonde is kept busy until a tick has come through each kind of probe. On x86 the statements are breakpoints."""
+    guest = request.getfixturevalue(machine)
+    addresses = guest.sh("grep -w 'run_posix_cpu_timers\\|ksys_write' /proc/kallsyms | sort -k3 | cut -c-16").stdout
+    after_patch_space = {"guest_6_12": 9, "arm64_guest": 8}.get(machine, 5)
+    own, inner = (int(address, 16) + after_patch_space for address in addresses.split())
+    script = f"""global seen
+        probe kprobe.function("update_process_times") {{ if (pid() == stp_pid()) seen["bare"] = 1 }}
+        probe kprobe.function("account_process_tick") {{ if (task_pid(task_current()) == stp_pid()) seen["read"] = 1 }}
+        probe kernel.statement({inner:#x}) {{ if (pid() == stp_pid()) seen["inner"] = 1 }}
+        probe kernel.trace("rcu_utilization") {{
+            if (pid() == stp_pid()) seen[isinstr(kernel_string($s), "context switch") ? "own" : "tracepoint"] = 1 }}
+        probe kprobe.function("vfs_write"), kernel.statement({own:#x}) {{ if (pid() == stp_pid()) seen["own"] = 1 }}
+        probe timer.ms(20) {{ for (i = 0; i < 90000; i++) ; kinds = 0; foreach (kind in seen) kinds++
+                              println(kinds); if (kinds >= 4) exit() }}
+        probe end {{ foreach (kind+ in seen) printf("%s ", kind) }}"""
+    optimize = "[ ! -e /proc/sys/debug/kprobes-optimization ] || echo $1 >/proc/sys/debug/kprobes-optimization"
+    guest.sh(optimize, 0)
+    try:
+        with without_debug_package(guest):
+            printed = stap(guest.sonde, script, options=("-T", "60", "-D", "MAXSKIPPED=10000"))
+    finally:
+        guest.sh(optimize, 1)
+    assert printed[-1].split() == ["bare", "inner", "read", "tracepoint"]
 
 
 def test_stacks_statements_and_globals(each_x86_guest):

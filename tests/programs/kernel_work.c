@@ -30,7 +30,11 @@ static char block[1 << 16] __attribute__((aligned(PAGE)));
 /* With open(2) itself, which the C library no longer calls. */
 static int open_file(const char *path, int flags)
 {
+#ifdef SYS_open
     return (int)syscall(SYS_open, path, flags, 0644);
+#else
+    return open(path, flags, 0644);
+#endif
 }
 
 /* 1 MB each way, in 16 calls. */
@@ -297,6 +301,7 @@ int main(int argc, char **argv)
         JOB(spin),    JOB(hop),       JOB(spawn),   JOB(signals),    JOB(futexes), JOB(faults),
         JOB(cache),   JOB(exhaust),   JOB(watch),   JOB(huge_pages), JOB(outlier), JOB(functions),
         JOB(streams), JOB(datagrams), JOB(devices), JOB(flood),      JOB(silence), JOB(audit),
+        JOB(vectors), JOB(heap),      JOB(masks),   JOB(bad_stack),  JOB(keys),
     };
     tell("pid", getpid());
     memset(block, 'x', sizeof block);

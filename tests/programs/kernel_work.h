@@ -1,4 +1,4 @@
-/* What the two halves of kernel_work share. */
+/* What the parts of kernel_work share. */
 #pragma once
 #define _GNU_SOURCE
 
@@ -34,3 +34,4 @@ static inline void nap(int milliseconds)
 }
 
 void streams(void), datagrams(void), devices(void), flood(void), silence(void), audit(void);
+void vectors(void), heap(void), masks(void), bad_stack(void), keys(void);

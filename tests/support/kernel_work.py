@@ -13,22 +13,33 @@ load block/mq-deadline 2>/dev/null || true
 echo mq-deadline >/sys/block/nullb0/queue/scheduler || true
 echo 4 >/proc/sys/vm/nr_hugepages
 ip link set lo up
-mkdir -p /usr/lib/debug
 """
 # Reading the debug package takes an emulated CPU many times as long as BTF does.
-HIDE_DEBUG = "mount -t tmpfs none /usr/lib/debug"
+HIDE_DEBUG = "mkdir -p /usr/lib/debug; mount -t tmpfs none /usr/lib/debug"
+
+
+@contextlib.contextmanager
+def without_debug_package(guest):
+    guest.sh(HIDE_DEBUG)
+    try:
+        yield
+    finally:
+        if guest.machine.qemu:
+            guest.sh("umount /usr/lib/debug")
 
 
 @contextlib.contextmanager
 def kernel_work(guest):
     """Gives the program. Meanwhile the guest has its devices, and no debug package."""
-    program = guest.build(["kernel_work.c", "kernel_work_net.c"], "-static", "-fno-optimize-sibling-calls")
-    guest.sh(DEVICES + HIDE_DEBUG)
+    program = guest.build(["kernel_work.c", "kernel_work_net.c", "kernel_work_rare.c"], "-static",
+                          "-fno-optimize-sibling-calls")
+    guest.sh(DEVICES)
     try:
-        yield program
+        with without_debug_package(guest):
+            yield program
     finally:
         if guest.machine.qemu:
-            guest.sh("umount /usr/lib/debug; rmmod null_blk brd dummy; echo 0 >/proc/sys/vm/nr_hugepages")
+            guest.sh("rmmod null_blk brd dummy; echo 0 >/proc/sys/vm/nr_hugepages")
 
 
 def facts_in(text):

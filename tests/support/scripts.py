@@ -1,11 +1,23 @@
 """Scripts of `sonde stap` whose answers tests/programs/script_target.c knows, for the host and for guests."""
 import shlex
 
+from support import TOP
+
 
 def stap(sonde, script, *command, options=("--target-only",), **settings):
     """The lines that the script prints."""
     target = ["-c", shlex.join(map(str, command))] if command else []
     return sonde("stap", *options, "-e", script, *target, **settings).stdout.splitlines()
+
+
+def live_references(pattern):
+    return sorted((TOP / "tests/data/stap/live").glob(f"{pattern}.stp"))
+
+
+def check_reference(sonde, script, program, options=("--target-only",)):
+    """scripts/stap-reference had the real SystemTap make the expected file."""
+    command = f"{program}{script.read_text().splitlines()[0][1:]}"
+    assert sonde("stap", *options, script, program, "-c", command).stdout == script.with_suffix(".out").read_text()
 
 
 def check_system_calls(sonde, program, options=("--target-only",)):
@@ -17,7 +29,7 @@ def check_system_calls(sonde, program, options=("--target-only",)):
         probe syscall.read.return { if ($fd == 77) println(user_string_n(@entry($buf), retval), " ", $count) }"""
     assert stap(sonde, script, program, "files", options=options)[-6:] == [
         r'openat AT_FDCWD, "made \"here\"", O_RDWR|O_CREAT, 0640', r'write 77, "one\ntwo", 7', "lseek 77, 4, SEEK_SET",
-        "two 3", 'openat AT_FDCWD, "missing", O_RDONLY, 00', "-2 (ENOENT)"]
+        "two 3", 'openat AT_FDCWD, "missing", O_RDONLY', "-2 (ENOENT)"]
 
 
 def check_functions(sonde, program):

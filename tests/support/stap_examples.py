@@ -102,8 +102,8 @@ def runs(name, jobs, *checks, **settings):
     return Example(name, jobs, checks, **settings)
 
 
-def refused(reason, *names, args=()):
-    return [Example(name, args=list(args), refusal=reason) for name in names]
+def refused(reason, *names, args=(), debug=False):
+    return [Example(name, args=list(args), refusal=reason, debug=debug) for name in names]
 
 
 def functions(pattern):
@@ -115,6 +115,11 @@ LONG = r"(?:[3-9]\d{4}|\d{6,})"  # 30 ms or more, in microseconds
 INODE = {"before": ": >data.tar.gz; set -- $(stat -c '%d %i' data.tar.gz); major=$(($1 >> 8 & 4095)) "
                    "minor=$(($1 & 255 | $1 >> 12 & 0xfff00)) device=$1 inode=$2"}
 WATCH = r"value is accessed\n(?:.*\n)*?.* : (?:__)?do_proc_dointvec"
+GAME = ["-w", "-I", "<examples>/stapgames/tapset"]
+# Functions of kernel_work stand in for the markers that QEMU's own tapset names.
+QEMU = {"args": ["-I", "."],
+        "before": "for pair in in:inner out:outer; do echo \"probe qemu.kvm.cpu_${pair%:*} = \"'process.function(\"'"
+                  "${pair#*:}'\") { addr = $milliseconds }'; done >qemu.stp"}
 
 GENERAL = [
     runs("general/alias_suffixes", "files", r"for open -- .* count:31 ", r"for read -- .* count:(1[6-9]|[2-9]\d)",
@@ -130,6 +135,10 @@ GENERAL = [
     runs("general/graphs", "spin disk", the_cpu_is_busy_for_a_while,
          stay=2),
     runs("general/helloworld", "", r"\Ahello world\n\Z"),
+    runs("general/key", "keys", r"\ATYPEWRITER ON\nDONE\n",
+         times(3, "^click.wav$"), times(1, "^return.wav$"),
+         before="printf '#!/bin/sh\\necho $* >>played' >/usr/bin/play; chmod +x /usr/bin/play; : >played",
+         after="for i in $(seq 300); do [ $(wc -l <played) = 4 ] && break; sleep 0.1; done; cat played >>out"),
     runs("general/measureinterval", "functions", r"^id=0\n3$",
          args=["gettimeofday_us()", "tid()", "@count", functions("outer"), functions("outer") + ".return"]),
     runs("general/para-callgraph", "functions", "->outer milliseconds=0x1e$", times(2, "<-inner return=0x7$"),
@@ -154,7 +163,13 @@ GENERAL = [
          before="printf '#!/bin/sh\\necho stack of $1' >/usr/bin/pstack; chmod +x /usr/bin/pstack"),
     runs("general/whythefail", "functions", r"function\(inner\) \$return: -22$", "milliseconds=0xf+", "^entry count: 3",
          "^exit-hit count: 1", "^exit-miss count: 2", args=['process("<path>")', "inner", "\\$return < 0"]),
+    runs("stapgames/block", "keys", r"^\|(\[01\]){10}\|$", r"\[20;20H=====.*\[20;1?\dH=====", args=GAME),
+    runs("stapgames/eater", "keys", r"\[13;1H#{23}", r"\[10;9H>", args=GAME),
+    runs("stapgames/pingpong", "", r"\A\S*\[13;41H@\S*\[24;52H@\S*\[25;53H@\S*\[24;54H@", args=GAME, stay=1,
+         before='ln -s /dev/tty2 typed; sonde() { setsid -c /usr/local/bin/sonde "$@"; }'),
     runs("stapgames/lifegame", "", follows_the_rules_of_life, stay=1),
+    runs("virtualization/qemu_count", "functions", r"\Aqemu.kvm.cpu_\w+ = 3\nqemu.kvm.cpu_\w+ = 3\n\Z", **QEMU),
+    runs("virtualization/qemu_io", "functions", times(2, "^0x001e 1$"), times(6, "^0x"), **QEMU),
     runs("interrupt/scf", "huge_pages",
          r"^traces\[<pid>,sonde,\n.*smp_call_function.*\n(?:.*\n)*?.*collapse_huge_page"),
 ]
@@ -232,6 +247,8 @@ NETWORK = [
     runs("network/nettop", "datagrams", total(r"^ *<pid> 0 lo (\d+) \d+ \d+ \d+ <name>", 7),
          total(r"^ *\d+ 0 lo \d+ (\d+) ", 7)),
     runs("network/sk_stream_wait_memory", "flood", rf"{ME} blocked on full send buffer\n\d+: {ME} recovered"),
+    runs("network/socket-trace", "streams", times(2, rf"{ME}: -> __x64_sys_socket\n.*: -> __sys_socket$"),
+         times(1, rf"{ME}: <- __sys_listen\n.*: <- __x64_sys_listen$"), args=["-D", "MAXSKIPPED=0"], debug=True),
     runs("network/tcp_connections", "streams", r"^ 0 <name> <pid> <dport> 127.0.0.2$"),
     runs("network/tcp_retransmission", "silence",
          r"^127.0.0.2:<sport> => 127.0.0.3:<dport> STATE:TCP_ESTABLISHED RTO:\d+ \(ms\)\n.* RTO:\d+ -> \d+ \(ms\)"),
@@ -329,17 +346,6 @@ PROFILING = [
 
 CHECKED = sorted(GENERAL + IO + LIGHTWEIGHT + MEMORY + NETWORK + PROCESS + PROFILING, key=lambda each: each.debug)
 
-# These start, but the guest has nothing that fires them: a keyboard, a terminal, NFS or QEMU.
-IDLE = [Example(name) for name in ["general/key", "io/nfs_func_users", "virtualization/qemu_count",
-                                   "virtualization/qemu_io"]]
-IDLE += [Example(f"stapgames/{game}", args=["-I", "<examples>/stapgames/tapset"])
-         for game in ("block", "eater", "pingpong")]
-# Its table stays empty: the kernel allows no probe on the copy of deactivate_task() that a sleep goes through.
-IDLE += [Example("profiling/latencytap")]
-
-# Its wildcard goes through all of the debug package, which takes an emulated CPU minutes.
-UNTRIED = [Example("network/socket-trace")]
-
 UNFETCHABLE = "this cannot be fetched at the hit: its address "
 
 # Each group is one kind of reason, which docs/stap-families.md counts.
@@ -363,6 +369,9 @@ REFUSALS = {
         *refused("has no member 'inode'", "process/futexes2"),
         *refused("cannot find function 'split_huge_page'", "memory/hugepage_split"),
     ],
+    "site": refused("allows no probe on its copy in __schedule", "profiling/latencytap", debug=True),
+    # Its points are optional, so without -W this is a warning.
+    "debug": refused("left out: the kernel has no debug information", "io/nfs_func_users", args=["-W"]),
     "read": [
         *refused(UNFETCHABLE + "changes in a loop", "general/grapher", "io/traceaio", "process/semop-watch",
                  "profiling/container_check"),

@@ -111,24 +111,41 @@ bool btf_named_prototype(struct probe_image *image, const char *name,
     return true;
 }
 
+/* Its entry in the section that is returned too, or NULL. */
+static const struct btf_var_secinfo *find_variable(const struct btf *btf, const char *name,
+                                                   const struct btf_type **section)
+{
+    for (uint32_t id = btf ? btf__type_cnt(btf) : 1; --id;) {
+        *section = btf__type_by_id(btf, id);
+        for (int i = 0; btf_is_datasec(*section) && i < btf_vlen(*section); i++) {
+            const struct btf_var_secinfo *entry = btf_var_secinfos(*section) + i;
+            const struct btf_type *variable = btf__type_by_id(btf, entry->type);
+            if (variable && text_equals_nullable(name_at(btf, variable->name_off), name))
+                return entry;
+        }
+    }
+    return NULL;
+}
+
 bool btf_variable(struct probe_image *image, const char *name, struct ctype *type, bool *is_per_cpu)
 {
     const struct btf *btf = image->kind == IMAGE_USER ? NULL : types_of(image);
-    for (uint32_t id = btf ? btf__type_cnt(btf) : 1; --id;) {
-        const struct btf_type *section = btf__type_by_id(btf, id);
-        for (int i = 0; btf_is_datasec(section) && i < btf_vlen(section); i++) {
-            const struct btf_type *variable =
-                btf__type_by_id(btf, btf_var_secinfos(section)[i].type);
-            const char *own = variable ? name_at(btf, variable->name_off) : NULL;
-            if (!own || !text_equals(own, name))
-                continue;
-            const char *place = name_at(btf, section->name_off);
-            *type = type_at(btf, variable->type);
-            *is_per_cpu = place && text_after(place, ".data..percpu");
-            return true;
-        }
-    }
-    return false;
+    const struct btf_type *section;
+    const struct btf_var_secinfo *entry = find_variable(btf, name, &section);
+    if (!entry)
+        return false;
+    const char *place = name_at(btf, section->name_off);
+    *type = type_at(btf, btf__type_by_id(btf, entry->type)->type);
+    *is_per_cpu = place && text_after(place, ".data..percpu");
+    return true;
+}
+
+bool btf_variable_offset(struct probe_image *image, const char *name, uint32_t *offset)
+{
+    const struct btf_type *section;
+    const struct btf_var_secinfo *entry = find_variable(types_of(image), name, &section);
+    *offset = entry ? entry->offset : 0;
+    return entry;
 }
 
 struct ctype_shape btf_type_shape(struct ctype type)

@@ -20,6 +20,8 @@ MUST_USE bool btf_named_type(struct probe_image *image, const char *name, struct
 /* False if BTF has no variable of that name. Most kernels describe only their per-CPU ones. */
 MUST_USE bool btf_variable(struct probe_image *image, const char *name, struct ctype *type,
                            bool *is_per_cpu);
+/* Of one of the kernel's variables, in its section. */
+MUST_USE bool btf_variable_offset(struct probe_image *image, const char *name, uint32_t *offset);
 void btf_types_close(struct btf_types *types);
 
 struct ctype_shape btf_type_shape(struct ctype type);

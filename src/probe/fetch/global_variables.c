@@ -134,7 +134,7 @@ struct definition_search {
     Dwarf_Die found;
 };
 
-static bool has_fixed_address(Dwarf_Die *die)
+bool die_has_fixed_address(Dwarf_Die *die)
 {
     Dwarf_Attribute attribute;
     Dwarf_Op *operations;
@@ -161,7 +161,7 @@ static void seek_definition(struct definition_search *search, Dwarf_Die *scope, 
         int tag = dwarf_tag(&child);
         if (tag == DW_TAG_variable && dwarf_hasattr(&child, DW_AT_abstract_origin) &&
             die_declaration(&child).addr == search->declaration &&
-            (search->is_local ? has_fixed_address(&child) : die_defines_variable(&child)))
+            (search->is_local ? die_has_fixed_address(&child) : die_defines_variable(&child)))
             search->found = child;
         else if (depth < DIE_MAX_DEPTH && (tag == DW_TAG_namespace || tag == DW_TAG_subprogram ||
                                            tag == DW_TAG_lexical_block))

@@ -14,5 +14,7 @@ const struct symbol_entry *global_symbol_find(struct probe_image *image, struct 
 /* gcc's link-time optimisation declares a static variable in its source's unit, and gives its
  * address in another. This replaces the first entry with the second, if there is one. */
 void variable_seek_definition(struct probe_image *image, struct probe_variable *variable);
+/* Unlike an automatic variable, a function's static one has. */
+bool die_has_fixed_address(Dwarf_Die *die);
 /* The size that a variable without a type is known to have, or 0. */
 uint64_t symbol_data_size(const struct probe_image *image, const struct symbol_entry *symbol);

@@ -87,6 +87,9 @@ const struct stap_builtin stap_fetched_builtins[] = {
     ROW("__user_string", "s:ll", FETCH_STRING + 1),
     ROW("__kernel_bytes", "s:ll", FETCH_BYTES),
     ROW("__user_bytes", "s:ll", FETCH_BYTES + 1),
+    /* With a constant bound of their own, in place of a string's. */
+    ROW("__kernel_bytes", "s:lll", FETCH_BYTES),
+    ROW("__user_bytes", "s:lll", FETCH_BYTES + 1),
     {0},
 };
 
@@ -279,10 +282,15 @@ static const struct hit_term *field_text(struct stap_binder *binder, const struc
     return is_saved ? term_on_entry(binder->terms, text) : text;
 }
 
-static struct error *memory_term(struct stap_binder *binder, int code,
-                                 const struct hit_term *address, const struct hit_term *size,
+static struct error *memory_term(struct stap_binder *binder, const struct stap_read *read,
                                  const struct hit_term **term)
 {
+    const struct hit_term *operands[3] = {0};
+    for (size_t i = 0; i < MIN(read->operand_count, COUNT_OF(operands)); i++)
+        operands[i] = binder_term(binder->terms, read->operands[i]);
+    const struct hit_term *address = operands[0], *size = operands[1], *bound = operands[2];
+    int code = read->builtin->code;
+    BUG_UNLESS(address);
     enum stap_space space = code & 1 ? SPACE_USER : SPACE_KERNEL;
     code &= ~1;
     if (code == FETCH_STRING) {
@@ -294,6 +302,8 @@ static struct error *memory_term(struct stap_binder *binder, int code,
     if (code == FETCH_BYTES) {
         struct hit_term bytes = *object_string(binder, address, size, space);
         bytes.kind = TERM_BYTES;
+        if (bound && bound->kind == TERM_NUMBER && bound->number > 0)
+            bytes.number = MIN(bound->number, LAYOUT_LONGEST_TEXT);
         *term = term_make(binder->terms, bytes);
         return NULL;
     }
@@ -397,7 +407,5 @@ struct error *builtin_term(struct stap_binder *binder, const struct stap_read *r
     }
     if (code < FETCH_NUMBER)
         return register_term(binder, first, code == FETCH_REGISTER, term);
-    return memory_term(
-        binder, code, first,
-        read->operand_count > 1 ? binder_term(binder->terms, read->operands[1]) : NULL, term);
+    return memory_term(binder, read, term);
 }

@@ -48,7 +48,15 @@ static bool is_from_entry(const struct stap_binder *binder,
         return false;
     if (variable->field)
         return variable->role == STAP_PARAMETER;
-    return !variable->described.name || variable->described.role != VARIABLE_GLOBAL;
+    return !variable->described.name || variable->described.role == VARIABLE_PARAMETER;
+}
+
+/* A local has no value yet on entry, and none any more on return. */
+static bool is_gone(const struct stap_binder *binder, const struct stap_site_variable *variable)
+{
+    Dwarf_Die die = variable->described.die;
+    return binder->origin->is_return && variable->described.name &&
+           variable->described.role == VARIABLE_LOCAL && !(die.addr && die_has_fixed_address(&die));
 }
 
 static bool is_listed(const struct stap_binder *binder, const struct stap_site_variable *variable,
@@ -119,6 +127,10 @@ static struct error *bind_found(struct stap_binder *binder,
     binder->on_entry = is_from_entry(binder, variable);
     if (variable->why_not)
         return error_new("'%s' is %s", variable->name, variable->why_not);
+    if (is_gone(binder, variable))
+        return error_new("$%s is a local of %s, which is gone when that returns\n"
+                         "read it in a .statement probe on a line before the return",
+                         variable->name, binder->origin->function);
     if (variable->described.doubt)
         return error_new("%s", variable->described.doubt);
     if (context_object(binder, variable, &object))
@@ -231,7 +243,8 @@ static struct error *no_such_variable(const struct stap_binder *binder,
     AUTO(out_deinit) struct out list = {0};
     VEC_FOREACH (variable, variables) {
         nearest_offer(&nearest, variable->name);
-        if (variable->role != STAP_ALIAS && find(variables, variable->name) == variable)
+        if (variable->role != STAP_ALIAS && !is_gone(binder, variable) &&
+            find(variables, variable->name) == variable)
             out_printf(&list, " $%s", variable->name);
     }
     if (text_equals(name, "return"))
@@ -300,7 +313,7 @@ void binder_list_variables(struct stap_session *session, struct stap_site_origin
         if (variable->role == STAP_ALIAS || variable->why_not ||
             find(&variables, variable->name) != variable ||
             (described->name && (!variable_is_reachable(origin->image, &origin->site, described) ||
-                                 (origin->is_return && variable->role == STAP_LOCAL))))
+                                 is_gone(&binder, variable))))
             continue;
         struct ctype type = described->name ? described->type : variable->binding.type;
         out_textf(out, " $%s:%s", variable->name,

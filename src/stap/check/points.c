@@ -1,5 +1,6 @@
 #include "stap/check/checker.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 
 enum {
@@ -109,6 +110,36 @@ static void find_aliases(struct stap_checker *checker, struct stap_point pattern
     }
 }
 
+/* The pattern with the form's names, and with its own arguments. False if they do not match. */
+static bool fit_form(struct arena *arena, struct stap_point pattern, const char *form,
+                     struct stap_point *exact)
+{
+    AUTO_VEC string_vec names = {0};
+    text_split(form, ".", arena, &names);
+    if ((names.count != pattern.count && !has_text(pattern, "**")) || names.count < pattern.count ||
+        !name_matches(form_of(arena, pattern), form))
+        return false;
+    struct stap_component *components = ARENA_ARRAY(arena, struct stap_component, names.count);
+    for (size_t i = 0; i < names.count; i++) {
+        components[i] = i < pattern.count ? pattern.components[i] : (struct stap_component){0};
+        components[i].name = names.items[i];
+    }
+    *exact = (struct stap_point){components, names.count};
+    return true;
+}
+
+static struct error *resolve_forms(struct stap_checker *checker, struct stap_point pattern,
+                                   stap_site_vec *sites)
+{
+    const struct stap_backend *backend = checker->backend;
+    struct error *error = NULL;
+    struct stap_point exact;
+    for (const char *const *form = backend->forms; form && *form; form++)
+        if (fit_form(checker->arena, pattern, *form, &exact))
+            error = error_first(error, backend->resolve(backend->self, &exact, sites));
+    return error;
+}
+
 static struct error *find_sites(struct stap_checker *checker, struct stap_point point,
                                 stap_site_vec *sites)
 {
@@ -207,6 +238,9 @@ static struct error *expand_point(struct stap_point_walk *walk, struct stap_poin
         return error;
     AUTO_VEC stap_site_vec sites = {0};
     error = error_first(error, find_sites(checker, point, &sites));
+    /* Not as an alias's suffix: its block was written for the one point. */
+    if (wild && !sites.count && !query.name)
+        error = error_first(error, resolve_forms(checker, point, &sites));
     if (sites.count)
         VEC_PUSH(walk->found,
                  (struct stap_expansion){
@@ -259,6 +293,12 @@ static struct error *expand_list(struct stap_point_walk *walk, const struct stap
             error = no_such_point(checker, point, path);
         if (error && !inner.optional)
             return locate(probe, use, error);
+        /* That it cannot be sought does not mean that it is not there. */
+        if (error && error->code == ENOPKG && !probe->names)
+            stap_checker_warn(checker, use->place,
+                              stap_locate(use->place, error_new("this point is left out: %.*s",
+                                                                (int)strcspn(error->message, "\n"),
+                                                                error->message)));
         excused = error_first(excused, error);
         if (resolved && use->sufficient)
             break;

@@ -8,7 +8,11 @@
 #define HEAD(member) (int)offsetof(struct stap_record_head, member)
 
 enum {
-    WORD = sizeof(uint64_t)
+    WORD = sizeof(uint64_t),
+    /* Of preempt_count. The last two are where a count of four bits begins. */
+    SERVING_SOFT_IRQ = 1 << 8,
+    HARD_IRQS_SHIFT = 16,
+    NMIS_SHIFT = 20,
 };
 
 static void load_state(const struct stap_channel *channel, int target, size_t offset,
@@ -73,6 +77,38 @@ static void test_target(const struct stap_channel *channel, ebpf_code *code)
     asm_register(code, BPF_OR, R8, R0);
 }
 
+/* R0 gets 0 unless an interrupt is being served. An NMI also counts as a hard one, and on x86 so
+ * does a kprobe's breakpoint, so those are taken off. */
+static void test_interrupt(const struct stap_preempt_path *path, ebpf_code *code)
+{
+    asm_call(code, BPF_FUNC_get_current_task);
+    for (size_t i = 0; i < path->length; i++) {
+        asm_set_address(code, R3, R0, path->offsets[i]);
+        asm_set_address(code, R1, FP, STACK_WORD);
+        asm_set(code, R2, WORD);
+        asm_call(code, BPF_FUNC_probe_read_kernel);
+        asm_load(code, BPF_DW, R0, FP, STACK_WORD);
+    }
+    asm_register(code, BPF_MOV, R1, R0);
+    asm_number(code, BPF_RSH, R1, NMIS_SHIFT - HARD_IRQS_SHIFT);
+    asm_number(code, BPF_AND, R1, 0xf << HARD_IRQS_SHIFT);
+    asm_number(code, BPF_AND, R0, 0xf << HARD_IRQS_SHIFT | SERVING_SOFT_IRQ);
+    asm_register(code, BPF_XOR, R0, R1);
+}
+
+static void leave_us_out(const struct stap_fetch_program *program, ebpf_code *code)
+{
+    load_pid(R0, code);
+    if (!program->preempt_path.length) {
+        asm_require(code, BPF_JNE, R0, getpid());
+        return;
+    }
+    size_t other = asm_jump(code, BPF_JNE, R0, getpid());
+    test_interrupt(&program->preempt_path, code);
+    asm_require(code, BPF_JNE, R0, 0);
+    asm_land(code, other);
+}
+
 static void admit(const struct stap_fetch_program *program, ebpf_code *code)
 {
     asm_register(code, BPF_MOV, CONTEXT, R1);
@@ -80,8 +116,7 @@ static void admit(const struct stap_fetch_program *program, ebpf_code *code)
     asm_require(code, BPF_JNE, R0, 0);
     identify(program->channel, code);
     if (program->audience == AUDIENCE_OTHERS) {
-        load_pid(R0, code);
-        asm_require(code, BPF_JNE, R0, getpid());
+        leave_us_out(program, code);
     } else if (program->audience == AUDIENCE_TARGET) {
         test_target(program->channel, code);
         asm_require(code, BPF_JNE, R8, 0);
@@ -202,6 +237,12 @@ void program_for_hit(const struct stap_fetch_program *program, const struct stap
     admit(program, code);
     take_lane(program->channel, code);
     fill_and_send(program, layout, code);
+}
+
+void program_for_gate(const struct stap_fetch_program *program, ebpf_code *code)
+{
+    admit(program, code);
+    asm_return(code, 1);
 }
 
 /* Leaves it in STACK_SYSCALL and in R0. */

@@ -9,9 +9,16 @@ enum stap_audience {
     AUDIENCE_TARGET,
 };
 
+/* From the current task to the kernel's preempt_count: each offset is added, and a word is read. */
+struct stap_preempt_path {
+    int32_t offsets[3];
+    size_t length; /* 0 if it is not known */
+};
+
 struct stap_fetch_program {
     const struct stap_channel *channel;
     enum stap_audience audience;
+    struct stap_preempt_path preempt_path; /* lets AUDIENCE_OTHERS have what interrupts us */
     enum stap_outlet outlet;
     uint32_t tag;
     uint32_t call_group; /* equal for an entry and its returns */
@@ -21,6 +28,8 @@ struct stap_fetch_program {
 /* For a probe, a tracepoint or a sampling event. */
 void program_for_hit(const struct stap_fetch_program *program, const struct stap_layout *layout,
                      ebpf_code *code);
+/* Only decides whether a probe takes its sample. */
+void program_for_gate(const struct stap_fetch_program *program, ebpf_code *code);
 /* For sys_enter or sys_exit. A call takes the layout whose index plus one the state's `bodies` has
  * for it, or none for 0. The first slot of each must be the call's number. */
 void program_for_syscalls(const struct stap_fetch_program *program, bool exits,

@@ -34,14 +34,20 @@ bool stap_needs_guru_mode(const char *name)
 const char *stap_why_lacking(const char *name)
 {
     static const char search[] = "it needs a search of the kernel's tables, which no hit can make";
+    static const char snmp[] = "it serves the probes of the SNMP counters, which there are not";
     static const char *const reasons[][2] = {
         {"addr_to_node", search},
         {"pid2task", search},
         {"task_start_time", search},
+        {"ipmib_*", snmp},
+        {"*mib_filter_key", snmp},
+        {"nfsderror", "there is no nfsd family; a tracepoint's $status has the number"},
+        {"module_size", "a script is not a kernel module"},
+        {"target_set_report", "only membership is kept, which target_set_pid() tells"},
         {"task_backtrace", "only the current task's stack is copied at a hit"},
         {"switch_file", "the output goes to one file, and is not rotated"}};
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
-        if (text_equals(name, reasons[i][0]))
+        if (fnmatch(reasons[i][0], name, 0) == 0)
             return reasons[i][1];
     return NULL;
 }

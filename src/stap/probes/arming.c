@@ -8,6 +8,7 @@
 
 enum {
     TICK_MS = 10,
+    MOST_NAMED = 4,
     QUIET_RING_SIZE = 2 << 20,
     TEXT_RING_SIZE = 4 << 20,
 };
@@ -26,6 +27,37 @@ void arming_deinit(struct stap_arming *arming)
     map_deinit(&arming->counted);
 }
 
+static const char *place_of(const struct stap_hit_source *source)
+{
+    const struct symbol_entry *symbol =
+        image_function_at(source->origin->image, source->site.address);
+    return symbol ? symbol->name : source->origin->function;
+}
+
+/* Without one of its copies, a function that the script names would lose hits. */
+static struct error *leave_out_refused(const struct stap_plan *plan, const struct map *added)
+{
+    AUTO(out_deinit) struct out names = {0};
+    size_t count = 0;
+    VEC_FOREACH (each, &plan->sources) {
+        struct stap_hit_source *source = *each;
+        if (!source->event || map_get(added, hash_text(source->event)))
+            continue;
+        if (!source->origin->dispensable && !plan->session->options->force)
+            return error_new("%s: the kernel allows no probe on its copy in %s\n"
+                             "-f does without the hits of such copies",
+                             source->origin->name, place_of(source));
+        source->event = NULL;
+        if (count++ < MOST_NAMED || plan->session->options->verbosity)
+            out_printf(&names, "%s%s", names.length ? ", " : "", place_of(source));
+    }
+    if (count)
+        notice("left out %zu site%s where the kernel allows no probe, in %s%s", count,
+               count == 1 ? "" : "s", out_peek(&names),
+               count > MOST_NAMED && !plan->session->options->verbosity ? "...; -v names all" : "");
+    return NULL;
+}
+
 static struct error *add_probes(struct stap_arming *arming)
 {
     AUTO_VEC definition_vec definitions = {0};
@@ -33,17 +65,14 @@ static struct error *add_probes(struct stap_arming *arming)
     if (!definitions.count)
         return NULL;
     arming->probes =
-        temporary_probes_create(&(struct probe_options){0}, &(struct probe_targets){0});
+        temporary_probes_create(&(struct probe_options){.quiet = true}, &(struct probe_targets){0});
     TRY(temporary_probes_add_defined(arming->probes, &definitions));
     AUTO(map_deinit) struct map added = {0};
     VEC_FOREACH (definition, &definitions) {
         arming->group = definition->group;
         *map_at(&added, hash_text(definition->event)) = 1;
     }
-    VEC_FOREACH (source, &arming->plan->sources)
-        if ((*source)->event && !map_get(&added, hash_text((*source)->event)))
-            (*source)->event = NULL;
-    return NULL;
+    return leave_out_refused(arming->plan, &added);
 }
 
 static bool uses_counters(const struct stap_layout *layout)
@@ -58,7 +87,7 @@ static struct error *open_channel(struct stap_arming *arming)
 {
     struct stap_channel *channel = &arming->channel;
     const struct stap_plan *plan = arming->plan;
-    bool wanted = false;
+    bool wanted = arming_needs_gate(arming);
     VEC_FOREACH (each, &plan->sources) {
         const struct stap_hit_source *source = *each;
         if (!source->programmed)
@@ -68,7 +97,7 @@ static struct error *open_channel(struct stap_arming *arming)
         channel->has_targets |= is_in_kernel && !plan->system_wide;
         /* Its head is a plain store, which only x86-64 keeps in order. */
         channel->has_ring |= source->kind >= ORIGIN_TRACEPOINT && !(plan->needs & NEEDS_STACKS) &&
-                             ARCH_HOST == ARCH_X86_64;
+                             !source->layout.text_room && ARCH_HOST == ARCH_X86_64;
         channel->keeps |= source->layout.kept.count > 0;
         if (uses_counters(&source->layout))
             channel->counter_count = plan->session->counters.count;
@@ -87,7 +116,8 @@ static struct error *leave_us_out(struct stap_arming *arming, const struct stap_
     ebpf_pid_namespace(&device, &inode);
     if (!arming->plan->system_wide || source->sees_us || source->kind == ORIGIN_EVENT || inode)
         return NULL;
-    AUTO_FREE char *filter = xasprintf("common_pid != %d", getpid());
+    AUTO_FREE char *filter = xasprintf("common_pid != %d || common_flags & %d", getpid(),
+                                       TRACEPOINT_IN_HARD_IRQ | TRACEPOINT_IN_SOFT_IRQ);
     return event_list_filter(&arming->selection.events, filter);
 }
 
@@ -207,7 +237,7 @@ static uint64_t ring_size_for(const struct stap_arming *arming)
     uint64_t size = QUIET_RING_SIZE;
     VEC_FOREACH (source, &arming->plan->sources) {
         if ((*source)->sampled || (*source)->layout.needs & NEEDS_STACKS ||
-            ((*source)->kind > ORIGIN_EVENT && !arming->channel.has_ring))
+            ((*source)->kind > ORIGIN_EVENT && ARCH_HOST != ARCH_X86_64))
             return 0;
         size = (*source)->layout.text_room ? TEXT_RING_SIZE : size;
     }

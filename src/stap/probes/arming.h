@@ -2,7 +2,7 @@
 #pragma once
 
 #include "probe/temporary.h"
-#include "stap/fetch/channel.h"
+#include "stap/fetch/program.h"
 #include "stap/probes/dispatch.h"
 
 /* One of the selected events. */
@@ -28,6 +28,8 @@ struct stap_arming {
     VEC(struct stap_selected) selected;
     struct live_capture *live; /* NULL if the plan has no events */
     struct map counted;
+    struct stap_preempt_path preempt_path;
+    bool sought_preempt_count;
 };
 
 /* Forks the command if the plan has events, and opens them. No hit comes yet. */
@@ -44,7 +46,9 @@ MUST_USE struct error *arming_fetch_moment(struct stap_arming *arming, struct st
 /* Hits that the kernel missed before they could be records. */
 uint64_t arming_missed(const struct stap_arming *arming);
 
-/* In programs.c. The first is for what must run before the events' own samples are taken. */
+/* In programs.c. Whether probes that fetch nothing need a program, to keep our own hits out. */
+bool arming_needs_gate(const struct stap_arming *arming);
+/* For what must run before the events' own samples are taken. */
 MUST_USE struct error *arming_load_programs(struct stap_arming *arming);
 MUST_USE struct error *arming_attach_to_events(struct stap_arming *arming);
 

@@ -220,7 +220,10 @@ static struct error *add_address(const struct code_request *request, uint64_t ad
         sites.items->function = sites.items->symbol->name;
     if (request->reader->origin.is_return && sites.items->address != sites.items->frame_entry)
         return error_new("0x%" PRIx64 " is not where a function begins", address);
-    add_site(request, sites.items, POINT_ADDRESS, request->reader->origin.name);
+    add_site(request, sites.items, POINT_ADDRESS,
+             arena_printf(&request->image->arena, "%s.%s(0x%" PRIx64 ")%s", request->prefix,
+                          request->is_statement ? "statement" : "function", address,
+                          request->suffix));
     return NULL;
 }
 
@@ -299,6 +302,15 @@ static struct error *resolve_marker(struct code_request *request, const char *pa
     return add_markers(request, provider, name);
 }
 
+static void tell_of_unseen_copies(const struct code_request *request)
+{
+    struct probe_image *image = request->image;
+    if (image->kind != IMAGE_USER && !image_dwarf(image) && !request->only_calls &&
+        !request->only_exported && !request->reader->origin.is_return)
+        IMAGE_NOTICE(image, "without the kernel's debug package, inlined copies of %s are not seen",
+                     request->function);
+}
+
 struct error *code_points_resolve(struct stap_point_reader reader, const char *prefix,
                                   const char *path, const char *module)
 {
@@ -334,8 +346,10 @@ struct error *code_points_resolve(struct stap_point_reader reader, const char *p
     reader.origin.dispensable = glob_has_wildcard(pattern);
     size_t before = reader.sites->count;
     TRY(request.lines ? add_lines(&request) : add_functions(&request, request.function));
-    if (reader.sites->count > before)
+    if (reader.sites->count > before) {
+        tell_of_unseen_copies(&request);
         return NULL;
+    }
     return request.label ? error_new("%s has no label '%s' with code", pattern, request.label)
                          : error_new("no copy of %s is of that kind", pattern);
 }

@@ -95,7 +95,7 @@ static void find_registers(struct stap_hit_source *source,
     }
 }
 
-/* An event's sites have the same fields and samples, and no two of them one instruction. */
+/* An event's sites have the same fields, samples and filter, and no two of them one instruction. */
 static void share_event(struct probe_definer *definer, const struct stap_hit_source *source,
                         struct probe_definition *definition)
 {
@@ -118,8 +118,8 @@ static void share_event(struct probe_definer *definer, const struct stap_hit_sou
                                       : hash_text(definition->place);
     for (unsigned copy = 0;; copy++) {
         definition->event = arena_printf(
-            definer->arena, "%c%c%d_%zu_%x_%" PRIx64 "_%u", definition->path ? 'u' : 'k',
-            definition->is_return ? 'r' : 'p', getpid(), layout->slots.count,
+            definer->arena, "%c%c%d_%d_%zu_%x_%" PRIx64 "_%u", definition->path ? 'u' : 'k',
+            definition->is_return ? 'r' : 'p', getpid(), source->sees_us, layout->slots.count,
             layout->needs & (NEEDS_KERNEL_STACK | NEEDS_USER_STACK), layout->user_registers, copy);
         if (!(*map_at(&definer->taken, hash_text(definition->event) + place))++)
             return;

@@ -274,11 +274,25 @@ static void take_output(struct stap_dispatcher *dispatcher, const struct sample 
     hit->sample = sample;
 }
 
+/* An interrupt is not ours for having come while we ran. On x86 a kprobe's breakpoint passes for an
+ * NMI, and only a program can tell what came before it. */
+static bool is_ours(const struct stap_hit_source *source, const struct stap_hit *hit)
+{
+    if (LIKELY(hit->pid != hit->scene->own_pid) || source->sees_us)
+        return false;
+    if (!source_may_interrupt(source))
+        return true;
+    uint64_t flags = tracepoint_field_number(
+        tracepoint_field_find(hit->sample->event->format, "common_flags"), sample_raw(hit->sample));
+    bool is_sure =
+        source->kind == ORIGIN_TRACEPOINT || source->program >= 0 || !(flags & TRACEPOINT_IN_NMI);
+    return !(flags & (TRACEPOINT_IN_SOFT_IRQ | (is_sure ? TRACEPOINT_IN_HARD_IRQ : 0)));
+}
+
 static void take_for(struct stap_dispatcher *dispatcher, const struct stap_hit_source *source,
                      struct stap_hit hit)
 {
-    if (!source->sampled || (hit.pid == hit.scene->own_pid && !source->sees_us &&
-                             !dispatcher->plan->session->recording))
+    if (!source->sampled || (!dispatcher->plan->session->recording && is_ours(source, &hit)))
         return;
     if (source_sample_comes_first(source)) {
         keep_waiting(dispatcher, waiting_key(source, &hit), hit.sample->record,

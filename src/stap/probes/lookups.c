@@ -180,6 +180,71 @@ static bool call_words(struct stap_call *call)
     return give_text(call, &text);
 }
 
+/* The bytes of some arguments in a row, each of which has them in hexadecimal. */
+static struct out joined_bytes(const struct stap_call *call, size_t first, size_t count)
+{
+    struct out bytes = {0};
+    for (size_t i = first; i < first + count; i++)
+        for (const char *at = call->arguments[i].string; at[0] && at[1]; at += 2)
+            out_char(&bytes, (char)byte_of(at));
+    return bytes;
+}
+
+static void put_utf8(struct out *text, uint32_t code)
+{
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    out_char(text, (char)((more ? 0xff80U >> more : 0) | code >> 6 * more));
+    while (more--)
+        out_char(text, (char)(0x80 | (code >> 6 * more & 0x3f)));
+}
+
+/* UTF-16 or UTF-32, by the size of a unit, from two blocks that should have so many bytes. */
+static bool call_decode(struct stap_call *call)
+{
+    size_t width = call->arguments[0].number == 2 ? 2 : 4;
+    AUTO(out_deinit) struct out bytes = joined_bytes(call, 2, 2);
+    AUTO(out_deinit) struct out text = {0};
+    uint32_t code = 1, high = 0;
+    for (size_t at = 0; code && at + width <= bytes.length; at += width) {
+        code = 0;
+        memcpy(&code, bytes.data + at, width);
+        if (width == 2 && !high && code >> 10 == 0xd800 >> 10) {
+            high = code;
+            continue;
+        }
+        if (high ? code >> 10 != 0xdc00 >> 10 : code >> 11 == 0xd800 >> 11 || code > 0x10ffff)
+            return stap_fail(call->runtime, "the string is not UTF-%zu", width * 8);
+        put_utf8(&text, high ? 0x10000 + ((high & 0x3ff) << 10 | (code & 0x3ff)) : code);
+        high = 0;
+    }
+    if (code && (int64_t)bytes.length < call->arguments[1].number)
+        return stap_fail(call->runtime, "read fault before the end of the string");
+    call->result.string = stap_string(call->runtime, out_peek(&text), strlen(out_peek(&text)));
+    return true;
+}
+
+/* A name, the size of the environment, and four blocks from its start. */
+static bool call_environment(struct stap_call *call)
+{
+    AUTO(out_deinit) struct out bytes = joined_bytes(call, 2, 4);
+    const char *name = call->arguments[0].string, *at = out_peek(&bytes), *end = at + bytes.length;
+    for (; at + strlen(at) < end; at += strlen(at) + 1) {
+        const char *rest = text_after(at, name);
+        if (rest && *rest == '=') {
+            call->result.string = stap_string(call->runtime, rest + 1, strlen(rest + 1));
+            return true;
+        }
+        if (at + strlen(at) + 1 == end)
+            break;
+    }
+    call->result.string = "";
+    return (int64_t)bytes.length >= call->arguments[1].number ||
+           stap_fail(call->runtime,
+                     "%s is not in the first %zu bytes of the environment, "
+                     "and no more are read",
+                     name, bytes.length);
+}
+
 static bool call_input_char(struct stap_call *call)
 {
     call->result.string = ((struct stap_session *)call->backend)->input.byte;
@@ -214,6 +279,8 @@ const struct stap_builtin stap_lookup_builtins[] = {
     ROW("__print_stack", "v:ll", call_stack),
     ROW("__quote_bytes", "s:s", call_quote_bytes),
     ROW("__words", "s:slls", call_words),
+    ROW("__decode", "s:llss", call_decode),
+    ROW("__environment", "s:slssss", call_environment),
     ROW("__input_char", "s:", call_input_char),
     ROW("__input_line", "s:", call_input_line),
     {0},

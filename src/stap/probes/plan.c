@@ -227,7 +227,8 @@ static struct error *settle_code(struct stap_plan *plan, struct stap_hit_source 
     return source->entry || source->layout.saved.count ? add_frame(plan, source) : NULL;
 }
 
-/* These fire in interrupts, or are about another task than the one that runs. */
+/* These are about another task than the one that runs, or fire in interrupts, which a program
+ * cannot tell on a kernel without BTF. */
 static bool concerns_others(const struct stap_site_origin *origin)
 {
     static const char *const patterns[] = {

@@ -25,7 +25,7 @@ struct stap_hit_source {
 
     /* With both, the program's record comes first and waits for the sample. */
     bool programmed, sampled;
-    bool sees_us;      /* hits in our own process are its too */
+    bool sees_us;      /* hits in our own process are its too, and not only those in interrupts */
     const char *event; /* of a probe, once it is defined */
     int program;
     uint64_t due; /* a timer's next time */
@@ -51,6 +51,12 @@ void plan_deinit(struct stap_plan *plan);
 static inline bool source_is_in_user_code(const struct stap_hit_source *source)
 {
     return source->kind == ORIGIN_CODE && source->origin->image->kind == IMAGE_USER;
+}
+
+static inline bool source_may_interrupt(const struct stap_hit_source *source)
+{
+    return source->kind == ORIGIN_TRACEPOINT ||
+           (source->kind == ORIGIN_CODE && !source_is_in_user_code(source));
 }
 
 /* Equal for an entry and its returns. */

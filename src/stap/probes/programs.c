@@ -1,5 +1,6 @@
 #include "capture/bpf/kernel_offsets.h"
 #include "event/tracefs.h"
+#include "stap/bind/binder.h"
 #include "stap/fetch/program.h"
 #include "stap/probes/arming.h"
 
@@ -8,7 +9,63 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-static struct stap_fetch_program program_of(const struct stap_arming *arming,
+/* Adds a member's offset. */
+static bool step(struct stap_session *session, const char *type, const char *member, int32_t *sum)
+{
+    int32_t offset = 0;
+    unsigned size;
+    AUTO_PTR(error_free) struct error *error = kernel_member(session, type, member, &offset, &size);
+    *sum += offset;
+    return !error;
+}
+
+/* Adds how far a variable is from the run queue. An old kernel's BTF has no variables. */
+static bool per_cpu_distance(struct stap_session *session, const char *name, int32_t *sum)
+{
+    struct probe_image *kernel = session_btf(session, NULL);
+    uint32_t from, to;
+    if (!btf_variable_offset(kernel, "runqueues", &from)) {
+        from = (uint32_t)session_symbol(session, "runqueues");
+        to = (uint32_t)session_symbol(session, name);
+        if (!from || !to)
+            return false;
+    } else if (!btf_variable_offset(kernel, name, &to)) {
+        return false;
+    }
+    *sum += (int32_t)(to - from);
+    return true;
+}
+
+/* On x86 the count is a per-CPU variable. So is the run queue, which the task points to. */
+static bool find_preempt_count(struct stap_session *session, struct stap_preempt_path *path)
+{
+    int32_t *offsets = path->offsets;
+    path->length = ARCH_HOST == ARCH_X86_64 ? 3 : 1;
+    if (ARCH_HOST != ARCH_X86_64)
+        return step(session, "task_struct", "thread_info", offsets) &&
+               step(session, "thread_info", "preempt_count", offsets);
+    if (!per_cpu_distance(session, "__preempt_count", &offsets[2]) &&
+        !(per_cpu_distance(session, "pcpu_hot", &offsets[2]) &&
+          step(session, "pcpu_hot", "preempt_count", &offsets[2])))
+        return false;
+    return step(session, "task_struct", "se", &offsets[0]) &&
+           step(session, "sched_entity", "cfs_rq", &offsets[0]) &&
+           step(session, "cfs_rq", "rq", &offsets[1]);
+}
+
+static struct stap_preempt_path preempt_path(struct stap_arming *arming)
+{
+    if (!arming->sought_preempt_count &&
+        !find_preempt_count(arming->plan->session, &arming->preempt_path)) {
+        arming->preempt_path.length = 0;
+        notice("this kernel does not tell when a CPU is in an interrupt, so hits in those that "
+               "interrupt sonde are left out");
+    }
+    arming->sought_preempt_count = true;
+    return arming->preempt_path;
+}
+
+static struct stap_fetch_program program_of(struct stap_arming *arming,
                                             const struct stap_hit_source *source)
 {
     struct stap_fetch_program program = {
@@ -22,6 +79,8 @@ static struct stap_fetch_program program_of(const struct stap_arming *arming,
     if (arming->channel.has_targets && source->kind != ORIGIN_EVENT &&
         !source_is_in_user_code(source))
         program.audience = AUDIENCE_TARGET;
+    if (program.audience == AUDIENCE_OTHERS && source_may_interrupt(source))
+        program.preempt_path = preempt_path(arming);
     return program;
 }
 
@@ -48,14 +107,11 @@ static struct error *follow_target(struct stap_arming *arming)
 static struct error *run_for(struct stap_arming *arming, const struct stap_hit_source *source,
                              const ebpf_code *code, const char *tracepoint)
 {
-    TRY(run_at(arming, code, tracepoint));
-    /* That showed that it can be attached. It goes back once the sample's event is there. */
-    if (source_sample_comes_first(source)) {
-        struct stap_channel *channel = &arming->channel;
-        close(channel->attachments.items[--channel->attachments.count]);
-        VEC_PUSH(&arming->deferred,
-                 (struct stap_deferred){VEC_LAST(&channel->programs), tracepoint});
-    }
+    if (!source_sample_comes_first(source))
+        return run_at(arming, code, tracepoint);
+    struct stap_deferred deferred = {.tracepoint = tracepoint};
+    TRY(channel_load(&arming->channel, code, BPF_PROG_TYPE_RAW_TRACEPOINT, &deferred.program));
+    VEC_PUSH(&arming->deferred, deferred);
     return NULL;
 }
 
@@ -110,8 +166,44 @@ static struct error *load_source(struct stap_arming *arming, struct stap_hit_sou
     return NULL;
 }
 
+static bool is_bare_kprobe(const struct stap_hit_source *source)
+{
+    return source->kind == ORIGIN_CODE && source->event && !source->programmed &&
+           !source_is_in_user_code(source);
+}
+
+/* A probe inside a function may be a breakpoint, whose samples on x86 all claim an interrupt. */
+bool arming_needs_gate(const struct stap_arming *arming)
+{
+    if (ARCH_HOST != ARCH_X86_64 || !arming->plan->system_wide)
+        return false;
+    VEC_FOREACH (source, &arming->plan->sources)
+        if (is_bare_kprobe(*source) && (*source)->site.address != (*source)->site.frame_entry)
+            return !session_lacks_ebpf(arming->plan->session);
+    return false;
+}
+
+/* The probes share events, so all of them get it but those that see us. */
+static struct error *load_gate(struct stap_arming *arming)
+{
+    int gate = -1;
+    VEC_FOREACH (source, &arming->plan->sources) {
+        if (!is_bare_kprobe(*source) || (*source)->sees_us)
+            continue;
+        if (gate < 0) {
+            struct stap_fetch_program program = program_of(arming, *source);
+            AUTO_VEC ebpf_code code = {0};
+            program_for_gate(&program, &code);
+            TRY(channel_load(&arming->channel, &code, BPF_PROG_TYPE_KPROBE, &gate));
+        }
+        (*source)->program = gate;
+    }
+    return NULL;
+}
+
 struct error *arming_load_programs(struct stap_arming *arming)
 {
+    TRY(arming_needs_gate(arming) ? load_gate(arming) : NULL);
     if (arming->channel.has_targets)
         TRY(error_context(follow_target(arming), "cannot follow the target"));
     TRY(load_syscalls(arming, false));

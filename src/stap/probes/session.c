@@ -130,6 +130,8 @@ struct error *session_image(struct stap_session *session, const char *path, cons
     *options = (struct probe_options){
         .exec = path ? arena_strdup(&session->arena, path) : NULL,
         .module = module ? arena_strdup(&session->arena, module) : NULL,
+        .vmlinux = session->options->vmlinux,
+        .offline = !path && session->options->vmlinux && session->options->only_resolves,
         .force = session->options->force,
         .quiet = session->options->only_resolves && !session->options->verbosity};
     TRY(image_open(options, image));

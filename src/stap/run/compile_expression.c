@@ -218,6 +218,19 @@ static void compile_match(struct stap_compiler *compiler, const struct stap_node
     STAP_EMIT(compiler, node, MATCH, .a = target, .b = subject, .regex = regex);
 }
 
+/* The last instruction gives 0 or "" in place of its error. */
+static void forgive_fault(struct stap_compiler *compiler, const struct stap_node *node,
+                          uint32_t target)
+{
+    uint32_t read = (uint32_t)compiler->code->instructions.count - 1;
+    uint32_t done = STAP_EMIT(compiler, node, JUMP, .c = 0);
+    STAP_EMIT(compiler, node, CONSTANT, .a = target, .value = stap_empty_value(node->fetch->type));
+    stap_land(compiler, done);
+    VEC_PUSH(&compiler->code->catches,
+             (struct stap_catch){
+                 .start = read, .end = read + 1, .handler = done + 1, .message = target});
+}
+
 static void compile_fetch(struct stap_compiler *compiler, const struct stap_node *node,
                           uint32_t target)
 {
@@ -229,6 +242,8 @@ static void compile_fetch(struct stap_compiler *compiler, const struct stap_node
         STAP_EMIT(compiler, node, READ, .a = target, .read = only->read);
     else
         STAP_EMIT(compiler, node, CHOOSE, .a = target, .b = operands, .fetch = node->fetch);
+    if (!node->builtin && compiler->runtime->options.skips_bad_variables)
+        forgive_fault(compiler, node, target);
 }
 
 static void compile_call(struct stap_compiler *compiler, const struct stap_node *node,

@@ -10,10 +10,11 @@ MUST_USE struct error *stap_limits_set(struct stap_limits *limits, const char *s
 
 struct stap_run_options {
     struct stap_limits limits;
-    bool suppresses_errors; /* they are counted, and the run goes on */
-    bool hides_globals;     /* those that nothing reads are not printed */
-    bool quiet;             /* no warnings */
-    bool forbids_commands;  /* system() fails */
+    bool suppresses_errors;   /* they are counted, and the run goes on */
+    bool skips_bad_variables; /* one that cannot be read at a hit is 0 */
+    bool hides_globals;       /* those that nothing reads are not printed */
+    bool quiet;               /* no warnings */
+    bool forbids_commands;    /* system() fails */
 };
 
 /* Compiles the program. It borrows all its arguments but the options. */

@@ -17,6 +17,7 @@ tapsets = files(
   'language.stp',
   'language.stpm',
   'limits.stp',
+  'load.stp',
   'memory.stp',
   'netdev.stp',
   'netfilter.stp',
@@ -30,6 +31,7 @@ tapsets = files(
   'stopwatch.stp',
   'syscall_any.stp',
   'task.stp',
+  'unicode.stp',
   'vfs.stp',
   'vm.stp',
 )

@@ -41,7 +41,9 @@ def write_aliases(call, alias, arguments):
         more, expression = argument(call, position, text)
         statements += more
         shown.append(expression)
-    statements.append("argstr = " + (' . ", " . '.join(shown) or '""'))
+    # The mode means nothing without O_CREAT or O_TMPFILE.
+    mode = f' . (flags & 020000100 ? ", " . {shown.pop()} : "")' if call in ("open", "openat") else ""
+    statements.append("argstr = " + (' . ", " . '.join(shown) or '""') + mode)
     print(f'probe syscall.{alias} = __syscall("{call}") ? {{ {"; ".join(statements)} }}')
     if call not in NEVER_RETURN:
         print(f'probe syscall.{alias}.return = __syscall("{call}").return ? {{ name = "{alias}"; retval = $return; '
