@@ -234,8 +234,6 @@ static bool call_environment(struct stap_call *call)
             call->result.string = stap_string(call->runtime, rest + 1, strlen(rest + 1));
             return true;
         }
-        if (at + strlen(at) + 1 == end)
-            break;
     }
     call->result.string = "";
     return (int64_t)bytes.length >= call->arguments[1].number ||
