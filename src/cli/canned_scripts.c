@@ -28,6 +28,8 @@ static struct error *find_script(const char *name, const struct canned_script **
             return NULL;
     if (!name)
         return error_usage("expected a script: flamegraph or gecko");
+    if (strchr(name, ',')) /* old guides have 'script -f comm,pid' */
+        return error_usage("unexpected argument '%s'; a list of fields follows -F", name);
     return error_hint(
         error_usage("unexpected argument '%s'; of perf's scripts, sonde has flamegraph and gecko",
                     name),

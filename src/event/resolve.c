@@ -290,6 +290,19 @@ static struct error *unknown_name(struct event_resolver *resolver, struct event_
             return error_;                                                                         \
     } while (0)
 
+/* Such an event would open, and then give nothing, since its data goes to a buffer of its own. */
+static struct error *refuse_hardware_trace(const struct event_resolver *resolver)
+{
+    static const char *const tracers[] = {"arm_spe", "cs_etm", "intel_bts", "intel_pt"};
+    struct event_token head = resolver->syntax.head;
+    for (size_t i = 0; i < COUNT_OF(tracers); i++)
+        if (strncasecmp(head.text, tracers[i], strlen(tracers[i])) == 0)
+            return error_hint(
+                syntax_error(resolver->scanner, head, "sonde does not record hardware traces"),
+                "the nearest is: sonde record --branch-any, or sonde trace --latency");
+    return NULL;
+}
+
 struct error *resolve_event(struct event_resolver *resolver)
 {
     struct event_token head = resolver->syntax.head, name = head;
@@ -302,8 +315,10 @@ struct error *resolve_event(struct event_resolver *resolver)
     struct event_token last = word_cut_last(&resolver->list->arena, &name);
     bool ends_in_modifiers = last.text && modifiers_are_valid(last.text);
     bool one_name = !strchr(name.text, ':');
-    if (resolver->syntax.has_terms && !last.text && !generic_event_named(head.text))
+    if (resolver->syntax.has_terms && !last.text && !generic_event_named(head.text)) {
+        TRY(refuse_hardware_trace(resolver));
         ATTEMPT(resolve_pmu(resolver));
+    }
     if (!last.text || (one_name && ends_in_modifiers))
         ATTEMPT(resolve_named(resolver, name));
     if (!last.text) {

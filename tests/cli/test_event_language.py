@@ -221,6 +221,8 @@ def test_vendor_names(sonde, intel):
     ("cs/stack-size=70000/", 3, "65528"),
     ("cs/branch_type=any_cal/", 3, "did you mean 'any_call'"),
     ("cs/aux-output/", 3, "does not have perf's event parameter"),
+    ("cs,intel_pt//u", 3, "does not record hardware traces"),
+    ("arm_spe_0/load_filter=1/", 0, "the nearest is: "),
     ("cs/name='a/", 8, "quote"),
     ("{cs,faults", 10, "'}'"),
     ("{cs,{faults}}", 4, "do not nest"),

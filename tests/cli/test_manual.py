@@ -116,6 +116,10 @@ def test_lacking_fields_and_keys_are_refused_with_the_nearest_that_we_have(sonde
     assert f"sonde does not have perf's {name}\nthe nearest is: " in message
 
 
+def test_fields_after_the_letter_that_perf_once_had_for_them(sonde):
+    assert "a list of fields follows -F" in sonde.fails("script", "-f", "comm,pid")
+
+
 def test_no_advice_is_kept_for_an_option_that_we_take(commands):
     lacked = set(re.split("[ ,]", " ".join(command["lacks"] for command in with_subcommands(commands).values())))
     rows = re.findall(r'{(?:NULL|"[\w ]+"),((?:\s*"[^"]*")+),', (TOP / "src/cli/alternatives.c").read_text())
