@@ -2,6 +2,7 @@
 #include "base/out.h"
 #include "base/text.h"
 #include "cli/complete_names.h"
+#include "cli/global_options.h"
 #include "cli/options.h"
 
 #include <unistd.h>
@@ -128,6 +129,12 @@ static struct error *run(void *settings, struct invocation *invocation)
 {
     char **words = invocation->arguments;
     int count = invocation->argument_count;
+    if (count > 1) {
+        TRY(global_options_parse(&invocation->globals, &words));
+        count -= (int)(words - invocation->arguments);
+        if (!count)
+            return NULL;
+    }
     AUTO(completion_deinit)
     struct completion completion = {.word = count ? words[count - 1] : "",
                                     .out = out_to_fd(STDOUT_FILENO)};

@@ -306,9 +306,11 @@ void input_pass_deinit(struct input_pass *pass)
 struct error *input_dump(struct input_settings *input, struct perfdata_reader *first,
                          struct invocation *invocation)
 {
+    AUTO_PTR(reader_close) struct perfdata_reader *held = first;
     input->profile.names.force = input->force;
+    TRY(catalog_check_options(&input->profile.names));
     VEC_FOREACH (path, input_paths(input)) {
-        struct perfdata_reader *reader = STEAL(first);
+        struct perfdata_reader *reader = STEAL(held);
         if (!reader)
             TRY(reader_open(*path, &reader));
         AUTO(input_pass_deinit) struct input_pass pass = {0};

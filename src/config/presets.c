@@ -106,6 +106,9 @@ static bool any_is_listed(const char *list, const string_vec *words)
 
 static bool fits(const struct key_rule *rule, const string_vec *given)
 {
+    /* The parts of --call-graph that are not given keep their keys' values. */
+    if (!text_equals(rule->option, "call-graph") && any_is_listed(rule->option, given))
+        return false;
     return !any_is_listed(rule->unless, given) &&
            (!rule->needs || any_is_listed(rule->needs, given));
 }

@@ -1,5 +1,6 @@
 #include "tracepoint/field.h"
 
+#include "base/hex.h"
 #include "tracepoint/companions.h"
 
 #include <byteswap.h>
@@ -128,11 +129,14 @@ void tracepoint_put_string(struct out *out, struct tracepoint_bytes bytes)
 
 void tracepoint_put_hex(struct out *out, struct tracepoint_bytes bytes, const char *separator)
 {
+    size_t size = bytes.size * (2 + strlen(separator));
+    char *to = out_reserve(out, size);
     for (size_t i = 0; i < bytes.size; i++) {
-        out_string(out, i ? separator : "");
-        out_hex(out, bytes.data[i] >> 4, 0);
-        out_hex(out, bytes.data[i] & 15, 0);
+        to = byte_digits(to, bytes.data[i]);
+        for (const char *part = separator; *part; part++)
+            *to++ = *part;
     }
+    out->length += size ? size - strlen(separator) : 0;
 }
 
 void tracepoint_put_value(struct out *out, const struct tracepoint_field *field,

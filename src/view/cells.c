@@ -89,11 +89,10 @@ void value_write_json(struct json *json, const char *key, struct value value)
     }
 }
 
-void field_write_json(struct json *json, const char *name, const char *const *taken,
-                      struct value value)
+struct out *field_start_json(struct json *json, const char *name, const char *const *taken)
 {
     while (*taken && !text_equals(*taken, name))
         taken++;
     AUTO_FREE char *prefixed = *taken ? xasprintf("field.%s", name) : NULL;
-    value_write_json(json, prefixed ? prefixed : name, value);
+    return json_item(json, prefixed ? prefixed : name);
 }

@@ -19,9 +19,8 @@ void ratio_write_json(struct out *out, struct ratio_value value);
 
 /* Numbers stay numbers, and a stack is an array of names. */
 void value_write_json(struct json *json, const char *key, struct value value);
-/* The same for a field, which gets "field." before a name that is `taken` by another member. */
-void field_write_json(struct json *json, const char *name, const char *const *taken,
-                      struct value value);
+/* json_item() for a field, which gets "field." before a name that is `taken` by another member. */
+struct out *field_start_json(struct json *json, const char *name, const char *const *taken);
 
 /* "0x1f", in quotes, since many readers of JSON round a number of more than 53 bits. */
 static inline void address_write_json(struct json *json, const char *key, uint64_t address)

@@ -99,9 +99,9 @@ static const char *default_sort(const struct report *report, struct traits trait
         return "srcline,symbol,dso";
     if (report->settings.branches)
         return "comm,dso_from,symbol_from,symbol_to,cycles";
-    if (report->settings.usual_sort)
-        return report->settings.usual_sort;
-    return traits.only_tracepoints ? WHOLE_TRACE_FIELD : "comm,dso,symbol";
+    if (traits.only_tracepoints)
+        return WHOLE_TRACE_FIELD;
+    return report->settings.usual_sort ? report->settings.usual_sort : "comm,dso,symbol";
 }
 
 /* Whether --sort or --fields has this name. */

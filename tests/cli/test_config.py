@@ -223,6 +223,7 @@ def test_keys_that_would_change_a_result_are_not_ignored_silently(sonde, config,
     assert "no use" in sonde("config", "kmem.default=slab").stderr
     config.write_text("[report]\npercent-limit = many\n")
     assert f"{config}:2: report.percent-limit: expected a percentage" in sonde("report", status=1).stderr
+    sonde("report", "--percent-limit", "1")
 
 
 @pytest.mark.parametrize("text, words, paged", [
@@ -268,6 +269,7 @@ def test_the_other_options_before_a_command(sonde, stacks):
     assert "nearest" in sonde.fails("--debug", "ordered-events=2", "report")
     assert "-v" in sonde.fails("--debug=verbose", "config")
     assert "needs a value" in sonde.fails("--buildid-dir")
+    assert "--stdio-color" in sonde("complete", "--", "-p", "--buildid-dir", "x", "report", "--stdio-c").stdout
     assert "--paginate" in sonde.fails("-p", "stat", "true")
     assert "/nowhere/tracing" in sonde.fails("--debugfs-dir", "/nowhere", "stat", "-e", "sched:sched_switch", "true")
 

@@ -102,6 +102,16 @@ def test_script(sonde, data):
     assert "pack" not in sonde("script", "--frames=native", "-F", "ip,sym").stdout
 
 
+def test_json_of_samples(sonde, data):
+    script = str(Path("job.py").resolve())
+    lines = sonde("script", "--json", "--no-inline").stdout
+    assert f'{{"sym":"pack","dso":"{script}","line":4}},{{"sym":"main","dso":"{script}","line":11}}' in lines
+    assert '{"sym":"pack","file":"job.py","line":4}' in sonde("script", "--json", "-F", "sym,srcline").stdout
+    samples = sonde.json("data", "convert", "--to-json", "-")["samples"]
+    assert len(samples) == lines.count("\n")
+    assert any({"ip": "0x0", "symbol": "pack", "dso": "job.py"} in sample["callchain"] for sample in samples)
+
+
 def test_diff(sonde, library):
     job(library).write("before.data")
     job(library, packing=130).write("after.data")

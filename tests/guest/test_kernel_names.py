@@ -45,6 +45,8 @@ def test_another_vmlinux_is_not_used(guest, sonde):
 def test_module_names_travel_with_the_recording(each_x86_guest, sonde):
     guest = each_x86_guest
     guest.sh("grep -q ^loop /proc/modules || insmod /lib/modules/*/kernel/drivers/block/loop.ko*")
+    ours, theirs = (tool("kallsyms", "loop_queue_rq").stdout.split() for tool in (guest.sonde, guest.perf))
+    assert ours[:3] == theirs[:3] and ours[3].split("-")[0] == theirs[3].split("-")[0]
     guest.sh("truncate -s 1M /tmp/disk; losetup /dev/loop5 /tmp/disk")
     guest.sonde("probe", "-m", "loop", "loop_queue_rq")
     guest.sonde("record", "-g", "-e", "probe:loop_queue_rq", "--", "dd", "if=/dev/loop5", "of=/dev/null")

@@ -66,8 +66,8 @@ static void put_rows(struct out *out, const uint8_t *bytes, size_t size)
     for (size_t at = 0; at < size; at += ROW_BYTES, row += ROW_SIZE) {
         memset(row, ' ', LETTERS_AT);
         row[0] = '.';
-        dump_byte_digits(row + OFFSET_AT, (uint8_t)(at >> 8));
-        dump_byte_digits(row + OFFSET_AT + 2, (uint8_t)at);
+        byte_digits(row + OFFSET_AT, (uint8_t)(at >> 8));
+        byte_digits(row + OFFSET_AT + 2, (uint8_t)at);
         row[OFFSET_AT + 4] = ':';
         row[ROW_SIZE - 1] = '\n';
         size_t left = size - at;

@@ -1,6 +1,7 @@
 /* What a dump says of a record, from "PERF_RECORD_" on, in whole lines. */
 #pragma once
 
+#include "base/hex.h"
 #include "perfdata/reader.h"
 #include "perfdata/sideband.h"
 #include "profile/system/resolver.h"
@@ -21,10 +22,4 @@ static inline void dump_put_hex(struct out *out, uint64_t value)
     if (value)
         out_string(out, "0x");
     out_hex(out, value, 0);
-}
-
-static inline void dump_byte_digits(char *to, uint8_t byte)
-{
-    to[0] = "0123456789abcdef"[byte >> 4];
-    to[1] = "0123456789abcdef"[byte & 15];
 }

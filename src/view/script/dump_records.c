@@ -167,6 +167,13 @@ static void read_cpu_mask(struct cursor *body, int_vec *cpus)
             VEC_PUSH(cpus, word * bits + __builtin_ctzll(mask));
 }
 
+static void put_range(struct out *out, int first, int last)
+{
+    out_signed(out, first, 0);
+    if (last > first)
+        out_printf(out, "-%d", last);
+}
+
 /* "0-3,8" and the end of the line. The CPU -1 is any. */
 static void put_cpus(struct dumped_record *dumped)
 {
@@ -184,19 +191,17 @@ static void put_cpus(struct dumped_record *dumped)
     } else if (form == AS_MASK) {
         read_cpu_mask(body, &cpus);
     } else if (form == AS_RANGE) {
-        if (cursor_u8(body))
-            VEC_PUSH(&cpus, -1);
+        bool has_any = cursor_u8(body);
         cursor_u8(body);
         int first = cursor_u16(body), last = (int16_t)cursor_u16(body);
-        for (int cpu = first; cpu <= last; cpu++)
-            VEC_PUSH(&cpus, cpu);
+        out_string(dumped->out, has_any && first > 0 ? "-1," : "");
+        put_range(dumped->out, has_any && first == 0 ? -1 : first, last);
     }
     for (size_t first = 0, last = 0; first < cpus.count; first = ++last) {
         while (last + 1 < cpus.count && cpus.items[last + 1] == cpus.items[last] + 1)
             last++;
-        out_printf(dumped->out, "%s%d", first ? "," : "", cpus.items[first]);
-        if (last > first)
-            out_printf(dumped->out, "-%d", cpus.items[last]);
+        out_string(dumped->out, first ? "," : "");
+        put_range(dumped->out, cpus.items[first], cpus.items[last]);
     }
     out_char(dumped->out, '\n');
 }

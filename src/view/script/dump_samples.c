@@ -11,7 +11,7 @@ static void put_word(struct out *out, uint64_t word)
     char *to = out_reserve(out, 2 * sizeof word);
 #pragma GCC unroll 8
     for (size_t i = 0; i < sizeof word; i++)
-        dump_byte_digits(to + 2 * i, (uint8_t)(word >> (56 - 8 * i)));
+        byte_digits(to + 2 * i, (uint8_t)(word >> (56 - 8 * i)));
     out->length += 2 * sizeof word;
 }
 

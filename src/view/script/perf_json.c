@@ -7,9 +7,16 @@
 #include "view/script/frame_json.h"
 #include "view/script/script_fields.h"
 
+#define MEMBER(key) "\n\t\t\t\"" key "\": "
+
+struct converted_trace {
+    struct trace_printer *printer;
+    VEC(struct out) leads; /* what goes before each field's value */
+};
+
 struct conversion {
     const struct sample_filter *filter;
-    struct trace_printer **printers; /* by event; NULL but for tracepoints */
+    struct converted_trace *traces; /* by event */
     struct conversion_worker {
         struct frame_printer frames;
         struct out scratch;
@@ -66,19 +73,41 @@ static void put_headers(struct json *json, struct perfdata_reader *reader)
     end_on_line(json, "\n\t");
 }
 
-/* They are strings beside the sample's own members. One of the same name would hide that member
- * from most readers, and so gets a prefix. */
-static void put_trace_fields(struct json *json, const struct sample *sample,
-                             const struct trace_printer *printer, struct out *scratch)
+/* The fields are strings beside the sample's own members. One of the same name would hide that
+ * member from most readers, and so gets a prefix. */
+static void trace_init(struct converted_trace *trace, const struct tracepoint_format *format)
 {
     static const char *const taken[] = {"timestamp", "pid",       "tid", "cpu",
                                         "comm",      "callchain", NULL};
-    VEC_FOREACH (field, &sample->event->format->fields) {
+    trace->printer = trace_printer_create(format);
+    VEC_FOREACH (field, &format->fields) {
+        struct out lead = {0};
+        out_string(&lead, ",\n\t\t\t");
+        field_start_json(&(struct json){.out = &lead, .style = JSON_SPACED}, field->name, taken);
+        VEC_PUSH(&trace->leads, lead);
+    }
+}
+
+static void trace_deinit(struct converted_trace *trace)
+{
+    if (trace->printer)
+        trace_printer_destroy(trace->printer);
+    VEC_FOREACH (lead, &trace->leads)
+        out_deinit(lead);
+    VEC_FREE(&trace->leads);
+}
+
+static void put_trace_fields(struct out *out, const struct sample *sample,
+                             const struct converted_trace *trace, struct out *scratch)
+{
+    for (size_t i = 0; i < trace->leads.count; i++) {
+        const struct tracepoint_field *field = &sample->event->format->fields.items[i];
         if (field->is_companion)
             continue;
         scratch->length = 0;
-        trace_printer_put_field(printer, scratch, field, sample_raw(sample));
-        field_write_json(json, field->name, taken, text_value(out_peek(scratch)));
+        trace_printer_put_field(trace->printer, scratch, field, sample_raw(sample));
+        out_bytes(out, trace->leads.items[i].data, trace->leads.items[i].length);
+        out_json_string(out, out_peek(scratch));
     }
 }
 
@@ -89,24 +118,28 @@ static void put_sample(void *context, struct pipeline_worker *worker, const stru
     if (!sample_filter_passes(conversion->filter, sample, worker, own->frames.locations))
         return;
     own->samples++;
-    struct json json = {.out = worker->out, .style = JSON_SPACED};
+    /* The fixed keys are written as they are, since escaping them took a fifth of the time. */
+    struct out *out = worker->out;
     char buffer[TASK_NAME_SIZE];
-    out_string(json.out, ",\n\t\t");
-    json_object(&json, NULL);
-    json_lines(&json, "\n\t\t\t");
-    json_unsigned(&json, "timestamp", sample->time);
-    json_signed(&json, "pid", sample->pid);
-    json_signed(&json, "tid", sample->tid);
-    if (sample->cpu >= 0)
-        json_signed(&json, "cpu", sample->cpu);
-    json_string(&json, "comm", task_name(resolver_task(worker->resolver), buffer));
-    frames_put_json(&own->frames, &json, "callchain", worker->resolver, SHOW_IP | SHOW_SYM,
-                    event_has_stacks(sample->event));
-    end_on_line(&json, "\n\t\t\t");
-    const struct trace_printer *printer = conversion->printers[sample->event->index];
-    if (printer && sample->raw_size)
-        put_trace_fields(&json, sample, printer, &own->scratch);
-    end_on_line(&json, "\n\t\t");
+    out_string(out, ",\n\t\t{" MEMBER("timestamp"));
+    out_unsigned(out, sample->time, 0);
+    out_string(out, "," MEMBER("pid"));
+    out_signed(out, sample->pid, 0);
+    out_string(out, "," MEMBER("tid"));
+    out_signed(out, sample->tid, 0);
+    if (sample->cpu >= 0) {
+        out_string(out, "," MEMBER("cpu"));
+        out_signed(out, sample->cpu, 0);
+    }
+    out_string(out, "," MEMBER("comm"));
+    out_json_string(out, task_name(resolver_task(worker->resolver), buffer));
+    out_string(out, "," MEMBER("callchain"));
+    frames_put_json(&own->frames, &(struct json){.out = out}, NULL, worker->resolver,
+                    SHOW_IP | SHOW_SYM, event_has_stacks(sample->event));
+    out_string(out, "\n\t\t\t]");
+    if (sample->event->format && sample->raw_size)
+        put_trace_fields(out, sample, &conversion->traces[sample->event->index], &own->scratch);
+    out_string(out, "\n\t\t}");
 }
 
 struct error *perf_json_write(struct out *out, struct pipeline *pipeline,
@@ -124,12 +157,12 @@ struct error *perf_json_write(struct out *out, struct pipeline *pipeline,
                                 .max_stack = options->max_stack,
                                 .stop = &(string_vec){0}};
     const struct recording *recording = pipeline->source->recording;
-    AUTO_FREE struct trace_printer **printers =
-        NEW_ARRAY(struct trace_printer *, recording->events.count);
+    AUTO_FREE struct converted_trace *traces =
+        NEW_ARRAY(struct converted_trace, recording->events.count);
     VEC_FOREACH (event, &recording->events)
         if ((*event)->format)
-            printers[(*event)->index] = trace_printer_create((*event)->format);
-    struct conversion conversion = {.filter = options->filter, .printers = printers};
+            trace_init(&traces[(*event)->index], (*event)->format);
+    struct conversion conversion = {.filter = options->filter, .traces = traces};
     for (size_t i = 0; i < MOST_WORKERS; i++)
         conversion.workers[i].frames =
             (struct frame_printer){.locations = pipeline->system->locations, .style = &style};
@@ -146,8 +179,7 @@ struct error *perf_json_write(struct out *out, struct pipeline *pipeline,
         out_deinit(&conversion.workers[i].scratch);
     }
     for (size_t i = 0; i < recording->events.count; i++)
-        if (printers[i])
-            trace_printer_destroy(printers[i]);
+        trace_deinit(&traces[i]);
     if (error)
         return error;
     end_on_line(&json, "\n\t");

@@ -2,6 +2,14 @@
 
 #include "view/cells.h"
 
+static void put_field(struct json *json, const char *name, const char *const *taken,
+                      struct value value)
+{
+    value_write_json(
+        &(struct json){.out = field_start_json(json, name, taken), .style = json->style}, NULL,
+        value);
+}
+
 static void put_paths(struct json *json, const struct hit *hit)
 {
     if (!hit_type_field(hit->type, "path"))
@@ -41,7 +49,7 @@ static void put_hit(struct query *query, const struct hit *hit)
             value_write_json(&json, keys[i].name,
                              key_read_common(&query->reader, keys[i].kind, hit));
     for (size_t i = 0; i < type->fields.count; i++)
-        field_write_json(&json, type->fields.items[i].name, taken, hit->values[i]);
+        put_field(&json, type->fields.items[i].name, taken, hit->values[i]);
     if (type->has_path)
         put_paths(&json, hit);
     if (query->has_stacks)
@@ -80,7 +88,7 @@ static void put_row(struct json *json, const struct summary_query *query,
     const char *packed = row->keys;
     json_object(json, NULL);
     VEC_FOREACH (key, &query->keys)
-        field_write_json(json, key->name, taken, value_unpack(&packed));
+        put_field(json, key->name, taken, value_unpack(&packed));
     json_unsigned(json, "count", row->count);
     if (query->per_thread)
         json_unsigned(json, "errors", row->errors);
