@@ -10,7 +10,7 @@ import pytest
 
 from support import PROGRAMS
 from support.products import OUTER_ENVIRONMENT
-from support.remedies import CUT, NO_LINES, UNNAMED, Profiler, flags_after, tool
+from support.remedies import CUT, NO_LINES, TRIES, UNNAMED, Profiler, flags_after, tool
 from support.stacks import MAIN, ending_in, share, stacks
 
 SPIN = "__attribute__((noipa)) static void spin(void) { for (volatile long i = 0; i < 400000000; i++); }\n"
@@ -267,3 +267,15 @@ def test_a_date_that_is_only_the_files(sonde, perf):
 
     assert ["does not hold its date" in each for each in said(perf)] == [True, True, False]
     assert "its date" not in "".join(said(perf, "-k", "mono") + said(sonde))
+
+
+@pytest.mark.unsanitized
+def test_attaching_again_finds_a_missed_thread(sonde, run, build):
+    process = run.start(build("cpu_work.c"), "helper", 600000, "ready", "join")
+    process.stdout.readline()
+    print(file=process.stdin, flush=True)
+    [helper] = set(os.listdir(f"/proc/{process.pid}/task")) - {str(process.pid)}
+    hiding = {"LD_PRELOAD": build("hidden_thread.c", "-shared", "-fPIC"), "HIDDEN_THREAD": helper}
+    attach = ["record", "-p", process.pid, "--", "sleep", 1]
+    assert any("missed at attach (attach again" in sonde(*attach, env=hiding).stderr for _ in range(TRIES))
+    assert "missed at attach" not in sonde(*attach).stderr
