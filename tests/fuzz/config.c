@@ -17,17 +17,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO(out_deinit) struct out changed = {0};
     BUG_UNLESS(!config_text_set(text, "input", key, value, &changed));
     BUG_UNLESS(!config_text_parse(out_peek(&changed), "changed", &after.arena, &after.entries));
-    const struct config_entry *old = before.entries.items;
+    size_t passed = 0;
     const char *found = NULL;
     bool is_new = !config_find(&before, key);
     BUG_UNLESS(after.entries.count == before.entries.count + is_new);
     VEC_FOREACH (entry, &after.entries) {
         if (config_keys_equal(entry->key, key)) {
             found = entry->value;
-            old += !is_new;
+            passed += !is_new;
         } else {
+            const struct config_entry *old = &before.entries.items[passed++];
             BUG_UNLESS(text_equals(entry->key, old->key) && text_equals(entry->value, old->value));
-            old++;
         }
     }
     BUG_UNLESS(text_equals_nullable(found, value));
