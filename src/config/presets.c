@@ -71,7 +71,7 @@ static const struct key_rule rules[] = {
     {"stat.no-csv-summary", "stat,stat record", KEY_IF_TRUE, "no-csv-summary"},
     {"top.children", "top", KEY_IF_FALSE, "no-children"},
     {"trace.add_events", "trace", KEY_IS_LACKED, "sonde trace --event"},
-    {"trace.no_inherit", "trace", KEY_IF_TRUE, "no-inherit"},
+    {"trace.no_inherit", "trace", KEY_IF_TRUE, "no-inherit", .unless = "input"},
     {"tui.annotate", "annotate", KEY_IF_FALSE, "stdio", .unless = "tui"},
     {"tui.report", REPORTS, KEY_IF_FALSE, "stdio", .unless = "tui"},
     {"tui.top", "top", KEY_IF_FALSE, "stdio", .unless = "tui"},

@@ -210,7 +210,7 @@ def test_every_key_fits_every_command(sonde, config):
         assert "sonde: -F: " in sonde.fails(*command.split(), "-F", "0", "true")
     for command in ["stat", "stat record"]:
         assert sonde.fails(*command.split(), "-r", "x", "true").startswith("sonde: -r: ")
-    for command in ["report", "mem report", "annotate", "diff", "stat report"]:
+    for command in ["report", "mem report", "annotate", "diff", "stat report", "trace -i perf.data"]:
         assert "perf.data" in sonde.fails(*command.split())
 
 
