@@ -11,9 +11,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#define FIRST_PAUSE_NS (250 * NS_PER_MS)
-#define LONGEST_PAUSE_NS (30 * NS_PER_S)
-
 enum {
     ATTEMPTS = 5
 };
@@ -95,15 +92,15 @@ struct file_push {
 static struct error *send_now(void *context, struct out *body)
 {
     struct file_push *push = context;
-    for (unsigned attempt = 1;; attempt++) {
+    for (uint64_t attempt = 1, pause = 0;; attempt++) {
         struct push_reply reply = push_client_send(push->client, body->data, body->length);
         if (reply.outcome == PUSH_DELIVERED)
             break;
         if (reply.outcome != PUSH_BUSY || attempt == ATTEMPTS)
             return error_new("cannot push to %s, after %" PRIu64 " pieces: %s",
                              push_client_url(push->client), push->delivered, reply.problem);
-        uint64_t pause = MAX(FIRST_PAUSE_NS << (attempt - 1), reply.retry_after);
-        usleep((useconds_t)(MIN(pause, LONGEST_PAUSE_NS) / NS_PER_US));
+        pause = push_next_pause(pause, &reply);
+        usleep((useconds_t)(pause / NS_PER_US));
     }
     push->delivered++;
     return NULL;

@@ -18,6 +18,8 @@
 
 #define METHOD "/push.v1.PusherService/Push"
 #define CONTENT_TYPE "application/proto"
+#define FIRST_PAUSE_NS (250 * NS_PER_MS)
+#define LONGEST_PAUSE_NS (60 * NS_PER_S)
 
 enum {
     CONNECT_SECONDS = 10,
@@ -232,6 +234,13 @@ struct error *push_client_create(const struct push_options *options, struct push
 const char *push_client_url(const struct push_client *client)
 {
     return client->url;
+}
+
+uint64_t push_next_pause(uint64_t pause, const struct push_reply *reply)
+{
+    pause = MAX(MAX(pause * 2, FIRST_PAUSE_NS), reply->retry_after);
+    /* A fleet that lost its server at one moment should not come back at one moment. */
+    return MIN(pause + arc4random_uniform((uint32_t)(FIRST_PAUSE_NS / 2)), LONGEST_PAUSE_NS);
 }
 
 void push_client_give_up_at(struct push_client *client, uint64_t time)

@@ -30,5 +30,7 @@ DEFINE_AUTO(struct push_client, push_client_destroy)
 /* The address that requests go to. */
 const char *push_client_url(const struct push_client *client);
 struct push_reply push_client_send(struct push_client *client, const void *body, size_t size);
+/* How long to wait after that reply, given the pause before it or 0. In nanoseconds. */
+uint64_t push_next_pause(uint64_t pause, const struct push_reply *reply);
 /* From any thread: ends this call and all later ones at that time on CLOCK_MONOTONIC. */
 void push_client_give_up_at(struct push_client *client, uint64_t time);

@@ -12,8 +12,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#define FIRST_PAUSE_NS (250 * NS_PER_MS)
-#define LONGEST_PAUSE_NS (60 * NS_PER_S)
 #define LAST_CHANCE_NS (3 * NS_PER_S)
 
 enum {
@@ -114,10 +112,7 @@ static void note_failure(struct delivery *delivery, struct push_reply reply)
         notice("cannot push for now, so the pieces wait: %s", reply.problem);
     delivery->is_down = true;
     delivery->failures = reply.status == 500 ? delivery->failures + 1 : 0;
-    delivery->pause = MAX(MAX(delivery->pause * 2, FIRST_PAUSE_NS), reply.retry_after);
-    /* A fleet that lost its server at one moment should not come back at one moment. */
-    delivery->pause += arc4random_uniform((uint32_t)(FIRST_PAUSE_NS / 2));
-    delivery->pause = MIN(delivery->pause, LONGEST_PAUSE_NS);
+    delivery->pause = push_next_pause(delivery->pause, &reply);
 }
 
 /* False if the server cannot take it now. */
