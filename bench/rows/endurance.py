@@ -44,7 +44,7 @@ def take_files(totals):
 
 
 def endure(arguments, one_round, target=None, counts=False):
-    """Compares the most that the tool held in the second tenth of the rounds with the most in the last."""
+    """Gives the most that the tool held in each fifth of the rounds."""
     need_root()
     program = compiled(TOP / "tests/programs/turnover.c")
     workload = start(*(target or (program, 8 << 20)), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -67,10 +67,11 @@ def endure(arguments, one_round, target=None, counts=False):
     assert not re.search(r"\blost\b", errors), errors
     take_files(totals)
     assert not counts or sum(totals) == calls, f"{sum(totals)} of {calls} calls are in the files"
-    tenth = ROUNDS // 10
-    early, late = ([max(values) for values in zip(*part)] for part in (prints[tenth:2 * tenth], prints[-tenth:]))
-    cache = f", cache {early[2] / CACHE_CAP:.0%} to {late[2] / CACHE_CAP:.0%} of its cap" if late[2] else ""
-    return {"sonde": f"{early[0] / 1e6:.0f} to {late[0] / 1e6:.0f} MB, {early[1]} to {late[1]} descriptors{cache}"}
+    fifths = [[max(values) for values in zip(*prints[i * ROUNDS // 5:(i + 1) * ROUNDS // 5])] for i in range(5)]
+    memory, descriptors, cached = zip(*fifths)
+    cache = f"; cache at most {max(cached) / CACHE_CAP:.0%} of its cap" if max(cached) else ""
+    return {"sonde": f"{', '.join(f'{size / 1e6:.0f}' for size in memory)} MB; "
+                     f"{descriptors[0]} to {descriptors[-1]} descriptors{cache}"}
 
 
 def native_round(workload):
@@ -80,7 +81,7 @@ def native_round(workload):
     return order(workload, "grow", 20)
 
 
-@row("flat-record", "`record -g --switch-output`, from 20,000 processes, 200 binaries and rotations to five times that",
+@row("flat-record", "`record -g --switch-output` over 100,000 processes, 1,000 binaries and 1,000 rotations",
      target="flat, none lost")
 def _():
     return endure((*ROTATING, "-g", *CLOCK, "-e", COUNTED, "-p", "PID"), native_round, counts=True)
