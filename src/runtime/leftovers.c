@@ -137,8 +137,9 @@ void leftovers_tell(const struct leftovers *leftovers)
 {
     VEC_FOREACH (map, &leftovers->maps)
         if (has_written(leftovers, map->runtime))
-            notice("%s was run with %s, so that its functions have names", map->runtime->name,
-                   map->how);
+            notice("%s was run with %s, so that its functions have names%s%s", map->runtime->name,
+                   map->how, map->runtime->map_caveat ? "; " : "",
+                   map->runtime->map_caveat ? map->runtime->map_caveat : "");
 }
 
 void leftovers_deinit(struct leftovers *leftovers)

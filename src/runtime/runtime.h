@@ -33,6 +33,7 @@ struct runtime {
     /* What the verdict advises if it ran, none of its functions was seen, and no note says why.
      * NULL if its functions come as a perf map's. */
     const char *unseen_remedy;
+    const char *map_caveat;  /* what is amiss in the names from a map that we turned on, or NULL */
     const char *line_caveat; /* a sentence that goes under its hot lines, or NULL */
 
     /* Before the command is forked: see launch.h. */

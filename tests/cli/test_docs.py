@@ -18,7 +18,8 @@ USER_PAGES = sorted(page.name for page in DOCS.glob("*.md") if page.name != "per
 NOT_REPLAYED = {"builds.md", "fleets.md", "install.md", "jit.md", "lock.md", "memory.md", "metrics.md", "runtimes.md",
                 "terminal.md", "waits.md"}
 # What a page's opening takes for granted, beside ./app and its recording.
-PREPARATIONS = {"diff.md": "sonde record -o old.data -- ./app; sonde record -o new.data -- ./app-new",
+PREPARATIONS = {"files.md": "sonde record -g --no-bpf-event -- ./app",  # its first 10,000 bytes must hold samples
+                "diff.md": "sonde record -o old.data -- ./app; sonde record -o new.data -- ./app-new",
                 "names.md": "mkdir symbols; objcopy --only-keep-debug app symbols/lean.debug; strip -o lean app;"
                             "sonde record -N -o lean.data -- ./lean"}
 

@@ -12,6 +12,7 @@ import pytest
 
 from support import PROGRAMS, wait_for
 from support.jdks import JDKS, java_home, java_stacks
+from support.remedies import TRIES
 
 pytestmark = [pytest.mark.needs("events"),
               pytest.mark.skipif(platform.machine() != "x86_64", reason="Java's frames are read only on x86-64")]
@@ -211,6 +212,29 @@ def test_unloaded_code_gives_no_other_name(sonde, run, jdk, classes, how):
     assert "before sonde had read it" in sonde("report", "--health").stdout
 
 
+def test_a_recorder_that_is_not_held_up_reads_code_in_time(sonde, system_java):
+    def said(stop):
+        recorder = sonde.start(*RECORD, "-F", 200, "--", "sh", "-c", '"$@"; echo ended; read go', "sh",
+                               *system_java, "Split", 300, 600, 0)
+        recorder.stdout.readline()
+        recorder.send_signal(stop)
+        for _ in range(2):
+            recorder.stdout.readline()
+        assert recorder.stdout.readline() == "ended\n"
+        recorder.send_signal(signal.SIGCONT)
+        return recorder.communicate("\n")[1]
+
+    assert "leave sonde more CPU time" in said(signal.SIGSTOP)
+    assert any("leave sonde more CPU time" not in said(signal.SIGCONT) for _ in range(TRIES))
+
+
+@pytest.mark.needs("root")
+def test_memory_that_may_not_be_read(sonde, run, system_java):
+    record = [sonde.path, *RECORD, "--", "setpriv", "--reuid", 65533, *system_java, "Split", 300, 0, 0]
+    assert "CAP_SYS_PTRACE" in run("setpriv", "--bounding-set", "-sys_ptrace", *record).stderr
+    assert "CAP_SYS_PTRACE" not in run(*record).stderr and under(java_stacks(sonde), "Split.compiled")
+
+
 def test_a_redefined_method_gives_no_other_name(sonde, jdk, classes):
     with zipfile.ZipFile("agent.jar", "w") as jar:
         jar.writestr("META-INF/MANIFEST.MF", "Premain-Class: Redefinitions\nCan-Redefine-Classes: true\n")
@@ -231,6 +255,9 @@ def test_virtual_threads_and_foreign_calls(sonde, run, jdk):
                        ("compare", r".*qsort.*;Modern\.sort;Modern\.main;.*JavaMain")]:
         pattern = re.compile(rf"Modern\.{name};(?:{rest})")
         assert share(under(stacks, f"Modern.{name}"), lambda stack: pattern.search(";".join(stack.names))) > 0.9
+    assert "run that work on platform threads" in sonde("report", "--health").stdout
+    sonde(*RECORD, "--", jdk / "bin/java", "--enable-native-access=ALL-UNNAMED", "Modern", "platform")
+    assert under(java_stacks(sonde), "Modern.thawed") and "parked" not in sonde("report", "--health").stdout
 
 
 def test_an_unknown_version_is_said_to_be_unknown(sonde, run, classes):

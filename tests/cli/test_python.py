@@ -168,7 +168,7 @@ def test_top(sonde, waiter):
 @pytest.mark.parametrize("version", ["3.12", "3.13", "3.15"])
 def test_trampolines_serve_without_ebpf(sonde, version):
     result = sonde("profile", "-F", "1000", "--", interpreter(version), "-S", *SHAPES, env=NO_EBPF)
-    assert "PYTHONPERFSUPPORT=1" in result.stderr
+    assert "PYTHONPERFSUPPORT=1" in result.stderr and "a hot __init__" in result.stderr
     found = samples(sonde)
     assert sum(count for stack, count in found.items() if is_cut(stack)) < 0.02 * sum(found.values())
     spinning = {names(in_python(stack)) for stack in innermost(found, "spin")}

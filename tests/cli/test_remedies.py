@@ -2,8 +2,10 @@
 import os
 import platform
 import re
+import resource
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -279,3 +281,33 @@ def test_attaching_again_finds_a_missed_thread(sonde, run, build):
     attach = ["record", "-p", process.pid, "--", "sleep", 1]
     assert any("missed at attach (attach again" in sonde(*attach, env=hiding).stderr for _ in range(TRIES))
     assert "missed at attach" not in sonde(*attach).stderr
+
+
+@pytest.mark.needs("root")
+def test_rings_that_the_locked_memory_keeps_small(unprivileged, run, build):
+    def said(limit):
+        work = [build("cpu_work.c"), *"ready wait spin 25 ready wait".split()]
+        recorder = run.start("prlimit", f"--memlock={limit}", "setpriv", "--reuid", unprivileged.uid, unprivileged.path,
+                             "record", "-g", "-e", "cpu-clock:u", "-F", 1000, "--", *work)
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGSTOP)
+        print(file=recorder.stdin, flush=True)
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGCONT)
+        return recorder.communicate("\n")[1]
+
+    enough, most = os.cpu_count() << 22, resource.getrlimit(resource.RLIMIT_MEMLOCK)[1]
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 0 or 0 <= most < enough:
+        pytest.skip("the limit on locked memory cannot be varied here")
+    assert "allow larger rings with 'ulimit -l'" in said(0)
+    assert "ulimit" not in said(enough)
+
+
+def test_a_script_that_asks_for_the_date(sonde, perf):
+    def run_script(*options):
+        perf("record", "-o", "perf.data", "-e", "page-faults:u", "-c", 1, *options, "true")
+        return sonde("stap", "-i", "perf.data", "-e", "probe perf.sw.page_faults { println(gettimeofday_s()) }")
+
+    assert run_script().stderr.count("give perf record -k mono") == 1
+    dated = run_script("-k", "mono")
+    assert "its date" not in dated.stderr and int(dated.stdout.split()[0]) == pytest.approx(time.time(), abs=600)

@@ -40,3 +40,26 @@ def test_waits_whose_stacks_need_a_privilege(guest):
     assert "need CAP_PERFMON or kernel.perf_event_paranoid=1" in guest.unprivileged(*record).stderr
     guest.sh("echo 1 >/proc/sys/kernel/perf_event_paranoid")
     assert "CAP_PERFMON" not in guest.unprivileged(*record).stderr
+
+
+def test_more_pinned_events_than_counters(arm64_guest):
+    def said(count):
+        events = [word for _ in range(count) for word in ("-e", "instructions:D")]
+        work = arm64_guest.build("cpu_work.c")
+        return arm64_guest.sonde("record", "-c", 1000000, *events, "--", work, "spin", 50).stderr
+
+    assert "pin fewer events" in said(9)
+    assert "pin fewer events" not in said(4)
+
+
+def test_bpf_programs_that_kallsyms_does_not_list(guest):
+    def said(*options):
+        guest.sh("""echo 0 >/proc/sys/net/core/bpf_jit_kallsyms
+                    rm -f in out; mkfifo in out; "$1" <in >out & exec 3>in; read loaded <out
+                    shift; "$@" -p $! -- sh -c 'echo >&3; sleep 1'
+                    wait; echo 1 >/proc/sys/net/core/bpf_jit_kallsyms""",
+                 guest.build("long_bpf.c"), guest.sonde.path, "record", "-F", 200, *options)
+        return guest.sonde("report").stderr
+
+    assert "record as root, without --no-bpf-event" in said("--no-bpf-event")
+    assert "BPF programs" not in said()

@@ -250,7 +250,7 @@ static struct unnamed_cause kernel_cause(struct binary *binary)
 {
     if (kernel_read_kallsyms(binary) || binary_elf(binary))
         return (struct unnamed_cause){"code outside the kernel's symbols, such as BPF programs",
-                                      "record as root, with net.core.bpf_jit_kallsyms=1"};
+                                      "record as root, without --no-bpf-event"};
     if (kernel_is_running(binary))
         return (struct unnamed_cause){"kernel addresses are hidden by kernel.kptr_restrict",
                                       "record with kernel.kptr_restrict=0"};

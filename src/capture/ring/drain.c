@@ -439,6 +439,17 @@ static void put_times(struct drain *drain, const struct counter_set *set,
             (group ? sizeof grouped : sizeof alone) - absent);
 }
 
+/* Once its thread has exited, a pinned event that found no counter reads like any other. */
+static bool never_ran(const struct counters *counters, const struct counter_set *set,
+                      struct counter_totals totals)
+{
+    bool everywhere =
+        !set->event->cpu_count || set->event->cpu_count >= counters->target->cpus.count;
+    return set->attr.pinned && set->counters.count && !totals.enabled && everywhere &&
+           !set->cgroup && !set->dormant && !counters->start_off &&
+           counter_totals_read(&VEC_LAST(&counters->sets), counters->target).running;
+}
+
 void drain_finish(struct drain *drain)
 {
     uint64_t total = 0;
@@ -452,7 +463,7 @@ void drain_finish(struct drain *drain)
         batch_index(drain->batch, start);
         if (totals.multiplexed)
             put_times(drain, set, totals);
-        if (totals.evicted)
+        if (totals.evicted || never_ran(drain->counters, set, totals))
             put_loss_kind(drain, set, LOSS_EVICTED, drain->loss_counts.counts[LOSS_EVICTED] + 1);
         if (set->tracking) {
             put_loss_kind(drain, set, LOSS_TRACKING, lost);

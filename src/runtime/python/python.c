@@ -193,6 +193,7 @@ const struct runtime python_runtime = {
     .functions = (const char *const[]){"Py", "_Py", "_TAIL_CALL_", NULL},
     .unseen_remedy = "record with -g as root on Linux 5.17 or later, or let 'sonde profile' launch "
                      "Python 3.12 or later",
+    .map_caveat = "3.13 then counts a hot __init__ for its caller, which root avoids",
     .prepare_launch = prepare_launch,
     .start = start,
     .stop = stop,

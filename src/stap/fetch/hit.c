@@ -232,6 +232,10 @@ static int64_t number_of(struct stap_hit *hit, const struct hit_term *term)
     case TERM_TIME:
         return (int64_t)hit->time;
     case TERM_WALL_TIME:
+        if (UNLIKELY(hit->scene->lacks_date))
+            notice("the recording does not hold its date, so gettimeofday counts from the boot; "
+                   "give perf record -k mono");
+        hit->scene->lacks_date = false;
         return (int64_t)(hit->time + hit->scene->wall_offset);
     case TERM_PARENT:
         return scene_process(hit->scene, hit->pid)->parent;

@@ -16,6 +16,7 @@ struct stap_scene {
     struct sample_resolver *resolver;
     int32_t own_pid, target;
     uint64_t wall_offset; /* from the records' clock */
+    bool lacks_date;      /* so that offset is 0, which the user has yet to be told */
     size_t string_size, most_frames;
     struct arena scratch;
 

@@ -49,6 +49,7 @@ static struct error *open_recording(struct stap_session *session)
     (void)cursor_u64(&clocks); /* the version and the clock */
     uint64_t wall = cursor_u64(&clocks);
     session->scene.wall_offset = wall - cursor_u64(&clocks);
+    session->scene.lacks_date = !wall;
     return NULL;
 }
 

@@ -1,7 +1,7 @@
 import java.lang.foreign.*;
 import java.lang.invoke.*;
 
-/** For Java 22 and later: a virtual thread, and qsort() calling back through the foreign function interface. */
+/** For Java 22 and later: a virtual thread, unless it has an argument, and qsort() calling back through the foreign function interface. */
 public class Modern {
     static volatile long state;
 
@@ -42,7 +42,8 @@ public class Modern {
     }
 
     public static void main(String[] arguments) throws Throwable {
-        Thread.ofVirtual().start(() -> descend(300)).join();
+        Thread.Builder kind = arguments.length > 0 ? Thread.ofPlatform() : Thread.ofVirtual();
+        kind.start(() -> descend(300)).join();
         sort();
     }
 }
