@@ -17,6 +17,7 @@ sources += files(
   'processes/process_tree.c',
   'processes/running_threads.c',
   'processes/task_list.c',
+  'processes/thread_keys.c',
   'processes/thread_totals.c',
   'profile.c',
   'ratio.c',

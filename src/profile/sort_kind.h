@@ -22,8 +22,8 @@ struct sort_kind {
 
 /* Those that look at a memory access. The last has no name. */
 extern const struct sort_kind access_sort_kinds[];
-/* Likewise for a wait. */
-extern const struct sort_kind wait_sort_kinds[];
+/* Likewise for a wait, and for a thread. */
+extern const struct sort_kind wait_sort_kinds[], thread_sort_kinds[];
 
 /* The `text` of a key whose value says it all. */
 void sort_number_text(const struct facet *facet, struct out *out);
