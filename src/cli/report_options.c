@@ -90,7 +90,8 @@ const struct option report_options[] = {
      "symbol_size, srcline, srcfile, parent, parallelism, trace, trace_fields or a tracepoint's "
      "[EVENT.]FIELD; with branches also dso_from, "
      "dso_to, symbol_from, symbol_to, srcline_from, srcline_to, mispredict, in_tx, abort, cycles; "
-     "for memory accesses also mem, snoop, tlb, locked, blocked, symbol_daddr, dso_daddr, "
+     "with --wall also waiter, waited_on, waker, waker_comm, holder; for memory accesses also mem, "
+     "snoop, tlb, locked, blocked, symbol_daddr, dso_daddr, "
      "dcacheline, phys_daddr, symbol_iaddr, data_page_size, code_page_size, and weight, ins_lat "
      "and retire_lat, each also with local_"},
     {OPTION(FLAG, 0, "no-children", no_children), NULL,

@@ -443,10 +443,11 @@ static void put_times(struct drain *drain, const struct counter_set *set,
 static bool never_ran(const struct counters *counters, const struct counter_set *set,
                       struct counter_totals totals)
 {
-    bool everywhere =
-        !set->event->cpu_count || set->event->cpu_count >= counters->target->cpus.count;
-    return set->attr.pinned && set->counters.count && !totals.enabled && everywhere &&
-           !set->cgroup && !set->dormant && !counters->start_off &&
+    if (!set->attr.pinned || totals.enabled || !set->counters.count || set->cgroup ||
+        set->dormant || counters->start_off)
+        return false;
+    size_t cpus = set->event->cpu_count;
+    return (!cpus || cpus >= counters->target->cpus.count) &&
            counter_totals_read(&VEC_LAST(&counters->sets), counters->target).running;
 }
 
