@@ -144,7 +144,7 @@ def test_what_cannot_be_done_is_refused(sonde):
     assert "'sched replay' is a command of perf" in sonde.fails("sched", "replay", "-r", "2")
     assert "'sched stats' is a command of perf" in sonde.fails("sched", "stats", "report")
     assert "expected one of record|latency" in sonde.fails("sched")
-    assert "--repeat is an option of perf" in sonde.fails("sched", "map", "--repeat", 2)
+    assert "--repeat is not an option" in sonde.fails("sched", "map", "--repeat", 2)
     assert "expected avg, max" in sonde.fails("sched", "latency", "--sort", "slow")
     assert "needs a command" in sonde.fails("sched", "record", "--target-only", "--dry-run")
     assert "leave out -c" in sonde.fails("sched", "record", "--target-only", "-c", "10", "true")
