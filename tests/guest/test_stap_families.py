@@ -149,4 +149,5 @@ def test_variables_are_what_the_workload_did(request, machine):
     expected = [line.strip() for line in EXPECTED.strip().splitlines()]
     assert [line.split()[0] for line in expected] == list(SHOWN)
     expected = [line for line in expected if guest.machine.cpus > 1 or not line.startswith(NEED_TWO_CPUS)]
-    assert {line: output.find(f"^{line.split()[0]} .*")[-4:] for line in expected if not output.find(f"^{line}$")} == {}
+    missing = [line for line in expected if not output.find(f"^{line}$")]
+    assert not missing, [output.find(f"^{missing[0].split()[0]} .*")[:40], result.stderr]

@@ -12,12 +12,13 @@ import pytest
 
 from support import tool
 
-LIVE_FIXTURES = {"recording", "machines", "browser", "chromium", "firefox", "terminal"}
+LIVE_FIXTURES = {"recording", "browser", "chromium", "firefox", "terminal"}
 THREAD_SANITIZER_STATUS = 66
 
 
 def is_live(item):
-    return "live" in tool.seen or item.get_closest_marker("needs") or LIVE_FIXTURES & set(item.fixturenames)
+    return ("live" in tool.seen or item.path.parent.name == "guest" or item.get_closest_marker("needs") or
+            LIVE_FIXTURES & set(item.fixturenames))
 
 
 def is_fault(item, call):
