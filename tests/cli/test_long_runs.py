@@ -134,6 +134,7 @@ def test_no_sample_is_lost_or_doubled_at_a_rotation(sonde, turnover):
     for _ in range(15):
         order(host, "processes", 4)
         recorder.process.send_signal(signal.SIGUSR2)
+    order(host, "processes", 0)  # after a fork, it still has pages to copy on its way back to waiting
     witness.finish()
     recorder.finish()
 
