@@ -237,6 +237,15 @@ def test_too_few_samples(profile, build):
     profile.cures("with only", build("cpu_work.c"), "spin", 250)
 
 
+def test_a_timer_that_cannot_keep_up(sonde, build):
+    def said(rate):
+        return sonde("record", "-g", "-e", "cpu-clock:u", "-F", rate, "--", build("cpu_work.c"), "spin", 50).stderr
+
+    if "cannot keep up, so sample less often" not in said("max"):
+        pytest.skip("this timer keeps up, or this kernel does not count the ticks that it skips")
+    assert any("keep up" not in said(1000) for _ in range(TRIES))
+
+
 def test_the_recorder_and_the_report_give_one_margin(sonde):
     """At a frequency, the periods of page faults vary widely, which widens it."""
     recorded = sonde("record", "-e", "page-faults:u", "-F", 500, "--", "/usr/bin/python3", "-c", "import json").stderr
