@@ -106,24 +106,45 @@ def test_a_file_tells_of_nothing_that_had_gone_before_it(sonde, turnover):
     recorder.finish()
 
 
+def last_code(sonde, path):
+    return max(int(name[5:]) for name in leaves(sonde, path) if name.startswith("code_"))
+
+
 @pytest.mark.threads
 @pytest.mark.parametrize("names, clock", [(100, "monotonic"), (100, "boottime"), (100000, "monotonic")])
 def test_a_growing_map_is_stored_once_and_each_file_has_its_own_names(sonde, turnover, home, names, clock):
     host = turnover()
-    order(host, "grow", names)
+    order(host, "grow", 1)
+    order(host, "spread", names)
     recorder = Controlled(sonde, *CLOCK, "-k", clock, "--switch-output", "-p", host.pid)
     files = []
     for _ in range(4):
-        order(host, "grow", names)
+        order(host, "spread", names)
+        order(host, "grow", 1)
         files.append(rotate(recorder))
     recorder.finish()
     [copy] = home.rglob("perf-map")
     assert copy.read_bytes() == Path(f"/tmp/perf-{host.pid}.map").read_bytes()
-    for number, path in enumerate(files):
-        found = [int(name[5:]) for name in leaves(sonde, path) if name.startswith("code_")]
-        assert max(found) == (number + 2) * names - 1
+    assert [last_code(sonde, path) for path in files] == [1, 2, 3, 4]
     copy.write_bytes(copy.read_bytes()[:20])  # as an earlier file's bundle leaves it
-    assert f"code_{5 * names - 1}" in leaves(sonde, files[-1])
+    assert "code_4" in leaves(sonde, files[-1])
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("at_first", [3000, 200000])
+def test_a_map_loses_the_lines_of_code_that_was_replaced_long_ago(sonde, turnover, home, at_first):
+    host, names = turnover(), 3000
+    order(host, "grow", at_first)
+    recorder = Controlled(sonde, *CLOCK, "--switch-output", "-p", host.pid)
+    files = []
+    for _ in range(8):
+        order(host, "grow", names)
+        files.append(rotate(recorder))
+    recorder.finish()
+    newest = max(home.rglob("perf-map"), key=lambda copy: int(copy.read_text().rpartition("_")[2]))
+    assert len(newest.read_text().splitlines()) < 4 * names
+    Path(f"/tmp/perf-{host.pid}.map").unlink()
+    assert [last_code(sonde, path) for path in files] == [at_first + (number + 1) * names - 1 for number in range(8)]
 
 
 @pytest.mark.threads

@@ -23,6 +23,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO(jit_table_deinit) struct jit_table map = {0};
     BUG_UNLESS(jit_table_read_map(&map, (const char *)data, size, 0, 0) <= size);
     look_up_all(&map, size);
+    AUTO(out_deinit) struct out compacted = {0};
+    jit_map_compact((const char *)data, size, &compacted);
     AUTO(jit_table_deinit) struct jit_table dump = {0};
     AUTO(jit_history_deinit) struct jit_history history = {0};
     BUG_UNLESS(jit_table_read_dump(&dump, &history, data, size, 0) <= size);

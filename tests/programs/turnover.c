@@ -6,6 +6,7 @@
  *     idle N        the same, but they are only mapped and never run
  *     jits N        forks N children that generate code and list it in their perf maps
  *     grow N        lists its own generated code N more times, as code_0, code_1..., and runs it
+ *     spread N      lists N more functions that never run, each at an address of its own
  *
  *     turnover SIZE */
 #define _GNU_SOURCE
@@ -113,6 +114,17 @@ static void generate(long names, long nanoseconds)
         ((void (*)(long))code)(200000);
 }
 
+static void spread(long names)
+{
+    static unsigned long address = 1UL << 32;
+    char path[32];
+    (void)snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    FILE *map = fopen(path, "a");
+    for (; names > 0; names--, address += 16)
+        (void)fprintf(map, "%lx 10 a_function_that_never_runs_%lx\n", address, address);
+    check(fclose(map) == 0);
+}
+
 static void run_jit(void)
 {
     pid_t child = fork();
@@ -139,7 +151,9 @@ int main(int argc, char **argv)
         long count = strtol(rest, NULL, 10);
         if (*kind == 'g')
             generate(count, 20000000);
-        for (; *kind != 'g' && count > 0; count--) {
+        if (*kind == 's')
+            spread(count);
+        for (; !strchr("gs", *kind) && count > 0; count--) {
             if (*kind == 'p')
                 run(argv[0], "nothing");
             else if (*kind == 'j')

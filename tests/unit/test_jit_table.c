@@ -75,11 +75,46 @@ static void an_address_has_the_latest_code_or_else_the_first_to_come(void **stat
     }
 }
 
+static const char *name_at(const struct jit_table *table, uint64_t address)
+{
+    const struct jit_function *function = jit_table_at_time(table, address, 0);
+    return function ? function->name : "";
+}
+
+static void a_compacted_map_has_just_the_lines_that_name_an_address(void **state)
+{
+    for (uint64_t number = 0; number < 300; number++) {
+        AUTO(out_deinit) struct out map = {0};
+        AUTO(out_deinit) struct out compacted = {0};
+        uint64_t seed = number;
+        for (unsigned left = number % 41; left--;) {
+            unsigned address = 1 + (unsigned)random_below(&seed, 60);
+            unsigned size = 1 + (unsigned)random_below(&seed, 1 + number % 37);
+            out_printf(&map, "%x %x code %u\n", address, size, left);
+        }
+        jit_map_compact(out_peek(&map), map.length, &compacted);
+        AUTO(jit_table_deinit) struct jit_table before = {0};
+        AUTO(jit_table_deinit) struct jit_table after = {0};
+        jit_table_read_map(&before, out_peek(&map), map.length, 0, 0);
+        jit_table_read_map(&after, out_peek(&compacted), compacted.length, 0, 0);
+        jit_table_finish(&before);
+        jit_table_finish(&after);
+        uint64_t seen = 0;
+        for (uint64_t address = 0; address < 100; address++) {
+            assert_string_equal(name_at(&after, address), name_at(&before, address));
+            const struct jit_function *function = jit_table_at_time(&after, address, 0);
+            seen |= function ? UINT64_C(1) << function->order : 0;
+        }
+        assert_int_equal(__builtin_popcountll(seen), after.functions.count);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_dump_may_be_cut_anywhere),
         cmocka_unit_test(an_address_has_the_latest_code_or_else_the_first_to_come),
+        cmocka_unit_test(a_compacted_map_has_just_the_lines_that_name_an_address),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

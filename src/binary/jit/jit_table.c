@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <inttypes.h>
+
 #define JITDUMP_MAGIC 0x4a695444
 #define LARGEST_FUNCTION (UINT64_C(1) << 31)
 
@@ -278,6 +280,25 @@ const struct jit_function *jit_table_at_time(const struct jit_table *table, uint
         found = last_overlap(table, address, table->overlapping.items[first].key);
     }
     return &table->functions.items[table->overlapping.items[found].value];
+}
+
+void jit_map_compact(const char *text, size_t size, struct out *compacted)
+{
+    AUTO(jit_table_deinit) struct jit_table table = {0};
+    jit_table_read_map(&table, text, size, 0, 0);
+    jit_table_finish(&table);
+    AUTO_FREE bool *shows = NEW_ARRAY(bool, table.functions.count);
+    VEC_FOREACH (range, &table.alone)
+        shows[range->owner] = true;
+    VEC_FOREACH (bound, &table.overlaps.bounds) {
+        uint32_t last = last_overlap(&table, *bound, UINT64_MAX);
+        if (last != NO_OVERLAP)
+            shows[table.overlapping.items[last].value] = true;
+    }
+    VEC_FOREACH (function, &table.functions)
+        if (shows[function->order])
+            out_printf(compacted, "%" PRIx64 " %" PRIx64 " %s\n", function->address, function->size,
+                       function->name);
 }
 
 const struct jit_function *jit_table_at_offset(const struct jit_table *table, uint64_t offset)

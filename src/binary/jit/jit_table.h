@@ -9,6 +9,7 @@
 #include "base/arena.h"
 #include "base/cursor.h"
 #include "base/map.h"
+#include "base/out.h"
 #include "base/sort.h"
 #include "binary/elf/symbol.h"
 #include "binary/jit/overlap_index.h"
@@ -65,6 +66,8 @@ size_t jit_table_read_dump(struct jit_table *table, struct jit_history *history,
                            const uint8_t *data, size_t size, size_t from);
 void jit_table_add(struct jit_table *table, struct jit_function function);
 void jit_table_finish(struct jit_table *table);
+/* Writes a perf map's lines in their order, without those that later ones cover entirely. */
+void jit_map_compact(const char *text, size_t size, struct out *compacted);
 
 /* What was at `address` at `time` or, if nothing was yet, what came first. */
 const struct jit_function *jit_table_at_time(const struct jit_table *table, uint64_t address,

@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "binary/cache/cache.h"
+#include "binary/jit/jit_table.h"
 
 #include <unistd.h>
 
 enum {
     LARGEST_LOG = 4 << 20,
+    LEAST_COMPACTED = 64 << 10,
     TAIL_SIZE = 256, /* by which a map that was written anew is told */
 };
 
@@ -60,7 +62,7 @@ static uint64_t follow_map(struct cached_jit *jit, uint64_t size)
         out_char(&jit->log, '\n');
     }
     uint64_t more = size - jit->map_size;
-    jit->is_large |= jit->log.length + more > LARGEST_LOG;
+    jit->is_large |= !jit->was_compacted && jit->log.length + more > LARGEST_LOG;
     if (jit->is_large) {
         if (jit->log.length)
             cached_jit_drop_log(jit);
@@ -93,6 +95,41 @@ void cached_jit_time_map(struct cached_jit *jit)
     jit->timed_at = now;
 }
 
+/* The lines of the first step have one time, so of those for an address only the last counts.
+ * Earlier files keep the cache entry that they know, and the compacted log begins a new one. */
+static void compact_log(struct cached_jit *jit, const char *text, size_t size)
+{
+    jit->old_size = jit->growth.items[0].size;
+    const char *end = memrchr(text, '\n', MIN(jit->old_size, size - TAIL_SIZE));
+    size_t cut = end ? (size_t)(end + 1 - text) : 0;
+    AUTO(out_deinit) struct out log = {0};
+    jit_map_compact(text, cut, &log);
+    if (log.length >= cut / 2)
+        return;
+    VEC_FOREACH (step, &jit->growth)
+        step->size = step->size - cut + log.length;
+    out_bytes(&log, text + cut, size - cut);
+    cached_jit_drop_log(jit);
+    out_move(&jit->log, &log);
+    jit->old_size = jit->growth.items[0].size;
+    jit->is_large = false;
+    jit->was_rewritten = jit->was_compacted = true;
+}
+
+static void compact_if_doubled(struct cached_jit *jit)
+{
+    if (!jit->kept_sizes[0] || !jit->growth.count ||
+        jit->growth.items[0].size < 2 * jit->old_size + LEAST_COMPACTED)
+        return;
+    if (!jit->is_large) {
+        compact_log(jit, jit->log.data, jit->log.length);
+        return;
+    }
+    AUTO_FREE char *text = xmalloc(jit->map_size);
+    if (pread(jit->map_fd, text, jit->map_size, 0) == (ssize_t)jit->map_size)
+        compact_log(jit, text, jit->map_size);
+}
+
 void cached_jit_forget_growth(struct cached_jit *jit)
 {
     size_t merged = MIN(jit->old_growth, jit->growth.count);
@@ -102,6 +139,7 @@ void cached_jit_forget_growth(struct cached_jit *jit)
                 jit->growth.count * sizeof *jit->growth.items);
     }
     jit->old_growth = jit->growth.count;
+    compact_if_doubled(jit);
 }
 
 void cached_jit_drop_log(struct cached_jit *jit)

@@ -10,9 +10,10 @@ struct cached_jit {
     bool seen_alive;
     int map_fd, dump_fd;
     /* All that the map has held, since an exec or the next process with this pid may empty it at
-     * any moment. A large map has no log, and is copied from the file. */
+     * any moment. A large map has no log, and is copied from the file, until it is compacted. */
     struct out log;
-    bool is_large, was_rewritten;
+    bool is_large, was_rewritten, was_compacted;
+    size_t old_size;       /* of its old lines, after the last try at compacting them */
     map_growth_vec growth; /* of the log if there is one; on CLOCK_MONOTONIC */
     uint64_t map_size, map_written, timed_at;
     size_t old_growth; /* the steps that it had at the last forgetting */
@@ -32,7 +33,8 @@ void cached_jit_reopen(struct cached_jit *jit);
 
 /* Notes what the map has gained. */
 void cached_jit_time_map(struct cached_jit *jit);
-/* After each file of a series: merges the steps that the file before it had. */
+/* After each file of a series: merges the steps that the file before it had, and now and then drops
+ * their lines of replaced code, so that a file's names cost what the code does, however old. */
 void cached_jit_forget_growth(struct cached_jit *jit);
 /* Once it has been stored for the last time. */
 void cached_jit_drop_log(struct cached_jit *jit);
