@@ -173,6 +173,16 @@ def test_what_the_dump_does_not_hold(profile, build, reason, source, arguments):
     profile.cures(CUT, *command)
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is written for x86-64")
+@pytest.mark.needs("root")
+def test_another_stack_that_the_recorder_has_not_met_yet(sonde, build):
+    program = build("foreign_frames.c", "-O2", "-fno-stack-clash-protection", "-fno-stack-protector")
+    record = ["record", "-g", "-e", "cpu-clock:u", "-F", 500, "--"]
+    unmet = sonde(*record, "sh", "-c", f"kill -STOP $PPID; {program} afar; kill -CONT $PPID").stderr
+    assert "[cut: caller on another stack] (record for longer" in unmet and "as root" not in unmet
+    assert any(CUT not in sonde(*record, program, "afar").stderr for _ in range(TRIES))
+
+
 @pytest.mark.needs("root", "tracefs")
 def test_a_return_address_that_a_probe_replaced(profile, sonde, run):
     """A function that ends in a tail call gets the kernel's return probe."""

@@ -1,7 +1,9 @@
 """Warnings whose remedies need a machine of their own."""
+import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from support import wait_for
 from support.cpu_time import gaps
@@ -33,6 +35,23 @@ def test_hidden_kernel_addresses(guest):
 
     assert "record with kernel.kptr_restrict=0" in said(2)
     assert UNNAMED not in said(0)
+
+
+def test_the_vdso_of_another_kernel(guest, sonde, run):
+    Path("a.c").write_text("#include <time.h>\nint main(void) { struct timespec now; while (clock() < 1000000) "
+                           "for (int i = 0; i < 99999; i++) clock_gettime(CLOCK_MONOTONIC_COARSE, &now); }")
+    run("gcc", "a.c", "-o", "clocks")
+    guest.put(Path("clocks").resolve())
+    guest.perf("record", "-e", "cpu-clock:u", "-F", 200, "./clocks")
+    report = ["report", "--stdio", "--dsos", "[vdso]", "-i", guest.get("perf.data")]
+    assert "install the debug package of the recorded kernel" in sonde(*report).stderr
+    [vdso] = guest.root.glob("usr/lib/debug/**/vdso/vdso64.so")
+    first, rest = re.search(r"Build ID: (..)(\w+)", run("readelf", "-n", vdso).stdout).groups()
+    link = Path(f"installed/usr/lib/debug/.build-id/{first}/{rest}.debug")  # as the package has it
+    link.parent.mkdir(parents=True)
+    link.symlink_to(vdso)
+    cured = sonde(*report, "--symfs", "installed")
+    assert UNNAMED not in cured.stderr and "clock_gettime" in cured.stdout
 
 
 def test_waits_whose_stacks_need_a_privilege(guest):

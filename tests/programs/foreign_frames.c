@@ -102,6 +102,14 @@ FUNCTION static void nested(long rounds)
         switch_stack(rounds, top, spin);
 }
 
+/* The stack between this one and the thread's own is next to neither. */
+FUNCTION static void nested_afar(long rounds)
+{
+    static _Alignas(16) char stack[STACK_SIZE];
+    for (int i = 0; i < 30; i++)
+        switch_stack(rounds, stack + STACK_SIZE - 16, spin);
+}
+
 int main(int argc, char **argv)
 {
     const struct {
@@ -117,6 +125,7 @@ int main(int argc, char **argv)
         {.name = "red_zone", .start = red_zone},
         {.name = "switched", .start = switch_stack, .function = spin},
         {.name = "nested", .start = switch_stack, .function = nested},
+        {.name = "afar", .start = switch_stack, .function = nested_afar},
         {.name = "zero", .start = start_planted, .function = body},
         {.name = "planted", .start = start_planted, .function = body, .return_address = finish},
         {.name = "unnamed",
