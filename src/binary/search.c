@@ -123,8 +123,10 @@ static void try_id(struct file_search *search, const struct wanted *wanted, stru
         return;
     struct build_id_text hex = build_id_text(id);
     bool code = wanted->contents == WANT_CODE;
-    try_path(search, wanted, found, DEBUG_ROOT "/.build-id/%.2s/%s%s", hex.text, hex.text + 2,
-             code ? "" : ".debug");
+    if (code)
+        try_path(search, wanted, found, DEBUG_ROOT "/.build-id/%.2s/%s", hex.text, hex.text + 2);
+    /* Some debug files are whole, unstripped binaries, as the vDSO's is. */
+    try_path(search, wanted, found, DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex.text, hex.text + 2);
     static const char *const files[] = {CACHE_DEBUG, CACHE_ELF, "vdso"};
     for (size_t i = code; i < COUNT_OF(files) && !*found; i++) {
         *found = examine(search, wanted, cache_find(id, files[i]));
