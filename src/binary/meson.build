@@ -15,6 +15,7 @@ sources += files(
   'cache/names_section.c',
   'cache/trust.c',
   'demangle/ada_units.c',
+  'demangle/clone_suffix.c',
   'demangle/demangle.c',
   'demangle/libraries.c',
   'dwarf/dwarf_names.c',

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "binary/demangle/clone_suffix.h"
 
 /* Only the functions of the best rank are probed. */
 enum name_rank {
@@ -34,8 +35,6 @@ enum name_rank name_query_rank(const struct name_query *query, const struct func
 /* A quick test that spares demangling most symbols. */
 bool name_query_may_match(const struct name_query *query, const char *symbol);
 
-/* Where ".isra.0", ".cold" or the like starts, or NULL. */
-const char *symbol_name_suffix(const char *symbol);
 /* Code that was moved out of a function, and is jumped to. */
 bool symbol_name_is_cold(const char *symbol);
 /* That, or the rest of a function after a head that was inlined. Neither starts a call. */

@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "base/out.h"
 #include "base/parallel.h"
+#include "binary/demangle/clone_suffix.h"
 
 #include <inttypes.h>
 
@@ -18,6 +19,7 @@ struct location_set {
     enum function_identity identity;
     VEC(struct map) by_offset; /* per binary and level */
     struct map labels;         /* by interned text */
+    struct map lasting_names;  /* by interned raw name */
     size_t count;
     struct interner function_keys;
     VEC(struct code_function *) functions; /* by the key's id */
@@ -42,6 +44,7 @@ void locations_destroy(struct location_set *locations)
         map_deinit(map);
     VEC_FREE(&locations->by_offset);
     map_deinit(&locations->labels);
+    map_deinit(&locations->lasting_names);
     VEC_FOREACH (function, &locations->functions)
         free((*function)->name);
     VEC_FREE(&locations->functions);
@@ -85,10 +88,34 @@ const struct code_location *locations_label(struct location_set *locations, cons
                        &(struct code_location){.label = label});
 }
 
+/* The name without what another build changes: a clone's suffix, Rust's hash, C++'s parameters.
+ * The caller holds the lock, which is let go while a new name is demangled. */
+static const char *lasting_name(struct location_set *locations,
+                                const struct code_function *function)
+{
+    const char *raw = intern_copy(&locations->strings, function->raw_name);
+    const char *known = map_get_pointer(&locations->lasting_names, (uintptr_t)raw);
+    if (known)
+        return known;
+    AUTO_FREE char *plain = xstrdup(raw);
+    const char *suffix = symbol_name_suffix(raw);
+    if (suffix)
+        plain[suffix - raw] = '\0';
+    pthread_mutex_unlock(&locations->lock);
+    AUTO_FREE char *name = binary_demangle(function->binary, plain);
+    pthread_mutex_lock(&locations->lock);
+    known = intern_copy(&locations->strings, name);
+    map_set_pointer(&locations->lasting_names, (uintptr_t)raw, known);
+    return known;
+}
+
 /* The caller holds the lock. */
 static const struct code_function *intern_function(struct location_set *locations,
                                                    const struct code_function *wanted)
 {
+    const char *lasting = locations->identity == SAME_NAME && wanted->raw_name && wanted->binary
+                              ? lasting_name(locations, wanted)
+                              : NULL;
     bool by_name = locations->identity != SAME_SYMBOL;
     const uint64_t identity[] = {key_pair(wanted->kind, wanted->level), wanted->offset,
                                  by_name ? 0 : (uintptr_t)wanted->binary,
@@ -101,13 +128,15 @@ static const struct code_function *intern_function(struct location_set *location
         out_char(key, '\0');
     }
     if (wanted->raw_name && (by_name || !wanted->symbol))
-        out_string(key, wanted->raw_name);
+        out_string(key, lasting ? lasting : wanted->raw_name);
 
     uint32_t id = intern(&locations->function_keys, key->data, key->length);
     if (id == locations->functions.count) {
         struct code_function *function = ARENA_NEW(&locations->arena, struct code_function);
         *function = *wanted;
         function->id = id;
+        if (lasting)
+            function->name = xstrdup(lasting);
         VEC_PUSH(&locations->functions, function);
     }
     return locations->functions.items[id];

@@ -59,7 +59,7 @@ struct code_location {
 enum function_identity {
     SAME_SYMBOL,
     SAME_NAMES, /* its own and its binary's, to merge recordings of different builds */
-    SAME_NAME,  /* its own, to compare programs that were renamed */
+    SAME_NAME,  /* its own as it is shown, less a clone's suffix, to compare builds */
 };
 
 ALLOCATOR struct location_set *locations_create(enum function_identity identity);
