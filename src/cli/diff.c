@@ -3,6 +3,8 @@
 #include "cli/input.h"
 #include "cli/overwriting.h"
 #include "cli/report_options.h"
+#include "profile/comparison/doubts.h"
+#include "profile/health.h"
 #include "view/export/flame_graph.h"
 #include "view/page/html.h"
 #include "view/text/diff_json.h"
@@ -25,11 +27,12 @@ struct diff_settings {
 
 static const struct option options[] = {
     {OPTION(CUSTOM, 'c', "compute", method), "HOW",
-     "delta-abs (the default) or delta, of the shares; ratio or wdiff:A,B, of the weights",
+     "delta-abs (the default) or delta, of the shares; growth (the default with --fail-over), "
+     "ratio or wdiff:A,B, of the weights",
      .parse = comparison_measure_parse},
     {OPTION(CUSTOM, 0, "fail-over", fail_over), "PERCENT",
      "exit with status 2 if the total cost, or a row's, grew by more than PERCENT of the old "
-     "total, and with 3 if noise leaves that open",
+     "total, and with 3 if the recordings cannot tell",
      .parse = percent_parse},
     {OPTION(FLAG, 0, "children", method.children), NULL, "count what a row called as its cost"},
     {OPTION(CUSTOM, 0, "percent-limit", method.percent_limit), "PERCENT",
@@ -71,7 +74,7 @@ static struct error *write_svg(const char *path, struct profile *profile, const 
 }
 
 static struct error *write_page(const char *path, const struct profile *profile,
-                                const comparison_side_vec *sides)
+                                const comparison_side_vec *sides, double noise_errors)
 {
     AUTO(out_deinit) struct out out = {0};
     TRY(refuse_overwriting_sampled(profile, path, false));
@@ -79,7 +82,9 @@ static struct error *write_page(const char *path, const struct profile *profile,
     AUTO_FREE char *title =
         xasprintf("%s vs %s", path_basename(profile->inputs.items[0].recording->name),
                   path_basename(profile->inputs.items[VEC_LAST(sides).first].recording->name));
-    html_write(&out, profile, &(struct html_options){.title = title, .sides = sides});
+    html_write(
+        &out, profile,
+        &(struct html_options){.title = title, .sides = sides, .noise_errors = noise_errors});
     return out_finish(&out);
 }
 
@@ -94,11 +99,23 @@ struct diff_run {
     enum gate_outcome outcome;
 };
 
+static void warn_of_mismatches(const struct comparison *comparison)
+{
+    for (size_t side = 1; side < comparison->sides->count; side++) {
+        AUTO_FREE char *mismatch = comparison_mismatch(comparison, side);
+        if (mismatch) {
+            health_warn_of(&(string_vec){.items = (const char *[]){mismatch}, .count = 1}, "");
+            return;
+        }
+    }
+}
+
 static void compare_event(struct diff_run *diff, const uint32_t *events, bool is_first)
 {
     const struct diff_settings *settings = diff->settings;
     AUTO(comparison_deinit) struct comparison comparison;
     comparison_init(&comparison, diff->profile, diff->keys, events, diff->sides, &settings->method);
+    comparison.is_first_event = is_first;
     AUTO(gate_deinit) struct gate gate = {0};
     bool gated = settings->fail_over >= 0;
     if (gated)
@@ -116,7 +133,35 @@ static void compare_event(struct diff_run *diff, const uint32_t *events, bool is
     }
     if (gated)
         gate_tell(&gate, &comparison, settings->input.quiet);
+    else if (!settings->input.quiet)
+        warn_of_mismatches(&comparison);
     diff->outcome = MAX(diff->outcome, gate.outcome);
+}
+
+/* Names each event with samples that some recording lacks, once. */
+static void warn_of_lone_events(const struct profile *profile, uint32_t *events)
+{
+    AUTO(arena_deinit) struct arena arena = {0};
+    AUTO_VEC string_vec problems = {0};
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        if (!profile->events.items[i].samples || comparison_match_events(profile, i, events))
+            continue;
+        size_t input = 0;
+        while (events[input] != NO_ID)
+            input++;
+        VEC_PUSH(&problems, arena_printf(&arena, "%s is not compared, as %s lacks it",
+                                         profile->events.items[i].name,
+                                         profile->inputs.items[input].recording->name));
+    }
+    health_warn_of(&problems, "");
+}
+
+static bool any_has_samples(const struct profile *profile, const uint32_t *events)
+{
+    for (size_t i = 0; i < profile->inputs.count; i++)
+        if (profile->events.items[events[i]].samples)
+            return true;
+    return false;
 }
 
 static struct error *compare(struct diff_run *diff)
@@ -125,10 +170,14 @@ static struct error *compare(struct diff_run *diff)
     AUTO_FREE uint32_t *events = NEW_ARRAY(uint32_t, profile->inputs.count);
     size_t compared = 0;
     uint32_t first = NO_ID;
+    if (!diff->settings->input.quiet)
+        warn_of_lone_events(profile, events);
     for (uint32_t i = 0; i < profile->events.count && profile->events.items[i].input == 0; i++) {
-        if (!profile->events.items[i].samples || !comparison_match_events(profile, i, events))
+        if (event_only_tracks(&profile->events.items[i]) ||
+            !comparison_match_events(profile, i, events) || !any_has_samples(profile, events))
             continue;
-        first = MIN(first, i);
+        if (profile->events.items[i].samples)
+            first = MIN(first, i);
         compare_event(diff, events, !compared++);
     }
     if (!compared)
@@ -136,8 +185,11 @@ static struct error *compare(struct diff_run *diff)
                          "shows each one's events");
     if (diff->settings->json)
         json_finish(&diff->json, "");
+    if (first == NO_ID && (diff->settings->html || diff->settings->svg))
+        return error_new("the baseline has no samples, so there is no change to draw");
     if (diff->settings->html)
-        TRY(write_page(diff->settings->html, profile, diff->sides));
+        TRY(write_page(diff->settings->html, profile, diff->sides,
+                       diff->settings->method.noise_errors));
     if (!diff->settings->svg)
         return NULL;
     comparison_match_events(profile, first, events);
@@ -195,6 +247,11 @@ static struct error *run(void *argument, struct invocation *invocation)
         return error_usage("--sort: diff does not take the keys of memory accesses");
     if (!keys.count)
         return error_usage("--sort: expected at least one key");
+    /* The table then shows what the gate judges, and marks no row as noise that fails it. */
+    if (settings->fail_over >= 0 && !settings->method.measure_given)
+        settings->method.measure = MEASURE_GROWTH;
+    settings->method.noise_errors =
+        settings->fail_over >= 0 ? GATE_FAILING_ERRORS : USUAL_NOISE_ERRORS;
     settings->style.bare = input->quiet;
     input->names_selection = true;
     input->profile.identity = SAME_NAME;

@@ -96,6 +96,12 @@ static uint64_t reader_size(const struct perfdata_reader *reader)
     return size;
 }
 
+bool reader_lacks_records(const struct perfdata_reader *reader)
+{
+    const struct stream_input *input = &reader->parts.items[0].input;
+    return input->unfinished || reader->totals.cut || (input->open_ended && !reader->layout.pipe);
+}
+
 static void write_caveat(struct perfdata_reader *reader)
 {
     const struct stream_totals *totals = &reader->totals;
@@ -106,7 +112,7 @@ static void write_caveat(struct perfdata_reader *reader)
                    "; the recording was cut at offset 0x%" PRIx64
                    ", as its recorder did not finish it: `sonde repair` makes a whole file of it",
                    totals->offset);
-    else if (totals->cut || (input->open_ended && !reader->layout.pipe))
+    else if (reader_lacks_records(reader))
         out_printf(&text,
                    "; the recording was cut: its records end at offset 0x%" PRIx64
                    ", and `sonde repair` makes a whole file of them",

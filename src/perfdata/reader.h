@@ -22,6 +22,8 @@ MUST_USE struct error *reader_each_record(struct perfdata_reader *reader,
 
 /* After the last block: one line that tells of a cut, or of what was not decoded; else NULL. */
 const char *reader_caveat(const struct perfdata_reader *reader);
+/* Once all is read: whether the recording was cut before the end of its records. */
+bool reader_lacks_records(const struct perfdata_reader *reader);
 
 const struct file_layout *reader_layout(const struct perfdata_reader *reader);
 /* Complete after the last block. */

@@ -359,6 +359,9 @@ void health_init(struct profile_health *health, const struct profile *profile,
             continue;
         health_add_event(health, event->recorded, event->name, event->is_partial)->periods =
             event->periods;
+        if (profile->options.identity == SAME_NAME)
+            VEC_LAST(&health->events).recording =
+                profile->inputs.items[event->input].recording->name;
         numbers[i] = (uint32_t)health->events.count;
         if (event->time_enabled &&
             percent_of(event->time_running, event->time_enabled) < FULL_TIME_PERCENT)

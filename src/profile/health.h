@@ -21,7 +21,8 @@ struct unnamed_module {
 
 struct event_health {
     const char *name;
-    bool counts_all; /* every occurrence was sampled, so few samples are no fault */
+    const char *recording; /* its name, if recordings are compared */
+    bool counts_all;       /* every occurrence was sampled, so few samples are no fault */
     bool is_precise;
     bool has_fullest_copies;      /* of its stacks, so that no privilege would give more */
     bool has_runtime_frames;      /* which a recording by frame pointers would lack */

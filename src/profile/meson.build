@@ -3,6 +3,7 @@ sources += files(
   'canonical_order.c',
   'collector.c',
   'comparison/comparison.c',
+  'comparison/doubts.c',
   'comparison/gate.c',
   'comparison/noise.c',
   'comparison/student_t.c',

@@ -48,6 +48,22 @@ def test_fail_over(sonde, builds):
     sonde("diff", "--fail-over", "10", *reversed(builds))
 
 
+@pytest.mark.needs("events")
+@pytest.mark.parametrize("old, new, shown", [
+    ("first.constprop.0", "first.isra.0", "first"),
+    ("first.llvm.123", "first.llvm.98765", "first"),
+    ("_ZN3app5first17h0123456789abcdefE", "_ZN3app5first17hfedcba9876543210E", "app::first"),
+    ("_ZN3app5firstEi", "_ZN3app5firstEl", "app::first"),
+])
+def test_a_symbol_that_another_build_spells_otherwise(sonde, run, build, old, new, shown):
+    program = build("two_costs.c", name="old")
+    for name, symbol in (("a", old), ("b", new)):
+        run("objcopy", "-g", "-R", ".note.gnu.build-id", "--redefine-sym", f"first={symbol}", program, name)
+        sonde("record", "-e", "page-faults:u", "-c", 1, "-o", f"{name}.data", f"./{name}")
+    table = by_symbol(sonde("diff", "--fail-over", 5, "-p", "-t", "\t", "a.data", "b.data").stdout)
+    assert table[shown][1:4] == ["1000", "~+0.00%", "1000"]
+
+
 def test_source_lines(sonde, builds):
     lines = totals(sonde, builds[0], "srcline", "-d", "old")
     source = (TOP / "tests/programs/two_costs.c").read_text().splitlines()

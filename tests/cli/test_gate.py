@@ -1,16 +1,18 @@
 """`diff --fail-over`, on recordings of simulated runs whose true costs are known."""
 import collections
+import json
 import math
 import random
 import re
 
 import pytest
 
-from support.perfdata import Event
+from support.perfdata import CALLCHAIN, SAMPLE_ID_ALL, Event
 from support.report import KernelProfile
 
 PASSED, FAILED, UNDECIDED = 0, 2, 3
 PERIOD = 250000
+EXCLUDE_KERNEL = 1 << 5
 COSTS = {"parse": 0.59, "render": 0.4, "tiny": 0.008, "audit": 0}
 
 
@@ -107,6 +109,90 @@ def test_json_children_and_the_percent_limit(sonde, runs):
     assert rows()["parse"][1]["within_noise"] and not rows()["render"][1]["within_noise"]
     old, new = rows("--children")["main"]
     assert old["percent"] == new["percent"] == 100 and new["change"] == pytest.approx(1.4, rel=0.05)
+
+
+@pytest.fixture
+def counted(tmp_path):
+    """Writes a recording of {stack: count} for each event. Its functions are at the same places in every one."""
+    def write(name, *counts, events=(Event(period=1),), lost=0, period=1):
+        profile = KernelProfile(["main", "a", "b"], *events)
+        for event, each in enumerate(counts):
+            for stack, count in each.items():
+                for _ in range(count):
+                    profile.add("app", stack, period, event=event)
+        if lost:
+            profile.recording.lost(lost)
+        write.names = profile.write(tmp_path / name)[2:]
+        return tmp_path / name
+    return write
+
+
+@pytest.fixture
+def judge(sonde, counted):
+    return lambda *words, status=0: sonde("diff", "--fail-over", 5, *counted.names, *words, status=status)
+
+
+def test_the_gates_table_shows_what_it_judges(sonde, counted, judge):
+    files = counted("old", {"a": 600, "b": 400}), counted("new", {"a": 300, "b": 400})
+    text = judge("-t,", *files).stdout
+    assert "60.00%,-30.00%," in text and "40.00%,~+0.00%," in text
+    assert "40.00%,+17.14%," in judge("-t,", "-c", "delta", *files).stdout
+    assert "total of [1] against the baseline: -30.00%" in sonde("diff", *counted.names, *files).stdout
+    assert "sonde: a grew by 42.9%" in judge("-s", "sym,dso", *files[::-1], status=FAILED).stderr
+
+
+def test_a_row_that_fails_is_not_marked_as_noise(counted, judge):
+    """40 more on 100 is 2.6 standard errors."""
+    files = [counted(name, {"a": count}, events=[Event(period=PERIOD)], period=PERIOD)
+             for name, count in (("old", 100), ("new", 140))]
+    assert "100.00%,+40.00%," in judge("-t,", *files, status=FAILED).stdout
+
+
+def test_a_flawed_recording_does_not_pass(sonde, counted, judge, tmp_path):
+    work = {"main a": 600, "main b": 400}
+    old, twice = counted("old", work), counted("twice", {"main a": 1200, "main b": 800}).read_bytes()
+    (tmp_path / "cut").write_bytes(twice[:len(twice) // 4])
+    counted("lossy", work, lost=1000)
+    counted("empty", {})
+    counted("user", work, events=[Event(period=1, flags=SAMPLE_ID_ALL | EXCLUDE_KERNEL)])
+    counted("flat", {"a": 600, "b": 400}, events=[Event(period=1, sample_type=Event.sample_type & ~CALLCHAIN)])
+    for words, said in (([old, "cut"], "cut was cut short"), (["cut", old], "cut was cut short"),
+                        ([old, "lossy"], "lossy lost 1000 samples"),
+                        ([old, old, "vs", old, "empty"], "empty has no samples"),
+                        (["empty", old], "empty has no samples"),
+                        (["-S", "typo", old, "twice"], "the filters select no samples"),
+                        (["--comms", "typo", old, "twice"], "the filters select no samples"),
+                        ([old, "user"], "user only user code"),
+                        (["--children", "flat", old], "flat has no stacks")):
+        result = judge("--json", *words, status=UNDECIDED)
+        assert re.search(f"cannot tell: .*{said}", result.stderr)
+        assert said in json.loads(result.stdout)["events"][0]["gate"]["findings"][0]["doubt"]
+    judge("flat", old)
+    judge(old, counted("few-lost", work, lost=10))
+    assert "user only user code" in sonde("diff", *counted.names, old, "user").stderr
+    assert "no change to draw" in sonde("diff", "--html", "page.html", "empty", old, status=1).stderr
+
+
+def test_no_event_is_left_out_in_silence(counted, judge):
+    events = Event(period=1), Event("major-faults", config=6, period=1)
+    none, some = (counted(name, {"a": 100}, {"b": count}, events=events) for name, count in (("none", 0), ("some", 50)))
+    assert "baseline has no samples of major-faults" in judge(none, some, status=UNDECIDED).stderr
+    assert "major-faults fell by 100.0%" in judge(some, none).stderr
+    for files in ((some, counted("one", {"a": 100})), ("one", some)):
+        assert re.search("major-faults is not compared, as .*one lacks it", judge(*files).stderr)
+
+
+def test_few_runs_ask_for_more_runs(counted, judge):
+    """Their spread is below the sampling error, but with one degree of freedom it sets the margin."""
+    old, again, new = (counted(str(count), {"a": count}, events=[Event(period=PERIOD)], period=PERIOD)
+                       for count in (6000, 6050, 7000))
+    assert "record more of them" in judge(old, again, "vs", new, status=UNDECIDED).stderr
+
+
+def test_a_flaw_of_every_run_is_told_once(sonde, counted):
+    files = [counted(f"run{count}", {"a": count}, events=[Event(period=9)], period=9) for count in range(20, 28)]
+    said = sonde("diff", *counted.names, *files).stderr
+    assert said.count("with only") == 1 and "run20: with only 20 samples" in said and "more events" not in said
 
 
 @pytest.mark.parametrize("words", [["vs", "a"], ["a", "vs"], ["a", "vs", "b", "vs", "c"], ["vs"]])

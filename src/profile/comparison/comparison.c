@@ -8,13 +8,11 @@
 #include <math.h>
 #include <strings.h>
 
-/* A profile has hundreds of rows, so the usual two standard errors would flag several by chance. */
-static const double NOISE_ERRORS = 3;
-
 struct error *comparison_measure_parse(void *field, const char *text)
 {
-    static const char *const names[] = {"delta-abs", "delta", "ratio"};
+    static const char *const names[] = {"delta-abs", "delta", "ratio", "growth"};
     struct comparison_method *method = field;
+    method->measure_given = true;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcasecmp(text, names[i]) == 0) {
             method->measure = (enum comparison_measure)i;
@@ -25,8 +23,8 @@ struct error *comparison_measure_parse(void *field, const char *text)
     if (strcasecmp(name, "wdiff") != 0 || !second ||
         !parse_double(first, &method->baseline_factor) ||
         !parse_double(second, &method->other_factor))
-        return error_usage("'%s' is not supported; expected delta, delta-abs, ratio or wdiff:A,B",
-                           text);
+        return error_usage(
+            "'%s' is not supported; expected delta, delta-abs, ratio, growth or wdiff:A,B", text);
     method->measure = MEASURE_WEIGHTED;
     return NULL;
 }
@@ -86,14 +84,14 @@ bool comparison_match_events(const struct profile *profile, uint32_t event, uint
             (events[other->input] == NO_ID || text_equals(baseline->name, other->name)))
             events[other->input] = i;
     }
-    events[0] = event;
+    events[baseline->input] = event;
     for (size_t i = 0; i < profile->inputs.count; i++)
         if (events[i] == NO_ID)
             return false;
     return true;
 }
 
-static const struct profile_event *event_of(const struct comparison *comparison, size_t input)
+const struct profile_event *comparison_event(const struct comparison *comparison, size_t input)
 {
     const struct profile_table *table = comparison->table;
     return &table->profile->events.items[table->query.events[input]];
@@ -104,7 +102,7 @@ static const struct profile_event *event_of(const struct comparison *comparison,
 static double variance_of(const struct comparison *comparison, const struct table_row *row,
                           size_t input, uint64_t weight)
 {
-    const struct profile_event *event = event_of(comparison, input);
+    const struct profile_event *event = comparison_event(comparison, input);
     const struct code_function *function = row ? row->subject.function : NULL;
     if (event->waits && function && function_wait_kind(function) != WAIT_KIND_COUNT)
         return 0;
@@ -169,7 +167,8 @@ struct confidence comparison_confidence(const struct comparison *comparison, siz
 /* As many samples of equal periods as would tell as much. */
 static double effective_samples(const struct comparison *comparison, size_t side)
 {
-    const struct profile_event *event = event_of(comparison, comparison->sides->items[side].first);
+    const struct profile_event *event =
+        comparison_event(comparison, comparison->sides->items[side].first);
     return (double)MAX(total_of(comparison, side).samples, 1) / period_unevenness(event->periods);
 }
 
@@ -182,10 +181,10 @@ static double error_of_shares(const struct comparison *comparison, size_t side, 
     return sqrt(MAX(pooled * (100 - pooled), 0) * (1 / count_a + 1 / count_b));
 }
 
-struct row_change comparison_change(const struct comparison *comparison,
-                                    const struct table_row *row, size_t side)
+static struct row_change change_by(const struct comparison *comparison,
+                                   const struct comparison_method *method,
+                                   const struct table_row *row, size_t side)
 {
-    const struct comparison_method *method = &comparison->method;
     bool of_shares = method->measure == MEASURE_DELTA || method->measure == MEASURE_DELTA_ABS;
     struct side_cost a = cost_over_runs(comparison, row, 0, of_shares),
                      b = cost_over_runs(comparison, row, side, of_shares);
@@ -195,16 +194,32 @@ struct row_change comparison_change(const struct comparison *comparison,
         b = side_cost_times(b, method->other_factor);
     }
     struct cost_noise noise = cost_noise_between(a, b);
-    if (of_shares && !event_of(comparison, 0)->waits &&
-        !event_of(comparison, comparison->sides->items[side].first)->waits)
+    if (of_shares && !comparison_event(comparison, 0)->waits &&
+        !comparison_event(comparison, comparison->sides->items[side].first)->waits)
         noise.sampling = error_of_shares(comparison, side, a.mean, b.mean);
     change.value = b.mean - a.mean;
     change.within_noise = fabs(change.value) <= cost_noise_margin(noise, comparison->marking[side]);
     if (method->measure == MEASURE_RATIO) {
         change.defined = a.mean;
         change.value = a.mean ? b.mean / a.mean : 0;
+    } else if (method->measure == MEASURE_GROWTH) {
+        double whole = comparison_whole(comparison, 0);
+        change.defined &= whole > 0;
+        change.value = whole ? 100 * change.value / whole : 0;
     }
     return change;
+}
+
+struct row_change comparison_change(const struct comparison *comparison,
+                                    const struct table_row *row, size_t side)
+{
+    return change_by(comparison, &comparison->method, row, side);
+}
+
+struct row_change comparison_total_growth(const struct comparison *comparison, size_t side)
+{
+    return change_by(comparison, &(struct comparison_method){.measure = MEASURE_GROWTH}, NULL,
+                     side);
 }
 
 struct ranked_row {
@@ -227,7 +242,9 @@ static double rank_of(const struct comparison *comparison, const struct table_ro
     struct row_change change = comparison_change(comparison, row, side);
     if (!change.defined)
         return -INFINITY;
-    return comparison->method.measure == MEASURE_DELTA_ABS ? fabs(change.value) : change.value;
+    enum comparison_measure measure = comparison->method.measure;
+    return measure == MEASURE_DELTA_ABS || measure == MEASURE_GROWTH ? fabs(change.value)
+                                                                     : change.value;
 }
 
 static bool is_shown(const struct comparison *comparison, const struct table_row *row)
@@ -270,7 +287,7 @@ void comparison_init(struct comparison *comparison, const struct profile *profil
                                       .selected = NEW_ARRAY(uint64_t, query.event_count),
                                       .marking = NEW_ARRAY(struct confidence, sides->count)};
     for (size_t side = 1; side < sides->count; side++)
-        comparison->marking[side] = comparison_confidence(comparison, side, NOISE_ERRORS);
+        comparison->marking[side] = comparison_confidence(comparison, side, method->noise_errors);
     VEC_FOREACH (row, &comparison->table->rows)
         for (size_t i = 0; i < query.event_count; i++)
             comparison->selected[i] += row->costs[i].self;

@@ -1,10 +1,8 @@
 #include "profile/comparison/gate.h"
 
 #include "base/text.h"
+#include "profile/comparison/doubts.h"
 #include "profile/wait_sites.h"
-
-/* One-sided: failing a build takes 99% confidence, and passing it 95%. */
-static const double FAILING_ERRORS = 2.326, PASSING_ERRORS = 1.645;
 
 struct gate_judge {
     double limit, point; /* a point is the weight of 1% */
@@ -18,11 +16,12 @@ static struct gate_finding judge(const struct gate_judge *rules, struct side_cos
     double growth = (new.mean - old.mean) / rules->point;
     double margin = cost_noise_margin(noise, rules->failing) / rules->point;
     double highest = growth + cost_noise_margin(noise, rules->passing) / rules->point;
-    struct gate_finding finding = {.outcome = GATE_UNDECIDED,
-                                   .is_new = !old.mean,
-                                   .growth = growth,
-                                   .margin = margin,
-                                   .runs_differ = noise.spread > noise.sampling};
+    struct gate_finding finding = {
+        .outcome = GATE_UNDECIDED,
+        .is_new = !old.mean && new.mean,
+        .growth = growth,
+        .margin = margin,
+        .runs_differ = margin > noise.sampling * rules->failing.sampling_errors / rules->point};
     if (growth > MAX(rules->limit, margin))
         finding.outcome = GATE_FAILED;
     else if (highest <= rules->limit || MAX(growth, margin) <= rules->limit)
@@ -50,17 +49,20 @@ static int compare_findings(const void *left, const void *right)
 static void judge_side(struct gate *gate, const struct comparison *comparison, size_t side)
 {
     const struct profile_table *table = comparison->table;
-    struct gate_judge rules = {.limit = gate->limit,
-                               .point = MAX(comparison_whole(comparison, 0), 1) / 100,
-                               .failing = comparison_confidence(comparison, side, FAILING_ERRORS),
-                               .passing = comparison_confidence(comparison, side, PASSING_ERRORS)};
+    struct gate_judge rules = {
+        .limit = gate->limit,
+        .point = MAX(comparison_whole(comparison, 0), 1) / 100,
+        .failing = comparison_confidence(comparison, side, GATE_FAILING_ERRORS),
+        .passing = comparison_confidence(comparison, side, GATE_PASSING_ERRORS)};
     struct gate_finding total = judge(&rules, comparison_cost(comparison, NULL, 0),
                                       comparison_cost(comparison, NULL, side));
-    /* A run that did nothing is no improvement. */
-    if (!comparison_whole(comparison, side))
+    total.doubt = comparison_doubt(comparison, side, gate->limit);
+    if (total.doubt)
         total.outcome = GATE_UNDECIDED;
     total.side = side;
     VEC_PUSH(&gate->findings, total);
+    if (total.doubt)
+        return;
     size_t first_row = gate->findings.count;
     VEC_FOREACH (row, &table->rows) {
         struct gate_finding finding = judge(&rules, comparison_cost(comparison, row, 0),
@@ -85,5 +87,7 @@ void gate_init(struct gate *gate, const struct comparison *comparison, double li
 
 void gate_deinit(struct gate *gate)
 {
+    VEC_FOREACH (finding, &gate->findings)
+        free(finding->doubt);
     VEC_FREE(&gate->findings);
 }

@@ -4,6 +4,10 @@
 
 #include "profile/comparison/comparison.h"
 
+/* One-sided: failing a build takes 99% confidence, and passing it 95%. */
+#define GATE_FAILING_ERRORS 2.326
+#define GATE_PASSING_ERRORS 1.645
+
 /* The worse of two is the higher. */
 enum gate_outcome {
     GATE_PASSED,
@@ -18,6 +22,7 @@ struct gate_finding {
     bool is_new;
     double growth, margin; /* in percent */
     bool runs_differ;      /* the margin is that of the spread between runs, not of sampling */
+    char *doubt;           /* of a total: why the sides cannot be compared at all; or NULL */
 };
 
 struct gate {

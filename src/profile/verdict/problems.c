@@ -238,19 +238,49 @@ static void add_event_problems(struct profile_health *health, const struct event
             VEC_PUSH(problems, others[i]);
 }
 
+static bool differ_only_in_figures(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, "0123456789.");
+        b += strspn(b, "0123456789.");
+        if (!*a || *a != *b)
+            return *a == *b;
+    }
+}
+
+/* Recordings that are compared mostly share their flaws, so each is told of the first only. */
+static void drop_repeats(string_vec *problems, size_t first, string_vec *told)
+{
+    size_t kept = first;
+    for (size_t i = first; i < problems->count; i++) {
+        bool is_repeat = false;
+        VEC_FOREACH (earlier, told)
+            is_repeat |= differ_only_in_figures(*earlier, problems->items[i]);
+        if (!is_repeat) {
+            VEC_PUSH(told, problems->items[i]);
+            problems->items[kept++] = problems->items[i];
+        }
+    }
+    problems->count = kept;
+}
+
 static void add_events_problems(struct profile_health *health, string_vec *problems)
 {
     size_t flawed = 0;
     bool knows_unnamed = false;
+    AUTO_VEC string_vec told = {0};
     VEC_FOREACH (event, &health->events) {
         size_t first = problems->count;
         knows_unnamed |= event->unnamed.count;
         add_event_problems(health, event, problems);
+        if (event->recording)
+            drop_repeats(problems, first, &told);
         if (problems->count > first && ++flawed > MOST_EVENTS_NAMED)
             problems->count = first;
         for (size_t i = first; health->events.count > 1 && i < problems->count; i++)
-            problems->items[i] =
-                arena_printf(&health->arena, "%s: %s", event->name, problems->items[i]);
+            problems->items[i] = arena_printf(
+                &health->arena, "%s%s%s: %s", event->name, event->recording ? " in " : "",
+                event->recording ? event->recording : "", problems->items[i]);
     }
     if (flawed > MOST_EVENTS_NAMED)
         VEC_PUSH(problems, arena_printf(&health->arena, "%zu more events have such flaws",

@@ -169,7 +169,7 @@ static size_t write_profile(struct out *out, const struct profile *profile,
     write_names(&json, profile, &pack);
     write_arguments(&json, profile, &pack);
     if (options->sides)
-        html_comparison_write(&json, profile, options->sides, &pack);
+        html_comparison_write(&json, profile, options->sides, options->noise_errors, &pack);
     html_code_write(&json, &code, &pack.function_numbers);
     write_sites(&json, &source, &pack);
     size_t lines = html_source_write(&json, &source, options->source);

@@ -11,6 +11,7 @@ struct html_options {
     struct frame_loader loader; /* for the other choices of frames, which the page holds too */
     /* Or NULL. Makes it a page of how the last side differs from the first. */
     const comparison_side_vec *sides;
+    double noise_errors; /* with those; as in struct comparison_method */
 };
 
 /* The profile needs stacks, each sample's address and a timeline. Returns how

@@ -14,17 +14,30 @@ static void write_runs(struct json *json, const char *key, const uint32_t *event
     json_end(json);
 }
 
+/* The square of the sampling noise that each unit of a side's cost brings. */
+static void write_noise(struct json *json, const struct comparison *comparison, size_t side)
+{
+    struct side_cost cost = comparison_cost(comparison, NULL, side);
+    double errors = comparison->method.noise_errors;
+    json_printf(json, NULL, "%.3f", errors * errors * cost.variance / MAX(cost.mean, 1));
+}
+
 static void write_real_changes(struct json *json, const struct profile *profile,
                                const uint32_t *events, const comparison_side_vec *sides,
-                               const struct html_pack *pack)
+                               double noise_errors, const struct html_pack *pack)
 {
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC sort_key_vec keys = {0};
     AUTO_PTR(error_free) struct error *error = sort_keys_parse("symbol", false, &arena, &keys);
     BUG_UNLESS(!error);
     AUTO(comparison_deinit) struct comparison comparison;
-    comparison_init(&comparison, profile, &keys, events, sides,
-                    &(struct comparison_method){.measure = MEASURE_RATIO});
+    comparison_init(
+        &comparison, profile, &keys, events, sides,
+        &(struct comparison_method){.measure = MEASURE_RATIO, .noise_errors = noise_errors});
+    json_array(json, "noise");
+    write_noise(json, &comparison, 0);
+    write_noise(json, &comparison, sides->count - 1);
+    json_end(json);
     json_array(json, "beyondNoise");
     VEC_FOREACH (row, &comparison.table->rows) {
         if (!comparison_change(&comparison, row, sides->count - 1).within_noise)
@@ -34,7 +47,8 @@ static void write_real_changes(struct json *json, const struct profile *profile,
 }
 
 void html_comparison_write(struct json *json, const struct profile *profile,
-                           const comparison_side_vec *sides, const struct html_pack *pack)
+                           const comparison_side_vec *sides, double noise_errors,
+                           const struct html_pack *pack)
 {
     AUTO_FREE uint32_t *events = NEW_ARRAY(uint32_t, profile->inputs.count);
     json_array(json, "comparisons");
@@ -47,7 +61,7 @@ void html_comparison_write(struct json *json, const struct profile *profile,
         json_bool(json, "isTime", event->in_nanoseconds);
         write_runs(json, "oldRuns", events, sides->items[0], pack);
         write_runs(json, "runs", events, VEC_LAST(sides), pack);
-        write_real_changes(json, profile, events, sides, pack);
+        write_real_changes(json, profile, events, sides, noise_errors, pack);
         json_end(json);
     }
     json_end(json);

@@ -8,4 +8,5 @@
 /* Writes the member "comparisons" of a JSON object, with one for each event that all inputs have.
  */
 void html_comparison_write(struct json *json, const struct profile *profile,
-                           const comparison_side_vec *sides, const struct html_pack *pack);
+                           const comparison_side_vec *sides, double noise_errors,
+                           const struct html_pack *pack);

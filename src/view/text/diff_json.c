@@ -63,6 +63,8 @@ static void put_gate(struct json *json, const struct comparison *comparison,
         if (finding->row)
             report_write_json_keys(json, comparison->table, finding->row);
         json_string(json, "outcome", outcomes[finding->outcome]);
+        if (finding->doubt)
+            json_string(json, "doubt", finding->doubt);
         json_bool(json, "new", finding->is_new);
         json_printf(json, "growth_percent", "%.4f", finding->growth);
         json_printf(json, "margin_percent", "%.4f", finding->margin);

@@ -26,7 +26,8 @@ static void add_header(struct grid *grid, const struct comparison *comparison, c
 
 static void add_headers(struct grid *grid, const struct comparison *comparison, bool periods)
 {
-    static const char *const measures[] = {"Delta Abs", "Delta", "Ratio", "Weighted diff"};
+    static const char *const measures[] = {"Delta Abs", "Delta", "Ratio", "Growth",
+                                           "Weighted diff"};
     const struct profile_table *table = comparison->table;
     for (size_t i = 0; i < comparison->sides->count; i++) {
         add_header(grid, comparison, i ? measures[comparison->method.measure] : "Baseline", i);
@@ -135,6 +136,20 @@ static void put_grid(struct out *out, const struct grid *grid, const struct diff
         put_line(out, grid, first, widths, style->separator);
 }
 
+/* Shares hide it: they stay the same when everything takes twice as long. */
+static void put_total_growth(struct out *out, const struct comparison *comparison, size_t side)
+{
+    struct row_change change = comparison_total_growth(comparison, side);
+    struct comparison_side runs = comparison->sides->items[side];
+    if (!change.defined)
+        return;
+    out_printf(out, "#  the %s of [%zu]", runs.runs > 1 ? "mean total" : "total", runs.first);
+    if (runs.runs > 1)
+        out_printf(out, " to [%zu]", runs.first + runs.runs - 1);
+    out_printf(out, " against the baseline: %s%+.2f%%\n", change.within_noise ? NOISE_MARK : "",
+               change.value);
+}
+
 static void put_comments(struct out *out, const struct comparison *comparison,
                          const renaming_vec *renamings)
 {
@@ -151,8 +166,12 @@ static void put_comments(struct out *out, const struct comparison *comparison,
         if (sample_selection_write(&text, profile, table->query.events[i], 1, false))
             out_textf(out, "#  [%zu] %s\n", i, out_peek(&text));
     }
+    for (size_t side = 1; side < comparison->sides->count; side++)
+        put_total_growth(out, comparison, side);
     VEC_FOREACH (renaming, renamings)
         out_textf(out, "#  %s is taken for another build of %s\n", renaming->from, renaming->to);
+    if (comparison->method.measure == MEASURE_GROWTH)
+        out_string(out, "#  Growth is of the cost, in percent of the baseline's total\n");
     out_printf(out, "#  " NOISE_MARK " marks a change that is within %s\n#\n",
                profile->inputs.count > comparison->sides->count
                    ? "sampling noise or the runs' spread"

@@ -1,17 +1,34 @@
 #include "view/text/gate_text.h"
 
+#include "base/text.h"
+
 #include <math.h>
 
 enum {
     MOST_FAILURES_TOLD = 10
 };
 
+/* Its keys, though a function needs neither its file nor its level's mark. */
+static void put_row(struct out *out, const struct profile_table *table, const struct table_row *row)
+{
+    bool has_symbol = false;
+    for (size_t i = 0; i < table->query.key_count; i++)
+        has_symbol |= text_equals(sort_key_name(&table->query.keys[i]), "symbol");
+    for (size_t i = 0; i < table->query.key_count; i++) {
+        const char *key = sort_key_name(&table->query.keys[i]), *text = table_text(table, row, i);
+        if (has_symbol && text_equals(key, "dso"))
+            continue;
+        text += text_equals(key, "symbol") ? strlen("[.] ") : strspn(text, " ");
+        out_textf(out, "%s%s", out->length ? " " : "", text);
+    }
+}
+
 static void put_subject(struct out *out, const struct comparison *comparison,
                         const struct gate_finding *finding)
 {
     const struct profile_table *table = comparison->table;
     if (finding->row)
-        out_text(out, table_text(table, finding->row, table->query.key_count - 1));
+        put_row(out, table, finding->row);
     else
         out_textf(out, "the total of %s",
                   table->profile->events.items[table->query.events[0]].name);
@@ -25,18 +42,20 @@ static void tell(const struct gate *gate, const struct comparison *comparison,
                  const struct gate_finding *finding)
 {
     AUTO(out_deinit) struct out text = {0};
-    put_subject(&text, comparison, finding);
-    if (!comparison_whole(comparison, finding->side)) {
-        notice("cannot tell: %s has no samples; check that the new build ran", out_peek(&text));
+    if (finding->doubt) {
+        out_text(&text, finding->doubt);
+        notice("cannot tell: %s", out_peek(&text));
         return;
     }
+    put_subject(&text, comparison, finding);
     const char *verb = finding->growth < 0 ? "fell by" : "grew by";
     out_printf(&text, " %s %.1f%% (+/- %.1f)%s", finding->is_new ? "is new, and adds" : verb,
                fabs(finding->growth), finding->margin, finding->row ? " of the old total" : "");
     if (finding->outcome == GATE_UNDECIDED)
         notice("cannot tell against a limit of %g%%: %s; %s", gate->limit, out_peek(&text),
-               finding->runs_differ ? "the runs differ too much, so record more of them"
-                                    : "there are too few samples, so record for longer");
+               finding->runs_differ
+                   ? "the runs are too few for their spread, so record more of them"
+                   : "there are too few samples, so record for longer");
     else
         notice("%s, %s the limit of %g%%", out_peek(&text),
                finding->outcome == GATE_FAILED ? "over" : "within", gate->limit);
@@ -48,7 +67,7 @@ void gate_tell(const struct gate *gate, const struct comparison *comparison, boo
     if (quiet && gate->outcome == GATE_PASSED)
         return;
     VEC_FOREACH (finding, &gate->findings)
-        if (finding->outcome == gate->outcome && told++ < most)
+        if (finding->doubt || (finding->outcome == gate->outcome && told++ < most))
             tell(gate, comparison, finding);
     if (gate->outcome == GATE_FAILED && told > most)
         notice("%zu more rows are over the limit; see --json", told - most);
