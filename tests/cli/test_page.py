@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from support.page import boxes, calls, choose, functions, labels, lines, made_up, misfits, place_of, share
+from support.page import boxes, calls, choose, functions, labels, lines, made_up, misfits, place_of, redness, share
 from support.perfdata import Event
 from support.report import KernelProfile
 from support.views import HOSTILE_NAMES, in_both_browsers, line_number
@@ -304,6 +304,25 @@ def test_no_search_freezes_the_page(show):
     assert page.text("#matches") == "75.00% total, 50.00% self"
     page.search("nothing")
     assert page.text("#matches") == "No match"
+    page.search("finder|helper")
+    assert "For an expression" in page.text("#matches")
+    page.search("/HELPER/i")
+    assert page.text("#matches") == "25.00% total, 25.00% self"
+
+
+def test_a_search_lights_its_part_of_the_small_functions(show):
+    page = show({"main big": 3000, **{f"main {'ab'[number < 500]}_{number}": 1 for number in range(2000)}})
+    page.search("b_")
+    assert redness(page, "2,000 of kernel", 0.22) > 50 > redness(page, "2,000 of kernel", 0.28)
+
+
+def test_a_focus_without_samples_says_so(page):
+    choose(page, "late")
+    page.press("f")
+    page.click(".track:nth-child(3) button")
+    assert "focused function has no samples" in page.js("byId('graph').innerText")
+    page.press("Escape")
+    assert "no samples" not in page.js("byId('graph').innerText")
 
 
 @in_both_browsers
@@ -311,7 +330,7 @@ def test_small_functions_add_up_and_are_found_at_any_rank(show):
     page = show({"main big": 3000, **{f"main f{number}": 1 + (number < 1000) for number in range(2000)}})
     page.press("i")
     assert [box[1:] for box in boxes(page) if box[0] == 1] == [["big", 0.5], ["2,000 small functions", 0.5]]
-    page.click(place_of(page, "kernel: 2,000"))
+    page.click(place_of(page, "2,000 of kernel"))
     page.reload()
     assert sum(width for row, _, width in boxes(page) if row == 3) == pytest.approx(1) and "big" not in labels(page)
     page.js("page.choose(page.profile.names.indexOf('f1999'))")
@@ -341,6 +360,33 @@ def test_long_names_are_shortened_and_stay_distinct(show):
     assert len(functions(page)) == 5 and max(map(len, functions(page))) < 70
 
 
+def test_a_name_keeps_what_fits(show):
+    wrapped = "ns::Wrap<" + "ns::Thing," * 9 + "int>::call"
+    page = show({f"main a {wrapped}1 {wrapped}2 {wrapped}3 last": 1})
+    assert "ns::Wrap::call1 › ns::Wrap::call2 › ns::Wrap::call3" in "".join(labels(page))
+    fill = "fill<std::basic_string<char, std::char_traits<char> >, double>"
+    for name, room, short in (
+            (fill, 50, "fill<basic_string<char, char_traits>, double>"), (fill, 30, "fill<basic_string, double>"),
+            (fill, 20, "fill"), ("llvm::ModuleToFunctionPassAdaptor::run", 20, "ModuleToFuncti…::run"),
+            ("libLLVM-14.so.1+0x101a230", 18, "libLLVM…+0x101a230"), ("libLLVM-14.so.1+0x101a230", 10, "+0x101a230"),
+            ("std::operator<< <std::char_traits<char> >", 16, "std::operator<< "),
+            ("std::unique_ptr<Thing, Deleter>::operator->", 22, "unique_ptr::operator->"),
+            ("main::{lambda(std::string)#1}::run", 28, "{lambda(std::string)#1}::run"),
+            ("<alloc::Vec<T, A> as core::Drop>::drop", 32, "<alloc::Vec as core::Drop>::drop"),
+            ("core::drop_in_place::<alloc::Vec<u8>>", 19, "core::drop_in_place"),
+            ("outer.<locals>.inner (/srv/app/views.py)", 32, "outer.<locals>.inner (views.py)")):
+        assert page.js(f"shorten({name!r}, {room})") == short
+
+
+def test_the_name_of_the_file_stays_above_its_lines(browser, export, views_recording):
+    browser.open(export(views_recording, "--source"), size=(1400, 520))
+    choose(browser, "churn")
+    browser.js("byId('detail-body').scrollTop = 80")
+    assert browser.js("byId('detail-body').scrollTop") > 50
+    x, y = browser.point("#detail caption")
+    assert browser.js(f"document.elementFromPoint({x}, {y}).tagName") == "CAPTION"
+
+
 @in_both_browsers
 def test_everything_fits_a_phone(browser, export, views_recording):
     browser.open(export(views_recording, "--source"), size=(390, 800))
@@ -351,6 +397,7 @@ def test_everything_fits_a_phone(browser, export, views_recording):
         assert misfits(browser) == []
     assert browser.js("[...document.querySelectorAll('.lines td')].every((td) => td.scrollWidth <= td.clientWidth)")
     assert browser.js("document.documentElement.scrollWidth") <= 390
+    assert str(browser.js("page.profile.threads[0].tid")) in browser.js("byId('tracks').innerText")
 
 
 @in_both_browsers
@@ -374,19 +421,23 @@ def test_a_comparison_is_coloured_by_mean_cost(browser, sonde, tmp_path):
     assert list(rows)[:2] == ["grew", "shrank"] and "+50.00%" in browser.text("#summary")
     assert "Mean cost" in browser.text("#legend")
 
-    def redness(name):
-        x, y = place_of(browser, name)
-        red, _, blue, _ = browser.js(f"""(() => {{
-            const {{x, y}} = page.flame.canvas.getBoundingClientRect(), copy = make('canvas', '').getContext('2d');
-            copy.drawImage(page.flame.canvas, Math.round(x - {x}), Math.round(y - {y}) + 6);
-            return [...copy.getImageData(0, 0, 1, 1).data];
-        }})()""")
-        return red - blue
-
-    assert redness("grew") > 50 and redness("shrank") < -50 and redness("same") == 0  # though its share fell
+    assert redness(browser, "grew") > 50 and redness(browser, "shrank") < -50
+    assert redness(browser, "same") == 0  # though its share fell
     browser.resize(390, 800)
     assert misfits(browser) == []
     assert "a1" in sonde.fails("diff", "--html", "a1", "a1", "b")
+
+
+def test_a_change_within_noise_is_grey(browser, sonde, tmp_path):
+    for name, counts in {"a": {"grew": 40, "rare": 1}, "b": {"grew": 120, "rare": 4, "once": 2}}.items():
+        profile = KernelProfile(["main", "grew", "rare", "once"], Event(period=1000))
+        for function, count in counts.items():
+            for _ in range(count):
+                profile.add("app", ["main", function], period=1000)
+        names = profile.write(tmp_path / name)[2:]
+    sonde("diff", *names, "--html", "diff.html", "a", "b")
+    browser.open("diff.html")
+    assert redness(browser, "grew") > 50 and redness(browser, "rare") == redness(browser, "once") == 0
 
 
 def looks(page):

@@ -222,6 +222,17 @@ def test_the_page_leads_from_a_wait_to_its_line_and_its_waker(sonde, browser, pr
     assert browser.cells("#wait-detail .code tr") == []
 
 
+def test_the_page_shortens_the_names_of_waits(sonde, run, browser, program, tmp_path):
+    name = "await_cache<" + "Thing," * 30 + "int>"
+    run("objcopy", "-g", "-R", ".note.gnu.build-id", "--redefine-sym", f"await_cache={name}", program, "renamed")
+    sonde("profile", "--wall", "./renamed", "mutex")
+    browser.open(tmp_path / "profile.html")
+    browser.js("[...document.querySelectorAll('#wait-rows td')].find(td => /^await_cache<.*waits on/.test(td.title))"
+               ".click()")
+    assert "await_cache" in [row[0] for row in browser.cells("#waiter .stack tr")]
+    assert "Thing" not in browser.text("#wait-rows .current")
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_damaged_causes_cost_no_time_and_do_no_harm(sonde, seed):
     Path("perf.data").write_bytes(made_up_recording(random.Random(seed)).as_file())

@@ -35,12 +35,23 @@ def boxes(page):
                    "[box.row, page.flame.label(box), box.width / page.flame.rows[0][0].width])")
 
 
-def place_of(page, name):
+def place_of(page, name, across=0.5):
     return page.js(f"""(() => {{
         const box = page.flame.rows.flat().find((box) => page.flame.label(box) === {name!r});
         const {{x, y}} = page.flame.canvas.getBoundingClientRect();
-        return [x + box.x + box.width / 2, y + (box.row + 0.5) * ROW_HEIGHT - page.flame.element.scrollTop];
+        return [x + box.x + box.width * {across}, y + (box.row + 0.5) * ROW_HEIGHT - page.flame.element.scrollTop];
     }})()""")
+
+
+def redness(page, name, across=0.5):
+    """How much more red than blue a box is, above its text."""
+    x, y = place_of(page, name, across)
+    red, _, blue, _ = page.js(f"""(() => {{
+        const {{x, y}} = page.flame.canvas.getBoundingClientRect(), copy = make('canvas', '').getContext('2d');
+        copy.drawImage(page.flame.canvas, Math.round(x - {x}), Math.round(y - {y}) + 6);
+        return [...copy.getImageData(0, 0, 1, 1).data];
+    }})()""")
+    return red - blue
 
 
 def choose(page, name):

@@ -20,6 +20,7 @@ class Costs {
         /** @type {Costs | null} in a comparison, those of the baseline */
         this.old = event.oldRuns && !runs ? new Costs(profile, scope, event.oldRuns) : null;
         this.beyondNoise = new Set(event.beyondNoise);
+        this.noise = event.noise ?? [0, 0];
         this.samples = 0;
         this.byStack = new Float64Array(profile.stackNode.length);
         this.nodeSelf = new Float64Array(profile.parent.length);
@@ -128,6 +129,12 @@ class Costs {
      * @param {number} growth */
     change(growth) {
         return `${growth < 0 ? '−' : '+'}${formatPercent(Math.abs(growth), this.old?.whole ?? 0)}`;
+    }
+
+    /** Whether sampling alone could well have made the change.
+     * @param {number} before @param {number} after */
+    mayBeNoise(before, after) {
+        return (after - before) ** 2 <= (before + after) / 2 * (this.noise[0] + this.noise[1]);
     }
 
     /** @param {number} before @param {number} after */

@@ -2,9 +2,11 @@
 
 /**
  * @typedef {{name: string, pid: number, tid: number}} Thread
- * @typedef {{name: string, isTime: boolean, runs?: number[], oldRuns?: number[], beyondNoise?: number[]}} PageEvent
+ * @typedef {{name: string, isTime: boolean, runs?: number[], oldRuns?: number[], beyondNoise?: number[],
+ *            noise?: number[]}} PageEvent
  *     a comparison has the index of each run's cells, or -1 for a run without samples,
- *     and the functions whose self cost changed by more than noise explains
+ *     the functions whose self cost changed by more than noise explains,
+ *     and for each side the square of the sampling noise that a unit of cost brings
  * @typedef {[address: string, text: string, afterGap: number, file: number, line: number,
  *            frames: number[]]} Instruction `file` is -1 if unknown; sampled ones have their functions in `frames`
  * @typedef {{owner: number, failure: string | null, linesRemedy: string, instructions: Instruction[]}} Listing

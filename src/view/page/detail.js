@@ -142,7 +142,8 @@ class DetailView {
         this.body.querySelector('.current')?.classList.remove('current');
         row.classList.add('current');
         const top = row.getBoundingClientRect().top - this.body.getBoundingClientRect().top;
-        if (top < 0 || top > this.body.clientHeight - 40) this.body.scrollTop += top - this.body.clientHeight / 2;
+        const caption = row.closest('table')?.caption?.offsetHeight ?? 0; // it stays in sight
+        if (top < caption || top > this.body.clientHeight - 40) this.body.scrollTop += top - this.body.clientHeight / 2;
     }
 }
 

@@ -14,6 +14,7 @@ const ROW_HEIGHT = 18;
 const NARROWEST_BOX = 1;
 /** Narrower boxes would only make a blur, so they are drawn as one if together they are this wide. */
 const NARROWEST_REST = 3;
+const FOLDED_NAME_ROOM = 32;
 
 class FlameView {
     /** @param {Page} page */
@@ -152,9 +153,10 @@ class FlameView {
     /** @param {Box} box */
     label({frame, folded}) {
         const {names} = this.page.profile;
-        if (frame.group >= 0) return `${this.page.palette.groups[frame.group].label || 'other'}: ${formatCount(frame.children().length)}`;
+        if (frame.group >= 0) return `${formatCount(frame.children().length)} of ${this.page.palette.groups[frame.group].label || 'other kinds'}`;
         if (frame.isRest) return formatPlural(frame.children().length, 'small function');
-        return folded ? `${folded.length} frames: ${folded.slice(0, 40).map(({fn}) => names[fn]).join(' › ')}` : names[frame.fn];
+        if (!folded) return names[frame.fn];
+        return `${folded.length} frames: ${folded.slice(0, 40).map(({fn}) => shorten(names[fn], FOLDED_NAME_ROOM)).join(' › ')}`;
     }
 
     draw() {
@@ -179,8 +181,18 @@ class FlameView {
         const held = frame.isRest ? frame.children() : folded ?? [frame];
         const faded = matched ? !held.some(({fn}) => matched[fn]) : !!folded || frame.depth < this.zoomed.depth;
         const inner = width > 2.5 ? width - 1 : width;
-        context.fillStyle = frame.costs.old && !(matched && faded) ? palette.change(frame.oldWeight, frame.weight) : palette.frame(frame.group < 0 ? frame.fn : held[0].fn, faded);
-        context.fillRect(x, y, inner, ROW_HEIGHT - 1);
+        const coloured = frame.group < 0 ? frame.fn : held[0].fn;
+        // Of a box of small functions, a search lights only as much as it found.
+        const lit = matched && frame.isRest && !faded
+            ? Math.max(NARROWEST_REST, inner * held.reduce((sum, {fn, weight}) => sum + matched[fn] * weight, 0) / frame.weight) : inner;
+        if (lit < inner) {
+            context.fillStyle = palette.frame(coloured, true);
+            context.fillRect(x, y, inner, ROW_HEIGHT - 1);
+        }
+        context.fillStyle = frame.costs.old && !(matched && faded)
+            ? palette.change(frame.oldWeight, frame.weight, frame.costs.mayBeNoise(frame.oldWeight, frame.weight))
+            : palette.frame(coloured, faded);
+        context.fillRect(x, y, Math.min(lit, inner), ROW_HEIGHT - 1);
         const isCursor = frame === this.cursor && document.activeElement === this.element;
         if (isCursor || (chosen && (folded ?? [frame]).some(({fn}) => fn === chosen) && width > 4)) {
             context.strokeStyle = isCursor ? ink.accent : ink.text;
@@ -189,7 +201,7 @@ class FlameView {
         }
         const room = Math.floor((width - 7) / ink.letter);
         if (room < 3) return;
-        const label = this.label(box), name = folded ? label : shorten(label, room);
+        const label = this.label(box), name = folded || frame.isRest ? label : shorten(label, room);
         context.fillStyle = faded && (matched || !frame.costs.old) ? ink.dim : ink.text;
         context.fillText(clip(name, room), x + 4, y + 12.5, width - 6);
         if (room < name.length + 10) return;
@@ -214,7 +226,8 @@ class FlameView {
         const zoomShare = frame.depth > this.zoomed.depth && this.zoomed.depth
             ? ` · ${formatPercent(weight, this.zoomed.weight)} of the zoom` : '';
         tip.replaceChildren(make('b', '', this.label(box)), `${costs.percent(weight)} · ${costs.amount(weight)}${zoomShare}`);
-        if (costs.old) tip.append(make('div', '', costs.comparison(frame.oldWeight, weight)));
+        if (costs.old) tip.append(make('div', '', costs.comparison(frame.oldWeight, weight),
+            weight !== frame.oldWeight && costs.mayBeNoise(frame.oldWeight, weight) ? ', which is within noise' : ''));
         if (box.folded || frame.isRest) {
             tip.append(make('div', 'dim', 'Click to show them.'));
         } else if (fn) {

@@ -6,8 +6,8 @@ const SPARE_ROWS = 70; // on each side of the window
 /** A row that chooses its function when clicked.
  * @param {Page} page @param {number} fn @param {Node[]} costCells */
 function functionRow(page, fn, ...costCells) {
-    const {profile, palette, costs: {old, self}} = page;
-    const swatch = old ? swatchOf(palette.change(old.self[fn], self[fn])) : palette.swatch(palette.groupOf[fn]);
+    const {profile, palette, costs: {old, self, beyondNoise}} = page;
+    const swatch = old ? swatchOf(palette.change(old.self[fn], self[fn], !beyondNoise.has(fn))) : palette.swatch(palette.groupOf[fn]);
     const name = make('td', 'name', swatch, fittedName(profile.names[fn]));
     if (profile.kind[fn] & Kind.INLINED) name.append(make('small', '', 'inlined'));
     const row = make('tr', '', ...costCells, name, make('td', 'module', profile.modules[profile.module[fn]]));

@@ -12,9 +12,16 @@ function drawSummary({costs, scope, profile}) {
         ? `${costs.comparison(costs.old.whole, costs.whole)} · ${formatPlural(oldRuns.length, 'run')} against ${runs.length}`
         : `${formatCount(costs.samples)} samples${threads} · ${costs.amount(costs.whole)}${duration ? ` ${span}` : ''}`;
     byId('summary').textContent = profile.selection ? `${figures} · ${profile.selection}` : figures;
-    byId('empty').hidden = costs.whole > 0;
-    byId('empty').textContent = isSpan || chosen
-        ? `The selection is empty: it has no samples of ${name}. Esc undoes it.` : `There are no samples of ${name}.`;
+}
+
+/** Says why the flame graph is blank, if it is.
+ * @param {Page} page */
+function drawEmptiness({costs, scope, profile, focus}) {
+    const {name} = profile.events[scope.event], isSelected = scope.to - scope.from < profile.slices || scope.threads.size > 0;
+    let text = isSelected ? `The selection is empty: it has no samples of ${name}. Esc undoes it.` : `There are no samples of ${name}.`;
+    if (costs.whole) text = `The focused function has no samples of ${name}${isSelected ? ' in the selection' : ''}. Esc undoes the last step.`;
+    byId('empty').hidden = (focus ? costs.total[focus] : costs.whole) > 0;
+    byId('empty').textContent = text;
 }
 
 /** @param {string} id */

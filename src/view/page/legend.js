@@ -20,13 +20,13 @@ function drawLegend(page) {
 
 /** @param {Palette} palette */
 function drawChangeLegend(palette) {
-    const steps = Object.entries({'a quarter': 0.25, 'half': 0.5, 'the same': 1, 'twice': 2, 'new': Infinity});
+    const steps = Object.entries({'a quarter': 0.25, 'half': 0.5, 'within noise': 1, 'twice': 2, 'new': Infinity});
     byId('legend').replaceChildren(make('span', '', 'Mean cost:'), ...steps.map(([label, ratio]) =>
         make('span', '', swatchOf(palette.change(1 / ratio, 1)), label)));
 }
 
 /** @param {Page} page */
-function drawMatches({costs, matched, searchProblem, finder}) {
+function drawMatches({costs, matched, searchProblem, finder, searchBox}) {
     const output = byId('matches');
     output.classList.toggle('problem', Boolean(searchProblem));
     byId('search').setAttribute('aria-invalid', String(Boolean(searchProblem)));
@@ -36,5 +36,6 @@ function drawMatches({costs, matched, searchProblem, finder}) {
     }
     const total = costs.outermost((fn) => matched[fn] > 0).reduce((sum, node) => sum + costs.nodeTotal[node], 0);
     const self = costs.self.reduce((sum, weight, fn) => matched[fn] ? sum + weight : sum, 0);
-    output.textContent = matched.includes(1) ? `${costs.percent(total)} total, ${costs.percent(self)} self` : 'No match';
+    const hint = /^[^/"].*(\||\.\*|\\|\$$)|^\^/.test(searchBox.value) ? '. For an expression, write /…/' : '';
+    output.textContent = matched.includes(1) ? `${costs.percent(total)} total, ${costs.percent(self)} self` : `No match${hint}`;
 }

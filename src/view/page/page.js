@@ -222,6 +222,7 @@ class Page {
         byId('bottom-up').setAttribute('aria-pressed', String(inverted));
         byId('unfocus').hidden = !focus;
         byId('unfocus').textContent = `× ${shorten(this.profile.names[focus], 36)}`;
+        drawEmptiness(this);
         this.flame.rebuild(zoom);
     }
 

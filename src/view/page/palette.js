@@ -53,10 +53,10 @@ class Palette {
             : `hsl(${hue + 10 * shift} ${saturation}% ${79 + 8 * shift}%)`;
     }
 
-    /** To write on: red for a cost that grew, blue for one that shrank, and the stronger the more it did.
+    /** To write on: red for a cost that grew, blue for one that shrank, and the stronger the more it did. Noise is grey.
      * @param {number} before @param {number} after */
-    change(before, after) {
-        const part = Math.abs(after - before) / (Math.max(before, after) || 1), hue = after > before ? 6 : 212;
+    change(before, after, isNoise = false) {
+        const part = isNoise ? 0 : Math.abs(after - before) / (Math.max(before, after) || 1), hue = after > before ? 6 : 212;
         const saturation = 88 * Math.min(1, 3 * part);
         return this.dark ? `hsl(${hue} ${saturation * 0.75}% ${25 + 17 * part}%)` : `hsl(${hue} ${saturation}% ${89 - 23 * part}%)`;
     }

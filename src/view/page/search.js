@@ -30,7 +30,7 @@ class Search {
      * @param {(wanted: ((fn: number) => boolean) | null, problem?: string) => void} answer */
     run(text, answer) {
         this.cancel();
-        const {names, modules, module} = this.profile, source = /^\/(.+)\/$/.exec(text)?.[1];
+        const {names, modules, module} = this.profile, source = /^\/(.+)\/i?$/.exec(text)?.[1];
         if (!text) return answer(null);
         /** @param {ArrayLike<number | boolean>} hits by name, then by module */
         const found = (hits) => answer((fn) => Boolean(hits[fn] || hits[names.length + module[fn]]));

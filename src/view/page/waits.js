@@ -12,6 +12,7 @@
 
 const IDLE_ROW = -1;
 const MOST_WAKERS = 50;
+const WAIT_TEXT_ROOM = 80;
 const UPPER_WITH_WAITS = 42; // percent of the height that the flame graph starts with
 
 class WaitsView {
@@ -27,6 +28,7 @@ class WaitsView {
         this.byWait = new Float64Array(this.data.waits.length);
         this.byRow = new Float64Array(this.data.rows.length);
         this.list = new GrowingList(this.element, byId('wait-rows'), 80, (row) => this.makeRow(row));
+        new ResizeObserver(() => byId('wait-detail').querySelectorAll('table').forEach(fitNames)).observe(byId('wait-detail'));
         byId('lower-switch').hidden = !this.data.rows.length;
         byId('show-functions').onclick = () => this.switchTo(false);
         byId('show-waits').onclick = () => this.switchTo(true);
@@ -88,9 +90,10 @@ class WaitsView {
     makeRow(index) {
         const {costs} = this.page, {rows} = this.data, row = rows[index];
         const weight = row ? this.byRow[index] : this.byRow.reduce((sum, each, at) => rows[at].isIdle ? sum + each : sum, 0);
-        const text = row ? make('td', 'name', row.waiter, make('span', 'culprit', row.culprit && `, ${row.culprit}`))
+        const text = row ? make('td', 'name', shortenArguments(row.waiter, WAIT_TEXT_ROOM),
+            make('span', 'culprit', row.culprit && `, ${shortenArguments(row.culprit, WAIT_TEXT_ROOM)}`))
             : make('td', 'dim', `${this.showsIdle ? '▾' : '▸'} Threads that wait for work, or for others to end`);
-        text.title = text.textContent ?? '';
+        if (row) text.title = row.culprit ? `${row.waiter}, ${row.culprit}` : row.waiter;
         const line = make('tr', row?.isIdle ? 'idle' : '', costCell(costs, weight), make('td', 'number', formatTime(weight)), text);
         line.classList.toggle('current', index === this.chosenRow);
         line.onclick = () => {
@@ -152,8 +155,9 @@ class WaitsView {
 
     /** @param {number} index */
     wakerRow(index) {
-        const name = make('td', 'name', this.data.waits[index].culprit ?? '[rare stacks]');
-        name.title = name.textContent ?? '';
+        const culprit = this.data.waits[index].culprit ?? '[rare stacks]';
+        const name = make('td', 'name', shortenArguments(culprit, WAIT_TEXT_ROOM / 2));
+        name.title = culprit;
         const row = make('tr', index === this.chosenWait ? 'current' : '',
             costCell(this.page.costs, this.byWait[index], this.byRow[this.chosenRow]), name);
         return pressable(row, () => {
@@ -172,16 +176,20 @@ class WaitsView {
         const source = parent.appendChild(make('table', 'code lines'));
         const table = parent.appendChild(make('table', 'stack'));
         const rows = frames.map((frame, index) => {
-            const row = make('tr', index === stack.place ? 'current' : '', make('td', 'name', frame.name),
+            const row = make('tr', index === stack.place ? 'current' : '', make('td', 'name', fittedName(frame.name)),
                 make('td', 'module', frame.file ? `${frame.file}:${frame.line}` : frame.module));
             row.title = frame.name;
             return pressable(row, () => this.openFrame(frame, row, source));
         });
         if (stack.place) {
             const fold = make('tr', 'dim', make('td', '', `▸ ${stack.place} inner frame${stack.place > 1 ? 's' : ''}`), make('td', 'module'));
-            table.append(pressable(fold, () => fold.replaceWith(...rows.slice(0, stack.place))));
+            table.append(pressable(fold, () => {
+                fold.replaceWith(...rows.slice(0, stack.place));
+                fitNames(table);
+            }));
         }
         table.append(...rows.slice(stack.place));
+        fitNames(table);
         this.drawSource(source, place);
     }
 
