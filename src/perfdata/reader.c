@@ -242,6 +242,15 @@ static void map_part(struct data_file *part, const struct stat *status)
         mapping_watch_recording(part->input.mapping, part->input.fd, false);
 }
 
+static struct error *open_failure(int code, const char *path)
+{
+    struct error *error = error_errno(code, "cannot open %s", path);
+    struct stat status;
+    if (code == EACCES && geteuid() && stat(path, &status) == 0 && !status.st_uid)
+        return error_hint(error, "it is root's: read it with sudo, as it was recorded");
+    return error;
+}
+
 static struct error *open_part(struct perfdata_reader *reader, const char *path,
                                struct stat *status)
 {
@@ -254,7 +263,7 @@ static struct error *open_part(struct perfdata_reader *reader, const char *path,
         .open_ended = true,
     };
     if (part->input.fd < 0 || fstat(part->input.fd, status) != 0)
-        return error_errno(errno, "cannot open %s", part->input.name);
+        return open_failure(errno, part->input.name);
     if (S_ISREG(status->st_mode))
         map_part(part, status);
     else if (S_ISFIFO(status->st_mode))

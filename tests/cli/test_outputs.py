@@ -195,6 +195,29 @@ def test_the_user_behind_sudo_is_no_stranger(sonde, words, stranger, victim):
     assert "cpu-clock" in victim.read_text()
 
 
+@pytest.mark.needs("root")
+@pytest.mark.parametrize("line", PAGES)
+def test_a_page_made_under_sudo_is_the_users(sonde, words, stranger, victim, line):
+    sudo = {"SUDO_UID": stranger.uid, "SUDO_GID": 4321}
+    sonde(*words(line))
+    os.link("out", victim.parent / "earlier")
+    sonde(*words(line), env=sudo)
+    assert "<html" in stranger("cat", "out").stdout
+    assert (mode("out"), os.stat("out").st_gid) == (0o600, 4321)
+    assert (victim.parent / "earlier").stat().st_uid == 0
+    sonde(*words(line, victim), env=sudo)
+    assert victim.stat().st_uid == 0
+
+
+@pytest.mark.needs("root")
+def test_a_recording_made_under_sudo_is_roots_and_a_reader_is_told(sonde, unprivileged):
+    sonde("record", "-e", "page-faults:u", "true", env={"SUDO_UID": unprivileged.uid})
+    assert os.stat("perf.data").st_uid == 0
+    assert "read it with sudo" in unprivileged.fails("report")
+    os.chown("perf.data", unprivileged.uid + 1, 0)
+    assert "sudo" not in unprivileged.fails("report")
+
+
 # What is one's own
 
 @pytest.mark.parametrize("line", STREAMED)

@@ -150,9 +150,23 @@ static bool may_be_planted(int folder, const struct stat *status)
     return geteuid() == 0 && around.st_mode & S_ISVTX && !output_trusts_owner(status);
 }
 
+/* A browser does not run as root. Only a new file is given away, never one that was there. */
+static bool create_for_sudo_user(struct output_file *file)
+{
+    uid_t uid;
+    gid_t gid;
+    if (!output_is_for_sudo_user(file->folder, &uid, &gid) || create_temporary(file))
+        return false;
+    if (fchown(file->fd, uid, gid) != 0)
+        notice("%s stays root's: %s", file->path, strerror(errno));
+    return true;
+}
+
 static int open_text(struct output_file *file, const struct output_place *place)
 {
     const struct stat *status = &place->status;
+    if (file->kind == OUTPUT_PAGE && create_for_sudo_user(file))
+        return 0;
     if (place->found >= 0 && may_be_planted(file->folder, status))
         return file->kind == OUTPUT_APPENDED ? EMLINK : create_temporary(file);
     if (place->found >= 0 && file->kind == OUTPUT_PAGE &&

@@ -9,7 +9,7 @@ enum output_kind {
     OUTPUT_TEXT,     /* rewritten in place, since the caller may hold it open; mode 0666 if new */
     OUTPUT_APPENDED, /* the same, after what is there */
     /* These have mode 0600. */
-    OUTPUT_PAGE,      /* text that only its owner may read */
+    OUTPUT_PAGE,      /* text that only its owner may read, who may be the user behind sudo */
     OUTPUT_BUNDLE,    /* a new file, which replaces the old one */
     OUTPUT_RECORDING, /* a new file; the old one becomes NAME.old */
     OUTPUT_UNPACKED,  /* a new file; if the name is taken, the error's code is EEXIST */

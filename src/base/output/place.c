@@ -21,6 +21,16 @@ struct path_walk {
     int links;
 };
 
+static bool id_behind_sudo(const char *variable, uint32_t *id)
+{
+    const char *text = geteuid() ? NULL : getenv(variable);
+    uint64_t number;
+    if (!text || !parse_u64(text, &number) || number >= UINT32_MAX)
+        return false;
+    *id = (uint32_t)number;
+    return true;
+}
+
 bool output_trusts_owner(const struct stat *status)
 {
     /* In a user namespace, root's files have another number. */
@@ -28,9 +38,17 @@ bool output_trusts_owner(const struct stat *status)
     if (!status->st_uid || status->st_uid == geteuid() ||
         (stat("/", &root) == 0 && status->st_uid == root.st_uid))
         return true;
-    const char *sudo = geteuid() ? NULL : getenv("SUDO_UID");
-    uint64_t uid;
-    return sudo && parse_u64(sudo, &uid) && uid == status->st_uid;
+    uint32_t uid;
+    return id_behind_sudo("SUDO_UID", &uid) && uid == status->st_uid;
+}
+
+bool output_is_for_sudo_user(int folder, uid_t *uid, gid_t *gid)
+{
+    struct stat status;
+    if (!id_behind_sudo("SUDO_GID", gid))
+        *gid = (gid_t)-1;
+    return id_behind_sudo("SUDO_UID", uid) && fstatat(folder, ".", &status, 0) == 0 &&
+           (status.st_uid == *uid || status.st_mode & S_IWOTH);
 }
 
 struct error *output_refuse_owner(const char *path, const struct stat *status)

@@ -25,6 +25,9 @@ bool output_is_standard(const char *path);
 
 /* Whether the owner is ourselves, root, or the user who made us root with sudo. */
 bool output_trusts_owner(const struct stat *status);
+/* Whether a user made us root with sudo, and the folder is theirs or everyone's. Gives their ids.
+ */
+bool output_is_for_sudo_user(int folder, uid_t *uid, gid_t *gid);
 MUST_USE struct error *output_refuse_owner(const char *path, const struct stat *status);
 
 enum output_content {
