@@ -189,6 +189,18 @@ void threads_add_descendants(thread_vec *threads)
     }
 }
 
+void processes_add_descendants(int_vec *pids)
+{
+    AUTO_VEC thread_vec threads = {0};
+    VEC_FOREACH (pid, pids)
+        process_list_threads(*pid, &threads);
+    size_t named = threads.count;
+    threads_add_descendants(&threads);
+    for (size_t i = named; i < threads.count; i++)
+        if (threads.items[i].pid == threads.items[i].tid)
+            VEC_PUSH(pids, threads.items[i].pid);
+}
+
 bool target_merely_includes(const struct target *target, struct target_thread thread)
 {
     return target->by_user || (target->descendants && !numbers_contain(&target->pids, thread.pid) &&

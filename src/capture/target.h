@@ -79,6 +79,7 @@ void target_list_threads(const struct target *target, thread_vec *threads);
 void process_list_threads(pid_t pid, thread_vec *threads);
 /* Appends the threads of all processes below these threads, parents first, but for our own. */
 void threads_add_descendants(thread_vec *threads);
+void processes_add_descendants(int_vec *pids);
 /* Appends the processes that this thread started. False if the kernel does not tell. */
 bool thread_list_children(struct target_thread thread, int_vec *children);
 bool numbers_contain(const int_vec *numbers, int wanted);

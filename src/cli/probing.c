@@ -90,18 +90,6 @@ static struct error *apply(struct capture_selection *selection, struct temporary
     }
 }
 
-static void add_descendants(int_vec *pids)
-{
-    AUTO_VEC thread_vec threads = {0};
-    VEC_FOREACH (pid, pids)
-        process_list_threads(*pid, &threads);
-    size_t named = threads.count;
-    threads_add_descendants(&threads);
-    for (size_t i = named; i < threads.count; i++)
-        if (threads.items[i].pid == threads.items[i].tid)
-            VEC_PUSH(pids, threads.items[i].pid);
-}
-
 struct error *probing_start(struct capture_selection *selection, const char *command, bool quiet,
                             bool only_counts, struct temporary_probes **probes)
 {
@@ -114,7 +102,7 @@ struct error *probing_start(struct capture_selection *selection, const char *com
     AUTO_VEC int_vec tasks = {0};
     add_tasks(&selection->pids, &tasks);
     if (selection->descendants)
-        add_descendants(&tasks);
+        processes_add_descendants(&tasks);
     add_tasks(&selection->tids, &tasks);
     int *kept =
         tasks.count ? arena_copy(&list->arena, tasks.items, tasks.count * sizeof(int)) : NULL;

@@ -67,6 +67,21 @@ def test_a_running_process_is_joined_and_its_end_ends_the_run(sonde, target):
 
 
 @uprobes
+def test_the_children_that_a_running_process_already_has_are_joined(sonde, target):
+    script = f"""global ticks, calls, entries probe timer.ms(1) {{ if (!ticks++) println("ready") }}
+                 probe syscall.lseek {{ if (fildes == -5) calls += target_set_pid(pid()) && pid() != target() }}
+                 probe process("{target}").function("seek") {{ entries++ }}
+                 probe end {{ println(calls, " ", entries) }}"""
+    with subprocess.Popen(["sh", "-c", f"{target} wait 300; true"], stdin=subprocess.PIPE) as shell:
+        children = Path(f"/proc/{shell.pid}/task/{shell.pid}/children")
+        wait_for(lambda: any(Path(f"/proc/{pid}/exe").samefile(target) for pid in children.read_text().split()))
+        running = sonde.start("stap", "--target-only", "-x", shell.pid, "-o", "printed", "-e", script)
+        wait_for(lambda: Path("printed").exists() and "ready" in Path("printed").read_text())
+    running.wait()
+    assert Path("printed").read_text() == "ready\n300 1\n"
+
+
+@uprobes
 @pytest.mark.parametrize("flags", [("-O0",), ("-O2", "-fcf-protection"), ("-O2", "-no-pie")])
 def test_functions_and_their_returns(sonde, build, flags):
     program = shutil.copy(build("script_target.c", "-g", "-pthread", *flags), os.getcwd())

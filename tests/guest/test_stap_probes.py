@@ -131,3 +131,20 @@ def test_hardware_counters(arm64_guest):
         probe process.function("spin").return { println(@perf("done") - @entry(@perf("done")) > 1000000) }
         probe end { foreach (name in samples- limit 1) println(name) }"""
     assert stap(arm64_guest.sonde, script, target_in(arm64_guest), "spin") == ["1", "spin"]
+
+
+def test_the_children_that_a_running_process_already_has_are_of_the_target(guest):
+    script = """global ticks, calls probe timer.ms(10) { if (!ticks++) println("ready") }
+                probe syscall.lseek { if (fildes == -5) calls[target_set_pid(pid())]++ }
+                probe end { println(calls[1], " ", calls[0]) }"""
+    done = guest.sh("""mkfifo go
+                       sh -c '(touch born; exec "$0" wait 300 <go); true' "$1" &
+                       target=$!
+                       until [ -e born ]; do sleep 0.1; done
+                       "$2" stap -x $target -o printed -e "$3" &
+                       until grep -qs ready printed; do sleep 0.1; done
+                       echo | "$1" wait 7
+                       echo >go
+                       wait
+                       cat printed""", target_in(guest), guest.sonde.path, script)
+    assert done.stdout == "ready\n300 7\n"

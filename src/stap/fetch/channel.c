@@ -161,9 +161,11 @@ struct error *channel_connect(struct stap_channel *channel, struct live_capture 
     return NULL;
 }
 
-void channel_add_target(struct stap_channel *channel, pid_t pid)
+void channel_set_target(struct stap_channel *channel, pid_t pid, bool is_target)
 {
-    channel->state->roots[pid / 64 % CHANNEL_TASK_WORDS] |= UINT64_C(1) << pid % 64;
+    uint64_t *word = &channel->state->roots[pid / 64 % CHANNEL_TASK_WORDS];
+    uint64_t bit = UINT64_C(1) << pid % 64;
+    *word = is_target ? *word | bit : *word & ~bit;
 }
 
 uint64_t channel_lost(const struct stap_channel *channel)

@@ -97,6 +97,6 @@ MUST_USE struct error *channel_attach_event(struct stap_channel *channel, int pr
 /* Sends the records to the capture, by the set of its bpf-output event. */
 MUST_USE struct error *channel_connect(struct stap_channel *channel, struct live_capture *live,
                                        enum stap_outlet outlet, const struct counter_set *output);
-void channel_add_target(struct stap_channel *channel, pid_t pid);
+void channel_set_target(struct stap_channel *channel, pid_t pid, bool is_target);
 /* Hits whose programs did not run or had no lane. */
 uint64_t channel_lost(const struct stap_channel *channel);

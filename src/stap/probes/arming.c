@@ -4,6 +4,8 @@
 #include "capture/bpf/ebpf_object.h"
 #include "stap/probes/definitions.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <unistd.h>
 
 enum {
@@ -24,6 +26,7 @@ void arming_deinit(struct stap_arming *arming)
     selection_deinit(&arming->selection);
     VEC_FREE(&arming->selected);
     VEC_FREE(&arming->deferred);
+    VEC_FREE(&arming->joined);
     map_deinit(&arming->counted);
 }
 
@@ -250,6 +253,7 @@ static struct error *open_capture(struct stap_arming *arming)
     struct stap_session *session = plan->session;
     const struct stap_options *options = session->options;
     arming->selection.all_cpus = plan->system_wide;
+    arming->selection.descendants = true;
     if (options->pid && !plan->system_wide)
         VEC_PUSH(&arming->selection.pids, arena_printf(&session->arena, "%d", options->pid));
     bool names_code = plan->needs & NEEDS_MAPPINGS || needs_programs_of_tasks(plan);
@@ -276,14 +280,29 @@ static struct error *enlist_target(struct stap_arming *arming)
     pid_t command = live_command_pid(arming->live), pid = session->options->pid;
     if (channel->has_targets && command)
         channel->state->command = (uint64_t)command;
-    else if (channel->has_targets)
-        channel_add_target(channel, pid);
-    AUTO_VEC thread_vec threads = {0};
     if (pid)
-        process_list_threads(pid, &threads);
+        VEC_PUSH(&arming->joined, pid);
+    processes_add_descendants(&arming->joined);
+    AUTO_VEC thread_vec threads = {0};
+    VEC_FOREACH (joined, &arming->joined) {
+        if (channel->has_targets)
+            channel_set_target(channel, *joined, true);
+        process_list_threads(*joined, &threads);
+    }
     VEC_FOREACH (thread, &threads)
         TRY(arming_count_thread(arming, thread->tid, false));
     return command ? arming_count_thread(arming, command, true) : NULL;
+}
+
+void arming_drop_gone_targets(struct stap_arming *arming)
+{
+    int_vec *joined = &arming->joined;
+    for (size_t i = joined->count; arming->channel.has_targets && i--;) {
+        if (kill(joined->items[i], 0) == 0 || errno != ESRCH)
+            continue;
+        channel_set_target(&arming->channel, joined->items[i], false);
+        joined->items[i] = joined->items[--joined->count];
+    }
 }
 
 struct error *arming_init(struct stap_arming *arming, struct stap_plan *plan)

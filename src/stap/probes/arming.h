@@ -27,6 +27,7 @@ struct stap_arming {
     struct capture_selection selection;
     VEC(struct stap_selected) selected;
     struct live_capture *live; /* NULL if the plan has no events */
+    int_vec joined;            /* the process of -x, and the descendants that it had */
     struct map counted;
     struct stap_preempt_path preempt_path;
     bool sought_preempt_count;
@@ -41,6 +42,8 @@ const struct stap_selected *arming_selected(const struct stap_arming *arming, ui
 /* Tells the dispatcher what each event is. */
 void arming_route(struct stap_arming *arming, struct stap_dispatcher *dispatcher);
 MUST_USE struct error *arming_start(struct stap_arming *arming);
+/* Call it now and then, since a stranger may get the pid of a descendant that has exited. */
+void arming_drop_gone_targets(struct stap_arming *arming);
 /* Fetches now what begin, end and error read. */
 MUST_USE struct error *arming_fetch_moment(struct stap_arming *arming, struct stap_hit *hit);
 /* Hits that the kernel missed before they could be records. */

@@ -40,8 +40,13 @@ static void set_target(struct stap_run *run, pid_t pid)
 {
     struct stap_scene *scene = &run->session->scene;
     scene->target = pid;
+    AUTO_VEC int_vec family = {0};
     if (pid)
-        scene_process(scene, pid)->is_target = true;
+        VEC_PUSH(&family, pid);
+    if (!run->session->recording)
+        processes_add_descendants(&family);
+    VEC_FOREACH (member, &family)
+        scene_process(scene, *member)->is_target = true;
     if (run->session->command)
         scene_process(scene, pid)->parent = scene->own_pid;
 }
@@ -168,9 +173,10 @@ static struct error *follow_capture(struct stap_run *run)
         uint64_t settled = live_last_mark(live).time;
         dispatcher_advance(&run->dispatcher, settled);
         over |= pause_run(run);
-        if (run->plan.system_wide && settled >= next_check) {
+        if (settled >= next_check) {
             next_check = settled + TARGET_CHECK_NS;
-            if (target_has_gone(run))
+            arming_drop_gone_targets(&run->arming);
+            if (run->plan.system_wide && target_has_gone(run))
                 live_stop(live);
         }
     }
