@@ -118,6 +118,8 @@ static const struct option contention_options[] = {
      "take the caller from N frames above the one that asked for the lock"},
 
     {OPTION(STRINGS, 'p', "pid", record.selection.pids), "PIDS", "watch these running processes"},
+    {OPTION(FLAG, 0, "descendants", record.selection.descendants), NULL,
+     "with -p, also their children that already run, and theirs"},
     {OPTION(STRINGS, 0, "tid", record.selection.tids), "TIDS", "watch these running threads"},
     {OPTION(FLAG, 'a', "all-cpus", record.selection.all_cpus), NULL,
      "watch all that runs on every CPU"},

@@ -182,6 +182,8 @@ const struct option recording_options[] = {
     {OPTION(FLAG, 0, "off-cpu", SAMPLING.wall), NULL, "the same as --wall"},
     {OPTION(FLAG, 0, "arguments", LIVE.notes_arguments), NULL,
      "store each process's arguments, for 'sonde report --critical-path'"},
+    {OPTION(CUSTOM, 0, "duration", LIVE.run_control.duration_ns), "TIME",
+     "stop after this long, such as 10 or 500ms", .parse = seconds_option},
     {OPTIONS_OF(LIVE.run_control, control_options)},
     {OPTION(STRING, 'o', "output", OUTPUT.path), "FILE",
      "write to FILE, or to standard output for - (default perf.data)"},

@@ -260,6 +260,7 @@ static void settle_layout(struct stat_settings *settings)
     struct metric_request *metrics = &settings->count.metrics;
     metrics->as_tree = metrics->topdown && !style->metrics_only && !style->json &&
                        !style->separator && !settings->count.interval_ns;
+    settings->count.stderr_is_parsed = (style->json || style->separator) && !settings->output;
     style->metrics_only |= metrics->topdown && !metrics->as_tree;
     settings->count.by_place = style->metrics_only || metrics->as_tree;
 }

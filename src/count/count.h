@@ -30,6 +30,7 @@ struct count_options {
     int interval_count;   /* or 0 */
     bool summary;         /* totals after the intervals */
     int verbose;
+    bool stderr_is_parsed; /* it has CSV or JSON, so advice would be in the way */
 
     const char *recording; /* where `stat record` stores the readings; or NULL */
     char **command_line;   /* ours, for its header */

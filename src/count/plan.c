@@ -175,6 +175,8 @@ struct error *count_plan(struct count_options *options, char **command, struct t
         return error_usage("-G confines only the events of -e before it, and would leave the "
                            "metrics to the whole machine; use --for-each-cgroup");
     TRY(target_init(target, selection, *command));
+    if (!options->run_control.quiet && !options->stderr_is_parsed)
+        target_note_left_out_children(target);
     if (!options->no_events)
         TRY(add_default_events(options, list, target->kind == TARGET_CPUS));
     options->metrics.one_level = options->all_user || options->all_kernel;

@@ -137,6 +137,17 @@ def test_a_wait_that_never_ends_is_shown(sonde, run, build):
 
 
 @pytest.mark.needs("root", "tracefs")
+def test_the_waits_of_children_that_already_run_are_shown_on_request(sonde, run, build):
+    shell = run.start("sh", "-c", f"{build('held_mutex.c', '-pthread')} 0 stuck & wait")
+    assert shell.stdout.readline() == "stuck\n"
+    child = int(Path(f"/proc/{shell.pid}/task/{shell.pid}/children").read_text())
+    wait_for(lambda: Path(f"/proc/{child}/stat").read_text().split()[2] == "S")
+    watch = "lock", "contention", "-lx,", "-Y", "futex", "-p", shell.pid
+    assert "give --descendants" in sonde(*watch, "true").stderr
+    assert [row[-2] for row in lock_rows(sonde(*watch, "--descendants", "sleep", "0.3").stdout)] == ["cache.lock"]
+
+
+@pytest.mark.needs("root", "tracefs")
 def test_the_thread_that_ends_the_process_is_no_owner(sonde, build):
     program = build("wait_causes.c", "-pthread")
     output = sonde("lock", "contention", "-ox,", "-Y", "futex", "--", program, "abandon").stdout

@@ -180,7 +180,9 @@ def test_other_commands_take_them_on_request(sonde, family):
         return line[0].isdigit() and float(line.partition(",")[0]) > 1
 
     assert counted("--descendants") and not counted()
-    sonde("record", "-p", family, "--descendants", "sleep", "0.3")
+    assert "give --descendants" in sonde("stat", "-e", "task-clock", "-p", family, "true").stderr
+    assert "descendants" not in sonde("stat", "-x,", "-e", "task-clock", "-p", family, "true").stderr
+    sonde("record", "-p", family, "--descendants", "--duration", "0.3")
     assert "before_exec" in sonde("report", "--stdio").stdout
 
 
