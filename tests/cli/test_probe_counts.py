@@ -135,6 +135,15 @@ def test_a_folded_function_names_the_other(sonde, build, cc, flags):
         assert sonde("probe", "-x", program, "-D", "tree", "-D", "forest").stderr == ""
 
 
+def test_a_name_that_only_old_programs_can_call_is_no_other_function(sonde, run, tmp_path):
+    (tmp_path / "old.c").write_text('volatile int n; void release(void) { n++; } __asm__(".symver release,drop@OLD");')
+    (tmp_path / "versions").write_text("OLD { global: release; drop; local: *; };")
+    run("gcc", "-O2", "-s", "-shared", "-fPIC", "-Wl,--version-script=versions", "old.c", "-o", "libold.so")
+    assert "drop@OLD" in run("readelf", "--dyn-syms", "-W", "libold.so").stdout
+    assert sonde("probe", "-x", "./libold.so", "-D", "release").stderr == ""
+    assert "shares its code with release" in sonde("probe", "-x", "./libold.so", "-D", "drop@OLD").stderr
+
+
 def test_unrolled_and_threaded_copies_in_a_module(sonde, run):
     """Each of the four rounds has a site, and the threaded jump has none of its own."""
     run("gcc", "-O2", "-g", "-c", PROGRAMS / "probe_hidden_calls.c", "-o", "shapes.ko")

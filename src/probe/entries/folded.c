@@ -59,12 +59,20 @@ static const char *shared_with(struct probe_image *image, const char *other, siz
                         more ? arena_printf(&image->arena, " and %zu more", more) : "");
 }
 
+/* A site's function may have a version after it. */
+static bool is_function_of(const struct probe_site *site, const char *name)
+{
+    size_t length = strlen(name);
+    return !strncmp(site->function, name, length) &&
+           (!site->function[length] || site->function[length] == '@');
+}
+
 static void question(struct probe_image *image, struct probe_site *site, const string_vec *symbols)
 {
     struct function_name own = {0};
     VEC_FOREACH (symbol, symbols) {
         struct function_name name = function_name_of(*symbol, &image->arena);
-        if (!own.name && text_equals(name.name, site->function))
+        if (!own.name && is_function_of(site, name.name))
             own = name;
     }
     const char *first = NULL;
@@ -172,6 +180,14 @@ static void question_by_dwarf(struct probe_image *image, site_vec *sites)
     }
 }
 
+static bool is_probed(const site_vec *sites, const char *function)
+{
+    VEC_FOREACH (site, sites)
+        if (is_function_of(site, function))
+            return true;
+    return false;
+}
+
 void folded_functions_mark_doubts(struct probe_image *image, site_vec *sites)
 {
     AUTO(map_deinit) struct map lists = {0}; /* an address to its index in `names` plus 1 */
@@ -184,7 +200,8 @@ void folded_functions_mark_doubts(struct probe_image *image, site_vec *sites)
     }
     VEC_FOREACH (symbol, &image->symbols) {
         uint64_t list = symbol->kind == SYMBOL_CODE ? map_get(&lists, symbol->address) : 0;
-        if (list)
+        /* Only old programs can call an old version, such as cfree, which is free. */
+        if (list && (!symbol->old_version || is_probed(sites, symbol->name)))
             VEC_PUSH(&names.items[list - 1], symbol->name);
     }
     VEC_FOREACH (site, sites) {
