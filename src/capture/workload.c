@@ -1,6 +1,7 @@
 #include "capture/workload.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -81,7 +82,12 @@ struct error *workload_start(struct workload *workload)
     if (!code)
         return NULL;
     reap(workload, 0);
-    return error_errno(code, "cannot run '%s'", workload->program);
+    const char *program = workload->program;
+    struct error *error = error_errno(code, "cannot run '%s'", program);
+    if (code == ENOENT && !strchr(program, '/') && access(program, F_OK) == 0)
+        return error_hint(error, "it is not in PATH; for the one in this folder, write ./%s",
+                          program);
+    return error;
 }
 
 void workload_terminate(struct workload *workload)

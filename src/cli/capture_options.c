@@ -93,8 +93,8 @@ static struct error *parse_call_graph(void *call_graph, const char *text)
 
 #define SETTINGS struct sampling_options
 const struct option rate_and_stack_options[] = {
-    {OPTION(CUSTOM, 'F', "freq", frequency), "HZ", "samples per second, or max (default 4000)",
-     .parse = parse_frequency},
+    {OPTION(CUSTOM, 'F', "freq", frequency), "HZ",
+     "samples per second, or max (record's default is 4000)", .parse = parse_frequency},
     {OPTION(CUSTOM, 'c', "count", period), "N", "take a sample every N events",
      .parse = parse_positive},
     {OPTION(CUSTOM, 'g', NULL, call_graph), NULL, "take whole stacks; needs no frame pointers",

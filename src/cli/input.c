@@ -347,8 +347,8 @@ struct error *input_load_profile(struct input_settings *input, struct perfdata_r
         input->profile.identity = SAME_NAMES;
     input->profile.names.force = input->force;
     heap_prepare_for_reading();
-    *profile = profile_create(&input->profile);
     TRY(catalog_check_options(&input->profile.names));
+    *profile = profile_create(&input->profile);
     input_prefetch(input, (*profile)->system.catalog);
     if (held)
         TRY(profile_add_reader(*profile, STEAL(held)));

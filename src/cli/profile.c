@@ -131,6 +131,7 @@ static struct error *run(void *parsed, struct invocation *invocation)
     if (!invocation->argument_count && !selection->pids.count && !selection->tids.count && !is_wide)
         return error_usage("there is nothing to profile; give a command, -p PID or -a");
     TRY(check_outputs(settings->page, settings->recorder.output.path));
+    TRY(catalog_check_options(&settings->input.profile.names));
 
     struct live_options *live = &settings->recorder.live;
     live->selection = &settings->selection;
@@ -162,6 +163,9 @@ const struct command profile_command = {
         "Records with whole stacks until the command ends, the duration has passed or Ctrl-C. Then "
         "prints the hottest functions and lines, and leaves the recording and a web page with a "
         "flame graph. The command's exit status is passed on.\n\n"
+        "With -p it also takes the children that already run, unless --no-descendants is given. "
+        "Without -F, -c, -e or --wall it takes 1,000 samples at 2,000 Hz, and the rest at 499 "
+        "Hz.\n\n"
         "The page is one file that works offline. It holds the command line, the arguments of each "
         "process and the source text "
         "around the hot lines. To share one without them, use 'sonde export --format html'.",

@@ -94,3 +94,8 @@ def test_a_process_whose_main_thread_has_exited(sonde, run, build):
     result = sonde("stat", "-x,", "--probe", "tick", "-p", process.pid, "--", "sh", "-c",
                    f"printf abc >{worker}/fd/0; head -c3 {worker}/fd/1")
     assert result.stdout == "abc" and result.stderr.startswith("3,,probe_leader_leaves:tick")
+
+
+def test_a_function_in_python_is_said_to_have_no_code_to_probe(sonde):
+    assert "function in Python" in sonde.fails("probe", "-x", "/usr/bin/python3", "-D", "handle_request")
+    assert "Python" not in sonde.fails("probe", "-x", "/bin/sh", "-D", "handle_request")

@@ -112,6 +112,25 @@ def test_refusals_come_before_the_run(sonde, tmp_path, options, message):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_missing_server_of_debug_files_is_told_once_and_before_the_run(sonde, tmp_path):
+    message = sonde.fails("profile", "--debuginfod", "touch", "ran", env={"DEBUGINFOD_URLS": ""})
+    assert message.count("no server") == 1 and not (tmp_path / "ran").exists()
+    sonde("record", "true")
+    assert sonde.fails("report", "--debuginfod", env={"DEBUGINFOD_URLS": ""}).count("no server") == 1
+
+
+def test_a_program_of_this_folder_is_pointed_to(sonde, tmp_path):
+    assert "./" not in sonde.fails("profile", "own-app")
+    (tmp_path / "own-app").symlink_to("/bin/true")
+    assert "write ./own-app" in sonde.fails("profile", "own-app")
+    sonde("profile", "./own-app")
+
+
+def test_no_line_of_the_summary_ends_in_a_space(sonde):
+    lines = sonde("profile", "--wall", "sleep", "0.1").stdout.splitlines()
+    assert any("[blocked" in line for line in lines) and not [line for line in lines if line.endswith(" ")]
+
+
 def test_it_needs_a_target(sonde):
     assert "give a command" in sonde.fails("profile")
 

@@ -89,6 +89,10 @@ struct error *suggest_functions(struct probe_image *image, const struct name_que
     const char *module = image->running ? module_with(image, query->text) : NULL;
     if (module)
         return error_hint(error, "it is in module %s: use -m %s", module, module);
+    if (image->kind == IMAGE_USER &&
+        (image_symbol_named(image, "Py_BytesMain") || imports(image, "Py_BytesMain")))
+        error = error_hint(error, "a function in Python has no machine code to probe; "
+                                  "'sonde profile --wall' shows its time");
 
     AUTO_VEC string_vec names = {0};
     if (!query->is_glob)

@@ -118,9 +118,10 @@ static void put_functions(const struct summary_writer *summary)
         const struct code_function *function = row->subject.function;
         put_share(summary, row->costs->self);
         put_share(summary, row->costs->children);
-        put_cell(summary->out, texts[i], names, false);
-        put_cell(summary->out, function->binary ? binary_name(function->binary) : "", modules,
-                 true);
+        const char *module = function->binary ? binary_name(function->binary) : "";
+        put_cell(summary->out, texts[i], names, !*module);
+        if (*module)
+            put_cell(summary->out, module, modules, true);
     }
 }
 
