@@ -6,6 +6,7 @@ install_data('sonde.zsh', install_dir: datadir / 'zsh/site-functions', rename: '
 install_data('../CHANGELOG.md', '../LICENSE', '../README.md', install_dir: docdir)
 install_data('sonde-push.service', install_dir: 'lib/systemd/system')
 install_subdir('../docs', install_dir: docdir)
+install_subdir('../examples', install_dir: docdir)
 meson.add_install_script('install-tables', datadir / 'sonde')
 
 # The program writes its own manual, so a cross build has none.

@@ -6,7 +6,7 @@
 debian_mirror() {
   # shellcheck disable=SC2016
   apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' | awk '
-    !found && $1 == "bookworm" && $2 ~ /\/debian\/$/ { print substr($2, 1, length($2) - 1); found = 1 }'
+    !found && $1 ~ /^(bookworm|trixie)$/ && $2 ~ /\/debian\/$/ { print substr($2, 1, length($2) - 1); found = 1 }'
 }
 
 # private_apt STATE PROGRAM ARGUMENT...
