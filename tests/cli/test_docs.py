@@ -45,7 +45,7 @@ def opening(name):
 def test_a_user_page_opens_with_a_task_a_command_and_its_output(name):
     before, steps = opening(name)
     assert 1 <= len([line for line in before.splitlines() if line and not line.startswith("#")]) <= 4
-    assert any(command.startswith("sonde ") and shown for command, shown in steps)
+    assert any(command.removeprefix("sudo ").startswith("sonde ") and shown for command, shown in steps)
 
 
 def line_pattern(shown):

@@ -22,6 +22,7 @@ ANSWERS = {
     "Find a hot spot": [r"price\n +handle\n +main", r"total \+= order->id", r"(9\d|100)\.\d\d% +whole"],
     "Read a variable": [r"order\s*\*\s+order", r'id=2 name="pear"', r"20 +\"?pear", r"10 +\"?apple"],
     "Find why it waits": [r"\[blocked\](.*\n)+.*nanosleep.*\n(.*\n)*.* save\n", r"save(.*\n)+.*handle"],
+    "Profile a running service": [r"save \(shop.c:\d+\) sleeps", r"count +min.*\n +[1-9]\d* +\d"],
     "Compare two builds": [r" \+[3-6]\d\.\d\d% +app +\[\.\] tax"],
     "Profile a container": [r"boxed +boxed +\[\.\] price"],
     "Profile many hosts": [re.escape(os.uname().nodename) + r" +\[\.\] price"],
