@@ -36,6 +36,16 @@ char *text_trim(char *text)
     return text + (skip_space(text) - text);
 }
 
+char *text_unquote(char *text)
+{
+    text = text_trim(text);
+    char *end = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
+    if (!end || end[1])
+        return text;
+    *end = '\0';
+    return text + 1;
+}
+
 void text_split(const char *text, const char *separators, struct arena *arena, string_vec *parts)
 {
     for (char *rest = arena_strdup(arena, text), *part; (part = strsep(&rest, separators));) {

@@ -28,6 +28,8 @@ bool text_ends_with(const char *text, const char *suffix);
 const char *path_basename(const char *path);
 /* Cuts the space at the end, and returns the first character after the space at the start. */
 char *text_trim(char *text);
+/* The same, and without a pair of quotes around it all. */
+char *text_unquote(char *text);
 /* Appends the trimmed, non-empty parts between any of the `separators`. */
 void text_split(const char *text, const char *separators, struct arena *arena, string_vec *parts);
 /* For qsort and bsearch on arrays of strings. */

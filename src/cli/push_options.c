@@ -1,6 +1,7 @@
 #include "cli/push_options.h"
 
 #include "base/clock.h"
+#include "base/input/mapping.h"
 #include "base/proc.h"
 #include "base/text.h"
 #include "profile/health.h"
@@ -51,6 +52,17 @@ struct error *push_options_check(const struct push_options *options)
     return NULL;
 }
 
+struct error *push_options_try(const struct push_options *options)
+{
+    if (!options->url)
+        return push_options_check(options);
+    AUTO_PTR(push_client_destroy) struct push_client *client = NULL;
+    TRY(push_client_create(options, &client));
+    AUTO(arena_deinit) struct arena arena = {0};
+    AUTO_VEC push_label_vec labels = {0};
+    return push_labels_parse(&options->labels, &arena, &labels);
+}
+
 /* One program is one service, whatever it starts. NULL for a wider target. */
 static char *service_of_target(const struct live_options *live)
 {
@@ -70,8 +82,11 @@ struct error *push_prepare_recorder(const struct push_options *options,
                                     struct recorder_options *recorder, struct pusher **pusher)
 {
     TRY(push_options_check(options));
-    if (!options->url)
+    if (!options->url) {
+        /* It is for a later export, and would be on the command's stack, which a file may keep. */
+        unsetenv(PUSH_TOKEN_VARIABLE);
         return NULL;
+    }
     struct live_options *live = &recorder->live;
     AUTO_FREE char *service = service_of_target(live);
     TRY(pusher_create(options, service, live->run_control.quiet, pusher));
@@ -92,6 +107,7 @@ struct file_push {
 static struct error *send_now(void *context, struct out *body)
 {
     struct file_push *push = context;
+    TRY(mappings_check()); /* what is sent cannot be taken back */
     for (uint64_t attempt = 1, pause = 0;; attempt++) {
         struct push_reply reply = push_client_send(push->client, body->data, body->length);
         if (reply.outcome == PUSH_DELIVERED)

@@ -12,6 +12,8 @@ extern const struct option push_spool_options[]; /* where pieces wait */
 
 /* Refuses the other options without --push. */
 MUST_USE struct error *push_options_check(const struct push_options *options);
+/* For --dry-run: checks their values too, but makes no folder and contacts nobody. */
+MUST_USE struct error *push_options_try(const struct push_options *options);
 
 /* With --push, has the recorder hand each finished file to a new pusher. Call it before the events
  * are completed. */

@@ -332,7 +332,7 @@ struct error *record_run(void *parsed, struct invocation *invocation)
     TRY(probing_start(&settings->selection, *invocation->arguments, live->run_control.quiet, false,
                       &probes));
     if (settings->dry_run)
-        return NULL;
+        return push_options_try(&settings->push);
     record_settings_apply(settings, invocation);
     live->sampling.clock_for_cycles = true;
     AUTO_PTR(pusher_destroy) struct pusher *pusher = NULL;

@@ -165,7 +165,15 @@ static void describe_pmus(struct recording *recording, struct arena *arena)
     describe_cores(recording, pmu_cores(set), arena);
 }
 
-/* Ties the samples' clock to the time of day. */
+void recording_put_clock_data(const struct recording *recording, struct out *out)
+{
+    clockid_t clock = recording->events.items[0]->attr.base.clockid;
+    put_u32(out, 1);
+    put_u32(out, (uint32_t)clock);
+    put_u64(out, clock_ns(CLOCK_REALTIME));
+    put_u64(out, clock_ns(clock));
+}
+
 static void describe_clock(struct recording *recording)
 {
     const struct perf_event_attr *attr = &recording->events.items[0]->attr.base;
@@ -175,10 +183,7 @@ static void describe_clock(struct recording *recording)
     AUTO(out_deinit) struct out out = {0};
     put_u64(&out, (uint64_t)resolution.tv_nsec);
     keep(recording, FEATURE_CLOCKID, &out);
-    put_u32(&out, 1);
-    put_u32(&out, (uint32_t)attr->clockid);
-    put_u64(&out, clock_ns(CLOCK_REALTIME));
-    put_u64(&out, clock_ns(attr->clockid));
+    recording_put_clock_data(recording, &out);
     keep(recording, FEATURE_CLOCK_DATA, &out);
     recording->origin.monotonic = attr->clockid == CLOCK_MONOTONIC;
 }

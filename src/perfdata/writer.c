@@ -27,7 +27,7 @@ struct perfdata_writer {
     struct out plain;  /* to be compressed */
     ZSTD_CCtx *zstd;
     int compression;
-    bool round_is_open;
+    bool round_is_open, was_cut;
     uint64_t written, first_time, last_time;
     struct writer_totals totals;
     int failure; /* errno */
@@ -67,6 +67,14 @@ bool writer_is_pipe(const struct perfdata_writer *writer)
     return !writer->file.seekable;
 }
 
+bool writer_was_cut(const struct perfdata_writer *writer)
+{
+    struct stat status;
+    return writer->was_cut ||
+           (writer->file.seekable && fstat(writer->file.fd, &status) == 0 &&
+            S_ISREG(status.st_mode) && (uint64_t)status.st_size != writer->written);
+}
+
 struct writer_totals writer_totals(const struct perfdata_writer *writer)
 {
     struct writer_totals totals = writer->totals;
@@ -84,6 +92,7 @@ static struct error *outcome(const struct perfdata_writer *writer)
 static void write_ready(struct perfdata_writer *writer)
 {
     if (!writer->failure) {
+        writer->was_cut = writer_was_cut(writer); /* the write would hide it behind a hole */
         writer->failure = write_all(writer->file.fd, writer->ready.data, writer->ready.length);
         if (!writer->failure)
             writer->written += writer->ready.length;

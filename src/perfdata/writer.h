@@ -34,6 +34,8 @@ struct output_file *writer_file(struct perfdata_writer *writer);
 /* A path that opens this very file, whatever its name is by then; NULL unless it is regular. */
 const char *writer_path(const struct perfdata_writer *writer);
 bool writer_is_pipe(const struct perfdata_writer *writer);
+/* Whether another program has changed the file's length. */
+bool writer_was_cut(const struct perfdata_writer *writer);
 
 /* From now on it reads this copy of its recording. */
 void writer_move_recording(struct perfdata_writer *writer, struct recording *recording);

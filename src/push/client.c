@@ -9,6 +9,8 @@
 #define CURL_DISABLE_TYPECHECK
 #include <arpa/inet.h>
 #include <curl/curl.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <strings.h>
 #include <unistd.h>
@@ -84,10 +86,15 @@ static bool fits_a_header(const char *text)
     return *text && strlen(text) <= LONGEST_TOKEN;
 }
 
+static char *without_prefix(char *text, const char *prefix)
+{
+    return strncasecmp(text, prefix, strlen(prefix)) ? text : text + strlen(prefix);
+}
+
 static struct error *set_token(struct push_client *client, char *text, const char *origin)
 {
-    const char *token = text_trim(text), *byte_order_mark = text_after(token, "\xef\xbb\xbf");
-    token = byte_order_mark ? byte_order_mark : token;
+    char *token = text_unquote(without_prefix(text, "\xef\xbb\xbf"));
+    token = text_trim(without_prefix(token, "Bearer "));
     if (!fits_a_header(token))
         return error_new("%s holds no token; expected one word, or USER:PASSWORD", origin);
     free(client->token);
@@ -98,18 +105,30 @@ static struct error *set_token(struct push_client *client, char *text, const cha
     return NULL;
 }
 
-/* For each request, since tokens are rotated. */
+/* For each request, since tokens are rotated. A pipe can be read only once. */
 static struct error *read_token_file(struct push_client *client)
 {
-    if (!client->token_file)
+    const char *path = client->token_file;
+    if (!path)
         return NULL;
     struct stat status;
+    if (stat(path, &status) < 0) /* the name may be the token, typed by mistake */
+        return error_errno(errno, "--push-token-file: cannot open the file");
     AUTO_CLOSE int fd = -1;
-    TRY(file_open_regular(client->token_file, &fd, &status));
-    char text[LONGEST_TOKEN + 2] = "";
-    ssize_t size = read(fd, text, sizeof text - 1);
-    struct error *error = set_token(client, text, client->token_file);
-    explicit_bzero(text, (size_t)MAX(size, 0));
+    if (S_ISFIFO(status.st_mode) && !client->token) {
+        client->token_file = NULL;
+        if ((fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+            return error_errno(errno, "cannot open %s", path);
+    } else {
+        TRY(file_open_regular(path, &fd, &status));
+    }
+    /* Not on the stack, which a recording of whole CPUs may keep. */
+    AUTO_FREE char *text = NEW_ARRAY(char, LONGEST_TOKEN + 2);
+    size_t size = 0;
+    for (ssize_t more; (more = read(fd, text + size, LONGEST_TOKEN + 1 - size)) > 0;)
+        size += (size_t)more;
+    struct error *error = set_token(client, text, path);
+    explicit_bzero(text, size);
     return error;
 }
 

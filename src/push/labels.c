@@ -49,23 +49,47 @@ static struct error *check_name(const char *name)
     return NULL;
 }
 
+static struct error *parse_label(const char *text, struct arena *arena, push_label_vec *labels)
+{
+    char *rest = arena_strdup(arena, text);
+    const char *name = text_trim(strsep(&rest, "=")), *value = rest ? text_unquote(rest) : "";
+    if (!*value || strlen(value) > LONGEST_VALUE)
+        return error_usage("--label: expected NAME=VALUE, with a value of 1 to %d bytes",
+                           LONGEST_VALUE);
+    TRY(check_name(name));
+    if (!strcasecmp(name, "service") || !strcasecmp(name, "service_name"))
+        name = "service_name";
+    if (has_label(labels, name))
+        return error_usage("--label: %s is given twice", name);
+    if (labels->count == MOST_GIVEN)
+        return error_usage("--label: the server takes few labels; give at most %d", MOST_GIVEN);
+    push_labels_offer(labels, arena, name, value);
+    return NULL;
+}
+
+/* A comma is part of the value unless what is on each side is a whole label. */
+static bool is_list(const string_vec *parts)
+{
+    VEC_FOREACH (part, parts) {
+        const char *sign = strchr(*part, '='), *quote = strpbrk(*part, "\"'");
+        if (!sign || strchr(sign + 1, '=') || (quote && !strchr(quote + 1, *quote)))
+            return false;
+    }
+    return parts->count > 0;
+}
+
 struct error *push_labels_parse(const string_vec *texts, struct arena *arena,
                                 push_label_vec *labels)
 {
-    if (texts->count > MOST_GIVEN)
-        return error_usage("--label: the server takes few labels; give at most %d", MOST_GIVEN);
     VEC_FOREACH (text, texts) {
-        char *rest = arena_strdup(arena, *text);
-        const char *name = text_trim(strsep(&rest, "=")), *value = rest ? text_trim(rest) : "";
-        if (!*value || strlen(value) > LONGEST_VALUE)
-            return error_usage("--label: expected NAME=VALUE, with a value of 1 to %d bytes",
-                               LONGEST_VALUE);
-        TRY(check_name(name));
-        if (!strcasecmp(name, "service") || !strcasecmp(name, "service_name"))
-            name = "service_name";
-        if (has_label(labels, name))
-            return error_usage("--label: %s is given twice", name);
-        push_labels_offer(labels, arena, name, value);
+        AUTO_VEC string_vec parts = {0};
+        text_split(*text, ",", arena, &parts);
+        if (!is_list(&parts)) {
+            parts.count = 0;
+            VEC_PUSH(&parts, *text);
+        }
+        VEC_FOREACH (part, &parts)
+            TRY(parse_label(*part, arena, labels));
     }
     return NULL;
 }

@@ -12,7 +12,9 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+/* At the end, the server has so long for each request, and so long for all. */
 #define LAST_CHANCE_NS (3 * NS_PER_S)
+#define LONGEST_ENDING_NS (20 * NS_PER_S)
 
 enum {
     MOST_UNREAD_FILES = 64,
@@ -34,12 +36,13 @@ struct pusher {
     int_vec unread; /* descriptors */
     bool no_more_files, no_more_requests, has_news;
     uint64_t delivered, dropped;
+    uint64_t ending_since, deadline; /* 0 before the end */
 };
 
 /* The sender's own. */
 struct delivery {
     uint64_t pause, failures;
-    bool is_down;
+    bool is_down, is_busy;
 };
 
 /* Says so at the 1st, 2nd, 4th... so that a long outage does not flood the log. */
@@ -76,6 +79,7 @@ static struct error *convert(struct pusher *pusher, int fd)
     TRY(profile_read(profile, path));
     struct request_maker maker = {.labels = &pusher->labels,
                                   .service = pusher->service,
+                                  .every_event = true,
                                   .take = spool_request,
                                   .context = pusher};
     for (uint32_t event = 0; event < profile->events.count; event++)
@@ -111,8 +115,17 @@ static void note_failure(struct delivery *delivery, struct push_reply reply)
     if (!delivery->is_down)
         notice("cannot push for now, so the pieces wait: %s", reply.problem);
     delivery->is_down = true;
+    delivery->is_busy = reply.outcome == PUSH_BUSY;
     delivery->failures = reply.status == 500 ? delivery->failures + 1 : 0;
     delivery->pause = push_next_pause(delivery->pause, &reply);
+}
+
+/* With the lock held. */
+static void give_last_chance(struct pusher *pusher)
+{
+    pusher->deadline =
+        MIN(clock_ns(CLOCK_MONOTONIC) + LAST_CHANCE_NS, pusher->ending_since + LONGEST_ENDING_NS);
+    push_client_give_up_at(pusher->client, pusher->deadline);
 }
 
 /* False if the server cannot take it now. */
@@ -137,6 +150,8 @@ static bool deliver(struct pusher *pusher, struct delivery *delivery, const char
         count_dropped(pusher, 1, reply.problem);
     LOCK_SCOPE(&pusher->lock);
     pusher->delivered += reply.outcome == PUSH_DELIVERED;
+    if (pusher->ending_since)
+        give_last_chance(pusher);
     return true;
 }
 
@@ -167,11 +182,23 @@ static bool wait_for_round(struct pusher *pusher, const struct delivery *deliver
     return pusher->no_more_requests;
 }
 
+static bool has_time_for(struct pusher *pusher, uint64_t pause)
+{
+    LOCK_SCOPE(&pusher->lock);
+    return clock_ns(CLOCK_MONOTONIC) + pause < pusher->deadline;
+}
+
 static void *send_requests(void *context)
 {
     struct delivery delivery = {0};
     for (bool is_last = false; !is_last;) {
         is_last = wait_for_round(context, &delivery);
+        deliver_all(context, &delivery);
+    }
+    /* The parts of one large profile are enough to meet the server's rate limit. */
+    while (delivery.is_busy && has_time_for(context, delivery.pause)) {
+        usleep((useconds_t)(delivery.pause / NS_PER_US));
+        delivery.is_busy = false;
         deliver_all(context, &delivery);
     }
     return NULL;
@@ -258,7 +285,10 @@ void pusher_destroy(struct pusher *pusher)
         return;
     if (pusher->started) {
         set_and_join(pusher, &pusher->no_more_files, pusher->converter);
-        push_client_give_up_at(pusher->client, clock_ns(CLOCK_MONOTONIC) + LAST_CHANCE_NS);
+        pthread_mutex_lock(&pusher->lock);
+        pusher->ending_since = clock_ns(CLOCK_MONOTONIC);
+        give_last_chance(pusher);
+        pthread_mutex_unlock(&pusher->lock);
         set_and_join(pusher, &pusher->no_more_requests, pusher->sender);
         tell_totals(pusher);
     }

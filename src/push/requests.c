@@ -164,13 +164,24 @@ static struct error *add_series(struct request_builder *builder, uint32_t series
     return NULL;
 }
 
+static bool repeats_a_type(const struct profile *profile, const struct profile_event *event)
+{
+    for (const struct profile_event *other = profile->events.items; other < event; other++)
+        if (text_equals(pprof_type(other), pprof_type(event)))
+            return true;
+    return false;
+}
+
 /* Grafana knows process_cpu and wall. A colon or a hyphen in a type breaks its queries. */
 static void name_profile(struct request_builder *builder)
 {
     const struct profile_event *event = &builder->profile->events.items[builder->event];
-    builder->type = push_name_of(pprof_type(event), &builder->arena);
+    /* The server would take a second clock for a copy of the first, or add the two up. */
+    bool is_known = event->in_nanoseconds &&
+                    !(builder->maker->every_event && repeats_a_type(builder->profile, event));
+    builder->type = push_name_of(is_known ? pprof_type(event) : event->name, &builder->arena);
     builder->profile_name = "perf";
-    if (event->in_nanoseconds)
+    if (is_known)
         builder->profile_name = text_equals(builder->type, "cpu") ? "process_cpu" : builder->type;
 }
 

@@ -8,6 +8,7 @@
 struct request_maker {
     const push_label_vec *labels; /* of --label, which win over ours */
     const char *service;          /* NULL to name one for each process */
+    bool every_event;             /* of the profile is sent */
     /* Takes each body, and may empty it. */
     struct error *(*take)(void *context, struct out *body);
     void *context;

@@ -80,6 +80,10 @@ static uint64_t drop_oldest(const struct push_spool *spool)
 
 struct error *push_spool_add(struct push_spool *spool, const struct out *body, uint64_t *dropped)
 {
+    /* A cleaner of old files may have taken the folder. */
+    AUTO_FREE char *folder = private_directory(spool->path, ".", true);
+    if (!folder)
+        return error_new("cannot make %s again, as a private folder", spool->path);
     spool->last_stamp = MAX(clock_ns(CLOCK_REALTIME), spool->last_stamp + 1);
     AUTO_FREE char *path =
         xasprintf("%s/%020" PRIu64 "-%d" ENDING, spool->path, spool->last_stamp, getpid());

@@ -3,12 +3,15 @@
 #include "base/clock.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "perfdata/host_features.h"
 
 #include <errno.h>
 #include <malloc.h>
 #include <unistd.h>
 
 #define STAMP_UNIT_NS (10 * NS_PER_MS)
+#define CUT " was cut or overwritten while it was being recorded"
+#define REMEDY "`sonde repair` saves the records before the damage"
 
 void finisher_deinit(struct file_finisher *finisher)
 {
@@ -26,8 +29,15 @@ static struct error *finish_with_names(struct file_finisher *finisher)
     AUTO(names_section_deinit) struct names_section known = file->known;
     AUTO(out_deinit) struct out names = {0};
     writer_move_recording(file->writer, &file->recording);
-    if (finisher->symbol_saver && writer_path(file->writer)) {
-        TRY(writer_flush(file->writer));
+    /* Over weeks, the date is set and the machine sleeps. */
+    AUTO(out_deinit) struct out date = {0};
+    struct recording_feature *clock = &file->recording.features[FEATURE_CLOCK_DATA];
+    if (finisher->options->switches && clock->data) {
+        recording_put_clock_data(&file->recording, &date);
+        *clock = (struct recording_feature){.data = (const void *)date.data, .size = date.length};
+    }
+    TRY(writer_flush(file->writer));
+    if (finisher->symbol_saver && writer_path(file->writer) && !writer_was_cut(file->writer)) {
         AUTO_PTR(error_free)
         struct error *error = symbol_saver_write_names(finisher->symbol_saver,
                                                        writer_path(file->writer), &known, &names);
@@ -84,6 +94,11 @@ static struct error *finish(struct file_finisher *finisher)
     finisher->totals.bytes += totals.file_bytes;
     finisher->totals.files++;
     struct output_file *file = writer_file(finisher->file.writer);
+    if (writer_was_cut(finisher->file.writer)) {
+        if (!options->switches)
+            return error_new("%s" CUT "\n" REMEDY, file->path);
+        notice("%s" CUT ", so this file of the series is damaged", file->path);
+    }
     if (options->finished)
         options->finished(options->context, file->reopening);
     if (file->regular && !output_file_locate(file))

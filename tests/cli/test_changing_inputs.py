@@ -105,3 +105,11 @@ def test_top_goes_on_and_keeps_the_names_that_it_found(sonde, run, build, change
     assert top.returncode in (0, -signal.SIGINT, 130), errors
     assert "AAAA" not in rest
     assert CHANGED in errors or " before\n" in rest
+
+
+@pytest.mark.needs("events")
+@pytest.mark.parametrize("change", ["truncate -s 200", "truncate -s 0", "cp /bin/sh"])
+@pytest.mark.parametrize("series", [[], ["--switch-output=signal"]])
+def test_record_tells_that_its_file_was_cut(sonde, change, series):
+    errors = sonde("record", *series, "--", "sh", "-c", f"{change} perf.data", status=0 if series else 1).stderr
+    assert "perf.data was cut or overwritten while it was being recorded" in errors

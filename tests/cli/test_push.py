@@ -3,16 +3,18 @@ import base64
 import collections
 import os
 import re
+import shutil
 import signal
 import socket
 import struct
+import time
 from pathlib import Path
 
 import pytest
 
-from support import TOP, perfdata as pd, wait_for
+from support import perfdata as pd, wait_for
 from support.names import stacks
-from support.pyroscope import Pyroscope
+from support.pyroscope import Pyroscope, unit_arguments
 from support.report import KernelProfile
 
 TOKEN = "glc_t0ken-of-the-test"
@@ -143,6 +145,93 @@ def test_the_token_reaches_only_the_server(sonde, server, tmp_path, home):
         assert TOKEN.encode() not in path.read_bytes()
 
 
+@pytest.mark.needs("events")
+def test_a_recording_for_a_later_export_holds_no_token(sonde):
+    result = sonde("record", "-g", "--keep-stacks", "--", "sh", "-c", "env; for i in $(seq 30000); do :; done",
+                   env={"SONDE_PUSH_TOKEN": TOKEN})
+    assert "PATH=" in result.stdout and TOKEN not in result.stdout
+    assert TOKEN.encode() not in Path("perf.data").read_bytes()
+
+
+@pytest.mark.needs("events")
+def test_pieces_are_dated_by_a_clock_that_is_set_during_the_run(sonde, server, record, build):
+    start, day = time.time_ns(), 86400 * 10**9
+    recorder = sonde.start(*record(server.url, ms=600000), env={
+        "LD_PRELOAD": build("set_clock.c", "-shared", "-fPIC"), "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    wait_for(lambda: server.profiles)
+    Path("a-day-later").touch()
+    wait_for(lambda: server.profiles[-1].time > start + day)
+    recorder.terminate()
+    recorder.communicate()
+    assert start < server.profiles[0].time < time.time_ns() and server.profiles[-1].time < time.time_ns() + day
+
+
+@pytest.mark.needs("events")
+def test_a_second_clock_is_a_type_of_its_own(sonde, server, build):
+    sonde("record", "-e", "cpu-clock:u,task-clock:u", "--push", server.url, build("cpu_work.c"), "spin", 50)
+    totals = re.findall(r"Event count.*: (\d+)", sonde("report", "--stdio").stdout)
+    assert [(pushed.labels["__name__"], pushed.type, pushed.stacks.total()) for pushed in server.profiles] == [
+        ("process_cpu", "cpu", int(totals[0])), ("perf", "task_clock_u", int(totals[1]))]
+
+
+@pytest.mark.needs("events")
+def test_the_end_waits_for_a_server_that_is_busy_for_a_moment(sonde, server, build, home):
+    server.script = [429, 503]
+    sonde("record", "--push", server.url, build("cpu_work.c"), "spin", 20)
+    assert len(server.profiles) == 1 and not waiting(home)
+
+
+@pytest.mark.needs("events")
+def test_the_end_waits_for_a_slow_server_while_it_takes_pieces(sonde, server, record, home):
+    server.otherwise = 404
+    recorder = sonde.start(*record(server.url, ms=600000))
+    wait_for(lambda: len(waiting(home)) >= 10)
+    recorder.terminate()
+    recorder.communicate()
+    server.script, server.otherwise = ["slow"] * 10, 200
+    sonde(*record(server.url, ms=20))
+    assert len(server.profiles) > 10 and not waiting(home)
+
+
+@pytest.mark.needs("events")
+def test_a_folder_that_is_cleaned_away_is_made_again(sonde, server, record):
+    recorder = sonde.start(*record(server.url, "--push-folder", "spool", ms=600000))
+    wait_for(lambda: server.profiles)
+    shutil.move("spool", "gone")
+    before = len(server.profiles)
+    wait_for(lambda: len(server.profiles) > before + 2)
+    recorder.terminate()
+    recorder.communicate()
+    assert [folder.stat().st_mode & 0o77 for folder in Path("spool").iterdir()] == [0]
+
+
+@pytest.mark.parametrize("typed, labels", [
+    ("a=1,b=2", {"a": "1", "b": "2"}), ('a="1", b="x y",', {"a": "1", "b": "x y"}), ("a=1,2", {"a": "1,2"}),
+    ("a=x=1,b=2", {"a": "x=1,b=2"}), ('a="1,b=2"', {"a": "1,b=2"}), ("a='é'", {"a": "é"}), ('a=5"', {"a": '5"'})])
+def test_labels_as_people_type_them(sonde, server, small, typed, labels):
+    sonde("export", *small, "--push", server.url, "--label", typed)
+    assert {name: value for name, value in server.profiles[0].labels.items() if len(name) == 1} == labels
+
+
+@pytest.mark.parametrize("typed", [f"Bearer {TOKEN}", f'"{TOKEN}"\n', f"'bearer {TOKEN}'"])
+def test_a_token_as_people_paste_it(sonde, server, small, typed):
+    sonde("export", *small, "--push", server.url, env={"SONDE_PUSH_TOKEN": typed})
+    server.script = [503]
+    sonde("export", *small, "--push", server.url, "--push-token-file", "/dev/stdin", input=typed)
+    assert [headers["Authorization"] for headers in server.headers] == [f"Bearer {TOKEN}"] * 3
+
+
+@pytest.mark.needs("events")
+def test_a_token_file_may_be_replaced_during_the_run(sonde, server, record):
+    Path("token").write_text("user:old")
+    recorder = sonde.start(*record(server.url, "--push-token-file", "token", ms=600000))
+    wait_for(lambda: server.profiles)
+    Path("token").write_text(TOKEN)
+    wait_for(lambda: server.headers[-1]["Authorization"] == f"Bearer {TOKEN}")
+    recorder.terminate()
+    assert "dropped" not in recorder.communicate()[1]
+
+
 def test_a_token_file_as_people_save_it(sonde, server, small, tmp_path):
     (tmp_path / "token").write_text(f"\ufeff1234:{TOKEN}\r\n\r\n")
     server.prefix = "/below"
@@ -227,13 +316,18 @@ def test_a_whole_host_is_sorted_into_services(sonde, server):
         (["--label", "a-b=c"], "not a name"), (["--label", "__name__=c"], "the server's"),
         (["--label", "a"], "NAME=VALUE"),
         (["--label", "a=1", "--label", "a=2"], "twice"), (["--push-tenant", "a\r\nb: c"], "one word"),
-        (["--push-token-file", "none"], "none"), (["--push-ca", "none"], "none"), (["-o", "-"], "regular file")]),
+        (["--label", ",".join(f"a{n}=1" for n in range(21))], "at most 20"), (["--dry-run", "--label", "a"], "NAME="),
+        (["--push-token", TOKEN], "--push-token-file: cannot open"),
+        (["--push-ca", "none"], "none"), (["-o", "-"], "regular file")]),
 ])
 def test_refusals_come_before_the_run(sonde, tmp_path, options, said):
     message = sonde.fails("record", *options, "--", "touch", "ran", env={"SONDE_PUSH_TOKEN": TOKEN})
     assert said in message and TOKEN not in message and not list(tmp_path.iterdir())
 
 
-def test_the_units_command_line_is_taken(sonde):
-    line = re.search(r"^ExecStart=\S+ ((.*\\\n)*.*)", (TOP / "packaging/sonde-push.service").read_text(), re.M)[1]
-    sonde(*line.replace("\\\n", "").replace("$OPTIONS", "--dry-run").split())
+@pytest.mark.needs("events")
+def test_the_units_command_line_pushes(sonde, server, build, tmp_path):
+    arguments = unit_arguments(URL=server.url, RUNTIME_DIRECTORY=tmp_path, STATE_DIRECTORY=tmp_path / "state")
+    arguments.remove("--all-cpus")
+    assert not sonde(*arguments, "--", build("cpu_work.c"), "spin", 200).stderr
+    assert server.stacks(__name__="process_cpu") and (tmp_path / "state").is_dir()

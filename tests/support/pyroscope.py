@@ -8,9 +8,18 @@ import re
 import ssl
 import threading
 import uuid
+from pathlib import Path
+from string import Template
 
 METHOD = "/push.v1.PusherService/Push"
 Pushed = collections.namedtuple("Pushed", "labels id type time stacks raw")
+
+
+def unit_arguments(**variables):
+    """What the packaged systemd unit gives sonde."""
+    unit = (Path(__file__).resolve().parents[2] / "packaging/sonde-push.service").read_text()
+    line = re.search(r"^ExecStart=\S+ ((.*\\\n)*.*)", unit, re.M)[1].replace("\\\n", "")
+    return [Template(word).substitute(variables) for word in line.split() if word != "$OPTIONS"]
 
 
 def varint(data, at):
@@ -85,6 +94,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
         server.headers.append(self.headers)
         action = server.script.pop(0) if server.script else server.otherwise
+        if action == "slow":
+            server.closing.wait(0.4)
+            action = 200
         if action == "stall":
             server.closing.wait()
         elif action == "page":
@@ -114,7 +126,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 class Pyroscope(http.server.ThreadingHTTPServer):
-    """`script` has the answers to the next requests, and `otherwise` that to the rest: a status, "stall" or "page"."""
+    """`script` has the answers to the next requests, and `otherwise` that to the rest: a status, "slow", "stall" or
+    "page"."""
 
     def __init__(self, certificate=None):
         super().__init__(("127.0.0.1", 0), Handler)
