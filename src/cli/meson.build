@@ -45,6 +45,8 @@ cli_sources += files(
   'stat.c',
   'top.c',
   'trace.c',
+  'trace_options.c',
+  'trace_record.c',
   'unsupported.c',
   'version.c',
 )

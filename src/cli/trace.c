@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "cli/capture_options.h"
 #include "cli/input.h"
-#include "cli/record.h"
+#include "cli/trace_options.h"
+#include "cli/trace_record.h"
 #include "view/text/evlist.h"
 #include "view/trace/trace_view.h"
 
@@ -18,58 +19,6 @@ struct trace_settings {
     string_vec inputs;
     const char *format;
 };
-
-struct trace_record_settings {
-    struct plan_options plan;
-    struct record_settings record;
-};
-
-static struct error *add_request(request_vec *requests, enum request_kind kind, const char *text)
-{
-    VEC_PUSH(requests, (struct trace_request){.kind = kind, .text = text});
-    return NULL;
-}
-
-static struct error *parse_events(void *requests, const char *text)
-{
-    return add_request(requests, REQUEST_EVENTS, text);
-}
-
-static struct error *parse_probe(void *requests, const char *text)
-{
-    return add_request(requests, REQUEST_PROBE, text);
-}
-
-static struct error *parse_latency(void *requests, const char *text)
-{
-    return add_request(requests, REQUEST_LATENCY, text);
-}
-
-/* --until and --match belong to the --latency before them. */
-static struct error *extend_latency(request_vec *requests, const char *text, bool is_end)
-{
-    for (size_t i = requests->count; i--;) {
-        struct trace_request *request = &requests->items[i];
-        const char **part = is_end ? &request->until : &request->match;
-        if (request->kind != REQUEST_LATENCY)
-            continue;
-        if (*part)
-            break;
-        *part = text;
-        return NULL;
-    }
-    return error_usage("each needs a --latency of its own before it");
-}
-
-static struct error *parse_until(void *requests, const char *text)
-{
-    return extend_latency(requests, text, true);
-}
-
-static struct error *parse_match(void *requests, const char *text)
-{
-    return extend_latency(requests, text, false);
-}
 
 static struct error *parse_limit(void *field, const char *text)
 {
@@ -88,37 +37,6 @@ static struct error *parse_summary_mode(void *joins_threads, const char *text)
     struct error *error = error_usage("expected thread or total, not '%s'", text);
     return strcasecmp(text, "cgroup") == 0 ? error_hint(error, "the nearest is: --cgroup NAME")
                                            : error;
-}
-
-static struct error *parse_filter(void *requests, const char *text)
-{
-    return add_request(requests, REQUEST_FILTER, text);
-}
-
-static void add_faults(request_vec *requests, enum request_kind kind)
-{
-    VEC_FOREACH (request, requests)
-        if (request->kind == kind)
-            return;
-    VEC_PUSH(requests, (struct trace_request){.kind = kind});
-}
-
-static struct error *parse_faults(void *requests, const char *text)
-{
-    text += *text == '=';
-    bool all = !strcasecmp(text, "all"), minor = !strcasecmp(text, "min");
-    if (!all && !minor && strcasecmp(text, "maj") != 0)
-        return error_usage("expected all, min or maj, not '%s'", text);
-    if (all || minor)
-        add_faults(requests, REQUEST_MINOR_FAULTS);
-    if (!minor)
-        add_faults(requests, REQUEST_MAJOR_FAULTS);
-    return NULL;
-}
-
-static struct error *parse_cgroups(void *requests, const char *text)
-{
-    return add_request(requests, REQUEST_CGROUPS, text);
 }
 
 static struct error *parse_time(const char *text, uint64_t unit, uint64_t least, uint64_t *ns)
@@ -146,49 +64,9 @@ static struct error *parse_run_time(void *ns, const char *text)
     return parse_time(text, NS_PER_S, 1, ns);
 }
 
-static void release_plan(void *plan)
-{
-    VEC_FREE(&((struct plan_options *)plan)->requests);
-}
-
-#define SETTINGS struct plan_options
-static const struct option plan_options[] = {
-    {OPTION(CUSTOM, 'e', "event", requests), "EVENTS",
-     "trace these events or system calls; !NAME,... leaves system calls out",
-     .parse = parse_events},
-    {OPTION(CUSTOM, 0, "expr", requests), "EVENTS", NULL, .parse = parse_events},
-    {OPTION(CUSTOM, 0, "probe", requests), "SPEC", "trace a probe, written as for 'sonde probe'",
-     .parse = parse_probe},
-    {OPTION(CUSTOM, 0, "latency", requests), "'FUNC [ARG...]'", "time the calls of a function",
-     .parse = parse_latency},
-    {OPTION(CUSTOM, 0, "until", requests), "END",
-     "time from the probe, marker or tracepoint of --latency to this one", .parse = parse_until},
-    {OPTION(CUSTOM, 0, "match", requests), "FIELD",
-     "with --until, pair by a shared field, or by pid or cpu (default: tid)", .parse = parse_match},
-    {OPTION(FLAG, 0, "nested", nested), NULL,
-     "with --until, let spans lie inside each other: an end closes the latest that is open"},
-    {OPTION(STRING, 'x', "exec", probe.exec), "PATH",
-     "the program or library to probe (default: the target and its libraries, then the kernel)"},
-    {OPTION(STRING, 0, "module", probe.module), "MODULE", "the kernel module to probe"},
-    {OPTION(INT, 0, "max-probes", probe.max_probes), "N",
-     "the most sites that one spec may have (default 128)"},
-    {OPTION(CUSTOM, 0, "pf", requests), "KIND",
-     "trace page faults, with the mappings that they touch: maj (the default), min or all",
-     VALUE_IF_PRESENT, "maj", parse_faults},
-    {OPTION(FLAG, 0, "syscalls", all_syscalls), NULL,
-     "trace all system calls as well as the events named"},
-    {.release = release_plan},
-};
-
-static const struct option force_option[] = {
-    {OPTION(FLAG, 'f', "force", probe.force), NULL, "add probes that may harm the program"},
-    {0},
-};
-#undef SETTINGS
-
 #define SETTINGS struct trace_settings
 static const struct option shared_options[] = {
-    {OPTIONS_OF(trace.plan, plan_options)},
+    {OPTIONS_OF(trace.plan, trace_plan_options)},
     {OPTION(STRING, 'k', "vmlinux", trace.plan.probe.vmlinux), "FILE", "the kernel's debug file"},
     {OPTION(STRINGS, 'i', "input", inputs), "FILE",
      "answer from a recording, or from standard input for -"},
@@ -197,7 +75,8 @@ static const struct option shared_options[] = {
     {OPTION(STRING, 0, "kallsyms", trace.names.kallsyms), "FILE",
      "take the kernel's symbols from FILE"},
     {OPTION(CUSTOM, 0, "filter", trace.plan.requests), "EXPR",
-     "keep the hits that pass, of the events named since the last filter", .parse = parse_filter},
+     "keep the hits that pass, of the events named since the last filter",
+     .parse = plan_filter_parse},
     {OPTION(FLAG, 0, "failure", trace.query.only_failures), NULL,
      "keep only the system calls that fail"},
     {OPTION(STRINGS, 0, "by", trace.query.by), "KEY,...",
@@ -250,30 +129,19 @@ static const struct option options[] = {
     {OPTION_GROUP, .group = shared_options},
     {OPTION(CUSTOM, 0, "duration", trace.live.run_control.duration_ns), "TIME",
      "end after this long (in seconds unless a unit is given)", .parse = parse_run_time},
-    {OPTIONS_OF(trace.plan, force_option)},
+    {OPTIONS_OF(trace.plan, plan_force_option)},
     {0},
 };
 
 /* These come first, and so take their letters and names from the shared ones. */
 static const struct option perf_options[] = {
     {OPTION(CUSTOM, 'F', NULL, trace.plan.requests), "KIND", "the same as --pf", VALUE_IF_PRESENT,
-     "maj", parse_faults},
+     "maj", plan_faults_parse},
     {OPTION(CUSTOM, 0, "duration", trace.query.slower_than), "MS", "the same as --slower-than",
      .parse = parse_threshold},
-    {OPTION(CUSTOM, 'G', "cgroup", trace.plan.requests), "NAMES", .parse = parse_cgroups},
+    {OPTION(CUSTOM, 'G', "cgroup", trace.plan.requests), "NAMES", .parse = plan_cgroups_parse},
     {OPTION(FLAG, 'f', "force", trace.names.force), NULL, "use other users' JIT maps"},
     {OPTION_GROUP, .group = shared_options},
-    {0},
-};
-#undef SETTINGS
-
-#define SETTINGS struct trace_record_settings
-static const struct option record_options[] = {
-    {OPTIONS_OF(plan, plan_options)},
-    {OPTIONS_OF(plan, force_option)},
-    {OPTION(CUSTOM, 0, "filter", plan.requests), "FILTER",
-     "a filter for the tracepoints of the last -e or --probe", .parse = parse_filter},
-    {OPTIONS_OF(record, recording_options)},
     {0},
 };
 
@@ -349,48 +217,6 @@ static struct error *run_as_perf(void *context, struct invocation *invocation)
     return run(context, invocation);
 }
 
-static struct error *record(struct trace_record_settings *settings, struct recorder_result *result)
-{
-    struct recorder_options recorder = settings->record.recorder;
-    if (recorder.no_time)
-        return error_usage("a trace needs the times that --no-timestamp leaves out");
-    AUTO(trace_plan_deinit) struct trace_plan plan = {0};
-    settings->plan.stores = true;
-    TRY(trace_plan_init(&plan, &settings->plan, &recorder.live));
-    recorder.trace_plan = &plan;
-    return settings->record.dry_run ? NULL : recorder_run(&recorder, result);
-}
-
-static struct error *run_record(void *context, struct invocation *invocation)
-{
-    struct trace_record_settings *settings = context;
-    struct recorder_result result = {0};
-    record_settings_apply(&settings->record, invocation);
-    TRY(record(settings, &result));
-    if (result.by_signal)
-        exit_if_interrupted(result.status);
-    invocation->status = result.status;
-    return NULL;
-}
-
-static const struct command record_subcommand = {
-    .name = "trace record",
-    .summary = "record system calls, probes and calls, for 'sonde trace -i'",
-    .usage = "[OPTIONS] [--] [COMMAND [ARGUMENT...]]",
-    .description = "Records what 'sonde trace' would show, with the options of 'sonde record'. "
-                   "Events named by -e are recorded beside the system calls. With --probe or "
-                   "--latency, system calls are recorded only on request.",
-    .examples = "# every system call of a build, with its paths\n"
-                "sonde trace record -- make\n"
-                "# the calls of a function, with their durations and stacks\n"
-                "sonde trace record --latency 'handle kind' -g -p 1234 -- sleep 10",
-    .options = record_options,
-    .lacks = RECORDING_LACKS("--exclude-perf"),
-    .arguments = ARGUMENTS_COMMAND,
-    .settings_size = sizeof(struct trace_record_settings),
-    .run = run_record,
-};
-
 static const char lacks[] =
     "--tool_stats --sched --filter-pids --errno-summary --kernel-syscall-graph --print-sample "
     "--libtraceevent_print --switch-on --switch-off --show-on-off-events --proc-map-timeout "
@@ -445,7 +271,7 @@ const struct command trace_command = {
                 "sonde trace record -- ./app\n"
                 "sonde trace -i perf.data -e openat --by filename",
     .options = options,
-    .subcommands = (const struct command *const[]){&record_subcommand, NULL},
+    .subcommands = (const struct command *const[]){&trace_record_command, NULL},
     .lacks = lacks,
     .as_perf = &perf_trace_command,
     .arguments = ARGUMENTS_COMMAND,
