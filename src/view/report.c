@@ -218,6 +218,8 @@ static struct error *settle_branches(struct report *report, const struct recordi
     if ((settings->branches || settings->branch_history) && !traits->branches)
         return error_new("%s has no branch records; record with -b or -j", recording->name);
     settings->call_graph.with_branches = joins_branches && traits->branches;
+    /* What ran before a sample did not call it, so branches alone give no children. */
+    settings->no_children |= !traits->stacks;
     traits->stacks |= settings->call_graph.with_branches;
     if (stack_option(report) && !traits->stacks)
         return error_new("%s needs stacks, and %s has none; record with -g", stack_option(report),

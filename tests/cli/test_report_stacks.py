@@ -184,3 +184,10 @@ def test_real_histories_begin_as_perfs_do(sonde, perf, corpus, name):
     for (_, chain), count in chains(text).items():
         found[tuple(int(frame.split()[-1], 16) & 0xfff for frame in chain)] += count
     assert sum((found & newest).values()) == sum(newest.values()) > 1000
+
+
+def test_histories_without_stacks_have_rows_only_where_samples_were_taken(sonde, perf, corpus):
+    arguments = ["-f", "-i", corpus / "perf_data_converter/perf.data.branch-3.4", "--branch-history", "--stdio",
+                 "-s", "dso", "-g", "none"]
+    ours, theirs = (re.findall(r"(?m)^ +([\d.]+%) +(\S+)", tool("report", *arguments).stdout) for tool in (sonde, perf))
+    assert sorted(ours) == sorted(theirs) != []
