@@ -60,6 +60,7 @@ static struct error *run_with(const struct command *command, string_vec *words,
 struct canned_report_settings {
     const char *input, *output, *event, *format;
     bool force, quiet, allow_download;
+    bool is_judged; /* by the recorder, a moment ago */
 };
 
 static struct error *export_as(const struct canned_script *script,
@@ -74,7 +75,7 @@ static struct error *export_as(const struct canned_script *script,
     add_option(&words, "--event", settings->event);
     if (settings->force)
         VEC_PUSH(&words, "--force");
-    if (settings->quiet)
+    if (settings->quiet || settings->is_judged)
         VEC_PUSH(&words, "--quiet");
     TRY(run_with(&export_command, &words, invocation));
     if (text_equals(output, "-"))
@@ -160,7 +161,8 @@ static struct error *export_recorded(struct record_settings *record, struct invo
     return export_as(
         ((struct live_script *)record)->script,
         &(struct canned_report_settings){.input = record->recorder.output.path,
-                                         .quiet = record->recorder.live.run_control.quiet},
+                                         .quiet = record->recorder.live.run_control.quiet,
+                                         .is_judged = true},
         invocation);
 }
 
@@ -180,6 +182,7 @@ static struct error *run_live(void *parsed, struct invocation *invocation)
         return error_errno(errno, "cannot create a temporary file in %s", folder);
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", file);
     record->recorder.output.path = path;
+    record->recorder.is_scratch = true;
     record->afterwards = export_recorded;
     return record_run(record, invocation);
 }

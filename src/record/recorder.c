@@ -295,11 +295,13 @@ static void tell(struct recorder *recorder, struct output_totals totals)
 {
     leftovers_tell(&recorder->launch.leftovers);
     AUTO(out_deinit) struct out text = out_to_fd(STDERR_FILENO);
-    out_printf(&text, "[ sonde record: Captured and wrote %.3f MB ",
+    bool is_kept = !recorder->options->is_scratch;
+    out_printf(&text, "[ sonde record: Captured%s %.3f MB", is_kept ? " and wrote" : "",
                (double)totals.bytes / (1 << 20));
     if (totals.files > 1)
-        out_printf(&text, "in %" PRIu64 " files, last ", totals.files);
-    out_text(&text, output_path(recorder->output));
+        out_printf(&text, " in %" PRIu64 " files, last", totals.files);
+    if (is_kept)
+        out_textf(&text, " %s", output_path(recorder->output));
     out_printf(&text, " (%" PRIu64 " samples) ]\n", totals.samples);
     out_flush(&text);
     if (recorder->symbol_saver && totals.files == 1)

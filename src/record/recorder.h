@@ -14,6 +14,7 @@ struct recorder_options {
     bool no_names;       /* nor store the sampled functions' names */
     bool names_jit_code; /* see `may_write_maps` in runtime/launch.h */
     bool no_verdict;     /* the caller will judge the recording */
+    bool is_scratch;     /* the file will not be kept, so its name is not told */
     bool no_summary;     /* nor tell what was written */
 };
 

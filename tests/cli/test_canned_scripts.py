@@ -1,6 +1,7 @@
 """`script report flamegraph` and perf's other ways to ask for an export."""
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -62,6 +63,13 @@ def test_both_steps_leave_only_the_export_and_pass_the_status_on(sonde, build):
     sonde("script", "gecko", "-e", "cpu-clock:u", "--", "sh", "-c", f"{build('layers.c')} 30; exit 3", status=3)
     assert set(os.listdir()) - before == {"gecko_profile.json"}
     assert "hot_static" in Path("gecko_profile.json").read_text()
+
+
+@pytest.mark.needs("events")
+def test_both_steps_name_only_the_export_and_give_one_verdict(sonde):
+    errors = sonde("script", "flamegraph", "-e", "page-faults:u", "-c", 1000000, "true").stderr
+    assert re.findall(r"wrote (.*)", errors) == ["flamegraph.html"] and "/proc" not in errors
+    assert errors.count("there are no samples") == 1 and "--health" not in errors
 
 
 @pytest.mark.needs("events")
