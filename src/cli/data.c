@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/input.h"
 #include "cli/unsupported.h"
+#include "perfdata/count_note.h"
 #include "view/script/perf_json.h"
 
 #include <inttypes.h>
@@ -45,6 +46,7 @@ static struct error *convert(void *parsed, struct invocation *invocation)
     TRY(input_open(input, &reader));
     AUTO(input_pass_deinit) struct input_pass pass = {0};
     TRY(input_pass_begin(&pass, input, reader));
+    TRY(recording_refuse_counts(reader_source(reader)->recording));
     AUTO(out_deinit) struct out out = {0};
     TRY(out_open(&out, settings->output));
     struct perf_json_options options = {

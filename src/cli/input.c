@@ -4,6 +4,7 @@
 #include "base/input/heap.h"
 #include "base/text.h"
 #include "perfdata/core_kinds.h"
+#include "perfdata/count_note.h"
 #include "perfdata/reader.h"
 #include "profile/health.h"
 #include "profile/sampled_binaries.h"
@@ -250,6 +251,11 @@ void input_warn_of_caveat(const struct input_settings *input, const struct perfd
 
 void input_warn_of_losses(struct perfdata_reader *reader, const struct pipeline_totals *totals)
 {
+    if (recording_has_counts(reader_source(reader)->recording)) {
+        if (reader_caveat(reader))
+            notice("%s", reader_caveat(reader));
+        return;
+    }
     /* No shares are shown, so no event is judged. */
     AUTO(health_deinit) struct profile_health health = {.all.sampled.samples = totals->samples};
     health_add_input(&health, &(struct profile_input){.recording = reader_source(reader)->recording,

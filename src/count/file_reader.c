@@ -52,6 +52,7 @@ static void add_events(struct counts_reader *reader)
     const struct logical_event *logical =
         recording_logical_events(recording, false, &reader->arena);
     reader->events = arena_alloc(&reader->arena, recording->events.count * sizeof *reader->events);
+    const struct event *duration = NULL;
     for (uint32_t i = 0; i < recording->events.count; i++) {
         const struct recording_event *recorded = recording->events.items[i];
         struct event *event = &reader->events[i];
@@ -67,6 +68,12 @@ static void add_events(struct counts_reader *reader)
         if (i && text_equals(event[-1].name, event->name) &&
             event[-1].attr.type != event->attr.type)
             event->logical = event[-1].logical;
+        if (event->tool) {
+            /* perf 7.2 stores the one duration again for each metric that uses it. */
+            duration = duration ? duration : event;
+            event->logical = duration->logical;
+            event->unit = "ns";
+        }
         counters_add(&reader->counts.counters, event)->failure = event->tool ? 0 : ENOENT;
     }
 }

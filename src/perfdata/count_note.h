@@ -27,3 +27,12 @@ static inline bool recording_has_counts(const struct recording *recording)
     }
     return only_counts;
 }
+
+/* For the commands that need samples. */
+static inline MUST_USE struct error *recording_refuse_counts(const struct recording *recording)
+{
+    if (!recording_has_counts(recording))
+        return NULL;
+    return error_new("%s holds counts, not samples; show them with 'sonde stat report'",
+                     recording->name);
+}

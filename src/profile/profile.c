@@ -196,9 +196,7 @@ static struct error *add_input(struct profile *profile, struct record_source *so
 {
     struct recording *recording = source->recording;
     VEC_PUSH(&profile->inputs, (struct profile_input){.recording = recording, .reader = reader});
-    if (recording_has_counts(recording))
-        return error_new("%s holds counts, not samples; show them with 'sonde stat report'",
-                         recording->name);
+    TRY(recording_refuse_counts(recording));
     if (profile->options.filter)
         TRY(sample_filter_prepare(profile->options.filter, recording));
     AUTO_FREE uint32_t *event_ids = add_events(profile, recording);

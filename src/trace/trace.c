@@ -1,6 +1,7 @@
 #include "trace/trace.h"
 
 #include "base/clock.h"
+#include "perfdata/count_note.h"
 #include "perfdata/reader.h"
 #include "query/recorded_losses.h"
 #include "runtime/launch.h"
@@ -150,6 +151,7 @@ struct error *trace_read(const struct trace_options *options, const char *path)
     AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     TRY(reader_open(path, &reader));
     struct record_source *source = reader_source(reader);
+    TRY(recording_refuse_counts(source->recording));
     AUTO(trace_plan_deinit) struct trace_plan plan = {0};
     TRY(trace_plan_select(&plan, &options->plan, source->recording));
     AUTO(query_deinit) struct query query = {0};

@@ -192,9 +192,26 @@ def test_a_pipes_intervals_are_shown_as_they_come(sonde, run):
     assert "faults:u" in sonde.start("stat", "report", "-x,", stdin=recorder.stdout).stderr.readline()
 
 
-def test_a_profile_of_counts_is_refused(sonde):
+@pytest.mark.parametrize("line", ["report", "trace -i perf.data", "data convert --to-json -"])
+def test_the_samples_of_counts_are_refused(sonde, line):
     machine_counts().write("perf.data")
-    assert "sonde stat report" in sonde.fails("report")
+    assert "sonde stat report" in sonde.fails(*line.split())
+
+
+@pytest.mark.parametrize("command", ["script", "report"])
+def test_a_dump_of_counts_does_not_miss_samples(sonde, perf, command):
+    sonde("stat", "record", "-e", "task-clock,faults:u", "true")
+    dump = sonde(command, "-D")
+    ours, theirs = (re.findall(r"value \d+, enabled \d+", text) for text in (dump.stdout, perf("report", "-D").stdout))
+    assert ours == theirs and len(ours) == 2
+    assert not dump.stderr
+
+
+def test_perfs_default_counts_have_one_duration(sonde, perf_new):
+    """perf 7.2 stores it once for each of its default metrics."""
+    printed = perf_new("stat", "record", "-o", "perf.data", "true").stderr
+    seconds, = re.findall(r"([\d.]+) seconds time elapsed", printed)
+    assert columns(sonde("stat", "report", "-x,").stderr, "duration_time") == [[str(round(float(seconds) * 1e9)), "ns"]]
 
 
 def test_a_killed_recorder_leaves_its_intervals(sonde, run):
