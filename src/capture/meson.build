@@ -1,4 +1,5 @@
 sources += files(
+  'cgroup_paths.c',
   'control_channel.c',
   'counter_totals.c',
   'counters.c',

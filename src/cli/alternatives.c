@@ -66,7 +66,6 @@ static const struct alternative alternatives[] = {
     {NULL, "--kcore", NEAREST("sonde archive, and sonde annotate --vmlinux")},
     {NULL, "--group", NEAREST("braces, as in -e '{cycles,instructions}'")},
     {NULL, "--pfm-events", NEAREST("-e, which takes libpfm4's names")},
-    {NULL, "--all-cgroups", NEAREST("sonde record --all-cgroups")},
     {NULL, "--num-thread-synthesize --proc-map-timeout",
      NEEDLESS("the maps of running processes are always read whole")},
 

@@ -20,9 +20,8 @@ static const struct option options[] = {
     {OPTION(CUSTOM, 'F', "fields", script.fields), "[TYPE:]FIELDS",
      "what to print, or with + and - what to add and remove, for all events or those of the type "
      "hw, sw, trace, raw or break: comm, pid, tid, cpu, misc, tod, time, period, event, trace, "
-     "addr, data_src, weight, ins_lat, retire_lat, ip, sym, symoff, dso, dsoff, srcline, iregs, "
-     "uregs, "
-     "brstack, brstacksym, brstackoff, phys_addr, data_page_size, code_page_size",
+     "addr, data_src, weight, ins_lat, retire_lat, cgroup, ip, sym, symoff, dso, dsoff, srcline, "
+     "iregs, uregs, brstack, brstacksym, brstackoff, phys_addr, data_page_size, code_page_size",
      .parse = script_fields_parse},
     {OPTION(FLAG, 0, "json", script.json), NULL, "print one JSON object a line"},
     {OPTIONS_OF(input, dump_option)},

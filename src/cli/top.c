@@ -16,7 +16,7 @@ struct top_settings {
     struct rolling_options pace;
     struct annotate_style annotate;
     uint64_t entries;
-    bool tui, stdio, no_inherit;
+    bool tui, stdio, no_inherit, cgroups;
 };
 
 #define SETTINGS struct top_settings
@@ -42,6 +42,7 @@ static const struct option options[] = {
      "each CPU's ring, in pages or as a size", .parse = ring_size_option},
     {OPTION(FLAG, 0, "namespaces", live.sampling.namespaces), NULL,
      "follow each thread's namespaces, for --sort cgroup_id"},
+    {OPTION(FLAG, 0, "all-cgroups", cgroups), NULL, "sample the cgroup, as --sort cgroup does"},
     {OPTION(FLAG, 0, "no-bpf-event", live.no_synth_programs), NULL,
      "do not name the eBPF programs that are already loaded"},
     {OPTIONS_OF(report, report_options)},
@@ -82,6 +83,13 @@ static struct error *follow(struct top_settings *settings, struct live_capture *
     return source_ended ? top_write_table(report, profile, false) : NULL;
 }
 
+/* Samples leave out the fields that no column needs. */
+static bool keys_mention(const struct report_settings *report, const char *word)
+{
+    return (report->sort && strcasestr(report->sort, word)) ||
+           (report->fields && strcasestr(report->fields, word));
+}
+
 static struct error *run(void *parsed, struct invocation *invocation)
 {
     struct top_settings *settings = parsed;
@@ -99,12 +107,10 @@ static struct error *run(void *parsed, struct invocation *invocation)
     settings->live.verbose = input->profile.names.verbose;
     if (settings->no_inherit)
         settings->live.sampling.inherit = CHOICE_NO;
-    /* Of the usual fields, the CPU is left out of samples unless it is asked for. */
-    const char *keys[] = {settings->report.sort, settings->report.fields};
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (keys[i] && strcasestr(keys[i], "cpu"))
-            settings->live.sampling.sample_type |= PERF_SAMPLE_CPU;
-    }
+    if (keys_mention(&settings->report, "cpu"))
+        settings->live.sampling.sample_type |= PERF_SAMPLE_CPU;
+    if (settings->cgroups || keys_mention(&settings->report, "cgroup"))
+        settings->live.sampling.sample_type |= PERF_SAMPLE_CGROUP;
     AUTO(runtime_launch_deinit) struct runtime_launch launch = {0};
     AUTO_PTR(live_destroy) struct live_capture *live = NULL;
     settings->live.reconciles = settings->live.sampling.clock_for_cycles = true;
@@ -138,7 +144,7 @@ const struct command top_command = {
                 "# the ten hottest functions of each second, as text\n"
                 "sonde top --stdio -z -d 1 -E 10",
     .options = options,
-    .lacks = "--all-cgroups -b,--branch-any -j,--branch-filter --branch-history "
+    .lacks = "-b,--branch-any -j,--branch-filter --branch-history "
              "-f,--count-filter --demangle-kernel -D,--dump-symtab --force "
              "--ignore-vmlinux --num-thread-synthesize "
              "--overwrite --pfm-events --proc-map-timeout --raw-trace -r,--realtime "

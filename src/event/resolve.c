@@ -242,6 +242,11 @@ static struct error *unknown_name(struct event_resolver *resolver, struct event_
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC string_vec names = {0};
     bool has_terms = resolver->syntax.has_terms;
+    /* Guides are written for x86's PMU, and its name is no slip of the finger. */
+    if (has_terms && text_equals(name.text, "cpu"))
+        return error_hint(
+            syntax_error(resolver->scanner, name, "this machine has no PMU named 'cpu'"),
+            "'sonde list' shows the events that it has, and 'sonde doctor' its counters");
     struct nearest_name nearest = {.wanted = name.text};
     VEC_FOREACH (pmu, &resolver_pmus(resolver)->pmus) {
         pmu_list_aliases(pmu, &arena, &names);

@@ -1,6 +1,7 @@
 #include "profile/collector.h"
 
 #include "base/clock.h"
+#include "capture/cgroup_paths.h"
 #include "perfdata/gap_mark.h"
 #include "perfdata/wait_mark.h"
 #include "profile/fields.h"
@@ -55,6 +56,7 @@ struct profile_collector {
     struct field_reader *fields;
     bool keeps_details, keeps_only_source, keeps_contexts;
     struct running_threads running;
+    struct cgroup_paths live_cgroups;
     struct map namespace_by_tid;
     uint64_t cgroup_namespace; /* of the sample at hand; they come in order if it is kept */
     struct shard *shards[MOST_WORKERS];
@@ -143,11 +145,11 @@ static inline const struct code_location *leaf_for_function(struct profile_colle
 }
 
 static uint32_t detail_of(struct profile_collector *collector, struct pipeline_worker *worker,
-                          const struct sample *sample, struct profile_detail head)
+                          const struct sample *sample, struct profile_detail *head)
 {
     struct shard *shard = shard_of(collector, worker);
     uint64_t quantum = collector->options->time_quantum;
-    head.time = quantum ? sample->time - sample->time % quantum : 0;
+    head->time = quantum ? sample->time - sample->time % quantum : 0;
     shard->detail.length = 0;
     unsigned parts = collector->options->access.parts;
     if (parts) {
@@ -155,9 +157,9 @@ static uint32_t detail_of(struct profile_collector *collector, struct pipeline_w
             &collector->options->access, &collector->profile->system, worker->resolver, sample);
         out_bytes(&shard->detail, &access, access_size(parts));
     }
-    if (!parts || collector->fields || head.time || head.machine_leaf || head.branch.target ||
-        head.context.parallelism)
-        out_bytes(&shard->detail, &head, sizeof head);
+    if (!parts || collector->fields || head->time || head->machine_leaf || head->branch.target ||
+        head->context.parallelism)
+        out_bytes(&shard->detail, head, sizeof *head);
     if (collector->fields)
         field_reader_append(collector->fields, sample, &shard->detail);
     if (accesses_are_distinct(parts))
@@ -177,7 +179,7 @@ static uint32_t detail_by_word(struct profile_collector *collector, struct pipel
     uint64_t *id = map_at(&shard_of(collector, worker)->word_details, word);
     if (UNLIKELY(!*id))
         *id = 1 + (uint64_t)detail_of(collector, worker, sample,
-                                      (struct profile_detail){.context = context});
+                                      &(struct profile_detail){.context = context});
     return (uint32_t)(*id - 1);
 }
 
@@ -190,8 +192,9 @@ context_detail_of(struct profile_collector *collector, struct pipeline_worker *w
         collector->options->parallelism ? running_threads_parallelism(&collector->running) : 0;
     struct profile_context context = {parent, threads};
     if (collector->keeps_details || machine_leaf)
-        return detail_of(collector, worker, sample,
-                         (struct profile_detail){.context = context, .machine_leaf = machine_leaf});
+        return detail_of(
+            collector, worker, sample,
+            &(struct profile_detail){.context = context, .machine_leaf = machine_leaf});
     return detail_by_word(collector, worker, sample, key_pair(parent ? parent->id + 1 : 0, threads),
                           context);
 }
@@ -267,7 +270,7 @@ static bool make_key(struct profile_collector *collector, struct pipeline_worker
                                      (struct profile_context){0});
     else if (collector->keeps_details || machine_leaf)
         key->detail = detail_of(collector, worker, sample,
-                                (struct profile_detail){.machine_leaf = machine_leaf});
+                                &(struct profile_detail){.machine_leaf = machine_leaf});
     return true;
 }
 
@@ -301,7 +304,7 @@ static void add_branches(struct profile_collector *collector, struct pipeline_wo
             continue;
         struct profile_branch rest = {resolver_address(worker->resolver, branch->to),
                                       branch->flags & BRANCH_KNOWN_FLAGS};
-        key.detail = detail_of(collector, worker, sample, (struct profile_detail){.branch = rest});
+        key.detail = detail_of(collector, worker, sample, &(struct profile_detail){.branch = rest});
         key.leaf = source;
         if (collector->options->stacks != STACKS_NONE)
             key.stack =
@@ -468,6 +471,18 @@ static void flush_shards(struct profile_collector *collector)
     }
 }
 
+/* A live source has no records that name them. */
+static void name_live_cgroups(struct profile_collector *collector)
+{
+    struct profile *profile = collector->profile;
+    VEC_FOREACH (task, &profile->tasks) {
+        if (!task->cgroup || profile_cgroup(profile, task))
+            continue;
+        const char *path = cgroup_paths_find(&collector->live_cgroups, task->cgroup);
+        profile_name_cgroup(profile, task->cgroup, path ? path : "[removed]");
+    }
+}
+
 static struct error *between_batches(void *context, bool *stop)
 {
     struct profile_collector *collector = context;
@@ -475,6 +490,8 @@ static struct error *between_batches(void *context, bool *stop)
     VEC_LAST(&profile->inputs).totals = collector->pipeline.totals;
     if (collector->pipeline.source->live)
         flush_shards(collector);
+    if (collector->pipeline.source->recording->origin.live)
+        name_live_cgroups(collector);
     uint64_t generation = profile->system.generation;
     struct error *error =
         collector->on_batch ? collector->on_batch(collector->context, stop) : NULL;
@@ -522,6 +539,7 @@ struct error *collector_run(struct profile *profile, struct record_source *sourc
         process_tree_finish(profile->processes);
     running_threads_deinit(&collector.running);
     map_deinit(&collector.namespace_by_tid);
+    cgroup_paths_deinit(&collector.live_cgroups);
     if (profile->thread_totals)
         thread_totals_finish(profile->thread_totals);
     if (profile->waits)

@@ -66,6 +66,9 @@ static void note_other(struct window_intake *intake, const struct sideband *reco
     case RECORD_NAMES:
         VEC_PUSH(&intake->changes, (struct keyed){record->time, position});
         break;
+    case PERF_RECORD_CGROUP: /* an id has one path at all times */
+        VEC_PUSH(&intake->changes, (struct keyed){0, position});
+        break;
     case PERF_RECORD_LOST:
         if (loss_kind_of(record->misc))
             intake->loss_counts.counts[loss_kind_of(record->misc)] += record->lost;

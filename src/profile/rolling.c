@@ -54,6 +54,11 @@ static struct profile *copy_of(struct rolling_profile *rolling)
     copy->index = &whole->index;
     copy->index->present.details.keys = profile->index->present.details.keys;
     DUPLICATE(&copy->index->present.details.keys);
+    struct map *cgroups = &copy->index->cgroups;
+    *cgroups = profile->index->cgroups;
+    if (cgroups->capacity)
+        cgroups->slots =
+            arena_copy(&whole->arena, cgroups->slots, cgroups->capacity * sizeof *cgroups->slots);
     return copy;
 }
 

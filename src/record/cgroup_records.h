@@ -1,9 +1,8 @@
 /* Names the cgroups of a file's samples, which carry only an id. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/map.h"
 #include "base/out.h"
+#include "capture/cgroup_paths.h"
 #include "perfdata/sample.h"
 
 enum {
@@ -13,8 +12,7 @@ enum {
 /* A zeroed one is ready. */
 struct cgroup_records {
     struct map in_file; /* by id */
-    struct map paths;   /* by id, as the hierarchy was when last listed */
-    struct arena arena;
+    struct cgroup_paths paths;
     struct thread_cgroup {
         pid_t tid;
         uint64_t id;

@@ -2,20 +2,21 @@
 import os
 import re
 import signal
+import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from support import wait_for
-from support.recorder import EVERY_FAULT, Controlled, attrs, leaves, one_cpu, order, samples
+from support.recorder import BURST, EVERY_FAULT, Controlled, attrs, leaves, one_cpu, order, samples
 
 NAMESPACES = ["net", "uts", "ipc", "pid", "user", "mnt", "cgroup"]
 
 
-def thread_counts(perf):
-    """{tid: its count of the only event}, by `perf report -T`."""
-    rows = re.findall(r"^ *\d+ +(\d+) +(\d+)$", perf("report", "-T", "--stdio").stdout, re.M)
+def thread_counts(tool):
+    """{tid: its count of the only event}, by `report -T`."""
+    rows = re.findall(r"^ *\d+ +(\d+) +(\d+)$", tool("report", "-T", "--stdio").stdout, re.M)
     return {int(tid): int(count) for tid, count in rows if int(count)}
 
 
@@ -48,7 +49,7 @@ def test_each_threads_count_is_its_number_of_samples(sonde, perf, puppet, start)
     skip_without_exit_counts(sonde("record", "-s", *EVERY_FAULT, puppet, *orders, preexec_fn=start).stderr)
     sampled = Counter(sample.tid for sample in samples(perf))
     assert len(sampled) == 23
-    assert thread_counts(perf) == sampled
+    assert thread_counts(perf) == thread_counts(sonde) == sampled
 
 
 def test_running_threads_have_their_counts(sonde, run, perf, puppet):
@@ -61,7 +62,7 @@ def test_running_threads_have_their_counts(sonde, run, perf, puppet):
     skip_without_exit_counts(recorder.finish())
     sampled = Counter(sample.tid for sample in samples(perf))
     assert sampled[process.pid] >= 500 and len(sampled) == 2
-    assert thread_counts(perf) == sampled
+    assert thread_counts(perf) == thread_counts(sonde) == sampled
 
 
 def test_no_thread_gets_the_counts_of_others(sonde, run, perf, puppet):
@@ -137,6 +138,51 @@ def test_cgroups_are_named_without_the_running_tasks(sonde, perf, puppet):
     assert ours == theirs and len(ours) == 1
 
 
+@pytest.mark.needs("root")
+@pytest.mark.parametrize("stacks", [[], ["-g"]])
+def test_script_and_top_name_the_cgroup(sonde, perf_new, puppet, stacks):
+    run = [*stacks, *EVERY_FAULT, puppet, "first", BURST]
+    sonde("record", "--all-cgroups", *run)
+    ours, theirs = (tool("script", "-G", "-F", "cgroup").stdout for tool in (sonde, perf_new))
+    [path] = set(theirs.split())
+    assert ours == theirs and path.startswith("/")
+    for option in [], ["--all-cgroups"]:
+        table = sonde("top", "--stdio", "-d", 1000, "--no-children", "-s", "cgroup", *option, *run).stdout
+        assert re.findall(r"(?m)^ +100\.00% +(\S+)$", table) == [path]
+
+
+LATE_CHANGES = """
+import ctypes, mmap, sys
+print(flush=True)
+sys.stdin.readline()
+import _decimal
+ctypes.CDLL(None).prctl(15, b"renamed")
+mmap.mmap(-1, 1 << 24).write(bytes(1 << 24))
+print(flush=True)
+sys.stdin.readline()
+"""
+
+
+@pytest.mark.parametrize("options", ["", "--overwrite -m 4"])
+def test_tail_synthesize_gives_the_tasks_and_mappings_of_the_end(sonde, run, perf, options):
+    """The flight recorder is so small that the records of the changes have left it."""
+    process = run.start(sys.executable, "-c", LATE_CHANGES)
+    process.stdout.readline()
+
+    def code():
+        return set(re.findall(r"(?m)^(\w+-\w+) r-xp .* (/.*)$", Path(f"/proc/{process.pid}/maps").read_text()))
+
+    before = code()
+    recorder = Controlled(sonde, "--tail-synthesize", *options.split(), *EVERY_FAULT, "-p", process.pid)
+    print(file=process.stdin, flush=True)
+    process.stdout.readline()
+    recorder.finish()
+    text = perf("report", "--mmaps").stdout
+    mapped = re.findall(r" (\w+)-(\w+) r-x. .* (/.*)", text)
+    assert {(f"{start:0>8}-{end:0>8}", path) for start, end, path in mapped} == code() > before
+    assert re.search(rf" {process.pid} .*\| *renamed", text)
+
+
 def test_masks_of_threads_are_refused(sonde):
     assert "taskset" in sonde.fails("record", "--threads=0/0:1/1", "true")
 
@@ -160,6 +206,13 @@ def test_top_and_profile_take_the_clock_too(sonde, puppet, without_cycles, comma
     result = sonde(*command, "-e", "cycles", puppet, "spin", 50)
     assert "so the event is cpu-clock" in result.stderr
     assert "cpu-clock" in result.stdout
+
+
+def test_a_missing_core_pmu_is_not_taken_for_a_typo(sonde):
+    if Path("/sys/bus/event_source/devices/cpu").exists():
+        pytest.skip("this machine has the PMU")
+    message = sonde.fails("record", "-e", "cpu/cycles/", "true")
+    assert "no PMU named 'cpu'" in message and "did you mean" not in message
 
 
 @pytest.mark.parametrize("line", ["record -e cycles,page-faults", "record -b -e cycles", "trace -e cycles"])

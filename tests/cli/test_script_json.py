@@ -49,6 +49,25 @@ def test_fields_and_filters_choose(sonde, varied):
     assert "--header" in sonde.fails("script", "--json", "--header")
 
 
+@pytest.mark.parametrize("fields", ["comm,cgroup", "tid,addr,weight,cgroup,ip"])
+def test_cgroups_are_named_as_perf_names_them(sonde, perf_new, fields):
+    sampled = pd.IP | pd.TID | pd.TIME | pd.ADDR | pd.WEIGHT | pd.CGROUP
+    rec = pd.Recording(pd.Event("cpu-clock", pd.SOFTWARE, 0, sampled))
+    rec.comm(100, "app")
+    paths = {7: "/", 8: "/system.slice/web.service", 9: None}
+    for time, (cgroup, path) in enumerate(paths.items(), 1):
+        if path:
+            rec.sideband(19, rec.pack("Q", cgroup) + pd.padded(path), 100, time=time)
+        rec.sample(100, 0x1000, time=time, cgroup=cgroup)
+    rec.write("perf.data")
+    assert sonde("script", "-F", fields).stdout == perf_new("script", "-F", fields).stdout
+    assert [each["cgroup"] for each in objects(sonde, "-F", fields)] == list(paths.values())
+
+
+def test_cgroups_must_have_been_recorded(sonde, varied):
+    assert "record with --all-cgroups" in sonde.fails("script", "-F", "+cgroup")
+
+
 def test_memory_accesses(sonde):
     fields = pd.IP | pd.TID | pd.ADDR | pd.WEIGHT_STRUCT | pd.DATA_SRC | pd.PHYS_ADDR | pd.DATA_PAGE_SIZE
     rec = pd.Recording(pd.Event("loads", 4, 0x1cd, fields))
@@ -112,9 +131,10 @@ def test_any_bytes_in_a_name_give_valid_json(sonde):
         each["comm"] for each in samples]
 
 
-def test_the_same_document_as_perf(sonde, perf_new, build, recording):
-    data = recording("-e", "cpu-clock:u", "-g", "--sample-cpu", "--", build("layers.c", "-fno-omit-frame-pointer"), 10,
-                     tool=perf_new)
+@pytest.mark.parametrize("clock", [[], ["-k", "monotonic"]], ids=" ".join)
+def test_the_same_document_as_perf(sonde, perf_new, build, recording, clock):
+    data = recording("-e", "cpu-clock:u", "-g", "--sample-cpu", *clock, "--",
+                     build("layers.c", "-fno-omit-frame-pointer"), 10, tool=perf_new)
 
     def own_code(tool):
         """The two choose different aliases in the C library."""

@@ -146,3 +146,19 @@ def test_the_samples_of_a_whole_host_have_their_cgroups_in_every_file(guest):
 
     assert places("first.data") == {("web", "/system.slice/web.service")}
     assert places("second.data") == {("web", "/system.slice/web.service"), ("boxed", "/" + container)}
+    lines = guest.sonde("script", "-G", "-F", "comm,cgroup", "-i", "second.data").stdout
+    assert set(re.findall(r"(web|boxed) +(\S+)", lines)) == places("second.data")
+
+
+def test_top_names_a_cgroup_that_is_made_while_it_runs(guest):
+    work = guest.build("cpu_work.c")
+    guest.sh(f"""
+        grep -q cgroup2 /proc/mounts || mount -t cgroup2 none /sys/fs/cgroup
+        echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+        cp {work} early; cp {work} late
+    """)
+    table = guest.sonde("top", "--stdio", "-d", 1000, "-F", 200, "--sort", "comm,cgroup", "sh", "-c",
+                        "./early spin 300; mkdir /sys/fs/cgroup/new; echo 0 >/sys/fs/cgroup/new/cgroup.procs;"
+                        "exec ./late spin 300").stdout
+    guest.sh("rmdir /sys/fs/cgroup/new")
+    assert set(re.findall(r"% +(early|late) +(\S+)", table)) == {("early", "/"), ("late", "/new")}

@@ -19,7 +19,7 @@ HARDWARE, SOFTWARE, TRACEPOINT = 0, 1, 2
 # perf_event_attr.sample_type
 (IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW, BRANCH_STACK, REGS_USER,
  STACK_USER, WEIGHT, DATA_SRC, IDENTIFIER) = (1 << bit for bit in range(17))
-PHYS_ADDR, DATA_PAGE_SIZE, WEIGHT_STRUCT = 1 << 19, 1 << 22, 1 << 24
+PHYS_ADDR, CGROUP, DATA_PAGE_SIZE, WEIGHT_STRUCT = 1 << 19, 1 << 21, 1 << 22, 1 << 24
 
 # perf_event_attr.read_format
 FORMAT_ID, FORMAT_GROUP = 4, 8
@@ -182,7 +182,7 @@ class Recording:
 
     def sample(self, pid, ip, tid=None, time=0, period=1, cpu=0, event=0, callchain=(), addr=0,
                raw=b"", branches=(), counts=(), regs=(), stack=b"", weight=0, misc=None,
-               data_src=0, phys_addr=0, page_size=0):
+               data_src=0, phys_addr=0, page_size=0, cgroup=0):
         """`branches` are (from, to, flags); `counts` has one value per event of the group."""
         ident = self.pack("Q", self.id_of(event))
         raw += bytes((4 - len(raw)) % 8)
@@ -200,7 +200,8 @@ class Recording:
             (REGS_USER, self.words([2, *regs] if regs else [0])),
             (STACK_USER, self.words([len(stack)]) + stack + self.words([len(stack)] * bool(stack))),
             (WEIGHT | WEIGHT_STRUCT, self.pack("Q", weight)), (DATA_SRC, self.pack("Q", data_src)),
-            (PHYS_ADDR, self.pack("Q", phys_addr)), (DATA_PAGE_SIZE, self.pack("Q", page_size))])
+            (PHYS_ADDR, self.pack("Q", phys_addr)), (CGROUP, self.pack("Q", cgroup)),
+            (DATA_PAGE_SIZE, self.pack("Q", page_size))])
         if misc is None:
             misc = MISC_KERNEL if ip >> 63 else MISC_USER
         self.record(9, body, misc)

@@ -51,6 +51,7 @@ struct system_history {
     struct runtime_tracker *runtimes; /* NULL unless they are followed */
     struct map threads, processes;    /* by tid and by pid */
     struct map deferred;              /* records by cookie */
+    struct map cgroups;               /* paths by id */
     struct vanished_threads vanished;
     struct interner comms, past_comms;
     VEC(struct address_space *) spaces;
@@ -104,6 +105,7 @@ void history_destroy(struct system_history *history)
     map_deinit(&history->threads);
     map_deinit(&history->processes);
     map_deinit(&history->deferred);
+    map_deinit(&history->cgroups);
     map_deinit(&history->vanished.missed_at);
     interner_deinit(&history->comms);
     interner_deinit(&history->past_comms);
@@ -279,6 +281,10 @@ void history_apply(struct system_history *history, const struct sideband *record
     case PERF_RECORD_EXIT:
         apply_exit(history, record);
         break;
+    case PERF_RECORD_CGROUP:
+        map_set_pointer(&history->cgroups, record->cgroup.id,
+                        arena_strdup(&history->arena, record->cgroup.path));
+        break;
     case RECORD_NAMES:
         apply_names(history, record->record);
         break;
@@ -437,6 +443,11 @@ struct task_view history_task(const struct system_history *history, int32_t pid,
             view.moment = process->borrowed_at;
     }
     return view;
+}
+
+const char *history_cgroup(const struct system_history *history, uint64_t id)
+{
+    return map_get_pointer(&history->cgroups, id);
 }
 
 uint64_t history_version(const struct system_history *history)

@@ -49,6 +49,8 @@ void history_adopt_task(struct system_history *history, struct task *task);
 
 struct task_view history_task(const struct system_history *history, int32_t pid, int32_t tid,
                               struct record_moment moment);
+/* Its path, or NULL if no record has named it. */
+const char *history_cgroup(const struct system_history *history, uint64_t id);
 /* Rises as records are applied. */
 uint64_t history_version(const struct system_history *history);
 const struct address_space *history_kernel(const struct system_history *history);

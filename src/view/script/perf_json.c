@@ -63,6 +63,14 @@ static void put_headers(struct json *json, struct perfdata_reader *reader)
     uint32_t available = cursor_u32(&cpus);
     json_unsigned(json, "nrcpus-online", cursor_u32(&cpus));
     json_unsigned(json, "nrcpus-avail", available);
+    struct cursor clock = recording_feature(recording, FEATURE_CLOCK_DATA);
+    if (cursor_left(&clock)) {
+        cursor_u32(&clock); /* the version */
+        json_unsigned(json, "clockid", cursor_u32(&clock));
+        uint64_t real_time = cursor_u64(&clock);
+        json_unsigned(json, "clock-time", cursor_u64(&clock));
+        json_unsigned(json, "real-time", real_time);
+    }
     put_feature(json, "perf-version", recording, FEATURE_VERSION);
     json_array(json, "cmdline");
     json_lines(json, "\n\t\t\t");

@@ -39,6 +39,7 @@ struct script_worker {
 struct script {
     const struct script_options *options;
     const struct recording *recording;
+    const struct recorded_system *system;
     struct out *out;
     struct event_layout *layouts;
     /* Only a serial run uses these. */
@@ -154,8 +155,11 @@ static void put_sample(void *context, struct pipeline_worker *worker, const stru
     if (!sample_filter_passes(script->options->filter, sample, worker, frames->locations) ||
         is_switched_off(script, sample->event) || !fields)
         return;
+    const char *cgroup =
+        fields & SHOW_CGROUP ? history_cgroup(script->system->history, sample->cgroup) : NULL;
     if (script->options->json) {
         struct script_object object = object_of(script, worker, layout, sample->time);
+        object.cgroup = cgroup;
         script_put_sample_json(&object, sample);
         return;
     }
@@ -176,6 +180,10 @@ static void put_sample(void *context, struct pipeline_worker *worker, const stru
                           &(struct trace_symbols){find_symbol, resolver});
     if (fields & DATA_FIELDS)
         script_put_data_fields(frames, out, resolver, sample, fields);
+    if (fields & SHOW_CGROUP) {
+        out_char(out, ' ');
+        out_text(out, cgroup ? cgroup : "unknown");
+    }
     if (layout->with_stack) {
         out_char(out, '\n');
         frame_put_stack(frames, out, resolver, fields);
@@ -292,7 +300,8 @@ struct error *script_write(struct out *out, struct pipeline *pipeline,
 {
     const struct recording *recording = pipeline->source->recording;
     AUTO(script_deinit)
-    struct script script = {.options = options, .recording = recording, .out = out};
+    struct script script = {
+        .options = options, .recording = recording, .system = pipeline->system, .out = out};
     TRY(find_event(recording, options->switch_on, &script.switch_on));
     TRY(find_event(recording, options->switch_off, &script.switch_off));
     script.switched_off = script.switch_on;

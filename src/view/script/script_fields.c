@@ -43,6 +43,7 @@ static const struct field_name {
     {"phys_addr", SHOW_PHYS_ADDR, PERF_SAMPLE_PHYS_ADDR, "--phys-data"},
     {"data_page_size", SHOW_DATA_PAGE_SIZE, PERF_SAMPLE_DATA_PAGE_SIZE, "--data-page-size"},
     {"code_page_size", SHOW_CODE_PAGE_SIZE, PERF_SAMPLE_CODE_PAGE_SIZE, "--code-page-size"},
+    {"cgroup", SHOW_CGROUP, PERF_SAMPLE_CGROUP, "--all-cgroups"},
 };
 
 static const struct lacked_name lacking[] = {
@@ -52,7 +53,6 @@ static const struct lacked_name lacking[] = {
     {"bpf-output synth", "-F +trace"},
     {"metric ipc", "sonde report --metrics or --ratio"},
     {"vcpu machine_pid", "-F +pid,+tid"},
-    {"cgroup", "sonde report --sort cgroup"},
     {0},
 };
 

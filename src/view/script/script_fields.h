@@ -33,6 +33,7 @@ enum script_field {
     SHOW_MISC = 1 << 26,
     SHOW_TOD = 1 << 27,
     SHOW_DATA_SRC = 1 << 28,
+    SHOW_CGROUP = 1 << 29,
 };
 
 enum event_class {

@@ -178,6 +178,8 @@ void script_put_sample_json(struct script_object *object, const struct sample *s
     if (fields & SHOW_TRACE && sample->event->format && sample->raw_size)
         put_trace(object, sample);
     put_access(object, sample);
+    if (fields & SHOW_CGROUP)
+        json_string(json, "cgroup", object->cgroup);
     if (fields & JSON_STACK_FIELDS) {
         frames_put_json(object->frames, json, "stack", object->resolver, fields,
                         object->with_stack);

@@ -15,7 +15,8 @@ struct script_object {
     struct sample_resolver *resolver; /* has the sample, or the record's thread, selected */
     struct frame_printer *frames;
     struct out *scratch;
-    uint32_t fields; /* of enum script_field */
+    const char *cgroup; /* of a sample; NULL if unknown */
+    uint32_t fields;    /* of enum script_field */
     bool with_stack;
     uint64_t time; /* as it is to be shown */
 };
