@@ -98,7 +98,8 @@ static const struct alternative alternatives[] = {
     {"trace", "--sched", NEAREST("sonde sched latency")},
     {"trace", "--tool_stats", NEAREST("--verbose")},
 
-    {"script", "--script --gen-script --list --dlfilter --dlarg --list-dlfilters",
+    {"script", "--list", NEAREST("sonde script report, which has flamegraph and gecko")},
+    {"script", "--script --gen-script --dlfilter --dlarg --list-dlfilters",
      NEAREST("--json for a program of your own to read, --filter, or sonde stap -i")},
     {"script report", "--colorscheme --kernel-color --template --user-color",
      NEEDLESS("the output has colours of its own, and needs no template")},

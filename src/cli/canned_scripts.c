@@ -33,7 +33,9 @@ static struct error *find_script(const char *name, const struct canned_script **
     return error_hint(
         error_usage("unexpected argument '%s'; of perf's scripts, sonde has flamegraph and gecko",
                     name),
-        "for others, the nearest is: sonde trace --by, or sonde stap");
+        "for others, the nearest is: %s",
+        text_after(name, "stackcollapse") ? "sonde export --format folded"
+                                          : "sonde trace --by, or sonde stap");
 }
 
 static void add_words(string_vec *words, char *const *more)

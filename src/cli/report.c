@@ -45,6 +45,11 @@ static struct error *parse_parallelisms(void *field, const char *text)
     return *((int_vec *)field)->items ? NULL : error_usage("the least parallelism is 1");
 }
 
+static struct error *hide_call_graph(void *style, const char *text)
+{
+    return call_graph_style_parse(style, "none");
+}
+
 #define SETTINGS struct report_command_settings
 
 static const struct option options[] = {
@@ -80,6 +85,8 @@ static const struct option options[] = {
      "in any order: graph, fractal, flat, folded or none; a threshold in percent, then a limit; "
      "caller or callee; function, srcline or address; branch; percent, period or count",
      VALUE_IF_PRESENT, .parse = call_graph_style_parse},
+    {OPTION(CUSTOM, 0, "no-call-graph", report.call_graph), NULL, "the same as -g none",
+     .parse = hide_call_graph},
     {OPTION(FLAG, 'G', "inverted", report.inverted), NULL, "the same as -g caller"},
     {OPTION(FLAG, 'b', "branch-stack", report.branches), NULL,
      "count branch records, which is the default if there are any"},

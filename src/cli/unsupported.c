@@ -51,9 +51,12 @@ struct error *refuse_lacked_option(const struct command *command, const char *sp
     AUTO(arena_deinit) struct arena arena = {0};
     AUTO_VEC string_vec lacked = {0};
     text_split(command->lacks ? command->lacks : "", " ", &arena, &lacked);
+    const char *negated = text_after(spelling, "--no-");
     VEC_FOREACH (option, &lacked) {
         const char *comma = strchr(*option, ','), *name = comma ? comma + 1 : *option;
-        if (!text_equals(name, spelling) && !(comma && text_after(*option, spelling) == comma))
+        bool is_letter = comma && text_after(*option, spelling) == comma;
+        bool is_negation = negated && text_equals_nullable(negated, text_after(name, "--"));
+        if (!text_equals(name, spelling) && !is_letter && !is_negation)
             continue;
         struct error *error = error_usage("%s is an option of perf %s that sonde does not support",
                                           spelling, command->name);

@@ -43,6 +43,7 @@ def test_a_report_in_a_pipe(sonde, two_events):
 
 @pytest.mark.parametrize("line, message", [
     ("report", "flamegraph or gecko"), ("report syscall-counts", "sonde trace --by"), ("sctop", "sonde trace --by"),
+    ("report stackcollapse", "export --format folded"), ("-l", "flamegraph"),
     ("record sctop true", "sonde trace --by"), ("report flamegraph -f json", "export --format folded"),
     ("report gecko more", "unexpected argument 'more'"), ("flamegraph -o x true", "keeps no recording"),
     ("--ns flamegraph true", "after the script's name"), ("--ns record gecko true", "after the script's name"),

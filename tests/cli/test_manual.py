@@ -116,6 +116,11 @@ def test_lacking_fields_and_keys_are_refused_with_the_nearest_that_we_have(sonde
     assert f"sonde does not have perf's {name}\nthe nearest is: " in message
 
 
+def test_the_negation_of_a_lacking_option_gets_its_advice(sonde):
+    negated, plain = (sonde.fails("report", option).splitlines() for option in ("--no-skip-empty", "--skip-empty"))
+    assert "--no-skip-empty is an option of perf report" in negated[0] and negated[1:] == plain[1:]
+
+
 def test_fields_after_the_letter_that_perf_once_had_for_them(sonde):
     assert "a list of fields follows -F" in sonde.fails("script", "-f", "comm,pid")
 

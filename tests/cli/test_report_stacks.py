@@ -186,8 +186,21 @@ def test_real_histories_begin_as_perfs_do(sonde, perf, corpus, name):
     assert sum((found & newest).values()) == sum(newest.values()) > 1000
 
 
-def test_histories_without_stacks_have_rows_only_where_samples_were_taken(sonde, perf, corpus):
-    arguments = ["-f", "-i", corpus / "perf_data_converter/perf.data.branch-3.4", "--branch-history", "--stdio",
-                 "-s", "dso", "-g", "none"]
-    ours, theirs = (re.findall(r"(?m)^ +([\d.]+%) +(\S+)", tool("report", *arguments).stdout) for tool in (sonde, perf))
-    assert sorted(ours) == sorted(theirs) != []
+def test_histories_without_stacks_have_rows_only_where_samples_were_taken(sonde, perf_new, tmp_path):
+    profile = Branchy("a b c")
+    profile.recording.events[0].sample_type &= ~CALLCHAIN
+    for leaf in "aab":
+        profile.add("cc", leaf, branches=[profile.jump("c", leaf)])
+    arguments = ["report", "--stdio", *profile.write(tmp_path / "a.data"), "--branch-history", "-s", "sym"]
+    ours, theirs = (re.findall(r"(?m)^ +(.*%) +\[k] (\w+)", tool(*arguments).stdout) for tool in (sonde, perf_new))
+    assert ours == theirs == [("66.67%", "a"), ("33.33%", "b")]
+
+
+def test_no_call_graph_leaves_the_rows(sonde, perf_new, tmp_path):
+    profile = KernelProfile(["main", "leaf"])
+    profile.add("cc", "main leaf")
+    profile.add("cc", "main")
+    arguments = ["report", "--stdio", "-q", *profile.write(tmp_path / "a.data"), "--no-call-graph"]
+    # perf marks a kernel's callers as user code.
+    ours, theirs = (tool(*arguments).stdout.replace("[.]", "[k]").split() for tool in (sonde, perf_new))
+    assert ours == theirs and ours.count("leaf") == 1
