@@ -256,8 +256,11 @@ static struct error *run(void *argument, struct invocation *invocation)
     input->names_selection = true;
     input->profile.identity = SAME_NAME;
     input->profile.timeline |= settings->html != NULL;
-    if (settings->svg || settings->html || settings->method.children)
+    if (settings->svg || settings->html)
         input->profile.stacks = STACKS_BY_FUNCTION;
+    /* Functions of one name are the same here, so only its address tells a caller's binary. */
+    if (settings->method.children)
+        input->profile.stacks = STACKS_BY_ADDRESS;
     AUTO_PTR(profile_destroy) struct profile *profile = NULL;
     TRY(input_read_profile(input, &profile));
     VEC_FOREACH (each, &profile->inputs)

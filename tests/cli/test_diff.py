@@ -34,6 +34,15 @@ def test_delta_across_renamed_builds(sonde, builds):
     assert by_symbol(text)["first"] == [f"{share:.2f}%", f"{100 * 3000 / after.total() - share:+.2f}%", "old"]
 
 
+def test_callers_of_one_name_stay_in_their_programs(sonde, build, recording):
+    small = build("two_costs.c", name="small")
+    large = build("two_costs.c", "-DFIRST=9000", "-DSECOND=3000", name="large")
+    data = recording("-g", "-e", "page-faults:u", "-c", "1", "--", "sh", "-c", f"{small}; {large}")
+    found = sonde.json("diff", "--json", "--children", data, data)["events"][0]["rows"]
+    shares = {row["dso"]: row["sides"][0]["percent"] for row in found if row["symbol"] == "main"}
+    assert shares["large"] / shares["small"] == pytest.approx(3, rel=0.02)
+
+
 def test_ratio_and_noise(sonde, builds):
     table = by_symbol(sonde("diff", "-c", "ratio", "-p", "-t", "\t", *builds).stdout)
     assert table["first"][1:4] == ["1000", "3.000000", "3000"]

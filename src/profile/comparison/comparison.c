@@ -34,24 +34,50 @@ enum side {
     IN_OTHER = 2
 };
 
+struct sighting {
+    const struct code_location *location;
+    uint8_t sides;
+};
+typedef VEC(struct sighting) sighting_vec;
+
+/* The sampled places, and those of the callers if the stacks keep them. */
+static void list_sightings(const struct profile *profile, size_t baseline_runs,
+                           sighting_vec *sightings)
+{
+    AUTO_FREE uint8_t *stack_sides = NEW_ARRAY(uint8_t, profile->stacks.count + 1);
+    VEC_FOREACH (entry, &profile->entries) {
+        bool baseline = profile->events.items[entry->key.event].input < baseline_runs;
+        uint8_t side = baseline ? IN_BASELINE : IN_OTHER;
+        VEC_PUSH(sightings, (struct sighting){entry->key.leaf, side});
+        stack_sides[entry->key.stack] |= side;
+    }
+    for (size_t i = profile->stacks.count; i-- > EMPTY_STACK + 1;) {
+        const struct profile_stack *stack = &profile->stacks.items[i];
+        const struct code_location *location = profile->frames.items[stack->frame].location;
+        stack_sides[stack->caller] |= stack_sides[i];
+        if (location && stack_sides[i])
+            VEC_PUSH(sightings, (struct sighting){location, stack_sides[i]});
+    }
+}
+
 void comparison_pair_binaries(struct profile *profile, size_t baseline_runs,
                               renaming_vec *renamings)
 {
+    AUTO_VEC sighting_vec sightings = {0};
+    list_sightings(profile, baseline_runs, &sightings);
     AUTO(map_deinit) struct map sides = {0};
-    VEC_FOREACH (entry, &profile->entries) {
-        bool baseline = profile->events.items[entry->key.event].input < baseline_runs;
-        *map_at(&sides, hash_text(binary_stable_name(entry->key.leaf->binary))) |=
-            baseline ? IN_BASELINE : IN_OTHER;
-        if (baseline)
-            location_function(profile->locations, entry->key.leaf);
+    VEC_FOREACH (seen, &sightings) {
+        *map_at(&sides, hash_text(binary_stable_name(seen->location->binary))) |= seen->sides;
+        if (seen->sides & IN_BASELINE)
+            location_function(profile->locations, seen->location);
     }
 
     /* A function belongs to the binary in which it was first seen: now the baseline's, if it is
      * there. */
-    VEC_FOREACH (entry, &profile->entries) {
-        const char *name = binary_stable_name(entry->key.leaf->binary);
+    VEC_FOREACH (seen, &sightings) {
+        const char *name = binary_stable_name(seen->location->binary);
         const char *earlier =
-            binary_stable_name(location_function(profile->locations, entry->key.leaf)->binary);
+            binary_stable_name(location_function(profile->locations, seen->location)->binary);
         if (map_get(&sides, hash_text(name)) == IN_OTHER &&
             map_get(&sides, hash_text(earlier)) == IN_BASELINE &&
             !map_get(&profile->renamed_binaries, hash_text(name))) {
