@@ -116,7 +116,7 @@ static void note_failure(struct delivery *delivery, struct push_reply reply)
         notice("cannot push for now, so the pieces wait: %s", reply.problem);
     delivery->is_down = true;
     delivery->is_busy = reply.outcome == PUSH_BUSY;
-    delivery->failures = reply.status == 500 ? delivery->failures + 1 : 0;
+    delivery->failures = reply.status == 500 || reply.status == 429 ? delivery->failures + 1 : 0;
     delivery->pause = push_next_pause(delivery->pause, &reply);
 }
 

@@ -18,7 +18,6 @@ from support.pyroscope import Pyroscope, unit_arguments
 from support.report import KernelProfile
 
 TOKEN = "glc_t0ken-of-the-test"
-SAMPLE_CGROUP = 1 << 21
 CONTAINER = "0123456789ab" + "c" * 52
 
 
@@ -115,6 +114,16 @@ def test_a_server_that_comes_back_gets_the_pieces_in_the_same_run(sonde, server,
     recorder.send_signal(signal.SIGTERM)
     assert "answers again" in recorder.communicate()[1]
     assert server.stacks() == recorded(sonde)
+
+
+@pytest.mark.needs("events")
+def test_a_piece_that_is_always_over_the_rate_limit_holds_up_no_other(sonde, server, record, home):
+    server.script = ["shun"]
+    recorder = sonde.start(*record(server.url, ms=600000))
+    wait_for(lambda: server.profiles)
+    recorder.send_signal(signal.SIGTERM)
+    assert "waiting for the next run" in recorder.communicate()[1]
+    assert server.shunned in [path.read_bytes() for path in waiting(home)]
 
 
 @pytest.mark.needs("events")
@@ -280,7 +289,7 @@ def test_a_large_profile_is_cut_to_the_servers_limits(sonde, server, tmp_path):
 
 
 def test_a_whole_host_is_sorted_into_services(sonde, server):
-    recording = pd.Recording(pd.Event(sample_type=pd.Event.sample_type | SAMPLE_CGROUP))
+    recording = pd.Recording(pd.Event(sample_type=pd.Event.sample_type | pd.CGROUP))
     processes = {  # the cgroup, and the labels beside the name and the host
         "postgres": ("/system.slice/system-postgresql.slice/postgresql@15-main.service", "postgresql", "same", None),
         "redis": (f"/system.slice/docker-{CONTAINER}.scope", "redis", None, CONTAINER[:12]),
@@ -294,10 +303,7 @@ def test_a_whole_host_is_sorted_into_services(sonde, server):
         if name != "kworker/0:1":
             recording.mmap(pid, 0x1000, 0x1000, "/bin/none")
         recording.sideband(19, struct.pack("<Q", pid) + pd.padded(cgroup), pid)
-        recording.sample(pid, 0x1100, tid=pid + 100, time=pid, period=pid)
-        header = struct.unpack_from("<IHH", recording.records[-1])
-        recording.records[-1] = (struct.pack("<IHH", *header[:2], header[2] + 8) + recording.records[-1][8:]
-                                 + struct.pack("<Q", pid))
+        recording.sample(pid, 0x1100, tid=pid + 100, time=pid, period=pid, cgroup=pid)
     recording.write("perf.data")
     sonde("export", "--push", server.url)
     assert {pushed.stacks.total(): (pushed.labels["service_name"], pushed.labels.get("cgroup"),

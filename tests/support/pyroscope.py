@@ -94,6 +94,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
         server.headers.append(self.headers)
         action = server.script.pop(0) if server.script else server.otherwise
+        if action == "shun":
+            server.shunned = body
+        if body == server.shunned:
+            action = 429
         if action == "slow":
             server.closing.wait(0.4)
             action = 200
@@ -126,12 +130,12 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 class Pyroscope(http.server.ThreadingHTTPServer):
-    """`script` has the answers to the next requests, and `otherwise` that to the rest: a status, "slow", "stall" or
-    "page"."""
+    """`script` has the answers to the next requests, and `otherwise` that to the rest: a status, "slow", "stall",
+    "page", or "shun", which is 429 to that body from then on."""
 
     def __init__(self, certificate=None):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.script, self.otherwise, self.prefix = [], 200, ""
+        self.script, self.otherwise, self.prefix, self.shunned = [], 200, "", None
         self.profiles, self.headers, self.violations = [], [], []
         self.closing = threading.Event()
         if certificate:
