@@ -66,6 +66,8 @@ bool image_is_code(const struct probe_image *image, uint64_t address);
 
 /* A notice, unless the options ask for quiet. */
 #define IMAGE_NOTICE(image, ...) ((image)->options->quiet ? (void)0 : notice(__VA_ARGS__))
+#define IMAGE_CAVEAT(image, ...)                                                                   \
+    ((image)->options->no_caveats ? (void)0 : IMAGE_NOTICE(image, __VA_ARGS__))
 
 static inline const struct symbol_entry *image_function_at(struct probe_image *image,
                                                            uint64_t address)

@@ -64,7 +64,7 @@ static struct error *append(struct probe_image *image, struct field_list *list, 
                             struct fetch_result fetched)
 {
     if (fetched.remark)
-        IMAGE_NOTICE(image, "%s", fetched.remark);
+        IMAGE_CAVEAT(image, "%s", fetched.remark);
     return field_list_append(list, label, fetched);
 }
 
@@ -77,7 +77,7 @@ static struct error *add_all(struct probe_image *image, const struct sdt_marker 
         const char *why_not =
             marker_operand_fetch(image, marker, operands->items[i], NULL, &fetched);
         if (why_not)
-            IMAGE_NOTICE(image, "a site of %s:%s lacks %s, since %s", marker->provider,
+            IMAGE_CAVEAT(image, "a site of %s:%s lacks %s, since %s", marker->provider,
                          marker->name, fetched.field.name, why_not);
         else
             TRY(append(image, list, NULL, fetched));

@@ -18,6 +18,7 @@ struct probe_options {
     int max_probes; /* for one spec; 0 is the default */
     int verbose;
     bool quiet;
+    bool no_caveats; /* none about what a probe would count or show; quiet implies it */
     bool force;
     bool no_inlines;
     bool no_demangle;

@@ -30,7 +30,7 @@ static struct error *excuse(struct probe_image *image, const struct probe_spec *
 {
     if (!error || error->code != ENOEXEC || !spec->point.glob)
         return error;
-    IMAGE_NOTICE(image, "left out %s: %.*s", site->function, (int)strcspn(error->message, "\n"),
+    IMAGE_CAVEAT(image, "left out %s: %.*s", site->function, (int)strcspn(error->message, "\n"),
                  error->message);
     VEC_PUSH(left_out, site->function);
     error_free(error);
@@ -73,7 +73,7 @@ static struct error *keep_to_limit(const struct probe_image *image, const struct
                          "raise it with --max-probes, or narrow the probe%s",
                          spec->point.name, count, limit,
                          own && own < count ? ", as --no-inlines does" : "");
-    IMAGE_NOTICE(image,
+    IMAGE_CAVEAT(image,
                  "left out the %zu inlined copies that match %s; --max-probes=%zu takes them too",
                  count - own, spec->point.name, count);
     return NULL;

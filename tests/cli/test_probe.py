@@ -195,6 +195,7 @@ def test_a_missing_dwo_file_is_named(sonde, run, tmp_path):
     dwo, = tmp_path.glob("*.dwo")
     dwo.unlink()
     assert f"cannot find {dwo.name}" in sonde.fails("probe", "-x", "app", "-D", "inner value")
+    assert f"cannot find {dwo.name}" in sonde("stap", "-L", 'process("./app").function("inner")').stderr
 
 
 def test_variables(sonde, values):

@@ -57,14 +57,14 @@ static void tell_caveats(struct probe_image *image, const site_vec *sites, struc
     const char *remedy = image->kind == IMAGE_USER ? "an unoptimised build is exact"
                                                    : "a noinline function with effects is exact";
     if (firsts.count > 1 && image->options->verbose <= 0) {
-        IMAGE_NOTICE(image,
+        IMAGE_CAVEAT(image,
                      "the counts of %zu functions may differ from the source's, as they may be "
                      "inlined or have no effect; -v names them, and %s",
                      firsts.count, remedy);
         return;
     }
     VEC_FOREACH (site, &firsts) {
-        IMAGE_NOTICE(image, "the count of %s may differ from the source's, as %s; %s",
+        IMAGE_CAVEAT(image, "the count of %s may differ from the source's, as %s; %s",
                      site->function, reasons[site->caveat], remedy);
     }
 }
@@ -75,10 +75,10 @@ void entries_tell_doubts(struct probe_image *image, const site_vec *sites)
     size_t limit = image->options->verbose > 0 ? SIZE_MAX : DOUBTS_SHOWN;
     VEC_FOREACH (site, sites) {
         if (site->doubt && !(*map_at(&told, hash_text(site->function)))++ && told.count <= limit)
-            IMAGE_NOTICE(image, "the count of %s may be wrong: %s", site->function, site->doubt);
+            IMAGE_CAVEAT(image, "the count of %s may be wrong: %s", site->function, site->doubt);
     }
     if (told.count > limit)
-        IMAGE_NOTICE(image, "the counts of %zu more functions may be wrong; -v says why",
+        IMAGE_CAVEAT(image, "the counts of %zu more functions may be wrong; -v says why",
                      told.count - limit);
     tell_caveats(image, sites, &told);
 }

@@ -56,7 +56,7 @@ void field_builder_deinit(struct field_builder *builder)
 static void remark(struct field_builder *builder, const char *text)
 {
     if (text && !(*map_at(&builder->said, hash_bytes(text, strlen(text))))++)
-        IMAGE_NOTICE(builder->image, "%s", text);
+        IMAGE_CAVEAT(builder->image, "%s", text);
 }
 
 static struct error *append(struct field_builder *builder, struct field_list *to, const char *label,
@@ -210,7 +210,7 @@ struct error *field_builder_finish(struct field_builder *builder)
     for (size_t i = 0; i < builder->spec->argument_count; i++) {
         const struct argument_outcome *outcome = &builder->outcomes[i];
         if (outcome->missed)
-            IMAGE_NOTICE(
+            IMAGE_CAVEAT(
                 image,
                 "%zu of %zu sites lack '%s', and their events have no such field\nat %s, %.*s",
                 outcome->missed, outcome->missed + outcome->found, builder->spec->arguments[i].text,

@@ -186,7 +186,7 @@ struct error *exits_for_return(struct probe_image *image, struct probe_site *ent
             exits_refuse_kernel_return(
                 entry, "it ends in a tail call, where there is no return value yet", hazard),
             "to do without it, leave out $retval, or probe the function that it calls");
-    IMAGE_NOTICE(image, "%s ends in a tail call; there the event comes before the call",
+    IMAGE_CAVEAT(image, "%s ends in a tail call; there the event comes before the call",
                  entry->function);
     append_all(sites, &exits);
     return NULL;
@@ -270,13 +270,13 @@ static void follow_tail_calls(struct probe_image *image, struct probe_site *entr
     entry->follows_jumps = calls.followed.count;
     VEC_FREE(&calls.followed);
     if (calls.stops_at_jump)
-        IMAGE_NOTICE(image,
+        IMAGE_CAVEAT(image,
                      "%s can end in a tail call that cannot be followed, as through a pointer or "
                      "into a library; the time after that jump is left out\n"
                      "time its target too, or build with -fno-optimize-sibling-calls",
                      entry->function);
     if (calls.misses_branch)
-        IMAGE_NOTICE(image, "%s can also be left by a branch; calls that take it may not be timed",
+        IMAGE_CAVEAT(image, "%s can also be left by a branch; calls that take it may not be timed",
                      entry->function);
 }
 

@@ -53,7 +53,7 @@ struct error *sites_drop_inlined(struct probe_image *image, const char *name, co
                          "probe a line of it, or its caller; 'sonde probe -L' shows its lines",
                          name, image->name, purpose);
     if (kept < all)
-        IMAGE_NOTICE(image, "%s is also inlined in %zu place%s, which %s cannot see", name,
+        IMAGE_CAVEAT(image, "%s is also inlined in %zu place%s, which %s cannot see", name,
                      all - kept, all - kept == 1 ? "" : "s", purpose);
     return NULL;
 }
@@ -225,7 +225,7 @@ struct error *point_sites(struct probe_image *image, const struct probe_point *p
     if (!kept)
         return error_new("cannot probe %s: it is %s", point->name, reason);
     if (kept < all)
-        IMAGE_NOTICE(image, "left out %zu of the %zu sites of %s, as %s", all - kept, all,
+        IMAGE_CAVEAT(image, "left out %zu of the %zu sites of %s, as %s", all - kept, all,
                      point->name, reason);
     return NULL;
 }

@@ -307,7 +307,7 @@ static void tell_of_unseen_copies(const struct code_request *request)
     struct probe_image *image = request->image;
     if (image->kind != IMAGE_USER && !image_dwarf(image) && !request->only_calls &&
         !request->only_exported && !request->reader->origin.is_return)
-        IMAGE_NOTICE(image, "without the kernel's debug package, inlined copies of %s are not seen",
+        IMAGE_CAVEAT(image, "without the kernel's debug package, inlined copies of %s are not seen",
                      request->function);
 }
 

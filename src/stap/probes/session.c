@@ -134,7 +134,7 @@ struct error *session_image(struct stap_session *session, const char *path, cons
         .vmlinux = session->options->vmlinux,
         .offline = !path && session->options->vmlinux && session->options->only_resolves,
         .force = session->options->force,
-        .quiet = session->options->only_resolves && !session->options->verbosity};
+        .no_caveats = session->options->only_resolves && !session->options->verbosity};
     TRY(image_open(options, image));
     VEC_PUSH(&session->images, *image);
     map_set_pointer(&session->by_name, key, *image);
