@@ -1,9 +1,13 @@
 #include "base/clock.h"
 #include "capture/coverage/gaps.h"
+#include "capture/coverage/target_clock.h"
 
+#include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -72,12 +76,43 @@ static void no_more_is_missing_than_was_charged(void **state)
     }
 }
 
+static void a_process_that_has_yet_to_run_is_clocked(void **state)
+{
+    (void)state;
+    /* On one CPU, a parent mostly goes on before its child starts. */
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET((size_t)sched_getcpu(), &one);
+    assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
+    for (int round = 0; round < 20; round++) {
+        struct target target = {.kind = TARGET_COMMAND};
+        struct workload workload = {0};
+        struct target_clock clock;
+        assert_true(target_clock_init(
+            &clock, &target, &(struct counter_set){.cgroup_fd = -1, .attr.inherit = 1}, &workload));
+        pid_t child = fork();
+        if (!child) {
+            while (clock_ns(CLOCK_PROCESS_CPUTIME_ID) < NS_PER_MS)
+                continue;
+            _exit(0);
+        }
+        target_clock_add_child(&clock, child);
+        target_clock_read(&clock);
+        siginfo_t ended;
+        assert_int_equal(waitid(P_PID, (id_t)child, &ended, WEXITED | WNOWAIT), 0);
+        assert_true(target_clock_read(&clock).total >= NS_PER_MS);
+        waitpid(child, NULL, 0);
+        target_clock_deinit(&clock);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stolen_time_is_no_gap),
         cmocka_unit_test(each_part_goes_to_its_cause),
         cmocka_unit_test(no_more_is_missing_than_was_charged),
+        cmocka_unit_test(a_process_that_has_yet_to_run_is_clocked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

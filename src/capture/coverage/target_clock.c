@@ -101,13 +101,15 @@ static bool read_process(const struct target_clock *clock, struct clocked_task *
     }
     clockid_t id;
     struct proc_stat stat;
-    uint64_t own = clock_getcpuclockid(task->id.pid, &id) == 0 ? clock_ns(id) : 0;
-    if (!own || !proc_stat_read(task->id.pid, 0, &stat) ||
+    struct timespec own; /* 0 in a process that has yet to run */
+    if (clock_getcpuclockid(task->id.pid, &id) != 0 || clock_gettime(id, &own) != 0 ||
+        !proc_stat_read(task->id.pid, 0, &stat) ||
         (task->start_ticks && stat.start_ticks != task->start_ticks))
         return false;
     task->parent = stat.parent;
     task->start_ticks = stat.start_ticks;
-    task->last = (struct charged_time){.total = own, .system = ns_of_ticks(stat.system_ticks)};
+    task->last =
+        (struct charged_time){.total = timespec_ns(own), .system = ns_of_ticks(stat.system_ticks)};
     if (task->counts_children) {
         task->last.total += ns_of_ticks(stat.children_user_ticks + stat.children_system_ticks);
         task->last.system += ns_of_ticks(stat.children_system_ticks);
