@@ -50,6 +50,7 @@ def test_a_user_page_opens_with_a_task_a_command_and_its_output(name):
 
 def line_pattern(shown):
     """Numbers, rates, addresses, spacing, the default event and the folder differ. The words do not."""
+    shown = re.sub(r"(shop\.c:\d+ ) +.*", r"\1...", shown)  # the CPU decides which line of a loop takes the samples
     pattern = re.escape(" ".join(shown.removesuffix("...").split()))
     pattern = pattern.replace("/tmp/shop", r"\S+").replace(r"cpu\-clock", r"\S+").replace("/sec", "[KM]?/sec")
     pattern = re.sub(r"\b0x[\da-f]+|\b[\da-f]{12,}\b|\d+(\\\.\d+)*", lambda _: r"[\da-fx.]+", pattern)

@@ -74,6 +74,8 @@ def test_script_decodes_any_source_as_perf_does(sonde, perf_new):
 def test_c2c_has_perfs_figures(sonde, perf_new, sampled, display):
     ours, theirs = (tool("c2c", "report", "-f", "--stdio", "-d", display, "-i", sampled).stdout
                     for tool in (sonde, perf_new))
+    if sampled.name != "random.data":  # perf 7.2 takes the end of a recorded kernel's image from the running one
+        ours, theirs = (re.sub(r"(No Page Map Rejects +: +)\d+", r"\g<1>0", text) for text in (ours, theirs))
     assert_same_c2c_figures(ours, theirs)
 
 

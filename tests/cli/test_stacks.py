@@ -85,7 +85,7 @@ def test_sample_in_the_kernel_has_both_halves(record, shapes):
 
 
 def test_stubs_and_the_vdso_have_names_and_callers(record, shapes):
-    stubs = ending_in(record(shapes, "stubs", 500, options=("-e", "cpu-clock:u")), "strlen@plt")
+    stubs = ending_in(record(shapes, "stubs", 20, options=("-e", "page-faults:u", "-c", "7")), "strlen@plt")
     assert share(stubs, rf"{MAIN};stubs;through_stub;strlen@plt") == 1
     assert share(record(shapes, "vdso", 100), rf"{MAIN};vdso;read_clock;[^;]*clock_gettime[^;]*;(?!0x|\[)\S+") > 0.3
 

@@ -154,16 +154,19 @@ FUNCTION static void edges(void)
             KEEP(realigned(i));
 }
 
-FUNCTION static void through_stub(const char *text)
+/* Some CPUs never take an interrupt on a stub's one jump. So the pages below this function's, with
+ * the stubs, are dropped, and the jump takes a page fault. */
+FUNCTION __attribute__((aligned(4096))) static void through_stub(const char *text)
 {
+    extern char __executable_start[];
+    madvise(__executable_start, (size_t)((char *)through_stub - __executable_start), MADV_DONTNEED);
     KEEP(strlen(text));
 }
 
 FUNCTION static void stubs(void)
 {
     while (has_time())
-        for (long i = 0; i < 500000; i++)
-            through_stub("");
+        through_stub("");
 }
 
 FUNCTION static void read_clock(void)
