@@ -8,6 +8,7 @@ A row returns {tool: figure}, with sonde's first. A figure is a Timing, any text
 Rows run in an empty scratch folder. `{samples}` stands for the count in the recording that the row read last.
 A row that analyses anything goes through compared() or side_by_side(), with a check such as those in checks.py.
 """
+import itertools
 import os
 import select
 import shutil
@@ -85,9 +86,11 @@ def environment(home):
 
 def check_nothing_lost(command, errors):
     """A live command that drops what it should see must not pass for a cheap one. sonde says so on stderr."""
-    words = list(map(str, command))
-    reads_files = "-i" in words or words[1:2] == ["diff"]
-    if Path(words[0]).name == SONDE.name and not reads_files and " were lost" in errors:
+    words = list(itertools.takewhile("--".__ne__, " ".join(map(str, command)).split()))
+    if SONDE.name not in (Path(word).name for word in words) or {"-i", "diff"} & set(words):
+        return
+    assert not {"-q", "--quiet"} & set(words), f"{' '.join(words)}: a quiet run would not tell of a loss"
+    if " were lost" in errors:
         raise RuntimeError(f"{' '.join(words)}: {errors[-2000:]}")
 
 

@@ -16,7 +16,6 @@ PID = 5_000_000  # no process can have it
 JIT_MAP = Path(f"/tmp/perf-{PID}.map")
 CODE, KERNEL_CODE = 0x10000000, 0xffffffffc0000000
 FIELDS = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | CALLCHAIN
-SAMPLE_CGROUP = 1 << 21
 SHAPES = {}
 
 
@@ -298,7 +297,7 @@ def cpus(b, count):
 
 @shape("cgroups", 10_000)
 def cgroups(b, count):
-    b.events[0].sample_type |= SAMPLE_CGROUP
+    b.events[0].sample_type |= perfdata.CGROUP
     b.program()
     for n in range(count):
         b.sideband(19, b.pack("Q", n + 2) + padded(f"/slice/unit{n}"), PID)

@@ -1,8 +1,9 @@
 """Reading perf's recordings."""
 import os
+from pathlib import Path
 
 from checks import same_call_tree, same_matches, same_report, same_script
-from harness import PERF, SONDE, compiled, row, side_by_side, timed
+from harness import PERF, SONDE, compiled, output_of, row, side_by_side, timed
 from recordings import recording
 from rows.files import SAMPLY, against_samply
 
@@ -88,4 +89,6 @@ def _():
 
 @row("memory-10m", "Default call tree, node, {samples} samples", target="under 300 MB")
 def _():
-    return {"sonde": timed(SONDE, "report", "--stdio", "-i", recording("node-10m"), cap=60)}
+    args = "report", "--stdio", "-i", recording("node-10m")
+    same_call_tree(output_of((SONDE, *args), Path("ours")), output_of((PERF, *args, "--no-inline"), Path("theirs")))
+    return {"sonde": timed(SONDE, *args, cap=60)}

@@ -17,6 +17,8 @@ from support.turnover import footprint, order  # noqa: E402
 # Each round has 100 processes, a new binary of 8 MB and, for a recorder, a rotation.
 ROUNDS = int(os.environ.get("SONDE_BENCH_ROUNDS", 1000))
 CACHE_CAP = 200 << 20
+# What "flat" allows between the second fifth of a run, when the tables are full, and any later one.
+MOST_GROWTH, SPARE_MEMORY, SPARE_DESCRIPTORS = 1.25, 4e6, 4
 COUNTED = "syscalls:sys_enter_getppid"
 CLOCK = ("-e", "cpu-clock", "-F", 999)
 ROTATING = ("record", "-q", "--switch-output=signal")
@@ -43,13 +45,17 @@ def take_files(totals):
         path.unlink()
 
 
-def endure(arguments, one_round, target=None, counts=False):
-    """Gives the most that the tool held in each fifth of the rounds."""
+def endure(arguments, one_round, target=None, counts=False, printed=None):
+    """Gives the most that the tool held in each fifth of the rounds.
+
+    Each of the workload's calls must be in the files if it `counts`, or else put the text `printed` in the output.
+    """
     need_root()
     program = compiled(TOP / "tests/programs/turnover.c")
     workload = start(*(target or (program, 8 << 20)), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     arguments = [workload.pid if word == "PID" else word for word in arguments]
-    tool = start(SONDE, *arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    with open("output", "w") as output:
+        tool = start(SONDE, *arguments, stdout=output, stderr=subprocess.PIPE)
     rotates, prints, totals = ROTATING[-1] in arguments, [], []
     try:
         time.sleep(3)
@@ -66,12 +72,18 @@ def endure(arguments, one_round, target=None, counts=False):
         workload.communicate()
     assert not re.search(r"\blost\b", errors), errors
     take_files(totals)
-    assert not counts or sum(totals) == calls, f"{sum(totals)} of {calls} calls are in the files"
+    if counts or printed:
+        seen = sum(totals) if counts else Path("output").read_text().count(printed)
+        assert seen == calls, f"{seen} of {calls} calls were seen"
     fifths = [[max(values) for values in zip(*prints[i * ROUNDS // 5:(i + 1) * ROUNDS // 5])] for i in range(5)]
     memory, descriptors, cached = zip(*fifths)
     cache = f"; cache at most {max(cached) / CACHE_CAP:.0%} of its cap" if max(cached) else ""
-    return {"sonde": f"{', '.join(f'{size / 1e6:.0f}' for size in memory)} MB; "
-                     f"{descriptors[0]} to {descriptors[-1]} descriptors{cache}"}
+    figures = (f"{', '.join(f'{size / 1e6:.0f}' for size in memory)} MB; "
+               f"{descriptors[0]} to {descriptors[-1]} descriptors{cache}")
+    assert max(memory[2:]) <= MOST_GROWTH * memory[1] + SPARE_MEMORY, f"memory grows: {figures}"
+    assert max(descriptors[2:]) <= MOST_GROWTH * descriptors[1] + SPARE_DESCRIPTORS, f"descriptors grow: {figures}"
+    assert max(cached) <= 1.1 * CACHE_CAP, f"the cache outgrows its cap: {figures}"
+    return {"sonde": figures}
 
 
 def native_round(workload):
@@ -99,13 +111,13 @@ def _():
 
 @row("flat-trace", "The same for `trace -g`", target="flat")
 def _():
-    return endure(("trace", "-g", "-e", "getppid", "-p", "PID"), native_round)
+    return endure(("trace", "-g", "-e", "getppid", "-p", "PID"), native_round, printed=" getppid(")
 
 
 @row("flat-stap", "The same for `stap`, with backtraces", target="flat")
 def _():
-    script = "probe syscall.getppid { println(execname()); print_ubacktrace() }"
-    return endure(("stap", "--target-only", "-x", "PID", "-e", script), native_round)
+    script = 'probe syscall.getppid { println("hit ", execname()); print_ubacktrace() }'
+    return endure(("stap", "--target-only", "-x", "PID", "-e", script), native_round, printed="hit ")
 
 
 @row("flat-python", "`record -g --switch-output` of a Python that compiles code and forks, likewise", target="flat")
@@ -158,8 +170,10 @@ def pushing(command, seconds=40):
         server.close()
     counts = [count_samples(path) for path in Path().glob("perf.data.2*")]
     assert not sum(lost for _, lost in counts) and len(server.profiles) >= len(counts) > seconds / 10
-    return {"sonde": f"{ours / watched:.2%} of {watched / seconds:.1f} CPUs, {heap / 1e6:.0f} MB "
-                     f"({peak / 1e6:.0f} MB at most with the rings and mapped files)"}
+    cost = (f"{ours / watched:.2%} of {watched / seconds:.1f} CPUs, {heap / 1e6:.0f} MB "
+            f"({peak / 1e6:.0f} MB at most with the rings and mapped files)")
+    assert ours / watched < 0.01 and heap < 100e6, f"over the limits: {cost}"
+    return {"sonde": cost}
 
 
 @row("push-python", "The recorder's CPU time and memory at 99 Hz with `-g --switch-output=10s --push`, busy Pythons",

@@ -46,7 +46,7 @@ def _():
 @row("script-tracepoints", "`script`, 1.2 M tracepoint hits", target="5x")
 def _():
     need_root()
-    run(SONDE, "record", "-q", "-m", "32M", "-e", "raw_syscalls:*", "-o", "hits.data", "--",
+    run(SONDE, "record", "-m", "32M", "-e", "raw_syscalls:*", "-o", "hits.data", "--",
         "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=300000")
     return side_by_side("script", "-i", Path("hits.data").resolve(), check=same_script)
 

@@ -9,7 +9,7 @@ OUTCOMES = {0: "passed", 2: "failed", 3: "undecided"}
 
 
 def record(program, name, *costs):
-    run(SONDE, "record", "-q", "-o", name, "--", program, *costs)
+    run(SONDE, "record", "-o", name, "--", program, *costs)
     return name
 
 

@@ -60,18 +60,22 @@ def _():
                                f"{compiled('hits.c')} 1")}
 
 
-def resolving(script):
-    return {"sonde": timed(SONDE, "stap", "--target-only", "--vmlinux", vmlinux(), "-p2", "-e", script)}
+def resolving(script, *functions):
+    command = SONDE, "stap", "--target-only", "--vmlinux", vmlinux(), "-p2", "-e", script
+    resolved = run(*command)
+    assert all(f'kernel.function("{name}@' in resolved for name in functions), resolved[:2000]
+    return {"sonde": timed(*command)}
 
 
 @row("stap-resolve-kernel", "`stap -p2` of a kernel function's variables, in a 590 MB vmlinux; 300 ms is the aim")
 def _():
-    return resolving('probe kernel.function("vfs_read") { println($file->f_inode->i_ino, $count) }')
+    return resolving('probe kernel.function("vfs_read") { println($file->f_inode->i_ino, $count) }', "vfs_read")
 
 
 @row("stap-resolve-file", "`stap -p2` of all functions of a kernel's file with their `$$parms`; 300 ms is the aim")
 def _():
-    return resolving('probe kernel.function("*@fs/read_write.c") { println($$parms) }')
+    return resolving('probe kernel.function("*@fs/read_write.c") { println($$parms) }',
+                     "vfs_llseek", "vfs_read", "ksys_write", "vfs_copy_file_range")
 
 
 @row("stap-file", "`stap -i`, counting 1 M system calls by two keys, against `perf script -s` in Python", target="10x")

@@ -10,7 +10,7 @@ IDLE = "await"
 
 def serial_share(*command):
     run(SONDE, "record", "-g", "-e", "cpu-clock", "-F", 5000, "--",
-        "sh", "-c", '"$@" >/dev/null', "sh", SONDE, *command)
+        "sh", "-c", '"$@" >/dev/null 2>&1', "sh", SONDE, *command)
     serial = parallel = 0
     for line in run(SONDE, "export", "--format", "folded", "-o", "-").splitlines():
         stack, _, weight = line.rpartition(" ")

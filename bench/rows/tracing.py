@@ -153,7 +153,10 @@ def _():
 def _():
     need_root()
     dd = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=100000"]
-    return {"sonde": timed(SONDE, "trace", "-o", "calls", *dd), PERF: timed(PERF, "trace", "-o", "calls", *dd),
+    ours = timed(SONDE, "trace", "-o", "calls", *dd)
+    printed = len(re.findall(r" (?:read|write)\(.* = 1$", Path("calls").read_text(), re.MULTILINE))
+    assert 200_000 <= printed < 200_010, f"{printed} calls are printed"
+    return {"sonde": ours, PERF: timed(PERF, "trace", "-o", "calls", *dd),
             "strace": timed("strace", "-o", "calls", *dd, cap=5)}
 
 

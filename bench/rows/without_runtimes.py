@@ -4,6 +4,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+from checks import assert_same
 from harness import SONDE, TOP, need, row, run, timed
 from recordings import COMPILE, recording
 
@@ -20,10 +21,13 @@ def lean_build():
     return lean
 
 
-def both(*args, **options):
+def both(*args, same_output=False, **options):
     # Only sonde's own runs get an empty cache from the harness, so both are given the same, warm one.
     shutil.copy(SONDE, "sonde")
-    return {"sonde": timed("./sonde", *args, **options), PEER: timed(lean_build(), *args, **options)}
+    builds = {"sonde": "./sonde", PEER: lean_build()}
+    if same_output:
+        assert_same("outputs", *(run(build, *args) for build in builds.values()))
+    return {name: timed(build, *args, **options) for name, build in builds.items()}
 
 
 @row("native-start", "`record -g true`", target="no slower")
@@ -39,4 +43,4 @@ def _():
 
 @row("native-report", "Folded export, clang, stack dumps of 64 KB", target="no slower")
 def _():
-    return both("export", "--format", "folded", "-i", recording("clang"), runs=15)
+    return both("export", "--format", "folded", "-i", recording("clang"), "-o", "-", same_output=True, runs=15)
