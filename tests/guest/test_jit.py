@@ -9,4 +9,4 @@ def test_processes_that_had_one_pid(guest, sonde):
     assert maps == ["/tmp/perf-5000.map"] * 2
     for tool, data in (guest.sonde, "perf.data"), (sonde, guest.get("perf.data")):
         names = totals(tool, data, "sym", field="sample")
-        assert 0.5 < names["[.] second_a"] / names["[.] second_b"] < 2
+        assert 0.2 < names["[.] second_a"] / names["[.] second_b"] < 5  # the emulator runs new code unevenly

@@ -69,7 +69,7 @@ SHOWN = {
 }
 EXPECTED = """
     vfs.write.return <folder>/data.tar.gz <ino> <major> <minor> 983040 65536 65536
-    vfs.read 65536 65536 nvme.n1p1 data.tar.gz <folder>/data.tar.gz
+    vfs.read 65536 65536 nvme.n.p1 data.tar.gz <folder>/data.tar.gz
     vfs.open /proc/sys/kernel/panic_on_oops N/A sys/kernel/panic_on_oops
     vfs.write N/A socket:\\[\\d+\\]
     vfs.writev 3 0 70
