@@ -70,7 +70,8 @@ def test_few_samples_cannot_tell_unless_the_change_is_large(runs, gate):
 def test_the_spread_of_runs_is_noise(runs, gate):
     old = [*runs(samples=5000), *runs(samples=7000), *runs(samples=6000)]
     new = [*runs(samples=5500), *runs(samples=7700), *runs(samples=6600)]
-    gate(old[2], new[2], status=FAILED)
+    assert "OLD... vs NEW..." in gate(old[2], new[2], status=FAILED).stderr
+    assert "OLD... vs NEW..." not in gate(*old, "vs", *runs(3, samples=20000), status=FAILED).stderr
     assert "record more of them" in gate(*old, "vs", *new, status=UNDECIDED).stderr
 
 

@@ -61,6 +61,17 @@ static void tell(const struct gate *gate, const struct comparison *comparison,
                finding->outcome == GATE_FAILED ? "over" : "within", gate->limit);
 }
 
+/* Exact counts have no margin, and do not depend on the machine's load. */
+static bool rests_on_one_pair(const struct gate *gate, const struct comparison *comparison)
+{
+    const struct comparison_side *sides = comparison->sides->items;
+    VEC_FOREACH (finding, &gate->findings)
+        if (finding->outcome == GATE_FAILED && finding->margin > 0 &&
+            sides[0].runs + sides[finding->side].runs == 2)
+            return true;
+    return false;
+}
+
 void gate_tell(const struct gate *gate, const struct comparison *comparison, bool quiet)
 {
     size_t told = 0, most = gate->outcome == GATE_UNDECIDED ? 1 : MOST_FAILURES_TOLD;
@@ -71,4 +82,7 @@ void gate_tell(const struct gate *gate, const struct comparison *comparison, boo
             tell(gate, comparison, finding);
     if (gate->outcome == GATE_FAILED && told > most)
         notice("%zu more rows are over the limit; see --json", told - most);
+    if (rests_on_one_pair(gate, comparison))
+        notice("one run a side does not show how much runs vary; on a shared machine, record "
+               "several and give OLD... vs NEW...");
 }
