@@ -64,8 +64,12 @@ def same_top_rows(*paths, most=1.02):
     assert_at_least("rows", len(ours), len(theirs), 0.8)
 
 
+def same_totals(*paths):
+    assert_same("totals", *(re.findall(r"^# Event count.*", text_of(path), re.M) for path in paths))
+
+
 def same_report(ours, theirs, **tolerance):
-    assert_same("totals", *(re.findall(r"^# Event count.*", text_of(path), re.M) for path in (ours, theirs)))
+    same_totals(ours, theirs)
     same_top_rows(ours, theirs, **tolerance)
 
 

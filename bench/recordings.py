@@ -6,7 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import CACHE, PERF, RECORDINGS_READ, WORKLOADS, environment, need
+import harness
+from harness import CACHE, RECORDINGS_READ, WORKLOADS, environment, need
 
 NODE = ["node", "--perf-basic-prof", WORKLOADS / "serve.js", "3600"]
 PYTHON = ["python3-dbg", WORKLOADS / "interpret.py", "3600"]
@@ -23,13 +24,13 @@ RECIPES = {
 
 
 def make(path, options, workload):
-    need(PERF, workload[0])
+    need(harness.PERF, workload[0])
     print(f"recording {path}", file=sys.stderr)
     work = path.with_suffix(".partial")
     shutil.rmtree(work, ignore_errors=True)
     work.mkdir(parents=True)
     earlier_maps = set(Path("/tmp").glob("perf-*.map"))
-    done = subprocess.run([PERF, "record", "-o", "perf.data", "-m", "32M", *options.split(), "--", *workload],
+    done = subprocess.run([harness.PERF, "record", "-o", "perf.data", "-m", "32M", *options.split(), "--", *workload],
                           cwd=work, env=environment(CACHE), capture_output=True, text=True)
     if "Captured and wrote" not in done.stderr:
         raise RuntimeError(f"perf record failed\n{done.stderr}")

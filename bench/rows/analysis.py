@@ -2,7 +2,7 @@
 import os
 from pathlib import Path
 
-from checks import same_call_tree, same_matches, same_report, same_script
+from checks import same_call_tree, same_matches, same_report, same_script, same_totals
 from harness import PERF, SONDE, compiled, output_of, row, side_by_side, timed
 from recordings import recording
 from rows.files import SAMPLY, against_samply
@@ -89,6 +89,8 @@ def _():
 
 @row("memory-10m", "Default call tree, node, {samples} samples", target="under 300 MB")
 def _():
-    args = "report", "--stdio", "-i", recording("node-10m")
-    same_call_tree(output_of((SONDE, *args), Path("ours")), output_of((PERF, *args, "--no-inline"), Path("theirs")))
-    return {"sonde": timed(SONDE, *args, cap=60)}
+    data = "-i", recording("node-10m")
+    tree = SONDE, "report", "--stdio", *data
+    # perf's tree of so many would take minutes.
+    same_totals(output_of(tree, Path("ours")), output_of((PERF, *FLAT, *data), Path("theirs")))
+    return {"sonde": timed(*tree, cap=60)}
