@@ -2,12 +2,13 @@
 import os
 import shutil
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from support import SANITIZER, TOP, chance
+from support import OUTER_ENVIRONMENT, SANITIZER, TOP, chance
 from support.privileges import mount_tracefs, require
 from support.products import Products, compile_program, make_recording
 from support.symbolize import make_symbolizer
@@ -147,6 +148,16 @@ def samply(run):
 def corpus():
     """The folder of other people's recordings. To parametrize over them, use `support.corpus_manifest()`."""
     return TOP / (os.environ.get("SONDE_CORPUS") or pytest.skip("SONDE_CORPUS is not set"))
+
+
+@pytest.fixture(scope="session")
+def stap_examples():
+    """The folder of SystemTap's own examples."""
+    done = subprocess.run([TOP / "scripts/fetch-stap", "examples"], env=OUTER_ENVIRONMENT, capture_output=True,
+                          text=True)
+    if done.returncode:
+        pytest.skip("SystemTap's examples could not be downloaded")
+    return Path(done.stdout.strip())
 
 
 @pytest.fixture(scope="session")

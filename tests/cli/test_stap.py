@@ -2,12 +2,11 @@
 import json
 import re
 import shlex
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import OUTER_ENVIRONMENT, TOP
+from support import TOP
 
 SCRIPTS = sorted((TOP / "tests/data/stap").glob("*.stp"))
 FAILING = {"failure": "gave up", "runaway": "MAXACTION exceeded"}
@@ -29,15 +28,6 @@ def test_a_script_prints_what_systemtap_prints(sonde, script):
         assert FAILING[script.stem] in result.stderr if script.stem in FAILING else not result.stderr
 
 
-@pytest.fixture(scope="module")
-def examples():
-    done = subprocess.run([TOP / "scripts/fetch-stap", "examples"], env=OUTER_ENVIRONMENT, capture_output=True,
-                          text=True)
-    if done.returncode:
-        pytest.skip("SystemTap's examples could not be downloaded")
-    return sorted(Path(done.stdout.strip()).rglob("*.stp"))
-
-
 def example_arguments(example):
     """Those of the command that the example's description checks it with."""
     meta = example.with_suffix(".meta")
@@ -46,9 +36,9 @@ def example_arguments(example):
     return shlex.split(check[1]) if check else []
 
 
-def test_systemtaps_examples_parse_unless_they_have_embedded_c(sonde, examples):
+def test_systemtaps_examples_parse_unless_they_have_embedded_c(sonde, stap_examples):
     parsed = 0
-    for example in examples:
+    for example in sorted(stap_examples.rglob("*.stp")):
         if re.match(rb"#! ?/bin/(ba)?sh", example.read_bytes()) or example.stem.endswith("-template"):
             continue
         for arguments in ([], example_arguments(example), ["1", "2", "3"]):

@@ -1,12 +1,10 @@
 """SystemTap's own examples, unchanged. support/stap_examples.py has the table of what becomes of each."""
 import re
 import shlex
-import subprocess
-from pathlib import Path
 
 import pytest
 
-from support import OUTER_ENVIRONMENT, TOP
+from support import TOP
 from support.guest import Guest
 from support.kernel_work import HIDE_DEBUG, facts_in, kernel_work
 from support.stap_examples import CHECKED, REFUSALS, REFUSED, Output
@@ -60,19 +58,10 @@ class Runner:
 
 
 @pytest.fixture(scope="module")
-def examples():
-    done = subprocess.run([TOP / "scripts/fetch-stap", "examples"], env=OUTER_ENVIRONMENT, capture_output=True,
-                          text=True)
-    if done.returncode:
-        pytest.skip("SystemTap's examples could not be downloaded")
-    return Path(done.stdout.strip())
-
-
-@pytest.fixture(scope="module")
-def outcome(machines, sonde, products, examples, tmp_path_factory):
+def outcome(machines, sonde, products, stap_examples, tmp_path_factory):
     guest = Guest(machines("amd64-6.1"), sonde.path, products, tmp_path_factory.mktemp("examples"))
     with kernel_work(guest) as work:
-        yield Runner(guest, examples, work)
+        yield Runner(guest, stap_examples, work)
 
 
 def each_of(table):
