@@ -64,8 +64,12 @@ def same_top_rows(*paths, most=1.02):
     assert_at_least("rows", len(ours), len(theirs), 0.8)
 
 
+def event_counts(report):
+    return re.findall(r"^# Event count.*", report, re.M)
+
+
 def same_totals(*paths):
-    assert_same("totals", *(re.findall(r"^# Event count.*", text_of(path), re.M) for path in paths))
+    assert_same("totals", *(event_counts(text_of(path)) for path in paths))
 
 
 def same_report(ours, theirs, **tolerance):

@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import shapes
-from checks import assert_same
+from checks import assert_same, event_counts
 from harness import PERF, SONDE, row, run, timed
 
 WHOLE_STACKS = "--max-stack", "8192"  # perf would stop at 127 frames
@@ -27,7 +27,7 @@ def script_samples(text):
 
 
 def measure(name, count):
-    """{command: Timing} of sonde, after a check that each reads every sample."""
+    """{command: Timing} of sonde, after a check that report and script read every sample."""
     samples = shapes.write(name, count, "perf.data")
     counted = sum(map(int, re.findall(r"^ +[\d.]+% +(\d+) ", run(
         SONDE, "report", "--stdio", "--no-children", "-g", "none", "-n", "-s", "pid", *INPUT), re.M)))
@@ -41,7 +41,7 @@ def measure(name, count):
 
 def check_against_perf():
     """Both must total the same events and print as many samples, where perf can read the recording."""
-    digests = {"report": lambda text: re.findall(r"^# Event count.*", text, re.M), "script": script_samples}
+    digests = {"report": event_counts, "script": script_samples}
     for command, digest in digests.items():
         if (timing := perf_timing(COMMANDS[command])) and not timing.capped:
             assert_same(f"totals of {command}", *(digest(run(tool, *COMMANDS[command])) for tool in (SONDE, PERF)))
