@@ -80,11 +80,16 @@ static uint32_t scope_of_trap(struct jvm *jvm, const struct code_blob *blob, uin
     return instruction.target == jvm->uncommon_trap ? scope_at(jvm, blob, pc, true) : 0;
 }
 
-static uint32_t scope_ahead(struct jvm *jvm, const struct code_blob *blob, uint64_t pc,
-                            uint64_t time)
+struct scope_search {
+    uint64_t start, end;
+    uint64_t loop; /* the head of the first loop around `start` that the search has left, or 0 */
+};
+
+static uint32_t scope_ahead(struct jvm *jvm, const struct code_blob *blob,
+                            struct scope_search *search, uint64_t time)
 {
-    uint64_t way_out = 0, looped_at = 0;
-    for (int i = 0; i < FURTHEST_DESCRIPTION; i++) {
+    uint64_t pc = search->start, way_out = 0, looped_at = 0;
+    for (int i = 0; i < FURTHEST_DESCRIPTION && pc < search->end; i++) {
         uint32_t scope = scope_at(jvm, blob, pc, true);
         if (scope)
             return scope;
@@ -93,6 +98,9 @@ static uint32_t scope_ahead(struct jvm *jvm, const struct code_blob *blob, uint6
         if (is_direct && instruction.kind == INSTRUCTION_BRANCH && instruction.target > pc) {
             way_out = instruction.target;
             scope = scope_of_trap(jvm, blob, way_out, time);
+        } else if (is_direct && instruction.kind == INSTRUCTION_BRANCH && !search->loop &&
+                   instruction.target < search->start && search->start <= pc) {
+            search->loop = instruction.target;
         }
         if (scope || instruction.kind == INSTRUCTION_INVALID)
             return scope;
@@ -110,6 +118,17 @@ static uint32_t scope_ahead(struct jvm *jvm, const struct code_blob *blob, uint6
     return 0;
 }
 
+/* The end of a loop's body belongs to the loop, and not to what follows it. */
+static uint32_t nearest_scope(struct jvm *jvm, const struct code_blob *blob, uint64_t pc,
+                              uint64_t time)
+{
+    struct scope_search onward = {.start = pc, .end = UINT64_MAX};
+    uint32_t after = scope_ahead(jvm, blob, &onward, time);
+    struct scope_search around = {.start = onward.loop, .end = pc};
+    uint32_t within = onward.loop ? scope_ahead(jvm, blob, &around, time) : 0;
+    return within ? within : after;
+}
+
 static const struct hotspot_site *site_of_method(struct jvm *jvm, uint64_t address, int32_t bci,
                                                  const struct hotspot_site *outer, uint64_t time)
 {
@@ -124,7 +143,7 @@ static const struct hotspot_site *find_site(struct jvm *jvm, const struct code_b
 {
     if (blob->kind == CODE_NATIVE_WRAPPER || (!returning && pc < blob->frame_complete))
         return site_of_method(jvm, blob->method, -1, NULL, time);
-    uint32_t offset = scope_ahead(jvm, blob, pc, time);
+    uint32_t offset = nearest_scope(jvm, blob, pc, time);
     struct hotspot_scope scopes[HOTSPOT_DEEPEST_SCOPE];
     size_t count = hotspot_scopes(blob->scopes, jvm->vm.version,
                                   offset ? offset : scope_at(jvm, blob, pc, false), scopes);

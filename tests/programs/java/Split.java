@@ -36,13 +36,19 @@ public class Split {
 
     static final byte[] BYTES = new byte[1 << 16];
 
+    static void copy(int size) {
+        for (int i = 0; i < 500; i++) System.arraycopy(BYTES, i & 7, BYTES, 1 << 15, size + i);
+    }
+
     static void copying() {
-        for (int i = 0; i < 500; i++) System.arraycopy(BYTES, i & 7, BYTES, 1 << 15, 30000 + i);
+        copy(30000);
     }
 
     public static void main(String[] arguments) {
         ThreadMXBean clock = ManagementFactory.getThreadMXBean();
         String[] phases = {"compiled", "interpreted", "copying"};
+        // Until it is compiled, it copies through the JVM's C++ and not through a stub.
+        for (int i = 0; i < 10000; i++) copy(1);
         for (int phase = 0; phase < phases.length; phase++) {
             long start = clock.getCurrentThreadCpuTime(), spent = 0;
             for (; spent < Long.parseLong(arguments[phase]) * 1000000; spent = clock.getCurrentThreadCpuTime() - start) {
