@@ -158,6 +158,18 @@ bool live_jit_init(struct live_jit *jit, int pid)
     return alive;
 }
 
+void live_jit_init_fork(struct live_jit *jit, int pid, const struct live_jit *parent)
+{
+    /* In another pid namespace, the id that names its files has gone with it. */
+    if (live_jit_init(jit, pid) || parent->inner_pid != parent->pid)
+        return;
+    live_jit_deinit(jit);
+    *jit = *parent;
+    jit->pid = jit->inner_pid = pid;
+    jit->root_fd = fcntl(parent->root_fd, F_DUPFD_CLOEXEC, 0);
+    jit->tmp_fd = fcntl(parent->tmp_fd, F_DUPFD_CLOEXEC, 0);
+}
+
 void live_jit_deinit(struct live_jit *jit)
 {
     close_at(&jit->root_fd);

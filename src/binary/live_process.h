@@ -26,6 +26,8 @@ struct live_jit {
 
 /* If the process has gone already, our own namespace and user stand in, and this returns false. */
 bool live_jit_init(struct live_jit *jit, int pid);
+/* Likewise, but the parent's namespace and user stand in. */
+void live_jit_init_fork(struct live_jit *jit, int pid, const struct live_jit *parent);
 void live_jit_deinit(struct live_jit *jit);
 
 /* These return a descriptor of a regular file that is ours, root's or the process's own, or -1.

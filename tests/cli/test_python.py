@@ -180,13 +180,36 @@ def test_trampolines_serve_without_ebpf(sonde, version):
     assert not [pid for pid in pids if os.path.exists(f"/tmp/perf-{pid}.map")]
 
 
+def record_with_own_tmp(sonde, text, *arguments):
+    return record(sonde, "unshare", "--mount", "sh", "-ec", 'mount -t tmpfs none /tmp; exec "$@"', "sh",
+                  interpreter("3.12"), "-S", "-X", "perf", "-c",
+                  "import sys; exec(compile(sys.argv.pop(), 'shapes.py', 'exec'))", *arguments, text)
+
+
 def test_trampolines_add_nothing_to_the_copied_frames(sonde):
-    printed = record(sonde, "unshare", "--mount", "sh", "-ec", 'mount -t tmpfs none /tmp; exec "$@"', "sh",
-                     interpreter("3.12"), "-S", "-X", "perf", "-c",
-                     "import sys; exec(compile(sys.argv.pop(), 'shapes.py', 'exec'))", SHAPES[1],
-                     SHAPES[0].read_text()).stdout
-    found = samples(sonde)
-    assert_shapes(found, printed)
+    printed = record_with_own_tmp(sonde, SHAPES[0].read_text(), SHAPES[1]).stdout
+    assert_shapes(samples(sonde), printed)
+
+
+def test_the_trampolines_of_a_fork_that_ends_before_it_is_seen(sonde):
+    record_with_own_tmp(sonde, f"""
+import posix, time
+def spin(seconds):
+    while time.thread_time() < seconds: pass
+def in_fork():
+    spin(0.03)
+spin(0.5)
+posix.kill(posix.getppid(), {signal.SIGSTOP:d})
+try:
+    if not posix.fork():
+        in_fork()
+        posix._exit(0)
+    posix.wait()
+finally:
+    posix.kill(posix.getppid(), {signal.SIGCONT:d})
+""")
+    forked = [stack for stack in samples(sonde) if ";in_fork;" in names(stack)]
+    assert forked and not any(map(is_cut, forked))
 
 
 def test_without_ebpf_an_older_version_gets_advice(sonde):

@@ -67,8 +67,12 @@ static void attach(struct runtime_process *process, const struct runtime_process
     state->build = build;
     state->python = (struct python_process){build.runtime + process->load_bias, build.layout};
     state->loop.build = &state->build;
-    live_jit_init(&state->files, process->pid);
-    if (forked_from && build.layout.minor >= FIRST_MINOR_WITH_TRAMPOLINES)
+    if (!forked_from) {
+        live_jit_init(&state->files, process->pid);
+        return;
+    }
+    live_jit_init_fork(&state->files, process->pid, &forked_from->files);
+    if (build.layout.minor >= FIRST_MINOR_WITH_TRAMPOLINES)
         python_trampolines_inherit(&state->trampolines, &forked_from->trampolines,
                                    &forked_from->files);
 }
