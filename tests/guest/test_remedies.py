@@ -30,7 +30,8 @@ def test_a_hypervisor_that_holds_up_the_machine(guest):
 def test_hidden_kernel_addresses(guest):
     def said(level):
         guest.sh(f"echo {level} >/proc/sys/kernel/kptr_restrict")
-        guest.sonde("record", "-F", 200, "--", guest.build("cpu_work.c"), "calls", 500)
+        # The guest's loader is stripped, and slow enough there to be a tenth of the samples.
+        guest.sonde("record", "-F", 200, "--", guest.build("cpu_work.c", "-static"), "calls", 500)
         return guest.sonde("report", "--stdio").stderr
 
     assert "record with kernel.kptr_restrict=0" in said(2)
