@@ -51,6 +51,13 @@ ALLOCATOR void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t it
 #define VEC_ADD(vec) VEC_EXTEND(vec, 1)
 
 #define VEC_LAST(vec) ((vec)->items[(vec)->count - 1])
+#define VEC_DROP_FIRST(vec, dropped)                                                               \
+    do {                                                                                           \
+        size_t dropped_ = (dropped);                                                               \
+        (vec)->count -= dropped_;                                                                  \
+        if (dropped_)                                                                              \
+            memmove((vec)->items, (vec)->items + dropped_, (vec)->count * VEC_ITEM_SIZE(vec));     \
+    } while (0)
 #define VEC_FREE(vec) (free((void *)(vec)->items), (void)memset(vec, 0, sizeof *(vec)))
 /* Takes the items away, leaving the vector empty. */
 #define STEAL_VEC(vec)                                                                             \

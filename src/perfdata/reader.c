@@ -196,13 +196,16 @@ static size_t plan_tasks(struct record_source *source, size_t bytes)
     return surveys ? 1 + surveys : 0;
 }
 
-static void prepare_task(struct record_source *source, size_t task)
+static struct record_block *prepare_task(struct record_source *source, size_t task)
 {
     struct perfdata_reader *reader = (struct perfdata_reader *)source;
-    if (task)
-        survey_run(&reader->stream.surveys.items[task - 1]);
-    else
+    if (!task) {
         drop_spent_pages(reader);
+        return NULL;
+    }
+    struct record_survey *survey = &reader->stream.surveys.items[task - 1];
+    survey_run(survey);
+    return &survey->block;
 }
 
 static void release_block(struct record_source *source, struct record_block *block)

@@ -1,6 +1,7 @@
 /* A stream of records, in blocks: from a file, a pipe or live rings. */
 #pragma once
 
+#include "base/sort.h"
 #include "perfdata/recording.h"
 
 enum {
@@ -14,6 +15,16 @@ struct record_place {
     uint64_t file_offset;
 };
 
+typedef VEC(struct keyed) timed_vec;
+
+/* What whoever orders a block's samples has noted of them. The lists have times and offsets. */
+struct sample_times {
+    bool are_known;
+    uint64_t first, last;
+    timed_vec all;
+    timed_vec turns; /* of each run of one thread's samples, the first */
+};
+
 /* Whole records, back to back, in our byte order, each with a size that was checked against the
  * block's. Compressed records are expanded, and payloads that follow a record (AUX data, tracing
  * data) are left out. Records may be misaligned in old and foreign files. */
@@ -25,8 +36,9 @@ struct record_block {
     VEC(struct record_place) places;
     u32_vec others;         /* the offsets of the records that are not samples, in order */
     u32_vec records;        /* the offsets of all, if the source has them at hand */
-    bool has_kernel_sample; /* known only with `records` */
+    bool has_kernel_sample; /* a live source need not say */
     uint32_t sample_count;
+    struct sample_times times;
     /* How many rounds end in or with it. A record is never older than one that came two ends of
      * rounds before it. A source without that promise gives 0 and is ordered as a whole. */
     uint32_t rounds;
@@ -87,9 +99,10 @@ struct record_source {
      * one, and perhaps while others read earlier blocks. */
     struct error *(*next)(struct record_source *source, struct record_block *block, bool *end);
     /* These may be NULL. `plan` says into how many tasks the work of reading about `bytes` more can
-     * be split. `prepare` must then be called for each, side by side if wanted, before `next`. */
+     * be split. `prepare` must then be called for each, side by side if wanted, before `next`.
+     * It returns NULL, or a block that `next` will probably give, whose `times` may be filled. */
     size_t (*plan)(struct record_source *source, size_t bytes);
-    void (*prepare)(struct record_source *source, size_t task);
+    struct record_block *(*prepare)(struct record_source *source, size_t task);
     /* Frees a block, its lists included. Never called during `next`. */
     void (*release)(struct record_source *source, struct record_block *block);
     /* Someone is waiting: handle blocks as they settle, not in large batches. */

@@ -205,18 +205,17 @@ const struct recording_event *sample_event(const struct recording *recording, co
     return find_event(recording, record_body(record));
 }
 
-uint64_t sample_ip(const struct recording *recording, const void *record)
+struct sample_glance sample_glance(const struct recording *recording, const void *record)
 {
     struct cursor body = record_body(record);
-    const struct recording_event *event = find_event(recording, body);
-    uint64_t type = event ? event->attr.base.sample_type : 0;
-    return type & PERF_SAMPLE_IP ? word_at(body, !!(type & PERF_SAMPLE_IDENTIFIER)) : 0;
-}
-
-uint64_t sample_time(const struct recording *recording, const void *record)
-{
-    struct cursor body = record_body(record);
-    const struct recording_event *event = find_event(recording, body);
-    uint64_t type = event ? event->attr.base.sample_type : 0;
-    return type & PERF_SAMPLE_TIME ? word_at(body, time_position(type)) : 0;
+    struct sample_glance head = {.event = find_event(recording, body)};
+    uint64_t type = head.event ? head.event->attr.base.sample_type : 0;
+    optional_word(&body, type & PERF_SAMPLE_IDENTIFIER);
+    head.ip = optional_word(&body, type & PERF_SAMPLE_IP);
+    if (type & PERF_SAMPLE_TID) {
+        head.pid = (int32_t)cursor_u32(&body);
+        head.tid = (int32_t)cursor_u32(&body);
+    }
+    head.time = optional_word(&body, type & PERF_SAMPLE_TIME);
+    return head;
 }

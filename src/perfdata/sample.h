@@ -68,10 +68,15 @@ ERROR_CONSTRUCTOR struct error *sample_error(const struct recording *recording, 
 int sample_id_position(uint64_t sample_type);
 /* Only the event, or NULL. */
 const struct recording_event *sample_event(const struct recording *recording, const void *record);
-/* Only the sampled address: 0 if it has none. */
-uint64_t sample_ip(const struct recording *recording, const void *record);
-/* Only the time, for sorting: 0 if it has none. */
-uint64_t sample_time(const struct recording *recording, const void *record);
+
+/* The first fields of a sample, which are 0 if it lacks them or belongs to no event. */
+struct sample_glance {
+    const struct recording_event *event;
+    uint64_t ip, time;
+    int32_t pid, tid;
+};
+
+struct sample_glance sample_glance(const struct recording *recording, const void *record);
 
 struct sample_count sample_count_at(const struct sample *sample, uint32_t index);
 

@@ -54,6 +54,8 @@ void stream_free_block(struct record_block *block)
     VEC_FREE(&block->others);
     VEC_FREE(&block->records);
     VEC_FREE(&block->places);
+    VEC_FREE(&block->times.all);
+    VEC_FREE(&block->times.turns);
     free(STEAL(block->owned));
 }
 
@@ -148,11 +150,13 @@ static struct error *size_error(const struct record_stream *stream, struct perf_
 }
 
 /* Enters the record that the block ends with. */
-static void note_record(struct record_stream *stream, struct record_block *block, uint32_t type,
-                        size_t size)
+static void note_record(struct record_stream *stream, struct record_block *block,
+                        struct perf_event_header header)
 {
+    uint32_t type = header.type;
     if (type == PERF_RECORD_SAMPLE) {
         block->sample_count++;
+        block->has_kernel_sample |= record_is_kernel_sample(header);
     } else {
         VEC_PUSH(&block->others, (uint32_t)block->size);
         block->rounds += type == RECORD_FINISHED_ROUND || type == RECORD_STAT_ROUND;
@@ -161,7 +165,7 @@ static void note_record(struct record_stream *stream, struct record_block *block
             stream->totals.unknown_type = type;
         }
     }
-    block->size += size;
+    block->size += header.size;
 }
 
 /* Notes where the next record is stored. */
@@ -185,7 +189,7 @@ static void copy_record(struct record_stream *stream, struct record_block *block
     uint8_t *copy = memcpy((uint8_t *)block->owned + block->size, record, header.size);
     if (UNLIKELY(stream->input.swap))
         swap_record(stream->recording, copy, header.size);
-    note_record(stream, block, header.type, header.size);
+    note_record(stream, block, header);
 }
 
 /* The survey of the stretch that the stream has come to, or NULL. */
@@ -206,7 +210,7 @@ static void walk_plain(struct record_stream *stream, struct record_block *block,
         if (UNLIKELY(!record_is_plain(header, available - block->size)))
             break;
         records_look_ahead(block->data, block->size, available, &swept);
-        note_record(stream, block, header.type, header.size);
+        note_record(stream, block, header);
     }
 }
 

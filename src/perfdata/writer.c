@@ -139,7 +139,7 @@ static void pack(struct perfdata_writer *writer)
 
 static void note_sample(struct perfdata_writer *writer, const void *record)
 {
-    uint64_t time = sample_time(writer->recording, record);
+    uint64_t time = sample_glance(writer->recording, record).time;
     writer->totals.samples++;
     if (time && (!writer->first_time || time < writer->first_time))
         writer->first_time = time;

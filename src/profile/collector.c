@@ -43,6 +43,7 @@ struct shard {
     struct wait_reader wait_reader;
     struct event_tally *tallies;
     uint64_t first_time, last_time;
+    size_t parallelism_hint;
 };
 
 struct profile_collector {
@@ -187,9 +188,11 @@ static __attribute__((noinline)) uint32_t
 context_detail_of(struct profile_collector *collector, struct pipeline_worker *worker,
                   const struct sample *sample, const struct code_location *machine_leaf)
 {
-    const struct code_function *parent = shard_of(collector, worker)->builder.match.parent;
+    struct shard *shard = shard_of(collector, worker);
+    const struct code_function *parent = shard->builder.match.parent;
+    struct record_moment now = {sample->time, worker->position};
     uint32_t threads =
-        collector->options->parallelism ? running_threads_parallelism(&collector->running) : 0;
+        collector->options->parallelism ? running_threads_at(&collector->running, now, &shard->parallelism_hint) : 0;
     struct profile_context context = {parent, threads};
     if (collector->keeps_details || machine_leaf)
         return detail_of(
@@ -348,8 +351,6 @@ static void collect_record(void *context, struct pipeline_worker *worker,
 {
     struct profile_collector *collector = context;
     struct profile *profile = collector->profile;
-    if (collector->options->parallelism)
-        running_threads_observe(&collector->running, record);
     if (profile->thread_totals && record->type == PERF_RECORD_READ)
         thread_totals_add(profile->thread_totals, profile->system.recording, record,
                           (uint32_t)profile->inputs.count - 1, collector->event_ids);
@@ -426,9 +427,6 @@ static void collect_ordered_sample(void *context, struct pipeline_worker *worker
 {
     struct profile_collector *collector = context;
     collector->cgroup_namespace = map_get(&collector->namespace_by_tid, (uint32_t)sample->tid);
-    if (collector->options->parallelism && !wait_mark_label(sample->ip) &&
-        !gap_mark_label(sample->ip))
-        running_threads_saw(&collector->running, sample->pid, sample->tid);
     collect_sample(context, worker, sample);
 }
 
@@ -516,7 +514,7 @@ struct error *collector_run(struct profile *profile, struct record_source *sourc
                              options->access.parts == ACCESS_SOURCE,
         .keeps_contexts = options->patterns.parent || options->parallelism,
         .keeps_details = options->fields.count || options->time_quantum || options->access.parts};
-    bool in_order = options->parallelism || options->namespaces;
+    bool in_order = options->namespaces;
     if (options->namespaces)
         TRY(check_namespaces(source->recording));
     if (options->parallelism)
@@ -529,6 +527,7 @@ struct error *collector_run(struct profile *profile, struct record_source *sourc
                                 .serial = in_order,
                                 .wants_kernel_symbols = !options->no_symbols,
                                 .ignores_stacks = options->stacks == STACKS_NONE,
+                                .running = options->parallelism ? &collector.running : NULL,
                                 .context = &collector,
                                 .sample = in_order ? collect_ordered_sample : collect_sample,
                                 .record = collect_record,

@@ -16,6 +16,8 @@ enum {
     LEAST_STRETCH = 64,
     LOOK_AHEAD = 8, /* records */
     LOOK_AHEAD_BYTES = 256,
+    EARLY_TEXTS_PER_WORKER = 2,
+    NO_STRETCH = 0,
 };
 
 struct worker_state {
@@ -24,6 +26,11 @@ struct worker_state {
     struct error *error;
     uint64_t error_position;
 } __attribute__((aligned(CACHE_LINE)));
+
+struct early_text {
+    size_t stretch; /* NO_STRETCH if it is free; the first of a batch is never early */
+    struct out text;
+};
 
 struct pipeline_state {
     struct pipeline *pipeline;
@@ -40,6 +47,8 @@ struct pipeline_state {
     pthread_mutex_t lock;
     pthread_cond_t turn_changed;
     size_t turn; /* the stretch whose text goes out next */
+    struct early_text early[EARLY_TEXTS_PER_WORKER * MOST_WORKERS];
+    size_t early_count;
 
     bool loads_kernel;
     pthread_t kernel_loader;
@@ -117,7 +126,7 @@ static void deliver_block(struct pipeline_state *run, struct worker_state *worke
                 block->data +
                 block->records.items[MIN(i + LOOK_AHEAD / 2, block->records.count - 1)];
             if (record_header(later).type == PERF_RECORD_SAMPLE)
-                resolver_expect(worker->public.resolver, sample_ip(run->recording, later));
+                resolver_expect(worker->public.resolver, sample_glance(run->recording, later).ip);
             deliver(run, worker, held, block->records.items[i]);
         }
         return;
@@ -147,22 +156,47 @@ static void deliver_records(struct pipeline_state *run, struct worker_state *wor
     }
 }
 
-static void emit_in_turn(struct pipeline_state *run, struct worker_state *worker, size_t stretch)
+static void emit(struct pipeline_state *run, struct out *text)
 {
-    pthread_mutex_lock(&run->lock);
-    while (run->turn != stretch)
-        pthread_cond_wait(&run->turn_changed, &run->lock);
-    pthread_mutex_unlock(&run->lock);
-    struct out *text = &worker->text;
     if (run->sink.separator_size && text->length) {
         text->length -= run->sink.separator_size;
         memmove(text->data, text->data + run->sink.separator_size, text->length);
         run->sink.separator_size = 0;
     }
     out_move(run->sink.out, text);
+}
+
+/* NULL if there is none. */
+static struct early_text *find_early(struct pipeline_state *run, size_t stretch)
+{
+    for (struct early_text *early = run->early; early < run->early + run->early_count; early++)
+        if (early->stretch == stretch)
+            return early;
+    return NULL;
+}
+
+/* A worker that is early leaves its text to the one whose turn it is, and goes on. */
+static void emit_in_turn(struct pipeline_state *run, struct worker_state *worker, size_t stretch)
+{
     LOCK_SCOPE(&run->lock);
-    run->turn++;
-    pthread_cond_broadcast(&run->turn_changed);
+    struct early_text *early = NULL;
+    while (run->turn != stretch && !(early = find_early(run, NO_STRETCH)))
+        pthread_cond_wait(&run->turn_changed, &run->lock);
+    if (early) {
+        struct out empty = early->text;
+        *early = (struct early_text){stretch, worker->text};
+        worker->text = empty;
+        return;
+    }
+    for (struct out *text = &worker->text; text; text = early ? &early->text : NULL) {
+        pthread_mutex_unlock(&run->lock);
+        emit(run, text);
+        pthread_mutex_lock(&run->lock);
+        if (early)
+            early->stretch = NO_STRETCH;
+        early = find_early(run, ++run->turn);
+        pthread_cond_broadcast(&run->turn_changed);
+    }
 }
 
 static void deliver_stretch(struct pipeline_state *run, struct worker_state *worker, size_t stretch)
@@ -179,8 +213,10 @@ static void deliver_stretch(struct pipeline_state *run, struct worker_state *wor
 
 static void read_ahead(struct pipeline_state *run, size_t task)
 {
-    if (run->preparations)
-        run->window.source->prepare(run->window.source, task);
+    struct record_source *source = run->window.source;
+    struct record_block *block = run->preparations ? source->prepare(source, task) : NULL;
+    if (block)
+        window_time_samples(&run->window, block);
     if (++run->reading_tasks_done == run->reading_tasks)
         window_read(&run->window, run->batch_bytes);
 }
@@ -311,9 +347,10 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct pipeline_sink
         .by_time = run.sink.order == ORDER_TIME,
         .unwanted = sink->unwanted,
         .wants_others = sink->record != NULL,
-        .looks_for_kernel = sink->wants_kernel_symbols,
+        .running = sink->running,
     };
     unsigned workers = parallel_workers();
+    run.early_count = (size_t)EARLY_TEXTS_PER_WORKER * workers;
     run.batch_bytes = MAX(LEAST_BATCH_BYTES, (size_t)workers * BATCH_BYTES_PER_WORKER);
     for (unsigned i = 0; i < workers; i++)
         run.workers[i].public = (struct pipeline_worker){
@@ -328,6 +365,8 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct pipeline_sink
         out_deinit(&run.workers[i].text);
         error_free(run.workers[i].error);
     }
+    for (size_t i = 0; i < run.early_count; i++)
+        out_deinit(&run.early[i].text);
     map_deinit(&run.counts);
     window_deinit(&run.window);
     return error;

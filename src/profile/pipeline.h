@@ -34,6 +34,7 @@ struct pipeline_sink {
     bool wants_kernel_symbols;              /* load them on the side, ahead of need */
     bool ignores_stacks;                    /* so they need not be fetched from memory */
     const struct recording_event *unwanted; /* its samples need not be delivered; may be NULL */
+    struct running_threads *running;        /* kept up to date like the history; may be NULL */
     struct out *out;                        /* may be NULL */
     size_t separator_size; /* of what starts each sample's text, which the first one loses */
     void *context;

@@ -1,5 +1,8 @@
 #include "profile/reorder_window.h"
 
+#include "perfdata/gap_mark.h"
+#include "perfdata/sample.h"
+
 enum {
     SETTLING_ROUNDS = 2,
     MOST_HELD_GB = 2
@@ -13,20 +16,13 @@ enum {
         (from)->count = 0;                                                                         \
     } while (0)
 
-#define DROP_FIRST(vec, dropped)                                                                   \
-    do {                                                                                           \
-        (vec)->count -= (dropped);                                                                 \
-        if (dropped)                                                                               \
-            memmove((vec)->items, (vec)->items + (dropped), (vec)->count * sizeof *(vec)->items);  \
-    } while (0)
-
 static void release_blocks(struct reorder_window *window, window_block_vec *blocks, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         window->intake.held_bytes -= blocks->items[i].held_bytes;
         window->source->release(window->source, &blocks->items[i].block);
     }
-    DROP_FIRST(blocks, count);
+    VEC_DROP_FIRST(blocks, count);
 }
 
 void window_deinit(struct reorder_window *window)
@@ -36,9 +32,11 @@ void window_deinit(struct reorder_window *window)
     release_blocks(window, &window->intake.blocks, window->intake.blocks.count);
     VEC_FREE(&window->blocks);
     VEC_FREE(&window->changes);
+    VEC_FREE(&window->turns);
     VEC_FREE(&window->records);
     VEC_FREE(&window->intake.blocks);
     VEC_FREE(&window->intake.changes);
+    VEC_FREE(&window->intake.turns);
     VEC_FREE(&window->intake.records);
     error_free(window->intake.error);
 }
@@ -102,6 +100,8 @@ static struct error *index_other(struct reorder_window *window, struct window_bl
     /* Exits matter only to a history that will forget. */
     if (record.type == PERF_RECORD_EXIT && window->source->recording->origin.live)
         VEC_PUSH(&window->intake.changes, (struct keyed){record.time, held->position + offset});
+    if (window->running && running_threads_heed(record.type))
+        VEC_PUSH(&window->intake.turns, (struct keyed){record.time, held->position + offset});
     /* perf's own records have no time, and stay behind the sample before them. */
     uint64_t time = record.type >= RECORD_ATTR ? window->intake.last_time : record.time;
     held->last_time = MAX(held->last_time, time);
@@ -112,55 +112,90 @@ static struct error *index_other(struct reorder_window *window, struct window_bl
 
 static bool reads_sample_times(const struct reorder_window *window)
 {
-    return window->by_time || window->source->live;
+    return window->by_time || window->running || window->source->live;
 }
 
-static void index_sample(struct reorder_window *window, struct window_block *held, size_t offset)
+void window_time_samples(const struct reorder_window *window, struct record_block *block)
 {
-    struct window_intake *intake = &window->intake;
-    const uint8_t *record = held->block.data + offset;
-    intake->saw_kernel_sample |= record_is_kernel_sample(record_header(record));
-    if (!reads_sample_times(window))
+    if (block->times.are_known || !reads_sample_times(window))
         return;
-    /* A sample without a time stays behind the one before it. */
-    uint64_t time = sample_time(window->source->recording, record);
-    intake->last_time = time ? time : intake->last_time;
-    held->last_time = MAX(held->last_time, intake->last_time);
-    if (window->by_time &&
-        (!window->unwanted || sample_event(window->source->recording, record) != window->unwanted))
-        VEC_PUSH(&intake->records, (struct keyed){intake->last_time, held->position + offset});
+    struct sample_times times = {.are_known = true, .first = UINT64_MAX};
+    if (window->by_time)
+        VEC_RESERVE(&times.all, block->sample_count);
+    struct sample_glance last = {.time = UINT64_MAX};
+    for (size_t offset = 0, index = 0; offset < block->size; index++) {
+        const uint8_t *record = block->data + offset;
+        struct perf_event_header header = record_header(record);
+        record_prefetch(block, index);
+        if (header.type == PERF_RECORD_SAMPLE) {
+            struct sample_glance head = sample_glance(window->source->recording, record);
+            block->has_kernel_sample |= record_is_kernel_sample(header);
+            times.first = MIN(times.first, head.time ? head.time : UINT64_MAX);
+            times.last = MAX(times.last, head.time);
+            if (window->by_time && (!window->unwanted || head.event != window->unwanted))
+                VEC_PUSH(&times.all, (struct keyed){head.time, offset});
+            if (window->running && head.time && !gap_mark_label(head.ip)) {
+                if (head.tid != last.tid || head.time < last.time)
+                    VEC_PUSH(&times.turns, (struct keyed){head.time, offset});
+                last = head;
+            }
+        }
+        offset = index + 1 < block->records.count ? block->records.items[index + 1]
+                                                  : record_after(block, offset);
+    }
+    block->times = times;
+}
+
+/* How far the lists of a block's samples have been taken in. */
+struct samples_taken {
+    size_t all, turns;
+};
+
+static void index_samples(struct window_intake *intake, const struct window_block *held,
+                          struct samples_taken *taken, size_t end)
+{
+    const timed_vec *all = &held->block.times.all, *turns = &held->block.times.turns;
+    VEC_RESERVE(&intake->records, intake->records.count + all->count - taken->all);
+    uint64_t time = intake->last_time;
+    size_t next = taken->all, count = intake->records.count;
+    for (; next < all->count && all->items[next].value < end; next++) {
+        /* A sample without a time stays behind the one before it. */
+        time = all->items[next].key ? all->items[next].key : time;
+        intake->records.items[count++] =
+            (struct keyed){time, held->position + all->items[next].value};
+    }
+    taken->all = next;
+    intake->records.count = count;
+    intake->last_time = time;
+    for (; taken->turns < turns->count && turns->items[taken->turns].value < end; taken->turns++) {
+        struct keyed turn = turns->items[taken->turns];
+        VEC_PUSH(&intake->turns, (struct keyed){turn.key, held->position + turn.value});
+    }
 }
 
 /* On a damaged record, the block is made to end before it. */
 static struct error *index_block(struct reorder_window *window, struct window_block *held)
 {
     struct record_block *block = &held->block;
+    window_time_samples(window, block);
     window->intake.saw_kernel_sample |= block->has_kernel_sample;
-    bool visits_samples =
-        reads_sample_times(window) ||
-        (window->looks_for_kernel && !window->intake.saw_kernel_sample && !block->records.count);
-    for (size_t offset = 0, other = 0, visited = 0; offset < block->size;) {
-        size_t next_other = other < block->others.count ? block->others.items[other] : block->size;
-        if (visits_samples)
-            record_prefetch(block, visited++);
-        if (offset == next_other) {
-            struct error *error = index_other(window, held, offset);
-            if (error) {
-                block->size = offset;
-                block->others.count = other;
-                block->records.count = 0;
-                return error;
-            }
-            other++;
-        } else if (visits_samples) {
-            index_sample(window, held, offset);
-        } else {
-            offset = next_other;
-            continue;
+    held->last_time = block->times.last;
+    struct samples_taken taken = {0};
+    struct error *error = NULL;
+    for (size_t other = 0; other < block->others.count; other++) {
+        size_t offset = block->others.items[other];
+        index_samples(&window->intake, held, &taken, offset);
+        if ((error = index_other(window, held, offset))) {
+            block->size = offset;
+            block->others.count = other;
+            block->records.count = 0;
         }
-        offset = record_after(block, offset);
     }
-    return NULL;
+    index_samples(&window->intake, held, &taken, block->size);
+    held->last_time = MAX(held->last_time, window->intake.last_time);
+    VEC_FREE(&block->times.all);
+    VEC_FREE(&block->times.turns);
+    return error;
 }
 
 static struct error *count_memory(struct reorder_window *window, struct window_block *held)
@@ -193,6 +228,7 @@ void window_read(struct reorder_window *window, size_t bytes)
     }
     /* Here it is done while the workers are busy, and only once for each record. */
     sort_keyed(intake->records.items, intake->records.count);
+    sort_keyed(intake->turns.items, intake->turns.count);
 }
 
 const struct window_block *window_block_at(const struct reorder_window *window, uint64_t position)
@@ -207,6 +243,12 @@ const struct window_block *window_block_at(const struct reorder_window *window, 
     return &blocks[count_at_most(&blocks->position, window->blocks.count, sizeof *blocks,
                                  position) -
                    1];
+}
+
+static const uint8_t *record_at(const struct reorder_window *window, uint64_t position)
+{
+    const struct window_block *held = window_block_at(window, position);
+    return held->block.data + (position - held->position);
 }
 
 /* How many leading blocks have enough ends of rounds after them, among the first `count`. */
@@ -229,13 +271,27 @@ static void apply_changes(struct reorder_window *window, uint64_t until)
         count_at_most(window->changes.items, window->changes.count, sizeof(struct keyed), until);
     for (size_t i = 0; i < count; i++) {
         uint64_t position = window->changes.items[i].value;
-        const struct window_block *held = window_block_at(window, position);
         struct sideband record;
-        BUG_UNLESS(!sideband_decode(window->source->recording,
-                                    held->block.data + (position - held->position), 0, &record));
+        BUG_UNLESS(!sideband_decode(window->source->recording, record_at(window, position), 0, &record));
         history_apply(window->history, &record, position);
     }
-    DROP_FIRST(&window->changes, count);
+    VEC_DROP_FIRST(&window->changes, count);
+}
+
+static void apply_turns(struct reorder_window *window, uint64_t until)
+{
+    uint64_t first = until;
+    VEC_FOREACH (held, &window->blocks)
+        first = MIN(first, held->block.times.first);
+    running_threads_forget(window->running, first);
+    size_t count =
+        count_at_most(window->turns.items, window->turns.count, sizeof(struct keyed), until);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t position = window->turns.items[i].value;
+        running_threads_observe(window->running, window->source->recording,
+                                record_at(window, position), position);
+    }
+    VEC_DROP_FIRST(&window->turns, count);
 }
 
 static void index_deferred_chains(struct reorder_window *window)
@@ -255,6 +311,11 @@ static void merge_records(timed_vec *records, timed_vec *later)
     records->count += added;
     later->count = 0;
     struct keyed *items = records->items;
+    if (kept && added) {
+        size_t mixed = count_at_most(later->items, added, sizeof *items, items[kept - 1].key);
+        memcpy(items + kept + mixed, later->items + mixed, (added - mixed) * sizeof *items);
+        added = mixed;
+    }
     while (kept && added) {
         bool is_kept = items[kept - 1].key > later->items[added - 1].key;
         items[kept + added - 1] = *(is_kept ? &items[kept - 1] : &later->items[added - 1]);
@@ -269,10 +330,11 @@ void window_advance(struct reorder_window *window)
 {
     history_poll_runtimes(window->history);
     release_blocks(window, &window->blocks, window->ready_blocks);
-    DROP_FIRST(&window->records, window->ready_records);
+    VEC_DROP_FIRST(&window->records, window->ready_records);
     window->ready_blocks = window->ready_records = 0;
     APPEND_ALL(&window->blocks, &window->intake.blocks);
     APPEND_ALL(&window->changes, &window->intake.changes);
+    merge_records(&window->turns, &window->intake.turns);
     merge_records(&window->records, &window->intake.records);
 
     size_t settled = settled_blocks(window, window->blocks.count);
@@ -282,6 +344,8 @@ void window_advance(struct reorder_window *window)
     for (size_t i = 0; i < settled; i++)
         until = MAX(until, window->blocks.items[i].last_time);
     apply_changes(window, until);
+    if (window->running)
+        apply_turns(window, until);
     if (window->intake.saw_deferred_chain)
         index_deferred_chains(window);
     /* Without the samples' times, all we know is that what they need is within two rounds. */

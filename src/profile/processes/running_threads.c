@@ -2,7 +2,9 @@
  * was lost, or that came before the recording. */
 #include "profile/processes/running_threads.h"
 
+#include "base/sort.h"
 #include "base/text.h"
+#include "perfdata/sample.h"
 #include "perfdata/wait_mark.h"
 
 enum running_state {
@@ -48,16 +50,18 @@ struct error *running_threads_init(struct running_threads *running,
             error_new("latency and parallelism are for time on a CPU, and %s has waits too",
                       recording->name),
             "record with --latency in place of --wall");
-    if (has_switches(recording))
-        return NULL;
-    return error_hint(error_new("latency and parallelism need context switches, and %s has none",
+    if (!has_switches(recording))
+        return error_hint(error_new("latency and parallelism need context switches, and %s has none",
                                 recording->name),
                       "record with --latency");
+    VEC_PUSH(&running->steps, (struct parallelism_step){.threads = 1});
+    return NULL;
 }
 
 void running_threads_deinit(struct running_threads *running)
 {
     map_deinit(&running->threads);
+    VEC_FREE(&running->steps);
 }
 
 static enum running_state state_of(const struct running_threads *running, int32_t tid)
@@ -86,7 +90,13 @@ static void retire_other_threads(struct running_threads *running, int32_t pid)
         set_state(running, pid, *tid, THREAD_GONE);
 }
 
-void running_threads_observe(struct running_threads *running, const struct sideband *record)
+bool running_threads_heed(uint32_t type)
+{
+    return type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE ||
+           type == PERF_RECORD_COMM || type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT;
+}
+
+static uint64_t observe_other(struct running_threads *running, const struct sideband *record)
 {
     bool is_gone = state_of(running, record->tid) == THREAD_GONE;
     switch (record->type) {
@@ -113,10 +123,38 @@ void running_threads_observe(struct running_threads *running, const struct sideb
     default:
         break;
     }
+    return record->time;
 }
 
-void running_threads_saw(struct running_threads *running, int32_t pid, int32_t tid)
+static uint64_t observe_sample(struct running_threads *running, struct sample_glance sample)
 {
-    if (state_of(running, tid) == THREAD_NOT_SEEN)
-        set_state(running, pid, tid, THREAD_ON_CPU);
+    if (state_of(running, sample.tid) == THREAD_NOT_SEEN)
+        set_state(running, sample.pid, sample.tid, THREAD_ON_CPU);
+    return sample.time;
+}
+
+void running_threads_observe(struct running_threads *running, const struct recording *recording,
+                             const void *record, uint64_t position)
+{
+    struct record_moment now = {.position = position};
+    if (record_header(record).type == PERF_RECORD_SAMPLE) {
+        now.time = observe_sample(running, sample_glance(recording, record));
+    } else {
+        struct sideband other;
+        BUG_UNLESS(!sideband_decode(recording, record, 0, &other));
+        now.time = observe_other(running, &other);
+    }
+    struct parallelism_step last = VEC_LAST(&running->steps);
+    uint32_t threads = MAX(MIN(running->count, running->most), 1);
+    if (threads != last.threads)
+        VEC_PUSH(&running->steps,
+                 (struct parallelism_step){moment_after(last.since, now), threads});
+}
+
+void running_threads_forget(struct running_threads *running, uint64_t time)
+{
+    size_t past = time ? count_at_most(running->steps.items + 1, running->steps.count - 1,
+                                       sizeof(struct parallelism_step), time - 1)
+                       : 0;
+    VEC_DROP_FIRST(&running->steps, past);
 }

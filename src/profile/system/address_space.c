@@ -20,19 +20,16 @@ static const struct space_contents *contents_of(const struct address_space *spac
     return version ? &space->changes.items[version - 1].contents : &space->inherited;
 }
 
+static inline size_t version_near(const struct address_space *space, struct record_moment moment,
+                                  size_t guess)
+{
+    return moments_reached(space->changes.items, space->changes.count, sizeof(struct space_change),
+                           moment, guess);
+}
+
 size_t space_version(const struct address_space *space, struct record_moment moment)
 {
-    size_t low = 0, high = space->changes.count;
-    if (high && moment_reached(space->changes.items[high - 1].since, moment))
-        return high;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (moment_reached(space->changes.items[middle].since, moment))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return version_near(space, moment, space->changes.count);
 }
 
 static const struct space_contents *contents_at(const struct address_space *space,
@@ -65,13 +62,8 @@ void space_map(struct address_space *space, const struct mapping *mapping, struc
     change.contents.ranges = range_tree_cover(change.contents.ranges, mapping->start, mapping->end,
                                               arena_copy(arena, mapping, sizeof *mapping), arena);
     change.contents.has_vdso |= mapping->kind == BINARY_VDSO;
-    /* Versions are found by bisection, so a record that came late counts as of now. */
-    if (space->changes.count) {
-        struct record_moment last = VEC_LAST(&space->changes).since;
-        if (change.since.time < last.time || !moment_reached(last, change.since))
-            change.since =
-                (struct record_moment){last.time, MAX(last.position, change.since.position)};
-    }
+    if (space->changes.count)
+        change.since = moment_after(VEC_LAST(&space->changes).since, change.since);
     VEC_PUSH(&space->changes, change);
 }
 
@@ -87,20 +79,10 @@ bool space_is_32_bit(const struct address_space *space, struct record_moment mom
     return contents->has_vdso && !range_tree_ceiling(contents->ranges, (uint64_t)UINT32_MAX + 1);
 }
 
-static bool is_version_at(const struct address_space *space, size_t version,
-                          struct record_moment moment)
-{
-    const struct space_change *changes = space->changes.items;
-    return version <= space->changes.count &&
-           (!version || moment_reached(changes[version - 1].since, moment)) &&
-           (version == space->changes.count || !moment_reached(changes[version].since, moment));
-}
-
 const struct mapping *space_find(const struct address_space *space, uint64_t address,
                                  struct record_moment moment, struct space_hint *hint)
 {
-    if (UNLIKELY(!is_version_at(space, hint->version, moment)))
-        hint->version = space_version(space, moment);
+    hint->version = version_near(space, moment, hint->version);
     const struct range_tree *ranges = contents_of(space, hint->version)->ranges;
     const struct range_tree *range = hint->range;
     if (!range || ranges != hint->ranges || address < range->start || address >= range->end) {

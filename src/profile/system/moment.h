@@ -17,6 +17,39 @@ static inline bool moment_reached(struct record_moment change, struct record_mom
                                                : change.position <= now.position;
 }
 
+/* How many of some changes `now` has reached. They are in order, `stride` bytes apart, and each
+ * starts with its moment. `guess` is tried first. */
+static inline size_t moments_reached(const void *changes, size_t count, size_t stride,
+                                     struct record_moment now, size_t guess)
+{
+#define HAS_REACHED(index)                                                                         \
+    moment_reached(*(const struct record_moment *)((const char *)changes + (index) * stride), now)
+    size_t low = 0, high = count;
+    if (guess <= count && (!guess || HAS_REACHED(guess - 1))) {
+        if (guess == count || !HAS_REACHED(guess))
+            return guess;
+        low = guess + 1;
+    }
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (HAS_REACHED(middle))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+#undef HAS_REACHED
+}
+
+/* Changes are found by bisection, so one that came late counts as of the last. */
+static inline struct record_moment moment_after(struct record_moment last, struct record_moment now)
+{
+    if (now.time >= last.time && moment_reached(last, now))
+        return now;
+    return (struct record_moment){last.time,
+                                  last.position > now.position ? last.position : now.position};
+}
+
 /* The first member of a state, in a list that has the newest first. The lengths of the jumps are
  * those of skew binary numbers (Myers, 1983), so a search takes logarithmic time. */
 struct timeline_entry {

@@ -22,8 +22,7 @@ static void string_queue_add(void *context, const void *copy, size_t size)
         map_set_pointer(&queue->by_thread, head.kernel_tid, thread = NEW(struct thread_strings));
     u64_vec *words = &thread->words;
     if (thread->first > words->count / 2) {
-        words->count -= thread->first;
-        memmove(words->items, words->items + thread->first, words->count * sizeof *words->items);
+        VEC_DROP_FIRST(words, thread->first);
         thread->first = 0;
     }
     uint64_t *added = VEC_EXTEND(words, words_for(size));

@@ -133,11 +133,8 @@ static void compact_if_doubled(struct cached_jit *jit)
 void cached_jit_forget_growth(struct cached_jit *jit)
 {
     size_t merged = MIN(jit->old_growth, jit->growth.count);
-    if (merged > 1) {
-        jit->growth.count -= merged - 1;
-        memmove(jit->growth.items, jit->growth.items + merged - 1,
-                jit->growth.count * sizeof *jit->growth.items);
-    }
+    if (merged > 1)
+        VEC_DROP_FIRST(&jit->growth, merged - 1);
     jit->old_growth = jit->growth.count;
     compact_if_doubled(jit);
 }

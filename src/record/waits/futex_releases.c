@@ -26,9 +26,7 @@ static void drop_oldest(struct waited_futex *futex, size_t count)
     struct futex_release *items = futex->releases.items;
     for (size_t i = 0; i < count; i++)
         free(items[i].kept);
-    futex->releases.count -= count;
-    if (futex->releases.count)
-        memmove(items, items + count, futex->releases.count * sizeof *items);
+    VEC_DROP_FIRST(&futex->releases, count);
 }
 
 static void futex_destroy(struct waited_futex *futex)
