@@ -8,7 +8,8 @@
 #include <stdatomic.h>
 
 enum {
-    WATCH_NS = 200 * NS_PER_US
+    WATCH_NS = 200 * NS_PER_US,
+    LOCK_WATCH_NS = 20 * NS_PER_US,
 };
 
 struct thread_pool {
@@ -50,6 +51,18 @@ struct error *thread_start(pthread_t *thread, void *(*run)(void *), void *argume
     int code = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return code ? error_errno(code, "cannot start a thread") : NULL;
+}
+
+void mutex_lock(pthread_mutex_t *mutex)
+{
+    if (LIKELY(pthread_mutex_trylock(mutex) == 0))
+        return;
+    /* Reading the clock also spaces out the tries. */
+    for (uint64_t give_up = clock_ns(CLOCK_MONOTONIC) + LOCK_WATCH_NS;
+         clock_ns(CLOCK_MONOTONIC) < give_up;)
+        if (pthread_mutex_trylock(mutex) == 0)
+            return;
+    pthread_mutex_lock(mutex);
 }
 
 static void await(struct thread_pool *pool, const atomic_size_t *counter, size_t value)

@@ -28,7 +28,10 @@ void pool_run(struct thread_pool *pool, size_t count,
 /* Starts a thread that takes no asynchronous signal, so that they all reach the main one. */
 MUST_USE struct error *thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
+/* Waits awake for a moment first, since most locks are held for less time than a sleep takes. */
+void mutex_lock(pthread_mutex_t *mutex);
+
 /* Holds the mutex until the end of the scope. */
 DEFINE_AUTO(pthread_mutex_t, pthread_mutex_unlock)
 #define LOCK_SCOPE(mutex)                                                                          \
-    AUTO_PTR(pthread_mutex_unlock) pthread_mutex_t *held_ = (pthread_mutex_lock(mutex), (mutex))
+    AUTO_PTR(pthread_mutex_unlock) pthread_mutex_t *held_ = (mutex_lock(mutex), (mutex))

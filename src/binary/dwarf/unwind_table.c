@@ -4,6 +4,7 @@
 #include "arch/instruction.h"
 #include "base/arena.h"
 #include "base/map.h"
+#include "base/once.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "binary/dwarf/libdw_handle.h"
@@ -16,12 +17,13 @@ enum {
 
 struct unwind_table {
     struct binary *binary;
-    pthread_mutex_t lock; /* for all below: libdw fills its own caches as it goes */
-    bool opened, sought_debug_frame, is_go;
-    bool is_image;
+    struct once opened;
+    bool is_go, is_image;
     const struct elf_file *file;
     enum arch arch; /* of 32-bit x86 too, whose calls and jumps read alike */
     const struct register_roles *roles;
+    pthread_mutex_t lock; /* for all below: libdw fills its own caches as it goes */
+    bool sought_debug_frame;
     struct libdw_frames eh_frame;
     Dwarf_CFI *debug_frame;
     struct libdw_handle *debug;
@@ -73,11 +75,8 @@ static bool is_saved_image(const struct binary *binary)
     return read(fd, magic, sizeof magic) == sizeof magic && memcmp(magic, ELFMAG, SELFMAG) != 0;
 }
 
-static void open_once(struct unwind_table *table)
+static void open_file(struct unwind_table *table)
 {
-    if (table->opened)
-        return;
-    table->opened = true;
     const struct elf_file *file = binary_elf(table->binary);
     table->is_image = !file && is_saved_image(table->binary);
     if (!file || file->swap)
@@ -92,6 +91,13 @@ static void open_once(struct unwind_table *table)
                                 elf_file_section(file, ".go.buildinfo"));
     if (file->type != ET_REL) /* nothing has relocated a module's */
         libdw_frames_init(&table->eh_frame, file);
+}
+
+static const struct elf_file *file_of(struct unwind_table *table)
+{
+    ONCE (&table->opened)
+        open_file(table);
+    return table->file;
 }
 
 /* Debug files are slow to open, and a program that has .eh_frame seldom has anything else. */
@@ -115,8 +121,7 @@ static Dwarf_CFI *debug_frame(struct unwind_table *table, bool search)
 static bool find_place(struct unwind_table *table, uint64_t offset, bool returning,
                        struct code_position *place)
 {
-    open_once(table);
-    const struct elf_file *file = table->file;
+    const struct elf_file *file = file_of(table);
     if (!file)
         return false;
     VEC_FOREACH (segment, &file->segments) {
@@ -141,7 +146,7 @@ static bool follows_call(const struct code_position *place)
     return instruction_ends_in_call(place->site.arch, place->site.code, place->site.at);
 }
 
-/* The caller frees it. */
+/* The caller holds the lock, and frees it. */
 static Dwarf_Frame *find_frame(struct unwind_table *table, uint64_t address,
                                enum frame_effort effort)
 {
@@ -157,8 +162,18 @@ static Dwarf_Frame *find_frame(struct unwind_table *table, uint64_t address,
 Dwarf_Frame *unwind_table_frame(struct unwind_table *table, uint64_t address)
 {
     LOCK_SCOPE(&table->lock);
-    open_once(table);
-    return table->file ? find_frame(table, address, ANY_TABLE) : NULL;
+    return file_of(table) ? find_frame(table, address, ANY_TABLE) : NULL;
+}
+
+/* Leaves `rule` alone if no table covers the address. */
+static bool find_rule(struct unwind_table *table, uint64_t address, enum frame_effort effort,
+                      union unwind_rule *rule)
+{
+    LOCK_SCOPE(&table->lock);
+    AUTO_FREE Dwarf_Frame *frame = find_frame(table, address, effort);
+    if (frame)
+        *rule = unwind_rule_of_frame(table->roles, frame);
+    return frame;
 }
 
 static bool is_stub(const struct unwind_table *table, uint64_t address)
@@ -225,8 +240,8 @@ static bool is_stack_bottom(struct unwind_table *table, const struct code_positi
         return true;
     if (follows_call(place))
         return false;
-    AUTO_FREE Dwarf_Frame *frame = find_frame(table, place->address, OWN_TABLES);
-    return frame && unwind_rule_of_frame(table->roles, frame).kind == RULE_ROOT;
+    union unwind_rule rule;
+    return find_rule(table, place->address, OWN_TABLES, &rule) && rule.kind == RULE_ROOT;
 }
 
 /* The loader's entry point has no table. Where there is one, it also tells where that code ends. */
@@ -236,8 +251,8 @@ static bool is_entry_code(struct unwind_table *table, const struct code_position
     if (!frame_is_entry_code(&place->site, entry - (place->address - place->site.at),
                              table->file->type == ET_EXEC))
         return false;
-    AUTO_FREE Dwarf_Frame *frame = find_frame(table, entry, OWN_TABLES);
-    return !frame;
+    union unwind_rule rule;
+    return !find_rule(table, entry, OWN_TABLES, &rule);
 }
 
 /* No compiler makes a call without a frame. A trampoline whose table was left empty does. */
@@ -254,26 +269,23 @@ static union unwind_rule work_out_rule(struct unwind_table *table, uint64_t offs
         return unwind_rule_of_kind(table->file || table->is_image ? RULE_NONE : RULE_NO_BINARY);
 
     uint64_t running = place.address - returning;
-    AUTO_FREE Dwarf_Frame *frame = find_frame(table, running, OWN_TABLES);
-    union unwind_rule rule =
-        frame ? unwind_rule_of_frame(table->roles, frame) : unwind_rule_of_kind(RULE_NONE);
+    union unwind_rule rule = unwind_rule_of_kind(RULE_NONE);
+    bool is_covered = find_rule(table, running, OWN_TABLES, &rule);
     bool frameless_call = returning && is_frameless(table, rule);
     /* The usual case must not touch the code, whose pages are not mapped yet. */
-    if (frame && rule.kind != RULE_ROW && !frameless_call && (!returning || place.address % 16))
+    if (is_covered && rule.kind != RULE_ROW && !frameless_call && (!returning || place.address % 16))
         return rule;
     if (frame_is_signal_return(&place.site))
         return unwind_rule_of_kind(RULE_SIGNAL_RETURN);
     if ((returning && is_stack_bottom(table, &place)) ||
         (frameless_call && follows_call(&place) && rule_of_code(table, &place).kind == RULE_ROOT))
         return unwind_rule_of_kind(RULE_ROOT);
-    if (frame)
+    if (is_covered)
         return rule;
     if (table->is_go ? is_go_root(table, offset - returning) : is_entry_code(table, &place))
         return unwind_rule_of_kind(RULE_ROOT);
-    if (!is_stub(table, running))
-        frame = find_frame(table, running, DEBUG_FILE_TOO);
-    if (frame)
-        return unwind_rule_of_frame(table->roles, frame);
+    if (!is_stub(table, running) && find_rule(table, running, DEBUG_FILE_TOO, &rule))
+        return rule;
     return returning && !table->is_go && !follows_call(&place) ? rule : rule_of_code(table, &place);
 }
 
@@ -282,25 +294,38 @@ static uint64_t key_of(uint64_t offset, bool returning, bool inferred)
     return offset << 2 | (uint64_t)inferred << 1 | returning;
 }
 
+static union unwind_rule infer_rule(struct unwind_table *table, uint64_t offset, bool returning)
+{
+    struct code_position place;
+    return find_place(table, offset, returning, &place) ? rule_of_code(table, &place)
+                                                        : unwind_rule_of_kind(RULE_NONE);
+}
+
+/* Reading code takes long, so the lock is not held for it, and two threads may both do it. */
+static union unwind_rule shared_rule(struct unwind_table *table, uint64_t offset, bool returning,
+                                     bool inferred)
+{
+    uint64_t key = key_of(offset, returning, inferred);
+    mutex_lock(&table->lock);
+    union unwind_rule rule = {.bits = map_get(&table->rules, key)};
+    pthread_mutex_unlock(&table->lock);
+    if (rule.bits)
+        return rule;
+    rule = (inferred ? infer_rule : work_out_rule)(table, offset, returning);
+    LOCK_SCOPE(&table->lock);
+    *map_at(&table->rules, key) = rule.bits;
+    return rule;
+}
+
 union unwind_rule unwind_table_rule(struct unwind_table *table, uint64_t offset, bool returning)
 {
-    LOCK_SCOPE(&table->lock);
-    uint64_t *bits = map_at(&table->rules, key_of(offset, returning, false));
-    if (!*bits)
-        *bits = work_out_rule(table, offset, returning).bits;
-    return (union unwind_rule){.bits = *bits};
+    return shared_rule(table, offset, returning, false);
 }
 
 union unwind_rule unwind_table_inferred_rule(struct unwind_table *table, uint64_t offset,
                                              bool returning)
 {
-    LOCK_SCOPE(&table->lock);
-    uint64_t *bits = map_at(&table->rules, key_of(offset, returning, true));
-    struct code_position place;
-    if (!*bits)
-        *bits = find_place(table, offset, returning, &place) ? rule_of_code(table, &place).bits
-                                                             : unwind_rule_of_kind(RULE_NONE).bits;
-    return (union unwind_rule){.bits = *bits};
+    return shared_rule(table, offset, returning, true);
 }
 
 const struct unwind_row *unwind_table_row(struct unwind_table *table, uint64_t offset,
@@ -330,14 +355,12 @@ bool unwind_table_is_return_address(struct unwind_table *table, uint64_t offset)
     if (kind == RULE_NO_BINARY || kind == RULE_GO || kind == RULE_SIGNAL_RETURN ||
         kind == RULE_ROOT)
         return true;
-    LOCK_SCOPE(&table->lock);
     struct code_position place;
-    return table->is_image || (find_place(table, offset, true, &place) && follows_call(&place));
+    return find_place(table, offset, true, &place) ? follows_call(&place) : table->is_image;
 }
 
 bool unwind_table_is_fake_return(struct unwind_table *table, uint64_t offset)
 {
-    LOCK_SCOPE(&table->lock);
     struct code_position place;
     if (!find_place(table, offset, false, &place))
         return false;
@@ -349,7 +372,6 @@ bool unwind_table_is_fake_return(struct unwind_table *table, uint64_t offset)
 
 bool unwind_table_starts_thread(struct unwind_table *table, uint64_t offset)
 {
-    LOCK_SCOPE(&table->lock);
     struct code_position place;
     return find_place(table, offset, false, &place) && frame_starts_thread(&place.site);
 }
@@ -363,7 +385,6 @@ static bool find_callee(struct unwind_table *table, uint64_t offset, struct code
 
 bool unwind_table_direct_callee(struct unwind_table *table, uint64_t offset, uint64_t *callee)
 {
-    LOCK_SCOPE(&table->lock);
     struct code_position call;
     size_t at;
     if (!find_callee(table, offset, &call, &at))
@@ -375,7 +396,6 @@ bool unwind_table_direct_callee(struct unwind_table *table, uint64_t offset, uin
 bool unwind_table_find_in_callee(struct unwind_table *table, uint64_t offset, uint64_t bytes,
                                  uint64_t *found)
 {
-    LOCK_SCOPE(&table->lock);
     struct code_position place;
     const struct frame_site *site = &place.site;
     size_t at;
@@ -398,7 +418,6 @@ bool unwind_table_find_in_callee(struct unwind_table *table, uint64_t offset, ui
 bool unwind_table_frame_size(struct unwind_table *table, uint64_t offset, bool returning,
                              uint64_t *bytes)
 {
-    LOCK_SCOPE(&table->lock);
     struct code_position place;
     return find_place(table, offset, returning, &place) && table->arch == ARCH_X86_64 &&
            frame_size_below_pointer(place.site.code, place.site.size, function_start(table, &place),
