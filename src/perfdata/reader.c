@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/input/mapping.h"
 #include "base/out.h"
+#include "base/parallel.h"
 #include "base/terminal.h"
 #include "base/text.h"
 
@@ -233,6 +234,62 @@ struct error *reader_each_record(struct perfdata_reader *reader,
             TRY(visit(context, block.data + at, record_file_offset(&block, at)));
     }
     return NULL;
+}
+
+struct visited_block {
+    struct record_block block;
+    struct error *error;
+};
+
+struct block_pass {
+    struct record_source *source;
+    struct error *(*visit)(void *context, const struct record_block *block);
+    void *context;
+    VEC(struct visited_block) batch;
+};
+
+/* One batch is visited while the next is surveyed. */
+static void do_pass_task(void *context, size_t task, unsigned worker)
+{
+    struct block_pass *pass = context;
+    if (task >= pass->batch.count) {
+        prepare_task(pass->source, task - pass->batch.count);
+        return;
+    }
+    struct visited_block *visited = &pass->batch.items[task];
+    visited->error = pass->visit(pass->context, &visited->block);
+}
+
+struct error *reader_each_block(struct perfdata_reader *reader,
+                                struct error *(*visit)(void *, const struct record_block *),
+                                void *context)
+{
+    AUTO(progress_deinit) struct progress progress = progress_start("reading", reader_size(reader));
+    AUTO_PTR(pool_destroy) struct thread_pool *pool = pool_create(parallel_workers());
+    struct block_pass pass = {.source = &reader->source, .visit = visit, .context = context};
+    size_t batch_bytes = record_batch_bytes(parallel_workers());
+    struct error *error = NULL, *unread = NULL;
+    bool end = false;
+    for (uint64_t done = 0; !error && (!end || pass.batch.count);) {
+        size_t preparations = done && !end ? plan_tasks(pass.source, batch_bytes) : 0;
+        pool_run(pool, pass.batch.count + preparations, do_pass_task, &pass);
+        VEC_FOREACH (visited, &pass.batch) {
+            error = error_first(error, visited->error);
+            release_block(pass.source, &visited->block);
+        }
+        pass.batch.count = 0;
+        for (uint64_t limit = done + (done ? batch_bytes : 1); !error && !end && done < limit;) {
+            struct record_block block = {0};
+            unread = next_block(pass.source, &block, &end);
+            end |= unread != NULL;
+            VEC_PUSH(&pass.batch, (struct visited_block){block});
+            done += block.size;
+        }
+        if (!reader->source.live)
+            progress_update(&progress, done);
+    }
+    VEC_FREE(&pass.batch);
+    return error_first(error, unread);
 }
 
 /* A file that cannot be mapped, as under a limit on address space, is read like a pipe. */

@@ -20,6 +20,13 @@ MUST_USE struct error *reader_each_record(struct perfdata_reader *reader,
                                                                  uint64_t file_offset),
                                           void *context);
 
+/* Calls `visit` with each block that is left, side by side and in any order. Of several errors, it
+ * returns the first in the stream. */
+MUST_USE struct error *reader_each_block(struct perfdata_reader *reader,
+                                         struct error *(*visit)(void *context,
+                                                                const struct record_block *block),
+                                         void *context);
+
 /* After the last block: one line that tells of a cut, or of what was not decoded; else NULL. */
 const char *reader_caveat(const struct perfdata_reader *reader);
 /* Once all is read: whether the recording was cut before the end of its records. */

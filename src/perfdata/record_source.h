@@ -8,6 +8,16 @@ enum {
     RECORD_BLOCK_SIZE = 512 << 10 /* what a source aims for: one worker's unit of work */
 };
 
+/* How much to read between two meetings of the workers. */
+static inline size_t record_batch_bytes(unsigned workers)
+{
+    enum {
+        FEWEST_BLOCKS = 12,
+        BLOCKS_PER_WORKER = 4
+    };
+    return MAX(FEWEST_BLOCKS, (size_t)workers * BLOCKS_PER_WORKER) * RECORD_BLOCK_SIZE;
+}
+
 /* Where the records from `at` on are stored, if that does not follow from those before. */
 struct record_place {
     uint64_t at;

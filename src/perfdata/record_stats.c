@@ -1,6 +1,9 @@
 #include "perfdata/record_stats.h"
 
+#include "base/parallel.h"
+
 struct stats_pass {
+    pthread_mutex_t lock;
     struct record_stats *stats;
     const struct recording *recording;
 };
@@ -52,27 +55,36 @@ void record_stats_complete(struct record_stats *stats, const struct perfdata_rea
     stats->total += compressed[0] + compressed[1];
 }
 
-static struct error *count_record(void *context, const void *record, uint64_t file_offset)
+static struct error *count_block(void *context, const struct record_block *block)
 {
-    const struct stats_pass *counting = context;
-    if (record_header(record).type == PERF_RECORD_SAMPLE) {
-        struct sample sample;
-        if (!sample_decode(counting->recording, record, &sample))
-            return sample_error(counting->recording, record, file_offset);
-        record_stats_add_sample(counting->stats, &sample);
-    } else {
-        struct sideband other;
-        TRY(sideband_decode(counting->recording, record, file_offset, &other));
-        record_stats_add_other(counting->stats, &other);
+    struct stats_pass *pass = context;
+    AUTO(record_stats_deinit) struct record_stats stats;
+    record_stats_init(&stats, pass->recording);
+    for (size_t at = 0, index = 0; at < block->size; at = record_after(block, at)) {
+        const uint8_t *record = block->data + at;
+        record_prefetch(block, index++);
+        if (record_header(record).type == PERF_RECORD_SAMPLE) {
+            struct sample sample;
+            if (!sample_decode(pass->recording, record, &sample))
+                return sample_error(pass->recording, record, record_file_offset(block, at));
+            record_stats_add_sample(&stats, &sample);
+        } else {
+            struct sideband other;
+            TRY(sideband_decode(pass->recording, record, record_file_offset(block, at), &other));
+            record_stats_add_other(&stats, &other);
+        }
     }
+    LOCK_SCOPE(&pass->lock);
+    record_stats_merge(pass->stats, &stats, pass->recording);
     return NULL;
 }
 
 struct error *record_stats_read(struct record_stats *stats, struct perfdata_reader *reader)
 {
-    struct stats_pass counting = {stats, reader_source(reader)->recording};
+    struct stats_pass counting = {PTHREAD_MUTEX_INITIALIZER, stats,
+                                  reader_source(reader)->recording};
     record_stats_init(stats, counting.recording);
-    TRY(reader_each_record(reader, count_record, &counting));
+    TRY(reader_each_block(reader, count_block, &counting));
     record_stats_complete(stats, reader);
     return NULL;
 }

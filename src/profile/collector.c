@@ -191,8 +191,9 @@ context_detail_of(struct profile_collector *collector, struct pipeline_worker *w
     struct shard *shard = shard_of(collector, worker);
     const struct code_function *parent = shard->builder.match.parent;
     struct record_moment now = {sample->time, worker->position};
-    uint32_t threads =
-        collector->options->parallelism ? running_threads_at(&collector->running, now, &shard->parallelism_hint) : 0;
+    uint32_t threads = collector->options->parallelism
+                           ? running_threads_at(&collector->running, now, &shard->parallelism_hint)
+                           : 0;
     struct profile_context context = {parent, threads};
     if (collector->keeps_details || machine_leaf)
         return detail_of(

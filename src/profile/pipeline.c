@@ -9,8 +9,6 @@
 
 enum {
     FIRST_BATCH_BYTES = 2 << 20,
-    LEAST_BATCH_BYTES = 6 << 20,
-    BATCH_BYTES_PER_WORKER = 4 * RECORD_BLOCK_SIZE,
     /* A stretch's text should fit in a core's cache. */
     STRETCH_BYTES = 128 << 10,
     LEAST_STRETCH = 64,
@@ -142,14 +140,16 @@ static void deliver_records(struct pipeline_state *run, struct worker_state *wor
 {
     /* Records that are neighbours in time come from different CPUs, and so from other blocks. */
     const struct keyed *records = run->window.records.items;
-    const struct window_block *blocks[LOOK_AHEAD];
+    const struct window_block *blocks[LOOK_AHEAD], *latest = run->window.blocks.items;
     for (size_t i = first; i < end + LOOK_AHEAD; i++) {
         const struct window_block **held = &blocks[i % LOOK_AHEAD];
         if (i >= first + LOOK_AHEAD)
             deliver(run, worker, *held, records[i - LOOK_AHEAD].value - (*held)->position);
         if (i >= end)
             continue;
-        *held = window_block_at(&run->window, records[i].value);
+        if (records[i].value - latest->position >= latest->block.size)
+            latest = window_block_at(&run->window, records[i].value);
+        *held = latest;
         const uint8_t *record = (*held)->block.data + (records[i].value - (*held)->position);
         for (size_t line = 0; line < LOOK_AHEAD_BYTES; line += CACHE_LINE)
             prefetch(record + line);
@@ -351,7 +351,7 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct pipeline_sink
     };
     unsigned workers = parallel_workers();
     run.early_count = (size_t)EARLY_TEXTS_PER_WORKER * workers;
-    run.batch_bytes = MAX(LEAST_BATCH_BYTES, (size_t)workers * BATCH_BYTES_PER_WORKER);
+    run.batch_bytes = record_batch_bytes(workers);
     for (unsigned i = 0; i < workers; i++)
         run.workers[i].public = (struct pipeline_worker){
             .index = i, .resolver = resolver_create(pipeline->system), .out = &run.workers[i].text};

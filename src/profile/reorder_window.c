@@ -272,7 +272,8 @@ static void apply_changes(struct reorder_window *window, uint64_t until)
     for (size_t i = 0; i < count; i++) {
         uint64_t position = window->changes.items[i].value;
         struct sideband record;
-        BUG_UNLESS(!sideband_decode(window->source->recording, record_at(window, position), 0, &record));
+        BUG_UNLESS(
+            !sideband_decode(window->source->recording, record_at(window, position), 0, &record));
         history_apply(window->history, &record, position);
     }
     VEC_DROP_FIRST(&window->changes, count);

@@ -38,9 +38,9 @@ struct window_intake {
 struct reorder_window {
     struct record_source *source;
     struct system_history *history;
-    struct running_threads *running; /* kept up to date like the history; may be NULL */
-    bool by_time;      /* deliver `records`, not whole blocks */
-    bool wants_others; /* `records` includes those that are not samples */
+    struct running_threads *running;        /* kept up to date like the history; may be NULL */
+    bool by_time;                           /* deliver `records`, not whole blocks */
+    bool wants_others;                      /* `records` includes those that are not samples */
     const struct recording_event *unwanted; /* whose samples `records` leaves out; may be NULL */
 
     window_block_vec blocks;

@@ -7,6 +7,7 @@
 #include "perfdata/sample.h"
 #include "perfdata/sideband.h"
 
+#include <stdatomic.h>
 #include <sys/stat.h>
 
 struct recorded_ring {
@@ -127,34 +128,41 @@ static void observe_block(struct recorded_losses *losses, const struct recording
         observe(losses, recording, block->data + at);
 }
 
-/* Without `losses`, it looks only at the records that are not samples, and stops at a loss. */
-static bool read_file(const char *path, struct recorded_losses *losses)
+static struct error *look_for_loss(void *found, const struct record_block *block)
+{
+    VEC_FOREACH (offset, &block->others)
+        if (is_loss(record_header(block->data + *offset)))
+            atomic_store((atomic_bool *)found, true);
+    return NULL;
+}
+
+/* Most files have none, and for that the samples need not be read. */
+static bool has_losses(const char *path)
 {
     AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
     AUTO_PTR(error_free) struct error *error = reader_open(path, &reader);
-    bool any = false;
-    for (bool end = false; !error && (losses || !any);) {
-        struct record_source *source = reader_source(reader);
-        struct record_block block = {0};
-        if ((error = source->next(source, &block, &end)) || end)
-            break;
-        VEC_FOREACH (offset, &block.others)
-            any |= is_loss(record_header(block.data + *offset));
-        if (losses)
-            observe_block(losses, source->recording, &block);
-        source->release(source, &block);
-    }
-    if (losses && reader)
-        add_untold(losses, reader_source(reader)->recording);
-    return any;
+    atomic_bool found = false;
+    if (!error)
+        error_free(reader_each_block(reader, look_for_loss, &found));
+    return found;
 }
 
 /* It stops quietly at any damage. */
 static void recorded_losses_scan(struct recorded_losses *losses, const char *path)
 {
-    if (!read_file(path, NULL))
+    AUTO_PTR(reader_close) struct perfdata_reader *reader = NULL;
+    AUTO_PTR(error_free) struct error *error = reader_open(path, &reader);
+    if (error)
         return;
-    read_file(path, losses);
+    struct record_source *source = reader_source(reader);
+    for (bool end = false;;) {
+        struct record_block block = {0};
+        if ((error = source->next(source, &block, &end)) || end)
+            break;
+        observe_block(losses, source->recording, &block);
+        source->release(source, &block);
+    }
+    add_untold(losses, source->recording);
     publish(losses);
 }
 
@@ -192,6 +200,7 @@ struct record_source *recorded_losses_find(struct recorded_losses *losses, const
     if (text_equals(path, "-") || stat(path, &status) ||
         !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
         return recorded_losses_watch(losses, source);
-    recorded_losses_scan(losses, path);
+    if (has_losses(path))
+        recorded_losses_scan(losses, path);
     return source;
 }

@@ -273,7 +273,8 @@ static union unwind_rule work_out_rule(struct unwind_table *table, uint64_t offs
     bool is_covered = find_rule(table, running, OWN_TABLES, &rule);
     bool frameless_call = returning && is_frameless(table, rule);
     /* The usual case must not touch the code, whose pages are not mapped yet. */
-    if (is_covered && rule.kind != RULE_ROW && !frameless_call && (!returning || place.address % 16))
+    if (is_covered && rule.kind != RULE_ROW && !frameless_call &&
+        (!returning || place.address % 16))
         return rule;
     if (frame_is_signal_return(&place.site))
         return unwind_rule_of_kind(RULE_SIGNAL_RETURN);

@@ -51,9 +51,10 @@ struct error *running_threads_init(struct running_threads *running,
                       recording->name),
             "record with --latency in place of --wall");
     if (!has_switches(recording))
-        return error_hint(error_new("latency and parallelism need context switches, and %s has none",
-                                recording->name),
-                      "record with --latency");
+        return error_hint(
+            error_new("latency and parallelism need context switches, and %s has none",
+                      recording->name),
+            "record with --latency");
     VEC_PUSH(&running->steps, (struct parallelism_step){.threads = 1});
     return NULL;
 }

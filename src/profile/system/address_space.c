@@ -62,6 +62,7 @@ void space_map(struct address_space *space, const struct mapping *mapping, struc
     change.contents.ranges = range_tree_cover(change.contents.ranges, mapping->start, mapping->end,
                                               arena_copy(arena, mapping, sizeof *mapping), arena);
     change.contents.has_vdso |= mapping->kind == BINARY_VDSO;
+    change.contents.has_high_memory |= mapping->end > (uint64_t)UINT32_MAX + 1;
     if (space->changes.count)
         change.since = moment_after(VEC_LAST(&space->changes).since, change.since);
     VEC_PUSH(&space->changes, change);
@@ -76,7 +77,7 @@ void space_copy(struct address_space *space, const struct address_space *from,
 bool space_is_32_bit(const struct address_space *space, struct record_moment moment)
 {
     const struct space_contents *contents = contents_at(space, moment);
-    return contents->has_vdso && !range_tree_ceiling(contents->ranges, (uint64_t)UINT32_MAX + 1);
+    return contents->has_vdso && !contents->has_high_memory;
 }
 
 const struct mapping *space_find(const struct address_space *space, uint64_t address,

@@ -20,7 +20,7 @@ struct mapping {
 
 struct space_contents {
     const struct range_tree *ranges; /* their values are mappings */
-    bool has_vdso;
+    bool has_vdso, has_high_memory;  /* the second is above 4 GB */
 };
 
 struct space_change {

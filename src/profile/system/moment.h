@@ -23,7 +23,7 @@ static inline size_t moments_reached(const void *changes, size_t count, size_t s
                                      struct record_moment now, size_t guess)
 {
 #define HAS_REACHED(index)                                                                         \
-    moment_reached(*(const struct record_moment *)((const char *)changes + (index) * stride), now)
+    moment_reached(*(const struct record_moment *)((const char *)changes + (index)*stride), now)
     size_t low = 0, high = count;
     if (guess <= count && (!guess || HAS_REACHED(guess - 1))) {
         if (guess == count || !HAS_REACHED(guess))

@@ -115,11 +115,16 @@ static const struct {
 };
 /* clang-format on */
 
+/* This is asked some 30,000 times as a trace starts, and most of the globs are plain names. */
+static bool matches(const char *glob, const char *name)
+{
+    return strpbrk(glob, "*?@") ? fnmatch(glob, name, FNM_EXTMATCH) == 0 : strcmp(glob, name) == 0;
+}
+
 const struct number_style *syscall_argument_style(const char *call, const char *argument)
 {
     for (size_t i = 0; i < COUNT_OF(styles); i++)
-        if (fnmatch(styles[i].call, call, FNM_EXTMATCH) == 0 &&
-            fnmatch(styles[i].argument, argument, FNM_EXTMATCH) == 0)
+        if (matches(styles[i].argument, argument) && matches(styles[i].call, call))
             return styles[i].style;
     return NULL;
 }
