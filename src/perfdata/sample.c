@@ -139,8 +139,6 @@ static bool decode_tail(struct cursor body, const struct perf_event_attr *attr,
 
 bool sample_decode(const struct recording *recording, const void *record, struct sample *sample)
 {
-    /* Copying this is faster than the string instruction that compilers zero a struct with. */
-    static const struct sample blank = {.pid = -1, .tid = -1, .cpu = -1};
     struct cursor body = record_body(record);
     const struct recording_event *event = find_event(recording, body);
     if (UNLIKELY(!event))
@@ -148,9 +146,14 @@ bool sample_decode(const struct recording *recording, const void *record, struct
     const struct perf_event_attr *attr = &event->attr.base;
     uint64_t type = attr->sample_type;
 
-    const struct sample *opaque = &blank;
-    __asm__("" : "+r"(opaque));
-    *sample = *opaque;
+    /* Compilers clear small pieces in line, which is faster than their call for the whole. */
+    enum {
+        PIECE = 64
+    };
+#pragma GCC unroll 8
+    for (size_t at = 0; at < sizeof *sample; at += PIECE)
+        memset((char *)sample + at, 0, MIN(sizeof *sample - at, (size_t)PIECE));
+    sample->pid = sample->tid = sample->cpu = -1;
     sample->record = record;
     sample->event = event;
     sample->misc = record_header(record).misc;

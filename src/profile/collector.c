@@ -33,6 +33,7 @@ struct shard {
     struct stack_builder builder;
 
     struct map tasks; /* by tid */
+    struct known_task *latest_task;
     struct arena arena;
     VEC(const struct code_location *) leaves; /* by function id */
     struct out detail;
@@ -111,7 +112,9 @@ static struct shard *shard_of(struct profile_collector *collector,
 static const struct known_task *know_task(struct profile_collector *collector, struct shard *shard,
                                           const struct task *task, uint64_t cgroup)
 {
-    struct known_task *known = map_get_pointer(&shard->tasks, (uint32_t)task->tid);
+    struct known_task *known = shard->latest_task;
+    if (!known || known->task.tid != task->tid)
+        known = shard->latest_task = map_get_pointer(&shard->tasks, (uint32_t)task->tid);
     if (LIKELY(known && known->task.pid == task->pid && known->task.comm == task->comm &&
                known->cgroup == cgroup && known->cgroup_namespace == collector->cgroup_namespace))
         return known;
@@ -526,6 +529,7 @@ struct error *collector_run(struct profile *profile, struct record_source *sourc
         &collector.pipeline,
         &(struct pipeline_sink){.order = in_order ? ORDER_TIME : ORDER_STREAM,
                                 .serial = in_order,
+                                .ignores_switches = true,
                                 .wants_kernel_symbols = !options->no_symbols,
                                 .ignores_stacks = options->stacks == STACKS_NONE,
                                 .running = options->parallelism ? &collector.running : NULL,

@@ -82,9 +82,10 @@ static void deliver(struct pipeline_state *run, struct worker_state *worker,
     struct sample_resolver *resolver = worker->public.resolver;
     uint64_t position = held->position + offset;
     worker->public.block = &held->block;
-    if (record_header(record).type != PERF_RECORD_SAMPLE) {
+    uint32_t type = record_header(record).type;
+    if (type != PERF_RECORD_SAMPLE) {
         struct sideband other;
-        if (!sink->record)
+        if (!sink->record || (sink->ignores_switches && type == PERF_RECORD_SWITCH))
             return;
         BUG_UNLESS(!sideband_decode(run->recording, record, 0, &other));
         if (!sink->selects_samples || other.type != PERF_RECORD_SWITCH)

@@ -32,6 +32,7 @@ struct pipeline_sink {
      * thread selected for it. */
     bool selects_samples;
     bool wants_kernel_symbols;              /* load them on the side, ahead of need */
+    bool ignores_switches;                  /* so they need not be delivered */
     bool ignores_stacks;                    /* so they need not be fetched from memory */
     const struct recording_event *unwanted; /* its samples need not be delivered; may be NULL */
     struct running_threads *running;        /* kept up to date like the history; may be NULL */

@@ -5,6 +5,7 @@
 
 enum {
     SETTLING_ROUNDS = 2,
+    LOOK_AHEAD = 8, /* records */
     MOST_HELD_GB = 2
 };
 
@@ -251,6 +252,17 @@ static const uint8_t *record_at(const struct reorder_window *window, uint64_t po
     return held->block.data + (position - held->position);
 }
 
+/* For a walk over records that lie far apart. */
+static uint64_t position_of(const struct reorder_window *window, const timed_vec *list,
+                            size_t index)
+{
+    const uint8_t *later =
+        record_at(window, list->items[MIN(index + LOOK_AHEAD, list->count - 1)].value);
+    prefetch(later);
+    prefetch(later + CACHE_LINE - 1);
+    return list->items[index].value;
+}
+
 /* How many leading blocks have enough ends of rounds after them, among the first `count`. */
 static size_t settled_blocks(const struct reorder_window *window, size_t count)
 {
@@ -270,7 +282,7 @@ static void apply_changes(struct reorder_window *window, uint64_t until)
     size_t count =
         count_at_most(window->changes.items, window->changes.count, sizeof(struct keyed), until);
     for (size_t i = 0; i < count; i++) {
-        uint64_t position = window->changes.items[i].value;
+        uint64_t position = position_of(window, &window->changes, i);
         struct sideband record;
         BUG_UNLESS(
             !sideband_decode(window->source->recording, record_at(window, position), 0, &record));
@@ -288,7 +300,7 @@ static void apply_turns(struct reorder_window *window, uint64_t until)
     size_t count =
         count_at_most(window->turns.items, window->turns.count, sizeof(struct keyed), until);
     for (size_t i = 0; i < count; i++) {
-        uint64_t position = window->turns.items[i].value;
+        uint64_t position = position_of(window, &window->turns, i);
         running_threads_observe(window->running, window->source->recording,
                                 record_at(window, position), position);
     }
