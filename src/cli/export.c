@@ -1,5 +1,6 @@
 #include "base/gzip.h"
 #include "base/output/file.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "cli/input.h"
 #include "cli/overwriting.h"
@@ -84,6 +85,39 @@ static const struct format *format_of_path(const char *path)
     return NULL;
 }
 
+struct export_job {
+    struct export_command_settings *settings;
+    const struct profile *profile;
+    uint32_t event;
+    struct out *out;
+};
+
+static void warn_of_profile(const struct export_job *job)
+{
+    const struct input_settings *input = &job->settings->input;
+    input_warn_of_health(input, job->profile,
+                         (struct health_scope){.one_event = true, .event = job->event});
+    if (job->settings->format->dated && !input->quiet)
+        health_warn_of_date(job->profile);
+}
+
+static void write_profile(const struct export_job *job)
+{
+    struct export_command_settings *settings = job->settings;
+    if (settings->format->write)
+        settings->format->write(job->out, job->profile, job->event);
+    else
+        html_write(job->out, job->profile,
+                   &(struct html_options){.source = settings->source,
+                                          .event = job->event,
+                                          .loader = {input_reload_profile, &settings->input}});
+}
+
+static void write_or_warn(void *job, size_t task, unsigned worker)
+{
+    (task ? warn_of_profile : write_profile)(job);
+}
+
 static struct error *run(void *argument, struct invocation *invocation)
 {
     struct export_command_settings *settings = argument;
@@ -119,24 +153,19 @@ static struct error *run(void *argument, struct invocation *invocation)
     TRY(refuse_overwriting_sampled(profile, path, kind == OUTPUT_PAGE));
     if (settings->format->numbered)
         profile_order_canonically(profile);
-    uint32_t event;
-    TRY(input_choose_event(&settings->input, profile, settings->event, &event));
-    if (settings->format->dated && !settings->input.quiet)
-        health_warn_of_date(profile);
+    struct export_job job = {.settings = settings, .profile = profile};
+    TRY(profile_choose_event(profile, settings->event, &job.event));
+    /* Warnings must not mix with the text, and a page may change the settings as it reloads. */
+    bool warns_first = text_equals(path, "-") || text_after(path, "/dev/") || kind == OUTPUT_PAGE;
+    if (warns_first)
+        warn_of_profile(&job);
     if (text_equals(path, "-"))
         invocation->pager = pager_start();
     TRY(out_open_as(&invocation->out, path, kind));
     AUTO(out_deinit) struct out plain = {0};
-    struct out *text =
-        text_ends_with(path, ".gz") && !settings->format->gzipped ? &plain : &invocation->out;
-    if (settings->format->write)
-        settings->format->write(text, profile, event);
-    else
-        html_write(text, profile,
-                   &(struct html_options){.source = settings->source,
-                                          .event = event,
-                                          .loader = {input_reload_profile, &settings->input}});
-    if (text == &plain)
+    job.out = text_ends_with(path, ".gz") && !settings->format->gzipped ? &plain : &invocation->out;
+    parallel_for(parallel_workers(), warns_first ? 1 : 2, write_or_warn, &job);
+    if (job.out == &plain)
         gzip_move(&invocation->out, &plain);
     return NULL;
 }

@@ -382,8 +382,8 @@ struct error *input_reload_profile(void *settings, enum frame_choice frames,
     return error;
 }
 
-static void input_warn_of_health(const struct input_settings *input, const struct profile *profile,
-                                 struct health_scope scope)
+void input_warn_of_health(const struct input_settings *input, const struct profile *profile,
+                          struct health_scope scope)
 {
     if (input->quiet)
         return;

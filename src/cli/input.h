@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "profile/health.h"
 #include "profile/profile.h"
 
 struct input_settings {
@@ -66,6 +67,8 @@ MUST_USE struct error *input_reload_profile(void *settings, enum frame_choice fr
 MUST_USE struct error *input_choose_event(const struct input_settings *input,
                                           const struct profile *profile, const char *name,
                                           uint32_t *event);
+void input_warn_of_health(const struct input_settings *input, const struct profile *profile,
+                          struct health_scope scope);
 /* Both in turn. After an error there is no profile. */
 MUST_USE struct error *input_read_profile(struct input_settings *input, struct profile **profile);
 
