@@ -74,9 +74,9 @@ def interleaved(ways, command, rounds):
 
 
 @functools.cache
-def timed_compiles():
+def timed_compiles(ways, rounds):
     need(COMPILE[0], PERF)
-    return interleaved(list(WAYS), (compiled("elapsed.c"), *COMPILE), int(os.environ.get("SONDE_BENCH_RUNS", 15)))
+    return interleaved(ways, (compiled("elapsed.c"), *COMPILE), int(os.environ.get("SONDE_BENCH_RUNS", rounds)))
 
 
 def added(figures, way, base, unit):
@@ -87,8 +87,9 @@ def added(figures, way, base, unit):
     return f"{middle:.1%} ± {error * 100:.1f}"
 
 
-def slowdown(way, base="alone"):
-    return added(timed_compiles(), way, base, statistics.median(timed_compiles()["alone"]))
+def slowdown(way, base="alone", ways=("alone", "sonde", "no stacks", "perf", "perf, no stacks"), rounds=40):
+    seconds = timed_compiles(ways, rounds)
+    return added(seconds, way, base, statistics.median(seconds["alone"]))
 
 
 @row("record-overhead", "How much slower it runs at 4 kHz with `-g`, timed from inside", target="less than perf")
@@ -104,7 +105,7 @@ def _():
 
 @row("profile-overhead", "How much slower it runs under `profile`", target="5%")
 def _():
-    return {"sonde": slowdown("profile")}
+    return {"sonde": slowdown("profile", ways=("alone", "profile"), rounds=100)}
 
 
 @row("record-stops", "The time for which stacks of 24 KB stop a program at 4 kHz", target="half of perf's")

@@ -3,8 +3,8 @@ from harness import SONDE, row, run
 from recordings import recording
 
 FLAT = ("report", "--stdio", "--no-children", "-g", "none")
-# A pool's tasks run side by side, but for these.
-TASK, SERIAL_TASKS = "work", {"window_read", "emit_in_turn"}
+# A pool's tasks run side by side, but for these, and for the time in which they wait for a lock.
+TASK, SERIAL_TASKS = "work", {"window_read", "emit_in_turn", "mutex_lock"}
 IDLE = "await"
 
 

@@ -104,6 +104,53 @@ def test_parallelism_survives_what_was_not_recorded(sonde, tmp_path):
     assert parallelisms(sonde, profile, tmp_path / "a.data") == [2, 3, 3, 3, 2, 1, 4]
 
 
+def attached_recording(has_rounds):
+    """Some 20 MB from four CPUs, each of whose buffers is written in one piece. Returns the samples by parallelism.
+
+    Threads run before the recording begins, and the one on the last CPU never switches.
+    """
+    rng = random.Random(7)
+    recording = Recording(Event(flags=SAMPLE_ID_ALL | CONTEXT_SWITCH))
+    on_cpu, waiting, seen, expected, time = [101, 102, 103, 104], [105, 106], set(), Counter(), 0
+    for number in range(40):
+        start, cpus = len(recording.records), []
+        for _ in range(400):
+            time += 1
+            cpu = rng.randrange(3 if number < 20 else 4)
+            tid = on_cpu[cpu]
+            if not tid:
+                on_cpu[cpu] = waiting.pop(rng.randrange(len(waiting)))
+                seen.add(on_cpu[cpu])
+                recording.switch(100, False, on_cpu[cpu], time)
+            elif cpu < 3 and rng.random() < 0.1:
+                on_cpu[cpu] = None
+                waiting.append(tid)
+                recording.switch(100, True, tid, time)
+            else:
+                seen.add(tid)
+                expected[str(len(seen.intersection(on_cpu)))] += 1
+                recording.sample(100, 0x1000, tid, time, callchain=[0x1000] * 180)
+            cpus.append(cpu)
+        order = rng.sample(range(4), 4)
+        stored = sorted(zip(cpus, recording.records[start:]), key=lambda pair: order[pair[0]])
+        recording.records[start:] = [record for _, record in stored]
+        if has_rounds:
+            recording.round()
+    return recording, expected
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("has_rounds, shape", [(True, {}), (False, {}), (True, {"pipe": True}),
+                                               (True, {"compressed": 1})])
+def test_parallelism_of_records_that_are_not_in_order(sonde, tmp_path, has_rounds, shape):
+    recording, expected = attached_recording(has_rounds)
+    recording.write(tmp_path / "a.data", **shape)
+    assert totals(sonde, "a.data", "parallelism") == expected and len(expected) == 4
+    assert re.search(rf"SAMPLE events: +{expected.total()} ", sonde("report", "--stats", "-i", "a.data").stdout)
+    times = sonde("script", "--ns", "-F", "time", "-i", "a.data").stdout.split()
+    assert times == sorted(times) and len(times) == expected.total()
+
+
 def test_latency_is_shown_if_it_was_recorded_for(sonde, tmp_path):
     arguments = Switching(["main"], ["perf", "record", "--switch-events", "--", "app", "--latency"]).add(
         "app", "main").write(tmp_path / "a.data")
