@@ -62,9 +62,9 @@ def on_a_terminal(*command):
         os.close(theirs)
 
 
-def read_until(terminal, text, seconds):
-    """Returns how long the text took to come, or `seconds`."""
-    start, seen = time.perf_counter(), b""
+def read_until(terminal, text, seconds, seen=None):
+    """Returns how long the text took to come, or `seconds`. What was read is added to the bytearray `seen`."""
+    start, seen = time.perf_counter(), bytearray() if seen is None else seen
     while text not in seen:
         if not select.select([terminal], [], [], max(0, start + seconds - time.perf_counter()))[0]:
             return seconds
@@ -105,9 +105,11 @@ def cost_of_top(tool, *options, seconds=2):
     target = subprocess.Popen([compiled(TOP / "tests/programs/views.c")], env={"ROUNDS": "1000"})
     try:
         with on_a_terminal(tool, "top", *options, "-p", target.pid) as (top, terminal):
-            read_until(terminal, b"\0", 1)
+            shown = bytearray()
+            read_until(terminal, b"\0", 1, shown)
             before = cpu_seconds(top.pid)
-            read_until(terminal, b"\0", seconds)
+            read_until(terminal, b"\0", seconds, shown)
+            assert tool != SONDE or (b"[.] " in shown and b" lost" not in shown), f"it showed {shown[-2000:]}"
             return f"{(cpu_seconds(top.pid) - before) / seconds:.1%}"
     finally:
         target.kill()

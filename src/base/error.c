@@ -96,8 +96,18 @@ void notice(const char *format, ...)
     out_flush(&out);
 }
 
+static void (*_Atomic bug_excuse)(void);
+
+void bugs_may_be_excused(void (*excuse)(void))
+{
+    bug_excuse = excuse;
+}
+
 void bug_at(const char *file, int line, const char *what)
 {
+    void (*excuse)(void) = bug_excuse;
+    if (excuse)
+        excuse();
     (void)fprintf(stderr, "sonde: bug at %s:%d: expected %s\n", file, line, what);
     abort();
 }

@@ -39,4 +39,6 @@ PRINTF_LIKE(1) void notice(const char *format, ...);
 
 /* A broken invariant, never bad input. */
 _Noreturn void bug_at(const char *file, int line, const char *what);
+/* Has bug_at() first call `excuse`, which ends the program if it knows of another cause. */
+void bugs_may_be_excused(void (*excuse)(void));
 #define BUG_UNLESS(condition) ((condition) ? (void)0 : bug_at(__FILE__, __LINE__, #condition))

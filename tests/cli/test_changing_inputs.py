@@ -78,7 +78,7 @@ def script_while(sonde, change, path):
 @pytest.mark.parametrize("which", ["recording", "binary"])
 def test_a_change_fails_the_command(sonde, files, which, change):
     status, _, errors = script_while(sonde, change, files[which])
-    assert status == 1 and f"{files[which].name} {CHANGED}" in errors, errors
+    assert status == 1 and f"{files[which].name} {CHANGED}" in errors and "bug at" not in errors, errors
 
 
 @pytest.mark.parametrize("change", [append, replace, os.unlink])

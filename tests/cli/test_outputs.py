@@ -1,4 +1,5 @@
 """Whatever a command writes: whose it is, what it may replace, and how it ends when it cannot be written."""
+import contextlib
 import fcntl
 import os
 import re
@@ -356,8 +357,9 @@ def test_a_page_in_a_closed_folder_is_made_private(unprivileged):
 # Stalled readers
 
 def waits_in(process, *places):
-    return any(place in task.read_text() for task in Path(f"/proc/{process.pid}/task").glob("*/wchan")
-               for place in places)
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a thread has just ended
+        return any(place in task.read_text() for task in Path(f"/proc/{process.pid}/task").glob("*/wchan")
+                   for place in places)
 
 
 def children(process):

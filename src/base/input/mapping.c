@@ -117,6 +117,13 @@ static void on_missing_page(const uint8_t *address)
 }
 
 /* Bytes that change after they were checked can lead anywhere, and that is then no bug of ours. */
+static void die_if_changed(void)
+{
+    for (struct watched_file *file = watch.all; file; file = file->next)
+        if (file->data && has_changed(file))
+            die_of_change(file->path);
+}
+
 static void on_fault(int number, siginfo_t *info, void *context)
 {
     int code = errno;
@@ -125,9 +132,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
         errno = code;
         return;
     }
-    for (struct watched_file *file = watch.all; file; file = file->next)
-        if (file->data && has_changed(file))
-            die_of_change(file->path);
+    die_if_changed();
     tidy_up();
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         sigaction(faults[i], &watch.earlier[i], NULL);
@@ -141,6 +146,7 @@ const void *mapping_open(int fd, const char *path, const struct stat *status)
         struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER};
         for (size_t i = 0; i < COUNT_OF(faults); i++)
             sigaction(faults[i], &action, &watch.earlier[i]);
+        bugs_may_be_excused(die_if_changed);
     }
     void *data = mmap(NULL, (size_t)status->st_size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (data == MAP_FAILED)

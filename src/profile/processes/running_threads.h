@@ -30,10 +30,13 @@ void running_threads_observe(struct running_threads *running, const struct recor
 /* Nothing earlier will be asked for. */
 void running_threads_forget(struct running_threads *running, uint64_t time);
 
-/* From 1 to the number of CPUs, whatever records were lost. `hint` speeds up the next lookup. */
+/* From 1 to the number of CPUs, whatever records were lost, and 1 without a time. `hint` speeds up
+ * the next lookup. */
 static inline uint32_t running_threads_at(const struct running_threads *running,
                                           struct record_moment moment, size_t *hint)
 {
+    if (UNLIKELY(!moment.time))
+        return 1;
     const struct parallelism_step *steps = running->steps.items;
     *hint = moments_reached(steps + 1, running->steps.count - 1, sizeof *steps, moment, *hint);
     return steps[*hint].threads;
