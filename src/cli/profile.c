@@ -164,7 +164,7 @@ const struct command profile_command = {
         "prints the hottest functions and lines, and leaves the recording and a web page with a "
         "flame graph. The command's exit status is passed on.\n\n"
         "With -p it also takes the children that already run, unless --no-descendants is given. "
-        "Without -F, -c, -e or --wall it takes 1,000 samples at 2,000 Hz, and the rest at 499 "
+        "Without -F, -c, -e or --wall it takes 1,000 samples at 2,000 Hz, and the rest at 277 "
         "Hz.\n\n"
         "The page is one file that works offline. It holds the command line, the arguments of each "
         "process and the source text "

@@ -7,7 +7,7 @@
 
 enum {
     PACED_FIRST_FREQUENCY = 2000,
-    PACED_FREQUENCY = 499, /* out of step with the scheduler's tick */
+    PACED_FREQUENCY = 277, /* out of step with the scheduler's tick */
     PACED_FIRST_SAMPLES = 1000,
 };
 
