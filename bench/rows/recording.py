@@ -87,7 +87,7 @@ def added(figures, way, base, unit):
     return f"{middle:.1%} ± {error * 100:.1f}"
 
 
-def slowdown(way, base="alone", ways=("alone", "sonde", "no stacks", "perf", "perf, no stacks"), rounds=40):
+def slowdown(way, base="alone", ways=("alone", "sonde", "no stacks", "perf", "perf, no stacks"), rounds=30):
     seconds = timed_compiles(ways, rounds)
     return added(seconds, way, base, statistics.median(seconds["alone"]))
 
