@@ -302,7 +302,8 @@ static void apply_turns(struct reorder_window *window, uint64_t until)
     for (size_t i = 0; i < count; i++) {
         uint64_t position = position_of(window, &window->turns, i);
         running_threads_observe(window->running, window->source->recording,
-                                record_at(window, position), position);
+                                record_at(window, position),
+                                (struct record_moment){window->turns.items[i].key, position});
     }
     VEC_DROP_FIRST(&window->turns, count);
 }

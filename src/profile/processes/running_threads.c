@@ -97,7 +97,7 @@ bool running_threads_heed(uint32_t type)
            type == PERF_RECORD_COMM || type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT;
 }
 
-static uint64_t observe_other(struct running_threads *running, const struct sideband *record)
+static void observe_other(struct running_threads *running, const struct sideband *record)
 {
     bool is_gone = state_of(running, record->tid) == THREAD_GONE;
     switch (record->type) {
@@ -124,26 +124,23 @@ static uint64_t observe_other(struct running_threads *running, const struct side
     default:
         break;
     }
-    return record->time;
 }
 
-static uint64_t observe_sample(struct running_threads *running, struct sample_glance sample)
+static void observe_sample(struct running_threads *running, struct sample_glance sample)
 {
     if (state_of(running, sample.tid) == THREAD_NOT_SEEN)
         set_state(running, sample.pid, sample.tid, THREAD_ON_CPU);
-    return sample.time;
 }
 
 void running_threads_observe(struct running_threads *running, const struct recording *recording,
-                             const void *record, uint64_t position)
+                             const void *record, struct record_moment now)
 {
-    struct record_moment now = {.position = position};
     if (record_header(record).type == PERF_RECORD_SAMPLE) {
-        now.time = observe_sample(running, sample_glance(recording, record));
+        observe_sample(running, sample_glance(recording, record));
     } else {
         struct sideband other;
         BUG_UNLESS(!sideband_decode(recording, record, 0, &other));
-        now.time = observe_other(running, &other);
+        observe_other(running, &other);
     }
     struct parallelism_step last = VEC_LAST(&running->steps);
     uint32_t threads = MAX(MIN(running->count, running->most), 1);

@@ -26,7 +26,7 @@ bool running_threads_heed(uint32_t type);
 /* Takes those in order of time, and among them at least each thread's first sample: a thread that
  * has not switched since the recording began is known to run by that. */
 void running_threads_observe(struct running_threads *running, const struct recording *recording,
-                             const void *record, uint64_t position);
+                             const void *record, struct record_moment now);
 /* Nothing earlier will be asked for. */
 void running_threads_forget(struct running_threads *running, uint64_t time);
 
