@@ -87,7 +87,8 @@ def test_a_program_that_knows_its_split(sonde, java):
 
     compiled, interpreted = phases["compiled"], phases["interpreted"]
     thrice, once = (share(compiled, in_lines((name, name), ("both", f"calls {name}"))) for name in ("thrice", "once"))
-    assert thrice + once > 0.9 and thrice / (thrice + once) == pytest.approx(0.75, abs=0.04)
+    assert (thrice, once) == pytest.approx((0.75, 0.25), abs=0.08)
+    assert thrice / (thrice + once) == pytest.approx(0.75, abs=0.04)
     assert share(interpreted, in_lines(("interpreted", "long loop"))) == pytest.approx(0.75, abs=0.1)
     assert share(interpreted, in_lines(("interpreted", "short loop"))) == pytest.approx(0.25, abs=0.1)
     assert share(phases["copying"], lambda stack: "arraycopy" in stack.names[0]) > 0.8
